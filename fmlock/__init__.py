@@ -1,0 +1,1 @@
+"""One acting AI agent session per project."""

@@ -1,0 +1,208 @@
+"""Files. Every failure is a StateError; no call follows a final symlink unasked or blocks on a pipe.
+
+Each method but the last three is one primitive step. The fake system overrides just those, and so runs
+the real `publish`.
+"""
+
+import os
+import stat
+import sys
+
+from fmlock.core.value import Value
+from fmlock.errors import NotRegular, StateError, TooLarge
+
+FILE, DIRECTORY, LINK, OTHER = "file", "directory", "link", "other"
+DRAFT_SUFFIX = ".tmp"
+
+_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
+_ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
+_KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
+_MISSING = (FileNotFoundError, NotADirectoryError)
+
+
+class FileInfo(Value):
+    kind: str
+    size: int
+    inode: int
+    modified: float
+
+
+def failure(action: str, path: str, error: OSError) -> StateError:
+    return StateError(action, path, error.strerror or str(error))
+
+
+def open_regular(path: str, flags: int, *, follow: bool = False) -> int:
+    """A descriptor for a regular file. Raises NotRegular, or the OSError."""
+    try:
+        descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), 0o666)
+    except (*_MISSING, FileExistsError):
+        raise
+    except OSError:
+        if (os.path.islink(path) and not follow) or (os.path.exists(path) and not os.path.isfile(path)):
+            raise NotRegular(path) from None
+        raise
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise NotRegular(path)
+    return descriptor
+
+
+class Files:
+    def read_part(self, path: str, offset: int, length: int, *, follow: bool = False) -> bytes | None:
+        """Up to `length` bytes from `offset`, or None if there is no such file."""
+        try:
+            descriptor = open_regular(path, os.O_RDONLY, follow=follow)
+            try:
+                if offset:
+                    os.lseek(descriptor, offset, os.SEEK_SET)
+                data = b""
+                while len(data) < length and (chunk := os.read(descriptor, length - len(data))):
+                    data += chunk
+                return data
+            finally:
+                os.close(descriptor)
+        except _MISSING:
+            return None
+        except OSError as error:
+            raise failure("read", path, error) from error
+
+    def info(self, path: str, *, follow: bool = False) -> FileInfo | None:
+        try:
+            found = os.stat(path, follow_symlinks=follow)
+        except _MISSING:
+            return None
+        except OSError as error:
+            raise failure("read", path, error) from error
+        kind = _KINDS.get(stat.S_IFMT(found.st_mode), OTHER)
+        return FileInfo(kind, found.st_size, found.st_ino, found.st_mtime)
+
+    def names(self, directory: str) -> list[str]:
+        """The directory's entries in no order; none if it does not exist."""
+        try:
+            return os.listdir(directory)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise failure("read", directory, error) from error
+
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def link_target(self, path: str) -> str | None:
+        try:
+            return os.readlink(path)
+        except OSError:
+            return None
+
+    def make_directory(self, path: str) -> None:
+        try:
+            os.makedirs(path, exist_ok=True)
+        except OSError as error:
+            raise failure("create", path, error) from error
+
+    def create(self, path: str, data: bytes, *, sync: bool) -> None:
+        """Write a file that must not exist yet."""
+        self._write(path, os.O_EXCL, data, sync)
+
+    def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
+        self._write(path, os.O_APPEND, data, sync)
+
+    def overwrite(self, path: str, data: bytes) -> None:
+        """Write in place, for a hint that needs no mutex and whose readers tolerate a torn copy."""
+        self._write(path, os.O_TRUNC, data, False)
+
+    def _write(self, path: str, mode: int, data: bytes, sync: bool) -> None:
+        try:
+            descriptor = open_regular(path, os.O_WRONLY | os.O_CREAT | mode)
+            try:
+                while data:
+                    data = data[os.write(descriptor, data) :]
+                if sync:
+                    os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise failure("write", path, error) from error
+
+    def rename(self, source: str, target: str) -> None:
+        # Windows refuses while a reader has the target open, which is never for long.
+        for tries_left in reversed(range(50 if sys.platform == "win32" else 1)):
+            try:
+                return os.replace(source, target)
+            except OSError as error:
+                if not (tries_left and isinstance(error, PermissionError)):
+                    raise failure("write", target, error) from error
+            import time
+
+            time.sleep(0.01)
+        return None
+
+    def remove(self, path: str) -> None:
+        """Remove a file or link. One that is already gone is no error."""
+        try:
+            os.unlink(path)
+        except _MISSING:
+            pass
+        except OSError as error:
+            raise failure("remove", path, error) from error
+
+    def remove_directory(self, path: str) -> None:
+        try:
+            os.rmdir(path)
+        except _MISSING:
+            pass
+        except OSError as error:
+            raise failure("remove", path, error) from error
+
+    def link(self, target: str, path: str) -> bool:
+        """Make a symlink at `path`. False if something is there already."""
+        try:
+            os.symlink(target, path)
+        except FileExistsError:
+            return False
+        except OSError as error:
+            raise failure("write", path, error) from error
+        return True
+
+    def sync_directory(self, path: str) -> None:
+        if sys.platform == "win32":
+            return
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            import errno
+
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a directory
+                raise failure("write", path, error) from error
+
+    def read(self, path: str, limit: int, *, follow: bool = False) -> bytes | None:
+        """The whole file, or None if there is none. Raises TooLarge past `limit` bytes."""
+        data = self.read_part(path, 0, limit + 1, follow=follow)
+        if data is not None and len(data) > limit:
+            raise TooLarge(path, limit)
+        return data
+
+    def read_end(self, path: str, length: int) -> bytes:
+        found = self.info(path)
+        return (found and self.read_part(path, max(0, found.size - length), length)) or b""
+
+    def publish(self, path: str, data: bytes, *, durable: bool = True) -> None:
+        """Replace the file by rename, so that a reader sees the old content or the new.
+
+        The caller holds a mutex that covers `path`. That lets the draft have one fixed name, and so
+        crashes leave no growing litter.
+        """
+        draft = path + DRAFT_SUFFIX
+        self.remove(draft)
+        try:
+            self.create(draft, data, sync=durable)
+            self.rename(draft, path)
+        except StateError:
+            self.remove(draft)
+            raise
+        if durable:
+            self.sync_directory(os.path.dirname(path))

@@ -1,0 +1,25 @@
+"""How this installation of fmlock is started: by a registered hook, by itself, and by a person."""
+
+import os
+import sys
+
+# `-c` rather than a script: Python exits 2 when a script is missing, and a harness reads 2 as "block".
+# Registrations on users' disks contain this line, so `fmlock.launch.main` must stay where it is.
+BOOTSTRAP = "import sys;sys.path.append(sys.argv.pop(1));from fmlock.launch import main;main()"
+PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+
+def own_command(*arguments: str) -> list[str]:
+    """The argv of `fmlock ARGUMENTS`. It ignores PYTHON* variables, the working directory and `site`."""
+    return [sys.executable, "-EPS", "-c", BOOTSTRAP, PACKAGE_PARENT, *arguments]
+
+
+def typed_command(search_path: str) -> str:
+    """What to type in a shell with this PATH to run fmlock."""
+    name = "fmlock.exe" if sys.platform == "win32" else "fmlock"
+    if any(os.path.isfile(os.path.join(folder, name)) for folder in search_path.split(os.pathsep) if folder):
+        return "fmlock"
+    import shlex
+
+    script = os.path.join(os.path.dirname(sys.executable), name)
+    return shlex.join([script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "fmlock"])
