@@ -1,0 +1,129 @@
+"""Where a path lands: in the home, in fmlock's state, or somewhere that is free."""
+
+import os
+
+from fmlock.errors import StateError
+from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
+from fmlock.system.files import DIRECTORY, FILE, Files
+
+PATH_LIMIT = 4096
+
+
+def lineage(path: str) -> list[str]:
+    """The path and then each of its ancestors."""
+    paths = [path]
+    while (parent := os.path.dirname(paths[-1])) != paths[-1]:
+        paths.append(parent)
+    return paths
+
+
+class Territory:
+    """No method raises: a path that cannot be examined gets ASK."""
+
+    def __init__(self, files: Files, home: str, state_root: str) -> None:
+        self.files = files
+        self.home = files.real_path(home)
+        self._state = (files.real_path(state_root), files.real_path(os.path.join(self.home, ".fmlock")))
+        self._checkout = self.checkout_of(self.home)
+        # Outside the home when the home is a linked worktree, or a subfolder of its repository.
+        self._git_directory = self._checkout and self._git_directory_of(self._checkout)
+
+    def judge_write(self, path: str, cwd: str) -> Verdict:
+        """An edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
+        whole = os.path.join(cwd, path)
+        if not path:
+            return Verdict(ASK, "the path is empty")
+        return strictest(self.judge_path(whole), self.judge_path(os.path.normpath(whole)))
+
+    def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
+        """A change to an absolute path. `tree` includes all below it; without `follow`, a link is itself."""
+        real = self.resolve(path, follow=follow)
+        if real is None:
+            return Verdict(ASK, f"{quote(path)} is not a path that can be examined")
+        if any(self._holds(root, real) for root in self._state):
+            return Verdict(DENY, f"{self._show(real)} is fmlock's own state", touches_state=True)
+        if self._holds(self.home, real) and not self._in_nested_worktree(real):
+            place = "the home" if real == self.home else "in the home"
+            return Verdict(DENY, f"{self._show(real)} is {place}")
+        if self._git_directory and self._holds(self._git_directory, real):
+            return Verdict(DENY, f"{self._show(real)} is the home's git data")
+        if tree and any(root and self._holds(real, root) for root in (self.home, self._git_directory)):
+            return Verdict(DENY, f"{self._show(real)} holds the home or its git data")
+        if tree and any(self._holds(real, root) for root in self._state):
+            return Verdict(DENY, f"{self._show(real)} holds fmlock's own state", touches_state=True)
+        return NO_OBJECTION
+
+    def judge_repository(self, directory: str) -> Verdict:
+        """A git command that changes the checkout around `directory`, wherever in it the command runs."""
+        real = self.resolve(directory)
+        if real is not None and self._checkout and self.checkout_of(real) == self._checkout:
+            return Verdict(DENY, f"{quote(self._checkout)} is the home's checkout")
+        return self.judge_path(directory)
+
+    def resolve(self, path: str, *, follow: bool = True) -> str | None:
+        """The path without links or `..`; its end need not exist. None if it is no usable absolute path."""
+        if len(path) > PATH_LIMIT or "\0" in path or not os.path.isabs(path):
+            return None
+        parent, name = os.path.split(path)
+        try:
+            if follow or name in ("", ".", ".."):
+                return self.files.real_path(path)
+            return os.path.join(self.files.real_path(parent), name)
+        except (OSError, ValueError, RecursionError, StateError):
+            return None
+
+    def checkout_of(self, real: str) -> str | None:
+        """The top of the git working tree that holds this resolved path."""
+        return next((each for each in lineage(real) if self.kind(os.path.join(each, ".git"))), None)
+
+    def kind(self, path: str) -> str | None:
+        try:
+            found = self.files.info(path, follow=True)
+        except (StateError, ValueError):
+            return None
+        return found.kind if found else None
+
+    def names(self, directory: str) -> list[str]:
+        try:
+            return self.files.names(directory)
+        except (StateError, ValueError):
+            return []
+
+    def _in_nested_worktree(self, real: str) -> bool:
+        # A submodule has a `.git` file too, but only a linked worktree's git directory has `commondir`.
+        for directory in lineage(real):
+            if len(directory) <= len(self.home):
+                break
+            if self.kind(os.path.join(directory, ".git")) == FILE:
+                linked = self._git_directory_of(directory)
+                if linked and self.kind(os.path.join(linked, "commondir")) == FILE:
+                    return True
+        return False
+
+    def _git_directory_of(self, checkout: str) -> str | None:
+        marker = os.path.join(checkout, ".git")
+        if self.kind(marker) == DIRECTORY:
+            return self.resolve(marker)
+        try:
+            content = self.files.read(marker, PATH_LIMIT, follow=True) or b""
+        except StateError:
+            return None
+        label, _, target = os.fsdecode(content).partition(":")
+        return self.resolve(os.path.join(checkout, target.strip())) if label == "gitdir" else None
+
+    def _holds(self, root: str, real: str) -> bool:
+        head, rest = real[: len(root)], real[len(root) :]
+        if rest and not rest.startswith(os.sep) and not root.endswith(os.sep):
+            return False
+        return head == root or (head.lower() == root.lower() and self._same_file(head, root))
+
+    def _same_file(self, one: str, other: str) -> bool:
+        """Whether two spellings that differ in case are one file, as on macOS and Windows."""
+        try:
+            found = self.files.info(one)
+            return found is not None and found == self.files.info(other)
+        except (StateError, ValueError):
+            return False
+
+    def _show(self, real: str) -> str:
+        return quote(real.removeprefix(self.home + os.sep))

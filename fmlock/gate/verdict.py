@@ -1,0 +1,40 @@
+"""The gate's answer."""
+
+from fmlock.core.value import Value
+
+PASS, ASK, DENY = "pass", "ask", "deny"
+_STRICTNESS = {PASS: 0, ASK: 1, DENY: 2}
+_QUOTE_LIMIT = 80
+
+
+class Verdict(Value):
+    """PASS is no objection, never an approval. `reason` is a lower-case clause that is safe to show."""
+
+    answer: str
+    reason: str
+    needs_person: bool = False  # fmlock's own takeover, release --force or trust is in it
+    touches_state: bool = False
+
+
+NO_OBJECTION = Verdict(PASS, "nothing in it writes in the home")
+
+
+def strictest(*verdicts: Verdict) -> Verdict:
+    """The first of the strictest verdicts, carrying the flags of them all."""
+    chosen = max(
+        verdicts,
+        key=lambda each: (_STRICTNESS[each.answer], each.needs_person, each.touches_state),
+        default=NO_OBJECTION,
+    )
+    return chosen.replace(
+        needs_person=any(each.needs_person for each in verdicts),
+        touches_state=any(each.touches_state for each in verdicts),
+    )
+
+
+def quote(text: str) -> str:
+    """A user's text in backticks: bounded, on one line, and unable to close its own quotes."""
+    if len(text) > _QUOTE_LIMIT:
+        half = _QUOTE_LIMIT // 2
+        text = f"{text[: half - 3]}...{text[-half:]}"
+    return "`" + "".join(each if each.isprintable() and each != "`" else "?" for each in text) + "`"
