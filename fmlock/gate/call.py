@@ -1,0 +1,76 @@
+"""One simple command, after expansion."""
+
+import os
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from fmlock.core.value import Value
+from fmlock.gate import rules
+from fmlock.gate.marks import ANY, BELOW, NAME, NUMBER, is_dynamic, is_pattern, plain
+from fmlock.gate.targets import FRESH_NAME, locate
+from fmlock.gate.territory import Territory
+
+
+def matches_any(text: str, patterns: str) -> bool:
+    """`patterns` has spaces between its globs. The literal parts are tried first, to compile few."""
+    return any(
+        all(part in text for part in pattern.split("*")) and fnmatchcase(text, pattern)
+        for pattern in patterns.split()
+    )
+
+
+class Call(Value):
+    words: list[str]
+    cwd: str
+    variables: Mapping[str, str]
+    stdin: str = ANY
+
+    @property
+    def program(self) -> str:
+        """The name that its rule is filed under."""
+        directory, name = os.path.split(self.words[0] if self.words else "")
+        name = re.sub(r"^(python|pip)[\d.]+$|^(fmlock)(?:\.exe|[@=\[].*)$", r"\1\2", name)
+        known = not directory or name == "fmlock" or matches_any(directory, rules.PROGRAM_DIRECTORIES)
+        return name if known else ""
+
+    def find_roots(self) -> list[str]:
+        roots: list[str] = []
+        for word in self.words[1:]:
+            if word in ("-H", "-L", "-P", "-E") and not roots:
+                continue
+            if word.startswith(("-", "(", "!")):
+                break
+            roots.append(word)
+        return roots or ["."]
+
+    def output(self, territory: Territory) -> str:
+        """As much as is known of what it prints."""
+        program, arguments = self.program, self.words[1:]
+        operands = [word for word in arguments if not word.startswith("-")]
+        literal = not any(is_dynamic(word) or is_pattern(word) for word in (self.cwd, *arguments))
+        if program == "pwd":
+            return self.cwd
+        if program == "echo" and operands == arguments and "\\" not in "".join(operands):
+            return " ".join(operands)
+        if program == "mktemp" and set(arguments) <= {"-d", "-q", "--directory"}:
+            return locate(FRESH_NAME, self.variables.get("TMPDIR") or "/tmp")
+        if program in ("nproc", "seq") or (
+            program == "date" and re.fullmatch(r"\+[%YmdHMSsFTN_-]+", "".join(arguments))
+        ):
+            return NUMBER
+        if program in ("dirname", "basename") and literal and len(arguments) == len(operands) == 1:
+            return os.path.split(operands[0].rstrip("/"))[program == "basename"] or "."
+        if literal and self.words == ["git", "rev-parse", "--show-toplevel"]:
+            real = territory.resolve(self.cwd)
+            return (real and territory.checkout_of(real)) or NAME
+        if program == "find" and not {"-printf", "-ls", *rules.FIND_RUNS} & set(arguments):
+            roots = self.find_roots()
+            return locate(BELOW, roots[0]) if len(roots) == 1 else NAME
+        if program in rules.FILTERS and self.stdin != ANY and "-o" not in arguments:
+            names = [word for word in operands if not word.isdigit()]
+            if len(names) <= (program == "grep") and is_dynamic(self.stdin):
+                return self.stdin
+        if program in rules.PRINTS_NAMES or plain(" ".join(self.words[:2])) in rules.PRINTS_NAMES:
+            return NAME
+        return NAME if program in ("grep", "rg", "git") and set(arguments) & set(rules.NAME_OPTIONS) else ANY

@@ -1,0 +1,166 @@
+"""Rules for git and gh. Data only."""
+
+from fmlock.gate.rule import (
+    ADDS_WORKTREE,
+    CHANGES_CHECKOUT,
+    CLONES,
+    OTHER,
+    READER,
+    READS,
+    REMOVES_WORKTREE,
+    SYNCS_CHECKOUT,
+    UNKNOWN,
+    WRITES,
+    WRITES_HERE,
+    Rule,
+    reading,
+    table,
+)
+
+# Settings that `git -c` may change. Many others name a program to run.
+HARMLESS_SETTINGS = (
+    "color.* core.quotepath=* core.abbrev=* core.pager=cat core.pager= pager.*=false user.* advice.* log.* "
+    "diff.renames=* diff.noprefix=* diff.algorithm=* safe.directory=* commit.gpgsign=* init.defaultbranch=* "
+    "core.editor=true core.autocrlf=* status.* grep.*"
+)
+
+_CHANGES = Rule(CHANGES_CHECKOUT)
+_LOG = Rule(READS, outputs="--output", valued="-S -G -n -L --grep --author --since --until")
+_LISTING = "--contains --no-contains --merged --no-merged --points-at --list -l"
+
+
+def _changes_except(verbs: str, bare: str = "") -> Rule:
+    return Rule(CHANGES_CHECKOUT, verbs=table({verbs: _LOG}), bare=bare)
+
+
+GIT = Rule(
+    UNKNOWN,
+    bare=READS,
+    chdir="-C",
+    settings="-c",
+    valued="--git-dir --work-tree --namespace",
+    unsafe="--config-env --exec-path",
+    verbs=table(
+        {
+            "status blame annotate ls-files ls-tree rev-parse describe cat-file "
+            "merge-base name-rev for-each-ref show-ref show-branch check-ignore "
+            "check-attr check-ref-format check-mailmap count-objects cherry var version "
+            "help verify-commit verify-tag verify-pack patch-id merge-tree stripspace": READER,
+            "log show diff shortlog whatchanged rev-list diff-tree diff-files diff-index range-diff": _LOG,
+            "grep": Rule(READS, valued="-e -f -A -B -C", unsafe="-O --open-files-in-pager"),
+            "ls-remote": Rule(READS, unsafe="--upload-pack"),
+            "fsck": Rule(READS, when={"--lost-found": CHANGES_CHECKOUT}),
+            "hash-object": Rule(READS, when={"-w": CHANGES_CHECKOUT}),
+            "archive": Rule(READS, outputs="-o --output", unsafe="--exec"),
+            "format-patch": Rule(
+                WRITES_HERE, when={"--stdout": READS}, into="-o --output-directory", outputs="--output"
+            ),
+            "checkout switch restore reset merge revert cherry-pick am pull update-index "
+            "update-ref read-tree checkout-index gc prune repack pack-refs maintenance "
+            "filter-branch filter-repo replace mergetool rerere commit-tree write-tree "
+            "stage": _CHANGES,
+            "rebase": Rule(CHANGES_CHECKOUT, unsafe="-x --exec"),
+            "commit": Rule(CHANGES_CHECKOUT, when={"--dry-run": READS}, valued="-m --message -F -C -c"),
+            "add rm mv clean push": Rule(
+                CHANGES_CHECKOUT, when={"-n --dry-run": READS}, valued="-e --exclude -o"
+            ),
+            "apply": Rule(
+                CHANGES_CHECKOUT,
+                when={"--apply": CHANGES_CHECKOUT, "--check --stat --numstat --summary": READS},
+                unsafe="--unsafe-paths",
+            ),
+            "fetch": Rule(SYNCS_CHECKOUT, when={"--dry-run": READS}, unsafe="--upload-pack"),
+            "branch": Rule(
+                CHANGES_CHECKOUT,
+                bare=READS,
+                valued="--sort --format",
+                when={
+                    "-d -D -m -M -c -C -u -f --delete --move --copy --set-upstream-to --unset-upstream "
+                    "--edit-description": CHANGES_CHECKOUT,
+                    _LISTING: READS,
+                },
+            ),
+            "tag": Rule(
+                CHANGES_CHECKOUT,
+                bare=READS,
+                valued="--sort --format -m -F",
+                when={"-d --delete -a -s -f": CHANGES_CHECKOUT, f"{_LISTING} -n -v --verify": READS},
+            ),
+            # With one operand it prints that key, and with two it sets it.
+            "config": Rule(
+                CHANGES_CHECKOUT,
+                skip=1,
+                bare=READS,
+                valued="--type --default -f --file",
+                when={
+                    "--unset --unset-all --add --replace-all --remove-section "
+                    "--rename-section -e --edit": CHANGES_CHECKOUT,
+                    "--get --get-all --get-regexp --get-urlmatch --list -l": READS,
+                },
+                verbs=table({"get list": READER, "edit": _CHANGES}),
+            ),
+            "symbolic-ref": Rule(
+                CHANGES_CHECKOUT, skip=1, bare=READS, when={"-d --delete": CHANGES_CHECKOUT}
+            ),
+            "stash": Rule(CHANGES_CHECKOUT, valued="-m --message", verbs=table({"list show": _LOG})),
+            "remote": _changes_except("show get-url", READS),
+            "notes": _changes_except("list show", READS),
+            "sparse-checkout": _changes_except("list"),
+            "reflog": _LOG.replace(verbs=table({"expire delete drop write": _CHANGES})),
+            "bisect": Rule(
+                CHANGES_CHECKOUT, verbs={"log": READER, "run": Rule(CHANGES_CHECKOUT, unsafe="*")}
+            ),
+            "submodule": Rule(
+                CHANGES_CHECKOUT, bare=READS, verbs=table({"status summary": READER, "foreach": OTHER})
+            ),
+            "lfs": reading("ls-files status env version"),
+            "init": Rule(
+                WRITES, default=".", valued="-b --initial-branch --template", outputs="--separate-git-dir"
+            ),
+            "clone": Rule(
+                CLONES,
+                valued="-b --branch --depth -o --origin --filter --reference -j --jobs --shallow-since",
+                outputs="--separate-git-dir",
+                unsafe="-u --upload-pack -c --config",
+            ),
+            "worktree": Rule(
+                UNKNOWN,
+                verbs=table(
+                    {
+                        "list": READER,
+                        "add": Rule(ADDS_WORKTREE, valued="-b -B --reason"),
+                        "remove": Rule(REMOVES_WORKTREE),
+                        "prune": Rule(SYNCS_CHECKOUT, when={"-n --dry-run": READS}),
+                    }
+                ),
+            ),
+        }
+    ),
+)
+
+_GH_READS = "list ls view status diff checks watch get"
+GH = Rule(
+    UNKNOWN,
+    valued="-R --repo",
+    verbs=table(
+        {
+            "status search version help": READER,
+            "issue workflow label gist auth cache secret variable ruleset project config extension": reading(
+                _GH_READS, valued="-R --repo"
+            ),
+            "pr": Rule(
+                UNKNOWN, valued="-R --repo", verbs=table({_GH_READS: READER, "checkout co": _CHANGES})
+            ),
+            "repo": Rule(UNKNOWN, verbs=table({_GH_READS: READER, "clone": Rule(CLONES)})),
+            "run release": Rule(
+                UNKNOWN,
+                verbs=table(
+                    {_GH_READS: READER, "download": Rule(WRITES_HERE, into="-D --dir", unsafe="-O --output")}
+                ),
+            ),
+            "api": Rule(
+                READS, valued="-q --jq -H --header -t", unsafe="-X --method -f -F --field --raw-field --input"
+            ),
+        }
+    ),
+)

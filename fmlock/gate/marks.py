@@ -1,0 +1,25 @@
+"""Words whose text is only partly known. A control character stands for each part that is not."""
+
+ANY = "\0"  # anything at all, an option included
+NAME = "\1"  # some file or revision name, so no option
+BELOW = "\2"  # some path under the directory that comes before it
+NUMBER = "\3"
+STAR, QUERY, BRACKET = "\4", "\5", "\6"  # an unquoted *, ? and [
+
+MARKS = ANY + NAME + BELOW + NUMBER + STAR + QUERY + BRACKET
+AS_GLOB = str.maketrans("*?[", STAR + QUERY + BRACKET)
+AS_TEXT = str.maketrans(STAR + QUERY + BRACKET, "*?[")
+_SHOWN = str.maketrans({ANY: "$...", NAME: "$...", BELOW: "...", NUMBER: "0"}) | AS_TEXT
+
+
+def is_dynamic(word: str) -> bool:
+    return ANY in word or NAME in word or BELOW in word
+
+
+def is_pattern(word: str) -> bool:
+    return STAR in word or QUERY in word or BRACKET in word or NUMBER in word
+
+
+def plain(word: str) -> str:
+    """The word as a person would read it."""
+    return word.translate(_SHOWN)

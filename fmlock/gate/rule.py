@@ -1,0 +1,104 @@
+"""What a rule can say about a program, and how a rule reads that program's arguments."""
+
+from fmlock.core.value import Value
+from fmlock.gate.marks import ANY, NAME
+
+# What a program does.
+READS = "reads"
+UNKNOWN = "unknown"
+WRITES = "writes"  # each operand, through a link
+EDITS = "edits"  # each operand and all below it, or the link itself
+REMOVES = "removes"
+MAKES_DIRECTORY = "makes-directory"
+COPIES, MOVES, LINKS = "copies", "moves", "links"  # to the last operand
+WRITES_HERE = "writes-here"  # new files in the working directory
+CHANGES_PROJECT = "changes-project"  # anything under the working directory
+CHANGES_ENVIRONMENT = "changes-environment"  # the Python environment that it belongs to
+CHANGES_CHECKOUT = "changes-checkout"
+SYNCS_CHECKOUT = "syncs-checkout"  # remote-tracking refs only, which is the user's call in the home
+ADDS_WORKTREE, REMOVES_WORKTREE = "adds-worktree", "removes-worktree"
+CLONES = "clones"
+DOWNLOADS = "downloads"  # a file named after the URL, unless an option names it
+COPIES_BLOCKS = "copies-blocks"  # to its `of=` operand
+RUNS = "runs"  # its operands, as a command
+# Programs with a language of their own.
+SHELL, FIND, XARGS, SED, AWK, FMLOCK = "shell", "find", "xargs", "sed", "awk", "fmlock"
+
+
+class Rule(Value):
+    """Lists of options are strings with spaces between, such as "-o --output"."""
+
+    does: str
+    when: dict[str, str] = {}  # noqa: RUF012 - options that change `does`; the first match wins
+    bare: str = ""  # `does` when there is no operand
+    verbs: "dict[str, Rule]" = {}  # noqa: RUF012 - subcommands; any other gets `does`
+    valued: str = ""  # other options that take a value
+    outputs: str = ""  # options whose value is a file that gets written
+    into: str = ""  # options whose value is the directory that gets written
+    chdir: str = ""  # options whose value is the working directory
+    unsafe: str = ""  # options that run something, or write who knows where
+    skip: int = 0  # leading operands that are no targets
+    skip_unless: str = ""  # options that stand in for those operands
+    default: str = ""  # the operand when none is given
+    settings: str = ""  # options whose `key=value` must be harmless
+
+
+class Arguments(Value):
+    options: list[tuple[str, str]]
+    operands: list[str]
+    hidden_option: bool  # a word that is not known yet could be an option
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.options if name in wanted]
+
+    def first(self, names: str) -> str | None:
+        wanted = names.split()
+        return next((name for name, _ in self.options if name in wanted), None)
+
+
+def read_arguments(rule: Rule, words: list[str], *, options_first: bool = False) -> Arguments:
+    """As getopt does it: `-ni`, `-ofile`, `--out=file`, and `--in-pl` for `--in-place`."""
+    valued = f"{rule.valued} {rule.outputs} {rule.into} {rule.chdir} {rule.settings}".split()
+    risky = f"{rule.unsafe} {rule.outputs} {rule.into}".split()
+    risky += [name for names, does in rule.when.items() if does != READS for name in names.split()]
+    known = {*valued, *risky, *" ".join(rule.when).split()}
+    options: list[tuple[str, str]] = []
+    operands: list[str] = []
+    hidden = False
+    rest = iter(words)
+    for word in rest:
+        name, equals, value = word.partition("=")
+        if word == "--":
+            operands += rest
+        elif word == "-" or not word.startswith("-"):
+            hidden |= word.startswith(ANY)
+            operands.append(word)
+            if options_first:
+                operands += rest
+        elif name.startswith("--") or name in known:
+            hidden |= ANY in name or NAME in name
+            if name not in known and len(name) > 4:
+                name = next((each for each in risky if each.startswith(name)), name)
+            options.append((name, next(rest, "") if name in valued and not equals else value))
+        else:
+            for index, letter in enumerate(word[1:], 2):
+                hidden |= letter in (ANY, NAME)
+                if "-" + letter in valued:
+                    options.append(("-" + letter, word[index:] or next(rest, "")))
+                    break
+                options.append(("-" + letter, ""))
+    return Arguments(options, operands, hidden)
+
+
+def table(groups: dict[str, Rule]) -> dict[str, Rule]:
+    """Spreads keys such as "cat head tail" into one entry a name."""
+    return {name: rule for names, rule in groups.items() for name in names.split()}
+
+
+READER, OTHER = Rule(READS), Rule(UNKNOWN)
+
+
+def reading(verbs: str, *, bare: str = "", valued: str = "") -> Rule:
+    """A program of which only these subcommands are known, and they read."""
+    return Rule(UNKNOWN, verbs=table({verbs: READER}), bare=bare, valued=valued)

@@ -1,0 +1,362 @@
+"""Judges a shell command line by walking it as the shell would, without running anything.
+
+The walk carries every state that the shell may be in (see worlds.py), and judges each simple command in
+each of them. Whatever it cannot follow is a question for the user, never a pass.
+"""
+
+import re
+from collections.abc import Mapping
+
+from tree_sitter import Node
+
+from fmlock.gate.call import Call
+from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
+from fmlock.gate.effects import blame, unknown
+from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
+from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
+from fmlock.gate.targets import Targets, locate
+from fmlock.gate.territory import Territory
+from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, strictest
+from fmlock.gate.words import RESERVED, Expander
+from fmlock.gate.worlds import Outcome, World, blurred, change_directory, merged
+
+_SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
+_LOOP_TURNS = 3
+
+
+def judge_command(
+    command: str,
+    cwd: str,
+    territory: Territory,
+    *,
+    allow: tuple[str, ...] = (),
+    deny: tuple[str, ...] = (),
+    environ: Mapping[str, str],
+) -> Verdict:
+    """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
+    if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
+        return strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
+    return Judgement(territory, allow, deny).script(command, Call([], cwd, environ))
+
+
+class Judgement:
+    """What all the shells of one command line share."""
+
+    def __init__(self, territory: Territory, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
+        self.budget = Budget()
+        self.targets = Targets(territory, self.budget)
+        self.commands = Commands(self.targets, self.budget, allow, deny, self.script)
+
+    def script(self, text: str, start: Call) -> Verdict:
+        """A new shell. `start.words` are its $0, $1 and so on."""
+        verdicts: list[Verdict] = []
+        world = World(start.cwd).assign({str(index): word for index, word in enumerate(start.words)})
+        try:
+            if ANY in text:
+                raise Unreadable("part of the script is not known until the command runs")
+            Shell(self, text.translate(AS_TEXT), start.variables, verdicts).run([world])
+        except Unreadable as stop:
+            verdicts += Verdict(ASK, str(stop)), mentions_person_command(text[: 10 * SIZE_LIMIT])
+        except RecursionError:
+            verdicts += (
+                Verdict(ASK, "the command is nested too deeply to follow"),
+                mentions_person_command(text),
+            )
+        return strictest(*verdicts)
+
+
+class Shell:
+    def __init__(
+        self, shared: Judgement, text: str, environ: Mapping[str, str], verdicts: list[Verdict]
+    ) -> None:
+        self._shared, self._text, self._environ, self._verdicts = shared, text, environ, verdicts
+        # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
+        self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
+        self._stdin = self._printed = ANY
+        self._jumps: list[World] = []  # where `break` and `continue` were met
+
+    def run(self, worlds: list[World]) -> Outcome:
+        return self._sequence(self._root.children, worlds)
+
+    def _sequence(self, nodes: list[Node], worlds: list[World]) -> Outcome:
+        outcome = Outcome(worlds, worlds)
+        for node in nodes:
+            if node.type == "&":
+                outcome = Outcome(worlds, worlds)  # the job before it ran in a subshell
+            elif node.is_named and node.type != "comment":
+                worlds = outcome.either
+                outcome = self._and_or(node, worlds)
+        return outcome
+
+    def _and_or(self, node: Node, worlds: list[World]) -> Outcome:
+        outcome = Outcome(worlds, [])
+        for pipeline in pipelines(node):
+            if pipeline.operator == "||":
+                step = self._pipeline(pipeline, outcome.failure)
+                outcome = Outcome(merged(outcome.success + step.success), step.failure)
+            else:
+                step = self._pipeline(pipeline, outcome.success)
+                outcome = Outcome(step.success, merged(outcome.failure + step.failure))
+        return outcome
+
+    def _pipeline(self, pipeline: Pipeline, worlds: list[World]) -> Outcome:
+        outer, outcome = self._stdin, Outcome(worlds, worlds)
+        for stage in pipeline.stages:
+            outcome = self._stage(stage, worlds)
+            self._stdin = self._printed
+        self._stdin = outer
+        if len(pipeline.stages) > 1:
+            # The last stage has a subshell of its own in bash, and none in zsh.
+            worlds = merged(worlds + outcome.either)
+            return Outcome(worlds, worlds)
+        return Outcome(outcome.failure, outcome.success) if len(pipeline.negations) % 2 else outcome
+
+    def _stage(self, stage: Stage, worlds: list[World]) -> Outcome:
+        success, failure, verdicts, printed = [], [], [], set()
+        outer, stdin = self._verdicts, self._stdin
+        try:
+            for world in worlds:
+                self._verdicts, self._stdin = [], stdin
+                with self._shared.budget:
+                    step = self._in_world(stage, world)
+                success += step.success
+                failure += step.failure
+                printed.add(self._printed)
+                verdicts.append(strictest(*self._verdicts))
+        except Unreadable:
+            outer += verdicts + (self._verdicts if self._verdicts is not outer else [])
+            raise
+        finally:
+            self._verdicts, self._stdin = outer, stdin
+        self._printed = printed.pop() if len(printed) == 1 else ANY
+        verdict = strictest(*verdicts)
+        if (
+            verdict.answer == DENY
+            and not verdict.touches_state
+            and any(each.answer == PASS for each in verdicts)
+        ):
+            verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}")
+        outer.append(verdict)
+        return Outcome(merged(success), merged(failure))
+
+    def _in_world(self, stage: Stage, world: World) -> Outcome:
+        node, redirects = stage.node, list(stage.redirects)
+        if node is not None and node.type == "command":
+            redirects += node.children_by_field_name("redirect")
+        strays = [word for redirect in redirects for word in self._redirect(redirect, world)]
+        if node is None or node.type in _SIMPLE:
+            return self._simple(node, strays, world)
+        if strays:
+            raise Unreadable("the command could not be parsed")
+        outcome = self._compound(node, world)
+        self._printed = ANY
+        return outcome
+
+    def _redirect(self, node: Node, world: World) -> list[Node]:
+        """Judges it, and returns the command's arguments that the grammar has put inside it."""
+        expander = self._expander(world)
+        if node.type == "heredoc_redirect":
+            parts = {child.type: child for child in node.children}
+            start, body = parts["heredoc_start"], parts.get("heredoc_body")
+            first, last = (body.start_byte, body.end_byte) if body else (0, 0)
+            delimiter = self._text[start.start_byte : start.end_byte]
+            if re.search(r"[;&|<>()]", delimiter) and not re.fullmatch(r"'[^']*'|\"[^\"]*\"", delimiter):
+                raise Unreadable("the command could not be parsed")
+            is_literal = re.search(r"""['"\\]""", delimiter)
+            self._stdin = self._text[first:last] if is_literal else expander.document(first, last)
+            return node.children_by_field_name("argument")
+        operator = next(child.type for child in node.children if not child.is_named)
+        words = [child for child in node.named_children if child.type != "file_descriptor"]
+        if operator.endswith("-") or not words:
+            return words
+        first, end = word_spans(words, self._text)[0]
+        names = expander.fields(first, end)
+        if "<" in operator:
+            self._stdin = " ".join(names) if operator == "<<<" else ANY
+        elif not (operator == ">&" and re.fullmatch(r"\d+-?|-", "".join(names))):
+            self._verdicts += (
+                blame(operator, self._shared.targets.write(locate(name, world.cwd))) for name in names
+            )
+        return [word for word in words if word.start_byte >= end]
+
+    def _simple(self, node: Node | None, strays: list[Node], world: World) -> Outcome:
+        children = [] if node is None else [node] if node.type == "variable_assignment" else node.children
+        values: dict[str, str] = {}
+        parts = list(strays)
+        for child in children:
+            if child.type == "variable_assignment":
+                values |= self._assignment(child, world.assign(values))
+            elif not child.type.endswith(("_redirect", "comment")):
+                parts.append(child)
+        if any(part.type == "subshell" for part in parts):  # `time ( ... )`
+            if self._source(parts[0]) != "time":
+                raise Unreadable("the command could not be parsed")
+            return self._sequence([part for part in parts if part.type == "subshell"], [world])
+        declares = node is not None and node.type == "declaration_command"
+        if declares:
+            words = [self._source(part) for part in parts]
+            if not all(re.fullmatch(r"\w+|-[xrpaAg]+", word) for word in words):
+                self._verdicts.append(unknown(" ".join(words)))
+        else:
+            expander = self._expander(world)
+            words = [word for span in word_spans(parts, self._text) for word in expander.fields(*span)]
+        if words[:1] == ["read"]:
+            values.pop("IFS", None)
+        self._verdicts += (judge_assignment(name, value) for name, value in values.items())
+        self._printed = ANY
+        if not words or declares:
+            world = world.assign(values)
+            return Outcome([world], [world])
+        return self._call(Call(words, world.cwd, self._variables(world) | values, self._stdin), world)
+
+    def _assignment(self, node: Node, world: World) -> dict[str, str]:
+        name, equals, _ = self._source(node).partition("=")
+        start, expander = node.start_byte + len(name + equals), self._expander(world)
+        if name.isidentifier() and not self._text.startswith("(", start):
+            return {name: expander.value(start, node.end_byte)}
+        expander.document(node.start_byte, node.end_byte)  # an array, an element or `+=`
+        return {re.split(r"\W", name)[0]: ANY}
+
+    def _call(self, call: Call, world: World) -> Outcome:
+        """Builtins that change the shell are followed here; all else is for the rules."""
+        words, targets = call.words, self._shared.targets
+        while words[0] in ("builtin", "command", "time") and words[1:2] in (["cd"], ["pushd"], ["popd"]):
+            words = words[1:]
+        name = words[0]
+        self._verdicts.append(self._shared.commands.check_denied(words))
+        if name in ("cd", "pushd", "popd"):
+            return change_directory(words, world, call.variables, targets)
+        if name == "exit":
+            return Outcome([], [])
+        if name == "eval" and not any(is_dynamic(word) or is_pattern(word) for word in words):
+            return Shell(self._shared, " ".join(words[1:]), call.variables, self._verdicts).run([world])
+        if name in ("break", "continue"):
+            self._jumps.append(world)
+        elif name in ("read", "unset", "mapfile", "readarray", "getopts") or words[:2] == ["printf", "-v"]:
+            line = call.stdin if name == "read" and is_dynamic(call.stdin) and len(call.stdin) < 500 else ANY
+            world = world.assign({word: line for word in words[1:] if word.isidentifier()})
+        else:
+            if name in ("set", "shift"):
+                world = world.assign({key: ANY for key, _ in world.assigned if key.isdigit()})
+            known = len(targets.new_directories)
+            self._verdicts.append(self._shared.commands.judge(call))
+            self._printed = call.output(targets.territory)
+            world = world.replace(made=world.made.union(targets.new_directories[known:]))
+        return Outcome([world], [world])
+
+    def _compound(self, node: Node, world: World) -> Outcome:
+        kind, children, here = node.type, node.children, [world]
+        if kind == "test_command" or children[0].type == "((":
+            self._expression(node.start_byte, node.end_byte, world)
+            if children[0].type == "[" and ">" in re.sub(
+                r"""'[^']*'|"[^"]*"|\\.|\$\([^()]*\)""", "", self._source(node)
+            ):
+                self._verdicts.append(Verdict(ASK, "a `>` between single brackets writes a file"))
+        elif kind == "subshell":
+            self._sequence(children, here)
+        elif kind in ("compound_statement", "do_group"):
+            return self._sequence(children, here)
+        elif kind == "if_statement":
+            here = self._branches(children, here)
+        elif kind == "case_statement":
+            here = self._cases(node, world)
+        elif kind in ("for_statement", "while_statement", "c_style_for_statement"):
+            earlier = len(self._jumps)
+            here = merged(self._loop(node, world) + self._jumps[earlier:])
+        elif kind == "function_definition":
+            raise Unreadable("the command defines a function")
+        else:
+            raise Unreadable("the command could not be parsed")
+        return Outcome(here, here)
+
+    def _branches(self, children: list[Node], worlds: list[World]) -> list[World]:
+        done: list[World] = []
+        clauses = [each for each in children if each.type in ("elif_clause", "else_clause")]
+        for nodes in (
+            [each for each in children if each not in clauses],
+            *(each.children for each in clauses),
+        ):
+            then = next((index for index, each in enumerate(nodes) if each.type == "then"), 0)
+            test = self._sequence(nodes[:then], worlds)
+            done += self._sequence(nodes[then:], test.success).either
+            worlds = test.failure if then else []
+        return merged(done + worlds)
+
+    def _cases(self, node: Node, world: World) -> list[World]:
+        items = [child for child in node.children if child.type == "case_item"]
+        self._expression(node.start_byte, items[0].start_byte if items else node.end_byte, world)
+        done, entering = [world], [world]
+        for item in items:
+            body = next(index for index, child in enumerate(item.children) if child.type == ")")
+            self._expression(item.start_byte, item.children[body].start_byte, world)
+            after = self._sequence(item.children[body:], entering).either
+            done += after
+            entering = merged([world, *after]) if item.children[-1].type in (";&", ";;&") else [world]
+        return merged(done)
+
+    def _loop(self, node: Node, world: World) -> list[World]:
+        *head, body = node.children
+        variable, values = node.child_by_field_name("variable"), node.children_by_field_name("value")
+        if node.type == "for_statement" and variable is not None:
+            expander, worlds = self._expander(world), [world]
+            words = [word for span in word_spans(values, self._text) for word in expander.fields(*span)]
+            if not any(is_dynamic(word) or is_pattern(word) for word in words or [ANY]):
+                for word in words:
+                    earlier = len(self._jumps)
+                    turn = self._and_or(
+                        body, [each.assign({self._source(variable): word}) for each in worlds]
+                    )
+                    worlds = merged(turn.either + self._jumps[earlier:])
+                return worlds
+            return self._repeat([body], world, [{self._source(variable): word} for word in words or [ANY]])
+        if node.type == "c_style_for_statement":
+            self._expression(node.start_byte, body.start_byte, world)
+            counters = re.findall(r"(\w+) *=(?!=)", self._text[node.start_byte : body.start_byte])
+            return self._repeat([body], world, [dict.fromkeys(counters, NUMBER)])
+        return self._repeat([*head, body], world, [{}])
+
+    def _repeat(self, nodes: list[Node], world: World, settings: list[dict[str, str]]) -> list[World]:
+        """Any number of turns: until nothing new happens, or else once more with the changes forgotten."""
+        worlds = [world]
+        for turn in range(_LOOP_TURNS + 1):
+            if turn == _LOOP_TURNS:
+                worlds = [blurred(worlds)]
+            reached = list(worlds)
+            for values in settings:
+                earlier = len(self._jumps)
+                reached += self._sequence(nodes, merged([each.assign(values) for each in worlds])).either
+                reached += self._jumps[earlier:]
+            if set(reached) == set(worlds):
+                break
+            worlds = merged(reached)
+        return worlds
+
+    def _expression(self, start: int, end: int, world: World) -> None:
+        """Text that runs nothing but its substitutions."""
+        if re.search(r"[<>]\(", self._text[start:end]):
+            raise Unreadable("the command could not be parsed")
+        self._expander(world).document(start, end)
+
+    def _expander(self, world: World) -> Expander:
+        def substitute(inner: Node | str) -> str:
+            if isinstance(inner, str):
+                shell = Shell(self._shared, inner, self._environ, self._verdicts)
+                nodes = shell._root.children
+            else:
+                shell, nodes = self, inner.children
+            shell._printed = ANY
+            shell._sequence(nodes, [world])
+            statements = [each for each in nodes if each.is_named]
+            alone = len(statements) == 1 and len(pipelines(statements[0])) == 1
+            return shell._printed if alone else ANY
+
+        def variable(name: str) -> str:
+            return self._variables(world).get(name, ANY)
+
+        return Expander(self._text, self._root, variable, substitute, self._shared.budget)
+
+    def _variables(self, world: World) -> dict[str, str]:
+        return {**self._environ, "OLDPWD": ANY, "PWD": world.cwd, **dict(world.assigned)}
+
+    def _source(self, node: Node) -> str:
+        return self._text[node.start_byte : node.end_byte]

@@ -1,0 +1,126 @@
+"""Parsing, its limits, and the repairs that tree-sitter-bash's trees need."""
+
+import re
+import time
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from fmlock.core.value import Value
+
+SIZE_LIMIT = 100_000  # characters
+DEPTH_LIMIT = 40  # commands within commands
+STEP_LIMIT = 10_000  # commands, words and paths, counting each turn of a loop
+PARSE_SECONDS = 1.0
+_CHUNK = 256
+
+_BASH = Language(tree_sitter_bash.language())
+
+
+class Unreadable(Exception):
+    """The gate stops following the command. The argument is the reason."""
+
+
+class Budget:
+    """Bounds the work for one verdict. `with budget:` is one level of nesting."""
+
+    def __init__(self) -> None:
+        self._steps = self._depth = 0
+        self.parse_seconds = PARSE_SECONDS
+
+    def spend(self, steps: int = 1) -> None:
+        self._steps += steps
+        if self._steps > STEP_LIMIT:
+            raise Unreadable("the command has too many parts to follow")
+
+    def __enter__(self) -> None:
+        self.spend()
+        if self._depth >= DEPTH_LIMIT:
+            raise Unreadable("the command is nested too deeply to follow")
+        self._depth += 1
+
+    def __exit__(self, *_error: object) -> None:
+        self._depth -= 1
+
+
+def parse(text: str, budget: Budget) -> Node:
+    """The tree, whose byte offsets are indexes into `text`."""
+    if len(text) > SIZE_LIMIT:
+        raise Unreadable(f"the command is longer than {SIZE_LIMIT:,} characters")
+    # The grammar's scanner keeps pending here-documents in a fixed buffer, and overruns it.
+    if sum(len(each) + 8 for each in re.findall(r"(?<!<)<<-?[ \t]*([^\s<]\S*)", text)) > 800:
+        raise Unreadable("the command has too many here-documents to follow")
+    # One byte a character. It also keeps wide characters from the scanner's isdigit(), which they crash.
+    source = (text if text.isascii() else re.sub(r"[^\0-\x7f]", "x", text)).encode() + b"\n"
+    deadline = time.monotonic() + budget.parse_seconds
+
+    def read(offset: int, _point: object) -> bytes:
+        # Some inputs take quadratic time. Ending the input early is the one way to stop the parser.
+        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
+
+    root = Parser(_BASH).parse(read).root_node
+    budget.parse_seconds = deadline - time.monotonic()
+    if budget.parse_seconds <= 0:
+        raise Unreadable("the command takes too long to parse")
+    if root.has_error:
+        raise Unreadable("the command could not be parsed")
+    return root
+
+
+class Stage(Value):
+    """One command of a pipeline, with the redirections that are really its own."""
+
+    node: Node | None
+    redirects: list[Node]
+
+
+class Pipeline(Value):
+    operator: str  # what joins it to the one before: "&&", "||" or nothing
+    negations: list[Node]
+    stages: list[Stage]
+
+
+def pipelines(statement: Node) -> list[Pipeline]:
+    """An and-or list, flat and in order.
+
+    The grammar hangs the redirection of `a && b > f` on the whole list, and puts the rest of the line
+    inside a here-document's node. Reading the leaves from left to right undoes both.
+    """
+    found = [Pipeline("", [], [])]
+    pending = [statement]
+    while pending:
+        node = pending.pop()
+        kind, stages = node.type, found[-1].stages
+        if kind in ("list", "pipeline", "negated_command", "redirected_statement"):
+            if kind == "redirected_statement" and node.child_by_field_name("body") is None:
+                stages.append(Stage(None, []))
+            pending += reversed(node.children)
+        elif kind in ("&&", "||"):
+            found.append(Pipeline(kind, [], []))
+        elif kind == "!":
+            found[-1].negations.append(node)
+        elif kind.endswith("_redirect"):
+            if not stages:
+                stages.append(Stage(None, []))
+            stages[-1].redirects.append(node)
+            if kind == "heredoc_redirect":
+                right = node.child_by_field_name("right")
+                pending += [
+                    child
+                    for child in reversed(node.children)
+                    if child == right or child.type.endswith(("pipeline", "&&", "||", "_redirect"))
+                ]
+        elif kind not in ("|", "|&", "comment"):
+            stages.append(Stage(node, []))
+    return found
+
+
+def word_spans(nodes: list[Node], text: str) -> list[tuple[int, int]]:
+    """Where each word lies. The grammar splits some words, such as `$a/$b-c`, so neighbours are joined."""
+    spans: list[tuple[int, int]] = []
+    for node in sorted(nodes, key=lambda each: each.start_byte):
+        gap = text[spans[-1][1] : node.start_byte].replace("\\\n", "") if spans else " "
+        if "\n" in gap:
+            raise Unreadable("the command could not be parsed")
+        spans.append((node.start_byte if gap else spans.pop()[0], node.end_byte))
+    return spans

@@ -1,0 +1,102 @@
+"""Judges the paths that one command line writes: globs, unknown parts, and what the line itself made."""
+
+import os
+from fnmatch import fnmatchcase
+
+from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
+from fmlock.gate.syntax import Budget
+from fmlock.gate.territory import PATH_LIMIT, Territory, lineage
+from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
+from fmlock.system.files import DIRECTORY
+
+FRESH_NAME = "tmp.XXXXXXXXXX"  # stands for the name that mktemp picks
+_DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")
+
+
+def locate(path: str, cwd: str) -> str:
+    return os.path.join(cwd, path)
+
+
+class Targets:
+    """Every path given here is already joined to its working directory."""
+
+    def __init__(self, territory: Territory, budget: Budget) -> None:
+        self.territory, self._budget = territory, budget
+        self.new_directories: list[str] = []
+        self._links: set[str] = set()
+        self._worktrees: set[str] = set()
+        self._removed: set[str] = set()
+
+    def write(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
+        if path in _DEVICES:
+            return NO_OBJECTION
+        directory, below, rest = path.partition(BELOW)
+        if below and directory.endswith("/") and not is_dynamic(rest) and ".." not in rest:
+            path, tree = directory, True
+        if is_dynamic(path):
+            return Verdict(ASK, f"the target {quote(plain(path))} is not known until the command runs")
+        return strictest(
+            *(
+                self._foreseen(each, follow) or self.territory.judge_path(each, follow=follow, tree=tree)
+                for each in self.matches(path)
+            )
+        )
+
+    def remove(self, path: str) -> Verdict:
+        self._note(self._removed, path, follow=False)
+        return self.write(path, follow=False, tree=True)
+
+    def repository(self, directory: str) -> Verdict:
+        if is_dynamic(directory):
+            return Verdict(ASK, "the repository is not known until the command runs")
+        judge = self.territory.judge_repository
+        return strictest(*(self._foreseen(each, True) or judge(each) for each in self.matches(directory)))
+
+    def note_link(self, path: str) -> None:
+        self._note(self._links, path, follow=False)
+
+    def note_worktree(self, path: str) -> None:
+        if not self.territory.names(path):  # git refuses a directory that has anything in it
+            self._note(self._worktrees, path, follow=True)
+
+    def is_directory(self, path: str) -> bool:
+        """Whether the path is sure to be a directory still, after what the line has removed."""
+        if is_dynamic(path) or is_pattern(path) or self._under(self._removed, path, True):
+            return False
+        return os.path.basename(path) == FRESH_NAME or self.territory.kind(path) == DIRECTORY
+
+    def matches(self, path: str) -> list[str]:
+        """What a glob matches now, and its own text, which stands for whatever it may match later."""
+        self._budget.spend(1 + path.count("/") // 8)
+        if not is_pattern(path) or len(path) > PATH_LIMIT:
+            return [plain(path)]
+        found = ["/"]
+        for part in path.split("/"):
+            if is_pattern(part):
+                pattern = plain(part.replace(NUMBER, STAR))
+                found = [
+                    os.path.join(directory, name)
+                    for directory in found
+                    for name in self.territory.names(directory)
+                    if fnmatchcase(name, pattern) and (part[0] == "." or name[0] != ".")
+                ]
+            else:
+                found = [os.path.join(directory, part) for directory in found]
+            self._budget.spend(len(found))
+        return [*sorted(found), plain(path)]
+
+    def _foreseen(self, path: str, follow: bool) -> Verdict | None:
+        """The verdict on a path that an earlier part of the line changes the meaning of."""
+        if self._under(self._links, path if follow else os.path.dirname(path), False):
+            return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes")
+        return NO_OBJECTION if self._under(self._worktrees, path, follow) else None
+
+    def _under(self, roots: set[str], path: str, follow: bool) -> bool:
+        real = self.territory.resolve(path, follow=follow) if roots else None
+        return real is not None and not roots.isdisjoint(lineage(real))
+
+    def _note(self, roots: set[str], path: str, *, follow: bool) -> None:
+        if not is_dynamic(path):
+            roots.update(
+                filter(None, (self.territory.resolve(each, follow=follow) for each in self.matches(path)))
+            )
