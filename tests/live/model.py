@@ -19,13 +19,18 @@ PROMPT = re.compile(r"^lab-script-\d+\b", re.MULTILINE)
 
 @attrs.define
 class Request:
-    """One request of the agent loop. Side requests, such as for a title, offer no tools and are left out."""
+    """One request of the agent loop. Side requests, such as for a title, are not recorded."""
 
     harness: str
     messages: list[Message] = attrs.field(repr=False)
     tools: dict = attrs.field(repr=False)
     body: dict = attrs.field(repr=False)
     reply: Say | Call | ApiError | None = None
+
+    @property
+    def is_agent_loop(self):
+        # Codex's request for a title quotes the prompt and offers tools, but asks for structured output.
+        return bool(self.tools) and not (self.body.get("text") or {}).get("format")
 
     @property
     def shown(self):
@@ -137,7 +142,7 @@ class Model:
         if not encode:
             return 404, {}
         request = Request(path.split("/")[1], read_messages(body), read_tools(body), body)
-        reply = self._play(request) if request.tools else Say("ok")
+        reply = self._play(request) if request.is_agent_loop else Say("ok")
         if isinstance(reply, ApiError):
             error = {"type": "invalid_request_error", "code": reply.status, "message": "scripted API error"}
             return reply.status, {"type": "error", "error": error}

@@ -98,7 +98,7 @@ class LiveTest(pytest.Item):
 
     def _run_inside(self):
         root = self.config.rootpath
-        argv = [sys.executable, "-m", "pytest", self.nodeid, "--live", "-q", "-rN", "-p", "no:cacheprovider"]
+        argv = [sys.executable, "-m", "pytest", self.nodeid, "--live", "-q", "-rP", "-p", "no:cacheprovider"]
         argv += ["--tb=short", "-o", "verbosity_assertions=2"]
         keep = [root, pins.CACHE, *filter(os.path.isabs, sys.path)]
         with tempfile.TemporaryFile("w+") as verdict, tempfile.TemporaryFile("w+", errors="replace") as log:

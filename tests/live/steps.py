@@ -42,10 +42,11 @@ def say(text):
     return Say(text)
 
 
-def api_error(status=422):
+def api_error(status=402):
     """Fail the request, and its retries, which take no step.
 
-    On 429 and 5xx the CLIs retry for minutes. On 400 Claude rewrites the request, which then counts as new.
+    On 429 and 5xx the CLIs retry for minutes. On 400 and 422 Claude rewrites the request until it
+    counts as a new one, so the turn does not fail.
     """
     return ApiError(status)
 

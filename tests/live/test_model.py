@@ -13,9 +13,9 @@ def model():
     model.close()
 
 
-def ask(model, *texts, tools=({"name": "bash"},)):
-    body = {"messages": [{"role": "user", "content": text} for text in texts], "tools": tools}
-    model.answer("/pi/v1/chat/completions", body)
+def ask(model, *texts, **fields):
+    body = {"messages": [{"role": "user", "content": text} for text in texts], "tools": [{"name": "bash"}]}
+    model.answer("/pi/v1/chat/completions", body | fields)
 
 
 def test_a_quoted_command_line_does_not_switch_scripts(model):
@@ -24,9 +24,11 @@ def test_a_quoted_command_line_does_not_switch_scripts(model):
     assert (len(owners.requests), len(mine.requests)) == (0, 1)
 
 
-def test_a_request_without_tools_takes_no_step(model):
+@pytest.mark.parametrize("fields", [{"tools": []}, {"text": {"format": {"type": "json_schema"}}}])
+def test_a_request_for_a_title_takes_no_step(model, fields):
     script = model.script(say("first"))
-    ask(model, script, tools=())
+    ask(model, script, **fields)
+    assert not script.requests
     ask(model, script)
     assert [request.reply for request in model.requests] == [Say("first")]
 
@@ -35,4 +37,4 @@ def test_an_api_error_outlasts_retries_but_not_new_input(model):
     script = model.script(api_error(), say("woken"))
     for texts in ([script], [script], [script, "a wake"]):
         ask(model, *texts)
-    assert [request.reply for request in script.requests] == [ApiError(422), ApiError(422), Say("woken")]
+    assert [request.reply for request in script.requests] == [ApiError(402), ApiError(402), Say("woken")]
