@@ -51,6 +51,8 @@ class Call(Value):
         literal = not any(is_dynamic(word) or is_pattern(word) for word in (self.cwd, *arguments))
         if program == "pwd":
             return self.cwd
+        if program == "cat" and not arguments:
+            return self.stdin.rstrip("\n")
         if program == "echo" and operands == arguments and "\\" not in "".join(operands):
             return " ".join(operands)
         if program == "mktemp" and set(arguments) <= {"-d", "-q", "--directory"}:

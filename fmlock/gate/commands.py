@@ -78,7 +78,7 @@ class Commands:
         with self._budget:
             verdict = strictest(*self._by_rule(call))
         if verdict.answer == ASK:
-            verdict = strictest(verdict, mentions_person_command(" ".join(call.words)))
+            verdict = strictest(verdict, mentions_person_command(" ".join([*call.words, call.stdin])))
         if not verdict.touches_state and _listed(call.words, self._allow):
             verdict = _FOR_PERSON if verdict.needs_person else NO_OBJECTION
         # Kept apart, so that allowing a wrapper does not allow a denied command inside it.
@@ -94,12 +94,6 @@ class Commands:
     def _by_rule(self, call: Call) -> Iterator[Verdict]:
         program, words = call.program, call.words[1:]
         rule = rules.PROGRAMS.get(program)
-        asks_version = len(words) == 1 and words[0] in (
-            *rules.VERSION_OPTIONS,
-            rules.VERSION_LETTERS.get(program),
-        )
-        if asks_version and (rule or program in rules.TELLS_VERSION.split()):
-            return
         if (
             program == "python"
             and "-m" in words[:3]
@@ -109,6 +103,12 @@ class Commands:
             program = "fmlock" if program.startswith("fmlock.") else program
             rule = rules.PROGRAMS[program] if program in rules.PYTHON_MODULES.split() else None
             self.check_denied([program, *words])
+        asks_version = len(words) == 1 and words[0] in (
+            *rules.VERSION_OPTIONS,
+            rules.VERSION_LETTERS.get(program),
+        )
+        if asks_version and (rule or program in rules.TELLS_VERSION.split()):
+            return
         if rule is None:
             if is_dynamic(call.words[0]) and set(words) & {*rules.FMLOCK_FOR_PERSON, "release"}:
                 yield mentions_person_command(" ".join(["fmlock", *words]))

@@ -36,7 +36,7 @@ class Rule(Value):
     outputs: str = ""  # options whose value is a file that gets written
     into: str = ""  # options whose value is the directory that gets written
     chdir: str = ""  # options whose value is the working directory
-    unsafe: str = ""  # options that run something, or write who knows where
+    unsafe: str = ""  # options that run something, or write who knows where; "*" is any use
     skip: int = 0  # leading operands that are no targets
     skip_unless: str = ""  # options that stand in for those operands
     default: str = ""  # the operand when none is given

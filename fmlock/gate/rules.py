@@ -62,9 +62,9 @@ VERSION_LETTERS = {
 PYTHON_MODULES = "pip ruff black isort mypy flake8 pylint pyflakes pycodestyle json.tool venv fmlock"
 # Commands that print names, and those that pass on some of the lines they are given.
 PRINTS_NAMES = (
-    "ls", "fd", "which", "command -v", "basename", "dirname", "realpath", "readlink", "whoami", "uname", "pgrep",
-    "git ls-files", "git rev-parse", "git merge-base", "git rev-list", "git describe", "git branch", "git tag",
-    "git symbolic-ref", "git for-each-ref",
+    "ls", "fd", "which", "command -v", "basename", "dirname", "realpath", "readlink", "whoami", "uname",
+    "git ls-files", "git rev-parse", "git merge-base", "git rev-list", "git describe", "git branch",
+    "git tag", "git symbolic-ref", "git for-each-ref",
 )  # fmt: skip
 NAME_OPTIONS = (
     "-l",
@@ -79,7 +79,7 @@ NAME_OPTIONS = (
     "--format=%h",
     "--format=%H",
 )
-FILTERS = ("sort", "uniq", "head", "tail", "grep", "tac", "cat")
+FILTERS = ("sort", "uniq", "head", "tail", "grep", "tac")
 
 FIND_RUNS = ("-exec", "-ok", "-execdir", "-okdir")
 FIND_OUTPUTS = ("-fprint", "-fprint0", "-fprintf", "-fls")
@@ -98,7 +98,10 @@ FIND_VALUED = (
 
 FMLOCK_OPTIONS = Rule(FMLOCK, valued="--home --state-dir")
 FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout --reason")
-FMLOCK_GUARDED = "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
+FMLOCK_GUARDED = (
+    "status check whoami log sessions doctor statusline note acquire release exec tasks watch run "
+    "startup away"
+)
 FMLOCK_FOR_PERSON = ("takeover", "trust")
 
 _PROJECT = Rule(CHANGES_PROJECT)
@@ -137,7 +140,7 @@ _UV_PLACE = "--directory --project"
 _UV_RUN = Rule(
     RUNS, valued="--from --with -p --python --extra --group --package --project", chdir="--directory"
 )
-_CONTAINERS = reading("ls list ps logs inspect images top port", valued="-f --file -p --project-name")
+_CONTAINERS = reading("ls list ps logs inspect images top port version", valued="-f --file -p --project-name")
 
 PROGRAMS = table(
     {
@@ -190,6 +193,8 @@ PROGRAMS = table(
         "chown chgrp": Rule(EDITS, skip=1, skip_unless="--reference"),
         "dd": Rule(COPIES_BLOCKS),
         "dos2unix unix2dos": Rule(EDITS),
+        "apply_patch": _PROJECT.replace(unsafe="*"),  # the patch names its own files
+        "split": Rule(WRITES, skip=1, default="xaa", valued="-l -b -n -a -C", unsafe="--filter"),
         "patch": Rule(
             CHANGES_PROJECT,
             when={"--dry-run": READS},
@@ -301,6 +306,16 @@ PROGRAMS = table(
         ),
         "gofmt goimports shfmt": Rule(READS, when={"-w --write": EDITS}, valued="-i -r -local"),
         "clang-format autopep8 yapf": Rule(READS, when={"-i --in-place": EDITS}),
+        "biome": Rule(
+            UNKNOWN,
+            verbs=table(
+                {
+                    "check lint format ci": Rule(
+                        READS, when={"--write --fix --apply --apply-unsafe": EDITS}, default="."
+                    )
+                }
+            ),
+        ),
         "mypy": Rule(
             READS, outputs="--junit-xml --html-report --txt-report --xml-report", unsafe="--install-types"
         ),
@@ -383,7 +398,10 @@ PROGRAMS = table(
             verbs=table(
                 {
                     "ps images logs inspect version info top stats history": READER,
-                    "compose container image volume network": _CONTAINERS,
+                    "container image volume network": _CONTAINERS,
+                    "compose": _CONTAINERS.replace(
+                        verbs=_CONTAINERS.verbs | {"config": Rule(READS, outputs="-o --output")}
+                    ),
                 }
             ),
         ),
@@ -392,6 +410,14 @@ PROGRAMS = table(
         ),
         "systemctl": reading("status is-active is-enabled list-units show cat"),
         "brew apt apt-cache conda": reading("list info search show policy outdated"),
+        "journalctl": Rule(
+            READS, valued="-u -n -p", unsafe="--rotate --flush --vacuum-size --vacuum-time --cursor-file"
+        ),
+        "crontab": Rule(UNKNOWN, when={"-e -r": UNKNOWN, "-l": READS}),
+        "openssl": Rule(
+            UNKNOWN,
+            verbs=table({"x509 dgst rand version": Rule(READS, outputs="-out", unsafe="-CAcreateserial")}),
+        ),
         "dpkg": Rule(UNKNOWN, when={"-l -L -s -S --list": READS}),
     }
 )

@@ -4,6 +4,7 @@ import re
 
 from fmlock.gate.marks import is_dynamic, plain
 
+SCRIPT_LIMIT = 4000  # characters; some of these patterns take quadratic time
 _ADDRESS = r"(?:[\d$~+]+|/(?:[^/\\\n]|\\.)*+/[IM]*|\\(.)(?:\\.|(?!\1).)*+\1)"
 _SED_ADDRESS = rf"[\s,!]*(?:{_ADDRESS}[\s,!]*)*+"
 _SED_SUBSTITUTE = r"[sy](.)(?:\\.|(?!\1).)*+\1(?:\\.|(?!\1).)*+\1[gpiImM\d]*"
@@ -14,7 +15,7 @@ _AWK_REGEX = r"(?:^|(?<=[(,~!{};&|\n]))[ \t]*/(?:[^/\\\n]|\\.)++/"
 
 def sed_outputs(script: str) -> list[str] | None:
     """The files that its `w` commands write. None if it runs a command or cannot be read."""
-    if is_dynamic(script):
+    if is_dynamic(script) or len(script) > SCRIPT_LIMIT:
         return None
     script, at, outputs = plain(script), 0, []
     address, substitute, printing = (
@@ -33,7 +34,7 @@ def sed_outputs(script: str) -> list[str] | None:
 
 
 def awk_only_prints(program: str) -> bool:
-    if is_dynamic(program):
+    if is_dynamic(program) or len(program) > SCRIPT_LIMIT:
         return False
     code = re.sub(f"{_AWK_STRING}|{_AWK_REGEX}", " ", plain(program)).replace("||", " ")
     if "system" in code or "|" in code or "@" in code:

@@ -13,6 +13,7 @@ from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
 from fmlock.gate.effects import blame, unknown
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
+from fmlock.gate.rules import PROGRAMS
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.territory import Territory
@@ -21,6 +22,7 @@ from fmlock.gate.words import RESERVED, Expander
 from fmlock.gate.worlds import Outcome, World, blurred, change_directory, merged
 
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
+_BUILTINS = ("cd", "pushd", "popd", "exit", "eval", "read", "break", "continue", "return")
 _LOOP_TURNS = 3
 
 
@@ -73,7 +75,8 @@ class Shell:
         # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
         self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
         self._stdin = self._printed = ANY
-        self._jumps: list[World] = []  # where `break` and `continue` were met
+        self._jumps: list[World] = []  # where `break`, `continue` and `return` were met
+        self._functions: dict[str, list[Node]] = {}
 
     def run(self, worlds: list[World]) -> Outcome:
         return self._sequence(self._root.children, worlds)
@@ -206,8 +209,18 @@ class Shell:
         self._printed = ANY
         if not words or declares:
             world = world.assign(values)
+            if words[:1] == ["export"]:
+                world = world.replace(exported=world.exported.union(values, words[1:]))
             return Outcome([world], [world])
-        return self._call(Call(words, world.cwd, self._variables(world) | values, self._stdin), world)
+        # A program sees a variable only if it is exported, which an earlier command line may have done.
+        unsure = {
+            name: ANY
+            for name, _ in world.assigned
+            if name not in world.exported and name not in self._environ
+        }
+        return self._call(
+            Call(words, world.cwd, self._variables(world) | unsure | values, self._stdin), world
+        )
 
     def _assignment(self, node: Node, world: World) -> dict[str, str]:
         name, equals, _ = self._source(node).partition("=")
@@ -230,7 +243,9 @@ class Shell:
             return Outcome([], [])
         if name == "eval" and not any(is_dynamic(word) or is_pattern(word) for word in words):
             return Shell(self._shared, " ".join(words[1:]), call.variables, self._verdicts).run([world])
-        if name in ("break", "continue"):
+        if name in self._functions:
+            return self._function(call, world)
+        if name in ("break", "continue", "return"):
             self._jumps.append(world)
         elif name in ("read", "unset", "mapfile", "readarray", "getopts") or words[:2] == ["printf", "-v"]:
             line = call.stdin if name == "read" and is_dynamic(call.stdin) and len(call.stdin) < 500 else ANY
@@ -243,6 +258,34 @@ class Shell:
             self._printed = call.output(targets.territory)
             world = world.replace(made=world.made.union(targets.new_directories[known:]))
         return Outcome([world], [world])
+
+    def _define(self, node: Node) -> None:
+        name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+        if name is None or body is None or node.children_by_field_name("redirect"):
+            raise Unreadable("the command defines a function with redirections")
+        if self._source(name) in (*PROGRAMS, *_BUILTINS):
+            raise Unreadable("the command redefines a known program")
+        # A definition may have been skipped, so a call is judged by every body that the name has had.
+        self._functions.setdefault(self._source(name), []).append(body)
+
+    def _function(self, call: Call, world: World) -> Outcome:
+        given = {str(index): word for index, word in enumerate(call.words) if index}
+        inside = world.assign(
+            {str(index): ANY for index in range(1, 10)}
+            | {
+                name: value
+                for name, value in call.variables.items() - self._variables(world).items()
+                if value != ANY
+            }
+            | given
+        )
+        after, earlier = [world], len(self._jumps)
+        for body in list(self._functions[call.words[0]]):
+            after += self._and_or(body, [inside]).either
+        # Any variable that it set may have been local.
+        unsure = [blurred(after + self._jumps[earlier:])]
+        self._printed = ANY
+        return Outcome(unsure, unsure)
 
     def _compound(self, node: Node, world: World) -> Outcome:
         kind, children, here = node.type, node.children, [world]
@@ -264,7 +307,7 @@ class Shell:
             earlier = len(self._jumps)
             here = merged(self._loop(node, world) + self._jumps[earlier:])
         elif kind == "function_definition":
-            raise Unreadable("the command defines a function")
+            self._define(node)
         else:
             raise Unreadable("the command could not be parsed")
         return Outcome(here, here)

@@ -11,7 +11,8 @@ from fmlock.core.value import Value
 SIZE_LIMIT = 100_000  # characters
 DEPTH_LIMIT = 40  # commands within commands
 STEP_LIMIT = 10_000  # commands, words and paths, counting each turn of a loop
-PARSE_SECONDS = 1.0
+TIME_LIMIT = 1.0  # seconds of processor time, so that a busy machine gets the same answers
+NESTING_MARK_LIMIT = 1000  # `|` and `=(`, in quotes or not
 _CHUNK = 256
 
 _BASH = Language(tree_sitter_bash.language())
@@ -26,12 +27,18 @@ class Budget:
 
     def __init__(self) -> None:
         self._steps = self._depth = 0
-        self.parse_seconds = PARSE_SECONDS
+        self._deadline = time.thread_time() + TIME_LIMIT
+
+    @property
+    def is_late(self) -> bool:
+        return time.thread_time() > self._deadline
 
     def spend(self, steps: int = 1) -> None:
         self._steps += steps
         if self._steps > STEP_LIMIT:
             raise Unreadable("the command has too many parts to follow")
+        if self.is_late:
+            raise Unreadable("the command takes too long to follow")
 
     def __enter__(self) -> None:
         self.spend()
@@ -47,21 +54,21 @@ def parse(text: str, budget: Budget) -> Node:
     """The tree, whose byte offsets are indexes into `text`."""
     if len(text) > SIZE_LIMIT:
         raise Unreadable(f"the command is longer than {SIZE_LIMIT:,} characters")
+    # After an error, thousands of these take the parser quadratic time and memory, without reading input.
+    if text.count("|") + text.count("=(") > NESTING_MARK_LIMIT:
+        raise Unreadable("the command has too many parts to follow")
     # The grammar's scanner keeps pending here-documents in a fixed buffer, and overruns it.
     if sum(len(each) + 8 for each in re.findall(r"(?<!<)<<-?[ \t]*([^\s<]\S*)", text)) > 800:
         raise Unreadable("the command has too many here-documents to follow")
     # One byte a character. It also keeps wide characters from the scanner's isdigit(), which they crash.
     source = (text if text.isascii() else re.sub(r"[^\0-\x7f]", "x", text)).encode() + b"\n"
-    deadline = time.monotonic() + budget.parse_seconds
 
     def read(offset: int, _point: object) -> bytes:
         # Some inputs take quadratic time. Ending the input early is the one way to stop the parser.
-        return source[offset : offset + _CHUNK] if time.monotonic() < deadline else b""
+        return b"" if budget.is_late else source[offset : offset + _CHUNK]
 
     root = Parser(_BASH).parse(read).root_node
-    budget.parse_seconds = deadline - time.monotonic()
-    if budget.parse_seconds <= 0:
-        raise Unreadable("the command takes too long to parse")
+    budget.spend()  # raises if the input was cut short
     if root.has_error:
         raise Unreadable("the command could not be parsed")
     return root

@@ -101,6 +101,8 @@ class Expander:
             return self._substitute(re.sub(r"\\([`$\\])", r"\1", text[at + 1 : close - 1])), close
         if text.startswith("$((", at) and (sum_ := re.compile(r"\$\(\([\w\s$+*/%-]*\)\)").match(text, at)):
             return NUMBER, sum_.end()
+        if braced := re.compile(r"\$\{(\w+)\}").match(text, at, end):
+            return self._lookup(braced.group(1)), braced.end()
         if text.startswith(("(", "{"), at + 1):
             node = self._node_at(at)
             if node.type == "process_substitution":

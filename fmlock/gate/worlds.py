@@ -13,6 +13,7 @@ WORLD_LIMIT = 16
 class World(Value):
     cwd: str
     assigned: frozenset[tuple[str, str]] = frozenset()
+    exported: frozenset[str] = frozenset()
     made: frozenset[str] = frozenset()  # directories that the line has made by now
     pushed: tuple[str, ...] = ()
 

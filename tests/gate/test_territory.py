@@ -1,0 +1,75 @@
+import pytest
+
+from fmlock.gate.shell import judge_command
+from fmlock.gate.territory import Territory
+from fmlock.gate.verdict import ASK, DENY, PASS
+from fmlock.system.files import Files
+from tests.gate.scratch import Scratch
+
+
+@pytest.mark.parametrize(
+    ("path", "answer"),
+    [
+        ("src/app.py", DENY),
+        ("not/there/yet.py", DENY),
+        (".git/config", DENY),
+        ("../link/new.py", DENY),
+        ("../tmp/../project/new.py", DENY),
+        (".worktrees/nested/../new.py", DENY),
+        (".worktrees/nested/not/there.py", PASS),
+        ("../sibling/README.md", PASS),
+        ("../project-two/README.md", PASS),
+        ("../PROJECT/../tmp/x", PASS),
+        ("", ASK),
+        ("a\0b", ASK),
+        ("a/" * 5000, ASK),
+    ],
+    ids=lambda each: repr(each[:30]),
+)
+def test_an_edit_is_judged_by_where_it_lands(scratch, path, answer):
+    assert scratch.territory.judge_write(path, str(scratch.home)).answer == answer
+
+
+def test_a_submodule_is_part_of_the_home(tmp_path):
+    own = Scratch(tmp_path).build()
+    own.run(
+        "git clone -q . ../lib && git -c protocol.file.allow=always submodule add -q ../lib lib", check=True
+    )
+    assert (own.home / "lib/.git").is_file()
+    assert own.territory.judge_write("lib/README.md", str(own.home)).answer == DENY
+    assert own.judge("git -C lib checkout .").answer == DENY
+
+
+def test_a_dangling_link_into_the_home_is_followed(scratch, tmp_path):
+    (tmp_path / "link").symlink_to(scratch.home / "new.py")
+    assert scratch.territory.judge_write("link", str(tmp_path)).answer == DENY
+
+
+@pytest.mark.parametrize(
+    ("home", "cwd", "command", "answer"),
+    [
+        ("src", ".", "git reset --hard", DENY),
+        ("src", "docs", "git stash", DENY),
+        ("src", ".", "rm -rf .git", DENY),
+        ("src", ".", "ruff format", DENY),
+        ("src", ".", "touch docs/new.md", PASS),
+        ("src", ".worktrees/nested", "git reset --hard", PASS),
+        (".worktrees/nested", ".worktrees/nested", "touch x", DENY),
+        (".worktrees/nested", ".", "git -C .worktrees/nested stash", DENY),
+        (".worktrees/nested", ".", "git worktree remove nested", DENY),
+        (".worktrees/nested", ".", "rm -rf .worktrees", DENY),
+        (".worktrees/nested", ".", "rm -rf .git", DENY),
+        (".worktrees/nested", ".", "git commit -am x", PASS),
+    ],
+)
+def test_a_home_may_be_a_subfolder_or_a_linked_worktree(scratch, home, cwd, command, answer):
+    territory = Territory(Files(), str(scratch.home / home), str(scratch.home / home / ".fmlock/state"))
+    assert judge_command(command, str(scratch.home / cwd), territory, environ={}).answer == answer
+
+
+def test_state_outside_the_home_is_guarded_with_its_ancestors(scratch, tmp_path):
+    territory = Territory(Files(), str(scratch.home), str(tmp_path / "a/state"))
+    assert territory.judge_write("a/state/.lock", str(tmp_path)).touches_state
+    assert territory.judge_write(".fmlock/config.toml", str(scratch.home)).touches_state
+    assert territory.judge_write("a/other", str(tmp_path)).answer == PASS
+    assert judge_command("mv a b", str(tmp_path), territory, environ={}).touches_state
