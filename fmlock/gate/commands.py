@@ -155,7 +155,7 @@ class Commands:
         elif effect == does.AWK:
             yield NO_OBJECTION if awk_only_prints(verb) else unknown(f"{label} {verb}")
         elif effect == does.UNKNOWN:
-            yield unknown(f"{label} {verb}".strip())
+            yield unknown(" ".join([label, *words[:2]]))
         elif effect != does.SED:
             into = [locate(each, call.cwd) for each in arguments.values(rule.into)]
             action = Action(label, effect, call, arguments, operands or rule.default.split(), into, git)

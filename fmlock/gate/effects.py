@@ -148,6 +148,8 @@ def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
 def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
     locations = [action.at(each) for each in action.git_locations]
     verdicts = [targets.repository(action.call.cwd), *(targets.write(each, tree=True) for each in locations)]
+    if action.label in ("git clean", "git submodule"):  # these reach into checkouts nested in this one
+        verdicts.append(targets.write(action.call.cwd, tree=True))
     if action.label == "git config":
         verdicts += (targets.write(action.at(each)) for each in action.arguments.values("-f --file"))
         if action.arguments.first("--global --system"):

@@ -59,6 +59,7 @@ def test_a_dangling_link_into_the_home_is_followed(scratch, tmp_path):
         (".worktrees/nested", ".", "git worktree remove nested", DENY),
         (".worktrees/nested", ".", "rm -rf .worktrees", DENY),
         (".worktrees/nested", ".", "rm -rf .git", DENY),
+        (".worktrees/nested", ".", "git clean -ffdx", DENY),
         (".worktrees/nested", ".", "git commit -am x", PASS),
     ],
 )
