@@ -1,0 +1,73 @@
+"""JSON for the common path: the standard library's C parser, without `json` and the `re` that it imports."""
+
+from _json import encode_basestring_ascii, make_scanner
+
+from fmlock.core.value import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self
+
+
+class _ScannerOptions:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
+
+def parse_object(data: bytes | str) -> "dict[str, Any]":
+    """The JSON object in `data`. Raises ValueError for anything else."""
+    text = (data if isinstance(data, str) else data.decode("utf-8", "replace")).lstrip("\ufeff").strip(" \t\r\n")
+    try:
+        value, end = make_scanner(_ScannerOptions)(text, 0)  # type: ignore[arg-type]
+    except (ValueError, StopIteration, RecursionError, SystemError):
+        # SystemError is how the scanner reports a syntax error while `json` is not loaded.
+        raise ValueError("not valid JSON") from None
+    if end != len(text) or not isinstance(value, dict):
+        raise ValueError("not one JSON object")
+    return value
+
+
+def to_json(value: object) -> str:
+    if isinstance(value, Value):
+        value = {name: getattr(value, name) for name in value.field_types}
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_json(key)}: {to_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(to_json, value)) + "]"
+    if isinstance(value, str):
+        return encode_basestring_ascii(value)
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return repr(value)
+
+
+def _structure(kind: "Any", data: object, name: str) -> object:
+    """Types are exact, so that `true` never becomes pid 1. Unknown keys are left for later versions."""
+    if type(data) is kind and (kind is not float or data - data == 0):  # type: ignore[operator]
+        return data
+    if hasattr(kind, "__args__"):  # X | None
+        return None if data is None else _structure(kind.__args__[0], data, name)
+    if isinstance(data, dict) and issubclass(kind, Value):
+        fields = {key: _structure(of, data[key], key) for key, of in kind.field_types.items() if key in data}
+        try:
+            return kind(**fields)
+        except TypeError:
+            raise ValueError(f"{name} lacks a field") from None
+    raise ValueError(f"{name} has the wrong type")
+
+
+class Stored(Value):
+    """A value that is kept as JSON. Its fields are scalars, values, or either of them `| None`."""
+
+    def to_json(self) -> str:
+        return to_json(self)
+
+    def to_bytes(self) -> bytes:
+        return to_json(self).encode() + b"\n"
+
+    @classmethod
+    def from_json(cls, data: bytes | str) -> "Self":
+        """Raises ValueError if `data` is not such a value."""
+        return _structure(cls, parse_object(data), "the record")  # type: ignore[return-value]

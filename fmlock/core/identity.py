@@ -1,0 +1,182 @@
+"""Who is calling. The process tree decides; variables only refine what it shows."""
+
+from fmlock.core.value import Value
+from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+
+# What a harness process is to its sessions.
+SESSION = "session"  # serves one at a time
+POOL = "pool"  # a worker that may serve several, and outlives whoever started it
+SERVER = "server"  # hosts many, told apart by id
+DAEMON = "daemon"  # shared by many, and never an anchor
+SANDBOX = "sandbox"  # the first process of a sandbox, and never an anchor
+
+_INTERPRETERS = ("node", "nodejs", "bun", "deno", "python", "pypy", "sh", "bash", "dash", "zsh")
+_INLINE_PROGRAM = ("-c", "-e", "-m", "-p", "--eval", "--print")
+_TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--preload", "-X", "-W", "-o")
+
+
+def _base_name(path: str) -> str:
+    return path.rpartition("/")[2].removesuffix(".exe")
+
+
+def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
+    """An interpreter's script and what follows it; nothing if its program is given inline."""
+    words = iter(arguments)
+    for word in words:
+        if word in _TAKES_VALUE:
+            next(words, "")
+        elif word in _INLINE_PROGRAM or (word[:1] == "-" and word[1:].isalpha() and word[-1] in "cm"):
+            break
+        elif not word.startswith("-") and word != "run":
+            return (word, *words)
+    return ()
+
+
+class Program:
+    """What a process runs. `paths` and `names` hold its executable and any script, and never an argument."""
+
+    def __init__(self, process: Process) -> None:
+        title = process.argv[0].replace("\\", "/") if process.argv else ""
+        # A process may put words into argv[0], as in "claude bg-spare", while a folder's name may hold spaces.
+        folder, slash, last = title.rpartition("/") if "/" in title[:3] else ("", "", title)
+        first, *title_words = last.split(" ")
+        self.arguments = (*title_words, *process.argv[1:])
+        paths = [process.name, process.executable, folder + slash + first]
+        self.paths = [path.replace("\\", "/").lower() for path in paths]
+        interpreted = any(_base_name(path).rstrip("0123456789.") in _INTERPRETERS for path in self.paths[::2])
+        if interpreted and (script := _from_script(process.argv[1:])):
+            self.paths.append(script[0].replace("\\", "/").lower())
+            self.arguments = script[1:]
+        self.names = {_base_name(path).removesuffix(".js") for path in self.paths}
+
+
+class Traits:
+    """What identity needs to know of a harness. Each adapter overrides its part."""
+
+    name = ""
+    program_names: tuple[str, ...] = ()
+    program_paths: tuple[str, ...] = ()  # whole path components, such as "/cursor-agent/versions/"
+    joins_adjacent = False  # the run goes on through parents of the same harness
+    needs_session = False
+    pid_variable = ""
+
+    def runs(self, program: Program) -> bool:
+        if not program.names.isdisjoint(self.program_names):
+            return True
+        return any(part in path for part in self.program_paths for path in program.paths)
+
+    def role(self, process: Process) -> str:
+        return SESSION
+
+    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+        """The session id, from a variable that this harness overwrites for its shell commands."""
+        return ""
+
+    def hides_itself(self, environ: "Mapping[str, str]") -> bool:
+        """With no harness in sight: do the variables show this one's sandbox?"""
+        return False
+
+
+class Caller(Value):
+    """The calling session. Without an anchor, `problem` says why; if also `hidden`, it may still check."""
+
+    harness: str = ""
+    anchor: ProcessRef | None = None
+    session: str = ""
+    proven: bool = False
+    pooled: bool = False
+    shared: bool = False
+    declared: ProcessRef | None = None
+    declared_pid: int = 0
+    hidden: bool = False
+    run: tuple[Process, ...] = ()  # innermost first
+    why: str = ""  # why this anchor
+    problem: str = ""
+
+    @property
+    def process(self) -> Process | None:
+        """The anchor's row of the process table."""
+        return next((each for each in self.run if self.anchor and each.pid == self.anchor.pid), None)
+
+    @property
+    def life(self) -> ProcessRef | None:
+        return self.declared if self.pooled and self.declared else self.anchor
+
+
+def find_run(
+    ancestry: "Iterable[Process]", recognise: "Callable[[Process], Traits | None]"
+) -> tuple[Traits | None, tuple[Process, ...]]:
+    """The nearest harness and its contiguous processes. The run is empty when a sandbox hides them."""
+    chain = iter(ancestry)
+    for process in chain:
+        harness = recognise(process)
+        if harness is None:
+            continue
+        if harness.role(process) == SANDBOX:
+            if process.pid == 1:
+                return harness, ()
+            continue
+        run = [process]
+        for parent in chain if harness.joins_adjacent else ():
+            if not harness.runs(Program(parent)) or harness.role(parent) == SANDBOX:
+                break
+            run.append(parent)
+        return harness, tuple(run)
+    return None, ()
+
+
+def identify(
+    harness: Traits | None,
+    run: tuple[Process, ...],
+    *,
+    environ: "Mapping[str, str]",
+    session: str | None,
+    place: Place,
+    live_process: "Callable[[int], Process | None]",
+) -> Caller:
+    """`session` is the id that a hook was given, and None for any other caller."""
+    if harness is None:
+        return Caller(problem="no agent process is among this command's ancestors")
+    if session is None:
+        session = harness.shell_session(environ, run[0] if run else None)
+    malformed = bool(session) and not is_session_id(session)
+    session = "" if malformed else session
+    claim = environ.get(harness.pid_variable, "") if harness.pid_variable else ""
+    pid = parse_pid(claim)
+    caller = Caller(harness.name, session=session, declared_pid=pid, run=run)
+    if not run:
+        return caller.replace(hidden=True, problem=f"a sandbox hides the {harness.name} process")
+
+    member = next((process for process in run if process.pid == pid), None)
+    declared = member or (live_process(pid) if pid else None)
+    anchor = member or run[-1]
+    role = harness.role(anchor)
+    if role == DAEMON:
+        return caller.replace(problem=f"the only candidate is the shared daemon, pid {anchor.pid}")
+    if not session and (harness.needs_session or role == SERVER):
+        lack = "a malformed" if malformed else "no"
+        return caller.replace(problem=f"{harness.name} (pid {anchor.pid}) gave {lack} session id")
+    return caller.replace(
+        anchor=anchor.ref(place),
+        proven=member is not None or (len(run) == 1 and role == SESSION),
+        pooled=any(harness.role(process) == POOL for process in run),
+        shared=role == SERVER,
+        declared=declared and declared.ref(place),
+        why=_why(harness.pid_variable, claim, member, declared),
+    )
+
+
+def _why(variable: str, claim: str, member: Process | None, declared: Process | None) -> str:
+    if not variable:
+        return "the nearest agent process"
+    if member:
+        return f"{variable} names it, and it is in the run"
+    if declared:
+        fault = f"names pid {declared.pid}, which is outside it"
+    else:
+        fault = "names no live process" if claim else "is not set"
+    return f"the outermost of the run; {variable} {fault}"

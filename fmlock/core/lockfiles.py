@@ -1,0 +1,153 @@
+"""The lock's three files, and what any combination of them means.
+
+A change is committed by renaming the record. `.lock` follows, then `.lock.session`. The record says what
+those two showed before, so each state in between reads as the new owner's, and any other content is known
+to come from another program.
+"""
+
+from fmlock.core.codec import Stored
+from fmlock.core.value import Value
+from fmlock.core.values import DEAD, UNKNOWN, Binding, is_session_id, parse_pid
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    class Evidence(Protocol):
+        def of_binding(self, binding: Binding) -> str: ...
+        def of_bare_pid(self, pid: int) -> str: ...
+        def adopt(self, sidecar: "Sidecar") -> Binding | None: ...
+        def is_kept(self) -> bool: ...
+
+
+FORMAT = 1
+FREE, BOUND, LEGACY, DAMAGED = "free", "bound", "legacy", "damaged"
+# The one harness that the sidecar's format knows by name.
+SIDECAR_KIND = "claude"
+
+
+class Mirrors(Value):
+    """The text of `.lock` and `.lock.session`. None is a missing file."""
+
+    pid: str | None = None
+    sidecar: str | None = None
+
+
+class Record(Stored):
+    format: int
+    generation: int
+    current: Binding | None
+    replaced: Binding | None = None
+    before: Mirrors | None = None
+    cause: str = ""
+
+
+class Sidecar(Value):
+    kind: str
+    pid: int
+    session: str
+
+
+class LockView(Value):
+    """The lock at one moment. `pid` is the owner's, or 0 if no file names one."""
+
+    kind: str
+    pid: int = 0
+    liveness: str = DEAD
+    binding: Binding | None = None
+    problem: str = ""
+    lagging: bool = False  # the mirrors have yet to follow the record
+    foreign: bool = False  # another program wrote the mirrors, so there is no tenure
+    record: Record | None = None
+    mirrors: Mirrors = Mirrors()
+
+    @property
+    def tenured(self) -> Binding | None:
+        """The binding that a snapshot can match."""
+        return None if self.foreign else self.binding
+
+
+def mirrors_of(binding: Binding | None) -> Mirrors:
+    if binding is None:
+        return Mirrors()
+    pid = binding.anchor.pid
+    kind, session = (SIDECAR_KIND, binding.session) if binding.harness == SIDECAR_KIND else ("ancestry", pid)
+    return Mirrors(f"{pid}\n", f"format=1\nkind={kind}\npid={pid}\nsession={session}\n")
+
+
+def parse_lock(text: str | None) -> int:
+    return parse_pid((text or "").strip(" \t\r\n"))
+
+
+def parse_sidecar(text: str | None) -> Sidecar | None:
+    lines = [line.partition("=") for line in (text or "").removesuffix("\n").split("\n")]
+    if [key for key, _, _ in lines] != ["format", "kind", "pid", "session"]:
+        return None
+    version, kind, pid, session = (value for _, _, value in lines)
+    named = is_session_id(session) if kind == SIDECAR_KIND else kind == "ancestry" and session == pid
+    return Sidecar(kind, parse_pid(pid), session) if version == "1" and named and parse_pid(pid) else None
+
+
+def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evidence") -> LockView:
+    """`fault` says what is wrong with a record that exists and cannot be used."""
+    if record:
+        owner, before = record.current, record.before
+        wanted = mirrors_of(owner)
+        pid_follows = mirrors.pid == wanted.pid or (owner and parse_lock(mirrors.pid) == owner.anchor.pid)
+        settled = pid_follows and mirrors.sidecar == wanted.sidecar
+        on_the_way = before and mirrors.sidecar == before.sidecar and (pid_follows or mirrors.pid == before.pid)
+        # Deleting `.lock` does not end a tenure: the owner would never know.
+        deleted = owner and mirrors.pid is None and mirrors.sidecar in (None, wanted.sidecar)
+        if settled or on_the_way or deleted:
+            if owner is None:
+                return LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
+            liveness = evidence.of_binding(owner)
+            return LockView(BOUND, owner.anchor.pid, liveness, owner, "", not settled, False, record, mirrors)
+    return _classify_strange(record, fault, mirrors, evidence).replace(record=record, mirrors=mirrors)
+
+
+def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evidence") -> LockView:
+    """Files that no change of ours leaves behind."""
+    pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
+    owner = record.current if record else None
+
+    def liveness(suspect: int) -> str:
+        # Our own record knows more of its pid than the number: the start token and the namespace.
+        if owner and owner.anchor.pid == suspect:
+            return evidence.of_binding(owner)
+        return evidence.of_bare_pid(suspect)
+
+    if fault:
+        problem = fault
+    elif mirrors == Mirrors():
+        return LockView(FREE)
+    elif not pid:
+        problem = ".lock is missing" if mirrors.pid is None else ".lock does not hold a pid"
+    elif owner and owner.anchor.pid == pid:
+        problem = ".lock.session does not match the record"
+    elif mirrors.sidecar is None or (sidecar and sidecar.pid != pid and liveness(sidecar.pid) == DEAD):
+        return LockView(LEGACY, pid, liveness(pid), foreign=True)
+    elif sidecar and sidecar.pid == pid:
+        return LockView(BOUND, pid, liveness(pid), evidence.adopt(sidecar), foreign=True)
+    else:
+        problem = (
+            f".lock names pid {pid} and .lock.session pid {sidecar.pid}" if sidecar else ".lock.session is malformed"
+        )
+
+    # An unreadable owner is still an owner: without a pid in `.lock`, every number that could be one counts.
+    suspects = (
+        [pid] if pid else [*_numbers(mirrors.pid), sidecar.pid if sidecar else 0, owner.anchor.pid if owner else 0]
+    )
+    verdicts = [(suspect, liveness(suspect)) for suspect in suspects if suspect]
+    living = [verdict for verdict in verdicts if verdict[1] != DEAD]
+    if not verdicts:
+        # With both mirrors gone as well, an unusable record is what remains of a released lock.
+        verdicts = [(0, DEAD if mirrors == Mirrors() else UNKNOWN)]
+    suspect, state = (living or verdicts)[0]
+    if state == DEAD and fault and evidence.is_kept():
+        state = UNKNOWN  # the record that named the owner's namespace is lost, and its keeper lives
+    return LockView(DAMAGED, suspect, state, problem=problem)
+
+
+def _numbers(text: str | None) -> list[int]:
+    return [parse_pid(word) for word in "".join(c if c.isdigit() else " " for c in text or "").split()[:8]]

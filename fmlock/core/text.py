@@ -1,0 +1,46 @@
+"""Making other people's text safe to show to a terminal or a model."""
+
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# A harness wraps our text in tags such as <system-reminder>, which quoted text must not be able to close.
+_HYPHENATED_TAG = re.compile(r"<(?=/?[A-Za-z]+-[A-Za-z-]+>)")
+
+
+def printable(text: str) -> str:
+    """`text` without colours and control characters. Line ends become LF and tabs a space."""
+    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n").replace("\t", " ")
+    return "".join(letter for letter in text if letter.isprintable() or letter == "\n")
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    words = " ".join(printable(text[: limit * 8]).split())
+    return words if len(words) <= limit else words[: limit - 3] + "..."
+
+
+def quoted(text: str, limit: int) -> str:
+    """The end of `text`, about `limit` characters at most, each line marked as data by a leading bar."""
+    cleaned = _HYPHENATED_TAG.sub("< ", printable(text[-limit * 4 :])).strip("\n")
+    marked = "\n".join(f"| {line}".rstrip() for line in cleaned.split("\n")) if cleaned.strip() else ""
+    if len(marked) <= limit and len(text) <= limit * 4:
+        return marked
+    end = marked[-limit:]
+    return "| ...\n" + (end.partition("\n")[2] or "| " + end)
+
+
+def duration(seconds: float) -> str:
+    seconds = max(0.0, seconds)
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes}m"
+    return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")

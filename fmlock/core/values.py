@@ -1,0 +1,109 @@
+"""The nouns of the lock: processes, bindings and snapshots."""
+
+from fmlock.core.codec import Stored
+from fmlock.core.value import Value
+
+# Liveness. Only DEAD lets a lock be reclaimed unasked.
+ALIVE, SUSPENDED, DEAD, UNKNOWN = "alive", "suspended", "dead", "unknown"
+
+# The harness kind of a command that holds the home under `fmlock exec`.
+EXEC = "exec"
+
+MAX_PID = 2**31 - 1
+MAX_SESSION_LENGTH = 128
+
+
+def parse_pid(text: str) -> int:
+    """The pid that `text` spells, or 0."""
+    pid = int(text) if text.isascii() and text.isdigit() and len(text) <= 10 else 0
+    return pid if pid <= MAX_PID else 0
+
+
+def is_session_id(text: str) -> bool:
+    letters = text.replace("-", "a").replace("_", "a").replace(".", "a")
+    return letters.isascii() and letters.isalnum() and len(text) <= MAX_SESSION_LENGTH
+
+
+class Place(Value):
+    """Where pids mean something. `boot` and `namespace` are empty on systems that have none."""
+
+    host: str
+    boot: str
+    namespace: str
+
+    def same_kernel(self, other: "Place") -> bool:
+        # The boot id outranks the host name, which a container or a change of network alters.
+        return self.boot == other.boot and (bool(self.boot) or self.host == other.host)
+
+    def same_pids(self, other: "Place") -> bool:
+        return self.namespace == other.namespace and self.same_kernel(other)
+
+    def is_other_boot_of(self, other: "Place") -> bool:
+        return self.host == other.host and bool(self.boot and other.boot) and self.boot != other.boot
+
+
+class ProcessRef(Value):
+    """One process for all time. `start` is a token that no clock step changes, so a reused pid differs."""
+
+    pid: int
+    start: int
+    place: Place
+
+    def is_same(self, other: "ProcessRef | None") -> bool:
+        if other is None:
+            return False
+        return self.pid == other.pid and self.start == other.start and self.place.same_pids(other.place)
+
+
+class Process(Value):
+    """One row of a process table."""
+
+    pid: int
+    parent: int
+    start: int
+    name: str
+    executable: str = ""
+    argv: tuple[str, ...] = ()
+    terminal: str = ""
+
+    def ref(self, place: Place) -> ProcessRef:
+        return ProcessRef(self.pid, self.start, place)
+
+
+class Tenure(Value):
+    """One unbroken ownership. The nonce tells tenures apart even if the state directory is deleted."""
+
+    generation: int
+    nonce: str
+
+
+class Binding(Stored):
+    """Who owns the home."""
+
+    harness: str
+    anchor: ProcessRef
+    session: str  # empty when the harness gives its shell commands no id
+    tenure: Tenure
+    proven: bool = False
+    pooled: bool = False
+    declared: ProcessRef | None = None
+    # For people only; no decision reads these.
+    since: float = 0.0
+    command: str = ""
+    terminal: str = ""
+
+    @property
+    def life(self) -> ProcessRef:
+        """The process that this binding lives as long as."""
+        return self.declared if self.pooled and self.declared else self.anchor
+
+    def snapshot(self) -> "Snapshot":
+        return Snapshot(**self.__dict__)
+
+
+class Snapshot(Binding):
+    """A copy of a binding, carried by whatever acts later. `to_json` and `from_json` pass it between processes."""
+
+    def matches(self, binding: Binding | None) -> bool:
+        # The session id is left out, so that the owner's /clear fences nothing.
+        return binding is not None and binding.tenure == self.tenure and binding.anchor.is_same(self.anchor)

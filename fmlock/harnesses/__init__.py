@@ -1,0 +1,66 @@
+"""The agent CLIs. Each is one adapter module, and no vendor detail lives anywhere else."""
+
+from fmlock.core.identity import Caller, Program, find_run, identify
+from fmlock.core.values import Process
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.claude import CLAUDE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from fmlock.system import System
+
+# Whose hook dialect is spoken unless `--agent` says otherwise.
+DEFAULT = CLAUDE
+
+
+def every() -> "Iterator[Harness]":
+    """Lazily, so that Claude's hooks load no other adapter."""
+    yield CLAUDE
+    from fmlock.harnesses import codex, gemini, opencode, others, pi
+
+    yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, *others.OTHERS)
+
+
+def by_name(name: str) -> Harness:
+    """An unknown name gets the plain behaviour."""
+    return next((harness for harness in every() if harness.name == name), None) or Harness(name)
+
+
+def recognise(process: Process) -> Harness | None:
+    program = Program(process)
+    return next((harness for harness in every() if harness.runs(program)), None)
+
+
+def current_caller(system: "System", session: str | None = None) -> Caller:
+    """The session that this process works for. `session` is the id that a hook was given."""
+    processes, environ = system.processes, system.environ
+    harness, run = find_run(processes.ancestry(system.parent_pid()), recognise)
+    if harness is None:
+        harness = next((each for each in every() if each.hides_itself(environ)), None)
+    return identify(
+        harness,
+        run,
+        environ=environ,
+        session=session,
+        place=processes.place,
+        live_process=processes.live_process,
+    )
+
+
+def caller_at(system: "System", pid: int, session: str) -> Caller:
+    """The session `session` of the harness process `pid`, as its own hooks would identify it."""
+    processes = system.processes
+    harness, run = find_run(processes.ancestry(pid), recognise)
+    if not (harness and run and run[0].pid == pid):
+        return Caller(problem=f"pid {pid} is not a running agent process")
+    environ = {harness.pid_variable: str(pid)}
+    return identify(
+        harness,
+        run,
+        environ=environ,
+        session=session,
+        place=processes.place,
+        live_process=processes.live_process,
+    )

@@ -1,0 +1,150 @@
+"""What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
+
+from fmlock.core.codec import to_json
+from fmlock.core.identity import Caller, Traits
+from fmlock.core.value import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from fmlock.system import System
+
+    Payload = Mapping[str, Any]
+
+SESSION_START, PROMPT, PRE_TOOL = "session-start", "prompt", "pre-tool"
+TURN_END, AUTO_ARM, SESSION_END = "turn-end", "auto-arm", "session-end"
+HOOKS = (SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END)
+
+# How long the harness is told to let auto-arm run.
+AUTO_ARM_SECONDS = 28800
+
+# Kinds of tool call.
+EDIT, SHELL, MCP, OTHER = "edit", "shell", "mcp", "other"
+
+# How an idle session can be woken.
+BY_EXIT = "exit"  # auto-arm runs beside the session, and its exit starts a turn
+BY_HOLDING = "holding"  # the harness waits for auto-arm, so the turn stays open meanwhile
+BY_COMMAND = "command"  # a detached watcher runs `wake_command`
+NEVER = "never"  # wakes wait for the next prompt
+
+
+class ToolCall(Value):
+    kind: str
+    name: str = ""
+    paths: tuple[str, ...] = ()
+    command: str = ""
+    cwd: str = ""  # where the call says that it runs, if it does
+
+
+class Start(Value):
+    source: str  # startup, resume, fork, clear or compact
+    spare: bool = False  # started ahead of need, with no conversation yet
+    inherits: tuple[str, ...] = ()  # see ownership.Claim
+
+
+class Reply(Value):
+    """A hook's answer. At most one of `deny`, `ask`, `block`, `wake` and `failure` is set."""
+
+    reason: str  # what was decided and why, kept for `status` and `doctor`
+    context: str = ""  # for the model
+    notice: str = ""  # for the user
+    deny: str = ""
+    ask: str = ""
+    block: str = ""
+    wake: str = ""
+    failure: str = ""
+
+
+class Output(Value):
+    status: int = 0
+    stdout: str = ""
+    stderr: str = ""
+
+
+def text_in(payload: "Payload", key: str) -> str:
+    """A missing or null field is empty. Raises ValueError for any other type."""
+    value = payload.get(key)
+    if value is not None and not isinstance(value, str):
+        raise ValueError(f"{key} is not text")
+    return value or ""
+
+
+def object_in(payload: "Payload", key: str) -> "Payload":
+    value = payload.get(key)
+    if not isinstance(value, dict):
+        raise ValueError(f"{key} is not an object")
+    return value
+
+
+_EVENTS = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: "PreToolUse"}
+
+
+class Harness(Traits):
+    """Methods that read a payload raise ValueError when it is malformed."""
+
+    context_limit = 10_000
+    can_ask = False  # whether pre-tool can put a question to the user
+    keeps_old_sessions = False  # a replaced session of the same process may end long after
+    may_end_with_turn = False  # whether `ends_with_turn` is worth identifying the caller for
+    reports_background_jobs = False  # it tells the model itself when a background command ends
+
+    def __init__(self, name: str, programs: tuple[str, ...] = (), paths: tuple[str, ...] = ()) -> None:
+        self.name, self.program_names, self.program_paths = name, programs, paths
+
+    def project_directory(self, environ: "Mapping[str, str]", payload: "Payload") -> str:
+        """Where the search for the home starts; empty for the working directory."""
+        return text_in(payload, "cwd")
+
+    def hook_session(self, payload: "Payload") -> str | None:
+        """None lets `shell_session` answer."""
+        return text_in(payload, "session_id")
+
+    def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
+        return Start(text_in(payload, "source") or "startup")
+
+    def prompt(self, payload: "Payload") -> str:
+        return text_in(payload, "prompt")
+
+    def tool_call(self, payload: "Payload") -> ToolCall:
+        return ToolCall(OTHER)
+
+    def is_subagent(self, payload: "Payload") -> bool:
+        return bool(payload.get("agent_id"))
+
+    def was_continued(self, payload: "Payload") -> bool:
+        """Did a hook, not the user, start or prolong the turn that is ending?"""
+        return payload.get("stop_hook_active") is True
+
+    def is_final(self, payload: "Payload") -> bool:
+        """Is the session over, rather than giving way to another in the same process?"""
+        return text_in(payload, "reason") not in ("clear", "resume")
+
+    def ends_with_turn(self, caller: Caller) -> bool:
+        """True where nothing ever says that a session has ended, so that it holds the home only while at work."""
+        return False
+
+    def waking(self, caller: Caller, payload: "Payload") -> str:
+        return NEVER
+
+    def wake_command(self, executable: str, session: str, text: str) -> list[str]:
+        raise NotImplementedError
+
+    def render(self, hook: str, reply: Reply) -> Output:
+        if reply.block or reply.wake:
+            return Output(2, stderr=(reply.block or reply.wake) + "\n")
+        if reply.failure and hook == PRE_TOOL:
+            return Output(2, stderr=reply.failure + "\n")
+        if reply.failure and hook not in (SESSION_START, PROMPT, TURN_END):
+            return Output(1, stderr=reply.failure + "\n")
+        answer: dict[str, object] = {}
+        specific = {"additionalContext": reply.context} if reply.context else {}
+        if objection := reply.deny or reply.ask:
+            specific["permissionDecision"] = "deny" if reply.deny else "ask"
+            specific["permissionDecisionReason"] = objection
+        if specific:
+            answer["hookSpecificOutput"] = {"hookEventName": _EVENTS[hook], **specific}
+        if reply.notice or reply.failure:
+            answer["systemMessage"] = reply.notice or reply.failure
+        return Output(0, to_json(answer) + "\n" if answer else "", reply.failure and reply.failure + "\n")

@@ -1,0 +1,127 @@
+"""Claude Code."""
+
+import os
+
+from fmlock.core.codec import parse_object
+from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program
+from fmlock.core.values import Process
+from fmlock.errors import StateError
+from fmlock.harnesses.base import (
+    BY_EXIT,
+    BY_HOLDING,
+    EDIT,
+    MCP,
+    OTHER,
+    SHELL,
+    Harness,
+    Start,
+    ToolCall,
+    object_in,
+    text_in,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from fmlock.harnesses.base import Payload
+    from fmlock.system import System
+
+EDIT_TOOLS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+SHELL_TOOLS = ("Bash", "Monitor")
+
+
+def _is_pty_host(process: Process) -> bool:
+    return Program(process).arguments[:1] in (("bg-pty-host",), ("--bg-pty-host",))
+
+
+def _internal_file(system: "System", *parts: str) -> "Payload | None":
+    """Claude's own bookkeeping is no promised interface, so any surprise reads as no file."""
+    try:
+        return parse_object(system.files.read(os.path.join(*parts), 1 << 20) or b"")
+    except (StateError, ValueError):
+        return None
+
+
+class Claude(Harness):
+    joins_adjacent = True
+    needs_session = True
+    pid_variable = "CLAUDE_PID"
+    can_ask = True
+    reports_background_jobs = True
+
+    def runs(self, program: Program) -> bool:
+        # The native installer names the binary after its version.
+        versioned = any(name.count(".") == 2 and name.replace(".", "").isdigit() for name in program.names)
+        return versioned or super().runs(program)
+
+    def role(self, process: Process) -> str:
+        words = Program(process).arguments
+        if words[:2] == ("daemon", "run"):
+            return DAEMON
+        return POOL if words and words[0].removeprefix("--") in ("bg-spare", "bg-pty-host") else SESSION
+
+    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+        return environ.get("CLAUDE_CODE_SESSION_ID", "")
+
+    def hides_itself(self, environ: "Mapping[str, str]") -> bool:
+        return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
+
+    def project_directory(self, environ: "Mapping[str, str]", payload: "Payload") -> str:
+        # The payload's directory follows the agent's `cd`.
+        return environ.get("CLAUDE_PROJECT_DIR") or text_in(payload, "cwd")
+
+    def hook_session(self, payload: "Payload") -> str | None:
+        return text_in(payload, "session_id") or None
+
+    def registry_entry(self, system: "System", pid: int) -> "Payload | None":
+        """What Claude itself has on record for a session process."""
+        environ = system.environ
+        config = environ.get("CLAUDE_CONFIG_DIR") or os.path.join(environ.get("HOME", "/"), ".claude")
+        return _internal_file(system, config, "sessions", f"{pid}.json")
+
+    def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
+        source = text_in(payload, "source") or "startup"
+        session = caller.process
+        # By the tree, since an agent nested in a background session inherits that session's variables.
+        hosted = session and any(each.pid == session.parent and _is_pty_host(each) for each in caller.run)
+        if not (session and hosted and caller.proven):
+            return Start(source)
+        job_directory = system.environ.get("CLAUDE_JOB_DIR")
+        job = _internal_file(system, job_directory, "state.json") if job_directory else None
+        if source == "startup":
+            entry = self.registry_entry(system, session.pid)
+            spare = entry.get("spare") is True if entry else payload.get("agent_type") == "claude" and not job
+            return Start(source, spare, (caller.session,))
+        # The job remembers where it came from for ever, so that counts only at the move itself.
+        moved_from = job.get("movedFromSessionId") if job and source == "fork" else None
+        if isinstance(moved_from, str):
+            return Start(source, inherits=(caller.session, moved_from))
+        return Start(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
+
+    def tool_call(self, payload: "Payload") -> ToolCall:
+        name = text_in(payload, "tool_name")
+        if not name:
+            raise ValueError("tool_name is missing")
+        if name in EDIT_TOOLS:
+            path = text_in(object_in(payload, "tool_input"), EDIT_TOOLS[name])
+            if not path:
+                raise ValueError(f"{EDIT_TOOLS[name]} is missing")
+            return ToolCall(EDIT, name, paths=(path,))
+        if name in SHELL_TOOLS:
+            return ToolCall(SHELL, name, command=text_in(object_in(payload, "tool_input"), "command"))
+        return ToolCall(MCP if name.startswith("mcp__") else OTHER, name)
+
+    def waking(self, caller: Caller, payload: "Payload") -> str:
+        argv = caller.process.argv if caller.process else ()
+        streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
+        # Plain print mode runs an async hook synchronously.
+        return BY_HOLDING if ("-p" in argv or "--print" in argv) and not streaming else BY_EXIT
+
+
+CLAUDE = Claude("claude", ("claude",), ("/@anthropic-ai/claude-code/cli.",))
