@@ -1,0 +1,72 @@
+"""The machine, as one object that is passed in, so that the real code also runs on a fake one."""
+
+import os
+import sys
+import time
+
+from fmlock.system.files import Files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from fmlock.system.kernel_locks import KernelLocks
+    from fmlock.system.processes import ProcessTable
+    from fmlock.system.spawn import Spawner
+
+
+class System:
+    """The real machine, seen from this process. Parts that are costly to import load on first use."""
+
+    def __init__(self, environ: "Mapping[str, str] | None" = None, processes: "ProcessTable | None" = None) -> None:
+        self.environ = os.environ if environ is None else environ
+        self.processes = processes or _process_table(self.environ.get("FMLOCK_PROCESS_TABLE"))
+        self.files = Files()
+
+    @property
+    def locks(self) -> "KernelLocks":
+        from fmlock.system.kernel_locks import KernelLocks
+
+        return KernelLocks()
+
+    @property
+    def spawner(self) -> "Spawner":
+        from fmlock.system.spawn import Spawner
+
+        return Spawner()
+
+    def own_pid(self) -> int:
+        return os.getpid()
+
+    def parent_pid(self) -> int:
+        return os.getppid()
+
+    def working_directory(self) -> str:
+        try:
+            return os.getcwd()
+        except OSError:  # it was deleted
+            return self.environ.get("PWD", os.sep)
+
+    def now(self) -> float:
+        """The wall clock, for people. It can step, so nothing about ownership reads it."""
+        return time.time()
+
+    def monotonic(self) -> float:
+        """Seconds on a clock that all processes of this boot share."""
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def nonce(self) -> str:
+        return os.urandom(8).hex()
+
+
+def _process_table(choice: str | None) -> "ProcessTable":
+    if sys.platform == "linux" and choice != "psutil":
+        from fmlock.system.processes import ProcTable
+
+        return ProcTable()
+    from fmlock.system.psutil_table import PsutilTable
+
+    return PsutilTable()

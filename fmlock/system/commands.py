@@ -1,0 +1,125 @@
+"""Running a user's command: bounded in time, and never outliving the process that runs it."""
+
+import math
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from fmlock.core.text import duration
+from fmlock.core.value import Value
+from fmlock.system.own_command import own_command
+from fmlock.system.warden import EXITED, NOT_STARTED, STOPPED, TIMED_OUT, end_tree
+
+# A daemon that the command left behind may hold its output open for ever.
+_DRAIN_SECONDS = 0.5
+
+
+class Outcome(Value):
+    how: str  # one of the warden's words
+    seconds: float
+    status: int = 0  # negative for a signal
+    error: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.how == EXITED and self.status == 0
+
+    @property
+    def shell_status(self) -> int:
+        if self.how != EXITED:
+            return {TIMED_OUT: 124, NOT_STARTED: 127}.get(self.how, 128 + signal.SIGTERM)
+        return self.status if self.status >= 0 else 128 - self.status
+
+    def describe(self) -> str:
+        if self.how == NOT_STARTED:
+            return f"could not start: {self.error}"
+        ending = {TIMED_OUT: "timed out", STOPPED: "stopped"}.get(self.how, f"exit {self.status}")
+        if self.how == EXITED and self.status < 0:
+            ending = f"killed by signal {-self.status}"
+        return f"{ending} after {duration(self.seconds)}"
+
+
+class Tail:
+    """Keeps the end of a command's output."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._data = limit, b""
+
+    def __call__(self, chunk: bytes) -> None:
+        self._data = (self._data + chunk)[-self._limit :]
+
+    @property
+    def text(self) -> str:
+        return self._data.decode("utf-8", "replace")
+
+
+class Command:
+    """`until` is on the monotonic clock. With `sweep`, what the command leaves running is ended with it."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str,
+        environ: Mapping[str, str],
+        output: Callable[[bytes], None],
+        until: float = math.inf,
+        keep: Sequence[int] = (),
+        sweep: bool = False,
+    ) -> None:
+        self._began = time.monotonic()
+        self._warden: subprocess.Popen[bytes] | None = None
+        self._error = ""
+        options = (repr(until), "sweep" if sweep else "leave", ",".join(map(str, keep)))
+        pipe = subprocess.PIPE
+        try:
+            self._warden = subprocess.Popen(
+                own_command("_warden", *options, *argv),
+                bufsize=0,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=cwd,
+                env=environ,
+                pass_fds=keep,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            self._error = str(error)
+            return
+        self._reader = threading.Thread(target=self._read, args=(output,), daemon=True)
+        self._reader.start()
+
+    def _read(self, output: Callable[[bytes], None]) -> None:
+        assert self._warden and self._warden.stdout
+        with self._warden.stdout as stream:
+            while chunk := os.read(stream.fileno(), 65536):
+                output(chunk)
+
+    def stop(self) -> None:
+        """Safe from a signal handler or another thread."""
+        if self._warden and self._warden.stdin:
+            self._warden.stdin.close()
+
+    def wait(self) -> Outcome:
+        if self._warden is None:
+            return Outcome(NOT_STARTED, 0.0, error=self._error)
+        assert self._warden.stderr
+        try:
+            with self._warden.stderr as reports:
+                lines = reports.read().decode("utf-8", "replace").splitlines() or [""]
+        finally:
+            self.stop()
+        seconds = time.monotonic() - self._began
+        how, _, detail = lines[-1].partition(" ")
+        if how not in (EXITED, TIMED_OUT, STOPPED, NOT_STARTED):  # the warden itself was killed
+            started = lines[0].isdigit()
+            if started:
+                end_tree(int(lines[0]), int(lines[0]))
+            how, detail = (STOPPED, "") if started else (NOT_STARTED, lines[-1])
+        self._warden.wait()
+        self._reader.join(_DRAIN_SECONDS)
+        return Outcome(how, seconds, int(detail)) if how == EXITED else Outcome(how, seconds, error=detail)

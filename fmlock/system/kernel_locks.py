@@ -1,0 +1,122 @@
+"""Kernel locks. They end with their holder, and are visible across PID namespaces."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import Any
+
+from fmlock.errors import StateError
+from fmlock.system.files import failure, open_regular
+
+
+def _load_portalocker() -> Any:
+    """portalocker's locking module, without its package's `__init__`.
+
+    That one looks up the package's own version, which takes three interpreter starts, at every session start.
+    """
+    package = importlib.util.find_spec("portalocker")
+    if package is None:
+        raise ModuleNotFoundError("No module named 'portalocker'")
+    alias = importlib.machinery.ModuleSpec("_fmlock_portalocker", None, is_package=True)
+    alias.submodule_search_locations = package.submodule_search_locations
+    sys.modules.setdefault(alias.name, importlib.util.module_from_spec(alias))
+    return importlib.import_module(f"{alias.name}.portalocker")
+
+
+_portalocker = _load_portalocker()
+_FLAGS = _portalocker.constants.LockFlags
+
+
+def _take(descriptor: int, path: str, kind: Any) -> bool:
+    try:
+        _portalocker.lock(descriptor, kind | _FLAGS.NON_BLOCKING)
+    except _portalocker.exceptions.AlreadyLocked:
+        return False
+    except _portalocker.exceptions.LockException as error:
+        raise StateError("lock", path, str(error), "This file system may not support locks.") from error
+    return True
+
+
+class HeldLock:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._holder = os.getpid()
+
+    def file_id(self) -> str:
+        found = os.fstat(self.descriptor)
+        return f"{found.st_dev}:{found.st_ino}"
+
+    def guards(self, path: str) -> bool:
+        """Is the locked file still the one at `path`? If not, someone else may hold its replacement."""
+        try:
+            return os.path.samestat(os.fstat(self.descriptor), os.lstat(path))
+        except OSError:
+            return False
+
+    def release(self) -> None:
+        # A forked child shares the lock, and must not free it under its parent.
+        if os.getpid() == self._holder:
+            try:
+                _portalocker.unlock(self.descriptor)
+            except (OSError, _portalocker.exceptions.LockException):
+                pass  # closing frees it too
+        self.hand_over()
+
+    def hand_over(self) -> None:
+        """Leave the lock to the processes that inherited its descriptor."""
+        os.close(self.descriptor)
+
+
+class KernelLocks:
+    # Windows locks block readers and renames, so there they serve as mutexes only.
+    advisory = sys.platform != "win32"
+
+    def try_lock(self, path: str) -> HeldLock | None:
+        """Lock the file exclusively, creating it if need be. None if another holds it."""
+        try:
+            descriptor = open_regular(path, os.O_RDWR | os.O_CREAT)
+        except OSError as error:
+            raise failure("write", path, error) from error
+        taken = False
+        try:
+            taken = _take(descriptor, path, _FLAGS.EXCLUSIVE)
+        finally:
+            if not taken:
+                os.close(descriptor)
+        return HeldLock(descriptor) if taken else None
+
+    def is_held(self, path: str, file_id: str = "") -> bool | None:
+        """Does anyone hold the file exclusively? None where the answer would prove nothing.
+
+        `file_id` is the holder's view of the file. Through another mount its lock may be invisible.
+        """
+        descriptors: list[int] = []
+        try:
+            while self.advisory and len(descriptors) < 2:
+                descriptors.append(open_regular(path, os.O_RDONLY))
+            views = {HeldLock(descriptor).file_id() for descriptor in descriptors}
+            if len(views) != 1 or (file_id and file_id not in views):
+                return None
+            # Shared, so that two who ask at once do not take each other for the holder.
+            if not _take(descriptors[0], path, _FLAGS.SHARED):
+                return True
+            # Where locks work, our own shared lock makes this fail. Where they do not, all succeed.
+            return None if _take(descriptors[1], path, _FLAGS.EXCLUSIVE) else False
+        except (OSError, StateError):
+            return None
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+    def holder(self, path: str) -> int:
+        """The pid that locked the file, where Linux tells; otherwise 0. For messages only."""
+        try:
+            found = os.stat(path)
+            wanted = f"{os.major(found.st_dev):02x}:{os.minor(found.st_dev):02x}:{found.st_ino}"
+            with open("/proc/locks") as table:
+                rows = [line.split() for line in table]
+            return max(0, next((int(row[4]) for row in rows if row[5:6] == [wanted]), 0))
+        except (OSError, ValueError, AttributeError):
+            return 0

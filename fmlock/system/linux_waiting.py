@@ -1,0 +1,33 @@
+"""The keeper's Waiter on Linux. It sleeps in the kernel and fits in a few megabytes; the library does neither."""
+
+import ctypes
+import os
+import select
+from collections.abc import Sequence
+
+# IN_MODIFY, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE, IN_DELETE_SELF and IN_MOVE_SELF.
+_CHANGES = 0x002 | 0x040 | 0x080 | 0x100 | 0x200 | 0x400 | 0x800
+_FALLBACK_SECONDS = 5.0
+
+
+class LinuxWaiter:
+    def __init__(self, directories: Sequence[str]) -> None:
+        libc = ctypes.CDLL(None)
+        self._poll = select.poll()
+        self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        # Out of inotify instances, or on an old kernel, it looks every few seconds instead.
+        self._deaf = any(libc.inotify_add_watch(self._changes, os.fsencode(each), _CHANGES) < 0 for each in directories)
+        if self._changes >= 0:
+            self._poll.register(self._changes, select.POLLIN)
+
+    def watch_process(self, pid: int) -> None:
+        try:
+            self._poll.register(os.pidfd_open(pid), select.POLLIN)
+        except (OSError, AttributeError):
+            self._deaf = True
+
+    def wait(self, seconds: float) -> None:
+        seconds = min(seconds, _FALLBACK_SECONDS) if self._deaf else seconds
+        for descriptor, _ in self._poll.poll(None if seconds > 2e6 else max(0.0, seconds) * 1000):
+            if descriptor == self._changes:
+                os.read(descriptor, 65536)

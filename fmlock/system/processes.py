@@ -1,0 +1,143 @@
+"""The process table's interface, and its Linux form, which reads /proc."""
+
+import os
+import sys
+
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Place, Process, ProcessRef
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+class ProcessTable:
+    """A table supplies `place`, `probe` and `live_process`; the rest follows from them."""
+
+    place: Place
+
+    def probe(self, pid: int) -> tuple[str, int]:
+        """The liveness of whatever has this pid now, and its start token (0 if dead or unknown)."""
+        raise NotImplementedError
+
+    def live_process(self, pid: int) -> Process | None:
+        """None if the process is dead or cannot be seen."""
+        raise NotImplementedError
+
+    def ref(self, pid: int) -> ProcessRef:
+        return ProcessRef(pid, self.probe(pid)[1], self.place)
+
+    def liveness(self, ref: ProcessRef) -> str:
+        if not ref.place.same_pids(self.place):
+            return DEAD if ref.place.is_other_boot_of(self.place) else UNKNOWN
+        state, start = self.probe(ref.pid)
+        return state if state == UNKNOWN or start == ref.start else DEAD
+
+    def ancestry(self, pid: int) -> "Iterator[Process]":
+        """The process `pid`, then its parents, however many."""
+        seen = set()
+        process = self.live_process(pid)
+        while process and process.pid not in seen:
+            seen.add(process.pid)
+            yield process
+            parent = self.live_process(process.parent)
+            # A parent younger than its child is a stranger with a reused pid.
+            process = parent if parent and parent.start <= process.start else None
+
+
+def unlisted(pid: int) -> str:
+    """The liveness of a pid that the table does not show. `hidepid` hides live processes, so ask the kernel."""
+    if sys.platform == "win32" or not 0 < pid <= MAX_PID:
+        return DEAD  # on Windows signal 0 would send Ctrl-C
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return DEAD
+    except OSError:
+        pass
+    return UNKNOWN
+
+
+def _read(path: str, limit: int = 4096) -> bytes:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, limit)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def _link(path: str) -> str:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""
+
+
+def linux_place() -> Place:
+    # Images and clones share a machine id, and unrelated machines a name; one host has both.
+    machine = _read("/etc/machine-id").decode("ascii", "ignore").strip()
+    host = f"{os.uname().nodename}/{machine[:12]}"
+    boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    return Place(host, boot, _link("/proc/self/ns/pid"))
+
+
+def proc_is_foreign() -> bool:
+    """Does /proc belong to another PID namespace? Its numbers then describe strangers."""
+    return _link("/proc/self") != str(os.getpid())
+
+
+def is_thread(pid: int) -> bool:
+    return _stat(pid)[1][_EXIT_SIGNAL : _EXIT_SIGNAL + 1] == [b"-1"]
+
+
+# Positions in /proc/PID/stat, counted from the field after the name.
+_STATE, _PARENT, _TERMINAL, _THREADS, _START, _EXIT_SIGNAL = 0, 1, 4, 17, 19, 35
+
+
+def _stat(pid: int) -> tuple[bytes, list[bytes]]:
+    head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
+    return head.partition(b"(")[2], tail.split()
+
+
+def _state(fields: list[bytes]) -> str:
+    # A process whose main thread alone has exited also shows as a zombie. A thread's id is no process.
+    if (fields[_STATE] in b"ZX" and int(fields[_THREADS]) <= 1) or fields[_EXIT_SIGNAL] == b"-1":
+        return DEAD
+    return SUSPENDED if fields[_STATE] == b"T" else ALIVE
+
+
+def _terminal(device: int) -> str:
+    major, minor = os.major(device), os.minor(device)
+    if 136 <= major <= 143:
+        return f"pts/{(major - 136) * 256 + minor}"
+    return f"tty{minor}" if major == 4 else ""
+
+
+class ProcTable(ProcessTable):
+    def __init__(self) -> None:
+        self.place = linux_place()
+        self._blind = proc_is_foreign()
+
+    def probe(self, pid: int) -> tuple[str, int]:
+        fields = [] if self._blind else _stat(pid)[1]
+        if not fields:
+            return unlisted(pid), 0
+        state = _state(fields)
+        return state, 0 if state == DEAD else int(fields[_START])
+
+    def live_process(self, pid: int) -> Process | None:
+        name, fields = _stat(pid)
+        if self._blind or not fields or _state(fields) == DEAD:
+            return None
+        argv = os.fsdecode(_read(f"/proc/{pid}/cmdline", 1 << 17)).rstrip("\0")
+        return Process(
+            pid,
+            int(fields[_PARENT]),
+            int(fields[_START]),
+            os.fsdecode(name),
+            _link(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
+            tuple(argv.split("\0")) if argv else (),
+            _terminal(int(fields[_TERMINAL])),
+        )

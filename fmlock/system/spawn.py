@@ -1,0 +1,51 @@
+"""Starting fmlock's own background processes."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from fmlock.errors import FmlockError
+from fmlock.system.own_command import own_command
+
+# Kept so that a long-lived caller reaps them.
+_children: list[subprocess.Popen[bytes]] = []
+
+
+class Spawner:
+    def detach(self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False) -> int:
+        """Start `fmlock ARGUMENTS` in a session of its own, holding none of our streams, and return its pid.
+
+        It inherits the descriptors in `keep`. A harness ends its descendants as it exits, so a caller that
+        lives as long as the harness asks for an `orphan`.
+        """
+        argv = own_command(*arguments)
+        null = subprocess.DEVNULL
+        _children[:] = [child for child in _children if child.poll() is None]
+        try:
+            if sys.platform == "win32":
+                flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+                child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=null, creationflags=flags)
+            elif orphan:
+                launcher = ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *argv]
+                return int(
+                    subprocess.check_output(
+                        launcher, stdin=null, stderr=null, cwd="/", pass_fds=keep, start_new_session=True
+                    )
+                )
+            else:
+                child = subprocess.Popen(
+                    argv, stdin=null, stdout=null, stderr=null, cwd="/", pass_fds=keep, start_new_session=True
+                )
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise FmlockError(f"cannot start a background process: {error}") from error
+        _children.append(child)
+        return child.pid
+
+    def signal(self, pid: int, number: int) -> None:
+        try:
+            os.kill(pid, number)
+        except ProcessLookupError:
+            pass
+        except OSError as error:
+            raise FmlockError(f"cannot signal pid {pid}: {error.strerror}") from error

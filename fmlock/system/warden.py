@@ -1,0 +1,124 @@
+"""The process between fmlock and a user's command, which ends the command's whole tree when it must.
+
+    _warden UNTIL SWEEP KEEP COMMAND...
+
+Standard input is a lifeline: it closes when the parent asks for a stop, and also when the parent is killed,
+which is why this is a process of its own. Standard error carries the command's pid, then its outcome.
+"""
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+EXITED, TIMED_OUT, STOPPED, NOT_STARTED = "exited", "timed-out", "stopped", "not-started"
+_TERM_SECONDS, _KILL_SECONDS = 1.5, 3.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def end_tree(root: int, group: int) -> None:
+    """Ask, then force, the descendants of `root` and the process group `group` to end."""
+    import psutil
+
+    def living() -> list[psutil.Process]:
+        found = []
+        try:
+            known.update(psutil.Process(root).children(recursive=True))
+        except psutil.Error:
+            pass
+        for process in known:
+            try:
+                if process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
+                    found.append(process)
+            except psutil.Error:
+                continue
+        return found
+
+    def send(processes: list[psutil.Process], force: bool) -> None:
+        for process in processes:
+            try:
+                process.kill() if force else process.terminate()
+            except psutil.Error:
+                continue
+        if sys.platform != "win32":
+            try:
+                os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
+            except OSError:
+                pass
+
+    known: set[psutil.Process] = set()
+    began = time.monotonic()
+    send(living(), force=False)
+    while living() and time.monotonic() < began + _TERM_SECONDS:
+        time.sleep(0.02)
+    send(living(), force=True)
+    while (left := living()) and time.monotonic() < began + _KILL_SECONDS:
+        send(left, force=True)
+        time.sleep(0.02)
+
+
+def _adopt_orphans() -> None:
+    """So that a descendant which detaches itself is still in our tree."""
+    if sys.platform == "linux":
+        try:
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        except (ImportError, OSError):
+            pass  # the process group still covers all who stay in it
+
+
+def _wait_for(child: subprocess.Popen[bytes]) -> int:
+    if sys.platform == "win32":
+        return child.wait()
+    while True:
+        pid, status = os.wait()  # reaps the adopted too
+        if pid == child.pid:
+            child.returncode = os.waitstatus_to_exitcode(status)
+            return child.returncode
+
+
+def _report(line: str) -> None:
+    try:
+        os.write(2, line.encode("utf-8", "replace") + b"\n")
+    except OSError:
+        pass  # the parent is gone
+
+
+def main(arguments: list[str]) -> int:
+    until, sweep, keep, *command = arguments
+    events: queue.SimpleQueue[str] = queue.SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: events.put(STOPPED))
+    _adopt_orphans()
+    # The deadline is absolute, so a parent that was suspended past its lease starts nothing on waking.
+    if time.monotonic() >= float(until):
+        _report(TIMED_OUT)
+        return 0
+    try:
+        descriptors = [int(each) for each in keep.split(",") if each]
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stderr=1, pass_fds=descriptors, start_new_session=True
+        )
+    except OSError as error:
+        _report(f"{NOT_STARTED} {error.strerror}")
+        return 0
+    _report(str(child.pid))
+
+    def watch_lifeline() -> None:
+        os.read(0, 1)
+        events.put(STOPPED)
+
+    threading.Thread(target=watch_lifeline, daemon=True).start()
+    threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
+    try:
+        outcome = events.get(timeout=max(0.0, min(float(until) - time.monotonic(), threading.TIMEOUT_MAX)))
+    except queue.Empty:
+        outcome = TIMED_OUT
+    if sweep == "sweep" or not outcome.startswith(EXITED):
+        end_tree(os.getpid(), child.pid)
+    _report(outcome)
+    return 0
