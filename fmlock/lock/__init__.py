@@ -1,0 +1,1 @@
+"""The lock on a home, and the files that it lives in."""

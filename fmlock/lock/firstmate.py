@@ -1,0 +1,152 @@
+"""Sharing a state directory with firstmate's bash scripts: their claim, and their sidecar.
+
+The claim is a symlink to a private directory that holds the claimant's pid. A dead one is removed only under
+a second claim of the same kind, `.steal`, so that two who find it dead cannot remove each other's new one.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fmlock.core.lockfiles import SIDECAR_KIND, parse_lock
+from fmlock.core.values import DEAD, Binding, parse_pid
+from fmlock.errors import Busy, Leased, NotRegular, StateError, TooLarge
+from fmlock.lock import presence
+from fmlock.lock.home import Home
+from fmlock.system.files import DIRECTORY, LINK
+
+WAIT_SECONDS = 3.0
+_STEAL = ".steal"
+_NAMELESS_SECONDS = 2.0  # the scripts' patience with a claim that holds no pid
+_CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
+
+
+def mirror_session(home: Home, binding: Binding | None) -> None:
+    """Keep `.lock-session` true: the id that the scripts would trust, or no file."""
+    path = home.state.firstmate_session
+    if not (binding and binding.harness == SIDECAR_KIND and binding.anchor.is_same(binding.declared)):
+        home.files.remove(path)
+    elif _text(home, path) != binding.session + "\n":
+        home.files.publish(path, binding.session.encode() + b"\n")
+
+
+@contextmanager
+def claim(home: Home) -> Iterator[None]:
+    """Under the mutex."""
+    lease = presence.read(home.system, home.state.lease)
+    holder = _holder(home, home.state.firstmate_claim)
+    if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
+        # Our own worker keeps the scripts out already, and lets go only under the mutex, which we hold.
+        yield
+        return
+    mine = take_claim(home)
+    try:
+        yield
+    finally:
+        drop_claim(home, mine)
+
+
+def take_claim(home: Home) -> str:
+    """Returns the private directory, for `drop_claim`."""
+    system, path = home.system, home.state.firstmate_claim
+    deadline = system.monotonic() + WAIT_SECONDS
+    while not (mine := _create(home, path) or _reclaim(home, path)):
+        pid = _holder(home, path)
+        if pid and pid == _their_worker(home) and not _is_stale(home, path):
+            raise Leased(f"busy: the last session's startup worker holds {path} (pid {pid})", pid=pid)
+        if system.monotonic() >= deadline:
+            raise Busy(f"{path} is held by " + (f"pid {pid}" if pid else "another process"), pid=pid)
+        system.sleep(0.02)
+    return mine
+
+
+def drop_claim(home: Home, mine: str) -> None:
+    _drop(home, home.state.firstmate_claim, mine)
+
+
+def _create(home: Home, path: str, steal: str | None = None) -> str | None:
+    """`steal` is our own directory of the second claim, if we hold it."""
+    files = home.files
+    physical = os.path.join(files.real_path(os.path.dirname(path)), os.path.basename(path))
+    mine = f"{physical}.owner.{home.system.nonce()}"
+    won = False
+    try:
+        files.make_directory(mine)
+        files.create(os.path.join(mine, "pid"), f"{home.system.own_pid()}\n".encode(), sync=False)
+        if files.link(mine, path) and files.link_target(path) == mine:
+            # Someone who is reclaiming may be about to unlink whatever is at `path`.
+            won = files.info(path + _STEAL) is None or (steal is not None and files.link_target(path + _STEAL) == steal)
+    finally:
+        if not won:
+            _drop(home, path, mine)
+    return mine if won else None
+
+
+def _reclaim(home: Home, path: str, depth: int = 0) -> str | None:
+    before = home.files.link_target(path), _holder(home, path)
+    if depth > 8 or not _is_stale(home, path):
+        return None
+    steal = _create(home, path + _STEAL) or _reclaim(home, path + _STEAL, depth + 1)
+    if steal is None:
+        return None
+    try:
+        unchanged = (home.files.link_target(path), _holder(home, path)) == before
+        if not (unchanged and _is_stale(home, path) and home.files.link_target(path + _STEAL) == steal):
+            return None
+        found = home.files.info(path)
+        if found and found.kind == DIRECTORY:  # the scripts' older form
+            _remove_directory(home, path)
+        elif before[0]:
+            home.files.remove(path)
+            if os.path.basename(before[0]).startswith(os.path.basename(path) + ".owner."):
+                _remove_directory(home, before[0])
+        return _create(home, path, steal)
+    finally:
+        _drop(home, path + _STEAL, steal)
+
+
+def _is_stale(home: Home, path: str) -> bool:
+    """True as well when nothing is at `path`, which lets a dead `.steal` be cleared."""
+    found = home.files.info(path)
+    if found is None:
+        return True
+    if found.kind not in (LINK, DIRECTORY):
+        raise StateError("use", path, "not a firstmate claim", "It was left alone; move it away.")
+    pid = _holder(home, path)
+    if not pid:
+        return home.system.now() - found.modified >= _NAMELESS_SECONDS
+    return home.system.processes.probe(pid)[0] == DEAD
+
+
+def _drop(home: Home, path: str, mine: str) -> None:
+    if home.files.link_target(path) == mine:
+        home.files.remove(path)
+    _remove_directory(home, mine)
+
+
+def _remove_directory(home: Home, directory: str) -> None:
+    try:
+        for name in home.files.names(directory):
+            entry = os.path.join(directory, name)
+            # A losing script's `ln -s` can land inside the winner's directory.
+            if name in _CLAIM_FILES or home.files.link_target(entry):
+                home.files.remove(entry)
+        home.files.remove_directory(directory)
+    except StateError:
+        pass  # litter, which excludes nobody
+
+
+def _text(home: Home, path: str) -> str:
+    try:
+        return (home.files.read(path, 8192) or b"").decode("latin-1")
+    except (NotRegular, TooLarge):
+        return ""
+
+
+def _holder(home: Home, path: str) -> int:
+    return parse_lock(_text(home, os.path.join(path, "pid")))
+
+
+def _their_worker(home: Home) -> int:
+    pids = [line[4:] for line in _text(home, home.state.firstmate_worker).splitlines() if line.startswith("pid=")]
+    return parse_pid(pids[-1]) if pids else 0

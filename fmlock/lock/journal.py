@@ -1,0 +1,47 @@
+"""What happened to the lock, for people. No ownership decision reads it."""
+
+from fmlock.core.codec import Stored
+from fmlock.core.values import ProcessRef
+from fmlock.errors import StateError
+from fmlock.lock import logs
+from fmlock.lock.home import Home
+
+ACQUIRED, REKEYED, REFUSED, RELEASED = "acquired", "re-keyed", "refused", "released"
+TAKEN_OVER, FORCED = "taken over", "released by force"
+
+
+class Entry(Stored):
+    at: float
+    event: str
+    generation: int = 0
+    harness: str = ""
+    pid: int = 0
+    session: str = ""
+    detail: str = ""
+    displaced: ProcessRef | None = None  # a live owner that lost the home
+
+
+def write(home: Home, entry: Entry) -> None:
+    try:
+        logs.append_line(home.files, home.state.journal, entry.replace(detail=entry.detail[:500]).to_json())
+    except StateError:
+        pass  # the change that it describes has already happened, and must not be reported as failed
+
+
+def read(home: Home) -> list[Entry]:
+    """Oldest first, without the lines that a crash or a full disk tore."""
+    entries = []
+    for line in logs.read_lines(home.files, home.state.journal):
+        try:
+            entries.append(Entry.from_json(line))
+        except ValueError:
+            continue
+    return entries
+
+
+def recall(home: Home) -> list[Entry]:
+    """Like `read`, for a caller that can do without."""
+    try:
+        return read(home)
+    except StateError:
+        return []

@@ -1,0 +1,110 @@
+"""Reading the lock. A reader takes no mutex and never waits."""
+
+from fmlock.core.codec import parse_object
+from fmlock.core.lockfiles import (
+    FORMAT,
+    LEGACY,
+    SIDECAR_KIND,
+    LockView,
+    Mirrors,
+    Record,
+    Sidecar,
+    classify,
+    mirrors_of,
+)
+from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Tenure
+from fmlock.errors import StateError
+from fmlock.harnesses import recognise
+from fmlock.lock.home import Home
+
+MIRROR_BYTES = 512
+BINDING_BYTES = 16 * 1024
+_READS = 8
+
+
+def read_lock(home: Home) -> LockView:
+    """Raises StateError if a file cannot be read: that is neither "stale" nor "held"."""
+    read, state = home.files.read, home.state
+    data = read(state.record, BINDING_BYTES)
+    for _ in range(_READS):
+        # The reverse of the order of writing, so that a new sidecar is never seen with an old pid.
+        sidecar = _text(read(state.sidecar, MIRROR_BYTES))
+        mirrors = Mirrors(_text(read(state.lock, MIRROR_BYTES)), sidecar)
+        record, fault = _parse_record(data, state.record)
+        if record and mirrors == mirrors_of(record.current):
+            break
+        # Mirrors that differ mean something only beside the record that was current while they were read.
+        data, earlier = read(state.record, BINDING_BYTES), data
+        if data == earlier:
+            break
+    view = classify(record, fault, mirrors, _Evidence(home))
+    if view.kind == LEGACY and view.liveness != DEAD and not home.settings.legacy_locks:
+        from fmlock.core import legacy  # fm-remove-legacy-lock-compat
+
+        return legacy.turned_off(view)
+    return view
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode("latin-1")
+
+
+def _parse_record(data: bytes | None, path: str) -> tuple[Record | None, str]:
+    if data is None:
+        return None, ""
+    try:
+        record = Record.from_json(data)
+        if record.format == FORMAT:
+            return record, ""
+    except ValueError:
+        pass
+    try:
+        version = parse_object(data).get("format")
+    except ValueError:
+        version = None
+    if type(version) is int and version > FORMAT:
+        raise StateError("read", path, f"a newer fmlock wrote it, in format {version}", "Upgrade fmlock.")
+    return None, ".lock.binding is malformed"
+
+
+class _Evidence:
+    """What the machine knows of the processes that the files name."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._processes = home, home.system.processes
+
+    def of_binding(self, binding: Binding) -> str:
+        state = self._processes.liveness(binding.life)
+        if state != UNKNOWN or binding.life.place.same_pids(self._processes.place):
+            return state
+        return self._keeper(binding.tenure.nonce)
+
+    def of_bare_pid(self, pid: int) -> str:
+        """With no start token to tell a reused pid by, a process that is no agent counts as dead."""
+        state, _ = self._processes.probe(pid)
+        process = self._processes.live_process(pid)
+        return DEAD if process and not recognise(process) else state
+
+    def adopt(self, sidecar: Sidecar) -> Binding | None:
+        """The binding that another program's agreeing files describe."""
+        process = self._processes.live_process(sidecar.pid)
+        harness = process and recognise(process)
+        if not (process and harness):
+            return None
+        anchor = process.ref(self._processes.place)
+        session = sidecar.session if sidecar.kind == SIDECAR_KIND else ""
+        return Binding(harness.name, anchor, session, Tenure(0, ""), proven=True, terminal=process.terminal)
+
+    def is_kept(self) -> bool:
+        return self._keeper(None) == ALIVE
+
+    def _keeper(self, nonce: str | None) -> str:
+        from fmlock.lock import presence
+
+        system, path = self._home.system, self._home.state.keeper
+        keeper = presence.read(system, path)
+        if keeper is None or nonce not in (None, keeper.tag):
+            return UNKNOWN
+        if nonce is None and keeper.process.place.same_pids(self._processes.place):
+            return DEAD  # the pid has already given the answer
+        return presence.by_kernel_lock(system, path, keeper)

@@ -1,0 +1,55 @@
+"""Approval of the commands in a home's settings.
+
+The file comes with a clone and an agent can edit it, while hooks run outside the agent's sandbox. So the
+approval is a hash in the user's own state folder. It covers the commands alone: a new comment needs none.
+"""
+
+import hashlib
+import os
+
+from fmlock.core.codec import to_json
+from fmlock.errors import Misuse, StateError
+from fmlock.lock.home import Home
+from fmlock.settings import Settings
+
+
+def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
+    """Everything that the settings would run, each with what it is for."""
+    listed: list[tuple[str, tuple[str, ...]]] = [("startup", step.command) for step in settings.startup]
+    listed += [("network, mutating" if step.mutates else "network", step.command) for step in settings.network]
+    return listed + [entry for entry in (("watcher", settings.watcher), ("notify", settings.notify)) if entry[1]]
+
+
+def is_approved(home: Home) -> bool:
+    """True as well when there is nothing to run."""
+    try:
+        return not commands(home.settings) or home.files.read(_approval(home), 8192) == _content(home)
+    except (StateError, Misuse):
+        return False
+
+
+def approve(home: Home) -> None:
+    """Approves the settings as `home` has read them, and so as they were shown."""
+    home.files.make_directory(os.path.dirname(_approval(home)))
+    home.files.publish(_approval(home), _content(home))
+
+
+def revoke(home: Home) -> None:
+    home.files.remove(_approval(home))
+
+
+def _content(home: Home) -> bytes:
+    digest = hashlib.sha256(to_json(commands(home.settings)).encode()).hexdigest()
+    return digest.encode() + b" " + os.fsencode(home.files.real_path(home.path)) + b"\n"
+
+
+def _approval(home: Home) -> str:
+    environ = home.system.environ
+    folders = [environ.get("XDG_STATE_HOME", ""), environ.get("LOCALAPPDATA", "")]
+    folders.append(os.path.join(environ.get("HOME", ""), ".local", "state"))
+    # A relative path would land in the project, where the agent can write.
+    folder = next(filter(os.path.isabs, folders), None)
+    if folder is None:
+        raise Misuse("there is no user state folder to keep the approval in", "Set HOME or XDG_STATE_HOME.")
+    name = hashlib.sha256(os.fsencode(home.files.real_path(home.path))).hexdigest()
+    return os.path.join(folder, "fmlock", "trusted", name)

@@ -1,0 +1,74 @@
+"""Writing the lock's files, in the order that core/lockfiles.py relies on. The caller holds the mutex."""
+
+import os
+
+from fmlock.core.lockfiles import DAMAGED, FORMAT, LockView, Mirrors, Record, mirrors_of
+from fmlock.core.values import Binding
+from fmlock.errors import StateError
+from fmlock.lock import firstmate
+from fmlock.lock.home import Home
+from fmlock.lock.mutex import Mutex
+from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
+
+
+def commit(home: Home, mutex: Mutex, view: LockView, binding: Binding | None, generation: int, cause: str) -> None:
+    """Make `binding` the owner, or nobody."""
+    if view.kind == DAMAGED:
+        _keep_copies(home)
+    # When another program's lock is released, its files go on deciding until they are gone: that program may
+    # write the very same pid again, which must not read as our release still in progress.
+    before = view.mirrors if binding or not view.foreign else None
+    record = Record(FORMAT, generation, binding, view.binding, before, cause)
+    mutex.verify()
+    home.files.publish(home.state.record, record.to_bytes())
+    _follow(home, record, view.mirrors)
+
+
+def roll_forward(home: Home, view: LockView) -> None:
+    """Finish a change that was cut short."""
+    if view.record and (view.lagging or view.tenured):
+        _follow(home, view.record, view.mirrors)
+
+
+def _follow(home: Home, record: Record, found: Mirrors) -> None:
+    files, state, wanted = home.files, home.state, mirrors_of(record.current)
+    if home.shared_with_firstmate:
+        firstmate.mirror_session(home, record.current)
+    for path, old, new in (state.lock, found.pid, wanted.pid), (state.sidecar, found.sidecar, wanted.sidecar):
+        if new is not None and new != old:
+            files.publish(path, new.encode())
+        elif new != old:
+            files.remove(path)
+            files.sync_directory(state.root)
+    if record.current is None and record.before:
+        # From here on, the released owner's files can only be someone writing them anew.
+        files.publish(state.record, record.replace(before=None).to_bytes())
+
+
+def _limits(home: Home) -> dict[str, int]:
+    return {home.state.record: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
+
+
+def _keep_copies(home: Home) -> None:
+    home.files.make_directory(home.state.damaged)
+    for path, limit in _limits(home).items():
+        if (data := home.files.read(path, limit)) is not None:
+            home.files.publish(home.state.damaged_copy(os.path.basename(path)), data)
+
+
+def set_aside_unreadable(home: Home) -> None:
+    """Move away whatever stands in the place of a lock file. A symlink is moved, never followed."""
+
+    def move(path: str) -> None:
+        home.files.make_directory(home.state.damaged)
+        home.files.rename(path, home.state.damaged_copy(f"{os.path.basename(path)}.{home.system.nonce()}"))
+
+    for path, limit in _limits(home).items():
+        try:
+            home.files.read(path, limit)
+        except StateError:
+            move(path)
+    try:
+        read_lock(home)
+    except StateError:
+        move(home.state.record)  # readable, but in a newer format

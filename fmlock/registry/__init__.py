@@ -1,0 +1,1 @@
+"""Which session each harness process is running now."""
