@@ -1,0 +1,1 @@
+"""What runs when a session gets the home: local steps, the network worker, and the digest."""

@@ -1,0 +1,116 @@
+"""What a session is told when it starts or gets the home."""
+
+from fmlock.core.identity import Caller
+from fmlock.core.text import count, one_line, quoted
+from fmlock.core.value import Value
+from fmlock.core.values import Snapshot
+from fmlock.lock.home import Home
+from fmlock.startup import local
+from fmlock.supervision import activity
+from fmlock.system.own_command import typed_command
+
+_LISTED_TASKS = 12
+# Room for what a hook adds, and for a harness that counts in UTF-16.
+_MARGIN = 700
+
+
+class Digest(Value):
+    text: str  # for the model
+    notice: str = ""  # for the user
+
+
+def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int) -> Digest:
+    """Runs startup, or repeats its output. Raises Fenced if the tenure ends meanwhile."""
+    fmlock = typed_command(home.system.environ.get("PATH", ""))
+    lines = [
+        f"fmlock: this session owns {one_line(home.path, 400)} (pid {snapshot.anchor.pid}, tenure "
+        f"{snapshot.tenure.generation}). Other agent sessions are read-only there.",
+        f"For a long command use `{fmlock} run [--name N] -- COMMAND`, then end your turn: fmlock brings you "
+        f"the result, so do not poll. `{fmlock} tasks` lists tasks.",
+    ]
+    warnings = _warnings(home, fmlock)
+    sections = local.run(home, snapshot) if run_steps else local.earlier_output(home)
+    # After the local steps, since there is one lease.
+    lines += _launch_network(home, caller, snapshot) if run_steps else []
+    if home.files.names(home.state.handoffs):
+        from fmlock.supervision import notes
+
+        notes.inherit(home, snapshot)
+    lines += warnings
+    if activity.any_work(home):
+        from fmlock.supervision import delivery
+
+        news = delivery.at_start(home, snapshot, limit // 2 - _MARGIN)
+        lines += [*_tasks(home), news]
+    room = limit - _MARGIN - _length("\n".join(lines))
+    return Digest(_fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
+
+
+def for_reader(home: Home, caller: Caller, why: str, *, limit: int) -> Digest:
+    """`why` says who owns the home, or what else is in the way."""
+    fmlock = typed_command(home.system.environ.get("PATH", ""))
+    warnings = _warnings(home, fmlock)
+    lines = [
+        f"fmlock: this session is read-only: {why}",
+        "You can read, and write outside the home or in a git worktree of your own. Do not change files in the "
+        f"home. `{fmlock} note TEXT` leaves the owner a note. The home passes to you once it is free.",
+        *warnings,
+        *_tasks(home),
+    ]
+    if caller.anchor:
+        lines += _launch_network(home, caller, None)
+    return Digest(_fit(lines, limit), "\n".join([lines[0], *warnings]))
+
+
+def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> list[str]:
+    if not home.settings.network:
+        return []
+    from fmlock.startup import network
+
+    launched = network.launch(home, caller, snapshot)
+    return ["Network steps are running in the background; their report will follow."] if launched else []
+
+
+def _warnings(home: Home, fmlock: str) -> list[str]:
+    from fmlock.lock import trust
+
+    warnings = [f"fmlock settings: {problem}" for problem in home.settings.problems[:5]]
+    if not trust.is_approved(home):
+        warnings.append(
+            f"fmlock skipped the commands in {one_line(home.settings_file, 400)}, which are not approved. The user can "
+            f"review and approve them with `{fmlock} trust`; `{fmlock} startup run` then runs them."
+        )
+    return warnings
+
+
+def _tasks(home: Home) -> list[str]:
+    if not activity.unsettled_tasks(home):
+        return []
+    from fmlock.supervision import tasks
+
+    running = tasks.in_flight(home)
+    listed = [one_line(f"{task.name} ({task.state}) {task.command or task.note}", 120) for task in running]
+    heading = f"{count(len(running), 'task')} in flight:"
+    return [heading, quoted("\n".join(listed[:_LISTED_TASKS]), 2000)] if running else []
+
+
+def _sections(sections: list[local.Section], room: int) -> list[str]:
+    """Short outputs stay whole, and long ones share what is left."""
+    room -= sum(len(heading) + 30 for heading, _ in sections)
+    shown = {}
+    for position, index in enumerate(sorted(range(len(sections)), key=lambda each: len(sections[each][1]))):
+        share = room // (len(sections) - position)
+        output = sections[index][1]
+        shown[index] = quoted(output, share * len(output) // max(1, _length(output)) - 10) if share > 40 else ""
+        room -= _length(shown[index])
+    return [f"Startup step {one_line(heading)}\n{shown[index]}".rstrip() for index, (heading, _) in enumerate(sections)]
+
+
+def _length(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def _fit(lines: list[str], limit: int) -> str:
+    """Startup output comes last, so that is what a cut takes."""
+    data = "\n".join(filter(None, lines)).encode("utf-16-le", "replace")
+    return data[: 2 * (limit - _MARGIN // 2)].decode("utf-16-le", "ignore")

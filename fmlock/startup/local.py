@@ -1,0 +1,47 @@
+"""Startup in the session's own hook, and the record that a tenure has completed it."""
+
+from fmlock.core.codec import parse_object, to_json
+from fmlock.core.values import Snapshot
+from fmlock.errors import NotRegular, TooLarge
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.lock.records import read_record
+
+# A step's heading and its output.
+Section = tuple[str, str]
+_KEPT_STEPS = 100
+
+
+def is_complete(home: Home, snapshot: Snapshot) -> bool:
+    record = read_record(home.files, home.state.startup_complete, Snapshot)
+    return record is not None and record.matches(snapshot)
+
+
+def run(home: Home, snapshot: Snapshot) -> list[Section]:
+    """Raises Fenced, and publishes nothing, if the tenure ends meanwhile."""
+    from fmlock.lock import trust
+
+    lock, settings, sections = Lock(home), home.settings, []
+    if settings.startup and trust.is_approved(home):
+        from fmlock.startup.steps import run_steps
+
+        with lock.fenced(snapshot):
+            home.files.remove(home.state.startup_complete)
+        results = run_steps(home, snapshot, settings.startup, home.system.monotonic() + settings.startup_timeout)
+        sections = [(f"{result.name}: {result.summary}", result.output) for result in results][:_KEPT_STEPS]
+    with lock.fenced(snapshot):
+        # Neither is synced: no tenure outlives a power failure.
+        if sections:
+            home.files.publish(home.state.startup_output, to_json({"steps": sections}).encode(), durable=False)
+        else:
+            home.files.remove(home.state.startup_output)
+        home.files.publish(home.state.startup_complete, snapshot.to_bytes(), durable=False)
+    return sections
+
+
+def earlier_output(home: Home) -> list[Section]:
+    try:
+        stored = parse_object(home.files.read(home.state.startup_output, 8 << 20) or b"{}")
+        return [(str(heading), str(output)) for heading, output in stored.get("steps", ())]
+    except (ValueError, TypeError, NotRegular, TooLarge):
+        return [("the saved output of startup cannot be read; `fmlock startup run` repeats it", "")]

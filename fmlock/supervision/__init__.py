@@ -1,0 +1,1 @@
+"""Background work: tasks, the wakes that they cause, and who watches them."""

@@ -1,0 +1,82 @@
+"""Is there anything to supervise? Every Stop and prompt asks, so this lists directories and parses little."""
+
+from fmlock.core.codec import Stored
+from fmlock.lock.home import Home
+from fmlock.lock.records import read_record
+from fmlock.lock.state_dir import META, OWNER_WORKER
+from fmlock.system.files import DRAFT_SUFFIX
+
+MAX_NAME_LENGTH = 200
+
+# A wake's state is part of its file name: ID.queued, or ID.STATE.NONCE once a tenure has touched it.
+QUEUED = "queued"
+SENT, RESENT = "sent", "resent"  # handed to the harness, which has yet to show it
+BRIEFED = "briefed"  # in a start digest, which the next turn will read
+SHOWN = "shown"  # in the input of a turn that has begun
+
+
+class Cursor(Stored):
+    """How far a task's status file has been turned into wakes."""
+
+    offset: int = 0
+    checksum: int = 0  # of the bytes just before the offset, to notice a file that was rewritten
+    serial: int = 0
+    finished: bool = False
+    status_modified: float = 0.0
+    meta_modified: float = 0.0
+
+
+def is_away(home: Home) -> bool:
+    return home.files.info(home.state.away) is not None
+
+
+def task_names(home: Home) -> list[str]:
+    """Every task with a .meta file."""
+    names = [name[: -len(META)] for name in home.files.names(home.state.root) if name.endswith(META)]
+    return sorted(
+        name for name in names if name[:1] not in ("", ".") and len(name.encode("utf-8", "replace")) <= MAX_NAME_LENGTH
+    )
+
+
+def cursor_names(home: Home) -> list[str]:
+    return [name[:-5] for name in home.files.names(home.state.cursors) if name.endswith(".json")]
+
+
+def is_settled(home: Home, task: str) -> bool:
+    """Has it finished, with nothing written since?"""
+    cursor = read_record(home.files, home.state.cursor(task), Cursor)
+    if not (cursor and cursor.finished):
+        return False
+    status = home.files.info(home.state.task_status(task))
+    return status is not None and (status.size, status.modified) == (cursor.offset, cursor.status_modified)
+
+
+def unsettled_tasks(home: Home) -> list[str]:
+    """In flight, or with news. A cursor without a .meta is a task that vanished, perhaps after a last word."""
+    present = task_names(home)
+    vanished = sorted(set(cursor_names(home)).difference(present))
+    return [task for task in present if not is_settled(home, task)] + vanished
+
+
+def wake_states(home: Home, nonce: str) -> dict[str, str]:
+    """Each wake file's state for one tenure. What an earlier tenure did not see through is queued again."""
+    states = {}
+    for name in home.files.names(home.state.wakes):
+        parts = name.split(".")
+        if parts[1:] == [QUEUED]:
+            states[name] = QUEUED
+        elif len(parts) == 3 and parts[1] in (SENT, RESENT, BRIEFED, SHOWN) and not name.endswith(DRAFT_SUFFIX):
+            states[name] = parts[1] if parts[2] == nonce else QUEUED
+    return states
+
+
+def has_network_worker(home: Home) -> bool:
+    return home.files.info(home.state.network_worker(OWNER_WORKER)) is not None
+
+
+def any_in_flight(home: Home) -> bool:
+    return bool(unsettled_tasks(home)) or has_network_worker(home)
+
+
+def any_work(home: Home) -> bool:
+    return bool(wake_states(home, "")) or any_in_flight(home)

@@ -1,0 +1,75 @@
+"""The `notify` command: how the user hears of trouble when no hook fires. The keeper starts this."""
+
+from fmlock.core.text import count, duration, one_line
+from fmlock.core.values import Snapshot
+from fmlock.errors import Fenced
+from fmlock.lock import said, traces, trust
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.supervision import activity, tasks, wakes
+from fmlock.supervision.collector import collect
+from fmlock.supervision.keeper import DIED, NEVER
+from fmlock.system import System
+from fmlock.system.commands import Command, Tail
+
+NOTIFY = "notify"
+OWNER_DIED, WAKE_WAITING = "owner-died", "wake-waiting"
+_NOTIFY_SECONDS = 30.0
+
+
+def check(home: Home, snapshot: Snapshot, why: str) -> float:
+    """Sound the alarm if it is due, and return the seconds until the next check. Raises Fenced."""
+    patience = home.settings.notify_after
+    if activity.is_away(home):
+        return patience
+    with Lock(home).fenced(snapshot):
+        collect(home)
+        running = tasks.in_flight(home)
+        # One in a start digest awaits only the user's first prompt.
+        waiting = [each.wake for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != activity.BRIEFED]
+    where = one_line(home.path)
+    if why == DIED:
+        if running or waiting:
+            work = f"{count(len(running), 'task')} in flight and {count(len(waiting), 'wake')} undelivered"
+            message = f"fmlock: the session that owned {where} (pid {snapshot.anchor.pid}) died with {work}."
+            _notify(home, OWNER_DIED, snapshot.tenure.nonce, message)
+        return NEVER
+    if not waiting:
+        return patience if running else NEVER
+    # The monotonic clock stops while the machine sleeps, so a night with the lid shut is no episode.
+    age = min(home.system.monotonic() - waiting[0].at_monotonic, home.system.now() - waiting[0].at)
+    if age < patience:
+        return min(patience, patience - age)
+    # An episode lasts as long as its oldest wake waits.
+    message = f"fmlock: a wake for the session in {where} has waited {duration(age)}: {one_line(waiting[0].headline)}"
+    _notify(home, WAKE_WAITING, waiting[0].id, message)
+    return patience if running else NEVER
+
+
+def _notify(home: Home, event: str, episode: str, message: str) -> None:
+    if not trust.is_approved(home):
+        traces.leave(home, NOTIFY, f"not run, since the settings are not approved: {message}")
+    elif said.is_first_time(home, f"{event} {episode}"):
+        # As variables, so that no text of a task's is ever part of a command line.
+        environ = {
+            **home.system.environ,
+            "FMLOCK_EVENT": event,
+            "FMLOCK_MESSAGE": message,
+            "FMLOCK_HOME": home.path,
+        }
+        tail, until = Tail(300), home.system.monotonic() + _NOTIFY_SECONDS
+        outcome = Command(home.settings.notify, cwd=home.path, environ=environ, output=tail, until=until).wait()
+        traces.leave(
+            home,
+            NOTIFY,
+            f"sent: {message}" if outcome.succeeded else f"failed: {outcome.describe()}: {tail.text}",
+        )
+
+
+def main(arguments: list[str]) -> int:
+    home = Home.from_arguments(arguments[:3], System())
+    try:
+        print(check(home, Snapshot.from_json(arguments[3]), arguments[4]) if home.settings.notify else "off")
+    except Fenced:
+        print(NEVER)
+    return 0

@@ -1,0 +1,144 @@
+"""The keeper: a tiny process that lives as long as the owner's tenure and holds a kernel lock meanwhile.
+
+That lock tells other PID namespaces whether the owner lives. The keeper is also the one part of fmlock that
+runs when no hook fires, so it times the alarm; the costly part of that runs in a short-lived child.
+"""
+
+import os
+import signal
+import sys
+
+from fmlock.core.lockfiles import DAMAGED
+from fmlock.core.values import DEAD, Snapshot
+from fmlock.errors import StateError
+from fmlock.lock import presence
+from fmlock.lock.home import Home
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import activity
+from fmlock.system import System
+from fmlock.system.own_command import own_command
+
+WAITING, DIED = "waiting", "died"
+NEVER = float("inf")
+# A burst of changes costs one look, and a healthy wake is usually gone by then.
+_SETTLE_SECONDS = 2.0
+
+
+class Keeper:
+    def __init__(self, home: Home, snapshot: Snapshot, descriptor: int | None) -> None:
+        self._home, self._snapshot, self._descriptor = home, snapshot, descriptor
+        self._system = home.system
+
+    def owner_is_dead(self) -> bool:
+        return self._system.processes.liveness(self._snapshot.life) == DEAD
+
+    def _is_wanted(self) -> bool:
+        if self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0:
+            return False  # replaced, or the directory was deleted
+        try:
+            view = read_lock(self._home)
+        except StateError:
+            return True
+        # While the files are damaged, this lock is the only evidence that other namespaces have.
+        return view.kind == DAMAGED or self._snapshot.matches(view.tenured)
+
+    def run(self) -> None:
+        state = self._home.state
+        if sys.platform == "linux":
+            from fmlock.system.linux_waiting import LinuxWaiter as Waiter
+        else:
+            from fmlock.system.waiting import Waiter
+        # Both watches are set before the first look, so no change falls between.
+        waiter = Waiter([state.root, state.wakes])
+        waiter.watch_process(self._snapshot.life.pid)
+        seen: object = None
+        check_at, declined = NEVER, None
+        while self._is_wanted():
+            if self.owner_is_dead():
+                if self._descriptor is not None:
+                    os.close(self._descriptor)  # the home is free at once, however long the alarm takes
+                if self._settings_stamp() and self._news():
+                    self._ask_alarm(DIED)
+                return
+            stamp = self._settings_stamp()
+            news = self._news() if stamp not in (None, declined) else None
+            if news and news != seen:
+                check_at = min(check_at, self._system.monotonic() + _SETTLE_SECONDS)
+            seen = news
+            if self._system.monotonic() >= check_at:
+                delay = self._ask_alarm(WAITING) if news else NEVER
+                declined = stamp if delay is None else None
+                check_at = self._system.monotonic() + (NEVER if delay is None else delay)
+            else:
+                waiter.wait(check_at - self._system.monotonic())
+
+    def _settings_stamp(self) -> object:
+        try:
+            return self._home.files.info(self._home.settings_file, follow=True)
+        except StateError:
+            return None
+
+    def _news(self) -> object:
+        """Something that changes whenever the alarm's answer might, and is empty while there is no work."""
+        home = self._home
+        try:
+            statuses = [home.files.info(home.state.task_status(task)) for task in activity.unsettled_tasks(home)]
+            return [*statuses, *sorted(activity.wake_states(home, ""))]
+        except StateError:
+            return None
+
+    def _ask_alarm(self, why: str) -> float | None:
+        """Seconds until it wants to be asked again; None if these settings have no alarm."""
+        command = own_command("_alarm", *self._home.as_arguments(), self._snapshot.to_json(), why)
+        answer = _output_of(command).strip()
+        if answer == b"off":
+            return None
+        try:
+            return float(answer)
+        except ValueError:
+            return 60.0
+
+    def withdraw(self) -> None:
+        """Leaving a live owner, take the file along: unlocked, it would tell other namespaces that it died."""
+        for _ in range(40):  # a signal may be ending the owner too
+            if self.owner_is_dead():
+                return
+            self._system.sleep(0.05)
+        # Without the mutex, whose imports this process cannot afford. No successor starts while we live.
+        if presence.is_mine(self._system, self._home.state.keeper):
+            self._home.files.remove(self._home.state.keeper)
+
+
+def _output_of(command: list[str]) -> bytes:
+    if sys.platform == "win32":
+        import subprocess
+
+        return subprocess.run(command, capture_output=True, check=False).stdout
+    # Not subprocess, whose import would stay in memory for the rest of the session.
+    reading, writing = os.pipe()
+    with open(reading, "rb") as answer:
+        try:
+            pid = os.posix_spawn(command[0], command, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 1)])
+        except OSError:
+            return b""
+        finally:
+            os.close(writing)
+        output = answer.read()
+    os.waitpid(pid, 0)
+    return output
+
+
+def main(arguments: list[str]) -> int:
+    descriptor = int(arguments[4]) if arguments[4:] else None
+    if descriptor is not None:
+        os.set_inheritable(descriptor, False)
+    keeper = Keeper(Home.from_arguments(arguments[:3], System()), Snapshot.from_json(arguments[3]), descriptor)
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        keeper.run()
+    except BaseException:
+        keeper.withdraw()
+        return 1
+    return 0

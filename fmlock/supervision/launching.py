@@ -1,0 +1,150 @@
+"""Starting and cancelling tasks."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Sequence
+
+from fmlock.core.identity import Caller
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD, UNKNOWN, Snapshot
+from fmlock.errors import Busy, FmlockError, Misuse
+from fmlock.harnesses import by_name
+from fmlock.lock import presence
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.supervision import archive, runner, tasks
+from fmlock.supervision.collector import collect
+from fmlock.supervision.runner import Job
+from fmlock.supervision.status_lines import CANCELLED, report
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_CANCEL_SECONDS = 10.0
+
+
+def command_job(home: Home, command: Sequence[str], timeout: float | None = None) -> Job:
+    return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
+
+
+def watch(
+    home: Home, caller: Caller, *, pid: int | None, path: str | None, name: str | None, timeout: float | None
+) -> str:
+    """Start a task that waits for a process to end, or for a file to appear or change. It runs no command."""
+    if (pid is None) == (path is None):
+        raise Misuse("give either a pid or a file to watch")
+    _refuse_sandbox(caller)
+    if pid is not None:
+        state, token = home.system.processes.probe(pid)
+        if state in (DEAD, UNKNOWN):
+            raise Misuse(f"there is no running process {pid} to be seen from here")
+        return start(home, caller, Job(runner.PROCESS, (str(pid), str(token)), timeout=timeout), name)
+    if not path or "\0" in path:
+        raise Misuse("the path to watch is empty or malformed")
+    path = os.path.join(home.system.working_directory(), path)
+    return start(home, caller, Job(runner.FILE, (path, runner.file_stamp(home, path)), timeout=timeout), name)
+
+
+def _refuse_sandbox(caller: Caller) -> None:
+    if caller.hidden:
+        raise Misuse(
+            "this command is in a sandbox, where a detached process would die with the call; nothing was started",
+            "Give `fmlock run --foreground -- COMMAND` to your own background tool instead.",
+        )
+
+
+def start(home: Home, caller: Caller, job: Job, name: str | None = None) -> str:
+    """Start a detached task for the owner, and return its name."""
+    _refuse_sandbox(caller)
+    with Lock(home).fenced(_owner(home, caller)):
+        name = _reserve(home, job, name)
+        arguments = ["_task", *home.as_arguments(), name, *job.as_arguments()]
+        # The runner begins by taking the mutex, so it starts its job only once both files below exist.
+        presence.announce_child(
+            home.system,
+            home.state.task_runner(name),
+            tasks.starter_tag(caller.life),
+            lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=job.kind != runner.COMMAND),
+        )
+        _publish(home, caller, job, name)
+    return name
+
+
+def run_in_foreground(home: Home, caller: Caller, job: Job, name: str | None = None) -> int:
+    """Run a task in this process, echoing its output. Returns its exit status."""
+    with Lock(home).fenced(_owner(home, caller)):
+        name = _reserve(home, job, name)
+        held = presence.announce(home.system, home.state.task_runner(name), tasks.starter_tag(caller.life))
+        _publish(home, caller, job, name)
+    try:
+        return runner.run(home, name, job, echo=True, told=by_name(caller.harness).reports_background_jobs)
+    finally:
+        if held:
+            held.release()
+
+
+def _owner(home: Home, caller: Caller) -> Snapshot:
+    lock = Lock(home)
+    if lock.judge(caller).may_acquire:
+        lock.acquire(caller)
+    return lock.snapshot(caller)
+
+
+def _reserve(home: Home, job: Job, wanted: str | None) -> str:
+    if job.timeout is not None and not 0 < job.timeout < math.inf:
+        raise Misuse("the timeout must be a number of seconds above 0")
+    if wanted is not None and not _NAME.fullmatch(wanted):
+        raise Misuse(
+            f"{one_line(wanted)!r} is no task name",
+            "Use up to 64 letters, digits, dots, dashes and underscores.",
+        )
+    collect(home)  # frees the names of tasks that have ended
+    files, state = home.files, home.state
+
+    def taken(name: str) -> bool:
+        return bool(files.info(state.task_meta(name)))
+
+    if wanted and taken(wanted):
+        raise Misuse(f"there is already a task named {wanted}", "Choose another name, or cancel that one.")
+    name = wanted or _stem(job)
+    number = 1
+    while not wanted and (taken(name) or files.info(state.finished_meta(name)) or files.info(state.task_status(name))):
+        number += 1
+        name = f"{_stem(job)}-{number}"
+    archive.forget(home, name)
+    files.remove(state.task_status(name))
+    files.make_directory(state.runs)
+    return name
+
+
+def _stem(job: Job) -> str:
+    word = f"pid-{job.words[0]}" if job.kind == runner.PROCESS else os.path.basename(job.words[0])
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"
+
+
+def _publish(home: Home, caller: Caller, job: Job, name: str) -> None:
+    """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
+    shown = shlex.join(job.words) if job.kind == runner.COMMAND else f"watch --{job.kind} {job.words[0]}"
+    meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
+    text = "".join(f"{key}={one_line(value, 1000)}\n" for key, value in meta.items())
+    home.files.publish(home.state.task_meta(name), text.encode())
+
+
+def cancel(home: Home, name: str) -> tasks.Task:
+    """End a task without a wake. Another program's task is only marked: its process is not ours to signal."""
+    task, system = tasks.find(home, name), home.system
+    if task.runner and task.in_flight:
+        if not task.runner.place.same_pids(system.processes.place):
+            raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
+        system.spawner.signal(task.runner.pid, runner.CANCEL_SIGNAL)
+        deadline = system.monotonic() + _CANCEL_SECONDS
+        while system.processes.liveness(task.runner) != DEAD:
+            if system.monotonic() > deadline:
+                raise Busy(f"task {name} has been told to stop, and is still running", pid=task.runner.pid)
+            system.sleep(0.02)
+    with home.mutex():
+        now = tasks.describe(home, name)
+        if task.in_flight and now and (now.in_flight or now.state == tasks.LOST):
+            report(home, name, CANCELLED, "on request")
+        collect(home)
+    return tasks.find(home, name)

@@ -1,0 +1,80 @@
+"""The `watcher` setting: a command that watches other programs' tasks in place of the built-in watcher."""
+
+import threading
+from collections.abc import Callable
+
+from fmlock.core.text import one_line
+from fmlock.core.values import Snapshot
+from fmlock.lock import said
+from fmlock.lock.home import Home
+from fmlock.supervision import collector, wakes
+from fmlock.system.commands import Command, Outcome, Tail
+
+WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")
+MAX_ATTEMPTS = 3
+# One that ran this long and then left quietly was at work, not failing.
+_HEALTHY_SECONDS = 30.0
+
+
+class OutsideWatcher:
+    """Every method but `stop` is called under the fence."""
+
+    def __init__(self, home: Home, snapshot: Snapshot, on_exit: Callable[[], None]) -> None:
+        self._home, self._snapshot, self._on_exit = home, snapshot, on_exit
+        self._enabled = collector.has_outside_watcher(home)
+        self._command: Command | None = None
+        self._outcome: Outcome | None = None
+        self._tail = Tail(0)
+        self._failures = 0
+
+    @property
+    def gave_up(self) -> bool:
+        return self._failures >= MAX_ATTEMPTS
+
+    def keep_running(self) -> None:
+        if not self._enabled or self._command or self.gave_up:
+            return
+        home, self._tail, self._outcome = self._home, Tail(8000), None
+        self._command = Command(home.settings.watcher, cwd=home.path, environ=home.system.environ, output=self._read)
+        self._thread = threading.Thread(target=self._wait, args=(self._command,), daemon=True)
+        self._thread.start()
+
+    def _read(self, chunk: bytes) -> None:
+        self._tail(chunk)
+        # Firstmate's exits after its news. One that goes on instead gets a moment to finish the batch.
+        if self._command and chunk.endswith(b"\n") and self._news():
+            timer = threading.Timer(0.3, self._command.stop)
+            timer.daemon = True
+            timer.start()
+
+    def _wait(self, command: Command) -> None:
+        self._outcome = command.wait()
+        self._on_exit()
+
+    def _news(self) -> list[str]:
+        return [line for line in self._tail.text.splitlines() if line.startswith(WAKE_PREFIXES)]
+
+    def harvest(self) -> None:
+        """If the command has ended, queue its news or count its failure."""
+        home, outcome = self._home, self._outcome
+        if not (self._command and outcome):
+            return
+        episode = f"outside watcher {self._snapshot.tenure.nonce}"
+        if news := self._news():
+            wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", "The watcher reports:", "\n".join(news)))
+            said.remember(home, episode, False)
+        self._command = None
+        healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
+        self._failures = 0 if healthy else self._failures + 1
+        if self.gave_up and not said.recall(home).get(episode):
+            headline = (
+                f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "
+                "nothing watches other programs' tasks. Tell the user; this is said once."
+            )
+            wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
+            said.remember(home, episode, True)
+
+    def stop(self) -> None:
+        if self._command:
+            self._command.stop()
+            self._thread.join(5)

@@ -1,0 +1,54 @@
+"""The text formats of `<task>.meta` and `<task>.status`, which any program may write."""
+
+import re
+
+from fmlock.core.text import one_line
+from fmlock.core.value import Value
+from fmlock.lock.home import Home
+
+DONE, FAILED, CANCELLED, WORKING = "done", "failed", "cancelled", "working"
+WAKING_VERBS = (DONE, FAILED, "blocked", "needs-decision")
+FINAL_VERBS = (DONE, FAILED, CANCELLED)
+# On a line whose news has reached the agent by another way.
+TOLD = "[told=yes]"
+
+_TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
+_LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})(?::(.*))?", re.DOTALL)
+
+
+class Event(Value):
+    verb: str
+    note: str
+    told: bool = False
+
+    @property
+    def wakes(self) -> bool:
+        return self.verb in WAKING_VERBS and not self.told
+
+    def __str__(self) -> str:
+        return f"{self.verb}: {self.note}" if self.note else self.verb
+
+
+def _lines(data: bytes) -> list[str]:
+    # Windows PowerShell appends UTF-16, whose ASCII survives the loss of its zero bytes.
+    for mark in (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0"):
+        data = data.replace(mark, b"")
+    return [line.decode("utf-8", "replace").strip() for line in data.splitlines()]
+
+
+def parse_status(data: bytes) -> list[Event]:
+    """A line that is not `verb: note` is no event."""
+    found = (_LINE.fullmatch(line) for line in _lines(data))
+    return [Event(each[2].lower(), (each[4] or "").strip(), TOLD in each[1] + each[3]) for each in found if each]
+
+
+def parse_meta(data: bytes) -> dict[str, str]:
+    pairs = (line.partition("=") for line in _lines(data))
+    return {key.strip(): value.strip() for key, sign, value in pairs if sign}
+
+
+def report(home: Home, name: str, verb: str, note: str, *, told: bool = False) -> None:
+    line = f"{verb}{' ' + TOLD if told else ''}: {one_line(note, 500)}\n"
+    path = home.state.task_status(name)
+    torn = home.files.read_end(path, 1) not in (b"", b"\n")
+    home.files.append(path, (b"\n" if torn else b"") + line.encode(), sync=True)

@@ -1,0 +1,115 @@
+"""What the state directory says of each task."""
+
+import attrs
+
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD, ProcessRef
+from fmlock.errors import Misuse, NotRegular
+from fmlock.lock import presence
+from fmlock.lock.home import Home
+from fmlock.lock.state_dir import META, OLDER
+from fmlock.supervision import activity
+from fmlock.supervision.status_lines import FINAL_VERBS, parse_meta, parse_status
+
+RUNNING, LOST = "running", "lost"
+OWN_KIND = "fmlock"
+_META_BYTES, _STATUS_END_BYTES = 16 * 1024, 16 * 1024
+
+
+@attrs.frozen
+class Task:
+    name: str
+    state: str  # running, lost, or the last verb of its status file
+    verb: str
+    note: str
+    in_flight: bool
+    is_own: bool  # started by `fmlock run` or `fmlock watch`, not by another program
+    command: str
+    started: float
+    session: str
+    starter: str  # see `starter_tag`
+    runner: ProcessRef | None
+
+
+def starter_tag(process: ProcessRef | None) -> str:
+    return f"{process.pid}:{process.start}" if process else ""
+
+
+def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
+    files, state, system = home.files, home.state, home.system
+    meta_path = state.finished_meta(name) if finished else state.task_meta(name)
+    found = files.info(meta_path)
+    if found is None:
+        return None
+    # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
+    runner = None if finished else presence.read(system, state.task_runner(name))
+    gone = runner is None or presence.liveness(system, state.task_runner(name), runner) == DEAD
+    try:
+        meta = parse_meta(files.read_part(meta_path, 0, _META_BYTES) or b"")
+        status_path = state.finished_status(name) if finished else state.task_status(name)
+        events = parse_status(files.read_end(status_path, _STATUS_END_BYTES))
+    except NotRegular:
+        meta, events = {}, []
+    is_own = meta.get("kind") == OWN_KIND
+    verb, note = (events[-1].verb, one_line(events[-1].note)) if events else ("", "")
+    over = finished or verb in FINAL_VERBS
+    lost = is_own and ((gone and not over) or note.startswith("lost:"))
+    return Task(
+        name,
+        LOST if lost else RUNNING if (is_own and not over) or not verb else verb,
+        verb,
+        note,
+        not (over or lost),
+        is_own,
+        one_line(meta.get("command", "")),
+        found.modified,
+        one_line(meta.get("session", "")),
+        runner.tag if runner else "",
+        runner.process if runner and not gone else None,
+    )
+
+
+def present(home: Home) -> list[Task]:
+    return [task for name in activity.task_names(home) if (task := describe(home, name))]
+
+
+def in_flight(home: Home) -> list[Task]:
+    return [task for name in activity.unsettled_tasks(home) if (task := describe(home, name)) and task.in_flight]
+
+
+def every(home: Home) -> list[Task]:
+    """Oldest first."""
+    current = present(home)
+    names = {name.removesuffix(META) for name in home.files.names(home.state.finished) if name.endswith(META)}
+    earlier = [describe(home, name, finished=True) for name in names - {task.name for task in current}]
+    return sorted(current + [task for task in earlier if task], key=lambda task: task.started)
+
+
+def recent(home: Home) -> list[Task]:
+    """All that are in flight, and the last ten that are not."""
+    listed = every(home)
+    older = [task for task in listed if not task.in_flight][:-10]
+    return [task for task in listed if task not in older]
+
+
+def find(home: Home, name: str) -> Task:
+    plain = name[:1] not in ("", ".") and not {"/", "\\", "\0"} & set(name) and len(name) <= activity.MAX_NAME_LENGTH
+    task = (describe(home, name) or describe(home, name, finished=True)) if plain else None
+    if task is None:
+        raise Misuse(f"there is no task named {one_line(name)!r}", "`fmlock tasks` lists them.")
+    return task
+
+
+def log_end(home: Home, name: str, length: int) -> str:
+    path = home.state.task_log(name)
+    try:
+        data = home.files.read_end(path, length)
+        data = home.files.read_end(path + OLDER, length - len(data)) + data
+    except NotRegular:
+        return ""
+    return ("..." if len(data) >= length else "") + data.decode("utf-8", "replace")
+
+
+def status_end(home: Home, name: str) -> str:
+    paths = (home.state.task_status(name), home.state.finished_status(name))
+    return next(filter(None, (home.files.read_end(path, 1 << 20) for path in paths)), b"").decode("utf-8", "replace")

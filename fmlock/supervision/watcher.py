@@ -1,0 +1,184 @@
+"""The one process that waits for the owner's background work and produces a wake.
+
+The newest watcher always wins: it replaces the `.watcher` file, and an earlier one that finds the file no
+longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
+"""
+
+from fmlock.core.codec import Stored
+from fmlock.core.text import duration
+from fmlock.core.value import Value
+from fmlock.core.values import DEAD, ProcessRef, Snapshot
+from fmlock.errors import Busy, Fenced
+from fmlock.harnesses import by_name
+from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_HOLDING
+from fmlock.lock import presence, traces
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.lock.state_dir import OWNER_WORKER
+from fmlock.supervision import activity, collector, delivery, need, tasks, wakes
+from fmlock.supervision.activity import QUEUED, SENT
+from fmlock.supervision.outside_watcher import OutsideWatcher
+from fmlock.system import System
+from fmlock.system.commands import Command, Tail
+from fmlock.system.waiting import Waiter
+
+# Only a backstop: files and processes announce their own changes.
+RESCAN_SECONDS = 5.0
+# A wake that the harness took and has not shown by now is sent once more.
+RESEND_SECONDS = 20.0
+_WAKE_COMMAND_SECONDS = 30.0
+
+
+class Target(Stored):
+    """The session to wake, and how."""
+
+    snapshot: Snapshot
+    harness: str
+    process: ProcessRef
+    waking: str
+    executable: str = ""
+    renew_after: float | None = None  # seconds until the harness would end this hook without a word
+
+
+class Ending(Value):
+    reason: str
+    wake: str = ""
+
+
+def watch(home: Home, target: Target) -> Ending:
+    """Become the watcher, and return when there is a wake to give or nothing to wait for."""
+    try:
+        with Lock(home).fenced(target.snapshot):
+            held = presence.announce(home.system, home.state.watcher, target.snapshot.tenure.nonce)
+    except Fenced:
+        return Ending("the tenure ended")
+    try:
+        return Watch(home, target).run()
+    finally:
+        if held:
+            held.release()
+
+
+def detach(home: Home, target: Target) -> None:
+    """For a harness whose hooks must return at once, and that is woken by a command."""
+    system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
+    with Lock(home).fenced(target.snapshot):
+        nonce = target.snapshot.tenure.nonce
+        presence.announce_child(
+            system, home.state.watcher, nonce, lambda keep: system.spawner.detach(arguments, keep=keep)
+        )
+
+
+class Watch:
+    def __init__(self, home: Home, target: Target) -> None:
+        self._home, self._target, self._system = home, target, home.system
+        self._nonce = target.snapshot.tenure.nonce
+        self._began = home.system.monotonic()
+        self._next_look = RESCAN_SECONDS
+
+    def run(self) -> Ending:
+        state = self._home.state
+        self._home.files.make_directory(state.wakes)
+        self._waiter = Waiter([state.root, state.wakes], state.concerns_watcher)
+        self._waiter.watch_process(self._target.process.pid)
+        self._outside = OutsideWatcher(self._home, self._target.snapshot, self._waiter.interrupt)
+        try:
+            while (ending := self._try_look()) is None:
+                self._waiter.wait(self._next_look)
+            return ending
+        finally:
+            self._outside.stop()
+            self._waiter.close()
+
+    def _try_look(self) -> Ending | None:
+        self._next_look = RESCAN_SECONDS
+        if self._system.processes.liveness(self._target.process) == DEAD:
+            return Ending("its session ended")
+        try:
+            if not Lock(self._home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
+                return Ending("the tenure ended")
+            with Lock(self._home).fenced(self._target.snapshot):
+                return self._look()
+        except Fenced:
+            return Ending("the tenure ended")
+        except Busy:
+            return None  # whoever holds the mutex will let go, and supervision must not end over it
+
+    def _look(self) -> Ending | None:
+        """Under the fence, so that of all watchers past and present only one can send."""
+        home = self._home
+        if not presence.is_mine(self._system, home.state.watcher):
+            return Ending("")  # its successor has the say
+        if activity.is_away(home):
+            return Ending("away mode is on")
+        self._outside.harvest()
+        if collector.collect(home):
+            self._look_within(collector.SETTLE_SECONDS / 2)
+
+        holding = self._target.process if self._target.waking == BY_HOLDING else None
+        work = need.Need(home, self._nonce, holding)
+        age = self._system.monotonic() - self._began
+        due = [each for each in work.wakes if each.state == QUEUED or (each.state == SENT and age >= RESEND_SECONDS)]
+        pause = delivery.seconds_until_allowed(home) if due else 0.0
+        if due and not pause:
+            return self._send(due, "it woke the session")
+        if pause and holding:
+            return Ending("the hourly ceiling on wakes is reached")
+        self._look_within(pause or RESCAN_SECONDS)
+
+        watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
+        if not (watchable or work.network or due or (not holding and any(each.state == SENT for each in work.wakes))):
+            return Ending("the outside watcher keeps failing" if work.tasks else "nothing is in flight")
+        if work.tasks and not holding:
+            self._outside.keep_running()
+        self._watch_processes(work.tasks)
+
+        renew_after = self._target.renew_after
+        if renew_after is not None and age >= renew_after:
+            return self._renew(age)
+        self._look_within(RESCAN_SECONDS if renew_after is None else renew_after - age)
+        return None
+
+    def _look_within(self, seconds: float) -> None:
+        self._next_look = min(self._next_look, seconds)
+
+    def _watch_processes(self, running: list[tasks.Task]) -> None:
+        worker = presence.read(self._system, self._home.state.network_worker(OWNER_WORKER))
+        for process in [task.runner for task in running] + [worker and worker.process]:
+            if process and process.place.same_pids(self._system.processes.place):
+                self._waiter.watch_process(process.pid)
+
+    def _send(self, due: list[wakes.Pending], reason: str) -> Ending:
+        limit = by_name(self._target.harness).context_limit - 1000
+        return Ending(reason, delivery.send(self._home, self._target.snapshot, due, limit))
+
+    def _renew(self, age: float) -> Ending:
+        """A hook cannot extend its own life; only the end of a new turn starts another."""
+        headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
+        renewal = wakes.new(self._home, wakes.WATCHER, "renewal", headline)
+        wakes.enqueue(self._home, renewal)
+        due = [each for each in wakes.pending(self._home, self._nonce) if each.wake.id == renewal.id]
+        return self._send(due, "it woke the session to renew itself")
+
+
+def _wake_by_command(home: Home, target: Target, text: str) -> str:
+    owner = read_lock(home).tenured
+    # The id may have changed since the launch, though never the tenure.
+    session = owner.session if owner and target.snapshot.matches(owner) else target.snapshot.session
+    argv, tail = by_name(target.harness).wake_command(target.executable, session, text), Tail(300)
+    until = home.system.monotonic() + _WAKE_COMMAND_SECONDS
+    outcome = Command(argv, cwd=home.path, environ=home.system.environ, output=tail, until=until).wait()
+    return "" if outcome.succeeded else f"its wake command failed ({outcome.describe()}): {tail.text}"
+
+
+def main(arguments: list[str]) -> int:
+    home, target = Home.from_arguments(arguments[:3], System()), Target.from_json(arguments[3])
+    assert target.waking == BY_COMMAND
+    try:
+        ending = Watch(home, target).run()
+        reason = (ending.wake and _wake_by_command(home, target, ending.wake)) or ending.reason
+    except Exception as error:  # nobody sees this process's output
+        reason = f"failed: {error}"
+    traces.leave(home, AUTO_ARM, reason)
+    return 0
