@@ -15,8 +15,7 @@ from fmlock.gate.territory import Territory
 def matches_any(text: str, patterns: str) -> bool:
     """`patterns` has spaces between its globs. The literal parts are tried first, to compile few."""
     return any(
-        all(part in text for part in pattern.split("*")) and fnmatchcase(text, pattern)
-        for pattern in patterns.split()
+        all(part in text for part in pattern.split("*")) and fnmatchcase(text, pattern) for pattern in patterns.split()
     )
 
 

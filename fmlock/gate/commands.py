@@ -17,9 +17,7 @@ from fmlock.gate.syntax import Budget
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
 
-_FOR_PERSON = Verdict(
-    ASK, "only the user may take over, force a release or trust settings", needs_person=True
-)
+_FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust settings", needs_person=True)
 
 
 def mentions_person_command(text: str) -> Verdict:
@@ -94,11 +92,7 @@ class Commands:
     def _by_rule(self, call: Call) -> Iterator[Verdict]:
         program, words = call.program, call.words[1:]
         rule = rules.PROGRAMS.get(program)
-        if (
-            program == "python"
-            and "-m" in words[:3]
-            and all(each[:1] == "-" for each in words[: words.index("-m")])
-        ):
+        if program == "python" and "-m" in words[:3] and all(each[:1] == "-" for each in words[: words.index("-m")]):
             program, *words = words[words.index("-m") + 1 :] or [""]
             program = "fmlock" if program.startswith("fmlock.") else program
             rule = rules.PROGRAMS[program] if program in rules.PYTHON_MODULES.split() else None
@@ -122,9 +116,7 @@ class Commands:
                 words = ["-" + words[0], *words[1:]]
             yield from self._apply(program, rule, call, words, [])
 
-    def _apply(
-        self, label: str, rule: Rule, call: Call, words: list[str], git: list[str]
-    ) -> Iterator[Verdict]:
+    def _apply(self, label: str, rule: Rule, call: Call, words: list[str], git: list[str]) -> Iterator[Verdict]:
         """`git` holds the repository's places that global options have named so far."""
         wraps = rule.does in (does.RUNS, does.XARGS, does.SHELL)
         arguments = read_arguments(rule, words, options_first=wraps or bool(rule.verbs))
@@ -204,9 +196,7 @@ class Commands:
 
     def _sed(self, call: Call, arguments: Arguments) -> Iterator[Verdict]:
         # BSD's `sed -i '' SCRIPT` has an empty suffix where GNU's script would be.
-        script = "\n".join(
-            arguments.values("-e --expression") or [each for each in arguments.operands if each][:1]
-        )
+        script = "\n".join(arguments.values("-e --expression") or [each for each in arguments.operands if each][:1])
         outputs = sed_outputs(script)
         if outputs is None:
             yield unknown(f"sed {script}")
@@ -224,9 +214,7 @@ class Commands:
             elif word.startswith(ANY):
                 yield Verdict(ASK, "an argument of `find` is not known until the command runs")
             elif word == "-delete":
-                yield from (
-                    blame("find -delete", self._targets.write(locate(each, call.cwd))) for each in found
-                )
+                yield from (blame("find -delete", self._targets.write(locate(each, call.cwd))) for each in found)
             elif word in rules.FIND_OUTPUTS:
                 yield blame(f"find {word}", self._targets.write(locate(next(rest, ""), call.cwd)))
             elif word in rules.FIND_RUNS:
@@ -236,9 +224,7 @@ class Commands:
                 for each in found:
                     path = locate(each, call.cwd)
                     cwd = path if word.endswith("dir") else call.cwd
-                    yield self.judge(
-                        call.replace(words=[part.replace("{}", path) for part in command], cwd=cwd)
-                    )
+                    yield self.judge(call.replace(words=[part.replace("{}", path) for part in command], cwd=cwd))
 
     def _fmlock(self, call: Call, words: list[str]) -> Iterator[Verdict]:
         arguments = read_arguments(rules.FMLOCK_OPTIONS, words, options_first=True)
@@ -252,9 +238,7 @@ class Commands:
         elif verb == "init":
             given = read_arguments(rules.FMLOCK_OPTIONS, rest)
             places = given.operands + given.values("--home") + arguments.values("--home")
-            yield from (
-                blame("fmlock init", self._targets.write(locate(each, call.cwd))) for each in places or ["."]
-            )
+            yield from (blame("fmlock init", self._targets.write(locate(each, call.cwd))) for each in places or ["."])
             if given.first("--user --global"):
                 yield unknown("fmlock init --user")
         elif verb not in rules.FMLOCK_GUARDED.split():

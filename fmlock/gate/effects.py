@@ -111,9 +111,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
         # A source that ends in `/` or `/.` may pour its content into the destination itself.
         names = (os.path.basename(source) for source in sources)
         landings = [locate(BELOW if is_dynamic(name) else name, destination) for name in names]
-    if action.arguments.first("--parents --relative") or (
-        action.label == "rsync" and action.arguments.first("-R")
-    ):
+    if action.arguments.first("--parents --relative") or (action.label == "rsync" and action.arguments.first("-R")):
         landings = [destination]
     for landing in landings:
         yield targets.write(landing, follow=False, tree=True)
@@ -126,9 +124,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
     """A build tool has many options that name another project, so any path into the home is a question."""
     for word in (*action.arguments.operands, *(value for _, value in action.arguments.options)):
-        if (is_dynamic(word) or "/" in word or word == "..") and targets.write(
-            action.at(word)
-        ).answer != PASS:
+        if (is_dynamic(word) or "/" in word or word == "..") and targets.write(action.at(word)).answer != PASS:
             yield Verdict(ASK, f"{quote(action.label)} may write in {quote(plain(word))}")
 
 

@@ -61,9 +61,7 @@ GIT = Rule(
             "stage": _CHANGES,
             "rebase": Rule(CHANGES_CHECKOUT, unsafe="-x --exec"),
             "commit": Rule(CHANGES_CHECKOUT, when={"--dry-run": READS}, valued="-m --message -F -C -c"),
-            "add rm mv clean push": Rule(
-                CHANGES_CHECKOUT, when={"-n --dry-run": READS}, valued="-e --exclude -o"
-            ),
+            "add rm mv clean push": Rule(CHANGES_CHECKOUT, when={"-n --dry-run": READS}, valued="-e --exclude -o"),
             "apply": Rule(
                 CHANGES_CHECKOUT,
                 when={"--apply": CHANGES_CHECKOUT, "--check --stat --numstat --summary": READS},
@@ -99,24 +97,16 @@ GIT = Rule(
                 },
                 verbs=table({"get list": READER, "edit": _CHANGES}),
             ),
-            "symbolic-ref": Rule(
-                CHANGES_CHECKOUT, skip=1, bare=READS, when={"-d --delete": CHANGES_CHECKOUT}
-            ),
+            "symbolic-ref": Rule(CHANGES_CHECKOUT, skip=1, bare=READS, when={"-d --delete": CHANGES_CHECKOUT}),
             "stash": Rule(CHANGES_CHECKOUT, valued="-m --message", verbs=table({"list show": _LOG})),
             "remote": _changes_except("show get-url", READS),
             "notes": _changes_except("list show", READS),
             "sparse-checkout": _changes_except("list"),
             "reflog": _LOG.replace(verbs=table({"expire delete drop write": _CHANGES})),
-            "bisect": Rule(
-                CHANGES_CHECKOUT, verbs={"log": READER, "run": Rule(CHANGES_CHECKOUT, unsafe="*")}
-            ),
-            "submodule": Rule(
-                CHANGES_CHECKOUT, bare=READS, verbs=table({"status summary": READER, "foreach": OTHER})
-            ),
+            "bisect": Rule(CHANGES_CHECKOUT, verbs={"log": READER, "run": Rule(CHANGES_CHECKOUT, unsafe="*")}),
+            "submodule": Rule(CHANGES_CHECKOUT, bare=READS, verbs=table({"status summary": READER, "foreach": OTHER})),
             "lfs": reading("ls-files status env version"),
-            "init": Rule(
-                WRITES, default=".", valued="-b --initial-branch --template", outputs="--separate-git-dir"
-            ),
+            "init": Rule(WRITES, default=".", valued="-b --initial-branch --template", outputs="--separate-git-dir"),
             "clone": Rule(
                 CLONES,
                 valued="-b --branch --depth -o --origin --filter --reference -j --jobs --shallow-since",
@@ -148,19 +138,13 @@ GH = Rule(
             "issue workflow label gist auth cache secret variable ruleset project config extension": reading(
                 _GH_READS, valued="-R --repo"
             ),
-            "pr": Rule(
-                UNKNOWN, valued="-R --repo", verbs=table({_GH_READS: READER, "checkout co": _CHANGES})
-            ),
+            "pr": Rule(UNKNOWN, valued="-R --repo", verbs=table({_GH_READS: READER, "checkout co": _CHANGES})),
             "repo": Rule(UNKNOWN, verbs=table({_GH_READS: READER, "clone": Rule(CLONES)})),
             "run release": Rule(
                 UNKNOWN,
-                verbs=table(
-                    {_GH_READS: READER, "download": Rule(WRITES_HERE, into="-D --dir", unsafe="-O --output")}
-                ),
+                verbs=table({_GH_READS: READER, "download": Rule(WRITES_HERE, into="-D --dir", unsafe="-O --output")}),
             ),
-            "api": Rule(
-                READS, valued="-q --jq -H --header -t", unsafe="-X --method -f -F --field --raw-field --input"
-            ),
+            "api": Rule(READS, valued="-q --jq -H --header -t", unsafe="-X --method -f -F --field --raw-field --input"),
         }
     ),
 )

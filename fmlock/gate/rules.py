@@ -99,8 +99,7 @@ FIND_VALUED = (
 FMLOCK_OPTIONS = Rule(FMLOCK, valued="--home --state-dir")
 FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout --reason")
 FMLOCK_GUARDED = (
-    "status check whoami log sessions doctor statusline note acquire release exec tasks watch run "
-    "startup away"
+    "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
 )
 FMLOCK_FOR_PERSON = ("takeover", "trust")
 
@@ -112,9 +111,7 @@ _PIP = Rule(
     verbs=table(
         {
             "list show freeze check index inspect debug help tree": READER,
-            "install uninstall sync": Rule(
-                CHANGES_ENVIRONMENT, when={"--dry-run": READS}, into="-t --target --prefix"
-            ),
+            "install uninstall sync": Rule(CHANGES_ENVIRONMENT, when={"--dry-run": READS}, into="-t --target --prefix"),
         }
     ),
 )
@@ -129,17 +126,14 @@ _NODE = Rule(
             "audit": Rule(READS, when={"--fix": CHANGES_PROJECT}, verbs={"fix": _NODE_CHANGE}),
             "config pkg": reading("get list ls"),
             "run": Rule(UNKNOWN, bare=READS),
-            "install i ci add remove rm uninstall update up upgrade dedupe prune init "
-            "link rebuild": _NODE_CHANGE,
+            "install i ci add remove rm uninstall update up upgrade dedupe prune init link rebuild": _NODE_CHANGE,
             "version": _NODE_CHANGE.replace(bare=READS),
             "exec dlx": Rule(RUNS, unsafe="-c --call", valued="-p --package"),
         }
     ),
 )
 _UV_PLACE = "--directory --project"
-_UV_RUN = Rule(
-    RUNS, valued="--from --with -p --python --extra --group --package --project", chdir="--directory"
-)
+_UV_RUN = Rule(RUNS, valued="--from --with -p --python --extra --group --package --project", chdir="--directory")
 _CONTAINERS = reading("ls list ps logs inspect images top port version", valued="-f --file -p --project-name")
 
 PROGRAMS = table(
@@ -224,8 +218,7 @@ PROGRAMS = table(
                 "-t --list -d": READS,
             },
             valued="-f --file -C --directory --exclude -T -X --strip-components",
-            unsafe="-I --use-compress-program --to-command --checkpoint-action --remove-files -P "
-            "--absolute-names -g",
+            unsafe="-I --use-compress-program --to-command --checkpoint-action --remove-files -P --absolute-names -g",
         ),
         "unzip": Rule(WRITES_HERE, when={"-l -t -p -v -Z": READS}, into="-d"),
         "zip": Rule(WRITES, unsafe="-m --move -O --out -T"),
@@ -262,9 +255,7 @@ PROGRAMS = table(
         "nohup setsid builtin": Rule(RUNS),
         "exec": Rule(RUNS, valued="-a"),
         "command": Rule(RUNS, when={"-v -V": READS}),
-        "xargs": Rule(
-            XARGS, valued="-I -J -n -P -L -d -s -E -a --arg-file --max-args --max-procs --delimiter"
-        ),
+        "xargs": Rule(XARGS, valued="-I -J -n -P -L -d -s -E -a --arg-file --max-args --max-procs --delimiter"),
         "npx bunx": Rule(RUNS, valued="-p --package", unsafe="-c --call"),
         "uvx": _UV_RUN,
         "pipx": Rule(UNKNOWN, verbs={"list": READER, "run": Rule(RUNS, valued="--spec --python")}),
@@ -284,9 +275,7 @@ PROGRAMS = table(
                         outputs="-o --output-file",
                         default=".",
                     ),
-                    "format": Rule(
-                        EDITS, when={_CHECK: READS}, valued="--config --line-length --exclude", default="."
-                    ),
+                    "format": Rule(EDITS, when={_CHECK: READS}, valued="--config --line-length --exclude", default="."),
                     "rule config linter version": READER,
                     "clean": _PROJECT,
                 }
@@ -309,16 +298,10 @@ PROGRAMS = table(
         "biome": Rule(
             UNKNOWN,
             verbs=table(
-                {
-                    "check lint format ci": Rule(
-                        READS, when={"--write --fix --apply --apply-unsafe": EDITS}, default="."
-                    )
-                }
+                {"check lint format ci": Rule(READS, when={"--write --fix --apply --apply-unsafe": EDITS}, default=".")}
             ),
         ),
-        "mypy": Rule(
-            READS, outputs="--junit-xml --html-report --txt-report --xml-report", unsafe="--install-types"
-        ),
+        "mypy": Rule(READS, outputs="--junit-xml --html-report --txt-report --xml-report", unsafe="--install-types"),
         "pyright": Rule(READS, unsafe="--createstub"),
         "flake8 pylint": Rule(READS, outputs="--output-file --output"),
         "tsc": Rule(CHANGES_PROJECT, when={"--noEmit --showConfig --listFilesOnly -v": READS}),
@@ -376,9 +359,7 @@ PROGRAMS = table(
                     "vet": Rule(READS, unsafe="-vettool"),
                     "env": Rule(READS, unsafe="-w -u"),
                     "fmt get fix": _PROJECT,
-                    "mod": Rule(
-                        UNKNOWN, verbs=table({"graph why verify": READER, "tidy init edit vendor": _PROJECT})
-                    ),
+                    "mod": Rule(UNKNOWN, verbs=table({"graph why verify": READER, "tidy init edit vendor": _PROJECT})),
                 }
             ),
         ),
@@ -405,9 +386,7 @@ PROGRAMS = table(
                 }
             ),
         ),
-        "kubectl": reading(
-            "get describe logs top version explain api-resources", valued="-n --namespace --context"
-        ),
+        "kubectl": reading("get describe logs top version explain api-resources", valued="-n --namespace --context"),
         "systemctl": reading("status is-active is-enabled list-units show cat"),
         "brew apt apt-cache conda": reading("list info search show policy outdated"),
         "journalctl": Rule(

@@ -68,9 +68,7 @@ class Judgement:
 
 
 class Shell:
-    def __init__(
-        self, shared: Judgement, text: str, environ: Mapping[str, str], verdicts: list[Verdict]
-    ) -> None:
+    def __init__(self, shared: Judgement, text: str, environ: Mapping[str, str], verdicts: list[Verdict]) -> None:
         self._shared, self._text, self._environ, self._verdicts = shared, text, environ, verdicts
         # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
         self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
@@ -133,11 +131,7 @@ class Shell:
             self._verdicts, self._stdin = outer, stdin
         self._printed = printed.pop() if len(printed) == 1 else ANY
         verdict = strictest(*verdicts)
-        if (
-            verdict.answer == DENY
-            and not verdict.touches_state
-            and any(each.answer == PASS for each in verdicts)
-        ):
+        if verdict.answer == DENY and not verdict.touches_state and any(each.answer == PASS for each in verdicts):
             verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}")
         outer.append(verdict)
         return Outcome(merged(success), merged(failure))
@@ -177,9 +171,7 @@ class Shell:
         if "<" in operator:
             self._stdin = " ".join(names) if operator == "<<<" else ANY
         elif not (operator == ">&" and re.fullmatch(r"\d+-?|-", "".join(names))):
-            self._verdicts += (
-                blame(operator, self._shared.targets.write(locate(name, world.cwd))) for name in names
-            )
+            self._verdicts += (blame(operator, self._shared.targets.write(locate(name, world.cwd))) for name in names)
         return [word for word in words if word.start_byte >= end]
 
     def _simple(self, node: Node | None, strays: list[Node], world: World) -> Outcome:
@@ -213,14 +205,8 @@ class Shell:
                 world = world.replace(exported=world.exported.union(values, words[1:]))
             return Outcome([world], [world])
         # A program sees a variable only if it is exported, which an earlier command line may have done.
-        unsure = {
-            name: ANY
-            for name, _ in world.assigned
-            if name not in world.exported and name not in self._environ
-        }
-        return self._call(
-            Call(words, world.cwd, self._variables(world) | unsure | values, self._stdin), world
-        )
+        unsure = {name: ANY for name, _ in world.assigned if name not in world.exported and name not in self._environ}
+        return self._call(Call(words, world.cwd, self._variables(world) | unsure | values, self._stdin), world)
 
     def _assignment(self, node: Node, world: World) -> dict[str, str]:
         name, equals, _ = self._source(node).partition("=")
@@ -272,11 +258,7 @@ class Shell:
         given = {str(index): word for index, word in enumerate(call.words) if index}
         inside = world.assign(
             {str(index): ANY for index in range(1, 10)}
-            | {
-                name: value
-                for name, value in call.variables.items() - self._variables(world).items()
-                if value != ANY
-            }
+            | {name: value for name, value in call.variables.items() - self._variables(world).items() if value != ANY}
             | given
         )
         after, earlier = [world], len(self._jumps)
@@ -346,9 +328,7 @@ class Shell:
             if not any(is_dynamic(word) or is_pattern(word) for word in words or [ANY]):
                 for word in words:
                     earlier = len(self._jumps)
-                    turn = self._and_or(
-                        body, [each.assign({self._source(variable): word}) for each in worlds]
-                    )
+                    turn = self._and_or(body, [each.assign({self._source(variable): word}) for each in worlds])
                     worlds = merged(turn.either + self._jumps[earlier:])
                 return worlds
             return self._repeat([body], world, [{self._source(variable): word} for word in words or [ANY]])

@@ -97,6 +97,4 @@ class Targets:
 
     def _note(self, roots: set[str], path: str, *, follow: bool) -> None:
         if not is_dynamic(path):
-            roots.update(
-                filter(None, (self.territory.resolve(each, follow=follow) for each in self.matches(path)))
-            )
+            roots.update(filter(None, (self.territory.resolve(each, follow=follow) for each in self.matches(path))))

@@ -44,9 +44,7 @@ def blurred(worlds: list[World]) -> World:
     return World(worlds[0].cwd if len({world.cwd for world in worlds}) == 1 else ANY).assign(values)
 
 
-def change_directory(
-    words: list[str], world: World, variables: Mapping[str, str], targets: Targets
-) -> Outcome:
+def change_directory(words: list[str], world: World, variables: Mapping[str, str], targets: Targets) -> Outcome:
     """cd, pushd and popd. Each can fail, unless its directory is known to be there."""
     verb, pushed = words[0], world.pushed
     options = [word for word in words[1:] if word.startswith("-") and word != "-"]

@@ -1,0 +1,3 @@
+from fmlock.launch import main
+
+main()

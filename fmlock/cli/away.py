@@ -1,0 +1,25 @@
+"""away."""
+
+import click
+
+from fmlock.cli.options import Invocation, common, examples
+from fmlock.supervision import activity
+
+
+@click.command("away", epilog=examples("fmlock away on", "fmlock away off"))
+@click.argument("mode", type=click.Choice(["on", "off"]), required=False)
+@common
+def away_command(run: Invocation, mode: str | None) -> None:
+    """Say that something else supervises, so auto-arm and the guard stand down."""
+    home = run.home
+    if mode:
+        run.require_owner_or_person()
+        # Under the mutex, which a watcher holds from its last look at this file until it has sent.
+        with home.mutex():
+            if mode == "off":
+                home.files.remove(home.state.away)
+            elif not activity.is_away(home):
+                home.files.publish(home.state.away, f"{int(run.system.now())}\n".encode())
+    away = activity.is_away(home)
+    effect = "wakes queue until it is off" if away else "auto-arm watches from the end of the owner's next turn"
+    run.show({"away": away}, f"away mode is {'on' if away else 'off'}: {effect}")

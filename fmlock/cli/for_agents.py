@@ -1,0 +1,24 @@
+"""hook and statusline, as `--help` lists them. A harness's calls are answered before click is loaded."""
+
+import click
+
+from fmlock.cli.options import Invocation, examples, place_options
+from fmlock.cli.statusline import run_statusline
+from fmlock.harnesses.base import HOOKS
+from fmlock.hooks.entry import run_hook
+
+
+@click.command("statusline", epilog=examples('"statusLine": {"type": "command", "command": "fmlock statusline"}'))
+@place_options
+@click.make_pass_decorator(Invocation, ensure=True)
+def statusline_command(run: Invocation) -> int:
+    """Print one short line for Claude Code's status line."""
+    return run_statusline(run.places)
+
+
+@click.command("hook")
+@click.argument("name", type=click.Choice(HOOKS))
+@click.make_pass_decorator(Invocation, ensure=True)
+def hook_command(run: Invocation, name: str) -> int:
+    """Answer an agent's hook. `init` registers these."""
+    return run_hook([name], run.places)

@@ -1,0 +1,50 @@
+"""Aligned text for people."""
+
+from collections.abc import Sequence
+
+import click
+
+_COLOURS = {
+    "green": ("free", "done", "ok", "alive", "owner", "acquired", "yes"),
+    "yellow": (
+        "held",
+        "running",
+        "stale",
+        "legacy",
+        "suspended",
+        "unknown",
+        "warning",
+        "blocked",
+        "needs-decision",
+    ),
+    "red": (
+        "damaged",
+        "unreadable",
+        "failed",
+        "lost",
+        "dead",
+        "timeout",
+        "problem",
+        "refused",
+        "needs a rerun",
+    ),
+}
+
+
+def tinted(word: str) -> str:
+    return next((click.style(word, fg=colour) for colour, words in _COLOURS.items() if word in words), word)
+
+
+def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = ()) -> str:
+    lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading else rows
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*lines, strict=True)]
+    padded = (
+        "  ".join(cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(line, widths, strict=True))
+        for line in lines
+    )
+    return "\n".join(line.rstrip() for line in padded)
+
+
+def facts(pairs: Sequence[tuple[str, str]]) -> str:
+    """A label and a value on each line, leaving out empty values."""
+    return table([(click.style(label, bold=True), value) for label, value in pairs if value])

@@ -1,0 +1,60 @@
+"""acquire, check and log."""
+
+import time
+
+import click
+
+from fmlock.cli import layout, quick
+from fmlock.cli.options import SECONDS, Invocation, common, examples
+from fmlock.core.text import one_line
+from fmlock.lock import journal
+from fmlock.lock.lock import Grant
+
+
+def show_grant(run: Invocation, grant: Grant) -> None:
+    data = {
+        "owner": True,
+        "home": run.home.path,
+        "pid": grant.pid,
+        "fresh": grant.fresh,
+        "snapshot": grant.snapshot,
+    }
+    run.show(data, quick.describe(run.home, grant))
+
+
+@click.command("acquire", epilog=examples("fmlock acquire --wait 60"))
+@click.option("--wait", type=SECONDS, default=0.0, help="Wait this long for the home to become free.")
+@common
+def acquire_command(run: Invocation, wait: float) -> None:
+    """Take the home for the calling session."""
+    show_grant(run, quick.acquire(run.home, run.caller, wait))
+
+
+@click.command("check", epilog=examples("fmlock check && git commit"))
+@common
+def check_command(run: Invocation) -> None:
+    """Exit 0 if the calling session owns the home."""
+    show_grant(run, quick.check(run.home, run.caller))
+
+
+@click.command("log", epilog=examples("fmlock log -n 10"))
+@click.option("--lines", "-n", type=click.IntRange(min=1), default=40, show_default=True, help="How many entries.")
+@common
+def log_command(run: Invocation, lines: int) -> None:
+    """Show who acquired, lost and was refused the home."""
+    entries = journal.read(run.home)[-lines:]
+    rows = [
+        (
+            time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(entry.at, 0), 2**33))),
+            layout.tinted(one_line(entry.event)),
+            str(entry.generation or ""),
+            one_line(f"{entry.harness} {entry.session}"),
+            str(entry.pid or ""),
+            one_line((f"displaced pid {entry.displaced.pid}: " if entry.displaced else "") + entry.detail, 500),
+        )
+        for entry in entries
+    ]
+    run.show(
+        entries,
+        layout.table(rows, ("WHEN", "EVENT", "TENURE", "SESSION", "PID", "DETAIL")) if rows else "No entries.",
+    )

@@ -1,0 +1,47 @@
+"""One short line for a harness's status bar. It is redrawn often, so it stays on the common path."""
+
+import os
+
+from fmlock import harnesses
+from fmlock.core.lockfiles import DAMAGED
+from fmlock.core.values import ALIVE, DEAD
+from fmlock.errors import FmlockError, NoHome
+from fmlock.hooks.payload import read_payload
+from fmlock.locate import locate
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock, Standing
+from fmlock.supervision import activity
+from fmlock.system import System
+
+
+def line(home: Home, standing: Standing) -> str:
+    view = standing.view
+    if view.kind == DAMAGED:
+        parts = ["damaged lock"]
+    elif view.liveness == DEAD:
+        parts = ["free"]
+    elif standing.is_owner:
+        parts = ["owner"]
+    else:
+        parts = [f"read-only (pid {view.pid}{'' if view.liveness == ALIVE else ', ' + view.liveness})"]
+    for number, noun in (len(activity.unsettled_tasks(home)), "task"), (len(activity.wake_states(home, "")), "wake"):
+        parts += [f"{number} {noun}{'s' * (number > 1)}"] if number else []
+    return "fmlock: " + ", ".join([*parts, *["away"] * activity.is_away(home)])
+
+
+def run_statusline(places: dict[str, str]) -> int:
+    """Always 0, and silent outside a home."""
+    system, dialect = System(), harnesses.DEFAULT
+    try:
+        payload = {} if os.isatty(0) else read_payload()
+        session, start = dialect.hook_session(payload), dialect.project_directory(system.environ, payload)
+    except ValueError:
+        session, start = None, dialect.project_directory(system.environ, {})
+    try:
+        home = locate(system, start=start, **places)
+        print(line(home, Lock(home).judge(harnesses.current_caller(system, session))))
+    except NoHome:
+        pass
+    except FmlockError:
+        print("fmlock: unreadable lock, see `fmlock status`")
+    return 0

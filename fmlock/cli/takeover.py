@@ -1,0 +1,106 @@
+"""release and takeover: the ways out for the person at the keyboard. Neither signals any process."""
+
+import click
+
+from fmlock.cli.lock import show_grant
+from fmlock.cli.options import Invocation, common, examples, yes_option
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import DAMAGED, FREE, LockView
+from fmlock.core.ownership import OWNER, Claim, decide
+from fmlock.core.text import count, one_line
+from fmlock.core.values import DEAD, parse_pid
+from fmlock.errors import Misuse, StateError
+from fmlock.harnesses import caller_at
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Grant, Lock
+from fmlock.lock.reading import read_lock
+from fmlock.lock.refusals import describe_owner, unidentified
+from fmlock.registry import hosts
+from fmlock.supervision import activity
+from fmlock.supervision.keeping import ensure_keeper
+
+reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
+
+
+def _look(home: Home) -> tuple[LockView | None, str]:
+    """The lock, or None if it is unreadable, and what displacing it would mean. Nothing if nobody is there."""
+    try:
+        view = read_lock(home)
+    except StateError as error:
+        return None, f"The lock is unreadable ({error.fact}). It will be set aside in {home.state.damaged}."
+    if view.liveness == DEAD:
+        return view, ""
+    whom = f"a damaged lock ({view.problem}) of " if view.kind == DAMAGED else ""
+    whom += describe_owner(home, view) if view.pid else "an unknown owner"
+    work = (
+        f"{count(len(activity.unsettled_tasks(home)), 'task')} and {count(len(activity.wake_states(home, '')), 'wake')}"
+    )
+    return view, (
+        f"This displaces {whom}; liveness: {view.liveness}.\n"
+        f"It is not killed, but is read-only from its next action. Its {work} pass to the next owner."
+    )
+
+
+def _agree(run: Invocation, consequence: str, question: str, yes: bool) -> None:
+    if consequence:
+        click.echo(consequence, err=True)
+        run.confirm(question, yes=yes)
+
+
+def _successor(run: Invocation, wanted: str | None) -> Caller:
+    if wanted is None and run.is_person:
+        raise Misuse("no agent session is calling", "Name one with --for SESSION|PID; `fmlock sessions` lists them.")
+    if wanted is None:
+        return run.caller
+    pid, place = parse_pid(wanted), run.system.processes.place
+    known = [(host.host, session) for host in hosts.every(run.home) for session in host.live_sessions]
+    # A whole id or a pid outranks the start of an id, which may be all digits.
+    matches = [each for each in known if wanted == each[1] or pid == each[0].pid]
+    if not (matches or (pid and run.system.processes.live_process(pid))):
+        matches = [each for each in known if wanted and each[1].startswith(wanted)]
+    if len(matches) > 1:
+        listed = ", ".join(f"{one_line(session)} (pid {host.pid})" for host, session in matches)
+        raise Misuse(f"{one_line(wanted)} fits several sessions: {listed}", "Give the pid or the whole id.")
+    if not (matches or pid):
+        raise Misuse(f"no live session here is called {one_line(wanted)!r}", "`fmlock sessions` lists them.")
+    if matches and not matches[0][0].place.same_pids(place):
+        raise Misuse("that session runs in another PID namespace or on another host", "Run `fmlock takeover` there.")
+    return caller_at(run.system, matches[0][0].pid, matches[0][1]) if matches else caller_at(run.system, pid, "")
+
+
+@click.command("takeover", epilog=examples("fmlock takeover --for 3f2a --reason 'the other one is stuck'"))
+@click.option("--for", "wanted", metavar="SESSION|PID", help="The session to give it to (default: the calling one).")
+@reason_option
+@yes_option
+@common
+def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool) -> None:
+    """Move the home to a session, whoever holds it."""
+    home, successor = run.home, _successor(run, wanted)
+    if successor.anchor is None:
+        raise unidentified(successor)
+    view, consequence = _look(home)
+    if view and view.tenured and decide(view, successor, Claim()).outcome == OWNER:
+        return show_grant(run, Grant(view.pid, view.tenured.snapshot()))
+    _agree(run, consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
+    grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
+    if grant.snapshot:
+        ensure_keeper(home, grant.snapshot)
+    return show_grant(run, grant)
+
+
+@click.command("release", epilog=examples("fmlock release", "fmlock release --force --reason 'its laptop is gone'"))
+@click.option("--force", is_flag=True, help="Free the home whoever holds it. Works from a plain terminal.")
+@reason_option
+@yes_option
+@common
+def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> None:
+    """Give the home up."""
+    home = run.home
+    if not force:
+        Lock(home).release(run.caller, one_line(reason, 400))
+    else:
+        view, consequence = _look(home)
+        _agree(run, consequence, f"Free {home.path}?", yes)
+        if view is None or view.kind != FREE:
+            Lock(home).force_release(view, one_line(reason, 400) or "none given")
+    run.show({"released": True, "home": home.path}, f"released: {home.path} is free")

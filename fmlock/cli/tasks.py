@@ -1,0 +1,139 @@
+"""run, watch and tasks."""
+
+import click
+
+from fmlock.cli import layout
+from fmlock.cli.options import SECONDS, Invocation, common, examples
+from fmlock.core.text import duration, one_line, printable, quoted
+from fmlock.errors import Busy
+from fmlock.lock.lock import Lock
+from fmlock.supervision import delivery, launching, runner, tasks, wakes
+from fmlock.supervision.status_lines import DONE, WAKING_VERBS
+
+name_option = click.option("--name", help="The task's name (default: from the command).")
+timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed, after this long.")
+
+
+def _started(run: Invocation, name: str) -> None:
+    text = f"started task {name}. End your turn: the result will reach you, so do not poll."
+    run.show({"task": name, "log": run.home.state.task_log(name)}, text)
+
+
+@click.command(
+    "run",
+    context_settings={"allow_interspersed_args": False},
+    epilog=examples("fmlock run -- make test", "fmlock run --name e2e --timeout 900 -- sh -c 'make && ./e2e'"),
+)
+@name_option
+@timeout_option
+@click.option("--foreground", is_flag=True, help="Stay and show its output: for a sandbox, where nothing can detach.")
+@click.argument("command", nargs=-1, required=True)
+@common
+def run_command(
+    run: Invocation, name: str | None, timeout: float | None, foreground: bool, command: tuple[str, ...]
+) -> int:
+    """Start a detached, logged task, and be woken with its result."""
+    job = launching.command_job(run.home, command, timeout)
+    if foreground:
+        return launching.run_in_foreground(run.home, run.caller, job, name)
+    _started(run, launching.start(run.home, run.caller, job, name))
+    return 0
+
+
+@click.command("watch", epilog=examples("fmlock watch --pid 4242", "fmlock watch --file dist/app.tar --timeout 600"))
+@click.option("--pid", type=click.IntRange(1, 2**31 - 1), help="Wake when this process ends.")
+@click.option("--file", "path", metavar="PATH", help="Wake when this file appears or, if it exists, changes.")
+@name_option
+@timeout_option
+@common
+def watch_command(run: Invocation, pid: int | None, path: str | None, name: str | None, timeout: float | None) -> None:
+    """Be woken by something that is already running."""
+    _started(run, launching.watch(run.home, run.caller, pid=pid, path=path, name=name, timeout=timeout))
+
+
+def render(listed: list[tasks.Task], now: float) -> str:
+    rows = [
+        (
+            one_line(task.name),
+            layout.tinted(task.state),
+            duration(now - task.started),
+            one_line(task.command, 50),
+            task.note,
+        )
+        for task in listed
+    ]
+    return layout.table(rows, ("TASK", "STATE", "AGE", "COMMAND", "NOTE")) if rows else "No tasks."
+
+
+@click.group(
+    "tasks",
+    invoke_without_command=True,
+    epilog=examples("fmlock tasks", "fmlock tasks log make", "fmlock tasks cancel make"),
+)
+@click.option("--all", "everything", is_flag=True, help="Every finished task that is kept, not only the last ten.")
+@common
+def tasks_command(run: Invocation, everything: bool) -> None:
+    """List tasks, show their logs, wait for them or cancel them."""
+    if click.get_current_context().invoked_subcommand is None:
+        listed = tasks.every(run.home) if everything else tasks.recent(run.home)
+        run.show(listed, render(listed, run.system.now()))
+
+
+@tasks_command.command("log", epilog=examples("fmlock tasks log make -n 200"))
+@click.argument("name")
+@click.option(
+    "--lines",
+    "-n",
+    type=click.IntRange(min=0),
+    default=100,
+    show_default=True,
+    help="From the end; 0 for all.",
+)
+@common
+def log(run: Invocation, name: str, lines: int) -> None:
+    """Show a task's output, or another program's status lines."""
+    task = tasks.find(run.home, name)
+    whole = (
+        tasks.log_end(run.home, name, 2 * runner.LOG_PART_BYTES) if task.is_own else tasks.status_end(run.home, name)
+    )
+    text = printable("\n".join(whole.splitlines()[-lines:]))
+    run.show({"task": task, "log": text}, text)
+
+
+@tasks_command.command("cancel", epilog=examples("fmlock tasks cancel make"))
+@click.argument("name")
+@common
+def cancel(run: Invocation, name: str) -> None:
+    """End a task and its processes, with no wake."""
+    run.require_owner_or_person()
+    task = launching.cancel(run.home, name)
+    run.show(task, f"task {one_line(name)}: {task.state}")
+
+
+@tasks_command.command("wait", epilog=examples("fmlock tasks wait make --timeout 300"))
+@click.argument("names", nargs=-1)
+@click.option("--timeout", type=SECONDS, default=100.0, show_default=True, help="Give up after this long.")
+@common
+def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
+    """Wait in the foreground for tasks (default: all in flight). Exits 1 unless all are done."""
+    home, system = run.home, run.system
+    wanted = names or [task.name for task in tasks.in_flight(home)]
+    deadline = system.monotonic() + timeout
+    while any(task.in_flight and task.verb not in WAKING_VERBS for task in _find_all(run, wanted)):
+        if system.monotonic() >= deadline:
+            raise Busy(f"still running after {duration(timeout)}", "Run this again to go on waiting.")
+        system.sleep(0.1)
+    ended = _find_all(run, wanted)
+    parts = [
+        f"{one_line(task.name)}: {task.state}: {task.note}\n{quoted(tasks.log_end(home, task.name, 2000), 2000)}"
+        for task in ended
+    ]
+    run.show(ended, "\n".join(part.rstrip() for part in parts) or "No tasks in flight.")
+    if snapshot := Lock(home).judge(run.caller).snapshot:
+        for task in ended:
+            delivery.consume(home, snapshot, wakes.TASK, task.name)
+    return 0 if all(task.state == DONE for task in ended) else 1
+
+
+def _find_all(run: Invocation, names: "list[str] | tuple[str, ...]") -> list[tasks.Task]:
+    return [tasks.find(run.home, name) for name in names]

@@ -1,0 +1,37 @@
+"""trust."""
+
+import shlex
+
+import click
+
+from fmlock.cli import layout
+from fmlock.cli.options import Invocation, common, examples, yes_option
+from fmlock.lock import trust
+
+
+def _visible(command: tuple[str, ...]) -> str:
+    """Whole, with anything that could hide a part of it spelt out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shlex.join(command))
+
+
+@click.command("trust", epilog=examples("fmlock trust", "fmlock trust --revoke"))
+@click.option("--revoke", is_flag=True, help="Withdraw the approval.")
+@yes_option
+@common
+def trust_command(run: Invocation, revoke: bool, yes: bool) -> None:
+    """Approve the commands in this home's settings."""
+    home = run.home
+    commands = trust.commands(home.settings)
+    for problem in home.settings.problems:
+        click.echo(f"fmlock: {problem}", err=True)
+    if revoke:
+        trust.revoke(home)
+    elif commands:
+        rows = layout.table([(f"  {purpose}", _visible(command)) for purpose, command in commands])
+        click.echo(f"{home.settings_file} would run these, outside any sandbox:\n{rows}", err=True)
+        run.confirm("Approve them?", yes=yes or trust.is_approved(home))
+        trust.approve(home)
+    text = (
+        "approval withdrawn" if revoke else "approved, until the commands change" if commands else "nothing to approve"
+    )
+    run.show({"approved": trust.is_approved(home), "commands": [command for _, command in commands]}, text)

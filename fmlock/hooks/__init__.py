@@ -1,0 +1,1 @@
+"""`fmlock hook NAME`: one module for each hook, behind one error boundary."""

@@ -1,0 +1,62 @@
+"""One firing of a hook."""
+
+from fmlock.core.identity import Caller
+from fmlock.harnesses import current_caller
+from fmlock.harnesses.base import NEVER, Harness
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.harnesses.base import Payload
+
+# How long the registration that acted on a hook keeps the right to.
+_TWIN_SECONDS = 10.0
+
+
+class Call:
+    """`dialect` is the harness whose settings registered the hook. Some others load Claude's too."""
+
+    def __init__(
+        self,
+        hook: str,
+        home: Home,
+        dialect: Harness,
+        payload: "Payload",
+        *,
+        registration: str = "",
+        timeout: float,
+    ) -> None:
+        self.hook, self.home, self.dialect, self.payload = hook, home, dialect, payload
+        self.registration, self.timeout = registration, timeout
+        self.lock = Lock(home)
+        self.began = home.system.now()
+        self._caller: Caller | None = None
+
+    @property
+    def caller(self) -> Caller:
+        if self._caller is None:
+            self._caller = current_caller(self.home.system, self.dialect.hook_session(self.payload))
+        return self._caller
+
+    @property
+    def waking(self) -> str:
+        own_dialect = self.caller.harness == self.dialect.name and self.caller.anchor
+        return self.dialect.waking(self.caller, self.payload) if own_dialect else NEVER
+
+    def is_twin(self) -> bool:
+        """With hooks in both the project's and the user's settings, has the other copy taken this event?
+
+        Whichever comes first acts, so neither needs to know which settings the harness has loaded.
+        """
+        from fmlock.lock import said
+
+        if self.caller.life is None:
+            return False
+        key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
+        with self.home.mutex():
+            match said.recall(self.home).get(key):
+                case [str(other), float(when)] if other != self.registration and abs(now - when) < _TWIN_SECONDS:
+                    return True
+            said.remember(self.home, key, [self.registration, now])
+        return False

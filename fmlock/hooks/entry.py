@@ -1,0 +1,103 @@
+"""The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
+
+import os
+import sys
+
+from fmlock import harnesses
+from fmlock.errors import FmlockError, NoHome
+from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply
+from fmlock.hooks.call import Call
+from fmlock.hooks.payload import read_payload
+from fmlock.locate import locate
+from fmlock.lock import traces
+from fmlock.lock.home import Home
+from fmlock.system import System
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from fmlock.harnesses.base import Payload
+
+USAGE = f"""\
+Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECONDS]
+
+  Answer an agent's hook, whose JSON payload is on standard input. `fmlock init` registers these.
+
+  Example: echo '{{"session_id": "a1"}}' | fmlock hook prompt
+"""
+
+
+class Options:
+    """Parsed by hand, to keep click off the common path. `fault` says what is wrong with them."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.hook = next((word for word in arguments if word in HOOKS), "")
+        self.dialect: Harness = harnesses.DEFAULT
+        self.scope, self.timeout = "project", float(AUTO_ARM_SECONDS)
+        self.fault = "" if self.hook else f"name one of the hooks: {', '.join(HOOKS)}"
+        words = iter(arguments)
+        for word in words:
+            name, sign, value = word.partition("=")
+            value = value if sign or name not in ("--agent", "--timeout") else next(words, "")
+            if word == "--user":
+                self.scope = "user"
+            elif name == "--agent" and any(each.name == value for each in harnesses.every()):
+                self.dialect = harnesses.by_name(value)
+            elif name == "--timeout" and value.isascii() and value.replace(".", "", 1).isdigit():
+                # Under a second, auto-arm would renew itself in a loop.
+                self.timeout = max(1.0, float(value))
+            elif word != self.hook:
+                self.fault = self.fault or f"cannot understand the argument {f'{name} {value}'.strip()!a}"
+
+
+def run_hook(arguments: list[str], places: dict[str, str]) -> int:
+    if "--help" in arguments or "-h" in arguments:
+        print(USAGE, end="")
+        return 0
+    options = Options(arguments)
+    reply = answer(options, places, System, read_payload)
+    output = options.dialect.render(options.hook, reply)
+    for text, stream in (output.stdout, sys.stdout), (output.stderr, sys.stderr):
+        try:
+            if text:
+                stream.write(text)
+        except (OSError, AttributeError):
+            pass  # the harness is no longer listening
+    return output.status
+
+
+def answer(
+    options: Options,
+    places: dict[str, str],
+    make_system: "Callable[[], System]",
+    read: "Callable[[], Payload]",
+) -> Reply:
+    """Never raises."""
+    home: Home | None = None
+    try:
+        system, fault, payload = make_system(), options.fault, {}
+        try:
+            payload = dict(read()) if options.hook else {}
+            start = options.dialect.project_directory(system.environ, payload)
+        except ValueError as error:
+            fault = fault or f"its payload is malformed: {error}"
+            start = options.dialect.project_directory(system.environ, {})
+        try:
+            home = locate(system, start=start, **places)
+        except NoHome:
+            if options.hook:
+                return Reply("outside a home")
+        if fault or home is None:
+            raise FmlockError(fault)
+        registration = f"{options.scope} {options.dialect.name} {os.path.dirname(__file__)[-200:]}"
+        call = Call(options.hook, home, options.dialect, payload, registration=registration, timeout=options.timeout)
+        reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(call)
+    except BaseException as error:
+        from fmlock.core.text import one_line
+
+        cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
+        reply = Reply(f"failed: {cause}", failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
+    if home and options.hook:
+        traces.leave(home, options.hook, reply.reason)
+    return reply

@@ -1,0 +1,40 @@
+"""Let the owner's tool calls through at the least cost, and send everyone else's to the gate."""
+
+from fmlock.errors import FmlockError
+from fmlock.harnesses.base import MCP, OTHER, Reply
+from fmlock.hooks.call import Call
+from fmlock.supervision import activity
+from fmlock.supervision.keeping import ensure_keeper
+
+
+def run(call: Call) -> Reply:
+    tool = call.dialect.tool_call(call.payload)
+    if tool.kind == OTHER:
+        return Reply("not a tool that writes")
+    if tool.kind == MCP:
+        from fmlock.hooks.mcp_check import check_binding
+
+        return check_binding(call, tool)
+    trouble = None
+    try:
+        standing = call.lock.check(call.caller)
+    except FmlockError as error:
+        # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
+        standing, trouble = None, error
+    if standing is None or not standing.is_owner:
+        from fmlock.hooks.gating import gate
+
+        return gate(call, tool, standing, trouble)
+    if snapshot := standing.snapshot:
+        ensure_keeper(call.home, snapshot)
+        try:
+            states = activity.wake_states(call.home, snapshot.tenure.nonce).values()
+            if activity.SHOWN in states and not call.dialect.is_subagent(call.payload):
+                from fmlock.supervision import delivery
+
+                delivery.confirm(call.home, snapshot)
+        except FmlockError:
+            # Bookkeeping must not cost the owner a tool call, but it may have lost the home just now.
+            if not call.lock.lasts(snapshot):
+                raise
+    return Reply("owner")

@@ -1,0 +1,36 @@
+"""Record the session, and take the home or say who has it."""
+
+from fmlock.errors import FmlockError
+from fmlock.harnesses.base import Reply
+from fmlock.hooks import arrival, readers
+from fmlock.hooks.call import Call
+from fmlock.lock.refusals import unidentified
+from fmlock.registry import hosts
+
+
+def run(call: Call) -> Reply:
+    caller = call.caller
+    if caller.anchor is None:
+        return arrival.read_only(call, unidentified(caller))
+    start = call.dialect.start(call.home.system, caller, call.payload)
+    trouble = ""
+    try:
+        if call.is_twin():
+            return Reply("")
+        hosts.publish(call.home, caller, start.source)
+    except FmlockError as error:
+        trouble = f"fmlock could not record this session for MCP servers: {error}"
+
+    standing = call.lock.judge(caller, start.inherits)
+    if start.spare:
+        reply = Reply("a spare session takes the home only at its first prompt")
+    elif arrival.waits_for_first_write(call, standing):
+        reply = Reply("waits for its first write", "fmlock: nobody owns this project; your first write will take it.")
+    elif start.source == "compact" and arrival.was_evicted(call, standing):
+        reply = arrival.read_only(call, call.lock.refusal(standing))
+    else:
+        restart = start.source not in ("clear", "compact", "resume", "fork")
+        reply = arrival.take_home(call, inherits=start.inherits, restart=restart)
+        if not trouble and reply.reason.startswith("read-only"):
+            readers.is_news(call, call.lock.judge(caller))
+    return reply.replace(notice=f"{reply.notice}\n{trouble}".strip())

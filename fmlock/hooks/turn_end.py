@@ -1,0 +1,81 @@
+"""Keep the owner's turn from ending while its work is unwatched."""
+
+from fmlock.core.values import DEAD, Snapshot
+from fmlock.errors import Fenced
+from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
+from fmlock.hooks.call import Call
+from fmlock.lock.lock import Standing
+from fmlock.supervision import activity
+
+
+def run(call: Call) -> Reply:
+    try:
+        reply = _guard(call)
+        if call.dialect.may_end_with_turn and call.dialect.ends_with_turn(call.caller):
+            return _release_if_idle(call) or reply
+    except Fenced:
+        return Reply("the tenure ended")
+    return reply
+
+
+def _release_if_idle(call: Call) -> Reply | None:
+    standing = call.lock.judge(call.caller)
+    if standing.rule.name != "same-session" or standing.snapshot is None:
+        return None
+    if activity.any_work(call.home) and call.waking != NEVER and not activity.is_away(call.home):
+        return None  # a wake will bring another turn, and its end comes here again
+    call.lock.end_tenure(standing.snapshot, "its turn ended, on a server that never says when a session does")
+    return Reply("released until the next prompt")
+
+
+def _guard(call: Call) -> Reply:
+    home = call.home
+    if not activity.any_work(home):
+        if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).snapshot):
+            with call.lock.fenced(snapshot):
+                home.files.remove(home.state.guard)
+        return Reply("nothing is in flight")
+    standing = call.lock.check(call.caller)
+    if standing.snapshot:
+        from fmlock.supervision import delivery
+
+        continued = call.dialect.was_continued(call.payload)
+        delivery.confirm(home, standing.snapshot, continued_before=call.began if continued else None)
+    if activity.is_away(home):
+        return Reply("away mode is on")
+    if standing.snapshot is None or call.caller.anchor is None:
+        return _not_owner(call, standing)
+    return _owner(call, standing, standing.snapshot)
+
+
+def _owner(call: Call, standing: Standing, snapshot: Snapshot) -> Reply:
+    from fmlock.hooks.readers import is_news
+    from fmlock.supervision import guard
+
+    if call.waking == NEVER:
+        notice = "fmlock: work is in flight, and nothing can wake this agent. It gets the results at your next prompt."
+        told = not activity.any_work(call.home) or not is_news(call, standing, "unwakeable")
+        return Reply("nothing can wake this session, so wakes wait for its next prompt", notice="" if told else notice)
+    if call.is_twin():
+        return Reply("")
+    ruling = guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
+    return Reply(ruling.reason, notice=ruling.notice, block=ruling.block)
+
+
+def _not_owner(call: Call, standing: Standing) -> Reply:
+    """Never blocks: a reader can do nothing about it."""
+    from fmlock.hooks.readers import is_news
+    from fmlock.lock.refusals import describe_owner
+    from fmlock.supervision import guard
+
+    home, view = call.home, standing.view
+    if view.tenured and guard.is_watched(home, view.tenured.tenure.nonce):
+        return Reply("not the owner, whose work is watched")
+    reason = "not the owner; work is unwatched"
+    if not (activity.any_in_flight(home) and is_news(call, standing, "unwatched")):
+        return Reply(reason)
+    if view.liveness == DEAD:
+        whose = f"Its owner, pid {view.pid}, is dead." if view.pid else "Nobody owns the project."
+    else:
+        whose = f"It is for the owner to supervise: {describe_owner(home, view)}."
+    return Reply(reason, notice=f"fmlock: work is in flight here, and nothing is watching it just now. {whose}")

@@ -1,0 +1,79 @@
+"""Where every fmlock process starts. It picks the entry point without loading any other."""
+
+import os
+import sys
+
+# fmlock's own background processes, each a module with `main(arguments) -> int`.
+_WORKERS = {
+    "_alarm": "fmlock.supervision.alarm",
+    "_keeper": "fmlock.supervision.keeper",
+    "_network": "fmlock.startup.network",
+    "_task": "fmlock.supervision.runner",
+    "_warden": "fmlock.system.warden",
+    "_watcher": "fmlock.supervision.watcher",
+    "_fm-lock": "fmlock.cli.fm_lock",
+}
+_PLACE_OPTIONS = ("--home", "--state-dir")
+
+
+class _SiteOnDemand:
+    """Hooks start with `-S`, since the common path needs no library. The first import that does loads `site`."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> object:
+        if path is not None or name in sys.stdlib_module_names or name == "org":  # `copy` probes for Jython
+            return None
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not cls]  # type: ignore[comparison-overlap]
+        import site
+        from importlib.util import find_spec
+
+        site.main()
+        return find_spec(name)
+
+
+def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Takes out `--home` and `--state-dir`, as keyword arguments for `locate`."""
+    places, rest, words = {}, [], iter(arguments)
+    for word in words:
+        name, sign, value = word.partition("=")
+        if name in _PLACE_OPTIONS and (value := value if sign else next(words, "")):
+            places[name[2:].replace("-", "_")] = value
+        else:
+            rest.append(word)
+    return places, rest
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] and arguments[0] in _WORKERS:
+        status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
+        return status
+    places, rest = split_options(arguments)
+    # However misspelt its options, a hook must never reach click, whose misuse status 2 would mean "block".
+    if next((word for word in rest if not word.startswith("-")), "") == "hook":
+        from fmlock.hooks.entry import run_hook
+
+        rest.remove("hook")
+        return run_hook(rest, places)
+    if rest in (["check"], ["acquire"], ["statusline"]):
+        from fmlock.cli.quick import run_quickly
+
+        return run_quickly(rest[0], places)
+    from fmlock.cli.main import run_cli
+
+    return run_cli(arguments)
+
+
+def main() -> None:
+    if sys.flags.no_site:
+        sys.meta_path.insert(0, _SiteOnDemand)  # type: ignore[arg-type]
+    for stream in (sys.stdout, sys.stderr):
+        if stream:
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = _dispatch(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (OSError, AttributeError, ValueError):
+            pass  # nobody is reading
+    # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
+    os._exit(status)

@@ -1,0 +1,216 @@
+"""What `status`, `whoami` and `sessions` find out, as data. The CLI and the MCP server both present these."""
+
+import attrs
+
+from fmlock.core.identity import SANDBOX, SESSION, Caller
+from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LockView
+from fmlock.core.ownership import Claim, decide
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD, Process
+from fmlock.errors import FmlockError, StateError
+from fmlock.harnesses import recognise
+from fmlock.harnesses.base import HOOKS
+from fmlock.lock import traces
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock, Standing
+from fmlock.lock.reading import read_lock
+from fmlock.registry import hosts
+from fmlock.supervision import activity, guard, tasks, wakes
+from fmlock.system import System
+
+
+@attrs.frozen
+class Owner:
+    pid: int
+    liveness: str
+    harness: str = ""
+    session: str = ""
+    command: str = ""
+    terminal: str = ""
+    age_seconds: float | None = None
+    generation: int | None = None
+
+
+@attrs.frozen
+class Status:
+    home: str
+    state_dir: str
+    state: str  # free, held, stale, legacy, damaged or unreadable
+    next_step: str
+    mine: bool = False
+    owner: Owner | None = None
+    problem: str = ""
+    away: bool = False
+    watched: bool = False
+    tasks_in_flight: int = 0
+    wakes_waiting: int = 0
+    hooks: dict[str, str] = attrs.Factory(dict)  # each hook's latest decision
+    settings_problems: tuple[str, ...] = ()
+
+
+def status(home: Home, caller: Caller) -> Status:
+    """Never raises for a bad state directory: that is one of the states."""
+    try:
+        standing = Lock(home).judge(caller)
+        view = standing.view
+        return Status(
+            home.path,
+            home.state.root,
+            _state(view),
+            _next_step(home, standing),
+            standing.is_owner,
+            _owner(home, view),
+            view.problem,
+            activity.is_away(home),
+            view.tenured is not None and guard.is_watched(home, view.tenured.tenure.nonce),
+            len(tasks.in_flight(home)),
+            len(wakes.pending(home)),
+            {hook: trace.reason for hook in HOOKS if (trace := traces.read(home, hook))},
+            home.settings.problems,
+        )
+    except StateError as error:
+        step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."
+        return Status(home.path, home.state.root, "unreadable", step, problem=error.fact)
+
+
+def _state(view: LockView) -> str:
+    if view.kind in (FREE, DAMAGED):
+        return view.kind
+    return "stale" if view.liveness == DEAD else "held" if view.kind == BOUND else view.kind
+
+
+def _owner(home: Home, view: LockView) -> Owner | None:
+    if not view.pid:
+        return None
+    binding = view.tenured
+    if binding:
+        age, generation = max(0.0, home.system.now() - binding.since), binding.tenure.generation
+        details = (one_line(each) for each in (binding.harness, binding.session, binding.command, binding.terminal))
+        return Owner(view.pid, view.liveness, *details, age_seconds=round(age, 1), generation=generation)  # type: ignore[misc, arg-type]
+    process = None if view.liveness == DEAD else home.system.processes.live_process(view.pid)
+    harness = process and recognise(process)
+    if not (process and harness):
+        return Owner(view.pid, view.liveness)
+    session = view.binding.session if view.binding else ""
+    return Owner(view.pid, view.liveness, harness.name, session, _command(process), process.terminal)
+
+
+def _next_step(home: Home, standing: Standing) -> str:
+    if standing.is_owner:
+        return "Nothing: this session may write. `fmlock release` gives the home up."
+    if standing.view.liveness == DEAD and not standing.may_acquire:
+        return "The next agent session that starts or is prompted here takes the home."
+    # Worded as for any other session, even when a person asks.
+    refusal: FmlockError = Lock(home).refusal(
+        standing.replace(rule=decide(standing.view, _someone(home, standing), Claim()))
+    )
+    return refusal.hint
+
+
+def _someone(home: Home, standing: Standing) -> Caller:
+    return (
+        standing.caller if standing.caller.anchor else Caller(anchor=home.system.processes.ref(home.system.own_pid()))
+    )
+
+
+def _command(process: Process) -> str:
+    return one_line(" ".join(process.argv) or process.name, 100)
+
+
+@attrs.frozen
+class Ancestor:
+    pid: int
+    name: str
+    command: str
+    harness: str
+    is_anchor: bool
+    why: str
+
+
+@attrs.frozen
+class Identity:
+    identified: bool
+    harness: str
+    session: str
+    anchor_pid: int | None
+    proven: bool
+    sandboxed: bool
+    declared_pid: int | None
+    outermost_pid: int | None  # what a walk that ignored the declared pid would record
+    problem: str
+    ancestry: list[Ancestor]  # from this process upward
+
+
+def identity(system: System, caller: Caller) -> Identity:
+    ancestry: list[Ancestor] = []
+    above_run = False
+    for process in system.processes.ancestry(system.own_pid()):
+        harness = recognise(process) if ancestry else None
+        is_anchor = caller.anchor is not None and process.pid == caller.anchor.pid
+        in_run = any(process.pid == member.pid for member in caller.run)
+        role = harness.role(process) if harness else ""
+        if not ancestry:
+            why = "this command"
+        elif is_anchor:
+            why = f"chosen: {caller.why}"
+        elif in_run:
+            why = "in the run, but " + (
+                caller.problem or ("not the one chosen" if role == SESSION else f"only its {role}")
+            )
+        elif role == SANDBOX:
+            why = "a sandbox's own process, never an anchor"
+        elif above_run:
+            why = "above the run" + (", so another session" if harness else "")
+        else:
+            why = "not an agent"
+        above_run |= in_run
+        ancestry.append(
+            Ancestor(
+                process.pid,
+                one_line(process.name),
+                _command(process),
+                harness.name if harness else "",
+                is_anchor,
+                why,
+            )
+        )
+    return Identity(
+        caller.anchor is not None,
+        caller.harness,
+        caller.session,
+        caller.anchor.pid if caller.anchor else None,
+        caller.proven,
+        caller.hidden,
+        caller.declared_pid or None,
+        caller.run[-1].pid if caller.run else None,
+        caller.problem,
+        ancestry,
+    )
+
+
+@attrs.frozen
+class Session:
+    session: str
+    harness: str
+    pid: int
+    liveness: str
+    ended: bool
+    owner: bool
+    terminal: str
+    age_seconds: float
+
+
+def sessions(home: Home) -> list[Session]:
+    try:
+        owner = read_lock(home).binding
+    except StateError:
+        owner = None
+    listed = []
+    for host in hosts.every(home):
+        for session in host.live_sessions or [host.session]:
+            owns = owner is not None and owner.life.is_same(host.host) and (not host.shared or owner.session == session)
+            age = round(max(0.0, home.system.now() - host.since), 1)
+            liveness, ended = home.system.processes.liveness(host.host), not host.live_sessions
+            names = one_line(session), one_line(host.harness)
+            listed.append(Session(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
+    return listed
