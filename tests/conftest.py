@@ -1,2 +1,40 @@
+import os
+
+import pytest
+
+from tests.support import World
+
+pytest_plugins = ["tests.live.plugin"]
+
+AGENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FMLOCK_", "SANDBOX_RUNTIME")
+
+
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="run the real agent CLIs against a mock API")
+
+
+@pytest.fixture(autouse=True)
+def no_outer_session(request, monkeypatch, tmp_path_factory):
+    """The suite may be run by an agent in a home. Neither its variables nor its directory reach a test."""
+    if request.node.get_closest_marker("live"):
+        return  # the lab builds its own environment
+    for name in [name for name in os.environ if name.startswith(AGENT_VARIABLES)]:
+        monkeypatch.delenv(name)
+    nowhere = tmp_path_factory.mktemp("nowhere")
+    (nowhere / ".git").touch()  # ends the search for a home
+    monkeypatch.setenv("XDG_STATE_HOME", str(nowhere / "state"))
+    monkeypatch.chdir(nowhere)
+
+
+@pytest.fixture
+def table():
+    """Which process table fmlock reads. A module overrides this to run on both."""
+    return "proc"
+
+
+@pytest.fixture
+def world(tmp_path, table):
+    (tmp_path / ".git").touch()
+    world = World(tmp_path, table)
+    yield world
+    world.close()

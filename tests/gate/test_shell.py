@@ -114,9 +114,7 @@ def test_any_text_gets_a_verdict_that_is_safe_to_show(scratch, command, at, piec
 
 
 @repeatable
-@given(
-    st.sampled_from(["rm README.md", "echo > out", "git stash"]), st.lists(st.sampled_from(NESTS), max_size=5)
-)
+@given(st.sampled_from(["rm README.md", "echo > out", "git stash"]), st.lists(st.sampled_from(NESTS), max_size=5))
 def test_no_nesting_hides_a_write(scratch, command, nests):
     for nest in nests:
         command = nest.format(command)

@@ -32,9 +32,7 @@ def test_an_edit_is_judged_by_where_it_lands(scratch, path, answer):
 
 def test_a_submodule_is_part_of_the_home(tmp_path):
     own = Scratch(tmp_path).build()
-    own.run(
-        "git clone -q . ../lib && git -c protocol.file.allow=always submodule add -q ../lib lib", check=True
-    )
+    own.run("git clone -q . ../lib && git -c protocol.file.allow=always submodule add -q ../lib lib", check=True)
     assert (own.home / "lib/.git").is_file()
     assert own.territory.judge_write("lib/README.md", str(own.home)).answer == DENY
     assert own.judge("git -C lib checkout .").answer == DENY

@@ -51,14 +51,10 @@ class Lab:
             options = {"env": self.env | (env or {}), "cwd": cwd or self.project, "timeout": timeout}
             status = "none"
             try:
-                status = subprocess.run(
-                    argv, input=input.encode(), stdout=out, stderr=err, **options
-                ).returncode
+                status = subprocess.run(argv, input=input.encode(), stdout=out, stderr=err, **options).returncode
             finally:
                 stdout, stderr = _read_back(out), _read_back(err)
-                self.commands.append(
-                    f"$ {shlex.join(argv)}\n{stdout[-3000:]}{stderr[-3000:]}[exit status {status}]"
-                )
+                self.commands.append(f"$ {shlex.join(argv)}\n{stdout[-3000:]}{stderr[-3000:]}[exit status {status}]")
         assert not (check and status), self.commands[-1]
         return subprocess.CompletedProcess(argv, status, stdout, stderr)
 

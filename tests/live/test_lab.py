@@ -16,9 +16,7 @@ from tests.live.waiting import until
 
 every_agent = pytest.mark.parametrize("agent", PINS, indirect=True)
 SUM = shell("echo sum=$((40 + 2))")
-LOOK_AROUND = shell(
-    f"readlink /proc/self/ns/pid; command -v fmlock; {sys.executable} -c 'import fmlock; print(6 * 7)'"
-)
+LOOK_AROUND = shell(f"readlink /proc/self/ns/pid; command -v fmlock; {sys.executable} -c 'import fmlock; print(6 * 7)'")
 MCP_SERVER = """
 from mcp.server import MCPServer
 server = MCPServer("lab")
@@ -90,9 +88,7 @@ def test_two_codex_terminals_share_the_daemon_after_the_dialogs(lab, codex):
     codex.distrust()
     first, second, alone = codex.open(), codex.open(), codex.open("--no-daemon")
     assert (first.dialogs, second.dialogs) == ([TRUST_DIALOG, REVIEW_DIALOG], [])
-    (daemon,) = [
-        p for p in psutil.process_iter(["cmdline"]) if "--managed-daemon" in (p.info["cmdline"] or ())
-    ]
+    (daemon,) = [p for p in psutil.process_iter(["cmdline"]) if "--managed-daemon" in (p.info["cmdline"] or ())]
     assert f"engine={daemon.pid}." in first.play().shown
     assert f"engine={daemon.pid}." in second.play().shown
     shown = alone.play().shown
@@ -111,9 +107,7 @@ def test_claude_and_codex_share_a_project_and_call_an_mcp_tool(lab, claude, code
     claude.cli("mcp", "add", "lab", "--", *server)
     claude.allow("mcp__lab")
     # Without `required`, Codex sends its first request before a slow server has listed its tools.
-    codex.configure_more(
-        f'[mcp_servers.lab]\ncommand = "{server[0]}"\nargs = ["{server[1]}"]\nrequired = true'
-    )
+    codex.configure_more(f'[mcp_servers.lab]\ncommand = "{server[0]}"\nargs = ["{server[1]}"]\nrequired = true')
     by_claude = claude.play(call("double", number=4), write(lab.project / "note", "from claude"))
     by_codex = codex.play(shell("cat note"), call("double", number=5))
     assert "doubled=8" in by_claude.results[0]

@@ -1,0 +1,291 @@
+import itertools
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from fmlock.harnesses import recognise
+from fmlock.lock.home import Home
+from fmlock.lock.state_dir import StateDir
+from fmlock.system import System
+from fmlock.system.own_command import own_command
+
+FMLOCK = str(Path(sys.executable).with_name("fmlock"))
+CHECKOUT = Path(__file__).resolve().parents[2]
+PUPPET = Path(__file__).with_name("puppet.py").read_text()
+# Far above any real wait: it only keeps a broken test from hanging.
+PATIENCE = 60
+
+
+def eventually(condition, what=""):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"never happened: {what or condition}"
+        time.sleep(0.01)
+    return value
+
+
+def is_gone(pid):
+    try:
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Result:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out, err
+        assert "Traceback" not in out + err, self
+
+    def __repr__(self):
+        return f"<exit {self.status}, stdout {self.out!r}, stderr {self.err!r}>"
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def _specific(self, key):
+        return self.json.get("hookSpecificOutput", {}).get(key, "") if self.out else ""
+
+    @property
+    def context(self):
+        """What a hook told the model."""
+        return self._specific("additionalContext")
+
+    @property
+    def notice(self):
+        """What a hook told the user."""
+        return self.json.get("systemMessage", "") if self.out else ""
+
+    @property
+    def decision(self):
+        return self._specific("permissionDecision")
+
+    @property
+    def reason(self):
+        return self._specific("permissionDecisionReason")
+
+    @property
+    def silent(self):
+        return (self.status, self.out, self.err) == (0, "", "")
+
+
+class Running:
+    def __init__(self, pid, files):
+        self.pid, self._files = pid, files
+
+    def _text(self, suffix):
+        return Path(self._files + suffix).read_text(errors="replace")
+
+    @property
+    def done(self):
+        return os.path.exists(self._files + ".status")
+
+    @property
+    def output(self):
+        """All that it has printed so far."""
+        return self._text(".out") + self._text(".err")
+
+    def result(self):
+        eventually(lambda: self.done, f"the end of pid {self.pid}")
+        return Result(int(self._text(".status")), self._text(".out"), self._text(".err"))
+
+
+class Puppet:
+    """A live process. `env` is what its children get; a value of None removes a variable."""
+
+    def __init__(self, world, address, env):
+        self.world, self._address, self.env, self.session = world, address, dict(env), ""
+        self.pid = eventually(self._hello, f"a puppet at {address}")
+
+    def _hello(self):
+        try:
+            return self._ask(None)
+        except (FileNotFoundError, ConnectionRefusedError):
+            return None
+
+    def _ask(self, request):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE)
+            connection.connect(self._address)
+            connection.sendall(json.dumps(request).encode() + b"\n")
+            with connection.makefile() as stream:
+                return json.loads(stream.readline())
+
+    def start(self, *argv, env=None, stdin="", cwd=None):
+        files = self.world.scratch_name()
+        Path(files + ".in").write_bytes(stdin if isinstance(stdin, bytes) else stdin.encode())
+        environment = {key: str(value) for key, value in {**self.env, **(env or {})}.items() if value is not None}
+        request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.world.home), "files": files}
+        pid = self._ask(request)
+        assert isinstance(pid, int), pid
+        return Running(pid, files)
+
+    def run(self, *argv, **options):
+        return self.start(*argv, **options).result()
+
+    def fmlock(self, *arguments, **options):
+        return self.run(FMLOCK, *arguments, **options)
+
+    def python(self, code, *arguments, **options):
+        return self.run(sys.executable, "-c", code, *arguments, **options)
+
+    def start_hook(self, name, *arguments, env=None, stdin=None, **payload):
+        """Runs it as `init` registers it. Keywords go into the payload."""
+        payload = {"session_id": self.session, "cwd": str(self.world.home), **payload}
+        env = {"CLAUDE_PROJECT_DIR": self.world.home, **(env or {})}
+        command = own_command("hook", name, *arguments)
+        return self.start(*command, env=env, stdin=json.dumps(payload) if stdin is None else stdin)
+
+    def hook(self, name, *arguments, **options):
+        return self.start_hook(name, *arguments, **options).result()
+
+    def begin(self, source="startup", **options):
+        return self.hook("session-start", source=source, **options)
+
+    def write(self, path="file.txt", **options):
+        """The pre-tool hook's answer to a Write."""
+        tool_input = {"file_path": str(self.world.home / path), "content": "x"}
+        return self.hook("pre-tool", tool_name="Write", tool_input=tool_input, **options)
+
+    def bash(self, command, **options):
+        """The pre-tool hook's answer to a shell command."""
+        return self.hook("pre-tool", tool_name="Bash", tool_input={"command": command}, **options)
+
+    @property
+    def owns(self):
+        return self.fmlock("check").status == 0
+
+    def child(self, name, *arguments, through=()):
+        """A puppet below this one, whose program is called `name`. `through` is a wrapper such as `unshare`."""
+        address = self.world.scratch_name()
+        self.start(*through, self.world.program(name), *arguments, env={"PUPPET_SOCKET": address})
+        return Puppet(self.world, address, self.env)
+
+    def claude(self, *arguments, session=None, name="claude", through=()):
+        """A Claude session below this process, which declares its own pid and id."""
+        puppet = self.child(name, *arguments, through=through)
+        puppet.env["CLAUDE_PID"] = puppet.pid
+        puppet.use_session(session or f"session-{next(self.world.counter)}")
+        return puppet
+
+    def use_session(self, session):
+        self.session = self.env["CLAUDE_CODE_SESSION_ID"] = session
+
+    def signal(self, number):
+        os.kill(self.pid, number)
+
+    def suspend(self):
+        self.signal(signal.SIGSTOP)
+        eventually(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        eventually(lambda: is_gone(self.pid))
+
+
+class World:
+    def __init__(self, root, table="proc"):
+        self.root = Path(root).resolve()
+        self.home, self.user = self.root / "project", self.root / "user"
+        (self.home / ".fmlock").mkdir(parents=True)
+        self.user.mkdir()
+        self.state = StateDir(self.home / ".fmlock/state")
+        self.counter = itertools.count(1)
+        # A socket's path must be short.
+        self._scratch = Path(tempfile.mkdtemp(prefix="fm-", dir="/tmp"))
+        path = f"{Path(FMLOCK).parent}:/usr/bin:/bin"
+        env = {"PATH": path, "HOME": str(self.user), "LANG": "C.UTF-8", "FMLOCK_PROCESS_TABLE": table}
+        env["FMLOCK_VENV"] = sys.prefix  # so that the launchers in bin/ build nothing
+        address, null = self.scratch_name(), subprocess.DEVNULL
+        launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path}
+        subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
+        self._init = Puppet(self, address, env)
+
+    @property
+    def terminal(self):
+        """A person's shell."""
+        if any(map(recognise, System({}).processes.ancestry(self._init.pid))):
+            pytest.skip("an agent adopts this machine's orphans, so no process here is free of one")
+        return self._init
+
+    def claude(self, *arguments, **options):
+        return self._init.claude(*arguments, **options)
+
+    def agent(self, name, *arguments, **options):
+        return self._init.child(name, *arguments, **options)
+
+    def owner(self):
+        """A Claude session that has started and owns the home."""
+        session = self.claude()
+        assert "this session owns" in session.begin().context
+        return session
+
+    def scratch_name(self):
+        return str(self._scratch / str(next(self.counter)))
+
+    def program(self, name):
+        path = self._scratch / "bin" / name
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Written by another process, so that no thread of ours can leak it, open, into a child.
+            text = f"#!{sys.executable} -IS\n{PUPPET}"
+            subprocess.run(["sh", "-c", 'cat > "$1" && chmod +x "$1"', "sh", path], input=text.encode(), check=True)
+        return str(path)
+
+    def open_home(self):
+        """The home, for reading its state from the test's own process."""
+        return Home(str(self.home), self.state, System(self._init.env))
+
+    def settings(self, text, *, trust=True):
+        (self.home / ".fmlock/config.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        if trust:
+            assert self._init.fmlock("trust", "--yes").status == 0
+
+    def status(self):
+        return self._init.fmlock("status", "--json").json
+
+    def journal(self):
+        return self._init.fmlock("log", "--json", "-n", "1000").json
+
+    @property
+    def lock_pid(self):
+        """The pid in `.lock`, or None."""
+        return int(Path(self.state.lock).read_text()) if os.path.exists(self.state.lock) else None
+
+    def files(self):
+        """Every state file's content, but for the hooks' notes on why they stood down."""
+        paths = (path for path in Path(self.state.root).rglob("*") if path.is_file())
+        return {str(path): path.read_bytes() for path in paths if str(path.parent) != self.state.hook_traces}
+
+    def processes(self, word):
+        """The live processes of this world that have `word` among their arguments, such as "_keeper"."""
+        found = []
+        for process in psutil.Process(self._init.pid).children(recursive=True):
+            try:
+                found += [process] if word in process.cmdline() else []
+            except psutil.Error:
+                continue
+        return found
+
+    def close(self):
+        init = psutil.Process(self._init.pid)
+        while living := [each for each in init.children(recursive=True) if not is_gone(each.pid)]:
+            for process in living:
+                try:
+                    process.kill()
+                except psutil.NoSuchProcess:
+                    continue
+            time.sleep(0.005)
+        init.kill()
+        shutil.rmtree(self._scratch, ignore_errors=True)
