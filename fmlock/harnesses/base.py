@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from fmlock.harnesses.setup import Advice, Entry, Probe, Site
     from fmlock.system import System
 
     Payload = Mapping[str, Any]
@@ -84,6 +85,7 @@ _EVENTS = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: 
 class Harness(Traits):
     """Methods that read a payload raise ValueError when it is malformed."""
 
+    title = ""  # its name for people; empty if `init` has no hooks for it
     context_limit = 10_000
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
@@ -92,6 +94,14 @@ class Harness(Traits):
 
     def __init__(self, name: str, programs: tuple[str, ...] = (), paths: tuple[str, ...] = ()) -> None:
         self.name, self.program_names, self.program_paths = name, programs, paths
+
+    def entries(self, site: "Site") -> "list[Entry]":
+        """What `init` registers."""
+        return []
+
+    def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        """What keeps registered hooks from running, and what the user must do about it."""
+        return []
 
     def project_directory(self, environ: "Mapping[str, str]", payload: "Payload") -> str:
         """Where the search for the home starts; empty for the working directory."""

@@ -7,12 +7,19 @@ from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program
 from fmlock.core.values import Process
 from fmlock.errors import StateError
 from fmlock.harnesses.base import (
+    AUTO_ARM,
+    AUTO_ARM_SECONDS,
     BY_EXIT,
     BY_HOLDING,
     EDIT,
     MCP,
     OTHER,
+    PRE_TOOL,
+    PROMPT,
+    SESSION_END,
+    SESSION_START,
     SHELL,
+    TURN_END,
     Harness,
     Start,
     ToolCall,
@@ -25,6 +32,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
     from fmlock.system import System
 
 EDIT_TOOLS = {
@@ -34,6 +42,8 @@ EDIT_TOOLS = {
     "NotebookEdit": "notebook_path",
 }
 SHELL_TOOLS = ("Bash", "Monitor")
+# The first version that knows `onFailure`.
+FAILS_CLOSED_SINCE = (2, 1, 295)
 
 
 def _is_pty_host(process: Process) -> bool:
@@ -49,6 +59,7 @@ def _internal_file(system: "System", *parts: str) -> "Payload | None":
 
 
 class Claude(Harness):
+    title = "Claude Code"
     joins_adjacent = True
     needs_session = True
     pid_variable = "CLAUDE_PID"
@@ -122,6 +133,59 @@ class Claude(Harness):
         streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
         # Plain print mode runs an async hook synchronously.
         return BY_HOLDING if ("-p" in argv or "--print" in argv) and not streaming else BY_EXIT
+
+    def _settings_file(self, site: "Site") -> str:
+        if site.user:
+            return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+        return site.in_project(".claude", "settings.local.json")
+
+    def entries(self, site: "Site") -> "list[Entry]":
+        from fmlock.harnesses.setup import Approval, Hooks, Server
+
+        def hook(name: str, timeout: int, **more: object) -> "Json":
+            program, *arguments = site.hook_command(name)
+            return {"type": "command", "command": program, "args": arguments, "timeout": timeout, **more}
+
+        tools = "|".join([*EDIT_TOOLS, *SHELL_TOOLS, "mcp__.*"])
+        events: dict[str, list[Json]] = {
+            "SessionStart": [{"hooks": [hook(SESSION_START, 60)]}],
+            "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
+            "PreToolUse": [{"matcher": f"^({tools})$", "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
+            "Stop": [{"hooks": [hook(TURN_END, 30), hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True)]}],
+            "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
+        }
+        settings, shared = self._settings_file(site), site.in_project(".mcp.json")
+        private = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
+        if site.user:
+            return [Hooks(settings, events), Server(private, ("mcpServers",), site.server)]
+        # A tracked .mcp.json is the team's; the server then goes in what Claude calls the local scope.
+        tracked = site.is_tracked(shared)
+        return [
+            Hooks(settings, events),
+            Server(shared, ("mcpServers",), None if tracked else site.server),
+            Approval(settings, ("enabledMcpjsonServers",), site.mcp and not tracked),
+            Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),
+        ]
+
+    def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        from fmlock.install.findings import Finding
+
+        findings = []
+        version = probe.version("claude")
+        if version and version < FAILS_CLOSED_SINCE:
+            found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))
+            message = f"version {found} is older than {needed}, so a pre-tool hook that crashes lets the write through"
+            findings.append(Finding("warning", self.title, message, "Run `claude update`."))
+        user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+        # The first file that has the key decides.
+        for path in (*(site.in_project(".claude", name) for name in ("settings.local.json", "settings.json")), user):
+            disabled = probe.settings(path).get("disableAllHooks")
+            if disabled is True:
+                message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
+                findings.append(Finding("problem", self.title, message, "Remove that setting."))
+            if disabled is not None:
+                break
+        return findings
 
 
 CLAUDE = Claude("claude", ("claude",), ("/@anthropic-ai/claude-code/cli.",))

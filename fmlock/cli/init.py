@@ -1,0 +1,147 @@
+"""`fmlock init`."""
+
+import difflib
+import os
+
+import click
+from attrs import frozen
+
+from fmlock import harnesses
+from fmlock.cli.layout import table, tinted
+from fmlock.cli.options import Invocation, common, examples
+from fmlock.errors import Misuse, StateError
+from fmlock.install import home_folder, installation, survey
+from fmlock.install.changes import UNTOUCHED, Edit
+from fmlock.install.findings import Finding
+from fmlock.install.plan import Plan
+from fmlock.locate import own_state
+from fmlock.lock.home import FOLDER, Home
+from fmlock.system.own_command import typed_command
+
+_DONE = {"create": "created", "update": "updated", "remove": "removed"}
+
+
+@frozen
+class FileChange:
+    path: str
+    action: str  # create, update, remove or unchanged
+
+
+@frozen
+class Report:
+    home: str
+    scope: str
+    agents: list[str]  # those that are set up afterwards
+    dry_run: bool
+    files: list[FileChange]
+    findings: list[Finding]
+
+
+@click.command(
+    "init",
+    epilog=examples("fmlock init .", "fmlock init . --agent claude --agent codex --mcp", "fmlock init . --uninstall"),
+)
+@click.argument("path", required=False)
+@click.option(
+    "--agent",
+    "names",
+    multiple=True,
+    type=click.Choice([each.name for each in survey.supported()], case_sensitive=False),
+    help=f"The agent to set up; repeatable. Default: {harnesses.DEFAULT.name}, or with --uninstall all.",
+)
+@click.option("--user", is_flag=True, help="Register in your own settings, once for all homes.")
+@click.option("--mcp", is_flag=True, help="Also register the MCP server. With --uninstall, remove only that.")
+@click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
+@click.option("--uninstall", is_flag=True, help="Take out what init put in.")
+@common
+def init_command(
+    invocation: Invocation,
+    path: str | None,
+    names: tuple[str, ...],
+    user: bool,
+    mcp: bool,
+    dry_run: bool,
+    uninstall: bool,
+) -> None:
+    """Make PATH a home, and register the hooks.
+
+    Your other settings are kept, and git is told to ignore the files. Run it again after moving or upgrading fmlock.
+    """
+    system, project = invocation.system, _project(invocation, path)
+    home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
+    plan = Plan(system, project, user=user)
+    action, findings = "unchanged", plan.findings
+    if uninstall:
+        plan.uninstall(names, only_mcp=mcp)
+        in_project = Plan(system, project, user=False).agents if user else plan.agents
+        if not (plan.agents or in_project or mcp) and os.path.isdir(folder):
+            kept = home_folder.why_in_use(home) or (os.path.lexists(home.settings_file) and "it holds your config.toml")
+            findings += [Finding("ok", folder, f"kept: {kept}")] if kept else []
+            action = "unchanged" if kept else "remove"
+    else:
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
+        plan.install(names or [harnesses.DEFAULT.name], mcp=mcp)
+        # Every folder below the user's own would become part of that one home.
+        by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
+        action = "unchanged" if by_accident or os.path.isdir(folder) else "create"
+
+    if not dry_run:
+        plan.carry_out()
+        if action == "create":
+            system.files.make_directory(folder)
+        elif action == "remove":
+            home_folder.remove(home)
+            action = "unchanged" if os.path.exists(folder) else action
+    if not uninstall:
+        findings += [] if dry_run else installation.compile_bytecode()
+        findings += installation.shortcomings(mcp=any(site.mcp for site in plan.agents.values()))
+        probe = survey.probe(system)
+        findings += [each for harness, site in plan.agents.items() for each in harness.advice(site, probe)]
+
+    files = [FileChange(folder, action)] if action != "unchanged" else []
+    files += [FileChange(edit.path, edit.action) for edit in plan.changes.edits]
+    report = Report(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
+    invocation.show(report, "\n".join(filter(None, _describe(invocation, report, plan, uninstall))))
+
+
+def _project(invocation: Invocation, path: str | None) -> str:
+    if "state_dir" in invocation.places:
+        raise Misuse("init takes no --state-dir", "The hooks find the state from the home.")
+    if path == "":
+        raise Misuse("the path is empty", "Use . for this directory.")
+    named = os.path.join(invocation.system.working_directory(), path or invocation.places.get("home", ""))
+    if not os.path.isdir(named):
+        raise Misuse(f"{named} is not a directory", "Name the project's directory.")
+    return os.path.realpath(named)
+
+
+def _describe(invocation: Invocation, report: Report, plan: Plan, uninstall: bool) -> list[str]:
+    changed = [each for each in report.files if each.action != "unchanged"]
+    lines = [
+        table(
+            [
+                (
+                    f"would {each.action}" if report.dry_run else _DONE[each.action],
+                    click.format_filename(each.path.removeprefix(os.path.join(report.home, ""))),
+                )
+                for each in changed
+            ]
+        )
+    ]
+    lines += map(_difference, plan.changes.edits if report.dry_run else [])
+    for finding in report.findings:
+        lines.append(f"{tinted(finding.level)}: {finding.subject}: {finding.message}. {finding.fix}".rstrip())
+    if report.dry_run or uninstall:
+        return [*lines, "" if changed else "Nothing to remove." if uninstall else "Nothing to change."]
+    titles = ", ".join(harness.title for harness in plan.agents)
+    where = "every home" if report.scope == "user" else click.format_filename(report.home)
+    fmlock = typed_command(invocation.system.environ.get("PATH", ""))
+    state = "is set up" if changed else "was already set up"
+    return [*lines, f"fmlock {state} for {titles} in {where}. Start a new session; `{fmlock} status` shows the owner."]
+
+
+def _difference(edit: Edit) -> str:
+    """Without context lines, which could show the user's secrets."""
+    before, after = ((text or "").splitlines() for text in (edit.before, edit.after))
+    return click.format_filename("\n".join(difflib.unified_diff(before, after, edit.path, edit.path, n=0, lineterm="")))

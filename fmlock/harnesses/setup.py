@@ -1,0 +1,104 @@
+"""How an adapter declares its registration. Only `init` and `doctor` load this; fmlock/install carries it out.
+
+An adapter names every place that it may ever have written, and leaves empty those that it does not want now.
+So one list serves to install, to repair and to uninstall.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from attrs import field, frozen
+
+from fmlock.install.findings import Finding
+from fmlock.system.own_command import own_command
+
+Json = dict[str, Any]
+SERVER_NAME = "fmlock"
+
+
+@frozen
+class Hooks:
+    """Groups of hooks by event, under the key "hooks" of a JSON file."""
+
+    file: str
+    events: dict[str, list[Json]] = field(factory=dict)
+    comments: bool = False  # whether the harness allows them in this file
+
+
+@frozen
+class Server:
+    """The MCP server, as the member SERVER_NAME of the object at `keys`."""
+
+    file: str
+    keys: tuple[str, ...]
+    value: Json | None = None
+    comments: bool = False
+
+
+@frozen
+class Approval:
+    """SERVER_NAME, as an item of the list at `keys`."""
+
+    file: str
+    keys: tuple[str, ...]
+    wanted: bool = False
+    comments: bool = False
+
+
+@frozen
+class TomlServer:
+    """The MCP server, as a table at the end of a TOML file."""
+
+    file: str
+    table: str
+    value: Json | None = None
+
+
+@frozen
+class Plugin:
+    """A file that is wholly fmlock's."""
+
+    file: str
+    text: str = ""
+
+
+Entry = Hooks | Server | Approval | TomlServer | Plugin
+
+
+@frozen
+class Site:
+    """Where hooks are registered: in `project`, or with `user` once for all homes."""
+
+    project: str
+    user: bool
+    environ: Mapping[str, str]
+    mcp: bool = False
+    repository: str = ""  # the root of the main worktree, if the project is in git
+    is_tracked: Callable[[str], bool] = lambda _: False
+
+    def in_project(self, *parts: str) -> str:
+        return os.path.join(self.project, *parts)
+
+    def user_folder(self, variable: str, *default: str) -> str:
+        home = self.environ.get("HOME") or os.path.expanduser("~")
+        return os.path.abspath(self.environ.get(variable) or os.path.join(home, *default))
+
+    def hook_command(self, *arguments: str) -> list[str]:
+        return own_command("hook", *arguments, *(["--user"] if self.user else []))
+
+    @property
+    def server(self) -> Json | None:
+        program, *arguments = own_command("mcp")
+        return {"command": program, "args": arguments} if self.mcp else None
+
+
+@frozen
+class Probe:
+    """Read-only questions for an adapter's advice. Whatever cannot be found out comes back empty."""
+
+    settings: Callable[[str], Json]  # a JSON or TOML file
+    version: Callable[[str], tuple[int, ...]]  # of a program on PATH
+
+
+Advice = list[Finding]

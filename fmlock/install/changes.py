@@ -1,0 +1,128 @@
+"""Changes to the user's files: all planned first, then written together."""
+
+import codecs
+import os
+import stat
+import tempfile
+from contextlib import suppress
+
+from attrs import define
+
+from fmlock.errors import FmlockError, StateError
+from fmlock.system.files import Files, failure
+
+_LIMIT = 64 << 20
+UNTOUCHED = "Nothing was changed."
+
+
+class Unusable(FmlockError):
+    """The file at `path` is not in a form that can be edited safely."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"cannot use {path}: {reason}", f"{UNTOUCHED} Correct the file and run this again.")
+        self.path = path
+        self.reason = reason
+
+
+@define
+class Edit:
+    """`before` and `after` are None for no file. A byte order mark is kept apart from the text."""
+
+    path: str
+    before: str | None
+    after: str | None
+    mark: bytes = b""
+    mode: int = 0o666  # for a new file, before the umask
+
+    @property
+    def action(self) -> str:
+        if self.before == self.after:
+            return "unchanged"
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+
+def read(files: Files, path: str) -> Edit:
+    data = files.read(path, _LIMIT, follow=True)
+    if data is None:
+        return Edit(path, None, None)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+        raise Unusable(path, "it is saved as UTF-16 or UTF-32, not as UTF-8")
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    # Bytes of another encoding pass through unharmed.
+    text = data.removeprefix(mark).decode("utf-8", "surrogateescape")
+    return Edit(path, text, text, mark)
+
+
+class Changes:
+    def __init__(self, files: Files) -> None:
+        self._files, self._edits = files, dict[str, Edit]()
+
+    def edit(self, path: str) -> Edit:
+        """One for each file, however many links lead to it."""
+        real = os.path.realpath(path)
+        if real not in self._edits:
+            self._edits[real] = read(self._files, path)
+        return self._edits[real]
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [edit for edit in self._edits.values() if (edit.before, edit.after) != (None, None)]
+
+    def write(self) -> None:
+        """Every draft is written before any is renamed, so a full disk or a closed folder changes nothing."""
+        due = {real: edit for real, edit in self._edits.items() if edit.action != "unchanged"}
+        drafts, folders = dict[str, str](), list[str]()
+        try:
+            for real, edit in due.items():
+                if edit.after is not None:
+                    folders += missing_folders(real)
+                    self._files.make_directory(os.path.dirname(real))
+                    drafts[real] = _draft(real, edit.mark + edit.after.encode("utf-8", "surrogateescape"), edit.mode)
+            for edit in due.values():
+                if read(self._files, edit.path).before != edit.before:
+                    raise StateError("write", edit.path, "another program changed it", f"{UNTOUCHED} Try again.")
+            for real in due:
+                if real in drafts:
+                    self._files.rename(drafts[real], real)
+                    del drafts[real]
+                else:
+                    self._files.remove(real)
+        except BaseException:
+            for draft in drafts.values():
+                self._files.remove(draft)
+            remove_if_empty(folders)
+            raise
+
+
+def missing_folders(path: str) -> list[str]:
+    folder = os.path.dirname(path)
+    return [] if os.path.lexists(folder) else [folder, *missing_folders(folder)]
+
+
+def remove_if_empty(folders: list[str]) -> None:
+    for folder in sorted(folders, key=len, reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def _draft(path: str, data: bytes, new_mode: int) -> str:
+    draft = ""
+    try:
+        descriptor, draft = tempfile.mkstemp(".tmp", ".fmlock-", os.path.dirname(path))
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        if os.path.exists(path):
+            old = os.stat(path)
+            with suppress(AttributeError, PermissionError):  # matters under sudo, where it is also allowed
+                os.chown(draft, old.st_uid, old.st_gid)
+            os.chmod(draft, stat.S_IMODE(old.st_mode))
+        else:
+            os.umask(umask := os.umask(0o077))
+            os.chmod(draft, new_mode & ~umask)
+    except OSError as error:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise failure("write", path, error) from error
+    return draft

@@ -1,0 +1,140 @@
+"""Editing JSON in place. Whatever is not edited keeps its bytes, which no parse-and-dump can promise."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+Keys = tuple[str | int, ...]
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
+_BETWEEN = re.compile(r"[\s,:]*")
+_SPACE = " \t\r\n"
+
+
+class _Child(NamedTuple):
+    key: str | int
+    start: int  # of its key, in an object
+    value_start: int
+    end: int
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
+
+
+def line_end_of(text: str) -> str:
+    found = re.search(r"\r\n|\n|\r", text)
+    return found[0] if found else "\n"
+
+
+class JsonText:
+    """A JSON object as text. Raises ValueError if it is not one."""
+
+    def __init__(self, text: str, *, comments: bool = False) -> None:
+        self._comments = comments
+        self._set(text)
+        self._line_end = line_end_of(text)
+        indented = re.search(r'[\r\n]([ \t]*)"', self._bare)
+        self._unit = indented[1] if indented else "  "
+        self._one_line = bool(self.data) and not indented
+
+    def _set(self, text: str) -> None:
+        self.text = self._bare = text
+        if self._comments:  # blanked rather than cut, so that offsets hold for both
+            self._bare = _COMMENT.sub(lambda found: re.sub(r"\S", " ", found[0]) if found[1] else found[0], text)
+        try:
+            self.data = json.loads(self._bare, parse_constant=_no_constant)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})") from None
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
+        if not isinstance(self.data, dict):
+            raise ValueError("it is not a JSON object")
+
+    def get(self, keys: Keys, default: Any = None) -> Any:
+        value = self.data
+        for key in keys:
+            try:
+                value = value[key]
+            except (LookupError, TypeError):
+                return default
+        return value
+
+    def source(self, keys: Keys) -> str:
+        start, end = self._span(keys)
+        return self.text[start:end]
+
+    def rewrite(self, keys: Keys, source: str) -> None:
+        self._splice(*self._span(keys), source)
+
+    def add(self, keys: Keys, value: Any, key: str | None = None) -> None:
+        """Put `value` last in the list at `keys`, or with `key` in the object there."""
+        start, end = self._span(keys)
+        children = self._children(start)
+        if children:
+            indent = self._indent(children[-1].start)
+            spread = self._bare[: children[-1].start].rstrip(" \t")[-1:] in "\r\n"
+        else:
+            indent, spread = self._indent(start) + self._unit, not self._one_line
+        item = json.dumps(value, indent=self._unit if spread else None)
+        item = item if key is None else f"{json.dumps(key)}: {item}"
+        item = f"\n{item}".replace("\n", self._line_end + indent) if spread else " " * bool(children) + item
+        if children:
+            self._splice(children[-1].end, children[-1].end, "," + item)
+        elif self.text[start + 1 : end - 1].strip(_SPACE):  # only comments
+            self._splice(start + 1, start + 1, item)
+        else:
+            self._splice(start + 1, end - 1, item + (self._line_end + self._indent(start) if spread else ""))
+
+    def remove(self, keys: Keys) -> None:
+        """The inverse of `add`. Comments around the value stay."""
+        start, end = self._span(keys[:-1])
+        children = self._children(start)
+        index = max(number for number, child in enumerate(children) if child.key == keys[-1])
+        child = children[index]
+        if index == 0 and len(children) > 1:
+            comma = self._bare.index(",", child.end)
+            rest = self.text[child.end : comma] + self.text[comma + 1 : children[1].start]
+            return self._splice(child.start, children[1].start, rest.lstrip(_SPACE))
+        after = children[index - 1].end if index else start + 1
+        comma = self._bare.index(",", after) if index else start
+        gap = self.text[after:comma] + self.text[comma + 1 : child.start]
+        if gap.strip(_SPACE):
+            return self._splice(after, child.end, gap)
+        alone = not index and not self.text[child.end : end - 1].strip(_SPACE)
+        return self._splice(after, end - 1 if alone else child.end, "")
+
+    def _splice(self, start: int, end: int, text: str) -> None:
+        self._set(self.text[:start] + text + self.text[end:])
+
+    def _indent(self, position: int) -> str:
+        line = self._bare[max(self._bare.rfind(end, 0, position) for end in "\r\n") + 1 : position]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _span(self, keys: Keys) -> tuple[int, int]:
+        start, end = self._bare.index("{"), self._bare.rindex("}") + 1
+        for key in keys:
+            # Of two equal keys the last counts, as for every JSON reader.
+            child = [each for each in self._children(start) if each.key == key][-1]
+            start, end = child.value_start, child.end
+        return start, end
+
+    def _children(self, start: int) -> list[_Child]:
+        decode, children = json.JSONDecoder().raw_decode, list[_Child]()
+        position = self._skip(start + 1)
+        while self._bare[position] not in "]}":
+            key: str | int = len(children)
+            value_start = position
+            if self._bare[start] == "{":
+                key, key_end = decode(self._bare, position)
+                value_start = self._skip(key_end)
+            end = decode(self._bare, value_start)[1]
+            children.append(_Child(key, position, value_start, end))
+            position = self._skip(end)
+        return children
+
+    def _skip(self, position: int) -> int:
+        found = _BETWEEN.match(self._bare, position)
+        assert found
+        return found.end()

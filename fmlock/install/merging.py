@@ -1,0 +1,187 @@
+"""Bringing one file's text in line with an adapter's entry, and touching nothing else in it.
+
+Every function raises ValueError, with the reason, for a file that it cannot change safely.
+"""
+
+import json
+import re
+import tomllib
+from typing import Any
+
+from fmlock.harnesses.setup import SERVER_NAME, Approval, Entry, Hooks, Json, Plugin, Server, TomlServer
+from fmlock.install.json_text import JsonText, Keys, line_end_of
+
+# Every registration holds this, whichever installation wrote it and wherever that has gone since.
+MARK = "from fmlock.launch import main"
+
+# What stood empty in a file before fmlock filled it: its text, by its keys as JSON. Without a record here,
+# whatever fmlock leaves empty is taken to be its own, and removed.
+Empties = dict[str, str]
+_BLANK_FILE = "file"
+_ABSENT = object()
+
+
+def is_ours(value: object) -> bool:
+    return MARK in json.dumps(value)
+
+
+def merge(text: str | None, entry: Entry, empties: Empties) -> str | None:
+    """None stands for no file."""
+    if isinstance(entry, Plugin):
+        if text is None or MARK in text:
+            return entry.text or None
+        if entry.text:
+            raise ValueError("it exists, and fmlock did not write it")
+        return text
+    if text is not None and not text.strip():
+        empties[_BLANK_FILE] = text
+    if isinstance(entry, TomlServer):
+        return _merge_toml(text or "", entry) or empties.pop(_BLANK_FILE, None)
+    is_new = not (text and text.strip())
+    document = JsonText(text if text and not is_new else "{}" + line_end_of(text or ""), comments=entry.comments)
+    if not (is_new or document.data):
+        empties["[]"] = document.source(())
+    if isinstance(entry, Hooks):
+        _merge_hooks(document, entry, empties)
+    elif isinstance(entry, Server):
+        _merge_server(document, entry, empties)
+    else:
+        _merge_approval(document, entry, empties)
+    if document.data:
+        return document.text
+    if "[]" in empties:
+        _restore(document, (), empties)
+    elif document.text.strip() == "{}":
+        return empties.pop(_BLANK_FILE, None)
+    return document.text
+
+
+def _require(document: JsonText, keys: Keys, kind: type) -> None:
+    for depth in range(1, len(keys) + 1):
+        value, expected = document.get(keys[:depth], _ABSENT), kind if depth == len(keys) else dict
+        if value is not _ABSENT and not isinstance(value, expected):
+            name = ".".join(map(str, keys[:depth]))
+            raise ValueError(f'"{name}" is not {"a list" if expected is list else "an object"}')
+
+
+def _add(document: JsonText, keys: tuple[str, ...], value: Any, empties: Empties, key: str | None = None) -> None:
+    found = document.get(keys, _ABSENT)
+    if found is _ABSENT:
+        return _add(document, keys[:-1], [value] if key is None else {key: value}, empties, keys[-1])
+    if keys and not found:
+        empties[json.dumps(keys)] = document.source(keys)
+    return document.add(keys, value, key)
+
+
+def _restore(document: JsonText, keys: Keys, empties: Empties) -> None:
+    source = empties.pop(json.dumps(keys))
+    # The record may have come with a clone, so it can bring back white space and nothing else.
+    if source[:1] + source[1:-1].strip(" \t\r\n") + source[-1:] == document.source(keys):
+        document.rewrite(keys, source)
+
+
+def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
+    """And with it the containers that were made to hold it."""
+    document.remove(keys)
+    parent = keys[:-1]
+    if not parent or document.get(parent):
+        return
+    if json.dumps(parent) in empties:
+        _restore(document, parent, empties)
+    else:
+        _remove(document, parent, empties)
+
+
+def own_hooks(document: JsonText) -> list[tuple[str, int, int]]:
+    """The event, group and position of each."""
+    events = document.get(("hooks",))
+    return [
+        (event, group_number, number)
+        for event, groups in (events.items() if isinstance(events, dict) else ())
+        for group_number, group in enumerate(groups if isinstance(groups, list) else ())
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+        for number, hook in enumerate(group["hooks"])
+        if is_ours(hook)
+    ]
+
+
+def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
+    for event in entry.events:
+        _require(document, ("hooks", event), list)
+        for group in document.get(("hooks", event), []):
+            if not (isinstance(group, dict) and isinstance(group.get("hooks"), list)):
+                raise ValueError(f'"hooks.{event}" holds something other than an object with a "hooks" list')
+    current = {
+        event
+        for event, groups in entry.events.items()
+        if [group for group in document.get(("hooks", event), []) if is_ours(group)] == groups
+    }
+    stale = [place for place in own_hooks(document) if place[0] not in current]
+    # New ones first, so that no container is removed only to be made again somewhere else.
+    for event, groups in entry.events.items():
+        for group in () if event in current else groups:
+            _add(document, ("hooks", event), group, empties)
+    for event, group_number, number in reversed(stale):
+        keys: Keys = ("hooks", event, group_number)
+        if len(document.get((*keys, "hooks"))) > 1:
+            keys = (*keys, "hooks", number)
+        _remove(document, keys, empties)
+
+
+def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
+    keys = (*entry.keys, SERVER_NAME)
+    found = document.get(keys, _ABSENT)
+    ours = found is not _ABSENT and is_ours(found)
+    if entry.value is None:
+        return _remove(document, keys, empties) if ours else None
+    _require(document, keys, dict)
+    if found is _ABSENT:
+        return _add(document, entry.keys, entry.value, empties, SERVER_NAME)
+    if not ours:
+        raise ValueError(f'it already has an MCP server named "{SERVER_NAME}", which fmlock did not register')
+    for name, value in entry.value.items():  # the user may have added others, such as "env"
+        if name not in found:
+            document.add(keys, value, name)
+        elif found[name] != value:
+            document.rewrite((*keys, name), json.dumps(value))
+    return None
+
+
+def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> None:
+    names = document.get(entry.keys)
+    present = isinstance(names, list) and SERVER_NAME in names
+    if entry.wanted and not present:
+        _require(document, entry.keys, list)
+        _add(document, entry.keys, SERVER_NAME, empties)
+    elif present and not entry.wanted:
+        _remove(document, (*entry.keys, names.index(SERVER_NAME)), empties)
+
+
+def _toml(text: str) -> Json:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"it is not valid TOML with fmlock's table in it: {error}") from None
+
+
+def _merge_toml(text: str, entry: TomlServer) -> str:
+    if entry.value is None:
+        return with_block(text, "MCP server", [])
+    pairs = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in entry.value.items()]
+    merged = with_block(text, "MCP server", [f"[{entry.table}.{SERVER_NAME}]", *pairs])
+    _toml(merged)
+    return merged
+
+
+def with_block(text: str, label: str, lines: list[str]) -> str:
+    """`text` with these lines between two comments that carry `label`. No lines, no block."""
+    end, first, last = line_end_of(text), f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
+    block = end.join([first, *lines, last])
+    found = re.search(rf"^{re.escape(first)}\r?$.*?^{re.escape(last)}(?=\r?$)", text, re.MULTILINE | re.DOTALL)
+    if found is None:
+        # A text without a final line end stays without one, which is what lets it be restored.
+        return text if not lines else text + block + end if text[-1:] in ("", "\n") else text + end + block
+    before, after = text[: found.start()], text[found.end() :]
+    if lines:
+        return before + block + after
+    return before + after.removeprefix(end) if after else before.removesuffix(end)

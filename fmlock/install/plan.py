@@ -1,0 +1,125 @@
+"""One run of `init`: everything is read and checked before anything is written."""
+
+import os
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from fmlock import harnesses
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site
+from fmlock.install import receipt, survey
+from fmlock.install.changes import Changes, Unusable, remove_if_empty
+from fmlock.install.findings import Finding
+from fmlock.install.git import Worktree
+from fmlock.install.merging import merge, with_block
+from fmlock.system import System
+
+
+def is_wanted(entry: Entry) -> bool:
+    if isinstance(entry, Hooks):
+        return bool(entry.events)
+    if isinstance(entry, Plugin):
+        return bool(entry.text)
+    return entry.wanted if isinstance(entry, Approval) else entry.value is not None
+
+
+def _withdrawn(entry: Entry) -> Entry:
+    if isinstance(entry, Hooks):
+        return evolve(entry, events={})
+    if isinstance(entry, Plugin):
+        return evolve(entry, text="")
+    return evolve(entry, wanted=False) if isinstance(entry, Approval) else evolve(entry, value=None)
+
+
+class Plan:
+    def __init__(self, system: System, project: str, *, user: bool) -> None:
+        self._system, self._worktree = system, Worktree.around(project, system.environ)
+        self.site = survey.site_of(system, project, self._worktree, user=user)
+        self.changes = Changes(system.files)
+        self.findings: list[Finding] = []
+        self._earlier = {
+            each: site for each in survey.supported() if (site := survey.registered(system, each, self.site))
+        }
+        self.agents: dict[Harness, Site] = dict(self._earlier)  # as they will be afterwards
+        self._receipt_edit = self.changes.edit(receipt.path_for(self.site))
+        self._receipt = receipt.Receipt.parse(self._receipt_edit.before)
+        self._emptied: list[str] = []
+
+    def install(self, names: Sequence[str], *, mcp: bool) -> None:
+        """Agents that were set up earlier are brought up to date too, and keep their MCP server."""
+        for harness in map(harnesses.by_name, names):
+            site = self.agents.get(harness, self.site)
+            self.agents[harness] = evolve(site, mcp=site.mcp or mcp)
+        for harness, site in self.agents.items():
+            self._merge(harness, harness.entries(site))
+        self._finish()
+        for edit in self.changes.edits:
+            if edit.action != "unchanged" and self.site.is_tracked(edit.path):
+                message = "git tracks this file, and it now holds paths of this machine"
+                fix = "Leave the change uncommitted, or undo it with `fmlock init --uninstall` and use `--user`."
+                self.findings.append(Finding("warning", edit.path, message, fix))
+
+    def uninstall(self, names: Sequence[str], *, only_mcp: bool) -> None:
+        for harness in [each for each in self._earlier if not names or each.name in names]:
+            entries = harness.entries(self.site)
+            if only_mcp:
+                self.agents[harness] = self.site
+                self._merge(harness, [entry for entry in entries if not is_wanted(entry)])
+            else:
+                del self.agents[harness]
+                self._merge(harness, [_withdrawn(entry) for entry in entries])
+        self._finish()
+
+    def _name(self, path: str) -> str:
+        return path.removeprefix(os.path.join(self.site.project, "")) if not self.site.user else path
+
+    def _merge(self, harness: Harness, entries: list[Entry]) -> None:
+        had_server = self._earlier.get(harness, self.site).mcp
+        # A file with nothing of ours in it is not ours to find fault with.
+        for entry in entries:
+            ours = had_server if isinstance(entry, Approval) else survey.is_present(self._system, entry)
+            if not (ours or is_wanted(entry)):
+                continue
+            edit, name = self.changes.edit(entry.file), self._name(entry.file)
+            try:
+                edit.after = merge(edit.after, entry, self._receipt.files.setdefault(name, {}))
+            except ValueError as error:
+                raise Unusable(entry.file, str(error)) from None
+            if name == entry.file:
+                edit.mode = 0o600  # the agent may come to keep secrets in the user's own settings
+            self._note_folders(entry.file, edit.action)
+
+    def _note_folders(self, path: str, action: str) -> None:
+        """An agent's folder goes with the last file in it, unless it stood there empty to begin with."""
+        folder = os.path.dirname(path)
+        for each in (folder, os.path.dirname(folder)):
+            if os.path.join(self.site.project, "").startswith(os.path.join(each, "")):
+                return
+            name = self._name(each)
+            if action == "remove" and name in self._receipt.folders:
+                self._receipt.folders.remove(name)
+                return
+            if action == "remove" and each != self.site.user_folder(""):
+                self._emptied.append(each)
+            elif action == "create" and os.path.isdir(each) and not self._system.files.names(each):
+                self._receipt.folders = sorted({*self._receipt.folders, name})
+
+    def _finish(self) -> None:
+        self._receipt_edit.after = self._receipt.text() if self.agents else None
+        if self._receipt_edit.action == "remove" and self.site.user:
+            self._emptied.append(os.path.dirname(self._receipt_edit.path))
+        if self._worktree is None or self.site.user:
+            return
+        paths = [
+            each.file for harness, site in self.agents.items() for each in harness.entries(site) if is_wanted(each)
+        ]
+        paths += [self._receipt_edit.path] if self._receipt_edit.after else []
+        patterns = self._worktree.patterns([path for path in paths if not self.site.is_tracked(path)])
+        edit = self.changes.edit(self._worktree.exclude_file)
+        merged = with_block(edit.before or "", self._worktree.label(self.site.project), patterns)
+        edit.after = merged if merged or edit.before == "" else None
+
+    def carry_out(self) -> None:
+        self.changes.write()
+        remove_if_empty(self._emptied)

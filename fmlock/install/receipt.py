@@ -1,0 +1,37 @@
+"""What stood empty before `init`, which is all that `--uninstall` cannot tell from the files themselves."""
+
+import json
+import os
+from contextlib import suppress
+
+from attrs import define, field
+
+from fmlock.core import structured
+from fmlock.harnesses.setup import Site
+from fmlock.install.merging import Empties
+from fmlock.lock.home import FOLDER
+
+
+@define
+class Receipt:
+    """Paths are relative to the project, or for the user's settings absolute."""
+
+    files: dict[str, Empties] = field(factory=dict)
+    folders: list[str] = field(factory=list)
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Receipt":
+        with suppress(ValueError):
+            return structured.loads(text or "{}", cls)
+        return cls()
+
+    def text(self) -> str | None:
+        """None, for no file, in the usual case that there is nothing to remember."""
+        files = {name: empties for name, empties in self.files.items() if empties}
+        return json.dumps({"files": files, "folders": self.folders}) + "\n" if files or self.folders else None
+
+
+def path_for(site: Site) -> str:
+    if site.user:
+        return os.path.join(site.user_folder("XDG_STATE_HOME", ".local", "state"), "fmlock", "init.json")
+    return site.in_project(FOLDER, "init.json")

@@ -1,0 +1,86 @@
+"""What is registered already, and what the machine can tell about it."""
+
+import re
+import shutil
+import subprocess
+import tomllib
+from contextlib import suppress
+from functools import cache, partial
+
+from attrs import evolve
+
+from fmlock import harnesses
+from fmlock.errors import FmlockError
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.setup import SERVER_NAME, Approval, Entry, Hooks, Json, Plugin, Probe, Server, Site, TomlServer
+from fmlock.install import changes
+from fmlock.install.git import Worktree
+from fmlock.install.json_text import JsonText
+from fmlock.install.merging import MARK, is_ours
+from fmlock.system import System
+
+_VERSION_SECONDS = 10
+
+
+def supported() -> list[Harness]:
+    return [harness for harness in harnesses.every() if harness.title]
+
+
+def site_of(system: System, project: str, worktree: Worktree | None, *, user: bool) -> Site:
+    site = Site(project, user, system.environ)
+    return evolve(site, repository=worktree.repository, is_tracked=cache(worktree.is_tracked)) if worktree else site
+
+
+def text_of(system: System, path: str) -> str:
+    with suppress(FmlockError):
+        return changes.read(system.files, path).before or ""
+    return ""
+
+
+def is_present(system: System, entry: Entry) -> bool:
+    """Does the file hold such an entry, from any installation? It need not be a valid file."""
+    text = text_of(system, entry.file)
+    if isinstance(entry, Approval) or MARK not in text:
+        return False
+    if isinstance(entry, Plugin | TomlServer):
+        return True
+    try:
+        document = JsonText(text, comments=True)
+    except ValueError:
+        return isinstance(entry, Hooks)
+    return is_ours(document.get((*entry.keys, SERVER_NAME) if isinstance(entry, Server) else ("hooks",)))
+
+
+def registered(system: System, harness: Harness, site: Site) -> Site | None:
+    """The site as it was set up, or None if the harness has nothing of fmlock's there."""
+    present = [entry for entry in harness.entries(site) if is_present(system, entry)]
+    return evolve(site, mcp=any(isinstance(each, Server | TomlServer) for each in present)) if present else None
+
+
+def probe(system: System) -> Probe:
+    return Probe(partial(_settings, system), cache(partial(_version, system)))
+
+
+def _settings(system: System, path: str) -> Json:
+    text = text_of(system, path)
+    with suppress(ValueError, RecursionError):
+        return tomllib.loads(text) if path.endswith(".toml") else dict(JsonText(text, comments=True).data)
+    return {}
+
+
+def _version(system: System, name: str) -> tuple[int, ...]:
+    program = shutil.which(name, path=system.environ.get("PATH", ""))
+    if program is None:
+        return ()
+    try:
+        said = subprocess.run(
+            [program, "--version"],
+            env=system.environ,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ()
+    found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", said)
+    return tuple(map(int, found.groups())) if found else ()
