@@ -6,7 +6,11 @@ from fmlock import reports
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import duration
-from fmlock.errors import FmlockError
+from fmlock.core.values import DEAD
+from fmlock.errors import FmlockError, StateError
+from fmlock.lock.home import Home
+from fmlock.lock.reading import read_lock
+from fmlock.lock.refusals import describe_owner
 from fmlock.registry import hosts
 
 
@@ -28,14 +32,26 @@ def render(sessions: list[reports.Session]) -> str:
     )
 
 
+def _remarks(home: Home, sessions: list[reports.Session]) -> list[str]:
+    """What the table cannot show."""
+    remarks = [f"{home.state.host(pid)} is corrupt; session start replaces it." for pid in hosts.corrupt_pids(home)]
+    try:
+        view = read_lock(home)
+    except StateError as error:
+        return [*remarks, f"Who owns the home is not known: {error.fact}."]
+    if view.pid and view.liveness != DEAD and not any(each.owner for each in sessions):
+        remarks.append(f"The home is owned by {describe_owner(home, view)}, which no session start has recorded.")
+    return remarks
+
+
 @click.command("sessions", epilog=examples("fmlock sessions"))
 @common
 def sessions_command(run: Invocation) -> None:
     """List the agent sessions in this home, and which one owns it."""
     sessions = reports.sessions(run.home)
-    run.show(sessions, render(sessions))
+    run.show(sessions, "\n".join([render(sessions), *_remarks(run.home, sessions)]))
     try:
-        if len(hosts.recorded_pids(run.home)) > len({each.pid for each in sessions}):
+        if not run.caller.hidden:  # in a sandbox every pid outside looks dead
             hosts.prune(run.home)
     except FmlockError:
         pass  # listing needs no right to write

@@ -1,19 +1,51 @@
-"""An MCP server learns its caller from the registry, which a failed session start can leave stale."""
+"""An MCP server learns its caller from the registry, which a failed session start can leave stale.
+
+This hook is told the true session, so it denies a write that the server would attribute to another. It never
+repairs the registry: only session start knows that a session has begun.
+"""
 
 from fnmatch import fnmatchcase
 
+from fmlock.harnesses import by_name
 from fmlock.harnesses.base import Reply, ToolCall
 from fmlock.hooks.call import Call
-from fmlock.registry import hosts
 
-OWN_TOOLS = ("mcp__fmlock__note", "mcp__fmlock__watch")
+# A plugin's server is called plugin_<plugin>_<server>.
+_OWN_SERVER = ("mcp__fmlock__", "mcp__plugin_*_fmlock__")
+
+
+def _is_own(tool: ToolCall, name: str) -> bool:
+    return any(fnmatchcase(tool.name, server + name) for server in _OWN_SERVER)
+
+
+def _is_listed(call: Call, tool: ToolCall) -> bool:
+    """As in an agent's permissions, a server's name stands for all its tools."""
+    patterns = call.home.settings.mcp_guarded_tools
+    return any(fnmatchcase(tool.name, each) or fnmatchcase(tool.name, each + "__*") for each in patterns)
 
 
 def check_binding(call: Call, tool: ToolCall) -> Reply:
-    if not any(fnmatchcase(tool.name, each) for each in (*OWN_TOOLS, *call.home.settings.mcp_guarded_tools)):
+    is_note = _is_own(tool, "note")
+    if not (is_note or _is_own(tool, "watch") or _is_listed(call, tool)):
         return Reply("an MCP tool that is not guarded")
-    binding = hosts.read(call.home, call.caller.life) if call.caller.life else None
-    if binding and call.caller.session in binding.live_sessions:
-        return Reply("the host binding is fresh")
-    text = f"fmlock: this process is not on record as session {call.caller.session}, so the write could go astray."
+    arguments = call.payload.get("tool_input")
+    if is_note and isinstance(arguments, dict) and arguments.get("session_id"):
+        return Reply("the call names its session")
+    if by_name(call.caller.harness).mcp_session_key:
+        return Reply("the agent names the session in each MCP call")
+
+    from fmlock.registry import resolution
+    from fmlock.registry.host import find_host
+
+    session = call.caller.session
+    try:
+        found = resolution.resolve(call.home, find_host(call.home)).id
+        if found == session:
+            return Reply("the host binding is fresh")
+        fact = f"its server would take this for session {found}"
+    except resolution.Unresolved as error:
+        fact = f"its server {error.fact}"
+    who = f"this is session {session}" if session else "this call came with no session id"
+    way_out = f'Call it again with session_id="{session}". ' if is_note and session else ""
+    text = f"fmlock: {tool.name} was not called: {who}, but {fact}. {way_out}{resolution.RECORD_AGAIN}"
     return Reply("denied: the host binding is stale", deny=text)

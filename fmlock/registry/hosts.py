@@ -1,15 +1,18 @@
-"""The records in host-sessions/. Every change is made under the home's mutex."""
+"""The records in host-sessions/. Every change is made under the home's mutex; readers take none."""
 
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
-from fmlock.core.values import DEAD, ProcessRef, parse_pid
+from fmlock.core.values import DEAD, ProcessRef, is_session_id, parse_pid
+from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.lock.home import Home
-from fmlock.lock.records import read_record
+from fmlock.lock.reading import read_lock
+from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
 FORMAT = 1
 # Session start examines only so many records, so that its cost does not grow with the registry.
 PRUNED_PER_START = 12
-_MAX_SIBLINGS = 50
+_MAX_IDS = 50
+_RECORD_BYTES = 64 * 1024
 
 
 class HostBinding(Stored):
@@ -24,24 +27,60 @@ class HostBinding(Stored):
     shared: bool = False  # a server of many sessions, so `session` is only the latest
     siblings: str = ""  # that server's other live sessions, separated by spaces
     terminal: str = ""
+    earlier: str = ""  # ids that this host had before, latest first, so that none is taken for a continuation
 
     @property
     def live_sessions(self) -> list[str]:
         return ([] if self.ended else [self.session]) + self.siblings.split()
 
 
+def load(home: Home, pid: int) -> HostBinding | None:
+    """The record for this pid, whichever process left it. Raises ValueError if there is one that cannot be used."""
+    try:
+        data = home.files.read(home.state.host(pid), _RECORD_BYTES)
+    except (NotRegular, TooLarge) as error:
+        raise ValueError(error.reason) from None
+    if data is None:
+        return None
+    binding = HostBinding.from_json(data)
+    if binding.format != FORMAT:
+        raise ValueError(f"it has format {binding.format}, and this fmlock reads format {FORMAT}")
+    if binding.host.pid != pid:
+        raise ValueError(f"it names pid {binding.host.pid}")
+    if not all(is_session_id(each) for each in (binding.session, *binding.siblings.split()) if each):
+        raise ValueError("its session id is malformed")
+    return binding
+
+
+def _usable(home: Home, pid: int) -> HostBinding | None:
+    try:
+        return load(home, pid)
+    except (ValueError, StateError):
+        return None
+
+
 def read(home: Home, host: ProcessRef) -> HostBinding | None:
-    """The host's own binding. One left by an earlier process with its pid does not count."""
-    binding = read_record(home.files, home.state.host(host.pid), HostBinding)
+    """The host's own binding, for a caller that can do without. To attribute a write, use `resolution`."""
+    binding = _usable(home, host.pid)
     return binding if binding and binding.host.is_same(host) else None
+
+
+def locked_session(home: Home, host: ProcessRef) -> str:
+    """The id in the lock, if this host holds it."""
+    try:
+        owner = read_lock(home).tenured
+    except StateError:
+        return ""
+    return owner.session if owner and owner.life.is_same(host) else ""
 
 
 def publish(home: Home, caller: Caller, source: str) -> None:
     host = caller.life
     assert host
     with home.mutex():
-        earlier = read(home, host)
-        others = [each for each in earlier.live_sessions if each != caller.session] if earlier and caller.shared else []
+        old = read(home, host)
+        # The lock is re-keyed only after this, if at all, and must not be read as the newer of the two meanwhile.
+        earlier = [locked_session(home, host), *([old.session, *old.earlier.split()] if old else [])]
         binding = HostBinding(
             FORMAT,
             caller.harness,
@@ -51,8 +90,9 @@ def publish(home: Home, caller: Caller, source: str) -> None:
             source,
             home.system.now(),
             shared=caller.shared,
-            siblings=" ".join(others[:_MAX_SIBLINGS]),
+            siblings=_others(old.live_sessions, caller.session) if old and caller.shared else "",
             terminal=caller.process.terminal if caller.process else "",
+            earlier=_others(earlier, caller.session),
         )
         home.files.make_directory(home.state.hosts)
         _write(home, binding)
@@ -62,48 +102,74 @@ def publish(home: Home, caller: Caller, source: str) -> None:
         _prune(home, (pids[first:] + pids[:first])[:PRUNED_PER_START])
 
 
+def _others(ids: list[str], session: str) -> str:
+    return " ".join([each for each in dict.fromkeys(ids) if each and each != session][:_MAX_IDS])
+
+
 def mark_ended(home: Home, caller: Caller) -> None:
     host = caller.life
     if host is None or read(home, host) is None:
         return
     with home.mutex():
         binding = read(home, host)
-        # A late end of an earlier session must not end the host's present one.
-        if binding and caller.session in binding.live_sessions:
-            siblings = " ".join(each for each in binding.siblings.split() if each != caller.session)
-            _write(
-                home,
-                binding.replace(ended=binding.ended or binding.session == caller.session, siblings=siblings),
-            )
+        if binding is None:
+            return
+        if caller.session == binding.session:
+            _write(home, binding.replace(ended=True))
+        else:
+            # A late end must not end the host's present session. Nor may an ended one pass for its continuation.
+            siblings = _others(binding.siblings.split(), caller.session)
+            earlier = _others([caller.session, *binding.earlier.split()], binding.session)
+            _write(home, binding.replace(siblings=siblings, earlier=earlier))
 
 
 def recorded_pids(home: Home) -> list[int]:
-    names = home.files.names(home.state.hosts)
-    return [pid for name in names if name.endswith(".json") and (pid := parse_pid(name[:-5]))]
+    """With those that have only the draft of a record, which a crash can leave."""
+    names = (name.removesuffix(DRAFT_SUFFIX) for name in home.files.names(home.state.hosts))
+    return sorted({pid for name in names if name.endswith(".json") and (pid := parse_pid(name[:-5]))})
 
 
 def every(home: Home) -> list[HostBinding]:
     """The readable bindings whose host is not known to be dead, oldest first."""
-    found = (read_record(home.files, home.state.host(pid), HostBinding) for pid in recorded_pids(home))
+    found = (_usable(home, pid) for pid in recorded_pids(home))
     living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
     return sorted(living, key=lambda each: each.since)
 
 
+def corrupt_pids(home: Home) -> list[int]:
+    """The pids that may be alive and whose record cannot be used."""
+    return [
+        pid
+        for pid in recorded_pids(home)
+        if home.files.info(home.state.host(pid))
+        and _usable(home, pid) is None
+        and home.system.processes.probe(pid)[0] != DEAD
+    ]
+
+
 def prune(home: Home) -> None:
-    with home.mutex():
-        _prune(home, recorded_pids(home))
+    """Takes the mutex only if there is something to remove."""
+    if dead := [pid for pid in recorded_pids(home) if _is_dead(home, pid)]:
+        with home.mutex():
+            _prune(home, dead)
+
+
+def _is_dead(home: Home, pid: int) -> bool:
+    binding, processes = _usable(home, pid), home.system.processes
+    return (processes.liveness(binding.host) if binding else processes.probe(pid)[0]) == DEAD
 
 
 def _prune(home: Home, pids: list[int]) -> None:
-    # Publishing takes the same mutex, so a record judged dead here cannot be replaced before it is removed.
-    processes = home.system.processes
+    # Judged again here: publishing takes the same mutex, so a record found dead now is the one that is removed.
     for pid in pids:
-        path = home.state.host(pid)
-        binding = read_record(home.files, path, HostBinding)
-        state = processes.liveness(binding.host) if binding else processes.probe(pid)[0]
-        found = home.files.info(path) if state == DEAD else None
-        if found and found.kind != "directory":
-            home.files.remove(path)
+        if not _is_dead(home, pid):
+            continue
+        for path in (home.state.host(pid), home.state.host(pid) + DRAFT_SUFFIX):
+            try:
+                if (found := home.files.info(path)) and found.kind != DIRECTORY:
+                    home.files.remove(path)
+            except StateError:
+                continue  # litter, which binds nobody
 
 
 def _write(home: Home, binding: HostBinding) -> None:

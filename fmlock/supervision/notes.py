@@ -1,64 +1,147 @@
 """Attributed messages: from anyone to the owner, and from the owner to its successor."""
 
+import zlib
+
+import attrs
+
 from fmlock.core import structured
-from fmlock.core.text import one_line
-from fmlock.core.values import Snapshot
-from fmlock.errors import Busy, Misuse
+from fmlock.core.identity import Caller
+from fmlock.core.text import one_line, quoted
+from fmlock.core.values import DEAD, Snapshot
+from fmlock.errors import Busy, Fenced, Misuse, StateError
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
-from fmlock.supervision import wakes
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import activity, delivery, guard, wakes
 from fmlock.supervision.activity import QUEUED
-from fmlock.system.files import DRAFT_SUFFIX
 
 MAX_NOTE_CHARACTERS = 3000
+MAX_NOTE_LINES = 200  # each is quoted with a mark, and the whole must fit one start digest
 MAX_HANDOFFS = 100
+_SENDING_SECONDS = 10.0
+
+# How a note travels, and what its author is told.
+WOKEN, NEXT_TURN, NEXT_PROMPT, NEXT_OWNER, HANDOFF = "woken", "next-turn", "next-prompt", "next-owner", "handoff"
+_PROSPECTS = {
+    WOKEN: "The owner is being woken with it now.",
+    NEXT_TURN: (
+        "The owner is not being woken now. It gets the note at its next prompt, "
+        "or at the end of a turn in progress if its agent can be woken."
+    ),
+    NEXT_PROMPT: "The owner is not being woken now, because {why}. It gets the note by its next prompt.",
+    NEXT_OWNER: "No session can receive it now. The next one to take the home gets it in its start digest.",
+    HANDOFF: "This session owns the home, so the next owner gets it in its start digest.",
+}
 
 
-def _new(home: Home, heading: str, author: str, text: str) -> wakes.Wake:
-    if not text.strip():
-        raise Misuse("the note is empty")
+@attrs.frozen
+class Receipt:
+    id: str
+    author: str
+    home: str
+    delivery: str  # a key of _PROSPECTS
+    message: str
+
+
+def signature(harness: str, session: str, pid: int) -> str:
+    """How a session is named as an author. Any part may be unknown."""
+    return " ".join(filter(None, (harness, "session", session, f"(pid {pid})" if pid else "")))
+
+
+def leave(home: Home, caller: Caller, author: str, text: str) -> Receipt:
+    """The owner's note is for its successor, and anyone else's for the owner. `author` has no say in which."""
+    _check(text)
+    author = one_line(author, 300)
+    note, way, why = _hand_off(home, caller, author, text), HANDOFF, ""
+    if note is None:
+        note = wakes.new(home, wakes.NOTE, author, f"Note from {author}.", text)
+        way, why = _queue(home, note)
+    return Receipt(note.id, author, home.path, way, f"Note from {author} stored. {_PROSPECTS[way].format(why=why)}")
+
+
+def _check(text: str) -> None:
     if len(text) > MAX_NOTE_CHARACTERS:
-        raise Misuse(
-            f"the note is over the limit of {MAX_NOTE_CHARACTERS:,} characters",
-            "Put it in a file and name that.",
-        )
-    return wakes.new(home, wakes.NOTE, author, f"{heading} {one_line(author)}.", text)
+        limit = f"{MAX_NOTE_CHARACTERS:,} characters"
+    elif len(text.splitlines()) > MAX_NOTE_LINES:
+        limit = f"{MAX_NOTE_LINES} lines"
+    elif quoted(text, wakes.DETAIL_CHARACTERS):
+        return
+    else:
+        raise Misuse("the note is empty")
+    raise Misuse(f"the note is over the limit of {limit}", "Put it in a file and name that.")
 
 
-def leave_for_owner(home: Home, author: str, text: str) -> wakes.Wake:
-    """If nobody owns the home, it waits for whoever does next."""
-    note = _new(home, "Note from", author, text)
+def _queue(home: Home, note: wakes.Wake) -> tuple[str, str]:
     with home.mutex():
         if wakes.is_full(home):
             raise Busy(f"{wakes.MAX_QUEUED} wakes are waiting for the owner already", "The note was not stored.")
+        view = read_lock(home)
         wakes.enqueue(home, note)
-    return note
+    if view.tenured is None or view.liveness == DEAD:
+        return NEXT_OWNER, ""
+    try:
+        if activity.is_away(home):
+            return NEXT_PROMPT, "away mode is on"
+        if _is_sent(home, note, view.tenured.tenure.nonce):
+            return WOKEN, ""
+        if delivery.seconds_until_allowed(home):
+            return NEXT_PROMPT, "the hourly ceiling on wakes is reached"
+    except StateError:
+        pass  # the note is stored, and must not be reported as failed
+    return NEXT_TURN, ""
 
 
-def leave_for_successor(home: Home, snapshot: Snapshot, author: str, text: str) -> wakes.Wake:
-    note = _new(home, "Handoff note from an earlier owner,", author, text)
-    with Lock(home).fenced(snapshot):
-        if len(home.files.names(home.state.handoffs)) >= MAX_HANDOFFS:
-            raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
-        home.files.make_directory(home.state.handoffs)
-        home.files.publish(home.state.handoff(f"{note.id}.{snapshot.tenure.nonce}"), structured.dumps(note).encode())
+def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:
+    """Seen, not predicted: a live watcher may be just about to stand down."""
+    deadline = home.system.monotonic() + _SENDING_SECONDS
+    while True:
+        # The watcher first: it sends and then exits, so one that is gone has sent all it will.
+        may_send = guard.is_watched(home, nonce) and not delivery.seconds_until_allowed(home)
+        if home.files.info(home.state.wake(f"{note.id}.{QUEUED}")) is None:
+            return True
+        if not may_send or home.system.monotonic() >= deadline:
+            return False
+        home.system.sleep(0.02)
+
+
+def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake | None:
+    """None unless the caller owns the home."""
+    snapshot = Lock(home).judge(caller).snapshot
+    if snapshot is None:
+        return None
+    note = wakes.new(home, wakes.NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
+    try:
+        with Lock(home).fenced(snapshot):
+            if len(_handoffs(home)) >= MAX_HANDOFFS:
+                raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
+            home.files.make_directory(home.state.handoffs)
+            name = f"{note.id}.{snapshot.tenure.nonce}.{_session_tag(snapshot)}"
+            home.files.publish(home.state.handoff(name), structured.dumps(note).encode())
+    except Fenced:
+        return None  # it has a successor already
     return note
 
 
 def waiting_handoffs(home: Home) -> list[wakes.Wake]:
-    found = (wakes.load(home, home.state.handoff(name), name.partition(".")[0]) for name in _handoff_names(home))
+    found = (wakes.load(home, home.state.handoff(".".join(parts)), parts[0]) for parts in _handoffs(home))
     return sorted((note for note in found if note), key=lambda note: note.at)
 
 
 def inherit(home: Home, snapshot: Snapshot) -> None:
-    """Queue the notes that earlier tenures left. One rename moves each, so none is lost or doubled."""
+    """Queue the notes that earlier owners left. One rename moves each, so none is lost or doubled."""
     with Lock(home).fenced(snapshot):
         home.files.make_directory(home.state.wakes)
-        for name in _handoff_names(home):
-            id, _, nonce = name.partition(".")
-            if nonce != snapshot.tenure.nonce:
-                home.files.rename(home.state.handoff(name), home.state.wake(f"{id}.{QUEUED}"))
+        for id, nonce, tag in _handoffs(home):
+            # A session that lets go between turns is not its own successor.
+            if nonce != snapshot.tenure.nonce and tag != _session_tag(snapshot):
+                home.files.rename(home.state.handoff(f"{id}.{nonce}.{tag}"), home.state.wake(f"{id}.{QUEUED}"))
 
 
-def _handoff_names(home: Home) -> list[str]:
-    return [name for name in home.files.names(home.state.handoffs) if not name.endswith(DRAFT_SUFFIX)]
+def _session_tag(snapshot: Snapshot) -> str:
+    return f"{zlib.crc32(ascii((snapshot.anchor.pid, snapshot.anchor.start, snapshot.session)).encode()):08x}"
+
+
+def _handoffs(home: Home) -> list[list[str]]:
+    """Each file's name in its three parts: the note's id, and the tenure and the session that left it."""
+    names = (name.split(".") for name in home.files.names(home.state.handoffs))
+    return [parts for parts in names if len(parts) == 3 and all(parts)]

@@ -1,0 +1,134 @@
+"""The library. Import these names from `fmlock`; docs/library.md describes them.
+
+The caller may be a script run by a shell tool or a server that outlives sessions. So every call looks at the
+process tree afresh, and none believes an inherited pid or writes a session id over the one in the lock.
+"""
+
+import os
+
+from fmlock.core.identity import Caller
+from fmlock.core.ownership import REFUSED, UNIDENTIFIED
+from fmlock.core.values import Snapshot
+from fmlock.errors import Misuse
+from fmlock.harnesses import by_name
+from fmlock.locate import locate
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock, Standing
+from fmlock.lock.refusals import unidentified
+from fmlock.lock.state_dir import StateDir
+from fmlock.registry.host import find_host, project_directory
+from fmlock.registry.resolution import Session, named_caller, resolve
+from fmlock.supervision.keeping import ensure_keeper
+from fmlock.system import System
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from contextlib import AbstractContextManager
+
+
+class _LockThatKeepsItsId(Lock):
+    """Our id may have gone stale since it was looked up, and `acquire` judges again under the mutex."""
+
+    def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Standing:
+        standing = super().judge(caller, inherits)
+        return standing.replace(caller=caller.replace(session="")) if standing.has_new_id else standing
+
+
+class Project:
+    """One home, as seen by the agent session that this process works for. Safe to share between threads."""
+
+    def __init__(self, path: "str | os.PathLike[str]", state: StateDir, *, system: System | None = None) -> None:
+        """Touches no file. `system` is for tests: see `fmlock.testing`."""
+        if not isinstance(state, StateDir):
+            raise TypeError(f"state must be a StateDir, not {type(state).__name__}")
+        system = system or System()
+        self._home = Home(os.path.normpath(os.path.join(system.working_directory(), path)), state, system)
+        self._meta: Mapping[str, object] | None = None
+
+    @classmethod
+    def _of(cls, home: Home, meta: "Mapping[str, object] | None" = None) -> "Project":
+        project = cls.__new__(cls)
+        project._home, project._meta = home, meta
+        return project
+
+    def __repr__(self) -> str:
+        return f"Project({self.path!r}, {self.state!r})"
+
+    @property
+    def path(self) -> str:
+        """The home directory."""
+        return self._home.path
+
+    @property
+    def state(self) -> StateDir:
+        return self._home.state
+
+    def for_request(self, meta: "Mapping[str, object] | None") -> "Project":
+        """This project for one MCP request, given its `_meta`, where a shared agent server names the session."""
+        return self._of(self._home, meta)
+
+    def current_session(self, session_id: str | None = None) -> Session:
+        """The session that a write made now belongs to, or `session_id` as given. Raises Unresolved."""
+        home = self._home.afresh()
+        return resolve(home, find_host(home, self._meta), session_id)
+
+    def check(self) -> bool:
+        """Does the calling session own the home? Raises Unidentified if that cannot be told. Never waits."""
+        home = self._home.afresh()
+        host, lock = find_host(home, self._meta), Lock(home)
+        standing = lock.check(host.caller)
+        owner = standing.view.binding
+        # A proven process needs no id, so the registry is read only for the few owners that do.
+        if standing.rule.outcome == REFUSED and owner and (owner.pooled or host.caller.pooled or not owner.proven):
+            standing = lock.check(named_caller(home, host))
+        if standing.rule.outcome == UNIDENTIFIED:
+            raise lock.refusal(standing)
+        return standing.is_owner
+
+    def acquire(self, *, wait: float = 0.0) -> Snapshot:
+        """Take the home for the calling session, waiting up to `wait` seconds. The owner gets its own tenure."""
+        if not 0 <= wait < float("inf"):
+            raise Misuse(f"cannot wait for {wait} seconds")
+        home = self._home.afresh()
+        caller, lock = self._caller(home), _LockThatKeepsItsId(home)
+        if caller.anchor and not caller.session and by_name(caller.harness).needs_session:
+            problem = f"no session id is on record for {caller.harness} (pid {caller.anchor.pid})"
+            raise unidentified(caller.replace(problem=problem))
+        snapshot = lock.acquire(caller, upgrade=True, wait=wait).snapshot or lock.snapshot(caller)
+        ensure_keeper(home, snapshot)
+        return snapshot
+
+    def snapshot(self) -> Snapshot:
+        """The calling session's tenure, to fence later writes with. Never acquires: raises NotOwner."""
+        home = self._home.afresh()
+        return Lock(home).snapshot(self._caller(home))
+
+    def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[None]":
+        """Run the body only if the tenure lasts, and let it end only afterwards. Raises Fenced on entry.
+
+        The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
+        """
+        return Lock(self._home.afresh()).fenced(_required(snapshot))
+
+    def release(self, snapshot: Snapshot) -> None:
+        """End that tenure, for the whole session. Raises Fenced if it is over already."""
+        Lock(self._home.afresh()).end_tenure(_required(snapshot), "released through the library")
+
+    def _caller(self, home: Home) -> Caller:
+        return named_caller(home, find_host(home, self._meta))
+
+
+def _required(snapshot: Snapshot) -> Snapshot:
+    if not isinstance(snapshot, Snapshot):
+        raise TypeError(f"expected a Snapshot, not {type(snapshot).__name__}")
+    return snapshot
+
+
+def find_project(start: "str | os.PathLike[str] | None" = None, *, system: System | None = None) -> Project:
+    """For a program's entry point: the home as the command line finds it. Raises NoHome.
+
+    The search begins at `start`; by default at the working directory or, in an MCP server, the agent's project.
+    """
+    system = system or System()
+    return Project._of(locate(system, start=project_directory(system) if start is None else os.fspath(start)))

@@ -1,0 +1,1 @@
+"""`fmlock mcp`. Only `server` needs the SDK, which is an extra."""
