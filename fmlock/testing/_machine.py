@@ -1,0 +1,189 @@
+"""The fake machine and its processes. Names with a leading underscore are shared within this package only."""
+
+import random
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from fmlock.core.values import Place
+from fmlock.harnesses import every
+from fmlock.lock.home import FOLDER
+from fmlock.system import System
+from fmlock.testing._disk import Disk, Node
+from fmlock.testing._files import FakeHeldLock, FakeLocks
+from fmlock.testing._system import FakeSystem
+
+_FIRST_PID = 100
+_REBOOT_SECONDS = 60.0
+
+
+class Killed(BaseException):
+    """A dead process used its system. Every later use raises too, so no cleanup of its own takes effect."""
+
+
+class _Namespace:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.members: dict[int, FakeProcess] = {}  # zombies too
+        self.last_pid = _FIRST_PID - 1
+
+    def free_pid(self, wanted: int | None) -> int:
+        if wanted is None:
+            self.last_pid += 1
+            while self.last_pid in self.members:
+                self.last_pid += 1
+            return self.last_pid
+        if wanted < 1 or wanted in self.members:
+            raise ValueError(f"pid {wanted} is not free")
+        return wanted
+
+
+class FakeProcess:
+    """Made by a `FakeMachine` or by `spawn`. It runs no code: a test acts as it through `system`."""
+
+    def __init__(
+        self,
+        machine: "FakeMachine",
+        namespace: _Namespace,
+        parent: "FakeProcess | None",
+        argv: tuple[str, ...],
+        environ: dict[str, str],
+        pid: int | None,
+    ) -> None:
+        self.pid = namespace.free_pid(pid)
+        self.argv = argv
+        self.environ = environ
+        self.alive = True
+        self._machine, self._namespace, self._parent = machine, namespace, parent
+        self._suspended = False
+        self._start = machine._started = machine._started + 1
+        self._locks = FakeLocks(machine._disk, machine._held, self._step, self.pid)
+        self.system: System = FakeSystem(self)
+        namespace.members[self.pid] = self
+
+    def __repr__(self) -> str:
+        return f"<FakeProcess {self.pid} {self.argv[0]}{'' if self.alive else ' (dead)'}>"
+
+    def spawn(self, *argv: str, pid: int | None = None, environ: Mapping[str, str] | None = None) -> "FakeProcess":
+        """A child, by default a shell. `pid` reuses a free one, and `environ` adds to what it inherits."""
+        if not self.alive:
+            raise Killed(self)
+        inherited = {**self.environ, **(environ or {})}
+        return FakeProcess(self._machine, self._namespace, self, argv or ("sh",), inherited, pid)
+
+    def shell(self) -> System:
+        """The system as a new child sees it. A session's commands and hooks run in such a child."""
+        return self.spawn().system
+
+    def kill(self, *, zombie: bool = False) -> None:
+        """SIGKILL. Its children go on, unless it is a container's first process. A zombie keeps its pid."""
+        members = self._namespace.members
+        self.alive = False
+        self._locks.close_all()
+        if not zombie and members.get(self.pid) is self:
+            del members[self.pid]
+            if self.pid == 1:
+                for process in list(members.values()):
+                    process.kill()
+
+    def suspend(self) -> None:
+        """Others see it as stopped. It is for the test not to act as it meanwhile."""
+        self._suspended = True
+
+    def resume(self) -> None:
+        self._suspended = False
+
+    def _parent_pid(self) -> int:
+        if self._parent and self._parent.alive:
+            return self._parent.pid
+        return 0 if self.pid == 1 else 1
+
+    def _step(self, operation: str, subject: str) -> None:
+        if self.alive and self._machine.on_step:
+            self._machine.on_step(self, operation, subject)
+        if not self.alive:
+            raise Killed(self)
+
+
+class FakeMachine:
+    """Processes, files, kernel locks and clocks, with one home at `home`. The same seed gives the same run.
+
+    `on_step(process, operation, subject)` is called just before each system operation. It may kill the process,
+    act as another one, or raise an OSError to make a file operation fail.
+    """
+
+    home = "/project"
+
+    def __init__(self, seed: int = 0) -> None:
+        self.on_step: Callable[[FakeProcess, str, str], None] | None = None
+        self._seed = seed
+        self._now, self._uptime = 1_800_000_000.0, 0.0
+        self._started = self._boots = 0
+        self._held: dict[Node, FakeHeldLock] = {}
+        self._namespaces: list[_Namespace] = []
+        self._disk = Disk(lambda: self._now)
+        self._disk.make_directories(f"{self.home}/{FOLDER}")
+        self.reboot()
+
+    @property
+    def processes(self) -> list[FakeProcess]:
+        """The living, in every namespace. Among them are the background processes that fmlock started."""
+        return [process for each in self._namespaces for process in each.members.values() if process.alive]
+
+    def spawn(self, *argv: str, pid: int | None = None, environ: Mapping[str, str] | None = None) -> FakeProcess:
+        """A process with no agent above it."""
+        return self._init.spawn(*argv, pid=pid, environ=environ)
+
+    def session(
+        self,
+        harness: str = "claude",
+        session_id: str | None = None,
+        *,
+        pid: int | None = None,
+        parent: FakeProcess | None = None,
+    ) -> FakeProcess:
+        """An agent session, with the variables that it gives its commands."""
+        adapter = next((each for each in every() if each.name == harness), None)
+        if adapter is None:
+            raise ValueError(f"unknown harness {harness!r}; choose from {', '.join(each.name for each in every())}")
+        process = (parent or self._init).spawn(adapter.program_names[0], pid=pid)
+        if adapter.pid_variable:
+            process.environ[adapter.pid_variable] = str(process.pid)
+        if variable := _session_variable(adapter.shell_session):
+            process.environ[variable] = f"session-{process._start}" if session_id is None else session_id
+        return process
+
+    def container(self) -> FakeProcess:
+        """The first process of a new PID namespace that shares the files. Pass it as a `parent`."""
+        namespace = _Namespace(Place("fake", f"boot-{self._boots}", f"pid:[{len(self._namespaces)}]"))
+        self._namespaces.append(namespace)
+        return FakeProcess(self, namespace, None, ("init",), {"HOME": "/home/user"}, 1)
+
+    def advance(self, seconds: float, *, wall_only: bool = False) -> None:
+        """Let time pass. With `wall_only` the wall clock steps, either way, and the monotonic one does not."""
+        if seconds < 0 and not wall_only:
+            raise ValueError("only the wall clock can go back")
+        self._now += seconds
+        self._uptime += 0.0 if wall_only else seconds
+
+    def reboot(self, *, lose: Literal["nothing", "some", "all"] = "nothing") -> None:
+        """End every process. A power failure loses `some` (by the seed) or `all` of what was not synced."""
+        if lose not in ("nothing", "some", "all"):
+            raise ValueError('lose must be "nothing", "some" or "all"')
+        for process in self.processes:
+            process.kill()
+        self._boots += 1
+        chance = random.Random(f"{self._seed} {self._boots}") if lose == "some" else None
+        self._disk.settle(lambda: chance.random() < 0.5 if chance else lose == "nothing")
+        self._now, self._uptime = self._now + _REBOOT_SECONDS, _REBOOT_SECONDS
+        self._namespaces = []
+        self._init = self.container()
+
+
+class _Echo(dict[str, str]):
+    def get(self, name: str, default: object = None) -> str:
+        return name
+
+
+def _session_variable(read: Callable[[Mapping[str, str], None], str]) -> str:
+    """Which variable an adapter takes the id from. Asking it keeps vendors' names in the adapters."""
+    return read(_Echo(), None)
