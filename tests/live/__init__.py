@@ -9,7 +9,7 @@ screen, command and conversation.
     from tests.live.steps import shell, write
 
     def test_codex_cannot_edit_what_claude_owns(lab, claude, codex):
-        lab.fmlock("init", "--agent", "codex")
+        lab.fmlock("init", "--agent", "claude", "--agent", "codex")
         claude.open().play(shell("true"))
         turn = codex.play(write(lab.project / "a.txt", "x"))
         assert "read-only" in turn.results[0]
@@ -26,5 +26,6 @@ Driver (drivers/)  `.play(*steps, args=[...])` runs headless and returns the scr
                    `env=` and `cwd=`. Each driver's own modes are in its file.
 Terminal           `.play(*steps)`, `.send(line)`, `.press(*keys)`, `.wait_for(regex)`, `.wait_idle()`,
                    `.screen`, `.pid`, `.quit()`, `.hang_up()`.
+Product            product.py reads the lock, `status` and `tasks`, and waits until work is watched or at rest.
 Waiting            `until(condition, "what it waits for")` in waiting.py. Do not sleep.
 """

@@ -14,7 +14,8 @@ from tests.live.pins import PINS
 from tests.live.steps import api_error, call, say, shell, slow, write
 from tests.live.waiting import until
 
-every_agent = pytest.mark.parametrize("agent", PINS, indirect=True)
+# The product's own tests use every mode of the Claude driver.
+other_agents = pytest.mark.parametrize("agent", [name for name in PINS if name != "claude"], indirect=True)
 SUM = shell("echo sum=$((40 + 2))")
 LOOK_AROUND = shell(f"readlink /proc/self/ns/pid; command -v fmlock; {sys.executable} -c 'import fmlock; print(6 * 7)'")
 MCP_SERVER = """
@@ -34,7 +35,7 @@ def assert_sandboxed_with_fmlock(result):
     assert "42" in result.split()
 
 
-@every_agent
+@other_agents
 def test_a_headless_run_uses_the_shell_and_the_edit_tool(lab, agent):
     turn = agent.play(SUM, write(lab.project / "new.txt", "written\n"))
     assert "sum=42" in turn.results[0]
@@ -42,7 +43,7 @@ def test_a_headless_run_uses_the_shell_and_the_edit_tool(lab, agent):
     assert len(turn.requests) == len(lab.model.requests) == 3
 
 
-@every_agent
+@other_agents
 def test_a_terminal_session_takes_two_prompts_and_quits(lab, agent):
     session = agent.open()
     first, second = session.play(SUM), session.play(say("second answer"))
@@ -52,7 +53,7 @@ def test_a_terminal_session_takes_two_prompts_and_quits(lab, agent):
     session.quit()
 
 
-@every_agent
+@other_agents
 def test_a_session_is_busy_during_a_slow_reply_and_shows_an_api_error(lab, agent):
     session, release = agent.open(), threading.Event()
     turn = lab.script(slow(SUM, until=release), api_error())
@@ -63,19 +64,6 @@ def test_a_session_is_busy_during_a_slow_reply_and_shows_an_api_error(lab, agent
     release.set()
     session.wait_for("scripted API error")
     session.wait_idle()
-
-
-def test_claude_runs_in_the_background_and_is_listed(lab, claude):
-    turn = lab.script(shell("echo pid=$CLAUDE_PID."))
-    short_id = claude.background(turn)
-    turn.wait()
-    (listed,) = [agent for agent in claude.agents() if agent["sessionId"].startswith(short_id)]
-    assert f"pid={listed['pid']}." in turn.results[0]
-
-
-def test_claudes_sandbox_works_in_the_lab(claude):
-    claude.sandbox()
-    assert_sandboxed_with_fmlock(claude.play(LOOK_AROUND).results[0])
 
 
 def test_codexs_sandbox_works_in_the_lab(codex):
