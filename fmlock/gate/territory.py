@@ -17,6 +17,30 @@ def lineage(path: str) -> list[str]:
     return paths
 
 
+def _kind(files: Files, path: str) -> str | None:
+    try:
+        found = files.info(path, follow=True)
+    except (StateError, ValueError):
+        return None
+    return found.kind if found else None
+
+
+def checkout_of(files: Files, real: str) -> str | None:
+    """The top of the git working tree that holds this resolved path."""
+    return next((each for each in lineage(real) if _kind(files, os.path.join(each, ".git"))), None)
+
+
+def git_directory_of(files: Files, checkout: str) -> str | None:
+    marker = os.path.join(checkout, ".git")
+    try:
+        if _kind(files, marker) == DIRECTORY:
+            return files.real_path(marker)
+        label, _, target = os.fsdecode(files.read(marker, PATH_LIMIT, follow=True) or b"").partition(":")
+        return files.real_path(os.path.join(checkout, target.strip())) if label == "gitdir" else None
+    except (OSError, ValueError, RecursionError, StateError):
+        return None
+
+
 class Territory:
     """No method raises: a path that cannot be examined gets ASK."""
 
@@ -26,7 +50,7 @@ class Territory:
         self._state = (files.real_path(state_root), files.real_path(os.path.join(self.home, ".fmlock")))
         self._checkout = self.checkout_of(self.home)
         # Outside the home when the home is a linked worktree, or a subfolder of its repository.
-        self._git_directory = self._checkout and self._git_directory_of(self._checkout)
+        self._git_directory = self._checkout and git_directory_of(files, self._checkout)
 
     def judge_write(self, path: str, cwd: str) -> Verdict:
         """An edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
@@ -60,6 +84,14 @@ class Territory:
             return Verdict(DENY, f"{quote(self._checkout)} is the home's checkout")
         return self.judge_path(directory)
 
+    def leads_home(self, directory: str, *, exactly: bool) -> bool:
+        """Is this the home or, unless `exactly`, a directory from which fmlock would find no other?"""
+        real = self.resolve(directory)
+        if real is None or exactly or not self._holds(self.home, real):
+            return real == self.home
+        between = [each for each in lineage(real) if len(each) > len(self.home)]
+        return not any(self.kind(os.path.join(each, ".fmlock")) for each in between)
+
     def resolve(self, path: str, *, follow: bool = True) -> str | None:
         """The path without links or `..`; its end need not exist. None if it is no usable absolute path."""
         if len(path) > PATH_LIMIT or "\0" in path or not os.path.isabs(path):
@@ -73,15 +105,10 @@ class Territory:
             return None
 
     def checkout_of(self, real: str) -> str | None:
-        """The top of the git working tree that holds this resolved path."""
-        return next((each for each in lineage(real) if self.kind(os.path.join(each, ".git"))), None)
+        return checkout_of(self.files, real)
 
     def kind(self, path: str) -> str | None:
-        try:
-            found = self.files.info(path, follow=True)
-        except (StateError, ValueError):
-            return None
-        return found.kind if found else None
+        return _kind(self.files, path)
 
     def names(self, directory: str) -> list[str]:
         try:
@@ -95,21 +122,10 @@ class Territory:
             if len(directory) <= len(self.home):
                 break
             if self.kind(os.path.join(directory, ".git")) == FILE:
-                linked = self._git_directory_of(directory)
+                linked = git_directory_of(self.files, directory)
                 if linked and self.kind(os.path.join(linked, "commondir")) == FILE:
                     return True
         return False
-
-    def _git_directory_of(self, checkout: str) -> str | None:
-        marker = os.path.join(checkout, ".git")
-        if self.kind(marker) == DIRECTORY:
-            return self.resolve(marker)
-        try:
-            content = self.files.read(marker, PATH_LIMIT, follow=True) or b""
-        except StateError:
-            return None
-        label, _, target = os.fsdecode(content).partition(":")
-        return self.resolve(os.path.join(checkout, target.strip())) if label == "gitdir" else None
 
     def _holds(self, root: str, real: str) -> bool:
         head, rest = real[: len(root)], real[len(root) :]
