@@ -1,0 +1,1 @@
+"""`fmlock doctor`: finding what goes wrong silently."""

@@ -1,0 +1,154 @@
+"""The checks on a home's hooks, settings, lock and work. They change nothing."""
+
+from collections.abc import Iterator
+
+from fmlock import reports
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
+from fmlock.core.text import count, duration
+from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
+from fmlock.doctor.levels import OK, PROBLEM, WARNING
+from fmlock.errors import StateError
+from fmlock.harnesses.base import AUTO_ARM, HOOKS
+from fmlock.holding import named
+from fmlock.holding.repository import named_lock_state
+from fmlock.holding.tickets import every_queue
+from fmlock.install.findings import Finding
+from fmlock.install.inspection import inspect
+from fmlock.lock import traces, trust
+from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.lock.refusals import WAY_OUT, describe_owner, next_step
+from fmlock.supervision import activity, guard
+from fmlock.supervision.alarm import NOTIFY
+from fmlock.supervision.keeping import KEEPER, is_kept
+from fmlock.supervision.need import Need
+
+_RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
+
+
+def _aged(home: Home, trace: traces.Trace) -> str:
+    return f"{trace.reason} ({duration(home.system.now() - trace.since)} ago)"
+
+
+def _readable_lock(home: Home) -> LockView:
+    """An unreadable lock is reported once, by `lock`. To the other checks it is nobody's."""
+    try:
+        return read_lock(home)
+    except StateError:
+        return LockView(FREE)
+
+
+def registration(home: Home, caller: Caller) -> Iterator[Finding]:
+    yield from inspect(home.system, home.path)
+
+
+def firing(home: Home, caller: Caller) -> Iterator[Finding]:
+    seen = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
+    for hook, trace in seen.items():
+        if trace.reason.startswith("failed"):
+            fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
+            yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, trace)}", fix)
+    if not seen:
+        # Before any agent has run here, there was nothing to see.
+        though = f", though {caller.harness} is running" if caller.harness else ""
+        yield Finding(PROBLEM if though else WARNING, "hooks", f"never seen firing{though}", _RESTART)
+        return
+    unseen = ", ".join(hook for hook in HOOKS if hook not in seen)
+    yield Finding(OK, "hooks", f"seen firing: {', '.join(seen)}" + (f"; not yet: {unseen}" if unseen else ""))
+    if caller.life and all(session.pid != caller.life.pid for session in reports.sessions(home)):
+        fact = f"session-start was never seen firing for this {caller.harness} session (pid {caller.life.pid})"
+        yield Finding(WARNING, "hooks", fact, _RESTART)
+
+
+def settings(home: Home, caller: Caller) -> Iterator[Finding]:
+    for problem in home.settings.problems:
+        yield Finding(PROBLEM, "settings", problem, f"Correct {home.settings_file}.")
+    listed = trust.commands(home.settings)
+    commands = count(len(listed), "command")
+    if not trust.is_approved(home):
+        fact = f"not approved, so {commands} will not run"
+        yield Finding(PROBLEM, "settings", fact, "Review and approve them with `fmlock trust`.")
+    elif not home.settings.problems:
+        yield Finding(OK, "settings", f"valid, with {commands} approved" if listed else "valid")
+
+
+def lock(home: Home, caller: Caller) -> Iterator[Finding]:
+    try:
+        view = read_lock(home)
+    except StateError as error:
+        yield Finding(PROBLEM, "lock", error.fact, f"{error.hint} Or: {WAY_OUT}.")
+        return
+    if view.kind == DAMAGED:
+        repair = "The next session to start repairs it, and so does `fmlock release --force`."
+        fix = repair if view.liveness == DEAD else f"Once you know that no session is at work here, {WAY_OUT}."
+        yield Finding(PROBLEM, "lock", f"damaged: {view.problem}", fix)
+    elif view.liveness == DEAD:
+        yield Finding(OK, "lock", "free" + ("" if view.kind == FREE else f", since pid {view.pid} is dead"))
+    elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
+        fact = f"a legacy lock, which names only pid {view.pid}: it fences nothing, so tasks and wakes are off"
+        yield Finding(PROBLEM, "lock", fact, "Restart that session, or run `fmlock takeover` in it.")
+    elif view.liveness == ALIVE:
+        yield Finding(OK, "lock", f"held by {describe_owner(home, view)}")
+    else:
+        state = "is suspended" if view.liveness == SUSPENDED else "cannot be seen from here"
+        yield Finding(WARNING, "lock", f"held by {describe_owner(home, view)}, which {state}", next_step(view))
+
+
+def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
+    view = _readable_lock(home)
+    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and not is_kept(home, view.tenured.snapshot()):
+        trace = traces.read(home, KEEPER)
+        why = f": {_aged(home, trace)}" if trace and trace.since >= view.tenured.since - 1 else ""
+        fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"
+        yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
+
+
+def work(home: Home, caller: Caller) -> Iterator[Finding]:
+    view, trace = _readable_lock(home), traces.read(home, AUTO_ARM)
+    nonce = view.tenured.tenure.nonce if view.tenured else ""
+    need = Need(home, nonce, None)
+    parts = [f"{count(len(need.tasks), 'task')} in flight", f"{count(len(need.wakes), 'wake')} waiting"]
+    amount = ", ".join(parts + ["a network worker"] * need.network)
+    auto_arm = f"auto-arm: {_aged(home, trace) if trace else 'never seen firing'}"
+    unwatched = f"{amount}, and nobody is watching; {auto_arm}"
+    if activity.is_away(home):
+        fix = "Unless something else supervises, run `fmlock away off`."
+        yield Finding(WARNING, "work", f"away mode is on, so nothing wakes the owner; {amount}", fix)
+    elif not need.is_unmet:
+        yield Finding(OK, "work", f"nothing to watch; {auto_arm}")
+    elif nonce and guard.is_watched(home, nonce):
+        yield Finding(OK, "work", f"{amount}; watched")
+    elif view.liveness == DEAD:
+        fix = "Start or prompt an agent here, which inherits the work. `fmlock tasks cancel NAME` drops a task."
+        yield Finding(PROBLEM, "work", f"{amount}, with no owner, so nobody is watching; {auto_arm}", fix)
+    elif trace and Lock(home).judge(caller).is_owner and not home.files.info(home.state.guard):
+        # The owner is asking, so its turn is not over, and the guard found nothing wrong with the last one.
+        yield Finding(WARNING, "work", unwatched, "Auto-arm watches from the end of this turn.")
+    else:
+        cause = "Unless the owner is in mid-turn, prompt it" if trace else "Run `fmlock init` and restart the agent"
+        fix = f"{cause}: auto-arm starts as a turn ends. Meanwhile `fmlock tasks wait` waits in the foreground."
+        yield Finding(PROBLEM, "work", unwatched, fix)
+
+
+def notify(home: Home, caller: Caller) -> Iterator[Finding]:
+    trace = traces.read(home, NOTIFY)
+    if not (trace and home.settings.notify):
+        return
+    if trace.reason.startswith("sent"):
+        yield Finding(OK, "notify", _aged(home, trace))
+        return
+    # Only the next alarm replaces the trace, so an edit or an approval since then may have cured it.
+    edited = home.files.info(home.settings_file, follow=True)
+    current = trace.reason.startswith("failed") and not (edited and edited.modified > trace.since)
+    fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
+    yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, trace)}", fix)
+
+
+def named_locks(home: Home, caller: Caller) -> Iterator[Finding]:
+    for queue in every_queue(home.system, named_lock_state(home)):
+        for holder in queue.living()[:1]:
+            stuck = holder.liveness in (SUSPENDED, UNKNOWN)
+            fact = f"{queue.name} is held by {holder.describe()}"
+            yield Finding(WARNING if stuck else OK, "named locks", fact, named.next_step(holder) if stuck else "")

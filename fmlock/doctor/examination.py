@@ -1,0 +1,51 @@
+"""Running every check. One that cannot read what it needs is a finding too, and stops no other."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from fmlock.core.identity import Caller
+from fmlock.doctor import checks, storage
+from fmlock.doctor.levels import PROBLEM
+from fmlock.errors import FmlockError, NoHome
+from fmlock.install.findings import Finding
+from fmlock.lock.home import FOLDER, Home
+
+CHECKS = (
+    ("hooks", checks.registration),
+    ("hooks", checks.firing),
+    ("settings", checks.settings),
+    ("storage", storage.check),
+    ("lock", checks.lock),
+    ("keeper", checks.keeper),
+    ("work", checks.work),
+    ("notify", checks.notify),
+    ("named locks", checks.named_locks),
+)
+
+
+@attrs.frozen
+class Diagnosis:
+    home: str
+    healthy: bool
+    findings: list[Finding]
+
+
+def without_home(error: NoHome) -> Diagnosis:
+    return Diagnosis(error.start, False, [Finding(PROBLEM, "home", error.fact, error.hint)])
+
+
+def examine(home: Home, caller: Caller) -> Diagnosis:
+    # Probing the storage creates the state directory, which must not turn any folder into a home.
+    if not any(home.files.info(path, follow=True) for path in (f"{home.path}/{FOLDER}", home.state.root)):
+        return without_home(NoHome(home.path))
+    findings = list(dict.fromkeys(_findings(home, caller)))
+    return Diagnosis(home.path, all(finding.level != PROBLEM for finding in findings), findings)
+
+
+def _findings(home: Home, caller: Caller) -> Iterator[Finding]:
+    for subject, check in CHECKS:
+        try:
+            yield from check(home, caller)
+        except FmlockError as error:
+            yield Finding(PROBLEM, subject, error.fact, error.hint or "Run `fmlock doctor` again.")

@@ -1,0 +1,64 @@
+"""Whether the state directory can be written, and whether its locks really exclude."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import psutil
+
+from fmlock.core.identity import Caller
+from fmlock.core.text import one_line
+from fmlock.doctor.levels import OK, PROBLEM, WARNING
+from fmlock.errors import FmlockError, StateError
+from fmlock.install.findings import Finding
+from fmlock.lock.home import Home
+from fmlock.system.own_command import PACKAGE_PARENT
+
+_MOVE = "Keep the state on a local disk: make the state directory a symlink to a folder there."
+# A probe on this machine says nothing of the others that mount these.
+_SHARED_KINDS = ("nfs", "cifs", "smb", "afp", "9p", "virtiofs", "vboxsf", "fuse.sshfs", "fuse.grpcfuse", "fakeowner")
+_LEAST_FREE_BYTES = 1024 * 1024
+_RIVAL_SECONDS = 30
+_RIVAL = """import sys; sys.path.append(sys.argv[1])
+from fmlock.system.kernel_locks import KernelLocks
+print("admitted" if KernelLocks().try_lock(sys.argv[2]) else "excluded")"""
+
+
+def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    root = home.state.root
+    try:
+        excluded = _excludes_a_rival(home)
+    except StateError as error:
+        yield Finding(PROBLEM, "storage", error.fact, f"{error.hint} {_MOVE}" if error.action == "lock" else error.hint)
+        return
+    if not excluded:
+        yield Finding(PROBLEM, "storage", f"locks in {root} do not exclude, so two sessions could both own", _MOVE)
+    elif not os.access(root, os.W_OK | os.X_OK):
+        yield Finding(PROBLEM, "storage", f"{root} is not writable", "Correct its owner or permissions.")
+    elif psutil.disk_usage(root).free < _LEAST_FREE_BYTES:
+        yield Finding(PROBLEM, "storage", f"the disk that holds {root} is full", "Free some space.")
+    elif (kind := _file_system(home.files.real_path(root))).startswith(_SHARED_KINDS):
+        fact = f"locks work on this machine, but {root} is on {kind}, where another machine may not see them"
+        yield Finding(WARNING, "storage", fact, f"Use this home from one machine only. Or: {_MOVE}")
+    else:
+        yield Finding(OK, "storage", f"{root} is writable, and its locks exclude")
+
+
+def _excludes_a_rival(home: Home) -> bool:
+    """The rival is another process, since some file systems let a process take its own lock twice."""
+    command = [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
+    try:
+        with home.mutex():
+            rival = subprocess.run(command, capture_output=True, text=True, timeout=_RIVAL_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise FmlockError(f"the lock probe did not run: {type(error).__name__}") from error
+    if rival.returncode:
+        raise FmlockError(f"the lock probe failed: {one_line(rival.stderr[-200:])}", "Reinstall fmlock.")
+    return rival.stdout.split()[-1:] == ["excluded"]
+
+
+def _file_system(path: str) -> str:
+    below = os.path.join(path, "")
+    mounts = [each for each in psutil.disk_partitions(all=True) if below.startswith(os.path.join(each.mountpoint, ""))]
+    return max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""
