@@ -1,5 +1,7 @@
 """Aligned text for people."""
 
+import time
+import unicodedata
 from collections.abc import Sequence
 
 import click
@@ -35,11 +37,21 @@ def tinted(word: str) -> str:
     return next((click.style(word, fg=colour) for colour, words in _COLOURS.items() if word in words), word)
 
 
+def moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(at, 0), 2**33)))
+
+
+def _width(cell: str) -> int:
+    """In a terminal's columns, of which an East Asian letter takes two and an accent none."""
+    letters = [letter for letter in click.unstyle(cell) if not unicodedata.combining(letter)]
+    return len(letters) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
+
+
 def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = ()) -> str:
     lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading else rows
-    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*lines, strict=True)]
+    widths = [max(_width(cell) for cell in column) for column in zip(*lines, strict=True)]
     padded = (
-        "  ".join(cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(line, widths, strict=True))
+        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
         for line in lines
     )
     return "\n".join(line.rstrip() for line in padded)

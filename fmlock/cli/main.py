@@ -58,6 +58,12 @@ def cli() -> None:
     """One acting AI agent session per project, and supervision for its background work.
 
     Exit status: 0 yes, 1 no, 2 misuse, 3 the session cannot be identified, 4 busy or an I/O error.
+
+    \b
+    Shell completion, for ~/.bashrc, ~/.zshrc (after compinit) or config.fish:
+      eval "$(_FMLOCK_COMPLETE=bash_source fmlock)"
+      eval "$(_FMLOCK_COMPLETE=zsh_source fmlock)"
+      _FMLOCK_COMPLETE=fish_source fmlock | source
     """
 
 

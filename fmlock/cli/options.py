@@ -1,6 +1,9 @@
 """What all commands share: where the home is, `--json`, and the one place where errors become exit statuses."""
 
 import math
+import os
+import select
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -18,6 +21,7 @@ from fmlock.lock.lock import Lock
 from fmlock.system import System
 
 F = TypeVar("F", bound=Callable[..., Any])
+_PIPED_ANSWER_SECONDS = 5.0
 
 
 class Invocation:
@@ -41,6 +45,11 @@ class Invocation:
         """No agent is above this command."""
         return not self.caller.harness
 
+    @property
+    def has_colour(self) -> bool:
+        """On a terminal, that is. Anywhere else click drops the colours."""
+        return not self.system.environ.get("NO_COLOR") and self.system.environ.get("TERM") != "dumb"
+
     def require_owner_or_person(self) -> None:
         if not (self.is_person or Lock(self.home).judge(self.caller).may_acquire):
             Lock(self.home).require(self.caller)
@@ -50,16 +59,18 @@ class Invocation:
         if self.as_json:
             click.echo(structured.dumps(data, indent=2))
         elif text:
-            click.echo(text, color=False if self.system.environ.get("NO_COLOR") else None)
+            click.echo(text, color=None if self.has_colour else False)
 
     def confirm(self, question: str, *, yes: bool) -> None:
         if yes:
             return
-        try:
-            agreed = click.confirm(question, err=True)
-        except click.Abort:
-            raise Misuse("there is nobody to ask, so nothing was changed", "Pass --yes to go ahead.") from None
-        if not agreed:
+        click.echo(f"{question} [y/N] ", nl=False, err=True)
+        answer = _read_answer()
+        if not (answer.endswith(b"\n") and os.isatty(0)):
+            click.echo(err=True)
+        if not answer:
+            raise Misuse("there is nobody to ask, so nothing was changed", "Pass --yes to go ahead.")
+        if answer.strip().lower() not in (b"y", b"yes"):
             raise Declined("nothing was changed")
 
     def fail(self, error: FmlockError) -> int:
@@ -67,6 +78,16 @@ class Invocation:
             facts = {key: value for key, value in vars(error).items() if key not in ("fact", "hint")}
             self.show({"error": type(error).__name__, "message": error.fact, "next_step": error.hint, **facts}, "")
         return complain(error)
+
+
+def _read_answer() -> bytes:
+    """A person may take their time. An agent's shell tool may leave a pipe open that nobody will ever write to."""
+    try:
+        if sys.platform != "win32" and not os.isatty(0) and not select.select([0], [], [], _PIPED_ANSWER_SECONDS)[0]:
+            return b""
+        return b"".join(os.read(0, 1024).partition(b"\n")[:2])
+    except OSError:
+        return b""
 
 
 class Declined(FmlockError):
@@ -96,12 +117,19 @@ def _remember(context: click.Context, option: click.Parameter, value: str | bool
         invocation.places[option.name] = value
 
 
+def _directories(context: click.Context, option: click.Parameter, start: str) -> Any:
+    return click.Path(file_okay=False).shell_complete(context, option, start)
+
+
 def place_options(command: F) -> F:
     for name, about in (
         ("--state-dir", "Keep state in DIR."),
         ("--home", "The home (default: the nearest .fmlock/)."),
     ):
-        command = click.option(name, metavar="DIR", expose_value=False, callback=_remember, help=about)(command)
+        option = click.option(
+            name, metavar="DIR", expose_value=False, callback=_remember, shell_complete=_directories, help=about
+        )
+        command = option(command)
     return command
 
 

@@ -4,16 +4,19 @@ import click
 
 from fmlock import reports
 from fmlock.cli import layout
-from fmlock.cli.options import Invocation, common, examples
-from fmlock.core.text import count, duration
+from fmlock.cli.options import Invocation, Seconds, common, examples
+from fmlock.core.text import count, duration, one_line
+from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
 from fmlock.harnesses.base import AUTO_ARM, TURN_END
 
 
 def render(status: reports.Status) -> str:
-    pairs = [("home", status.home), ("state", layout.tinted(status.state)), ("problem", status.problem)]
+    pairs = [("home", one_line(status.home, 1000)), ("state", layout.tinted(status.state))]
+    pairs.append(("problem", one_line(status.problem, 1000)))
     if owner := status.owner:
-        who = f"{owner.harness} session {owner.session}".strip() + ", " if owner.harness else ""
+        who = "a command under `fmlock exec`" if owner.harness == EXEC else f"{owner.harness} session {owner.session}"
+        who = f"{who.strip()}, " if owner.harness else ""
         age = "" if owner.age_seconds is None else f"{duration(owner.age_seconds)} (tenure {owner.generation})"
         pairs += [
             ("owner", f"{who}pid {owner.pid}, {layout.tinted(owner.liveness)}"),
@@ -33,10 +36,17 @@ def render(status: reports.Status) -> str:
     return layout.facts([*pairs, ("next", status.next_step)])
 
 
-@click.command("status", epilog=examples("fmlock status", "fmlock status --json"))
+@click.command("status", epilog=examples("fmlock status", "fmlock status --json", "fmlock status --watch"))
+@click.option("--watch", is_flag=True, help="Keep showing the owner, sessions, tasks and wakes, until Ctrl-C.")
+@click.option("--interval", type=Seconds(0.05, 3600), default=1.0, show_default=True, help="How often --watch looks.")
 @common
-def status_command(run: Invocation) -> None:
+def status_command(run: Invocation, watch: bool, interval: float) -> None:
     """Show who owns the home, and what to do next."""
+    if watch:
+        from fmlock.cli import watching
+
+        watching.watch(run, render, interval)
+        return
     try:
         status = reports.status(run.home, run.caller)
     except NoHome as error:

@@ -35,7 +35,7 @@ def run_statusline(places: dict[str, str]) -> int:
     try:
         payload = {} if os.isatty(0) else read_payload()
         session, start = dialect.hook_session(payload), dialect.project_directory(system.environ, payload)
-    except ValueError:
+    except (ValueError, OSError):
         session, start = None, dialect.project_directory(system.environ, {})
     try:
         home = locate(system, start=start, **places)

@@ -8,8 +8,8 @@ from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LockView
 from fmlock.core.ownership import OWNER, Claim, decide
 from fmlock.core.text import count, one_line
-from fmlock.core.values import DEAD, parse_pid
-from fmlock.errors import Misuse, StateError
+from fmlock.core.values import DEAD, EXEC, parse_pid
+from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Grant, Lock
@@ -32,13 +32,18 @@ def _look(home: Home) -> tuple[LockView | None, str]:
         return view, ""
     whom = f"a damaged lock ({view.problem}) of " if view.kind == DAMAGED else ""
     whom += describe_owner(home, view) if view.pid else "an unknown owner"
-    work = (
-        f"{count(len(activity.unsettled_tasks(home)), 'task')} and {count(len(activity.wake_states(home, '')), 'wake')}"
-    )
-    return view, (
-        f"This displaces {whom}; liveness: {view.liveness}.\n"
-        f"It is not killed, but is read-only from its next action. Its {work} pass to the next owner."
-    )
+    fate = "It is not killed, but is read-only from its next action."
+    if view.binding and view.binding.harness == EXEC:
+        fate = "It is not killed, and a command has no hooks to stop it: it can go on writing."
+    return view, f"This displaces {whom}; liveness: {view.liveness}.\n{fate}{_work_left(home)}"
+
+
+def _work_left(home: Home) -> str:
+    try:
+        tasks, wakes = len(activity.unsettled_tasks(home)), len(activity.wake_states(home, ""))
+    except StateError:
+        return ""  # no other fault may bar the way out
+    return f" Its {count(tasks, 'task')} and {count(wakes, 'wake')} pass to the next owner." if tasks or wakes else ""
 
 
 def _agree(run: Invocation, consequence: str, question: str, yes: bool) -> None:
@@ -65,7 +70,19 @@ def _successor(run: Invocation, wanted: str | None) -> Caller:
         raise Misuse(f"no live session here is called {one_line(wanted)!r}", "`fmlock sessions` lists them.")
     if matches and not matches[0][0].place.same_pids(place):
         raise Misuse("that session runs in another PID namespace or on another host", "Run `fmlock takeover` there.")
-    return caller_at(run.system, matches[0][0].pid, matches[0][1]) if matches else caller_at(run.system, pid, "")
+    successor = caller_at(run.system, *((matches[0][0].pid, matches[0][1]) if matches else (pid, "")))
+    if successor.anchor is None:
+        hint = "`fmlock sessions` lists those whose hooks have run here; any other can run `fmlock takeover` itself."
+        raise Unidentified(successor.problem, hint, harness=successor.harness)
+    return successor
+
+
+def _show(run: Invocation, grant: Grant, successor: Caller) -> None:
+    if run.as_json or successor is run.caller:
+        show_grant(run, grant)
+    else:
+        who = f"{successor.harness} session {successor.session}".strip()
+        run.show(None, f"{who} (pid {grant.pid}) {'now' if grant.fresh else 'already'} owns {run.home.path}")
 
 
 @click.command("takeover", epilog=examples("fmlock takeover --for 3f2a --reason 'the other one is stuck'"))
@@ -80,12 +97,14 @@ def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool
         raise unidentified(successor)
     view, consequence = _look(home)
     if view and view.tenured and decide(view, successor, Claim()).outcome == OWNER:
-        return show_grant(run, Grant(view.pid, view.tenured.snapshot()))
+        return _show(run, Grant(view.pid, view.tenured.snapshot()), successor)
     _agree(run, consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
+    if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
+        raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
     grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
     if grant.snapshot:
         ensure_keeper(home, grant.snapshot)
-    return show_grant(run, grant)
+    return _show(run, grant, successor)
 
 
 @click.command("release", epilog=examples("fmlock release", "fmlock release --force --reason 'its laptop is gone'"))

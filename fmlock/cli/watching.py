@@ -1,0 +1,111 @@
+"""`status --watch`: the owner, sessions, tasks, wakes and named locks, kept up to date."""
+
+import select
+import shutil
+import sys
+from collections.abc import Callable
+
+import attrs
+import click
+
+from fmlock import reports
+from fmlock.cli import layout
+from fmlock.cli.options import Invocation
+from fmlock.cli.sessions import render as render_sessions
+from fmlock.cli.tasks import render as render_tasks
+from fmlock.core import structured
+from fmlock.core.text import duration, one_line
+from fmlock.errors import FmlockError, NoHome
+from fmlock.holding.repository import named_lock_state
+from fmlock.holding.tickets import Ticket, every_queue
+from fmlock.locate import locate
+from fmlock.lock.reading import read_lock
+from fmlock.supervision.tasks import Task, recent
+from fmlock.supervision.wakes import Pending, pending
+
+# Over the old text rather than after clearing it, so that nothing flickers. Long lines are cut, not wrapped.
+_BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[?7h"
+
+
+@attrs.frozen
+class Scene:
+    status: reports.Status
+    sessions: list[reports.Session] = attrs.Factory(list)
+    tasks: list[Task] = attrs.Factory(list)
+    wakes: list[Pending] = attrs.Factory(list)
+    named_locks: dict[str, list[Ticket]] = attrs.Factory(dict)  # the holder, then those who wait
+
+
+def _look(run: Invocation) -> Scene:
+    """Never raises: whatever is wrong now may be right at the next look."""
+    try:
+        home = locate(run.system, **run.places)
+    except NoHome as error:
+        return Scene(reports.Status(error.start, "", "no home", error.hint))
+    status = reports.status(home, run.caller)
+    try:
+        owner = read_lock(home).tenured
+        wakes = pending(home, owner.tenure.nonce if owner else "")
+        queues = {queue.name: queue.living() for queue in every_queue(run.system, named_lock_state(home))}
+        held = {name: tickets for name, tickets in queues.items() if tickets}
+        return Scene(status, reports.sessions(home), recent(home), wakes, held)
+    except FmlockError as error:
+        return Scene(attrs.evolve(status, problem=error.fact))
+
+
+def _lists(scene: Scene, now: float) -> list[str]:
+    wakes = [
+        (one_line(each.wake.id, 16), each.state, duration(now - each.wake.at), one_line(each.wake.headline))
+        for each in scene.wakes
+    ]
+    locks = [(name, str(len(queue) - 1), queue[0].describe()) for name, queue in scene.named_locks.items()]
+    return [
+        render_sessions(scene.sessions),
+        render_tasks(scene.tasks, now),
+        layout.table(wakes, ("WAKE", "STATE", "AGE", "EVENT")) if wakes else "No wakes.",
+        *([layout.table(locks, ("LOCK", "WAITING", "HOLDER"))] if locks else []),
+    ]
+
+
+def _ageless(data: object) -> object:
+    if isinstance(data, dict):
+        return {key: _ageless(value) for key, value in data.items() if key != "age_seconds"}
+    return [_ageless(each) for each in data] if isinstance(data, list) else data
+
+
+def _draw(run: Invocation, text: str) -> None:
+    lines = (text if run.has_colour else click.unstyle(text)).split("\n")
+    room = max(2, shutil.get_terminal_size().lines - 1)
+    if len(lines) > room:
+        lines[room - 1 :] = [f"... {len(lines) - room + 1} more lines"]
+    click.echo(_BEGIN_FRAME + "".join(line + _END_LINE for line in lines) + _END_FRAME, nl=False, color=True)
+
+
+def _reader_stays(run: Invocation, seconds: float) -> bool:
+    """Sleeps. Only a write would otherwise reveal a closed pipe, and there may never be another."""
+    if sys.platform != "linux":
+        run.system.sleep(seconds)
+        return True
+    errors = select.poll()
+    errors.register(sys.stdout, 0)
+    return not errors.poll(seconds * 1000)
+
+
+def watch(run: Invocation, render: Callable[[reports.Status], str], interval: float) -> None:
+    """A terminal is redrawn. Anything else gets a new report at each change: under `--json`, one on each line."""
+    redraws = sys.stdout.isatty() and not run.as_json and run.system.environ.get("TERM") != "dumb"
+    last = None
+    try:
+        while True:
+            scene, now = _look(run), run.system.now()
+            text = "\n\n".join([render(scene.status), *_lists(scene, now)])
+            if redraws:
+                _draw(run, text)
+            elif last != (last := _ageless(structured.plain(scene))):
+                stamped = f"--- {layout.moment(now)}\n{text}\n"
+                click.echo(structured.dumps(scene) if run.as_json else click.unstyle(stamped))
+            if not _reader_stays(run, interval):
+                return
+    except KeyboardInterrupt:
+        if redraws:
+            click.echo()
