@@ -86,7 +86,7 @@ class Commands:
         entry = _listed(words, self._deny) or _listed([os.path.basename(words[0]), *words[1:]], self._deny)
         if entry is None:
             return NO_OBJECTION
-        self._denials.append(Verdict(DENY, f"the settings deny {quote(entry)}"))
+        self._denials.append(Verdict(DENY, f"the settings deny {quote(entry)}", forbidden=True))
         return self._denials[-1]
 
     def _by_rule(self, call: Call) -> Iterator[Verdict]:
@@ -229,33 +229,42 @@ class Commands:
     def _fmlock(self, call: Call, words: list[str]) -> Iterator[Verdict]:
         arguments = read_arguments(rules.FMLOCK_OPTIONS, words, options_first=True)
         verb, *rest = arguments.operands or ["status"]
+        # As click reads them: the first word that is no option starts the command, and the rest is that command's.
+        given = read_arguments(rules.FMLOCK_WRAPPER, rest, options_first=True)
         own = rest[: rest.index("--")] if "--" in rest else rest
         forced = verb == "release" and any(each in ("--force", "-f") or ANY in each for each in own)
-        if own == ["--help"]:
+        if own in (["--help"], ["-h"]):
             return
         if verb in rules.FMLOCK_FOR_PERSON or forced or is_dynamic(verb) or is_pattern(verb):
             yield _FOR_PERSON
         elif verb == "init":
-            given = read_arguments(rules.FMLOCK_OPTIONS, rest)
+            given = read_arguments(rules.FMLOCK_INIT, rest)
+            if given.first("--dry-run"):
+                return
             places = given.operands + given.values("--home") + arguments.values("--home")
             yield from (blame("fmlock init", self._targets.write(locate(each, call.cwd))) for each in places or ["."])
-            if given.first("--user --global"):
+            if given.first("--user"):
                 yield unknown("fmlock init --user")
         elif verb not in rules.FMLOCK_GUARDED.split():
             yield unknown(f"fmlock {verb}")
-        elif verb in ("exec", "run"):
-            given = read_arguments(rules.FMLOCK_WRAPPER, own)
-            command = (
-                rest[len(own) + 1 :]
-                if "--" in rest
-                else read_arguments(rules.FMLOCK_WRAPPER, rest, options_first=True).operands
-            )
-            inner = self.judge(call.replace(words=command))
-            # Without these options the command runs only for whoever holds the home.
-            if given.first("--name" if verb == "exec" else "--foreground") or given.hidden_option:
+        elif verb in rules.FMLOCK_ACQUIRING:
+            inner = self.judge(call.replace(words=given.operands)) if verb in ("exec", "run") else NO_OBJECTION
+            # In a sandbox `run --foreground` cannot acquire, so the hook must see it as the first write.
+            judged = given.first("--name" if verb == "exec" else "--foreground")
+            if judged or given.hidden_option or not self._names_this_home(call, arguments, given):
                 yield inner
-            elif inner.needs_person:
-                yield _FOR_PERSON
+            else:
+                # The command runs only for whoever holds this home.
+                yield _FOR_PERSON if inner.needs_person else NO_OBJECTION.replace(takes_home=True)
+                yield inner if inner.touches_state else NO_OBJECTION
+
+    def _names_this_home(self, call: Call, *options: Arguments) -> bool:
+        """Holding some other home gives a command no right to this one."""
+        if any(each.first("--state-dir") for each in options):
+            return False
+        named = [home for each in options for home in each.values("--home")]
+        directory = locate(named[-1], call.cwd) if named else call.cwd
+        return not is_dynamic(directory) and self._targets.territory.leads_home(directory, exactly=bool(named))
 
 
 def _narrowed(action: Action) -> Action:

@@ -97,10 +97,12 @@ FIND_VALUED = (
 )
 
 FMLOCK_OPTIONS = Rule(FMLOCK, valued="--home --state-dir")
-FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout --reason")
+FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout")
+FMLOCK_INIT = Rule(WRITES, valued="--home --state-dir --agent")
 FMLOCK_GUARDED = (
     "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
 )
+FMLOCK_ACQUIRING = ("acquire", "exec", "run", "watch")
 FMLOCK_FOR_PERSON = ("takeover", "trust")
 
 _PROJECT = Rule(CHANGES_PROJECT)

@@ -14,6 +14,8 @@ class Verdict(Value):
     reason: str
     needs_person: bool = False  # fmlock's own takeover, release --force or trust is in it
     touches_state: bool = False
+    forbidden: bool = False  # the `deny` setting matches a part of it
+    takes_home: bool = False  # an fmlock command in it acquires a home that is free
 
 
 NO_OBJECTION = Verdict(PASS, "nothing in it writes in the home")
@@ -29,6 +31,8 @@ def strictest(*verdicts: Verdict) -> Verdict:
     return chosen.replace(
         needs_person=any(each.needs_person for each in verdicts),
         touches_state=any(each.touches_state for each in verdicts),
+        forbidden=any(each.forbidden for each in verdicts),
+        takes_home=any(each.takes_home for each in verdicts),
     )
 
 

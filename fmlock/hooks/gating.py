@@ -4,7 +4,7 @@ import os
 
 from fmlock.errors import FmlockError
 from fmlock.gate.territory import Territory
-from fmlock.gate.verdict import DENY, PASS, Verdict, strictest
+from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, strictest
 from fmlock.harnesses.base import EDIT, Reply, ToolCall, text_in
 from fmlock.hooks.call import Call
 from fmlock.lock.lock import Standing
@@ -13,24 +13,28 @@ CHOICES = (
     "You can wait for the owner to end, work in a worktree of your own (`git worktree add`), leave the owner a note "
     "(`{fmlock} note TEXT`), or ask the user to take over for you (`{fmlock} takeover{whom}`)."
 )
+_COMEBACK = Verdict(ASK, "only the user may give the home back to a session that they put out", needs_person=True)
 
 
 def gate(call: Call, tool: ToolCall, standing: Standing | None, trouble: FmlockError | None) -> Reply:
     """There is no `standing` when the lock could not be read; `trouble` then says why."""
     verdict = _judge(call, tool)
-    if verdict.answer == PASS:
-        return Reply("not the owner: no objection")
-    # Whatever is not known only to read counts as the first write.
-    if standing and standing.may_acquire and not (verdict.needs_person or verdict.touches_state):
+    # Whatever is not known only to read counts as the first write, unless owning the home would not excuse it.
+    writes = verdict.answer != PASS and not (verdict.needs_person or verdict.touches_state or verdict.forbidden)
+    if standing and standing.may_acquire and (writes or verdict.takes_home):
         from fmlock.hooks import arrival
 
-        if not arrival.was_evicted(call, standing):
+        if arrival.was_evicted(call, standing):
+            verdict = strictest(verdict, _COMEBACK) if verdict.takes_home else verdict
+        elif writes:
             reply = arrival.take_home(call)
             standing = call.lock.check(call.caller)
             if standing.is_owner:
                 return reply
             if standing.may_acquire:
                 trouble = FmlockError(reply.reason.removeprefix("read-only: "), "Try again shortly.")
+    if verdict.answer == PASS:
+        return Reply("not the owner: no objection")
     return _object(call, verdict, standing, trouble)
 
 
@@ -49,6 +53,14 @@ def _judge(call: Call, tool: ToolCall) -> Verdict:
     return strictest(*verdicts)
 
 
+def _advice_while_free(verdict: Verdict) -> str:
+    if verdict.forbidden or verdict.touches_state:
+        return "Leave that part out, or ask the user to run it."
+    if verdict.needs_person:
+        return "Run the fmlock command by itself, so that the user can be asked."
+    return "Ask the user how to go on; their next prompt gives this session a home that is free."
+
+
 def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: FmlockError | None) -> Reply:
     from fmlock.errors import Held
     from fmlock.system.own_command import typed_command
@@ -63,6 +75,6 @@ def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: Fm
         choices = CHOICES.format(fmlock=typed_command(call.home.system.environ.get("PATH", "")), whom=whom)
         advice = choices if isinstance(refusal, Held) else refusal.hint
         if standing and standing.may_acquire and not trouble:
-            advice = "Ask the user how to go on; their next prompt gives this session a home that is free."
+            advice = _advice_while_free(verdict)
         text = f"fmlock: this session is read-only, and {verdict.reason}: {refusal.fact}. {advice}"
     return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
