@@ -85,6 +85,8 @@ def report(run: Invocation) -> None:
 def wait(run: Invocation, timeout: float | None) -> int:
     """Wait for the network worker and show its report. Exits 1 unless every step succeeded."""
     began = run.system.monotonic()
+    if snapshot := Lock(run.home).judge(run.caller).snapshot:
+        delivery.await_inline(run.home, snapshot, wakes.NETWORK, [OWNER_WORKER])
     while (found := _report(run)) and found.state == RUNNING:
         if timeout is not None and run.system.monotonic() - began >= timeout:
             raise Busy(f"the network worker is still running after {duration(timeout)}")

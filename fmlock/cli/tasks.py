@@ -8,6 +8,7 @@ from fmlock.core.text import duration, one_line, printable, quoted
 from fmlock.errors import Busy
 from fmlock.lock.lock import Lock
 from fmlock.supervision import delivery, launching, runner, tasks, wakes
+from fmlock.supervision.activity import QUEUED
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
 
 name_option = click.option("--name", help="The task's name (default: from the command).")
@@ -115,9 +116,13 @@ def cancel(run: Invocation, name: str) -> None:
 @click.option("--timeout", type=SECONDS, default=100.0, show_default=True, help="Give up after this long.")
 @common
 def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
-    """Wait in the foreground for tasks (default: all in flight). Exits 1 unless all are done."""
+    """Wait in the foreground for tasks (default: all in flight or with news). Exits 1 unless all are done."""
     home, system = run.home, run.system
-    wanted = names or [task.name for task in tasks.in_flight(home)]
+    snapshot = Lock(home).judge(run.caller).snapshot
+    wanted = names or _outstanding(run)
+    _find_all(run, wanted)
+    if snapshot:
+        delivery.await_inline(home, snapshot, wakes.TASK, wanted)
     deadline = system.monotonic() + timeout
     while any(task.in_flight and task.verb not in WAKING_VERBS for task in _find_all(run, wanted)):
         if system.monotonic() >= deadline:
@@ -129,10 +134,18 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
         for task in ended
     ]
     run.show(ended, "\n".join(part.rstrip() for part in parts) or "No tasks in flight.")
-    if snapshot := Lock(home).judge(run.caller).snapshot:
-        for task in ended:
-            delivery.consume(home, snapshot, wakes.TASK, task.name)
+    if snapshot and Lock(home).lasts(snapshot):
+        delivery.consume(home, snapshot, wakes.TASK, *wanted)
     return 0 if all(task.state == DONE for task in ended) else 1
+
+
+def _outstanding(run: Invocation) -> list[str]:
+    """A task that ended a moment ago is as much waited for as one that will in a moment."""
+    # In this order, since collecting moves a task from the first list to the second.
+    names = {task.name for task in tasks.unsettled(run.home)}
+    pending = wakes.pending(run.home)
+    names |= {each.wake.subject for each in pending if each.wake.kind == wakes.TASK and each.file.endswith(QUEUED)}
+    return [task.name for task in tasks.every(run.home) if task.name in names]
 
 
 def _find_all(run: Invocation, names: "list[str] | tuple[str, ...]") -> list[tasks.Task]:

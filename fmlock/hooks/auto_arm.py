@@ -3,12 +3,14 @@
 from fmlock.core.lockfiles import DAMAGED, FREE
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, NotOwner
-from fmlock.harnesses.base import BY_COMMAND, NEVER, Reply
+from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, NEVER, Reply
 from fmlock.hooks.call import Call
 from fmlock.supervision import activity
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
+# Where nobody waits for this hook, it outwaits a busy home for this long.
+_BUSY_SECONDS = 150.0
 
 
 def run(call: Call) -> Reply:
@@ -26,14 +28,18 @@ def run(call: Call) -> Reply:
         return Reply("there is no lock" if standing.view.kind == FREE else "the lock is damaged")
     if not (standing.is_owner or standing.may_acquire):
         return Reply(f"not the owner, which is pid {standing.view.pid}")
-    try:
-        # Only now, with work to watch and nobody else supervising, is a dead owner's lock worth taking.
-        snapshot = standing.snapshot or call.lock.acquire(call.caller, upgrade=True).snapshot
-        if snapshot is None:
-            return Reply("the lock is a legacy one, with no tenure to fence a watcher with")
-        return _arm(call, snapshot)
-    except (NotOwner, Busy) as refusal:
-        return Reply(refusal.fact)
+    deadline = home.system.monotonic() + (min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0)
+    while True:
+        try:
+            # Only now, with work to watch and nobody else supervising, is a dead owner's lock worth taking.
+            snapshot = standing.snapshot or call.lock.acquire(call.caller, upgrade=True).snapshot
+            if snapshot is None:
+                return Reply("the lock is a legacy one, with no tenure to fence a watcher with")
+            return _arm(call, snapshot)
+        except (NotOwner, Busy) as refusal:
+            if isinstance(refusal, NotOwner) or home.system.monotonic() >= deadline or activity.is_away(home):
+                return Reply(refusal.fact)
+        home.system.sleep(1.0)
 
 
 def _arm(call: Call, snapshot: Snapshot) -> Reply:
@@ -44,8 +50,11 @@ def _arm(call: Call, snapshot: Snapshot) -> Reply:
     home, caller = call.home, call.caller
     assert caller.life and caller.process
     ensure_keeper(home, snapshot)
-    delivery.confirm(home, snapshot, continued_before=call.began if call.dialect.was_continued(call.payload) else None)
-    target = watcher.Target(snapshot, caller.harness, caller.life, call.waking, caller.process.executable)
+    continued = call.dialect.was_continued(call.payload)
+    # This hook may run beside the session, whose next turn can have begun by now.
+    delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
+    executable = caller.process.executable
+    target = watcher.Target(snapshot, caller.harness, caller.life, call.waking, executable, continued=continued)
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply("armed")

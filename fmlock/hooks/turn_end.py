@@ -1,7 +1,8 @@
 """Keep the owner's turn from ending while its work is unwatched."""
 
+from fmlock.core.lockfiles import DAMAGED, FREE
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.errors import Fenced
+from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
 from fmlock.hooks.call import Call
 from fmlock.lock.lock import Standing
@@ -35,17 +36,39 @@ def _guard(call: Call) -> Reply:
             with call.lock.fenced(snapshot):
                 home.files.remove(home.state.guard)
         return Reply("nothing is in flight")
-    standing = call.lock.check(call.caller)
-    if standing.snapshot:
-        from fmlock.supervision import delivery
+    from fmlock.supervision import guard
 
-        continued = call.dialect.was_continued(call.payload)
-        delivery.confirm(home, standing.snapshot, continued_before=call.began if continued else None)
+    try:
+        return _with_work(call)
+    except (StateError, Busy) as error:
+        # A block that cannot be counted could repeat for ever, so there is none.
+        fact = f"Work is in flight, and the guard cannot check on it: {error.fact}."
+        return Reply(f"failed: {error.fact}", failure=guard.alarm(home, fact))
+
+
+def _with_work(call: Call) -> Reply:
+    from fmlock.supervision import delivery, guard
+
+    home, standing = call.home, call.lock.check(call.caller)
+    if standing.snapshot:
+        # What was sent just now came from the auto-arm that fired beside this hook, and is for the next turn.
+        sent_by = call.began - guard.PATIENCE_SECONDS if call.dialect.was_continued(call.payload) else None
+        delivery.confirm(home, standing.snapshot, before=call.began, continued_before=sent_by)
     if activity.is_away(home):
         return Reply("away mode is on")
+    deadline = home.system.monotonic() + guard.PATIENCE_SECONDS
+    while _auto_arm_may_take(call, standing) and home.system.monotonic() < deadline:
+        home.system.sleep(0.03)
+        standing = call.lock.judge(call.caller)
     if standing.snapshot is None or call.caller.anchor is None:
         return _not_owner(call, standing)
     return _owner(call, standing, standing.snapshot)
+
+
+def _auto_arm_may_take(call: Call, standing: Standing) -> bool:
+    """It reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all."""
+    takeable = standing.may_acquire or (standing.is_owner and standing.snapshot is None)
+    return takeable and standing.view.kind not in (FREE, DAMAGED) and call.waking != NEVER
 
 
 def _owner(call: Call, standing: Standing, snapshot: Snapshot) -> Reply:

@@ -1,9 +1,11 @@
 """The lease that a mutating outside command holds, since it cannot check a snapshot as it writes.
 
 While it is held nobody new may own the home. The command's processes inherit its kernel lock, so killing
-the worker alone does not end it. It is bounded, so a stopped worker cannot wedge the home.
+the worker alone does not end it. It is bounded, so a stopped worker cannot wedge the home, and whoever finds
+it abandoned or overdue ends what is left of the command before going on.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,6 +17,11 @@ from fmlock.lock.lock import Lock
 
 # Time after the deadline for the command's process tree to be ended.
 GRACE_SECONDS = 5.0
+
+
+def mark_of(nonce: str, until: float) -> str:
+    """What the command's processes must carry: see `Command`."""
+    return f"{nonce}-{until!r}"
 
 
 def require_none(home: Home) -> None:
@@ -29,19 +36,37 @@ def require_none(home: Home) -> None:
         written = system.files.info(path)
         left = (written.modified if written else 0) + home.settings.network_timeout + GRACE_SECONDS - system.now()
     running = system.processes.liveness(lease.process) != DEAD
+    if (left <= 0 or not running) and lease.process.place.same_pids(system.processes.place):
+        from fmlock.system.warden import end_tree
+
+        # Its warden does this too, unless it was killed or stopped along with the worker.
+        end_tree(mark=mark_of(lease.tag, lease.until))
     locked = presence.by_kernel_lock(system, path, lease)
     if left > 0 and (locked == ALIVE or (running and locked != DEAD)):
         fact = f"busy: a mutating startup step of the last owner is still running (pid {lease.process.pid})"
         raise Leased(fact, f"It ends within {left:.0f}s; `fmlock acquire --wait` waits.", pid=lease.process.pid)
+    if not running:
+        home.files.remove(path)
+
+
+def _drop_claim_of(home: Home, pid: int) -> None:
+    """A stopped worker's claim was borrowed through its lease. With that replaced, it would shut everyone out."""
+    directory = home.files.link_target(home.state.firstmate_claim)
+    if directory and home.files.read_part(os.path.join(directory, "pid"), 0, 32) == f"{pid}\n".encode():
+        firstmate.drop_claim(home, directory)
 
 
 @contextmanager
 def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]]:
-    """Yields the descriptors that the command must inherit, or raises Fenced. It must end by `until`."""
+    """Yields the descriptors that the command must inherit, or raises Fenced or Busy. It must end by `until`."""
     system, path = home.system, home.state.lease
     # Checked and taken in one critical section, so that no new owner fits between the two.
     with Lock(home).fenced(snapshot):
+        require_none(home)  # there is one lease, so the owner's own steps take turns too
+        overdue = presence.read(system, path)
         held = presence.announce(system, path, snapshot.tenure.nonce, until=until)
+        if overdue and home.shared_with_firstmate:
+            _drop_claim_of(home, overdue.process.pid)
     claim = None
     try:
         if home.shared_with_firstmate:

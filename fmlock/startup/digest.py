@@ -4,6 +4,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import count, one_line, quoted
 from fmlock.core.value import Value
 from fmlock.core.values import Snapshot
+from fmlock.errors import Fenced, FmlockError
 from fmlock.lock.home import Home
 from fmlock.startup import local
 from fmlock.supervision import activity
@@ -67,7 +68,12 @@ def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> li
         return []
     from fmlock.startup import network
 
-    launched = network.launch(home, caller, snapshot)
+    try:
+        launched = network.launch(home, caller, snapshot)
+    except Fenced:
+        raise
+    except FmlockError as error:
+        return [f"The network steps could not be started: {one_line(error.fact, 300)}."]
     return ["Network steps are running in the background; their report will follow."] if launched else []
 
 
@@ -91,7 +97,8 @@ def _tasks(home: Home) -> list[str]:
     running = tasks.in_flight(home)
     listed = [one_line(f"{task.name} ({task.state}) {task.command or task.note}", 120) for task in running]
     heading = f"{count(len(running), 'task')} in flight:"
-    return [heading, quoted("\n".join(listed[:_LISTED_TASKS]), 2000)] if running else []
+    rest = [f"and {len(listed) - _LISTED_TASKS} more"] if len(listed) > _LISTED_TASKS else []
+    return [heading, quoted("\n".join(listed[:_LISTED_TASKS] + rest), 2000)] if running else []
 
 
 def _sections(sections: list[local.Section], room: int) -> list[str]:

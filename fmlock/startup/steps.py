@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
-from fmlock.errors import Fenced
+from fmlock.errors import Busy, Fenced
 from fmlock.lock import lease
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
@@ -29,12 +29,23 @@ def run_steps(home: Home, snapshot: Snapshot | None, steps: Sequence[Step], unti
         elif home.system.monotonic() >= until:
             yield StepResult(name, TIMEOUT, "skipped: the deadline had passed")
         else:
-            yield _run(home, snapshot, step, name, until)
+            yield _run_in_turn(home, snapshot, step, name, until)
+
+
+def _run_in_turn(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
+    while True:
+        try:
+            return _run(home, snapshot, step, name, until)
+        except Busy as refusal:  # raised only before the command starts
+            if home.system.monotonic() >= until:
+                return StepResult(name, TIMEOUT, f"skipped: {refusal.fact}")
+        home.system.sleep(0.2)
 
 
 def _run(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
     tail = Tail(OUTPUT_BYTES)
-    with lease.hold(home, snapshot, until) if snapshot and step.mutates else nullcontext(()) as keep:
+    leased = snapshot if step.mutates else None
+    with lease.hold(home, leased, until) if leased else nullcontext(()) as keep:
         # What a mutating step left running would go on mutating after the lease.
         command = Command(
             step.command,
@@ -44,6 +55,7 @@ def _run(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: fl
             until=until,
             keep=keep,
             sweep=step.mutates,
+            mark=lease.mark_of(leased.tenure.nonce, until) if leased else "",
         )
         outcome = command.wait()
     result = OK if outcome.succeeded else TIMEOUT if outcome.how == TIMED_OUT else FAILED

@@ -1,14 +1,14 @@
 """Is there anything to supervise? Every Stop and prompt asks, so this lists directories and parses little."""
 
 from fmlock.core.codec import Stored
+from fmlock.errors import StateError
 from fmlock.lock.home import Home
 from fmlock.lock.records import read_record
 from fmlock.lock.state_dir import META, OWNER_WORKER
-from fmlock.system.files import DRAFT_SUFFIX
 
 MAX_NAME_LENGTH = 200
 
-# A wake's state is part of its file name: ID.queued, or ID.STATE.NONCE once a tenure has touched it.
+# A wake's state is part of its file name: ID.queued, or ID.STATE.NONCE.MILLISECONDS once a tenure has touched it.
 QUEUED = "queued"
 SENT, RESENT = "sent", "resent"  # handed to the harness, which has yet to show it
 BRIEFED = "briefed"  # in a start digest, which the next turn will read
@@ -22,6 +22,7 @@ class Cursor(Stored):
     checksum: int = 0  # of the bytes just before the offset, to notice a file that was rewritten
     serial: int = 0
     finished: bool = False
+    status_size: int = 0  # -1 while its last line may be half written
     status_modified: float = 0.0
     meta_modified: float = 0.0
 
@@ -44,11 +45,14 @@ def cursor_names(home: Home) -> list[str]:
 
 def is_settled(home: Home, task: str) -> bool:
     """Has it finished, with nothing written since?"""
-    cursor = read_record(home.files, home.state.cursor(task), Cursor)
-    if not (cursor and cursor.finished):
-        return False
-    status = home.files.info(home.state.task_status(task))
-    return status is not None and (status.size, status.modified) == (cursor.offset, cursor.status_modified)
+    try:
+        cursor = read_record(home.files, home.state.cursor(task), Cursor)
+        if not (cursor and cursor.finished):
+            return False
+        status = home.files.info(home.state.task_status(task))
+    except StateError:
+        return False  # the collector says what is wrong with it
+    return status is not None and (status.size, status.modified) == (cursor.status_size, cursor.status_modified)
 
 
 def unsettled_tasks(home: Home) -> list[str]:
@@ -65,7 +69,7 @@ def wake_states(home: Home, nonce: str) -> dict[str, str]:
         parts = name.split(".")
         if parts[1:] == [QUEUED]:
             states[name] = QUEUED
-        elif len(parts) == 3 and parts[1] in (SENT, RESENT, BRIEFED, SHOWN) and not name.endswith(DRAFT_SUFFIX):
+        elif len(parts) == 4 and parts[1] in (SENT, RESENT, BRIEFED, SHOWN) and parts[3].isdecimal():
             states[name] = parts[1] if parts[2] == nonce else QUEUED
     return states
 

@@ -6,23 +6,26 @@ two, the same lines give the same wake again.
 
 import zlib
 
+import attrs
+
 from fmlock.core.text import one_line
-from fmlock.errors import NotRegular
-from fmlock.lock import trust
+from fmlock.errors import StateError
+from fmlock.lock import said, trust
 from fmlock.lock.home import Home
 from fmlock.lock.records import read_record
 from fmlock.startup import network_report
 from fmlock.supervision import activity, archive, tasks, wakes
-from fmlock.supervision.activity import Cursor
-from fmlock.supervision.status_lines import FAILED, FINAL_VERBS, Event, parse_status, report
+from fmlock.supervision.activity import QUEUED, Cursor
+from fmlock.supervision.status_lines import CANCELLED, CANCELLING, FAILED, FINAL_VERBS, Event, parse_status, report
 from fmlock.system.files import FileInfo
 
-# Of lines not yet seen, only so much is read, from the end.
-UNSEEN_BYTES = 1024 * 1024
 # A line without its line end may be half written, until the file has been still for this long.
 SETTLE_SECONDS = 1.0
+# Each wake is synced to disk, and everyone else waits for the mutex meanwhile.
+_WAKES_AT_ONCE = 100
 _CHECKED_BYTES = 256
 _EVENTS_PER_WAKE = 20
+_TROUBLED = "troubled tasks"
 
 
 def has_outside_watcher(home: Home) -> bool:
@@ -30,60 +33,98 @@ def has_outside_watcher(home: Home) -> bool:
 
 
 def collect(home: Home) -> bool:
-    """Returns whether a line is waiting to settle, so that another look should follow soon."""
+    """Returns whether there is more to read, so that another look should follow soon."""
     network_report.notice_lost_worker(home)
     outside = has_outside_watcher(home)
-    unsettled = False
+    vacancies = wakes.MAX_QUEUED - len(activity.wake_states(home, ""))
+    more, queued, troubles = False, 0, {}
     for name in activity.unsettled_tasks(home):
-        if wakes.is_full(home):
-            break
-        task = tasks.describe(home, name)
-        if task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-            report(home, name, FAILED, "lost: its process vanished without a result")
-        if not (outside and task and not task.is_own):
-            unsettled |= _read_on(home, name, own=bool(task and task.is_own))
-    archive.tidy(home)
-    return unsettled
+        try:
+            task = tasks.describe(home, name)
+            if task and task.state == tasks.LOST and task.verb == CANCELLING:
+                report(home, name, CANCELLED, "on request")
+            elif task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
+                report(home, name, FAILED, "lost: its process vanished without a result")
+            own = task if task and task.is_own else None
+            if not own and ((outside and task) or queued >= vacancies):
+                continue
+            if not own and queued >= _WAKES_AT_ONCE:
+                more = True
+                continue
+            woke, settling = _read_on(home, name, own)
+            queued, more = queued + woke, more or settling
+        except StateError as error:  # one bad task must not hide the others
+            troubles[name] = error.fact
+    try:
+        _report_troubles(home, troubles)
+        archive.tidy(home)
+    except StateError:
+        pass  # both are tried again at the next look, and no wake that is queued depends on them
+    return more
 
 
-def _read_on(home: Home, task: str, *, own: bool) -> bool:
+def _report_troubles(home: Home, troubles: dict[str, str]) -> None:
+    """One wake when a task's files become unusable, and no other while they stay so."""
+    keys = {name: _digest(name) for name in sorted(troubles)[:1000]}
+    told, now = str(said.recall(home).get(_TROUBLED, "")), " ".join(keys.values())
+    if now == told:
+        return
+    said.remember(home, _TROUBLED, now)  # first, so that a failure to remember cannot wake in a loop
+    if fresh := [one_line(troubles[name], 400) for name, key in keys.items() if key not in told]:
+        headline = "Some task files cannot be used, so those tasks cannot wake you until that is fixed."
+        wakes.enqueue(home, wakes.new(home, wakes.TASK, "", headline, "\n".join(fresh)))
+
+
+def _read_on(home: Home, task: str, own: tasks.Task | None) -> tuple[bool, bool]:
+    """Returns whether it queued a wake, and whether a line is waiting to settle."""
     files, state = home.files, home.state
     stored = read_record(files, state.cursor(task), Cursor)
     cursor = stored or read_record(files, state.finished_cursor(task), Cursor) or Cursor()
     meta, status = files.info(state.task_meta(task)), files.info(state.task_status(task))
     status = status or FileInfo("", 0, 0, 0.0)
     moved = cursor.replace(status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
-    unsettled = False
-    try:
-        # Another task of the same name, with the same words, shows only in both files' times.
-        reborn = cursor.finished and meta and status.size == cursor.offset and _both_changed(cursor, moved)
-        offset = cursor.offset if not reborn and _checksum(home, task, cursor.offset) == cursor.checksum else 0
-        start = max(offset, status.size - UNSEEN_BYTES)
-        data = files.read_part(state.task_status(task), start, max(0, status.size - start)) or b""
-        if meta and abs(home.system.now() - status.modified) < SETTLE_SECONDS:
-            whole = data[: data.rfind(b"\n") + 1]
-            unsettled, data = whole != data, whole
-        end = start + len(data)
-        events = parse_status(data.partition(b"\n")[2] if start > offset else data)
-        finished = events[-1].verb in FINAL_VERBS if events else bool(offset) and cursor.finished
-        moved = moved.replace(offset=end, checksum=_checksum(home, task, end), finished=finished)
-        news = [event for event in events if event.wakes]
-        if start > offset:
-            news.insert(0, Event("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
-    except NotRegular:
-        moved = moved.replace(offset=-1, finished=False)
-        news = [] if cursor.offset < 0 else [Event("unreadable", "its status file is not a regular file")]
-    if news:
-        moved = moved.replace(serial=cursor.serial + 1)
-        wakes.enqueue(home, _wake(home, task, news, own, f"{cursor.serial} {moved.meta_modified}"))
+    # Another task of the same name, with the same words, shows only in both files' times.
+    reborn = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
+    offset = cursor.offset if not reborn and _checksum(home, task, cursor.offset) == cursor.checksum else 0
+    start = max(offset, status.size - tasks.STATUS_BYTES)
+    data = files.read_part(state.task_status(task), start, max(0, status.size - start)) or b""
+    last = data[data.rfind(b"\n") + 1 :]
+    settling = bool(meta and last and abs(home.system.now() - status.modified) < SETTLE_SECONDS)
+    # What is no event yet may be the start of one, however long its writer pauses.
+    if settling or (len(last) < _CHECKED_BYTES and not parse_status(last)):
+        data = data[: len(data) - len(last)]
+    end = start + len(data)
+    events = parse_status(data.partition(b"\n")[2] if start > offset else data)
+    news = [event for event in events if event.wakes]
+    if start > offset:
+        news.insert(0, Event("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
+    moved = moved.replace(
+        offset=end,
+        checksum=_checksum(home, task, end),
+        serial=cursor.serial + bool(news),
+        finished=events[-1].verb in FINAL_VERBS if events else bool(offset) and cursor.finished,
+        status_size=-1 if settling else status.size,
+    )
+    wake = _wake(home, task, news, own, f"{cursor.serial} {moved.meta_modified}") if news else None
     if moved != stored:
-        files.make_directory(state.cursors)
-        files.publish(state.cursor(task), moved.to_bytes(), durable=False)
+        _advance(home, task, moved, wake)
     if meta is None:
         archive.retire_cursor(home, task)
     elif own and moved.finished:
         archive.put_away(home, task)
-    return unsettled
+    return bool(wake), settling
+
+
+def _advance(home: Home, task: str, cursor: Cursor, wake: wakes.Wake | None) -> None:
+    try:
+        if wake:
+            wakes.enqueue(home, wake)
+        home.files.make_directory(home.state.cursors)
+        home.files.publish(home.state.cursor(task), cursor.to_bytes(), durable=False)
+    except StateError:
+        if wake:  # with a cursor that cannot move, these lines would wake again after every turn
+            home.files.remove(home.state.wake(f"{wake.id}.{QUEUED}"))
+        raise
 
 
 def _both_changed(old: Cursor, new: Cursor) -> bool:
@@ -97,7 +138,7 @@ def _checksum(home: Home, task: str, offset: int) -> int:
     return zlib.crc32(home.files.read_part(home.state.task_status(task), start, offset - start) or b"")
 
 
-def _wake(home: Home, task: str, news: list[Event], own: bool, position: str) -> wakes.Wake:
+def _wake(home: Home, task: str, news: list[Event], own: tasks.Task | None, position: str) -> wakes.Wake:
     name = one_line(task, 80)
     if own:
         headline = f'Task "{name}" {one_line(str(news[-1]))}. Whole log: `fmlock tasks log {name}`.'
@@ -106,5 +147,9 @@ def _wake(home: Home, task: str, news: list[Event], own: bool, position: str) ->
         headline = f'Task "{name}" reports {news[-1].verb}.'
         earlier = [f"({len(news) - _EVENTS_PER_WAKE} earlier lines)"] if len(news) > _EVENTS_PER_WAKE else []
         detail = "\n".join(earlier + [one_line(str(event), 1000) for event in news[-_EVENTS_PER_WAKE:]])
-    id = "".join(f"{zlib.crc32(part.encode('utf-8', 'replace')):08x}" for part in (task, position))
-    return wakes.new(home, wakes.TASK, task, headline, detail, id=id)
+    wake = wakes.new(home, wakes.TASK, task, headline, detail, id=_digest(task) + _digest(position))
+    return attrs.evolve(wake, starter=own.starter if own else "")
+
+
+def _digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode('utf-8', 'backslashreplace')):08x}"

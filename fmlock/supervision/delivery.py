@@ -1,7 +1,10 @@
 """Getting wakes to the owner, and learning that they arrived. Every step is fenced by the owner's snapshot."""
 
-from fmlock.core.values import Snapshot
+from collections.abc import Collection
+
+from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import NotRegular, TooLarge
+from fmlock.lock import said
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
@@ -11,6 +14,7 @@ from fmlock.supervision.wakes import Pending
 
 UNDER_WAY = (SENT, RESENT)
 _HOUR = 3600.0
+_PROMPT_SEES_WAKES, _AWAITED = "prompt sees wakes", "awaited"
 
 
 def at_start(home: Home, snapshot: Snapshot, limit: int) -> str:
@@ -18,11 +22,18 @@ def at_start(home: Home, snapshot: Snapshot, limit: int) -> str:
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot):
         collect(home)
-        entries = wakes.pending(home, nonce)
+        entries = _without_renewals(home, wakes.pending(home, nonce))
         text, included = wakes.render(entries, limit)
         wakes.move(home, included, BRIEFED, nonce)
         wakes.move(home, entries[len(included) :], QUEUED, nonce)
     return text if included else ""
+
+
+def _without_renewals(home: Home, entries: list[Pending]) -> list[Pending]:
+    """A renewal only asks for a turn, so it is spent once there is one."""
+    spent = [each for each in entries if (each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.RENEWAL)]
+    wakes.remove(home, spent)
+    return [each for each in entries if each not in spent]
 
 
 def begin_turn(home: Home, snapshot: Snapshot) -> None:
@@ -39,33 +50,56 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         collect(home)
         entries = wakes.pending(home, nonce)
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
+        if not carried:
+            entries = _without_renewals(home, entries)
         briefed = [entry for entry in entries if entry.state == BRIEFED and entry not in carried]
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
         wakes.move(home, carried + briefed + included, SHOWN, nonce)
+        if carried and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
+            said.remember(home, _PROMPT_SEES_WAKES, nonce)
     return text if included else ""
 
 
-def confirm(home: Home, snapshot: Snapshot, *, continued_before: float | None = None) -> None:
-    """A turn has run, so what was in its input is delivered.
+def confirm(
+    home: Home, snapshot: Snapshot, *, before: float = float("inf"), continued_before: float | None = None
+) -> None:
+    """A turn has run, so what was put into its input `before` is delivered. Anything later is the next turn's.
 
     Not every harness shows a wake to the prompt hook. There the sign is the end of a turn that a hook
-    prolonged; `continued_before` is when that end was reported, since a wake sent later was not in it.
+    prolonged, for the wakes that were sent by `continued_before`.
     """
+    nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot):
-        arrived = [BRIEFED, SHOWN]
-        if continued_before is not None and last_sent(home) < continued_before:
-            arrived += UNDER_WAY
-        wakes.remove(home, [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state in arrived])
+        limits = {BRIEFED: before, SHOWN: before}
+        if continued_before is not None and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
+            limits |= dict.fromkeys(UNDER_WAY, continued_before)
+        wakes.remove(home, [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)])
 
 
-def consume(home: Home, snapshot: Snapshot, kind: str, subject: str) -> None:
-    """The owner has asked for this news itself, and needs no wake for it."""
+def await_inline(home: Home, snapshot: Snapshot, kind: str, subjects: Collection[str]) -> None:
+    """This process will print that news for the owner, so no watcher sends it while this process lives."""
+    me = home.system.processes.ref(home.system.own_pid())
+    with Lock(home).fenced(snapshot):
+        said.remember(home, _AWAITED, [me.pid, me.start, kind, list(subjects)[:100]])
+
+
+def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
+    processes = home.system.processes
+    match said.recall(home).get(_AWAITED) if entries else None:
+        case [int(pid), int(start), kind, list(subjects)]:
+            if processes.liveness(ProcessRef(pid, start, processes.place)) == ALIVE:
+                return [each for each in entries if each.wake.kind == kind and each.wake.subject in subjects]
+    return []
+
+
+def consume(home: Home, snapshot: Snapshot, kind: str, *subjects: str) -> None:
+    """The owner has asked for this news itself, and needs no wake for it unless its turn dies."""
+    nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot):
         collect(home)
-        entries = wakes.pending(home, snapshot.tenure.nonce)
-        same = [each for each in entries if (each.wake.kind, each.wake.subject, each.state) == (kind, subject, QUEUED)]
-        wakes.remove(home, same)
+        queued = [each for each in wakes.pending(home, nonce) if each.state == QUEUED and each.wake.kind == kind]
+        wakes.move(home, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
 
 
 def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
@@ -79,8 +113,8 @@ def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> 
     return text
 
 
-def last_sent(home: Home) -> float:
-    return max(_recent_sends(home), default=0.0)
+def sent_this_hour(home: Home) -> int:
+    return len(_recent_sends(home))
 
 
 def seconds_until_allowed(home: Home) -> float:

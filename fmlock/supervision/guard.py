@@ -9,13 +9,15 @@ from fmlock.lock import presence, said, traces
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.records import read_record
-from fmlock.supervision import delivery
+from fmlock.supervision import activity, delivery
 from fmlock.supervision.need import Need
 from fmlock.system.own_command import typed_command
 
 MAX_BLOCKS = 3
 # Auto-arm starts together with the guard, and may be a little late.
 PATIENCE_SECONDS = 3.0
+# How auto-arm's trace begins while it lives and cannot do its job.
+FAILING = "failing"
 
 
 class Blocks(Stored):
@@ -35,6 +37,8 @@ def is_watched(home: Home, nonce: str) -> bool:
     watcher = presence.read(home.system, home.state.watcher)
     if watcher is None or watcher.tag != nonce:
         return False
+    if (trace := traces.read(home, AUTO_ARM)) and trace.reason.startswith(FAILING):
+        return False
     return presence.liveness(home.system, home.state.watcher, watcher) == ALIVE
 
 
@@ -45,9 +49,11 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
     while True:
         # Under the fence, since a watcher that is just sending is neither watching nor done.
         with Lock(home).fenced(snapshot):
+            if activity.is_away(home):
+                return Ruling("away mode is on")
             need = Need(home, nonce, holding)
-            woken = delivery.last_sent(home) >= began - 1 and any(
-                each.state in delivery.UNDER_WAY for each in need.wakes
+            woken = any(
+                each.state in delivery.UNDER_WAY and each.since >= began - PATIENCE_SECONDS for each in need.wakes
             )
             held_back = holding is not None and delivery.seconds_until_allowed(home) > 0
             if not need.is_unmet or woken or held_back or is_watched(home, nonce):
@@ -78,7 +84,7 @@ def _block_or_let_go(home: Home, nonce: str, need: Need) -> Ruling:
     home.files.publish(home.state.guard, Blocks(nonce, min(number, MAX_BLOCKS + 1)).to_bytes(), durable=False)
 
     names = ", ".join(one_line(task.name, 40) for task in need.tasks[:5])
-    work = f"{count(len(need.tasks), 'task')} in flight ({names})" if need.tasks else "a result on its way"
+    work = f"{count(len(need.tasks), 'task')} in flight ({names})" if need.tasks else "news on its way"
     trace = traces.read(home, AUTO_ARM)
     fact = f"There is {work}, and nothing is watching (auto-arm: {trace.reason if trace else 'never seen firing'})."
     fmlock = typed_command(home.system.environ.get("PATH", ""))
@@ -88,8 +94,12 @@ def _block_or_let_go(home: Home, nonce: str, need: Need) -> Ruling:
             f"or see what is wrong with `{fmlock} doctor`. (Block {number} of at most {MAX_BLOCKS}.)"
         )
         return Ruling("blocked: work is unwatched", block=f"fmlock: TURN WOULD END BLIND. {fact} {advice}")
-    alarm = f"fmlock: SUPERVISION IS DOWN. {fact} The agent will not be woken; `{fmlock} doctor` says how to fix it."
     return Ruling(
         f"let go after {MAX_BLOCKS} blocks: work is unwatched",
-        notice=alarm if number == MAX_BLOCKS + 1 else "",
+        notice=alarm(home, fact) if number == MAX_BLOCKS + 1 else "",
     )
+
+
+def alarm(home: Home, fact: str) -> str:
+    fmlock = typed_command(home.system.environ.get("PATH", ""))
+    return f"fmlock: SUPERVISION IS DOWN. {fact} The agent may not be woken; `{fmlock} doctor` says how to fix it."

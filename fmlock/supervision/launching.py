@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shlex
+import signal
 from collections.abc import Sequence
 
 from fmlock.core.identity import Caller
@@ -17,7 +18,7 @@ from fmlock.lock.lock import Lock
 from fmlock.supervision import archive, runner, tasks
 from fmlock.supervision.collector import collect
 from fmlock.supervision.runner import Job
-from fmlock.supervision.status_lines import CANCELLED, report
+from fmlock.supervision.status_lines import CANCELLED, CANCELLING, report
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _CANCEL_SECONDS = 10.0
@@ -132,19 +133,23 @@ def _publish(home: Home, caller: Caller, job: Job, name: str) -> None:
 
 def cancel(home: Home, name: str) -> tasks.Task:
     """End a task without a wake. Another program's task is only marked: its process is not ours to signal."""
-    task, system = tasks.find(home, name), home.system
-    if task.runner and task.in_flight:
-        if not task.runner.place.same_pids(system.processes.place):
+    system = home.system
+    with home.mutex():
+        task = tasks.find(home, name)
+        if task.in_flight and task.runner and not task.runner.place.same_pids(system.processes.place):
             raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
+        if task.in_flight:
+            # Before the signal, so that no watcher takes the runner's end for a loss.
+            report(home, name, CANCELLING if task.runner else CANCELLED, "on request")
+    if task.in_flight and task.runner:
         system.spawner.signal(task.runner.pid, runner.CANCEL_SIGNAL)
+        if hasattr(signal, "SIGCONT"):
+            system.spawner.signal(task.runner.pid, signal.SIGCONT)
         deadline = system.monotonic() + _CANCEL_SECONDS
         while system.processes.liveness(task.runner) != DEAD:
             if system.monotonic() > deadline:
                 raise Busy(f"task {name} has been told to stop, and is still running", pid=task.runner.pid)
             system.sleep(0.02)
     with home.mutex():
-        now = tasks.describe(home, name)
-        if task.in_flight and now and (now.in_flight or now.state == tasks.LOST):
-            report(home, name, CANCELLED, "on request")
         collect(home)
     return tasks.find(home, name)

@@ -14,6 +14,8 @@ WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")
 MAX_ATTEMPTS = 3
 # One that ran this long and then left quietly was at work, not failing.
 _HEALTHY_SECONDS = 30.0
+# For each failure so far. The last watcher's command may still be letting go of its own lock.
+_RETRY_SECONDS = 1.0
 
 
 class OutsideWatcher:
@@ -21,23 +23,31 @@ class OutsideWatcher:
 
     def __init__(self, home: Home, snapshot: Snapshot, on_exit: Callable[[], None]) -> None:
         self._home, self._snapshot, self._on_exit = home, snapshot, on_exit
-        self._enabled = collector.has_outside_watcher(home)
         self._command: Command | None = None
         self._outcome: Outcome | None = None
         self._tail = Tail(0)
         self._failures = 0
+        self._start_at = 0.0
 
     @property
     def gave_up(self) -> bool:
         return self._failures >= MAX_ATTEMPTS
 
-    def keep_running(self) -> None:
-        if not self._enabled or self._command or self.gave_up:
-            return
+    @property
+    def has_news(self) -> bool:
+        return bool(self._command and self._news())
+
+    def keep_running(self) -> float | None:
+        """Returns the seconds until it should be asked again, if it is waiting to retry."""
+        if self._command or self.gave_up or not collector.has_outside_watcher(self._home):
+            return None
+        if (pause := self._start_at - self._home.system.monotonic()) > 0:
+            return pause
         home, self._tail, self._outcome = self._home, Tail(8000), None
         self._command = Command(home.settings.watcher, cwd=home.path, environ=home.system.environ, output=self._read)
         self._thread = threading.Thread(target=self._wait, args=(self._command,), daemon=True)
         self._thread.start()
+        return None
 
     def _read(self, chunk: bytes) -> None:
         self._tail(chunk)
@@ -62,17 +72,19 @@ class OutsideWatcher:
         episode = f"outside watcher {self._snapshot.tenure.nonce}"
         if news := self._news():
             wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", "The watcher reports:", "\n".join(news)))
-            said.remember(home, episode, False)
         self._command = None
+        if news:
+            said.remember(home, episode, False)
         healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
         self._failures = 0 if healthy else self._failures + 1
+        self._start_at = home.system.monotonic() + self._failures * _RETRY_SECONDS
         if self.gave_up and not said.recall(home).get(episode):
             headline = (
                 f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "
                 "nothing watches other programs' tasks. Tell the user; this is said once."
             )
+            said.remember(home, episode, True)  # first, so that a failure to remember cannot wake in a loop
             wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
-            said.remember(home, episode, True)
 
     def stop(self) -> None:
         if self._command:

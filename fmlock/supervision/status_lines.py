@@ -7,6 +7,7 @@ from fmlock.core.value import Value
 from fmlock.lock.home import Home
 
 DONE, FAILED, CANCELLED, WORKING = "done", "failed", "cancelled", "working"
+CANCELLING = "cancelling"  # its runner is about to be told to stop, so its end is no loss
 WAKING_VERBS = (DONE, FAILED, "blocked", "needs-decision")
 FINAL_VERBS = (DONE, FAILED, CANCELLED)
 # On a line whose news has reached the agent by another way.
@@ -37,9 +38,13 @@ def _lines(data: bytes) -> list[str]:
 
 
 def parse_status(data: bytes) -> list[Event]:
-    """A line that is not `verb: note` is no event."""
-    found = (_LINE.fullmatch(line) for line in _lines(data))
-    return [Event(each[2].lower(), (each[4] or "").strip(), TOLD in each[1] + each[3]) for each in found if each]
+    """A line that is not `verb: note` is no event. Only the verbs that fmlock knows can do without the colon."""
+    found = (each for line in _lines(data) if (each := _LINE.fullmatch(line)))
+    return [
+        Event(each[2].lower(), (each[4] or "").strip(), TOLD in each[1] + each[3])
+        for each in found
+        if each[4] is not None or each[2].lower() in (*WAKING_VERBS, *FINAL_VERBS, WORKING)
+    ]
 
 
 def parse_meta(data: bytes) -> dict[str, str]:

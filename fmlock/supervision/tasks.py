@@ -4,22 +4,25 @@ import attrs
 
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.errors import Misuse, NotRegular
+from fmlock.errors import Misuse, StateError
 from fmlock.lock import presence
 from fmlock.lock.home import Home
 from fmlock.lock.state_dir import META, OLDER
 from fmlock.supervision import activity
-from fmlock.supervision.status_lines import FINAL_VERBS, parse_meta, parse_status
+from fmlock.supervision.status_lines import FINAL_VERBS, Event, parse_meta, parse_status
+from fmlock.system.files import FILE
 
-RUNNING, LOST = "running", "lost"
+RUNNING, LOST, UNREADABLE = "running", "lost", "unreadable"
 OWN_KIND = "fmlock"
-_META_BYTES, _STATUS_END_BYTES = 16 * 1024, 16 * 1024
+# No more than this is read of a status file at once, from its end.
+STATUS_BYTES = 1024 * 1024
+_META_BYTES, _STATUS_END_BYTES = 16 * 1024, 4 * 1024
 
 
 @attrs.frozen
 class Task:
     name: str
-    state: str  # running, lost, or the last verb of its status file
+    state: str  # running, lost, unreadable, or the last verb of its status file
     verb: str
     note: str
     in_flight: bool
@@ -41,15 +44,18 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     found = files.info(meta_path)
     if found is None:
         return None
-    # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
-    runner = None if finished else presence.read(system, state.task_runner(name))
-    gone = runner is None or presence.liveness(system, state.task_runner(name), runner) == DEAD
+    meta: dict[str, str] = {}
     try:
-        meta = parse_meta(files.read_part(meta_path, 0, _META_BYTES) or b"")
-        status_path = state.finished_status(name) if finished else state.task_status(name)
-        events = parse_status(files.read_end(status_path, _STATUS_END_BYTES))
-    except NotRegular:
-        meta, events = {}, []
+        if found.kind == FILE:  # that it exists is all that another program's has to say
+            meta = parse_meta(files.read_part(meta_path, 0, _META_BYTES) or b"")
+        # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
+        runner = None if finished else presence.read(system, state.task_runner(name))
+        gone = runner is None or presence.liveness(system, state.task_runner(name), runner) == DEAD
+        events = _last_events(home, state.finished_status(name) if finished else state.task_status(name))
+    except StateError as error:
+        # Neither over nor lost, for all that is known, and no reason to lose sight of the other tasks.
+        is_own, note = meta.get("kind") == OWN_KIND, one_line(error.fact)
+        return Task(name, UNREADABLE, "", note, not finished, is_own, "", found.modified, "", "", None)
     is_own = meta.get("kind") == OWN_KIND
     verb, note = (events[-1].verb, one_line(events[-1].note)) if events else ("", "")
     over = finished or verb in FINAL_VERBS
@@ -69,12 +75,26 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     )
 
 
+def _last_events(home: Home, path: str) -> list[Event]:
+    for length in (_STATUS_END_BYTES, STATUS_BYTES):
+        data = home.files.read_end(path, length)
+        is_cut = len(data) == length
+        if (events := parse_status(data.partition(b"\n")[2] if is_cut else data)) or not is_cut:
+            break
+    return events
+
+
 def present(home: Home) -> list[Task]:
     return [task for name in activity.task_names(home) if (task := describe(home, name))]
 
 
+def unsettled(home: Home) -> list[Task]:
+    """In flight, or with news."""
+    return [task for name in activity.unsettled_tasks(home) if (task := describe(home, name))]
+
+
 def in_flight(home: Home) -> list[Task]:
-    return [task for name in activity.unsettled_tasks(home) if (task := describe(home, name)) and task.in_flight]
+    return [task for task in unsettled(home) if task.in_flight]
 
 
 def every(home: Home) -> list[Task]:
@@ -88,8 +108,8 @@ def every(home: Home) -> list[Task]:
 def recent(home: Home) -> list[Task]:
     """All that are in flight, and the last ten that are not."""
     listed = every(home)
-    older = [task for task in listed if not task.in_flight][:-10]
-    return [task for task in listed if task not in older]
+    older = set([task.name for task in listed if not task.in_flight][:-10])
+    return [task for task in listed if task.name not in older]
 
 
 def find(home: Home, name: str) -> Task:
@@ -105,11 +125,13 @@ def log_end(home: Home, name: str, length: int) -> str:
     try:
         data = home.files.read_end(path, length)
         data = home.files.read_end(path + OLDER, length - len(data)) + data
-    except NotRegular:
-        return ""
+    except StateError as error:
+        return f"({error.fact})"
     return ("..." if len(data) >= length else "") + data.decode("utf-8", "replace")
 
 
 def status_end(home: Home, name: str) -> str:
     paths = (home.state.task_status(name), home.state.finished_status(name))
-    return next(filter(None, (home.files.read_end(path, 1 << 20) for path in paths)), b"").decode("utf-8", "replace")
+    return next(filter(None, (home.files.read_end(path, STATUS_BYTES) for path in paths)), b"").decode(
+        "utf-8", "replace"
+    )

@@ -10,12 +10,13 @@ import attrs
 
 from fmlock.core import structured
 from fmlock.core.text import count, one_line, quoted
-from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.errors import StateError
 from fmlock.lock.home import Home
 from fmlock.supervision.activity import QUEUED, wake_states
 from fmlock.system.files import DIRECTORY
 
 TASK, NOTE, NETWORK, WATCHER = "task", "note", "network", "watcher"
+RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
 # Past this, status lines stay unread in their files and notes are refused.
 MAX_QUEUED = 500
 DETAIL_CHARACTERS = 4000
@@ -32,6 +33,7 @@ class Wake:
     at: float = 0.0
     at_monotonic: float = 0.0
     format: int = 1
+    starter: str = ""  # of its task, see `tasks.starter_tag`
 
 
 @attrs.frozen
@@ -39,6 +41,7 @@ class Pending:
     wake: Wake
     state: str
     file: str
+    since: float = 0.0  # when it left the queue for this state
 
 
 def new(home: Home, kind: str, subject: str, headline: str, detail: str = "", *, id: str = "") -> Wake:
@@ -68,7 +71,9 @@ def load(home: Home, path: str, id: str) -> Wake | None:
     try:
         data = home.files.read(path, _FILE_BYTES)
         return None if data is None else attrs.evolve(structured.loads(data, Wake), id=id)
-    except (ValueError, NotRegular, TooLarge):
+    except (ValueError, StateError) as error:
+        if type(error) is StateError and not isinstance(error.__cause__, PermissionError):
+            raise  # it may pass, and the wake's text must not be given up for it
         return Wake(id, WATCHER, "", "A queued event could not be read; `fmlock tasks` shows how the tasks stand.")
 
 
@@ -77,14 +82,16 @@ def pending(home: Home, nonce: str = "") -> list[Pending]:
     found = []
     for name, state in wake_states(home, nonce).items():
         if wake := load(home, home.state.wake(name), name.partition(".")[0]):
-            found.append(Pending(wake, state, name))
+            since = 0.0 if state == QUEUED else int(name.rpartition(".")[2]) / 1000
+            # A time in the future is from before a clock step.
+            found.append(Pending(wake, state, name, since if since <= home.system.now() else 0.0))
     return sorted(found, key=lambda each: (each.wake.at, each.file))
 
 
 def move(home: Home, entries: Iterable[Pending], state: str, nonce: str) -> None:
+    suffix = QUEUED if state == QUEUED else f"{state}.{nonce}.{int(home.system.now() * 1000)}"
     for entry in entries:
-        name = f"{entry.wake.id}.{state}" + ("" if state == QUEUED else f".{nonce}")
-        home.files.rename(home.state.wake(entry.file), home.state.wake(name))
+        home.files.rename(home.state.wake(entry.file), home.state.wake(f"{entry.wake.id}.{suffix}"))
 
 
 def remove(home: Home, entries: Iterable[Pending]) -> None:
@@ -100,12 +107,18 @@ def remove(home: Home, entries: Iterable[Pending]) -> None:
 def render(entries: Collection[Pending], limit: int) -> tuple[str, list[Pending]]:
     """One message of at most `limit` characters, and the entries that fit in it."""
     share = min(DETAIL_CHARACTERS, max(300, (limit - 300) // max(1, len(entries)) - 250))
+    room = limit - 300
     parts: list[str] = []
     included: list[Pending] = []
     for entry in entries:
         wake = entry.wake
-        part = f"- {one_line(wake.headline, 400)} [{one_line(wake.id, 32)}]\n{quoted(wake.detail, share)}".rstrip()
-        if included and sum(map(len, parts)) + len(parts) + len(part) > limit - 300:
+        # A headline holds names that others chose, so it is made as harmless as quoted text.
+        headline = quoted(one_line(wake.headline, 400), 500).removeprefix("| ")
+        # A note is kept nowhere else, so it goes whole or waits for the next message.
+        detail = quoted(wake.detail, DETAIL_CHARACTERS if wake.kind == NOTE else share)
+        part = f"- {headline} [{one_line(wake.id, 32)}]\n{detail}".rstrip()
+        room -= len(part.encode("utf-16-le", "replace")) // 2 + 1  # as a harness in JavaScript counts
+        if included and room < 0:
             break
         parts.append(part)
         included.append(entry)

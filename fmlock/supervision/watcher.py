@@ -8,15 +8,15 @@ from fmlock.core.codec import Stored
 from fmlock.core.text import duration
 from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
-from fmlock.errors import Busy, Fenced
+from fmlock.errors import Busy, Fenced, FmlockError
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_HOLDING
+from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING
 from fmlock.lock import presence, traces
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.state_dir import OWNER_WORKER
-from fmlock.supervision import activity, collector, delivery, need, tasks, wakes
+from fmlock.supervision import activity, collector, delivery, guard, need, tasks, wakes
 from fmlock.supervision.activity import QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
@@ -28,6 +28,12 @@ RESCAN_SECONDS = 5.0
 # A wake that the harness took and has not shown by now is sent once more.
 RESEND_SECONDS = 20.0
 _WAKE_COMMAND_SECONDS = 30.0
+_RETRY_SECONDS = 1.0
+# A watcher that holds a turn open gives up after so many failed looks in a row. Any other goes on trying.
+_FAILURES_WHILE_HOLDING = 10
+# A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
+# in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
+_UNPACED_WAKES, _PACE_SECONDS = 6, 2.0
 
 
 class Target(Stored):
@@ -39,6 +45,7 @@ class Target(Stored):
     waking: str
     executable: str = ""
     renew_after: float | None = None  # seconds until the harness would end this hook without a word
+    continued: bool = False  # a hook started or prolonged the turn that has just ended
 
 
 class Ending(Value):
@@ -76,6 +83,8 @@ class Watch:
         self._nonce = target.snapshot.tenure.nonce
         self._began = home.system.monotonic()
         self._next_look = RESCAN_SECONDS
+        self._holding = target.process if target.waking == BY_HOLDING else None
+        self._failures = 0
 
     def run(self) -> Ending:
         state = self._home.state
@@ -88,50 +97,79 @@ class Watch:
                 self._waiter.wait(self._next_look)
             return ending
         finally:
-            self._outside.stop()
+            self._stop_outside()
             self._waiter.close()
+
+    def _stop_outside(self) -> None:
+        self._outside.stop()
+        try:
+            # It will not say this again, so it is queued for whoever watches next, even in another tenure.
+            if self._outside.has_news:
+                with self._home.mutex():
+                    self._outside.harvest()
+        except FmlockError:
+            pass  # must not cost the wake that is being given
 
     def _try_look(self) -> Ending | None:
         self._next_look = RESCAN_SECONDS
         if self._system.processes.liveness(self._target.process) == DEAD:
             return Ending("its session ended")
+        ending = None
         try:
             if not Lock(self._home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
                 return Ending("the tenure ended")
             with Lock(self._home).fenced(self._target.snapshot):
-                return self._look()
+                ending = self._look()
         except Fenced:
             return Ending("the tenure ended")
-        except Busy:
-            return None  # whoever holds the mutex will let go, and supervision must not end over it
+        except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
+            return ending or self._after_failure(error)
+        if self._failures and not ending:
+            traces.leave(self._home, AUTO_ARM, "armed")
+        self._failures = 0
+        return ending
+
+    def _after_failure(self, error: Exception) -> Ending | None:
+        self._failures += 1
+        cause = error.fact if isinstance(error, FmlockError) else repr(error)
+        if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
+            raise error
+        if not isinstance(error, Busy):
+            traces.leave(self._home, AUTO_ARM, f"{guard.FAILING}, and trying again: {cause}")
+        self._look_within(_RETRY_SECONDS * self._failures)
+        return None
 
     def _look(self) -> Ending | None:
         """Under the fence, so that of all watchers past and present only one can send."""
-        home = self._home
+        home, holding = self._home, self._holding
         if not presence.is_mine(self._system, home.state.watcher):
             return Ending("")  # its successor has the say
         if activity.is_away(home):
             return Ending("away mode is on")
         self._outside.harvest()
-        if collector.collect(home):
-            self._look_within(collector.SETTLE_SECONDS / 2)
-
-        holding = self._target.process if self._target.waking == BY_HOLDING else None
         work = need.Need(home, self._nonce, holding)
+        unshown = [each for each in work.wakes if each.state == SENT]
+        if holding and unshown:
+            return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
+
         age = self._system.monotonic() - self._began
-        due = [each for each in work.wakes if each.state == QUEUED or (each.state == SENT and age >= RESEND_SECONDS)]
-        pause = delivery.seconds_until_allowed(home) if due else 0.0
+        queued = [each for each in work.wakes if each.state == QUEUED]
+        awaited = delivery.awaited(home, queued)
+        due = [each for each in queued if each not in awaited] + (unshown if age >= RESEND_SECONDS else [])
+        pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
         if due and not pause:
             return self._send(due, "it woke the session")
         if pause and holding:
             return Ending("the hourly ceiling on wakes is reached")
         self._look_within(pause or RESCAN_SECONDS)
+        if work.unread or awaited:
+            self._look_within(collector.SETTLE_SECONDS / 2)
 
         watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
-        if not (watchable or work.network or due or (not holding and any(each.state == SENT for each in work.wakes))):
+        if not (watchable or work.network or work.unread or queued or unshown):
             return Ending("the outside watcher keeps failing" if work.tasks else "nothing is in flight")
         if work.tasks and not holding:
-            self._outside.keep_running()
+            self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
         self._watch_processes(work.tasks)
 
         renew_after = self._target.renew_after
@@ -139,6 +177,10 @@ class Watch:
             return self._renew(age)
         self._look_within(RESCAN_SECONDS if renew_after is None else renew_after - age)
         return None
+
+    def _pace(self, age: float) -> float:
+        hurried = self._target.continued and self._target.waking == BY_EXIT and age < _PACE_SECONDS
+        return _PACE_SECONDS - age if hurried and delivery.sent_this_hour(self._home) >= _UNPACED_WAKES else 0.0
 
     def _look_within(self, seconds: float) -> None:
         self._next_look = min(self._next_look, seconds)
@@ -155,8 +197,10 @@ class Watch:
 
     def _renew(self, age: float) -> Ending:
         """A hook cannot extend its own life; only the end of a new turn starts another."""
+        if delivery.seconds_until_allowed(self._home):  # of which the guard has told the user
+            return Ending("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
-        renewal = wakes.new(self._home, wakes.WATCHER, "renewal", headline)
+        renewal = wakes.new(self._home, wakes.WATCHER, wakes.RENEWAL, headline)
         wakes.enqueue(self._home, renewal)
         due = [each for each in wakes.pending(self._home, self._nonce) if each.wake.id == renewal.id]
         return self._send(due, "it woke the session to renew itself")
@@ -175,9 +219,13 @@ def _wake_by_command(home: Home, target: Target, text: str) -> str:
 def main(arguments: list[str]) -> int:
     home, target = Home.from_arguments(arguments[:3], System()), Target.from_json(arguments[3])
     assert target.waking == BY_COMMAND
+    reason = ""
     try:
-        ending = Watch(home, target).run()
-        reason = (ending.wake and _wake_by_command(home, target, ending.wake)) or ending.reason
+        # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
+        while (ending := Watch(home, target).run()).wake and (fault := _wake_by_command(home, target, ending.wake)):
+            traces.leave(home, AUTO_ARM, fault)
+            reason = fault
+        reason = ending.reason if ending.wake else reason or ending.reason
     except Exception as error:  # nobody sees this process's output
         reason = f"failed: {error}"
     traces.leave(home, AUTO_ARM, reason)

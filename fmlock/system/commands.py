@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fmlock.core.text import duration
 from fmlock.core.value import Value
 from fmlock.system.own_command import own_command
-from fmlock.system.warden import EXITED, NOT_STARTED, STOPPED, TIMED_OUT, end_tree
+from fmlock.system.warden import EXITED, MARK, NOT_STARTED, STOPPED, TIMED_OUT, end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
 _DRAIN_SECONDS = 0.5
@@ -57,7 +57,10 @@ class Tail:
 
 
 class Command:
-    """`until` is on the monotonic clock. With `sweep`, what the command leaves running is ended with it."""
+    """`until` is on the monotonic clock. With `sweep`, what the command leaves running is ended with it.
+
+    Its processes carry `mark`, by which `warden.end_tree` finds them later.
+    """
 
     def __init__(
         self,
@@ -69,10 +72,13 @@ class Command:
         until: float = math.inf,
         keep: Sequence[int] = (),
         sweep: bool = False,
+        mark: str = "",
     ) -> None:
         self._began = time.monotonic()
         self._warden: subprocess.Popen[bytes] | None = None
         self._error = ""
+        self._mark = mark or os.urandom(8).hex()
+        self._passing_on = threading.Lock()
         options = (repr(until), "sweep" if sweep else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
         try:
@@ -83,7 +89,7 @@ class Command:
                 stdout=pipe,
                 stderr=pipe,
                 cwd=cwd,
-                env=environ,
+                env={**environ, MARK: self._mark},
                 pass_fds=keep,
                 start_new_session=True,
             )
@@ -97,7 +103,8 @@ class Command:
         assert self._warden and self._warden.stdout
         with self._warden.stdout as stream:
             while chunk := os.read(stream.fileno(), 65536):
-                output(chunk)
+                with self._passing_on:
+                    output(chunk)
 
     def stop(self) -> None:
         """Safe from a signal handler or another thread."""
@@ -117,9 +124,13 @@ class Command:
         how, _, detail = lines[-1].partition(" ")
         if how not in (EXITED, TIMED_OUT, STOPPED, NOT_STARTED):  # the warden itself was killed
             started = lines[0].isdigit()
-            if started:
-                end_tree(int(lines[0]), int(lines[0]))
+            pid = int(lines[0]) if started else 0
+            end_tree(root=pid, group=pid, mark=self._mark)
             how, detail = (STOPPED, "") if started else (NOT_STARTED, lines[-1])
         self._warden.wait()
-        self._reader.join(_DRAIN_SECONDS)
+        # The pipe holds one chunk more than the reader has, and time spent on passing those on does not count.
+        for _ in range(3):
+            self._reader.join(_DRAIN_SECONDS / 3)
+            with self._passing_on:
+                pass
         return Outcome(how, seconds, int(detail)) if how == EXITED else Outcome(how, seconds, error=detail)

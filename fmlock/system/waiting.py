@@ -11,6 +11,7 @@ from watchfiles._rust_notify import RustNotify
 # How often the library looks at the events it has gathered. Events this close together come back as one.
 _STEP_MS = 15
 _POLL_MS = 300
+_DEAF_SECONDS = 1.0
 
 
 class Waiter:
@@ -20,11 +21,17 @@ class Waiter:
         self._matters = matters
         self._interrupted = threading.Event()
         self._pids: set[int] = set()
+        self._directories = list(directories)
+        self._notify = self._listen()
+
+    def _listen(self) -> RustNotify | None:
         # RustNotify is the documented layer under `watchfiles.watch`, which would start only at the first wait.
-        try:
-            self._notify = RustNotify(list(directories), False, False, _POLL_MS, False, False)
-        except (OSError, RuntimeError):  # such as the limit on inotify instances
-            self._notify = RustNotify(list(directories), False, True, _POLL_MS, False, False)
+        for polling in (False, True):  # the second is for when inotify instances have run out
+            try:
+                return RustNotify(self._directories, False, polling, _POLL_MS, False, False)
+            except (OSError, RuntimeError, ValueError):
+                continue
+        return None
 
     def watch_process(self, pid: int) -> None:
         if pid not in self._pids:
@@ -44,7 +51,16 @@ class Waiter:
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            result = self._notify.watch(_STEP_MS, _STEP_MS, int(min(left, 3600) * 1000) + 1, self._interrupted)
+            if self._notify is None:
+                self._interrupted.wait(min(left, _DEAF_SECONDS))
+                self._interrupted.clear()
+                self._notify = self._listen()
+                return
+            try:
+                result = self._notify.watch(_STEP_MS, _STEP_MS, int(min(left, 3600) * 1000) + 1, self._interrupted)
+            except (OSError, RuntimeError):  # a file name that is not UTF-8 is enough, and the error is for good
+                self.close()
+                continue
             if result == "signal":
                 raise KeyboardInterrupt
             if result == "stop":
@@ -54,4 +70,6 @@ class Waiter:
                 return
 
     def close(self) -> None:
-        self._notify.close()
+        if self._notify:
+            self._notify.close()
+        self._notify = None

@@ -15,20 +15,28 @@ import threading
 import time
 
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = "exited", "timed-out", "stopped", "not-started"
+# In the environment of a command and so of its descendants: how they are found once no warden is above them.
+MARK = "FMLOCK_COMMAND_ID"
 _TERM_SECONDS, _KILL_SECONDS = 1.5, 3.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def end_tree(root: int, group: int) -> None:
-    """Ask, then force, the descendants of `root` and the process group `group` to end."""
+def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
+    """Ask, then force, to end: the descendants of `root`, the process group `group` and all who carry `mark`."""
     import psutil
 
     def living() -> list[psutil.Process]:
         found = []
         try:
-            known.update(psutil.Process(root).children(recursive=True))
+            known.update(psutil.Process(root).children(recursive=True) if root else ())
         except psutil.Error:
             pass
+        for pid in psutil.pids() if mark else ():
+            try:
+                if pid != os.getpid() and (process := psutil.Process(pid)).environ().get(MARK) == mark:
+                    known.update([process, *process.children(recursive=True)])
+            except (psutil.Error, OSError):
+                continue
         for process in known:
             try:
                 if process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
@@ -43,7 +51,7 @@ def end_tree(root: int, group: int) -> None:
                 process.kill() if force else process.terminate()
             except psutil.Error:
                 continue
-        if sys.platform != "win32":
+        if group and sys.platform != "win32":
             try:
                 os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
             except OSError:
@@ -60,15 +68,16 @@ def end_tree(root: int, group: int) -> None:
         time.sleep(0.02)
 
 
-def _adopt_orphans() -> None:
+def _adopt_orphans() -> bool:
     """So that a descendant which detaches itself is still in our tree."""
     if sys.platform == "linux":
         try:
             import ctypes
 
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
         except (ImportError, OSError):
-            pass  # the process group still covers all who stay in it
+            pass
+    return False
 
 
 def _wait_for(child: subprocess.Popen[bytes]) -> int:
@@ -93,7 +102,7 @@ def main(arguments: list[str]) -> int:
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: events.put(STOPPED))
-    _adopt_orphans()
+    mark = "" if _adopt_orphans() else os.environ.get(MARK, "")
     # The deadline is absolute, so a parent that was suspended past its lease starts nothing on waking.
     if time.monotonic() >= float(until):
         _report(TIMED_OUT)
@@ -104,7 +113,7 @@ def main(arguments: list[str]) -> int:
             command, stdin=subprocess.DEVNULL, stderr=1, pass_fds=descriptors, start_new_session=True
         )
     except OSError as error:
-        _report(f"{NOT_STARTED} {error.strerror}")
+        _report(f"{NOT_STARTED} {command[0]!r}: {error.strerror}")
         return 0
     _report(str(child.pid))
 
@@ -119,6 +128,6 @@ def main(arguments: list[str]) -> int:
     except queue.Empty:
         outcome = TIMED_OUT
     if sweep == "sweep" or not outcome.startswith(EXITED):
-        end_tree(os.getpid(), child.pid)
+        end_tree(root=os.getpid(), group=child.pid, mark=mark)
     _report(outcome)
     return 0
