@@ -16,7 +16,7 @@ def statusline_command(run: Invocation) -> int:
     return run_statusline(run.places)
 
 
-@click.command("hook")
+@click.command("hook", epilog=examples("""echo '{"session_id": "a1"}' | fmlock hook prompt"""))
 @click.argument("name", type=click.Choice(HOOKS))
 @click.make_pass_decorator(Invocation, ensure=True)
 def hook_command(run: Invocation, name: str) -> int:

@@ -1,7 +1,5 @@
 """acquire, check and log."""
 
-import time
-
 import click
 
 from fmlock.cli import layout, quick
@@ -45,7 +43,7 @@ def log_command(run: Invocation, lines: int) -> None:
     entries = journal.read(run.home)[-lines:]
     rows = [
         (
-            time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(entry.at, 0), 2**33))),
+            layout.moment(entry.at),
             layout.tinted(one_line(entry.event)),
             str(entry.generation or ""),
             one_line(f"{entry.harness} {entry.session}"),

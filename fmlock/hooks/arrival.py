@@ -1,7 +1,7 @@
 """Taking the home from a hook, and telling the session how that went."""
 
 from fmlock.core.values import Snapshot
-from fmlock.errors import Busy, FmlockError, NotOwner, Unidentified
+from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import Reply
 from fmlock.hooks.call import Call
 from fmlock.lock import journal
@@ -39,7 +39,7 @@ def take_home(call: Call, *, inherits: tuple[str, ...] = (), restart: bool = Fal
         return settle_in(call, grant.snapshot, restart=restart)
     except (NotOwner, Unidentified) as refusal:
         return read_only(call, refusal)
-    except Busy as refusal:
+    except (Busy, StateError) as refusal:
         if call.lock.judge(call.caller).is_owner:
             raise
         return read_only(call, refusal)

@@ -46,7 +46,7 @@ def _shown_now(call: Call, reply: Reply) -> Reply:
 def _not_owner(call: Call, standing: Standing) -> Reply:
     from fmlock.hooks import arrival, readers
 
-    if arrival.waits_for_first_write(call, standing):
+    if arrival.waits_for_first_write(call, standing) and not arrival.was_evicted(call, standing):
         return Reply("waits for its first write")
     if standing.may_acquire:
         if call.is_twin():

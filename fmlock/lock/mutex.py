@@ -6,6 +6,7 @@ The kernel frees it when its holder dies, so nobody ever has to judge it stale a
 from fmlock.errors import Busy, StateError
 from fmlock.lock.state_dir import StateDir
 from fmlock.system import System
+from fmlock.system.files import DIRECTORY
 
 WAIT_SECONDS = 5.0
 
@@ -44,7 +45,8 @@ class Mutex:
 
     def _make_root(self) -> None:
         files, state = self._system.files, self._state
-        if files.info(state.root, follow=True) is None:
+        found = files.info(state.root, follow=True)
+        if found is None or found.kind != DIRECTORY:
             files.make_directory(state.root)
             try:
                 # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.

@@ -74,10 +74,9 @@ class _Evidence:
         self._home, self._processes = home, home.system.processes
 
     def of_binding(self, binding: Binding) -> str:
-        state = self._processes.liveness(binding.life)
-        if state != UNKNOWN or binding.life.place.same_pids(self._processes.place):
-            return state
-        return self._keeper(binding.tenure.nonce)
+        state, here, there = self._processes.liveness(binding.life), self._processes.place, binding.life.place
+        in_other_namespace = there.same_kernel(here) and not there.same_pids(here)
+        return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
     def of_bare_pid(self, pid: int) -> str:
         """With no start token to tell a reused pid by, a process that is no agent counts as dead."""

@@ -47,6 +47,8 @@ class StateDir:
         self.watcher = prefix + ".watcher"
         self.guard = prefix + ".guard"
 
+        self.queues = prefix + ".queues"
+
     def __repr__(self) -> str:
         return f"StateDir({self.root!r})"
 
@@ -95,6 +97,12 @@ class StateDir:
     def handoff(self, name: str) -> str:
         return os.path.join(self.handoffs, name)
 
+    def queue(self, name: str) -> str:
+        return os.path.join(self.queues, name)
+
+    def ticket(self, name: str, ticket: str) -> str:
+        return os.path.join(self.queue(name), ticket)
+
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
         watched = (self.lock, self.record, self.away, self.watcher)
@@ -109,7 +117,7 @@ class StateDir:
         path = os.path.abspath(path)
         if not path.startswith(self._prefix):
             return False
-        families = (self.host, self.hook_trace, self.damaged_copy, self.cursor, self.wake, self.handoff)
+        families = (self.host, self.hook_trace, self.damaged_copy, self.cursor, self.wake, self.handoff, self.queue)
         tasks = (self.task_meta, self.task_status, self.task_log, self.task_runner)
         finished = (self.finished_meta, self.finished_status, self.finished_cursor)
         patterns = [

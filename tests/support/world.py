@@ -187,7 +187,8 @@ class Puppet:
 
     def suspend(self):
         self.signal(signal.SIGSTOP)
-        eventually(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
+        threads = [psutil.Process(thread.id) for thread in psutil.Process(self.pid).threads()]
+        eventually(lambda: all(thread.status() == psutil.STATUS_STOPPED for thread in threads))
 
     def kill(self):
         self.signal(signal.SIGKILL)
@@ -207,6 +208,8 @@ class World:
         path = f"{Path(FMLOCK).parent}:/usr/bin:/bin"
         env = {"PATH": path, "HOME": str(self.user), "LANG": "C.UTF-8", "FMLOCK_PROCESS_TABLE": table}
         env["FMLOCK_VENV"] = sys.prefix  # so that the launchers in bin/ build nothing
+        if mutant := os.environ.get("MUTANT_CHECKOUT"):  # see tests/proof/safeguards.py
+            env["PYTHONPATH"] = mutant
         address, null = self.scratch_name(), subprocess.DEVNULL
         launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path}
         subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)

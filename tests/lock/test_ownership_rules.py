@@ -1,0 +1,34 @@
+"""The rule table as a whole: no lock has two owners, and the manual shows the rules that run."""
+
+import itertools
+
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import BOUND, LockView
+from fmlock.core.ownership import OWNER, RULES, Claim, decide
+from fmlock.core.values import ALIVE, SUSPENDED, UNKNOWN, Binding, Place, ProcessRef, Tenure
+from tests.support.world import CHECKOUT
+
+A, B, POOL = (ProcessRef(pid, 1, Place("host", "boot", "ns")) for pid in (10, 20, 30))
+
+
+def calls_of(process):
+    """Every way in which the session in `process` can arrive, under either of two ids."""
+    for session in ("one", "two"):
+        yield Caller("claude", process, session, proven=True, declared=process, declared_pid=process.pid)
+        yield Caller("claude", POOL, session, pooled=True, declared=process, declared_pid=process.pid)
+        yield Caller("claude", None, session, hidden=True, declared_pid=process.pid)
+
+
+def test_whatever_one_process_acquired_no_call_of_another_owns_or_may_take():
+    acquirers = [caller for caller in calls_of(A) if caller.anchor]
+    for first, liveness in itertools.product(acquirers, (ALIVE, SUSPENDED, UNKNOWN)):
+        binding = Binding("claude", first.anchor, first.session, Tenure(1, "n"), first.proven, first.pooled, A)
+        view = LockView(BOUND, first.anchor.pid, liveness, binding)
+        assert {decide(view, other, Claim()).outcome for other in calls_of(B)} == {"refused"}
+        same = [caller for caller in calls_of(A) if caller.session == first.session]
+        assert {decide(view, caller, Claim()).outcome for caller in same} == {OWNER}
+
+
+def test_the_manual_lists_the_rules_in_their_order():
+    rows = "".join(f"| {rule.applies.__doc__} | {rule.outcome} |\n" for rule in RULES)
+    assert rows in (CHECKOUT / "docs/architecture.md").read_text(), rows

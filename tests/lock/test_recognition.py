@@ -1,0 +1,72 @@
+"""Which processes are agents, with the shapes that the real ones have."""
+
+import pytest
+
+from fmlock.core.identity import DAEMON, POOL, SANDBOX, SERVER, SESSION
+from fmlock.core.values import Process
+from fmlock.harnesses import recognise
+
+NODE, CLAUDE = "/usr/bin/node", "/opt/npm/@anthropic-ai/claude-code/bin/claude.exe"
+VERSIONED = "/home/u/.local/share/claude/versions/2.1.358"
+
+
+def process(name, executable, *argv):
+    return Process(10, 1, 1, name, executable, argv)
+
+
+@pytest.mark.parametrize(
+    ("row", "harness", "role"),
+    [
+        (process("claude", CLAUDE, "claude", "-p", "daemon run"), "claude", SESSION),
+        (process("2.1.358", VERSIONED, VERSIONED, "--session-id", "x"), "claude", SESSION),
+        (process("Claude", "/Applications/My Apps/Claude", "/Applications/My Apps/Claude"), "claude", SESSION),
+        (process("claude.exe", "C:\\Program Files\\claude.exe", "C:\\Program Files\\claude.exe"), "claude", SESSION),
+        (process("node", NODE, "node", "/opt/@anthropic-ai/claude-code/cli.js"), "claude", SESSION),
+        (process("claude.exe", CLAUDE, CLAUDE, "daemon", "run", "--origin", "transient"), "claude", DAEMON),
+        (process("claude.exe", CLAUDE, "claude bg-pty-host", "--bg-pty-host", "/t/x.sock"), "claude", POOL),
+        (process("2.1.358", VERSIONED, "claude bg-spare", "--bg-spare", "/t/x.sock"), "claude", POOL),
+        (process("codex", "/p/bin/codex", "/p/bin/codex", "exec", "hello"), "codex", SESSION),
+        (process("node", NODE, "node", "/p/bin/codex"), "codex", SESSION),
+        (process("codex", "/p/bin/codex", "/p/bin/codex", "app-server", "--listen", "unix://"), "codex", SERVER),
+        (process("codex", "/p/bin/codex", "codex-linux-sandbox", "--sandbox-policy-cwd", "/x"), "codex", SANDBOX),
+        (process("opencode", "/p/bin/opencode.exe", "opencode", "run", "serve"), "opencode", SESSION),
+        (process("opencode", "/p/bin/opencode.exe", "opencode", "serve"), "opencode", SERVER),
+        (process("MainThread", NODE, NODE, "--max-old-space-size=9", "/p/bin/gemini"), "gemini", SESSION),
+        (process("pi", NODE, "pi"), "pi", SESSION),
+        (process("pi-signed", "/p/pi-signed", "pi-signed"), "pi", SESSION),
+        (process("omp", "/p/omp", "omp"), "omp", SESSION),
+        (process("bun", "/p/bun", "bun", "run", "/p/bin/omp"), "omp", SESSION),
+        (process("grok", "/p/grok", "grok"), "grok", SESSION),
+        (process("grok-1.0.0-linu", "/p/grok-1.0.0-linux-x64", "/p/grok-1.0.0-linux-x64"), "grok", SESSION),
+        (process("kimi-code", "/p/kimi-code", "kimi-code"), "kimi", SESSION),
+        (process("python3", "/usr/bin/python3.12", "/v/bin/python3", "/v/bin/kimi"), "kimi", SESSION),
+        (process("MainThread", "/s/cursor-agent/versions/2026.08.11/node", "agent"), "cursor", SESSION),
+        (process("node", NODE, "node", "/p/node_modules/cline/bin/.cline"), "cline", SESSION),
+        (process("MainThread", "/p/copilot", "copilot"), "copilot", SESSION),
+    ],
+)
+def test_an_agent_is_known_by_its_executable_or_script(row, harness, role):
+    found = recognise(row)
+    assert (found.name, found.role(row)) == (harness, role)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        process("python3", "/usr/bin/python3", "python3", "tool.py", "claude"),
+        process("python3", "/usr/bin/python3", "python3", "-c", "claude"),
+        process("python3", "/usr/bin/python3", "python3", "-m", "codex"),
+        process("python3", "/usr/bin/python3", "python3", "/home/claude/claude.py"),
+        process("bash", "/bin/bash", "bash", "-lc", "claude"),
+        process("bash", "/bin/bash", "/bin/bash", "/home/u/.claude/hooks/claude-stop.sh"),
+        process("node", NODE, "node", "--require", "claude", "server.js"),
+        process("vim", "/usr/bin/vim", "vim", "claude"),
+        process("tmux: server", "/usr/bin/tmux", "tmux", "new", "claude"),
+        process("pip", "/usr/bin/python3", "python3", "/usr/bin/pip", "install", "pi"),
+        process("agent", "/usr/bin/agent", "agent"),
+        process("sshd", "", "sshd: claude@pts/0"),
+        process("kthreadd", ""),
+    ],
+)
+def test_a_name_among_the_arguments_makes_no_agent(row):
+    assert recognise(row) is None
