@@ -1,0 +1,1 @@
+"""bin/bench: whole processes, as installed, interleaved in one run."""

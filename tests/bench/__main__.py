@@ -1,0 +1,217 @@
+import argparse
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from fmlock.lock.state_dir import StateDir
+from fmlock.registry.hosts import HostBinding
+from fmlock.system import System
+from tests.support.world import CHECKOUT, World, eventually
+
+BARE = "`python -c pass`"
+FILELOCK = "import filelock\nwith filelock.FileLock('bench.lock'): pass"
+LIBRARY_CHECK = """
+import statistics, time, fmlock
+project, times = fmlock.find_project(), []
+for _ in range(300):
+    began = time.perf_counter()
+    assert project.check()
+    times.append(time.perf_counter() - began)
+print("median", statistics.median(times))
+"""
+SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
+
+
+class Bench:
+    def __init__(self, world, installed):
+        self.world, self.python, self.fmlock = world, str(installed / "bin/python"), str(installed / "bin/fmlock")
+        self.session = world.root / "claude"
+        self.session.write_text(f"#!{sys.executable} -IS\n{Path(__file__).with_name('session.py').read_text()}")
+        self.session.chmod(0o755)
+
+    def home(self, name, settings=""):
+        home = self.world.root / name
+        home.mkdir()
+        assert self.world.terminal.run(self.fmlock, "init", home).status == 0
+        if settings:
+            (home / ".fmlock/config.toml").write_text(settings)
+        return home
+
+    def command(self, home, *argv, **more):
+        return {"home": str(home), "argv": argv, **more}
+
+    def hook(self, home, name, expect="", **payload):
+        """Exactly as `init` registered it."""
+        events = json.loads((home / ".claude/settings.local.json").read_text())["hooks"].values()
+        (entry,) = (hook for groups in events for group in groups for hook in group["hooks"] if name in hook["args"])
+        return self.command(home, entry["command"], *entry["args"], expect=expect, payload=payload)
+
+    def begin(self, home):
+        return self.hook(home, "session-start", "this session owns", source="startup")
+
+    def owner_cases(self, home):
+        write = {"tool_name": "Write", "tool_input": {"file_path": str(home / "a"), "content": "x"}}
+        return {
+            "Owner's `pre-tool`": self.hook(home, "pre-tool", **write),
+            "Owner's `prompt`": self.hook(home, "prompt", prompt="go"),
+            "Idle `turn-end`": self.hook(home, "turn-end"),
+            "Idle `auto-arm`": self.hook(home, "auto-arm"),
+        }
+
+    def start_case(self, home):
+        """Each start acquires afresh, and its keeper gets time to settle before the next case is timed."""
+        return {**self.begin(home), "before": [self.hook(home, "session-end", reason="other")], "settle": 0.1}
+
+    def verdict_case(self, home):
+        other = self.world.claude()
+        assert other.run(self.fmlock, "acquire", cwd=home).status == 0
+        shell = {"command": "cd src && git log --oneline | head; git checkout main"}
+        return self.hook(home, "pre-tool", '"deny"', tool_name="Bash", tool_input=shell)
+
+    def measure(self, **plan):
+        path = self.world.root / "plan.json"
+        path.write_text(json.dumps(plan))
+        running = self.world.terminal.start(self.session, path)
+        while not running.done:
+            time.sleep(0.5)
+        result = running.result()
+        assert result.status == 0, result
+        return result.json
+
+    def crowd(self, home):
+        state, others = StateDir(home / ".fmlock/state"), self.world.root / "others"
+        script = f"for i in $(seq 2000); do sleep 9999 & echo $!; done > {others}.draft; mv {others}.draft {others}"
+        self.world.terminal.start("sh", "-c", script)
+        eventually(others.exists)
+        session = self.world.claude()
+        session.run(self.fmlock, "acquire", cwd=home)
+        # Through the real collector, which leaves the newest in place and prunes; the archive is then refilled.
+        for number in range(1000):
+            Path(state.task_meta(f"task-{number}")).write_text("kind=other\n")
+            Path(state.task_status(f"task-{number}")).write_text("cancelled: by the benchmark\n")
+        assert session.run(self.fmlock, "hook", "prompt", cwd=home, stdin="{}").status == 0
+        session.kill()
+        for number in range(990):
+            Path(state.finished_meta(f"task-{number}")).write_text("kind=other\n")
+            Path(state.finished_status(f"task-{number}")).write_text("done: ok\n")
+        os.makedirs(state.hosts, exist_ok=True)
+        for pid in map(int, others.read_text().split()[:500]):
+            binding = HostBinding(1, "claude", System({}).processes.ref(pid), f"s{pid}", str(home))
+            Path(state.host(pid)).write_bytes(binding.to_bytes())
+
+
+def install(folder):
+    """A plain installation, without setuptools, whose start-up hook would slow the bare interpreter alone."""
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    for arguments in (["install", CHECKOUT, "filelock"], ["uninstall", "--yes", "setuptools"]):
+        subprocess.run([folder / "bin/python", "-m", "pip", "-qq", *arguments], check=True)
+    return folder
+
+
+def table(heading, rows):
+    print("", *(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)), sep="\n")
+
+
+def verdict(value, limit):
+    return "" if limit is None else f"{limit:g}" + ("" if value <= limit else " **missed**")
+
+
+def hooks(bench, rounds):
+    home = bench.home("owned")
+    cases = {
+        BARE: (bench.command(home, bench.python, "-c", "pass"), None),
+        "One-shot `filelock` acquire": (bench.command(home, bench.python, "-c", FILELOCK), None),
+        **{name: (case, 1.3) for name, case in bench.owner_cases(home).items()},
+        "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), 2),
+        "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), 2),
+        "`fmlock statusline`": (bench.command(home, bench.fmlock, "statusline", expect="owner"), None),
+        "Reader's shell verdict": (bench.verdict_case(bench.home("read")), 6),
+        "The same, with a settings file": (bench.verdict_case(bench.home("read-set", SETTINGS)), 6),
+        "Session start, no steps": (bench.start_case(bench.home("fresh")), 6),
+        "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), 6),
+    }
+    times = bench.measure(
+        setup=[bench.begin(home)], rounds=rounds, cases={name: case for name, (case, _) in cases.items()}
+    )
+    medians = {name: statistics.median(taken) for name, taken in times.items()}
+    ratios = {name: median / medians[BARE] for name, median in medians.items()}
+    rows = [
+        (name, f"{medians[name] * 1e3:.1f}", f"{ratios[name]:.2f}", verdict(ratios[name], cases[name][1]))
+        for name in cases
+    ]
+    table(("Process", "Median ms", "Times the bare start", "Target"), rows)
+
+
+def waiting(bench, events, idle):
+    home = bench.home("watched", SETTINGS)
+    state = StateDir(home / ".fmlock/state")
+    check = bench.command(home, bench.python, "-c", LIBRARY_CHECK, expect="median", self_timed=True)
+    library = statistics.median(bench.measure(setup=[bench.begin(home)], rounds=9, cases={"check": check})["check"])
+    Path(state.task_meta("job")).touch()
+    auto_arm = bench.hook(home, "auto-arm", stop_hook_active=True)
+    plan = {"auto_arm": auto_arm, "status": state.task_status("job"), "keeper": state.keeper}
+    found = bench.measure(setup=[bench.begin(home)], events=events, idle=idle, **plan)
+    figures = [
+        ("Ownership check through the library, microseconds", library * 1e6, 300),
+        (f"Event to wake, median of {events}, ms", statistics.median(found["wake"]) * 1e3, 50),
+        (
+            "Event to wake, 99th percentile, ms",
+            statistics.quantiles(found["wake"], n=100, method="inclusive")[98] * 1e3,
+            250,
+        ),
+        (f"Idle watcher over {idle:g} s, % of a core", found["watcher"][0] * 100, 0.5),
+        ("Idle watcher, resident MB", found["watcher"][1] / 1e6, 40),
+        (f"Keeper over {idle:g} s, % of a core", found["keeper"][0] * 100, None),
+        ("Keeper, resident MB", found["keeper"][1] / 1e6, 15),
+    ]
+    table(
+        ("Measure", "Value", "Target"),
+        [(name, f"{value:.3g}", verdict(value, limit)) for name, value, limit in figures],
+    )
+
+
+def crowded(bench, rounds):
+    homes = {"empty": bench.home("empty"), "crowded": bench.home("crowded")}
+    bench.crowd(homes["crowded"])
+    cases = {BARE: bench.command(homes["empty"], bench.python, "-c", "pass")}
+    for kind, home in homes.items():
+        cases |= {f"{name} {kind}": case for name, case in bench.owner_cases(home).items()}
+        cases[f"Session start {kind}"] = bench.start_case(home)
+    times = bench.measure(setup=[bench.begin(home) for home in homes.values()], rounds=rounds, cases=cases)
+    rows = []
+    for name in (name.removesuffix(" empty") for name in cases if name.endswith(" empty")):
+        empty, full, bare = (statistics.median(times[each]) for each in (f"{name} empty", f"{name} crowded", BARE))
+        figures = (f"{empty * 1e3:.1f}", f"{full * 1e3:.1f}", f"{full / bare:.2f}", f"{full / empty:.2f}")
+        rows.append((name, *figures, verdict(full / empty, 1.1)))
+    table(
+        ("Hook", "Empty home, ms", "Crowded home, ms", "Times the bare start", "Times the empty home", "Target"), rows
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Measure fmlock, freshly installed from this checkout. Linux only.")
+    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, crowded (default: all)")
+    parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
+    parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
+    options = parser.parse_args()
+    rounds, events, idle = (3, 3, 0.5) if options.quick else (100, 200, 30)
+    print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+    with tempfile.TemporaryDirectory() as folder:
+        world = World(folder)
+        try:
+            bench = Bench(world, options.installed or install(world.root / "installed"))
+            parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
+            parts["crowded"] = lambda: crowded(bench, rounds)
+            for name in options.parts or parts:
+                parts[name]()
+        finally:
+            world.close()
+
+
+main()

@@ -1,0 +1,102 @@
+"""Runs under the name `claude`, so that what it starts and times is a direct child of a session.
+
+Its one argument is a JSON plan; it prints the seconds that each case took in each round.
+"""
+
+import json
+import os
+import random
+import sys
+import time
+
+
+def start(step):
+    reading, writing = os.pipe()
+    os.write(writing, json.dumps({"session_id": "bench", "cwd": step["home"], **step.get("payload", {})}).encode())
+    os.close(writing)
+    os.chdir(step["home"])
+    env = {**os.environ, "CLAUDE_PID": str(os.getpid()), "CLAUDE_CODE_SESSION_ID": "bench"}
+    env["CLAUDE_PROJECT_DIR"] = step["home"]
+    output = os.memfd_create("output")
+    streams = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate((reading, output, output))]
+    began = time.perf_counter()
+    pid = os.posix_spawn(step["argv"][0], step["argv"], env, file_actions=streams)
+    os.close(reading)
+    return pid, output, began
+
+
+def finish(step, pid, output, began):
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    seconds = time.perf_counter() - began
+    text = os.pread(output, 1 << 20, 0).decode()
+    os.close(output)
+    # A hook that failed fast would make a fine figure.
+    expected = step.get("expect", "")
+    assert status == step.get("status", 0) and (expected in text if expected else not text), (step, status, text)
+    return seconds, text
+
+
+def run(step):
+    return finish(step, *start(step))
+
+
+def interleave(plan):
+    times = {name: [] for name in plan["cases"]}
+    for number in range(plan["rounds"] + 2):
+        for name in random.Random(number).sample(list(times), len(times)):
+            case = plan["cases"][name]
+            for step in case.get("before", ()):
+                run(step)
+                time.sleep(0.02)
+            seconds, text = run(case)
+            times[name].append(float(text.split()[-1]) if case.get("self_timed") else seconds)
+            time.sleep(case.get("settle", 0))
+    return {name: taken[2:] for name, taken in times.items()}
+
+
+def wait_until_watching(pid):
+    while not any("notify" in read(f"/proc/{pid}/task/{each}/comm") for each in os.listdir(f"/proc/{pid}/task")):
+        time.sleep(0.01)
+    time.sleep(0.05 + random.random() * 0.03)
+
+
+def read(path):
+    with open(path) as file:
+        return file.read()
+
+
+def processor_seconds(pid):
+    return (
+        sum(int(read(f"/proc/{pid}/task/{each}/schedstat").split()[0]) for each in os.listdir(f"/proc/{pid}/task"))
+        / 1e9
+    )
+
+
+def resident_bytes(pid):
+    return int(read(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def wakes(plan):
+    """From appending a status line to the exit of the hook. The first watcher is left idle for a while."""
+    found = {"wake": []}
+    for number in range(plan["events"]):
+        pid, output, _ = start(plan["auto_arm"])
+        wait_until_watching(pid)
+        if number == 0:
+            keeper = json.loads(read(plan["keeper"]))["process"]["pid"]
+            before = [processor_seconds(each) for each in (pid, keeper)]
+            time.sleep(plan["idle"])
+            for name, each, earlier in zip(("watcher", "keeper"), (pid, keeper), before, strict=True):
+                found[name] = [(processor_seconds(each) - earlier) / plan["idle"], resident_bytes(each)]
+        with open(plan["status"], "ab", buffering=0) as status:
+            began = time.perf_counter()
+            status.write(b"blocked: event %d\n" % number)
+        found["wake"].append(finish({"status": 2, "expect": f"event {number}"}, pid, output, began)[0])
+    return found
+
+
+plan = json.loads(read(sys.argv[1]))
+for step in plan["setup"]:
+    run(step)
+time.sleep(0.5)
+print(json.dumps(wakes(plan) if "events" in plan else interleave(plan)))

@@ -1,0 +1,29 @@
+import re
+import sys
+
+import pytest
+
+from tests.proof.stress import violations
+from tests.support.world import CHECKOUT
+
+
+def test_real_processes_under_signals_never_overlap_or_lose_an_update(world):
+    arguments = ["--sessions", "16", "--hand-overs", "150", "--seed", "1"]
+    result = world.terminal.run(sys.executable, "-m", "tests.proof.stress", *arguments, cwd=CHECKOUT)
+    assert result.status == 0 and "; 0 violations" in result.out, result
+    assert re.search(r"[1-9]\d* SIGKILL, [1-9]\d* SIGSTOP", result.out)
+
+
+@pytest.mark.parametrize(
+    ("history", "counter", "verdict"),
+    [
+        ("enter 1 1 0, leave 1 1 0, enter 2 2 0, kill 2 0 0, enter 3 3 0, takeover 3 3 0, enter 1 4 0", 0, []),
+        ("enter 1 1 0, enter 2 1 0", 0, ["tenure 1 has two owners"]),
+        ("enter 1 1 0, enter 2 2 0", 0, ["tenure 2 began during tenure 1"]),
+        ("enter 1 1 0, takeover 1 1 0, enter 2 2 0, writing 1 1 1", 1, ["tenure 1 wrote during tenure 2"]),
+        ("enter 1 1 0, writing 1 1 1, wrote 1 1 1, writing 1 1 1, wrote 1 1 1", 1, ["an update was lost at 1"]),
+        ("enter 1 1 0, writing 1 1 1, wrote 1 1 1", 0, ["the counter is 0 after 1 writes"]),
+    ],
+)
+def test_the_checker_finds_each_kind_of_violation(history, counter, verdict):
+    assert violations(history.split(", "), counter) == verdict
