@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from fmlock.core.values import Process
     from fmlock.harnesses.setup import Advice, Entry, Probe, Site
     from fmlock.system import System
 
@@ -79,6 +80,17 @@ def object_in(payload: "Payload", key: str) -> "Payload":
     return value
 
 
+def subcommand(arguments: tuple[str, ...], takes_value: tuple[str, ...]) -> str:
+    """The first argument that is neither an option nor the value of one."""
+    words = iter(arguments)
+    for word in words:
+        if word in takes_value:
+            next(words, "")
+        elif not word.startswith("-"):
+            return word
+    return ""
+
+
 _EVENTS = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: "PreToolUse"}
 
 
@@ -86,6 +98,12 @@ class Harness(Traits):
     """Methods that read a payload raise ValueError when it is malformed."""
 
     title = ""  # its name for people; empty if `init` has no hooks for it
+    # The tools that can write, and the fields of their input that hold a path, a patch and a working directory.
+    edit_tools: tuple[str, ...] = ()
+    patch_tools: tuple[str, ...] = ()
+    shell_tools: tuple[str, ...] = ()
+    edit_field = patch_field = shell_directory = ""
+    mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
@@ -111,6 +129,10 @@ class Harness(Traits):
         """None lets `shell_session` answer."""
         return text_in(payload, "session_id")
 
+    def recorded_session(self, system: "System", process: "Process") -> str:
+        """The session that `process` is running now, by the harness's own bookkeeping. Empty if that does not say."""
+        return ""
+
     def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
         return Start(text_in(payload, "source") or "startup")
 
@@ -118,7 +140,29 @@ class Harness(Traits):
         return text_in(payload, "prompt")
 
     def tool_call(self, payload: "Payload") -> ToolCall:
-        return ToolCall(OTHER)
+        name = text_in(payload, "tool_name")
+        if not name:
+            raise ValueError("tool_name is missing")
+        if name not in (*self.edit_tools, *self.patch_tools, *self.shell_tools):
+            return ToolCall(MCP if name.startswith("mcp__") else OTHER, name)
+        given = object_in(payload, "tool_input")
+        if name in self.shell_tools:
+            return ToolCall(SHELL, name, command=text_in(given, "command"), cwd=text_in(given, self.shell_directory))
+        if name in self.patch_tools:
+            from fmlock.harnesses.patches import patched_paths
+
+            return ToolCall(EDIT, name, paths=patched_paths(text_in(given, self.patch_field)))
+        path = text_in(given, self.path_field(name))
+        if not path:
+            raise ValueError(f"{self.path_field(name)} is missing")
+        return ToolCall(EDIT, name, paths=(path,))
+
+    def path_field(self, tool: str) -> str:
+        return self.edit_field
+
+    def tool_pattern(self, mcp_tools: str) -> str:
+        """A regular expression for the tools that pre-tool must see."""
+        return "^(" + "|".join([*self.edit_tools, *self.patch_tools, *self.shell_tools, mcp_tools]) + ")$"
 
     def is_subagent(self, payload: "Payload") -> bool:
         return bool(payload.get("agent_id"))
@@ -127,13 +171,17 @@ class Harness(Traits):
         """Did a hook, not the user, start or prolong the turn that is ending?"""
         return payload.get("stop_hook_active") is True
 
+    def was_cut_short(self, payload: "Payload") -> bool:
+        """Did an error or the user end the turn, so that the model may not have read its input?"""
+        return False
+
     def is_final(self, payload: "Payload") -> bool:
         """Is the session over, rather than giving way to another in the same process?"""
         return text_in(payload, "reason") not in ("clear", "resume")
 
     def ends_with_turn(self, caller: Caller) -> bool:
         """True where nothing ever says that a session has ended, so that it holds the home only while at work."""
-        return False
+        return self.may_end_with_turn and caller.shared
 
     def waking(self, caller: Caller, payload: "Payload") -> str:
         return NEVER

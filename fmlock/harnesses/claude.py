@@ -11,19 +11,13 @@ from fmlock.harnesses.base import (
     AUTO_ARM_SECONDS,
     BY_EXIT,
     BY_HOLDING,
-    EDIT,
-    MCP,
-    OTHER,
     PRE_TOOL,
     PROMPT,
     SESSION_END,
     SESSION_START,
-    SHELL,
     TURN_END,
     Harness,
     Start,
-    ToolCall,
-    object_in,
     text_in,
 )
 
@@ -35,13 +29,6 @@ if TYPE_CHECKING:
     from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
     from fmlock.system import System
 
-EDIT_TOOLS = {
-    "Write": "file_path",
-    "Edit": "file_path",
-    "MultiEdit": "file_path",
-    "NotebookEdit": "notebook_path",
-}
-SHELL_TOOLS = ("Bash", "Monitor")
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
 
@@ -60,6 +47,8 @@ def _internal_file(system: "System", *parts: str) -> "Payload | None":
 
 class Claude(Harness):
     title = "Claude Code"
+    edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+    shell_tools = ("Bash", "Monitor")
     joins_adjacent = True
     needs_session = True
     pid_variable = "CLAUDE_PID"
@@ -96,6 +85,12 @@ class Claude(Harness):
         config = environ.get("CLAUDE_CONFIG_DIR") or os.path.join(environ.get("HOME", "/"), ".claude")
         return _internal_file(system, config, "sessions", f"{pid}.json")
 
+    def recorded_session(self, system: "System", process: Process) -> str:
+        entry = self.registry_entry(system, process.pid) or {}
+        session = entry.get("sessionId")
+        # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
+        return session if isinstance(session, str) and entry.get("procStart") == str(process.start) else ""
+
     def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
         source = text_in(payload, "source") or "startup"
         session = caller.process
@@ -115,18 +110,8 @@ class Claude(Harness):
             return Start(source, inherits=(caller.session, moved_from))
         return Start(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
-        name = text_in(payload, "tool_name")
-        if not name:
-            raise ValueError("tool_name is missing")
-        if name in EDIT_TOOLS:
-            path = text_in(object_in(payload, "tool_input"), EDIT_TOOLS[name])
-            if not path:
-                raise ValueError(f"{EDIT_TOOLS[name]} is missing")
-            return ToolCall(EDIT, name, paths=(path,))
-        if name in SHELL_TOOLS:
-            return ToolCall(SHELL, name, command=text_in(object_in(payload, "tool_input"), "command"))
-        return ToolCall(MCP if name.startswith("mcp__") else OTHER, name)
+    def path_field(self, tool: str) -> str:
+        return "notebook_path" if tool == "NotebookEdit" else "file_path"
 
     def waking(self, caller: Caller, payload: "Payload") -> str:
         argv = caller.process.argv if caller.process else ()
@@ -146,11 +131,11 @@ class Claude(Harness):
             program, *arguments = site.hook_command(name)
             return {"type": "command", "command": program, "args": arguments, "timeout": timeout, **more}
 
-        tools = "|".join([*EDIT_TOOLS, *SHELL_TOOLS, "mcp__.*"])
+        tools = self.tool_pattern("mcp__.*")
         events: dict[str, list[Json]] = {
             "SessionStart": [{"hooks": [hook(SESSION_START, 60)]}],
             "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
-            "PreToolUse": [{"matcher": f"^({tools})$", "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
+            "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
             "Stop": [{"hooks": [hook(TURN_END, 30), hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True)]}],
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }

@@ -1,25 +1,140 @@
 """Codex CLI."""
 
-from fmlock.core.identity import SANDBOX, SERVER, SESSION, Program
+import os
+
+from fmlock.core.codec import to_json
+from fmlock.core.identity import SANDBOX, SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Harness
+from fmlock.harnesses.base import (
+    AUTO_ARM,
+    BY_COMMAND,
+    NEVER,
+    PRE_TOOL,
+    PROMPT,
+    SESSION_END,
+    SESSION_START,
+    TURN_END,
+    Harness,
+    Output,
+    Reply,
+    subcommand,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
+
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
+
+_TAKES_VALUE = (
+    *("-c", "--config", "--enable", "--disable", "-i", "--image", "-m", "--model", "--local-provider", "-p"),
+    *("--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir", "-a", "--ask-for-approval"),
+)
+# Each event, its name in the record of reviews, and its hooks with their timeouts.
+_EVENTS = (
+    ("SessionStart", "session_start", {SESSION_START: 60}),
+    ("UserPromptSubmit", "user_prompt_submit", {PROMPT: 60}),
+    ("PreToolUse", "pre_tool_use", {PRE_TOOL: 60}),
+    ("Stop", "stop", {AUTO_ARM: 30, TURN_END: 30}),
+    ("SessionEnd", "session_end", {SESSION_END: 3}),
+)
 
 
 class Codex(Harness):
+    title = "Codex"
+    patch_tools, patch_field = ("apply_patch",), "command"
+    shell_tools = ("Bash",)
+    shell_directory = "workdir"
+    mcp_session_key = "sessionId"
     keeps_old_sessions = True
 
     def role(self, process: Process) -> str:
         program = Program(process)
         if "codex-linux-sandbox" in program.names:
             return SANDBOX
-        return SERVER if "app-server" in program.arguments else SESSION
+        # Anywhere among the arguments: a server mistaken for a session would make owners of all that it hosts.
+        return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+        """The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through."""
         return environ.get("CODEX_SESSION_ID", "")
+
+    def is_final(self, payload: "Payload") -> bool:
+        return not self.is_subagent(payload) and super().is_final(payload)
+
+    def waking(self, caller: Caller, payload: "Payload") -> str:
+        if not (caller.process and caller.process.executable and caller.session):
+            return NEVER
+        once = subcommand(Program(caller.process).arguments, _TAKES_VALUE) in ("exec", "e", "review", "mcp-server")
+        return NEVER if once else BY_COMMAND
+
+    def wake_command(self, executable: str, session: str, text: str) -> list[str]:
+        return [executable, "queue", f"--thread={session}", f"--message={text}"]
+
+    def render(self, hook: str, reply: Reply) -> Output:
+        # In JSON, because the registration turns every failing status of a Stop hook into a harmless 1.
+        if reply.block:
+            return Output(0, to_json({"decision": "block", "reason": reply.block}) + "\n")
+        return super().render(hook, reply)
+
+    def _folder(self, site: "Site", *, user: bool) -> str:
+        return site.user_folder("CODEX_HOME", ".codex") if user else site.in_project(".codex")
+
+    def entries(self, site: "Site") -> "list[Entry]":
+        from fmlock.harnesses.setup import Hooks, TomlServer
+
+        events: dict[str, list[Json]] = {}
+        for event, _, hooks in _EVENTS:
+            matcher = {"matcher": self.tool_pattern("mcp__.*")} if PRE_TOOL in hooks else {}
+            handlers = [
+                {"type": "command", "command": site.shell_hook(hook, self.name), "timeout": timeout}
+                for hook, timeout in hooks.items()
+            ]
+            events[event] = [{**matcher, "hooks": handlers}]
+        folder = self._folder(site, user=site.user)
+        server = TomlServer(os.path.join(folder, "config.toml"), "mcp_servers", site.server)
+        return [Hooks(os.path.join(folder, "hooks.json"), events), server]
+
+    def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        from fmlock.harnesses.setup import lookup
+        from fmlock.install.findings import Finding
+
+        user, project = (os.path.join(self._folder(site, user=each), "config.toml") for each in (True, False))
+        findings = [
+            Finding("problem", self.title, f"`features.{key}` in {path} turns all hooks off", "Remove that setting.")
+            for path in (user, project)
+            for key in ("hooks", "codex_hooks")
+            if lookup(probe.settings(path), "features", key) is False
+        ]
+        settings = probe.settings(user)
+        reviews = [(lookup(settings, "hooks", "state", key), digest) for key, digest in self._digests(site, probe)]
+        if any(lookup(review, "enabled") is False for review, _ in reviews):
+            fix = "Turn it on with `/hooks` in Codex."
+            findings.append(Finding("problem", self.title, f"one of fmlock's hooks is turned off in {user}", fix))
+        levels = [lookup(settings, "projects", each, "trust_level") for each in (site.project, site.repository)]
+        reviewed = reviews and all(lookup(review, "trusted_hash") == digest for review, digest in reviews)
+        if not (reviewed and (site.user or "trusted" in levels)):
+            message = "it silently skips hooks until you have reviewed them, and again whenever they change"
+            fix = f'Start `codex` in {site.project}, trust the folder, and choose "Trust all" at "Hooks need review".'
+            findings.append(Finding("warning", self.title, message, fix))
+        return findings
+
+    def _digests(self, site: "Site", probe: "Probe") -> "Iterator[tuple[str, str]]":
+        """For each registered hook, the key and hash that Codex records its review under. Not a promised format."""
+        import hashlib
+        import json
+
+        from fmlock.harnesses.setup import own_hooks
+
+        file = os.path.join(self._folder(site, user=site.user), "hooks.json")
+        settings, labels = probe.settings(file), {event: label for event, label, _ in _EVENTS}
+        for event, group_number, number in own_hooks(settings):
+            group, label = settings["hooks"][event][group_number], labels.get(event)
+            identity = {**group, "event_name": label, "hooks": [{"async": False, **group["hooks"][number]}]}
+            text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+            digest = hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
+            yield f"{file}:{label}:{group_number}:{number}", f"sha256:{digest}"
 
 
 CODEX = Codex("codex", ("codex", "codex-linux-sandbox"))

@@ -1,5 +1,111 @@
 """Gemini CLI."""
 
-from fmlock.harnesses.base import Harness
+import os
 
-GEMINI = Harness("gemini", ("gemini",), ("/@google/gemini-cli/",))
+from fmlock.core.codec import to_json
+from fmlock.core.identity import SERVER, SESSION, Program
+from fmlock.core.values import Process
+from fmlock.harnesses.base import (
+    MCP,
+    PRE_TOOL,
+    PROMPT,
+    SESSION_END,
+    SESSION_START,
+    TURN_END,
+    Harness,
+    Output,
+    Reply,
+    ToolCall,
+    object_in,
+    text_in,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
+
+_EVENTS = {
+    SESSION_START: "SessionStart",
+    PROMPT: "BeforeAgent",
+    PRE_TOOL: "BeforeTool",
+    TURN_END: "AfterAgent",
+    SESSION_END: "SessionEnd",
+}
+_REPEAT = "fmlock held this one call back to tell you the above. Make it again."
+
+
+class Gemini(Harness):
+    """Its shell commands get no session id of their own: a planted GEMINI_SESSION_ID passes through."""
+
+    title = "Gemini CLI"
+    edit_tools, edit_field = ("write_file", "replace"), "file_path"
+    shell_tools = ("run_shell_command",)
+    shell_directory = "dir_path"
+    may_end_with_turn = True
+
+    def role(self, process: Process) -> str:
+        # An editor opens many sessions in one such process.
+        return SERVER if {"--acp", "--experimental-acp"} & set(Program(process).arguments) else SESSION
+
+    def tool_call(self, payload: "Payload") -> ToolCall:
+        if not payload.get("mcp_context"):
+            return super().tool_call(payload)
+        origin = object_in(payload, "mcp_context")
+        return ToolCall(MCP, f"mcp__{text_in(origin, 'server_name')}__{text_in(origin, 'tool_name')}")
+
+    def render(self, hook: str, reply: Reply) -> Output:
+        """Always JSON and status 0: Gemini reads any other output together with most statuses as a refusal."""
+        refusal = reply.block or reply.deny or reply.ask
+        if hook == PRE_TOOL:
+            # Before a tool, a refusal is the only text that reaches the model.
+            refusal = refusal or reply.failure or (reply.context and f"{reply.context}\n\n{_REPEAT}")
+        answer: dict[str, object] = {"decision": "deny", "reason": refusal} if refusal else {}
+        if reply.context and hook in (SESSION_START, PROMPT):
+            answer["hookSpecificOutput"] = {"hookEventName": _EVENTS[hook], "additionalContext": reply.context}
+        if reply.notice or reply.failure:
+            answer["systemMessage"] = reply.notice or reply.failure
+        return Output(0, to_json(answer) + "\n" if answer else "")
+
+    def _user_file(self, site: "Site", name: str) -> str:
+        return os.path.join(site.user_folder("GEMINI_CLI_HOME"), ".gemini", name)
+
+    def entries(self, site: "Site") -> "list[Entry]":
+        from fmlock.harnesses.setup import Hooks, Server
+
+        events: dict[str, list[Json]] = {}
+        for hook, event in _EVENTS.items():
+            handler = {"type": "command", "name": f"fmlock {hook}", "command": site.shell_hook(hook, self.name)}
+            matcher = {"matcher": self.tool_pattern("mcp_.*")} if hook == PRE_TOOL else {}
+            events[event] = [{**matcher, "hooks": [{**handler, "timeout": 60_000}]}]
+        file = self._user_file(site, "settings.json") if site.user else site.in_project(".gemini", "settings.json")
+        return [Hooks(file, events, comments=True), Server(file, ("mcpServers",), site.server, comments=True)]
+
+    def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        from fmlock.harnesses.setup import lookup
+        from fmlock.install.findings import Finding
+
+        findings, user = [], self._user_file(site, "settings.json")
+        for path in (user, site.in_project(".gemini", "settings.json")):
+            switches = probe.settings(path).get("hooksConfig")
+            if lookup(switches, "enabled") is False or "fmlock " in str(lookup(switches, "disabled")):
+                message = f"`hooksConfig` in {path} turns fmlock's hooks off"
+                findings.append(Finding("problem", self.title, message, "Run `/hooks enable-all`, or remove it."))
+        unchecked = lookup(probe.settings(user), "security", "folderTrust", "enabled") is False
+        if not (unchecked or site.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or self._trusts(site, probe)):
+            message = "it runs no hooks in a folder that you have not trusted, not even with `--skip-trust`"
+            fix = f"Start `gemini` in {site.project} and choose to trust the folder."
+            findings.append(Finding("warning", self.title, message, fix))
+        return findings
+
+    def _trusts(self, site: "Site", probe: "Probe") -> bool:
+        """The longest rule that covers the project decides."""
+        file = site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
+        for path, rule in sorted(probe.settings(file).items(), key=lambda item: -len(item[0])):
+            covered = os.path.dirname(path) if rule == "TRUST_PARENT" else path
+            if os.path.join(site.project, "").startswith(os.path.join(os.path.realpath(covered), "")):
+                return rule in ("TRUST_FOLDER", "TRUST_PARENT")
+        return False
+
+
+GEMINI = Gemini("gemini", ("gemini",), ("/@google/gemini-cli/",))

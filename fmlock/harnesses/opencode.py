@@ -1,13 +1,51 @@
 """OpenCode."""
 
-from fmlock.core.identity import SERVER, SESSION, Program
+import os
+
+from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Harness
+from fmlock.harnesses.base import BY_EXIT, NEVER, subcommand
+from fmlock.harnesses.plugged import Plugged
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.setup import Entry, Site
+
+_TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent", "--session", "-s", "--prompt")
 
 
-class OpenCode(Harness):
+class OpenCode(Plugged):
+    title = "OpenCode"
+    edit_tools, edit_field = ("write", "edit", "multiedit"), "filePath"
+    patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
+    shell_tools = ("bash",)
+    shell_directory = "workdir"
+    keeps_old_sessions = True
+    may_end_with_turn = True
+
     def role(self, process: Process) -> str:
-        return SERVER if Program(process).arguments[:1] in (("serve",), ("web",), ("acp",)) else SESSION
+        arguments = Program(process).arguments
+        # Given a port, the terminal UI is a server too, which others can attach to.
+        listens = any(word.partition("=")[0] == "--port" for word in arguments)
+        return SERVER if listens or subcommand(arguments, _TAKES_VALUE) in ("serve", "web", "acp") else SESSION
+
+    def waking(self, caller: Caller, payload: "Payload") -> str:
+        # `run` exits without taking up a queued prompt. With `--attach` the caller is the server, which stays.
+        once = caller.process and subcommand(Program(caller.process).arguments, _TAKES_VALUE) in ("run", "github")
+        return NEVER if once else BY_EXIT
+
+    def entries(self, site: "Site") -> "list[Entry]":
+        from fmlock.harnesses.setup import Server
+
+        user = os.path.join(site.user_folder("XDG_CONFIG_HOME", ".config"), "opencode")
+        folder = user if site.user else site.in_project(".opencode")
+        server = site.server and {"type": "local", "command": [site.server["command"], *site.server["args"]]}
+        # OpenCode merges both files, so the team's may be left alone.
+        files = [os.path.join(folder, name) for name in ("opencode.json", "opencode.jsonc")]
+        chosen = next((file for file in files if not site.is_tracked(file)), files[0])
+        servers = [Server(file, ("mcp",), server if file == chosen else None, comments=True) for file in files]
+        return [self.plugin(site, os.path.join(folder, "plugins")), *servers]
 
 
 OPENCODE = OpenCode("opencode", ("opencode", ".opencode"))

@@ -4,17 +4,22 @@ An adapter names every place that it may ever have written, and leaves empty tho
 So one list serves to install, to repair and to uninstall.
 """
 
+import json
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from attrs import field, frozen
 
+from fmlock.harnesses.base import PRE_TOOL
 from fmlock.install.findings import Finding
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
 SERVER_NAME = "fmlock"
+# Every registration holds this, whichever installation wrote it and wherever that has gone since.
+MARK = "from fmlock.launch import main"
 
 
 @frozen
@@ -87,6 +92,15 @@ class Site:
     def hook_command(self, *arguments: str) -> list[str]:
         return own_command("hook", *arguments, *(["--user"] if self.user else []))
 
+    def shell_hook(self, hook: str, agent: str) -> str:
+        """Should the program be gone or crash, a write is denied and anything else goes on.
+
+        Left to itself the shell would exit 127, which one harness reads as "allow" and another as "block".
+        """
+        # Parted from the name after it, a dollar sign is safe from a harness that expands variables in its settings.
+        command = shlex.join(self.hook_command(hook, "--agent", agent)).replace("$", "$''")
+        return f"{command} || exit {2 if hook == PRE_TOOL else 1}"
+
     @property
     def server(self) -> Json | None:
         program, *arguments = own_command("mcp")
@@ -102,3 +116,27 @@ class Probe:
 
 
 Advice = list[Finding]
+
+
+def is_ours(value: object) -> bool:
+    return MARK in json.dumps(value)
+
+
+def own_hooks(settings: Json) -> list[tuple[str, int, int]]:
+    """The event, group and position of each."""
+    events = settings.get("hooks")
+    return [
+        (event, group_number, number)
+        for event, groups in (events.items() if isinstance(events, dict) else ())
+        for group_number, group in enumerate(groups if isinstance(groups, list) else ())
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+        for number, hook in enumerate(group["hooks"])
+        if is_ours(hook)
+    ]
+
+
+def lookup(settings: object, *keys: str) -> Any:
+    """None wherever the settings have another shape."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings

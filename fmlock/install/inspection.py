@@ -10,12 +10,12 @@ from contextlib import suppress
 from fmlock import harnesses
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import SERVER_NAME, Approval, Entry, Hooks, Plugin, Server, Site
+from fmlock.harnesses.setup import MARK, SERVER_NAME, Approval, Entry, Hooks, Plugin, Server, Site, own_hooks
 from fmlock.install import changes, installation, survey
 from fmlock.install.findings import Finding
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
-from fmlock.install.merging import MARK, merge, own_hooks
+from fmlock.install.merging import merge
 from fmlock.install.plan import is_wanted
 from fmlock.system import System
 from fmlock.system.own_command import own_command
@@ -68,7 +68,7 @@ def _lacking(system: System, entry: Entry, text: str) -> str:
         return "the server's approval" if isinstance(entry, Approval) else "fmlock's entries"
     if not isinstance(entry, Hooks):
         return ""
-    found = [event for event, _, _ in own_hooks(JsonText(text, comments=True))]
+    found = [event for event, _, _ in own_hooks(JsonText(text, comments=True).data)]
     short = [event for event, (group,) in entry.events.items() if found.count(event) < len(group["hooks"])]
     return f"fmlock's hooks for {', '.join(short)}" if short else ""
 
@@ -79,7 +79,7 @@ def _commands(entry: Entry, text: str) -> Iterator[list[str]]:
         if isinstance(entry, Hooks | Server):
             document = JsonText(text, comments=True)
             if isinstance(entry, Hooks):
-                found = [document.get(("hooks", event, group, "hooks", n)) for event, group, n in own_hooks(document)]
+                found = [document.data["hooks"][event][at]["hooks"][n] for event, at, n in own_hooks(document.data)]
             else:
                 found = [document.get((*entry.keys, SERVER_NAME))]
             for each in found:

@@ -8,21 +8,26 @@ import re
 import tomllib
 from typing import Any
 
-from fmlock.harnesses.setup import SERVER_NAME, Approval, Entry, Hooks, Json, Plugin, Server, TomlServer
+from fmlock.harnesses.setup import (
+    MARK,
+    SERVER_NAME,
+    Approval,
+    Entry,
+    Hooks,
+    Json,
+    Plugin,
+    Server,
+    TomlServer,
+    is_ours,
+    own_hooks,
+)
 from fmlock.install.json_text import JsonText, Keys, line_end_of
-
-# Every registration holds this, whichever installation wrote it and wherever that has gone since.
-MARK = "from fmlock.launch import main"
 
 # What stood empty in a file before fmlock filled it: its text, by its keys as JSON. Without a record here,
 # whatever fmlock leaves empty is taken to be its own, and removed.
 Empties = dict[str, str]
 _BLANK_FILE = "file"
 _ABSENT = object()
-
-
-def is_ours(value: object) -> bool:
-    return MARK in json.dumps(value)
 
 
 def merge(text: str | None, entry: Entry, empties: Empties) -> str | None:
@@ -92,19 +97,6 @@ def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
         _remove(document, parent, empties)
 
 
-def own_hooks(document: JsonText) -> list[tuple[str, int, int]]:
-    """The event, group and position of each."""
-    events = document.get(("hooks",))
-    return [
-        (event, group_number, number)
-        for event, groups in (events.items() if isinstance(events, dict) else ())
-        for group_number, group in enumerate(groups if isinstance(groups, list) else ())
-        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
-        for number, hook in enumerate(group["hooks"])
-        if is_ours(hook)
-    ]
-
-
 def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
     for event in entry.events:
         _require(document, ("hooks", event), list)
@@ -116,7 +108,7 @@ def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
         for event, groups in entry.events.items()
         if [group for group in document.get(("hooks", event), []) if is_ours(group)] == groups
     }
-    stale = [place for place in own_hooks(document) if place[0] not in current]
+    stale = [place for place in own_hooks(document.data) if place[0] not in current]
     # New ones first, so that no container is removed only to be made again somewhere else.
     for event, groups in entry.events.items():
         for group in () if event in current else groups:

@@ -12,11 +12,23 @@ from attrs import evolve
 from fmlock import harnesses
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import SERVER_NAME, Approval, Entry, Hooks, Json, Plugin, Probe, Server, Site, TomlServer
+from fmlock.harnesses.setup import (
+    MARK,
+    SERVER_NAME,
+    Approval,
+    Entry,
+    Hooks,
+    Json,
+    Plugin,
+    Probe,
+    Server,
+    Site,
+    TomlServer,
+    is_ours,
+)
 from fmlock.install import changes
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
-from fmlock.install.merging import MARK, is_ours
 from fmlock.system import System
 
 _VERSION_SECONDS = 10

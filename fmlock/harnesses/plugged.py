@@ -1,0 +1,41 @@
+"""Agents that have plugins instead of hooks. Those in plugins/ speak the usual dialect of payloads and replies."""
+
+import os
+
+from fmlock.core.codec import to_json
+from fmlock.core.values import Process
+from fmlock.harnesses.base import Harness
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.setup import Plugin, Site
+
+SESSION_VARIABLE = "FMLOCK_AGENT_SESSION"
+_HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passes this agent's events to `fmlock hook`."
+
+
+class Plugged(Harness):
+    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+        # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.
+        pid, _, session = environ.get(SESSION_VARIABLE, "").partition(":")
+        return session if process and pid == str(process.pid) else ""
+
+    def was_cut_short(self, payload: "Payload") -> bool:
+        return payload.get("cut_short") is True
+
+    def plugin(self, site: "Site", folder: str) -> "Plugin":
+        from fmlock.harnesses.setup import Plugin
+
+        constants = {
+            "COMMAND": site.hook_command("--agent", self.name),
+            "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools],
+            "SESSION_VARIABLE": SESSION_VARIABLE,
+        }
+        parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]
+        for name in ("conversation", self.name):
+            with open(os.path.join(os.path.dirname(__file__), "plugins", name + ".js"), encoding="utf-8") as file:
+                parts.append(file.read())
+        return Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))

@@ -1,0 +1,42 @@
+export default function (pi) {
+  let conversation;
+
+  pi.on("session_start", async ({ reason }, ctx) => {
+    const say = async (text) => {
+      // Sent into a running turn, it would pass no prompt hook, and fmlock could not tell that it had arrived.
+      while (!ctx.isIdle()) await new Promise((resolve) => setTimeout(resolve, 100));
+      pi.sendUserMessage(text, { deliverAs: "followUp" });
+    };
+    const notify = (text) => (ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text));
+    const facts = { session_id: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, interactive: ctx.hasUI };
+    conversation = new Conversation(facts, { say, notify });
+    Object.assign(process.env, conversation.variables);
+    await conversation.start({ new: "clear", reload: "resume" }[reason] ?? reason);
+    // The watcher of the session that this one replaces has ended with it.
+    if (reason !== "startup") conversation.watch({ cut_short: true });
+  });
+
+  pi.on("session_compact", async () => void (await conversation.start("compact")));
+
+  pi.on("before_agent_start", async ({ prompt }) => {
+    const content = await conversation.prompt(prompt);
+    return content ? { message: { customType: "fmlock", content, display: false } } : undefined;
+  });
+
+  pi.on("tool_call", async ({ toolName, input }) => {
+    const reason = await conversation.objectionTo(toolName, input);
+    return reason ? { block: true, reason } : undefined;
+  });
+
+  pi.on("tool_result", ({ content }) => {
+    const text = conversation.takeContext();
+    return text ? { content: [...content, { type: "text", text }] } : undefined;
+  });
+
+  pi.on("agent_end", ({ messages }) => {
+    const last = messages.findLast((message) => message.role === "assistant");
+    conversation.turnEnded(["error", "aborted"].includes(last?.stopReason));
+  });
+
+  pi.on("session_shutdown", async ({ reason }) => void (await conversation?.end(reason === "quit" ? "exit" : "clear")));
+}
