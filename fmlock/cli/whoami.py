@@ -30,5 +30,5 @@ def whoami_command(run: Invocation) -> int:
         )
         for depth, each in enumerate(reversed(found.ancestry))
     ]
-    run.show(found, f"{summary}\n\n{layout.table(rows)}")
+    run.show(found, f"{summary}\n\n{layout.table(rows)}".rstrip())
     return 0 if found.identified or knows_id else Unidentified.exit_status

@@ -11,6 +11,8 @@ from fmlock.lock.home import Home
 from fmlock.lock.lock import Standing
 
 WAY_OUT = "`fmlock takeover` moves the home to a session and `fmlock release --force` frees it"
+_TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (`fmlock sessions` lists them)"
+_NOBODY = Caller()
 
 
 def describe_owner(home: Home, view: LockView) -> str:
@@ -21,9 +23,14 @@ def describe_owner(home: Home, view: LockView) -> str:
     if owner.life.pid != view.pid:
         details.append(f"for pid {owner.life.pid}")
     if owner.since:
-        details.append(f"for {duration(home.system.now() - owner.since)}")
-    who = f"`{owner.command}`" if owner.harness == EXEC else f"{owner.harness} session {owner.session}"
+        details.append(f"held for {duration(home.system.now() - owner.since)}")
+    who = f"`{owner.command}`" if owner.harness == EXEC else f"{owner.harness} session {_short(owner.session)}"
     return one_line(f"{who.strip()} ({', '.join(filter(None, details))})", 300)
+
+
+def _short(session: str) -> str:
+    """Harnesses cut a long message, and the end of a UUID is not worth the owner's pid."""
+    return session[:8] if len(session) == 36 and session.count("-") == 4 else session
 
 
 def unidentified(caller: Caller) -> Unidentified:
@@ -38,7 +45,10 @@ def unidentified(caller: Caller) -> Unidentified:
 def refusal(home: Home, standing: Standing) -> FmlockError:
     view, caller = standing.view, standing.caller
     if standing.rule.outcome == UNIDENTIFIED:
-        return unidentified(caller)
+        vacant = caller.hidden and view.liveness == DEAD
+        return unidentified(
+            caller.replace(problem=f"{caller.problem}, and nobody owns {home.path}") if vacant else caller
+        )
     loss = how_it_was_lost(home, caller)
     if view.kind == DAMAGED:
         fact = f"the lock on {home.path} is damaged: {view.problem}"
@@ -50,16 +60,20 @@ def refusal(home: Home, standing: Standing) -> FmlockError:
         last = "" if view.kind == FREE else f": its last owner, pid {view.pid}, is dead"
         return NotOwner(f"nobody owns {home.path}{last}{loss}", "`fmlock acquire` takes it.")
     fact = f"{home.path} is owned by {describe_owner(home, view)}{_condition(home, view)}{loss}"
-    return Held(fact, next_step(view), pid=view.pid, owner=view.binding, liveness=view.liveness)
+    return Held(fact, next_step(view, caller), pid=view.pid, owner=view.binding, liveness=view.liveness)
 
 
-def next_step(view: LockView) -> str:
-    """For anyone but the owner of a lock that is held."""
+def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
+    """For anyone but the owner of a lock that is held. The command works from the session and from a terminal."""
+    whom = (
+        caller.session if caller.shared else caller.life.pid if caller.life else caller.declared_pid or caller.session
+    )
+    takeover = f"`fmlock takeover --for {whom}`" if caller.harness and whom else _TAKEOVER_FOR_ANY
     if view.liveness == UNKNOWN:
-        return f"If you know that it has ended, {WAY_OUT}."
+        return f"If you know that it has ended, run {takeover} or `fmlock release --force`."
     if view.liveness == SUSPENDED:
-        return "Resume it (`fg` in its terminal) and let it finish, or move the home with `fmlock takeover`."
-    return "Wait for it to end (`fmlock acquire --wait SECONDS`), or move the home with `fmlock takeover`."
+        return f"Resume it (`fg` in its terminal) and let it finish, or run {takeover}."
+    return f"Wait for it to end, or switch now with {takeover}."
 
 
 def _condition(home: Home, view: LockView) -> str:

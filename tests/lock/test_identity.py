@@ -265,6 +265,7 @@ def test_a_hidden_harness_can_check_and_never_acquire(world):
     for verb in ("acquire", "check"):
         refused = sandboxed(verb, owner)
         assert refused.status == 3 and UNIDENTIFIED in refused.err and "owned by" not in refused.err
+    assert "nobody owns" in sandboxed("check", owner).err
     owner.begin()
     assert sandboxed("check", owner).status == 0
     assert sandboxed("check", other).status == 1
