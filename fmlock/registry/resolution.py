@@ -11,7 +11,7 @@ from fmlock.core.text import one_line
 from fmlock.core.value import Value
 from fmlock.core.values import DEAD, MAX_SESSION_LENGTH, ProcessRef, is_session_id
 from fmlock.errors import FmlockError, Misuse
-from fmlock.harnesses import by_name
+from fmlock.harnesses import by_name, every
 from fmlock.lock.home import Home
 from fmlock.lock.reading import read_lock
 from fmlock.registry import hosts
@@ -125,9 +125,18 @@ def _sole_session(home: Home) -> Session:
         raise _failure(home, CORRUPT, f"{home.state.host(corrupt[0])} is corrupt, and may be a live session's", 0, "")
     found = live_sessions(home)
     if len(found) == 1 and found[0].id:
+        if _was_started_by_another(home, found[0]):
+            raise _failure(home, UNBOUND, "the session that started this process is no longer above it", 0, "")
         return found[0]
     reason = SEVERAL if found[1:] else UNKNOWN if found else NONE
     raise _failure(home, reason, "no agent process is above this one", 0, "")
+
+
+def _was_started_by_another(home: Home, session: Session) -> bool:
+    """An orphan's inherited id is too stale to name its session, but enough to rule a stranger out."""
+    inherited = {each.shell_session(home.system.environ, None) for each in every()} - {""}
+    earlier = [each.earlier for each in hosts.every(home) if each.host.pid == session.pid]
+    return bool(inherited) and inherited.isdisjoint([session.id, *" ".join(earlier).split()])
 
 
 def live_sessions(home: Home) -> tuple[Session, ...]:

@@ -11,6 +11,7 @@ ID = "CLAUDE_CODE_SESSION_ID"
 
 def hook(agent, name, *arguments, **payload):
     payload = {"session_id": agent.environ.get(ID), "cwd": "/project", **payload}
+    agent.system.sleep(1)  # hooks tell their order by the clock, which stands still otherwise
     reply = answer(Options([name, *arguments]), {}, agent.shell, lambda: payload)
     assert not reply.failure, reply
     return reply

@@ -1,0 +1,118 @@
+"""`fmlock mcp` under the real agents: each note is signed by the session that wrote it."""
+
+import json
+import shlex
+
+import psutil
+import pytest
+
+from tests.live.product import change_claude_hook, json_in, lock_pid, state_dir
+from tests.live.steps import call, shell
+from tests.live.waiting import until
+
+WHO = shell("echo id=$CLAUDE_CODE_SESSION_ID")
+
+
+@pytest.fixture
+def claude(claude, lab):
+    lab.fmlock("init", "--agent", "claude", "--mcp")
+    claude.allow("mcp__fmlock")
+    return claude
+
+
+def servers():
+    processes = psutil.process_iter(["cmdline"])
+    return [each for each in processes if (each.info["cmdline"] or [""])[-1] == "mcp"]
+
+
+def when_offered(session, tool="note"):
+    """An interactive session does not wait for its MCP servers."""
+    until(lambda: any(name.endswith(tool) for name in session.play().requests[-1].tools), "the server's tools")
+    return session
+
+
+def note_from(session, text):
+    """The session's id as its shell sees it, and the server's answer to its note."""
+    said, answer = session.play(WHO, call("note", text=text)).results
+    return said.partition("id=")[2].split()[0], answer
+
+
+def stored(lab):
+    """Each waiting note's author, by its text."""
+    paths = [*state_dir(lab).glob(".handoffs/*"), *state_dir(lab).glob(".wakes/*")]
+    return {note["detail"]: note["subject"] for note in (json.loads(path.read_text()) for path in paths)}
+
+
+def test_two_sessions_sign_their_own_notes_and_one_again_after_clear(lab, claude):
+    first = when_offered(claude.open())
+    second = when_offered(claude.open())
+    started = {each.pid for each in servers()}
+    first_id, by_first = note_from(first, "one")
+    second_id, by_second = note_from(second, "two")
+    second.send("/clear")
+    cleared_id, _ = note_from(second, "three")
+
+    assert len({first_id, second_id, cleared_id}) == 3
+    assert stored(lab) == {
+        "one": f"claude session {first_id} (pid {first.pid})",
+        "two": f"claude session {second_id} (pid {second.pid})",
+        "three": f"claude session {cleared_id} (pid {second.pid})",
+    }
+    assert (json_in(by_first)["delivery"], json_in(by_second)["delivery"]) == ("handoff", "next-turn")
+    assert len(started) == 2 and {each.pid for each in servers()} == started
+    shown = first.play().shown
+    assert f"Note from claude session {cleared_id}" in shown and "| three" in shown
+
+
+def test_a_nested_sessions_server_is_not_the_outer_session(lab, claude):
+    inner = lab.script(WHO, call("whoami"), call("note", text="nested"), call("watch", file="x"))
+    # With `exec` no shell stands between the two, so the inherited pid is even in the server's run.
+    outer = claude.play(WHO, shell(f"exec claude -p {shlex.quote(inner)} </dev/null"), call("whoami"))
+    outer_id, inner_id = (turn.results[0].partition("id=")[2].split()[0] for turn in (outer, inner))
+
+    assert outer_id != inner_id
+    by_outer, by_inner = json_in(outer.results[2]), json_in(inner.results[1])
+    assert (by_outer["session"], by_outer["owner"]) == (outer_id, True)
+    assert (by_inner["session"], by_inner["owner"]) == (inner_id, False)
+    assert json_in(inner.results[2])["author"] == f"claude session {inner_id} (pid {by_inner['pid']})"
+    assert f"is owned by claude session {outer_id}" in inner.results[3]
+
+
+def test_a_session_whose_start_hook_failed_after_clear_is_still_known(lab, claude):
+    def only_at_startup(hook):
+        script = 'p=$(cat); case "$p" in *\\"clear\\"*) exit 1;; esac; printf %s "$p" | "$@"'
+        return [hook | {"command": "/bin/sh", "args": ["-c", script, "sh", hook["command"], *hook["args"]]}]
+
+    change_claude_hook(lab, "session-start", only_at_startup)
+    claude.open().play()
+    reader = when_offered(claude.open())
+    reader.send("/clear")
+    session, _ = note_from(reader, "after")
+
+    record = json.loads((state_dir(lab) / "host-sessions" / f"{reader.pid}.json").read_text())
+    assert record["ended"] and record["session"] != session
+    assert stored(lab) == {"after": f"claude session {session} (pid {reader.pid})"}
+
+
+def test_a_watch_set_through_mcp_and_a_readers_note_each_wake_the_owner(lab, claude):
+    owner = when_offered(claude.open())
+    turn = owner.play(call("watch", file="built"))
+    until(lambda: json.loads(lab.fmlock("status", "--json").stdout)["watched"], "auto-arm to watch")
+    assert lock_pid(lab) == owner.pid
+
+    answer = claude.play(call("note", text="look at io.py")).results[0]
+    assert json_in(answer)["delivery"] == "woken"
+    turn.wait_shown("| look at io.py")
+    lab.write("built", "")
+    turn.wait_shown('Task "built"')
+
+
+def test_two_codex_terminals_on_one_daemon_are_told_apart(lab, codex):
+    lab.fmlock("init", "--agent", "codex", "--mcp")
+    seen = []
+    for session in codex.open(), codex.open():
+        said, answer = when_offered(session, "whoami").play(shell("echo id=$CODEX_SESSION_ID"), call("whoami")).results
+        seen.append(json_in(answer))
+        assert f"id={seen[-1]['session']}" in said
+    assert seen[0]["session"] != seen[1]["session"]
+    assert seen[0]["pid"] == seen[1]["pid"]
