@@ -1,7 +1,9 @@
 """From the bytes of config.toml, as people save them, to Settings."""
 
 import codecs
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,10 +18,12 @@ _MAX_PROBLEMS = 10
 
 
 def parse(data: bytes, path: str) -> Settings:
+    text = ""
     try:
-        document = tomllib.loads(_decode(data))
+        document = tomllib.loads(text := _decode(data))
     except (ValueError, RecursionError) as error:
-        return Settings(problems=(f"{path}: not valid TOML: {one_line(str(error))}; the defaults apply",))
+        fault = one_line(str(error)) + _lookalike(text, str(error))
+        return Settings(problems=(f"{path}: not valid TOML: {fault}; the defaults apply",))
     values: dict[str, Any] = {}
     problems: list[str] = []
     for key, value in _flatten(document):
@@ -43,6 +47,13 @@ def _decode(data: bytes) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _lookalike(text: str, error: str) -> str:
+    """Names the character that the parser stopped at, if it only looks like a space or a quote."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    letter = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if letter.isascii() else f", where a {unicodedata.name(letter, ascii(letter)).lower()} must be retyped"
 
 
 def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:

@@ -88,4 +88,7 @@ for _kind, _hook in {
         lambda value: (*_SHELL, value) if _is_text(value) else tuple(value),
     ),
 }.items():
-    converter.register_structure_hook_func(lambda kind, wanted=_kind: kind == wanted, _hook)  # type: ignore[misc]
+    if _kind in (bool, str):  # cattrs' own hooks for these classes would outrank a predicate's
+        converter.register_structure_hook(_kind, _hook)
+    else:
+        converter.register_structure_hook_func(lambda kind, wanted=_kind: kind == wanted, _hook)  # type: ignore[misc]
