@@ -3,14 +3,17 @@
 from fmlock.core.lockfiles import DAMAGED, FREE
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, NotOwner
-from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, NEVER, Reply
+from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.hooks.call import Call
+from fmlock.lock.lock import Standing
 from fmlock.supervision import activity
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
 # Where nobody waits for this hook, it outwaits a busy home for this long.
 _BUSY_SECONDS = 150.0
+# Longer than a harness lets session start run.
+_START_SECONDS = 70.0
 
 
 def run(call: Call) -> Reply:
@@ -24,6 +27,13 @@ def run(call: Call) -> Reply:
         return Reply(f"not identified: {call.caller.problem}")
     if call.waking == NEVER:
         return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
+    if call.waking == BY_HOLDING and call.dialect.was_cut_short(call.payload):
+        return Reply("the turn was cut short, and its process must not be held open")
+    at_start = call.payload.get("hook_event_name") == "SessionStart"
+    if at_start:
+        if (settled := _after_start(call)) is None:
+            return Reply("")  # the last turn's end has the say
+        standing = settled
     if standing.view.kind in (FREE, DAMAGED):
         return Reply("there is no lock" if standing.view.kind == FREE else "the lock is damaged")
     if not (standing.is_owner or standing.may_acquire):
@@ -35,14 +45,34 @@ def run(call: Call) -> Reply:
             snapshot = standing.snapshot or call.lock.acquire(call.caller, upgrade=True).snapshot
             if snapshot is None:
                 return Reply("the lock is a legacy one, with no tenure to fence a watcher with")
-            return _arm(call, snapshot)
+            return _arm(call, snapshot, at_start)
         except (NotOwner, Busy) as refusal:
             if isinstance(refusal, NotOwner) or home.system.monotonic() >= deadline or activity.is_away(home):
                 return Reply(refusal.fact)
         home.system.sleep(1.0)
 
 
-def _arm(call: Call, snapshot: Snapshot) -> Reply:
+def _after_start(call: Call) -> Standing | None:
+    """A conversation that moves to the background loses its watcher, and ends no turn until it is prompted.
+
+    So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
+    """
+    from fmlock.startup import local
+
+    system = call.home.system
+    inherits = call.dialect.start(system, call.caller, call.payload).inherits
+    deadline = system.monotonic() + _START_SECONDS
+    while inherits and call.waking == BY_EXIT and system.monotonic() < deadline:
+        standing = call.lock.judge(call.caller, inherits)
+        if standing.snapshot and local.is_complete(call.home, standing.snapshot):
+            return standing
+        if not (standing.is_owner or standing.may_acquire):
+            break
+        system.sleep(0.1)
+    return None
+
+
+def _arm(call: Call, snapshot: Snapshot, at_start: bool) -> Reply:
     from fmlock.lock import traces
     from fmlock.supervision import delivery, watcher
     from fmlock.supervision.keeping import ensure_keeper
@@ -51,10 +81,13 @@ def _arm(call: Call, snapshot: Snapshot) -> Reply:
     assert caller.life and caller.process
     ensure_keeper(home, snapshot)
     continued = call.dialect.was_continued(call.payload)
-    # This hook may run beside the session, whose next turn can have begun by now.
-    delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
+    if not (at_start or call.dialect.was_cut_short(call.payload)):
+        # This hook may run beside the session, whose next turn can have begun by now.
+        delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
     executable = caller.process.executable
-    target = watcher.Target(snapshot, caller.harness, caller.life, call.waking, executable, continued=continued)
+    target = watcher.Target(
+        snapshot, caller.harness, caller.life, call.waking, executable, continued=continued, at_start=at_start
+    )
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply("armed")

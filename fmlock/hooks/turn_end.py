@@ -11,7 +11,8 @@ from fmlock.supervision import activity
 
 def run(call: Call) -> Reply:
     try:
-        reply = _guard(call)
+        # Such a turn confirms nothing, and a user who interrupts is not answered with a block.
+        reply = Reply("the turn was cut short") if call.dialect.was_cut_short(call.payload) else _guard(call)
         if call.dialect.may_end_with_turn and call.dialect.ends_with_turn(call.caller):
             return _release_if_idle(call) or reply
     except Fenced:
@@ -23,7 +24,9 @@ def _release_if_idle(call: Call) -> Reply | None:
     standing = call.lock.judge(call.caller)
     if standing.rule.name != "same-session" or standing.snapshot is None:
         return None
-    if activity.any_work(call.home) and call.waking != NEVER and not activity.is_away(call.home):
+    states = set(activity.wake_states(call.home, standing.snapshot.tenure.nonce).values())
+    expected = states & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
+    if expected and call.waking != NEVER and not activity.is_away(call.home):
         return None  # a wake will bring another turn, and its end comes here again
     call.lock.end_tenure(standing.snapshot, "its turn ended, on a server that never says when a session does")
     return Reply("released until the next prompt")

@@ -109,7 +109,7 @@ def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> 
     times = [*_recent_sends(home), home.system.now()]
     home.files.publish(home.state.wake_times, "".join(f"{each!r}\n" for each in times).encode(), durable=False)
     for entry in included:
-        wakes.move(home, [entry], SENT if entry.state == QUEUED else RESENT, snapshot.tenure.nonce)
+        wakes.move(home, [entry], RESENT if entry.state == SENT else SENT, snapshot.tenure.nonce)
     return text
 
 

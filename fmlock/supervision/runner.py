@@ -8,11 +8,12 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from typing import TypeVar
 
 from fmlock.core.text import duration
 from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.errors import StateError
+from fmlock.errors import Busy, StateError
 from fmlock.lock import presence
 from fmlock.lock.home import Home
 from fmlock.lock.state_dir import OLDER
@@ -20,11 +21,15 @@ from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, report
 from fmlock.system import System
 from fmlock.system.commands import Command
 
+T = TypeVar("T")
+
 COMMAND, PROCESS, FILE = "command", "pid", "file"
 LOG_PART_BYTES = 8 * 1024 * 1024
 # `fmlock tasks cancel` sends this. Any other signal is a failure that the owner must hear of.
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RESCAN_SECONDS = 2.0
+# How long a runner outwaits a full disk or a held mutex. After that its task reads as lost.
+_PERSISTENCE_SECONDS = 60.0
 
 
 class Job(Value):
@@ -72,7 +77,7 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, told: bool = Fal
     if job.kind != COMMAND:
         happened, what = _await(home, job, until)
         took = duration(home.system.monotonic() - began)
-        report(home, name, DONE if happened else FAILED, f"{what} after {took}")
+        _persist(home, lambda: report(home, name, DONE if happened else FAILED, f"{what} after {took}"))
         return 0 if happened else 1
 
     command = Command(job.words, cwd=job.cwd, environ=home.system.environ, output=_Log(home, name, echo), until=until)
@@ -86,8 +91,19 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, told: bool = Fal
         signal.signal(number, stop)
     outcome = command.wait()
     verb = DONE if outcome.succeeded else CANCELLED if CANCEL_SIGNAL in received else FAILED
-    report(home, name, verb, outcome.describe(), told=told)
+    _persist(home, lambda: report(home, name, verb, outcome.describe(), told=told))
     return outcome.shell_status
+
+
+def _persist(home: Home, attempt: Callable[[], T]) -> T:
+    deadline = home.system.monotonic() + _PERSISTENCE_SECONDS
+    while True:
+        try:
+            return attempt()
+        except (StateError, Busy):
+            if home.system.monotonic() >= deadline or home.files.info(home.state.root, follow=True) is None:
+                raise
+        home.system.sleep(0.5)
 
 
 def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
@@ -118,8 +134,12 @@ def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
 def main(arguments: list[str]) -> int:
     home = Home.from_arguments(arguments[:3], System())
     name, kind, cwd, timeout, *words = arguments[3:]
-    with home.mutex():
-        published = presence.is_mine(home.system, home.state.task_runner(name))
-        if not (published and home.files.info(home.state.task_meta(name))):
-            return 1  # its launcher died or failed, and has told nobody of this task
+
+    def is_published() -> bool:
+        with home.mutex():
+            mine = presence.is_mine(home.system, home.state.task_runner(name))
+            return mine and home.files.info(home.state.task_meta(name)) is not None
+
+    if not _persist(home, is_published):
+        return 1  # its launcher died or failed, and has told nobody of this task
     return run(home, name, Job(kind, tuple(words), cwd, float(timeout) if timeout else None))

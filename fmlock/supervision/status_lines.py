@@ -2,7 +2,7 @@
 
 import re
 
-from fmlock.core.text import one_line
+from fmlock.core.text import one_line, printable
 from fmlock.core.value import Value
 from fmlock.lock.home import Home
 
@@ -34,7 +34,9 @@ def _lines(data: bytes) -> list[str]:
     # Windows PowerShell appends UTF-16, whose ASCII survives the loss of its zero bytes.
     for mark in (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0"):
         data = data.replace(mark, b"")
-    return [line.decode("utf-8", "replace").strip() for line in data.splitlines()]
+    lines = (line.decode("utf-8", "replace") for line in data.splitlines())
+    # Colours and no-break spaces come with text that was echoed or pasted, and must not hide a verb.
+    return [(line if line.isprintable() else printable(" ".join(line.split()))).strip() for line in lines]
 
 
 def parse_status(data: bytes) -> list[Event]:

@@ -17,7 +17,7 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.state_dir import OWNER_WORKER
 from fmlock.supervision import activity, collector, delivery, guard, need, tasks, wakes
-from fmlock.supervision.activity import QUEUED, SENT
+from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
 from fmlock.system.commands import Command, Tail
@@ -46,6 +46,7 @@ class Target(Stored):
     executable: str = ""
     renew_after: float | None = None  # seconds until the harness would end this hook without a word
     continued: bool = False  # a hook started or prolonged the turn that has just ended
+    at_start: bool = False  # no turn has ended, and none may come to read the start digest
 
 
 class Ending(Value):
@@ -153,7 +154,8 @@ class Watch:
             return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
 
         age = self._system.monotonic() - self._began
-        queued = [each for each in work.wakes if each.state == QUEUED]
+        unread = (QUEUED, BRIEFED) if self._target.at_start else (QUEUED,)
+        queued = [each for each in work.wakes if each.state in unread]
         awaited = delivery.awaited(home, queued)
         due = [each for each in queued if each not in awaited] + (unshown if age >= RESEND_SECONDS else [])
         pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
