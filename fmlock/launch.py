@@ -1,7 +1,10 @@
 """Where every fmlock process starts. It picks the entry point without loading any other."""
 
+import gc
 import os
 import sys
+
+from fmlock.short_imports import OwnModules
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
@@ -64,8 +67,10 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a hook is over before a collection could pay
+    sys.meta_path.insert(0, OwnModules)
     if sys.flags.no_site:
-        sys.meta_path.insert(0, _SiteOnDemand)  # type: ignore[arg-type]
+        sys.meta_path.insert(1, _SiteOnDemand)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -17,6 +17,7 @@ SANDBOX = "sandbox"  # the first process of a sandbox, and never an anchor
 _INTERPRETERS = ("node", "nodejs", "bun", "deno", "python", "pypy", "sh", "bash", "dash", "zsh")
 _INLINE_PROGRAM = ("-c", "-e", "-m", "-p", "--eval", "--print")
 _TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--preload", "-X", "-W", "-o")
+_known_programs: dict[object, tuple[list[str], set[str], tuple[str, ...]]] = {}
 
 
 def _base_name(path: str) -> str:
@@ -39,19 +40,33 @@ def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
 class Program:
     """What a process runs. `paths` and `names` hold its executable and any script, and never an argument."""
 
+    paths: list[str]
+    names: set[str]
+    arguments: tuple[str, ...]
+
     def __init__(self, process: Process) -> None:
+        # Identifying one caller asks about the same few processes many times, and a server asks at every call.
+        command = (process.name, process.executable, process.argv)
+        if (known := _known_programs.get(command)) is None:
+            if len(_known_programs) >= 64:
+                _known_programs.clear()
+            known = _known_programs[command] = self._read(process)
+        self.paths, self.names, self.arguments = known
+
+    @staticmethod
+    def _read(process: Process) -> tuple[list[str], set[str], tuple[str, ...]]:
         title = process.argv[0].replace("\\", "/") if process.argv else ""
         # A process may put words into argv[0], as in "claude bg-spare", while a folder's name may hold spaces.
         folder, slash, last = title.rpartition("/") if "/" in title[:3] else ("", "", title)
         first, *title_words = last.split(" ")
-        self.arguments = (*title_words, *process.argv[1:])
+        arguments = (*title_words, *process.argv[1:])
         paths = [process.name, process.executable, folder + slash + first]
-        self.paths = [path.replace("\\", "/").lower() for path in paths]
-        interpreted = any(_base_name(path).rstrip("0123456789.") in _INTERPRETERS for path in self.paths[::2])
+        paths = [path.replace("\\", "/").lower() for path in paths]
+        interpreted = any(_base_name(path).rstrip("0123456789.") in _INTERPRETERS for path in paths[::2])
         if interpreted and (script := _from_script(process.argv[1:])):
-            self.paths.append(script[0].replace("\\", "/").lower())
-            self.arguments = script[1:]
-        self.names = {_base_name(path).removesuffix(".js") for path in self.paths}
+            paths.append(script[0].replace("\\", "/").lower())
+            arguments = script[1:]
+        return paths, {_base_name(path).removesuffix(".js") for path in paths}, arguments
 
 
 class Traits:

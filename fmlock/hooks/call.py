@@ -4,11 +4,11 @@ from fmlock.core.identity import Caller
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import NEVER, Harness
 from fmlock.lock.home import Home
-from fmlock.lock.lock import Lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
+    from fmlock.lock.lock import Lock
 
 # How long the registration that acted on a hook keeps the right to.
 _TWIN_SECONDS = 10.0
@@ -29,9 +29,14 @@ class Call:
     ) -> None:
         self.hook, self.home, self.dialect, self.payload = hook, home, dialect, payload
         self.registration, self.timeout = registration, timeout
-        self.lock = Lock(home)
         self.began = home.system.now()
         self._caller: Caller | None = None
+
+    @property
+    def lock(self) -> "Lock":
+        from fmlock.lock.lock import Lock  # an idle Stop never looks at the lock
+
+        return Lock(self.home)
 
     @property
     def caller(self) -> Caller:

@@ -20,6 +20,8 @@ from fmlock.lock.home import Home
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
 _READS = 8
+# The file is read every time; only the parsing of unchanged bytes is spared.
+_last_parsed: dict[bytes, Record] = {}
 
 
 def read_lock(home: Home) -> LockView:
@@ -52,9 +54,13 @@ def _text(data: bytes | None) -> str | None:
 def _parse_record(data: bytes | None, path: str) -> tuple[Record | None, str]:
     if data is None:
         return None, ""
+    if known := _last_parsed.get(data):
+        return known, ""
     try:
         record = Record.from_json(data)
         if record.format == FORMAT:
+            _last_parsed.clear()
+            _last_parsed[data] = record
             return record, ""
     except ValueError:
         pass

@@ -131,7 +131,7 @@ class ProcTable(ProcessTable):
         name, fields = _stat(pid)
         if self._blind or not fields or _state(fields) == DEAD:
             return None
-        argv = os.fsdecode(_read(f"/proc/{pid}/cmdline", 1 << 17)).rstrip("\0")
+        argv = os.fsdecode(_read(f"/proc/{pid}/cmdline", 1 << 16)).rstrip("\0")
         return Process(
             pid,
             int(fields[_PARENT]),
