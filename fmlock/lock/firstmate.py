@@ -17,6 +17,8 @@ from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0
 _STEAL = ".steal"
+# The scripts treat the directory's name as opaque, so ours carry the start token that tells a reused pid.
+_STARTED = "-started-"
 _NAMELESS_SECONDS = 2.0  # the scripts' patience with a claim that holds no pid
 _CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
 
@@ -68,7 +70,8 @@ def _create(home: Home, path: str, steal: str | None = None) -> str | None:
     """`steal` is our own directory of the second claim, if we hold it."""
     files = home.files
     physical = os.path.join(files.real_path(os.path.dirname(path)), os.path.basename(path))
-    mine = f"{physical}.owner.{home.system.nonce()}"
+    start = home.system.processes.ref(home.system.own_pid()).start
+    mine = f"{physical}.owner.{home.system.nonce()}{_STARTED}{start}"
     won = False
     try:
         files.make_directory(mine)
@@ -114,8 +117,11 @@ def _is_stale(home: Home, path: str) -> bool:
         raise StateError("use", path, "not a firstmate claim", "It was left alone; move it away.")
     pid = _holder(home, path)
     if not pid:
-        return home.system.now() - found.modified >= _NAMELESS_SECONDS
-    return home.system.processes.probe(pid)[0] == DEAD
+        return abs(home.system.now() - found.modified) >= _NAMELESS_SECONDS  # the clock may have stepped back
+    state, start = home.system.processes.probe(pid)
+    _, ours, token = os.path.basename(home.files.link_target(path) or "").partition(_STARTED)
+    reused = bool(start) and token != str(start) if ours else pid == home.system.own_pid()
+    return state == DEAD or reused
 
 
 def _drop(home: Home, path: str, mine: str) -> None:

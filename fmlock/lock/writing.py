@@ -19,6 +19,8 @@ def commit(home: Home, mutex: Mutex, view: LockView, binding: Binding | None, ge
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
     record = Record(FORMAT, generation, binding, view.binding, before, cause)
+    if view.record is None:  # the directory may be new, and its own entry not yet on disk
+        home.files.sync_directory(os.path.dirname(home.state.root))
     mutex.verify()
     home.files.publish(home.state.record, record.to_bytes())
     _follow(home, record, view.mirrors)
