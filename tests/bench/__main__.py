@@ -49,7 +49,7 @@ class Bench:
     def hook(self, home, name, expect="", **payload):
         """Exactly as `init` registered it."""
         events = json.loads((home / ".claude/settings.local.json").read_text())["hooks"].values()
-        (entry,) = (hook for groups in events for group in groups for hook in group["hooks"] if name in hook["args"])
+        entry = next(hook for groups in events for group in groups for hook in group["hooks"] if name in hook["args"])
         return self.command(home, entry["command"], *entry["args"], expect=expect, payload=payload)
 
     def begin(self, home):
@@ -154,8 +154,8 @@ def waiting(bench, events, idle):
     check = bench.command(home, bench.python, "-c", LIBRARY_CHECK, expect="median", self_timed=True)
     library = statistics.median(bench.measure(setup=[bench.begin(home)], rounds=9, cases={"check": check})["check"])
     Path(state.task_meta("job")).touch()
-    auto_arm = bench.hook(home, "auto-arm", stop_hook_active=True)
-    plan = {"auto_arm": auto_arm, "status": state.task_status("job"), "keeper": state.keeper}
+    plan = {"auto_arm": bench.hook(home, "auto-arm"), "prompt": bench.hook(home, "prompt")}
+    plan |= {"status": state.task_status("job"), "keeper": state.keeper}
     found = bench.measure(setup=[bench.begin(home)], events=events, idle=idle, **plan)
     figures = [
         ("Ownership check through the library, microseconds", library * 1e6, 300),

@@ -91,7 +91,9 @@ def wakes(plan):
         with open(plan["status"], "ab", buffering=0) as status:
             began = time.perf_counter()
             status.write(b"blocked: event %d\n" % number)
-        found["wake"].append(finish({"status": 2, "expect": f"event {number}"}, pid, output, began)[0])
+        seconds, text = finish({"status": 2, "expect": f"event {number}"}, pid, output, began)
+        found["wake"].append(seconds)
+        run({**plan["prompt"], "payload": {"prompt": text}})
     return found
 
 
