@@ -171,6 +171,10 @@ class Harness(Traits):
         """Did a hook, not the user, start or prolong the turn that is ending?"""
         return payload.get("stop_hook_active") is True
 
+    def is_start(self, payload: "Payload") -> bool:
+        """Is auto-arm running beside session start, rather than at the end of a turn?"""
+        return payload.get("hook_event_name") == _EVENTS[SESSION_START]
+
     def was_cut_short(self, payload: "Payload") -> bool:
         """Did an error or the user end the turn, so that the model may not have read its input?"""
         return False

@@ -113,6 +113,9 @@ class Claude(Harness):
     def path_field(self, tool: str) -> str:
         return "notebook_path" if tool == "NotebookEdit" else "file_path"
 
+    def was_cut_short(self, payload: "Payload") -> bool:
+        return payload.get("hook_event_name") == "StopFailure"
+
     def waking(self, caller: Caller, payload: "Payload") -> str:
         argv = caller.process.argv if caller.process else ()
         streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
@@ -132,11 +135,19 @@ class Claude(Harness):
             return {"type": "command", "command": program, "args": arguments, "timeout": timeout, **more}
 
         tools = self.tool_pattern("mcp__.*")
+        # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
+        labels = {"rewakeSummary": "fmlock: background work has news", "rewakeMessage": "From a background hook:"}
+        auto_arm = hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True, **labels)
         events: dict[str, list[Json]] = {
-            "SessionStart": [{"hooks": [hook(SESSION_START, 60)]}],
+            "SessionStart": [
+                {"hooks": [hook(SESSION_START, 60)]},
+                # A session that is moved to the background, or restarted there, ends no turn until it is prompted.
+                {"matcher": "fork|resume", "hooks": [auto_arm]},
+            ],
             "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
             "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
-            "Stop": [{"hooks": [hook(TURN_END, 30), hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True)]}],
+            "Stop": [{"hooks": [hook(TURN_END, 30), auto_arm]}],
+            "StopFailure": [{"hooks": [auto_arm]}],
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }
         settings, shared = self._settings_file(site), site.in_project(".mcp.json")

@@ -4,13 +4,25 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 
 from fmlock import harnesses
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import MARK, SERVER_NAME, Approval, Entry, Hooks, Plugin, Server, Site, own_hooks
+from fmlock.harnesses.setup import (
+    MARK,
+    SERVER_NAME,
+    Approval,
+    Entry,
+    Hooks,
+    Plugin,
+    Server,
+    Site,
+    TomlServer,
+    own_hooks,
+)
 from fmlock.install import changes, installation, survey
 from fmlock.install.findings import Finding
 from fmlock.install.git import Worktree
@@ -69,7 +81,8 @@ def _lacking(system: System, entry: Entry, text: str) -> str:
     if not isinstance(entry, Hooks):
         return ""
     found = [event for event, _, _ in own_hooks(JsonText(text, comments=True).data)]
-    short = [event for event, (group,) in entry.events.items() if found.count(event) < len(group["hooks"])]
+    wanted = [event for event, _, _ in own_hooks({"hooks": entry.events})]
+    short = [event for event in entry.events if found.count(event) < wanted.count(event)]
     return f"fmlock's hooks for {', '.join(short)}" if short else ""
 
 
@@ -86,5 +99,8 @@ def _commands(entry: Entry, text: str) -> Iterator[list[str]]:
                 command = each["command"]
                 argv = [command, *each["args"]] if "args" in each else command
                 yield shlex.split(argv) if isinstance(argv, str) else list(map(str, argv))
+        elif isinstance(entry, TomlServer):
+            server = tomllib.loads(text)[entry.table][SERVER_NAME]
+            yield list(map(str, [server["command"], *server["args"]]))
         elif isinstance(entry, Plugin):
             yield from (json.loads(found) for found in re.findall(rf'\[".*{MARK}.*"\]', text))

@@ -97,6 +97,10 @@ def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
         _remove(document, parent, empties)
 
 
+def _own_part(group: Json) -> Json:
+    return {**group, "hooks": list(filter(is_ours, group["hooks"]))}
+
+
 def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
     for event in entry.events:
         _require(document, ("hooks", event), list)
@@ -106,7 +110,7 @@ def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
     current = {
         event
         for event, groups in entry.events.items()
-        if [group for group in document.get(("hooks", event), []) if is_ours(group)] == groups
+        if [_own_part(group) for group in document.get(("hooks", event), []) if is_ours(group)] == groups
     }
     stale = [place for place in own_hooks(document.data) if place[0] not in current]
     # New ones first, so that no container is removed only to be made again somewhere else.

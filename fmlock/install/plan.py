@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from attrs import evolve
 
@@ -14,6 +15,8 @@ from fmlock.install.findings import Finding
 from fmlock.install.git import Worktree
 from fmlock.install.merging import merge, with_block
 from fmlock.system import System
+
+_FOLDERS_DEEP = 3
 
 
 def is_wanted(entry: Entry) -> bool:
@@ -91,18 +94,18 @@ class Plan:
             self._note_folders(entry.file, edit.action)
 
     def _note_folders(self, path: str, action: str) -> None:
-        """An agent's folder goes with the last file in it, unless it stood there empty to begin with."""
-        folder = os.path.dirname(path)
-        for each in (folder, os.path.dirname(folder)):
-            if os.path.join(self.site.project, "").startswith(os.path.join(each, "")):
+        """An agent's folders go with the last file in them, unless one stood there empty to begin with."""
+        bounds = (self.site.project, self.site.user_folder(""))
+        for folder in map(str, PurePath(path).parents[:_FOLDERS_DEEP]):
+            name = self._name(folder)
+            if any(PurePath(bound).is_relative_to(folder) for bound in bounds):
                 return
-            name = self._name(each)
             if action == "remove" and name in self._receipt.folders:
                 self._receipt.folders.remove(name)
                 return
-            if action == "remove" and each != self.site.user_folder(""):
-                self._emptied.append(each)
-            elif action == "create" and os.path.isdir(each) and not self._system.files.names(each):
+            if action == "remove":
+                self._emptied.append(folder)
+            elif action == "create" and os.path.isdir(folder) and not self._system.files.names(folder):
                 self._receipt.folders = sorted({*self._receipt.folders, name})
 
     def _finish(self) -> None:
