@@ -68,6 +68,12 @@ class JsonText:
     def rewrite(self, keys: Keys, source: str) -> None:
         self._splice(*self._span(keys), source)
 
+    def put(self, keys: Keys, value: Any) -> None:
+        """Replace a value, on one line or several as the old one was."""
+        start, end = self._span(keys)
+        source = json.dumps(value, indent=self._unit if self._line_end in self.text[start:end] else None)
+        self._splice(start, end, source.replace("\n", self._line_end + self._indent(start)))
+
     def add(self, keys: Keys, value: Any, key: str | None = None) -> None:
         """Put `value` last in the list at `keys`, or with `key` in the object there."""
         start, end = self._span(keys)

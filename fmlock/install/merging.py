@@ -139,7 +139,7 @@ def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
         if name not in found:
             document.add(keys, value, name)
         elif found[name] != value:
-            document.rewrite((*keys, name), json.dumps(value))
+            document.put((*keys, name), value)
     return None
 
 
