@@ -53,6 +53,12 @@ class FakeSpawner(Spawner):
             child._locks.inherit(self._process._locks, descriptor)
         return child.pid
 
+    def end_marked(self, mark: str) -> None:
+        self._process._step("signal", mark)
+        for process in list(self._process._namespace.members.values()):
+            if mark in process.environ.values():
+                process.kill()
+
     def signal(self, pid: int, number: int) -> None:
         self._process._step("signal", str(pid))
         target = self._process._namespace.members.get(pid)

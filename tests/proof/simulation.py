@@ -1,0 +1,88 @@
+"""The real code on the fake machine, under every schedule of two and random ones of more: see --help."""
+
+import gc
+import sys
+import time
+from collections import Counter
+
+import click
+
+from tests.proof import exhaustive
+from tests.proof.actors import remembering_parses
+from tests.proof.histories import History
+from tests.proof.oracle import Violation
+
+_REPORTED_FAILURES = 10
+
+
+def run_history(seed, counts=None):
+    history = History(seed, counts=counts)
+    try:
+        history.run()
+    except Exception as error:
+        raise Violation(f"seed {seed}: {error!r}\n  replay: python -m tests.proof.simulation --seed {seed}") from error
+    finally:
+        history.world.abandon()
+
+
+def _explore(names):
+    failures = states = 0
+    for name in names:
+        try:
+            found, outcomes = exhaustive.explore(exhaustive.SCENARIOS[name])
+        except Violation as violation:
+            failures += 1
+            click.echo(f"FAILED: {violation}")
+            continue
+        states += found
+        ends = ", ".join("/".join(outcome) for outcome in sorted(outcomes))
+        click.echo(f"{name}: {found:,} states; ends: {ends}")
+    click.echo(f"{len(names)} scenarios, {states:,} states; {failures} failed")
+    return failures
+
+
+def _sample(seeds):
+    failures, counts = 0, Counter()
+    for seed in seeds:
+        try:
+            run_history(seed, counts)
+        except Violation as violation:
+            failures += 1
+            if failures <= _REPORTED_FAILURES:
+                click.echo(f"FAILED: {violation}")
+    for what, number in sorted(counts.items()):
+        click.echo(f"{what}: {number:,}")
+    click.echo(f"{len(seeds):,} histories; {failures} failed")
+    return failures
+
+
+@click.command()
+@click.option("--histories", type=click.IntRange(0), default=100_000, show_default=True)
+@click.option("--first-seed", type=int, default=0)
+@click.option("--exhaustive/--no-exhaustive", "explores", default=True, help="Explore the two-command scenarios.")
+@click.option("--seed", type=int, help="Replay one history, printing each operation.")
+@click.option(
+    "--scenario", type=click.Choice(list(exhaustive.SCENARIOS)), metavar="NAME", help="Explore only this one."
+)
+@click.option("--schedule", help="With --scenario: replay one schedule, printing each operation.")
+def main(histories, first_seed, explores, seed, scenario, schedule):
+    """Check one owner at a time, fencing, rising generations and progress."""
+    if seed is not None:
+        History(seed, trace=print).run()
+    elif schedule is not None:
+        if not scenario or schedule.strip("01" + exhaustive.KILL):
+            raise click.UsageError("--schedule needs --scenario, and is made of 0, 1 and k")
+        exhaustive.replay(exhaustive.SCENARIOS[scenario], schedule, print)
+    elif scenario:
+        sys.exit(_explore([scenario]))
+    else:
+        failures = _explore(exhaustive.SCENARIOS) if explores else 0
+        failures += _sample(range(first_seed, first_seed + histories))
+        click.echo(f"{time.process_time():.0f} s of CPU")
+        sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    gc.set_threshold(20_000)
+    with remembering_parses():
+        main()
