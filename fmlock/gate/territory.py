@@ -85,12 +85,12 @@ class Territory:
         return self.judge_path(directory)
 
     def leads_home(self, directory: str, *, exactly: bool) -> bool:
-        """Is this the home or, unless `exactly`, a directory from which fmlock would find no other?"""
+        """Is this the home or, unless `exactly`, a directory from which fmlock's search would reach it?"""
         real = self.resolve(directory)
         if real is None or exactly or not self._holds(self.home, real):
             return real == self.home
         between = [each for each in lineage(real) if len(each) > len(self.home)]
-        return not any(self.kind(os.path.join(each, ".fmlock")) for each in between)
+        return not any(self.kind(os.path.join(each, name)) for each in between for name in (".fmlock", ".git"))
 
     def resolve(self, path: str, *, follow: bool = True) -> str | None:
         """The path without links or `..`; its end need not exist. None if it is no usable absolute path."""

@@ -71,10 +71,13 @@ def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: Fm
         step = "" if asks else " Ask the user to run it in a terminal."
         text = f"fmlock: {verdict.reason}. {refusal.fact}.{step}"
     else:
-        whom = f" --for {call.caller.session or call.caller.anchor.pid}" if call.caller.anchor else ""
+        caller = call.caller
+        whom = f" --for {caller.session if caller.shared else caller.life.pid}" if caller.life else ""
         choices = CHOICES.format(fmlock=typed_command(call.home.system.environ.get("PATH", "")), whom=whom)
         advice = choices if isinstance(refusal, Held) else refusal.hint
         if standing and standing.may_acquire and not trouble:
             advice = _advice_while_free(verdict)
-        text = f"fmlock: this session is read-only, and {verdict.reason}: {refusal.fact}. {advice}"
+        # The owner comes first, since a harness may show the user only the start.
+        outcome = "The user decides" if asks else "Refused"
+        text = f"fmlock: this session is read-only: {refusal.fact}. {outcome}, because {verdict.reason}. {advice}"
     return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
