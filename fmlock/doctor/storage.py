@@ -22,6 +22,7 @@ _LEAST_FREE_BYTES = 1024 * 1024
 _RIVAL_SECONDS = 30
 _RIVAL = """import sys; sys.path.append(sys.argv[1])
 from fmlock.system.kernel_locks import KernelLocks
+print(flush=True); input()
 print("admitted" if KernelLocks().try_lock(sys.argv[2]) else "excluded")"""
 
 
@@ -47,15 +48,21 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 def _excludes_a_rival(home: Home) -> bool:
     """The rival is another process, since some file systems let a process take its own lock twice."""
-    command = [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
     try:
-        with home.mutex():
-            rival = subprocess.run(command, capture_output=True, text=True, timeout=_RIVAL_SECONDS, check=False)
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as rival:
+            assert rival.stdout
+            try:
+                rival.stdout.readline()  # it has loaded, so live sessions do not wait for that
+                with home.mutex():
+                    answer, complaint = rival.communicate("\n", _RIVAL_SECONDS)
+            finally:
+                rival.kill()
     except (OSError, subprocess.TimeoutExpired) as error:
         raise FmlockError(f"the lock probe did not run: {type(error).__name__}") from error
     if rival.returncode:
-        raise FmlockError(f"the lock probe failed: {one_line(rival.stderr[-200:])}", "Reinstall fmlock.")
-    return rival.stdout.split()[-1:] == ["excluded"]
+        raise FmlockError(f"the lock probe failed: {one_line(complaint[-200:])}", "Reinstall fmlock.")
+    return answer.split()[-1:] == ["excluded"]
 
 
 def _file_system(path: str) -> str:
