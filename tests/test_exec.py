@@ -28,6 +28,7 @@ def is_stopped(pid):
     return psutil.Process(pid).status() == psutil.STATUS_STOPPED
 
 
+@pytest.mark.parametrize("table", ["proc", "psutil"])
 def test_the_home_is_held_by_the_command_and_free_afterwards(world):
     command, session = Lingering(world.terminal).running(), world.claude()
     assert world.lock_pid == command.pid != command.fmlock.pid
@@ -205,6 +206,7 @@ def test_commands_never_overlap(world):
     assert [run.result().status for run in runs] == [0] * 5
 
 
+@pytest.mark.parametrize("table", ["proc", "psutil"])
 def test_descendants_are_the_owner_and_a_nested_exec_releases_nothing(world):
     script = "fmlock exec -- fmlock check && fmlock acquire && sh -c 'fmlock check'"
     assert world.terminal.fmlock("exec", "--", "sh", "-c", script).status == 0
@@ -217,6 +219,15 @@ def test_an_agent_under_exec_may_write_and_its_end_releases_nothing(world):
     assert "this session owns" in agent.begin().context and agent.write().silent
     agent.hook("session-end", reason="other")
     assert world.lock_pid == shell.pid
+
+
+def test_an_agent_that_is_the_command_itself_owns_across_clear(world):
+    agent = world.terminal.claude(through=(FMLOCK, "exec", "--"))
+    assert "this session owns" in agent.begin().context
+    agent.use_session("cleared")
+    assert "this session owns" in agent.begin("clear").context and agent.write().silent
+    assert [entry["event"] for entry in world.journal()] == ["acquired"]
+    assert agent.hook("session-end", reason="other").silent and world.lock_pid is None
 
 
 def test_the_owner_s_exec_just_runs(world):

@@ -51,6 +51,9 @@ def test_all_worktrees_share_it_and_need_no_home(world):
     assert try_build(world, cwd=main, env={"FM_HOME": world.home}).status == 1
     assert try_build(world, cwd=other).out == "ran\n"
     assert os.listdir(StateDir(main / ".git/fmlock").queue("build"))
+    shared = ("--state-dir", world.root / "locks")
+    Lingering(world.terminal, *BUILD, *shared, cwd=main).running()
+    assert world.terminal.fmlock("exec", *BUILD, *shared, "--wait", "0", "true", cwd=other).status == 1
     assert git(world, "status", "--porcelain", cwd=main).silent and not (main / ".fmlock").exists()
 
 
@@ -93,6 +96,7 @@ def test_commands_that_come_at_once_never_overlap(world):
     assert [run.result().status for run in runs] == [0] * 8
 
 
+@pytest.mark.parametrize("table", ["proc", "psutil"])
 def test_it_is_freed_when_the_holder_dies_and_not_when_fmlock_does(world):
     first, second = holder(world), waiter(world, 1)
     os.kill(first.fmlock.pid, signal.SIGKILL)

@@ -23,6 +23,8 @@ def _tell(text: str) -> None:
 
 def _named_state(run: Invocation) -> StateDir:
     """An agent's FM_HOME must not part it from a person's shell in the same repository, so only options count."""
+    if "state_dir" in run.places:
+        return run.home.state
     start = run.home.path if "home" in run.places else run.system.working_directory()
     try:
         return shared_state(run.system.files, start) or run.home.state
