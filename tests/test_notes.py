@@ -62,15 +62,17 @@ def test_in_away_mode_the_author_is_told_so(world):
     assert "away mode is on" in world.terminal.fmlock("note", "hello").out
 
 
-def test_an_owners_note_is_in_its_successors_digest(world):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_owners_note_is_in_its_successors_digest(world, encoding):
     owner = world.owner()
     assert (
-        owner.fmlock("note", "--json", "-", stdin="\ufeffhalf done:\r\n$(reboot) é\r\n").json["delivery"] == "handoff"
+        owner.fmlock("note", "--json", "-", stdin="half done:\r\n$(date) é\r\n".encode(encoding)).json["delivery"]
+        == "handoff"
     )
     assert owner.hook("auto-arm").silent
     owner.kill()
     digest = world.claude().begin().context
-    assert f"earlier owner, claude session {owner.session}" in digest and "| half done:\n| $(reboot) é" in digest
+    assert f"earlier owner, claude session {owner.session}" in digest and "| half done:\n| $(date) é" in digest
 
 
 def test_a_sandboxed_caller_is_owner_or_reader_by_its_variables(world):
@@ -85,8 +87,13 @@ def test_a_sandboxed_caller_is_owner_or_reader_by_its_variables(world):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [(" \n\x1b[31m\0", "empty"), ("\U0001f600" * 3001, "3,000 characters"), ("x\n" * 201, "200 lines")],
-    ids=["blank", "long", "tall"],
+    [
+        (" \n\x1b[31m\0", "empty"),
+        ("\U0001f600" * 3001, "3,000 characters"),
+        ("x\n" * 201, "200 lines"),
+        (b"caf\xe9", "not UTF-8"),
+    ],
+    ids=["blank", "long", "tall", "latin-1"],
 )
 def test_a_note_that_cannot_be_shown_whole_is_refused(world, text, complaint):
     owner = world.owner()

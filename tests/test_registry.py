@@ -1,12 +1,13 @@
 """The records of which session each agent process is running."""
 
+import errno
 import itertools
 import json
 from pathlib import Path
 
 import pytest
 
-from fmlock.errors import Busy
+from fmlock.errors import Busy, StateError
 from fmlock.harnesses import current_caller
 from fmlock.locate import locate
 from fmlock.registry import hosts
@@ -166,3 +167,22 @@ def test_sessions_names_a_corrupt_record_and_an_owner_without_one(world):
     shown = world.terminal.fmlock("sessions").out
     assert f"{owner.pid}.json is corrupt" in shown
     assert f"owned by claude session {owner.session}" in shown
+
+
+def test_a_record_that_cannot_be_read_is_neither_pruned_nor_taken_for_absent(machine):
+    agent, other = started(machine, "a", parent=machine.container(), pid=700), started(machine, "b")
+    before = state_of(machine)
+
+    def fail(_, operation, subject):
+        if operation == "read" and subject.endswith("/700.json"):
+            raise OSError(errno.EIO, "Input/output error")
+
+    machine.on_step = fail
+    hosts.prune(home_of(machine))
+    assert listed(machine) == {other.pid: ["b"]}
+    system = agent.shell()
+    for change in hosts.mark_ended, lambda *who: hosts.publish(*who, "clear"):
+        with pytest.raises(StateError):
+            change(locate(system), current_caller(system))
+    machine.on_step = None
+    assert state_of(machine) == before

@@ -156,7 +156,7 @@ def test_the_lock_rekeyed_at_a_prompt_shows_the_continuation(machine, end):
     assert answer(server(machine.spawn())) == ("b", "sole")
     assert not pre_tool(machine, agent)
     clear(agent, "c", start=False)
-    assert refusal(machine, project).reason == "ended" if end else answer(project) == ("a", "binding")
+    assert "session a" in pre_tool(machine, agent), "b has ended, so it continues nothing"
 
 
 def test_a_lock_that_lags_behind_the_binding_is_no_continuation(machine):
@@ -254,3 +254,15 @@ def test_the_setting_extends_the_check_to_other_servers(machine, pattern):
     clear(agent, "new", end=False, start=False)
     assert pre_tool(machine, agent, "mcp__diary__add", session_id="new")
     assert not pre_tool(machine, agent, "mcp__diary2__add")
+
+
+def test_a_detached_server_gets_the_sole_session_only_if_that_started_it(machine):
+    agent = started(machine, "a")
+    wrapper = agent.spawn("setsid")
+    project = server(wrapper)
+    wrapper.kill()
+    clear(agent, "b")
+    assert answer(project) == ("b", "sole")
+    agent.kill()
+    started(machine, "stranger")
+    assert refusal(machine, project).reason == "unbound"

@@ -1,10 +1,12 @@
 """note."""
 
+import codecs
 import sys
 
 import click
 
 from fmlock.cli.options import Invocation, common, examples
+from fmlock.errors import Misuse
 from fmlock.lock.refusals import unidentified
 from fmlock.registry import hosts
 from fmlock.supervision import notes
@@ -27,6 +29,16 @@ def _author(run: Invocation) -> str:
     return notes.signature(caller.harness, session, caller.life.pid)
 
 
+def _read_input() -> str:
+    data = sys.stdin.buffer.read(_INPUT_BYTES) if sys.stdin else b""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        # Input that was cut may end inside a character, and is refused for its length anyway.
+        return data.decode(encoding, "strict" if len(data) < _INPUT_BYTES else "replace")
+    except UnicodeDecodeError as error:
+        raise Misuse(f"standard input is not UTF-8 text (at byte {error.start})", "The note was not stored.") from None
+
+
 @click.command(
     "note",
     epilog=examples("fmlock note 'the flaky test is in test_io.py'", "git log -3 --oneline | fmlock note -"),
@@ -40,6 +52,6 @@ def note_command(run: Invocation, text: tuple[str, ...]) -> None:
     """
     home, author, words = run.home, _author(run), " ".join(text)
     if words == "-":
-        words = sys.stdin.buffer.read(_INPUT_BYTES).decode("utf-8-sig", "replace") if sys.stdin else ""
+        words = _read_input()
     receipt = notes.leave(home, run.caller, author, words)
     run.show(receipt, receipt.message)

@@ -6,7 +6,7 @@ it was started with. So the host is the nearest harness process, and the variabl
 
 from fmlock.core.identity import POOL, SERVER, Caller, find_run, identify
 from fmlock.core.value import Value
-from fmlock.core.values import Process, is_session_id
+from fmlock.core.values import Process, is_session_id, parse_pid
 from fmlock.harnesses import by_name, current_caller, recognise
 from fmlock.lock.home import Home
 from fmlock.registry import hosts
@@ -39,11 +39,10 @@ def find_host(home: Home, meta: "Meta | None" = None) -> Host:
         return Host(caller, caller.session if caller.hidden else "")
     harness, nearest = by_name(traits.name), run[0]
     role = harness.role(nearest)
-    if role == POOL and not hosts.read(home, nearest.ref(processes.place)):
-        declaring = current_caller(system)
-        if declaring.declared_pid not in (0, nearest.pid):
-            # A worker for several sessions. Unproven, so that the id must agree as well as the pid.
-            return Host(declaring.replace(proven=False), borrowed=True)
+    for_another = role == POOL and parse_pid(system.environ.get(harness.pid_variable, "")) not in (0, nearest.pid)
+    if for_another and not hosts.read(home, nearest.ref(processes.place)):
+        # A worker for several sessions. Unproven, so that the id must agree as well as the pid.
+        return Host(current_caller(system).replace(proven=False), borrowed=True)
     named = meta.get(harness.mcp_session_key) if meta and harness.mcp_session_key else None
     stated = named if isinstance(named, str) and is_session_id(named) else ""
     if role == SERVER and not stated:

@@ -55,12 +55,20 @@ def load(home: Home, pid: int) -> HostBinding | None:
 def _usable(home: Home, pid: int) -> HostBinding | None:
     try:
         return load(home, pid)
-    except (ValueError, StateError):
+    except ValueError:
+        return None
+
+
+def _listable(home: Home, pid: int) -> HostBinding | None:
+    """One unreadable record must not hide the others."""
+    try:
+        return _usable(home, pid)
+    except StateError:
         return None
 
 
 def read(home: Home, host: ProcessRef) -> HostBinding | None:
-    """The host's own binding, for a caller that can do without. To attribute a write, use `resolution`."""
+    """The host's own binding, or None if it is corrupt. To attribute a write, use `resolution`."""
     binding = _usable(home, host.pid)
     return binding if binding and binding.host.is_same(host) else None
 
@@ -131,7 +139,7 @@ def recorded_pids(home: Home) -> list[int]:
 
 def every(home: Home) -> list[HostBinding]:
     """The readable bindings whose host is not known to be dead, oldest first."""
-    found = (_usable(home, pid) for pid in recorded_pids(home))
+    found = (_listable(home, pid) for pid in recorded_pids(home))
     living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
     return sorted(living, key=lambda each: each.since)
 
@@ -142,7 +150,7 @@ def corrupt_pids(home: Home) -> list[int]:
         pid
         for pid in recorded_pids(home)
         if home.files.info(home.state.host(pid))
-        and _usable(home, pid) is None
+        and _listable(home, pid) is None
         and home.system.processes.probe(pid)[0] != DEAD
     ]
 
@@ -155,7 +163,10 @@ def prune(home: Home) -> None:
 
 
 def _is_dead(home: Home, pid: int) -> bool:
-    binding, processes = _usable(home, pid), home.system.processes
+    try:
+        binding, processes = _usable(home, pid), home.system.processes
+    except StateError:
+        return False  # it may be a live host's, in another PID namespace
     return (processes.liveness(binding.host) if binding else processes.probe(pid)[0]) == DEAD
 
 

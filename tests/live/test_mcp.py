@@ -6,7 +6,7 @@ import shlex
 import psutil
 import pytest
 
-from tests.live.product import change_claude_hook, json_in, lock_pid, state_dir
+from tests.live.product import change_claude_hook, json_in, lock_pid, state_dir, wait_until_watched
 from tests.live.steps import call, shell
 from tests.live.waiting import until
 
@@ -29,6 +29,14 @@ def when_offered(session, tool="note"):
     """An interactive session does not wait for its MCP servers."""
     until(lambda: any(name.endswith(tool) for name in session.play().requests[-1].tools), "the server's tools")
     return session
+
+
+def connect(request):
+    """A step for print mode, which waits for its servers only briefly."""
+    return call("WaitForMcpServers") if "WaitForMcpServers" in request.tools else shell("true")
+
+
+CONNECT = [connect] * 6  # each wait is short, and a busy machine loads the SDK slowly
 
 
 def note_from(session, text):
@@ -65,17 +73,17 @@ def test_two_sessions_sign_their_own_notes_and_one_again_after_clear(lab, claude
 
 
 def test_a_nested_sessions_server_is_not_the_outer_session(lab, claude):
-    inner = lab.script(WHO, call("whoami"), call("note", text="nested"), call("watch", file="x"))
+    inner = lab.script(WHO, *CONNECT, call("whoami"), call("note", text="nested"), call("watch", file="x"))
     # With `exec` no shell stands between the two, so the inherited pid is even in the server's run.
-    outer = claude.play(WHO, shell(f"exec claude -p {shlex.quote(inner)} </dev/null"), call("whoami"))
+    outer = claude.play(WHO, shell(f"exec claude -p {shlex.quote(inner)} </dev/null"), *CONNECT, call("whoami"))
     outer_id, inner_id = (turn.results[0].partition("id=")[2].split()[0] for turn in (outer, inner))
 
     assert outer_id != inner_id
-    by_outer, by_inner = json_in(outer.results[2]), json_in(inner.results[1])
+    by_outer, by_inner = json_in(outer.results[-1]), json_in(inner.results[-3])
     assert (by_outer["session"], by_outer["owner"]) == (outer_id, True)
     assert (by_inner["session"], by_inner["owner"]) == (inner_id, False)
-    assert json_in(inner.results[2])["author"] == f"claude session {inner_id} (pid {by_inner['pid']})"
-    assert f"is owned by claude session {outer_id}" in inner.results[3]
+    assert json_in(inner.results[-2])["author"] == f"claude session {inner_id} (pid {by_inner['pid']})"
+    assert f"is owned by claude session {outer_id[:8]}" in inner.results[-1]
 
 
 def test_a_session_whose_start_hook_failed_after_clear_is_still_known(lab, claude):
@@ -97,10 +105,10 @@ def test_a_session_whose_start_hook_failed_after_clear_is_still_known(lab, claud
 def test_a_watch_set_through_mcp_and_a_readers_note_each_wake_the_owner(lab, claude):
     owner = when_offered(claude.open())
     turn = owner.play(call("watch", file="built"))
-    until(lambda: json.loads(lab.fmlock("status", "--json").stdout)["watched"], "auto-arm to watch")
+    wait_until_watched(lab)
     assert lock_pid(lab) == owner.pid
 
-    answer = claude.play(call("note", text="look at io.py")).results[0]
+    answer = claude.play(*CONNECT, call("note", text="look at io.py")).results[-1]
     assert json_in(answer)["delivery"] == "woken"
     turn.wait_shown("| look at io.py")
     lab.write("built", "")
@@ -116,3 +124,12 @@ def test_two_codex_terminals_on_one_daemon_are_told_apart(lab, codex):
         assert f"id={seen[-1]['session']}" in said
     assert seen[0]["session"] != seen[1]["session"]
     assert seen[0]["pid"] == seen[1]["pid"]
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode"], indirect=True)
+def test_other_agents_sign_with_the_id_that_their_hooks_gave(lab, agent):
+    lab.fmlock("init", "--agent", agent.name, "--mcp")
+    when_offered(agent.open()).play(call("note", text="hello"))
+    (session,) = json.loads(lab.fmlock("sessions", "--json").stdout)
+    assert session["session"] and session["owner"]
+    assert stored(lab) == {"hello": f"{agent.name} session {session['session']} (pid {session['pid']})"}
