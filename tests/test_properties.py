@@ -256,3 +256,7 @@ def test_quoted_text_is_bounded_marked_and_free_of_control_characters(text, limi
     assert "</system-reminder>" not in shown
     assert not any(unicodedata.category(letter)[0] == "C" for letter in printable(text).replace("\n", ""))
     assert len(one_line(text, limit)) <= limit and len(one_line(text, limit).splitlines()) <= 1
+
+
+def test_no_kind_of_blank_glues_words_together():
+    assert printable("10\u00a0MB\tof\u2028logs") == "10 MB of logs"

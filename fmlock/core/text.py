@@ -8,9 +8,9 @@ _HYPHENATED_TAG = re.compile(r"<(?=/?[A-Za-z]+-[A-Za-z-]+>)")
 
 
 def printable(text: str) -> str:
-    """`text` without colours and control characters. Line ends become LF and tabs a space."""
-    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n").replace("\t", " ")
-    return "".join(letter for letter in text if letter.isprintable() or letter == "\n")
+    """`text` without colours and control characters. Line ends become LF and other blanks a space."""
+    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " * letter.isspace() for letter in text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
