@@ -49,3 +49,9 @@ class Spawner:
             pass
         except OSError as error:
             raise FmlockError(f"cannot signal pid {pid}: {error.strerror}") from error
+
+    def end_marked(self, mark: str) -> None:
+        """End the processes of the one command that was started with this mark."""
+        from fmlock.system.warden import end_tree
+
+        end_tree(mark=mark)
