@@ -48,7 +48,7 @@ def test_a_lock_without_a_live_owner_is_seen_as_such(lab, claude, owner, state):
 
     reader = claude.open()
     check, seen = answers(claude, reader, reader.play(lose_the_owner, *QUESTIONS[1:]))
-    assert "exit=1" in check
+    assert "exit=3" in check  # With no owner to compare it with, a hidden session stays unidentified.
     assert "nobody owns" in check
     assert (seen["state"], seen["mine"]) == (state, False)
 

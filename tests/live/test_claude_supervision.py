@@ -132,6 +132,23 @@ def test_a_wake_follows_the_conversation_to_the_background(lab, claude, move):
     assert len(lab.model.requests) == 3
 
 
+def test_a_wake_survives_the_restart_of_a_background_session(lab, claude):
+    lab.fmlock("init")
+    turn = lab.script(start("job"))
+    short_id = claude.background(turn)
+    turn.wait()
+    wait_until_watched(lab)
+    before = lock_pid(lab)
+    claude.cli("respawn", short_id)
+    until(lambda: lock_pid(lab) not in (None, before), "the new process to take the home")
+    wait_until_watched(lab)
+
+    finish(lab, "job")
+    assert told(turn.wait_shown(WAKE)).count("| output of job") == 1
+    wait_until_at_rest(lab)
+    assert len(lab.model.requests) == 3
+
+
 def test_a_woken_turn_that_dies_of_an_api_error_gets_the_event_again(lab, claude):
     lab.fmlock("init")
     session, turn = claude.open(), lab.script(start("job"), say("waiting."), api_error())
@@ -141,12 +158,27 @@ def test_a_woken_turn_that_dies_of_an_api_error_gets_the_event_again(lab, claude
     finish(lab, "job")
     session.wait_for("scripted API error")
     session.wait_idle()
+    until(lambda: not running_hooks(), "the hooks to end")
     assert status(lab)["wakes_waiting"] == 1
+    assert turn.played == 3, "the failure itself caused a wake"
 
     # Claude keeps the dead turn's input in the conversation, so the second telling is what counts.
     seen = turn.shown.count("| output of job")
     assert session.play().shown.count("| output of job") == seen + 1 == 2
     assert_left_alone(lab, session, len(lab.model.requests))
+
+
+def test_a_task_is_watched_though_the_turn_that_started_it_dies_of_an_api_error(lab, claude):
+    lab.fmlock("init")
+    session, turn = claude.open(), lab.script(start("job"), api_error(), say("heard."))
+    session.send(turn)
+    session.wait_for("scripted API error")
+    wait_until_watched(lab)
+    failed = len(lab.model.requests)
+    finish(lab, "job")
+    session.wait_for("heard.")
+    assert turn.shown.count("| output of job") == 1
+    assert_left_alone(lab, session, failed + 1)
 
 
 def test_print_mode_waits_for_its_own_task_and_not_for_an_inherited_one(lab, claude):
@@ -236,3 +268,37 @@ def test_with_the_package_gone_a_turns_end_causes_no_wake_and_no_block(lab, clau
     assert "No module named" not in session.play().shown
     assert len(lab.model.requests) == 3
     assert len(turn.requests) == 2
+
+
+def test_a_result_that_arrives_during_a_turn_is_heard_once_in_that_turn(lab, claude):
+    lab.fmlock("init")
+    session = claude.open()
+    session.play(start("job"))
+    wait_until_watched(lab)
+
+    def finish_meanwhile(_request):
+        finish(lab, "job")
+        until(lambda: not running_hooks(), "auto-arm to send its wake")
+        return shell("true")
+
+    turn = session.play(finish_meanwhile)
+    assert told(turn.requests[1]).count("| output of job") == 1
+    assert_left_alone(lab, session, 4)
+
+
+def test_after_a_takeover_the_result_goes_to_the_new_owner_alone(lab, claude):
+    lab.fmlock("init")
+    old = claude.open()
+    started = old.play(start("job"))
+    new = claude.open()
+    wait_until_watched(lab)
+    lab.fmlock("takeover", "--for", new.pid, "--yes")
+    until(lambda: not running_hooks(), "the old owner's watcher to stand down")
+
+    turn = new.play()
+    assert "job (running)" in turn.shown
+    wait_until_watched(lab)
+    finish(lab, "job")
+    assert turn.wait_shown(WAKE).shown.count("| output of job") == 1
+    assert_left_alone(lab, new, 4)
+    assert len(started.requests) == 2
