@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 
-from fmlock.errors import NotRegular, StateError
+from fmlock.errors import NotRegular
 from fmlock.system.files import FILE, LINK, FileInfo, Files, failure
 from fmlock.system.kernel_locks import HeldLock, KernelLocks
 from fmlock.testing._disk import Disk, Node, os_error
@@ -58,10 +58,7 @@ class FakeFiles(Files):
         return self._disk.real_path(path)
 
     def link_target(self, path: str) -> str | None:
-        try:
-            node = self._look("read_link", path, False)
-        except StateError:
-            return None
+        node = self._look("read_link", path, False)
         return os.fsdecode(node.data) if node and node.kind == LINK else None
 
     def make_directory(self, path: str) -> None:

@@ -230,6 +230,8 @@ class World:
         for process in self.machine.processes:
             if process.pid != 1:
                 process.kill()
+        for pid in {each.pid for each in self.sessions} - set(self.machine._init._namespace.members):
+            self.machine.spawn(pid=pid)  # strangers, who must not be taken for the dead
         self.machine.advance(2)
         self._admit(self.session(pid=9000))
 

@@ -74,6 +74,8 @@ def _change(stage, command, *, old=None, snapshot=None, new=None, keeps_tenure=F
         require(len(owners) <= 1, "two owners")
         if living:
             allowed = [new_anchor] if attempt.outcome == DONE else [old_anchor, new_anchor]
+            if attempt.outcome != DONE and not snapshot and old is not new:
+                allowed.append(None)  # a script's lock is removed before its successor's is written
             require(next(iter(owners), None) in allowed, f"after {attempt.outcome}, the owner is {owners}")
         if living and old and snapshot:
             require(_passes_fence(stage, snapshot) == (old_anchor in owners), "the fence disagrees with the lock")

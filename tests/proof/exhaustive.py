@@ -10,6 +10,8 @@ Waiting is not unrolled. A command about to try a mutex that is held stays pause
 nothing; one that sleeps (for firstmate's claim) goes on only when the other cannot.
 """
 
+import random
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
@@ -33,6 +35,7 @@ from tests.proof.actors import (
 from tests.proof.oracle import Violation
 
 KILL = "k"
+_WARM_UPS = 40
 _READS = ("read", "info", "list", "read_link", "test_lock", "process", "sync", "sync_directory")
 
 
@@ -158,7 +161,11 @@ class Run:
         holder = self.world.machine._held.get(self.world.disk.find(STATE.mutex))
         guarded = holder is not None and holder._locks is job.process._locks
         if subject.startswith(STATE.firstmate_claim):
-            subject = STATE.firstmate_claim  # its links give one file several names
+            # A claimant's directory can be reached through the claim too, but only while that links to it.
+            subject = subject.removesuffix("/pid")
+            link = subject.partition(".owner.")[0]
+            names = (subject, link) if self.world.content(link) == subject.encode() else (subject,)
+            return [(name, operation not in _READS, guarded) for name in names]
         sources = (DRAFT_SUFFIX, ".XXXXXX") if operation == "rename" else ()
         return [(subject + suffix, operation not in _READS, guarded) for suffix in ("", *sources)]
 
@@ -192,7 +199,9 @@ class Run:
         if move != KILL:
             job = self.jobs[move]
             self.footprints[move].update(self._accesses(job))
-            self.seen[move].append((job.next, world.machine._now, self._observe(job)))
+            # What it met on its way to the mutex shows in its next operation, and is forgotten once it is there.
+            if job.next[1] not in (STATE.root, STATE.ignore, STATE.mutex):
+                self.seen[move].append((job.next, world.machine._now, self._observe(job)))
             world.advance(job, 0 if job.next[0] == "start" else 1)
             return
         self.kill_pending = False
@@ -210,8 +219,6 @@ class Run:
         if subject[:1] != "/":
             return [session.process.alive for session in self.sessions.values()]
         node = self.world.disk.find(subject)
-        if operation == "info" and subject in (STATE.root, STATE.mutex):
-            return node is not None  # they are never replaced, and nothing else of them is used
         return node and (*self._describe(node), sorted(node.entries) if operation == "list" else None)
 
     def _describe(self, node):
@@ -231,11 +238,23 @@ class Run:
 def explore(scenario, *, reduce=True):
     """Returns the number of states with a choice or an end, and the set of the two commands' outcomes."""
     footprints = {"0": set(), "1": set()}
+    for seed in range(_WARM_UPS if reduce else 0):
+        _wander(Run(scenario, footprints), random.Random(seed))
     while True:
         known = sum(map(len, footprints.values()))
         found = _search(scenario, footprints, reduce, lambda known=known: sum(map(len, footprints.values())) > known)
         if found:
             return found
+
+
+def _wander(run, chance):
+    """One random schedule, which spares the search most of its fresh starts. The search judges it again."""
+    move = None
+    with suppress(Violation):
+        while moves := run.moves(reduce=False):
+            move = move if move in moves and chance.random() < 0.85 else chance.choice(moves)
+            run.play(move)
+    run.world.abandon()
 
 
 def _search(scenario, footprints, reduce, has_learnt):

@@ -43,7 +43,9 @@ def _explore(names):
 
 def _sample(seeds):
     failures, counts = 0, Counter()
-    for seed in seeds:
+    for done, seed in enumerate(seeds):
+        if done and done % 5000 == 0:
+            click.echo(f"{done:,} histories so far; {failures} failed", err=True)
         try:
             run_history(seed, counts)
         except Violation as violation:

@@ -31,6 +31,16 @@ def test_a_claim_without_a_pid_is_cleared_though_the_clock_stepped_back():
     assert world.do(world.session(), acquire) == "yes"
 
 
+@pytest.mark.parametrize("cut_before", [STATE.lock, STATE.sidecar])
+def test_a_cut_short_takeover_from_a_script_never_leaves_two_owners(cut_before):
+    world = World(firstmate=True)
+    script, successor, newcomer = world.session(bash="old"), world.session(), world.session()
+    world.do(script, acquire)
+    kill_when(world, successor, takeover, lambda job: job.next == ("rename", cut_before))
+    world.kill(successor)
+    assert [world.do(script, acquire), world.do(newcomer, acquire)] == ["yes", "no"]
+
+
 def test_limit_a_bash_session_with_the_recorded_pid_is_taken_for_the_dead_owner():
     world = World(firstmate=True)
     old = world.session()
