@@ -37,6 +37,7 @@ def test_the_owner_is_still_the_owner_through_a_pool(world, pool):
     assert pool.fmlock("acquire", env=declaring(owner)).status == 0
     assert pool.write(env=declaring(owner), session_id=owner.session).silent
     assert pool.write(env=declaring(other), session_id=other.session).decision == "deny"
+    assert pool.hook("session-end", env=declaring(owner), session_id=owner.session, reason="other").silent
     assert world.lock_pid == owner.pid
 
 

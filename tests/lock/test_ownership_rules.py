@@ -32,3 +32,12 @@ def test_whatever_one_process_acquired_no_call_of_another_owns_or_may_take():
 def test_the_manual_lists_the_rules_in_their_order():
     rows = "".join(f"| {rule.applies.__doc__} | {rule.outcome} |\n" for rule in RULES)
     assert rows in (CHECKOUT / "docs/architecture.md").read_text(), rows
+
+
+def test_a_snapshot_outlasts_a_new_id_and_not_a_new_tenure_or_anchor():
+    binding = Binding("claude", A, "one", Tenure(1, "n"))
+    snapshot = binding.snapshot()
+    assert snapshot.matches(binding.replace(session="two"))
+    others = [binding.replace(tenure=Tenure(2, "n")), binding.replace(tenure=Tenure(1, "m")), None]
+    others += [binding.replace(anchor=B), binding.replace(anchor=A.replace(start=2))]
+    assert [snapshot.matches(other) for other in others] == [False] * 5

@@ -1,0 +1,134 @@
+"""Take each safeguard away in turn, and show that a test then fails: python -m tests.proof.safeguards [NAME...]
+
+Each runs in a copy of the checkout. The named tests are part of the ordinary suite, where they pass.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+IDENTITY, LIVENESS, FILES = (f"tests/lock/test_{name}.py" for name in ("identity", "liveness", "lock_files"))
+AUTO_ARM, GUARD, NETWORK, DIGEST = (
+    f"tests/supervision/test_{name}.py" for name in ("auto_arm", "guard", "network", "digest")
+)
+KEEPER = "tests/test_keeper.py"
+
+
+class Safeguard(NamedTuple):
+    name: str
+    source: str  # below fmlock/
+    present: str
+    removed: str
+    tests: str
+    selection: str
+
+
+# fmt: off
+SAFEGUARDS = [Safeguard(*row) for row in [
+    ("ancestry membership", "core/identity.py",
+     "anchor = member or run[-1]", "anchor = declared or run[-1]", IDENTITY, "beyond_a_gap"),
+    ("contiguous run", "core/identity.py",
+     "== SANDBOX:\n                break", "== SANDBOX:\n                continue", IDENTITY, "beyond_a_gap"),
+    ("fail-closed identity", "core/identity.py",
+     "if not session and (harness.needs_session or role == SERVER):", "if False:", IDENTITY, "fails_closed"),
+    ("never the daemon", "core/identity.py", "if role == DAEMON:", "if False:", IDENTITY, "shared_daemon"),
+    ("only a proven anchor re-keys", "core/ownership.py",
+     "owner.proven and caller.proven and ", "", IDENTITY, "unproven_anchor"),
+    ("the pool condition", "core/ownership.py", " and (owner.pooled or caller.pooled)", "", IDENTITY, "is_no_pool"),
+    ("a sandbox's declared pid", "core/ownership.py",
+     "return caller.declared_pid == (owner.declared.pid if owner.declared else 0)", "return True",
+     IDENTITY, "hidden_harness"),
+    ("start token in liveness", "system/processes.py",
+     "state if state == UNKNOWN or start == ref.start else DEAD", "state", LIVENESS, "inherits_nothing"),
+    ("boot id", "system/processes.py",
+     "DEAD if ref.place.is_other_boot_of(self.place) else UNKNOWN", "UNKNOWN", LIVENESS, "inherits_nothing"),
+    ("PID namespace", "core/values.py", "self.namespace == other.namespace and ", "", KEEPER, "never_taken"),
+    ("zombies are dead", "system/processes.py", 'fields[_STATE] in b"ZX" and', "False and", LIVENESS, "zombie"),
+    ("hidden is not dead", "system/processes.py",
+     "        pass\n    return UNKNOWN", "        pass\n    return DEAD",
+     "tests/lock/test_process_tables.py", "hidden"),
+    ("the mutex", "system/kernel_locks.py",
+     "taken = _take(descriptor, path, _FLAGS.EXCLUSIVE)", "taken = True",
+     "tests/proof/test_stress.py", "real_processes"),
+    ("inode re-check on locking", "lock/mutex.py",
+     "if held and held.guards(path):", "if held:", LIVENESS, "replaced_while"),
+    ("inode re-check before committing", "lock/writing.py", "    mutex.verify()\n", "",
+     LIVENESS, "nothing_is_committed"),
+    ("the snapshot check", "lock/changes.py",
+     "if not snapshot.matches(view.tenured):", "if False:", DIGEST, "loses_the_home"),
+    ("the tenure in a snapshot", "core/values.py",
+     "binding.tenure == self.tenure and ", "", "tests/lock/test_ownership_rules.py", "snapshot"),
+    ("reading a change in progress", "core/lockfiles.py",
+     "settled or on_the_way or deleted", "settled or deleted", FILES, "replaced_binding"),
+    ("damage is not taken unasked", "core/lockfiles.py",
+     "DEAD if mirrors == Mirrors() else UNKNOWN", "DEAD", FILES, "names_nobody"),
+    ("no symlink is followed", "system/files.py", "(0 if follow else _NO_FOLLOW)", "0",
+     FILES, "wrong_kind and symlink"),
+    ("the legacy log", "lock/lock.py",
+     "self._changes().log_legacy(standing.view)", "pass", FILES, "cannot_be_logged"),
+    ("firstmate's claim", "lock/changes.py", "if shared:", "if False:",
+     "tests/lock/test_firstmate.py", "takes_the_claim"),
+    ("only the anchor's end releases", "hooks/session_end.py",
+     "if not (standing.is_owner and same):", "if not standing.is_owner:", IDENTITY, "through_a_pool"),
+    ("the keeper's withdrawal", "supervision/keeper.py", "        keeper.withdraw()\n", "", KEEPER, "told_to_leave"),
+    ("the probe of working locks", "system/kernel_locks.py",
+     "return None if _take(descriptors[1], path, _FLAGS.EXCLUSIVE) else False", "return False",
+     KEEPER, "proves_nothing"),
+    ("the lease", "lock/changes.py",
+     "                lease.require_none(self._home)\n            elif", "            elif", NETWORK, "is_busy"),
+    ("the guard's cap", "supervision/guard.py", "if number <= MAX_BLOCKS:", "if True:", GUARD, "three_blocks"),
+    ("one watcher", "supervision/watcher.py",
+     "if not presence.is_mine(self._system, home.state.watcher):", "if False:", AUTO_ARM, "superseded"),
+    ("the wake ceiling", "supervision/watcher.py",
+     "max(delivery.seconds_until_allowed(home), self._pace(age))", "self._pace(age)",
+     AUTO_ARM, "past_the_ceiling_wakes"),
+    ("approval of commands", "startup/local.py", " and trust.is_approved(home)", "", DIGEST, "only_as_approved"),
+    ("no accidental exit 2", "harnesses/base.py",
+     "if reply.failure and hook == PRE_TOOL:", "if reply.failure:", "tests/test_hooks.py", "never_exit_2"),
+]]
+# fmt: on
+
+
+def without(safeguard):
+    """The source file's text with the safeguard taken away."""
+    text = (CHECKOUT / "fmlock" / safeguard.source).read_text()
+    assert text.count(safeguard.present) == 1, f"{safeguard.name}: its code is not where the table says"
+    return text.replace(safeguard.present, safeguard.removed)
+
+
+def failing_test(safeguard):
+    """The first test that fails without it, or None."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for name in ("fmlock", "tests", "bin"):
+            shutil.copytree(CHECKOUT / name, copy / name)
+        shutil.copy(CHECKOUT / "pyproject.toml", copy)
+        (copy / "fmlock" / safeguard.source).write_text(without(safeguard))
+        options = ["-x", "-q", "-rf", "--tb=no", f"--basetemp={copy}/tmp", "-k", safeguard.selection, safeguard.tests]
+        env = {**os.environ, "MUTANT_CHECKOUT": folder, "COLUMNS": "500"}
+        run = subprocess.run(
+            [sys.executable, "-m", "pytest", *options], cwd=copy, env=env, capture_output=True, text=True
+        )
+    assert run.returncode in (0, 1) and " error" not in run.stdout.splitlines()[-1], run.stdout + run.stderr
+    failed = [line.split(" - ")[0].partition("::")[2] for line in run.stdout.splitlines() if line.startswith("FAILED")]
+    return failed[0].partition("[")[0] if failed else None
+
+
+def main():
+    unnoticed = 0
+    print("| Safeguard | Without it, this fails |\n| --- | --- |")
+    for safeguard in SAFEGUARDS:
+        if safeguard.name in sys.argv[1:] or not sys.argv[1:]:
+            test = failing_test(safeguard)
+            unnoticed += test is None
+            print(f"| {safeguard.name} | {f'`{test}`' if test else '**nothing**'} |", flush=True)
+    return bool(unnoticed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
