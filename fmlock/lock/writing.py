@@ -3,7 +3,7 @@
 import os
 
 from fmlock.core.lockfiles import DAMAGED, FORMAT, LockView, Mirrors, Record, mirrors_of
-from fmlock.core.values import Binding
+from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.lock import firstmate
 from fmlock.lock.home import Home
@@ -15,6 +15,12 @@ def commit(home: Home, mutex: Mutex, view: LockView, binding: Binding | None, ge
     """Make `binding` the owner, or nobody."""
     if view.kind == DAMAGED:
         _keep_copies(home)
+    if view.foreign and view.liveness != DEAD and binding and binding.anchor.pid != view.pid:
+        # The displaced program may write its pid again, which must not read as our change still in progress.
+        mutex.verify()
+        home.files.remove(home.state.sidecar)
+        home.files.remove(home.state.lock)
+        view = view.replace(mirrors=Mirrors())
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None

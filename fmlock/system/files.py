@@ -91,7 +91,9 @@ class Files:
     def link_target(self, path: str) -> str | None:
         try:
             return os.readlink(path)
-        except OSError:
+        except OSError as error:
+            if (found := self.info(path)) and found.kind == LINK:
+                raise failure("read", path, error) from error
             return None
 
     def make_directory(self, path: str) -> None:
