@@ -181,6 +181,27 @@ def test_a_task_is_watched_though_the_turn_that_started_it_dies_of_an_api_error(
     assert_left_alone(lab, session, failed + 1)
 
 
+def test_while_the_api_keeps_failing_each_event_costs_one_turn(lab, claude):
+    lab.fmlock("init")
+    session = claude.open()
+    turn = lab.script(start("first"), start("second"), say("waiting."), api_error(), api_error())
+    session.send(turn)
+    turn.wait(3)
+    wait_until_watched(lab)
+    finish(lab, "first")
+    session.wait_for("scripted API error")
+    wait_until_watched(lab)
+    assert turn.played == 4
+
+    finish(lab, "second")
+    turn.wait_shown("| output of second")
+    session.wait_idle()
+    until(lambda: not running_hooks(), "the hooks to end")
+    assert status(lab)["wakes_waiting"] == 2
+    assert session.play().shown.count(WAKE) == 3
+    assert turn.played == 5
+
+
 def test_print_mode_waits_for_its_own_task_and_not_for_an_inherited_one(lab, claude):
     lab.fmlock("init")
     earlier = claude.open()
