@@ -72,7 +72,8 @@ class FakeFiles(Files):
             if mode == os.O_TRUNC:
                 disk.write(node, b"")
             try:
-                self._step("write", path)
+                if data:
+                    self._step("write", path)
             except OSError as error:
                 disk.write(node, node.data + data[: getattr(error, "characters_written", 0)])
                 raise

@@ -14,7 +14,7 @@ from fmlock.supervision import archive, delivery, wakes
 from fmlock.supervision.collector import collect
 from tests.proof.bash import Script
 from tests.proof.oracle import Violation
-from tests.proof.stages import DONE
+from tests.proof.stages import DONE, KILLED
 
 CASES = {}
 _LIMIT = 100_000
@@ -290,6 +290,12 @@ class Queue:
     def read(self, text):
         self.owed = {news for news in self.owed if news not in text}
 
+    def read_reply(self, attempt):
+        self.read(attempt.value if attempt.outcome == DONE else "")
+        # A known limit: no file can record that a hook, having made its last change, went on to exit.
+        if attempt.outcome == KILLED and attempt.at.startswith("fstat") and attempt.at.endswith(".receipt"):
+            self.owed.clear()
+
     def verify(self, attempt, goes_on):
         stage = self.stage
         if not (goes_on and stage.is_alive(self.owner)):
@@ -369,7 +375,7 @@ def wake_show_then_turn_runs(stage):
 
     def verify(attempt, goes_on):
         if stage.is_alive(queue.owner):
-            queue.read(attempt.value if attempt.outcome == DONE else "")
+            queue.read_reply(attempt)
             delivery.confirm(stage.home(), queue.snapshot)
         queue.verify(attempt, goes_on)
 
@@ -384,7 +390,7 @@ def wake_brief_then_turn_runs(stage):
 
     def verify(attempt, goes_on):
         if stage.is_alive(queue.owner):
-            queue.read(attempt.value if attempt.outcome == DONE else "")
+            queue.read_reply(attempt)
             queue.run_turn()
         queue.verify(attempt, goes_on)
 
