@@ -204,6 +204,20 @@ def test_a_servers_session_holds_the_home_until_its_wake_has_had_a_turn(world):
     assert 'Task "build"' in owner.hook("prompt", prompt="again").context
 
 
+@pytest.mark.parametrize(
+    ("name", "tool"),
+    [
+        ("codex", {"tool_name": "mcp__fmlock__note"}),
+        ("gemini", {"tool_name": "mcp_fmlock_note", "mcp_context": {"server_name": "fmlock", "tool_name": "note"}}),
+        ("opencode", {"tool_name": "fmlock_note"}),
+    ],
+)
+def test_an_mcp_write_is_denied_to_a_session_that_its_process_has_no_record_of(world, name, tool):
+    recorded = owning(world, name)
+    assert recorded.hook("pre-tool", **tool).silent
+    assert "could go astray" in Session(name, recorded.puppet, "s2").hook("pre-tool", **tool).out
+
+
 @pytest.mark.parametrize("name", EDITS)
 def test_a_malformed_edit_is_denied(world, name):
     tool, _ = EDITS[name]("")

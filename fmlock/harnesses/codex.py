@@ -97,7 +97,7 @@ class Codex(Harness):
         return [Hooks(os.path.join(folder, "hooks.json"), events), server]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.harnesses.setup import lookup
+        from fmlock.harnesses.setup import lookup, own_hooks
         from fmlock.install.findings import Finding
 
         user, project = (os.path.join(self._folder(site, user=each), "config.toml") for each in (True, False))
@@ -107,8 +107,14 @@ class Codex(Harness):
             for key in ("hooks", "codex_hooks")
             if lookup(probe.settings(path), "features", key) is False
         ]
-        settings = probe.settings(user)
-        reviews = [(lookup(settings, "hooks", "state", key), digest) for key, digest in self._digests(site, probe)]
+        settings, file = probe.settings(user), self._hooks_in_effect(site)
+        if site.worktree != site.repository and not (site.user or own_hooks(probe.settings(file))):
+            if own_hooks(probe.settings(os.path.join(self._folder(site, user=True), "hooks.json"))):
+                return findings
+            message = f"in a linked worktree it takes its hooks from {file}, which lacks fmlock's"
+            fix = "Run `fmlock init --agent codex` in the main worktree too, or here with `--user`."
+            return [*findings, Finding("problem", self.title, message, fix)]
+        reviews = [(lookup(settings, "hooks", "state", key), digest) for key, digest in self._digests(file, probe)]
         if any(lookup(review, "enabled") is False for review, _ in reviews):
             fix = "Turn it on with `/hooks` in Codex."
             findings.append(Finding("problem", self.title, f"one of fmlock's hooks is turned off in {user}", fix))
@@ -120,14 +126,18 @@ class Codex(Harness):
             findings.append(Finding("warning", self.title, message, fix))
         return findings
 
-    def _digests(self, site: "Site", probe: "Probe") -> "Iterator[tuple[str, str]]":
+    def _hooks_in_effect(self, site: "Site") -> str:
+        """A linked worktree's own file only makes Codex look for the main worktree's."""
+        file = os.path.join(self._folder(site, user=site.user), "hooks.json")
+        return file if site.user else site.repository + file.removeprefix(site.worktree)
+
+    def _digests(self, file: str, probe: "Probe") -> "Iterator[tuple[str, str]]":
         """For each registered hook, the key and hash that Codex records its review under. Not a promised format."""
         import hashlib
         import json
 
         from fmlock.harnesses.setup import own_hooks
 
-        file = os.path.join(self._folder(site, user=site.user), "hooks.json")
         settings, labels = probe.settings(file), {event: label for event, label, _ in _EVENTS}
         for event, group_number, number in own_hooks(settings):
             group, label = settings["hooks"][event][group_number], labels.get(event)

@@ -4,7 +4,7 @@ import os
 
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, NEVER, subcommand
+from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, ToolCall, subcommand
 from fmlock.harnesses.plugged import Plugged
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ class OpenCode(Plugged):
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
     shell_tools = ("bash",)
     shell_directory = "workdir"
+    own_mcp_tools = ("fmlock_note", "fmlock_watch")
     keeps_old_sessions = True
     may_end_with_turn = True
 
@@ -29,6 +30,10 @@ class OpenCode(Plugged):
         # Given a port, the terminal UI is a server too, which others can attach to.
         listens = any(word.partition("=")[0] == "--port" for word in arguments)
         return SERVER if listens or subcommand(arguments, _TAKES_VALUE) in ("serve", "web", "acp") else SESSION
+
+    def tool_call(self, payload: "Payload") -> ToolCall:
+        call = super().tool_call(payload)
+        return ToolCall(MCP, "mcp__" + call.name.replace("_", "__")) if call.name in self.own_mcp_tools else call
 
     def waking(self, caller: Caller, payload: "Payload") -> str:
         # `run` exits without taking up a queued prompt. With `--attach` the caller is the server, which stays.

@@ -18,6 +18,8 @@ _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passe
 
 
 class Plugged(Harness):
+    own_mcp_tools: tuple[str, ...] = ()  # those of fmlock's server that write, as this agent names them
+
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.
         pid, _, session = environ.get(SESSION_VARIABLE, "").partition(":")
@@ -31,7 +33,7 @@ class Plugged(Harness):
 
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
-            "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools],
+            "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools, *self.own_mcp_tools],
             "SESSION_VARIABLE": SESSION_VARIABLE,
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]

@@ -80,6 +80,7 @@ class Site:
     environ: Mapping[str, str]
     mcp: bool = False
     repository: str = ""  # the root of the main worktree, if the project is in git
+    worktree: str = ""  # the root of the project's own
     is_tracked: Callable[[str], bool] = lambda _: False
 
     def in_project(self, *parts: str) -> str:

@@ -40,7 +40,9 @@ def supported() -> list[Harness]:
 
 def site_of(system: System, project: str, worktree: Worktree | None, *, user: bool) -> Site:
     site = Site(project, user, system.environ)
-    return evolve(site, repository=worktree.repository, is_tracked=cache(worktree.is_tracked)) if worktree else site
+    if worktree is None:
+        return site
+    return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(worktree.is_tracked))
 
 
 def text_of(system: System, path: str) -> str:

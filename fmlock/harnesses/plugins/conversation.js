@@ -41,6 +41,7 @@ class Conversation {
   #unsaid = [];
   #queue = Promise.resolve();
   #turn = 0;
+  #ended = false;
   #watchers = new Set();
   busy = false;
 
@@ -104,6 +105,7 @@ class Conversation {
   }
 
   async watch(payload) {
+    if (this.#ended) return {};
     const watcher = new AbortController();
     this.#watchers.add(watcher);
     const reply = await this.#run("auto-arm", payload, watcher.signal);
@@ -128,6 +130,7 @@ class Conversation {
   }
 
   end(reason) {
+    this.#ended = true;
     this.#turn += 1;
     for (const watcher of this.#watchers) watcher.abort();
     return this.#inOrder("session-end", { reason });

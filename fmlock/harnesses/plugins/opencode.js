@@ -34,6 +34,8 @@ export const Fmlock = async ({ client, directory }) => {
       if ((await rootOf(sessionID)) !== sessionID) return;
       speakers.set(sessionID, { agent, model, variant });
       failed.delete(sessionID);
+      // Going back to an earlier conversation: MCP servers must learn which one the process is running now.
+      if (conversations.get(sessionID) !== latest) conversations.get(sessionID)?.start("resume");
       latest = conversationOf(sessionID);
       const texts = parts.filter((part) => part.type === "text");
       const text = await latest.prompt(texts.map((part) => part.text).join("\n"));

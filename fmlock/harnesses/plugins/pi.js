@@ -1,19 +1,20 @@
 export default function (pi) {
   let conversation;
 
-  pi.on("session_start", async ({ reason }, ctx) => {
+  pi.on("session_start", ({ reason }, ctx) => {
     const say = async (text) => {
       // Sent into a running turn, it would pass no prompt hook, and fmlock could not tell that it had arrived.
-      while (!ctx.isIdle()) await new Promise((resolve) => setTimeout(resolve, 100));
+      while (!ctx.isIdle() || conversation.busy) await new Promise((resolve) => setTimeout(resolve, 100));
       pi.sendUserMessage(text, { deliverAs: "followUp" });
     };
     const notify = (text) => (ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text));
     const facts = { session_id: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, interactive: ctx.hasUI };
     conversation = new Conversation(facts, { say, notify });
     Object.assign(process.env, conversation.variables);
-    await conversation.start({ new: "clear", reload: "resume" }[reason] ?? reason);
+    // Not awaited: pi drops a prompt that is entered meanwhile. The other hooks wait for it instead.
+    const started = conversation.start({ new: "clear", reload: "resume" }[reason] ?? reason);
     // The watcher of the session that this one replaces has ended with it.
-    if (reason !== "startup") conversation.watch({ cut_short: true });
+    if (reason !== "startup") started.then(() => conversation.watch({ cut_short: true }));
   });
 
   pi.on("session_compact", async () => void (await conversation.start("compact")));

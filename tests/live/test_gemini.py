@@ -1,0 +1,40 @@
+"""Gemini CLI, which nothing can wake, and which runs hooks only in a trusted folder."""
+
+import json
+
+from tests.live import agents
+from tests.live.agents import OWNS, RESULT, START_TASK
+from tests.live.product import tasks
+from tests.live.steps import write
+from tests.live.waiting import until
+
+
+def test_the_guard_asks_nothing_and_the_result_comes_with_the_next_prompt(lab, gemini):
+    agents.set_up(lab, gemini)
+    session = gemini.open()
+    turn = session.play(START_TASK)
+    session.wait_for("nothing can wake this agent")
+    agents.finish_task(lab)
+    until(lambda: tasks(lab) == {"build": "failed"}, "the task to end")
+    assert len(turn.requests) == 2
+    assert session.play().shown.count(RESULT) == 1
+    agents.wait_for_delivery(lab)
+
+
+def test_init_asks_for_folder_trust_exactly_when_hooks_would_be_skipped(lab, gemini):
+    def advice():
+        return json.loads(lab.fmlock("init", "--agent=gemini", "--json").stdout)["findings"]
+
+    assert advice() == []
+    lab.write(gemini.config / "trustedFolders.json", {})
+    assert "trust the folder" in advice()[0]["fix"]
+    assert OWNS not in gemini.play(args=["--skip-trust"]).shown
+
+
+def test_a_first_write_is_held_back_once_to_give_the_digest(lab, gemini):
+    agents.set_up(lab, gemini)
+    lab.write(".fmlock/config.toml", 'acquire = "first-write"\n')
+    step = write(lab.project / "a.txt", "x\n")
+    turn = gemini.play(step, step)
+    assert OWNS in turn.results[0] and "Make it again" in turn.results[0]
+    assert (lab.project / "a.txt").exists()
