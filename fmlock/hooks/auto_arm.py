@@ -1,12 +1,14 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
-from fmlock.core.lockfiles import DAMAGED, FREE
-from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, NotOwner
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.hooks.call import Call
-from fmlock.lock.lock import Standing
 from fmlock.supervision import activity
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.core.values import Snapshot
+    from fmlock.lock.lock import Standing
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
@@ -22,6 +24,8 @@ def run(call: Call) -> Reply:
         return Reply("away mode is on")
     if not activity.any_work(home):
         return Reply("nothing is in flight")
+    from fmlock.core.lockfiles import DAMAGED, FREE
+
     standing = call.lock.check(call.caller)
     if call.caller.anchor is None:
         return Reply(f"not identified: {call.caller.problem}")
@@ -29,7 +33,7 @@ def run(call: Call) -> Reply:
         return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
     if call.waking == BY_HOLDING and call.dialect.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
-    at_start = call.payload.get("hook_event_name") == "SessionStart"
+    at_start = call.dialect.is_start(call.payload)
     if at_start:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
@@ -52,7 +56,7 @@ def run(call: Call) -> Reply:
         home.system.sleep(1.0)
 
 
-def _after_start(call: Call) -> Standing | None:
+def _after_start(call: Call) -> "Standing | None":
     """A conversation that moves to the background loses its watcher, and ends no turn until it is prompted.
 
     So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
@@ -72,7 +76,7 @@ def _after_start(call: Call) -> Standing | None:
     return None
 
 
-def _arm(call: Call, snapshot: Snapshot, at_start: bool) -> Reply:
+def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
     from fmlock.lock import traces
     from fmlock.supervision import delivery, watcher
     from fmlock.supervision.keeping import ensure_keeper

@@ -1,12 +1,14 @@
 """Keep the owner's turn from ending while its work is unwatched."""
 
-from fmlock.core.lockfiles import DAMAGED, FREE
-from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
 from fmlock.hooks.call import Call
-from fmlock.lock.lock import Standing
 from fmlock.supervision import activity
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.core.values import Snapshot
+    from fmlock.lock.lock import Standing
 
 
 def run(call: Call) -> Reply:
@@ -68,13 +70,15 @@ def _with_work(call: Call) -> Reply:
     return _owner(call, standing, standing.snapshot)
 
 
-def _auto_arm_may_take(call: Call, standing: Standing) -> bool:
+def _auto_arm_may_take(call: Call, standing: "Standing") -> bool:
     """It reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all."""
+    from fmlock.core.lockfiles import DAMAGED, FREE
+
     takeable = standing.may_acquire or (standing.is_owner and standing.snapshot is None)
     return takeable and standing.view.kind not in (FREE, DAMAGED) and call.waking != NEVER
 
 
-def _owner(call: Call, standing: Standing, snapshot: Snapshot) -> Reply:
+def _owner(call: Call, standing: "Standing", snapshot: "Snapshot") -> Reply:
     from fmlock.hooks.readers import is_news
     from fmlock.supervision import guard
 
@@ -88,8 +92,9 @@ def _owner(call: Call, standing: Standing, snapshot: Snapshot) -> Reply:
     return Reply(ruling.reason, notice=ruling.notice, block=ruling.block)
 
 
-def _not_owner(call: Call, standing: Standing) -> Reply:
+def _not_owner(call: Call, standing: "Standing") -> Reply:
     """Never blocks: a reader can do nothing about it."""
+    from fmlock.core.values import DEAD
     from fmlock.hooks.readers import is_news
     from fmlock.lock.refusals import describe_owner
     from fmlock.supervision import guard

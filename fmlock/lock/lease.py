@@ -37,10 +37,8 @@ def require_none(home: Home) -> None:
         left = (written.modified if written else 0) + home.settings.network_timeout + GRACE_SECONDS - system.now()
     running = system.processes.liveness(lease.process) != DEAD
     if (left <= 0 or not running) and lease.process.place.same_pids(system.processes.place):
-        from fmlock.system.warden import end_tree
-
         # Its warden does this too, unless it was killed or stopped along with the worker.
-        end_tree(mark=mark_of(lease.tag, lease.until))
+        system.spawner.end_marked(mark_of(lease.tag, lease.until))
     locked = presence.by_kernel_lock(system, path, lease)
     if left > 0 and (locked == ALIVE or (running and locked != DEAD)):
         fact = f"busy: a mutating startup step of the last owner is still running (pid {lease.process.pid})"

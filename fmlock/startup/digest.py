@@ -41,8 +41,9 @@ def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool
     if activity.any_work(home):
         from fmlock.supervision import delivery
 
-        news = delivery.at_start(home, snapshot, limit // 2 - _MARGIN)
-        lines += [*_tasks(home), news]
+        lines += _tasks(home)
+        # Last of all that can fail, since it marks the wakes as told.
+        lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN))
     room = limit - _MARGIN - _length("\n".join(lines))
     return Digest(_fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
 

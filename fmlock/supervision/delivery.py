@@ -1,9 +1,10 @@
 """Getting wakes to the owner, and learning that they arrived. Every step is fenced by the owner's snapshot."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
-from fmlock.errors import NotRegular, TooLarge
+from fmlock.errors import Busy, NotRegular, StateError, TooLarge
 from fmlock.lock import said
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
@@ -24,8 +25,9 @@ def at_start(home: Home, snapshot: Snapshot, limit: int) -> str:
         collect(home)
         entries = _without_renewals(home, wakes.pending(home, nonce))
         text, included = wakes.render(entries, limit)
-        wakes.move(home, included, BRIEFED, nonce)
         wakes.move(home, entries[len(included) :], QUEUED, nonce)
+        stamp = wakes.move(home, included, BRIEFED, nonce)
+    wakes.give_receipt(home, stamp)
     return text if included else ""
 
 
@@ -37,10 +39,16 @@ def _without_renewals(home: Home, entries: list[Pending]) -> list[Pending]:
 
 
 def begin_turn(home: Home, snapshot: Snapshot) -> None:
-    """The digest is in the input of a turn that is beginning now."""
+    """The digest is in the input of a turn that is beginning now. A failure here must not keep it from that."""
     nonce = snapshot.tenure.nonce
-    with Lock(home).fenced(snapshot):
-        wakes.move(home, [each for each in wakes.pending(home, nonce) if each.state == BRIEFED], SHOWN, nonce)
+    with suppress(StateError, Busy):
+        with Lock(home).fenced(snapshot):
+            stamp = wakes.move(home, _briefed(home, wakes.pending(home, nonce)), SHOWN, nonce)
+        wakes.give_receipt(home, stamp)
+
+
+def _briefed(home: Home, entries: list[Pending]) -> list[Pending]:
+    return [each for each in entries if each.state == BRIEFED and wakes.has_receipt(home, each)]
 
 
 def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
@@ -52,12 +60,13 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         if not carried:
             entries = _without_renewals(home, entries)
-        briefed = [entry for entry in entries if entry.state == BRIEFED and entry not in carried]
+        briefed = [entry for entry in _briefed(home, entries) if entry not in carried]
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
-        wakes.move(home, carried + briefed + included, SHOWN, nonce)
+        stamp = wakes.move(home, carried + briefed + included, SHOWN, nonce)
         if carried and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
             said.remember(home, _PROMPT_SEES_WAKES, nonce)
+    wakes.give_receipt(home, stamp)
     return text if included else ""
 
 
@@ -74,7 +83,11 @@ def confirm(
         limits = {BRIEFED: before, SHOWN: before}
         if continued_before is not None and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
-        wakes.remove(home, [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)])
+        over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
+        untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]
+        wakes.move(home, untold, QUEUED, nonce)
+        wakes.remove(home, [each for each in over if each not in untold])
+        wakes.drop_spent_receipts(home)
 
 
 def await_inline(home: Home, snapshot: Snapshot, kind: str, subjects: Collection[str]) -> None:
@@ -99,7 +112,8 @@ def consume(home: Home, snapshot: Snapshot, kind: str, *subjects: str) -> None:
     with Lock(home).fenced(snapshot):
         collect(home)
         queued = [each for each in wakes.pending(home, nonce) if each.state == QUEUED and each.wake.kind == kind]
-        wakes.move(home, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
+        stamp = wakes.move(home, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
+    wakes.give_receipt(home, stamp)
 
 
 def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
@@ -108,8 +122,8 @@ def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> 
     # Counted first: if that fails nothing is sent, so no fault can lift the ceiling.
     times = [*_recent_sends(home), home.system.now()]
     home.files.publish(home.state.wake_times, "".join(f"{each!r}\n" for each in times).encode(), durable=False)
-    for entry in included:
-        wakes.move(home, [entry], RESENT if entry.state == SENT else SENT, snapshot.tenure.nonce)
+    wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
+    wakes.move(home, [each for each in included if each.state != SENT], SENT, snapshot.tenure.nonce)
     return text
 
 

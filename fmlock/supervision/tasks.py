@@ -51,7 +51,13 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
         runner = None if finished else presence.read(system, state.task_runner(name))
         gone = runner is None or presence.liveness(system, state.task_runner(name), runner) == DEAD
-        events = _last_events(home, state.finished_status(name) if finished else state.task_status(name))
+        # Readers take no mutex, and a task that is being put away moves its .meta first and then its status.
+        moving = finished and files.info(state.finished_status(name)) is None
+        events = _last_events(home, state.task_status(name)) if moving or not finished else []
+        if finished:
+            events = events or _last_events(home, state.finished_status(name))
+        elif files.info(meta_path) is None:
+            return None
     except StateError as error:
         # Neither over nor lost, for all that is known, and no reason to lose sight of the other tasks.
         is_own, note = meta.get("kind") == OWN_KIND, one_line(error.fact)

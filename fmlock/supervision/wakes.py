@@ -2,6 +2,9 @@
 
 A wake is one file. It moves between the states in activity.py by rename, and is removed only when a later hook
 shows that a turn ran with it. So a crash can repeat a wake, and never lose one.
+
+A hook that marks wakes as told may still fail or be killed, and then the turn runs without its text. So its very
+last step is a receipt for the stamp that it gave them, and without one they were not told.
 """
 
 from collections.abc import Collection, Iterable
@@ -12,8 +15,8 @@ from fmlock.core import structured
 from fmlock.core.text import count, one_line, quoted
 from fmlock.errors import StateError
 from fmlock.lock.home import Home
-from fmlock.supervision.activity import QUEUED, wake_states
-from fmlock.system.files import DIRECTORY
+from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, wake_states
+from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
 TASK, NOTE, NETWORK, WATCHER = "task", "note", "network", "watcher"
 RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
@@ -21,6 +24,7 @@ RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
 MAX_QUEUED = 500
 DETAIL_CHARACTERS = 4000
 _FILE_BYTES = 256 * 1024
+_RECEIPT = ".receipt"
 
 
 @attrs.frozen
@@ -60,6 +64,7 @@ def new(home: Home, kind: str, subject: str, headline: str, detail: str = "", *,
 def enqueue(home: Home, wake: Wake) -> None:
     """Queuing an id again replaces it, which makes it safe to repeat after a crash."""
     home.files.make_directory(home.state.wakes)
+    home.files.sync_directory(home.state.root)  # whoever made the folder may not have
     home.files.publish(home.state.wake(f"{wake.id}.{QUEUED}"), structured.dumps(wake).encode())
 
 
@@ -88,10 +93,42 @@ def pending(home: Home, nonce: str = "") -> list[Pending]:
     return sorted(found, key=lambda each: (each.wake.at, each.file))
 
 
-def move(home: Home, entries: Iterable[Pending], state: str, nonce: str) -> None:
-    suffix = QUEUED if state == QUEUED else f"{state}.{nonce}.{int(home.system.now() * 1000)}"
+def move(home: Home, entries: Collection[Pending], state: str, nonce: str) -> str:
+    """Returns the stamp that they bear now, which is the time and which no others share; empty for none."""
+    if not entries:
+        return ""
+    stamp, taken = int(home.system.now() * 1000), ".".join(home.files.names(home.state.wakes)).split(".")
+    while str(stamp) in taken:
+        stamp += 1
+    if state in (BRIEFED, SHOWN):
+        # Drafted now, so that giving it is one step, and one that needs no space.
+        home.files.overwrite(home.state.wake(f"{stamp}{_RECEIPT}{DRAFT_SUFFIX}"), b"")
+    suffix = QUEUED if state == QUEUED else f"{state}.{nonce}.{stamp}"
     for entry in entries:
         home.files.rename(home.state.wake(entry.file), home.state.wake(f"{entry.wake.id}.{suffix}"))
+    return str(stamp)
+
+
+def give_receipt(home: Home, stamp: str) -> None:
+    """Needs no mutex, and never raises: the text goes out either way, at worst to be repeated."""
+    try:
+        if stamp:
+            path = home.state.wake(stamp + _RECEIPT)
+            home.files.rename(path + DRAFT_SUFFIX, path)
+    except StateError:
+        pass
+
+
+def has_receipt(home: Home, entry: Pending) -> bool:
+    return home.files.info(home.state.wake(entry.file.rpartition(".")[2] + _RECEIPT)) is not None
+
+
+def drop_spent_receipts(home: Home) -> None:
+    names = home.files.names(home.state.wakes)
+    stamps = {name.rpartition(".")[2] for name in names}
+    for name in names:
+        if _RECEIPT in name and name.partition(".")[0] not in stamps:
+            home.files.remove(home.state.wake(name))
 
 
 def remove(home: Home, entries: Iterable[Pending]) -> None:

@@ -101,6 +101,9 @@ class Command:
 
     def _read(self, output: Callable[[bytes], None]) -> None:
         assert self._warden and self._warden.stdout
+        if hasattr(signal, "pthread_sigmask"):
+            # A signal that this thread took would never interrupt the main one, where its handler runs.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
         with self._warden.stdout as stream:
             while chunk := os.read(stream.fileno(), 65536):
                 with self._passing_on:

@@ -28,13 +28,13 @@ def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
     def living() -> list[psutil.Process]:
         found = []
         try:
-            known.update(psutil.Process(root).children(recursive=True) if root else ())
+            known.update(dict.fromkeys(psutil.Process(root).children(recursive=True) if root else ()))
         except psutil.Error:
             pass
         for pid in psutil.pids() if mark else ():
             try:
                 if pid != os.getpid() and (process := psutil.Process(pid)).environ().get(MARK) == mark:
-                    known.update([process, *process.children(recursive=True)])
+                    known.update(dict.fromkeys([process, *process.children(recursive=True)]))
             except (psutil.Error, OSError):
                 continue
         for process in known:
@@ -46,18 +46,23 @@ def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
         return found
 
     def send(processes: list[psutil.Process], force: bool) -> None:
+        # The group at once, then parents first: a shell that outlived its child would start its next command.
+        grouped = group and sys.platform != "win32"
+        try:
+            if grouped:
+                os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
+        except OSError:
+            pass
         for process in processes:
             try:
-                process.kill() if force else process.terminate()
-            except psutil.Error:
+                if force:
+                    process.kill()
+                elif not (grouped and os.getpgid(process.pid) == group):  # a second request may read as "at once"
+                    process.terminate()
+            except (psutil.Error, OSError):
                 continue
-        if group and sys.platform != "win32":
-            try:
-                os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
-            except OSError:
-                pass
 
-    known: set[psutil.Process] = set()
+    known: dict[psutil.Process, None] = {}  # in the order found
     began = time.monotonic()
     send(living(), force=False)
     while living() and time.monotonic() < began + _TERM_SECONDS:

@@ -48,7 +48,7 @@ def test_idle_stop_hooks_load_nothing_heavy(world):
         result = owner.run(python, "-X", "importtime", *arguments, stdin="{}")
         loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
         assert "fmlock.supervision.activity" in loaded and why(world, hook) == "nothing is in flight"
-        assert not loaded & {"re", "json", "typing", "pathlib", "site", "attrs", "psutil", "fmlock.lock.mutex"}
+        assert not loaded & {"re", "json", "typing", "pathlib", "site", "attrs", "psutil", "fmlock.lock.lock"}
 
 
 def test_it_is_inert_for_a_reader_and_with_no_lock(world, owner):
@@ -173,6 +173,16 @@ def test_a_wake_is_kept_until_a_hook_shows_that_its_turn_ran(world, owner):
     assert second.hook("prompt", prompt="go").silent
     assert second.write(agent_id="sub").silent and undelivered(world)
     assert second.write().silent and not undelivered(world)
+
+
+@pytest.mark.parametrize("hook", ["prompt", "session-start"])
+def test_a_hook_that_dies_before_it_has_told_a_wake_does_not_lose_it(world, owner, hook):
+    dying = "import os, fmlock.launch as l, fmlock.supervision.wakes as w\n"
+    dying += "w.give_receipt = lambda *_: os._exit(9); l.main()"
+    report(world, "t", "done: ok")
+    assert owner.python(dying, "hook", hook, stdin="{}").status == 9
+    assert states(world) in ([activity.SHOWN], [activity.BRIEFED])
+    assert "| done: ok" in wake_of(owner.start_hook("auto-arm"))
 
 
 def test_the_last_turns_stop_does_not_confirm_the_next_turns_wake(world, owner):

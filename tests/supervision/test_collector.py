@@ -83,6 +83,24 @@ def test_a_task_that_ends_during_a_look_is_not_overlooked(home, monkeypatch):
     assert Need(home, "", None).is_unmet
 
 
+@pytest.mark.parametrize("moved", [1, 2])
+def test_a_task_that_is_being_put_away_never_reads_as_lost(home, monkeypatch, moved):
+    Path(home.state.task_meta("t")).write_text("kind=fmlock\n")
+    write(home, b"done: exit 0\n")
+    os.mkdir(home.state.finished)
+    names, read_part = ["t.meta", "t.status"][:moved], home.files.read_part
+
+    def read_and_move(*arguments, **options):
+        data = read_part(*arguments, **options)
+        while names:
+            name = names.pop(0)
+            os.rename(Path(home.state.root, name), Path(home.state.finished, name))
+        return data
+
+    monkeypatch.setattr(home.files, "read_part", read_and_move)
+    assert tasks.find(home, "t").state == "done"
+
+
 def test_a_rewritten_file_is_read_anew_and_an_unchanged_one_is_not(home):
     write(home, b"blocked: one\n")
     assert news(home) == ["blocked: one"]

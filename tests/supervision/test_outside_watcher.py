@@ -27,7 +27,7 @@ def test_its_lines_wake_in_place_of_status_lines_for_as_long_as_the_meta_exists(
 
 def test_fmlocks_own_tasks_still_wake_and_no_outside_news_is_dropped_for_them(world):
     latch = Latch(world)
-    owner = owner_with_watcher(world, f"cat {latch.path}; touch said; sleep 600")
+    owner = owner_with_watcher(world, f"cat {latch.path}; touch said; exec sleep 600")
     task = start_task(owner)
     watcher = arm(owner)
     latch.open("stale: no line end yet")

@@ -95,9 +95,18 @@ def test_cancelling_ends_a_task_of_any_kind_without_a_wake(world):
     watcher = arm(owner)
     assert reader.fmlock("tasks", "cancel", "command").status == 1
     for name in ("file", "command", "theirs"):
-        assert owner.fmlock("tasks", "cancel", name).out == f"task {name}: cancelled\n"
+        result = owner.fmlock("tasks", "cancel", name)
+        assert result.out == f"task {name}: cancelled\n", result
     assert all(map(is_gone, pids))
     assert watcher.result().silent and not undelivered(world)
+
+
+def test_a_cancelled_shell_does_not_go_on_to_its_next_command(world):
+    owner, latch = world.owner(), Latch(world)
+    owner.fmlock("run", "--", "sh", "-c", f"for i in $(seq 20); do (sleep 600; : > went-on) & done; cat {latch.path}")
+    latch.reached()
+    assert owner.fmlock("tasks", "cancel", "sh").status == 0
+    assert not (world.home / "went-on").exists() and not world.processes("sleep")
 
 
 def test_the_next_owner_inherits_tasks_and_results(world):
