@@ -4,16 +4,16 @@ import attrs
 
 from fmlock.core.identity import SANDBOX, SESSION, Caller
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LockView
-from fmlock.core.ownership import Claim, decide
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Process
-from fmlock.errors import FmlockError, StateError
+from fmlock.errors import StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
 from fmlock.lock import traces
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock, Standing
 from fmlock.lock.reading import read_lock
+from fmlock.lock.refusals import AFTER_DAMAGE, next_step
 from fmlock.registry import hosts
 from fmlock.supervision import activity, guard, tasks, wakes
 from fmlock.system import System
@@ -57,7 +57,7 @@ def status(home: Home, caller: Caller) -> Status:
             home.path,
             home.state.root,
             _state(view),
-            _next_step(home, standing),
+            _next_step(standing),
             standing.is_owner,
             _owner(home, view),
             view.problem,
@@ -95,22 +95,14 @@ def _owner(home: Home, view: LockView) -> Owner | None:
     return Owner(view.pid, view.liveness, harness.name, session, _command(process), process.terminal)
 
 
-def _next_step(home: Home, standing: Standing) -> str:
+def _next_step(standing: Standing) -> str:
     if standing.is_owner:
         return "Nothing: this session may write. `fmlock release` gives the home up."
     if standing.view.liveness == DEAD and not standing.may_acquire:
         return "The next agent session that starts or is prompted here takes the home."
-    # Worded as for any other session, even when a person asks.
-    refusal: FmlockError = Lock(home).refusal(
-        standing.replace(rule=decide(standing.view, _someone(home, standing), Claim()))
-    )
-    return refusal.hint
-
-
-def _someone(home: Home, standing: Standing) -> Caller:
-    return (
-        standing.caller if standing.caller.anchor else Caller(anchor=home.system.processes.ref(home.system.own_pid()))
-    )
+    if standing.view.kind == DAMAGED and not standing.may_acquire:
+        return AFTER_DAMAGE
+    return "`fmlock acquire` takes it." if standing.may_acquire else next_step(standing.view, standing.caller)
 
 
 def _command(process: Process) -> str:

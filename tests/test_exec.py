@@ -271,3 +271,8 @@ def test_a_displaced_command_runs_on_and_leaves_its_successor_alone(world, way):
     ended = command.finish()
     assert ended.status == 0 and "cron is stuck" in ended.err
     assert session.owns
+
+
+def test_the_command_can_give_the_home_up_early(world):
+    done = world.terminal.fmlock("exec", "--", "sh", "-c", "fmlock check && fmlock release && ! fmlock check")
+    assert done.status == 0 and world.lock_pid is None, done

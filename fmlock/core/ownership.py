@@ -115,14 +115,20 @@ def _otherwise(view: LockView, caller: Caller, claim: Claim) -> object:
     return True
 
 
+# The rules that a caller of `decide` needs to tell from others with the same outcome.
+UNDER_COMMAND = Rule("command", OWNER, _command)
+VACANT = Rule("vacant", MAY_ACQUIRE, _vacant)
+SAME_SESSION = Rule("same-session", OWNER, _same_session)
+SAME_PROCESS = Rule("same-process", OWNER, _same_process)
+
 RULES = (
-    Rule("command", OWNER, _command),
+    UNDER_COMMAND,
     Rule("sandboxed", OWNER, _sandboxed),
     Rule("sandboxed-stranger", REFUSED, _sandboxed_stranger),
     Rule("unidentified", UNIDENTIFIED, _unidentified),
-    Rule("vacant", MAY_ACQUIRE, _vacant),
-    Rule("same-session", OWNER, _same_session),
-    Rule("same-process", OWNER, _same_process),
+    VACANT,
+    SAME_SESSION,
+    SAME_PROCESS,
     Rule("through-pool", OWNER, _through_pool),
     Rule("moved", MAY_ACQUIRE, _moved),
     Rule("bound-to-another", REFUSED, _bound_to_another),

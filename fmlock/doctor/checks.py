@@ -19,7 +19,7 @@ from fmlock.lock import traces, trust
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.lock.refusals import WAY_OUT, describe_owner, next_step
+from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import activity, guard
 from fmlock.supervision.alarm import NOTIFY
 from fmlock.supervision.keeping import KEEPER, is_kept
@@ -78,11 +78,11 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
     try:
         view = read_lock(home)
     except StateError as error:
-        yield Finding(PROBLEM, "lock", error.fact, f"{error.hint} Or: {WAY_OUT}.")
+        yield Finding(PROBLEM, "lock", error.fact, f"{error.hint} {AFTER_DAMAGE}")
         return
     if view.kind == DAMAGED:
         repair = "The next session to start repairs it, and so does `fmlock release --force`."
-        fix = repair if view.liveness == DEAD else f"Once you know that no session is at work here, {WAY_OUT}."
+        fix = repair if view.liveness == DEAD else AFTER_DAMAGE
         yield Finding(PROBLEM, "lock", f"damaged: {view.problem}", fix)
     elif view.liveness == DEAD:
         yield Finding(OK, "lock", "free" + ("" if view.kind == FREE else f", since pid {view.pid} is dead"))

@@ -1,5 +1,6 @@
 """Taking the home from a hook, and telling the session how that went."""
 
+from fmlock.core.ownership import VACANT
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import Reply
@@ -17,7 +18,7 @@ LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
 
 
 def waits_for_first_write(call: Call, standing: Standing) -> bool:
-    return standing.rule.name == "vacant" and call.home.settings.acquire == FIRST_WRITE
+    return standing.rule is VACANT and call.home.settings.acquire == FIRST_WRITE
 
 
 def was_evicted(call: Call, standing: Standing) -> bool:
@@ -30,19 +31,17 @@ def was_evicted(call: Call, standing: Standing) -> bool:
     return loser is not None and loser.is_same(call.caller.anchor)
 
 
-def take_home(call: Call, *, inherits: tuple[str, ...] = (), restart: bool = False) -> Reply:
-    """With `restart`, startup runs even if this tenure has completed it."""
+def take_home(call: Call, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:
+    """What to tell the session, and the refusal if there was one. With `restart`, completed startup runs again."""
     try:
         grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True)
         if grant.snapshot is None:
-            return Reply("owner of a legacy lock", LEGACY_OWNER.format(pid=grant.pid))
-        return settle_in(call, grant.snapshot, restart=restart)
-    except (NotOwner, Unidentified) as refusal:
-        return read_only(call, refusal)
-    except (Busy, StateError) as refusal:
-        if call.lock.judge(call.caller).is_owner:
-            raise
-        return read_only(call, refusal)
+            return Reply("owner of a legacy lock", LEGACY_OWNER.format(pid=grant.pid)), None
+        return settle_in(call, grant.snapshot, restart=restart), None
+    except (NotOwner, Unidentified, Busy, StateError) as refusal:
+        if isinstance(refusal, Busy | StateError) and call.lock.judge(call.caller).is_owner:
+            raise  # it has the home, and something else failed
+        return read_only(call, refusal), refusal
 
 
 def settle_in(call: Call, snapshot: Snapshot, *, restart: bool = False) -> Reply:

@@ -27,12 +27,11 @@ def gate(call: Call, tool: ToolCall, standing: Standing | None, trouble: FmlockE
         if arrival.was_evicted(call, standing):
             verdict = strictest(verdict, _COMEBACK) if verdict.takes_home else verdict
         elif writes:
-            reply = arrival.take_home(call)
+            reply, refused = arrival.take_home(call)
             standing = call.lock.check(call.caller)
             if standing.is_owner:
                 return reply
-            if standing.may_acquire:
-                trouble = FmlockError(reply.reason.removeprefix("read-only: "), "Try again shortly.")
+            trouble = refused
     if verdict.answer == PASS:
         return Reply("not the owner: no objection")
     return _object(call, verdict, standing, trouble)
@@ -65,7 +64,8 @@ def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: Fm
     from fmlock.errors import Held
     from fmlock.system.own_command import typed_command
 
-    refusal = trouble or call.lock.refusal(standing)  # type: ignore[arg-type]
+    refusal = call.lock.refusal(standing) if standing and not trouble else trouble
+    assert refusal
     asks = verdict.answer != DENY and call.dialect.can_ask
     if verdict.needs_person and verdict.answer != DENY:
         step = "" if asks else " Ask the user to run it in a terminal."

@@ -51,12 +51,11 @@ def _not_owner(call: Call, standing: Standing) -> Reply:
     if standing.may_acquire:
         if call.is_twin():
             return Reply("")
-        reply = _shown_now(call, arrival.take_home(call))
-        owns = reply.reason.startswith("owner")
-        return (
-            reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
-            if owns
-            else reply
+        reply, refused = arrival.take_home(call)
+        if refused:
+            return reply
+        return _shown_now(
+            call, reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
         )
     refusal = call.lock.refusal(standing)
     if call.caller.anchor is None or readers.is_news(call, standing):

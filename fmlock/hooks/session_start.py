@@ -1,6 +1,6 @@
 """Record the session, and take the home or say who has it."""
 
-from fmlock.errors import FmlockError
+from fmlock.errors import FmlockError, NotOwner
 from fmlock.harnesses.base import Reply
 from fmlock.hooks import arrival, readers
 from fmlock.hooks.call import Call
@@ -30,7 +30,7 @@ def run(call: Call) -> Reply:
         reply = arrival.read_only(call, call.lock.refusal(standing))
     else:
         restart = start.source not in ("clear", "compact", "resume", "fork")
-        reply = arrival.take_home(call, inherits=start.inherits, restart=restart)
-        if not trouble and reply.reason.startswith("read-only"):
-            readers.is_news(call, call.lock.judge(caller))
+        reply, refused = arrival.take_home(call, inherits=start.inherits, restart=restart)
+        if isinstance(refused, NotOwner) and not trouble:
+            readers.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
     return reply.replace(notice=f"{reply.notice}\n{trouble}".strip())

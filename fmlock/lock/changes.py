@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from fmlock.core import legacy
 from fmlock.core.identity import SESSION, Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
-from fmlock.core.ownership import REFUSED
+from fmlock.core.ownership import REFUSED, UNDER_COMMAND
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Fenced, NotOwner, StateError
@@ -46,7 +46,7 @@ class Changes:
     def acquire(self, caller: Caller, inherits: tuple[str, ...], upgrade: bool, wait: float) -> Grant:
         if caller.anchor is None:
             standing = self._lock.judge(caller)
-            if standing.rule.name == "command" and (snapshot := standing.snapshot):
+            if standing.rule is UNDER_COMMAND and (snapshot := standing.snapshot):
                 return Grant(snapshot.anchor.pid, snapshot)
             raise unidentified(caller)
         deadline = self._system.monotonic() + wait
@@ -139,7 +139,7 @@ class Changes:
         return view
 
     def release(self, caller: Caller, cause: str) -> None:
-        if caller.anchor is None:
+        if caller.anchor is None and self._lock.judge(caller).rule is not UNDER_COMMAND:
             raise unidentified(caller)
         with self._exclusive() as mutex:
             standing = self._lock.judge(caller)

@@ -11,7 +11,7 @@ leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import MAY_ACQUIRE, OWNER, Claim, Rule, decide
+from fmlock.core.ownership import MAY_ACQUIRE, OWNER, SAME_PROCESS, Claim, Rule, decide
 from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.lock.home import Home
@@ -47,7 +47,7 @@ class Standing(Value):
 
     @property
     def has_new_id(self) -> bool:
-        return self.rule.name == "same-process" and bool(self.caller.session)
+        return self.rule is SAME_PROCESS and bool(self.caller.session)
 
 
 class Grant(Value):

@@ -10,7 +10,10 @@ from fmlock.lock import journal
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Standing
 
-WAY_OUT = "`fmlock takeover` moves the home to a session and `fmlock release --force` frees it"
+AFTER_DAMAGE = (
+    "Once you know that no session is at work there, `fmlock takeover` moves the home to a session "
+    "and `fmlock release --force` frees it."
+)
 _TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (`fmlock sessions` lists them)"
 _NOBODY = Caller()
 
@@ -55,7 +58,7 @@ def refusal(home: Home, standing: Standing) -> FmlockError:
         if standing.may_acquire:
             return Damaged(fact, "`fmlock acquire` repairs it.", pid=view.pid)
         evidence = f"; pid {view.pid} may still own it" if view.pid else ""
-        return Damaged(fact + evidence, f"Once you know that no session is at work there, {WAY_OUT}.", pid=view.pid)
+        return Damaged(fact + evidence, AFTER_DAMAGE, pid=view.pid)
     if view.kind == FREE or view.liveness == DEAD:
         last = "" if view.kind == FREE else f": its last owner, pid {view.pid}, is dead"
         return NotOwner(f"nobody owns {home.path}{last}{loss}", "`fmlock acquire` takes it.")
