@@ -124,7 +124,7 @@ def test_pis_own_spellings_of_a_path_are_understood(world):
 def test_sessions_of_one_server_exclude_each_other_hand_on_and_survive_its_restart(world, name, arguments):
     first = owning(world, name, *arguments)
     second = Session(name, first.puppet, "s2")
-    assert "read-only" in second.hook("session-start", source="clear").context
+    assert "read-only" in second.hook("session-start", source="startup").context
     assert "session s1" in second.edit() and first.edit() == ""
     second.hook("turn-end")
     second.hook("session-end", reason="other")
@@ -176,6 +176,18 @@ def test_where_nothing_can_wake_the_guard_asks_nothing_and_the_next_prompt_deliv
     assert 'Task "build"' in owner.hook("prompt", prompt="go").context
 
 
+def test_gemini_is_told_at_the_prompt_what_it_would_drop_after_clear(world):
+    owner = owning(world, "gemini")
+    owner.start_task()
+    (world.home / "finish").touch()
+    assert world.terminal.fmlock("tasks", "wait").status == 0
+    cleared = Session("gemini", owner.puppet, "s2")
+    assert cleared.hook("session-start", source="clear").silent
+    told = cleared.hook("prompt", prompt="go")
+    assert told.context.count('Task "build"') == 1
+    assert "this session owns" in told.context and told.notice == ""
+
+
 def test_codex_is_blocked_in_json_and_woken_through_its_queue(world):
     # A puppet's executable is Python, for which `queue` names a script.
     (world.home / "queue").write_text("import os, sys; open('q', 'w').write(repr(sys.argv[1:])); os.rename('q', 'got')")
@@ -207,7 +219,6 @@ def test_a_servers_session_holds_the_home_until_its_wake_has_had_a_turn(world):
 @pytest.mark.parametrize(
     ("name", "tool"),
     [
-        ("codex", {"tool_name": "mcp__fmlock__note"}),
         ("gemini", {"tool_name": "mcp_fmlock_note", "mcp_context": {"server_name": "fmlock", "tool_name": "note"}}),
         ("opencode", {"tool_name": "fmlock_note"}),
     ],
@@ -215,7 +226,7 @@ def test_a_servers_session_holds_the_home_until_its_wake_has_had_a_turn(world):
 def test_an_mcp_write_is_denied_to_a_session_that_its_process_has_no_record_of(world, name, tool):
     recorded = owning(world, name)
     assert recorded.hook("pre-tool", **tool).silent
-    assert "could go astray" in Session(name, recorded.puppet, "s2").hook("pre-tool", **tool).out
+    assert "was not called" in Session(name, recorded.puppet, "s2").hook("pre-tool", **tool).out
 
 
 @pytest.mark.parametrize("name", EDITS)

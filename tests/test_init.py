@@ -234,6 +234,14 @@ def test_a_symlink_stays_a_symlink(project):
     assert project.tree() == before
 
 
+def test_a_link_in_place_of_inits_own_record_is_not_followed(project):
+    (project.path / ".fmlock").mkdir()
+    (project.path / ".fmlock/init.json").symlink_to(project.put("precious", "{}"))
+    before = project.tree()
+    assert "not a regular file" in project.init(status=4).err
+    assert project.tree() == before
+
+
 def test_an_empty_folder_that_was_there_stays(project):
     (project.path / ".claude").mkdir()
     before = project.tree()

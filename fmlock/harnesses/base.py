@@ -105,6 +105,7 @@ class Harness(Traits):
     edit_field = patch_field = shell_directory = ""
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
+    deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     may_end_with_turn = False  # whether `ends_with_turn` is worth identifying the caller for
@@ -134,7 +135,9 @@ class Harness(Traits):
         return ""
 
     def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
-        return Start(text_in(payload, "source") or "startup")
+        source = text_in(payload, "source") or "startup"
+        # Like a spare, such a conversation begins only at its first prompt; a wake told any sooner would be lost.
+        return Start(source, spare=self.deaf_at_clear and source == "clear")
 
     def prompt(self, payload: "Payload") -> str:
         return text_in(payload, "prompt")

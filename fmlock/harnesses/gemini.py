@@ -42,6 +42,7 @@ class Gemini(Harness):
     edit_tools, edit_field = ("write_file", "replace"), "file_path"
     shell_tools = ("run_shell_command",)
     shell_directory = "dir_path"
+    deaf_at_clear = True
     may_end_with_turn = True
 
     def role(self, process: Process) -> str:

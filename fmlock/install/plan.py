@@ -7,6 +7,7 @@ from pathlib import PurePath
 from attrs import evolve
 
 from fmlock import harnesses
+from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site
 from fmlock.install import receipt, survey
@@ -45,7 +46,9 @@ class Plan:
             each: site for each in survey.supported() if (site := survey.registered(system, each, self.site))
         }
         self.agents: dict[Harness, Site] = dict(self._earlier)  # as they will be afterwards
-        self._receipt_edit = self.changes.edit(receipt.path_for(self.site))
+        if os.path.islink(path := receipt.path_for(self.site)):
+            raise NotRegular(path)  # it could have come with a clone, and point at anything
+        self._receipt_edit = self.changes.edit(path)
         self._receipt = receipt.Receipt.parse(self._receipt_edit.before)
         self._emptied: list[str] = []
 

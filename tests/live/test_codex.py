@@ -88,7 +88,8 @@ def test_a_restarted_daemon_does_not_lock_its_session_out(lab, codex):
     session.play()
     before = lock_pid(lab)
     codex.cli("app-server", "daemon", "restart")
-    session.wait_for("(?i)reconnected")
+    daemon = psutil.Process(daemon_pid())
+    until(lambda: any("thread-writer-locks" in each.path for each in daemon.open_files()), "the terminal to rejoin")
     turn = session.play(CHECK, write(lab.project / "a.txt", "x\n"))
     assert "check=0." in turn.results[0] and (lab.project / "a.txt").exists()
     assert lock_pid(lab) == daemon_pid() != before
