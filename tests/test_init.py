@@ -91,9 +91,14 @@ def test_claude_gets_each_hook_in_exec_form(project):
         ("Stop", "turn-end", 30, None, None),
         ("Stop", "auto-arm", 28800, None, True),
         ("StopFailure", "auto-arm", 28800, None, True),
+        *[("FileChanged", "auto-arm", 28800, None, True)] * 2,
         ("SessionEnd", "session-end", 10, None, None),
     ]
     assert events["PreToolUse"][0]["matcher"] == "^(Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|mcp__.*)$"
+    assert [group["matcher"] for group in events["FileChanged"]] == [
+        f"{project.path}/.fmlock/state/.doorbell",
+        ".doorbell",
+    ]
     assert (project.path / ".fmlock").is_dir()
     assert project.faults() == []
 

@@ -9,10 +9,10 @@ from attrs import frozen
 from fmlock import harnesses
 from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
+from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
 from fmlock.install import home_folder, installation, survey
 from fmlock.install.changes import UNTOUCHED, Edit
-from fmlock.install.findings import Finding
 from fmlock.install.plan import Plan
 from fmlock.locate import own_state
 from fmlock.lock.home import FOLDER, Home

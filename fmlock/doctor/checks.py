@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fmlock import reports
+from fmlock.core.findings import Finding
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.text import count, duration
@@ -13,7 +14,6 @@ from fmlock.harnesses.base import AUTO_ARM, HOOKS
 from fmlock.holding import named
 from fmlock.holding.repository import named_lock_state
 from fmlock.holding.tickets import every_queue
-from fmlock.install.findings import Finding
 from fmlock.install.inspection import inspect
 from fmlock.lock import traces, trust
 from fmlock.lock.home import Home

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import attrs
 
+from fmlock.core.findings import Finding
 from fmlock.core.identity import Caller
 from fmlock.doctor import checks, storage
 from fmlock.doctor.levels import PROBLEM
 from fmlock.errors import FmlockError, NoHome
-from fmlock.install.findings import Finding
 from fmlock.lock.home import FOLDER, Home
 
 CHECKS = (

@@ -106,6 +106,7 @@ class Harness(Traits):
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
     deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
+    hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     may_end_with_turn = False  # whether `ends_with_turn` is worth identifying the caller for
@@ -177,6 +178,9 @@ class Harness(Traits):
     def is_start(self, payload: "Payload") -> bool:
         """Is auto-arm running beside session start, rather than at the end of a turn?"""
         return payload.get("hook_event_name") == _EVENTS[SESSION_START]
+
+    def is_doorbell(self, payload: "Payload") -> bool:
+        return payload.get("hook_event_name") == "FileChanged"
 
     def was_cut_short(self, payload: "Payload") -> bool:
         """Did an error or the user end the turn, so that the model may not have read its input?"""

@@ -53,6 +53,7 @@ class Claude(Harness):
     needs_session = True
     pid_variable = "CLAUDE_PID"
     can_ask = True
+    hears_doorbell = True
     reports_background_jobs = True
 
     def runs(self, program: Program) -> bool:
@@ -148,6 +149,11 @@ class Claude(Harness):
             "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
             "Stop": [{"hooks": [hook(TURN_END, 30), auto_arm]}],
             "StopFailure": [{"hooks": [auto_arm]}],
+            # The first matcher names a file to watch; the second is compared with the name of the one that changed.
+            "FileChanged": [
+                {"matcher": matcher, "hooks": [auto_arm]}
+                for matcher in (site.doorbell, os.path.basename(site.doorbell))
+            ],
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }
         settings, shared = self._settings_file(site), site.in_project(".mcp.json")
@@ -164,7 +170,7 @@ class Claude(Harness):
         ]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.install.findings import Finding
+        from fmlock.core.findings import Finding
 
         findings = []
         version = probe.version("claude")

@@ -97,8 +97,8 @@ class Codex(Harness):
         return [Hooks(os.path.join(folder, "hooks.json"), events), server]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        from fmlock.core.findings import Finding
         from fmlock.harnesses.setup import lookup, own_hooks
-        from fmlock.install.findings import Finding
 
         user, project = (os.path.join(self._folder(site, user=each), "config.toml") for each in (True, False))
         findings = [

@@ -83,8 +83,8 @@ class Gemini(Harness):
         return [Hooks(file, events, comments=True), Server(file, ("mcpServers",), site.server, comments=True)]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
+        from fmlock.core.findings import Finding
         from fmlock.harnesses.setup import lookup
-        from fmlock.install.findings import Finding
 
         findings, user = [], self._user_file(site, "settings.json")
         for path in (user, site.in_project(".gemini", "settings.json")):

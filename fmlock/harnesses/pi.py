@@ -34,7 +34,7 @@ class Pi(Plugged):
         return [self.plugin(site, os.path.join(folder, "extensions"))]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.install.findings import Finding
+        from fmlock.core.findings import Finding
 
         return [Finding("warning", self.title, "it has no MCP client, so it gets only the hooks")] if site.mcp else []
 

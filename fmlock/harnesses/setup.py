@@ -12,8 +12,8 @@ from typing import Any
 
 from attrs import field, frozen
 
+from fmlock.core.findings import Finding
 from fmlock.harnesses.base import PRE_TOOL
-from fmlock.install.findings import Finding
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
@@ -78,6 +78,7 @@ class Site:
     project: str
     user: bool
     environ: Mapping[str, str]
+    doorbell: str = ""  # the file whose change asks for a watcher; with `user`, relative to any home
     mcp: bool = False
     repository: str = ""  # the root of the main worktree, if the project is in git
     worktree: str = ""  # the root of the project's own

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from fmlock import harnesses
+from fmlock.core.findings import Finding
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
@@ -24,7 +25,6 @@ from fmlock.harnesses.setup import (
     own_hooks,
 )
 from fmlock.install import changes, installation, survey
-from fmlock.install.findings import Finding
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 
-from fmlock.install.findings import Finding
+from fmlock.core.findings import Finding
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _COMPILE_SECONDS = 120

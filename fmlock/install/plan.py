@@ -7,12 +7,12 @@ from pathlib import PurePath
 from attrs import evolve
 
 from fmlock import harnesses
+from fmlock.core.findings import Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site
 from fmlock.install import receipt, survey
 from fmlock.install.changes import Changes, Unusable, remove_if_empty
-from fmlock.install.findings import Finding
 from fmlock.install.git import Worktree
 from fmlock.install.merging import merge, with_block
 from fmlock.system import System

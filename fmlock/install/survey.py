@@ -1,5 +1,6 @@
 """What is registered already, and what the machine can tell about it."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -29,6 +30,7 @@ from fmlock.harnesses.setup import (
 from fmlock.install import changes
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
+from fmlock.locate import own_state
 from fmlock.system import System
 
 _VERSION_SECONDS = 10
@@ -39,7 +41,8 @@ def supported() -> list[Harness]:
 
 
 def site_of(system: System, project: str, worktree: Worktree | None, *, user: bool) -> Site:
-    site = Site(project, user, system.environ)
+    doorbell = own_state(project).doorbell
+    site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
     if worktree is None:
         return site
     return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(worktree.is_tracked))
