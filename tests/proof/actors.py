@@ -48,7 +48,6 @@ class Session:
         self.caller = None
         self.snapshots = []
         self.suspended = False
-        self.heir = False  # it was given the pid of a dead bash session
         self.orders = []  # cut-short takeovers in its favour, which its next command may finish
 
     def __repr__(self):
@@ -182,6 +181,8 @@ class World:
 
     def kill_job(self, job):
         self.say("kill", job)
+        if job.session.bash and job.next == ("write", STATE.lock):
+            self.oracle.close(self.oracle.may_end(job.session))  # the script has emptied its own lock
         job.process.kill()
         self.finish(job)
 
@@ -266,7 +267,8 @@ def _told(job, start, yes, snapshot=None):
     if snapshot:
         oracle.granted(snapshot.tenure.generation)
         session.snapshots.append(snapshot)
-    if yes or not (session.bash or job.faulted):
+    # The script answers by pid alone, even for a session that has died since it was started.
+    if (yes and session.process.alive) if session.bash else (yes or not job.faulted):
         oracle.answered(session, start, yes)
     return "yes" if yes else "no"
 
@@ -316,7 +318,7 @@ def _ending(job, victims, action):
         done = True
         return result
     except (NotOwner, Busy):
-        refused = True
+        refused = not job.faulted  # an I/O error can turn up as "busy" after part of the work
         raise
     finally:
         for ending in endings:

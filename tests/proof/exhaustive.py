@@ -89,17 +89,15 @@ SCENARIOS = {
         Scenario("contained", ("A", write), ("B", acquire), "A"),
         _shared("free", ("A", acquire), ("B", acquire)),
         _shared("free", ("A", acquire), ("X", acquire)),
-        _shared("free", ("A", acquire), ("X", acquire), "command"),
-        _shared("dead", ("B", acquire), ("Y", acquire), "command"),
-        _shared("dead", ("X", acquire), ("B", acquire), "command"),
+        _shared("dead", ("B", acquire), ("Y", acquire)),
         _shared("dead", ("X", acquire), ("A", write)),
         _shared("dead", ("X", acquire), ("A", mutate)),
-        _shared("dead-claim", ("B", acquire), ("X", acquire)),
-        _shared("owned", ("A", release), ("X", acquire), "command"),
-        _shared("owned", ("B", takeover), ("Y", acquire), "command"),
+        _shared("owned", ("A", release), ("X", acquire)),
+        _shared("owned", ("B", takeover), ("Y", acquire)),
         _shared("legacy", ("B", takeover), ("X", check), "command"),
         _shared("legacy", ("B", force), ("X", acquire), "command"),
         _shared("legacy", ("X", acquire), ("B", acquire), "X"),
+        _shared("dead-claim", ("A", write), ("X", acquire)),
     )
 }
 

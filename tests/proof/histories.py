@@ -78,10 +78,12 @@ class History:
         return 1000 + len(self.world.sessions)
 
     def is_named(self, pid):
-        """Is it the owner's in the record, or about to be, by a command that outlived its session?"""
-        record = (self.world.content(STATE.record) or b"").partition(b'"replaced"')[0]
+        """Did fmlock write it into the record or `.lock`, or may it yet, by a command that outlived its session?"""
+        if self.world.content(STATE.lock) == b"%d\n" % pid and not self.world.oracle.overwritten:
+            return True
+        record = re.sub(rb'"replaced".*"before"', b"", self.world.content(STATE.record) or b"")
         running = any(job.session.pid == pid for job in self.world.jobs.values())
-        return running or bool(re.search(rb'"pid": %d\b' % pid, record))
+        return running or bool(re.search(rb'"pid": "?%d\b' % pid, record))
 
     def new_command(self):
         awake = [session for session in self.world.living if not session.suspended]
