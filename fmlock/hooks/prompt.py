@@ -15,10 +15,11 @@ def run(call: Call) -> Reply:
         return Reply("owner of a lock that another program wrote")
     if snapshot is None:
         return _not_owner(call, standing)
+    unheard = standing.has_new_id and call.dialect.deaf_at_clear
     if standing.has_new_id:
         call.lock.acquire(call.caller)
     ensure_keeper(home, snapshot)
-    complete = local.is_complete(home, snapshot)
+    complete = local.is_complete(home, snapshot) and not unheard
     if complete and not activity.any_work(home):
         return Reply("owner")
     if call.is_twin():
@@ -26,21 +27,23 @@ def run(call: Call) -> Reply:
     if not complete:
         from fmlock.hooks.arrival import settle_in
 
-        return _shown_now(call, settle_in(call, snapshot))
+        reply = settle_in(call, snapshot)
+        arrived = _arrived(call, reply)
+        return reply if unheard else arrived  # it has owned the project all along
     from fmlock.supervision import delivery
 
     text = delivery.at_prompt(home, snapshot, call.dialect.prompt(call.payload), call.dialect.context_limit - 500)
     return Reply("owner", text)
 
 
-def _shown_now(call: Call, reply: Reply) -> Reply:
+def _arrived(call: Call, reply: Reply) -> Reply:
     """A digest given at a prompt is in this very turn, so its wakes must not wait for another."""
     snapshot = call.lock.judge(call.caller).snapshot
     if snapshot and activity.wake_states(call.home, ""):
         from fmlock.supervision import delivery
 
         delivery.begin_turn(call.home, snapshot)
-    return reply
+    return reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
 
 
 def _not_owner(call: Call, standing: Standing) -> Reply:
@@ -54,9 +57,7 @@ def _not_owner(call: Call, standing: Standing) -> Reply:
         reply, refused = arrival.take_home(call)
         if refused:
             return reply
-        return _shown_now(
-            call, reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
-        )
+        return _arrived(call, reply)
     refusal = call.lock.refusal(standing)
     if call.caller.anchor is None or readers.is_news(call, standing):
         return arrival.read_only(call, refusal)

@@ -23,7 +23,7 @@ def run(call: Call) -> Reply:
 
     standing = call.lock.judge(caller, start.inherits)
     if start.spare:
-        reply = Reply("a spare session takes the home only at its first prompt")
+        reply = Reply("deferred to its first prompt, as for a spare session")
     elif arrival.waits_for_first_write(call, standing):
         reply = Reply("waits for its first write", "fmlock: nobody owns this project; your first write will take it.")
     elif start.source == "compact" and arrival.was_evicted(call, standing):
