@@ -97,7 +97,9 @@ def _owner(home: Home, view: LockView) -> Owner | None:
 
 def _next_step(standing: Standing) -> str:
     if standing.is_owner:
-        return "Nothing: this session may write. `fmlock release` gives the home up."
+        return "Nothing: this session may write." + (
+            " `fmlock release` gives the home up." * (not standing.caller.hidden)
+        )
     if standing.view.liveness == DEAD and not standing.may_acquire:
         return "The next agent session that starts or is prompted here takes the home."
     if standing.view.kind == DAMAGED and not standing.may_acquire:
@@ -194,15 +196,18 @@ class Session:
 
 def sessions(home: Home) -> list[Session]:
     try:
-        owner = read_lock(home).binding
+        view = read_lock(home)
     except StateError:
-        owner = None
-    listed = []
+        view = LockView(FREE)
+    owner, listed = view.binding if view.liveness != DEAD else None, []
     for host in hosts.every(home):
         for session in host.live_sessions or [host.session]:
             owns = owner is not None and owner.life.is_same(host.host) and (not host.shared or owner.session == session)
             age = round(max(0.0, home.system.now() - host.since), 1)
-            liveness, ended = home.system.processes.liveness(host.host), not host.live_sessions
-            names = one_line(session), one_line(host.harness)
+            # Of the owner the lock knows more: its keeper's word, and an id that only a prompt has recorded.
+            liveness = view.liveness if owns else home.system.processes.liveness(host.host)
+            rekeyed = owner and owns and owner.session not in ("", session, *host.earlier.split())
+            ended = not (host.live_sessions or rekeyed)
+            names = one_line(owner.session if owner and rekeyed else session), one_line(host.harness)
             listed.append(Session(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
     return listed

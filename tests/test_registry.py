@@ -186,3 +186,12 @@ def test_a_record_that_cannot_be_read_is_neither_pruned_nor_taken_for_absent(mac
             change(locate(system), current_caller(system))
     machine.on_step = None
     assert state_of(machine) == before
+
+
+def test_sessions_shows_the_id_that_only_a_prompt_has_recorded(world):
+    owner = world.owner()
+    owner.hook("session-end", reason="clear")
+    owner.use_session("cleared")
+    owner.hook("prompt", prompt="session start failed")
+    (listed,) = world.terminal.fmlock("sessions", "--json").json
+    assert (listed["session"], listed["ended"], listed["owner"]) == ("cleared", False, True)

@@ -67,12 +67,12 @@ class Territory:
         if any(self._holds(root, real) for root in self._state):
             return Verdict(DENY, f"{self._show(real)} is fmlock's own state", touches_state=True)
         if self._holds(self.home, real) and not self._in_nested_worktree(real):
-            place = "the home" if real == self.home else "in the home"
+            place = "the project" if real == self.home else "in the project"
             return Verdict(DENY, f"{self._show(real)} is {place}")
         if self._git_directory and self._holds(self._git_directory, real):
-            return Verdict(DENY, f"{self._show(real)} is the home's git data")
+            return Verdict(DENY, f"{self._show(real)} is the project's git data")
         if tree and any(root and self._holds(real, root) for root in (self.home, self._git_directory)):
-            return Verdict(DENY, f"{self._show(real)} holds the home or its git data")
+            return Verdict(DENY, f"{self._show(real)} holds the project or its git data")
         if tree and any(self._holds(real, root) for root in self._state):
             return Verdict(DENY, f"{self._show(real)} holds fmlock's own state", touches_state=True)
         return NO_OBJECTION
@@ -81,7 +81,7 @@ class Territory:
         """A git command that changes the checkout around `directory`, wherever in it the command runs."""
         real = self.resolve(directory)
         if real is not None and self._checkout and self.checkout_of(real) == self._checkout:
-            return Verdict(DENY, f"{quote(self._checkout)} is the home's checkout")
+            return Verdict(DENY, f"{quote(self._checkout)} is the project's checkout")
         return self.judge_path(directory)
 
     def leads_home(self, directory: str, *, exactly: bool) -> bool:

@@ -14,7 +14,7 @@ AFTER_DAMAGE = (
     "Once you know that no session is at work there, `fmlock takeover` moves the home to a session "
     "and `fmlock release --force` frees it."
 )
-_TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (`fmlock sessions` lists them)"
+_TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (see `fmlock sessions`)"
 _NOBODY = Caller()
 
 
@@ -76,7 +76,7 @@ def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
         return f"If you know that it has ended, run {takeover} or `fmlock release --force`."
     if view.liveness == SUSPENDED:
         return f"Resume it (`fg` in its terminal) and let it finish, or run {takeover}."
-    return f"Wait for it to end, or switch now with {takeover}."
+    return f"Wait for it to end, or take its place: run {takeover} in a shell."
 
 
 def _condition(home: Home, view: LockView) -> str:

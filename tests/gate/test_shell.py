@@ -73,7 +73,7 @@ def test_settings_apply_to_each_simple_command(scratch, command, allow, deny, an
 
 
 def test_a_denial_names_the_writer_and_the_target(scratch):
-    assert scratch.judge("cd src; rm app.py").reason == "`rm` writes, and `src/app.py` is in the home"
+    assert scratch.judge("cd src; rm app.py").reason == "`rm` writes, and `src/app.py` is in the project"
 
 
 def test_a_write_beside_a_takeover_is_denied_and_still_needs_the_person(scratch):
