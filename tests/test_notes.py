@@ -38,12 +38,17 @@ def test_a_readers_note_wakes_a_watched_owner(world):
 
 def test_an_unwatched_owner_gets_it_at_its_next_prompt_or_turn_end(world):
     owner = world.owner()
-    assert "not being woken" in world.terminal.fmlock("note", "first").out
+    assert "has been rung" in world.terminal.fmlock("note", "first").out
     context = owner.hook("prompt", prompt="go").context
     assert "| first" in context and "a shell outside any agent session" in context
-    assert world.terminal.fmlock("note", "second", "--json").json["delivery"] == "next-turn"
+    assert world.terminal.fmlock("note", "second", "--json").json["delivery"] == "rung"
     wake = owner.hook("auto-arm")
     assert wake.status == 2 and "| second" in wake.err and "| first" not in wake.err
+
+
+def test_an_agent_without_a_doorbell_is_not_said_to_be_rung(world):
+    world.agent("gemini").fmlock("acquire")
+    assert world.terminal.fmlock("note", "hello", "--json").json["delivery"] == "next-turn"
 
 
 def test_past_the_ceiling_on_wakes_the_author_is_not_promised_one(world):
@@ -77,7 +82,7 @@ def test_an_owners_note_is_in_its_successors_digest(world, encoding):
 
 def test_a_sandboxed_caller_is_owner_or_reader_by_its_variables(world):
     owner, reader = world.owner(), world.claude()
-    for agent, delivery in (owner, "handoff"), (reader, "next-turn"):
+    for agent, delivery in (owner, "handoff"), (reader, "rung"):
         receipt = world.terminal.fmlock("note", "--json", "hello", env={**agent.env, "SANDBOX_RUNTIME": "1"}).json
         assert (receipt["delivery"], receipt["author"]) == (
             delivery,
@@ -159,7 +164,7 @@ def test_an_owner_displaced_while_it_writes_reaches_the_new_owner():
             started(machine, "b")
 
     machine.on_step = displace
-    assert leave(owner, "hello").delivery == "next-turn"
+    assert leave(owner, "hello").delivery == "rung"
     assert [each.wake.detail for each in wakes.pending(home_of(machine))] == ["hello"]
 
 

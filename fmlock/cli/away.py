@@ -3,7 +3,7 @@
 import click
 
 from fmlock.cli.options import Invocation, common, examples
-from fmlock.supervision import activity
+from fmlock.supervision import activity, doorbell
 
 
 @click.command("away", epilog=examples("fmlock away on", "fmlock away off"))
@@ -21,5 +21,7 @@ def away_command(run: Invocation, mode: str | None) -> None:
             elif not activity.is_away(home):
                 home.files.publish(home.state.away, f"{int(run.system.now())}\n".encode())
     away = activity.is_away(home)
-    effect = "wakes queue until it is off" if away else "auto-arm watches from the end of the owner's next turn"
+    if mode == "off":
+        doorbell.ring(home)
+    effect = "wakes queue until it is off" if away else "auto-arm watches again, by the end of the owner's next turn"
     run.show({"away": away}, f"away mode is {'on' if away else 'off'}: {effect}")

@@ -16,6 +16,7 @@ from fmlock.install.changes import UNTOUCHED, Edit
 from fmlock.install.plan import Plan
 from fmlock.locate import own_state
 from fmlock.lock.home import FOLDER, Home
+from fmlock.lock.mutex import make_root
 from fmlock.system.own_command import typed_command
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}
@@ -88,8 +89,8 @@ def init_command(
 
     if not dry_run:
         plan.carry_out()
-        if action == "create":
-            system.files.make_directory(folder)
+        if action == "create" or (not uninstall and os.path.isdir(folder)):
+            make_root(system, home.state)  # a harness watches the doorbell only if its folder is there at launch
         elif action == "remove":
             home_folder.remove(home)
             action = "unchanged" if os.path.exists(folder) else action

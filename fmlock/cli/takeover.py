@@ -8,7 +8,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LockView
 from fmlock.core.ownership import OWNER, Claim, decide
 from fmlock.core.text import count, one_line
-from fmlock.core.values import DEAD, EXEC, parse_pid
+from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
 from fmlock.lock.home import Home
@@ -16,7 +16,7 @@ from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner, unidentified
 from fmlock.registry import hosts
-from fmlock.supervision import activity
+from fmlock.supervision import activity, doorbell
 from fmlock.supervision.keeping import ensure_keeper
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
@@ -32,10 +32,11 @@ def _look(home: Home) -> tuple[LockView | None, str]:
         return view, ""
     whom = f"a damaged lock ({view.problem}) of " if view.kind == DAMAGED else ""
     whom += describe_owner(home, view) if view.pid else "an unknown owner"
-    fate = "It is not killed, but is read-only from its next action."
+    fate = "That session is not killed, but is read-only from its next action."
     if view.binding and view.binding.harness == EXEC:
-        fate = "It is not killed, and a command has no hooks to stop it: it can go on writing."
-    return view, f"This displaces {whom}; liveness: {view.liveness}.\n{fate}{_work_left(home)}"
+        fate = "That command is not killed, and has no hooks to stop it: it can go on writing."
+    state = "whether it lives is unknown" if view.liveness == UNKNOWN else f"it is {view.liveness}"
+    return view, f"This displaces {whom}; {state}.\n{fate}{_work_left(home)}"
 
 
 def _work_left(home: Home) -> str:
@@ -104,6 +105,7 @@ def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool
     grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
     if grant.snapshot:
         ensure_keeper(home, grant.snapshot)
+    doorbell.ring(home)  # the old watcher has stood down, and the new owner may be idle
     return _show(run, grant, successor)
 
 

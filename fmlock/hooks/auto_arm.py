@@ -31,6 +31,9 @@ def run(call: Call) -> Reply:
         return Reply(f"not identified: {call.caller.problem}")
     if call.waking == NEVER:
         return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
+    # Every session in the home hears the doorbell. It is for the owner, and no reason to take or hold anything.
+    if call.dialect.is_doorbell(call.payload) and (standing.snapshot is None or call.waking == BY_HOLDING):
+        return Reply("")
     if call.waking == BY_HOLDING and call.dialect.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.dialect.is_start(call.payload)
@@ -85,7 +88,7 @@ def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
     assert caller.life and caller.process
     ensure_keeper(home, snapshot)
     continued = call.dialect.was_continued(call.payload)
-    if not (at_start or call.dialect.was_cut_short(call.payload)):
+    if not (at_start or call.dialect.was_cut_short(call.payload) or call.dialect.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.
         delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
     executable = caller.process.executable

@@ -23,8 +23,10 @@ def run(call: Call) -> Reply:
 
 
 def _release_if_idle(call: Call) -> Reply | None:
+    from fmlock.core.ownership import SAME_SESSION
+
     standing = call.lock.judge(call.caller)
-    if standing.rule.name != "same-session" or standing.snapshot is None:
+    if standing.rule is not SAME_SESSION or standing.snapshot is None:
         return None
     states = set(activity.wake_states(call.home, standing.snapshot.tenure.nonce).values())
     expected = states & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)

@@ -11,13 +11,24 @@ from fmlock.system.files import DIRECTORY
 WAIT_SECONDS = 5.0
 
 
+def make_root(system: System, state: StateDir) -> None:
+    found = system.files.info(state.root, follow=True)
+    if found is None or found.kind != DIRECTORY:
+        system.files.make_directory(state.root)
+        try:
+            # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
+            system.files.overwrite(state.ignore, b"*\n")
+        except StateError:
+            pass
+
+
 class Mutex:
     def __init__(self, system: System, state: StateDir) -> None:
         self._system, self._state = system, state
 
     def __enter__(self) -> "Mutex":
         system, path = self._system, self._state.mutex
-        self._make_root()
+        make_root(system, self._state)
         deadline, pause = system.monotonic() + WAIT_SECONDS, 0.001
         while True:
             held = system.locks.try_lock(path)
@@ -42,14 +53,3 @@ class Mutex:
         """Call just before committing: if the directory was deleted meanwhile, this mutex excludes nobody."""
         if not self._held.guards(self._state.mutex):
             raise Busy(f"{self._state.mutex} was removed or replaced while it was held")
-
-    def _make_root(self) -> None:
-        files, state = self._system.files, self._state
-        found = files.info(state.root, follow=True)
-        if found is None or found.kind != DIRECTORY:
-            files.make_directory(state.root)
-            try:
-                # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
-                files.overwrite(state.ignore, b"*\n")
-            except StateError:
-                pass

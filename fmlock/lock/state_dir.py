@@ -45,6 +45,7 @@ class StateDir:
         self.wake_times = prefix + ".wake-times"
         self.handoffs = prefix + ".handoffs"
         self.watcher = prefix + ".watcher"
+        self.doorbell = prefix + ".doorbell"
         self.guard = prefix + ".guard"
 
         self.queues = prefix + ".queues"

@@ -15,6 +15,7 @@ def put_away(home: Home, task: str) -> None:
     files.make_directory(state.finished)
     # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
     files.rename(state.task_meta(task), state.finished_meta(task))
+    files.sync_directory(state.root)
     files.rename(state.task_status(task), state.finished_status(task))
     files.remove(state.task_runner(task))
     files.remove(state.cursor(task))

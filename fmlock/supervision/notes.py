@@ -12,7 +12,7 @@ from fmlock.errors import Busy, Fenced, Misuse, StateError
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, delivery, guard, wakes
+from fmlock.supervision import activity, delivery, doorbell, guard, wakes
 from fmlock.supervision.activity import QUEUED
 
 MAX_NOTE_CHARACTERS = 3000
@@ -22,8 +22,10 @@ _SENDING_SECONDS = 10.0
 
 # How a note travels, and what its author is told.
 WOKEN, NEXT_TURN, NEXT_PROMPT, NEXT_OWNER, HANDOFF = "woken", "next-turn", "next-prompt", "next-owner", "handoff"
+RUNG = "rung"
 _PROSPECTS = {
     WOKEN: "The owner is being woken with it now.",
+    RUNG: "The owner's agent has been rung to wake with it. Failing that, it gets the note at its next prompt.",
     NEXT_TURN: (
         "The owner is not being woken now. It gets the note at its next prompt, "
         "or at the end of a turn in progress if its agent can be woken."
@@ -88,7 +90,7 @@ def _queue(home: Home, note: wakes.Wake) -> tuple[str, str]:
             return NEXT_PROMPT, "the hourly ceiling on wakes is reached"
     except StateError:
         pass  # the note is stored, and must not be reported as failed
-    return NEXT_TURN, ""
+    return RUNG if doorbell.ring(home) else NEXT_TURN, ""
 
 
 def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:

@@ -142,4 +142,8 @@ def main(arguments: list[str]) -> int:
 
     if not _persist(home, is_published):
         return 1  # its launcher died or failed, and has told nobody of this task
-    return run(home, name, Job(kind, tuple(words), cwd, float(timeout) if timeout else None))
+    status = run(home, name, Job(kind, tuple(words), cwd, float(timeout) if timeout else None))
+    from fmlock.supervision import doorbell  # only now, to stay small while the task runs
+
+    doorbell.ring(home)
+    return status

@@ -15,6 +15,7 @@ from tests.live.product import (
     change_claude_hook,
     lock_pid,
     move_to_background,
+    open_owner,
     running_hooks,
     status,
     tasks,
@@ -50,6 +51,34 @@ def assert_left_alone(lab, session, requests):
     last = session.play()
     assert WAKE not in told(last.requests[0])
     assert len(lab.model.requests) == requests + 1
+
+
+@pytest.mark.parametrize("scope", [(), ("--user",)], ids=["project", "user"])
+def test_a_note_wakes_an_idle_owner_with_nothing_in_flight_and_no_reader(lab, claude, scope):
+    lab.fmlock("init", *scope)
+    owner = open_owner(lab, claude)
+    claude.open().play()
+    turn = lab.script(say("idle."), say("heard."))
+    owner.send(turn)
+    turn.wait(1)
+    wait_until_at_rest(lab)
+    lab.fmlock("note", "the build is yours")
+    assert "| the build is yours" in told(turn.wait().requests[1])
+    owner.wait_for("heard.")
+    assert_left_alone(lab, owner, 3)
+
+
+def test_a_task_from_an_interrupted_turn_still_wakes(lab, claude):
+    lab.fmlock("init")
+    session = claude.open()
+    turn = lab.script(start("job"), shell("touch blocked; sh held.sh never"), say("heard."))
+    session.send(turn)
+    until((lab.project / "blocked").exists, "the turn to be under way")
+    session.press("Escape")
+    session.wait_for("Interrupted")
+    assert not status(lab)["watched"]
+    finish(lab, "job")
+    until(lambda: any("| output of job" in told(request) for request in lab.model.requests), "the wake")
 
 
 def test_the_agent_runs_make_test_spends_nothing_while_it_waits_and_is_woken_once(lab, claude):
