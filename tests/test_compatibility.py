@@ -57,6 +57,10 @@ def test_a_successor_to_format_1_inherits_everything_once(stored):
     assert digest.count("| blocked: need a key") == 1
 
 
+def test_a_task_whose_host_is_gone_can_be_cancelled(stored):
+    assert stored.terminal.fmlock("tasks", "cancel", "running", "--json").json["state"] == "cancelled"
+
+
 def test_the_first_releases_hook_registration_still_runs(world):
     bootstrap = "import sys;sys.path.append(sys.argv.pop(1));from fmlock.launch import main;main()"
     session = world.claude()

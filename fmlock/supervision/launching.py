@@ -132,23 +132,24 @@ def _publish(home: Home, caller: Caller, job: Job, name: str) -> None:
 
 
 def cancel(home: Home, name: str) -> tasks.Task:
-    """End a task without a wake. Another program's task is only marked: its process is not ours to signal."""
+    """End a task without a wake. Another program's or another host's is only marked: we cannot signal it."""
     system = home.system
     with home.mutex():
         task = tasks.find(home, name)
-        if task.in_flight and task.runner and not task.runner.place.same_pids(system.processes.place):
+        process = task.runner if task.runner and task.runner.place.same_kernel(system.processes.place) else None
+        if task.in_flight and process and not process.place.same_pids(system.processes.place):
             raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
         if task.in_flight:
             # Before the signal, so that no watcher takes the runner's end for a loss.
-            report(home, name, CANCELLING if task.runner else CANCELLED, "on request")
-    if task.in_flight and task.runner:
-        system.spawner.signal(task.runner.pid, runner.CANCEL_SIGNAL)
+            report(home, name, CANCELLING if process else CANCELLED, "on request")
+    if task.in_flight and process:
+        system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
         if hasattr(signal, "SIGCONT"):
-            system.spawner.signal(task.runner.pid, signal.SIGCONT)
+            system.spawner.signal(process.pid, signal.SIGCONT)
         deadline = system.monotonic() + _CANCEL_SECONDS
-        while system.processes.liveness(task.runner) != DEAD:
+        while system.processes.liveness(process) != DEAD:
             if system.monotonic() > deadline:
-                raise Busy(f"task {name} has been told to stop, and is still running", pid=task.runner.pid)
+                raise Busy(f"task {name} has been told to stop, and is still running", pid=process.pid)
             system.sleep(0.02)
     with home.mutex():
         collect(home)
