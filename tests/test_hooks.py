@@ -187,7 +187,8 @@ def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(wor
 
 
 def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_library(world):
-    costly = {"attrs", "cattrs", "click", "psutil", "watchfiles", "importlib.metadata", "tomllib"}
+    costly = {"attrs", "cattrs", "click", "psutil", "watchfiles", "importlib.metadata"}
+    world.settings('[gate]\nallow = ["make lint"]', trust=False)
     assert not imported(world.claude(), "hook", "session-start") & costly
     names = imported(world.claude(), "hook", "pre-tool", tool_name="Bash", tool_input={"command": "git stash"})
     assert "tree_sitter" in names and not names & costly

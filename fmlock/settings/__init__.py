@@ -6,7 +6,7 @@ from fmlock.system.files import Files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.settings.schema import Step
+    from fmlock.settings.step_tables import Step
 
 SETTINGS_BYTES = 1024 * 1024
 FIRST_WRITE = "first-write"

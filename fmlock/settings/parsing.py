@@ -7,11 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-import cattrs
-
 from fmlock.core.text import one_line
 from fmlock.settings import Settings
-from fmlock.settings.schema import KEYS, Step, converter
+from fmlock.settings.schema import KEYS
 
 _TABLES = {key.partition(".")[0] for key in KEYS if "." in key}
 _MAX_PROBLEMS = 10
@@ -27,15 +25,17 @@ def parse(data: bytes, path: str) -> Settings:
     values: dict[str, Any] = {}
     problems: list[str] = []
     for key, value in _flatten(document):
-        kind = KEYS.get(key)
-        if kind is None:
+        if key not in KEYS:
             problems.append(f"{key}: {_unknown(key)}; ignored")
-        elif kind is Step:
-            entries = enumerate(value if isinstance(value, list) else [value], 1)
-            steps = [_structure(entry, Step, f"{key}[{number}]", problems) for number, entry in entries]
-            values[key] = tuple(step for step in steps if step)
-        elif (structured := _structure(value, kind, key, problems)) is not None:
-            values[key.replace(".", "_")] = structured
+        elif check := KEYS[key]:
+            try:
+                values[key.replace(".", "_")] = check(value)
+            except ValueError as error:
+                problems.append(f"{key}: {error}; ignored")
+        else:
+            from fmlock.settings.step_tables import read_steps
+
+            values[key] = read_steps(key, value, problems)
     return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
 
 
@@ -71,24 +71,3 @@ def _unknown(key: str) -> str:
         return f"must be a table, written [{key}]"
     close = difflib.get_close_matches(key[:100], KEYS, n=1)
     return f"unknown key (did you mean {close[0]}?)" if close else "unknown key"
-
-
-def _structure(value: object, kind: Any, key: str, problems: list[str]) -> Any:
-    """None after a problem. A step with a misspelt `mutates` must not run as a harmless one, so all of it goes."""
-    try:
-        if kind is Step and not isinstance(value, dict):
-            raise ValueError("must be a table with a command")
-        return converter.structure(value, kind)
-    except (ValueError, cattrs.BaseValidationError) as error:
-        for line in cattrs.transform_error(error, key, _explain):
-            fault, _, where = line.rpartition(" @ ")
-            problems.append(f"{where}: {fault}; " + ("the step is skipped" if kind is Step else "ignored"))
-        return None
-
-
-def _explain(error: BaseException, _: object) -> str:
-    if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        names = sorted(error.extra_fields)
-        misplaced = " (a top-level setting goes above the first table)" if KEYS.keys() & names else ""
-        return f"unknown key {', '.join(names)}{misplaced}"
-    return "is required" if isinstance(error, KeyError) else str(error)

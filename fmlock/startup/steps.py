@@ -9,7 +9,7 @@ from fmlock.errors import Busy, Fenced
 from fmlock.lock import lease
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
-from fmlock.settings.schema import Step
+from fmlock.settings.step_tables import Step
 from fmlock.startup.network_report import StepResult
 from fmlock.system.commands import Command, Tail
 from fmlock.system.warden import TIMED_OUT

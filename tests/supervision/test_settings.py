@@ -8,7 +8,8 @@ import pytest
 
 from fmlock.settings import SETTINGS_BYTES, Settings, load
 from fmlock.settings.parsing import parse
-from fmlock.settings.schema import KEYS, Step
+from fmlock.settings.schema import KEYS
+from fmlock.settings.step_tables import Step
 from fmlock.system.files import Files
 from tests.support.world import CHECKOUT
 
