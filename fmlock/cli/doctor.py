@@ -4,9 +4,9 @@ import click
 
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples
+from fmlock.core.findings import PROBLEM, WARNING
 from fmlock.core.text import count, one_line
 from fmlock.doctor.examination import Diagnosis, examine, without_home
-from fmlock.doctor.levels import PROBLEM, WARNING
 from fmlock.errors import NoHome
 
 

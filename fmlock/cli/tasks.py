@@ -5,6 +5,7 @@ import click
 from fmlock.cli import layout
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, one_line, printable, quoted
+from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
 from fmlock.lock.lock import Lock
 from fmlock.supervision import delivery, launching, runner, tasks, wakes
@@ -42,7 +43,7 @@ def run_command(
 
 
 @click.command("watch", epilog=examples("fmlock watch --pid 4242", "fmlock watch --file dist/app.tar --timeout 600"))
-@click.option("--pid", type=click.IntRange(1, 2**31 - 1), help="Wake when this process ends.")
+@click.option("--pid", type=click.IntRange(1, MAX_PID), help="Wake when this process ends.")
 @click.option("--file", "path", metavar="PATH", help="Wake when this file appears or, if it exists, changes.")
 @name_option
 @timeout_option

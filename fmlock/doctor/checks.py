@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from fmlock import reports
-from fmlock.core.findings import Finding
+from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.text import count, duration
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
-from fmlock.doctor.levels import OK, PROBLEM, WARNING
 from fmlock.errors import StateError
 from fmlock.harnesses.base import AUTO_ARM, HOOKS
 from fmlock.holding import named

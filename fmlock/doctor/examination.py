@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import attrs
 
-from fmlock.core.findings import Finding
+from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
 from fmlock.doctor import checks, storage
-from fmlock.doctor.levels import PROBLEM
 from fmlock.errors import FmlockError, NoHome
 from fmlock.lock.home import FOLDER, Home
 

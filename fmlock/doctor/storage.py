@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import psutil
 
-from fmlock.core.findings import Finding
+from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
-from fmlock.doctor.levels import OK, PROBLEM, WARNING
 from fmlock.errors import FmlockError, StateError
 from fmlock.lock.home import Home
 from fmlock.system.own_command import PACKAGE_PARENT

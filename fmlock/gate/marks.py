@@ -6,7 +6,6 @@ BELOW = "\2"  # some path under the directory that comes before it
 NUMBER = "\3"
 STAR, QUERY, BRACKET = "\4", "\5", "\6"  # an unquoted *, ? and [
 
-MARKS = ANY + NAME + BELOW + NUMBER + STAR + QUERY + BRACKET
 AS_GLOB = str.maketrans("*?[", STAR + QUERY + BRACKET)
 AS_TEXT = str.maketrans(STAR + QUERY + BRACKET, "*?[")
 _SHOWN = str.maketrans({ANY: "$...", NAME: "$...", BELOW: "...", NUMBER: "0"}) | AS_TEXT

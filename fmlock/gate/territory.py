@@ -4,6 +4,7 @@ import os
 
 from fmlock.errors import StateError
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
+from fmlock.lock.home import FOLDER
 from fmlock.system.files import DIRECTORY, FILE, Files
 
 PATH_LIMIT = 4096
@@ -47,7 +48,7 @@ class Territory:
     def __init__(self, files: Files, home: str, state_root: str) -> None:
         self.files = files
         self.home = files.real_path(home)
-        self._state = (files.real_path(state_root), files.real_path(os.path.join(self.home, ".fmlock")))
+        self._state = (files.real_path(state_root), files.real_path(os.path.join(self.home, FOLDER)))
         self._checkout = self.checkout_of(self.home)
         # Outside the home when the home is a linked worktree, or a subfolder of its repository.
         self._git_directory = self._checkout and git_directory_of(files, self._checkout)
@@ -90,7 +91,7 @@ class Territory:
         if real is None or exactly or not self._holds(self.home, real):
             return real == self.home
         between = [each for each in lineage(real) if len(each) > len(self.home)]
-        return not any(self.kind(os.path.join(each, name)) for each in between for name in (".fmlock", ".git"))
+        return not any(self.kind(os.path.join(each, name)) for each in between for name in (FOLDER, ".git"))
 
     def resolve(self, path: str, *, follow: bool = True) -> str | None:
         """The path without links or `..`; its end need not exist. None if it is no usable absolute path."""

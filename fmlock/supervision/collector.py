@@ -44,7 +44,7 @@ def collect(home: Home) -> bool:
             if task and task.state == tasks.LOST and task.verb == CANCELLING:
                 report(home, name, CANCELLED, "on request")
             elif task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-                report(home, name, FAILED, "lost: its process vanished without a result")
+                report(home, name, FAILED, f"{tasks.LOST_NOTE} its process vanished without a result")
             own = task if task and task.is_own else None
             if not own and ((outside and task) or queued >= vacancies):
                 continue
