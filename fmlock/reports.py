@@ -6,7 +6,7 @@ from fmlock.core.identity import SANDBOX, SESSION, Caller
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LockView
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Process
-from fmlock.errors import StateError
+from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
 from fmlock.lock import traces
@@ -35,7 +35,7 @@ class Owner:
 class Status:
     home: str
     state_dir: str
-    state: str  # free, held, stale, legacy, damaged or unreadable
+    state: str  # free, held, stale, legacy, damaged, unreadable or no home
     next_step: str
     mine: bool = False
     owner: Owner | None = None
@@ -71,6 +71,10 @@ def status(home: Home, caller: Caller) -> Status:
     except StateError as error:
         step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."
         return Status(home.path, home.state.root, "unreadable", step, problem=error.fact)
+
+
+def without_home(error: NoHome) -> Status:
+    return Status(error.start, "", "no home", error.hint)
 
 
 def _state(view: LockView) -> str:

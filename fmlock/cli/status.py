@@ -50,5 +50,5 @@ def status_command(run: Invocation, watch: bool, interval: float) -> None:
     try:
         status = reports.status(run.home, run.caller)
     except NoHome as error:
-        status = reports.Status(error.start, "", "no home", error.hint)
+        status = reports.without_home(error)
     run.show(status, render(status))

@@ -41,7 +41,7 @@ def _look(run: Invocation) -> Scene:
     try:
         home = locate(run.system, **run.places)
     except NoHome as error:
-        return Scene(reports.Status(error.start, "", "no home", error.hint))
+        return Scene(reports.without_home(error))
     status = reports.status(home, run.caller)
     try:
         owner = read_lock(home).tenured

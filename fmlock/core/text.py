@@ -28,6 +28,11 @@ def quoted(text: str, limit: int) -> str:
     return "| ...\n" + (end.partition("\n")[2] or "| " + end)
 
 
+def utf16_length(text: str) -> int:
+    """As a harness in JavaScript counts it against a cap."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
 def duration(seconds: float) -> str:
     seconds = max(0.0, seconds)
     if seconds < 10:

@@ -16,9 +16,13 @@ def append_line(files: Files, path: str, line: str) -> None:
         except StateError:
             if files.info(path) == found:  # not just rotated by another
                 raise
-    # A full disk can leave half a line, which must not swallow this one.
+    append_on_new_line(files, path, line)
+
+
+def append_on_new_line(files: Files, path: str, line: str, *, sync: bool = False) -> None:
+    """A full disk can leave half a line, which must not swallow this one."""
     torn = files.read_end(path, 1) not in (b"", b"\n")
-    files.append(path, (b"\n" if torn else b"") + line.encode("utf-8", "replace") + b"\n")
+    files.append(path, (b"\n" if torn else b"") + line.encode("utf-8", "replace") + b"\n", sync=sync)
 
 
 def read_lines(files: Files, path: str) -> list[bytes]:

@@ -1,7 +1,7 @@
 """What a session is told when it starts or gets the home."""
 
 from fmlock.core.identity import Caller
-from fmlock.core.text import count, one_line, quoted
+from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.value import Value
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
@@ -44,7 +44,7 @@ def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool
         lines += _tasks(home)
         # Last of all that can fail, since it marks the wakes as told.
         lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN))
-    room = limit - _MARGIN - _length("\n".join(lines))
+    room = limit - _MARGIN - utf16_length("\n".join(lines))
     return Digest(_fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
 
 
@@ -109,13 +109,9 @@ def _sections(sections: list[local.Section], room: int) -> list[str]:
     for position, index in enumerate(sorted(range(len(sections)), key=lambda each: len(sections[each][1]))):
         share = room // (len(sections) - position)
         output = sections[index][1]
-        shown[index] = quoted(output, share * len(output) // max(1, _length(output)) - 10) if share > 40 else ""
-        room -= _length(shown[index])
+        shown[index] = quoted(output, share * len(output) // max(1, utf16_length(output)) - 10) if share > 40 else ""
+        room -= utf16_length(shown[index])
     return [f"Startup step {one_line(heading)}\n{shown[index]}".rstrip() for index, (heading, _) in enumerate(sections)]
-
-
-def _length(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _fit(lines: list[str], limit: int) -> str:

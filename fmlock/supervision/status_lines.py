@@ -5,6 +5,7 @@ import re
 from fmlock.core.text import one_line, printable
 from fmlock.core.value import Value
 from fmlock.lock.home import Home
+from fmlock.lock.logs import append_on_new_line
 
 DONE, FAILED, CANCELLED, WORKING = "done", "failed", "cancelled", "working"
 CANCELLING = "cancelling"  # its runner is about to be told to stop, so its end is no loss
@@ -55,7 +56,5 @@ def parse_meta(data: bytes) -> dict[str, str]:
 
 
 def report(home: Home, name: str, verb: str, note: str, *, told: bool = False) -> None:
-    line = f"{verb}{' ' + TOLD if told else ''}: {one_line(note, 500)}\n"
-    path = home.state.task_status(name)
-    torn = home.files.read_end(path, 1) not in (b"", b"\n")
-    home.files.append(path, (b"\n" if torn else b"") + line.encode(), sync=True)
+    line = f"{verb}{' ' + TOLD if told else ''}: {one_line(note, 500)}"
+    append_on_new_line(home.files, home.state.task_status(name), line, sync=True)

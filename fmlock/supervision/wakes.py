@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable
 import attrs
 
 from fmlock.core import structured
-from fmlock.core.text import count, one_line, quoted
+from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.errors import StateError
 from fmlock.lock.home import Home
 from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, wake_states
@@ -154,7 +154,7 @@ def render(entries: Collection[Pending], limit: int) -> tuple[str, list[Pending]
         # A note is kept nowhere else, so it goes whole or waits for the next message.
         detail = quoted(wake.detail, DETAIL_CHARACTERS if wake.kind == NOTE else share)
         part = f"- {headline} [{one_line(wake.id, 32)}]\n{detail}".rstrip()
-        room -= len(part.encode("utf-16-le", "replace")) // 2 + 1  # as a harness in JavaScript counts
+        room -= utf16_length(part) + 1
         if included and room < 0:
             break
         parts.append(part)
