@@ -1,4 +1,4 @@
-"""release and takeover: the ways out for the person at the keyboard. Neither signals any process."""
+"""release and takeover: the ways out for the person at the keyboard. Neither ends a session or a task."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""What happened to the lock, for people. No ownership decision reads it."""
+"""What happened to the lock, mainly for people. The ownership rules never read it."""
 
 from fmlock.core.codec import Stored
 from fmlock.core.values import ProcessRef

@@ -1,7 +1,7 @@
 """The durable queue of things to tell the owner. Whoever changes it holds the mutex.
 
 A wake is one file. It moves between the states in activity.py by rename, and is removed only when a later hook
-shows that a turn ran with it. So a crash can repeat a wake, and never lose one.
+shows that a turn ran with it. So a crash can repeat a wake; docs/supervision.md names the one that can lose it.
 
 A hook that marks wakes as told may still fail or be killed, and then the turn runs without its text. So its very
 last step is a receipt for the stamp that it gave them, and without one they were not told.
