@@ -135,7 +135,7 @@ def test_a_handoff_is_shown_once_and_never_to_its_author():
     hook(successor, "turn-end")
     successor.kill()
     assert "hello" not in hook(machine.session(), "session-start").context
-    assert notes.waiting_handoffs(home_of(machine)) == []
+    assert home_of(machine).files.names(home_of(machine).state.handoffs) == []
 
 
 def test_the_longest_notes_all_arrive_whole():

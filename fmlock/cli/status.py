@@ -9,6 +9,7 @@ from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
 from fmlock.harnesses.base import AUTO_ARM, TURN_END
+from fmlock.lock import traces
 
 
 def render(status: reports.Status) -> str:
@@ -30,7 +31,7 @@ def render(status: reports.Status) -> str:
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))
     pairs.append(("away", "on: auto-arm and the guard stand down" if status.away else ""))
     shown = {
-        hook: why for hook, why in status.hooks.items() if hook in (AUTO_ARM, TURN_END) or why.startswith("failed")
+        hook: why for hook, why in status.hooks.items() if hook in (AUTO_ARM, TURN_END) or why.startswith(traces.FAILED)
     }
     pairs += [*shown.items(), *(("settings", problem) for problem in status.settings_problems)]
     return layout.facts([*pairs, ("next", status.next_step)])

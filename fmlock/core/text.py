@@ -5,6 +5,9 @@ import re
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # A harness wraps our text in tags such as <system-reminder>, which quoted text must not be able to close.
 _HYPHENATED_TAG = re.compile(r"<(?=/?[A-Za-z]+-[A-Za-z-]+>)")
+# What a user may call a task or a named lock: it becomes a file's name.
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit."
 
 
 def printable(text: str) -> str:

@@ -46,7 +46,7 @@ def registration(home: Home, caller: Caller) -> Iterator[Finding]:
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:
     seen = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
     for hook, trace in seen.items():
-        if trace.reason.startswith("failed"):
+        if trace.reason.startswith(traces.FAILED):
             fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
             yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, trace)}", fix)
     if not seen:
@@ -140,7 +140,7 @@ def notify(home: Home, caller: Caller) -> Iterator[Finding]:
         return
     # Only the next alarm replaces the trace, so an edit or an approval since then may have cured it.
     edited = home.files.info(home.settings_file, follow=True)
-    current = trace.reason.startswith("failed") and not (edited and edited.modified > trace.since)
+    current = trace.reason.startswith(traces.FAILED) and not (edited and edited.modified > trace.since)
     fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
     yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, trace)}", fix)
 

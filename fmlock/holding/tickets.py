@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from fmlock.core.text import duration, one_line
+from fmlock.core.text import NAME, NAME_RULE, duration, one_line
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, ProcessRef
 from fmlock.errors import Misuse
 from fmlock.lock import presence
@@ -19,7 +19,6 @@ from fmlock.lock.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.files import DRAFT_SUFFIX
 
-_LOCK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 
 
@@ -42,9 +41,8 @@ class Ticket:
 
 class Queue:
     def __init__(self, system: System, state: StateDir, name: str) -> None:
-        if not _LOCK_NAME.fullmatch(name):
-            hint = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit."
-            raise Misuse(f"{one_line(name)!r} is no lock name", hint)
+        if not NAME.fullmatch(name):
+            raise Misuse(f"{one_line(name)!r} is no lock name", NAME_RULE)
         self.system, self.state, self.name = system, state, name
 
     def tickets(self) -> list[Ticket]:
@@ -87,5 +85,5 @@ class Queue:
 
 
 def every_queue(system: System, state: StateDir) -> list[Queue]:
-    names = sorted(filter(_LOCK_NAME.fullmatch, system.files.names(state.queues)))
+    names = sorted(filter(NAME.fullmatch, system.files.names(state.queues)))
     return [Queue(system, state, name) for name in names if os.path.isdir(state.queue(name))]

@@ -97,7 +97,9 @@ def answer(
         from fmlock.core.text import one_line
 
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
-        reply = Reply(f"failed: {cause}", failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
+        reply = Reply(
+            f"{traces.FAILED}: {cause}", failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}"
+        )
     if home and options.hook:
         traces.leave(home, options.hook, reply.reason)
     return reply

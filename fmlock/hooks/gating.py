@@ -62,6 +62,7 @@ def _advice_while_free(verdict: Verdict) -> str:
 
 def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: FmlockError | None) -> Reply:
     from fmlock.errors import Held
+    from fmlock.lock.refusals import takeover_name
     from fmlock.system.own_command import typed_command
 
     refusal = call.lock.refusal(standing) if standing and not trouble else trouble
@@ -71,8 +72,7 @@ def _object(call: Call, verdict: Verdict, standing: Standing | None, trouble: Fm
         step = "" if asks else " Ask the user to run it in a terminal."
         text = f"fmlock: {verdict.reason}. {refusal.fact}.{step}"
     else:
-        caller = call.caller
-        whom = f" --for {caller.session if caller.shared else caller.life.pid}" if caller.life else ""
+        whom = f" --for {name}" if (name := takeover_name(call.caller)) else ""
         choices = CHOICES.format(fmlock=typed_command(call.home.system.environ.get("PATH", "")), whom=whom)
         advice = choices if isinstance(refusal, Held) else refusal.hint
         if standing and standing.may_acquire and not trouble:

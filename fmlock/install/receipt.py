@@ -10,6 +10,7 @@ from fmlock.core import structured
 from fmlock.harnesses.setup import Site
 from fmlock.install.merging import Empties
 from fmlock.lock.home import FOLDER
+from fmlock.system.user_state import user_state_folder
 
 
 @define
@@ -33,5 +34,5 @@ class Receipt:
 
 def path_for(site: Site) -> str:
     if site.user:
-        return os.path.join(site.user_folder("XDG_STATE_HOME", ".local", "state"), "fmlock", "init.json")
+        return os.path.join(user_state_folder(site.environ), "init.json")
     return site.in_project(FOLDER, "init.json")

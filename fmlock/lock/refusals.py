@@ -66,12 +66,15 @@ def refusal(home: Home, standing: Standing) -> FmlockError:
     return Held(fact, next_step(view, caller), pid=view.pid, owner=view.binding, liveness=view.liveness)
 
 
+def takeover_name(caller: Caller) -> str:
+    """What `takeover --for` knows this session by; empty if it is none."""
+    pid = caller.life.pid if caller.life else caller.declared_pid if caller.hidden else 0
+    return str(pid) if pid and not caller.shared else caller.session
+
+
 def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
     """For anyone but the owner of a lock that is held. The command works from the session and from a terminal."""
-    whom = (
-        caller.session if caller.shared else caller.life.pid if caller.life else caller.declared_pid or caller.session
-    )
-    takeover = f"`fmlock takeover --for {whom}`" if caller.harness and whom else _TAKEOVER_FOR_ANY
+    takeover = f"`fmlock takeover --for {whom}`" if (whom := takeover_name(caller)) else _TAKEOVER_FOR_ANY
     if view.liveness == UNKNOWN:
         return f"If you know that it has ended, run {takeover} or `fmlock release --force`."
     if view.liveness == SUSPENDED:

@@ -4,6 +4,7 @@ from fmlock.core.value import Value
 from fmlock.errors import StateError
 from fmlock.lock.home import Home
 
+FAILED = "failed"  # how the reason begins after a failure
 _BYTES = 600
 
 

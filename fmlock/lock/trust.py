@@ -11,6 +11,7 @@ from fmlock.core.codec import to_json
 from fmlock.errors import Misuse, StateError
 from fmlock.lock.home import Home
 from fmlock.settings import Settings
+from fmlock.system.user_state import user_state_folder
 
 
 def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
@@ -44,12 +45,5 @@ def _content(home: Home) -> bytes:
 
 
 def _approval(home: Home) -> str:
-    environ = home.system.environ
-    folders = [environ.get("XDG_STATE_HOME", ""), environ.get("LOCALAPPDATA", "")]
-    folders.append(os.path.join(environ.get("HOME", ""), ".local", "state"))
-    # A relative path would land in the project, where the agent can write.
-    folder = next(filter(os.path.isabs, folders), None)
-    if folder is None:
-        raise Misuse("there is no user state folder to keep the approval in", "Set HOME or XDG_STATE_HOME.")
     name = hashlib.sha256(os.fsencode(home.files.real_path(home.path))).hexdigest()
-    return os.path.join(folder, "fmlock", "trusted", name)
+    return os.path.join(user_state_folder(home.system.environ), "trusted", name)

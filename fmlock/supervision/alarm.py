@@ -62,7 +62,7 @@ def _notify(home: Home, event: str, episode: str, message: str) -> None:
         traces.leave(
             home,
             NOTIFY,
-            f"sent: {message}" if outcome.succeeded else f"failed: {outcome.describe()}: {tail.text}",
+            f"sent: {message}" if outcome.succeeded else f"{traces.FAILED}: {outcome.describe()}: {tail.text}",
         )
 
 

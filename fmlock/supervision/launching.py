@@ -8,7 +8,7 @@ import signal
 from collections.abc import Sequence
 
 from fmlock.core.identity import Caller
-from fmlock.core.text import one_line
+from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.harnesses import by_name
@@ -20,7 +20,6 @@ from fmlock.supervision.collector import collect
 from fmlock.supervision.runner import Job
 from fmlock.supervision.status_lines import CANCELLED, CANCELLING, report
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _CANCEL_SECONDS = 10.0
 
 
@@ -94,10 +93,10 @@ def _owner(home: Home, caller: Caller) -> Snapshot:
 def _reserve(home: Home, job: Job, wanted: str | None) -> str:
     if job.timeout is not None and not 0 < job.timeout < math.inf:
         raise Misuse("the timeout must be a number of seconds above 0")
-    if wanted is not None and not _NAME.fullmatch(wanted):
+    if wanted is not None and not NAME.fullmatch(wanted):
         raise Misuse(
             f"{one_line(wanted)!r} is no task name",
-            "Use up to 64 letters, digits, dots, dashes and underscores.",
+            NAME_RULE,
         )
     collect(home)  # frees the names of tasks that have ended
     files, state = home.files, home.state

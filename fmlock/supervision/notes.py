@@ -124,11 +124,6 @@ def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake 
     return note
 
 
-def waiting_handoffs(home: Home) -> list[wakes.Wake]:
-    found = (wakes.load(home, home.state.handoff(".".join(parts)), parts[0]) for parts in _handoffs(home))
-    return sorted((note for note in found if note), key=lambda note: note.at)
-
-
 def inherit(home: Home, snapshot: Snapshot) -> None:
     """Queue the notes that earlier owners left. One rename moves each, so none is lost or doubled."""
     with Lock(home).fenced(snapshot):

@@ -229,6 +229,6 @@ def main(arguments: list[str]) -> int:
             reason = fault
         reason = ending.reason if ending.wake else reason or ending.reason
     except Exception as error:  # nobody sees this process's output
-        reason = f"failed: {error}"
+        reason = f"{traces.FAILED}: {error}"
     traces.leave(home, AUTO_ARM, reason)
     return 0
