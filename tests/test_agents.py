@@ -254,3 +254,22 @@ def test_an_odd_installation_path_stays_text(monkeypatch):
     command = site.shell_hook("prompt", "gemini")
     assert shlex.split(command)[0] == odd and "$HOME" not in command and "${" not in command
     assert json.dumps(odd) in by_name("pi").entries(site)[0].text
+
+
+def test_a_server_session_whose_task_is_cancelled_does_not_keep_the_home(world):
+    first = owning(world, "opencode", "serve")
+    first.start_task()
+    watcher = first.start_hook("auto-arm")
+    first.hook("turn-end")
+    eventually(lambda: world.status()["watched"])
+    assert world.lock_pid == first.puppet.pid
+    world.terminal.fmlock("tasks", "cancel", "build")
+    assert watcher.result().status == 0 and world.lock_pid is None
+
+
+def test_a_forced_release_puts_out_one_session_of_a_server_and_not_the_others(world):
+    first = owning(world, "opencode", "serve")
+    world.terminal.fmlock("release", "--force", "--yes")
+    assert "released by force" in first.edit()
+    assert Session("opencode", first.puppet, "s2").edit() == ""
+    assert "released by force" in first.edit() and "owned it" not in Session("opencode", first.puppet, "s3").edit()

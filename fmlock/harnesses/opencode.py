@@ -27,8 +27,8 @@ class OpenCode(Plugged):
 
     def role(self, process: Process) -> str:
         arguments = Program(process).arguments
-        # Given a port, the terminal UI is a server too, which others can attach to.
-        listens = any(word.partition("=")[0] == "--port" for word in arguments)
+        # Told to listen, the terminal UI is a server too, which others can attach to.
+        listens = any(word.partition("=")[0] in ("--port", "--hostname", "--mdns") for word in arguments)
         return SERVER if listens or subcommand(arguments, _TAKES_VALUE) in ("serve", "web", "acp") else SESSION
 
     def tool_call(self, payload: "Payload") -> ToolCall:

@@ -26,9 +26,10 @@ def was_evicted(call: Call, standing: Standing) -> bool:
     record = standing.view.record
     if not (record and record.cause == journal.FORCED):
         return False
+    if record.replaced:
+        return journal.is_callers(record.replaced.anchor, record.replaced.session, call.caller)
     forced = [entry for entry in journal.recall(call.home) if entry.event == journal.FORCED]
-    loser = record.replaced.anchor if record.replaced else forced[-1].displaced if forced else None
-    return loser is not None and loser.is_same(call.caller.anchor)
+    return bool(forced) and forced[-1].displaces(call.caller)
 
 
 def take_home(call: Call, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:

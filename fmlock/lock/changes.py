@@ -191,7 +191,8 @@ class Changes:
             displaced = old.binding.anchor if old.binding else self._system.processes.ref(old.pid)
         pid = who.anchor.pid if who.anchor else pid
         entry = journal.Entry(self._system.now(), event, generation, who.harness, pid, who.session, detail, displaced)
-        journal.write(self._home, entry)
+        lost = old.binding.session if displaced and old and old.binding else ""
+        journal.write(self._home, entry.replace(displaced_session=lost))
 
 
 def _anchor(caller: Caller) -> ProcessRef:

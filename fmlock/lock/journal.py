@@ -1,6 +1,7 @@
 """What happened to the lock, mainly for people. The ownership rules never read it."""
 
 from fmlock.core.codec import Stored
+from fmlock.core.identity import Caller
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
 from fmlock.lock import logs
@@ -19,6 +20,15 @@ class Entry(Stored):
     session: str = ""
     detail: str = ""
     displaced: ProcessRef | None = None  # a live owner that lost the home
+    displaced_session: str = ""
+
+    def displaces(self, caller: Caller) -> bool:
+        return is_callers(self.displaced, self.displaced_session, caller)
+
+
+def is_callers(process: ProcessRef | None, session: str, caller: Caller) -> bool:
+    """A server's process is all its sessions', so there the id must agree too."""
+    return process is not None and process.is_same(caller.anchor) and (not caller.shared or session == caller.session)
 
 
 def write(home: Home, entry: Entry) -> None:

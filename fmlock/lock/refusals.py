@@ -101,10 +101,12 @@ def _condition(home: Home, view: LockView) -> str:
 def how_it_was_lost(home: Home, caller: Caller) -> str:
     """A clause that tells a displaced owner why; empty for anyone else."""
     for entry in reversed(journal.recall(home)):
-        mine = entry.pid == (caller.anchor.pid if caller.anchor else 0)
+        mine = (
+            caller.anchor and entry.pid == caller.anchor.pid and (not caller.shared or entry.session == caller.session)
+        )
         if mine and entry.event in (journal.ACQUIRED, journal.TAKEN_OVER):
             break
-        if entry.displaced and entry.displaced.is_same(caller.anchor):
+        if entry.displaces(caller):
             how = "passed on" if entry.event == journal.ACQUIRED else entry.event
             age = duration(home.system.now() - entry.at)
             reason = f" (reason: {one_line(entry.detail)})" if entry.detail else ""

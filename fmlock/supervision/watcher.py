@@ -34,6 +34,7 @@ _FAILURES_WHILE_HOLDING = 10
 # A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
 # in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
 _UNPACED_WAKES, _PACE_SECONDS = 6, 2.0
+IDLE = "nothing is in flight"
 
 
 class Target(Stored):
@@ -121,6 +122,9 @@ class Watch:
                 return Ending("the tenure ended")
             with Lock(self._home).fenced(self._target.snapshot):
                 ending = self._look()
+                # News that comes before this process has exited must not take it for a watcher, and ring no bell.
+                if ending and not ending.wake and presence.is_mine(self._system, self._home.state.watcher):
+                    self._home.files.remove(self._home.state.watcher)
         except Fenced:
             return Ending("the tenure ended")
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
@@ -169,7 +173,7 @@ class Watch:
 
         watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
         if not (watchable or work.network or work.unread or queued or unshown):
-            return Ending("the outside watcher keeps failing" if work.tasks else "nothing is in flight")
+            return Ending("the outside watcher keeps failing" if work.tasks else IDLE)
         if work.tasks and not holding:
             self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
         self._watch_processes(work.tasks)

@@ -32,6 +32,7 @@ def process(name, executable, *argv):
         (process("opencode", "/p/bin/opencode.exe", "opencode", "run", "serve"), "opencode", SESSION),
         (process("opencode", "/p/bin/opencode.exe", "opencode", "serve"), "opencode", SERVER),
         (process("MainThread", NODE, NODE, "--max-old-space-size=9", "/p/bin/gemini"), "gemini", SESSION),
+        (process("opencode", "/p/bin/opencode.exe", "opencode", "--hostname=::"), "opencode", SERVER),
         (process("pi", NODE, "pi"), "pi", SESSION),
         (process("pi-signed", "/p/pi-signed", "pi-signed"), "pi", SESSION),
         (process("omp", "/p/omp", "omp"), "omp", SESSION),
