@@ -1,12 +1,16 @@
 """The keeper: its life, the answer that it gives other PID namespaces, and the alarm."""
 
+import contextlib
 import json
 import os
+import select
 import shutil
 from pathlib import Path
 
 import pytest
 
+from fmlock.lock.reading import read_lock
+from fmlock.supervision.keeper import Keeper
 from fmlock.system import kernel_locks
 from fmlock.system.kernel_locks import KernelLocks
 from tests.support import eventually, is_gone
@@ -16,7 +20,12 @@ from tests.support.namespaces import container, unshare
 def keeper(world):
     """The one keeper, once it is asleep."""
     (process,) = eventually(lambda: world.processes("_keeper"))
-    eventually(lambda: any("pidfd" in os.path.realpath(fd) for fd in Path(f"/proc/{process.pid}/fd").iterdir()))
+
+    def awaits_its_owner():
+        with contextlib.suppress(FileNotFoundError):  # a descriptor was closed as we looked
+            return any("pidfd" in os.readlink(each) for each in Path(f"/proc/{process.pid}/fd").iterdir())
+
+    eventually(awaits_its_owner)
     return process
 
 
@@ -49,16 +58,32 @@ def test_the_keeper_ends_with_the_session_or_the_tenure(world, ending):
     eventually(lambda: is_gone(process.pid))
 
 
-def test_the_keeper_survives_clear_is_small_and_does_not_poll(world):
+def test_the_keeper_survives_clear_and_is_small(world):
     owner = world.owner()
     process = keeper(world)
     owner.use_session("cleared")
     owner.begin("clear")
     assert world.processes("_keeper") == [process]
     assert process.memory_info().rss < 15_000_000
-    # poll(2) with no timeout: its third argument is -1.
-    call = Path(f"/proc/{process.pid}/syscall")
-    eventually(lambda: call.read_text().split()[3:4] in (["0xffffffff"], ["0xffffffffffffffff"], ["0x0"]))
+
+
+def test_an_idle_keeper_sleeps_in_the_kernel_with_no_timeout(world, monkeypatch):
+    owner, calls = world.owner(), []
+
+    class Poll:
+        def register(self, descriptor, events):
+            calls.append(os.readlink(f"/proc/self/fd/{descriptor}"))
+            os.close(descriptor)
+
+        def poll(self, timeout):
+            calls.append(timeout)
+            owner.kill()
+            return []
+
+    home = world.open_home()
+    monkeypatch.setattr(select, "poll", Poll)
+    Keeper(home, read_lock(home).tenured.snapshot(), None).run()
+    assert "inotify" in calls[0] and "pidfd" in calls[1] and calls[2:] == [None]
 
 
 @pytest.mark.parametrize("hook", ["prompt", "pre-tool"])
@@ -122,8 +147,6 @@ def test_a_namespace_that_borrows_the_hosts_proc_trusts_none_of_it(world):
 
 @pytest.mark.parametrize("doubt", ["locks always succeed", "locks are unsupported", "another mount", "another tenure"])
 def test_where_the_kernel_lock_proves_nothing_the_answer_is_unknown(world, monkeypatch, doubt):
-    from fmlock.lock.reading import read_lock
-
     owner, init = contained(world)
     owner.begin()
     kill_container(init)
@@ -218,3 +241,14 @@ def test_no_alarm_after_a_night_asleep_or_in_away_mode(world, excuse):
     path.write_text(json.dumps(awake))
     ask_alarm(world)
     eventually(lambda: len(alarms(world)) == 1)
+
+
+def test_an_old_wake_that_a_turn_has_just_been_given_is_no_episode(world):
+    owner = world.owner()
+    world.terminal.fmlock("note", "from last night")
+    (path,) = Path(world.state.wakes).glob("*.queued")
+    wake = json.loads(path.read_text())
+    path.write_text(json.dumps({**wake, "at": wake["at"] - 86400, "at_monotonic": wake["at_monotonic"] - 86400}))
+    assert "from last night" in owner.hook("prompt", prompt="morning").context
+    world.settings(NOTIFY.replace("0.5", "3600"))
+    assert float(ask_alarm(world).out) > 3000 and alarms(world) == []

@@ -50,7 +50,7 @@ def test_two_sessions_and_a_crashed_third_each_write_as_themselves(world, connec
     servers = [connect(agent) for agent in (first, second, third)]
     third.kill()
     assert servers[0].call("note", text="one")["delivery"] == "handoff"
-    assert servers[1].call("note", text="two")["delivery"] == "next-turn"
+    assert servers[1].call("note", text="two")["delivery"] == "rung"
     assert stored(world.home) == {"one": signed(first), "two": signed(second)}
 
     second.kill()
@@ -90,7 +90,7 @@ def test_a_nested_sessions_server_is_neither_the_outer_session_nor_the_owner(wor
 
     # Naming the owner's id signs a note, and gives none of the owner's rights.
     receipt = server.call("note", text="borrowed", session_id=outer.session)
-    assert receipt["delivery"] == "next-turn"
+    assert receipt["delivery"] == "rung"
     assert receipt["author"] == f"session {outer.session} (as named by claude pid {inner.pid})"
 
 
@@ -156,7 +156,7 @@ def test_a_shared_server_gets_the_session_from_each_request_on_many_threads(worl
     assert "cannot tell which session" in refused(world, server, "note", text="anonymous")
     assert "s0" in refused(world, server, "watch", file="x", meta={"sessionId": "s1"})
     calls = [server.begin("note", text=f"n{number}", meta={"sessionId": f"s{number}"}) for number in range(8)]
-    assert [call.result().structured_content["delivery"] for call in calls] == ["handoff"] + ["next-turn"] * 7
+    assert [call.result().structured_content["delivery"] for call in calls] == ["handoff"] + ["rung"] * 7
     assert stored(world.home) == {f"n{number}": f"codex session s{number} (pid {daemon.pid})" for number in range(8)}
 
 

@@ -8,6 +8,7 @@ from fmlock.core.text import duration, one_line, printable, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
 from fmlock.lock.lock import Lock
+from fmlock.registry import hosts
 from fmlock.supervision import delivery, launching, runner, tasks, wakes
 from fmlock.supervision.activity import QUEUED
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
@@ -17,7 +18,12 @@ timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed
 
 
 def _started(run: Invocation, name: str) -> None:
-    text = f"started task {name}. End your turn: the result will reach you, so do not poll."
+    # Hooks follow the session's project, not its `cd`; and session start records the session wherever they run.
+    if run.caller.life and hosts.read(run.home, run.caller.life):
+        text = f"started task {name}. End your turn: the result will reach you, so do not poll."
+    else:
+        unheard = f"This session's hooks have not started in {run.home.path}, so do not count on a wake"
+        text = f"started task {name}. {unheard}: use `fmlock tasks wait {name}`."
     run.show({"task": name, "log": run.home.state.task_log(name)}, text)
 
 

@@ -26,7 +26,7 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
         collect(home)
         running = tasks.in_flight(home)
         # One in a start digest awaits only the user's first prompt.
-        waiting = [each.wake for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != activity.BRIEFED]
+        waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != activity.BRIEFED]
     where = one_line(home.path)
     if why == DIED:
         if running or waiting:
@@ -37,12 +37,15 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
     if not waiting:
         return patience if running else NEVER
     # The monotonic clock stops while the machine sleeps, so a night with the lid shut is no episode.
-    age = min(home.system.monotonic() - waiting[0].at_monotonic, home.system.now() - waiting[0].at)
+    oldest = waiting[0].wake
+    age = min(home.system.monotonic() - oldest.at_monotonic, home.system.now() - oldest.at)
+    if waiting[0].state != activity.QUEUED:  # however old, it has only now been handed to a turn
+        age = min(age, home.system.now() - waiting[0].since)
     if age < patience:
         return min(patience, patience - age)
     # An episode lasts as long as its oldest wake waits.
-    message = f"fmlock: a wake for the session in {where} has waited {duration(age)}: {one_line(waiting[0].headline)}"
-    _notify(home, WAKE_WAITING, waiting[0].id, message)
+    message = f"fmlock: a wake for the session in {where} has waited {duration(age)}: {one_line(oldest.headline)}"
+    _notify(home, WAKE_WAITING, oldest.id, message)
     return patience if running else NEVER
 
 

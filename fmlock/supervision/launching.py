@@ -72,12 +72,17 @@ def start(home: Home, caller: Caller, job: Job, name: str | None = None) -> str:
 
 def run_in_foreground(home: Home, caller: Caller, job: Job, name: str | None = None) -> int:
     """Run a task in this process, echoing its output. Returns its exit status."""
-    with Lock(home).fenced(_owner(home, caller)):
+    snapshot = _owner(home, caller)
+    with Lock(home).fenced(snapshot):
         name = _reserve(home, job, name)
         held = presence.announce(home.system, home.state.task_runner(name), tasks.starter_tag(caller.life))
         _publish(home, caller, job, name)
+
+    def owner_hears() -> bool:
+        return by_name(caller.harness).reports_background_jobs and Lock(home).lasts(snapshot)
+
     try:
-        return runner.run(home, name, job, echo=True, told=by_name(caller.harness).reports_background_jobs)
+        return runner.run(home, name, job, echo=True, owner_hears=owner_hears)
     finally:
         if held:
             held.release()

@@ -71,7 +71,8 @@ class _Log:
             self._echo = False
 
 
-def run(home: Home, name: str, job: Job, *, echo: bool = False, told: bool = False) -> int:
+def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Callable[[], bool] = lambda: False) -> int:
+    """`owner_hears` says, at the end, whether the result reaches the owner without a wake."""
     began = home.system.monotonic()
     until = began + (job.timeout or math.inf)
     if job.kind != COMMAND:
@@ -91,7 +92,7 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, told: bool = Fal
         signal.signal(number, stop)
     outcome = command.wait()
     verb = DONE if outcome.succeeded else CANCELLED if CANCEL_SIGNAL in received else FAILED
-    _persist(home, lambda: report(home, name, verb, outcome.describe(), told=told))
+    _persist(home, lambda: report(home, name, verb, outcome.describe(), told=not received and owner_hears()))
     return outcome.shell_status
 
 

@@ -22,6 +22,7 @@ TASK, NOTE, NETWORK, WATCHER = "task", "note", "network", "watcher"
 RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
 # Past this, status lines stay unread in their files and notes are refused.
 MAX_QUEUED = 500
+HEADING = "fmlock wake: "
 DETAIL_CHARACTERS = 4000
 _FILE_BYTES = 256 * 1024
 _RECEIPT = ".receipt"
@@ -159,7 +160,7 @@ def render(entries: Collection[Pending], limit: int) -> tuple[str, list[Pending]
             break
         parts.append(part)
         included.append(entry)
-    lines = [f"fmlock wake: {count(len(included), 'event')} to act on. No acknowledgement is needed.", *parts]
+    lines = [f"{HEADING}{count(len(included), 'event')} to act on. No acknowledgement is needed.", *parts]
     if len(included) < len(entries):
         lines.append(f"{len(entries) - len(included)} more will follow.")
     if any(entry.wake.detail for entry in included):

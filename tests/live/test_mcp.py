@@ -55,6 +55,7 @@ def test_two_sessions_sign_their_own_notes_and_one_again_after_clear(lab, claude
     first = when_offered(claude.open())
     second = when_offered(claude.open())
     started = {each.pid for each in servers()}
+    lab.fmlock("away", "on")  # so that the notes stay stored, and do not wake the owner
     first_id, by_first = note_from(first, "one")
     second_id, by_second = note_from(second, "two")
     second.send("/clear")
@@ -66,7 +67,7 @@ def test_two_sessions_sign_their_own_notes_and_one_again_after_clear(lab, claude
         "two": f"claude session {second_id} (pid {second.pid})",
         "three": f"claude session {cleared_id} (pid {second.pid})",
     }
-    assert (json_in(by_first)["delivery"], json_in(by_second)["delivery"]) == ("handoff", "next-turn")
+    assert (json_in(by_first)["delivery"], json_in(by_second)["delivery"]) == ("handoff", "next-prompt")
     assert len(started) == 2 and {each.pid for each in servers()} == started
     shown = first.play().shown
     assert f"Note from claude session {cleared_id}" in shown and "| three" in shown

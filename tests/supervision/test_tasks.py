@@ -196,3 +196,22 @@ def test_misuse_and_readers_start_nothing(world):
         assert owner.fmlock(*arguments).status == 2, arguments
     assert world.claude().fmlock("run", "true").status == 1
     assert not [name for name in os.listdir(world.state.root) if name.endswith(".meta")]
+
+
+def test_no_wake_is_promised_from_a_home_that_the_sessions_hooks_do_not_watch(world):
+    owner, other = world.owner(), world.root / "worktree"
+    (other / ".fmlock").mkdir(parents=True)
+    assert "the result will reach you" in owner.fmlock("run", "true").out
+    assert "do not count on a wake" in owner.fmlock("run", "true", cwd=other).out
+
+
+def test_a_foreground_task_wakes_whoever_took_the_home_meanwhile(world):
+    owner, successor = world.owner(), world.claude()
+    task = owner.start(
+        "fmlock", "run", "--foreground", "--", "sh", "-c", "until [ -e go ]; do sleep 0.05; done; exit 3"
+    )
+    eventually(lambda: world.status()["tasks_in_flight"])
+    successor.fmlock("takeover", "--yes")
+    (world.home / "go").touch()
+    assert task.result().status == 3
+    assert "exit 3" in successor.hook("auto-arm").err
