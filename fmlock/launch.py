@@ -16,6 +16,7 @@ _WORKERS = {
     "_watcher": "fmlock.supervision.watcher",
     "_fm-lock": "fmlock.cli.fm_lock",
 }
+_HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")
 
 
@@ -52,7 +53,8 @@ def _dispatch(arguments: list[str]) -> int:
         return status
     places, rest = split_options(arguments)
     # However misspelt its options, a hook must never reach click, whose misuse status 2 would mean "block".
-    if next((word for word in rest if not word.startswith("-")), "") == "hook":
+    pairs = zip(["", *rest], rest, strict=False)
+    if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
         from fmlock.hooks.entry import run_hook
 
         rest.remove("hook")

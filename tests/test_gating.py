@@ -214,5 +214,12 @@ def test_a_reader_s_startup_run_does_not_mutate(world, reader):
 
 
 def test_run_takes_a_free_home(world, newcomer):
-    assert newcomer.bash("fmlock run -- true").silent
+    assert newcomer.bash("fmlock run -- true").decision == ""
     assert newcomer.fmlock("run", "--", "true").status == 0 and newcomer.owns
+
+
+def test_under_first_write_a_task_runs_only_after_startup(world):
+    world.settings('acquire = "first-write"\n[[startup]]\ncommand = "echo prepared"')
+    session = world.claude()
+    session.begin()
+    assert "| prepared" in session.bash("fmlock run -- make test").context and world.lock_pid == session.pid

@@ -50,6 +50,7 @@ def test_a_malformed_payload_closes_pre_tool_and_changes_nothing(world, payload)
         ["hook", "auto-arm", "--agent", "nobody"],
         ["hook", "auto-arm", "--timeout", "nan"],
         ["hook", "turn-end", "--home"],
+        ["--agent", "nobody", "hook", "turn-end"],
         ["hook", "turnend"],
         ["hook"],
     ],

@@ -251,3 +251,11 @@ def test_a_reason_stays_one_line_of_text(world):
     world.claude().fmlock("takeover", "--yes", "--reason", "\x1b[31mred\nsecond $(line)" + "x" * 5000)
     assert world.journal()[-1]["detail"].startswith("red second $(line)x")
     assert len(old.write().reason) < 1500
+
+
+@pytest.mark.parametrize("prompt", ["fmlock wake: 1 event", "<task-notification>a job ended"])
+def test_only_the_users_own_prompt_brings_a_forced_out_session_back(world, prompt):
+    owner = world.owner()
+    world.terminal.fmlock("release", "--force", "--yes")
+    assert "read-only" in owner.hook("prompt", prompt=prompt).context and world.lock_pid is None
+    assert "now owns" in owner.hook("prompt", prompt="carry on").notice

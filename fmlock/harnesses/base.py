@@ -143,6 +143,10 @@ class Harness(Traits):
     def prompt(self, payload: "Payload") -> str:
         return text_in(payload, "prompt")
 
+    def is_typed(self, payload: "Payload") -> bool:
+        """False for a prompt that the harness itself made."""
+        return True
+
     def tool_call(self, payload: "Payload") -> ToolCall:
         name = text_in(payload, "tool_name")
         if not name:

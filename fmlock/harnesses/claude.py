@@ -114,6 +114,9 @@ class Claude(Harness):
     def path_field(self, tool: str) -> str:
         return "notebook_path" if tool == "NotebookEdit" else "file_path"
 
+    def is_typed(self, payload: "Payload") -> bool:
+        return not self.prompt(payload).startswith("<task-notification>")
+
     def was_cut_short(self, payload: "Payload") -> bool:
         return payload.get("hook_event_name") == "StopFailure"
 
@@ -121,7 +124,8 @@ class Claude(Harness):
         argv = caller.process.argv if caller.process else ()
         streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
         # Plain print mode runs an async hook synchronously.
-        return BY_HOLDING if ("-p" in argv or "--print" in argv) and not streaming else BY_EXIT
+        printing = any(word in ("-p", "--print", "-cp", "-pc") for word in argv)
+        return BY_HOLDING if printing and not streaming else BY_EXIT
 
     def _settings_file(self, site: "Site") -> str:
         if site.user:

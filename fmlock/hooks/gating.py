@@ -20,13 +20,13 @@ def gate(call: Call, tool: ToolCall, standing: Standing | None, trouble: FmlockE
     """There is no `standing` when the lock could not be read; `trouble` then says why."""
     verdict = _judge(call, tool)
     # Whatever is not known only to read counts as the first write, unless owning the home would not excuse it.
-    writes = verdict.answer != PASS and not (verdict.needs_person or verdict.touches_state or verdict.forbidden)
-    if standing and standing.may_acquire and (writes or verdict.takes_home):
+    excusable = not (verdict.needs_person or verdict.touches_state or verdict.forbidden)
+    if standing and standing.may_acquire and (verdict.answer != PASS or verdict.takes_home):
         from fmlock.hooks import arrival
 
         if arrival.was_evicted(call, standing):
             verdict = strictest(verdict, _COMEBACK) if verdict.takes_home else verdict
-        elif writes:
+        elif excusable:
             reply, refused = arrival.take_home(call)
             standing = call.lock.check(call.caller)
             if standing.is_owner:

@@ -49,9 +49,10 @@ def _arrived(call: Call, reply: Reply) -> Reply:
 def _not_owner(call: Call, standing: Standing) -> Reply:
     from fmlock.hooks import arrival, readers
 
-    if arrival.waits_for_first_write(call, standing) and not arrival.was_evicted(call, standing):
+    evicted = standing.may_acquire and arrival.was_evicted(call, standing)
+    if arrival.waits_for_first_write(call, standing) and not evicted:
         return Reply("waits for its first write")
-    if standing.may_acquire:
+    if standing.may_acquire and (not evicted or _is_from_the_user(call)):
         if call.is_twin():
             return Reply("")
         reply, refused = arrival.take_home(call)
@@ -62,6 +63,12 @@ def _not_owner(call: Call, standing: Standing) -> Reply:
     if call.caller.anchor is None or readers.is_news(call, standing):
         return arrival.read_only(call, refusal)
     return Reply(f"read-only: {refusal.fact}", _network_report(call))
+
+
+def _is_from_the_user(call: Call) -> bool:
+    from fmlock.supervision.wakes import HEADING
+
+    return call.dialect.is_typed(call.payload) and HEADING not in call.dialect.prompt(call.payload)
 
 
 def _network_report(call: Call) -> str:
