@@ -6,9 +6,10 @@ from contextlib import nullcontext
 import pytest
 
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.lock import changes, firstmate, lease, mutex, reading
+from fmlock.lock import changes, firstmate, lease, reading
 from fmlock.system.files import Files
 from fmlock.system.processes import ProcessTable
+from fmlock.testing._files import FakeLocks
 from tests.proof import exhaustive
 from tests.proof.actors import remembering_parses
 from tests.proof.histories import History
@@ -58,19 +59,14 @@ def test_the_reduction_loses_no_outcome():
     assert fewer < states
 
 
-def _no_mutex(self):
-    self._make_root()
-    return self
+def _lock_for_anyone(self, path, try_lock=FakeLocks.try_lock):
+    while not (held := try_lock(self, path)):
+        del self._held[self.disk.find(path)]
+    return held
 
 
 PLANTED = {
-    "no mutex": (
-        "two owners|generation|healthy disk|torn",
-        [
-            (mutex.Mutex, "__enter__", _no_mutex),
-            *((mutex.Mutex, name, lambda *_: None) for name in ("__exit__", "verify")),
-        ],
-    ),
+    "no mutex": ("two owners|generation|healthy disk|torn|stale", [(FakeLocks, "try_lock", _lock_for_anyone)]),
     "no claim": ("two owners|stale", [(firstmate, "claim", lambda home: nullcontext())]),
     "no snapshot check": ("stale snapshot|lease", [(Snapshot, "matches", lambda self, binding: True)]),
     "no start token": (
