@@ -66,22 +66,25 @@ class Changes:
     def _try_acquire(self, caller: Caller, inherits: tuple[str, ...], upgrade: bool) -> Grant:
         with self._exclusive() as mutex:
             standing = self._lock.judge(caller, inherits)
-            view = standing.view
-            if not (standing.is_owner or standing.may_acquire):
-                raise self._lock.refusal(standing)
-            if standing.may_acquire:
-                # An orphan that waited for the home must not take it for a session that has since ended.
-                if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
-                    raise unidentified(caller.replace(problem="the calling session has ended"))
-                lease.require_none(self._home)
-            elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
-                self.log_legacy(view)
-                if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
-                    return Grant(view.pid, None)
-            elif view.tenured:
-                return self._reenter(mutex, standing, view.tenured)
-            snapshot = self._begin_tenure(mutex, view, caller, journal.ACQUIRED, _why_free(standing))
-            return Grant(snapshot.anchor.pid, snapshot, fresh=True)
+            if standing.is_owner or standing.may_acquire:
+                return self._grant(mutex, standing, upgrade)
+        raise self._lock.refusal(standing)  # worded outside, since a crowd of losers must not hold up the winner
+
+    def _grant(self, mutex: Mutex, standing: Standing, upgrade: bool) -> Grant:
+        view, caller = standing.view, standing.caller
+        if standing.may_acquire:
+            # An orphan that waited for the home must not take it for a session that has since ended.
+            if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
+                raise unidentified(caller.replace(problem="the calling session has ended"))
+            lease.require_none(self._home)
+        elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
+            self.log_legacy(view)
+            if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
+                return Grant(view.pid, None)
+        elif view.tenured:
+            return self._reenter(mutex, standing, view.tenured)
+        snapshot = self._begin_tenure(mutex, view, caller, journal.ACQUIRED, _why_free(standing))
+        return Grant(snapshot.anchor.pid, snapshot, fresh=True)
 
     def _reenter(self, mutex: Mutex, standing: Standing, binding: Binding) -> Grant:
         if standing.has_new_id:

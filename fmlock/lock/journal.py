@@ -38,20 +38,21 @@ def write(home: Home, entry: Entry) -> None:
         pass  # the change that it describes has already happened, and must not be reported as failed
 
 
-def read(home: Home) -> list[Entry]:
-    """Oldest first, without the lines that a crash or a full disk tore."""
-    entries = []
+def read(home: Home, pid: int | None = None) -> list[Entry]:
+    """Oldest first, without the lines that a crash or a full disk tore. With `pid`, only those that name it."""
+    entries, naming = [], b"" if pid is None else b'"pid": %d,' % pid
     for line in logs.read_lines(home.files, home.state.journal):
         try:
-            entries.append(Entry.from_json(line))
+            if naming in line:
+                entries.append(Entry.from_json(line))
         except ValueError:
             continue
     return entries
 
 
-def recall(home: Home) -> list[Entry]:
+def recall(home: Home, pid: int | None = None) -> list[Entry]:
     """Like `read`, for a caller that can do without."""
     try:
-        return read(home)
+        return read(home, pid)
     except StateError:
         return []

@@ -100,7 +100,7 @@ def _condition(home: Home, view: LockView) -> str:
 
 def how_it_was_lost(home: Home, caller: Caller) -> str:
     """A clause that tells a displaced owner why; empty for anyone else."""
-    for entry in reversed(journal.recall(home)):
+    for entry in reversed(journal.recall(home, caller.anchor.pid if caller.anchor else 0)):
         mine = (
             caller.anchor and entry.pid == caller.anchor.pid and (not caller.shared or entry.session == caller.session)
         )

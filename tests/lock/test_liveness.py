@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.errors import Busy
+from fmlock.errors import Busy, Held
+from fmlock.harnesses import caller_at
 from fmlock.lock import journal, logs
+from fmlock.lock.lock import Lock
 from fmlock.system.kernel_locks import KernelLocks
 from tests.support import FMLOCK, eventually, is_gone
 
@@ -143,9 +145,6 @@ def test_a_mutex_file_replaced_while_being_locked_excludes_nobody_and_is_retaken
 
 @pytest.mark.parametrize("table", ["proc"])
 def test_nothing_is_committed_under_a_mutex_whose_file_was_removed(world, monkeypatch):
-    from fmlock.harnesses import caller_at
-    from fmlock.lock.lock import Lock
-
     home, session = world.open_home(), world.claude()
     monkeypatch.setattr(home.system, "nonce", lambda: os.unlink(world.state.mutex) or "00")
     with pytest.raises(Busy):
@@ -161,6 +160,18 @@ def test_acquire_waits_for_a_release_and_gives_up_at_its_deadline(world):
     assert waiting.result().status == 0 and world.lock_pid == other.pid
     events = [(entry["event"], entry["generation"]) for entry in world.journal()]
     assert events == [("acquired", 1), ("refused", 0), ("released", 1), ("acquired", 2)]
+
+
+@pytest.mark.parametrize("table", ["proc"])
+def test_a_refusal_parses_only_the_journal_lines_that_name_the_caller(world, monkeypatch):
+    world.owner()
+    home, other, parsed = world.open_home(), world.claude(), []
+    for pid in (other.pid, other.pid * 10, 1):
+        journal.write(home, journal.Entry(0.0, "refused", pid=pid))
+    monkeypatch.setattr(journal.Entry, "from_json", lambda line: parsed.append(line) or journal.Entry(0.0, ""))
+    with pytest.raises(Held):
+        Lock(home).acquire(caller_at(home.system, other.pid, other.session))
+    assert len(parsed) == 1
 
 
 def test_only_the_owner_releases(world):

@@ -81,7 +81,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "return None if _take(descriptors[1], path, _FLAGS.EXCLUSIVE) else False", "return False",
      KEEPER, "proves_nothing"),
     ("the lease", "lock/changes.py",
-     "                lease.require_none(self._home)\n            elif", "            elif", NETWORK, "is_busy"),
+     "            lease.require_none(self._home)\n        elif", "        elif", NETWORK, "is_busy"),
     ("the guard's cap", "supervision/guard.py", "if number <= MAX_BLOCKS:", "if True:", GUARD, "three_blocks"),
     ("one watcher", "supervision/watcher.py",
      "if not presence.is_mine(self._system, home.state.watcher):", "if False:", AUTO_ARM, "superseded"),
