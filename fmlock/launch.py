@@ -1,10 +1,9 @@
 """Where every fmlock process starts. It picks the entry point without loading any other."""
 
 import gc
-import os
 import sys
 
-from fmlock.short_imports import OwnModules
+from fmlock.short_imports import OwnModules, calls
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
@@ -83,4 +82,4 @@ def main() -> None:
         except (OSError, AttributeError, ValueError):
             pass  # nobody is reading
     # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
-    os._exit(status)
+    calls._exit(status)

@@ -1,12 +1,11 @@
 """Finding the home. Only entry points call this; everything else is handed the result."""
 
-import os
-
 from fmlock.errors import NoHome
 from fmlock.lock.home import FOLDER, Home
 from fmlock.lock.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.files import DIRECTORY
+from fmlock.system.lean_os import os
 
 
 def own_state(home: str) -> StateDir:

@@ -5,7 +5,6 @@ an interpreter start. This reads the same cache files, checks them as Python doe
 """
 
 import marshal
-import os
 import sys
 from _frozen_importlib import ModuleSpec  # `importlib.machinery` would import `warnings`
 from _frozen_importlib_external import MAGIC_NUMBER, SourceFileLoader
@@ -14,7 +13,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+if sys.platform == "win32":
+    import nt as calls
+else:
+    import posix as calls  # `os` is not loaded yet: see system/lean_os.py
+
+__all__ = ["OwnModules", "calls"]
+
+_SEP = "\\" if sys.platform == "win32" else "/"
+_PACKAGE = __file__.rpartition(_SEP)[0] + _SEP
 _CACHE_SUFFIX = f".{sys.implementation.cache_tag}.pyc"
 _HEADER_BYTES = 16
 
@@ -33,18 +40,18 @@ class OwnModules:
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if not name.startswith("fmlock.") or sys.flags.optimize or sys.pycache_prefix:
             return None
-        stem = _PACKAGE + name[len("fmlock.") :].replace(".", os.sep)
-        is_package = name.count(".") == 1 and os.access(stem, os.F_OK)
-        folder, _, module = (stem + os.sep + "__init__" if is_package else stem).rpartition(os.sep)
-        source, cache = f"{folder}{os.sep}{module}.py", f"{folder}{os.sep}__pycache__{os.sep}{module}{_CACHE_SUFFIX}"
+        stem = _PACKAGE + name[len("fmlock.") :].replace(".", _SEP)
+        is_package = name.count(".") == 1 and calls.access(stem, calls.F_OK)
+        folder, _, module = (stem + _SEP + "__init__" if is_package else stem).rpartition(_SEP)
+        source, cache = f"{folder}{_SEP}{module}.py", f"{folder}{_SEP}__pycache__{_SEP}{module}{_CACHE_SUFFIX}"
         loader = _Loader(name, source)
         try:
-            found = os.stat(source)
-            descriptor = os.open(cache, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            found = calls.stat(source)
+            descriptor = calls.open(cache, calls.O_RDONLY | getattr(calls, "O_BINARY", 0))
             try:
-                data = os.read(descriptor, 1 << 16)  # a longer file fails to load below
+                data = calls.read(descriptor, 1 << 16)  # a longer file fails to load below
             finally:
-                os.close(descriptor)
+                calls.close(descriptor)
             # No flags, then the source's time and size.
             stamp = (int(found.st_mtime) & 0xFFFFFFFF) << 32 | (found.st_size & 0xFFFFFFFF) << 64
             if data[:_HEADER_BYTES] != MAGIC_NUMBER + stamp.to_bytes(12, "little"):

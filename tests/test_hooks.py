@@ -148,17 +148,7 @@ def test_a_projects_own_modules_are_never_imported(world):
     assert "this session owns" in world.claude().begin(env={"PYTHONPATH": world.home}).context
 
 
-COMMON_PATH_MAY_IMPORT = {
-    "_json",
-    "_stat",
-    "stat",
-    "genericpath",
-    "posixpath",
-    "os",
-    "os.path",
-    "_collections_abc",
-    "gc",
-}
+COMMON_PATH_MAY_IMPORT = {"_json", "_stat", "gc"}
 
 
 def imported(session, *arguments, **payload):
@@ -181,7 +171,9 @@ def imported(session, *arguments, **payload):
 )
 def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(world, arguments):
     world.settings('acquire = "start"', trust=False)
-    names = imported(world.owner(), *arguments, tool_name="Bash", tool_input={"command": "make"})
+    owner, call = world.owner(), {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    imported(owner, *arguments, **call)  # a hook's first run also makes the folder for its trace
+    names = imported(owner, *arguments, **call)
     assert "fmlock.lock.home" in names
     assert {name for name in names if not name.startswith("fmlock")} <= COMMON_PATH_MAY_IMPORT
     assert not names & {"fmlock.lock.mutex", "fmlock.settings", "fmlock.gate", "fmlock.harnesses.codex"}

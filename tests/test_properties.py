@@ -24,6 +24,7 @@ from fmlock.settings.schema import KEYS
 from fmlock.supervision.status_lines import parse_meta, parse_status
 from fmlock.supervision.wakes import Wake
 from fmlock.system import processes
+from fmlock.system.lean_os import LeanOs
 
 EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", "100"))
 thorough = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
@@ -260,3 +261,15 @@ def test_quoted_text_is_bounded_marked_and_free_of_control_characters(text, limi
 
 def test_no_kind_of_blank_glues_words_together():
     assert printable("10\u00a0MB\tof\u2028logs") == "10 MB of logs"
+
+
+paths = st.lists(st.sampled_from(["/", "/", ".", "..", "a", "tmp", "bin", "proc/self"]), max_size=8).map("".join)
+
+
+@thorough
+@given(paths, paths, paths)
+def test_the_lean_path_functions_agree_with_the_real_ones(first, second, third):
+    lean = LeanOs().path
+    assert lean.join(first, second, third) == os.path.join(first, second, third)
+    for name in ("isabs", "basename", "dirname", "abspath", "realpath", "normpath"):
+        assert getattr(lean, name)(first) == getattr(os.path, name)(first), name

@@ -1,7 +1,5 @@
 """One short line for a harness's status bar. It is redrawn often, so it stays on the common path."""
 
-import os
-
 from fmlock import harnesses
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import ALIVE, DEAD
@@ -12,6 +10,7 @@ from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock, Standing
 from fmlock.supervision import activity
 from fmlock.system import System
+from fmlock.system.lean_os import os
 
 
 def line(home: Home, standing: Standing) -> str:

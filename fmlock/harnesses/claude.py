@@ -1,7 +1,5 @@
 """Claude Code."""
 
-import os
-
 from fmlock.core.codec import parse_object
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program
 from fmlock.core.values import Process
@@ -20,6 +18,7 @@ from fmlock.harnesses.base import (
     Start,
     text_in,
 )
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

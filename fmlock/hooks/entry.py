@@ -1,6 +1,5 @@
 """The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
 
-import os
 import sys
 
 from fmlock import harnesses
@@ -12,6 +11,7 @@ from fmlock.locate import locate
 from fmlock.lock import traces
 from fmlock.lock.home import Home
 from fmlock.system import System
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """Reading a hook's payload without waiting for the end of input, which some harnesses never send."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` would import `enum`
-import os
 import sys
 
 from fmlock.core.codec import parse_object
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,8 +1,7 @@
 """A home: the directory that one session owns, with its state, its settings and the machine it is on."""
 
-import os
-
 from fmlock.lock.state_dir import StateDir
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

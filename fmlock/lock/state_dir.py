@@ -1,6 +1,6 @@
 """The one place that names state files. docs/formats.md describes their content."""
 
-import os
+from fmlock.system.lean_os import os
 
 META, STATUS = ".meta", ".status"
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid

@@ -1,10 +1,10 @@
 """The machine, as one object that is passed in, so that the real code also runs on a fake one."""
 
-import os
 import sys
 import time
 
 from fmlock.system.files import Files
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

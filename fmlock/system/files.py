@@ -4,12 +4,12 @@ Each method but the last three is one primitive step. The fake system overrides 
 the real `publish`.
 """
 
-import os
-import stat
+import _stat as stat
 import sys
 
 from fmlock.core.value import Value
 from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.system.lean_os import os
 
 FILE, DIRECTORY, LINK, OTHER = "file", "directory", "link", "other"
 DRAFT_SUFFIX = ".tmp"

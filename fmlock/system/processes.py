@@ -1,9 +1,9 @@
 """The process table's interface, and its Linux form, which reads /proc."""
 
-import os
 import sys
 
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Place, Process, ProcessRef
+from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import psutil
 from watchfiles._rust_notify import RustNotify
 
 # How often the library looks at the events it has gathered. Events this close together come back as one.
-_STEP_MS = 15
+_STEP_MS = 20
 _POLL_MS = 300
 _DEAF_SECONDS = 1.0
 
