@@ -156,7 +156,7 @@ def test_a_shared_server_gets_the_session_from_each_request_on_many_threads(worl
     assert "cannot tell which session" in refused(world, server, "note", text="anonymous")
     assert "s0" in refused(world, server, "watch", file="x", meta={"sessionId": "s1"})
     calls = [server.begin("note", text=f"n{number}", meta={"sessionId": f"s{number}"}) for number in range(8)]
-    assert [call.result().structured_content["delivery"] for call in calls] == ["handoff"] + ["rung"] * 7
+    assert [call.result().structured_content["delivery"] for call in calls] == ["handoff"] + ["next-turn"] * 7
     assert stored(world.home) == {f"n{number}": f"codex session s{number} (pid {daemon.pid})" for number in range(8)}
 
 
