@@ -40,12 +40,7 @@ def current_caller(system: "System", session: str | None = None) -> Caller:
     if harness is None:
         harness = next((each for each in every() if each.hides_itself(environ)), None)
     return identify(
-        harness,
-        run,
-        environ=environ,
-        session=session,
-        place=processes.place,
-        live_process=processes.live_process,
+        harness, run, environ=environ, session=session, place=processes.place, live_process=processes.live_process
     )
 
 
@@ -57,10 +52,5 @@ def caller_at(system: "System", pid: int, session: str) -> Caller:
         return Caller(problem=f"pid {pid} is not a running agent process")
     environ = {harness.pid_variable: str(pid)}
     return identify(
-        harness,
-        run,
-        environ=environ,
-        session=session,
-        place=processes.place,
-        live_process=processes.live_process,
+        harness, run, environ=environ, session=session, place=processes.place, live_process=processes.live_process
     )

@@ -41,10 +41,9 @@ def run(call: Call) -> Reply:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
         standing = settled
-    if standing.view.kind in (FREE, DAMAGED):
-        return Reply("there is no lock" if standing.view.kind == FREE else "the lock is damaged")
-    if not (standing.is_owner or standing.may_acquire):
-        return Reply(f"not the owner, which is pid {standing.view.pid}")
+    if not standing.may_supervise:
+        unusable = {FREE: "there is no lock", DAMAGED: "the lock is damaged"}
+        return Reply(unusable.get(standing.view.kind, f"not the owner, which is pid {standing.view.pid}"))
     deadline = home.system.monotonic() + (min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0)
     while True:
         try:

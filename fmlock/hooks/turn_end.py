@@ -75,10 +75,7 @@ def _with_work(call: Call) -> Reply:
 
 def _auto_arm_may_take(call: Call, standing: "Standing") -> bool:
     """It reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all."""
-    from fmlock.core.lockfiles import DAMAGED, FREE
-
-    takeable = standing.may_acquire or (standing.is_owner and standing.snapshot is None)
-    return takeable and standing.view.kind not in (FREE, DAMAGED) and call.waking != NEVER
+    return standing.may_supervise and standing.snapshot is None and call.waking != NEVER
 
 
 def _owner(call: Call, standing: "Standing", snapshot: "Snapshot") -> Reply:

@@ -10,7 +10,7 @@ leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an
 """
 
 from fmlock.core.identity import Caller
-from fmlock.core.lockfiles import LEGACY, LockView
+from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.ownership import MAY_ACQUIRE, OWNER, SAME_PROCESS, Claim, Rule, decide
 from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
@@ -44,6 +44,11 @@ class Standing(Value):
     def snapshot(self) -> Snapshot | None:
         """The caller's own tenure. A lock that another program wrote has none until it is upgraded."""
         return self.view.tenured.snapshot() if self.is_owner and self.view.tenured else None
+
+    @property
+    def may_supervise(self) -> bool:
+        """Auto-arm watches under its own tenure, a dead owner's or an upgraded one. It makes and repairs no lock."""
+        return (self.is_owner or self.may_acquire) and self.view.kind not in (FREE, DAMAGED)
 
     @property
     def has_new_id(self) -> bool:

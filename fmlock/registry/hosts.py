@@ -33,6 +33,10 @@ class HostBinding(Stored):
     def live_sessions(self) -> list[str]:
         return ([] if self.ended else [self.session]) + self.siblings.split()
 
+    def is_followed_by(self, locked: str) -> bool:
+        """Whether this id, which the lock has for the same host, came after the recorded one."""
+        return locked not in ("", self.session, *self.earlier.split())
+
 
 def load(home: Home, pid: int) -> HostBinding | None:
     """The record for this pid, whichever process left it. Raises ValueError if there is one that cannot be used."""

@@ -95,7 +95,7 @@ def _bound(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str,
     current = _recorded_by_harness(home, caller)
     if not current:
         locked = hosts.locked_session(home, binding.host)
-        current = "" if locked in binding.earlier.split() else locked
+        current = locked if binding.is_followed_by(locked) else ""
     if current and current != binding.session:
         return current, CONTINUATION
     if not binding.session:
@@ -146,8 +146,7 @@ def live_sessions(home: Home) -> tuple[Session, ...]:
     owner = view.binding if view.liveness != DEAD else None
     for binding in bindings:
         ids = binding.live_sessions
-        owns = owner and not binding.shared and owner.life.is_same(binding.host)
-        if owner and owns and owner.session not in ("", binding.session, *binding.earlier.split()):
+        if owner and not binding.shared and owner.life.is_same(binding.host) and binding.is_followed_by(owner.session):
             ids = [owner.session]
         found += [Session(each, binding.harness, binding.host.pid, SOLE) for each in ids]
     if owner and owner.session and not any(owner.life.is_same(each.host) for each in bindings):
