@@ -84,20 +84,30 @@ class Session(Terminal):
         drafts = re.findall(self._driver.input_line, self._capture(), re.MULTILINE)
         return drafts[-1].strip() if drafts else ""
 
+    def _is_typed(self, line):
+        return not self.exited and self._draft().startswith(line[:40].strip())
+
     def send(self, line):
         """Type one short line, and press Enter until the input box has let go of it."""
-
-        def typed():
-            return not self.exited and self._draft().startswith(line[:40].strip())
-
         self._tmux("send-keys", "-l", "--", line)
-        until(typed, f"{line!r} in the input box")
-        self.press_until("Enter", lambda: not typed(), f"{line!r} to be submitted")
+        until(lambda: self._is_typed(line), f"{line!r} in the input box")
+        self._submit(line)
+
+    def _submit(self, line):
+        self.press_until("Enter", lambda: not self._is_typed(line), f"{line!r} to be submitted")
 
     def play(self, *steps):
         """Send a new script, wait for the end of its turn, and return it."""
         script = self._driver.lab.script(*steps)
+
+        def reached_the_model():
+            # A UI that is reconnecting hides the draft for a moment, or takes it and hands it back.
+            if not script.played and self._is_typed(script):
+                self._submit(script)
+            return script.played
+
         self.send(script)
+        until(reached_the_model, f"the first model request of {script}")
         script.wait()
         if isinstance(last := script.steps[-1], Say):
             self.wait_for(re.escape(last.text))
