@@ -110,9 +110,10 @@ def test_a_reader_runs_no_step_until_it_gets_the_home(world):
     assert "| on main" in told and "| blocked: for the owner" in told and runs(world) == 2
 
 
-def test_a_session_that_loses_the_home_during_startup_publishes_nothing(world):
+@pytest.mark.parametrize("later_steps", [COUNTING, ""], ids=["between steps", "in the last step"])
+def test_a_session_that_loses_the_home_during_startup_publishes_nothing(world, later_steps):
     latch = Latch(world)
-    world.settings(step("startup", latch.command) + COUNTING)
+    world.settings(step("startup", latch.command) + later_steps)
     first, second = world.claude(), world.claude()
     starting = first.start_hook("session-start", source="startup")
     latch.reached()
