@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from fmlock.short_imports import OwnModules, calls
+from fmlock.short_imports import OwnModules, calls, preload
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
@@ -17,6 +17,12 @@ _WORKERS = {
 }
 _HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")
+
+# What the common path imports anyway, each module after those that it needs.
+_FOR_ALL = """core core.value core.codec core.values core.identity errors system harnesses
+    lock lock.state_dir lock.home locate"""
+_FOR_HOOKS = "hooks hooks.call hooks.payload lock.traces lock.records supervision supervision.activity"
+_FOR_THE_LOCK = "system.processes core.lockfiles core.ownership lock.reading lock.lock"
 
 
 class _SiteOnDemand:
@@ -54,11 +60,15 @@ def _dispatch(arguments: list[str]) -> int:
     # However misspelt its options, a hook must never reach click, whose misuse status 2 would mean "block".
     pairs = zip(["", *rest], rest, strict=False)
     if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
+        preload(f"{_FOR_ALL} {_FOR_HOOKS}")
+        if "pre-tool" in rest or "prompt" in rest:
+            preload(f"{_FOR_THE_LOCK} lock.presence supervision.keeping")
         from fmlock.hooks.entry import run_hook
 
         rest.remove("hook")
         return run_hook(rest, places)
     if rest in (["check"], ["acquire"], ["statusline"]):
+        preload(f"{_FOR_ALL} {_FOR_THE_LOCK}")
         from fmlock.cli.quick import run_quickly
 
         return run_quickly(rest[0], places)

@@ -18,7 +18,7 @@ if sys.platform == "win32":
 else:
     import posix as calls  # `os` is not loaded yet: see system/lean_os.py
 
-__all__ = ["OwnModules", "calls"]
+__all__ = ["OwnModules", "calls", "preload"]
 
 _SEP = "\\" if sys.platform == "win32" else "/"
 _PACKAGE = __file__.rpartition(_SEP)[0] + _SEP
@@ -56,10 +56,34 @@ class OwnModules:
             stamp = (int(found.st_mtime) & 0xFFFFFFFF) << 32 | (found.st_size & 0xFFFFFFFF) << 64
             if data[:_HEADER_BYTES] != MAGIC_NUMBER + stamp.to_bytes(12, "little"):
                 return None
-            loader.code = marshal.loads(data[_HEADER_BYTES:])
+            loader.code = marshal.loads(memoryview(data)[_HEADER_BYTES:])
         except (OSError, EOFError, ValueError):
             return None
         spec = ModuleSpec(name, loader, origin=source)
         spec.has_location, spec.cached = True, cache
         spec.submodule_search_locations = [folder] if is_package else None
         return spec
+
+
+def preload(names: str) -> None:
+    """Run these modules, each after its package, without the import system's locks: so only before any thread starts.
+
+    This is a hint. At the first surprise it stops, and the real import does the rest or raises in its proper place.
+    """
+    for name in (f"fmlock.{each}" for each in names.split()):
+        if name in sys.modules:
+            continue
+        package, _, last = name.rpartition(".")
+        spec = OwnModules.find_spec(name)
+        if not (spec and isinstance(spec.loader, _Loader) and package in sys.modules):
+            return
+        module = sys.modules[name] = type(sys)(name)
+        module.__dict__.update(__spec__=spec, __loader__=spec.loader, __file__=spec.origin, __package__=spec.parent)
+        if spec.submodule_search_locations:
+            module.__path__ = spec.submodule_search_locations
+        try:
+            exec(spec.loader.code, module.__dict__)
+        except Exception:
+            del sys.modules[name]
+            return
+        setattr(sys.modules[package], last, module)

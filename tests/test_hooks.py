@@ -151,16 +151,19 @@ def test_a_projects_own_modules_are_never_imported(world):
 COMMON_PATH_MAY_IMPORT = {"_json", "_stat", "gc"}
 
 
-def imported(session, *arguments, **payload):
+LIST_NEW_MODULES_AT_EXIT = """
+import posix, sys
+bare, leave = set(sys.modules), posix._exit
+posix._exit = lambda status: (posix.write(2, " ".join(set(sys.modules) - bare).encode()), leave(status))
+"""
+
+
+def imported(session, *arguments, program=BOOTSTRAP, **payload):
     """What a process that is started as a registered hook imports, beyond a bare interpreter's own modules."""
-
-    def modules(*command, **options):
-        result = session.run(sys.executable, "-X", "importtime", "-EPS", "-c", *command, **options)
-        assert result.status == 0, result
-        return {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
-
-    stdin = json.dumps({"session_id": session.session, **payload})
-    return modules(BOOTSTRAP, PACKAGE_PARENT, *arguments, stdin=stdin) - modules("pass")
+    command = (sys.executable, "-EPS", "-c", LIST_NEW_MODULES_AT_EXIT + program, PACKAGE_PARENT, *arguments)
+    result = session.run(*command, stdin=json.dumps({"session_id": session.session, **payload}))
+    assert result.status == 0, result
+    return set(result.err.split())
 
 
 @pytest.mark.parametrize(
@@ -177,6 +180,8 @@ def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(wor
     assert "fmlock.lock.home" in names
     assert {name for name in names if not name.startswith("fmlock")} <= COMMON_PATH_MAY_IMPORT
     assert not names & {"fmlock.lock.mutex", "fmlock.settings", "fmlock.gate", "fmlock.harnesses.codex"}
+    no_hints = BOOTSTRAP.replace(";main()", ";sys.modules['fmlock.launch'].preload=len;main()")
+    assert no_hints != BOOTSTRAP and imported(owner, *arguments, program=no_hints, **call) == names
 
 
 def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_library(world):

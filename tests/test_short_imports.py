@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fmlock import short_imports
-from fmlock.short_imports import OwnModules
+from fmlock.short_imports import OwnModules, preload
 
 
 @pytest.fixture
@@ -41,3 +41,39 @@ def test_any_other_case_is_left_to_python(source, change):
         "other Python": lambda: cache.write_bytes(b"\0\0" + cache.read_bytes()[2:]),
     }[change]()
     assert OwnModules.find_spec("fmlock.part.piece") is None
+
+
+@pytest.fixture
+def loaded(source, monkeypatch):
+    """The test package's modules that are in `sys.modules`; they are taken out afterwards."""
+
+    def names():
+        return sorted(name for name in sys.modules if name.startswith("fmlock.part"))
+
+    monkeypatch.setattr(sys.modules["fmlock"], "part", None, raising=False)
+    yield names
+    for name in names():
+        del sys.modules[name]
+
+
+def test_a_preloaded_module_is_the_one_that_an_import_gives(source, loaded):
+    preload("part part.piece")
+    piece = sys.modules["fmlock.part.piece"]
+    preload("part.piece")
+    assert __import__("fmlock.part.piece").part.piece is piece
+    assert (piece.answer, piece.__file__, piece.__package__) == (1, str(source), "fmlock.part")
+
+
+def test_preloading_leaves_a_failing_module_to_the_real_import(source, loaded):
+    source.write_text("1 / 0\n")
+    py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    preload("part part.piece")
+    assert loaded() == ["fmlock.part"]
+    with pytest.raises(ZeroDivisionError):
+        __import__("fmlock.part.piece")
+
+
+@pytest.mark.parametrize("names", ["part.piece part", "missing part"])
+def test_preloading_stops_at_a_module_that_it_cannot_place(loaded, names):
+    preload(names)
+    assert loaded() == []

@@ -22,14 +22,24 @@ class Value:
         cls._defaults = {name: getattr(cls, name) for name in cls.field_types if hasattr(cls, name)}
 
     def __init__(self, *ordered: object, **named: object) -> None:
-        fields = self.__dict__
+        fields, names = self.__dict__, self.field_types
+        if len(ordered) == len(names) and not named:
+            fields.update(zip(names, ordered))  # noqa: B905  (a keyword doubles the cost of zip)
+            return
         fields.update(self._defaults)
-        fields.update(zip(self.field_types, ordered, strict=False), **named)
-        if fields.keys() != self.field_types.keys() or len(ordered) > len(fields):
-            raise TypeError(f"{type(self).__name__} takes {', '.join(self.field_types)}")
+        fields.update(zip(names, ordered), **named)  # noqa: B905
+        if fields.keys() != names.keys() or len(ordered) > len(fields):
+            raise self._misuse()
 
     def replace(self, **changes: object) -> "Self":
-        return type(self)(**{**self.__dict__, **changes})
+        changed = object.__new__(type(self))
+        changed.__dict__.update(self.__dict__, **changes)
+        if len(changed.__dict__) != len(self.field_types):
+            raise self._misuse()
+        return changed
+
+    def _misuse(self) -> TypeError:
+        return TypeError(f"{type(self).__name__} takes {', '.join(self.field_types)}")
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")
@@ -41,7 +51,7 @@ class Value:
         return type(other) is type(self) and other.__dict__ == self.__dict__
 
     def __hash__(self) -> int:
-        return hash(tuple(self.__dict__[name] for name in self.field_types))
+        return hash(tuple(map(self.__dict__.__getitem__, self.field_types)))
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={self.__dict__[name]!r}" for name in self.field_types)

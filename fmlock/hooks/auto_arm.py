@@ -63,14 +63,12 @@ def _after_start(call: Call) -> "Standing | None":
 
     So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
     """
-    from fmlock.startup import local
-
     system = call.home.system
     inherits = call.dialect.start(system, call.caller, call.payload).inherits
     deadline = system.monotonic() + _START_SECONDS
     while inherits and call.waking == BY_EXIT and system.monotonic() < deadline:
         standing = call.lock.judge(call.caller, inherits)
-        if standing.snapshot and local.is_complete(call.home, standing.snapshot):
+        if standing.snapshot and activity.has_started_up(call.home, standing.snapshot):
             return standing
         if not (standing.is_owner or standing.may_acquire):
             break

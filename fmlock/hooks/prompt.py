@@ -3,7 +3,6 @@
 from fmlock.harnesses.base import Reply
 from fmlock.hooks.call import Call
 from fmlock.lock.lock import Standing
-from fmlock.startup import local
 from fmlock.supervision import activity
 from fmlock.supervision.keeping import ensure_keeper
 
@@ -19,7 +18,7 @@ def run(call: Call) -> Reply:
     if standing.has_new_id:
         call.lock.acquire(call.caller)
     ensure_keeper(home, snapshot)
-    complete = local.is_complete(home, snapshot) and not unheard
+    complete = activity.has_started_up(home, snapshot) and not unheard
     if complete and not activity.any_work(home):
         return Reply("owner")
     if call.is_twin():

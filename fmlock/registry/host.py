@@ -4,9 +4,11 @@ An MCP server inherits the pid variable of whichever session started its harness
 it was started with. So the host is the nearest harness process, and the variables are not believed.
 """
 
+from functools import lru_cache
+
 from fmlock.core.identity import POOL, SERVER, Caller, find_run, identify
 from fmlock.core.value import Value
-from fmlock.core.values import Process, is_session_id, parse_pid
+from fmlock.core.values import Place, Process, is_session_id, parse_pid
 from fmlock.harnesses import by_name, current_caller, recognise
 from fmlock.lock.home import Home
 from fmlock.registry import hosts
@@ -47,15 +49,23 @@ def find_host(home: Home, meta: "Meta | None" = None) -> Host:
     stated = named if isinstance(named, str) and is_session_id(named) else ""
     if role == SERVER and not stated:
         stated = harness.shell_session(system.environ, nearest)
+    return _nearest_as_host(harness.name, run, stated, processes.place)
+
+
+@lru_cache(maxsize=64)
+def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Place) -> Host:
+    """The run is read afresh for every call; only the reasoning about an unchanged one is spared."""
+    harness = by_name(name)
+    is_server = harness.role(run[0]) == SERVER
     caller = identify(
         harness,
         run,
-        environ={harness.pid_variable: str(nearest.pid)},
-        session=stated if role == SERVER else "unknown",
-        place=processes.place,
-        live_process=processes.live_process,
+        environ={harness.pid_variable: str(run[0].pid)},
+        session=stated if is_server else "unknown",
+        place=place,
+        live_process=lambda _: None,  # the declared process is in the run
     )
-    return Host(caller, caller.session) if role == SERVER else Host(caller.replace(session=stated), stated)
+    return Host(caller, caller.session) if is_server else Host(caller.replace(session=stated), stated)
 
 
 def is_shell_command(system: "System", harness: str, host: Process) -> bool:

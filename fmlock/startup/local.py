@@ -5,16 +5,10 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
-from fmlock.lock.records import read_record
 
 # A step's heading and its output.
 Section = tuple[str, str]
 _KEPT_STEPS = 100
-
-
-def is_complete(home: Home, snapshot: Snapshot) -> bool:
-    record = read_record(home.files, home.state.startup_complete, Snapshot)
-    return record is not None and record.matches(snapshot)
 
 
 def run(home: Home, snapshot: Snapshot) -> list[Section]:

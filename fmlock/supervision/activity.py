@@ -1,6 +1,7 @@
-"""Is there anything to supervise? Every Stop and prompt asks, so this lists directories and parses little."""
+"""Is there anything to start or supervise? Every Stop and prompt asks, so this lists directories and parses little."""
 
 from fmlock.core.codec import Stored
+from fmlock.core.values import Snapshot
 from fmlock.errors import StateError
 from fmlock.lock.home import Home
 from fmlock.lock.records import read_record
@@ -29,6 +30,11 @@ class Cursor(Stored):
 
 def is_away(home: Home) -> bool:
     return home.files.info(home.state.away) is not None
+
+
+def has_started_up(home: Home, snapshot: Snapshot) -> bool:
+    record = read_record(home.files, home.state.startup_complete, Snapshot)
+    return record is not None and record.matches(snapshot)
 
 
 def task_names(home: Home) -> list[str]:

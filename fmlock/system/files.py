@@ -31,8 +31,12 @@ def failure(action: str, path: str, error: OSError) -> StateError:
     return StateError(action, path, error.strerror or str(error))
 
 
-def open_regular(path: str, flags: int, *, follow: bool = False) -> int:
+def open_regular(path: str, flags: int) -> int:
     """A descriptor for a regular file. Raises NotRegular, or the OSError."""
+    return _open_with_size(path, flags, follow=False)[0]
+
+
+def _open_with_size(path: str, flags: int, follow: bool) -> tuple[int, int]:
     try:
         descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), 0o666)
     except (*_MISSING, FileExistsError):
@@ -41,23 +45,26 @@ def open_regular(path: str, flags: int, *, follow: bool = False) -> int:
         if (os.path.islink(path) and not follow) or (os.path.exists(path) and not os.path.isfile(path)):
             raise NotRegular(path) from None
         raise
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+    found = os.fstat(descriptor)
+    if not stat.S_ISREG(found.st_mode):
         os.close(descriptor)
         raise NotRegular(path)
-    return descriptor
+    return descriptor, found.st_size
 
 
 class Files:
     def read_part(self, path: str, offset: int, length: int, *, follow: bool = False) -> bytes | None:
         """Up to `length` bytes from `offset`, or None if there is no such file."""
         try:
-            descriptor = open_regular(path, os.O_RDONLY, follow=follow)
+            descriptor, size = _open_with_size(path, os.O_RDONLY, follow)
             try:
                 if offset:
                     os.lseek(descriptor, offset, os.SEEK_SET)
                 data = b""
                 while len(data) < length and (chunk := os.read(descriptor, length - len(data))):
                     data += chunk
+                    if offset + len(data) == size:
+                        break
                 return data
             finally:
                 os.close(descriptor)

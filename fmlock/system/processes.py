@@ -98,7 +98,7 @@ _STATE, _PARENT, _TERMINAL, _THREADS, _START, _EXIT_SIGNAL = 0, 1, 4, 17, 19, 35
 
 def _stat(pid: int) -> tuple[bytes, list[bytes]]:
     head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
-    return head.partition(b"(")[2], tail.split()
+    return head.partition(b"(")[2], tail.split(None, _EXIT_SIGNAL + 1)
 
 
 def _state(fields: list[bytes]) -> str:

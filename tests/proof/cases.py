@@ -10,7 +10,7 @@ from fmlock.errors import Fenced, NotOwner
 from fmlock.lock.lock import Lock
 from fmlock.registry import hosts
 from fmlock.startup import local
-from fmlock.supervision import archive, delivery, wakes
+from fmlock.supervision import activity, archive, delivery, wakes
 from fmlock.supervision.collector import collect
 from tests.proof.bash import Script
 from tests.proof.oracle import Violation
@@ -212,12 +212,12 @@ def completion(stage):
     def verify(attempt, goes_on):
         if not (goes_on and stage.is_alive(owner)):
             successor = _newcomer(stage, [owner], snapshot.tenure.generation)
-            require(not local.is_complete(stage.home(), successor), "a successor inherited the completion")
+            require(not activity.has_started_up(stage.home(), successor), "a successor inherited the completion")
             return
         require(json.loads(stage.home().files.read(stage.state.startup_complete, 9999)), "a torn completion")
         if attempt.outcome != DONE:
             local.run(stage.home(), snapshot)
-        require(local.is_complete(stage.home(), snapshot), "startup ended and is not recorded")
+        require(activity.has_started_up(stage.home(), snapshot), "startup ended and is not recorded")
 
     return lambda home: local.run(home, snapshot), verify
 
