@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 from pathlib import Path
 
 import click
@@ -10,8 +9,8 @@ import pytest
 
 from fmlock.cli.main import COMMANDS, cli
 from fmlock.gate import rules
-from fmlock.system.own_command import own_command
 from tests.support.commands import git, make_repository
+from tests.support.imports import imported
 
 
 @pytest.fixture
@@ -139,9 +138,7 @@ def test_what_owning_would_not_excuse_takes_nothing(world, newcomer):
 
 def test_only_a_reader_s_shell_command_loads_the_parser(world, owner, reader):
     def loads_parser(session, tool, **arguments):
-        command = own_command("hook", "pre-tool")
-        payload = json.dumps({"session_id": session.session, "tool_name": tool, "tool_input": arguments})
-        imports = session.run(sys.executable, "-X", "importtime", *command[1:], stdin=payload).err
+        imports = imported(session, "hook", "pre-tool", tool_name=tool, tool_input=arguments)
         assert "fmlock.lock.lock" in imports
         return "tree_sitter" in imports
 

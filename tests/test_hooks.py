@@ -2,14 +2,14 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
 from fmlock.harnesses.base import HOOKS
-from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT
+from fmlock.system.own_command import BOOTSTRAP
 from tests.support import FMLOCK
+from tests.support.imports import imported
 
 MALFORMED = [b"", b"garbage", b'{"session_id": ', b"[1]", b"\xff\xfe\0", b'{"cwd": 1, "session_id": 5}', b"{" * 9999]
 
@@ -149,21 +149,6 @@ def test_a_projects_own_modules_are_never_imported(world):
 
 
 COMMON_PATH_MAY_IMPORT = {"_json", "_stat", "gc"}
-
-
-LIST_NEW_MODULES_AT_EXIT = """
-import posix, sys
-bare, leave = set(sys.modules), posix._exit
-posix._exit = lambda status: (posix.write(2, " ".join(set(sys.modules) - bare).encode()), leave(status))
-"""
-
-
-def imported(session, *arguments, program=BOOTSTRAP, **payload):
-    """What a process that is started as a registered hook imports, beyond a bare interpreter's own modules."""
-    command = (sys.executable, "-EPS", "-c", LIST_NEW_MODULES_AT_EXIT + program, PACKAGE_PARENT, *arguments)
-    result = session.run(*command, stdin=json.dumps({"session_id": session.session, **payload}))
-    assert result.status == 0, result
-    return set(result.err.split())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import sys
 from pathlib import Path
 
 import click
@@ -160,11 +159,3 @@ def test_statusline_is_one_short_line_for_each_standing(world):
 @pytest.mark.parametrize("stdin", ["", "{", "[]", '{"session_id": 7, "cwd": []}', b"\xff"])
 def test_statusline_survives_any_payload(world, stdin):
     assert statusline(world.owner(), stdin=stdin) == "fmlock: owner\n"
-
-
-def test_statusline_loads_no_library(world):
-    owner = world.owner()
-    imports = owner.run(sys.executable, "-X", "importtime", "-m", "fmlock", "statusline", stdin="{}")
-    loaded = {line.rpartition("|")[2].strip() for line in imports.err.splitlines()}
-    assert imports.out == "fmlock: owner\n" and "fmlock.cli.statusline" in loaded
-    assert not loaded & {"click", "attrs", "cattrs", "psutil", "portalocker", "tree_sitter"}

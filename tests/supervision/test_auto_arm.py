@@ -10,7 +10,6 @@ import psutil
 import pytest
 
 from fmlock.supervision import activity
-from fmlock.system.own_command import own_command
 from tests.supervision.helpers import (
     arm,
     has_ended,
@@ -24,6 +23,7 @@ from tests.supervision.helpers import (
     why,
 )
 from tests.support import eventually
+from tests.support.imports import imported
 
 
 @pytest.fixture
@@ -44,9 +44,7 @@ def test_idle_stop_hooks_load_nothing_heavy(world):
     take_turn(owner, wake_of(owner.start_hook("auto-arm")))
     owner.hook("turn-end")
     for hook in ("auto-arm", "turn-end"):
-        python, *arguments = own_command("hook", hook)
-        result = owner.run(python, "-X", "importtime", *arguments, stdin="{}")
-        loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
+        loaded = imported(owner, "hook", hook)
         assert "fmlock.supervision.activity" in loaded and why(world, hook) == "nothing is in flight"
         assert not loaded & {"re", "json", "typing", "pathlib", "site", "attrs", "psutil", "fmlock.lock.lock"}
 

@@ -1,0 +1,20 @@
+"""Which modules a process loads. `-X importtime` would miss those that are preloaded."""
+
+import json
+import sys
+
+from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT
+
+LIST_NEW_MODULES_AT_EXIT = """
+import posix, sys
+bare, leave = set(sys.modules), posix._exit
+posix._exit = lambda status: (posix.write(2, " ".join(set(sys.modules) - bare).encode()), leave(status))
+"""
+
+
+def imported(session, *arguments, program=BOOTSTRAP, **payload):
+    """What a process that is started as a registered hook imports, beyond a bare interpreter's own modules."""
+    command = (sys.executable, "-EPS", "-c", LIST_NEW_MODULES_AT_EXIT + program, PACKAGE_PARENT, *arguments)
+    result = session.run(*command, stdin=json.dumps({"session_id": session.session, **payload}))
+    assert result.status == 0, result
+    return set(result.err.split())
