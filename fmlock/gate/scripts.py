@@ -5,12 +5,13 @@ import re
 from fmlock.gate.marks import is_dynamic, plain
 
 SCRIPT_LIMIT = 4000  # characters; some of these patterns take quadratic time
-_ADDRESS = r"(?:[\d$~+]+|/(?:[^/\\\n]|\\.)*+/[IM]*|\\(.)(?:\\.|(?!\1).)*+\1)"
-_SED_ADDRESS = rf"[\s,!]*(?:{_ADDRESS}[\s,!]*)*+"
-_SED_SUBSTITUTE = r"[sy](.)(?:\\.|(?!\1).)*+\1(?:\\.|(?!\1).)*+\1[gpiImM\d]*"
-_SED_PRINTING = r"[;{}=dDgGhHnNpPxzF]|[lqQ] *\d*|[:btT][^;\n]*|[#rR][^\n]*|[aic](?:\\.|[^\n\\])*+"
-_AWK_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_AWK_REGEX = r"(?:^|(?<=[(,~!{};&|\n]))[ \t]*/(?:[^/\\\n]|\\.)++/"
+# Atomic groups, since Python before 3.11.5 mismatches a group with a possessive quantifier.
+_ADDRESS = r"(?:[\d$~+]+|/(?>(?:[^/\\\n]|\\.)*)/[IM]*|\\(.)(?>(?:\\.|(?!\1).)*)\1)"
+_SED_ADDRESS = rf"[\s,!]*(?>(?:{_ADDRESS}[\s,!]*)*)"
+_SED_SUBSTITUTE = r"[sy](.)(?>(?:\\.|(?!\1).)*)\1(?>(?:\\.|(?!\1).)*)\1[gpiImM\d]*"
+_SED_PRINTING = r"[;{}=dDgGhHnNpPxzF]|[lqQ] *\d*|[:btT][^;\n]*|[#rR][^\n]*|[aic](?>(?:\\.|[^\n\\])*)"
+_AWK_STRING = r'"(?>(?:[^"\\\n]|\\.)*)"'
+_AWK_REGEX = r"(?:^|(?<=[(,~!{};&|\n]))[ \t]*/(?>(?:[^/\\\n]|\\.)+)/"
 
 
 def sed_outputs(script: str) -> list[str] | None:

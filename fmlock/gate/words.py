@@ -79,7 +79,7 @@ class Expander:
                     close = self._closing(r"[^']*'", at, end)
                     part, at = _QUOTED + text[at : close - 1], close
                 elif char == "$" and not quoted and text.startswith("'", at):
-                    close = self._closing(r"(?:[^'\\]|\\.)*+'", at + 1, end)
+                    close = self._closing(r"(?>(?:[^'\\]|\\.)*)'", at + 1, end)
                     inner = text[at + 1 : close - 1].replace("\\n", "\n").replace("\\t", "\t")
                     part, at = _QUOTED + (ANY if "\\" in inner else inner), close
                 else:
@@ -97,7 +97,7 @@ class Expander:
         text = self._text
         self._budget.spend()
         if text[at] == "`":
-            close = self._closing(r"(?:[^`\\]|\\.)*+`", at + 1, end)
+            close = self._closing(r"(?>(?:[^`\\]|\\.)*)`", at + 1, end)
             return self._substitute(re.sub(r"\\([`$\\])", r"\1", text[at + 1 : close - 1])), close
         if text.startswith("$((", at) and (sum_ := re.compile(r"\$\(\([\w\s$+*/%-]*\)\)").match(text, at)):
             return NUMBER, sum_.end()

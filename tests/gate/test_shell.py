@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from fmlock.gate.syntax import DEPTH_LIMIT, SIZE_LIMIT
 from fmlock.gate.verdict import ASK, DENY, PASS
 from tests.gate.scratch import TABLES, load
+from tests.support.world import CHECKOUT
 
 repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 COMMANDS = [command for _, command in load(*TABLES)]
@@ -129,3 +131,8 @@ def test_the_gate_imports_nothing_heavy(module, unwanted):
     code = f"import sys; old = {{*sys.modules}}; import fmlock.gate.{module}; print(*{{*sys.modules}} - old)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert unwanted.isdisjoint(loaded.split())
+
+
+def test_no_pattern_repeats_a_group_possessively_which_python_before_3_11_5_gets_wrong():
+    sources = list((CHECKOUT / "fmlock").rglob("*.py"))
+    assert sources and [path.name for path in sources if re.search(r"\)[*+?]\+", path.read_text())] == []
