@@ -211,7 +211,7 @@ def test_a_read_only_or_full_directory_is_an_io_error_and_not_a_verdict(world, f
     world.owner().kill()
     saved, root = shutil.copytree(world.state.root, world.root / "saved"), world.state.root
     session = world.claude(through=unshare("--mount"))
-    spoil = f"mount -o remount,ro {root}" if fault == "read-only" else f"! cat /dev/zero > {root}/filler"
+    spoil = f"mount -o remount,bind,ro {root}" if fault == "read-only" else f"! cat /dev/zero > {root}/filler"
     assert (
         session.run("sh", "-ec", f"mount -t tmpfs -o size=1m none {root}; cp -r {saved}/. {root}; {spoil}").status == 0
     )
@@ -222,5 +222,5 @@ def test_a_read_only_or_full_directory_is_an_io_error_and_not_a_verdict(world, f
     assert started.status == 0 and message in started.notice and "read-only" in started.context
     assert message in session.write().reason
     assert session.run("cmp", world.state.record, saved / ".lock.binding").status == 0
-    mend = f"mount -o remount,rw {root}; rm -f {root}/filler; {FMLOCK} acquire"
+    mend = f"mount -o remount,bind,rw {root}; rm -f {root}/filler; {FMLOCK} acquire"
     assert session.run("sh", "-ec", mend).status == 0
