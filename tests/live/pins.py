@@ -48,18 +48,24 @@ class Pin:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             staged = Path(scratch, "prefix")
             spec = f"{self.package}@{self.version}"
-            self._run("could not be installed", ["npm", "install", "--no-audit", "--prefix", staged, spec])
+            problem, npm = "could not be installed", shutil.which("npm")
+            self._run(problem, [npm, "install", "--no-audit", "--ignore-scripts", "--prefix", staged, spec])
+            # An install script may start the CLI, so it gets no more of this machine than a test does.
+            self._run_apart(problem, [npm, "rebuild", "--offline", "--prefix", staged, self.package])
             shutil.rmtree(self.prefix, ignore_errors=True)
             staged.rename(self.prefix)
 
     def _verify(self):
-        node = Path(shutil.which("node") or "/usr/bin/node")
         advice = f"Delete {self.prefix} and see that npm may run the install script of {self.package}"
-        with tempfile.TemporaryDirectory() as home:
-            env = {"HOME": home, "TMPDIR": home, "PATH": f"{node.parent}:/usr/bin:/bin"}
-            said = self._run(f"does not run. {advice}", [self.program, "--version"], env=env, cwd=home)
+        said = self._run_apart(f"does not run. {advice}", [self.program, "--version"])
         if self.version not in re.findall(r"\d+\.\d+\.\d+\S*", said):
             raise Unavailable(f"{self} is pinned, but it reports {said.strip()!r}. Delete {self.prefix}")
+
+    def _run_apart(self, problem, argv):
+        node = Path(shutil.which("node") or "/usr/bin/node")
+        with tempfile.TemporaryDirectory() as home:
+            env = {"HOME": home, "TMPDIR": home, "PATH": f"{node.parent}:/usr/bin:/bin"}
+            return self._run(problem, argv, env=env, cwd=home)
 
     def _run(self, problem, argv, **options):
         try:

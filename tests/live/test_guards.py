@@ -21,6 +21,11 @@ with open(os.path.expanduser("~/.pi/agent/models.json")) as models:
 body = dict(messages=[dict(role="user", content=sys.argv[2])], tools=[dict(name="bash")])
 urllib.request.urlopen(url, json.dumps(body).encode()).read()
 """
+FAKE_NPM = """#!/bin/sh
+[ "$3" = --ignore-scripts ] || {{ env >"{root}/environment-of-scripts"; exit; }}
+echo "$6" >>"{root}/installs"
+mkdir -p "$5/node_modules/.bin" && cp "{pi}" "$5/node_modules/.bin/pi"
+"""
 CONFTEST = """
 pytest_plugins = ["tests.live.plugin"]
 def pytest_addoption(parser):
@@ -49,8 +54,7 @@ class Checkout:
 
     def publish_pi(self, version=PI.version):
         pi = self.program("fake-pi", FAKE_PI.format(python=sys.executable, version=version))
-        install = f'mkdir -p "$4/node_modules/.bin" && cp "{pi}" "$4/node_modules/.bin/pi"'
-        self.program("npm", f'#!/bin/sh\necho "$5" >>"{self.root}/installs"\n{install}\n')
+        self.program("npm", FAKE_NPM.format(root=self.root, pi=pi))
 
     def pytest(self, body, *args):
         sample = f"import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_it(pi, n):\n    {body}\n"
@@ -101,6 +105,14 @@ def test_a_wrong_version_fails(checkout):
     status, output = checkout.pytest("pass", "--live")
     assert status == 1
     assert f"pi {PI.version} is pinned, but it reports '{PI.version}0'" in output
+
+
+def test_install_scripts_get_a_scratch_home_and_none_of_the_callers_variables(checkout):
+    checkout.publish_pi("0")
+    checkout.pytest("pass", "--live")
+    env = dict(line.split("=", 1) for line in (checkout.root / "environment-of-scripts").read_text().splitlines())
+    assert env["HOME"] == env["TMPDIR"] and not os.path.exists(env["HOME"])
+    assert "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in env
 
 
 def test_a_harness_left_unusable_by_its_install_fails(checkout):
