@@ -1,7 +1,7 @@
 """The agent CLIs. Each is one adapter module, and no vendor detail lives anywhere else."""
 
-from fmlock.core.identity import Caller, Program, find_run, identify
-from fmlock.core.values import Process
+from fmlock.core.identity import Caller, Program, Traits, find_run, identify
+from fmlock.core.values import Place, Process
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.claude import CLAUDE
 
@@ -50,7 +50,10 @@ def caller_at(system: "System", pid: int, session: str) -> Caller:
     harness, run = find_run(processes.ancestry(pid), recognise)
     if not (harness and run and run[0].pid == pid):
         return Caller(problem=f"pid {pid} is not a running agent process")
-    environ = {harness.pid_variable: str(pid)}
-    return identify(
-        harness, run, environ=environ, session=session, place=processes.place, live_process=processes.live_process
-    )
+    return nearest_caller(harness, run, session, processes.place)
+
+
+def nearest_caller(harness: Traits, run: tuple[Process, ...], session: str, place: Place) -> Caller:
+    """As if the run's nearest process had declared itself. It is in the run, so no pid needs looking up."""
+    environ = {harness.pid_variable: str(run[0].pid)}
+    return identify(harness, run, environ=environ, session=session, place=place, live_process=lambda _: None)

@@ -6,10 +6,10 @@ it was started with. So the host is the nearest harness process, and the variabl
 
 from functools import lru_cache
 
-from fmlock.core.identity import POOL, SERVER, Caller, find_run, identify
+from fmlock.core.identity import POOL, SERVER, Caller, find_run
 from fmlock.core.value import Value
 from fmlock.core.values import Place, Process, is_session_id, parse_pid
-from fmlock.harnesses import by_name, current_caller, recognise
+from fmlock.harnesses import by_name, current_caller, nearest_caller, recognise
 from fmlock.lock.home import Home
 from fmlock.registry import hosts
 
@@ -56,16 +56,10 @@ def find_host(home: Home, meta: "Meta | None" = None) -> Host:
 def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Place) -> Host:
     """The run is read afresh for every call; only the reasoning about an unchanged one is spared."""
     harness = by_name(name)
-    is_server = harness.role(run[0]) == SERVER
-    caller = identify(
-        harness,
-        run,
-        environ={harness.pid_variable: str(run[0].pid)},
-        session=stated if is_server else "unknown",
-        place=place,
-        live_process=lambda _: None,  # the declared process is in the run
-    )
-    return Host(caller, caller.session) if is_server else Host(caller.replace(session=stated), stated)
+    if harness.role(run[0]) == SERVER:
+        caller = nearest_caller(harness, run, stated, place)
+        return Host(caller, caller.session)
+    return Host(nearest_caller(harness, run, "unknown", place).replace(session=stated), stated)
 
 
 def is_shell_command(system: "System", harness: str, host: Process) -> bool:
