@@ -210,8 +210,8 @@ def sessions(home: Home) -> list[Session]:
             age = round(max(0.0, home.system.now() - host.since), 1)
             # Of the owner the lock knows more: its keeper's word, and an id that only a prompt has recorded.
             liveness = view.liveness if owns else home.system.processes.liveness(host.host)
-            rekeyed = owner and owns and not host.shared and host.is_followed_by(owner.session)
-            ended = not (host.live_sessions or rekeyed)
-            names = one_line(owner.session if owner and rekeyed else session), one_line(host.harness)
+            later = host.later_session(owner)
+            ended = not (host.live_sessions or later)
+            names = one_line(later or session), one_line(host.harness)
             listed.append(Session(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
     return listed

@@ -2,7 +2,7 @@
 
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
-from fmlock.core.values import DEAD, ProcessRef, is_session_id, parse_pid
+from fmlock.core.values import DEAD, Binding, ProcessRef, is_session_id, parse_pid
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.lock.home import Home
 from fmlock.lock.reading import read_lock
@@ -36,6 +36,12 @@ class HostBinding(Stored):
     def is_followed_by(self, locked: str) -> bool:
         """Whether this id, which the lock has for the same host, came after the recorded one."""
         return locked not in ("", self.session, *self.earlier.split())
+
+    def later_session(self, owner: Binding | None) -> str:
+        """The id that this host has gone on with as the owner, if only the lock knows it yet."""
+        if owner and not self.shared and owner.life.is_same(self.host) and self.is_followed_by(owner.session):
+            return owner.session
+        return ""
 
 
 def load(home: Home, pid: int) -> HostBinding | None:

@@ -145,9 +145,8 @@ def live_sessions(home: Home) -> tuple[Session, ...]:
     view = read_lock(home)
     owner = view.binding if view.liveness != DEAD else None
     for binding in bindings:
-        ids = binding.live_sessions
-        if owner and not binding.shared and owner.life.is_same(binding.host) and binding.is_followed_by(owner.session):
-            ids = [owner.session]
+        later = binding.later_session(owner)
+        ids = [later] if later else binding.live_sessions
         found += [Session(each, binding.harness, binding.host.pid, SOLE) for each in ids]
     if owner and owner.session and not any(owner.life.is_same(each.host) for each in bindings):
         found.append(Session(owner.session, owner.harness, owner.life.pid, SOLE))
