@@ -42,13 +42,14 @@ class Pin:
         self._verify()
 
     def _install(self):
-        if not shutil.which("npm"):
+        npm = shutil.which("npm")
+        if not npm:
             raise Unavailable(f"{self} is missing, and there is no npm to install it")
         # Moved into place when complete, so an interrupted install is never taken for a finished one.
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             staged = Path(scratch, "prefix")
             spec = f"{self.package}@{self.version}"
-            problem, npm = "could not be installed", shutil.which("npm")
+            problem = "could not be installed"
             self._run(problem, [npm, "install", "--no-audit", "--ignore-scripts", "--prefix", staged, spec])
             # An install script may start the CLI, so it gets no more of this machine than a test does.
             self._run_apart(problem, [npm, "rebuild", "--offline", "--prefix", staged, self.package])
