@@ -49,6 +49,7 @@ class Lab:
         # Files, not pipes: a daemon that the program leaves behind would hold a pipe open.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             options = {"env": self.env | (env or {}), "cwd": cwd or self.project, "timeout": timeout}
+            options["start_new_session"] = True  # A group of its own, as a shell gives each job.
             status = "none"
             try:
                 status = subprocess.run(argv, input=input.encode(), stdout=out, stderr=err, **options).returncode

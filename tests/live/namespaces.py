@@ -68,6 +68,9 @@ def _make_private(empty, keep):
 
 
 def _become_init(plan, *argv):
+    # A process group spans PID namespaces, so `kill 0` in here would reach whatever started the tests.
+    # `unshare` stays in that group, and takes the namespaces with it when the run is interrupted.
+    os.setsid()
     folder = os.getcwd()
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     _make_private(**json.loads(plan))

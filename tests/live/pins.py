@@ -66,7 +66,7 @@ class Pin:
         node = Path(shutil.which("node") or "/usr/bin/node")
         with tempfile.TemporaryDirectory() as home:
             env = {"HOME": home, "TMPDIR": home, "PATH": f"{node.parent}:/usr/bin:/bin"}
-            return self._run(problem, argv, env=env, cwd=home)
+            return self._run(problem, argv, env=env, cwd=home, start_new_session=True)
 
     def _run(self, problem, argv, **options):
         try:

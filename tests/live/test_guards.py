@@ -61,7 +61,10 @@ class Checkout:
         (self.root / "tests" / "live" / "test_sample.py").write_text(sample)
         env = {"PATH": f"{self.root}/tools:{os.environ['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         argv = [sys.executable, "-m", "pytest", "-p", "xdist.plugin", "-rs", *args]
-        done = subprocess.run(argv, cwd=self.root, env=env, capture_output=True, text=True, timeout=300)
+        # A group of its own: a signal that escapes the lab must fail one test, not end this suite.
+        done = subprocess.run(
+            argv, cwd=self.root, env=env, capture_output=True, text=True, timeout=300, start_new_session=True
+        )
         return done.returncode, done.stdout + done.stderr
 
 
@@ -157,6 +160,26 @@ def test_a_test_that_dies_inside_fails(working):
     status, output = working.pytest("pi.play(); __import__('os')._exit(0)", "--live", "-k", "1")
     assert status == 1
     assert f"the lab for pi {PI.version} did not start or did not finish" in output
+
+
+def test_a_group_signal_inside_the_lab_stays_there(working):
+    body = "import os, signal; pi.play(); signal.signal(signal.SIGTERM, signal.SIG_IGN); os.kill(0, signal.SIGTERM)"
+    status, output = working.pytest(body, "--live", "-k", "1")
+    assert status == 0, output
+
+
+def test_a_program_that_signals_its_group_ends_itself_and_not_the_test(working):
+    body = "pi.play(); assert pi.lab.run('sh', '-c', 'kill 0', check=False).returncode == -15"
+    status, output = working.pytest(body, "--live", "-k", "1")
+    assert status == 0, output
+
+
+def test_a_harness_that_signals_its_group_when_asked_its_version_fails_by_name(checkout):
+    checkout.publish_pi()
+    checkout.program("fake-pi", "#!/bin/sh\nkill 0\n")
+    status, output = checkout.pytest("pass", "--live")
+    assert status == 1
+    assert f"pi {PI.version} does not run" in output
 
 
 def test_two_workers_install_once_and_the_summary_counts_both(working):
