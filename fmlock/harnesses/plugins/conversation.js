@@ -13,9 +13,18 @@ function runHook(name, payload, signal) {
     try {
       const child = spawn(COMMAND[0], [...COMMAND.slice(1), name, ...(watching ? NO_DEADLINE : [])], {
         detached: process.platform !== "win32", // out of reach of the terminal's Ctrl-C
-        signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
       });
       child.on("error", fail).on("close", (status) => resolve({ status, ...streams }));
+      // Not spawn's own `signal` option. Until Node has reported a failed start, killing that child signals an
+      // arbitrary pid, or with 0 the agent's whole process group.
+      if (!child.pid) return;
+      const limit = signal ?? AbortSignal.timeout(PATIENCE_MS);
+      const giveUp = () => {
+        child.kill();
+        fail(limit.reason);
+      };
+      limit.addEventListener("abort", giveUp);
+      child.on("close", () => limit.removeEventListener("abort", giveUp));
       for (const key in streams) child[key].setEncoding("utf8").on("data", (text) => (streams[key] += text));
       child.stdin.on("error", () => {}).end(JSON.stringify(payload));
     } catch (error) {
