@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path("/home/fmlock-lab")  # Not under /tmp: Codex refuses a home there, and its sandbox opens /tmp up.
 UID = 1000
 EMPTIED = ("/tmp", "/var/tmp", "/run", "/dev/shm", "/home", "/root", "/etc/claude-code", "/etc/codex")
-TOOLS = ("unshare", "ip", "tmux", "git", "node", "bwrap", "socat")
+TOOLS = ("unshare", "setpriv", "ip", "tmux", "git", "node", "bwrap", "socat")
 SYSTEM_PATH = ("/usr/bin", "/bin", "/usr/sbin", "/sbin")
 MS_BIND, MS_REC = 0x1000, 0x4000
 
@@ -41,7 +41,8 @@ def command(argv, keep):
     }
     user = ["--user", "--map-root-user"] if os.geteuid() else []
     unshare = ["unshare", *user, "--pid", "--mount", "--net", "--fork", "--mount-proc", "--kill-child"]
-    return [*unshare, sys.executable, "-I", __file__, json.dumps(plan), *map(str, argv)]
+    with_the_caller = ["setpriv", "--pdeathsig", "KILL"]  # `unshare` would outlive a run that got SIGTERM.
+    return [*with_the_caller, *unshare, sys.executable, "-I", __file__, json.dumps(plan), *map(str, argv)]
 
 
 def _mount(source, target, kind=None, flags=0):
@@ -69,7 +70,6 @@ def _make_private(empty, keep):
 
 def _become_init(plan, *argv):
     # A process group spans PID namespaces, so `kill 0` in here would reach whatever started the tests.
-    # `unshare` stays in that group, and takes the namespaces with it when the run is interrupted.
     os.setsid()
     folder = os.getcwd()
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.live import namespaces
 from tests.live.pins import PINS
+from tests.support import eventually, is_gone
 
 PI = PINS["pi"]
 FAKE_PI = """#!{python}
@@ -76,8 +79,8 @@ def checkout(tmp_path):
 @pytest.fixture
 def working(checkout):
     """A checkout whose fake pi gets as far as the namespaces."""
-    if sys.platform != "linux" or not all(map(shutil.which, ["unshare", "git"])):
-        pytest.skip("the lab needs Linux, unshare and git")
+    if sys.platform != "linux" or not all(map(shutil.which, ["unshare", "setpriv", "git"])):
+        pytest.skip("the lab needs Linux, unshare, setpriv and git")
     for name, path in namespaces.find_tools().items():
         if not path:
             if name == "ip":
@@ -180,6 +183,19 @@ def test_a_harness_that_signals_its_group_when_asked_its_version_fails_by_name(c
     status, output = checkout.pytest("pass", "--live")
     assert status == 1
     assert f"pi {PI.version} does not run" in output
+
+
+@pytest.mark.usefixtures("working")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_the_lab_ends_with_the_run_that_started_it(name):
+    lab = namespaces.command(["sh", "-c", "echo ready; exec sleep 300"], [])
+    run = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])", *lab]
+    with subprocess.Popen(run, cwd="/", stdout=subprocess.PIPE, start_new_session=True) as runner:
+        assert runner.stdout.readline() == b"ready\n"
+        inside = psutil.Process(runner.pid).children(recursive=True)
+        os.killpg(runner.pid, signal.Signals[name])
+    assert inside
+    eventually(lambda: all(is_gone(each.pid) for each in inside))
 
 
 def test_two_workers_install_once_and_the_summary_counts_both(working):
