@@ -121,9 +121,14 @@ def test_install_scripts_get_a_scratch_home_and_none_of_the_callers_variables(ch
     assert "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in env
 
 
-def test_a_harness_left_unusable_by_its_install_fails(checkout):
+@pytest.mark.parametrize(
+    "script",
+    ["echo native binary missing\nexit 1", "kill 0"],
+    ids=["left unusable by its install", "signals its group"],
+)
+def test_a_harness_that_cannot_tell_its_version_fails_by_name(checkout, script):
     checkout.publish_pi()
-    checkout.program("fake-pi", "#!/bin/sh\necho native binary missing\nexit 1\n")
+    checkout.program("fake-pi", f"#!/bin/sh\n{script}\n")
     status, output = checkout.pytest("pass", "--live")
     assert status == 1
     assert f"pi {PI.version} does not run" in output
@@ -175,14 +180,6 @@ def test_a_program_that_signals_its_group_ends_itself_and_not_the_test(working):
     body = "pi.play(); assert pi.lab.run('sh', '-c', 'kill 0', check=False).returncode == -15"
     status, output = working.pytest(body, "--live", "-k", "1")
     assert status == 0, output
-
-
-def test_a_harness_that_signals_its_group_when_asked_its_version_fails_by_name(checkout):
-    checkout.publish_pi()
-    checkout.program("fake-pi", "#!/bin/sh\nkill 0\n")
-    status, output = checkout.pytest("pass", "--live")
-    assert status == 1
-    assert f"pi {PI.version} does not run" in output
 
 
 @pytest.mark.usefixtures("working")
