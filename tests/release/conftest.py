@@ -1,0 +1,30 @@
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from tests.release.installation import CURRENT, RELEASED, Installation, build
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "release"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            build(folder)
+            (folder / "complete").touch()
+    return folder
+
+
+@pytest.fixture
+def installed(builds, tmp_path):
+    """The release, until the test upgrades it."""
+    return Installation(tmp_path.resolve() / "installed", builds, RELEASED)
+
+
+@pytest.fixture
+def current(builds, tmp_path):
+    return Installation(tmp_path.resolve() / "current", builds, CURRENT)
