@@ -15,6 +15,10 @@ class FmlockError(Exception):
         self.fact = fact
         self.hint = hint
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # By default pickle calls the class with the message, which no subclass takes.
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class NotOwner(FmlockError):
     """The caller does not own the home."""

@@ -19,6 +19,9 @@ _REBOOT_SECONDS = 60.0
 class Killed(BaseException):
     """A dead process used its system. Every later use raises too, so no cleanup of its own takes effect."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Killed, tuple(map(str, self.args))  # the process is part of a whole machine, which cannot travel
+
 
 class _Namespace:
     def __init__(self, place: Place) -> None:
