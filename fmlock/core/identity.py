@@ -17,11 +17,25 @@ SANDBOX = "sandbox"  # the first process of a sandbox, and never an anchor
 _INTERPRETERS = ("node", "nodejs", "bun", "deno", "python", "pypy", "sh", "bash", "dash", "zsh")
 _INLINE_PROGRAM = ("-c", "-e", "-m", "-p", "--eval", "--print")
 _TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--preload", "-X", "-W", "-o")
+# What follows a program's name in that of a download or a package, as in codex-x86_64-unknown-linux-musl.
+_BUILDS = ("x86_64", "x64", "amd64", "aarch64", "arm64", "linux", "darwin", "macos", "windows", "cli", "wrapped")
 _known_programs: dict[object, tuple[list[str], set[str], tuple[str, ...]]] = {}
 
 
 def _base_name(path: str) -> str:
     return path.rpartition("/")[2].removesuffix(".exe")
+
+
+def _without_build(name: str) -> str:
+    words = name.lstrip(".").split("-")
+    ends = (index for index, word in enumerate(words) if index and (word in _BUILDS or word[:1].isdigit()))
+    return "-".join(words[: next(ends, None)])
+
+
+def _is_command(script: str) -> bool:
+    """Installed as one, unlike a project's own scripts, whatever those are called."""
+    folder = script.rpartition("/")[0]
+    return folder.endswith(".bin") or (folder.endswith("/bin") and (script[0] == "/" or script[1] == ":"))
 
 
 def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
@@ -38,7 +52,8 @@ def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Program:
-    """What a process runs. `paths` and `names` hold its executable and any script, and never an argument."""
+    """What a process runs. `paths` hold its executable and any script, and never an argument; `names` are those
+    that it was installed under."""
 
     paths: list[str]
     names: set[str]
@@ -63,10 +78,14 @@ class Program:
         paths = [process.name, process.executable, folder + slash + first]
         paths = [path.replace("\\", "/").lower() for path in paths]
         interpreted = any(_base_name(path).rstrip("0123456789.") in _INTERPRETERS for path in paths[::2])
+        named = paths
         if interpreted and (script := _from_script(process.argv[1:])):
-            paths.append(script[0].replace("\\", "/").lower())
-            arguments = script[1:]
-        return paths, {_base_name(path).removesuffix(".js") for path in paths}, arguments
+            path, arguments = script[0].replace("\\", "/").lower(), script[1:]
+            paths = [*paths, path]
+            # The kernel names a process after its script, so `./scripts/gemini` is called gemini too.
+            named = paths if _is_command(path) else named if path[:1] == "/" else named[1:]
+        names = set(map(_base_name, named))
+        return paths, names | set(map(_without_build, names)), arguments
 
 
 class Traits:

@@ -57,8 +57,8 @@ class Claude(Harness):
 
     def runs(self, program: Program) -> bool:
         # The native installer names the binary after its version.
-        versioned = any(name.count(".") == 2 and name.replace(".", "").isdigit() for name in program.names)
-        return versioned or super().runs(program)
+        names = (path.rpartition("/versions/")[2] for path in program.paths if "/versions/" in path)
+        return super().runs(program) or any(name.count(".") == 2 and name.replace(".", "").isdigit() for name in names)
 
     def role(self, process: Process) -> str:
         words = Program(process).arguments
@@ -193,4 +193,4 @@ class Claude(Harness):
         return findings
 
 
-CLAUDE = Claude("claude", ("claude",), ("/@anthropic-ai/claude-code/cli.",))
+CLAUDE = Claude("claude", ("claude", "claude-code"), ("/@anthropic-ai/claude-code/cli.",))

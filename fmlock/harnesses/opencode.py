@@ -53,4 +53,4 @@ class OpenCode(Plugged):
         return [self.plugin(site, os.path.join(folder, "plugins")), *servers]
 
 
-OPENCODE = OpenCode("opencode", ("opencode", ".opencode"))
+OPENCODE = OpenCode("opencode", ("opencode",))

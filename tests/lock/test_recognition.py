@@ -1,5 +1,7 @@
 """Which processes are agents, with the shapes that the real ones have."""
 
+from pathlib import Path
+
 import pytest
 
 from fmlock.core.identity import DAEMON, POOL, SANDBOX, SERVER, SESSION
@@ -44,6 +46,15 @@ def process(name, executable, *argv):
         (process("MainThread", "/s/cursor-agent/versions/2026.08.11/node", "agent"), "cursor", SESSION),
         (process("node", NODE, "node", "/p/node_modules/cline/bin/.cline"), "cline", SESSION),
         (process("MainThread", "/p/copilot", "copilot"), "copilot", SESSION),
+        (process("codex-x86_64-un", "/d/codex-x86_64-unknown-linux-musl", "./codex-x86"), "codex", SESSION),
+        (process("codex-aarch64-a", "", "codex-aarch64-apple-darwin", "app-server"), "codex", SERVER),
+        (process("node", NODE, "node", "/p/node_modules/@openai/codex/bin/codex.js"), "codex", SESSION),
+        (process("claude-code", "/p/claude-code", "claude-code"), "claude", SESSION),
+        (process("claude-2.1.358", "/p/claude-2.1.358", "claude-2.1.358"), "claude", SESSION),
+        (process(".claude-wrapped", "/nix/store/x/bin/.claude-wrapped", ".claude-wrapped"), "claude", SESSION),
+        (process("opencode-linux-", "/p/opencode-linux-x64", "opencode-linux-x64"), "opencode", SESSION),
+        (process("node", NODE, "node", "./node_modules/.bin/gemini"), "gemini", SESSION),
+        (process("node", NODE, "node", "/snap/bin/gemini-cli"), "gemini", SESSION),
     ],
 )
 def test_an_agent_is_known_by_its_executable_or_script(row, harness, role):
@@ -71,3 +82,38 @@ def test_an_agent_is_known_by_its_executable_or_script(row, harness, role):
 )
 def test_a_name_among_the_arguments_makes_no_agent(row):
     assert recognise(row) is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        process("node", NODE, "node", "scripts/gemini.js"),
+        process("node", NODE, "node", "/p/bin/gemini.js"),
+        process("node", NODE, "node", "migrations/1.2.0.js"),
+        process("node", NODE, "node", "scripts/codex-x64.js"),
+        process("python3", "/usr/bin/python3", "python3", "/p/tools/pi"),
+        process("sh", "/bin/dash", "sh", "bin/claude"),
+        process("gemini", "/bin/dash", "/bin/sh", "./scripts/gemini"),
+        process("1.2.0", "/p/releases/1.2.0", "releases/1.2.0"),
+        process("python3", "/u/.pyenv/versions/3.11.7/bin/python3", "python3", "job.py"),
+        process("claude-monitor", "/usr/bin/claude-monitor", "claude-monitor"),
+    ],
+    ids=lambda row: " ".join(row.argv),
+)
+def test_a_projects_own_program_is_no_agent_whatever_it_is_called(row):
+    assert recognise(row) is None
+
+
+@pytest.mark.parametrize("script", ["scripts/gemini.js", "migrations/1.2.0.js"])
+def test_the_owners_script_is_still_the_owner(world, script):
+    (world.home / script).parent.mkdir()
+    (world.home / script).write_text("fmlock check; exit $?")
+    assert world.owner().run("sh", script).status == 0
+
+
+@pytest.mark.parametrize("name", ["codex-x86_64-unknown-linux-musl", "claude-code"])
+def test_the_legacy_lock_of_an_agent_under_its_downloads_name_is_not_taken(world, name):
+    agent = world.agent(name)
+    Path(world.state.root).mkdir()
+    Path(world.state.lock).write_text(f"{agent.pid}\n")
+    assert world.claude().fmlock("acquire").status == 1
