@@ -148,7 +148,8 @@ def test_a_projects_own_modules_are_never_imported(world):
     assert "this session owns" in world.claude().begin(env={"PYTHONPATH": world.home}).context
 
 
-COMMON_PATH_MAY_IMPORT = {"_json", "_stat", "gc"}
+COMMON_PATH_MAY_IMPORT = {"_json", "gc", "select", "os", "os.path", "posixpath", "genericpath", "stat", "_stat"}
+COMMON_PATH_MAY_IMPORT |= {"_collections_abc", "errno"}  # which `os` needs
 
 
 @pytest.mark.parametrize(

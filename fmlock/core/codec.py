@@ -1,7 +1,5 @@
 """JSON for the common path: the standard library's C parser, without `json` and the `re` that it imports."""
 
-from _json import encode_basestring_ascii, make_scanner
-
 from fmlock.core.value import Value
 
 TYPE_CHECKING = False
@@ -11,20 +9,45 @@ if TYPE_CHECKING:
 
 class _ScannerOptions:
     strict = True
-    object_hook = object_pairs_hook = None
     parse_float = parse_constant = float
     parse_int = int
+    object_hook = object_pairs_hook = array_hook = None
+
+
+def _parse(text: str) -> object:
+    # `_json` is private and changes between versions, so it may only succeed. All else is for `json` to judge.
+    try:
+        from _json import make_scanner
+
+        value, end = make_scanner(_ScannerOptions)(text, 0)  # type: ignore[arg-type]
+        if end == len(text):
+            return value
+    except Exception:
+        pass
+    import json
+
+    return json.loads(text)
+
+
+def _quote(text: str) -> str:
+    try:
+        from _json import encode_basestring_ascii
+
+        return encode_basestring_ascii(text)
+    except Exception:
+        import json
+
+        return json.dumps(text)
 
 
 def parse_object(data: bytes | str) -> "dict[str, Any]":
     """The JSON object in `data`. Raises ValueError for anything else."""
     text = (data if isinstance(data, str) else data.decode("utf-8", "replace")).lstrip("\ufeff").strip(" \t\r\n")
     try:
-        value, end = make_scanner(_ScannerOptions)(text, 0)  # type: ignore[arg-type]
-    except (ValueError, StopIteration, RecursionError, SystemError):
-        # SystemError is how the scanner reports a syntax error while `json` is not loaded.
+        value = _parse(text)
+    except (ValueError, RecursionError):
         raise ValueError("not valid JSON") from None
-    if end != len(text) or not isinstance(value, dict):
+    if not isinstance(value, dict):
         raise ValueError("not one JSON object")
     return value
 
@@ -37,7 +60,7 @@ def to_json(value: object) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(to_json, value)) + "]"
     if isinstance(value, str):
-        return encode_basestring_ascii(value)
+        return _quote(value)
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return repr(value)

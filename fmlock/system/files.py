@@ -4,7 +4,7 @@ Each method but the last three is one primitive step. The fake system overrides 
 the real `publish`.
 """
 
-import _stat as stat
+import stat
 import sys
 
 from fmlock.core.value import Value

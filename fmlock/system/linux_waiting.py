@@ -8,11 +8,12 @@ from collections.abc import Sequence
 # IN_MODIFY, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE, IN_DELETE_SELF and IN_MOVE_SELF.
 _CHANGES = 0x002 | 0x040 | 0x080 | 0x100 | 0x200 | 0x400 | 0x800
 _FALLBACK_SECONDS = 5.0
+_PIDFD_OPEN = 434  # by number, since a Python built for old kernels, like conda-forge's, has no os.pidfd_open
 
 
 class LinuxWaiter:
     def __init__(self, directories: Sequence[str]) -> None:
-        libc = ctypes.CDLL(None)
+        libc = self._libc = ctypes.CDLL(None)
         self._poll = select.poll()
         self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         # Out of inotify instances, or on an old kernel, it looks every few seconds instead.
@@ -21,9 +22,9 @@ class LinuxWaiter:
             self._poll.register(self._changes, select.POLLIN)
 
     def watch_process(self, pid: int) -> None:
-        try:
-            self._poll.register(os.pidfd_open(pid), select.POLLIN)
-        except (OSError, AttributeError):
+        if (descriptor := self._libc.syscall(_PIDFD_OPEN, pid, 0)) >= 0:
+            self._poll.register(descriptor, select.POLLIN)
+        else:
             self._deaf = True
 
     def wait(self, seconds: float) -> None:

@@ -92,6 +92,12 @@ def is_thread(pid: int) -> bool:
     return _stat(pid)[1][_EXIT_SIGNAL : _EXIT_SIGNAL + 1] == [b"-1"]
 
 
+def start_ticks(pid: int) -> int:
+    if not (fields := _stat(pid)[1]):
+        raise ProcessLookupError
+    return int(fields[_START])
+
+
 # Positions in /proc/PID/stat, counted from the field after the name.
 _STATE, _PARENT, _TERMINAL, _THREADS, _START, _EXIT_SIGNAL = 0, 1, 4, 17, 19, 35
 

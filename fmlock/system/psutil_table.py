@@ -1,6 +1,5 @@
 """The portable process table, for macOS and Windows. On Linux it gives the same answers as /proc."""
 
-import os
 import platform
 import sys
 from collections.abc import Callable
@@ -9,19 +8,20 @@ from typing import TypeVar
 import psutil
 
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Place, Process
-from fmlock.system.processes import ProcessTable, is_thread, linux_place, proc_is_foreign, unlisted
+from fmlock.system.processes import ProcessTable, is_thread, linux_place, proc_is_foreign, start_ticks, unlisted
 
 T = TypeVar("T")
 _LINUX = sys.platform == "linux"
 
 
 def _start(process: psutil.Process) -> int:
-    # The public create_time() follows the wall clock on Linux and macOS, and would call a live owner dead.
-    if sys.platform in ("linux", "darwin"):
-        seconds: float = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
-    else:
-        seconds = process.create_time()
-    return round(seconds * (os.sysconf("SC_CLK_TCK") if _LINUX else 1000))
+    # create_time() follows the wall clock on Linux, and would call a live owner dead.
+    if _LINUX:
+        return start_ticks(process.pid)
+    try:  # on macOS it does so only if the clock has stepped since psutil was imported, and this never does
+        return round(float(process._proc.create_time(monotonic=True)) * 1000)  # type: ignore[attr-defined]
+    except (AttributeError, TypeError):
+        return round(process.create_time() * 1000)
 
 
 def _state(process: psutil.Process) -> str:
@@ -67,7 +67,7 @@ class PsutilTable(ProcessTable):
             return state, 0 if state == DEAD else _start(process)
         except psutil.ZombieProcess:
             return DEAD, 0
-        except psutil.NoSuchProcess:
+        except (psutil.NoSuchProcess, ProcessLookupError):
             return unlisted(pid), 0
         except (psutil.AccessDenied, OSError):
             return UNKNOWN, 0
