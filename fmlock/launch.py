@@ -63,10 +63,15 @@ def _dispatch(arguments: list[str]) -> int:
         preload(f"{_FOR_ALL} {_FOR_HOOKS}")
         if "pre-tool" in rest or "prompt" in rest:
             preload(f"{_FOR_THE_LOCK} lock.presence supervision.keeping")
-        from fmlock.hooks.entry import run_hook
-
         rest.remove("hook")
-        return run_hook(rest, places)
+        try:
+            from fmlock.hooks.entry import run_hook
+
+            return run_hook(rest, places)
+        except BaseException as error:
+            from fmlock.hooks import crash
+
+            return crash.report(rest, places, error)
     if rest in (["check"], ["acquire"], ["statusline"]):
         preload(f"{_FOR_ALL} {_FOR_THE_LOCK}")
         from fmlock.cli.quick import run_quickly

@@ -2,12 +2,13 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from fmlock.harnesses.base import HOOKS
-from fmlock.system.own_command import BOOTSTRAP
+from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT, own_command
 from tests.support import FMLOCK
 from tests.support.imports import imported
 
@@ -176,3 +177,33 @@ def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_librar
     assert not imported(world.claude(), "hook", "session-start") & costly
     names = imported(world.claude(), "hook", "pre-tool", tool_name="Bash", tool_input={"command": "git stash"})
     assert "tree_sitter" in names and not names & costly
+
+
+BREAKS = {
+    "a module cannot be loaded": "sys.modules['fmlock.core.codec'] = None",
+    "the machine cannot be read": "import os; del os.uname",
+    "the reply cannot be written": "import fmlock.harnesses.base as base; del base.Harness.render",
+}
+
+
+@pytest.mark.parametrize("fault", BREAKS)
+def test_a_broken_installation_blocks_writes_in_a_project_and_nothing_elsewhere(world, fault):
+    session, program = world.claude(), BOOTSTRAP.replace(";from", f"\n{BREAKS[fault]}\nfrom")
+
+    def hook(name, folder, started_in=None):
+        stdin = json.dumps({"cwd": str(folder), "tool_name": "Bash", "tool_input": {"command": "make"}})
+        command = (sys.executable, "-EPS", "-c", program, PACKAGE_PARENT, "hook", name, "--user")
+        return session.run(*command, stdin=stdin, cwd=started_in or folder)
+
+    assert all(hook(name, world.user).silent for name in HOOKS)
+    inside = {name: hook(name, world.home) for name in ("pre-tool", "turn-end", "auto-arm")}
+    assert all("hook failed" in result.err for result in inside.values())
+    assert [name for name, result in inside.items() if result.status == 2] == ["pre-tool"]
+    if "reply" not in fault:  # a server's hooks run in the server's folder
+        assert hook("pre-tool", world.home, started_in=world.user).status == 2
+
+
+def test_a_folder_that_cannot_be_searched_for_a_project_blocks_nothing(world):
+    (world.user / ".fmlock").symlink_to(".fmlock")
+    command = own_command("hook", "pre-tool", "--user")
+    assert world.claude().run(*command, stdin='{"tool_name": "Bash"}', cwd=world.user).silent

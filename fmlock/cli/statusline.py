@@ -4,6 +4,7 @@ from fmlock import harnesses
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import ALIVE, DEAD
 from fmlock.errors import FmlockError, NoHome
+from fmlock.harnesses.base import text_in
 from fmlock.hooks.payload import read_payload
 from fmlock.locate import locate
 from fmlock.lock.home import Home
@@ -33,11 +34,11 @@ def run_statusline(places: dict[str, str]) -> int:
     system, dialect = System(), harnesses.DEFAULT
     try:
         payload = {} if os.isatty(0) else read_payload()
-        session, start = dialect.hook_session(payload), dialect.project_directory(system.environ, payload)
+        session, start = dialect.hook_session(payload), text_in(payload, "cwd")
     except (ValueError, OSError):
-        session, start = None, dialect.project_directory(system.environ, {})
+        session, start = None, ""
     try:
-        home = locate(system, start=start, **places)
+        home = locate(system, start=dialect.project_directory(system.environ) or start, **places)
         print(line(home, Lock(home).judge(harnesses.current_caller(system, session))))
     except NoHome:
         pass

@@ -123,9 +123,9 @@ class Harness(Traits):
         """What keeps registered hooks from running, and what the user must do about it."""
         return []
 
-    def project_directory(self, environ: "Mapping[str, str]", payload: "Payload") -> str:
-        """Where the search for the home starts; empty for the working directory."""
-        return text_in(payload, "cwd")
+    def project_directory(self, environ: "Mapping[str, str]") -> str:
+        """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
+        return ""
 
     def hook_session(self, payload: "Payload") -> str | None:
         """None lets `shell_session` answer."""

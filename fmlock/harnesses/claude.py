@@ -72,9 +72,8 @@ class Claude(Harness):
     def hides_itself(self, environ: "Mapping[str, str]") -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
 
-    def project_directory(self, environ: "Mapping[str, str]", payload: "Payload") -> str:
-        # The payload's directory follows the agent's `cd`.
-        return environ.get("CLAUDE_PROJECT_DIR") or text_in(payload, "cwd")
+    def project_directory(self, environ: "Mapping[str, str]") -> str:
+        return environ.get("CLAUDE_PROJECT_DIR", "")
 
     def hook_session(self, payload: "Payload") -> str | None:
         return text_in(payload, "session_id") or None

@@ -4,7 +4,7 @@ import sys
 
 from fmlock import harnesses
 from fmlock.errors import FmlockError, NoHome
-from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply
+from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply, text_in
 from fmlock.hooks.call import Call
 from fmlock.hooks.payload import read_payload
 from fmlock.locate import locate
@@ -75,14 +75,16 @@ def answer(
 ) -> Reply:
     """Never raises."""
     home: Home | None = None
+    start = ""
     try:
-        system, fault, payload = make_system(), options.fault, {}
+        fault, payload = options.fault, {}
         try:
             payload = dict(read()) if options.hook else {}
-            start = options.dialect.project_directory(system.environ, payload)
+            start = text_in(payload, "cwd")
         except ValueError as error:
             fault = fault or f"its payload is malformed: {error}"
-            start = options.dialect.project_directory(system.environ, {})
+        system = make_system()
+        start = options.dialect.project_directory(system.environ) or start
         try:
             home = locate(system, start=start, **places)
         except NoHome:
@@ -95,7 +97,10 @@ def answer(
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(call)
     except BaseException as error:
         from fmlock.core.text import one_line
+        from fmlock.hooks.crash import may_be_in_a_project
 
+        if options.hook and not (home or may_be_in_a_project(places, start)):
+            return Reply("outside a home")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         reply = Reply(
             f"{traces.FAILED}: {cause}", failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}"

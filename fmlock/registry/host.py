@@ -72,4 +72,4 @@ def project_directory(system: "System") -> str:
     harness, run = find_run(system.processes.ancestry(system.parent_pid()), recognise)
     if not (harness and run) or is_shell_command(system, harness.name, run[0]):
         return ""
-    return by_name(harness.name).project_directory(system.environ, {})
+    return by_name(harness.name).project_directory(system.environ)

@@ -1,0 +1,33 @@
+"""A hook that failed before it knew its project. This imports nothing of fmlock's, any of which may be the fault.
+
+The hooks may be registered for every folder, and an agent blocks the tool call when pre-tool fails. So a failure
+is reported only where there may be a project.
+"""
+
+import os
+import re
+import select
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
+    """Wider than `locate`, since doubt must not let a write through."""
+    folders = [*starts, *(value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR"))]
+    with suppress(OSError):
+        folders.append(os.getcwd())
+    paths = [Path(os.path.realpath(each)) for each in folders if each and "\0" not in each]
+    marked = any(os.path.isdir(folder / ".fmlock") for path in paths for folder in (path, *path.parents))
+    return marked or any([*places, os.environ.get("FM_HOME"), os.environ.get("FM_STATE_OVERRIDE")])
+
+
+def report(arguments: list[str], places: dict[str, str], error: BaseException) -> int:
+    """For a hook that could not even be loaded. Returns its exit status."""
+    payload = b""
+    with suppress(OSError):
+        payload = os.read(0, 65536) if select.select([0], [], [], 0.5)[0] else b""
+    if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
+        return 0
+    print(f"fmlock: the hook failed: {error!a}. Install fmlock again, then run `fmlock init`.", file=sys.stderr)
+    return 2 if "pre-tool" in arguments else 1
