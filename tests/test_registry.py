@@ -77,7 +77,7 @@ def test_pruning_takes_dead_hosts_and_their_drafts_but_none_that_may_live(machin
     put(machine, home.state.host(9001) + ".tmp", b"{")
     put(machine, home.state.host(9002), b"{")
     put(machine, home.state.hosts + "/README", b"")
-    hosts.prune(home)
+    publish(stopped)
     assert set(home.files.names(home.state.hosts)) == {f"{stopped.pid}.json", f"{contained.pid}.json", "README"}
 
 
@@ -96,7 +96,7 @@ def test_a_binding_published_at_any_step_of_a_prune_survives_it():
         machine = FakeMachine()
         earlier = started(machine, "dead")
         earlier.kill()
-        pruner, steps, newcomer = machine.spawn(), itertools.count(), []
+        pruner, steps, newcomer = machine.session("claude", "pruner", pid=900).spawn(), itertools.count(), []
 
         def interrupt(process, *_):
             if process is pruner and next(steps) == moment:  # noqa: B023
@@ -108,13 +108,13 @@ def test_a_binding_published_at_any_step_of_a_prune_survives_it():
                     pass  # the pruner holds the mutex, so a real publisher goes on after it
 
         machine.on_step = interrupt
-        hosts.prune(locate(pruner.system))
+        hosts.publish(locate(pruner.system), current_caller(pruner.system), "startup")
         if not newcomer:
             break
         outcomes.add(len(newcomer))
         if len(newcomer) == 1:
             publish(newcomer[0])
-        assert listed(machine) == {earlier.pid: ["new"]}, f"at step {moment}"
+        assert listed(machine) == {earlier.pid: ["new"], 900: ["pruner"]}, f"at step {moment}"
     assert outcomes == {1, 2}
 
 
@@ -142,13 +142,13 @@ def test_real_starts_racing_real_prunes_all_stay_on_record(world):
         earlier = world.open_home().system.processes.ref(agent.pid).replace(start=1)
         Path(world.state.host(agent.pid)).write_text(hosts.HostBinding(1, "claude", earlier, "dead", "/").to_json())
     running = [agent.start_hook("session-start") for agent in agents]
-    running += [agent.start("fmlock", "sessions") for agent in agents]
+    running += [world.claude().start_hook("session-start") for _ in agents]
     assert [each.result().status for each in running] == [0] * 6
     recorded = [json.loads(Path(world.state.host(agent.pid)).read_text())["session"] for agent in agents]
     assert recorded == [agent.session for agent in agents]
 
 
-def test_sessions_lists_roles_and_prunes_the_dead(world):
+def test_sessions_lists_roles_and_leaves_out_the_dead(world):
     owner, reader, crashed = world.owner(), world.claude(), world.claude()
     reader.begin()
     crashed.begin()
@@ -158,7 +158,6 @@ def test_sessions_lists_roles_and_prunes_the_dead(world):
         (owner.session, owner.pid, True),
         (reader.session, reader.pid, False),
     ]
-    assert not Path(world.state.host(crashed.pid)).exists()
 
 
 def test_sessions_names_a_corrupt_record_and_an_owner_without_one(world):
@@ -171,21 +170,22 @@ def test_sessions_names_a_corrupt_record_and_an_owner_without_one(world):
 
 def test_a_record_that_cannot_be_read_is_neither_pruned_nor_taken_for_absent(machine):
     agent, other = started(machine, "a", parent=machine.container(), pid=700), started(machine, "b")
-    before = state_of(machine)
+    record = home_of(machine).state.host(700)
+    before = state_of(machine)[record]
 
     def fail(_, operation, subject):
         if operation == "read" and subject.endswith("/700.json"):
             raise OSError(errno.EIO, "Input/output error")
 
     machine.on_step = fail
-    hosts.prune(home_of(machine))
+    publish(other)
     assert listed(machine) == {other.pid: ["b"]}
     system = agent.shell()
     for change in hosts.mark_ended, lambda *who: hosts.publish(*who, "clear"):
         with pytest.raises(StateError):
             change(locate(system), current_caller(system))
     machine.on_step = None
-    assert state_of(machine) == before
+    assert state_of(machine)[record] == before
 
 
 def test_sessions_shows_the_id_that_only_a_prompt_has_recorded(world):

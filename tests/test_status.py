@@ -159,3 +159,27 @@ def test_statusline_is_one_short_line_for_each_standing(world):
 @pytest.mark.parametrize("stdin", ["", "{", "[]", '{"session_id": 7, "cwd": []}', b"\xff"])
 def test_statusline_survives_any_payload(world, stdin):
     assert statusline(world.owner(), stdin=stdin) == "fmlock: owner\n"
+
+
+REPORTS = ["doctor", "status", "sessions", "tasks", "tasks log ended", "log", "whoami", "statusline"]
+
+
+def test_whatever_reports_changes_nothing(world):
+    def everything():
+        return {path: path.is_file() and path.read_bytes() for path in (world.home / ".fmlock").rglob("*")}
+
+    for command in REPORTS:
+        world.terminal.fmlock(*command.split())
+    assert everything() == {}
+
+    owner, crashed = world.owner(), world.claude()
+    crashed.begin()
+    crashed.kill()
+    owner.fmlock("run", "--name", "ended", "--", "echo", "the result")
+    eventually(lambda: not world.processes("_task"))
+    before = everything()
+    for command in REPORTS:
+        assert world.terminal.fmlock(*command.split()).out and owner.fmlock(*command.split()).out
+        assert everything() == before, command
+    assert "1 wake waiting" in world.terminal.fmlock("doctor").out
+    assert "| the result" in owner.hook("auto-arm").err

@@ -7,7 +7,7 @@ from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD
-from fmlock.errors import FmlockError, StateError
+from fmlock.errors import StateError
 from fmlock.lock.home import Home
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner
@@ -50,8 +50,3 @@ def sessions_command(run: Invocation) -> None:
     """List the agent sessions in this home, and which one owns it."""
     sessions = reports.sessions(run.home)
     run.show(sessions, "\n".join([render(sessions), *_remarks(run.home, sessions)]))
-    try:
-        if not run.caller.hidden:  # in a sandbox every pid outside looks dead
-            hosts.prune(run.home)
-    except FmlockError:
-        pass  # listing needs no right to write

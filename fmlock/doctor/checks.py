@@ -19,10 +19,10 @@ from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
-from fmlock.supervision import activity, guard
+from fmlock.supervision import activity, guard, tasks, wakes
 from fmlock.supervision.alarm import NOTIFY
 from fmlock.supervision.keeping import KEEPER, is_kept
-from fmlock.supervision.need import Need
+from fmlock.supervision.status_lines import CANCELLED
 
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
 
@@ -107,15 +107,18 @@ def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
 def work(home: Home, caller: Caller) -> Iterator[Finding]:
     view, trace = _readable_lock(home), traces.read(home, AUTO_ARM)
     nonce = view.tenured.tenure.nonce if view.tenured else ""
-    need = Need(home, nonce, None)
-    parts = [f"{count(len(need.tasks), 'task')} in flight", f"{count(len(need.wakes), 'wake')} waiting"]
-    amount = ", ".join(parts + ["a network worker"] * need.network)
+    unsettled, waiting, network = tasks.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
+    running = [task for task in unsettled if task.in_flight]
+    # A result that has not been collected yet is a wake to be.
+    results = [task for task in unsettled if not task.in_flight and task.verb != CANCELLED]
+    parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
+    amount = ", ".join(parts + ["a network worker"] * network)
     auto_arm = f"auto-arm: {_aged(home, trace) if trace else 'never seen firing'}"
     unwatched = f"{amount}, and nobody is watching; {auto_arm}"
     if activity.is_away(home):
         fix = "Unless something else supervises, run `fmlock away off`."
         yield Finding(WARNING, "work", f"away mode is on, so nothing wakes the owner; {amount}", fix)
-    elif not need.is_unmet:
+    elif not (running or results or network or any(each.state == activity.QUEUED for each in waiting)):
         yield Finding(OK, "work", f"nothing to watch; {auto_arm}")
     elif nonce and guard.is_watched(home, nonce):
         yield Finding(OK, "work", f"{amount}; watched")

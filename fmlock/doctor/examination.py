@@ -35,7 +35,7 @@ def without_home(error: NoHome) -> Diagnosis:
 
 
 def examine(home: Home, caller: Caller) -> Diagnosis:
-    # Probing the storage creates the state directory, which must not turn any folder into a home.
+    # `--home` names any folder.
     if not any(home.files.info(path, follow=True) for path in (f"{home.path}/{FOLDER}", home.state.root)):
         return without_home(NoHome(home.path))
     findings = list(dict.fromkeys(_findings(home, caller)))

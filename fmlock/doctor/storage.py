@@ -4,6 +4,9 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -12,6 +15,9 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import FmlockError, StateError
 from fmlock.lock.home import Home
+from fmlock.lock.mutex import Mutex
+from fmlock.lock.state_dir import StateDir
+from fmlock.system import System
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _MOVE = "Keep the state on a local disk: make the state directory a symlink to a folder there."
@@ -26,9 +32,17 @@ print("admitted" if KernelLocks().try_lock(sys.argv[2]) else "excluded")"""
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
-    root = home.state.root
+    # Where there is no state yet, the folder that will hold it is probed.
+    root = next(filter(os.path.lexists, map(str, (Path(home.state.root), *Path(home.state.root).parents))))
     try:
-        excluded = _excludes_a_rival(home)
+        with ExitStack() as scratch:
+            state = home.state
+            if not os.path.lexists(state.mutex):
+                state = StateDir(scratch.enter_context(TemporaryDirectory(dir=root)))
+            excluded = _excludes_a_rival(home.system, state)
+    except OSError as error:
+        yield Finding(PROBLEM, "storage", f"{root} is not writable: {error.strerror}", "Correct that, or move it away.")
+        return
     except StateError as error:
         yield Finding(PROBLEM, "storage", error.fact, f"{error.hint} {_MOVE}" if error.action == "lock" else error.hint)
         return
@@ -45,15 +59,15 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
         yield Finding(OK, "storage", f"{root} is writable, and its locks exclude")
 
 
-def _excludes_a_rival(home: Home) -> bool:
+def _excludes_a_rival(system: System, state: StateDir) -> bool:
     """The rival is another process, since some file systems let a process take its own lock twice."""
-    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, state.mutex]
     try:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as rival:
             assert rival.stdout
             try:
                 rival.stdout.readline()  # it has loaded, so live sessions do not wait for that
-                with home.mutex():
+                with Mutex(system, state):
                     answer, complaint = rival.communicate("\n", _RIVAL_SECONDS)
             finally:
                 rival.kill()

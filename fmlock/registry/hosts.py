@@ -165,13 +165,6 @@ def corrupt_pids(home: Home) -> list[int]:
     ]
 
 
-def prune(home: Home) -> None:
-    """Takes the mutex only if there is something to remove."""
-    if dead := [pid for pid in recorded_pids(home) if _is_dead(home, pid)]:
-        with home.mutex():
-            _prune(home, dead)
-
-
 def _is_dead(home: Home, pid: int) -> bool:
     try:
         binding, processes = _usable(home, pid), home.system.processes
@@ -181,7 +174,7 @@ def _is_dead(home: Home, pid: int) -> bool:
 
 
 def _prune(home: Home, pids: list[int]) -> None:
-    # Judged again here: publishing takes the same mutex, so a record found dead now is the one that is removed.
+    # Publishing takes the same mutex, so a record that is found dead here is the one that is removed.
     for pid in pids:
         if not _is_dead(home, pid):
             continue
