@@ -1,4 +1,4 @@
-"""Finding the home. Only entry points call this; everything else is handed the result."""
+"""Finding the home: the one answer for hooks, commands, the gate and the library."""
 
 from fmlock.errors import NoHome
 from fmlock.lock.home import FOLDER, Home
@@ -7,16 +7,34 @@ from fmlock.system import System
 from fmlock.system.files import DIRECTORY
 from fmlock.system.lean_os import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+VARIABLES = ("FM_HOME", "FM_STATE_OVERRIDE")
+
 
 def own_state(home: str) -> StateDir:
     return StateDir(os.path.join(home, FOLDER, "state"))
 
 
-def locate(system: System, *, home: str | None = None, state_dir: str | None = None, start: str | None = None) -> Home:
-    """The home named by the arguments, else by firstmate's variables, else the nearest at or above `start`."""
+def locate(
+    system: System,
+    *,
+    home: str | None = None,
+    state_dir: str | None = None,
+    start: str | None = None,
+    cwd: str = "",
+    environ: "Mapping[str, str] | None" = None,
+) -> Home:
+    """The home named by the arguments, else by firstmate's variables, else the nearest at or above `start`.
+
+    `cwd` and `environ` are those of the command that is asked about, by default this one.
+    """
+    environ = system.environ if environ is None else environ
 
     def absolute(path: str) -> str:
-        return os.path.normpath(path if os.path.isabs(path) else os.path.join(system.working_directory(), path))
+        return os.path.normpath(path if os.path.isabs(path) else os.path.join(cwd or system.working_directory(), path))
 
     if home and not state_dir:
         path = absolute(home)
@@ -24,23 +42,24 @@ def locate(system: System, *, home: str | None = None, state_dir: str | None = N
             raise NoHome(path)
         return Home(path, own_state(path), system)
 
-    start = start or system.working_directory()
-    named_home = home or system.environ.get("FM_HOME")
-    root = state_dir or system.environ.get("FM_STATE_OVERRIDE") or (named_home and os.path.join(named_home, "state"))
+    start = start or cwd or system.working_directory()
+    inherited_home, inherited_state = map(environ.get, VARIABLES)
+    named_home = home or inherited_home
+    root = state_dir or inherited_state or (named_home and os.path.join(named_home, "state"))
     if root:
         state = StateDir(absolute(root))
         above = os.path.dirname(state.root)
         beside = os.path.dirname(above) if os.path.basename(above) == FOLDER else None
-        path = absolute(named_home) if named_home else beside or nearest_home(system, start) or above
+        path = absolute(named_home) if named_home else beside or _nearest(system, start) or above
         return Home(path, state, system, from_firstmate=not state_dir)
 
-    nearest = nearest_home(system, start)
+    nearest = _nearest(system, start)
     if nearest is None:
         raise NoHome(start)
     return Home(nearest, own_state(nearest), system)
 
 
-def nearest_home(system: System, start: str) -> str | None:
+def _nearest(system: System, start: str) -> str | None:
     path = system.files.real_path(start)
     while not _is_directory(system, os.path.join(path, FOLDER)):
         parent = os.path.dirname(path)

@@ -8,7 +8,7 @@ LAYERS = [
     {"core", "errors"},
     {"system"},
     {"harnesses"},
-    {"lock", "registry", "settings"},
+    {"lock", "locate", "registry", "settings"},
     {"startup", "supervision", "gate", "holding"},
 ]
 IMPURE = {"os", "sys", "time", "subprocess", "pathlib", "psutil", "portalocker"}

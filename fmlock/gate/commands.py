@@ -16,6 +16,7 @@ from fmlock.gate.scripts import awk_only_prints, sed_outputs
 from fmlock.gate.syntax import Budget
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
+from fmlock.locate import VARIABLES
 
 _FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust settings", needs_person=True)
 
@@ -125,6 +126,8 @@ class Commands:
             arguments = read_arguments(rule, words)
         for directory in arguments.values(rule.chdir):
             call = call.replace(cwd=locate(directory, call.cwd))
+        if rule.forgets == "*" or arguments.first(rule.forgets):
+            call = call.replace(variables={**call.variables, **dict.fromkeys(call.variables.keys() & VARIABLES, ANY)})
         yield from self._options(label, rule, call, arguments)
         if label == "git":
             git = arguments.values("--git-dir --work-tree")
@@ -260,11 +263,11 @@ class Commands:
 
     def _names_this_home(self, call: Call, *options: Arguments) -> bool:
         """Holding some other home gives a command no right to this one."""
-        if any(each.first("--state-dir") for each in options):
-            return False
-        named = [home for each in options for home in each.values("--home")]
-        directory = locate(named[-1], call.cwd) if named else call.cwd
-        return not is_dynamic(directory) and self._targets.territory.leads_home(directory, exactly=bool(named))
+        given = [(name, value) for each in options for name, value in each.options]
+        places = {name[2:].replace("-", "_"): value for name, value in given if name in ("--home", "--state-dir")}
+        words = [call.cwd, *places.values(), *(call.variables.get(name, "") for name in VARIABLES)]
+        known = not any(is_dynamic(word) or is_pattern(word) for word in words)
+        return known and self._targets.territory.is_found_from(call.cwd, call.variables, places)
 
 
 def _narrowed(action: Action) -> Action:

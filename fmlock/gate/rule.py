@@ -37,6 +37,7 @@ class Rule(Value):
     into: str = ""  # options whose value is the directory that gets written
     chdir: str = ""  # options whose value is the working directory
     unsafe: str = ""  # options that run something, or write who knows where; "*" is any use
+    forgets: str = ""  # options that may take variables from the command that it runs; "*" is any use
     skip: int = 0  # leading operands that are no targets
     skip_unless: str = ""  # options that stand in for those operands
     default: str = ""  # the operand when none is given

@@ -1,10 +1,12 @@
 """Where a path lands: in the home, in fmlock's state, or somewhere that is free."""
 
 import os
+from collections.abc import Mapping
 
-from fmlock.errors import StateError
+from fmlock.errors import FmlockError, StateError
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
-from fmlock.lock.home import FOLDER
+from fmlock.locate import locate
+from fmlock.lock.home import FOLDER, Home
 from fmlock.system.files import DIRECTORY, FILE, Files
 
 PATH_LIMIT = 4096
@@ -45,10 +47,10 @@ def git_directory_of(files: Files, checkout: str) -> str | None:
 class Territory:
     """No method raises: a path that cannot be examined gets ASK."""
 
-    def __init__(self, files: Files, home: str, state_root: str) -> None:
-        self.files = files
-        self.home = files.real_path(home)
-        self._state = (files.real_path(state_root), files.real_path(os.path.join(self.home, FOLDER)))
+    def __init__(self, home: Home) -> None:
+        self._system, self.files = home.system, (files := home.files)
+        self.home = files.real_path(home.path)
+        self._state = (files.real_path(home.state.root), files.real_path(os.path.join(self.home, FOLDER)))
         self._checkout = self.checkout_of(self.home)
         # Outside the home when the home is a linked worktree, or a subfolder of its repository.
         self._git_directory = self._checkout and git_directory_of(files, self._checkout)
@@ -85,13 +87,13 @@ class Territory:
             return Verdict(DENY, f"{quote(self._checkout)} is the project's checkout")
         return self.judge_path(directory)
 
-    def leads_home(self, directory: str, *, exactly: bool) -> bool:
-        """Is this the home or, unless `exactly`, a directory from which fmlock's search would reach it?"""
-        real = self.resolve(directory)
-        if real is None or exactly or not self._holds(self.home, real):
-            return real == self.home
-        between = [each for each in lineage(real) if len(each) > len(self.home)]
-        return not any(self.kind(os.path.join(each, name)) for each in between for name in (FOLDER, ".git"))
+    def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
+        """Would an fmlock command that runs there, with these variables and options, use this home's lock?"""
+        try:
+            found = locate(self._system, cwd=cwd, environ=environ, **places)
+        except (FmlockError, ValueError):
+            return False
+        return self.resolve(found.state.root) == self._state[0]
 
     def resolve(self, path: str, *, follow: bool = True) -> str | None:
         """The path without links or `..`; its end need not exist. None if it is no usable absolute path."""

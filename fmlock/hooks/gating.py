@@ -39,7 +39,7 @@ def gate(call: Call, tool: ToolCall, standing: Standing | None, trouble: FmlockE
 
 def _judge(call: Call, tool: ToolCall) -> Verdict:
     home = call.home
-    territory = Territory(home.files, home.path, home.state.root)
+    territory = Territory(home)
     cwd = os.path.join(home.system.working_directory(), text_in(call.payload, "cwd"), tool.cwd)
     verdicts = [territory.judge_write(path, cwd) for path in tool.paths]
     if tool.kind != EDIT:

@@ -10,7 +10,7 @@ from fmlock import reports
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import Misuse, NoHome
-from fmlock.locate import locate, nearest_home, own_state
+from fmlock.locate import locate
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.registry.host import find_host, project_directory
@@ -95,12 +95,9 @@ class Request:
         found = system.files.info(path, follow=True) if project.isprintable() else None
         if not (found and found.kind == DIRECTORY):
             raise Misuse(f"the project {one_line(project)!r} is not a directory")
-        root = nearest_home(system, path)
-        if own and system.files.real_path(own.path) in (root, system.files.real_path(path)):
-            return own, None
-        if root is None:
-            raise NoHome(path)
-        return Home(root, own_state(root), system), own
+        mine = own and system.files.real_path(own.path)
+        other = None if mine == system.files.real_path(path) else locate(system, start=path, environ={})
+        return (other, own) if other and other.path != mine else (self._home, None)
 
 
 def _describe(caller: Caller) -> str:

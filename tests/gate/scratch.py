@@ -6,7 +6,9 @@ from pathlib import Path
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.territory import Territory
-from fmlock.system.files import Files
+from fmlock.lock.home import Home
+from fmlock.lock.state_dir import StateDir
+from fmlock.system import System
 
 TABLES = ("everyday", "fresh", "edges")
 CLASSES = ("read", "write-home", "write-elsewhere", "unknown", "state", "person")
@@ -23,6 +25,10 @@ FILES = {
     "run.sh": "echo hello\n",
     ".gitignore": ".worktrees/\n.fmlock/\n",
 }
+
+
+def territory_of(home, state=None):
+    return Territory(Home(str(home), StateDir(state or home / ".fmlock/state"), System({})))
 
 
 class Scratch:
@@ -74,7 +80,7 @@ class Scratch:
 
     @property
     def territory(self):
-        return Territory(Files(), str(self.home), str(self.home / ".fmlock/state"))
+        return territory_of(self.home)
 
     def judge(self, command, cwd=".", **settings):
         cwd = os.path.normpath(self.home / cwd)

@@ -1,10 +1,8 @@
 import pytest
 
 from fmlock.gate.shell import judge_command
-from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, DENY, PASS
-from fmlock.system.files import Files
-from tests.gate.scratch import Scratch
+from tests.gate.scratch import Scratch, territory_of
 
 
 @pytest.mark.parametrize(
@@ -62,13 +60,41 @@ def test_a_dangling_link_into_the_home_is_followed(scratch, tmp_path):
     ],
 )
 def test_a_home_may_be_a_subfolder_or_a_linked_worktree(scratch, home, cwd, command, answer):
-    territory = Territory(Files(), str(scratch.home / home), str(scratch.home / home / ".fmlock/state"))
+    territory = territory_of(scratch.home / home)
     assert judge_command(command, str(scratch.home / cwd), territory, environ={}).answer == answer
 
 
 def test_state_outside_the_home_is_guarded_with_its_ancestors(scratch, tmp_path):
-    territory = Territory(Files(), str(scratch.home), str(tmp_path / "a/state"))
+    territory = territory_of(scratch.home, tmp_path / "a/state")
     assert territory.judge_write("a/state/.lock", str(tmp_path)).touches_state
     assert territory.judge_write(".fmlock/config.toml", str(scratch.home)).touches_state
     assert territory.judge_write("a/other", str(tmp_path)).answer == PASS
     assert judge_command("mv a b", str(tmp_path), territory, environ={}).touches_state
+
+
+@pytest.mark.parametrize(
+    ("inherited", "start", "answer"),
+    [
+        ("", "fmlock", PASS),
+        ("", "cd src && fmlock --home ..", PASS),
+        ("", "fmlock --state-dir .fmlock/state", PASS),
+        ("", "sudo fmlock", PASS),
+        ("", "FM_HOME=/other fmlock", DENY),
+        ("", "FM_HOME=$PWD fmlock", DENY),
+        ("", "export FM_STATE_OVERRIDE=/other; fmlock", DENY),
+        ("", "env FM_HOME=/other fmlock", DENY),
+        ("", 'FM_HOME="$UNKNOWN" fmlock', DENY),
+        ("", "fmlock --state-dir /other", DENY),
+        ("FM_HOME", "fmlock", PASS),
+        ("FM_HOME", "fmlock --home .", DENY),
+        ("FM_HOME", "FM_HOME= fmlock", DENY),
+        ("FM_HOME", "unset FM_HOME; fmlock", DENY),
+        ("FM_HOME", "env -u FM_HOME fmlock", DENY),
+        ("FM_HOME", "env -i fmlock", DENY),
+        ("FM_HOME", "sudo fmlock", DENY),
+    ],
+)
+def test_exec_excuses_a_write_only_under_this_homes_own_lock(scratch, inherited, start, answer):
+    territory = territory_of(scratch.home, scratch.home / "state" if inherited else None)
+    environ = {inherited: str(scratch.home)} if inherited else {}
+    assert judge_command(f"{start} exec -- rm keep.txt", str(scratch.home), territory, environ=environ).answer == answer
