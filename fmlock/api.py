@@ -18,7 +18,6 @@ from fmlock.lock.refusals import unidentified
 from fmlock.lock.state_dir import StateDir
 from fmlock.registry.host import find_host, project_directory
 from fmlock.registry.resolution import Session, named_caller, resolve
-from fmlock.supervision.keeping import ensure_keeper
 from fmlock.system import System
 
 TYPE_CHECKING = False
@@ -96,7 +95,7 @@ class Project:
             problem = f"no session id is on record for {caller.harness} (pid {caller.anchor.pid})"
             raise unidentified(caller.replace(problem=problem))
         snapshot = lock.acquire(caller, upgrade=True, wait=wait).snapshot or lock.snapshot(caller)
-        ensure_keeper(home, snapshot)
+        lock.restore_keeper(snapshot)
         return snapshot
 
     def snapshot(self) -> Snapshot:

@@ -62,7 +62,7 @@ def _dispatch(arguments: list[str]) -> int:
     if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
         preload(f"{_FOR_ALL} {_FOR_HOOKS}")
         if "pre-tool" in rest or "prompt" in rest:
-            preload(f"{_FOR_THE_LOCK} lock.presence supervision.keeping")
+            preload(f"{_FOR_THE_LOCK} ")
         rest.remove("hook")
         try:
             from fmlock.hooks.entry import run_hook

@@ -252,3 +252,12 @@ def test_an_old_wake_that_a_turn_has_just_been_given_is_no_episode(world):
     assert "from last night" in owner.hook("prompt", prompt="morning").context
     world.settings(NOTIFY.replace("0.5", "3600"))
     assert float(ask_alarm(world).out) > 3000 and alarms(world) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["run -- true", "run --foreground -- true", "watch --file later", "acquire", "acquire --json", "takeover --yes"],
+)
+def test_every_new_tenure_has_a_keeper(world, command):
+    assert world.claude().fmlock(*command.split()).status == 0
+    assert keeper(world).pid == json.loads(Path(world.state.keeper).read_text())["process"]["pid"]

@@ -2,13 +2,13 @@
 
 import sys
 
-from fmlock.cli import quick
 from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
 from fmlock.errors import Damaged, FmlockError, Held, Leased, NotRegular, StateError, Unidentified
 from fmlock.harnesses import current_caller
 from fmlock.locate import locate
 from fmlock.lock.home import Home
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.system import System
 
@@ -64,7 +64,7 @@ def main(arguments: list[str]) -> int:
         print(f"lock: {_status(home)}")
         return 0
     try:
-        grant = quick.acquire(home, current_caller(system))
+        grant = Lock(home).acquire(current_caller(system))
     except FmlockError as error:
         print(f"error: {_message(home, error)}", file=sys.stderr)
         return 1

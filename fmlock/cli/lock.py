@@ -6,7 +6,7 @@ from fmlock.cli import layout, quick
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import one_line
 from fmlock.lock import journal
-from fmlock.lock.lock import Grant
+from fmlock.lock.lock import Grant, Lock
 
 
 def show_grant(run: Invocation, grant: Grant) -> None:
@@ -25,7 +25,7 @@ def show_grant(run: Invocation, grant: Grant) -> None:
 @common
 def acquire_command(run: Invocation, wait: float) -> None:
     """Take the home for the calling session."""
-    show_grant(run, quick.acquire(run.home, run.caller, wait))
+    show_grant(run, Lock(run.home).acquire(run.caller, wait=wait))
 
 
 @click.command("check", epilog=examples("fmlock check && git commit"))

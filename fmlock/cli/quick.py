@@ -16,15 +16,6 @@ def check(home: Home, caller: Caller) -> Grant:
     return Grant(standing.view.pid, standing.snapshot)
 
 
-def acquire(home: Home, caller: Caller, wait: float = 0.0) -> Grant:
-    grant = Lock(home).acquire(caller, wait=wait)
-    if grant.fresh and grant.snapshot:
-        from fmlock.supervision.keeping import ensure_keeper
-
-        ensure_keeper(home, grant.snapshot)
-    return grant
-
-
 def describe(home: Home, grant: Grant) -> str:
     tenure = f"tenure {grant.snapshot.tenure.generation}" if grant.snapshot else "a lock that another program wrote"
     return f"{'acquired' if grant.fresh else 'owner'}: this session owns {home.path} (pid {grant.pid}, {tenure})"
@@ -43,7 +34,8 @@ def run_quickly(verb: str, places: dict[str, str]) -> int:
     try:
         system = System()
         home = locate(system, **places)
-        print(describe(home, (check if verb == "check" else acquire)(home, current_caller(system))))
+        caller = current_caller(system)
+        print(describe(home, check(home, caller) if verb == "check" else Lock(home).acquire(caller)))
     except FmlockError as error:
         return complain(error)
     except KeyboardInterrupt:

@@ -17,7 +17,6 @@ from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner, unidentified
 from fmlock.registry import hosts
 from fmlock.supervision import activity, doorbell
-from fmlock.supervision.keeping import ensure_keeper
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
 
@@ -103,8 +102,6 @@ def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool
     if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
     grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
-    if grant.snapshot:
-        ensure_keeper(home, grant.snapshot)
     doorbell.ring(home)  # the old watcher has stood down, and the new owner may be idle
     return _show(run, grant, successor)
 

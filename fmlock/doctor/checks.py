@@ -16,12 +16,12 @@ from fmlock.holding.tickets import every_queue
 from fmlock.install.inspection import inspect
 from fmlock.lock import traces, trust
 from fmlock.lock.home import Home
+from fmlock.lock.keeper import KEEPER, is_missing
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import activity, guard, tasks, wakes
 from fmlock.supervision.alarm import NOTIFY
-from fmlock.supervision.keeping import KEEPER, is_kept
 from fmlock.supervision.status_lines import CANCELLED
 
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
@@ -97,7 +97,7 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
     view = _readable_lock(home)
-    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and not is_kept(home, view.tenured.snapshot()):
+    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and is_missing(home, view.tenured.snapshot()):
         trace = traces.read(home, KEEPER)
         why = f": {_aged(home, trace)}" if trace and trace.since >= view.tenured.since - 1 else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"

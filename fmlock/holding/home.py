@@ -9,7 +9,6 @@ from fmlock.holding.command import PendingCommand, become, shown
 from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner, how_it_was_lost
-from fmlock.supervision.keeping import ensure_keeper
 
 
 def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
@@ -28,7 +27,6 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
         snapshot = lock.acquire(holder, wait=wait).snapshot
         assert snapshot  # a process this new is in no legacy lock
         try:
-            ensure_keeper(home, snapshot)
             return command.run()
         finally:
             _release(home, holder, snapshot, tell)

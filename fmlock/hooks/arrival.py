@@ -10,7 +10,6 @@ from fmlock.lock.lock import Standing
 from fmlock.settings import FIRST_WRITE
 from fmlock.startup import digest
 from fmlock.supervision import activity
-from fmlock.supervision.keeping import ensure_keeper
 
 LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
     "fmlock: this session may write here, through a lock that names only pid {pid}, another session's process. "
@@ -47,7 +46,7 @@ def take_home(call: Call, *, inherits: tuple[str, ...] = (), restart: bool = Fal
 
 
 def settle_in(call: Call, snapshot: Snapshot, *, restart: bool = False) -> Reply:
-    ensure_keeper(call.home, snapshot)
+    call.lock.restore_keeper(snapshot)
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
     told = digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=call.dialect.context_limit)
     return Reply("owner: ran startup" if run_steps else "owner: repeated the digest", told.text, told.notice)

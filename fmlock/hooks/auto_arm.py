@@ -79,11 +79,10 @@ def _after_start(call: Call) -> "Standing | None":
 def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
     from fmlock.lock import traces
     from fmlock.supervision import delivery, watcher
-    from fmlock.supervision.keeping import ensure_keeper
 
     home, caller = call.home, call.caller
     assert caller.life and caller.process
-    ensure_keeper(home, snapshot)
+    call.lock.restore_keeper(snapshot)
     continued = call.dialect.was_continued(call.payload)
     if not (at_start or call.dialect.was_cut_short(call.payload) or call.dialect.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.

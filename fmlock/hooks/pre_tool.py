@@ -4,7 +4,6 @@ from fmlock.errors import FmlockError
 from fmlock.harnesses.base import MCP, OTHER, Reply
 from fmlock.hooks.call import Call
 from fmlock.supervision import activity
-from fmlock.supervision.keeping import ensure_keeper
 
 
 def run(call: Call) -> Reply:
@@ -26,7 +25,7 @@ def run(call: Call) -> Reply:
 
         return gate(call, tool, standing, trouble)
     if snapshot := standing.snapshot:
-        ensure_keeper(call.home, snapshot)
+        call.lock.restore_keeper(snapshot)
         try:
             states = activity.wake_states(call.home, snapshot.tenure.nonce).values()
             if activity.SHOWN in states and not call.dialect.is_subagent(call.payload):

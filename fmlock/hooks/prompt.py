@@ -4,7 +4,6 @@ from fmlock.harnesses.base import Reply
 from fmlock.hooks.call import Call
 from fmlock.lock.lock import Standing
 from fmlock.supervision import activity
-from fmlock.supervision.keeping import ensure_keeper
 
 
 def run(call: Call) -> Reply:
@@ -17,7 +16,7 @@ def run(call: Call) -> Reply:
     unheard = standing.has_new_id and call.dialect.deaf_at_clear
     if standing.has_new_id:
         call.lock.acquire(call.caller)
-    ensure_keeper(home, snapshot)
+    call.lock.restore_keeper(snapshot)
     complete = activity.has_started_up(home, snapshot) and not unheard
     if complete and not activity.any_work(home):
         return Reply("owner")

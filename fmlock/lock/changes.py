@@ -11,7 +11,7 @@ from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Fenced, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.lock import firstmate, journal, lease, logs, writing
+from fmlock.lock import firstmate, journal, keeper, lease, logs, writing
 from fmlock.lock.lock import Grant, Lock, Standing
 from fmlock.lock.mutex import Mutex
 from fmlock.lock.reading import read_lock
@@ -111,6 +111,7 @@ class Changes:
         )
         writing.commit(self._home, mutex, view, binding, binding.tenure.generation, event)
         self._note(event, caller, binding.tenure.generation, detail, view)
+        keeper.start(self._home, binding.snapshot())
         return binding.snapshot()
 
     def _generation(self, view: LockView) -> int:

@@ -14,6 +14,8 @@ from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.ownership import MAY_ACQUIRE, OWNER, SAME_PROCESS, Claim, Rule, decide
 from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
+from fmlock.errors import FmlockError
+from fmlock.lock import keeper, traces
 from fmlock.lock.home import Home
 from fmlock.lock.reading import read_lock
 
@@ -21,7 +23,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from fmlock.errors import FmlockError
     from fmlock.lock.changes import Changes
 
 
@@ -87,7 +88,7 @@ class Lock:
             raise self.refusal(standing)
         return standing
 
-    def refusal(self, standing: Standing) -> "FmlockError":
+    def refusal(self, standing: Standing) -> FmlockError:
         from fmlock.lock.refusals import refusal
 
         return refusal(self.home, standing)
@@ -110,6 +111,15 @@ class Lock:
     def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[None]":
         """Holds the mutex, or raises Fenced. Keep the body short: everyone else's changes wait for it."""
         return self._changes().fenced(snapshot)
+
+    def restore_keeper(self, snapshot: Snapshot) -> None:
+        """Start the tenure's keeper again if it was killed. Never raises."""
+        try:
+            if keeper.is_missing(self.home, snapshot):
+                with self.fenced(snapshot):
+                    keeper.start(self.home, snapshot)
+        except FmlockError as error:
+            traces.leave(self.home, keeper.KEEPER, f"could not start: {error}")
 
     def lasts(self, snapshot: Snapshot) -> bool:
         """A hint for giving up early. Only `fenced` makes a write safe."""

@@ -18,7 +18,6 @@ from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.state_dir import StateDir
 from fmlock.startup import local
-from fmlock.supervision.keeping import ensure_keeper
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.bash import Script
 from tests.proof.oracle import Oracle, Violation
@@ -300,7 +299,7 @@ def arrive(job):
     """As session start does."""
     answer = acquire(job, upgrade=True)
     if answer == "yes" and job.session.snapshots:
-        ensure_keeper(job.home, job.session.snapshots[-1])
+        job.lock.restore_keeper(job.session.snapshots[-1])
     return answer
 
 

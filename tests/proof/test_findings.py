@@ -69,7 +69,7 @@ def test_limit_a_lock_that_a_script_left_empty_needs_a_takeover():
 def test_limit_an_owner_in_another_namespace_without_a_keeper_needs_a_takeover():
     world = World()
     owner, newcomer = world.session(contained=True), world.session()
-    world.do(owner, acquire)
+    kill_when(world, owner, acquire, lambda job: job.next == ("spawn", "_keeper"))
     world.kill(owner)
     assert [world.do(newcomer, action) for action in (acquire, takeover)] == ["no", "yes"]
 
