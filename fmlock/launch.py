@@ -41,7 +41,7 @@ class _SiteOnDemand:
 
 
 def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Takes out `--home` and `--state-dir`, as keyword arguments for `locate`."""
+    """Takes out `--home` and `--state-dir`, as `locate` takes them."""
     places, rest, words = {}, [], iter(arguments)
     for word in words:
         name, sign, value = word.partition("=")

@@ -20,17 +20,17 @@ def own_state(home: str) -> StateDir:
 
 def locate(
     system: System,
+    places: "Mapping[str, str] | None" = None,
     *,
-    home: str | None = None,
-    state_dir: str | None = None,
     start: str | None = None,
     cwd: str = "",
     environ: "Mapping[str, str] | None" = None,
 ) -> Home:
-    """The home named by the arguments, else by firstmate's variables, else the nearest at or above `start`.
+    """The home named by `places`, else by firstmate's variables, else the nearest at or above `start`.
 
-    `cwd` and `environ` are those of the command that is asked about, by default this one.
+    `places` holds `--home` and `--state-dir`. `cwd` and `environ` are by default this process's.
     """
+    home, state_dir = map((places or {}).get, ("home", "state_dir"))
     environ = system.environ if environ is None else environ
 
     def absolute(path: str) -> str:

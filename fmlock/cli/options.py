@@ -34,7 +34,7 @@ class Invocation:
 
     @cached_property
     def home(self) -> Home:
-        return locate(self.system, **self.places)
+        return locate(self.system, self.places)
 
     @cached_property
     def caller(self) -> Caller:

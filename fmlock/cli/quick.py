@@ -33,7 +33,7 @@ def run_quickly(verb: str, places: dict[str, str]) -> int:
         return run_statusline(places)
     try:
         system = System()
-        home = locate(system, **places)
+        home = locate(system, places)
         caller = current_caller(system)
         print(describe(home, check(home, caller) if verb == "check" else Lock(home).acquire(caller)))
     except FmlockError as error:

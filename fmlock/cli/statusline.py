@@ -38,7 +38,7 @@ def run_statusline(places: dict[str, str]) -> int:
     except (ValueError, OSError):
         session, start = None, ""
     try:
-        home = locate(system, start=dialect.project_directory(system.environ) or start, **places)
+        home = locate(system, places, start=dialect.project_directory(system.environ) or start)
         print(line(home, Lock(home).judge(harnesses.current_caller(system, session))))
     except NoHome:
         pass

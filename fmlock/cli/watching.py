@@ -39,7 +39,7 @@ class Scene:
 def _look(run: Invocation) -> Scene:
     """Never raises: whatever is wrong now may be right at the next look."""
     try:
-        home = locate(run.system, **run.places)
+        home = locate(run.system, run.places)
     except NoHome as error:
         return Scene(reports.without_home(error))
     status = reports.status(home, run.caller)

@@ -90,7 +90,7 @@ class Territory:
     def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
         """Would an fmlock command that runs there, with these variables and options, use this home's lock?"""
         try:
-            found = locate(self._system, cwd=cwd, environ=environ, **places)
+            found = locate(self._system, places, cwd=cwd, environ=environ)
         except (FmlockError, ValueError):
             return False
         return self.resolve(found.state.root) == self._state[0]

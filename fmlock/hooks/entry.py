@@ -86,7 +86,7 @@ def answer(
         system = make_system()
         start = options.dialect.project_directory(system.environ) or start
         try:
-            home = locate(system, start=start, **places)
+            home = locate(system, places, start=start)
         except NoHome:
             if options.hook:
                 return Reply("outside a home")

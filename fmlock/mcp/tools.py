@@ -38,7 +38,7 @@ class Request:
 
     @cached_property
     def _home(self) -> Home:
-        return locate(self._system, start=project_directory(self._system), **self._places)
+        return locate(self._system, self._places, start=project_directory(self._system))
 
     def whoami(self) -> Whoami:
         host = find_host(self._home, self._meta)
