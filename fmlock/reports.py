@@ -46,6 +46,7 @@ class Status:
     wakes_waiting: int = 0
     hooks: dict[str, str] = attrs.Factory(dict)  # each hook's latest decision
     settings_problems: tuple[str, ...] = ()
+    failed_hooks: tuple[str, ...] = ()
 
 
 def status(home: Home, caller: Caller) -> Status:
@@ -53,20 +54,22 @@ def status(home: Home, caller: Caller) -> Status:
     try:
         standing = Lock(home).judge(caller)
         view = standing.view
+        latest = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
         return Status(
-            home.path,
-            home.state.root,
-            _state(view),
-            _next_step(standing),
-            standing.is_owner,
-            _owner(home, view),
-            view.problem,
-            activity.is_away(home),
-            view.tenured is not None and guard.is_watched(home, view.tenured.tenure.nonce),
-            len(tasks.in_flight(home)),
-            len(wakes.pending(home)),
-            {hook: trace.reason for hook in HOOKS if (trace := traces.read(home, hook))},
-            home.settings.problems,
+            home=home.path,
+            state_dir=home.state.root,
+            state=_state(view),
+            next_step=_next_step(standing),
+            mine=standing.is_owner,
+            owner=_owner(home, view),
+            problem=view.problem,
+            away=activity.is_away(home),
+            watched=view.tenured is not None and guard.is_watched(home, view.tenured.tenure.nonce),
+            tasks_in_flight=len(tasks.in_flight(home)),
+            wakes_waiting=len(wakes.pending(home)),
+            hooks={hook: str(trace) for hook, trace in latest.items()},
+            settings_problems=home.settings.problems,
+            failed_hooks=tuple(hook for hook, trace in latest.items() if trace.failed),
         )
     except StateError as error:
         step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."

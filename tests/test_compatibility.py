@@ -69,3 +69,13 @@ def test_the_first_releases_hook_registration_still_runs(world):
         result = session.run(sys.executable, "-EPS", "-c", bootstrap, PACKAGE_PARENT, "hook", hook, stdin=payload)
         assert (result.status, result.err) == (0, "")
     assert [entry["event"] for entry in world.journal()] == ["acquired", "released"]
+
+
+def test_the_failures_that_format_1_marked_in_words_are_still_failures(stored):
+    Path(stored.state.hook_trace("prompt")).write_text("failed: no space")
+    Path(stored.state.hook_trace("pre-tool")).write_text("owner")
+    Path(stored.state.finished_status("built")).write_text("failed: lost: its process vanished without a result\n")
+    status = stored.status()
+    assert [status["hooks"][hook] for hook in ("prompt", "pre-tool")] == ["failed: no space", "owner"]
+    assert status["failed_hooks"] == ["prompt"]
+    assert stored.terminal.fmlock("tasks", "log", "built", "--json").json["task"]["state"] == "lost"

@@ -9,7 +9,6 @@ from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
 from fmlock.harnesses.base import AUTO_ARM, TURN_END
-from fmlock.lock import traces
 
 
 def render(status: reports.Status) -> str:
@@ -30,9 +29,7 @@ def render(status: reports.Status) -> str:
         work = f"{count(status.tasks_in_flight, 'task')} in flight, {count(status.wakes_waiting, 'wake')} waiting"
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))
     pairs.append(("away", "on: auto-arm and the guard stand down" if status.away else ""))
-    shown = {
-        hook: why for hook, why in status.hooks.items() if hook in (AUTO_ARM, TURN_END) or why.startswith(traces.FAILED)
-    }
+    shown = {hook: why for hook, why in status.hooks.items() if hook in (AUTO_ARM, TURN_END, *status.failed_hooks)}
     pairs += [*shown.items(), *(("settings", problem) for problem in status.settings_problems)]
     return layout.facts([*pairs, ("next", status.next_step)])
 

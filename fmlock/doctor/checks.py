@@ -28,7 +28,7 @@ _RESTART = "Start or restart your agent in this folder, and accept its question 
 
 
 def _aged(home: Home, trace: traces.Trace) -> str:
-    return f"{trace.reason} ({duration(home.system.now() - trace.since)} ago)"
+    return f"{trace} ({duration(home.system.now() - trace.since)} ago)"
 
 
 def _readable_lock(home: Home) -> LockView:
@@ -46,7 +46,7 @@ def registration(home: Home, caller: Caller) -> Iterator[Finding]:
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:
     seen = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
     for hook, trace in seen.items():
-        if trace.reason.startswith(traces.FAILED):
+        if trace.failed:
             fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
             yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, trace)}", fix)
     if not seen:
@@ -113,7 +113,7 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     results = [task for task in unsettled if not task.in_flight and task.verb != CANCELLED]
     parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
     amount = ", ".join(parts + ["a network worker"] * network)
-    auto_arm = f"auto-arm: {_aged(home, trace) if trace else 'never seen firing'}"
+    auto_arm = f"auto-arm: {guard.why_unwatched(home)}"
     unwatched = f"{amount}, and nobody is watching; {auto_arm}"
     if activity.is_away(home):
         fix = "Unless something else supervises, run `fmlock away off`."
@@ -138,12 +138,12 @@ def notify(home: Home, caller: Caller) -> Iterator[Finding]:
     trace = traces.read(home, NOTIFY)
     if not (trace and home.settings.notify):
         return
-    if trace.reason.startswith("sent"):
+    if not trace.failed:  # one that was skipped for want of approval is for `settings` to report
         yield Finding(OK, "notify", _aged(home, trace))
         return
-    # Only the next alarm replaces the trace, so an edit or an approval since then may have cured it.
+    # Only the next alarm replaces the trace, so an edit since then may have cured it.
     edited = home.files.info(home.settings_file, follow=True)
-    current = trace.reason.startswith(traces.FAILED) and not (edited and edited.modified > trace.since)
+    current = not (edited and edited.modified > trace.since)
     fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
     yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, trace)}", fix)
 

@@ -47,7 +47,7 @@ def _release(home: Home, holder: Caller, snapshot: Snapshot, tell: Callable[[str
         Lock(home).end_tenure(snapshot, "the command ended")
     except Fenced:
         # Usually a waiter has just reclaimed it, which is no news.
-        if loss := how_it_was_lost(home, holder):
-            tell(f"the command lost {home.path} while it ran{loss.replace('this session', 'it')}")
+        if loss := how_it_was_lost(home, holder, "it"):
+            tell(f"the command lost {home.path} while it ran{loss}")
     except FmlockError as error:
         tell(f"the command has ended, and its lock is left stale: {error.fact}")

@@ -99,6 +99,6 @@ def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
         home, target.replace(renew_after=call.timeout * _RENEW_AT - (home.system.now() - call.began))
     )
     # The turn's end kept the home for a wake, and a cancelled task gives none.
-    if ending.reason == watcher.IDLE and call.dialect.ends_with_turn(caller):
+    if ending.idle and call.dialect.ends_with_turn(caller):
         call.lock.end_tenure(snapshot, "its last task ended, on a server that never says when a session does")
     return Reply(ending.reason, wake=ending.wake)

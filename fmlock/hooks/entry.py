@@ -102,9 +102,7 @@ def answer(
         if options.hook and not (home or may_be_in_a_project(places, start)):
             return Reply("outside a home")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
-        reply = Reply(
-            f"{traces.FAILED}: {cause}", failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}"
-        )
+        reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
     if home and options.hook:
-        traces.leave(home, options.hook, reply.reason)
+        traces.leave(home, options.hook, reply.reason, failed=bool(reply.failure))
     return reply

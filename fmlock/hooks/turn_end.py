@@ -3,7 +3,6 @@
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
 from fmlock.hooks.call import Call
-from fmlock.lock import traces
 from fmlock.supervision import activity
 
 TYPE_CHECKING = False
@@ -51,7 +50,7 @@ def _guard(call: Call) -> Reply:
     except (StateError, Busy) as error:
         # A block that cannot be counted could repeat for ever, so there is none.
         fact = f"Work is in flight, and the guard cannot check on it: {error.fact}."
-        return Reply(f"{traces.FAILED}: {error.fact}", failure=guard.alarm(home, fact))
+        return Reply(error.fact, failure=guard.alarm(home, fact))
 
 
 def _with_work(call: Call) -> Reply:

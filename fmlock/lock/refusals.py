@@ -98,7 +98,7 @@ def _condition(home: Home, view: LockView) -> str:
     return f", which {where}, so whether it lives is unknown"
 
 
-def how_it_was_lost(home: Home, caller: Caller) -> str:
+def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:
     """A clause that tells a displaced owner why; empty for anyone else."""
     for entry in reversed(journal.recall(home, caller.anchor.pid if caller.anchor else 0)):
         mine = (
@@ -110,5 +110,5 @@ def how_it_was_lost(home: Home, caller: Caller) -> str:
             how = "passed on" if entry.event == journal.ACQUIRED else entry.event
             age = duration(home.system.now() - entry.at)
             reason = f" (reason: {one_line(entry.detail)})" if entry.detail else ""
-            return f"; this session owned it until it was {how} {age} ago{reason}"
+            return f"; {who} owned it until it was {how} {age} ago{reason}"
     return ""

@@ -59,6 +59,9 @@ class StateDir:
     def hook_trace(self, hook: str) -> str:
         return os.path.join(self.hook_traces, hook)
 
+    def watcher_fault(self, pid: int | str) -> str:
+        return f"{self.watcher}.{pid}.failing"
+
     def damaged_copy(self, name: str) -> str:
         return os.path.join(self.damaged, name)
 
@@ -125,6 +128,7 @@ class StateDir:
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
             self.firstmate_claim + ".*",
+            self.watcher_fault("*"),
         ]
         name = path.removeprefix(self._prefix).removesuffix(DRAFT_SUFFIX).removesuffix(OLDER)
         return any(fnmatchcase(name, pattern.removeprefix(self._prefix)) for pattern in patterns)

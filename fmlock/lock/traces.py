@@ -1,24 +1,27 @@
-"""Each hook's latest decision, so that `status` and `doctor` can say why it kept quiet."""
+"""Each hook's latest decision, so that `status` and `doctor` can say why it kept quiet. No decision reads it."""
 
-from fmlock.core.value import Value
+from fmlock.core.codec import Stored
 from fmlock.errors import StateError
 from fmlock.lock.home import Home
 
-FAILED = "failed"  # how the reason begins after a failure
-_BYTES = 600
+_CHARACTERS, _BYTES = 600, 8192
 
 
-class Trace(Value):
+class Trace(Stored):
     reason: str
-    since: float  # when the hook first gave this reason
+    failed: bool = False
+    since: float = 0.0  # when the hook first gave this reason; the file's time
+
+    def __str__(self) -> str:
+        return "failed: " * self.failed + self.reason
 
 
-def leave(home: Home, hook: str, reason: str) -> None:
+def leave(home: Home, hook: str, reason: str, *, failed: bool = False) -> None:
     """Costs one read while the reason stays the same. A hint must never make a hook fail, nor make a home."""
-    files, path, data = home.files, home.state.hook_trace(hook), reason.encode("utf-8", "replace")[:_BYTES]
+    files, path, data = home.files, home.state.hook_trace(hook), Trace(reason[:_CHARACTERS], failed).to_bytes()
     try:
         earlier = files.read_part(path, 0, _BYTES)
-        if not data or earlier == data:
+        if not reason or earlier == data:
             return
         if earlier is None and files.info(home.state.root, follow=True):
             files.make_directory(home.state.hook_traces)
@@ -35,4 +38,11 @@ def read(home: Home, hook: str) -> Trace | None:
         data, found = home.files.read_part(path, 0, _BYTES), home.files.info(path)
     except StateError:
         return None
-    return Trace(one_line(data.decode("utf-8", "replace"), _BYTES), found.modified) if data and found else None
+    if not (data and found):
+        return None
+    try:
+        trace = Trace.from_json(data)
+    except ValueError:  # 0.1.0 wrote bare text, and marked a failure by its start
+        text = data.decode("utf-8", "replace")
+        trace = Trace(text.removeprefix("failed: "), text.startswith("failed: "))
+    return trace.replace(reason=one_line(trace.reason, _CHARACTERS), since=found.modified)

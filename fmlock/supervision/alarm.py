@@ -62,11 +62,8 @@ def _notify(home: Home, event: str, episode: str, message: str) -> None:
         }
         tail, until = Tail(300), home.system.monotonic() + _NOTIFY_SECONDS
         outcome = Command(home.settings.notify, cwd=home.path, environ=environ, output=tail, until=until).wait()
-        traces.leave(
-            home,
-            NOTIFY,
-            f"sent: {message}" if outcome.succeeded else f"{traces.FAILED}: {outcome.describe()}: {tail.text}",
-        )
+        reason = f"sent: {message}" if outcome.succeeded else f"{outcome.describe()}: {tail.text}"
+        traces.leave(home, NOTIFY, reason, failed=not outcome.succeeded)
 
 
 def main(arguments: list[str]) -> int:

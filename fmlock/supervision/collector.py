@@ -16,7 +16,16 @@ from fmlock.lock.records import read_record
 from fmlock.startup import network_report
 from fmlock.supervision import activity, archive, tasks, wakes
 from fmlock.supervision.activity import QUEUED, Cursor
-from fmlock.supervision.status_lines import CANCELLED, CANCELLING, FAILED, FINAL_VERBS, Event, parse_status, report
+from fmlock.supervision.status_lines import (
+    CANCELLED,
+    CANCELLING,
+    FAILED,
+    FINAL_VERBS,
+    LOST,
+    Event,
+    parse_status,
+    report,
+)
 from fmlock.system.files import FileInfo
 
 # A line without its line end may be half written, until the file has been still for this long.
@@ -44,7 +53,7 @@ def collect(home: Home) -> bool:
             if task and task.state == tasks.LOST and task.verb == CANCELLING:
                 report(home, name, CANCELLED, "on request")
             elif task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-                report(home, name, FAILED, f"{tasks.LOST_NOTE} its process vanished without a result")
+                report(home, name, FAILED, "lost: its process vanished without a result", LOST)
             own = task if task and task.is_own else None
             if not own and ((outside and task) or queued >= vacancies):
                 continue

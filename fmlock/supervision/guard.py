@@ -16,8 +16,6 @@ from fmlock.system.own_command import typed_command
 MAX_BLOCKS = 3
 # Auto-arm starts together with the guard, and may be a little late.
 PATIENCE_SECONDS = 3.0
-# How auto-arm's trace begins while it lives and cannot do its job.
-FAILING = "failing"
 
 
 class Blocks(Stored):
@@ -35,11 +33,17 @@ class Ruling(Value):
 
 def is_watched(home: Home, nonce: str) -> bool:
     watcher = presence.read(home.system, home.state.watcher)
-    if watcher is None or watcher.tag != nonce:
-        return False
-    if (trace := traces.read(home, AUTO_ARM)) and trace.reason.startswith(FAILING):
+    if watcher is None or watcher.tag != nonce or home.files.info(home.state.watcher_fault(watcher.process.pid)):
         return False
     return presence.liveness(home.system, home.state.watcher, watcher) == ALIVE
+
+
+def why_unwatched(home: Home) -> str:
+    watcher = presence.read(home.system, home.state.watcher)
+    cause = home.files.read_part(home.state.watcher_fault(watcher.process.pid), 0, 600) if watcher else None
+    if cause is not None:
+        return one_line(f"failing, and trying again: {cause.decode('utf-8', 'replace')}", 600)
+    return str(traces.read(home, AUTO_ARM) or "never seen firing")
 
 
 def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: float) -> Ruling:
@@ -85,8 +89,7 @@ def _block_or_let_go(home: Home, nonce: str, need: Need) -> Ruling:
 
     names = ", ".join(one_line(task.name, 40) for task in need.tasks[:5])
     work = f"{count(len(need.tasks), 'task')} in flight ({names})" if need.tasks else "news on its way"
-    trace = traces.read(home, AUTO_ARM)
-    fact = f"There is {work}, and nothing is watching (auto-arm: {trace.reason if trace else 'never seen firing'})."
+    fact = f"There is {work}, and nothing is watching (auto-arm: {why_unwatched(home)})."
     fmlock = typed_command(home.system.environ.get("PATH", ""))
     if number <= MAX_BLOCKS:
         advice = (

@@ -17,7 +17,7 @@ from fmlock.errors import Busy, StateError
 from fmlock.lock import presence
 from fmlock.lock.home import Home
 from fmlock.lock.state_dir import OLDER
-from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, report
+from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, report
 from fmlock.system import System
 from fmlock.system.commands import Command
 
@@ -92,7 +92,7 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Cal
         signal.signal(number, stop)
     outcome = command.wait()
     verb = DONE if outcome.succeeded else CANCELLED if CANCEL_SIGNAL in received else FAILED
-    _persist(home, lambda: report(home, name, verb, outcome.describe(), told=not received and owner_hears()))
+    _persist(home, lambda: report(home, name, verb, outcome.describe(), TOLD if not received and owner_hears() else ""))
     return outcome.shell_status
 
 

@@ -13,6 +13,8 @@ WAKING_VERBS = (DONE, FAILED, "blocked", "needs-decision")
 FINAL_VERBS = (DONE, FAILED, CANCELLED)
 # On a line whose news has reached the agent by another way.
 TOLD = "[told=yes]"
+# On the `failed` line that the collector writes for a runner that vanished.
+LOST = "[lost=yes]"
 
 _TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
 _LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})(?::(.*))?", re.DOTALL)
@@ -22,6 +24,7 @@ class Event(Value):
     verb: str
     note: str
     told: bool = False
+    lost: bool = False
 
     @property
     def wakes(self) -> bool:
@@ -42,9 +45,10 @@ def _lines(data: bytes) -> list[str]:
 
 def parse_status(data: bytes) -> list[Event]:
     """A line that is not `verb: note` is no event. Only the verbs that fmlock knows can do without the colon."""
+    data = data.replace(b"failed: lost: its process", f"failed {LOST}: lost: its process".encode())  # 0.1.0 had no tag
     found = (each for line in _lines(data) if (each := _LINE.fullmatch(line)))
     return [
-        Event(each[2].lower(), (each[4] or "").strip(), TOLD in each[1] + each[3])
+        Event(each[2].lower(), (each[4] or "").strip(), told=TOLD in each[1] + each[3], lost=LOST in each[3])
         for each in found
         if each[4] is not None or each[2].lower() in (*WAKING_VERBS, *FINAL_VERBS, WORKING)
     ]
@@ -55,6 +59,6 @@ def parse_meta(data: bytes) -> dict[str, str]:
     return {key.strip(): value.strip() for key, sign, value in pairs if sign}
 
 
-def report(home: Home, name: str, verb: str, note: str, *, told: bool = False) -> None:
-    line = f"{verb}{' ' + TOLD if told else ''}: {one_line(note, 500)}"
+def report(home: Home, name: str, verb: str, note: str, tag: str = "") -> None:
+    line = f"{f'{verb} {tag}'.strip()}: {one_line(note, 500)}"
     append_on_new_line(home.files, home.state.task_status(name), line, sync=True)

@@ -14,7 +14,6 @@ from fmlock.system.files import FILE
 
 RUNNING, LOST, UNREADABLE = "running", "lost", "unreadable"
 OWN_KIND = "fmlock"
-LOST_NOTE = "lost:"  # how the note of a `failed` line begins when the collector wrote it for a vanished runner
 # No more than this is read of a status file at once, from its end.
 STATUS_BYTES = 1024 * 1024
 _META_BYTES, _STATUS_END_BYTES = 16 * 1024, 4 * 1024
@@ -66,7 +65,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     is_own = meta.get("kind") == OWN_KIND
     verb, note = (events[-1].verb, one_line(events[-1].note)) if events else ("", "")
     over = finished or verb in FINAL_VERBS
-    lost = is_own and ((gone and not over) or note.startswith(LOST_NOTE))
+    lost = is_own and ((gone and not over) or any(each.lost for each in events[-1:]))
     return Task(
         name,
         LOST if lost else RUNNING if (is_own and not over) or not verb else verb,

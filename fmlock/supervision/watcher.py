@@ -4,11 +4,13 @@ The newest watcher always wins: it replaces the `.watcher` file, and an earlier 
 longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
 """
 
+from contextlib import suppress
+
 from fmlock.core.codec import Stored
 from fmlock.core.text import duration
 from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
-from fmlock.errors import Busy, Fenced, FmlockError
+from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING
 from fmlock.lock import presence, traces
@@ -16,7 +18,7 @@ from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.state_dir import OWNER_WORKER
-from fmlock.supervision import activity, collector, delivery, guard, need, tasks, wakes
+from fmlock.supervision import activity, collector, delivery, need, tasks, wakes
 from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
@@ -34,7 +36,6 @@ _FAILURES_WHILE_HOLDING = 10
 # A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
 # in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
 _UNPACED_WAKES, _PACE_SECONDS = 6, 2.0
-IDLE = "nothing is in flight"
 
 
 class Target(Stored):
@@ -53,6 +54,7 @@ class Target(Stored):
 class Ending(Value):
     reason: str
     wake: str = ""
+    idle: bool = False  # nothing is left to wait for
 
 
 def watch(home: Home, target: Target) -> Ending:
@@ -90,6 +92,7 @@ class Watch:
 
     def run(self) -> Ending:
         state = self._home.state
+        self._show_fault(None)  # a killed watcher with this pid may have left one
         self._home.files.make_directory(state.wakes)
         self._waiter = Waiter([state.root, state.wakes], state.concerns_watcher)
         self._waiter.watch_process(self._target.process.pid)
@@ -99,6 +102,7 @@ class Watch:
                 self._waiter.wait(self._next_look)
             return ending
         finally:
+            self._show_fault(None)
             self._stop_outside()
             self._waiter.close()
 
@@ -130,6 +134,7 @@ class Watch:
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
             return ending or self._after_failure(error)
         if self._failures and not ending:
+            self._show_fault(None)
             traces.leave(self._home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
@@ -140,9 +145,16 @@ class Watch:
         if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
             raise error
         if not isinstance(error, Busy):
-            traces.leave(self._home, AUTO_ARM, f"{guard.FAILING}, and trying again: {cause}")
+            self._show_fault(cause)
+            traces.leave(self._home, AUTO_ARM, f"failing, and trying again: {cause}")
         self._look_within(_RETRY_SECONDS * self._failures)
         return None
+
+    def _show_fault(self, cause: str | None) -> None:
+        """In a file of this watcher's own, which no other session's hook writes. Left empty, it still counts."""
+        files, path = self._home.files, self._home.state.watcher_fault(self._system.own_pid())
+        with suppress(StateError):
+            files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
 
     def _look(self) -> Ending | None:
         """Under the fence, so that of all watchers past and present only one can send."""
@@ -173,7 +185,9 @@ class Watch:
 
         watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
         if not (watchable or work.network or work.unread or queued or unshown):
-            return Ending("the outside watcher keeps failing" if work.tasks else IDLE)
+            return (
+                Ending("the outside watcher keeps failing") if work.tasks else Ending("nothing is in flight", idle=True)
+            )
         if work.tasks and not holding:
             self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
         self._watch_processes(work.tasks)
@@ -233,6 +247,7 @@ def main(arguments: list[str]) -> int:
             reason = fault
         reason = ending.reason if ending.wake else reason or ending.reason
     except Exception as error:  # nobody sees this process's output
-        reason = f"{traces.FAILED}: {error}"
-    traces.leave(home, AUTO_ARM, reason)
+        traces.leave(home, AUTO_ARM, str(error), failed=True)
+    else:
+        traces.leave(home, AUTO_ARM, reason)
     return 0

@@ -119,7 +119,7 @@ def take_turn(session, wake):
 
 def why(world, hook="auto-arm"):
     trace = traces.read(world.open_home(), hook)
-    return trace.reason if trace else ""
+    return str(trace) if trace else ""
 
 
 def undelivered(world):

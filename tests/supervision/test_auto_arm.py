@@ -300,10 +300,14 @@ def test_a_passing_fault_does_not_end_supervision(world, owner):
     os.mkdir(world.state.wake_times)
     report(world, "t", "done: ok")
     eventually(lambda: why(world).startswith("failing"))
+    # A reader's Stop has the last word in the hooks' log, which says nothing of the watcher's health.
+    assert world.claude().hook("auto-arm").silent and "not the owner" in why(world)
+    assert world.status()["watched"] is False
     blocked = owner.hook("turn-end")
     assert blocked.status == 2 and ".wake-times" in blocked.err
     os.rmdir(world.state.wake_times)
     assert "done: ok" in wake_of(watcher)
+    assert not list(Path(world.state.root).glob("*.failing"))
 
 
 @pytest.mark.parametrize("hook", ["auto-arm", "turn-end"])
