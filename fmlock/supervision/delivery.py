@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, NotRegular, StateError, TooLarge
@@ -94,16 +95,24 @@ def await_inline(home: Home, snapshot: Snapshot, kind: str, subjects: Collection
     """This process will print that news for the owner, so no watcher sends it while this process lives."""
     me = home.system.processes.ref(home.system.own_pid())
     with Lock(home).fenced(snapshot):
-        said.remember(home, _AWAITED, [me.pid, me.start, kind, list(subjects)[:100]])
+        said.remember(home, _AWAITED, [*_waiters(home), [me.pid, me.start, kind, list(subjects)[:100]]])
+
+
+def _waiters(home: Home) -> list[list[Any]]:
+    """The live ones: each a pid, its start token, and the kind and subjects that it waits for."""
+    processes, stored, living = home.system.processes, said.recall(home).get(_AWAITED), []
+    for waiter in stored if isinstance(stored, list) else ():
+        match waiter:
+            case [int(pid), int(start), _, list()] if (
+                processes.liveness(ProcessRef(pid, start, processes.place)) == ALIVE
+            ):
+                living.append(list(waiter))
+    return living
 
 
 def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
-    processes = home.system.processes
-    match said.recall(home).get(_AWAITED) if entries else None:
-        case [int(pid), int(start), kind, list(subjects)]:
-            if processes.liveness(ProcessRef(pid, start, processes.place)) == ALIVE:
-                return [each for each in entries if each.wake.kind == kind and each.wake.subject in subjects]
-    return []
+    wanted = [(kind, subject) for *_, kind, subjects in (_waiters(home) if entries else ()) for subject in subjects]
+    return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
 
 def consume(home: Home, snapshot: Snapshot, kind: str, *subjects: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.supervision import runner
+from fmlock.supervision import delivery, runner
 from tests.supervision.helpers import Latch, Tree, arm, has_ended, report, start_task, suspend, undelivered, wake_of
 from tests.support import eventually, is_gone
 
@@ -165,6 +165,20 @@ def test_a_result_that_was_waited_for_is_no_wake_as_well(world):
     latch.open("all green")
     assert "| all green" in waiting.result().out and watcher.result().silent
     assert owner.hook("turn-end").silent and not undelivered(world)
+
+
+def test_two_who_wait_at_once_are_both_served_and_neither_result_is_a_wake(world):
+    owner = world.owner()
+    latches = {name: start_task(owner, name) for name in ("one", "two")}
+    watcher, waiting = arm(owner), {}
+    for name in latches:
+        waiting[name] = owner.start("fmlock", "tasks", "wait", name)
+        eventually(lambda: f"[{waiting[name].pid}," in Path(world.state.said).read_text())  # noqa: B023
+    assert [pid for pid, *_ in delivery._waiters(world.open_home())] == [each.pid for each in waiting.values()]
+    for name, latch in latches.items():
+        latch.open(f"result of {name}")
+        assert f"| result of {name}" in waiting[name].result().out
+    assert watcher.result().silent and owner.hook("turn-end").silent and not undelivered(world)
 
 
 def test_wait_shows_a_task_that_ended_just_before(world):
