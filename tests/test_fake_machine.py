@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import fmlock
 from fmlock.core.values import DEAD, UNKNOWN
 from fmlock.errors import StateError
 from fmlock.harnesses import current_caller, every
@@ -30,8 +31,10 @@ def test_a_session_of_any_harness_is_identified(harness):
     assert (caller.harness, caller.anchor.pid) == (harness, session.pid)
 
 
-def test_a_session_has_the_id_that_it_was_given():
-    assert current_caller(FakeMachine().session(session_id="mine").shell()).session == "mine"
+@pytest.mark.parametrize("harness", [each.name for each in every()])
+def test_a_session_has_the_id_that_it_was_given(harness):
+    project = fmlock.find_project(system=FakeMachine().session(harness, "abc").shell())
+    assert project.acquire().session == project.current_session().id == "abc"
 
 
 def test_misuse_is_refused_in_words():

@@ -97,6 +97,7 @@ class Traits:
     joins_adjacent = False  # the run goes on through parents of the same harness
     needs_session = False
     pid_variable = ""
+    session_variable = ""  # one that it overwrites for its shell commands
 
     def runs(self, program: Program) -> bool:
         if not program.names.isdisjoint(self.program_names):
@@ -107,8 +108,11 @@ class Traits:
         return SESSION
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
-        """The session id, from a variable that this harness overwrites for its shell commands."""
-        return ""
+        return environ.get(self.session_variable, "")
+
+    def session_value(self, pid: int, session: str) -> str:
+        """What `shell_session` would read as this id."""
+        return session
 
     def hides_itself(self, environ: "Mapping[str, str]") -> bool:
         """With no harness in sight: do the variables show this one's sandbox?"""

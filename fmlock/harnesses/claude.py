@@ -50,7 +50,7 @@ class Claude(Harness):
     shell_tools = ("Bash", "Monitor")
     joins_adjacent = True
     needs_session = True
-    pid_variable = "CLAUDE_PID"
+    pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
     can_ask = True
     hears_doorbell = True
     reports_background_jobs = True
@@ -65,9 +65,6 @@ class Claude(Harness):
         if words[:2] == ("daemon", "run"):
             return DAEMON
         return POOL if words and words[0].removeprefix("--") in ("bg-spare", "bg-pty-host") else SESSION
-
-    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
-        return environ.get("CLAUDE_CODE_SESSION_ID", "")
 
     def hides_itself(self, environ: "Mapping[str, str]") -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))

@@ -22,7 +22,7 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterator
 
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
@@ -46,6 +46,8 @@ class Codex(Harness):
     patch_tools, patch_field = ("apply_patch",), "command"
     shell_tools = ("Bash",)
     shell_directory = "workdir"
+    # The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through.
+    session_variable = "CODEX_SESSION_ID"
     mcp_session_key = "sessionId"
     keeps_old_sessions = True
 
@@ -55,10 +57,6 @@ class Codex(Harness):
             return SANDBOX
         # Anywhere among the arguments: a server mistaken for a session would make owners of all that it hosts.
         return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
-
-    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
-        """The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through."""
-        return environ.get("CODEX_SESSION_ID", "")
 
     def is_final(self, payload: "Payload") -> bool:
         return not self.is_subagent(payload) and super().is_final(payload)

@@ -13,17 +13,20 @@ if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Plugin, Site
 
-SESSION_VARIABLE = "FMLOCK_AGENT_SESSION"
 _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passes this agent's events to `fmlock hook`."
 
 
 class Plugged(Harness):
+    session_variable = "FMLOCK_AGENT_SESSION"
     own_mcp_tools: tuple[str, ...] = ()  # those of fmlock's server that write, as this agent names them
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.
-        pid, _, session = environ.get(SESSION_VARIABLE, "").partition(":")
+        pid, _, session = environ.get(self.session_variable, "").partition(":")
         return session if process and pid == str(process.pid) else ""
+
+    def session_value(self, pid: int, session: str) -> str:
+        return f"{pid}:{session}"
 
     def was_cut_short(self, payload: "Payload") -> bool:
         return payload.get("cut_short") is True
@@ -34,7 +37,7 @@ class Plugged(Harness):
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
             "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools, *self.own_mcp_tools],
-            "SESSION_VARIABLE": SESSION_VARIABLE,
+            "SESSION_VARIABLE": self.session_variable,
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]
         for name in ("conversation", self.name):

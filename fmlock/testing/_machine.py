@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Literal
 
 from fmlock.core.values import Place
-from fmlock.harnesses import every
+from fmlock.harnesses import current_caller, every
+from fmlock.locate import locate
 from fmlock.lock.home import FOLDER
+from fmlock.registry import hosts
 from fmlock.system import System
 from fmlock.testing._disk import Disk, Node
 from fmlock.testing._files import FakeHeldLock, FakeLocks
@@ -151,8 +153,14 @@ class FakeMachine:
         process = (parent or self._init).spawn(adapter.program_names[0], pid=pid)
         if adapter.pid_variable:
             process.environ[adapter.pid_variable] = str(process.pid)
-        if variable := _session_variable(adapter.shell_session):
-            process.environ[variable] = f"session-{process._start}" if session_id is None else session_id
+        if session_id is None and (adapter.needs_session or adapter.mcp_session_key):
+            session_id = f"session-{process._start}"
+        if session_id is not None and adapter.session_variable:
+            process.environ[adapter.session_variable] = adapter.session_value(process.pid, session_id)
+        elif session_id:  # such an agent tells only its hooks, so it is recorded as session start would
+            hook = process.spawn()
+            hosts.publish(locate(hook.system), current_caller(hook.system, session_id), "startup")
+            hook.kill()
         return process
 
     def container(self) -> FakeProcess:
@@ -180,13 +188,3 @@ class FakeMachine:
         self._now, self._uptime = self._now + _REBOOT_SECONDS, _REBOOT_SECONDS
         self._namespaces = []
         self._init = self.container()
-
-
-class _Echo(dict[str, str]):
-    def get(self, name: str, default: object = None) -> str:
-        return name
-
-
-def _session_variable(read: Callable[[Mapping[str, str], None], str]) -> str:
-    """Which variable an adapter takes the id from. Asking it keeps vendors' names in the adapters."""
-    return read(_Echo(), None)
