@@ -171,9 +171,35 @@ def test_any_settings_survive_a_round_trip(data, indent, comments):
 
 @pytest.mark.parametrize("text", ["", "a", "a\n", "a\n\n", "a\r\nb\r\n", "a\r\nb"])
 def test_a_marked_block_comes_out_without_a_trace(text):
-    merged = with_block(with_block(text, "x", ["old"]), "x", ["new"])
+    known = ["old", "new"]
+    merged = with_block(with_block(text, "x", ["old"], known), "x", ["new"], known)
     assert "new" in merged.splitlines() and "old" not in merged
-    assert with_block(merged, "x", []) == text
+    assert with_block(merged, "x", [], known) == text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("again", [False, True], ids=["at once", "after another init"])
+@pytest.mark.parametrize(
+    ("layout", "left"),
+    [
+        ("a OPEN b OURS /c #d CLOSE e", "a b /c #d e"),
+        ("a OPEN OURS b /.mcp.json", "a b /.mcp.json"),
+        ("OPEN OURS b /.mcp.json OPEN OURS CLOSE c", "b /.mcp.json c"),
+        ("a CLOSE b OPEN OURS c", "a b c"),
+    ],
+    ids=["between", "never closed", "closed by a later block", "swapped"],
+)
+def test_the_lines_of_others_in_the_exclude_file_stay(project, layout, left, again, end):
+    path = project.put(".git/info/exclude", "")
+    project.init()
+    parts = dict(zip(("OPEN", "OURS", "CLOSE"), path.read_text().splitlines(), strict=True))
+    project.put(path, "".join(parts.get(word, word) + end for word in layout.split()))
+    if again:
+        project.init("--agent=codex")
+        assert project.git("status", "--porcelain") == ""
+        assert path.read_text().count(parts["OURS"]) == 1
+    project.init("--uninstall")
+    assert path.read_bytes().decode() == end.join([*left.split(), ""])
 
 
 @pytest.mark.parametrize(
@@ -192,7 +218,9 @@ def test_a_marked_block_comes_out_without_a_trace(text):
         (".claude", "", "cannot create"),
         (".fmlock", "", "something else"),
         (".mcp.json", '{"mcpServers": {"fmlock": {"command": "theirs"}}}', "did not register"),
-        (".codex/config.toml", "[mcp_servers.fmlock]\n", "not valid TOML"),
+        (".codex/config.toml", "[mcp_servers.fmlock]\n", "did not register"),
+        (".codex/config.toml", "[[mcp_servers]]\n", "is not a table"),
+        (".codex/config.toml", "a = 1\nb =\n", "not valid TOML: Invalid value (at line 2"),
         (".pi/extensions/fmlock.js", "// mine", "did not write"),
     ],
 )
@@ -225,6 +253,17 @@ def test_comments_in_geminis_settings_stay(project):
     assert "// why" in path.read_text() and "BeforeTool" in path.read_text()
     project.init("--uninstall")
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize("opening", ['"mcpServers": {', '"hooks": {', '"BeforeTool": [', '"hooks": ['])
+def test_a_comment_keeps_the_container_that_init_made(project, opening):
+    project.init("--agent=gemini", "--mcp")
+    path = project.path / ".gemini/settings.json"
+    path.write_text(path.read_text().replace(opening, opening + " // mine, for later", 1))
+    project.init("--uninstall")
+    assert "// mine, for later\n" in path.read_text() and MARK not in path.read_text()
+    project.init("--agent=gemini", "--mcp")
+    assert [fault for fault in project.faults() if fault[0] == "problem"] == []
 
 
 def test_a_symlink_stays_a_symlink(project):

@@ -53,7 +53,7 @@ class Approval:
 
 @frozen
 class TomlServer:
-    """The MCP server, as a table at the end of a TOML file."""
+    """The MCP server, as the member SERVER_NAME of `table` in a TOML file."""
 
     file: str
     table: str

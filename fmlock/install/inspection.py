@@ -24,7 +24,7 @@ from fmlock.harnesses.setup import (
     TomlServer,
     own_hooks,
 )
-from fmlock.install import changes, installation, survey
+from fmlock.install import changes, installation, survey, toml_server
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
@@ -54,6 +54,7 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
         subject = f"{harness.title} {'hooks' if isinstance(entry, Hooks | Plugin) else 'MCP server'}"
         try:
             text = changes.read(system.files, entry.file).before
+            text = toml_server.without_markers(text) if text and isinstance(entry, TomlServer) else text
             current = merge(text, entry, {}) == text
         except (FmlockError, ValueError) as error:
             reason = getattr(error, "reason", error)

@@ -5,7 +5,6 @@ Every function raises ValueError, with the reason, for a file that it cannot cha
 
 import json
 import re
-import tomllib
 from typing import Any
 
 from fmlock.harnesses.setup import (
@@ -21,6 +20,7 @@ from fmlock.harnesses.setup import (
     is_ours,
     own_hooks,
 )
+from fmlock.install import toml_server
 from fmlock.install.json_text import JsonText, Keys, line_end_of
 
 # What stood empty in a file before fmlock filled it: its text, by its keys as JSON. Without a record here,
@@ -41,7 +41,7 @@ def merge(text: str | None, entry: Entry, empties: Empties) -> str | None:
     if text is not None and not text.strip():
         empties[_BLANK_FILE] = text
     if isinstance(entry, TomlServer):
-        return _merge_toml(text or "", entry) or empties.pop(_BLANK_FILE, None)
+        return toml_server.merge(text or "", entry) or empties.pop(_BLANK_FILE, None)
     is_new = not (text and text.strip())
     document = JsonText(text if text and not is_new else "{}" + line_end_of(text or ""), comments=entry.comments)
     if not (is_new or document.data):
@@ -86,14 +86,14 @@ def _restore(document: JsonText, keys: Keys, empties: Empties) -> None:
 
 
 def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
-    """And with it the containers that were made to hold it."""
+    """And with it the containers that were made to hold it, unless comments are left in them."""
     document.remove(keys)
     parent = keys[:-1]
     if not parent or document.get(parent):
         return
     if json.dumps(parent) in empties:
         _restore(document, parent, empties)
-    else:
+    elif not document.source(parent)[1:-1].strip():
         _remove(document, parent, empties)
 
 
@@ -118,10 +118,10 @@ def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
         for group in () if event in current else groups:
             _add(document, ("hooks", event), group, empties)
     for event, group_number, number in reversed(stale):
-        keys: Keys = ("hooks", event, group_number)
-        if len(document.get((*keys, "hooks"))) > 1:
-            keys = (*keys, "hooks", number)
-        _remove(document, keys, empties)
+        keys = ("hooks", event, group_number)
+        document.remove((*keys, "hooks", number))
+        if not document.source((*keys, "hooks"))[1:-1].strip():  # neither another hook nor a comment
+            _remove(document, keys, empties)
 
 
 def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
@@ -134,7 +134,7 @@ def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
     if found is _ABSENT:
         return _add(document, entry.keys, entry.value, empties, SERVER_NAME)
     if not ours:
-        raise ValueError(f'it already has an MCP server named "{SERVER_NAME}", which fmlock did not register')
+        raise ValueError(toml_server.NAME_TAKEN)
     for name, value in entry.value.items():  # the user may have added others, such as "env"
         if name not in found:
             document.add(keys, value, name)
@@ -153,31 +153,20 @@ def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> No
         _remove(document, (*entry.keys, names.index(SERVER_NAME)), empties)
 
 
-def _toml(text: str) -> Json:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"it is not valid TOML with fmlock's table in it: {error}") from None
+def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str:
+    """`text` with these lines between two comments that carry `label`. No lines, no block.
 
-
-def _merge_toml(text: str, entry: TomlServer) -> str:
-    if entry.value is None:
-        return with_block(text, "MCP server", [])
-    pairs = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in entry.value.items()]
-    merged = with_block(text, "MCP server", [f"[{entry.table}.{SERVER_NAME}]", *pairs])
-    _toml(merged)
-    return merged
-
-
-def with_block(text: str, label: str, lines: list[str]) -> str:
-    """`text` with these lines between two comments that carry `label`. No lines, no block."""
-    end, first, last = line_end_of(text), f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
-    block = end.join([first, *lines, last])
-    found = re.search(rf"^{re.escape(first)}\r?$.*?^{re.escape(last)}(?=\r?$)", text, re.MULTILINE | re.DOTALL)
-    if found is None:
-        # A text without a final line end stays without one, which is what lets it be restored.
-        return text if not lines else text + block + end if text[-1:] in ("", "\n") else text + end + block
-    before, after = text[: found.start()], text[found.end() :]
-    if lines:
-        return before + block + after
-    return before + after.removeprefix(end) if after else before.removesuffix(end)
+    Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
+    """
+    end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    first, last = f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
+    # A text without a final line end stays without one, which is what lets it be restored.
+    lent = "" if text[-1:] in ("", "\n") else end
+    opening, closing, ours = (
+        rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])
+    )
+    # A block whose closing comment is gone ends at the first line that is not ours.
+    old = rf"(?m)({opening}(?:(?!# >>> fmlock: ).*\n)*?{closing}|{opening}{ours}*|{closing})"
+    before, *rest = re.split(old, text + lent)
+    rest[::2] = [re.sub(ours, "", block, flags=re.MULTILINE) for block in rest[::2]]
+    return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(lent)

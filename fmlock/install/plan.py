@@ -10,8 +10,8 @@ from fmlock import harnesses
 from fmlock.core.findings import Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site
-from fmlock.install import receipt, survey
+from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site, TomlServer
+from fmlock.install import receipt, survey, toml_server
 from fmlock.install.changes import Changes, Unusable, remove_if_empty
 from fmlock.install.git import Worktree
 from fmlock.install.merging import merge, with_block
@@ -85,6 +85,8 @@ class Plan:
         # A file with nothing of ours in it is not ours to find fault with.
         for entry in entries:
             ours = had_server if isinstance(entry, Approval) else survey.is_present(self._system, entry)
+            if isinstance(entry, TomlServer):  # the comments can outlive the server
+                ours |= bool(toml_server.MARKER.search(survey.text_of(self._system, entry.file)))
             if not (ours or is_wanted(entry)):
                 continue
             edit, name = self.changes.edit(entry.file), self._name(entry.file)
@@ -122,8 +124,10 @@ class Plan:
         ]
         paths += [self._receipt_edit.path] if self._receipt_edit.after else []
         patterns = self._worktree.patterns([path for path in paths if not self.site.is_tracked(path)])
+        possible = [each.file for harness in survey.supported() for each in harness.entries(self.site)]
+        known = self._worktree.patterns([*possible, self._receipt_edit.path])
         edit = self.changes.edit(self._worktree.exclude_file)
-        merged = with_block(edit.before or "", self._worktree.label(self.site.project), patterns)
+        merged = with_block(edit.before or "", self._worktree.label(self.site.project), patterns, known)
         edit.after = merged if merged or edit.before == "" else None
 
     def carry_out(self) -> None:

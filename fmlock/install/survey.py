@@ -27,7 +27,7 @@ from fmlock.harnesses.setup import (
     TomlServer,
     is_ours,
 )
-from fmlock.install import changes
+from fmlock.install import changes, toml_server
 from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
 from fmlock.locate import own_state
@@ -59,12 +59,14 @@ def is_present(system: System, entry: Entry) -> bool:
     text = text_of(system, entry.file)
     if isinstance(entry, Approval) or MARK not in text:
         return False
-    if isinstance(entry, Plugin | TomlServer):
+    if isinstance(entry, Plugin):
         return True
     try:
+        if isinstance(entry, TomlServer):
+            return toml_server.is_registered(text, entry)
         document = JsonText(text, comments=True)
     except ValueError:
-        return isinstance(entry, Hooks)
+        return isinstance(entry, Hooks | TomlServer)
     return is_ours(document.get((*entry.keys, SERVER_NAME) if isinstance(entry, Server) else ("hooks",)))
 
 

@@ -1,6 +1,7 @@
 """Codex: its shared daemon, its review of hooks, its sandbox, and against Claude Code."""
 
 import json
+import tomllib
 
 import psutil
 import pytest
@@ -36,6 +37,31 @@ def test_init_asks_for_the_review_until_it_is_done(lab, codex, options):
     assert codex.open("--no-daemon").dialogs == [REVIEW_DIALOG]
     assert advice(lab, *options) == []
     assert OWNS in codex.play().shown
+
+
+@pytest.mark.parametrize("marked", [False, True], ids=["plain", "first release"])
+def test_what_codex_adds_to_its_config_outlives_init_and_uninstall(lab, codex, marked):
+    before = codex.config.read_text()
+    advice(lab, "--user", "--mcp")
+    if marked:
+        ours = codex.config.read_text().removeprefix(before)
+        codex.config.write_text(f"{before}# >>> fmlock: MCP server\n{ours}# <<< fmlock: MCP server\n")
+    session = codex.open("--no-daemon")
+    assert session.dialogs == [REVIEW_DIALOG]
+    session.quit()
+    codex.cli("mcp", "add", "mine", "--", "true")
+    written = codex.config.read_text()
+    expected = tomllib.loads(written)
+    assert expected["hooks"]["state"] and set(expected["mcp_servers"]) == {"fmlock", "mine"}
+
+    assert advice(lab, "--user", "--mcp") == []
+    assert codex.config.read_text().splitlines() == [x for x in written.splitlines() if "fmlock: MCP server" not in x]
+    assert OWNS in codex.play().shown  # the hooks are still trusted
+    codex.config.write_text(written)
+    lab.fmlock("init", "--user", "--uninstall")
+    del expected["mcp_servers"]["fmlock"]
+    assert tomllib.loads(codex.config.read_text()) == expected
+    assert [each["name"] for each in json.loads(codex.cli("mcp", "list", "--json").stdout)] == ["mine"]
 
 
 def test_two_terminals_on_the_daemon_exclude_each_other_and_hand_on(lab, codex):
