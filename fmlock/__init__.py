@@ -19,8 +19,8 @@ if TYPE_CHECKING:
         StateError,
         Unidentified,
     )
-    from fmlock.lock.state_dir import StateDir
-    from fmlock.registry.resolution import Session, Unresolved
+    from fmlock.home.state_dir import StateDir
+    from fmlock.sessions.resolution import Session, Unresolved
 
 __all__ = [
     "Busy",
@@ -45,10 +45,10 @@ __all__ = [
 _MODULES = {
     "Project": "api",
     "find_project": "api",
-    "Session": "registry.resolution",
-    "Unresolved": "registry.resolution",
+    "Session": "sessions.resolution",
+    "Unresolved": "sessions.resolution",
     "Snapshot": "core.values",
-    "StateDir": "lock.state_dir",
+    "StateDir": "home.state_dir",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid

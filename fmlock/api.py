@@ -5,33 +5,30 @@ process tree afresh, and none believes an inherited pid or writes a session id o
 """
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 
 from fmlock.core.identity import Caller
-from fmlock.core.ownership import REFUSED, UNIDENTIFIED
+from fmlock.core.ownership import REFUSED, UNIDENTIFIED, Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
-from fmlock.locate import locate
-from fmlock.lock.home import Home
-from fmlock.lock.lock import Lock, Standing
+from fmlock.home import Home
+from fmlock.home.locate import locate
+from fmlock.home.state_dir import StateDir
+from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
-from fmlock.lock.state_dir import StateDir
-from fmlock.registry.host import find_host, project_directory
-from fmlock.registry.resolution import Session, named_caller, resolve
+from fmlock.sessions.host import find_host, project_directory
+from fmlock.sessions.resolution import Session, named_caller, resolve
 from fmlock.system import System
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from contextlib import AbstractContextManager
 
 
 class _LockThatKeepsItsId(Lock):
     """Our id may have gone stale since it was looked up, and `acquire` judges again under the mutex."""
 
-    def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Standing:
-        standing = super().judge(caller, inherits)
-        return standing.replace(caller=caller.replace(session="")) if standing.has_new_id else standing
+    def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
+        decision = super().judge(caller, inherits)
+        return decision.replace(caller=caller.replace(session="")) if decision.has_new_id else decision
 
 
 class Project:
@@ -76,14 +73,14 @@ class Project:
         """Does the calling session own the home? Raises Unidentified if that cannot be told. Never waits."""
         home = self._home.afresh()
         host, lock = find_host(home, self._meta), Lock(home)
-        standing = lock.check(host.caller)
-        owner = standing.view.binding
+        decision = lock.check(host.caller)
+        owner = decision.view.binding
         # A proven process needs no id, so the registry is read only for the few owners that do.
-        if standing.rule.outcome == REFUSED and owner and (owner.pooled or host.caller.pooled or not owner.proven):
-            standing = lock.check(named_caller(home, host))
-        if standing.rule.outcome == UNIDENTIFIED:
-            raise lock.refusal(standing)
-        return standing.is_owner
+        if decision.rule.outcome == REFUSED and owner and (owner.pooled or host.caller.pooled or not owner.proven):
+            decision = lock.check(named_caller(home, host))
+        if decision.rule.outcome == UNIDENTIFIED:
+            raise lock.refusal(decision)
+        return decision.is_owner
 
     def acquire(self, *, wait: float = 0.0) -> Snapshot:
         """Take the home for the calling session, waiting up to `wait` seconds. The owner gets its own tenure."""
@@ -108,7 +105,7 @@ class Project:
 
         The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
         """
-        return Lock(self._home.afresh()).fenced(_required(snapshot))
+        return _fenced(self._home.afresh(), _required(snapshot))
 
     def release(self, snapshot: Snapshot) -> None:
         """End that tenure, for the whole session. Raises Fenced if it is over already."""
@@ -116,6 +113,12 @@ class Project:
 
     def _caller(self, home: Home) -> Caller:
         return named_caller(home, find_host(home, self._meta))
+
+
+@contextmanager
+def _fenced(home: Home, snapshot: Snapshot) -> Iterator[None]:
+    with Lock(home).fenced(snapshot):
+        yield
 
 
 def _required(snapshot: Snapshot) -> Snapshot:

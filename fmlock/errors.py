@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.core.values import Binding, Snapshot
+    from fmlock.core.values import Binding, Liveness, Snapshot
 
 
 class FmlockError(Exception):
@@ -29,7 +29,7 @@ class NotOwner(FmlockError):
 class Held(NotOwner):
     """Another session owns the home. `owner` is None when the lock records only a pid."""
 
-    def __init__(self, fact: str, hint: str, *, pid: int, owner: "Binding | None", liveness: str) -> None:
+    def __init__(self, fact: str, hint: str, *, pid: int, owner: "Binding | None", liveness: "Liveness") -> None:
         super().__init__(fact, hint)
         self.pid = pid
         self.owner = owner
@@ -48,8 +48,8 @@ class Fenced(NotOwner):
     """The tenure in `snapshot` is over. `current` is the binding that holds the home now, if any."""
 
     def __init__(self, snapshot: "Snapshot", current: "Binding | None") -> None:
-        now = f"pid {current.anchor.pid} owns the home now" if current else "the home has no bound owner"
-        super().__init__(f"tenure {snapshot.tenure.generation} is over: {now}", "Nothing was written.")
+        now = f"pid {current.anchor.pid} owns it now" if current else "fmlock has no owner on record"
+        super().__init__(f"pid {snapshot.anchor.pid}'s hold on the project is over: {now}", "Nothing was written.")
         self.snapshot = snapshot
         self.current = current
 
@@ -64,7 +64,7 @@ class NoHome(Misuse):
     """No home was named, and there is none at or above `start`."""
 
     def __init__(self, start: str) -> None:
-        super().__init__(f"{start} is not inside an fmlock home", "Run `fmlock init` there, or pass --home.")
+        super().__init__(f"{start} is not inside an fmlock project", "Run `fmlock init` there, or pass --home.")
         self.start = start
 
 

@@ -1,9 +1,8 @@
 """Where every fmlock process starts. It picks the entry point without loading any other."""
 
 import gc
+import os
 import sys
-
-from fmlock.short_imports import OwnModules, calls, preload
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
@@ -11,18 +10,12 @@ _WORKERS = {
     "_keeper": "fmlock.supervision.keeper",
     "_network": "fmlock.startup.network",
     "_task": "fmlock.supervision.runner",
-    "_warden": "fmlock.system.warden",
+    "_warden": "fmlock.system.supervisor",
     "_watcher": "fmlock.supervision.watcher",
     "_fm-lock": "fmlock.cli.fm_lock",
 }
 _HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")
-
-# What the common path imports anyway, each module after those that it needs.
-_FOR_ALL = """core core.value core.codec core.values core.identity errors system harnesses
-    lock lock.state_dir lock.home locate"""
-_FOR_HOOKS = "hooks hooks.call hooks.payload lock.traces lock.records supervision supervision.activity"
-_FOR_THE_LOCK = "system.processes core.lockfiles core.ownership lock.reading lock.lock"
 
 
 class _SiteOnDemand:
@@ -60,9 +53,6 @@ def _dispatch(arguments: list[str]) -> int:
     # However misspelt its options, a hook must never reach click, whose misuse status 2 would mean "block".
     pairs = zip(["", *rest], rest, strict=False)
     if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
-        preload(f"{_FOR_ALL} {_FOR_HOOKS}")
-        if "pre-tool" in rest or "prompt" in rest:
-            preload(f"{_FOR_THE_LOCK} ")
         rest.remove("hook")
         try:
             from fmlock.hooks.entry import run_hook
@@ -73,7 +63,6 @@ def _dispatch(arguments: list[str]) -> int:
 
             return crash.report(rest, places, error)
     if rest in (["check"], ["acquire"], ["statusline"]):
-        preload(f"{_FOR_ALL} {_FOR_THE_LOCK}")
         from fmlock.cli.quick import run_quickly
 
         return run_quickly(rest[0], places)
@@ -84,9 +73,8 @@ def _dispatch(arguments: list[str]) -> int:
 
 def main() -> None:
     gc.set_threshold(50_000)  # a hook is over before a collection could pay
-    sys.meta_path.insert(0, OwnModules)
     if sys.flags.no_site:
-        sys.meta_path.insert(1, _SiteOnDemand)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _SiteOnDemand)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -97,4 +85,4 @@ def main() -> None:
         except (OSError, AttributeError, ValueError):
             pass  # nobody is reading
     # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
-    calls._exit(status)
+    os._exit(status)

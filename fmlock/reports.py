@@ -1,28 +1,33 @@
 """What `status`, `whoami` and `sessions` find out, as data. The CLI and the MCP server both present these."""
 
+from typing import Literal
+
 import attrs
 
 from fmlock.core.identity import SANDBOX, SESSION, Caller
-from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LockView
+from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockKind, LockView
+from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
-from fmlock.core.values import DEAD, Process
+from fmlock.core.values import DEAD, Liveness, Process
 from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
-from fmlock.lock import traces
-from fmlock.lock.home import Home
-from fmlock.lock.lock import Lock, Standing
+from fmlock.home import Home, hook_log
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step
-from fmlock.registry import hosts
-from fmlock.supervision import activity, guard, tasks, wakes
+from fmlock.sessions import hosts
+from fmlock.supervision import activity, tasks, wakes, watch_state
 from fmlock.system import System
+
+LockState = Literal["free", "held", "stale", "legacy", "damaged", "unreadable", "no home"]
+_STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "legacy", DAMAGED: "damaged"}
 
 
 @attrs.frozen
 class Owner:
     pid: int
-    liveness: str
+    liveness: Liveness
     harness: str = ""
     session: str = ""
     command: str = ""
@@ -35,7 +40,7 @@ class Owner:
 class Status:
     home: str
     state_dir: str
-    state: str  # free, held, stale, legacy, damaged, unreadable or no home
+    state: LockState
     next_step: str
     mine: bool = False
     owner: Owner | None = None
@@ -52,24 +57,24 @@ class Status:
 def status(home: Home, caller: Caller) -> Status:
     """Never raises for a bad state directory: that is one of the states."""
     try:
-        standing = Lock(home).judge(caller)
-        view = standing.view
-        latest = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
+        decision = Lock(home).judge(caller)
+        view = decision.view
+        latest = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
         return Status(
             home=home.path,
             state_dir=home.state.root,
             state=_state(view),
-            next_step=_next_step(standing),
-            mine=standing.is_owner,
+            next_step=_next_step(decision),
+            mine=decision.is_owner,
             owner=_owner(home, view),
             problem=view.problem,
             away=activity.is_away(home),
-            watched=view.tenured is not None and guard.is_watched(home, view.tenured.tenure.nonce),
+            watched=view.tenured is not None and watch_state.is_watched(home, view.tenured.tenure.nonce),
             tasks_in_flight=len(tasks.in_flight(home)),
             wakes_waiting=len(wakes.pending(home)),
-            hooks={hook: str(trace) for hook, trace in latest.items()},
+            hooks={hook: str(last) for hook, last in latest.items()},
             settings_problems=home.settings.problems,
-            failed_hooks=tuple(hook for hook, trace in latest.items() if trace.failed),
+            failed_hooks=tuple(hook for hook, last in latest.items() if last.state == hook_log.FAILED),
         )
     except StateError as error:
         step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."
@@ -80,10 +85,8 @@ def without_home(error: NoHome) -> Status:
     return Status(error.start, "", "no home", error.hint)
 
 
-def _state(view: LockView) -> str:
-    if view.kind in (FREE, DAMAGED):
-        return view.kind
-    return "stale" if view.liveness == DEAD else "held" if view.kind == BOUND else view.kind
+def _state(view: LockView) -> LockState:
+    return "stale" if view.liveness == DEAD and view.kind in (BOUND, LEGACY) else _STATES[view.kind]
 
 
 def _owner(home: Home, view: LockView) -> Owner | None:
@@ -102,16 +105,14 @@ def _owner(home: Home, view: LockView) -> Owner | None:
     return Owner(view.pid, view.liveness, harness.name, session, _command(process), process.terminal)
 
 
-def _next_step(standing: Standing) -> str:
-    if standing.is_owner:
-        return "Nothing: this session may write." + (
-            " `fmlock release` gives the home up." * (not standing.caller.hidden)
-        )
-    if standing.view.liveness == DEAD and not standing.may_acquire:
-        return "The next agent session that starts or is prompted here takes the home."
-    if standing.view.kind == DAMAGED and not standing.may_acquire:
+def _next_step(decision: Decision) -> str:
+    if decision.is_owner:
+        return "Nothing: this session may write." + " `fmlock release` gives it up." * (not decision.caller.hidden)
+    if decision.view.liveness == DEAD and not decision.may_acquire:
+        return "The next agent session that starts or is prompted here takes the project."
+    if decision.view.kind == DAMAGED and not decision.may_acquire:
         return AFTER_DAMAGE
-    return "`fmlock acquire` takes it." if standing.may_acquire else next_step(standing.view, standing.caller)
+    return "`fmlock acquire` takes it." if decision.may_acquire else next_step(decision.view, decision.caller)
 
 
 def _command(process: Process) -> str:
@@ -155,53 +156,44 @@ def identity(system: System, caller: Caller) -> Identity:
         elif is_anchor:
             why = f"chosen: {caller.why}"
         elif in_run:
-            why = "in the run, but " + (
-                caller.problem or ("not the one chosen" if role == SESSION else f"only its {role}")
-            )
+            passed_over = "not the one chosen" if role == SESSION else f"only its {role}"
+            why = f"in the run, but {caller.problem or passed_over}"
         elif role == SANDBOX:
-            why = "a sandbox's own process, never an anchor"
+            why = "a sandbox's own process, never a session's"
         elif above_run:
             why = "above the run" + (", so another session" if harness else "")
         else:
             why = "not an agent"
         above_run |= in_run
-        ancestry.append(
-            Ancestor(
-                process.pid,
-                one_line(process.name),
-                _command(process),
-                harness.name if harness else "",
-                is_anchor,
-                why,
-            )
-        )
+        name, agent = one_line(process.name), harness.name if harness else ""
+        ancestry.append(Ancestor(process.pid, name, _command(process), harness=agent, is_anchor=is_anchor, why=why))
     return Identity(
-        caller.anchor is not None,
-        caller.harness,
-        caller.session,
-        caller.anchor.pid if caller.anchor else None,
-        caller.proven,
-        caller.hidden,
-        caller.declared_pid or None,
-        caller.run[-1].pid if caller.run else None,
-        caller.problem,
-        ancestry,
+        identified=caller.anchor is not None,
+        harness=caller.harness,
+        session=caller.session,
+        anchor_pid=caller.anchor.pid if caller.anchor else None,
+        proven=caller.proven,
+        sandboxed=caller.hidden,
+        declared_pid=caller.declared_pid or None,
+        outermost_pid=caller.run[-1].pid if caller.run else None,
+        problem=caller.problem,
+        ancestry=ancestry,
     )
 
 
 @attrs.frozen
-class Session:
+class SessionRow:
     session: str
     harness: str
     pid: int
-    liveness: str
+    liveness: Liveness
     ended: bool
     owner: bool
     terminal: str
     age_seconds: float
 
 
-def sessions(home: Home) -> list[Session]:
+def sessions(home: Home) -> list[SessionRow]:
     try:
         view = read_lock(home)
     except StateError:
@@ -216,5 +208,5 @@ def sessions(home: Home) -> list[Session]:
             later = host.later_session(owner)
             ended = not (host.live_sessions or later)
             names = one_line(later or session), one_line(host.harness)
-            listed.append(Session(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
+            listed.append(SessionRow(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
     return listed

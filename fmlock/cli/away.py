@@ -3,14 +3,14 @@
 import click
 
 from fmlock.cli.options import Invocation, common, examples
-from fmlock.supervision import activity, doorbell
+from fmlock.supervision import activity, watch_state
 
 
 @click.command("away", epilog=examples("fmlock away on", "fmlock away off"))
 @click.argument("mode", type=click.Choice(["on", "off"]), required=False)
 @common
 def away_command(run: Invocation, mode: str | None) -> None:
-    """Say that something else supervises, so auto-arm and the guard stand down."""
+    """Say that something else supervises, so that fmlock wakes nobody."""
     home = run.home
     if mode:
         run.require_owner_or_person()
@@ -22,6 +22,6 @@ def away_command(run: Invocation, mode: str | None) -> None:
                 home.files.publish(home.state.away, f"{int(run.system.now())}\n".encode())
     away = activity.is_away(home)
     if mode == "off":
-        doorbell.ring(home)
-    effect = "wakes queue until it is off" if away else "auto-arm watches again, by the end of the owner's next turn"
+        watch_state.call_watcher(home)
+    effect = "wakes queue until it is off" if away else "work is watched again, by the end of the owner's next turn"
     run.show({"away": away}, f"away mode is {'on' if away else 'off'}: {effect}")

@@ -1,24 +1,22 @@
 """exec."""
 
 import signal
+from contextlib import suppress
 
 import click
 
 from fmlock.cli.options import SECONDS, Invocation, examples, place_options
 from fmlock.errors import Misuse, NoHome
-from fmlock.holding.command import exit_status
-from fmlock.holding.home import run_holding_home
-from fmlock.holding.named import DEFAULT_WAIT_SECONDS, run_holding_name
-from fmlock.holding.repository import shared_state
-from fmlock.holding.tickets import Queue
-from fmlock.lock.state_dir import StateDir
+from fmlock.exec.command import exit_status
+from fmlock.exec.named import DEFAULT_WAIT_SECONDS, run_holding_name
+from fmlock.exec.project import run_holding_home
+from fmlock.exec.tickets import Queue, shared_state
+from fmlock.home.state_dir import StateDir
 
 
 def _tell(text: str) -> None:
-    try:
+    with suppress(OSError):  # the command's fate does not depend on anyone reading this
         click.echo(f"fmlock: {text}", err=True)
-    except OSError:
-        pass  # the command's fate does not depend on anyone reading this
 
 
 def _named_state(run: Invocation) -> StateDir:
@@ -27,9 +25,9 @@ def _named_state(run: Invocation) -> StateDir:
         return run.home.state
     start = run.home.path if "home" in run.places else run.system.working_directory()
     try:
-        return shared_state(run.system.files, start) or run.home.state
+        return shared_state(run.system, start) or run.home.state
     except NoHome:
-        fact = f"{start} is in neither a git repository nor an fmlock home, so a named lock has nowhere to be kept"
+        fact = f"{start} is in neither a git repository nor an fmlock project, so a named lock has nowhere to be kept"
         raise Misuse(fact, "Pass --state-dir DIR, the same for all who share the lock.") from None
 
 
@@ -38,17 +36,17 @@ def _named_state(run: Invocation) -> StateDir:
     context_settings={"allow_interspersed_args": False},
     epilog=examples("fmlock exec --wait 600 -- git pull --rebase", "fmlock exec --name build -- make -j8"),
 )
-@click.option("--name", help="Take this named lock, which a repository's worktrees share, instead of the home.")
+@click.option("--name", help="Take this named lock, which a repository's worktrees share, not the project.")
 @click.option(
     "--wait",
     type=SECONDS,
-    help=f"Wait this long for the lock (default: 0 for the home, {DEFAULT_WAIT_SECONDS:g} for a named lock).",
+    help=f"Wait this long for the lock (default: 0 for the project, {DEFAULT_WAIT_SECONDS:g} for a named lock).",
 )
 @click.argument("command", nargs=-1, required=True)
 @place_options
 @click.make_pass_decorator(Invocation, ensure=True)
 def exec_command(run: Invocation, name: str | None, wait: float | None, command: tuple[str, ...]) -> int:
-    """Hold the home, or a named lock, while a command runs.
+    """Hold the project, or a named lock, while a command runs.
 
     Input, output, signals and the exit status are the command's own.
     """

@@ -6,8 +6,8 @@ from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
 from fmlock.errors import Damaged, FmlockError, Held, Leased, NotRegular, StateError, Unidentified
 from fmlock.harnesses import current_caller
-from fmlock.locate import locate
-from fmlock.lock.home import Home
+from fmlock.home import Home
+from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.system import System

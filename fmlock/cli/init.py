@@ -11,12 +11,12 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
+from fmlock.home import FOLDER, Home
+from fmlock.home.locate import own_state
+from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
-from fmlock.install.changes import UNTOUCHED, Edit
+from fmlock.install.changes import UNTOUCHED, Edit, FileAction
 from fmlock.install.plan import Plan
-from fmlock.locate import own_state
-from fmlock.lock.home import FOLDER, Home
-from fmlock.lock.mutex import make_root
 from fmlock.system.own_command import typed_command
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}
@@ -25,11 +25,11 @@ _DONE = {"create": "created", "update": "updated", "remove": "removed"}
 @frozen
 class FileChange:
     path: str
-    action: str  # create, update, remove or unchanged
+    action: FileAction
 
 
 @frozen
-class Report:
+class InitReport:
     home: str
     scope: str
     agents: list[str]  # those that are set up afterwards
@@ -50,7 +50,7 @@ class Report:
     type=click.Choice([each.name for each in survey.supported()], case_sensitive=False),
     help=f"The agent to set up; repeatable. Default: {harnesses.DEFAULT.name}, or with --uninstall all.",
 )
-@click.option("--user", is_flag=True, help="Register in your own settings, once for all homes.")
+@click.option("--user", is_flag=True, help="Register in your own settings, once for all projects.")
 @click.option("--mcp", is_flag=True, help="Also register the MCP server. With --uninstall, remove only that.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--uninstall", is_flag=True, help="Take out what init put in.")
@@ -64,14 +64,15 @@ def init_command(
     dry_run: bool,
     uninstall: bool,
 ) -> None:
-    """Make PATH a home, and register the hooks.
+    """Set up the project at PATH, and register the hooks.
 
     Your other settings are kept, and git is told to ignore the files. Run it again after moving or upgrading fmlock.
     """
     system, project = invocation.system, _project(invocation, path)
     home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
     plan = Plan(system, project, user=user)
-    action, findings = "unchanged", plan.findings
+    action: FileAction = "unchanged"
+    findings = plan.findings
     if uninstall:
         plan.uninstall(names, only_mcp=mcp)
         in_project = Plan(system, project, user=False).agents if user else plan.agents
@@ -90,7 +91,7 @@ def init_command(
     if not dry_run:
         plan.carry_out()
         if action == "create" or (not uninstall and os.path.isdir(folder)):
-            make_root(system, home.state)  # a harness watches the doorbell only if its folder is there at launch
+            make_root(home)  # a harness watches the doorbell only if its folder is there at launch
         elif action == "remove":
             home_folder.remove(home)
             action = "unchanged" if os.path.exists(folder) else action
@@ -102,13 +103,13 @@ def init_command(
 
     files = [FileChange(folder, action)] if action != "unchanged" else []
     files += [FileChange(edit.path, edit.action) for edit in plan.changes.edits]
-    report = Report(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
+    report = InitReport(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
     invocation.show(report, "\n".join(filter(None, _describe(invocation, report, plan, uninstall))))
 
 
 def _project(invocation: Invocation, path: str | None) -> str:
     if "state_dir" in invocation.places:
-        raise Misuse("init takes no --state-dir", "The hooks find the state from the home.")
+        raise Misuse("init takes no --state-dir", "The hooks find the state from the project.")
     if path == "":
         raise Misuse("the path is empty", "Use . for this directory.")
     named = os.path.join(invocation.system.working_directory(), path or invocation.places.get("home", ""))
@@ -117,27 +118,19 @@ def _project(invocation: Invocation, path: str | None) -> str:
     return os.path.realpath(named)
 
 
-def _describe(invocation: Invocation, report: Report, plan: Plan, uninstall: bool) -> list[str]:
+def _describe(invocation: Invocation, report: InitReport, plan: Plan, uninstall: bool) -> list[str]:
     changed = [each for each in report.files if each.action != "unchanged"]
-    lines = [
-        table(
-            [
-                (
-                    f"would {each.action}" if report.dry_run else _DONE[each.action],
-                    click.format_filename(each.path.removeprefix(os.path.join(report.home, ""))),
-                )
-                for each in changed
-            ]
-        )
-    ]
+    verbs = [f"would {each.action}" if report.dry_run else _DONE[each.action] for each in changed]
+    names = [click.format_filename(each.path.removeprefix(os.path.join(report.home, ""))) for each in changed]
+    lines = [table(list(zip(verbs, names, strict=True)))]
     lines += map(_difference, plan.changes.edits if report.dry_run else [])
     for finding in report.findings:
         lines.append(f"{tinted(finding.level)}: {finding.subject}: {finding.message}. {finding.fix}".rstrip())
     if report.dry_run or uninstall:
         return [*lines, "" if changed else "Nothing to remove." if uninstall else "Nothing to change."]
     titles = ", ".join(harness.title for harness in plan.agents)
-    where = "every home" if report.scope == "user" else click.format_filename(report.home)
-    fmlock = typed_command(invocation.system.environ.get("PATH", ""))
+    where = "every project" if report.scope == "user" else click.format_filename(report.home)
+    fmlock = typed_command(invocation.system.environ)
     state = "is set up" if changed else "was already set up"
     return [*lines, f"fmlock {state} for {titles} in {where}. Start a new session; `{fmlock} status` shows the owner."]
 

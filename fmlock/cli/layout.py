@@ -7,34 +7,14 @@ from collections.abc import Sequence
 import click
 
 _COLOURS = {
-    "green": ("free", "done", "ok", "alive", "owner", "acquired", "yes"),
-    "yellow": (
-        "held",
-        "running",
-        "stale",
-        "legacy",
-        "suspended",
-        "unknown",
-        "warning",
-        "blocked",
-        "needs-decision",
-    ),
-    "red": (
-        "damaged",
-        "unreadable",
-        "failed",
-        "lost",
-        "dead",
-        "timeout",
-        "problem",
-        "refused",
-        "needs a rerun",
-    ),
+    "green": "free, done, ok, alive, owner, acquired, yes",
+    "yellow": "held, running, stale, legacy, suspended, unknown, warning, blocked, needs-decision",
+    "red": "damaged, unreadable, failed, lost, dead, timeout, problem, refused, needs a rerun",
 }
 
 
 def tinted(word: str) -> str:
-    return next((click.style(word, fg=colour) for colour, words in _COLOURS.items() if word in words), word)
+    return next((click.style(word, fg=colour) for colour, words in _COLOURS.items() if word in words.split(", ")), word)
 
 
 def moment(at: float) -> str:
@@ -48,7 +28,7 @@ def _width(cell: str) -> int:
 
 
 def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = ()) -> str:
-    lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading else rows
+    lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading and rows else rows
     widths = [max(_width(cell) for cell in column) for column in zip(*lines, strict=True)]
     padded = (
         "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))

@@ -10,28 +10,22 @@ from fmlock.lock.lock import Grant, Lock
 
 
 def show_grant(run: Invocation, grant: Grant) -> None:
-    data = {
-        "owner": True,
-        "home": run.home.path,
-        "pid": grant.pid,
-        "fresh": grant.fresh,
-        "snapshot": grant.snapshot,
-    }
+    data = {"owner": True, "home": run.home.path, "pid": grant.pid, "fresh": grant.fresh, "snapshot": grant.snapshot}
     run.show(data, quick.describe(run.home, grant))
 
 
 @click.command("acquire", epilog=examples("fmlock acquire --wait 60"))
-@click.option("--wait", type=SECONDS, default=0.0, help="Wait this long for the home to become free.")
+@click.option("--wait", type=SECONDS, default=0.0, help="Wait this long for the project to become free.")
 @common
 def acquire_command(run: Invocation, wait: float) -> None:
-    """Take the home for the calling session."""
+    """Take the project for the calling session."""
     show_grant(run, Lock(run.home).acquire(run.caller, wait=wait))
 
 
 @click.command("check", epilog=examples("fmlock check && git commit"))
 @common
 def check_command(run: Invocation) -> None:
-    """Exit 0 if the calling session owns the home."""
+    """Exit 0 if the calling session owns the project."""
     show_grant(run, quick.check(run.home, run.caller))
 
 
@@ -39,7 +33,7 @@ def check_command(run: Invocation) -> None:
 @click.option("--lines", "-n", type=click.IntRange(min=1), default=40, show_default=True, help="How many entries.")
 @common
 def log_command(run: Invocation, lines: int) -> None:
-    """Show who acquired, lost and was refused the home."""
+    """Show who acquired, lost and was refused the project."""
     entries = journal.read(run.home)[-lines:]
     rows = [
         (
@@ -52,7 +46,4 @@ def log_command(run: Invocation, lines: int) -> None:
         )
         for entry in entries
     ]
-    run.show(
-        entries,
-        layout.table(rows, ("WHEN", "EVENT", "TENURE", "SESSION", "PID", "DETAIL")) if rows else "No entries.",
-    )
+    run.show(entries, layout.table(rows, ("WHEN", "EVENT", "NO.", "SESSION", "PID", "DETAIL")) or "No entries.")

@@ -9,30 +9,15 @@ import click
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.errors import FmlockError
 
-# In the order of --help. Each module has a function named after the verb, with the suffix `_command`.
-COMMANDS = {
-    "init": "init",
-    "status": "status",
-    "doctor": "doctor",
-    "whoami": "whoami",
-    "sessions": "sessions",
-    "log": "lock",
-    "check": "lock",
-    "acquire": "lock",
-    "release": "takeover",
-    "takeover": "takeover",
-    "exec": "exec",
-    "run": "tasks",
-    "watch": "tasks",
-    "tasks": "tasks",
-    "note": "note",
-    "away": "away",
-    "startup": "startup",
-    "trust": "trust",
-    "statusline": "for_agents",
-    "hook": "for_agents",
-    "mcp": "mcp",
+# In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
+GROUPS = {
+    "Everyday": "init:init status:status takeover:takeover run:tasks doctor:doctor",
+    "Sessions": "sessions:sessions whoami:whoami log:lock note:note release:takeover",
+    "Background work": "tasks:tasks watch:tasks startup:startup trust:trust away:away",
+    "For scripts": "exec:exec check:lock acquire:lock",
+    "Run by agents": "hook:for_agents statusline:for_agents mcp:mcp",
 }
+COMMANDS = dict(each.split(":") for verbs in GROUPS.values() for each in verbs.split())
 
 
 class Verbs(click.Group):
@@ -40,31 +25,35 @@ class Verbs(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module = importlib.import_module(f"fmlock.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
+        module = COMMANDS.get(cmd_name)
+        return getattr(importlib.import_module(f"fmlock.cli.{module}"), f"{cmd_name}_command") if module else None
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, verbs in GROUPS.items():
+            commands = [self.get_command(ctx, each.partition(":")[0]) for each in verbs.split()]
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:10}", each.get_short_help_str(90)) for each in commands if each])
+        click.Command.format_options(self, ctx, formatter)
 
 
 @click.group(
     cls=Verbs,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=examples("fmlock init .      # then start your agent here", "fmlock status"),
+    epilog="""Exit status: 0 yes, 1 no, 2 misuse, 3 the session cannot be identified, 4 busy or an I/O error.
+
+\b
+Shell completion, for ~/.bashrc, ~/.zshrc (after compinit) or config.fish:
+  eval "$(_FMLOCK_COMPLETE=bash_source fmlock)"
+  eval "$(_FMLOCK_COMPLETE=zsh_source fmlock)"
+  _FMLOCK_COMPLETE=fish_source fmlock | source
+
+"""
+    + examples("fmlock init .      # then start your agent here", "fmlock status"),
 )
 @click.version_option(package_name="fmlock", prog_name="fmlock")
 @place_options
 def cli() -> None:
-    """One acting AI agent session per project, and supervision for its background work.
-
-    Exit status: 0 yes, 1 no, 2 misuse, 3 the session cannot be identified, 4 busy or an I/O error.
-
-    \b
-    Shell completion, for ~/.bashrc, ~/.zshrc (after compinit) or config.fish:
-      eval "$(_FMLOCK_COMPLETE=bash_source fmlock)"
-      eval "$(_FMLOCK_COMPLETE=zsh_source fmlock)"
-      _FMLOCK_COMPLETE=fish_source fmlock | source
-    """
+    """One AI agent session owns a project; the others are read-only. Its long commands wake it with the result."""
 
 
 def run_cli(arguments: list[str]) -> int:

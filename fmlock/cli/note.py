@@ -8,7 +8,7 @@ import click
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.errors import Misuse
 from fmlock.lock.refusals import unidentified
-from fmlock.registry import hosts
+from fmlock.sessions import hosts
 from fmlock.supervision import notes
 
 # Enough to tell that the input is over the limit, even in four-byte characters.

@@ -15,8 +15,8 @@ from fmlock.core import structured
 from fmlock.core.identity import Caller
 from fmlock.errors import FmlockError, Misuse
 from fmlock.harnesses import current_caller
-from fmlock.locate import locate
-from fmlock.lock.home import Home
+from fmlock.home import Home
+from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.system import System
 
@@ -124,7 +124,7 @@ def _directories(context: click.Context, option: click.Parameter, start: str) ->
 def place_options(command: F) -> F:
     for name, about in (
         ("--state-dir", "Keep state in DIR."),
-        ("--home", "The home (default: the nearest .fmlock/)."),
+        ("--home", "The project (default: the nearest .fmlock/)."),
     ):
         option = click.option(
             name, metavar="DIR", expose_value=False, callback=_remember, shell_complete=_directories, help=about

@@ -5,20 +5,20 @@ import sys
 from fmlock.core.identity import Caller
 from fmlock.errors import FmlockError
 from fmlock.harnesses import current_caller
-from fmlock.locate import locate
-from fmlock.lock.home import Home
+from fmlock.home import Home
+from fmlock.home.locate import locate
 from fmlock.lock.lock import Grant, Lock
 from fmlock.system import System
 
 
 def check(home: Home, caller: Caller) -> Grant:
-    standing = Lock(home).require(caller)
-    return Grant(standing.view.pid, standing.snapshot)
+    decision = Lock(home).require(caller)
+    return Grant(decision.view.pid, decision.snapshot)
 
 
 def describe(home: Home, grant: Grant) -> str:
-    tenure = f"tenure {grant.snapshot.tenure.generation}" if grant.snapshot else "a lock that another program wrote"
-    return f"{'acquired' if grant.fresh else 'owner'}: this session owns {home.path} (pid {grant.pid}, {tenure})"
+    foreign = "" if grant.snapshot else ", a lock that another program wrote"
+    return f"{'acquired' if grant.fresh else 'owner'}: this session owns {home.path} (pid {grant.pid}{foreign})"
 
 
 def complain(error: FmlockError) -> int:

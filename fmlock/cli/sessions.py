@@ -8,13 +8,13 @@ from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD
 from fmlock.errors import StateError
-from fmlock.lock.home import Home
+from fmlock.home import Home
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner
-from fmlock.registry import hosts
+from fmlock.sessions import hosts
 
 
-def render(sessions: list[reports.Session]) -> str:
+def render(sessions: list[reports.SessionRow]) -> str:
     rows = [
         (
             each.session,
@@ -27,26 +27,24 @@ def render(sessions: list[reports.Session]) -> str:
         )
         for each in sessions
     ]
-    return (
-        layout.table(rows, ("SESSION", "AGENT", "PID", "TERMINAL", "AGE", "STATE", "ROLE")) if rows else "No sessions."
-    )
+    return layout.table(rows, ("SESSION", "AGENT", "PID", "TERMINAL", "AGE", "STATE", "ROLE")) or "No sessions."
 
 
-def _remarks(home: Home, sessions: list[reports.Session]) -> list[str]:
+def _remarks(home: Home, sessions: list[reports.SessionRow]) -> list[str]:
     """What the table cannot show."""
     remarks = [f"{home.state.host(pid)} is corrupt; session start replaces it." for pid in hosts.corrupt_pids(home)]
     try:
         view = read_lock(home)
     except StateError as error:
-        return [*remarks, f"Who owns the home is not known: {error.fact}."]
+        return [*remarks, f"Who owns the project is not known: {error.fact}."]
     if view.pid and view.liveness != DEAD and not any(each.owner for each in sessions):
-        remarks.append(f"The home is owned by {describe_owner(home, view)}, which no session start has recorded.")
+        remarks.append(f"The project is owned by {describe_owner(home, view)}, which no session start has recorded.")
     return remarks
 
 
 @click.command("sessions", epilog=examples("fmlock sessions"))
 @common
 def sessions_command(run: Invocation) -> None:
-    """List the agent sessions in this home, and which one owns it."""
+    """List the agent sessions in this project, and which one owns it."""
     sessions = reports.sessions(run.home)
     run.show(sessions, "\n".join([render(sessions), *_remarks(run.home, sessions)]))

@@ -6,13 +6,13 @@ from fmlock.cli import layout
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, quoted
 from fmlock.errors import Busy, Misuse
-from fmlock.lock import trust
+from fmlock.home import trust
+from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
-from fmlock.lock.state_dir import OWNER_WORKER
-from fmlock.startup import local, network, network_report
-from fmlock.startup.network_report import DONE, RUNNING, Report, Slot
-from fmlock.supervision import delivery, wakes
+from fmlock.startup import local, network
+from fmlock.supervision import delivery, network_report, wakes
+from fmlock.supervision.network_report import DONE, RUNNING, Report, Slot
 
 
 @click.group("startup", epilog=examples("fmlock startup run", "fmlock startup wait", "fmlock startup report --json"))
@@ -28,10 +28,7 @@ def rerun(run: Invocation) -> None:
     if caller.anchor is None:
         raise unidentified(caller)
     if not trust.is_approved(home):
-        raise Misuse(
-            f"the commands in {home.settings_file} are not approved",
-            "The user can do so with `fmlock trust`.",
-        )
+        raise Misuse(f"the commands in {home.settings_file} are not approved", "The user can run `fmlock trust`.")
     snapshot = Lock(home).check(caller).snapshot
     # There is one lease, so the local steps do not run beside the worker.
     if snapshot and network_report.is_working(home, OWNER_WORKER):
@@ -48,12 +45,12 @@ def rerun(run: Invocation) -> None:
 
 def _report(run: Invocation) -> Report | None:
     """The caller's own. A person, and a reader without one, get the owner's."""
-    home, standing = run.home, Lock(run.home).judge(run.caller)
-    if not standing.is_owner and run.caller.anchor:
+    home, decision = run.home, Lock(run.home).judge(run.caller)
+    if not decision.is_owner and run.caller.anchor:
         slot = Slot.of(run.caller, None)
         if report := network_report.read(home, slot.key, slot.tag):
             return report
-    return network_report.read(home, OWNER_WORKER, standing.snapshot.tenure.nonce if standing.snapshot else None)
+    return network_report.read(home, OWNER_WORKER, decision.snapshot.tenure.nonce if decision.snapshot else None)
 
 
 def _show(run: Invocation, report: Report | None) -> None:
@@ -84,12 +81,10 @@ def report(run: Invocation) -> None:
 @common
 def wait(run: Invocation, timeout: float | None) -> int:
     """Wait for the network worker and show its report. Exits 1 unless every step succeeded."""
-    began = run.system.monotonic()
     if snapshot := Lock(run.home).judge(run.caller).snapshot:
         delivery.await_inline(run.home, snapshot, wakes.NETWORK, [OWNER_WORKER])
-    while (found := _report(run)) and found.state == RUNNING:
-        if timeout is not None and run.system.monotonic() - began >= timeout:
-            raise Busy(f"the network worker is still running after {duration(timeout)}")
-        run.system.sleep(0.05)
-    _show(run, found)
-    return 0 if found is None or found.state == DONE else 1
+    for _ in run.system.tries(float("inf") if timeout is None else timeout, 0.05):
+        if (found := _report(run)) is None or found.state != RUNNING:
+            _show(run, found)
+            return 0 if found is None or found.state == DONE else 1
+    raise Busy(f"the network worker is still running after {duration(timeout or 0)}")

@@ -12,12 +12,13 @@ from fmlock.harnesses.base import AUTO_ARM, TURN_END
 
 
 def render(status: reports.Status) -> str:
-    pairs = [("home", one_line(status.home, 1000)), ("state", layout.tinted(status.state))]
+    state = layout.tinted("no project" if status.state == "no home" else status.state)
+    pairs = [("project", one_line(status.home, 1000)), ("state", state)]
     pairs.append(("problem", one_line(status.problem, 1000)))
     if owner := status.owner:
         who = "a command under `fmlock exec`" if owner.harness == EXEC else f"{owner.harness} session {owner.session}"
         who = f"{who.strip()}, " if owner.harness else ""
-        age = "" if owner.age_seconds is None else f"{duration(owner.age_seconds)} (tenure {owner.generation})"
+        age = "" if owner.age_seconds is None else duration(owner.age_seconds)
         pairs += [
             ("owner", f"{who}pid {owner.pid}, {layout.tinted(owner.liveness)}"),
             ("command", owner.command),
@@ -28,8 +29,10 @@ def render(status: reports.Status) -> str:
     if status.tasks_in_flight or status.wakes_waiting:
         work = f"{count(status.tasks_in_flight, 'task')} in flight, {count(status.wakes_waiting, 'wake')} waiting"
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))
-    pairs.append(("away", "on: auto-arm and the guard stand down" if status.away else ""))
-    shown = {hook: why for hook, why in status.hooks.items() if hook in (AUTO_ARM, TURN_END, *status.failed_hooks)}
+    pairs.append(("away", "on: nothing wakes the owner" if status.away else ""))
+    labels: dict[str, str] = {AUTO_ARM: "watcher", TURN_END: "turn end"}
+    wanted = (*labels, *status.failed_hooks)
+    shown = {labels.get(hook, hook): why for hook, why in status.hooks.items() if hook in wanted}
     pairs += [*shown.items(), *(("settings", problem) for problem in status.settings_problems)]
     return layout.facts([*pairs, ("next", status.next_step)])
 
@@ -39,7 +42,7 @@ def render(status: reports.Status) -> str:
 @click.option("--interval", type=Seconds(0.05, 3600), default=1.0, show_default=True, help="How often --watch looks.")
 @common
 def status_command(run: Invocation, watch: bool, interval: float) -> None:
-    """Show who owns the home, and what to do next."""
+    """Show who owns the project, and what to do next."""
     if watch:
         from fmlock.cli import watching
 

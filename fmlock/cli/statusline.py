@@ -1,26 +1,28 @@
 """One short line for a harness's status bar. It is redrawn often, so it stays on the common path."""
 
+import os
+
 from fmlock import harnesses
 from fmlock.core.lockfiles import DAMAGED
+from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE, DEAD
 from fmlock.errors import FmlockError, NoHome
 from fmlock.harnesses.base import text_in
+from fmlock.home import Home
+from fmlock.home.locate import locate
 from fmlock.hooks.payload import read_payload
-from fmlock.locate import locate
-from fmlock.lock.home import Home
-from fmlock.lock.lock import Lock, Standing
+from fmlock.lock.lock import Lock
 from fmlock.supervision import activity
 from fmlock.system import System
-from fmlock.system.lean_os import os
 
 
-def line(home: Home, standing: Standing) -> str:
-    view = standing.view
+def line(home: Home, decision: Decision) -> str:
+    view = decision.view
     if view.kind == DAMAGED:
         parts = ["damaged lock"]
     elif view.liveness == DEAD:
         parts = ["free"]
-    elif standing.is_owner:
+    elif decision.is_owner:
         parts = ["owner"]
     else:
         parts = [f"read-only (pid {view.pid}{'' if view.liveness == ALIVE else ', ' + view.liveness})"]
@@ -31,14 +33,14 @@ def line(home: Home, standing: Standing) -> str:
 
 def run_statusline(places: dict[str, str]) -> int:
     """Always 0, and silent outside a home."""
-    system, dialect = System(), harnesses.DEFAULT
+    system, agent = System(), harnesses.DEFAULT
     try:
         payload = {} if os.isatty(0) else read_payload()
-        session, start = dialect.hook_session(payload), text_in(payload, "cwd")
+        session, start = agent.hook_session(payload), text_in(payload, "cwd")
     except (ValueError, OSError):
         session, start = None, ""
     try:
-        home = locate(system, places, start=dialect.project_directory(system.environ) or start)
+        home = locate(system, places, start=agent.project_directory(system.environ) or start)
         print(line(home, Lock(home).judge(harnesses.current_caller(system, session))))
     except NoHome:
         pass

@@ -6,17 +6,17 @@ from fmlock.cli.lock import show_grant
 from fmlock.cli.options import Invocation, common, examples, yes_option
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LockView
-from fmlock.core.ownership import OWNER, Claim, decide
+from fmlock.core.ownership import Claim, decide
 from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
-from fmlock.lock.home import Home
+from fmlock.home import Home
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner, unidentified
-from fmlock.registry import hosts
-from fmlock.supervision import activity, doorbell
+from fmlock.sessions import hosts
+from fmlock.supervision import activity, watch_state
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
 
@@ -91,28 +91,28 @@ def _show(run: Invocation, grant: Grant, successor: Caller) -> None:
 @yes_option
 @common
 def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool) -> None:
-    """Move the home to a session, whoever holds it."""
+    """Move the project to a session, whoever holds it."""
     home, successor = run.home, _successor(run, wanted)
     if successor.anchor is None:
         raise unidentified(successor)
     view, consequence = _look(home)
-    if view and view.tenured and decide(view, successor, Claim()).outcome == OWNER:
+    if view and view.tenured and decide(view, successor, Claim()).is_owner:
         return _show(run, Grant(view.pid, view.tenured.snapshot()), successor)
     _agree(run, consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
     if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
     grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
-    doorbell.ring(home)  # the old watcher has stood down, and the new owner may be idle
+    watch_state.call_watcher(home)  # the old watcher has stood down, and the new owner may be idle
     return _show(run, grant, successor)
 
 
 @click.command("release", epilog=examples("fmlock release", "fmlock release --force --reason 'its laptop is gone'"))
-@click.option("--force", is_flag=True, help="Free the home whoever holds it. Works from a plain terminal.")
+@click.option("--force", is_flag=True, help="Free the project whoever holds it. Works from a plain terminal.")
 @reason_option
 @yes_option
 @common
 def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> None:
-    """Give the home up."""
+    """Give the project up."""
     home = run.home
     if not force:
         Lock(home).release(run.caller, one_line(reason, 400))

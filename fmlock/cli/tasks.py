@@ -8,7 +8,7 @@ from fmlock.core.text import duration, one_line, printable, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
 from fmlock.lock.lock import Lock
-from fmlock.registry import hosts
+from fmlock.sessions import hosts
 from fmlock.supervision import delivery, launching, runner, tasks, wakes
 from fmlock.supervision.activity import QUEUED
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
@@ -43,8 +43,8 @@ def run_command(
     """Start a detached, logged task, and be woken with its result."""
     job = launching.command_job(run.home, command, timeout)
     if foreground:
-        return launching.run_in_foreground(run.home, run.caller, job, name)
-    _started(run, launching.start(run.home, run.caller, job, name))
+        return launching.run_in_foreground(run.home, run.caller, job, name=name)
+    _started(run, launching.start(run.home, run.caller, job, name=name))
     return 0
 
 
@@ -56,7 +56,9 @@ def run_command(
 @common
 def watch_command(run: Invocation, pid: int | None, path: str | None, name: str | None, timeout: float | None) -> None:
     """Be woken by something that is already running."""
-    _started(run, launching.watch(run.home, run.caller, pid=pid, path=path, name=name, timeout=timeout))
+    launching.refuse_sandbox(run.caller)  # first, since no pid outside can be seen there
+    job = launching.watch_job(run.home, pid=pid, path=path, timeout=timeout)
+    _started(run, launching.start(run.home, run.caller, job, name=name))
 
 
 def render(listed: list[tasks.Task], now: float) -> str:
@@ -70,7 +72,7 @@ def render(listed: list[tasks.Task], now: float) -> str:
         )
         for task in listed
     ]
-    return layout.table(rows, ("TASK", "STATE", "AGE", "COMMAND", "NOTE")) if rows else "No tasks."
+    return layout.table(rows, ("TASK", "STATE", "AGE", "COMMAND", "NOTE")) or "No tasks."
 
 
 @click.group(
@@ -89,14 +91,7 @@ def tasks_command(run: Invocation, everything: bool) -> None:
 
 @tasks_command.command("log", epilog=examples("fmlock tasks log make -n 200"))
 @click.argument("name")
-@click.option(
-    "--lines",
-    "-n",
-    type=click.IntRange(min=0),
-    default=100,
-    show_default=True,
-    help="From the end; 0 for all.",
-)
+@click.option("--lines", "-n", type=click.IntRange(0), default=100, show_default=True, help="From the end; 0 for all.")
 @common
 def log(run: Invocation, name: str, lines: int) -> None:
     """Show a task's output, or another program's status lines."""
@@ -130,12 +125,12 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
     _find_all(run, wanted)
     if snapshot:
         delivery.await_inline(home, snapshot, wakes.TASK, wanted)
-    deadline = system.monotonic() + timeout
-    while any(task.in_flight and task.verb not in WAKING_VERBS for task in _find_all(run, wanted)):
-        if system.monotonic() >= deadline:
-            raise Busy(f"still running after {duration(timeout)}", "Run this again to go on waiting.")
-        system.sleep(0.1)
-    ended = _find_all(run, wanted)
+    for _ in system.tries(timeout, 0.1):
+        ended = _find_all(run, wanted)
+        if all(task.verb in WAKING_VERBS or not task.in_flight for task in ended):
+            break
+    else:
+        raise Busy(f"still running after {duration(timeout)}", "Run this again to go on waiting.")
     parts = [
         f"{one_line(task.name)}: {task.state}: {task.note}\n{quoted(tasks.log_end(home, task.name, 2000), 2000)}"
         for task in ended

@@ -6,7 +6,7 @@ import click
 
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples, yes_option
-from fmlock.lock import trust
+from fmlock.home import trust
 
 
 def _visible(command: tuple[str, ...]) -> str:
@@ -19,7 +19,7 @@ def _visible(command: tuple[str, ...]) -> str:
 @yes_option
 @common
 def trust_command(run: Invocation, revoke: bool, yes: bool) -> None:
-    """Approve the commands in this home's settings."""
+    """Approve the commands in this project's settings."""
     home = run.home
     commands = trust.commands(home.settings)
     for problem in home.settings.problems:

@@ -16,9 +16,8 @@ from fmlock.cli.tasks import render as render_tasks
 from fmlock.core import structured
 from fmlock.core.text import duration, one_line
 from fmlock.errors import FmlockError, NoHome
-from fmlock.holding.repository import named_lock_state
-from fmlock.holding.tickets import Ticket, every_queue
-from fmlock.locate import locate
+from fmlock.exec.tickets import Ticket, every_queue
+from fmlock.home.locate import locate
 from fmlock.lock.reading import read_lock
 from fmlock.supervision.tasks import Task, recent
 from fmlock.supervision.wakes import Pending, pending
@@ -30,7 +29,7 @@ _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[
 @attrs.frozen
 class Scene:
     status: reports.Status
-    sessions: list[reports.Session] = attrs.Factory(list)
+    sessions: list[reports.SessionRow] = attrs.Factory(list)
     tasks: list[Task] = attrs.Factory(list)
     wakes: list[Pending] = attrs.Factory(list)
     named_locks: dict[str, list[Ticket]] = attrs.Factory(dict)  # the holder, then those who wait
@@ -46,7 +45,7 @@ def _look(run: Invocation) -> Scene:
     try:
         owner = read_lock(home).tenured
         wakes = pending(home, owner.tenure.nonce if owner else "")
-        queues = {queue.name: queue.living() for queue in every_queue(run.system, named_lock_state(home))}
+        queues = {queue.name: queue.living() for queue in every_queue(home)}
         held = {name: tickets for name, tickets in queues.items() if tickets}
         return Scene(status, reports.sessions(home), recent(home), wakes, held)
     except FmlockError as error:

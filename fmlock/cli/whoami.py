@@ -17,7 +17,7 @@ def whoami_command(run: Invocation) -> int:
     session = f"{found.harness} session {found.session}".strip()
     knows_id = found.sandboxed and bool(found.session)
     if found.identified:
-        summary = f"{session}, anchored at pid {found.anchor_pid} ({'proven' if found.proven else 'not proven'})"
+        summary = f"{session}, pid {found.anchor_pid} ({'proven' if found.proven else 'not proven'})"
     elif knows_id:
         outside = f" (pid {found.declared_pid} outside)" if found.declared_pid else ""
         summary = f"{session}, in a sandbox that hides its process{outside}: it can check the lock, but not take it"

@@ -1,6 +1,6 @@
 """JSON for the common path: the standard library's C parser, without `json` and the `re` that it imports."""
 
-from fmlock.core.value import Value
+from fmlock.core.value import Value, is_literal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ def to_json(value: object) -> str:
 
 
 def _structure(kind: "Any", data: object, name: str) -> object:
-    """Types are exact, so that `true` never becomes pid 1. Unknown keys are left for later versions."""
+    """Types are exact, so that `true` never becomes pid 1. Unknown keys and states are left for later versions."""
+    kind = str if is_literal(kind) else kind
     if type(data) is kind and (kind is not float or data - data == 0):  # type: ignore[operator]
         return data
     if hasattr(kind, "__args__"):  # X | None

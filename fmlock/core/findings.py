@@ -1,18 +1,17 @@
 """What `init` and `doctor` have to say about a set-up."""
 
-from typing import Final, Literal
-
 from attrs import frozen
 
+from fmlock.core.value import Literal, values_of
+
 # Only a problem makes `doctor` exit 1.
-OK: Final = "ok"
-WARNING: Final = "warning"
-PROBLEM: Final = "problem"
+Level = Literal["ok", "warning", "problem"]
+OK, WARNING, PROBLEM = values_of(Level)
 
 
 @frozen
 class Finding:
-    level: Literal["ok", "warning", "problem"]
+    level: Level
     subject: str
     message: str
     fix: str = ""

@@ -1,18 +1,17 @@
 """Who is calling. The process tree decides; variables only refine what it shows."""
 
-from fmlock.core.value import Value
+from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
 
-# What a harness process is to its sessions.
-SESSION = "session"  # serves one at a time
-POOL = "pool"  # a worker that may serve several, and outlives whoever started it
-SERVER = "server"  # hosts many, told apart by id
-DAEMON = "daemon"  # shared by many, and never an anchor
-SANDBOX = "sandbox"  # the first process of a sandbox, and never an anchor
+# What a harness process is to its sessions. A SESSION serves one at a time. A POOL worker may serve several, and
+# outlives whoever started it. A SERVER hosts many, told apart by id. A shared DAEMON and the first process of a
+# SANDBOX are never an anchor.
+Role = Literal["session", "pool", "server", "daemon", "sandbox"]
+SESSION, POOL, SERVER, DAEMON, SANDBOX = values_of(Role)
 
 _INTERPRETERS = ("node", "nodejs", "bun", "deno", "python", "pypy", "sh", "bash", "dash", "zsh")
 _INLINE_PROGRAM = ("-c", "-e", "-m", "-p", "--eval", "--print")
@@ -104,7 +103,7 @@ class Traits:
             return True
         return any(part in path for part in self.program_paths for path in program.paths)
 
-    def role(self, process: Process) -> str:
+    def role(self, process: Process) -> Role:
         return SESSION
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:

@@ -6,22 +6,25 @@ to come from another program.
 """
 
 from fmlock.core.codec import Stored
-from fmlock.core.value import Value
-from fmlock.core.values import DEAD, UNKNOWN, Binding, is_session_id, parse_pid
+from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.values import DEAD, UNKNOWN, Binding, Liveness, is_session_id, parse_pid
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Protocol
 
     class Evidence(Protocol):
-        def of_binding(self, binding: Binding) -> str: ...
-        def of_bare_pid(self, pid: int) -> str: ...
+        def of_binding(self, binding: Binding) -> Liveness: ...
+        def of_bare_pid(self, pid: int) -> Liveness: ...
         def adopt(self, sidecar: "Sidecar") -> Binding | None: ...
         def is_kept(self) -> bool: ...
 
 
 FORMAT = 1
-FREE, BOUND, LEGACY, DAMAGED = "free", "bound", "legacy", "damaged"
+LockKind = Literal["free", "bound", "legacy", "damaged"]
+FREE, BOUND, LEGACY, DAMAGED = values_of(LockKind)
+Change = Literal["acquired", "re-keyed", "refused", "released", "taken over", "released by force"]
+ACQUIRED, REKEYED, TURNED_AWAY, RELEASED, TAKEN_OVER, FORCED = values_of(Change)
 # The one harness that the sidecar's format knows by name.
 SIDECAR_KIND = "claude"
 
@@ -39,7 +42,7 @@ class Record(Stored):
     current: Binding | None
     replaced: Binding | None = None
     before: Mirrors | None = None
-    cause: str = ""
+    cause: Change | None = None
 
 
 class Sidecar(Value):
@@ -51,9 +54,9 @@ class Sidecar(Value):
 class LockView(Value):
     """The lock at one moment. `pid` is the owner's, or 0 if no file names one."""
 
-    kind: str
+    kind: LockKind
     pid: int = 0
-    liveness: str = DEAD
+    liveness: Liveness = DEAD
     binding: Binding | None = None
     problem: str = ""
     lagging: bool = False  # the mirrors have yet to follow the record
@@ -99,10 +102,10 @@ def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evi
         # Deleting `.lock` does not end a tenure: the owner would never know.
         deleted = owner and mirrors.pid is None and mirrors.sidecar in (None, wanted.sidecar)
         if settled or on_the_way or deleted:
+            view = LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
             if owner is None:
-                return LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
-            liveness = evidence.of_binding(owner)
-            return LockView(BOUND, owner.anchor.pid, liveness, owner, "", not settled, False, record, mirrors)
+                return view
+            return view.replace(kind=BOUND, pid=owner.anchor.pid, liveness=evidence.of_binding(owner), binding=owner)
     return _classify_strange(record, fault, mirrors, evidence).replace(record=record, mirrors=mirrors)
 
 
@@ -111,7 +114,7 @@ def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evide
     pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
     owner = record.current if record else None
 
-    def liveness(suspect: int) -> str:
+    def liveness(suspect: int) -> Liveness:
         # Our own record knows more of its pid than the number: the start token and the namespace.
         if owner and owner.anchor.pid == suspect:
             return evidence.of_binding(owner)
@@ -128,7 +131,7 @@ def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evide
     elif mirrors.sidecar is None or (sidecar and sidecar.pid != pid and liveness(sidecar.pid) == DEAD):
         return LockView(LEGACY, pid, liveness(pid), foreign=True)
     elif sidecar and sidecar.pid == pid:
-        return LockView(BOUND, pid, liveness(pid), evidence.adopt(sidecar), foreign=True)
+        return LockView(BOUND, pid, liveness(pid), binding=evidence.adopt(sidecar), foreign=True)
     else:
         problem = (
             f".lock names pid {pid} and .lock.session pid {sidecar.pid}" if sidecar else ".lock.session is malformed"

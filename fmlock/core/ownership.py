@@ -2,14 +2,15 @@
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockView
-from fmlock.core.value import Value
-from fmlock.core.values import DEAD, EXEC, Binding
+from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-OWNER, MAY_ACQUIRE, REFUSED, UNIDENTIFIED = "owner", "may acquire", "refused", "unidentified"
+Right = Literal["owner", "may acquire", "refused", "unidentified"]
+OWNER, MAY_ACQUIRE, REFUSED, UNIDENTIFIED = values_of(Right)
 
 
 class Claim(Value):
@@ -19,9 +20,9 @@ class Claim(Value):
     inherits: tuple[str, ...] = ()  # sessions whose conversation it continues in the background, at its start
 
 
-class Rule:
-    def __init__(self, name: str, outcome: str, applies: "Callable[[LockView, Caller, Claim], object]") -> None:
-        self.name, self.outcome, self.applies = name, outcome, applies
+class LockRule(Value):
+    outcome: Right
+    applies: "Callable[[LockView, Caller, Claim], object]"
 
 
 def _holder(view: LockView, caller: Caller) -> Binding | None:
@@ -31,12 +32,12 @@ def _holder(view: LockView, caller: Caller) -> Binding | None:
 
 
 def _command(view: LockView, caller: Caller, claim: Claim) -> object:
-    """The caller is, or descends from, a command that holds the home under `fmlock exec`."""
+    """The caller is, or descends from, a command that holds the project under `fmlock exec`."""
     return view.binding and view.binding.harness == EXEC and view.liveness != DEAD and claim.under_holder
 
 
 def _sandboxed(view: LockView, caller: Caller, claim: Claim) -> object:
-    """A sandbox hides the caller's harness, and its id and declared pid are the owner's. It may only check."""
+    """A sandbox hides the caller's agent, and its id and declared pid are the owner's. It may only check."""
     owner = _holder(view, caller)
     if not (owner and caller.hidden and caller.session and caller.session == owner.session):
         return False
@@ -44,7 +45,7 @@ def _sandboxed(view: LockView, caller: Caller, claim: Claim) -> object:
 
 
 def _sandboxed_stranger(view: LockView, caller: Caller, claim: Claim) -> object:
-    """A sandbox hides the caller's harness, and it has an id that is not the live owner's."""
+    """A sandbox hides the caller's agent, and it has an id that is not the live owner's."""
     return caller.hidden and caller.session and view.binding and view.liveness != DEAD and not view.foreign
 
 
@@ -59,7 +60,7 @@ def _vacant(view: LockView, caller: Caller, claim: Claim) -> object:
 
 
 def _same_session(view: LockView, caller: Caller, claim: Claim) -> object:
-    """Same anchor and id."""
+    """Same process and id."""
     owner = _holder(view, caller)
     if not (owner and owner.anchor.is_same(caller.anchor) and owner.session == caller.session):
         return False
@@ -68,7 +69,7 @@ def _same_session(view: LockView, caller: Caller, claim: Claim) -> object:
 
 
 def _same_process(view: LockView, caller: Caller, claim: Claim) -> object:
-    """Same proven anchor, other id, as after `/clear`. The tenure goes on."""
+    """Same proven process, other id, as after `/clear`. The ownership goes on."""
     owner = _holder(view, caller)
     return owner and owner.proven and caller.proven and owner.anchor.is_same(caller.anchor)
 
@@ -102,7 +103,7 @@ def _legacy_in_run(view: LockView, caller: Caller, claim: Claim) -> object:
 
 
 def _own_damage(view: LockView, caller: Caller, claim: Claim) -> object:
-    """The lock is damaged and names the caller's proven anchor. It is not owned until repaired."""
+    """The lock is damaged and names the caller's proven process. It is not owned until repaired."""
     if not (view.kind == DAMAGED and caller.proven and caller.anchor and caller.anchor.pid == view.pid):
         return False
     recorded = view.record.current if view.record else None
@@ -116,27 +117,67 @@ def _otherwise(view: LockView, caller: Caller, claim: Claim) -> object:
 
 
 # The rules that a caller of `decide` needs to tell from others with the same outcome.
-UNDER_COMMAND = Rule("command", OWNER, _command)
-VACANT = Rule("vacant", MAY_ACQUIRE, _vacant)
-SAME_SESSION = Rule("same-session", OWNER, _same_session)
-SAME_PROCESS = Rule("same-process", OWNER, _same_process)
+UNDER_COMMAND = LockRule(OWNER, _command)
+VACANT = LockRule(MAY_ACQUIRE, _vacant)
+SAME_SESSION = LockRule(OWNER, _same_session)
+SAME_PROCESS = LockRule(OWNER, _same_process)
 
 RULES = (
     UNDER_COMMAND,
-    Rule("sandboxed", OWNER, _sandboxed),
-    Rule("sandboxed-stranger", REFUSED, _sandboxed_stranger),
-    Rule("unidentified", UNIDENTIFIED, _unidentified),
+    LockRule(OWNER, _sandboxed),
+    LockRule(REFUSED, _sandboxed_stranger),
+    LockRule(UNIDENTIFIED, _unidentified),
     VACANT,
     SAME_SESSION,
     SAME_PROCESS,
-    Rule("through-pool", OWNER, _through_pool),
-    Rule("moved", MAY_ACQUIRE, _moved),
-    Rule("bound-to-another", REFUSED, _bound_to_another),
-    Rule("legacy", OWNER, _legacy_in_run),  # fm-remove-legacy-lock-compat
-    Rule("own-damage", MAY_ACQUIRE, _own_damage),
-    Rule("otherwise", REFUSED, _otherwise),
+    LockRule(OWNER, _through_pool),
+    LockRule(MAY_ACQUIRE, _moved),
+    LockRule(REFUSED, _bound_to_another),
+    LockRule(OWNER, _legacy_in_run),  # fm-remove-legacy-lock-compat
+    LockRule(MAY_ACQUIRE, _own_damage),
+    LockRule(REFUSED, _otherwise),
 )
 
 
-def decide(view: LockView, caller: Caller, claim: Claim) -> Rule:
-    return next(rule for rule in RULES if rule.applies(view, caller, claim))
+class Decision(Value):
+    """How one caller stands with the lock at one moment."""
+
+    view: LockView
+    caller: Caller
+    rule: LockRule
+
+    @property
+    def is_owner(self) -> bool:
+        return self.rule.outcome == OWNER
+
+    @property
+    def may_acquire(self) -> bool:
+        return self.rule.outcome == MAY_ACQUIRE
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """The caller's own tenure. A lock that another program wrote has none until it is upgraded."""
+        return self.view.tenured.snapshot() if self.is_owner and self.view.tenured else None
+
+    @property
+    def has_new_id(self) -> bool:
+        return self.rule is SAME_PROCESS and bool(self.caller.session)
+
+    def holds(self, fact: str) -> object:
+        """Those of policy.FACTS that the lock alone answers."""
+        view, anchor = self.view, self.caller.anchor
+        # The id is not enough: a second `--resume` has the owner's.
+        same_process = anchor and (view.binding.anchor.is_same(anchor) if view.binding else anchor.pid == view.pid)
+        return {
+            "unbound_owner": self.is_owner and not self.snapshot,
+            "bound": self.snapshot,
+            "own_process": self.is_owner and same_process,
+            "same_session": self.rule is SAME_SESSION and self.snapshot,
+            "may_acquire": self.may_acquire,
+            "vacant": self.rule is VACANT,
+            "no_usable_lock": view.kind in (FREE, DAMAGED),
+        }[fact]
+
+
+def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
+    return Decision(view, caller, next(rule for rule in RULES if rule.applies(view, caller, claim)))

@@ -2,11 +2,13 @@
 
 import json
 import math
-from typing import Any, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import cattrs
+from fmlock.core.value import Value, is_literal
 
-from fmlock.core.value import Value
+if TYPE_CHECKING:
+    import cattrs
 
 T = TypeVar("T")
 
@@ -20,16 +22,21 @@ def _exact(value: object, kind: type) -> object:
     return value
 
 
-_converter = cattrs.Converter()
-for _kind in (int, float, str, bool):
-    _converter.register_structure_hook(_kind, _exact)
-_converter.register_unstructure_hook(
-    Value, lambda value: {name: _converter.unstructure(getattr(value, name)) for name in value.field_types}
-)
+@cache
+def _converter() -> "cattrs.Converter":
+    import cattrs  # a third of a command's start, which many commands do without
+
+    converter = cattrs.Converter()
+    for kind in (int, float, str, bool):
+        converter.register_structure_hook(kind, _exact)
+    converter.register_structure_hook_func(is_literal, lambda value, _: _exact(value, str))
+    converter.register_unstructure_hook_func(is_literal, str)
+    converter.register_unstructure_hook(Value, lambda value: {k: plain(getattr(value, k)) for k in value.field_types})
+    return converter
 
 
 def plain(value: object) -> Any:
-    return _converter.unstructure(value)
+    return _converter().unstructure(value)
 
 
 def dumps(value: object, indent: int | None = None) -> str:
@@ -39,6 +46,6 @@ def dumps(value: object, indent: int | None = None) -> str:
 def loads(data: bytes | str, kind: type[T]) -> T:
     """Raises ValueError if `data` is not such a record."""
     try:
-        return _converter.structure(json.loads(data), kind)
-    except (cattrs.BaseValidationError, TypeError, RecursionError, OverflowError) as error:
+        return _converter().structure(json.loads(data), kind)
+    except (ExceptionGroup, TypeError, RecursionError, OverflowError) as error:  # cattrs raises groups
         raise ValueError(f"not a {kind.__name__}") from error

@@ -1,12 +1,29 @@
-"""A frozen value class for the hooks' common path, where importing attrs would triple the cost."""
+"""Frozen values and typed states for the hooks' common path, where importing attrs would triple the cost."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, ClassVar, Self, dataclass_transform
+    from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+    from typing import Literal as Literal
+
+    from typing_extensions import TypeForm
+
+    T = TypeVar("T")
 else:
+
+    class Literal:
+        __class_getitem__ = classmethod(type(list[str]))
 
     def dataclass_transform(**_options):
         return lambda cls: cls
+
+
+def values_of(literal: "TypeForm[T]") -> "tuple[T, ...]":
+    """The states of a `Literal`, in order, to be given names."""
+    return literal.__args__  # type: ignore[attr-defined, no-any-return]
+
+
+def is_literal(kind: object) -> bool:
+    return getattr(kind, "__origin__", None) is Literal
 
 
 @dataclass_transform(frozen_default=True)
@@ -23,11 +40,8 @@ class Value:
 
     def __init__(self, *ordered: object, **named: object) -> None:
         fields, names = self.__dict__, self.field_types
-        if len(ordered) == len(names) and not named:
-            fields.update(zip(names, ordered))  # noqa: B905  (a keyword doubles the cost of zip)
-            return
         fields.update(self._defaults)
-        fields.update(zip(names, ordered), **named)  # noqa: B905
+        fields.update(zip(names, ordered, strict=False), **named)
         if fields.keys() != names.keys() or len(ordered) > len(fields):
             raise self._misuse()
 

@@ -1,10 +1,11 @@
 """The nouns of the lock: processes, bindings and snapshots."""
 
 from fmlock.core.codec import Stored
-from fmlock.core.value import Value
+from fmlock.core.value import Literal, Value, values_of
 
-# Liveness. Only DEAD lets a lock be reclaimed unasked.
-ALIVE, SUSPENDED, DEAD, UNKNOWN = "alive", "suspended", "dead", "unknown"
+# Only DEAD lets a lock be reclaimed unasked.
+Liveness = Literal["alive", "suspended", "dead", "unknown"]
+ALIVE, SUSPENDED, DEAD, UNKNOWN = values_of(Liveness)
 
 # The harness kind of a command that holds the home under `fmlock exec`.
 EXEC = "exec"

@@ -9,26 +9,24 @@ from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.text import count, duration
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import StateError
+from fmlock.exec import named
+from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.base import AUTO_ARM, HOOKS
-from fmlock.holding import named
-from fmlock.holding.repository import named_lock_state
-from fmlock.holding.tickets import every_queue
+from fmlock.home import Home, hook_log, trust
 from fmlock.install.inspection import inspect
-from fmlock.lock import traces, trust
-from fmlock.lock.home import Home
 from fmlock.lock.keeper import KEEPER, is_missing
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
-from fmlock.supervision import activity, guard, tasks, wakes
+from fmlock.supervision import activity, tasks, wakes, watch_state
 from fmlock.supervision.alarm import NOTIFY
 from fmlock.supervision.status_lines import CANCELLED
 
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
 
 
-def _aged(home: Home, trace: traces.Trace) -> str:
-    return f"{trace} ({duration(home.system.now() - trace.since)} ago)"
+def _aged(home: Home, last: hook_log.LastRun) -> str:
+    return f"{last} ({duration(home.system.now() - last.since)} ago)"
 
 
 def _readable_lock(home: Home) -> LockView:
@@ -44,11 +42,11 @@ def registration(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:
-    seen = {hook: trace for hook in HOOKS if (trace := traces.read(home, hook))}
-    for hook, trace in seen.items():
-        if trace.failed:
+    seen = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
+    for hook, last in seen.items():
+        if last.state == hook_log.FAILED:
             fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
-            yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, trace)}", fix)
+            yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, last)}", fix)
     if not seen:
         # Before any agent has run here, there was nothing to see.
         though = f", though {caller.harness} is running" if caller.harness else ""
@@ -86,7 +84,7 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
     elif view.liveness == DEAD:
         yield Finding(OK, "lock", "free" + ("" if view.kind == FREE else f", since pid {view.pid} is dead"))
     elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
-        fact = f"a legacy lock, which names only pid {view.pid}: it fences nothing, so tasks and wakes are off"
+        fact = f"a legacy lock, which names only pid {view.pid}: tasks and wakes are off"
         yield Finding(PROBLEM, "lock", fact, "Restart that session, or run `fmlock takeover` in it.")
     elif view.liveness == ALIVE:
         yield Finding(OK, "lock", f"held by {describe_owner(home, view)}")
@@ -98,14 +96,14 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
     view = _readable_lock(home)
     if view.tenured and view.liveness in (ALIVE, SUSPENDED) and is_missing(home, view.tenured.snapshot()):
-        trace = traces.read(home, KEEPER)
-        why = f": {_aged(home, trace)}" if trace and trace.since >= view.tenured.since - 1 else ""
+        last = hook_log.read(home, KEEPER)
+        why = f": {_aged(home, last)}" if last and last.since >= view.tenured.since - 1 else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"
         yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
 
 
 def work(home: Home, caller: Caller) -> Iterator[Finding]:
-    view, trace = _readable_lock(home), traces.read(home, AUTO_ARM)
+    view, last = _readable_lock(home), hook_log.read(home, AUTO_ARM)
     nonce = view.tenured.tenure.nonce if view.tenured else ""
     unsettled, waiting, network = tasks.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
     running = [task for task in unsettled if task.in_flight]
@@ -113,43 +111,43 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     results = [task for task in unsettled if not task.in_flight and task.verb != CANCELLED]
     parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
     amount = ", ".join(parts + ["a network worker"] * network)
-    auto_arm = f"auto-arm: {guard.why_unwatched(home)}"
+    auto_arm = watch_state.why_unwatched(home)
     unwatched = f"{amount}, and nobody is watching; {auto_arm}"
     if activity.is_away(home):
         fix = "Unless something else supervises, run `fmlock away off`."
         yield Finding(WARNING, "work", f"away mode is on, so nothing wakes the owner; {amount}", fix)
     elif not (running or results or network or any(each.state == activity.QUEUED for each in waiting)):
         yield Finding(OK, "work", f"nothing to watch; {auto_arm}")
-    elif nonce and guard.is_watched(home, nonce):
+    elif nonce and watch_state.is_watched(home, nonce):
         yield Finding(OK, "work", f"{amount}; watched")
     elif view.liveness == DEAD:
         fix = "Start or prompt an agent here, which inherits the work. `fmlock tasks cancel NAME` drops a task."
         yield Finding(PROBLEM, "work", f"{amount}, with no owner, so nobody is watching; {auto_arm}", fix)
-    elif trace and Lock(home).judge(caller).is_owner and not home.files.info(home.state.guard):
+    elif last and Lock(home).judge(caller).is_owner and not home.files.info(home.state.guard):
         # The owner is asking, so its turn is not over, and the guard found nothing wrong with the last one.
-        yield Finding(WARNING, "work", unwatched, "Auto-arm watches from the end of this turn.")
+        yield Finding(WARNING, "work", unwatched, "It is watched from the end of this turn.")
     else:
-        cause = "Unless the owner is in mid-turn, prompt it" if trace else "Run `fmlock init` and restart the agent"
-        fix = f"{cause}: auto-arm starts as a turn ends. Meanwhile `fmlock tasks wait` waits in the foreground."
+        cause = "Unless the owner is in mid-turn, prompt it" if last else "Run `fmlock init` and restart the agent"
+        fix = f"{cause}: watching starts as a turn ends. Meanwhile `fmlock tasks wait` waits in the foreground."
         yield Finding(PROBLEM, "work", unwatched, fix)
 
 
 def notify(home: Home, caller: Caller) -> Iterator[Finding]:
-    trace = traces.read(home, NOTIFY)
-    if not (trace and home.settings.notify):
+    last = hook_log.read(home, NOTIFY)
+    if not (last and home.settings.notify):
         return
-    if not trace.failed:  # one that was skipped for want of approval is for `settings` to report
-        yield Finding(OK, "notify", _aged(home, trace))
+    if last.state == hook_log.OK:
+        yield Finding(OK, "notify", _aged(home, last))
         return
-    # Only the next alarm replaces the trace, so an edit since then may have cured it.
+    # Only the next alarm replaces the last, so an edit or an approval since then may have cured it.
     edited = home.files.info(home.settings_file, follow=True)
-    current = not (edited and edited.modified > trace.since)
+    current = last.state == hook_log.FAILED and not (edited and edited.modified > last.since)
     fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
-    yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, trace)}", fix)
+    yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, last)}", fix)
 
 
 def named_locks(home: Home, caller: Caller) -> Iterator[Finding]:
-    for queue in every_queue(home.system, named_lock_state(home)):
+    for queue in every_queue(home):
         for holder in queue.living()[:1]:
             stuck = holder.liveness in (SUSPENDED, UNKNOWN)
             fact = f"{queue.name} is held by {holder.describe()}"

@@ -8,7 +8,7 @@ from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
 from fmlock.doctor import checks, storage
 from fmlock.errors import FmlockError, NoHome
-from fmlock.lock.home import FOLDER, Home
+from fmlock.home import FOLDER, Home
 
 CHECKS = (
     ("hooks", checks.registration),

@@ -14,10 +14,8 @@ from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import FmlockError, StateError
-from fmlock.lock.home import Home
-from fmlock.lock.mutex import Mutex
-from fmlock.lock.state_dir import StateDir
-from fmlock.system import System
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _MOVE = "Keep the state on a local disk: make the state directory a symlink to a folder there."
@@ -36,10 +34,9 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
     root = next(filter(os.path.lexists, map(str, (Path(home.state.root), *Path(home.state.root).parents))))
     try:
         with ExitStack() as scratch:
-            state = home.state
-            if not os.path.lexists(state.mutex):
-                state = StateDir(scratch.enter_context(TemporaryDirectory(dir=root)))
-            excluded = _excludes_a_rival(home.system, state)
+            if not os.path.lexists(home.state.mutex):
+                home = Home(home.path, StateDir(scratch.enter_context(TemporaryDirectory(dir=root))), home.system)
+            excluded = _excludes_a_rival(home)
     except OSError as error:
         yield Finding(PROBLEM, "storage", f"{root} is not writable: {error.strerror}", "Correct that, or move it away.")
         return
@@ -54,20 +51,20 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
         yield Finding(PROBLEM, "storage", f"the disk that holds {root} is full", "Free some space.")
     elif (kind := _file_system(home.files.real_path(root))).startswith(_SHARED_KINDS):
         fact = f"locks work on this machine, but {root} is on {kind}, where another machine may not see them"
-        yield Finding(WARNING, "storage", fact, f"Use this home from one machine only. Or: {_MOVE}")
+        yield Finding(WARNING, "storage", fact, f"Use this project from one machine only. Or: {_MOVE}")
     else:
         yield Finding(OK, "storage", f"{root} is writable, and its locks exclude")
 
 
-def _excludes_a_rival(system: System, state: StateDir) -> bool:
+def _excludes_a_rival(home: Home) -> bool:
     """The rival is another process, since some file systems let a process take its own lock twice."""
-    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, state.mutex]
+    pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
     try:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as rival:
             assert rival.stdout
             try:
                 rival.stdout.readline()  # it has loaded, so live sessions do not wait for that
-                with Mutex(system, state):
+                with home.mutex():
                     answer, complaint = rival.communicate("\n", _RIVAL_SECONDS)
             finally:
                 rival.kill()

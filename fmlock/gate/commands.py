@@ -16,7 +16,7 @@ from fmlock.gate.scripts import awk_only_prints, sed_outputs
 from fmlock.gate.syntax import Budget
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
-from fmlock.locate import VARIABLES
+from fmlock.home.locate import VARIABLES
 
 _FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust settings", needs_person=True)
 

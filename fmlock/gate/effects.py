@@ -105,7 +105,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
     if action.effect == does.MOVES:
         yield from (targets.remove(action.at(source)) for source in sources)
     landings = [destination]
-    is_folder = targets.territory.kind(destination) == DIRECTORY or destination.endswith("/")
+    is_folder = targets.territory.files.kind(destination) == DIRECTORY or destination.endswith("/")
     is_folder |= len(sources) > 1 or os.path.normpath(destination) in targets.new_directories
     if is_folder and not action.arguments.first("-T --no-target-directory"):
         # A source that ends in `/` or `/.` may pour its content into the destination itself.
@@ -152,5 +152,5 @@ def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
             verdicts = [Verdict(ASK, "`git config` changes the settings of every repository")]
     for verdict in verdicts:
         if verdict.answer == DENY and action.effect == does.SYNCS_CHECKOUT:
-            verdict = Verdict(ASK, f"{quote(action.label)} changes the records of the home's repository")
+            verdict = Verdict(ASK, f"{quote(action.label)} changes the records of the project's repository")
         yield verdict

@@ -1,6 +1,6 @@
 """Judges a shell command line by walking it as the shell would, without running anything.
 
-The walk carries every state that the shell may be in (see worlds.py), and judges each simple command in
+The walk carries every state that the shell may be in (see shell_states.py), and judges each simple command in
 each of them. Whatever it cannot follow is a question for the user, never a pass.
 """
 
@@ -14,12 +14,12 @@ from fmlock.gate.commands import Commands, judge_assignment, mentions_person_com
 from fmlock.gate.effects import blame, unknown
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
 from fmlock.gate.rules import PROGRAMS
+from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
-from fmlock.gate.worlds import Outcome, World, blurred, change_directory, merged
 
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _BUILTINS = ("cd", "pushd", "popd", "exit", "eval", "read", "break", "continue", "return")
@@ -52,11 +52,11 @@ class Judgement:
     def script(self, text: str, start: Call) -> Verdict:
         """A new shell. `start.words` are its $0, $1 and so on."""
         verdicts: list[Verdict] = []
-        world = World(start.cwd).assign({str(index): word for index, word in enumerate(start.words)})
+        state = ShellState(start.cwd).assign({str(index): word for index, word in enumerate(start.words)})
         try:
             if ANY in text:
                 raise Unreadable("part of the script is not known until the command runs")
-            Shell(self, text.translate(AS_TEXT), start.variables, verdicts).run([world])
+            Shell(self, text.translate(AS_TEXT), start.variables, verdicts).run([state])
         except Unreadable as stop:
             verdicts += Verdict(ASK, str(stop)), mentions_person_command(text[: 10 * SIZE_LIMIT])
         except RecursionError:
@@ -73,53 +73,53 @@ class Shell:
         # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
         self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
         self._stdin = self._printed = ANY
-        self._jumps: list[World] = []  # where `break`, `continue` and `return` were met
+        self._jumps: list[ShellState] = []  # where `break`, `continue` and `return` were met
         self._functions: dict[str, list[Node]] = {}
 
-    def run(self, worlds: list[World]) -> Outcome:
-        return self._sequence(self._root.children, worlds)
+    def run(self, states: list[ShellState]) -> Branches:
+        return self._sequence(self._root.children, states)
 
-    def _sequence(self, nodes: list[Node], worlds: list[World]) -> Outcome:
-        outcome = Outcome(worlds, worlds)
+    def _sequence(self, nodes: list[Node], states: list[ShellState]) -> Branches:
+        outcome = Branches(states, states)
         for node in nodes:
             if node.type == "&":
-                outcome = Outcome(worlds, worlds)  # the job before it ran in a subshell
+                outcome = Branches(states, states)  # the job before it ran in a subshell
             elif node.is_named and node.type != "comment":
-                worlds = outcome.either
-                outcome = self._and_or(node, worlds)
+                states = outcome.either
+                outcome = self._and_or(node, states)
         return outcome
 
-    def _and_or(self, node: Node, worlds: list[World]) -> Outcome:
-        outcome = Outcome(worlds, [])
+    def _and_or(self, node: Node, states: list[ShellState]) -> Branches:
+        outcome = Branches(states, [])
         for pipeline in pipelines(node):
             if pipeline.operator == "||":
                 step = self._pipeline(pipeline, outcome.failure)
-                outcome = Outcome(merged(outcome.success + step.success), step.failure)
+                outcome = Branches(merged(outcome.success + step.success), step.failure)
             else:
                 step = self._pipeline(pipeline, outcome.success)
-                outcome = Outcome(step.success, merged(outcome.failure + step.failure))
+                outcome = Branches(step.success, merged(outcome.failure + step.failure))
         return outcome
 
-    def _pipeline(self, pipeline: Pipeline, worlds: list[World]) -> Outcome:
-        outer, outcome = self._stdin, Outcome(worlds, worlds)
+    def _pipeline(self, pipeline: Pipeline, states: list[ShellState]) -> Branches:
+        outer, outcome = self._stdin, Branches(states, states)
         for stage in pipeline.stages:
-            outcome = self._stage(stage, worlds)
+            outcome = self._stage(stage, states)
             self._stdin = self._printed
         self._stdin = outer
         if len(pipeline.stages) > 1:
             # The last stage has a subshell of its own in bash, and none in zsh.
-            worlds = merged(worlds + outcome.either)
-            return Outcome(worlds, worlds)
-        return Outcome(outcome.failure, outcome.success) if len(pipeline.negations) % 2 else outcome
+            states = merged(states + outcome.either)
+            return Branches(states, states)
+        return Branches(outcome.failure, outcome.success) if len(pipeline.negations) % 2 else outcome
 
-    def _stage(self, stage: Stage, worlds: list[World]) -> Outcome:
+    def _stage(self, stage: Stage, states: list[ShellState]) -> Branches:
         success, failure, verdicts, printed = [], [], [], set()
         outer, stdin = self._verdicts, self._stdin
         try:
-            for world in worlds:
+            for state in states:
                 self._verdicts, self._stdin = [], stdin
                 with self._shared.budget:
-                    step = self._in_world(stage, world)
+                    step = self._in_world(stage, state)
                 success += step.success
                 failure += step.failure
                 printed.add(self._printed)
@@ -134,24 +134,24 @@ class Shell:
         if verdict.answer == DENY and not verdict.touches_state and any(each.answer == PASS for each in verdicts):
             verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}")
         outer.append(verdict)
-        return Outcome(merged(success), merged(failure))
+        return Branches(merged(success), merged(failure))
 
-    def _in_world(self, stage: Stage, world: World) -> Outcome:
+    def _in_world(self, stage: Stage, state: ShellState) -> Branches:
         node, redirects = stage.node, list(stage.redirects)
         if node is not None and node.type == "command":
             redirects += node.children_by_field_name("redirect")
-        strays = [word for redirect in redirects for word in self._redirect(redirect, world)]
+        strays = [word for redirect in redirects for word in self._redirect(redirect, state)]
         if node is None or node.type in _SIMPLE:
-            return self._simple(node, strays, world)
+            return self._simple(node, strays, state)
         if strays:
             raise Unreadable("the command could not be parsed")
-        outcome = self._compound(node, world)
+        outcome = self._compound(node, state)
         self._printed = ANY
         return outcome
 
-    def _redirect(self, node: Node, world: World) -> list[Node]:
+    def _redirect(self, node: Node, state: ShellState) -> list[Node]:
         """Judges it, and returns the command's arguments that the grammar has put inside it."""
-        expander = self._expander(world)
+        expander = self._expander(state)
         if node.type == "heredoc_redirect":
             parts = {child.type: child for child in node.children}
             start, body = parts["heredoc_start"], parts.get("heredoc_body")
@@ -171,52 +171,52 @@ class Shell:
         if "<" in operator:
             self._stdin = " ".join(names) if operator == "<<<" else ANY
         elif not (operator == ">&" and re.fullmatch(r"\d+-?|-", "".join(names))):
-            self._verdicts += (blame(operator, self._shared.targets.write(locate(name, world.cwd))) for name in names)
+            self._verdicts += (blame(operator, self._shared.targets.write(locate(name, state.cwd))) for name in names)
         return [word for word in words if word.start_byte >= end]
 
-    def _simple(self, node: Node | None, strays: list[Node], world: World) -> Outcome:
+    def _simple(self, node: Node | None, strays: list[Node], state: ShellState) -> Branches:
         children = [] if node is None else [node] if node.type == "variable_assignment" else node.children
         values: dict[str, str] = {}
         parts = list(strays)
         for child in children:
             if child.type == "variable_assignment":
-                values |= self._assignment(child, world.assign(values))
+                values |= self._assignment(child, state.assign(values))
             elif not child.type.endswith(("_redirect", "comment")):
                 parts.append(child)
         if any(part.type == "subshell" for part in parts):  # `time ( ... )`
             if self._source(parts[0]) != "time":
                 raise Unreadable("the command could not be parsed")
-            return self._sequence([part for part in parts if part.type == "subshell"], [world])
+            return self._sequence([part for part in parts if part.type == "subshell"], [state])
         declares = node is not None and node.type == "declaration_command"
         if declares:
             words = [self._source(part) for part in parts]
             if not all(re.fullmatch(r"\w+|-[xrpaAg]+", word) for word in words):
                 self._verdicts.append(unknown(" ".join(words)))
         else:
-            expander = self._expander(world)
+            expander = self._expander(state)
             words = [word for span in word_spans(parts, self._text) for word in expander.fields(*span)]
         if words[:1] == ["read"]:
             values.pop("IFS", None)
         self._verdicts += (judge_assignment(name, value) for name, value in values.items())
         self._printed = ANY
         if not words or declares:
-            world = world.assign(values)
+            state = state.assign(values)
             if words[:1] == ["export"]:
-                world = world.replace(exported=world.exported.union(values, words[1:]))
-            return Outcome([world], [world])
+                state = state.replace(exported=state.exported.union(values, words[1:]))
+            return Branches([state], [state])
         # A program sees a variable only if it is exported, which an earlier command line may have done.
-        unsure = {name: ANY for name, _ in world.assigned if name not in world.exported and name not in self._environ}
-        return self._call(Call(words, world.cwd, self._variables(world) | unsure | values, self._stdin), world)
+        unsure = {name: ANY for name, _ in state.assigned if name not in state.exported and name not in self._environ}
+        return self._call(Call(words, state.cwd, self._variables(state) | unsure | values, self._stdin), state)
 
-    def _assignment(self, node: Node, world: World) -> dict[str, str]:
+    def _assignment(self, node: Node, state: ShellState) -> dict[str, str]:
         name, equals, _ = self._source(node).partition("=")
-        start, expander = node.start_byte + len(name + equals), self._expander(world)
+        start, expander = node.start_byte + len(name + equals), self._expander(state)
         if name.isidentifier() and not self._text.startswith("(", start):
             return {name: expander.value(start, node.end_byte)}
         expander.document(node.start_byte, node.end_byte)  # an array, an element or `+=`
         return {re.split(r"\W", name)[0]: ANY}
 
-    def _call(self, call: Call, world: World) -> Outcome:
+    def _call(self, call: Call, state: ShellState) -> Branches:
         """Builtins that change the shell are followed here; all else is for the rules."""
         words, targets = call.words, self._shared.targets
         while words[0] in ("builtin", "command", "time") and words[1:2] in (["cd"], ["pushd"], ["popd"]):
@@ -224,26 +224,26 @@ class Shell:
         name = words[0]
         self._verdicts.append(self._shared.commands.check_denied(words))
         if name in ("cd", "pushd", "popd"):
-            return change_directory(words, world, call.variables, targets)
+            return change_directory(words, state, call.variables, targets)
         if name == "exit":
-            return Outcome([], [])
+            return Branches([], [])
         if name == "eval" and not any(is_dynamic(word) or is_pattern(word) for word in words):
-            return Shell(self._shared, " ".join(words[1:]), call.variables, self._verdicts).run([world])
+            return Shell(self._shared, " ".join(words[1:]), call.variables, self._verdicts).run([state])
         if name in self._functions:
-            return self._function(call, world)
+            return self._function(call, state)
         if name in ("break", "continue", "return"):
-            self._jumps.append(world)
+            self._jumps.append(state)
         elif name in ("read", "unset", "mapfile", "readarray", "getopts") or words[:2] == ["printf", "-v"]:
             line = call.stdin if name == "read" and is_dynamic(call.stdin) and len(call.stdin) < 500 else ANY
-            world = world.assign({word: line for word in words[1:] if word.isidentifier()})
+            state = state.assign({word: line for word in words[1:] if word.isidentifier()})
         else:
             if name in ("set", "shift"):
-                world = world.assign({key: ANY for key, _ in world.assigned if key.isdigit()})
+                state = state.assign({key: ANY for key, _ in state.assigned if key.isdigit()})
             known = len(targets.new_directories)
             self._verdicts.append(self._shared.commands.judge(call))
             self._printed = call.output(targets.territory)
-            world = world.replace(made=world.made.union(targets.new_directories[known:]))
-        return Outcome([world], [world])
+            state = state.replace(made=state.made.union(targets.new_directories[known:]))
+        return Branches([state], [state])
 
     def _define(self, node: Node) -> None:
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
@@ -254,25 +254,25 @@ class Shell:
         # A definition may have been skipped, so a call is judged by every body that the name has had.
         self._functions.setdefault(self._source(name), []).append(body)
 
-    def _function(self, call: Call, world: World) -> Outcome:
+    def _function(self, call: Call, state: ShellState) -> Branches:
         given = {str(index): word for index, word in enumerate(call.words) if index}
-        inside = world.assign(
+        inside = state.assign(
             {str(index): ANY for index in range(1, 10)}
-            | {name: value for name, value in call.variables.items() - self._variables(world).items() if value != ANY}
+            | {name: value for name, value in call.variables.items() - self._variables(state).items() if value != ANY}
             | given
         )
-        after, earlier = [world], len(self._jumps)
+        after, earlier = [state], len(self._jumps)
         for body in list(self._functions[call.words[0]]):
             after += self._and_or(body, [inside]).either
         # Any variable that it set may have been local.
         unsure = [blurred(after + self._jumps[earlier:])]
         self._printed = ANY
-        return Outcome(unsure, unsure)
+        return Branches(unsure, unsure)
 
-    def _compound(self, node: Node, world: World) -> Outcome:
-        kind, children, here = node.type, node.children, [world]
+    def _compound(self, node: Node, state: ShellState) -> Branches:
+        kind, children, here = node.type, node.children, [state]
         if kind == "test_command" or children[0].type == "((":
-            self._expression(node.start_byte, node.end_byte, world)
+            self._expression(node.start_byte, node.end_byte, state)
             if children[0].type == "[" and ">" in re.sub(
                 r"""'[^']*'|"[^"]*"|\\.|\$\([^()]*\)""", "", self._source(node)
             ):
@@ -284,83 +284,83 @@ class Shell:
         elif kind == "if_statement":
             here = self._branches(children, here)
         elif kind == "case_statement":
-            here = self._cases(node, world)
+            here = self._cases(node, state)
         elif kind in ("for_statement", "while_statement", "c_style_for_statement"):
             earlier = len(self._jumps)
-            here = merged(self._loop(node, world) + self._jumps[earlier:])
+            here = merged(self._loop(node, state) + self._jumps[earlier:])
         elif kind == "function_definition":
             self._define(node)
         else:
             raise Unreadable("the command could not be parsed")
-        return Outcome(here, here)
+        return Branches(here, here)
 
-    def _branches(self, children: list[Node], worlds: list[World]) -> list[World]:
-        done: list[World] = []
+    def _branches(self, children: list[Node], states: list[ShellState]) -> list[ShellState]:
+        done: list[ShellState] = []
         clauses = [each for each in children if each.type in ("elif_clause", "else_clause")]
         for nodes in (
             [each for each in children if each not in clauses],
             *(each.children for each in clauses),
         ):
             then = next((index for index, each in enumerate(nodes) if each.type == "then"), 0)
-            test = self._sequence(nodes[:then], worlds)
+            test = self._sequence(nodes[:then], states)
             done += self._sequence(nodes[then:], test.success).either
-            worlds = test.failure if then else []
-        return merged(done + worlds)
+            states = test.failure if then else []
+        return merged(done + states)
 
-    def _cases(self, node: Node, world: World) -> list[World]:
+    def _cases(self, node: Node, state: ShellState) -> list[ShellState]:
         items = [child for child in node.children if child.type == "case_item"]
-        self._expression(node.start_byte, items[0].start_byte if items else node.end_byte, world)
-        done, entering = [world], [world]
+        self._expression(node.start_byte, items[0].start_byte if items else node.end_byte, state)
+        done, entering = [state], [state]
         for item in items:
             body = next(index for index, child in enumerate(item.children) if child.type == ")")
-            self._expression(item.start_byte, item.children[body].start_byte, world)
+            self._expression(item.start_byte, item.children[body].start_byte, state)
             after = self._sequence(item.children[body:], entering).either
             done += after
-            entering = merged([world, *after]) if item.children[-1].type in (";&", ";;&") else [world]
+            entering = merged([state, *after]) if item.children[-1].type in (";&", ";;&") else [state]
         return merged(done)
 
-    def _loop(self, node: Node, world: World) -> list[World]:
+    def _loop(self, node: Node, state: ShellState) -> list[ShellState]:
         *head, body = node.children
         variable, values = node.child_by_field_name("variable"), node.children_by_field_name("value")
         if node.type == "for_statement" and variable is not None:
-            expander, worlds = self._expander(world), [world]
+            expander, states = self._expander(state), [state]
             words = [word for span in word_spans(values, self._text) for word in expander.fields(*span)]
             if not any(is_dynamic(word) or is_pattern(word) for word in words or [ANY]):
                 for word in words:
                     earlier = len(self._jumps)
-                    turn = self._and_or(body, [each.assign({self._source(variable): word}) for each in worlds])
-                    worlds = merged(turn.either + self._jumps[earlier:])
-                return worlds
-            return self._repeat([body], world, [{self._source(variable): word} for word in words or [ANY]])
+                    turn = self._and_or(body, [each.assign({self._source(variable): word}) for each in states])
+                    states = merged(turn.either + self._jumps[earlier:])
+                return states
+            return self._repeat([body], state, [{self._source(variable): word} for word in words or [ANY]])
         if node.type == "c_style_for_statement":
-            self._expression(node.start_byte, body.start_byte, world)
+            self._expression(node.start_byte, body.start_byte, state)
             counters = re.findall(r"(\w+) *=(?!=)", self._text[node.start_byte : body.start_byte])
-            return self._repeat([body], world, [dict.fromkeys(counters, NUMBER)])
-        return self._repeat([*head, body], world, [{}])
+            return self._repeat([body], state, [dict.fromkeys(counters, NUMBER)])
+        return self._repeat([*head, body], state, [{}])
 
-    def _repeat(self, nodes: list[Node], world: World, settings: list[dict[str, str]]) -> list[World]:
+    def _repeat(self, nodes: list[Node], state: ShellState, settings: list[dict[str, str]]) -> list[ShellState]:
         """Any number of turns: until nothing new happens, or else once more with the changes forgotten."""
-        worlds = [world]
+        states = [state]
         for turn in range(_LOOP_TURNS + 1):
             if turn == _LOOP_TURNS:
-                worlds = [blurred(worlds)]
-            reached = list(worlds)
+                states = [blurred(states)]
+            reached = list(states)
             for values in settings:
                 earlier = len(self._jumps)
-                reached += self._sequence(nodes, merged([each.assign(values) for each in worlds])).either
+                reached += self._sequence(nodes, merged([each.assign(values) for each in states])).either
                 reached += self._jumps[earlier:]
-            if set(reached) == set(worlds):
+            if set(reached) == set(states):
                 break
-            worlds = merged(reached)
-        return worlds
+            states = merged(reached)
+        return states
 
-    def _expression(self, start: int, end: int, world: World) -> None:
+    def _expression(self, start: int, end: int, state: ShellState) -> None:
         """Text that runs nothing but its substitutions."""
         if re.search(r"[<>]\(", self._text[start:end]):
             raise Unreadable("the command could not be parsed")
-        self._expander(world).document(start, end)
+        self._expander(state).document(start, end)
 
-    def _expander(self, world: World) -> Expander:
+    def _expander(self, state: ShellState) -> Expander:
         def substitute(inner: Node | str) -> str:
             if isinstance(inner, str):
                 shell = Shell(self._shared, inner, self._environ, self._verdicts)
@@ -368,18 +368,18 @@ class Shell:
             else:
                 shell, nodes = self, inner.children
             shell._printed = ANY
-            shell._sequence(nodes, [world])
+            shell._sequence(nodes, [state])
             statements = [each for each in nodes if each.is_named]
             alone = len(statements) == 1 and len(pipelines(statements[0])) == 1
             return shell._printed if alone else ANY
 
         def variable(name: str) -> str:
-            return self._variables(world).get(name, ANY)
+            return self._variables(state).get(name, ANY)
 
         return Expander(self._text, self._root, variable, substitute, self._shared.budget)
 
-    def _variables(self, world: World) -> dict[str, str]:
-        return {**self._environ, "OLDPWD": ANY, "PWD": world.cwd, **dict(world.assigned)}
+    def _variables(self, state: ShellState) -> dict[str, str]:
+        return {**self._environ, "OLDPWD": ANY, "PWD": state.cwd, **dict(state.assigned)}
 
     def _source(self, node: Node) -> str:
         return self._text[node.start_byte : node.end_byte]

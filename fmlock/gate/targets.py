@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
-from fmlock.gate.territory import PATH_LIMIT, Territory, lineage
+from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
 from fmlock.system.files import DIRECTORY
+from fmlock.system.git import PATH_LIMIT, lineage
 
 FRESH_NAME = "tmp.XXXXXXXXXX"  # stands for the name that mktemp picks
 _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")
@@ -63,7 +64,7 @@ class Targets:
         """Whether the path is sure to be a directory still, after what the line has removed."""
         if is_dynamic(path) or is_pattern(path) or self._under(self._removed, path, True):
             return False
-        return os.path.basename(path) == FRESH_NAME or self.territory.kind(path) == DIRECTORY
+        return os.path.basename(path) == FRESH_NAME or self.territory.files.kind(path) == DIRECTORY
 
     def matches(self, path: str) -> list[str]:
         """What a glob matches now, and its own text, which stands for whatever it may match later."""

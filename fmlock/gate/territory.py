@@ -5,43 +5,9 @@ from collections.abc import Mapping
 
 from fmlock.errors import FmlockError, StateError
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
-from fmlock.locate import locate
-from fmlock.lock.home import FOLDER, Home
-from fmlock.system.files import DIRECTORY, FILE, Files
-
-PATH_LIMIT = 4096
-
-
-def lineage(path: str) -> list[str]:
-    """The path and then each of its ancestors."""
-    paths = [path]
-    while (parent := os.path.dirname(paths[-1])) != paths[-1]:
-        paths.append(parent)
-    return paths
-
-
-def _kind(files: Files, path: str) -> str | None:
-    try:
-        found = files.info(path, follow=True)
-    except (StateError, ValueError):
-        return None
-    return found.kind if found else None
-
-
-def checkout_of(files: Files, real: str) -> str | None:
-    """The top of the git working tree that holds this resolved path."""
-    return next((each for each in lineage(real) if _kind(files, os.path.join(each, ".git"))), None)
-
-
-def git_directory_of(files: Files, checkout: str) -> str | None:
-    marker = os.path.join(checkout, ".git")
-    try:
-        if _kind(files, marker) == DIRECTORY:
-            return files.real_path(marker)
-        label, _, target = os.fsdecode(files.read(marker, PATH_LIMIT, follow=True) or b"").partition(":")
-        return files.real_path(os.path.join(checkout, target.strip())) if label == "gitdir" else None
-    except (OSError, ValueError, RecursionError, StateError):
-        return None
+from fmlock.home import FOLDER, Home
+from fmlock.home.locate import locate
+from fmlock.system.git import PATH_LIMIT, Checkout, lineage, top_of
 
 
 class Territory:
@@ -53,7 +19,7 @@ class Territory:
         self._state = (files.real_path(home.state.root), files.real_path(os.path.join(self.home, FOLDER)))
         self._checkout = self.checkout_of(self.home)
         # Outside the home when the home is a linked worktree, or a subfolder of its repository.
-        self._git_directory = self._checkout and git_directory_of(files, self._checkout)
+        self._git_directory = (found := Checkout.around(files, self.home)) and found.git_dir
 
     def judge_write(self, path: str, cwd: str) -> Verdict:
         """An edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
@@ -70,8 +36,7 @@ class Territory:
         if any(self._holds(root, real) for root in self._state):
             return Verdict(DENY, f"{self._show(real)} is fmlock's own state", touches_state=True)
         if self._holds(self.home, real) and not self._in_nested_worktree(real):
-            place = "the project" if real == self.home else "in the project"
-            return Verdict(DENY, f"{self._show(real)} is {place}")
+            return Verdict(DENY, f"{self._show(real)} is in the project")
         if self._git_directory and self._holds(self._git_directory, real):
             return Verdict(DENY, f"{self._show(real)} is the project's git data")
         if tree and any(root and self._holds(real, root) for root in (self.home, self._git_directory)):
@@ -84,7 +49,7 @@ class Territory:
         """A git command that changes the checkout around `directory`, wherever in it the command runs."""
         real = self.resolve(directory)
         if real is not None and self._checkout and self.checkout_of(real) == self._checkout:
-            return Verdict(DENY, f"{quote(self._checkout)} is the project's checkout")
+            return Verdict(DENY, "this is the project's checkout")
         return self.judge_path(directory)
 
     def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
@@ -108,10 +73,7 @@ class Territory:
             return None
 
     def checkout_of(self, real: str) -> str | None:
-        return checkout_of(self.files, real)
-
-    def kind(self, path: str) -> str | None:
-        return _kind(self.files, path)
+        return top_of(self.files, real)
 
     def names(self, directory: str) -> list[str]:
         try:
@@ -120,15 +82,9 @@ class Territory:
             return []
 
     def _in_nested_worktree(self, real: str) -> bool:
-        # A submodule has a `.git` file too, but only a linked worktree's git directory has `commondir`.
-        for directory in lineage(real):
-            if len(directory) <= len(self.home):
-                break
-            if self.kind(os.path.join(directory, ".git")) == FILE:
-                linked = git_directory_of(self.files, directory)
-                if linked and self.kind(os.path.join(linked, "commondir")) == FILE:
-                    return True
-        return False
+        inside = [each for each in lineage(real) if len(each) > len(self.home)]
+        tops = [each for each in inside if self.files.kind(os.path.join(each, ".git"))]
+        return any((found := Checkout.around(self.files, top)) and found.is_linked for top in tops)
 
     def _holds(self, root: str, real: str) -> bool:
         head, rest = real[: len(root)], real[len(root) :]
@@ -145,4 +101,4 @@ class Territory:
             return False
 
     def _show(self, real: str) -> str:
-        return quote(real.removeprefix(self.home + os.sep))
+        return quote("." if real == self.home else real.removeprefix(self.home + os.sep))

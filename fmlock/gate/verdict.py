@@ -1,8 +1,9 @@
 """The gate's answer."""
 
-from fmlock.core.value import Value
+from fmlock.core.value import Literal, Value, values_of
 
-PASS, ASK, DENY = "pass", "ask", "deny"
+Answer = Literal["pass", "ask", "deny"]
+PASS, ASK, DENY = values_of(Answer)
 _STRICTNESS = {PASS: 0, ASK: 1, DENY: 2}
 _QUOTE_LIMIT = 80
 
@@ -10,7 +11,7 @@ _QUOTE_LIMIT = 80
 class Verdict(Value):
     """PASS is no objection, never an approval. `reason` is a lower-case clause that is safe to show."""
 
-    answer: str
+    answer: Answer
     reason: str
     needs_person: bool = False  # fmlock's own takeover, release --force or trust is in it
     touches_state: bool = False
@@ -18,7 +19,7 @@ class Verdict(Value):
     takes_home: bool = False  # an fmlock command in it acquires a home that is free
 
 
-NO_OBJECTION = Verdict(PASS, "nothing in it writes in the home")
+NO_OBJECTION = Verdict(PASS, "nothing in it writes in the project")
 
 
 def strictest(*verdicts: Verdict) -> Verdict:

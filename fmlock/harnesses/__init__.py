@@ -16,7 +16,10 @@ DEFAULT = CLAUDE
 
 
 def every() -> "Iterator[Harness]":
-    """Lazily, so that Claude's hooks load no other adapter."""
+    """Lazily, so that Claude's hooks load no other adapter.
+
+    A watcher of 0.1.0 does this as it wakes, perhaps after an upgrade: so they import only what that version had.
+    """
     yield CLAUDE
     from fmlock.harnesses import codex, gemini, opencode, others, pi
 

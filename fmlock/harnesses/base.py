@@ -2,7 +2,7 @@
 
 from fmlock.core.codec import to_json
 from fmlock.core.identity import Caller, Traits
-from fmlock.core.value import Value
+from fmlock.core.value import Literal, Value, values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,30 +10,28 @@ if TYPE_CHECKING:
     from typing import Any
 
     from fmlock.core.values import Process
-    from fmlock.harnesses.setup import Advice, Entry, Probe, Site
+    from fmlock.harnesses.setup import Advice, Probe, Registration, Site
     from fmlock.system import System
 
     Payload = Mapping[str, Any]
 
-SESSION_START, PROMPT, PRE_TOOL = "session-start", "prompt", "pre-tool"
-TURN_END, AUTO_ARM, SESSION_END = "turn-end", "auto-arm", "session-end"
-HOOKS = (SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END)
+Hook = Literal["session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end"]
+SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END = HOOKS = values_of(Hook)
 
 # How long the harness is told to let auto-arm run.
 AUTO_ARM_SECONDS = 28800
 
-# Kinds of tool call.
-EDIT, SHELL, MCP, OTHER = "edit", "shell", "mcp", "other"
+ToolKind = Literal["edit", "shell", "mcp", "other"]
+EDIT, SHELL, MCP, OTHER = values_of(ToolKind)
 
-# How an idle session can be woken.
-BY_EXIT = "exit"  # auto-arm runs beside the session, and its exit starts a turn
-BY_HOLDING = "holding"  # the harness waits for auto-arm, so the turn stays open meanwhile
-BY_COMMAND = "command"  # a detached watcher runs `wake_command`
-NEVER = "never"  # wakes wait for the next prompt
+# How an idle session can be woken. BY_EXIT: auto-arm runs beside it, and its exit starts a turn. BY_HOLDING: the
+# harness waits for auto-arm, so the turn stays open. BY_COMMAND: a detached watcher runs `wake_command`.
+Waking = Literal["exit", "holding", "command", "never"]
+BY_EXIT, BY_HOLDING, BY_COMMAND, NEVER = values_of(Waking)
 
 
 class ToolCall(Value):
-    kind: str
+    kind: ToolKind
     name: str = ""
     paths: tuple[str, ...] = ()
     command: str = ""
@@ -91,7 +89,7 @@ def subcommand(arguments: tuple[str, ...], takes_value: tuple[str, ...]) -> str:
     return ""
 
 
-_EVENTS = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: "PreToolUse"}
+_EVENTS: dict[str, str] = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: "PreToolUse"}
 
 
 class Harness(Traits):
@@ -107,15 +105,16 @@ class Harness(Traits):
     context_limit = 10_000
     deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
+    can_add_worktree = True  # its sandbox lets it write in `.git`
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
-    may_end_with_turn = False  # whether `ends_with_turn` is worth identifying the caller for
+    silent_server = False  # as a server of many sessions, it never says that one has ended
     reports_background_jobs = False  # it tells the model itself when a background command ends
 
     def __init__(self, name: str, programs: tuple[str, ...] = (), paths: tuple[str, ...] = ()) -> None:
         self.name, self.program_names, self.program_paths = name, programs, paths
 
-    def entries(self, site: "Site") -> "list[Entry]":
+    def entries(self, site: "Site") -> "list[Registration]":
         """What `init` registers."""
         return []
 
@@ -194,11 +193,7 @@ class Harness(Traits):
         """Is the session over, rather than giving way to another in the same process?"""
         return text_in(payload, "reason") not in ("clear", "resume")
 
-    def ends_with_turn(self, caller: Caller) -> bool:
-        """True where nothing ever says that a session has ended, so that it holds the home only while at work."""
-        return self.may_end_with_turn and caller.shared
-
-    def waking(self, caller: Caller, payload: "Payload") -> str:
+    def waking(self, caller: Caller, payload: "Payload") -> Waking:
         return NEVER
 
     def wake_command(self, executable: str, session: str, text: str) -> list[str]:

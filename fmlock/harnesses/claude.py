@@ -1,7 +1,9 @@
 """Claude Code."""
 
+import os
+
 from fmlock.core.codec import parse_object
-from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program
+from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role
 from fmlock.core.values import Process
 from fmlock.errors import StateError
 from fmlock.harnesses.base import (
@@ -16,16 +18,16 @@ from fmlock.harnesses.base import (
     TURN_END,
     Harness,
     Start,
+    Waking,
     text_in,
 )
-from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
+    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
     from fmlock.system import System
 
 # The first version that knows `onFailure`.
@@ -57,10 +59,11 @@ class Claude(Harness):
 
     def runs(self, program: Program) -> bool:
         # The native installer names the binary after its version.
-        names = (path.rpartition("/versions/")[2] for path in program.paths if "/versions/" in path)
+        places = (path.rpartition("/") for path in program.paths)
+        names = (name for folder, _, name in places if folder.endswith(("/versions", "/bin")))
         return super().runs(program) or any(name.count(".") == 2 and name.replace(".", "").isdigit() for name in names)
 
-    def role(self, process: Process) -> str:
+    def role(self, process: Process) -> Role:
         words = Program(process).arguments
         if words[:2] == ("daemon", "run"):
             return DAEMON
@@ -115,7 +118,7 @@ class Claude(Harness):
     def was_cut_short(self, payload: "Payload") -> bool:
         return payload.get("hook_event_name") == "StopFailure"
 
-    def waking(self, caller: Caller, payload: "Payload") -> str:
+    def waking(self, caller: Caller, payload: "Payload") -> Waking:
         argv = caller.process.argv if caller.process else ()
         streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
         # Plain print mode runs an async hook synchronously.
@@ -127,7 +130,7 @@ class Claude(Harness):
             return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         return site.in_project(".claude", "settings.local.json")
 
-    def entries(self, site: "Site") -> "list[Entry]":
+    def entries(self, site: "Site") -> "list[Registration]":
         from fmlock.harnesses.setup import Approval, Hooks, Server
 
         def hook(name: str, timeout: int, **more: object) -> "Json":

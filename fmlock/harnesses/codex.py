@@ -24,8 +24,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
+    from fmlock.core.identity import Role
+    from fmlock.harnesses.base import Payload, Waking
+    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
 
 _TAKES_VALUE = (
     *("-c", "--config", "--enable", "--disable", "-i", "--image", "-m", "--model", "--local-provider", "-p"),
@@ -50,8 +51,9 @@ class Codex(Harness):
     session_variable = "CODEX_SESSION_ID"
     mcp_session_key = "sessionId"
     keeps_old_sessions = True
+    can_add_worktree = False
 
-    def role(self, process: Process) -> str:
+    def role(self, process: Process) -> "Role":
         program = Program(process)
         if "codex-linux-sandbox" in program.names:
             return SANDBOX
@@ -61,7 +63,7 @@ class Codex(Harness):
     def is_final(self, payload: "Payload") -> bool:
         return not self.is_subagent(payload) and super().is_final(payload)
 
-    def waking(self, caller: Caller, payload: "Payload") -> str:
+    def waking(self, caller: Caller, payload: "Payload") -> "Waking":
         if not (caller.process and caller.process.executable and caller.session):
             return NEVER
         once = subcommand(Program(caller.process).arguments, _TAKES_VALUE) in ("exec", "e", "review", "mcp-server")
@@ -79,7 +81,7 @@ class Codex(Harness):
     def _folder(self, site: "Site", *, user: bool) -> str:
         return site.user_folder("CODEX_HOME", ".codex") if user else site.in_project(".codex")
 
-    def entries(self, site: "Site") -> "list[Entry]":
+    def entries(self, site: "Site") -> "list[Registration]":
         from fmlock.harnesses.setup import Hooks, TomlServer
 
         events: dict[str, list[Json]] = {}

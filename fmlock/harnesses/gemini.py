@@ -22,8 +22,9 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Entry, Json, Probe, Site
+    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
 
 _EVENTS = {
     SESSION_START: "SessionStart",
@@ -43,9 +44,9 @@ class Gemini(Harness):
     shell_tools = ("run_shell_command",)
     shell_directory = "dir_path"
     deaf_at_clear = True
-    may_end_with_turn = True
+    silent_server = True
 
-    def role(self, process: Process) -> str:
+    def role(self, process: Process) -> "Role":
         # An editor opens many sessions in one such process.
         return SERVER if {"--acp", "--experimental-acp"} & set(Program(process).arguments) else SESSION
 
@@ -71,7 +72,7 @@ class Gemini(Harness):
     def _user_file(self, site: "Site", name: str) -> str:
         return os.path.join(site.user_folder("GEMINI_CLI_HOME"), ".gemini", name)
 
-    def entries(self, site: "Site") -> "list[Entry]":
+    def entries(self, site: "Site") -> "list[Registration]":
         from fmlock.harnesses.setup import Hooks, Server
 
         events: dict[str, list[Json]] = {}

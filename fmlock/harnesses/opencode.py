@@ -9,8 +9,9 @@ from fmlock.harnesses.plugged import Plugged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Entry, Site
+    from fmlock.core.identity import Role
+    from fmlock.harnesses.base import Payload, Waking
+    from fmlock.harnesses.setup import Registration, Site
 
 _TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent", "--session", "-s", "--prompt")
 
@@ -23,9 +24,9 @@ class OpenCode(Plugged):
     shell_directory = "workdir"
     own_mcp_tools = ("fmlock_note", "fmlock_watch")
     keeps_old_sessions = True
-    may_end_with_turn = True
+    silent_server = True
 
-    def role(self, process: Process) -> str:
+    def role(self, process: Process) -> "Role":
         arguments = Program(process).arguments
         # Told to listen, the terminal UI is a server too, which others can attach to.
         listens = any(word.partition("=")[0] in ("--port", "--hostname", "--mdns") for word in arguments)
@@ -35,12 +36,12 @@ class OpenCode(Plugged):
         call = super().tool_call(payload)
         return ToolCall(MCP, "mcp__" + call.name.replace("_", "__")) if call.name in self.own_mcp_tools else call
 
-    def waking(self, caller: Caller, payload: "Payload") -> str:
+    def waking(self, caller: Caller, payload: "Payload") -> "Waking":
         # `run` exits without taking up a queued prompt. With `--attach` the caller is the server, which stays.
         once = caller.process and subcommand(Program(caller.process).arguments, _TAKES_VALUE) in ("run", "github")
         return NEVER if once else BY_EXIT
 
-    def entries(self, site: "Site") -> "list[Entry]":
+    def entries(self, site: "Site") -> "list[Registration]":
         from fmlock.harnesses.setup import Server
 
         user = os.path.join(site.user_folder("XDG_CONFIG_HOME", ".config"), "opencode")

@@ -68,7 +68,7 @@ class Plugin:
     text: str = ""
 
 
-Entry = Hooks | Server | Approval | TomlServer | Plugin
+Registration = Hooks | Server | Approval | TomlServer | Plugin
 
 
 @frozen

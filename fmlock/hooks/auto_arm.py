@@ -1,14 +1,16 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
+from fmlock.core import policy
 from fmlock.errors import Busy, NotOwner
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
-from fmlock.hooks.call import Call
+from fmlock.home import hook_log
+from fmlock.hooks import ownership
+from fmlock.hooks.call import HookCall
 from fmlock.supervision import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.core.values import Snapshot
-    from fmlock.lock.lock import Standing
+    from fmlock.core.ownership import Decision
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
@@ -18,73 +20,69 @@ _BUSY_SECONDS = 150.0
 _START_SECONDS = 70.0
 
 
-def run(call: Call) -> Reply:
+def run(call: HookCall) -> Reply:
     home = call.home
     if activity.is_away(home):
         return Reply("away mode is on")
     if not activity.any_work(home):
         return Reply("nothing is in flight")
-    from fmlock.core.lockfiles import DAMAGED, FREE
-
-    standing = call.lock.check(call.caller)
+    decision = call.lock.check(call.caller)
     if call.caller.anchor is None:
         return Reply(f"not identified: {call.caller.problem}")
     if call.waking == NEVER:
         return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
     # Every session in the home hears the doorbell. It is for the owner, and no reason to take or hold anything.
-    if call.dialect.is_doorbell(call.payload) and (standing.snapshot is None or call.waking == BY_HOLDING):
+    if call.agent.is_doorbell(call.payload) and (decision.snapshot is None or call.waking == BY_HOLDING):
         return Reply("")
-    if call.waking == BY_HOLDING and call.dialect.was_cut_short(call.payload):
+    if call.waking == BY_HOLDING and call.agent.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
-    at_start = call.dialect.is_start(call.payload)
+    at_start = call.agent.is_start(call.payload)
     if at_start:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
-        standing = settled
-    if not standing.may_supervise:
-        unusable = {FREE: "there is no lock", DAMAGED: "the lock is damaged"}
-        return Reply(unusable.get(standing.view.kind, f"not the owner, which is pid {standing.view.pid}"))
-    deadline = home.system.monotonic() + (min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0)
-    while True:
+        decision = settled
+    row = ownership.respond(call, policy.WORK_TO_WATCH, decision)
+    if row.action == policy.READ_ONLY:
+        return Reply(row.reason.format(pid=decision.view.pid))
+    for _ in home.system.tries(min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0, 1.0):
         try:
-            # Only now, with work to watch and nobody else supervising, is a dead owner's lock worth taking.
-            snapshot = standing.snapshot or call.lock.acquire(call.caller, upgrade=True).snapshot
-            if snapshot is None:
-                return Reply("the lock is a legacy one, with no tenure to fence a watcher with")
-            return _arm(call, snapshot, at_start)
+            if row.action == policy.TAKE:
+                call.lock.acquire(call.caller, upgrade=True)
+                decision = call.lock.judge(call.caller)
+            if decision.snapshot is None:
+                return Reply("the lock is not bound to this session, so wakes are off")
+            return _arm(call, decision, at_start)
         except (NotOwner, Busy) as refusal:
-            if isinstance(refusal, NotOwner) or home.system.monotonic() >= deadline or activity.is_away(home):
-                return Reply(refusal.fact)
-        home.system.sleep(1.0)
+            fact = refusal.fact
+            if isinstance(refusal, NotOwner) or activity.is_away(home):
+                break
+    return Reply(fact)
 
 
-def _after_start(call: Call) -> "Standing | None":
+def _after_start(call: HookCall) -> "Decision | None":
     """A conversation that moves to the background loses its watcher, and ends no turn until it is prompted.
 
     So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
     """
     system = call.home.system
-    inherits = call.dialect.start(system, call.caller, call.payload).inherits
-    deadline = system.monotonic() + _START_SECONDS
-    while inherits and call.waking == BY_EXIT and system.monotonic() < deadline:
-        standing = call.lock.judge(call.caller, inherits)
-        if standing.snapshot and activity.has_started_up(call.home, standing.snapshot):
-            return standing
-        if not (standing.is_owner or standing.may_acquire):
+    inherits = call.agent.start(system, call.caller, call.payload).inherits
+    for _ in system.tries(_START_SECONDS, 0.1) if inherits and call.waking == BY_EXIT else ():
+        decision = call.lock.judge(call.caller, inherits)
+        if decision.snapshot and activity.has_started_up(call.home, decision.snapshot):
+            return decision
+        if not (decision.is_owner or decision.may_acquire):
             break
-        system.sleep(0.1)
     return None
 
 
-def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
-    from fmlock.lock import traces
+def _arm(call: HookCall, decision: "Decision", at_start: bool) -> Reply:
     from fmlock.supervision import delivery, watcher
 
-    home, caller = call.home, call.caller
-    assert caller.life and caller.process
+    home, caller, snapshot = call.home, call.caller, decision.snapshot
+    assert caller.life and caller.process and snapshot
     call.lock.restore_keeper(snapshot)
-    continued = call.dialect.was_continued(call.payload)
-    if not (at_start or call.dialect.was_cut_short(call.payload) or call.dialect.is_doorbell(call.payload)):
+    continued = call.agent.was_continued(call.payload)
+    if not (at_start or call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.
         delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
     executable = caller.process.executable
@@ -94,11 +92,9 @@ def _arm(call: Call, snapshot: "Snapshot", at_start: bool) -> Reply:
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply("armed")
-    traces.leave(home, call.hook, "armed")
-    ending = watcher.watch(
-        home, target.replace(renew_after=call.timeout * _RENEW_AT - (home.system.now() - call.began))
-    )
-    # The turn's end kept the home for a wake, and a cancelled task gives none.
-    if ending.idle and call.dialect.ends_with_turn(caller):
-        call.lock.end_tenure(snapshot, "its last task ended, on a server that never says when a session does")
+    hook_log.leave(home, call.hook, "armed")
+    renew_after = call.timeout * _RENEW_AT - (home.system.now() - call.began)
+    ending = watcher.watch(home, target.replace(renew_after=renew_after))
+    if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
+        ownership.respond(call, policy.WORK_ENDED, decision)
     return Reply(ending.reason, wake=ending.wake)

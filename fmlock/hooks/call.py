@@ -2,8 +2,8 @@
 
 from fmlock.core.identity import Caller
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import NEVER, Harness
-from fmlock.lock.home import Home
+from fmlock.harnesses.base import NEVER, Harness, Waking
+from fmlock.home import Home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,20 +14,13 @@ if TYPE_CHECKING:
 _TWIN_SECONDS = 10.0
 
 
-class Call:
-    """`dialect` is the harness whose settings registered the hook. Some others load Claude's too."""
+class HookCall:
+    """`agent` is the harness whose settings registered the hook. Some others load Claude's too."""
 
     def __init__(
-        self,
-        hook: str,
-        home: Home,
-        dialect: Harness,
-        payload: "Payload",
-        *,
-        registration: str = "",
-        timeout: float,
+        self, hook: str, home: Home, agent: Harness, payload: "Payload", *, registration: str, timeout: float
     ) -> None:
-        self.hook, self.home, self.dialect, self.payload = hook, home, dialect, payload
+        self.hook, self.home, self.agent, self.payload = hook, home, agent, payload
         self.registration, self.timeout = registration, timeout
         self.began = home.system.now()
         self._caller: Caller | None = None
@@ -41,27 +34,27 @@ class Call:
     @property
     def caller(self) -> Caller:
         if self._caller is None:
-            self._caller = current_caller(self.home.system, self.dialect.hook_session(self.payload))
+            self._caller = current_caller(self.home.system, self.agent.hook_session(self.payload))
         return self._caller
 
     @property
-    def waking(self) -> str:
-        own_dialect = self.caller.harness == self.dialect.name and self.caller.anchor
-        return self.dialect.waking(self.caller, self.payload) if own_dialect else NEVER
+    def waking(self) -> Waking:
+        own_hooks = self.caller.harness == self.agent.name and self.caller.anchor
+        return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
 
     def is_twin(self) -> bool:
         """With hooks in both the project's and the user's settings, has the other copy taken this event?
 
         Whichever comes first acts, so neither needs to know which settings the harness has loaded.
         """
-        from fmlock.lock import said
+        from fmlock.home import notices
 
         if self.caller.life is None:
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
-        with self.home.mutex():
-            match said.recall(self.home).get(key):
+        with self.home.mutex() as held:
+            match notices.recall(self.home).get(key):
                 case [str(other), float(when)] if other != self.registration and abs(now - when) < _TWIN_SECONDS:
                     return True
-            said.remember(self.home, key, [self.registration, now])
+            notices.remember(held, key, [self.registration, now])
         return False

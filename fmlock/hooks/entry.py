@@ -1,17 +1,16 @@
 """The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
 
+import os
 import sys
 
 from fmlock import harnesses
 from fmlock.errors import FmlockError, NoHome
 from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply, text_in
-from fmlock.hooks.call import Call
+from fmlock.home import Home, hook_log
+from fmlock.home.locate import locate
+from fmlock.hooks.call import HookCall
 from fmlock.hooks.payload import read_payload
-from fmlock.locate import locate
-from fmlock.lock import traces
-from fmlock.lock.home import Home
 from fmlock.system import System
-from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class Options:
 
     def __init__(self, arguments: list[str]) -> None:
         self.hook = next((word for word in arguments if word in HOOKS), "")
-        self.dialect: Harness = harnesses.DEFAULT
+        self.agent: Harness = harnesses.DEFAULT
         self.scope, self.timeout = "project", float(AUTO_ARM_SECONDS)
         self.fault = "" if self.hook else f"name one of the hooks: {', '.join(HOOKS)}"
         words = iter(arguments)
@@ -43,7 +42,7 @@ class Options:
             if word == "--user":
                 self.scope = "user"
             elif name == "--agent" and any(each.name == value for each in harnesses.every()):
-                self.dialect = harnesses.by_name(value)
+                self.agent = harnesses.by_name(value)
             elif name == "--timeout" and value.isascii() and value.replace(".", "", 1).isdigit():
                 # Under a second, auto-arm would renew itself in a loop.
                 self.timeout = max(1.0, float(value))
@@ -57,7 +56,7 @@ def run_hook(arguments: list[str], places: dict[str, str]) -> int:
         return 0
     options = Options(arguments)
     reply = answer(options, places, System, read_payload)
-    output = options.dialect.render(options.hook, reply)
+    output = options.agent.render(options.hook, reply)
     for text, stream in (output.stdout, sys.stdout), (output.stderr, sys.stderr):
         try:
             if text:
@@ -84,25 +83,25 @@ def answer(
         except ValueError as error:
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
-        start = options.dialect.project_directory(system.environ) or start
+        start = options.agent.project_directory(system.environ) or start
         try:
             home = locate(system, places, start=start)
         except NoHome:
             if options.hook:
-                return Reply("outside a home")
+                return Reply("outside a project")
         if fault or home is None:
             raise FmlockError(fault)
-        registration = f"{options.scope} {options.dialect.name} {os.path.dirname(__file__)[-200:]}"
-        call = Call(options.hook, home, options.dialect, payload, registration=registration, timeout=options.timeout)
+        registration = f"{options.scope} {options.agent.name} {os.path.dirname(__file__)[-200:]}"
+        call = HookCall(options.hook, home, options.agent, payload, registration=registration, timeout=options.timeout)
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(call)
     except BaseException as error:
         from fmlock.core.text import one_line
         from fmlock.hooks.crash import may_be_in_a_project
 
         if options.hook and not (home or may_be_in_a_project(places, start)):
-            return Reply("outside a home")
+            return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
     if home and options.hook:
-        traces.leave(home, options.hook, reply.reason, failed=bool(reply.failure))
+        hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)
     return reply

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import Reply, ToolCall
-from fmlock.hooks.call import Call
+from fmlock.hooks.call import HookCall
 
 # A plugin's server is called plugin_<plugin>_<server>.
 _OWN_SERVER = ("mcp__fmlock__", "mcp__plugin_*_fmlock__")
@@ -18,13 +18,13 @@ def _is_own(tool: ToolCall, name: str) -> bool:
     return any(fnmatchcase(tool.name, server + name) for server in _OWN_SERVER)
 
 
-def _is_listed(call: Call, tool: ToolCall) -> bool:
+def _is_listed(call: HookCall, tool: ToolCall) -> bool:
     """As in an agent's permissions, a server's name stands for all its tools."""
     patterns = call.home.settings.mcp_guarded_tools
     return any(fnmatchcase(tool.name, each) or fnmatchcase(tool.name, each + "__*") for each in patterns)
 
 
-def check_binding(call: Call, tool: ToolCall) -> Reply:
+def check_binding(call: HookCall, tool: ToolCall) -> Reply:
     is_note = _is_own(tool, "note")
     if not (is_note or _is_own(tool, "watch") or _is_listed(call, tool)):
         return Reply("an MCP tool that is not guarded")
@@ -34,18 +34,18 @@ def check_binding(call: Call, tool: ToolCall) -> Reply:
     if by_name(call.caller.harness).mcp_session_key:
         return Reply("the agent names the session in each MCP call")
 
-    from fmlock.registry import resolution
-    from fmlock.registry.host import find_host
+    from fmlock.sessions import resolution
+    from fmlock.sessions.host import find_host
 
     session = call.caller.session
     try:
         found = resolution.resolve(call.home, find_host(call.home)).id
         if found == session:
-            return Reply("the host binding is fresh")
+            return Reply("the session's record is fresh")
         fact = f"its server would take this for session {found}"
     except resolution.Unresolved as error:
         fact = f"its server {error.fact}"
     who = f"this is session {session}" if session else "this call came with no session id"
-    way_out = f'Call it again with session_id="{session}". ' if is_note and session else ""
+    way_out = f'HookCall it again with session_id="{session}". ' if is_note and session else ""
     text = f"fmlock: {tool.name} was not called: {who}, but {fact}. {way_out}{resolution.RECORD_AGAIN}"
-    return Reply("denied: the host binding is stale", deny=text)
+    return Reply("denied: the session's record is stale", deny=text)

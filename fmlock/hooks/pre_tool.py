@@ -2,12 +2,12 @@
 
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import MCP, OTHER, Reply
-from fmlock.hooks.call import Call
+from fmlock.hooks.call import HookCall
 from fmlock.supervision import activity
 
 
-def run(call: Call) -> Reply:
-    tool = call.dialect.tool_call(call.payload)
+def run(call: HookCall) -> Reply:
+    tool = call.agent.tool_call(call.payload)
     if tool.kind == OTHER:
         return Reply("not a tool that writes")
     if tool.kind == MCP:
@@ -16,19 +16,19 @@ def run(call: Call) -> Reply:
         return check_binding(call, tool)
     trouble = None
     try:
-        standing = call.lock.check(call.caller)
+        decision = call.lock.check(call.caller)
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
-        standing, trouble = None, error
-    if standing is None or not standing.is_owner:
+        decision, trouble = None, error
+    if decision is None or not decision.is_owner:
         from fmlock.hooks.gating import gate
 
-        return gate(call, tool, standing, trouble)
-    if snapshot := standing.snapshot:
+        return gate(call, tool, decision, trouble)
+    if snapshot := decision.snapshot:
         call.lock.restore_keeper(snapshot)
         try:
             states = activity.wake_states(call.home, snapshot.tenure.nonce).values()
-            if activity.SHOWN in states and not call.dialect.is_subagent(call.payload):
+            if activity.SHOWN in states and not call.agent.is_subagent(call.payload):
                 from fmlock.supervision import delivery
 
                 delivery.confirm(call.home, snapshot)

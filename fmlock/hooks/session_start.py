@@ -1,18 +1,19 @@
 """Record the session, and take the home or say who has it."""
 
+from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
 from fmlock.harnesses.base import Reply
-from fmlock.hooks import arrival, readers
-from fmlock.hooks.call import Call
+from fmlock.hooks import ownership
+from fmlock.hooks.call import HookCall
 from fmlock.lock.refusals import unidentified
-from fmlock.registry import hosts
+from fmlock.sessions import hosts
 
 
-def run(call: Call) -> Reply:
+def run(call: HookCall) -> Reply:
     caller = call.caller
-    if caller.anchor is None:
-        return arrival.read_only(call, unidentified(caller))
-    start = call.dialect.start(call.home.system, caller, call.payload)
+    if caller.anchor is None:  # there is nothing to record, nor to judge
+        return ownership.read_only(call, unidentified(caller))
+    start = call.agent.start(call.home.system, caller, call.payload)
     trouble = ""
     try:
         if call.is_twin():
@@ -21,16 +22,16 @@ def run(call: Call) -> Reply:
     except FmlockError as error:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 
-    standing = call.lock.judge(caller, start.inherits)
-    if start.spare:
-        reply = Reply("deferred to its first prompt, as for a spare session")
-    elif arrival.waits_for_first_write(call, standing):
-        reply = Reply("waits for its first write", "fmlock: nobody owns this project; your first write will take it.")
-    elif start.source == "compact" and arrival.was_evicted(call, standing):
-        reply = arrival.read_only(call, call.lock.refusal(standing))
-    else:
+    decision = call.lock.judge(caller, start.inherits)
+    row = ownership.respond(call, policy.START, decision, spare=start.spare, compacted=start.source == "compact")
+    if row.action == policy.TAKE:
         restart = start.source not in ("clear", "compact", "resume", "fork")
-        reply, refused = arrival.take_home(call, inherits=start.inherits, restart=restart)
+        reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
         if isinstance(refused, NotOwner) and not trouble:
-            readers.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
+            ownership.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
+    elif row.action == policy.READ_ONLY:
+        reply = ownership.read_only(call, call.lock.refusal(decision))
+    else:
+        told = "fmlock: nobody owns this project; your first write will take it." if row.action == policy.WAIT else ""
+        reply = Reply(row.reason, told)
     return reply.replace(notice=f"{reply.notice}\n{trouble}".strip())

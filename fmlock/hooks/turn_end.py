@@ -1,42 +1,30 @@
 """Keep the owner's turn from ending while its work is unwatched."""
 
+from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
-from fmlock.hooks.call import Call
+from fmlock.hooks import ownership
+from fmlock.hooks.call import HookCall
 from fmlock.supervision import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from fmlock.core.ownership import Decision
     from fmlock.core.values import Snapshot
-    from fmlock.lock.lock import Standing
 
 
-def run(call: Call) -> Reply:
+def run(call: HookCall) -> Reply:
     try:
         # Such a turn confirms nothing, and a user who interrupts is not answered with a block.
-        reply = Reply("the turn was cut short") if call.dialect.was_cut_short(call.payload) else _guard(call)
-        if call.dialect.may_end_with_turn and call.dialect.ends_with_turn(call.caller):
-            return _release_if_idle(call) or reply
+        reply = Reply("the turn was cut short") if call.agent.was_cut_short(call.payload) else _guard(call)
+        if ownership.respond(call, policy.TURN_END).action == policy.RELEASE:
+            return Reply("released until the next prompt")
     except Fenced:
-        return Reply("the tenure ended")
+        return Reply("the session no longer owns the project")
     return reply
 
 
-def _release_if_idle(call: Call) -> Reply | None:
-    from fmlock.core.ownership import SAME_SESSION
-
-    standing = call.lock.judge(call.caller)
-    if standing.rule is not SAME_SESSION or standing.snapshot is None:
-        return None
-    states = set(activity.wake_states(call.home, standing.snapshot.tenure.nonce).values())
-    expected = states & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
-    if expected and call.waking != NEVER and not activity.is_away(call.home):
-        return None  # a wake will bring another turn, and its end comes here again
-    call.lock.end_tenure(standing.snapshot, "its turn ended, on a server that never says when a session does")
-    return Reply("released until the next prompt")
-
-
-def _guard(call: Call) -> Reply:
+def _guard(call: HookCall) -> Reply:
     home = call.home
     if not activity.any_work(home):
         if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).snapshot):
@@ -53,56 +41,49 @@ def _guard(call: Call) -> Reply:
         return Reply(error.fact, failure=guard.alarm(home, fact))
 
 
-def _with_work(call: Call) -> Reply:
+def _with_work(call: HookCall) -> Reply:
     from fmlock.supervision import delivery, guard
 
-    home, standing = call.home, call.lock.check(call.caller)
-    if standing.snapshot:
+    home, decision = call.home, call.lock.check(call.caller)
+    if decision.snapshot:
         # What was sent just now came from the auto-arm that fired beside this hook, and is for the next turn.
-        sent_by = call.began - guard.PATIENCE_SECONDS if call.dialect.was_continued(call.payload) else None
-        delivery.confirm(home, standing.snapshot, before=call.began, continued_before=sent_by)
+        sent_by = call.began - guard.PATIENCE_SECONDS if call.agent.was_continued(call.payload) else None
+        delivery.confirm(home, decision.snapshot, before=call.began, continued_before=sent_by)
     if activity.is_away(home):
         return Reply("away mode is on")
-    deadline = home.system.monotonic() + guard.PATIENCE_SECONDS
-    while _auto_arm_may_take(call, standing) and home.system.monotonic() < deadline:
-        home.system.sleep(0.03)
-        standing = call.lock.judge(call.caller)
-    if standing.snapshot is None or call.caller.anchor is None:
-        return _not_owner(call, standing)
-    return _owner(call, standing, standing.snapshot)
+    # Auto-arm reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all.
+    for _ in home.system.tries(guard.PATIENCE_SECONDS, 0.03):
+        decision = call.lock.judge(call.caller)
+        if call.waking == NEVER or ownership.respond(call, policy.WORK_TO_WATCH, decision).action != policy.TAKE:
+            break
+    if decision.snapshot is None or call.caller.anchor is None:
+        return _not_owner(call, decision)
+    return _owner(call, decision, decision.snapshot)
 
 
-def _auto_arm_may_take(call: Call, standing: "Standing") -> bool:
-    """It reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all."""
-    return standing.may_supervise and standing.snapshot is None and call.waking != NEVER
-
-
-def _owner(call: Call, standing: "Standing", snapshot: "Snapshot") -> Reply:
-    from fmlock.hooks.readers import is_news
+def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
     from fmlock.supervision import guard
 
     if call.waking == NEVER:
         notice = "fmlock: work is in flight, and nothing can wake this agent. It gets the results at your next prompt."
-        told = not activity.any_work(call.home) or not is_news(call, standing, "unwakeable")
+        told = not activity.any_work(call.home) or not ownership.is_news(call, decision, "unwakeable")
         return Reply("nothing can wake this session, so wakes wait for its next prompt", notice="" if told else notice)
     if call.is_twin():
         return Reply("")
-    ruling = guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
-    return Reply(ruling.reason, notice=ruling.notice, block=ruling.block)
+    return guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
 
 
-def _not_owner(call: Call, standing: "Standing") -> Reply:
+def _not_owner(call: HookCall, decision: "Decision") -> Reply:
     """Never blocks: a reader can do nothing about it."""
     from fmlock.core.values import DEAD
-    from fmlock.hooks.readers import is_news
     from fmlock.lock.refusals import describe_owner
-    from fmlock.supervision import guard
+    from fmlock.supervision.watch_state import is_watched
 
-    home, view = call.home, standing.view
-    if view.tenured and guard.is_watched(home, view.tenured.tenure.nonce):
+    home, view = call.home, decision.view
+    if view.tenured and is_watched(home, view.tenured.tenure.nonce):
         return Reply("not the owner, whose work is watched")
     reason = "not the owner; work is unwatched"
-    if not (activity.any_in_flight(home) and is_news(call, standing, "unwatched")):
+    if not (activity.any_in_flight(home) and ownership.is_news(call, decision, "unwatched")):
         return Reply(reason)
     if view.liveness == DEAD:
         whose = f"Its owner, pid {view.pid}, is dead." if view.pid else "Nobody owns the project."

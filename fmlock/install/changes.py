@@ -3,15 +3,16 @@
 import codecs
 import os
 import stat
-import tempfile
 from contextlib import suppress
+from typing import Literal
 
 from attrs import define
 
 from fmlock.errors import FmlockError, StateError
-from fmlock.system.files import Files, failure
+from fmlock.system.files import DRAFT_SUFFIX, Files
 
 _LIMIT = 64 << 20
+FileAction = Literal["create", "update", "remove", "unchanged"]
 UNTOUCHED = "Nothing was changed."
 
 
@@ -35,7 +36,7 @@ class Edit:
     mode: int = 0o666  # for a new file, before the umask
 
     @property
-    def action(self) -> str:
+    def action(self) -> FileAction:
         if self.before == self.after:
             return "unchanged"
         return "create" if self.before is None else "remove" if self.after is None else "update"
@@ -53,7 +54,7 @@ def read(files: Files, path: str) -> Edit:
     return Edit(path, text, text, mark)
 
 
-class Changes:
+class FileChanges:
     def __init__(self, files: Files) -> None:
         self._files, self._edits = files, dict[str, Edit]()
 
@@ -77,7 +78,8 @@ class Changes:
                 if edit.after is not None:
                     folders += missing_folders(real)
                     self._files.make_directory(os.path.dirname(real))
-                    drafts[real] = _draft(real, edit.mark + edit.after.encode("utf-8", "surrogateescape"), edit.mode)
+                    drafts[real] = f"{real}.fmlock-{os.getpid()}{DRAFT_SUFFIX}"
+                    _draft(self._files, real, drafts[real], edit)
             for edit in due.values():
                 if read(self._files, edit.path).before != edit.before:
                     raise StateError("write", edit.path, "another program changed it", f"{UNTOUCHED} Try again.")
@@ -105,24 +107,13 @@ def remove_if_empty(folders: list[str]) -> None:
             os.rmdir(folder)
 
 
-def _draft(path: str, data: bytes, new_mode: int) -> str:
-    draft = ""
-    try:
-        descriptor, draft = tempfile.mkstemp(".tmp", ".fmlock-", os.path.dirname(path))
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        if os.path.exists(path):
-            old = os.stat(path)
-            with suppress(AttributeError, PermissionError):  # matters under sudo, where it is also allowed
-                os.chown(draft, old.st_uid, old.st_gid)
+def _draft(files: Files, real: str, draft: str, edit: Edit) -> None:
+    """With the mode and owner of the file that it will replace."""
+    old = os.stat(real) if os.path.exists(real) else None
+    data = edit.mark + (edit.after or "").encode("utf-8", "surrogateescape")
+    files.draft(draft, data, sync=True, mode=0o600 if old else edit.mode)
+    if old:
+        with suppress(AttributeError, PermissionError):  # matters under sudo, where it is also allowed
+            os.chown(draft, old.st_uid, old.st_gid)
+        with suppress(PermissionError):  # a file system without modes
             os.chmod(draft, stat.S_IMODE(old.st_mode))
-        else:
-            os.umask(umask := os.umask(0o077))
-            os.chmod(draft, new_mode & ~umask)
-    except OSError as error:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise failure("write", path, error) from error
-    return draft

@@ -4,8 +4,8 @@ import os
 
 from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
+from fmlock.home import FOLDER, Home
 from fmlock.install.changes import remove_if_empty
-from fmlock.lock.home import FOLDER, Home
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity
 
@@ -13,7 +13,7 @@ from fmlock.supervision import activity
 def why_in_use(home: Home) -> str:
     view = read_lock(home)
     if view.kind != FREE and view.liveness != DEAD:
-        return f"pid {view.pid} holds the home" if view.pid else "its lock is damaged, and may have a live owner"
+        return f"pid {view.pid} owns the project" if view.pid else "its lock is damaged, and may have a live owner"
     return "tasks or wakes are in flight" if activity.any_work(home) else ""
 
 

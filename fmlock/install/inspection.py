@@ -16,16 +16,15 @@ from fmlock.harnesses.setup import (
     MARK,
     SERVER_NAME,
     Approval,
-    Entry,
     Hooks,
     Plugin,
+    Registration,
     Server,
     Site,
     TomlServer,
     own_hooks,
 )
 from fmlock.install import changes, installation, survey, toml_server
-from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
 from fmlock.install.plan import is_wanted
@@ -34,7 +33,7 @@ from fmlock.system.own_command import own_command
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:
-    worktree, probe = Worktree.around(home_path, system.environ), survey.probe(system)
+    worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     findings, any_server = list[Finding](), False
     for harness in survey.supported():
@@ -43,7 +42,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
             any_server |= site.mcp
     if not findings:
         fix = f"Run `fmlock init {shlex.quote(home_path)}`, with `--agent NAME` for any but {harnesses.DEFAULT.title}."
-        findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this home", fix))
+        findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this project", fix))
     return list(dict.fromkeys(findings + installation.shortcomings(mcp=any_server)))
 
 
@@ -76,7 +75,7 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
             yield Finding("warning", subject, f"what {entry.file} registers is outdated or was edited", fix)
 
 
-def _lacking(system: System, entry: Entry, text: str) -> str:
+def _lacking(system: System, entry: Registration, text: str) -> str:
     if not survey.is_present(system, entry):
         return "the server's approval" if isinstance(entry, Approval) else "fmlock's entries"
     if not isinstance(entry, Hooks):
@@ -87,7 +86,7 @@ def _lacking(system: System, entry: Entry, text: str) -> str:
     return f"fmlock's hooks for {', '.join(short)}" if short else ""
 
 
-def _commands(entry: Entry, text: str) -> Iterator[list[str]]:
+def _commands(entry: Registration, text: str) -> Iterator[list[str]]:
     """The command lines that the file registers, in exec form, in shell form or as a list in a plugin."""
     with suppress(ValueError, TypeError, KeyError):
         if isinstance(entry, Hooks | Server):

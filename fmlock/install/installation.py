@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 
 from fmlock.core.findings import Finding
 from fmlock.system.own_command import PACKAGE_PARENT
@@ -17,11 +18,9 @@ def compile_bytecode() -> list[Finding]:
     package = os.path.join(PACKAGE_PARENT, "fmlock")
     # In a process of its own, which like a hook ignores PYTHONPYCACHEPREFIX and PYTHONOPTIMIZE.
     argv = [sys.executable, "-EPS", "-m", "compileall", "-qq", package]
-    try:
+    with suppress(OSError, subprocess.TimeoutExpired):
         if not subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMPILE_SECONDS).returncode:
             return []
-    except (OSError, subprocess.TimeoutExpired):
-        pass
     fix = f"As a user who can write there, run: {shlex.join(argv)}"
     return [Finding("warning", "bytecode", f"{package} could not be compiled, so every hook starts slowly", fix)]
 

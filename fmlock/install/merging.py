@@ -4,17 +4,16 @@ Every function raises ValueError, with the reason, for a file that it cannot cha
 """
 
 import json
-import re
 from typing import Any
 
 from fmlock.harnesses.setup import (
     MARK,
     SERVER_NAME,
     Approval,
-    Entry,
     Hooks,
     Json,
     Plugin,
+    Registration,
     Server,
     TomlServer,
     is_ours,
@@ -30,7 +29,7 @@ _BLANK_FILE = "file"
 _ABSENT = object()
 
 
-def merge(text: str | None, entry: Entry, empties: Empties) -> str | None:
+def merge(text: str | None, entry: Registration, empties: Empties) -> str | None:
     """None stands for no file."""
     if isinstance(entry, Plugin):
         if text is None or MARK in text:
@@ -151,22 +150,3 @@ def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> No
         _add(document, entry.keys, SERVER_NAME, empties)
     elif present and not entry.wanted:
         _remove(document, (*entry.keys, names.index(SERVER_NAME)), empties)
-
-
-def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str:
-    """`text` with these lines between two comments that carry `label`. No lines, no block.
-
-    Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
-    """
-    end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
-    first, last = f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
-    # A text without a final line end stays without one, which is what lets it be restored.
-    lent = "" if text[-1:] in ("", "\n") else end
-    opening, closing, ours = (
-        rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])
-    )
-    # A block whose closing comment is gone ends at the first line that is not ours.
-    old = rf"(?m)({opening}(?:(?!# >>> fmlock: ).*\n)*?{closing}|{opening}{ours}*|{closing})"
-    before, *rest = re.split(old, text + lent)
-    rest[::2] = [re.sub(ours, "", block, flags=re.MULTILINE) for block in rest[::2]]
-    return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(lent)

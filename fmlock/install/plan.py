@@ -10,17 +10,16 @@ from fmlock import harnesses
 from fmlock.core.findings import Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Approval, Entry, Hooks, Plugin, Site, TomlServer
-from fmlock.install import receipt, survey, toml_server
-from fmlock.install.changes import Changes, Unusable, remove_if_empty
-from fmlock.install.git import Worktree
-from fmlock.install.merging import merge, with_block
+from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Site, TomlServer
+from fmlock.install import excludes, receipt, survey, toml_server
+from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
+from fmlock.install.merging import merge
 from fmlock.system import System
 
 _FOLDERS_DEEP = 3
 
 
-def is_wanted(entry: Entry) -> bool:
+def is_wanted(entry: Registration) -> bool:
     if isinstance(entry, Hooks):
         return bool(entry.events)
     if isinstance(entry, Plugin):
@@ -28,7 +27,7 @@ def is_wanted(entry: Entry) -> bool:
     return entry.wanted if isinstance(entry, Approval) else entry.value is not None
 
 
-def _withdrawn(entry: Entry) -> Entry:
+def _withdrawn(entry: Registration) -> Registration:
     if isinstance(entry, Hooks):
         return evolve(entry, events={})
     if isinstance(entry, Plugin):
@@ -38,9 +37,9 @@ def _withdrawn(entry: Entry) -> Entry:
 
 class Plan:
     def __init__(self, system: System, project: str, *, user: bool) -> None:
-        self._system, self._worktree = system, Worktree.around(project, system.environ)
-        self.site = survey.site_of(system, project, self._worktree, user=user)
-        self.changes = Changes(system.files)
+        self._system, self._checkout = system, survey.checkout_of(system, project)
+        self.site = survey.site_of(system, project, self._checkout, user=user)
+        self.changes = FileChanges(system.files)
         self.findings: list[Finding] = []
         self._earlier = {
             each: site for each in survey.supported() if (site := survey.registered(system, each, self.site))
@@ -49,7 +48,7 @@ class Plan:
         if os.path.islink(path := receipt.path_for(self.site)):
             raise NotRegular(path)  # it could have come with a clone, and point at anything
         self._receipt_edit = self.changes.edit(path)
-        self._receipt = receipt.Receipt.parse(self._receipt_edit.before)
+        self._receipt = receipt.InitRecord.parse(self._receipt_edit.before)
         self._emptied: list[str] = []
 
     def install(self, names: Sequence[str], *, mcp: bool) -> None:
@@ -80,7 +79,7 @@ class Plan:
     def _name(self, path: str) -> str:
         return path.removeprefix(os.path.join(self.site.project, "")) if not self.site.user else path
 
-    def _merge(self, harness: Harness, entries: list[Entry]) -> None:
+    def _merge(self, harness: Harness, entries: list[Registration]) -> None:
         had_server = self._earlier.get(harness, self.site).mcp
         # A file with nothing of ours in it is not ours to find fault with.
         for entry in entries:
@@ -117,17 +116,18 @@ class Plan:
         self._receipt_edit.after = self._receipt.text() if self.agents else None
         if self._receipt_edit.action == "remove" and self.site.user:
             self._emptied.append(os.path.dirname(self._receipt_edit.path))
-        if self._worktree is None or self.site.user:
+        if self._checkout is None or self.site.user:
             return
         paths = [
             each.file for harness, site in self.agents.items() for each in harness.entries(site) if is_wanted(each)
         ]
         paths += [self._receipt_edit.path] if self._receipt_edit.after else []
-        patterns = self._worktree.patterns([path for path in paths if not self.site.is_tracked(path)])
+        patterns = excludes.patterns(self._checkout, [path for path in paths if not self.site.is_tracked(path)])
         possible = [each.file for harness in survey.supported() for each in harness.entries(self.site)]
-        known = self._worktree.patterns([*possible, self._receipt_edit.path])
-        edit = self.changes.edit(self._worktree.exclude_file)
-        merged = with_block(edit.before or "", self._worktree.label(self.site.project), patterns, known)
+        known = excludes.patterns(self._checkout, [*possible, self._receipt_edit.path])
+        edit = self.changes.edit(excludes.file_of(self._checkout))
+        label = excludes.label(self._checkout, self.site.project)
+        merged = excludes.with_block(edit.before or "", label, patterns, known)
         edit.after = merged if merged or edit.before == "" else None
 
     def carry_out(self) -> None:

@@ -8,20 +8,20 @@ from attrs import define, field
 
 from fmlock.core import structured
 from fmlock.harnesses.setup import Site
+from fmlock.home import FOLDER
 from fmlock.install.merging import Empties
-from fmlock.lock.home import FOLDER
 from fmlock.system.user_state import user_state_folder
 
 
 @define
-class Receipt:
+class InitRecord:
     """Paths are relative to the project, or for the user's settings absolute."""
 
     files: dict[str, Empties] = field(factory=dict)
     folders: list[str] = field(factory=list)
 
     @classmethod
-    def parse(cls, text: str | None) -> "Receipt":
+    def parse(cls, text: str | None) -> "InitRecord":
         with suppress(ValueError):
             return structured.loads(text or "{}", cls)
         return cls()

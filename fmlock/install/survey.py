@@ -17,21 +17,21 @@ from fmlock.harnesses.setup import (
     MARK,
     SERVER_NAME,
     Approval,
-    Entry,
     Hooks,
     Json,
     Plugin,
     Probe,
+    Registration,
     Server,
     Site,
     TomlServer,
     is_ours,
 )
+from fmlock.home.locate import own_state
 from fmlock.install import changes, toml_server
-from fmlock.install.git import Worktree
 from fmlock.install.json_text import JsonText
-from fmlock.locate import own_state
 from fmlock.system import System
+from fmlock.system.git import Checkout
 
 _VERSION_SECONDS = 10
 
@@ -40,12 +40,23 @@ def supported() -> list[Harness]:
     return [harness for harness in harnesses.every() if harness.title]
 
 
-def site_of(system: System, project: str, worktree: Worktree | None, *, user: bool) -> Site:
+def checkout_of(system: System, project: str) -> Checkout | None:
+    """None as well if git does not accept it."""
+    checkout = Checkout.around(system.files, project)
+    return checkout if checkout and checkout.git(system.environ, "rev-parse") is not None else None
+
+
+def site_of(system: System, project: str, worktree: Checkout | None, *, user: bool) -> Site:
     doorbell = own_state(project).doorbell
     site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
     if worktree is None:
         return site
-    return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(worktree.is_tracked))
+
+    def is_tracked(path: str) -> bool:
+        name = worktree.relative(path)
+        return bool(name and os.path.exists(path) and worktree.git(system.environ, "ls-files", "--", name))
+
+    return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(is_tracked))
 
 
 def text_of(system: System, path: str) -> str:
@@ -54,7 +65,7 @@ def text_of(system: System, path: str) -> str:
     return ""
 
 
-def is_present(system: System, entry: Entry) -> bool:
+def is_present(system: System, entry: Registration) -> bool:
     """Does the file hold such an entry, from any installation? It need not be a valid file."""
     text = text_of(system, entry.file)
     if isinstance(entry, Approval) or MARK not in text:

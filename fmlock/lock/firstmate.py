@@ -6,13 +6,12 @@ a second claim of the same kind, `.steal`, so that two who find it dead cannot r
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fmlock.core.lockfiles import SIDECAR_KIND, parse_lock
 from fmlock.core.values import DEAD, Binding, parse_pid
 from fmlock.errors import Busy, Leased, NotRegular, StateError, TooLarge
-from fmlock.lock import presence
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, pid_files
 from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0
@@ -23,7 +22,7 @@ _NAMELESS_SECONDS = 2.0  # the scripts' patience with a claim that holds no pid
 _CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
 
 
-def mirror_session(home: Home, binding: Binding | None) -> None:
+def mirror_session(home: LockedHome, binding: Binding | None) -> None:
     """Keep `.lock-session` true: the id that the scripts would trust, or no file."""
     path = home.state.firstmate_session
     if not (binding and binding.harness == SIDECAR_KIND and binding.anchor.is_same(binding.declared)):
@@ -33,9 +32,8 @@ def mirror_session(home: Home, binding: Binding | None) -> None:
 
 
 @contextmanager
-def claim(home: Home) -> Iterator[None]:
-    """Under the mutex."""
-    lease = presence.read(home.system, home.state.lease)
+def claim(home: LockedHome) -> Iterator[None]:
+    lease = pid_files.read(home, home.state.lease)
     holder = _holder(home, home.state.firstmate_claim)
     if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
         # Our own worker keeps the scripts out already, and lets go only under the mutex, which we hold.
@@ -48,21 +46,19 @@ def claim(home: Home) -> Iterator[None]:
         drop_claim(home, mine)
 
 
-def take_claim(home: Home) -> str:
+def take_claim(home: LockedHome) -> str:
     """Returns the private directory, for `drop_claim`."""
-    system, path = home.system, home.state.firstmate_claim
-    deadline = system.monotonic() + WAIT_SECONDS
-    while not (mine := _create(home, path) or _reclaim(home, path)):
+    path = home.state.firstmate_claim
+    for _ in home.system.tries(WAIT_SECONDS, 0.02):
+        if mine := _create(home, path) or _reclaim(home, path):
+            return mine
         pid = _holder(home, path)
         if pid and pid == _their_worker(home) and not _is_stale(home, path):
             raise Leased(f"busy: the last session's startup worker holds {path} (pid {pid})", pid=pid)
-        if system.monotonic() >= deadline:
-            raise Busy(f"{path} is held by " + (f"pid {pid}" if pid else "another process"), pid=pid)
-        system.sleep(0.02)
-    return mine
+    raise Busy(f"{path} is held by " + (f"pid {pid}" if pid else "another process"), pid=pid)
 
 
-def drop_claim(home: Home, mine: str) -> None:
+def drop_claim(home: LockedHome, mine: str) -> None:
     _drop(home, home.state.firstmate_claim, mine)
 
 
@@ -75,7 +71,7 @@ def _create(home: Home, path: str, steal: str | None = None) -> str | None:
     won = False
     try:
         files.make_directory(mine)
-        files.create(os.path.join(mine, "pid"), f"{home.system.own_pid()}\n".encode(), sync=False)
+        files.append(os.path.join(mine, "pid"), f"{home.system.own_pid()}\n".encode())
         if files.link(mine, path) and files.link_target(path) == mine:
             # Someone who is reclaiming may be about to unlink whatever is at `path`.
             won = files.info(path + _STEAL) is None or (steal is not None and files.link_target(path + _STEAL) == steal)
@@ -131,15 +127,13 @@ def _drop(home: Home, path: str, mine: str) -> None:
 
 
 def _remove_directory(home: Home, directory: str) -> None:
-    try:
+    with suppress(StateError):  # litter, which excludes nobody
         for name in home.files.names(directory):
             entry = os.path.join(directory, name)
             # A losing script's `ln -s` can land inside the winner's directory.
             if name in _CLAIM_FILES or home.files.link_target(entry):
                 home.files.remove(entry)
         home.files.remove_directory(directory)
-    except StateError:
-        pass  # litter, which excludes nobody
 
 
 def _text(home: Home, path: str) -> str:

@@ -1,19 +1,19 @@
 """What happened to the lock, mainly for people. The ownership rules never read it."""
 
+from contextlib import suppress
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import FORCED, Change, Record
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.lock import logs
-from fmlock.lock.home import Home
-
-ACQUIRED, REKEYED, REFUSED, RELEASED = "acquired", "re-keyed", "refused", "released"
-TAKEN_OVER, FORCED = "taken over", "released by force"
+from fmlock.home import Home
+from fmlock.system import logs
 
 
 class Entry(Stored):
     at: float
-    event: str
+    event: Change
     generation: int = 0
     harness: str = ""
     pid: int = 0
@@ -23,30 +23,35 @@ class Entry(Stored):
     displaced_session: str = ""
 
     def displaces(self, caller: Caller) -> bool:
-        return is_callers(self.displaced, self.displaced_session, caller)
+        return _is_callers(self.displaced, self.displaced_session, caller)
 
 
-def is_callers(process: ProcessRef | None, session: str, caller: Caller) -> bool:
+def was_put_out(home: Home, record: Record | None, caller: Caller) -> bool:
+    """Was the lock's last change a person forcing this session out?"""
+    if not (record and record.cause == FORCED):
+        return False
+    if record.replaced:
+        return _is_callers(record.replaced.anchor, record.replaced.session, caller)
+    return any(entry.displaces(caller) for entry in [each for each in recall(home) if each.event == FORCED][-1:])
+
+
+def _is_callers(process: ProcessRef | None, session: str, caller: Caller) -> bool:
     """A server's process is all its sessions', so there the id must agree too."""
     return process is not None and process.is_same(caller.anchor) and (not caller.shared or session == caller.session)
 
 
 def write(home: Home, entry: Entry) -> None:
-    try:
+    with suppress(StateError):  # the change that it describes has happened, and must not be reported as failed
         logs.append_line(home.files, home.state.journal, entry.replace(detail=entry.detail[:500]).to_json())
-    except StateError:
-        pass  # the change that it describes has already happened, and must not be reported as failed
 
 
 def read(home: Home, pid: int | None = None) -> list[Entry]:
     """Oldest first, without the lines that a crash or a full disk tore. With `pid`, only those that name it."""
     entries, naming = [], b"" if pid is None else b'"pid": %d,' % pid
-    for line in logs.read_lines(home.files, home.state.journal):
-        try:
-            if naming in line:
+    for line in logs.read_end(home.files, home.state.journal, 4 * logs.PART_BYTES, b"\n").splitlines():
+        if naming in line:
+            with suppress(ValueError):
                 entries.append(Entry.from_json(line))
-        except ValueError:
-            continue
     return entries
 
 

@@ -7,12 +7,12 @@ it abandoned or overdue ends what is left of the command before going on.
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fmlock.core.values import ALIVE, DEAD, Snapshot
 from fmlock.errors import FmlockError, Leased
-from fmlock.lock import firstmate, presence
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, pid_files
+from fmlock.lock import firstmate
 from fmlock.lock.lock import Lock
 
 # Time after the deadline for the command's process tree to be ended.
@@ -24,10 +24,9 @@ def mark_of(nonce: str, until: float) -> str:
     return f"{nonce}-{until!r}"
 
 
-def require_none(home: Home) -> None:
-    """Under the mutex."""
+def require_none(home: LockedHome) -> None:
     system, path = home.system, home.state.lease
-    lease = presence.read(system, path)
+    lease = pid_files.read(home, path)
     if lease is None:
         return
     if lease.process.place.same_kernel(system.processes.place):
@@ -37,9 +36,9 @@ def require_none(home: Home) -> None:
         left = (written.modified if written else 0) + home.settings.network_timeout + GRACE_SECONDS - system.now()
     running = system.processes.liveness(lease.process) != DEAD
     if (left <= 0 or not running) and lease.process.place.same_pids(system.processes.place):
-        # Its warden does this too, unless it was killed or stopped along with the worker.
+        # Its supervisor does this too, unless it was killed or stopped along with the worker.
         system.spawner.end_marked(mark_of(lease.tag, lease.until))
-    locked = presence.by_kernel_lock(system, path, lease)
+    locked = pid_files.by_kernel_lock(home, path, lease)
     if left > 0 and (locked == ALIVE or (running and locked != DEAD)):
         fact = f"busy: a mutating startup step of the last owner is still running (pid {lease.process.pid})"
         raise Leased(fact, f"It ends within {left:.0f}s; `fmlock acquire --wait` waits.", pid=lease.process.pid)
@@ -47,7 +46,7 @@ def require_none(home: Home) -> None:
         home.files.remove(path)
 
 
-def _drop_claim_of(home: Home, pid: int) -> None:
+def _drop_claim_of(home: LockedHome, pid: int) -> None:
     """A stopped worker's claim was borrowed through its lease. With that replaced, it would shut everyone out."""
     directory = home.files.link_target(home.state.firstmate_claim)
     if directory and home.files.read_part(os.path.join(directory, "pid"), 0, 32) == f"{pid}\n".encode():
@@ -57,31 +56,27 @@ def _drop_claim_of(home: Home, pid: int) -> None:
 @contextmanager
 def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]]:
     """Yields the descriptors that the command must inherit, or raises Fenced or Busy. It must end by `until`."""
-    system, path = home.system, home.state.lease
+    path, claim = home.state.lease, None
     # Checked and taken in one critical section, so that no new owner fits between the two.
-    with Lock(home).fenced(snapshot):
-        require_none(home)  # there is one lease, so the owner's own steps take turns too
-        overdue = presence.read(system, path)
-        held = presence.announce(system, path, snapshot.tenure.nonce, until=until)
+    with Lock(home).fenced(snapshot) as held:
+        require_none(held)  # there is one lease, so the owner's own steps take turns too
+        overdue = pid_files.read(held, path)
+        lease = pid_files.announce(held, path, snapshot.tenure.nonce, until=until)
         if overdue and home.shared_with_firstmate:
-            _drop_claim_of(home, overdue.process.pid)
-    claim = None
+            _drop_claim_of(held, overdue.process.pid)
     try:
         if home.shared_with_firstmate:
             # The scripts know no lease but respect the claim. One may have slipped in before we have it.
-            with home.mutex():
-                claim = firstmate.take_claim(home)
+            with home.mutex() as held:
+                claim = firstmate.take_claim(held)
             with Lock(home).fenced(snapshot):
                 pass
-        yield [held.descriptor] if held else []
+        yield [lease.descriptor] if lease else []
     finally:
-        try:
-            with home.mutex():
-                if claim:
-                    firstmate.drop_claim(home, claim)
-                if presence.is_mine(system, path):
-                    home.files.remove(path)
-        except FmlockError:
-            pass  # unlocking ends the lease all the same
-        if held:
-            held.release()
+        with suppress(FmlockError), home.mutex() as held:  # unlocking ends the lease all the same
+            if claim:
+                firstmate.drop_claim(held, claim)
+            if pid_files.is_mine(held, path):
+                held.files.remove(path)
+        if lease:
+            lease.release()

@@ -1,21 +1,11 @@
 """Reading the lock. A reader takes no mutex and never waits."""
 
 from fmlock.core.codec import parse_object
-from fmlock.core.lockfiles import (
-    FORMAT,
-    LEGACY,
-    SIDECAR_KIND,
-    LockView,
-    Mirrors,
-    Record,
-    Sidecar,
-    classify,
-    mirrors_of,
-)
-from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Tenure
+from fmlock.core.lockfiles import FORMAT, LEGACY, SIDECAR_KIND, LockView, Mirrors, Record, Sidecar, classify, mirrors_of
+from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
-from fmlock.lock.home import Home
+from fmlock.home import Home, pid_files
 
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
@@ -79,12 +69,12 @@ class _Evidence:
     def __init__(self, home: Home) -> None:
         self._home, self._processes = home, home.system.processes
 
-    def of_binding(self, binding: Binding) -> str:
+    def of_binding(self, binding: Binding) -> Liveness:
         state, here, there = self._processes.liveness(binding.life), self._processes.place, binding.life.place
         in_other_namespace = there.same_kernel(here) and not there.same_pids(here)
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
-    def of_bare_pid(self, pid: int) -> str:
+    def of_bare_pid(self, pid: int) -> Liveness:
         """With no start token to tell a reused pid by, a process that is no agent counts as dead."""
         state, _ = self._processes.probe(pid)
         process = self._processes.live_process(pid)
@@ -98,18 +88,15 @@ class _Evidence:
             return None
         anchor = process.ref(self._processes.place)
         session = sidecar.session if sidecar.kind == SIDECAR_KIND else ""
-        return Binding(harness.name, anchor, session, Tenure(0, ""), proven=True, terminal=process.terminal)
+        return Binding(harness.name, anchor, session, tenure=Tenure(0, ""), proven=True, terminal=process.terminal)
 
     def is_kept(self) -> bool:
         return self._keeper(None) == ALIVE
 
-    def _keeper(self, nonce: str | None) -> str:
-        from fmlock.lock import presence
-
-        system, path = self._home.system, self._home.state.keeper
-        keeper = presence.read(system, path)
+    def _keeper(self, nonce: str | None) -> Liveness:
+        keeper = pid_files.read(self._home, path := self._home.state.keeper)
         if keeper is None or nonce not in (None, keeper.tag):
             return UNKNOWN
         if nonce is None and keeper.process.place.same_pids(self._processes.place):
             return DEAD  # the pid has already given the answer
-        return presence.by_kernel_lock(system, path, keeper)
+        return pid_files.by_kernel_lock(self._home, path, keeper)

@@ -1,19 +1,15 @@
 """The wording of every refusal: the fact, the evidence and the next step."""
 
 from fmlock.core.identity import Caller
-from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
-from fmlock.core.ownership import UNIDENTIFIED
+from fmlock.core.lockfiles import ACQUIRED, DAMAGED, FREE, LEGACY, TAKEN_OVER, LockView
+from fmlock.core.ownership import UNIDENTIFIED, Decision
 from fmlock.core.text import duration, one_line
 from fmlock.core.values import DEAD, EXEC, SUSPENDED, UNKNOWN
 from fmlock.errors import Damaged, FmlockError, Held, NotOwner, Unidentified
+from fmlock.home import Home
 from fmlock.lock import journal
-from fmlock.lock.home import Home
-from fmlock.lock.lock import Standing
 
-AFTER_DAMAGE = (
-    "Once you know that no session is at work there, `fmlock takeover` moves the home to a session "
-    "and `fmlock release --force` frees it."
-)
+AFTER_DAMAGE = "If no session is at work there, run `fmlock takeover` or `fmlock release --force`."
 _TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (see `fmlock sessions`)"
 _NOBODY = Caller()
 
@@ -31,6 +27,16 @@ def describe_owner(home: Home, view: LockView) -> str:
     return one_line(f"{who.strip()} ({', '.join(filter(None, details))})", 300)
 
 
+def owner_in_brief(home: Home, decision: Decision) -> str:
+    view, owner = decision.view, decision.view.binding
+    who, details = "an agent", f"pid {view.pid}"
+    if owner:
+        who = f"`{one_line(owner.command, 40)}`" if owner.harness == EXEC else owner.harness
+        who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's pid is all its sessions'
+        details += owner.terminal and f", {owner.terminal}"
+    return f"{one_line(f'{who} ({details})')}{_condition(home, view)}{how_it_was_lost(home, decision.caller)}"
+
+
 def _short(session: str) -> str:
     """Harnesses cut a long message, and the end of a UUID is not worth the owner's pid."""
     return session[:8] if len(session) == 36 and session.count("-") == 4 else session
@@ -41,21 +47,19 @@ def unidentified(caller: Caller) -> Unidentified:
     if caller.hidden:
         hint = "In a sandbox a session can check the lock but not take it; its hooks do that at the next prompt."
     elif not caller.harness:
-        hint = "To hold the home from a script or your own shell, use `fmlock exec -- COMMAND`."
+        hint = "To hold the project from a script or your own shell, use `fmlock exec -- COMMAND`."
     return Unidentified(caller.problem, hint, harness=caller.harness)
 
 
-def refusal(home: Home, standing: Standing) -> FmlockError:
-    view, caller = standing.view, standing.caller
-    if standing.rule.outcome == UNIDENTIFIED:
+def refusal(home: Home, decision: Decision) -> FmlockError:
+    view, caller = decision.view, decision.caller
+    if decision.rule.outcome == UNIDENTIFIED:
         vacant = caller.hidden and view.liveness == DEAD
-        return unidentified(
-            caller.replace(problem=f"{caller.problem}, and nobody owns {home.path}") if vacant else caller
-        )
+        return unidentified(caller.replace(problem=caller.problem + f", and nobody owns {home.path}" * vacant))
     loss = how_it_was_lost(home, caller)
     if view.kind == DAMAGED:
         fact = f"the lock on {home.path} is damaged: {view.problem}"
-        if standing.may_acquire:
+        if decision.may_acquire:
             return Damaged(fact, "`fmlock acquire` repairs it.", pid=view.pid)
         evidence = f"; pid {view.pid} may still own it" if view.pid else ""
         return Damaged(fact + evidence, AFTER_DAMAGE, pid=view.pid)
@@ -101,13 +105,11 @@ def _condition(home: Home, view: LockView) -> str:
 def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:
     """A clause that tells a displaced owner why; empty for anyone else."""
     for entry in reversed(journal.recall(home, caller.anchor.pid if caller.anchor else 0)):
-        mine = (
-            caller.anchor and entry.pid == caller.anchor.pid and (not caller.shared or entry.session == caller.session)
-        )
-        if mine and entry.event in (journal.ACQUIRED, journal.TAKEN_OVER):
+        mine = caller.anchor and entry.pid == caller.anchor.pid
+        if mine and (not caller.shared or entry.session == caller.session) and entry.event in (ACQUIRED, TAKEN_OVER):
             break
         if entry.displaces(caller):
-            how = "passed on" if entry.event == journal.ACQUIRED else entry.event
+            how = "passed on" if entry.event == ACQUIRED else entry.event
             age = duration(home.system.now() - entry.at)
             reason = f" (reason: {one_line(entry.detail)})" if entry.detail else ""
             return f"; {who} owned it until it was {how} {age} ago{reason}"

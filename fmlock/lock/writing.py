@@ -1,44 +1,43 @@
-"""Writing the lock's files, in the order that core/lockfiles.py relies on. The caller holds the mutex."""
+"""Writing the lock's files, in the order that core/lockfiles.py relies on."""
 
 import os
 
-from fmlock.core.lockfiles import DAMAGED, FORMAT, LockView, Mirrors, Record, mirrors_of
+from fmlock.core.lockfiles import DAMAGED, FORMAT, Change, LockView, Mirrors, Record, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
+from fmlock.home import LockedHome
 from fmlock.lock import firstmate
-from fmlock.lock.home import Home
-from fmlock.lock.mutex import Mutex
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
 
 
-def commit(home: Home, mutex: Mutex, view: LockView, binding: Binding | None, generation: int, cause: str) -> None:
+def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generation: int, cause: Change) -> None:
     """Make `binding` the owner, or nobody."""
     if view.kind == DAMAGED:
         _keep_copies(home)
     if view.foreign and view.liveness != DEAD and binding and binding.anchor.pid != view.pid:
         # The displaced program may write its pid again, which must not read as our change still in progress.
-        mutex.verify()
+        home.verify()
         home.files.remove(home.state.sidecar)
         home.files.remove(home.state.lock)
         view = view.replace(mirrors=Mirrors())
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
-    record = Record(FORMAT, generation, binding, view.binding, before, cause)
+    record = Record(FORMAT, generation, binding, replaced=view.binding, before=before, cause=cause)
     if view.record is None:  # the directory may be new, and its own entry not yet on disk
         home.files.sync_directory(os.path.dirname(home.state.root))
-    mutex.verify()
+    home.verify()
     home.files.publish(home.state.record, record.to_bytes())
     _follow(home, record, view.mirrors)
 
 
-def roll_forward(home: Home, view: LockView) -> None:
+def roll_forward(home: LockedHome, view: LockView) -> None:
     """Finish a change that was cut short."""
     if view.record and (view.lagging or view.tenured):
         _follow(home, view.record, view.mirrors)
 
 
-def _follow(home: Home, record: Record, found: Mirrors) -> None:
+def _follow(home: LockedHome, record: Record, found: Mirrors) -> None:
     files, state, wanted = home.files, home.state, mirrors_of(record.current)
     if home.shared_with_firstmate:
         firstmate.mirror_session(home, record.current)
@@ -53,18 +52,18 @@ def _follow(home: Home, record: Record, found: Mirrors) -> None:
         files.publish(state.record, record.replace(before=None).to_bytes())
 
 
-def _limits(home: Home) -> dict[str, int]:
+def _limits(home: LockedHome) -> dict[str, int]:
     return {home.state.record: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
 
 
-def _keep_copies(home: Home) -> None:
+def _keep_copies(home: LockedHome) -> None:
     home.files.make_directory(home.state.damaged)
     for path, limit in _limits(home).items():
         if (data := home.files.read(path, limit)) is not None:
             home.files.publish(home.state.damaged_copy(os.path.basename(path)), data)
 
 
-def set_aside_unreadable(home: Home) -> None:
+def set_aside_unreadable(home: LockedHome) -> None:
     """Move away whatever stands in the place of a lock file. A symlink is moved, never followed."""
 
     def move(path: str) -> None:

@@ -14,7 +14,7 @@ from fmlock.core import structured
 from fmlock.core.values import MAX_PID
 from fmlock.errors import FmlockError, NoHome
 from fmlock.mcp.tools import Request
-from fmlock.registry.resolution import Unresolved
+from fmlock.sessions.resolution import Unresolved
 from fmlock.supervision.notes import MAX_NOTE_CHARACTERS
 from fmlock.system import System
 

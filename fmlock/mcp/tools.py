@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import attrs
 
 from fmlock import reports
+from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import Misuse, NoHome
-from fmlock.locate import locate
-from fmlock.lock.home import Home
+from fmlock.home import Home
+from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.registry.host import find_host, project_directory
-from fmlock.registry.resolution import Session, Unresolved, named_caller, resolve
+from fmlock.sessions.host import find_host, project_directory
+from fmlock.sessions.resolution import Session, Unresolved, named_caller, resolve
 from fmlock.supervision import launching, notes, tasks
 from fmlock.system import System
 from fmlock.system.files import DIRECTORY
@@ -59,9 +61,9 @@ class Request:
         home = self._home
         host = find_host(home, self._meta)
         caller = host.caller.replace(session=resolve(home, host).id) if host.caller.anchor else host.caller
-        Lock(home).require(caller)  # unlike the command, this never takes a free home
         path = os.path.join(home.path, file) if file else file
-        task = launching.watch(home, caller, pid=pid, path=path, name=name, timeout=timeout)
+        job = launching.watch_job(home, pid=pid, path=path, timeout=timeout)
+        task = launching.start(home, caller, job, name=name, event=policy.MCP_WATCH)
         return {"task": task, "message": "End your turn: the result will reach you, so do not poll."}
 
     def note(self, text: str, session_id: str | None, project: str | None) -> notes.Receipt:
@@ -77,11 +79,9 @@ class Request:
         if session.harness:
             return notes.signature(session.harness, session.id, session.pid)
         host = find_host(own, self._meta)
-        try:
+        with suppress(Unresolved):
             if host.caller.harness and (actual := resolve(own, host)).id == session.id:
                 return self._author(actual, own)
-        except Unresolved:
-            pass
         return f"session {session.id} (as named by {_describe(host.caller)})"
 
     def _target(self, project: str) -> tuple[Home, Home | None]:

@@ -2,10 +2,10 @@
 
 from fmlock.core.identity import Caller
 from fmlock.core.text import count, one_line, quoted, utf16_length
-from fmlock.core.value import Value
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
-from fmlock.lock.home import Home
+from fmlock.harnesses.base import Reply
+from fmlock.home import Home, trust
 from fmlock.startup import local
 from fmlock.supervision import activity
 from fmlock.system.own_command import typed_command
@@ -15,17 +15,12 @@ _LISTED_TASKS = 12
 _MARGIN = 700
 
 
-class Digest(Value):
-    text: str  # for the model
-    notice: str = ""  # for the user
-
-
-def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int) -> Digest:
+def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int) -> Reply:
     """Runs startup, or repeats its output. Raises Fenced if the tenure ends meanwhile."""
-    fmlock = typed_command(home.system.environ.get("PATH", ""))
+    fmlock = typed_command(home.system.environ)
     lines = [
-        f"fmlock: this session owns {one_line(home.path, 400)} (pid {snapshot.anchor.pid}, tenure "
-        f"{snapshot.tenure.generation}). Other agent sessions are read-only there.",
+        f"fmlock: this session owns {one_line(home.path, 400)} (pid {snapshot.anchor.pid}). "
+        "Other agent sessions are read-only there.",
         f"For a long command use `{fmlock} run [--name N] -- COMMAND`, then end your turn: fmlock brings you "
         f"the result, so do not poll. `{fmlock} tasks` lists tasks.",
     ]
@@ -45,23 +40,24 @@ def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool
         # Last of all that can fail, since it marks the wakes as told.
         lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN))
     room = limit - _MARGIN - utf16_length("\n".join(lines))
-    return Digest(_fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
+    reason = "owner: ran startup" if run_steps else "owner: repeated the digest"
+    return Reply(reason, _fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
 
 
-def for_reader(home: Home, caller: Caller, why: str, *, limit: int) -> Digest:
-    """`why` says who owns the home, or what else is in the way."""
-    fmlock = typed_command(home.system.environ.get("PATH", ""))
+def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int) -> Reply:
+    """`refusal` says who owns the home, or what else is in the way."""
+    fmlock = typed_command(home.system.environ)
     warnings = _warnings(home, fmlock)
     lines = [
-        f"fmlock: this session is read-only: {why}",
-        "You can read, and write outside the home or in a git worktree of your own. Do not change files in the "
-        f"home. `{fmlock} note TEXT` leaves the owner a note. The home passes to you once it is free.",
+        f"fmlock: this session is read-only: {refusal}",
+        "You can read, and write outside the project or in a git worktree of your own. Do not change files in the "
+        f"project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is free.",
         *warnings,
         *_tasks(home),
     ]
     if caller.anchor:
         lines += _launch_network(home, caller, None)
-    return Digest(_fit(lines, limit), "\n".join([lines[0], *warnings]))
+    return Reply(f"read-only: {refusal.fact}", _fit(lines, limit), "\n".join([lines[0], *warnings]))
 
 
 def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> list[str]:
@@ -79,8 +75,6 @@ def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> li
 
 
 def _warnings(home: Home, fmlock: str) -> list[str]:
-    from fmlock.lock import trust
-
     warnings = [f"fmlock settings: {problem}" for problem in home.settings.problems[:5]]
     if not trust.is_approved(home):
         warnings.append(

@@ -3,7 +3,7 @@
 from fmlock.core.codec import parse_object, to_json
 from fmlock.core.values import Snapshot
 from fmlock.errors import NotRegular, TooLarge
-from fmlock.lock.home import Home
+from fmlock.home import Home, trust
 from fmlock.lock.lock import Lock
 
 # A step's heading and its output.
@@ -13,8 +13,6 @@ _KEPT_STEPS = 100
 
 def run(home: Home, snapshot: Snapshot) -> list[Section]:
     """Raises Fenced, and publishes nothing, if the tenure ends meanwhile."""
-    from fmlock.lock import trust
-
     lock, settings, sections = Lock(home), home.settings, []
     if settings.startup and trust.is_approved(home):
         from fmlock.startup.steps import run_steps

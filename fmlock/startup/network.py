@@ -7,16 +7,16 @@ import attrs
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Snapshot, parse_pid
 from fmlock.errors import Fenced
-from fmlock.lock import presence, trust
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, pid_files, trust
+from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
-from fmlock.lock.state_dir import OWNER_WORKER
-from fmlock.startup import network_report, steps
-from fmlock.startup.network_report import DONE, FAILED, RUNNING, TIMEOUT, Report, Slot
+from fmlock.startup import steps
+from fmlock.supervision import network_report
+from fmlock.supervision.network_report import DONE, FAILED, RUNNING, TIMEOUT, Report, Slot
 from fmlock.system import System
 
 
-def _guarded(home: Home, snapshot: Snapshot | None) -> AbstractContextManager[object]:
+def _guarded(home: Home, snapshot: Snapshot | None) -> AbstractContextManager[LockedHome]:
     return Lock(home).fenced(snapshot) if snapshot else home.mutex()
 
 
@@ -25,30 +25,22 @@ def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool
     if not (home.settings.network and trust.is_approved(home)):
         return False
     system, slot = home.system, Slot.of(caller, snapshot)
-    with _guarded(home, snapshot):
+    with _guarded(home, snapshot) as held:
         earlier = network_report.read(home, slot.key, slot.tag)
         if earlier and (earlier.state == RUNNING or not again):
             return False
-        _forget_dead_readers(home)
+        _forget_dead_readers(held)
         home.files.make_directory(home.state.network)
-        network_report.write(home, slot.key, Report(slot.tag, RUNNING, system.now()))
+        network_report.write(held, slot.key, Report(slot.tag, RUNNING, system.now()))
         until = system.monotonic() + home.settings.network_timeout
         # The worker carries the snapshot that was just checked. It never looks up who the owner is.
-        arguments = [
-            "_network",
-            *home.as_arguments(),
-            slot.key,
-            repr(until),
-            snapshot.to_json() if snapshot else "",
-        ]
-        path = home.state.network_worker(slot.key)
-        presence.announce_child(
-            system, path, slot.tag, lambda keep: system.spawner.detach(arguments, keep=keep), until=until
-        )
+        words = ["_network", *home.as_arguments(), slot.key, repr(until), snapshot.to_json() if snapshot else ""]
+        path, detach = home.state.network_worker(slot.key), system.spawner.detach
+        pid_files.announce(held, path, slot.tag, start=lambda keep: detach(words, keep=keep), until=until)
     return True
 
 
-def _forget_dead_readers(home: Home) -> None:
+def _forget_dead_readers(home: LockedHome) -> None:
     for key in {name.partition(".")[0] for name in home.files.names(home.state.network)}:
         pid = parse_pid(key)
         if pid and home.system.processes.probe(pid)[0] == DEAD and not network_report.is_working(home, key):
@@ -61,16 +53,16 @@ def work(home: Home, key: str, until: float, snapshot: Snapshot | None) -> None:
     path = home.state.network_worker(key)
 
     def record(report: Report) -> bool:
-        with _guarded(home, snapshot):
-            if not presence.is_mine(home.system, path):
+        with _guarded(home, snapshot) as held:
+            if not pid_files.is_mine(home, path):
                 return False  # it was given up for lost, and another may have its place
-            network_report.write(home, key, report)
+            network_report.write(held, key, report)
             if report.state != RUNNING and key == OWNER_WORKER:
-                network_report.queue_for_owner(home, report)
+                network_report.queue_for_owner(held, report)
         return True
 
     with _guarded(home, snapshot):
-        report = network_report.read(home, key) if presence.is_mine(home.system, path) else None
+        report = network_report.read(home, key) if pid_files.is_mine(home, path) else None
     # The settings are read anew here, and may have been edited since the launch.
     if report is None or not trust.is_approved(home):
         return
@@ -79,14 +71,12 @@ def work(home: Home, key: str, until: float, snapshot: Snapshot | None) -> None:
         if not record(report):
             return
     results = {step.result for step in report.steps}
-    record(
-        attrs.evolve(report, state=TIMEOUT if steps.TIMEOUT in results else FAILED if steps.FAILED in results else DONE)
-    )
+    record(attrs.evolve(report, state=TIMEOUT if TIMEOUT in results else FAILED if FAILED in results else DONE))
 
 
 def main(arguments: list[str]) -> int:
     key, until, snapshot = arguments[3:]
-    home = Home.from_arguments(arguments[:3], System())
+    home = Home.from_arguments(arguments, System())
     try:
         work(home, key, float(until), Snapshot.from_json(snapshot) if snapshot else None)
     except Fenced:

@@ -6,15 +6,14 @@ from contextlib import nullcontext
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
+from fmlock.home import Home
+from fmlock.home.settings.step_tables import Step
 from fmlock.lock import lease
-from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
-from fmlock.settings.step_tables import Step
-from fmlock.startup.network_report import StepResult
+from fmlock.supervision.network_report import FAILED, OK, SKIPPED, TIMEOUT, StepResult
 from fmlock.system.commands import Command, Tail
-from fmlock.system.warden import TIMED_OUT
+from fmlock.system.supervisor import TIMED_OUT
 
-OK, FAILED, TIMEOUT, SKIPPED = "ok", "failed", "timeout", "skipped"
 OUTPUT_BYTES = 8000
 
 
@@ -33,13 +32,12 @@ def run_steps(home: Home, snapshot: Snapshot | None, steps: Sequence[Step], unti
 
 
 def _run_in_turn(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
-    while True:
+    for _ in home.system.tries(until - home.system.monotonic(), 0.2):
         try:
             return _run(home, snapshot, step, name, until)
         except Busy as refusal:  # raised only before the command starts
-            if home.system.monotonic() >= until:
-                return StepResult(name, TIMEOUT, f"skipped: {refusal.fact}")
-        home.system.sleep(0.2)
+            fact = refusal.fact
+    return StepResult(name, TIMEOUT, f"skipped: {fact}")
 
 
 def _run(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:

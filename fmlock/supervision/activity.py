@@ -1,19 +1,20 @@
 """Is there anything to start or supervise? Every Stop and prompt asks, so this lists directories and parses little."""
 
 from fmlock.core.codec import Stored
+from fmlock.core.value import Literal, values_of
 from fmlock.core.values import Snapshot
 from fmlock.errors import StateError
-from fmlock.lock.home import Home
-from fmlock.lock.records import read_record
-from fmlock.lock.state_dir import META, OWNER_WORKER
+from fmlock.home import Home
+from fmlock.home.state_dir import META, OWNER_WORKER
 
 MAX_NAME_LENGTH = 200
 
 # A wake's state is part of its file name: ID.queued, or ID.STATE.NONCE.MILLISECONDS once a tenure has touched it.
-QUEUED = "queued"
-SENT, RESENT = "sent", "resent"  # handed to the harness, which has yet to show it
-BRIEFED = "briefed"  # in a start digest, which the next turn will read
-SHOWN = "shown"  # in the input of a turn that has begun
+# SENT and RESENT are handed to the harness, which has yet to show them. BRIEFED is in a start digest, which the next
+# turn will read. SHOWN is in the input of a turn that has begun.
+WakeState = Literal["queued", "sent", "resent", "briefed", "shown"]
+QUEUED, SENT, RESENT, BRIEFED, SHOWN = values_of(WakeState)
+_HANDED_OVER: dict[str, WakeState] = {state: state for state in (SENT, RESENT, BRIEFED, SHOWN)}
 
 
 class Cursor(Stored):
@@ -33,7 +34,7 @@ def is_away(home: Home) -> bool:
 
 
 def has_started_up(home: Home, snapshot: Snapshot) -> bool:
-    record = read_record(home.files, home.state.startup_complete, Snapshot)
+    record = home.files.read_record(home.state.startup_complete, Snapshot)
     return record is not None and record.matches(snapshot)
 
 
@@ -52,7 +53,7 @@ def cursor_names(home: Home) -> list[str]:
 def is_settled(home: Home, task: str) -> bool:
     """Has it finished, with nothing written since?"""
     try:
-        cursor = read_record(home.files, home.state.cursor(task), Cursor)
+        cursor = home.files.read_record(home.state.cursor(task), Cursor)
         if not (cursor and cursor.finished):
             return False
         status = home.files.info(home.state.task_status(task))
@@ -68,15 +69,15 @@ def unsettled_tasks(home: Home) -> list[str]:
     return [task for task in present if not is_settled(home, task)] + vanished
 
 
-def wake_states(home: Home, nonce: str) -> dict[str, str]:
+def wake_states(home: Home, nonce: str) -> dict[str, WakeState]:
     """Each wake file's state for one tenure. What an earlier tenure did not see through is queued again."""
-    states = {}
+    states: dict[str, WakeState] = {}
     for name in home.files.names(home.state.wakes):
         parts = name.split(".")
         if parts[1:] == [QUEUED]:
             states[name] = QUEUED
-        elif len(parts) == 4 and parts[1] in (SENT, RESENT, BRIEFED, SHOWN) and parts[3].isdecimal():
-            states[name] = parts[1] if parts[2] == nonce else QUEUED
+        elif len(parts) == 4 and parts[1] in _HANDED_OVER and parts[3].isdecimal():
+            states[name] = _HANDED_OVER[parts[1]] if parts[2] == nonce else QUEUED
     return states
 
 

@@ -3,8 +3,7 @@
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced
-from fmlock.lock import said, traces, trust
-from fmlock.lock.home import Home
+from fmlock.home import Home, hook_log, notices, trust
 from fmlock.lock.lock import Lock
 from fmlock.supervision import activity, tasks, wakes
 from fmlock.supervision.collector import collect
@@ -22,8 +21,8 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
     patience = home.settings.notify_after
     if activity.is_away(home):
         return patience
-    with Lock(home).fenced(snapshot):
-        collect(home)
+    with Lock(home).fenced(snapshot) as held:
+        collect(held)
         running = tasks.in_flight(home)
         # One in a start digest awaits only the user's first prompt.
         waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != activity.BRIEFED]
@@ -51,23 +50,18 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
 
 def _notify(home: Home, event: str, episode: str, message: str) -> None:
     if not trust.is_approved(home):
-        traces.leave(home, NOTIFY, f"not run, since the settings are not approved: {message}")
-    elif said.is_first_time(home, f"{event} {episode}"):
+        hook_log.leave(home, NOTIFY, f"not run, since the settings are not approved: {message}", hook_log.SKIPPED)
+    elif notices.is_first_time(home, f"{event} {episode}"):
         # As variables, so that no text of a task's is ever part of a command line.
-        environ = {
-            **home.system.environ,
-            "FMLOCK_EVENT": event,
-            "FMLOCK_MESSAGE": message,
-            "FMLOCK_HOME": home.path,
-        }
+        environ = {**home.system.environ, "FMLOCK_EVENT": event, "FMLOCK_MESSAGE": message, "FMLOCK_HOME": home.path}
         tail, until = Tail(300), home.system.monotonic() + _NOTIFY_SECONDS
         outcome = Command(home.settings.notify, cwd=home.path, environ=environ, output=tail, until=until).wait()
         reason = f"sent: {message}" if outcome.succeeded else f"{outcome.describe()}: {tail.text}"
-        traces.leave(home, NOTIFY, reason, failed=not outcome.succeeded)
+        hook_log.leave(home, NOTIFY, reason, hook_log.OK if outcome.succeeded else hook_log.FAILED)
 
 
 def main(arguments: list[str]) -> int:
-    home = Home.from_arguments(arguments[:3], System())
+    home = Home.from_arguments(arguments, System())
     try:
         print(check(home, Snapshot.from_json(arguments[3]), arguments[4]) if home.settings.notify else "off")
     except Fenced:

@@ -1,20 +1,19 @@
-"""Turning new status lines into wakes, and putting finished tasks away. The caller holds the mutex.
+"""Turning new status lines into wakes, and putting finished tasks away.
 
 The wake is written before the cursor moves, and its id follows from the cursor. After a crash between the
 two, the same lines give the same wake again.
 """
 
 import zlib
+from contextlib import suppress
 
 import attrs
 
 from fmlock.core.text import one_line
+from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.lock import said, trust
-from fmlock.lock.home import Home
-from fmlock.lock.records import read_record
-from fmlock.startup import network_report
-from fmlock.supervision import activity, archive, tasks, wakes
+from fmlock.home import Home, LockedHome, notices, trust
+from fmlock.supervision import activity, network_report, tasks, wakes
 from fmlock.supervision.activity import QUEUED, Cursor
 from fmlock.supervision.status_lines import (
     CANCELLED,
@@ -22,14 +21,18 @@ from fmlock.supervision.status_lines import (
     FAILED,
     FINAL_VERBS,
     LOST,
-    Event,
+    StatusLine,
     parse_status,
     report,
 )
-from fmlock.system.files import FileInfo
+from fmlock.system.files import DIRECTORY, FILE, FileInfo
+from fmlock.system.logs import OLDER
 
 # A line without its line end may be half written, until the file has been still for this long.
 SETTLE_SECONDS = 1.0
+KEPT_TASKS = 200
+# Another program may yet add to a task that it called done, so its newest stay where it left them.
+KEPT_IN_PLACE = 10
 # Each wake is synced to disk, and everyone else waits for the mutex meanwhile.
 _WAKES_AT_ONCE = 100
 _CHECKED_BYTES = 256
@@ -41,7 +44,37 @@ def has_outside_watcher(home: Home) -> bool:
     return bool(home.settings.watcher) and trust.is_approved(home)
 
 
-def collect(home: Home) -> bool:
+class Need:
+    """What a turn's end has to wait for, once all that tasks have reported is collected. Auto-arm and the guard agree.
+
+    `holding` is the session's process if waiting keeps its turn open. Then only its own tasks count.
+    """
+
+    def __init__(self, home: LockedHome, nonce: str, holding: ProcessRef | None) -> None:
+        # Only an outside watcher knows whether it has reported a task's last word, so the .meta alone counts.
+        outside = has_outside_watcher(home)
+        # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
+        self.tasks = [
+            task
+            for task in tasks.unsettled(home)
+            if task.in_flight or (outside and not task.is_own and task.verb != CANCELLED)
+        ]
+        self.unread = collect(home)
+        self.wakes = wakes.pending(home, nonce)
+        self.network = activity.has_network_worker(home)
+        if holding:
+            starter = tasks.starter_tag(holding)
+            self.tasks = [task for task in self.tasks if task.starter == starter]
+            self.wakes = [each for each in self.wakes if each.wake.kind != wakes.TASK or each.wake.starter == starter]
+            self.network = self.unread = False
+
+    @property
+    def is_unmet(self) -> bool:
+        queued = any(each.state == QUEUED for each in self.wakes)
+        return bool(self.tasks or self.network or self.unread or queued)
+
+
+def collect(home: LockedHome) -> bool:
     """Returns whether there is more to read, so that another look should follow soon."""
     network_report.notice_lost_worker(home)
     outside = has_outside_watcher(home)
@@ -64,33 +97,31 @@ def collect(home: Home) -> bool:
             queued, more = queued + woke, more or settling
         except StateError as error:  # one bad task must not hide the others
             troubles[name] = error.fact
-    try:
+    with suppress(StateError):  # both are tried again at the next look, and no wake that is queued depends on them
         _report_troubles(home, troubles)
-        archive.tidy(home)
-    except StateError:
-        pass  # both are tried again at the next look, and no wake that is queued depends on them
+        _tidy(home)
     return more
 
 
-def _report_troubles(home: Home, troubles: dict[str, str]) -> None:
+def _report_troubles(home: LockedHome, troubles: dict[str, str]) -> None:
     """One wake when a task's files become unusable, and no other while they stay so."""
     keys = {name: _digest(name) for name in sorted(troubles)[:1000]}
-    told, now = str(said.recall(home).get(_TROUBLED, "")), " ".join(keys.values())
+    told, now = str(notices.recall(home).get(_TROUBLED, "")), " ".join(keys.values())
     if now == told:
         return
-    said.remember(home, _TROUBLED, now)  # first, so that a failure to remember cannot wake in a loop
+    notices.remember(home, _TROUBLED, now)  # first, so that a failure to remember cannot wake in a loop
     if fresh := [one_line(troubles[name], 400) for name, key in keys.items() if key not in told]:
         headline = "Some task files cannot be used, so those tasks cannot wake you until that is fixed."
         wakes.enqueue(home, wakes.new(home, wakes.TASK, "", headline, "\n".join(fresh)))
 
 
-def _read_on(home: Home, task: str, own: tasks.Task | None) -> tuple[bool, bool]:
+def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool, bool]:
     """Returns whether it queued a wake, and whether a line is waiting to settle."""
     files, state = home.files, home.state
-    stored = read_record(files, state.cursor(task), Cursor)
-    cursor = stored or read_record(files, state.finished_cursor(task), Cursor) or Cursor()
+    stored = files.read_record(state.cursor(task), Cursor)
+    cursor = stored or files.read_record(state.finished_cursor(task), Cursor) or Cursor()
     meta, status = files.info(state.task_meta(task)), files.info(state.task_status(task))
-    status = status or FileInfo("", 0, 0, 0.0)
+    status = status or FileInfo(FILE, size=0, inode=0, modified=0.0)
     moved = cursor.replace(status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
     # Another task of the same name, with the same words, shows only in both files' times.
     reborn = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
@@ -106,7 +137,7 @@ def _read_on(home: Home, task: str, own: tasks.Task | None) -> tuple[bool, bool]
     events = parse_status(data.partition(b"\n")[2] if start > offset else data)
     news = [event for event in events if event.wakes]
     if start > offset:
-        news.insert(0, Event("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
+        news.insert(0, StatusLine("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
     moved = moved.replace(
         offset=end,
         checksum=_checksum(home, task, end),
@@ -118,13 +149,15 @@ def _read_on(home: Home, task: str, own: tasks.Task | None) -> tuple[bool, bool]
     if moved != stored:
         _advance(home, task, moved, wake)
     if meta is None:
-        archive.retire_cursor(home, task)
+        # If the .meta comes back beside the same status file, old lines must not wake again.
+        files.make_directory(state.finished)
+        files.rename(state.cursor(task), state.finished_cursor(task))
     elif own and moved.finished:
-        archive.put_away(home, task)
+        _put_away(home, task)
     return bool(wake), settling
 
 
-def _advance(home: Home, task: str, cursor: Cursor, wake: wakes.Wake | None) -> None:
+def _advance(home: LockedHome, task: str, cursor: Cursor, wake: wakes.Wake | None) -> None:
     try:
         if wake:
             wakes.enqueue(home, wake)
@@ -147,7 +180,7 @@ def _checksum(home: Home, task: str, offset: int) -> int:
     return zlib.crc32(home.files.read_part(home.state.task_status(task), start, offset - start) or b"")
 
 
-def _wake(home: Home, task: str, news: list[Event], own: tasks.Task | None, position: str) -> wakes.Wake:
+def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None, position: str) -> wakes.Wake:
     name = one_line(task, 80)
     if own:
         headline = f'Task "{name}" {one_line(str(news[-1]))}. Whole log: `fmlock tasks log {name}`.'
@@ -162,3 +195,48 @@ def _wake(home: Home, task: str, news: list[Event], own: tasks.Task | None, posi
 
 def _digest(text: str) -> str:
     return f"{zlib.crc32(text.encode('utf-8', 'backslashreplace')):08x}"
+
+
+def _put_away(home: LockedHome, task: str) -> None:
+    files, state = home.files, home.state
+    files.make_directory(state.finished)
+    # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
+    files.rename(state.task_meta(task), state.finished_meta(task))
+    files.sync_directory(state.root)
+    files.rename(state.task_status(task), state.finished_status(task))
+    files.remove(state.task_runner(task))
+    files.remove(state.cursor(task))
+
+
+def forget(home: LockedHome, task: str) -> None:
+    state = home.state
+    kept = (state.finished_meta(task), state.finished_status(task), state.finished_cursor(task))
+    # A task in flight may have the name again, and the log with it.
+    logs = () if home.files.info(state.task_meta(task)) else (state.task_log(task), state.task_log(task) + OLDER)
+    for path in (*logs, *kept):
+        if (found := home.files.info(path)) and found.kind != DIRECTORY:
+            home.files.remove(path)
+
+
+def _tidy(home: LockedHome) -> None:
+    """Finished tasks move out of the hooks' sight, and the oldest are deleted."""
+    files, state = home.files, home.state
+
+    def modified(path: str) -> float:
+        found = files.info(path)
+        return found.modified if found else 0.0
+
+    present = activity.task_names(home)
+    # Firstmate's own teardown needs a task's files, and removes them.
+    if len(present) > KEPT_IN_PLACE and not home.shared_with_firstmate:
+        settled = [task for task in present if activity.is_settled(home, task)]
+        for task in sorted(settled, key=lambda each: modified(state.task_status(each)))[:-KEPT_IN_PLACE]:
+            _put_away(home, task)
+
+    finished = {name.rpartition(".")[0] for name in files.names(state.finished)}
+    if len(finished) > KEPT_TASKS:
+        ages = {
+            task: modified(state.finished_status(task)) or modified(state.finished_cursor(task)) for task in finished
+        }
+        for task in sorted(ages, key=ages.__getitem__)[:-KEPT_TASKS]:
+            forget(home, task)

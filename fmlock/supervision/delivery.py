@@ -6,8 +6,7 @@ from typing import Any
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, NotRegular, StateError, TooLarge
-from fmlock.lock import said
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, notices
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
 from fmlock.supervision.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
@@ -22,17 +21,17 @@ _PROMPT_SEES_WAKES, _AWAITED = "prompt sees wakes", "awaited"
 def at_start(home: Home, snapshot: Snapshot, limit: int) -> str:
     """Everything undelivered, for the start digest: the conversation that was sent it may be gone."""
     nonce = snapshot.tenure.nonce
-    with Lock(home).fenced(snapshot):
-        collect(home)
-        entries = _without_renewals(home, wakes.pending(home, nonce))
+    with Lock(home).fenced(snapshot) as held:
+        collect(held)
+        entries = _without_renewals(held, wakes.pending(home, nonce))
         text, included = wakes.render(entries, limit)
-        wakes.move(home, entries[len(included) :], QUEUED, nonce)
-        stamp = wakes.move(home, included, BRIEFED, nonce)
+        wakes.move(held, entries[len(included) :], QUEUED, nonce)
+        stamp = wakes.move(held, included, BRIEFED, nonce)
     wakes.give_receipt(home, stamp)
     return text if included else ""
 
 
-def _without_renewals(home: Home, entries: list[Pending]) -> list[Pending]:
+def _without_renewals(home: LockedHome, entries: list[Pending]) -> list[Pending]:
     """A renewal only asks for a turn, so it is spent once there is one."""
     spent = [each for each in entries if (each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.RENEWAL)]
     wakes.remove(home, spent)
@@ -43,8 +42,8 @@ def begin_turn(home: Home, snapshot: Snapshot) -> None:
     """The digest is in the input of a turn that is beginning now. A failure here must not keep it from that."""
     nonce = snapshot.tenure.nonce
     with suppress(StateError, Busy):
-        with Lock(home).fenced(snapshot):
-            stamp = wakes.move(home, _briefed(home, wakes.pending(home, nonce)), SHOWN, nonce)
+        with Lock(home).fenced(snapshot) as held:
+            stamp = wakes.move(held, _briefed(home, wakes.pending(home, nonce)), SHOWN, nonce)
         wakes.give_receipt(home, stamp)
 
 
@@ -55,18 +54,18 @@ def _briefed(home: Home, entries: list[Pending]) -> list[Pending]:
 def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
     """Notes which wakes the prompt carries. A user's own prompt gets whatever is undelivered as context."""
     nonce = snapshot.tenure.nonce
-    with Lock(home).fenced(snapshot):
-        collect(home)
+    with Lock(home).fenced(snapshot) as held:
+        collect(held)
         entries = wakes.pending(home, nonce)
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         if not carried:
-            entries = _without_renewals(home, entries)
+            entries = _without_renewals(held, entries)
         briefed = [entry for entry in _briefed(home, entries) if entry not in carried]
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
-        stamp = wakes.move(home, carried + briefed + included, SHOWN, nonce)
-        if carried and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
-            said.remember(home, _PROMPT_SEES_WAKES, nonce)
+        stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
+        if carried and notices.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
+            notices.remember(held, _PROMPT_SEES_WAKES, nonce)
     wakes.give_receipt(home, stamp)
     return text if included else ""
 
@@ -80,27 +79,27 @@ def confirm(
     prolonged, for the wakes that were sent by `continued_before`.
     """
     nonce = snapshot.tenure.nonce
-    with Lock(home).fenced(snapshot):
+    with Lock(home).fenced(snapshot) as held:
         limits = {BRIEFED: before, SHOWN: before}
-        if continued_before is not None and said.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
+        if continued_before is not None and notices.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
         over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
         untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]
-        wakes.move(home, untold, QUEUED, nonce)
-        wakes.remove(home, [each for each in over if each not in untold])
-        wakes.drop_spent_receipts(home)
+        wakes.move(held, untold, QUEUED, nonce)
+        wakes.remove(held, [each for each in over if each not in untold])
+        wakes.drop_spent_receipts(held)
 
 
-def await_inline(home: Home, snapshot: Snapshot, kind: str, subjects: Collection[str]) -> None:
+def await_inline(home: Home, snapshot: Snapshot, kind: wakes.WakeKind, subjects: Collection[str]) -> None:
     """This process will print that news for the owner, so no watcher sends it while this process lives."""
     me = home.system.processes.ref(home.system.own_pid())
-    with Lock(home).fenced(snapshot):
-        said.remember(home, _AWAITED, [*_waiters(home), [me.pid, me.start, kind, list(subjects)[:100]]])
+    with Lock(home).fenced(snapshot) as held:
+        notices.remember(held, _AWAITED, [*_waiters(home), [me.pid, me.start, kind, list(subjects)[:100]]])
 
 
 def _waiters(home: Home) -> list[list[Any]]:
     """The live ones: each a pid, its start token, and the kind and subjects that it waits for."""
-    processes, stored, living = home.system.processes, said.recall(home).get(_AWAITED), []
+    processes, stored, living = home.system.processes, notices.recall(home).get(_AWAITED), []
     for waiter in stored if isinstance(stored, list) else ():
         match waiter:
             case [int(pid), int(start), _, list()] if (
@@ -115,18 +114,18 @@ def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
     return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
 
-def consume(home: Home, snapshot: Snapshot, kind: str, *subjects: str) -> None:
+def consume(home: Home, snapshot: Snapshot, kind: wakes.WakeKind, *subjects: str) -> None:
     """The owner has asked for this news itself, and needs no wake for it unless its turn dies."""
     nonce = snapshot.tenure.nonce
-    with Lock(home).fenced(snapshot):
-        collect(home)
+    with Lock(home).fenced(snapshot) as held:
+        collect(held)
         queued = [each for each in wakes.pending(home, nonce) if each.state == QUEUED and each.wake.kind == kind]
-        stamp = wakes.move(home, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
+        stamp = wakes.move(held, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
     wakes.give_receipt(home, stamp)
 
 
-def send(home: Home, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
-    """Under the fence: mark as many as fit as sent, and return the message."""
+def send(home: LockedHome, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
+    """Mark as many as fit as sent, and return the message."""
     text, included = wakes.render(entries, limit)
     # Counted first: if that fails nothing is sent, so no fault can lift the ceiling.
     times = [*_recent_sends(home), home.system.now()]

@@ -11,8 +11,7 @@ import sys
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import StateError
-from fmlock.lock import presence
-from fmlock.lock.home import Home
+from fmlock.home import Home, pid_files
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity
 from fmlock.system import System
@@ -100,12 +99,10 @@ class Keeper:
 
     def withdraw(self) -> None:
         """Leaving a live owner, take the file along: unlocked, it would tell other namespaces that it died."""
-        for _ in range(40):  # a signal may be ending the owner too
-            if self.owner_is_dead():
-                return
-            self._system.sleep(0.05)
+        if self._system.wait_until(self.owner_is_dead, 2.0, 0.05):  # a signal may be ending the owner too
+            return
         # Without the mutex, whose imports this process cannot afford. No successor starts while we live.
-        if presence.is_mine(self._system, self._home.state.keeper):
+        if pid_files.is_mine(self._home, self._home.state.keeper):
             self._home.files.remove(self._home.state.keeper)
 
 
@@ -132,7 +129,7 @@ def main(arguments: list[str]) -> int:
     descriptor = int(arguments[4]) if arguments[4:] else None
     if descriptor is not None:
         os.set_inheritable(descriptor, False)
-    keeper = Keeper(Home.from_arguments(arguments[:3], System()), Snapshot.from_json(arguments[3]), descriptor)
+    keeper = Keeper(Home.from_arguments(arguments, System()), Snapshot.from_json(arguments[3]), descriptor)
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)

@@ -7,16 +7,16 @@ import shlex
 import signal
 from collections.abc import Sequence
 
+from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.harnesses import by_name
-from fmlock.lock import presence
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, pid_files
 from fmlock.lock.lock import Lock
-from fmlock.supervision import archive, runner, tasks
-from fmlock.supervision.collector import collect
+from fmlock.supervision import runner, tasks
+from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
 from fmlock.supervision.status_lines import CANCELLED, CANCELLING, report
 
@@ -27,25 +27,22 @@ def command_job(home: Home, command: Sequence[str], timeout: float | None = None
     return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
 
 
-def watch(
-    home: Home, caller: Caller, *, pid: int | None, path: str | None, name: str | None, timeout: float | None
-) -> str:
-    """Start a task that waits for a process to end, or for a file to appear or change. It runs no command."""
+def watch_job(home: Home, *, pid: int | None, path: str | None, timeout: float | None) -> Job:
+    """Waits for a process to end, or for a file to appear or change. It runs no command."""
     if (pid is None) == (path is None):
         raise Misuse("give either a pid or a file to watch")
-    _refuse_sandbox(caller)
     if pid is not None:
         state, token = home.system.processes.probe(pid)
         if state in (DEAD, UNKNOWN):
             raise Misuse(f"there is no running process {pid} to be seen from here")
-        return start(home, caller, Job(runner.PROCESS, (str(pid), str(token)), timeout=timeout), name)
+        return Job(runner.PROCESS, (str(pid), str(token)), timeout=timeout)
     if not path or "\0" in path:
         raise Misuse("the path to watch is empty or malformed")
     path = os.path.join(home.system.working_directory(), path)
-    return start(home, caller, Job(runner.FILE, (path, runner.file_stamp(home, path)), timeout=timeout), name)
+    return Job(runner.FILE, (path, runner.file_stamp(home, path)), timeout=timeout)
 
 
-def _refuse_sandbox(caller: Caller) -> None:
+def refuse_sandbox(caller: Caller) -> None:
     if caller.hidden:
         raise Misuse(
             "this command is in a sandbox, where a detached process would die with the call; nothing was started",
@@ -53,30 +50,30 @@ def _refuse_sandbox(caller: Caller) -> None:
         )
 
 
-def start(home: Home, caller: Caller, job: Job, name: str | None = None) -> str:
+def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: policy.Event = policy.RUN) -> str:
     """Start a detached task for the owner, and return its name."""
-    _refuse_sandbox(caller)
-    with Lock(home).fenced(_owner(home, caller)):
-        name = _reserve(home, job, name)
+    refuse_sandbox(caller)
+    with Lock(home).fenced(_owner(home, caller, event)) as held:
+        name = _reserve(held, job, name)
         arguments = ["_task", *home.as_arguments(), name, *job.as_arguments()]
         # The runner begins by taking the mutex, so it starts its job only once both files below exist.
-        presence.announce_child(
-            home.system,
+        pid_files.announce(
+            held,
             home.state.task_runner(name),
             tasks.starter_tag(caller.life),
-            lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=job.kind != runner.COMMAND),
+            start=lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=job.kind != runner.COMMAND),
         )
-        _publish(home, caller, job, name)
+        _publish(held, caller, job, name=name)
     return name
 
 
-def run_in_foreground(home: Home, caller: Caller, job: Job, name: str | None = None) -> int:
+def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None) -> int:
     """Run a task in this process, echoing its output. Returns its exit status."""
-    snapshot = _owner(home, caller)
-    with Lock(home).fenced(snapshot):
-        name = _reserve(home, job, name)
-        held = presence.announce(home.system, home.state.task_runner(name), tasks.starter_tag(caller.life))
-        _publish(home, caller, job, name)
+    snapshot = _owner(home, caller, policy.RUN)
+    with Lock(home).fenced(snapshot) as held:
+        name = _reserve(held, job, name)
+        running = pid_files.announce(held, home.state.task_runner(name), tasks.starter_tag(caller.life))
+        _publish(held, caller, job, name=name)
 
     def owner_hears() -> bool:
         return by_name(caller.harness).reports_background_jobs and Lock(home).lasts(snapshot)
@@ -84,25 +81,22 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, name: str | None = N
     try:
         return runner.run(home, name, job, echo=True, owner_hears=owner_hears)
     finally:
-        if held:
-            held.release()
+        if running:
+            running.release()
 
 
-def _owner(home: Home, caller: Caller) -> Snapshot:
+def _owner(home: Home, caller: Caller, event: policy.Event) -> Snapshot:
     lock = Lock(home)
-    if lock.judge(caller).may_acquire:
+    if policy.respond(event, lock.judge(caller).holds).action == policy.TAKE:
         lock.acquire(caller)
     return lock.snapshot(caller)
 
 
-def _reserve(home: Home, job: Job, wanted: str | None) -> str:
+def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
     if job.timeout is not None and not 0 < job.timeout < math.inf:
         raise Misuse("the timeout must be a number of seconds above 0")
     if wanted is not None and not NAME.fullmatch(wanted):
-        raise Misuse(
-            f"{one_line(wanted)!r} is no task name",
-            NAME_RULE,
-        )
+        raise Misuse(f"{one_line(wanted)!r} is no task name", NAME_RULE)
     collect(home)  # frees the names of tasks that have ended
     files, state = home.files, home.state
 
@@ -116,7 +110,7 @@ def _reserve(home: Home, job: Job, wanted: str | None) -> str:
     while not wanted and (taken(name) or files.info(state.finished_meta(name)) or files.info(state.task_status(name))):
         number += 1
         name = f"{_stem(job)}-{number}"
-    archive.forget(home, name)
+    forget(home, name)
     files.remove(state.task_status(name))
     files.make_directory(state.runs)
     return name
@@ -127,7 +121,7 @@ def _stem(job: Job) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"
 
 
-def _publish(home: Home, caller: Caller, job: Job, name: str) -> None:
+def _publish(home: LockedHome, caller: Caller, job: Job, *, name: str) -> None:
     """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
     shown = shlex.join(job.words) if job.kind == runner.COMMAND else f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
@@ -150,11 +144,8 @@ def cancel(home: Home, name: str) -> tasks.Task:
         system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
         if hasattr(signal, "SIGCONT"):
             system.spawner.signal(process.pid, signal.SIGCONT)
-        deadline = system.monotonic() + _CANCEL_SECONDS
-        while system.processes.liveness(process) != DEAD:
-            if system.monotonic() > deadline:
-                raise Busy(f"task {name} has been told to stop, and is still running", pid=process.pid)
-            system.sleep(0.02)
-    with home.mutex():
-        collect(home)
+        if not system.wait_until(lambda: system.processes.liveness(process) == DEAD, _CANCEL_SECONDS, 0.02):
+            raise Busy(f"task {name} has been told to stop, and is still running", pid=process.pid)
+    with home.mutex() as held:
+        collect(held)
     return tasks.find(home, name)

@@ -1,18 +1,20 @@
 """Attributed messages: from anyone to the owner, and from the owner to its successor."""
 
 import zlib
+from contextlib import suppress
 
 import attrs
 
 from fmlock.core import structured
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, quoted
+from fmlock.core.value import Literal, values_of
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, Misuse, StateError
-from fmlock.lock.home import Home
+from fmlock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, delivery, doorbell, guard, wakes
+from fmlock.supervision import activity, delivery, wakes, watch_state
 from fmlock.supervision.activity import QUEUED
 
 MAX_NOTE_CHARACTERS = 3000
@@ -21,18 +23,18 @@ MAX_HANDOFFS = 100
 _SENDING_SECONDS = 10.0
 
 # How a note travels, and what its author is told.
-WOKEN, NEXT_TURN, NEXT_PROMPT, NEXT_OWNER, HANDOFF = "woken", "next-turn", "next-prompt", "next-owner", "handoff"
-RUNG = "rung"
+Way = Literal["woken", "rung", "next-turn", "next-prompt", "next-owner", "handoff"]
+WOKEN, RUNG, NEXT_TURN, NEXT_PROMPT, NEXT_OWNER, HANDOFF = values_of(Way)
 _PROSPECTS = {
     WOKEN: "The owner is being woken with it now.",
-    RUNG: "The owner's agent has been rung to wake with it. Failing that, it gets the note at its next prompt.",
+    RUNG: "The owner's agent has been asked to wake with it. Failing that, it gets the note at its next prompt.",
     NEXT_TURN: (
         "The owner is not being woken now. It gets the note at its next prompt, "
         "or at the end of a turn in progress if its agent can be woken."
     ),
     NEXT_PROMPT: "The owner is not being woken now, because {why}. It gets the note by its next prompt.",
-    NEXT_OWNER: "No session can receive it now. The next one to take the home gets it in its start digest.",
-    HANDOFF: "This session owns the home, so the next owner gets it in its start digest.",
+    NEXT_OWNER: "No session can receive it now. The next one to take the project gets it in its start digest.",
+    HANDOFF: "This session owns the project, so the next owner gets it in its start digest.",
 }
 
 
@@ -41,7 +43,7 @@ class Receipt:
     id: str
     author: str
     home: str
-    delivery: str  # a key of _PROSPECTS
+    delivery: Way
     message: str
 
 
@@ -73,37 +75,34 @@ def _check(text: str) -> None:
     raise Misuse(f"the note is over the limit of {limit}", "Put it in a file and name that.")
 
 
-def _queue(home: Home, note: wakes.Wake) -> tuple[str, str]:
-    with home.mutex():
+def _queue(home: Home, note: wakes.Wake) -> tuple[Way, str]:
+    with home.mutex() as held:
         if wakes.is_full(home):
             raise Busy(f"{wakes.MAX_QUEUED} wakes are waiting for the owner already", "The note was not stored.")
         view = read_lock(home)
-        wakes.enqueue(home, note)
+        wakes.enqueue(held, note)
     if view.tenured is None or view.liveness == DEAD:
         return NEXT_OWNER, ""
-    try:
+    with suppress(StateError):  # the note is stored, and must not be reported as failed
         if activity.is_away(home):
             return NEXT_PROMPT, "away mode is on"
         if _is_sent(home, note, view.tenured.tenure.nonce):
             return WOKEN, ""
         if delivery.seconds_until_allowed(home):
             return NEXT_PROMPT, "the hourly ceiling on wakes is reached"
-    except StateError:
-        pass  # the note is stored, and must not be reported as failed
-    return RUNG if doorbell.ring(home) else NEXT_TURN, ""
+    return RUNG if watch_state.call_watcher(home) else NEXT_TURN, ""
 
 
 def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:
     """Seen, not predicted: a live watcher may be just about to stand down."""
-    deadline = home.system.monotonic() + _SENDING_SECONDS
-    while True:
+    for _ in home.system.tries(_SENDING_SECONDS, 0.02):
         # The watcher first: it sends and then exits, so one that is gone has sent all it will.
-        may_send = guard.is_watched(home, nonce) and not delivery.seconds_until_allowed(home)
+        may_send = watch_state.is_watched(home, nonce) and not delivery.seconds_until_allowed(home)
         if home.files.info(home.state.wake(f"{note.id}.{QUEUED}")) is None:
             return True
-        if not may_send or home.system.monotonic() >= deadline:
-            return False
-        home.system.sleep(0.02)
+        if not may_send:
+            break
+    return False
 
 
 def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake | None:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
-from fmlock.lock import said
-from fmlock.lock.home import Home
+from fmlock.home import Home, LockedHome, notices
 from fmlock.supervision import collector, wakes
 from fmlock.system.commands import Command, Outcome, Tail
 
@@ -19,8 +18,6 @@ _RETRY_SECONDS = 1.0
 
 
 class OutsideWatcher:
-    """Every method but `stop` is called under the fence."""
-
     def __init__(self, home: Home, snapshot: Snapshot, on_exit: Callable[[], None]) -> None:
         self._home, self._snapshot, self._on_exit = home, snapshot, on_exit
         self._command: Command | None = None
@@ -64,9 +61,9 @@ class OutsideWatcher:
     def _news(self) -> list[str]:
         return [line for line in self._tail.text.splitlines() if line.startswith(WAKE_PREFIXES)]
 
-    def harvest(self) -> None:
+    def harvest(self, home: LockedHome) -> None:
         """If the command has ended, queue its news or count its failure."""
-        home, outcome = self._home, self._outcome
+        outcome = self._outcome
         if not (self._command and outcome):
             return
         episode = f"outside watcher {self._snapshot.tenure.nonce}"
@@ -74,16 +71,16 @@ class OutsideWatcher:
             wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", "The watcher reports:", "\n".join(news)))
         self._command = None
         if news:
-            said.remember(home, episode, False)
+            notices.remember(home, episode, False)
         healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
         self._failures = 0 if healthy else self._failures + 1
         self._start_at = home.system.monotonic() + self._failures * _RETRY_SECONDS
-        if self.gave_up and not said.recall(home).get(episode):
+        if self.gave_up and not notices.recall(home).get(episode):
             headline = (
                 f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "
                 "nothing watches other programs' tasks. Tell the user; this is said once."
             )
-            said.remember(home, episode, True)  # first, so that a failure to remember cannot wake in a loop
+            notices.remember(home, episode, True)  # first, so that a failure to remember cannot wake in a loop
             wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
 
     def stop(self) -> None:

@@ -1,6 +1,7 @@
 """The process that does one task and appends its result to the task's status file.
 
 It carries no snapshot: a task outlives its session, and the result is for whoever owns the home by then.
+It imports nothing of fmlock's once the task has started, since an upgrade may come in between.
 """
 
 import math
@@ -8,22 +9,23 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import TypeVar, cast
 
 from fmlock.core.text import duration
-from fmlock.core.value import Value
+from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, StateError
-from fmlock.lock import presence
-from fmlock.lock.home import Home
-from fmlock.lock.state_dir import OLDER
+from fmlock.home import Home, pid_files
 from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, report
-from fmlock.system import System
+from fmlock.supervision.watch_state import call_watcher
+from fmlock.system import System, logs
 from fmlock.system.commands import Command
 
 T = TypeVar("T")
 
-COMMAND, PROCESS, FILE = "command", "pid", "file"
+JobKind = Literal["command", "pid", "file"]
+COMMAND, PROCESS, FILE = values_of(JobKind)
 LOG_PART_BYTES = 8 * 1024 * 1024
 # `fmlock tasks cancel` sends this. Any other signal is a failure that the owner must hear of.
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
@@ -33,7 +35,7 @@ _PERSISTENCE_SECONDS = 60.0
 
 
 class Job(Value):
-    kind: str
+    kind: JobKind
     words: tuple[str, ...]  # the command; or the pid and its start token; or the path and its stamp
     cwd: str = ""
     timeout: float | None = None
@@ -47,30 +49,6 @@ def file_stamp(home: Home, path: str) -> str:
     return f"{found.inode}:{found.size}:{found.modified}" if found else ""
 
 
-class _Log:
-    """Keeps the last one or two parts, so a chatty task cannot fill the disk."""
-
-    def __init__(self, home: Home, name: str, echo: bool) -> None:
-        self._files, self._path, self._echo = home.files, home.state.task_log(name), echo
-        self._written = 0
-
-    def __call__(self, chunk: bytes) -> None:
-        try:
-            if self._written >= LOG_PART_BYTES:
-                self._written = 0
-                self._files.rename(self._path, self._path + OLDER)
-            self._files.append(self._path, chunk)
-            self._written += len(chunk)
-        except StateError:
-            pass  # the command must not stall because its log cannot be kept
-        try:
-            if self._echo:
-                sys.stdout.buffer.write(chunk)
-                sys.stdout.buffer.flush()
-        except OSError:
-            self._echo = False
-
-
 def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Callable[[], bool] = lambda: False) -> int:
     """`owner_hears` says, at the end, whether the result reaches the owner without a wake."""
     began = home.system.monotonic()
@@ -81,7 +59,16 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Cal
         _persist(home, lambda: report(home, name, DONE if happened else FAILED, f"{what} after {took}"))
         return 0 if happened else 1
 
-    command = Command(job.words, cwd=job.cwd, environ=home.system.environ, output=_Log(home, name, echo), until=until)
+    def log(chunk: bytes) -> None:
+        with suppress(StateError):  # the command must not stall because its log cannot be kept
+            logs.rotate_if_full(home.files, home.state.task_log(name), LOG_PART_BYTES)
+            home.files.append(home.state.task_log(name), chunk)
+        if echo:
+            with suppress(OSError):
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+
+    command = Command(job.words, cwd=job.cwd, environ=home.system.environ, output=log, until=until)
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -97,14 +84,14 @@ def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Cal
 
 
 def _persist(home: Home, attempt: Callable[[], T]) -> T:
-    deadline = home.system.monotonic() + _PERSISTENCE_SECONDS
-    while True:
+    for _ in home.system.tries(_PERSISTENCE_SECONDS, 0.5):
         try:
             return attempt()
-        except (StateError, Busy):
-            if home.system.monotonic() >= deadline or home.files.info(home.state.root, follow=True) is None:
-                raise
-        home.system.sleep(0.5)
+        except (StateError, Busy) as error:
+            failure = error
+        if home.files.info(home.state.root, follow=True) is None:
+            break
+    raise failure
 
 
 def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
@@ -127,24 +114,22 @@ def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
         if (left := until - system.monotonic()) <= 0:
             return False, "timed out"
         if system.files.info(home.state.root, follow=True) is None:
-            return False, "lost its home"
+            return False, "lost its project"
         waiter.wait(min(left, _RESCAN_SECONDS))
     return True, what
 
 
 def main(arguments: list[str]) -> int:
-    home = Home.from_arguments(arguments[:3], System())
+    home = Home.from_arguments(arguments, System())
     name, kind, cwd, timeout, *words = arguments[3:]
 
     def is_published() -> bool:
         with home.mutex():
-            mine = presence.is_mine(home.system, home.state.task_runner(name))
+            mine = pid_files.is_mine(home, home.state.task_runner(name))
             return mine and home.files.info(home.state.task_meta(name)) is not None
 
     if not _persist(home, is_published):
         return 1  # its launcher died or failed, and has told nobody of this task
-    status = run(home, name, Job(kind, tuple(words), cwd, float(timeout) if timeout else None))
-    from fmlock.supervision import doorbell  # only now, to stay small while the task runs
-
-    doorbell.ring(home)
+    status = run(home, name, Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None))
+    call_watcher(home)
     return status

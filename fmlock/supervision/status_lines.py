@@ -4,8 +4,8 @@ import re
 
 from fmlock.core.text import one_line, printable
 from fmlock.core.value import Value
-from fmlock.lock.home import Home
-from fmlock.lock.logs import append_on_new_line
+from fmlock.home import Home
+from fmlock.system.logs import append_line
 
 DONE, FAILED, CANCELLED, WORKING = "done", "failed", "cancelled", "working"
 CANCELLING = "cancelling"  # its runner is about to be told to stop, so its end is no loss
@@ -20,7 +20,7 @@ _TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
 _LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})(?::(.*))?", re.DOTALL)
 
 
-class Event(Value):
+class StatusLine(Value):
     verb: str
     note: str
     told: bool = False
@@ -43,12 +43,12 @@ def _lines(data: bytes) -> list[str]:
     return [(line if line.isprintable() else printable(" ".join(line.split()))).strip() for line in lines]
 
 
-def parse_status(data: bytes) -> list[Event]:
+def parse_status(data: bytes) -> list[StatusLine]:
     """A line that is not `verb: note` is no event. Only the verbs that fmlock knows can do without the colon."""
     data = data.replace(b"failed: lost: its process", f"failed {LOST}: lost: its process".encode())  # 0.1.0 had no tag
     found = (each for line in _lines(data) if (each := _LINE.fullmatch(line)))
     return [
-        Event(each[2].lower(), (each[4] or "").strip(), told=TOLD in each[1] + each[3], lost=LOST in each[3])
+        StatusLine(each[2].lower(), (each[4] or "").strip(), told=TOLD in each[1] + each[3], lost=LOST in each[3])
         for each in found
         if each[4] is not None or each[2].lower() in (*WAKING_VERBS, *FINAL_VERBS, WORKING)
     ]
@@ -61,4 +61,4 @@ def parse_meta(data: bytes) -> dict[str, str]:
 
 def report(home: Home, name: str, verb: str, note: str, tag: str = "") -> None:
     line = f"{f'{verb} {tag}'.strip()}: {one_line(note, 500)}"
-    append_on_new_line(home.files, home.state.task_status(name), line, sync=True)
+    append_line(home.files, home.state.task_status(name), line, rotate=False, sync=True)

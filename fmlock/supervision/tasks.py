@@ -5,11 +5,11 @@ import attrs
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Misuse, StateError
-from fmlock.lock import presence
-from fmlock.lock.home import Home
-from fmlock.lock.state_dir import META, OLDER
+from fmlock.home import Home, pid_files
+from fmlock.home.state_dir import META
 from fmlock.supervision import activity
-from fmlock.supervision.status_lines import FINAL_VERBS, Event, parse_meta, parse_status
+from fmlock.supervision.status_lines import FINAL_VERBS, StatusLine, parse_meta, parse_status
+from fmlock.system import logs
 from fmlock.system.files import FILE
 
 RUNNING, LOST, UNREADABLE = "running", "lost", "unreadable"
@@ -23,15 +23,15 @@ _META_BYTES, _STATUS_END_BYTES = 16 * 1024, 4 * 1024
 class Task:
     name: str
     state: str  # running, lost, unreadable, or the last verb of its status file
-    verb: str
-    note: str
-    in_flight: bool
-    is_own: bool  # started by `fmlock run` or `fmlock watch`, not by another program
-    command: str
-    started: float
-    session: str
-    starter: str  # see `starter_tag`
-    runner: ProcessRef | None
+    verb: str = ""
+    note: str = ""
+    in_flight: bool = False
+    is_own: bool = False  # started by `fmlock run` or `fmlock watch`, not by another program
+    command: str = ""
+    started: float = 0.0
+    session: str = ""
+    starter: str = ""  # see `starter_tag`
+    runner: ProcessRef | None = None
 
 
 def starter_tag(process: ProcessRef | None) -> str:
@@ -39,7 +39,7 @@ def starter_tag(process: ProcessRef | None) -> str:
 
 
 def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
-    files, state, system = home.files, home.state, home.system
+    files, state = home.files, home.state
     meta_path = state.finished_meta(name) if finished else state.task_meta(name)
     found = files.info(meta_path)
     if found is None:
@@ -49,8 +49,8 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         if found.kind == FILE:  # that it exists is all that another program's has to say
             meta = parse_meta(files.read_part(meta_path, 0, _META_BYTES) or b"")
         # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
-        runner = None if finished else presence.read(system, state.task_runner(name))
-        gone = runner is None or presence.liveness(system, state.task_runner(name), runner) == DEAD
+        runner = None if finished else pid_files.read(home, state.task_runner(name))
+        gone = runner is None or pid_files.liveness(home, state.task_runner(name), runner) == DEAD
         # Readers take no mutex, and a task that is being put away moves its .meta first and then its status.
         moving = finished and files.info(state.finished_status(name)) is None
         events = _last_events(home, state.task_status(name)) if moving or not finished else []
@@ -61,7 +61,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     except StateError as error:
         # Neither over nor lost, for all that is known, and no reason to lose sight of the other tasks.
         is_own, note = meta.get("kind") == OWN_KIND, one_line(error.fact)
-        return Task(name, UNREADABLE, "", note, not finished, is_own, "", found.modified, "", "", None)
+        return Task(name, UNREADABLE, note=note, in_flight=not finished, is_own=is_own, started=found.modified)
     is_own = meta.get("kind") == OWN_KIND
     verb, note = (events[-1].verb, one_line(events[-1].note)) if events else ("", "")
     over = finished or verb in FINAL_VERBS
@@ -69,19 +69,19 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     return Task(
         name,
         LOST if lost else RUNNING if (is_own and not over) or not verb else verb,
-        verb,
-        note,
-        not (over or lost),
-        is_own,
-        one_line(meta.get("command", "")),
-        found.modified,
-        one_line(meta.get("session", "")),
-        runner.tag if runner else "",
-        runner.process if runner and not gone else None,
+        verb=verb,
+        note=note,
+        in_flight=not (over or lost),
+        is_own=is_own,
+        command=one_line(meta.get("command", "")),
+        started=found.modified,
+        session=one_line(meta.get("session", "")),
+        starter=runner.tag if runner else "",
+        runner=runner.process if runner and not gone else None,
     )
 
 
-def _last_events(home: Home, path: str) -> list[Event]:
+def _last_events(home: Home, path: str) -> list[StatusLine]:
     for length in (_STATUS_END_BYTES, STATUS_BYTES):
         data = home.files.read_end(path, length)
         is_cut = len(data) == length
@@ -127,10 +127,8 @@ def find(home: Home, name: str) -> Task:
 
 
 def log_end(home: Home, name: str, length: int) -> str:
-    path = home.state.task_log(name)
     try:
-        data = home.files.read_end(path, length)
-        data = home.files.read_end(path + OLDER, length - len(data)) + data
+        data = logs.read_end(home.files, home.state.task_log(name), length)
     except StateError as error:
         return f"({error.fact})"
     return ("..." if len(data) >= length else "") + data.decode("utf-8", "replace")
@@ -138,6 +136,5 @@ def log_end(home: Home, name: str, length: int) -> str:
 
 def status_end(home: Home, name: str) -> str:
     paths = (home.state.task_status(name), home.state.finished_status(name))
-    return next(filter(None, (home.files.read_end(path, STATUS_BYTES) for path in paths)), b"").decode(
-        "utf-8", "replace"
-    )
+    ends = (home.files.read_end(path, STATUS_BYTES) for path in paths)
+    return next(filter(None, ends), b"").decode("utf-8", "replace")

@@ -1,4 +1,4 @@
-"""The durable queue of things to tell the owner. Whoever changes it holds the mutex.
+"""The durable queue of things to tell the owner.
 
 A wake is one file. It moves between the states in activity.py by rename, and is removed only when a later hook
 shows that a turn ran with it. So a crash can repeat a wake; docs/supervision.md names the one that can lose it.
@@ -8,17 +8,20 @@ last step is a receipt for the stamp that it gave them, and without one they wer
 """
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import attrs
 
 from fmlock.core import structured
 from fmlock.core.text import count, one_line, quoted, utf16_length
+from fmlock.core.value import Literal, values_of
 from fmlock.errors import StateError
-from fmlock.lock.home import Home
-from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, wake_states
+from fmlock.home import Home, LockedHome
+from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, WakeState, wake_states
 from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
-TASK, NOTE, NETWORK, WATCHER = "task", "note", "network", "watcher"
+WakeKind = Literal["task", "note", "network", "watcher"]
+TASK, NOTE, NETWORK, WATCHER = values_of(WakeKind)
 RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
 # Past this, status lines stay unread in their files and notes are refused.
 MAX_QUEUED = 500
@@ -31,7 +34,7 @@ _RECEIPT = ".receipt"
 @attrs.frozen
 class Wake:
     id: str
-    kind: str
+    kind: WakeKind
     subject: str
     headline: str  # fmlock's own words
     detail: str = ""  # other people's, always quoted
@@ -44,25 +47,17 @@ class Wake:
 @attrs.frozen
 class Pending:
     wake: Wake
-    state: str
+    state: WakeState
     file: str
     since: float = 0.0  # when it left the queue for this state
 
 
-def new(home: Home, kind: str, subject: str, headline: str, detail: str = "", *, id: str = "") -> Wake:
-    system = home.system
-    return Wake(
-        id or system.nonce(),
-        kind,
-        subject,
-        headline,
-        detail[-4 * DETAIL_CHARACTERS :],
-        system.now(),
-        system.monotonic(),
-    )
+def new(home: Home, kind: WakeKind, subject: str, headline: str, detail: str = "", *, id: str = "") -> Wake:
+    system, detail = home.system, detail[-4 * DETAIL_CHARACTERS :]
+    return Wake(id or system.nonce(), kind, subject, headline, detail, at=system.now(), at_monotonic=system.monotonic())
 
 
-def enqueue(home: Home, wake: Wake) -> None:
+def enqueue(home: LockedHome, wake: Wake) -> None:
     """Queuing an id again replaces it, which makes it safe to repeat after a crash."""
     home.files.make_directory(home.state.wakes)
     home.files.sync_directory(home.state.root)  # whoever made the folder may not have
@@ -94,7 +89,7 @@ def pending(home: Home, nonce: str = "") -> list[Pending]:
     return sorted(found, key=lambda each: (each.wake.at, each.file))
 
 
-def move(home: Home, entries: Collection[Pending], state: str, nonce: str) -> str:
+def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce: str) -> str:
     """Returns the stamp that they bear now, which is the time and which no others share; empty for none."""
     if not entries:
         return ""
@@ -112,19 +107,16 @@ def move(home: Home, entries: Collection[Pending], state: str, nonce: str) -> st
 
 def give_receipt(home: Home, stamp: str) -> None:
     """Needs no mutex, and never raises: the text goes out either way, at worst to be repeated."""
-    try:
-        if stamp:
-            path = home.state.wake(stamp + _RECEIPT)
-            home.files.rename(path + DRAFT_SUFFIX, path)
-    except StateError:
-        pass
+    if stamp:
+        with suppress(StateError):
+            home.files.rename(home.state.wake(stamp + _RECEIPT + DRAFT_SUFFIX), home.state.wake(stamp + _RECEIPT))
 
 
 def has_receipt(home: Home, entry: Pending) -> bool:
     return home.files.info(home.state.wake(entry.file.rpartition(".")[2] + _RECEIPT)) is not None
 
 
-def drop_spent_receipts(home: Home) -> None:
+def drop_spent_receipts(home: LockedHome) -> None:
     names = home.files.names(home.state.wakes)
     stamps = {name.rpartition(".")[2] for name in names}
     for name in names:
@@ -132,7 +124,7 @@ def drop_spent_receipts(home: Home) -> None:
             home.files.remove(home.state.wake(name))
 
 
-def remove(home: Home, entries: Iterable[Pending]) -> None:
+def remove(home: LockedHome, entries: Iterable[Pending]) -> None:
     for entry in entries:
         try:
             home.files.remove(home.state.wake(entry.file))

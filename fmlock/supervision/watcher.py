@@ -12,13 +12,12 @@ from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING
-from fmlock.lock import presence, traces
-from fmlock.lock.home import Home
+from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING, Waking
+from fmlock.home import Home, LockedHome, hook_log, pid_files
+from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.lock.state_dir import OWNER_WORKER
-from fmlock.supervision import activity, collector, delivery, need, tasks, wakes
+from fmlock.supervision import activity, collector, delivery, tasks, wakes
 from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
@@ -44,7 +43,7 @@ class Target(Stored):
     snapshot: Snapshot
     harness: str
     process: ProcessRef
-    waking: str
+    waking: Waking
     executable: str = ""
     renew_after: float | None = None  # seconds until the harness would end this hook without a word
     continued: bool = False  # a hook started or prolonged the turn that has just ended
@@ -57,28 +56,29 @@ class Ending(Value):
     idle: bool = False  # nothing is left to wait for
 
 
+LOST = Ending("the session no longer owns the project")
+
+
 def watch(home: Home, target: Target) -> Ending:
     """Become the watcher, and return when there is a wake to give or nothing to wait for."""
     try:
-        with Lock(home).fenced(target.snapshot):
-            held = presence.announce(home.system, home.state.watcher, target.snapshot.tenure.nonce)
+        with Lock(home).fenced(target.snapshot) as held:
+            watching = pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce)
     except Fenced:
-        return Ending("the tenure ended")
+        return LOST
     try:
         return Watch(home, target).run()
     finally:
-        if held:
-            held.release()
+        if watching:
+            watching.release()
 
 
 def detach(home: Home, target: Target) -> None:
     """For a harness whose hooks must return at once, and that is woken by a command."""
     system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
-    with Lock(home).fenced(target.snapshot):
-        nonce = target.snapshot.tenure.nonce
-        presence.announce_child(
-            system, home.state.watcher, nonce, lambda keep: system.spawner.detach(arguments, keep=keep)
-        )
+    with Lock(home).fenced(target.snapshot) as held:
+        path, nonce = home.state.watcher, target.snapshot.tenure.nonce
+        pid_files.announce(held, path, nonce, start=lambda keep: system.spawner.detach(arguments, keep=keep))
 
 
 class Watch:
@@ -89,6 +89,7 @@ class Watch:
         self._next_look = RESCAN_SECONDS
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
+        self._limit = by_name(target.harness).context_limit - 1000  # imported now, since an upgrade may come first
 
     def run(self) -> Ending:
         state = self._home.state
@@ -108,13 +109,10 @@ class Watch:
 
     def _stop_outside(self) -> None:
         self._outside.stop()
-        try:
-            # It will not say this again, so it is queued for whoever watches next, even in another tenure.
-            if self._outside.has_news:
-                with self._home.mutex():
-                    self._outside.harvest()
-        except FmlockError:
-            pass  # must not cost the wake that is being given
+        # It will not say this again, so it is queued for whoever watches next, even in another tenure.
+        if self._outside.has_news:
+            with suppress(FmlockError), self._home.mutex() as held:  # must not cost the wake that is being given
+                self._outside.harvest(held)
 
     def _try_look(self) -> Ending | None:
         self._next_look = RESCAN_SECONDS
@@ -123,19 +121,19 @@ class Watch:
         ending = None
         try:
             if not Lock(self._home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
-                return Ending("the tenure ended")
-            with Lock(self._home).fenced(self._target.snapshot):
-                ending = self._look()
-                # News that comes before this process has exited must not take it for a watcher, and ring no bell.
-                if ending and not ending.wake and presence.is_mine(self._system, self._home.state.watcher):
+                return LOST
+            with Lock(self._home).fenced(self._target.snapshot) as held:
+                ending = self._look(held)
+                # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
+                if ending and not ending.wake and pid_files.is_mine(self._home, self._home.state.watcher):
                     self._home.files.remove(self._home.state.watcher)
         except Fenced:
-            return Ending("the tenure ended")
+            return LOST
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
             return ending or self._after_failure(error)
         if self._failures and not ending:
             self._show_fault(None)
-            traces.leave(self._home, AUTO_ARM, "armed")
+            hook_log.leave(self._home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
 
@@ -146,7 +144,7 @@ class Watch:
             raise error
         if not isinstance(error, Busy):
             self._show_fault(cause)
-            traces.leave(self._home, AUTO_ARM, f"failing, and trying again: {cause}")
+            hook_log.leave(self._home, AUTO_ARM, f"failing, and trying again: {cause}")
         self._look_within(_RETRY_SECONDS * self._failures)
         return None
 
@@ -156,15 +154,15 @@ class Watch:
         with suppress(StateError):
             files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
 
-    def _look(self) -> Ending | None:
+    def _look(self, home: LockedHome) -> Ending | None:
         """Under the fence, so that of all watchers past and present only one can send."""
-        home, holding = self._home, self._holding
-        if not presence.is_mine(self._system, home.state.watcher):
+        holding = self._holding
+        if not pid_files.is_mine(self._home, home.state.watcher):
             return Ending("")  # its successor has the say
         if activity.is_away(home):
             return Ending("away mode is on")
-        self._outside.harvest()
-        work = need.Need(home, self._nonce, holding)
+        self._outside.harvest(home)
+        work = collector.Need(home, self._nonce, holding)
         unshown = [each for each in work.wakes if each.state == SENT]
         if holding and unshown:
             return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
@@ -176,7 +174,7 @@ class Watch:
         due = [each for each in queued if each not in awaited] + (unshown if age >= RESEND_SECONDS else [])
         pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
         if due and not pause:
-            return self._send(due, "it woke the session")
+            return self._send(home, due, "it woke the session")
         if pause and holding:
             return Ending("the hourly ceiling on wakes is reached")
         self._look_within(pause or RESCAN_SECONDS)
@@ -194,7 +192,7 @@ class Watch:
 
         renew_after = self._target.renew_after
         if renew_after is not None and age >= renew_after:
-            return self._renew(age)
+            return self._renew(home, age)
         self._look_within(RESCAN_SECONDS if renew_after is None else renew_after - age)
         return None
 
@@ -206,24 +204,23 @@ class Watch:
         self._next_look = min(self._next_look, seconds)
 
     def _watch_processes(self, running: list[tasks.Task]) -> None:
-        worker = presence.read(self._system, self._home.state.network_worker(OWNER_WORKER))
+        worker = pid_files.read(self._home, self._home.state.network_worker(OWNER_WORKER))
         for process in [task.runner for task in running] + [worker and worker.process]:
             if process and process.place.same_pids(self._system.processes.place):
                 self._waiter.watch_process(process.pid)
 
-    def _send(self, due: list[wakes.Pending], reason: str) -> Ending:
-        limit = by_name(self._target.harness).context_limit - 1000
-        return Ending(reason, delivery.send(self._home, self._target.snapshot, due, limit))
+    def _send(self, home: LockedHome, due: list[wakes.Pending], reason: str) -> Ending:
+        return Ending(reason, delivery.send(home, self._target.snapshot, due, self._limit))
 
-    def _renew(self, age: float) -> Ending:
+    def _renew(self, home: LockedHome, age: float) -> Ending:
         """A hook cannot extend its own life; only the end of a new turn starts another."""
         if delivery.seconds_until_allowed(self._home):  # of which the guard has told the user
             return Ending("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
         renewal = wakes.new(self._home, wakes.WATCHER, wakes.RENEWAL, headline)
-        wakes.enqueue(self._home, renewal)
+        wakes.enqueue(home, renewal)
         due = [each for each in wakes.pending(self._home, self._nonce) if each.wake.id == renewal.id]
-        return self._send(due, "it woke the session to renew itself")
+        return self._send(home, due, "it woke the session to renew itself")
 
 
 def _wake_by_command(home: Home, target: Target, text: str) -> str:
@@ -237,17 +234,17 @@ def _wake_by_command(home: Home, target: Target, text: str) -> str:
 
 
 def main(arguments: list[str]) -> int:
-    home, target = Home.from_arguments(arguments[:3], System()), Target.from_json(arguments[3])
+    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
     assert target.waking == BY_COMMAND
     reason = ""
     try:
         # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
         while (ending := Watch(home, target).run()).wake and (fault := _wake_by_command(home, target, ending.wake)):
-            traces.leave(home, AUTO_ARM, fault)
+            hook_log.leave(home, AUTO_ARM, fault)
             reason = fault
         reason = ending.reason if ending.wake else reason or ending.reason
     except Exception as error:  # nobody sees this process's output
-        traces.leave(home, AUTO_ARM, str(error), failed=True)
+        hook_log.leave(home, AUTO_ARM, str(error), hook_log.FAILED)
     else:
-        traces.leave(home, AUTO_ARM, reason)
+        hook_log.leave(home, AUTO_ARM, reason)
     return 0

@@ -1,14 +1,14 @@
 """The machine, as one object that is passed in, so that the real code also runs on a fake one."""
 
+import os
 import sys
 import time
 
 from fmlock.system.files import Files
-from fmlock.system.lean_os import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Iterator, Mapping
 
     from fmlock.system.kernel_locks import KernelLocks
     from fmlock.system.processes import ProcessTable
@@ -57,6 +57,18 @@ class System:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> "Iterator[float]":
+        """Yields the seconds left: at once, and after each pause until there are none. `first_pause` doubles."""
+        deadline, step = self.monotonic() + seconds, first_pause or pause
+        yield seconds
+        while (left := deadline - self.monotonic()) > 0:
+            self.sleep(min(step, left))
+            step = min(2 * step, pause)
+            yield deadline - self.monotonic()
+
+    def wait_until(self, condition: "Callable[[], object]", seconds: float, pause: float) -> bool:
+        return any(condition() for _ in self.tries(seconds, pause))
 
     def nonce(self) -> str:
         return os.urandom(8).hex()

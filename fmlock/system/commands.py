@@ -9,16 +9,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from fmlock.core.text import duration
-from fmlock.core.value import Value
+from fmlock.core.value import Value, values_of
 from fmlock.system.own_command import own_command
-from fmlock.system.warden import EXITED, MARK, NOT_STARTED, STOPPED, TIMED_OUT, end_tree
+from fmlock.system.supervisor import EXITED, MARK, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
 _DRAIN_SECONDS = 0.5
 
 
 class Outcome(Value):
-    how: str  # one of the warden's words
+    how: How
     seconds: float
     status: int = 0  # negative for a signal
     error: str = ""
@@ -59,7 +59,7 @@ class Tail:
 class Command:
     """`until` is on the monotonic clock. With `sweep`, what the command leaves running is ended with it.
 
-    Its processes carry `mark`, by which `warden.end_tree` finds them later.
+    Its processes carry `mark`, by which `end_tree` finds them later.
     """
 
     def __init__(
@@ -75,14 +75,14 @@ class Command:
         mark: str = "",
     ) -> None:
         self._began = time.monotonic()
-        self._warden: subprocess.Popen[bytes] | None = None
+        self._supervisor: subprocess.Popen[bytes] | None = None
         self._error = ""
         self._mark = mark or os.urandom(8).hex()
         self._passing_on = threading.Lock()
         options = (repr(until), "sweep" if sweep else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
         try:
-            self._warden = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 own_command("_warden", *options, *argv),
                 bufsize=0,
                 stdin=pipe,
@@ -100,37 +100,37 @@ class Command:
         self._reader.start()
 
     def _read(self, output: Callable[[bytes], None]) -> None:
-        assert self._warden and self._warden.stdout
+        assert self._supervisor and self._supervisor.stdout
         if hasattr(signal, "pthread_sigmask"):
             # A signal that this thread took would never interrupt the main one, where its handler runs.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
-        with self._warden.stdout as stream:
+        with self._supervisor.stdout as stream:
             while chunk := os.read(stream.fileno(), 65536):
                 with self._passing_on:
                     output(chunk)
 
     def stop(self) -> None:
         """Safe from a signal handler or another thread."""
-        if self._warden and self._warden.stdin:
-            self._warden.stdin.close()
+        if self._supervisor and self._supervisor.stdin:
+            self._supervisor.stdin.close()
 
     def wait(self) -> Outcome:
-        if self._warden is None:
+        if self._supervisor is None:
             return Outcome(NOT_STARTED, 0.0, error=self._error)
-        assert self._warden.stderr
+        assert self._supervisor.stderr
         try:
-            with self._warden.stderr as reports:
+            with self._supervisor.stderr as reports:
                 lines = reports.read().decode("utf-8", "replace").splitlines() or [""]
         finally:
             self.stop()
         seconds = time.monotonic() - self._began
-        how, _, detail = lines[-1].partition(" ")
-        if how not in (EXITED, TIMED_OUT, STOPPED, NOT_STARTED):  # the warden itself was killed
+        word, _, detail = lines[-1].partition(" ")
+        if (how := next((each for each in values_of(How) if each == word), None)) is None:  # it was killed itself
             started = lines[0].isdigit()
             pid = int(lines[0]) if started else 0
             end_tree(root=pid, group=pid, mark=self._mark)
             how, detail = (STOPPED, "") if started else (NOT_STARTED, lines[-1])
-        self._warden.wait()
+        self._supervisor.wait()
         # The pipe holds one chunk more than the reader has, and time spent on passing those on does not count.
         for _ in range(3):
             self._reader.join(_DRAIN_SECONDS / 3)

@@ -1,17 +1,25 @@
 """Files. Every failure is a StateError; no call follows a final symlink unasked or blocks on a pipe.
 
-Each method but the last three is one primitive step. The fake system overrides just those, and so runs
+Each method up to `sync_directory` is one primitive step. The fake system overrides just those, and so runs
 the real `publish`.
 """
 
+import os
 import stat
 import sys
 
-from fmlock.core.value import Value
+from fmlock.core.codec import Stored
+from fmlock.core.value import Literal, Value, values_of
 from fmlock.errors import NotRegular, StateError, TooLarge
-from fmlock.system.lean_os import os
 
-FILE, DIRECTORY, LINK, OTHER = "file", "directory", "link", "other"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    S = TypeVar("S", bound=Stored)
+
+FileKind = Literal["file", "directory", "link", "other"]
+FILE, DIRECTORY, LINK, OTHER = values_of(FileKind)
 DRAFT_SUFFIX = ".tmp"
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
@@ -21,7 +29,7 @@ _MISSING = (FileNotFoundError, NotADirectoryError)
 
 
 class FileInfo(Value):
-    kind: str
+    kind: FileKind
     size: int
     inode: int
     modified: float
@@ -31,14 +39,10 @@ def failure(action: str, path: str, error: OSError) -> StateError:
     return StateError(action, path, error.strerror or str(error))
 
 
-def open_regular(path: str, flags: int) -> int:
-    """A descriptor for a regular file. Raises NotRegular, or the OSError."""
-    return _open_with_size(path, flags, follow=False)[0]
-
-
-def _open_with_size(path: str, flags: int, follow: bool) -> tuple[int, int]:
+def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o666) -> tuple[int, int]:
+    """A descriptor for a regular file, and its size. Raises NotRegular, or the OSError."""
     try:
-        descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), 0o666)
+        descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), mode)
     except (*_MISSING, FileExistsError):
         raise
     except OSError:
@@ -56,7 +60,7 @@ class Files:
     def read_part(self, path: str, offset: int, length: int, *, follow: bool = False) -> bytes | None:
         """Up to `length` bytes from `offset`, or None if there is no such file."""
         try:
-            descriptor, size = _open_with_size(path, os.O_RDONLY, follow)
+            descriptor, size = open_regular(path, os.O_RDONLY, follow=follow)
             try:
                 if offset:
                     os.lseek(descriptor, offset, os.SEEK_SET)
@@ -109,20 +113,16 @@ class Files:
         except OSError as error:
             raise failure("create", path, error) from error
 
-    def create(self, path: str, data: bytes, *, sync: bool) -> None:
-        """Write a file that must not exist yet."""
-        self._write(path, os.O_EXCL, data, sync)
-
     def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
-        self._write(path, os.O_APPEND, data, sync)
+        self._write(path, os.O_APPEND, data, sync=sync)
 
     def overwrite(self, path: str, data: bytes) -> None:
         """Write in place, for a hint that needs no mutex and whose readers tolerate a torn copy."""
-        self._write(path, os.O_TRUNC, data, False)
+        self._write(path, os.O_TRUNC, data, sync=False)
 
-    def _write(self, path: str, mode: int, data: bytes, sync: bool) -> None:
+    def _write(self, path: str, flag: int, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
         try:
-            descriptor = open_regular(path, os.O_WRONLY | os.O_CREAT | mode)
+            descriptor, _ = open_regular(path, os.O_WRONLY | os.O_CREAT | flag, mode=mode)
             try:
                 while data:
                     data = data[os.write(descriptor, data) :]
@@ -199,19 +199,41 @@ class Files:
         found = self.info(path)
         return (found and self.read_part(path, max(0, found.size - length), length)) or b""
 
+    def read_record(self, path: str, kind: "type[S]") -> "S | None":
+        """A small record that fmlock can do without: None if it is missing or malformed. A failing disk raises."""
+        try:
+            data = self.read(path, 16 * 1024)
+            return None if data is None else kind.from_json(data)
+        except (ValueError, NotRegular, TooLarge):
+            return None
+
+    def kind(self, path: str) -> FileKind | None:
+        """Through links. None as well for a path that cannot be examined."""
+        try:
+            found = self.info(path, follow=True)
+        except (StateError, ValueError):
+            return None
+        return found.kind if found else None
+
+    def draft(self, path: str, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
+        """Write a whole new file, or leave none."""
+        self.remove(path)
+        try:
+            self._write(path, os.O_EXCL, data, sync=sync, mode=mode)
+        except StateError:
+            self.remove(path)
+            raise
+
     def publish(self, path: str, data: bytes, *, durable: bool = True) -> None:
         """Replace the file by rename, so that a reader sees the old content or the new.
 
-        The caller holds a mutex that covers `path`. That lets the draft have one fixed name, and so
-        crashes leave no growing litter.
+        One writer at a time, so that the draft can have a fixed name and crashes leave no growing litter.
         """
-        draft = path + DRAFT_SUFFIX
-        self.remove(draft)
+        self.draft(path + DRAFT_SUFFIX, data, sync=durable)
         try:
-            self.create(draft, data, sync=durable)
-            self.rename(draft, path)
+            self.rename(path + DRAFT_SUFFIX, path)
         except StateError:
-            self.remove(draft)
+            self.remove(path + DRAFT_SUFFIX)
             raise
         if durable:
             self.sync_directory(os.path.dirname(path))

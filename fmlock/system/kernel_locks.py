@@ -1,40 +1,22 @@
 """Kernel locks. They end with their holder, and are visible across PID namespaces."""
 
-import importlib
-import importlib.machinery
-import importlib.util
 import os
 import sys
-from typing import Any
+from contextlib import suppress
+
+import portalocker
+from portalocker import LockFlags
 
 from fmlock.errors import StateError
 from fmlock.system.files import failure, open_regular
 
 
-def _load_portalocker() -> Any:
-    """portalocker's locking module, without its package's `__init__`.
-
-    That one looks up the package's own version, which takes three interpreter starts, at every session start.
-    """
-    package = importlib.util.find_spec("portalocker")
-    if package is None:
-        raise ModuleNotFoundError("No module named 'portalocker'")
-    alias = importlib.machinery.ModuleSpec("_fmlock_portalocker", None, is_package=True)
-    alias.submodule_search_locations = package.submodule_search_locations
-    sys.modules.setdefault(alias.name, importlib.util.module_from_spec(alias))
-    return importlib.import_module(f"{alias.name}.portalocker")
-
-
-_portalocker = _load_portalocker()
-_FLAGS = _portalocker.constants.LockFlags
-
-
-def _take(descriptor: int, path: str, kind: Any) -> bool:
+def _take(descriptor: int, path: str, kind: LockFlags) -> bool:
     try:
-        _portalocker.lock(descriptor, kind | _FLAGS.NON_BLOCKING)
-    except _portalocker.exceptions.AlreadyLocked:
+        portalocker.lock(descriptor, kind | LockFlags.NON_BLOCKING)
+    except portalocker.AlreadyLocked:
         return False
-    except _portalocker.exceptions.LockException as error:
+    except portalocker.LockException as error:
         raise StateError("lock", path, str(error), "This file system may not support locks.") from error
     return True
 
@@ -58,10 +40,8 @@ class HeldLock:
     def release(self) -> None:
         # A forked child shares the lock, and must not free it under its parent.
         if os.getpid() == self._holder:
-            try:
-                _portalocker.unlock(self.descriptor)
-            except (OSError, _portalocker.exceptions.LockException):
-                pass  # closing frees it too
+            with suppress(OSError, portalocker.LockException):  # closing frees it too
+                portalocker.unlock(self.descriptor)
         self.hand_over()
 
     def hand_over(self) -> None:
@@ -76,12 +56,12 @@ class KernelLocks:
     def try_lock(self, path: str) -> HeldLock | None:
         """Lock the file exclusively, creating it if need be. None if another holds it."""
         try:
-            descriptor = open_regular(path, os.O_RDWR | os.O_CREAT)
+            descriptor, _ = open_regular(path, os.O_RDWR | os.O_CREAT)
         except OSError as error:
             raise failure("write", path, error) from error
         taken = False
         try:
-            taken = _take(descriptor, path, _FLAGS.EXCLUSIVE)
+            taken = _take(descriptor, path, LockFlags.EXCLUSIVE)
         finally:
             if not taken:
                 os.close(descriptor)
@@ -95,15 +75,15 @@ class KernelLocks:
         descriptors: list[int] = []
         try:
             while self.advisory and len(descriptors) < 2:
-                descriptors.append(open_regular(path, os.O_RDONLY))
+                descriptors.append(open_regular(path, os.O_RDONLY)[0])
             views = {HeldLock(descriptor).file_id() for descriptor in descriptors}
             if len(views) != 1 or (file_id and file_id not in views):
                 return None
             # Shared, so that two who ask at once do not take each other for the holder.
-            if not _take(descriptors[0], path, _FLAGS.SHARED):
+            if not _take(descriptors[0], path, LockFlags.SHARED):
                 return True
             # Where locks work, our own shared lock makes this fail. Where they do not, all succeed.
-            return None if _take(descriptors[1], path, _FLAGS.EXCLUSIVE) else False
+            return None if _take(descriptors[1], path, LockFlags.EXCLUSIVE) else False
         except (OSError, StateError):
             return None
         finally:

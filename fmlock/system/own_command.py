@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 
 # `-c` rather than a script: Python exits 2 when a script is missing, and a harness reads 2 as "block".
 # Registrations on users' disks contain this line, so `fmlock.launch.main` must stay where it is.
@@ -14,10 +15,11 @@ def own_command(*arguments: str) -> list[str]:
     return [sys.executable, "-EPS", "-c", BOOTSTRAP, PACKAGE_PARENT, *arguments]
 
 
-def typed_command(search_path: str) -> str:
-    """What to type in a shell with this PATH to run fmlock."""
+def typed_command(environ: Mapping[str, str]) -> str:
+    """What to type in a shell with this environment to run fmlock."""
     name = "fmlock.exe" if sys.platform == "win32" else "fmlock"
-    if any(os.path.isfile(os.path.join(folder, name)) for folder in search_path.split(os.pathsep) if folder):
+    folders = environ.get("PATH", "").split(os.pathsep)
+    if any(os.path.isfile(os.path.join(folder, name)) for folder in folders if folder):
         return "fmlock"
     import shlex
 

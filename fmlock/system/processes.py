@@ -1,9 +1,9 @@
 """The process table's interface, and its Linux form, which reads /proc."""
 
+import os
 import sys
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Place, Process, ProcessRef
-from fmlock.system.lean_os import os
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, Place, Process, ProcessRef
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ class ProcessTable:
 
     place: Place
 
-    def probe(self, pid: int) -> tuple[str, int]:
+    def probe(self, pid: int) -> tuple[Liveness, int]:
         """The liveness of whatever has this pid now, and its start token (0 if dead or unknown)."""
         raise NotImplementedError
 
@@ -26,7 +26,7 @@ class ProcessTable:
     def ref(self, pid: int) -> ProcessRef:
         return ProcessRef(pid, self.probe(pid)[1], self.place)
 
-    def liveness(self, ref: ProcessRef) -> str:
+    def liveness(self, ref: ProcessRef) -> Liveness:
         if not ref.place.same_pids(self.place):
             return DEAD if ref.place.is_other_boot_of(self.place) else UNKNOWN
         state, start = self.probe(ref.pid)
@@ -44,7 +44,7 @@ class ProcessTable:
             process = parent if parent and parent.start <= process.start else None
 
 
-def unlisted(pid: int) -> str:
+def unlisted(pid: int) -> Liveness:
     """The liveness of a pid that the table does not show. `hidepid` hides live processes, so ask the kernel."""
     if sys.platform == "win32" or not 0 < pid <= MAX_PID:
         return DEAD  # on Windows signal 0 would send Ctrl-C
@@ -107,7 +107,7 @@ def _stat(pid: int) -> tuple[bytes, list[bytes]]:
     return head.partition(b"(")[2], tail.split(None, _EXIT_SIGNAL + 1)
 
 
-def _state(fields: list[bytes]) -> str:
+def _state(fields: list[bytes]) -> Liveness:
     # A process whose main thread alone has exited also shows as a zombie. A thread's id is no process.
     if (fields[_STATE] in b"ZX" and int(fields[_THREADS]) <= 1) or fields[_EXIT_SIGNAL] == b"-1":
         return DEAD
@@ -126,7 +126,7 @@ class ProcTable(ProcessTable):
         self.place = linux_place()
         self._blind = proc_is_foreign()
 
-    def probe(self, pid: int) -> tuple[str, int]:
+    def probe(self, pid: int) -> tuple[Liveness, int]:
         fields = [] if self._blind else _stat(pid)[1]
         if not fields:
             return unlisted(pid), 0
@@ -139,11 +139,11 @@ class ProcTable(ProcessTable):
             return None
         argv = os.fsdecode(_read(f"/proc/{pid}/cmdline", 1 << 16)).rstrip("\0")
         return Process(
-            pid,
-            int(fields[_PARENT]),
-            int(fields[_START]),
-            os.fsdecode(name),
-            _link(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
-            tuple(argv.split("\0")) if argv else (),
-            _terminal(int(fields[_TERMINAL])),
+            pid=pid,
+            parent=int(fields[_PARENT]),
+            start=int(fields[_START]),
+            name=os.fsdecode(name),
+            executable=_link(f"/proc/{pid}/exe").removesuffix(" (deleted)"),
+            argv=tuple(argv.split("\0")) if argv else (),
+            terminal=_terminal(int(fields[_TERMINAL])),
         )

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import psutil
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Place, Process
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, Place, Process
 from fmlock.system.processes import ProcessTable, is_thread, linux_place, proc_is_foreign, start_ticks, unlisted
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ def _start(process: psutil.Process) -> int:
         return round(process.create_time() * 1000)
 
 
-def _state(process: psutil.Process) -> str:
+def _state(process: psutil.Process) -> Liveness:
     status = process.status()
     if status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD) and not (_LINUX and process.num_threads() > 1):
         return DEAD
@@ -58,7 +58,7 @@ class PsutilTable(ProcessTable):
             self.place = Place(platform.node(), _macos_boot() if sys.platform == "darwin" else "", "")
         self._blind = _LINUX and proc_is_foreign()
 
-    def probe(self, pid: int) -> tuple[str, int]:
+    def probe(self, pid: int) -> tuple[Liveness, int]:
         if self._blind or not 0 < pid <= MAX_PID:
             return unlisted(pid), 0
         try:

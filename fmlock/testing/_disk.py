@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable
 from functools import lru_cache
 
-from fmlock.system.files import DIRECTORY, FILE, LINK
+from fmlock.system.files import DIRECTORY, FILE, LINK, FileKind
 
 _MAX_LINKS = 40
 
@@ -28,7 +28,7 @@ class Node:
 
     __slots__ = ("data", "entries", "inode", "kind", "modified", "parent", "synced_data", "synced_entries")
 
-    def __init__(self, kind: str, inode: int, modified: float) -> None:
+    def __init__(self, kind: FileKind, inode: int, modified: float) -> None:
         self.kind, self.inode, self.modified = kind, inode, modified
         self.data = self.synced_data = b""
         self.entries: dict[str, Node] = {}
@@ -89,7 +89,7 @@ class Disk:
                 node.parent = directory
         self._unsynced.append(change)
 
-    def add(self, path: str, kind: str, target: str = "") -> Node:
+    def add(self, path: str, kind: FileKind, target: str = "") -> Node:
         directory, name = self._slot(path)
         if name in directory.entries:
             raise os_error(errno.EEXIST)

@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from fmlock.errors import NotRegular
 from fmlock.system.files import FILE, LINK, FileInfo, Files, failure
@@ -10,7 +11,7 @@ from fmlock.system.kernel_locks import HeldLock, KernelLocks
 from fmlock.testing._disk import Disk, Node, os_error
 
 # Announces an operation and its path just before it happens. It may raise.
-Step = Callable[[str, str], None]
+Announce = Callable[[str, str], None]
 
 
 def _open(disk: Disk, path: str, *, exclusive: bool = False) -> Node:
@@ -21,7 +22,7 @@ def _open(disk: Disk, path: str, *, exclusive: bool = False) -> Node:
 
 
 class FakeFiles(Files):
-    def __init__(self, disk: Disk, step: Step) -> None:
+    def __init__(self, disk: Disk, step: Announce) -> None:
         self._disk, self._step = disk, step
 
     def _look(self, operation: str, path: str, follow: bool) -> Node | None:
@@ -64,12 +65,12 @@ class FakeFiles(Files):
     def make_directory(self, path: str) -> None:
         self._do("make_directory", "create", path, lambda: self._disk.make_directories(path))
 
-    def _write(self, path: str, mode: int, data: bytes, sync: bool) -> None:
+    def _write(self, path: str, flag: int, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
         disk = self._disk
         try:
             self._step("open", path)
-            node = _open(disk, path, exclusive=mode == os.O_EXCL)
-            if mode == os.O_TRUNC:
+            node = _open(disk, path, exclusive=flag == os.O_EXCL)
+            if flag == os.O_TRUNC:
                 disk.write(node, b"")
             try:
                 if data:
@@ -77,7 +78,7 @@ class FakeFiles(Files):
             except OSError as error:
                 disk.write(node, node.data + data[: getattr(error, "characters_written", 0)])
                 raise
-            disk.write(node, node.data + data if mode == os.O_APPEND else data + node.data[len(data) :])
+            disk.write(node, node.data + data if flag == os.O_APPEND else data + node.data[len(data) :])
             if sync:
                 self._step("sync", path)
                 node.synced_data = node.data
@@ -137,7 +138,7 @@ class FakeLocks(KernelLocks):
 
     advisory = True
 
-    def __init__(self, disk: Disk, held: dict[Node, FakeHeldLock], step: Step, pid: int) -> None:
+    def __init__(self, disk: Disk, held: dict[Node, FakeHeldLock], step: Announce, pid: int) -> None:
         self.disk, self.step, self.pid = disk, step, pid
         self._held = held
         self.open: dict[int, FakeHeldLock] = {}
@@ -174,10 +175,8 @@ class FakeLocks(KernelLocks):
         self.open[descriptor].copies += 1
 
     def close(self, lock: FakeHeldLock, path: str, *, unlock: bool) -> None:
-        try:
+        with suppress(OSError):  # closing frees a descriptor whatever it reports
             self.step("unlock" if unlock else "close", path)
-        except OSError:
-            pass  # closing frees a descriptor whatever it reports
         self._drop(self.open.pop(lock.descriptor), unlock)
 
     def close_all(self) -> None:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from fmlock.core.values import Place
 from fmlock.harnesses import current_caller, every
-from fmlock.locate import locate
-from fmlock.lock.home import FOLDER
-from fmlock.registry import hosts
+from fmlock.home import FOLDER
+from fmlock.home.locate import locate
+from fmlock.sessions import hosts
 from fmlock.system import System
 from fmlock.testing._disk import Disk, Node
 from fmlock.testing._files import FakeHeldLock, FakeLocks

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Process
+from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Liveness, Process
 from fmlock.system import System
 from fmlock.system.processes import ProcessTable
 from fmlock.system.spawn import Spawner
@@ -27,7 +27,7 @@ class FakeTable(ProcessTable):
         found = self._members.get(pid)
         return found if found and found.alive else None
 
-    def probe(self, pid: int) -> tuple[str, int]:
+    def probe(self, pid: int) -> tuple[Liveness, int]:
         found = self._find(pid)
         return (SUSPENDED if found._suspended else ALIVE, found._start) if found else (DEAD, 0)
 

@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from fmlock.lock.state_dir import StateDir
-from fmlock.registry.hosts import HostBinding
+from fmlock.home.state_dir import StateDir
+from fmlock.sessions.hosts import HostBinding
 from fmlock.system import System
 from tests.support.world import CHECKOUT, World, eventually
 

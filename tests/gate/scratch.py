@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.territory import Territory
-from fmlock.lock.home import Home
-from fmlock.lock.state_dir import StateDir
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 
 TABLES = ("everyday", "fresh", "edges")

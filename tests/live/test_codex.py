@@ -159,5 +159,5 @@ def test_claude_cannot_write_where_codex_owns(lab, claude, codex):
     agents.set_up(lab, claude, codex)
     codex.open("--no-daemon").play()
     turn = claude.play(write(lab.project / "a.txt", "x\n"))
-    assert "codex session" in turn.results[0] and names_pid(turn.results[0], lock_pid(lab))
+    assert "Owner: codex" in turn.results[0] and names_pid(turn.results[0], lock_pid(lab))
     assert not (lab.project / "a.txt").exists()

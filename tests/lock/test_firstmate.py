@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.lock.state_dir import StateDir
+from fmlock.home.state_dir import StateDir
 from tests.lock.conftest import background
 from tests.support.world import CHECKOUT
 
@@ -163,7 +163,7 @@ FENCED_INCREMENTS = """
 import pathlib, time
 from fmlock.errors import Busy
 from fmlock.harnesses import current_caller
-from fmlock.locate import locate
+from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.system import System
 lock, counter, done = Lock(locate(System())), pathlib.Path("counter"), 0

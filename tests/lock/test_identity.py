@@ -284,7 +284,7 @@ def test_whoami_draws_the_tree_and_says_why(world):
         each.pid: next(text for text in lines if f"`- {each.pid} " in text)
         for each in (shell, session, session.daemon, launcher)
     }
-    assert f"session {session.session}, anchored at pid {session.pid}" in lines[0]
+    assert f"session {session.session}, pid {session.pid}" in lines[0]
     assert line[shell.pid].endswith("not an agent")
     assert line[session.pid].endswith("chosen: CLAUDE_PID names it, and it is in the run")
     assert line[session.daemon.pid].endswith("only its daemon")

@@ -10,8 +10,9 @@ import pytest
 
 from fmlock.errors import Busy, Held
 from fmlock.harnesses import caller_at
-from fmlock.lock import journal, logs
+from fmlock.lock import journal
 from fmlock.lock.lock import Lock
+from fmlock.system import logs
 from fmlock.system.kernel_locks import KernelLocks
 from tests.support import FMLOCK, eventually, is_gone
 
@@ -100,7 +101,7 @@ def test_of_many_who_find_a_stale_lock_one_wins(world):
 
 HOLD_MUTEX = """
 import sys, time
-from fmlock.locate import locate
+from fmlock.home.locate import locate
 from fmlock.system import System
 with locate(System()).mutex():
     print("held", flush=True)

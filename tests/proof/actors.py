@@ -13,10 +13,10 @@ from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import current_caller
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
 from fmlock.lock import lease
-from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
-from fmlock.lock.state_dir import StateDir
 from fmlock.startup import local
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.bash import Script
@@ -280,8 +280,8 @@ def check(job):
     start = _begin(job)
     if job.session.bash:
         return _told(job, start, _script(job).owns())
-    standing = job.lock.check(job.session.caller)
-    return _told(job, start, standing.is_owner, standing.snapshot)
+    decision = job.lock.check(job.session.caller)
+    return _told(job, start, decision.is_owner, decision.snapshot)
 
 
 def acquire(job, **options):

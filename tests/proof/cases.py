@@ -8,10 +8,10 @@ import json
 
 from fmlock.errors import Fenced, NotOwner
 from fmlock.lock.lock import Lock
-from fmlock.registry import hosts
+from fmlock.sessions import hosts
 from fmlock.startup import local
-from fmlock.supervision import activity, archive, delivery, wakes
-from fmlock.supervision.collector import collect
+from fmlock.supervision import activity, delivery, wakes
+from fmlock.supervision.collector import KEPT_IN_PLACE, collect
 from tests.proof.bash import Script
 from tests.proof.oracle import Violation
 from tests.proof.stages import DONE, KILLED
@@ -147,7 +147,7 @@ def acquire_past_dead_claim(stage):
     stage.end(old)
     files, directory = stage.home().files, stage.state.firstmate_claim + ".owner.dead"
     files.make_directory(directory)
-    files.create(directory + "/pid", b"%d\n" % old.anchor.pid, sync=False)
+    files.draft(directory + "/pid", b"%d\n" % old.anchor.pid, sync=False)
     files.link(directory, stage.state.firstmate_claim)
     return _acquiring(stage, snapshot)
 
@@ -269,18 +269,18 @@ class Queue:
     def task(self, name, verb="done", *, own=False):
         files, state, news = self.stage.home().files, self.stage.state, f"<news {name} {verb}>"
         if files.info(state.task_meta(name)) is None:
-            files.create(state.task_meta(name), b"kind=fmlock\n" if own else b"kind=other\n", sync=True)
+            files.draft(state.task_meta(name), b"kind=fmlock\n" if own else b"kind=other\n", sync=True)
         files.append(state.task_status(name), f"{verb}: {news}\n".encode(), sync=True)
         files.sync_directory(state.root)
         self.owed.add(news)
 
     def collect(self, home):
-        with Lock(home).fenced(self.snapshot):
-            collect(home)
+        with Lock(home).fenced(self.snapshot) as held:
+            collect(held)
 
     def send(self, home):
-        with Lock(home).fenced(self.snapshot):
-            return delivery.send(home, self.snapshot, wakes.pending(home, self.snapshot.tenure.nonce), _LIMIT)
+        with Lock(home).fenced(self.snapshot) as held:
+            return delivery.send(held, self.snapshot, wakes.pending(home, self.snapshot.tenure.nonce), _LIMIT)
 
     def run_turn(self, prompt="hello"):
         """A whole turn: the model reads the prompt and its context."""
@@ -319,8 +319,8 @@ def wake_enqueue(stage):
     queue = Queue(stage)
 
     def command(home):
-        with home.mutex():
-            wakes.enqueue(home, wakes.new(home, wakes.NOTE, "", "A note.", "<news>"))
+        with home.mutex() as held:
+            wakes.enqueue(held, wakes.new(home, wakes.NOTE, "", "A note.", "<news>"))
 
     def verify(attempt, goes_on):
         queue.owed = {"<news>"} if attempt.outcome == DONE else set()
@@ -410,7 +410,7 @@ def wake_confirm(stage):
 def wake_put_away(stage):
     """One finished task too many, so the oldest is archived while its wake is queued."""
     queue = Queue(stage)
-    for number in range(archive.KEPT_IN_PLACE):
+    for number in range(KEPT_IN_PLACE):
         queue.task(f"task{number}")
     queue.collect(stage.home())
     queue.task("last")

@@ -105,9 +105,9 @@ SCENARIOS = {
 def _summarised(judge, seen, *arguments):
     """`Lock.judge` has no effect but its result, so afterwards that stands for all that it observed."""
     length = len(seen)
-    standing = judge(*arguments)
-    seen[length:] = [(standing.view, standing.rule.name)]
-    return standing
+    decision = judge(*arguments)
+    seen[length:] = [(decision.view, decision.rule.applies.__name__)]
+    return decision
 
 
 class Run:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 IDENTITY, LIVENESS, FILES = (f"tests/lock/test_{name}.py" for name in ("identity", "liveness", "lock_files"))
-AUTO_ARM, GUARD, NETWORK, DIGEST = (
-    f"tests/supervision/test_{name}.py" for name in ("auto_arm", "guard", "network", "digest")
-)
-KEEPER = "tests/test_keeper.py"
+AUTO_ARM, GUARD = (f"tests/supervision/test_{name}.py" for name in ("auto_arm", "guard"))
+NETWORK, DIGEST = (f"tests/startup/test_{name}.py" for name in ("network", "digest"))
+KEEPER, HOOKS, GATING = "tests/lock/test_keeper.py", "tests/hooks/test_hooks.py", "tests/hooks/test_gating.py"
 
 
 class Safeguard(NamedTuple):
@@ -51,19 +50,19 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("zombies are dead", "system/processes.py", 'fields[_STATE] in b"ZX" and', "False and", LIVENESS, "zombie"),
     ("hidden is not dead", "system/processes.py",
      "        pass\n    return UNKNOWN", "        pass\n    return DEAD",
-     "tests/lock/test_process_tables.py", "hidden"),
+     "tests/system/test_process_tables.py", "hidden"),
     ("the mutex", "system/kernel_locks.py",
-     "taken = _take(descriptor, path, _FLAGS.EXCLUSIVE)", "taken = True",
+     "taken = _take(descriptor, path, LockFlags.EXCLUSIVE)", "taken = True",
      "tests/proof/test_stress.py", "real_processes"),
-    ("inode re-check on locking", "lock/mutex.py",
-     "if held and held.guards(path):", "if held:", LIVENESS, "replaced_while"),
+    ("inode re-check on locking", "home/mutex.py",
+     "if held.guards(path):", "if True:", LIVENESS, "replaced_while"),
     ("inode re-check before committing", "lock/writing.py",
-     "mutex.verify()\n    home.files.publish(", "home.files.publish(",
+     "home.verify()\n    home.files.publish(", "home.files.publish(",
      LIVENESS, "nothing_is_committed"),
     ("the snapshot check", "lock/changes.py",
      "if not snapshot.matches(view.tenured):", "if False:", DIGEST, "loses_the_home"),
     ("the tenure in a snapshot", "core/values.py",
-     "binding.tenure == self.tenure and ", "", "tests/lock/test_ownership_rules.py", "snapshot"),
+     "binding.tenure == self.tenure and ", "", "tests/core/test_ownership_rules.py", "snapshot"),
     ("reading a change in progress", "core/lockfiles.py",
      "settled or on_the_way or deleted", "settled or deleted", FILES, "replaced_binding"),
     ("damage is not taken unasked", "core/lockfiles.py",
@@ -71,26 +70,38 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("no symlink is followed", "system/files.py", "(0 if follow else _NO_FOLLOW)", "0",
      FILES, "wrong_kind and symlink"),
     ("the legacy log", "lock/lock.py",
-     "self._changes().log_legacy(standing.view)", "pass", FILES, "cannot_be_logged"),
-    ("firstmate's claim", "lock/changes.py", "if shared:", "if False:",
+     "self._changes().log_legacy(decision.view)", "pass", FILES, "cannot_be_logged"),
+    ("firstmate's claim", "lock/changes.py", " if shared else ", " if False else ",
      "tests/lock/test_firstmate.py", "takes_the_claim"),
-    ("only the anchor's end releases", "hooks/session_end.py",
-     "if not (standing.is_owner and same):", "if not standing.is_owner:", IDENTITY, "through_a_pool"),
+    ("only the anchor's end releases", "core/ownership.py",
+     "self.is_owner and same_process", "self.is_owner", IDENTITY, "through_a_pool"),
     ("the keeper's withdrawal", "supervision/keeper.py", "        keeper.withdraw()\n", "", KEEPER, "told_to_leave"),
     ("the probe of working locks", "system/kernel_locks.py",
-     "return None if _take(descriptors[1], path, _FLAGS.EXCLUSIVE) else False", "return False",
+     "return None if _take(descriptors[1], path, LockFlags.EXCLUSIVE) else False", "return False",
      KEEPER, "proves_nothing"),
     ("the lease", "lock/changes.py",
-     "            lease.require_none(self._home)\n        elif", "        elif", NETWORK, "is_busy"),
+     "            lease.require_none(held)\n        elif", "        elif", NETWORK, "is_busy"),
     ("the guard's cap", "supervision/guard.py", "if number <= MAX_BLOCKS:", "if True:", GUARD, "three_blocks"),
     ("one watcher", "supervision/watcher.py",
-     "if not presence.is_mine(self._system, home.state.watcher):", "if False:", AUTO_ARM, "superseded"),
+     "if not pid_files.is_mine(self._home, home.state.watcher):", "if False:", AUTO_ARM, "superseded"),
     ("the wake ceiling", "supervision/watcher.py",
      "max(delivery.seconds_until_allowed(home), self._pace(age))", "self._pace(age)",
      AUTO_ARM, "past_the_ceiling_wakes"),
     ("approval of commands", "startup/local.py", " and trust.is_approved(home)", "", DIGEST, "only_as_approved"),
     ("no accidental exit 2", "harnesses/base.py",
-     "if reply.failure and hook == PRE_TOOL:", "if reply.failure:", "tests/test_hooks.py", "never_exit_2"),
+     "if reply.failure and hook == PRE_TOOL:", "if reply.failure:", HOOKS, "never_exit_2"),
+    ("no failure blocks outside a project", "hooks/crash.py",
+     "return marked or", "return True or", HOOKS, "broken_inst"),
+    ("a broken hook blocks inside one", "hooks/crash.py", "return marked or", "return", HOOKS, "broken_inst"),
+    ("a keeper for every tenure", "lock/changes.py",
+     "        keeper.start(held, binding.snapshot())\n", "", KEEPER, "every_new_tenure and acquire"),
+    ("a failing watcher does not count", "supervision/watch_state.py",
+     " or home.files.info(home.state.watcher_fault(watcher.process.pid))", "", AUTO_ARM, "passing_fault"),
+    ("the gate knows which lock", "gate/territory.py",
+     "return self.resolve(found.state.root) == self._state[0]", "return True",
+     "tests/gate/test_territory.py", "own_lock"),
+    ("a forced release lasts", "core/policy.py",
+     '    Row(WRITE, "may_acquire put_out", READ_ONLY),\n', "", "tests/cli/test_takeover.py", "force"),
 ]]
 # fmt: on
 

@@ -15,11 +15,13 @@ import time
 import traceback
 from dataclasses import dataclass
 
+import portalocker
+
 from fmlock.errors import FmlockError
 from fmlock.harnesses import caller_at
-from fmlock.locate import own_state
-from fmlock.lock.home import Home
-from fmlock.system import System, kernel_locks
+from fmlock.home import Home
+from fmlock.home.locate import own_state
+from fmlock.system import System
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.oracle import Violation
 
@@ -222,7 +224,7 @@ class RealStage(Stage):
         for name in ("open", "read", "stat", "lstat", "fstat", "listdir", "readlink", "unlink", "rmdir"):
             intercept(os, name)
         intercept(fcntl, "flock")
-        kernel_locks._portalocker.LOCKER = fcntl.flock
+        portalocker.portalocker.LOCKER = fcntl.flock
         os.close = forget_and_close
         write(pipe, pickle.dumps(self._run(command, self.system(), trigger)))
 

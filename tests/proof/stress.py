@@ -17,11 +17,11 @@ from pathlib import Path
 
 from fmlock.errors import Busy, Fenced, NotOwner
 from fmlock.harnesses import caller_at
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
 from fmlock.lock import changes  # noqa: F401  (loaded once, before the forks)
-from fmlock.lock.home import Home
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.lock.state_dir import StateDir
 from fmlock.system import System, kernel_locks  # noqa: F401
 
 STALL_SECONDS = 60

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.lock import presence, traces
+from fmlock.home import hook_log, pid_files
 from fmlock.supervision import wakes
 from tests.support import eventually
 
@@ -94,7 +94,7 @@ def has_ended(world, name):
 
 
 def watcher_pid(world):
-    watcher = presence.read(world.open_home().system, world.state.watcher)
+    watcher = pid_files.read(world.open_home(), world.state.watcher)
     return watcher and watcher.process.pid
 
 
@@ -118,7 +118,7 @@ def take_turn(session, wake):
 
 
 def why(world, hook="auto-arm"):
-    trace = traces.read(world.open_home(), hook)
+    trace = hook_log.read(world.open_home(), hook)
     return str(trace) if trace else ""
 
 

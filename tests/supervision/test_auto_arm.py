@@ -53,7 +53,7 @@ def test_it_is_inert_for_a_reader_and_with_no_lock(world, owner):
     report(world, "t", "done: ok")
     assert world.claude().hook("auto-arm").silent and f"pid {owner.pid}" in why(world)
     owner.fmlock("release")
-    assert owner.hook("auto-arm").silent and why(world) == "there is no lock"
+    assert owner.hook("auto-arm").silent and why(world) == "there is no lock, or it is damaged"
     assert world.lock_pid is None and watcher_pid(world) is None
 
 
@@ -136,7 +136,7 @@ def test_it_ends_with_its_session_and_with_its_tenure(world, owner):
     watcher = arm(second)
     assert watcher.pid != orphan.pid
     second.fmlock("release")
-    assert watcher.result().silent and why(world) == "the tenure ended"
+    assert watcher.result().silent and why(world) == "the session no longer owns the project"
 
 
 def test_a_wake_outlasts_its_task(world, owner):

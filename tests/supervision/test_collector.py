@@ -7,17 +7,18 @@ from pathlib import Path
 import pytest
 
 from fmlock.errors import StateError
-from fmlock.lock.home import Home
-from fmlock.lock.state_dir import StateDir
-from fmlock.supervision import activity, archive, collector, tasks, wakes
-from fmlock.supervision.need import Need
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
+from fmlock.supervision import activity, collector, tasks, wakes
+from fmlock.supervision.collector import Need
 from fmlock.system import System
 
 
 @pytest.fixture
 def home(tmp_path):
     (tmp_path / "state").mkdir()
-    return Home(str(tmp_path), StateDir(tmp_path / "state"), System({}))
+    with Home(str(tmp_path), StateDir(tmp_path / "state"), System({})).mutex() as held:
+        yield held
 
 
 def write(home, data, name="t", mode="ab", age=0):
@@ -183,8 +184,8 @@ def test_a_thousand_finished_tasks_all_wake_and_then_cost_nothing(home, monkeypa
         assert len(batch) <= 100, "others wait for the mutex meanwhile"
         heard += batch
     assert sorted(heard) == sorted(f"done: {number}" for number in range(1000))
-    assert len(activity.task_names(home)) == archive.KEPT_IN_PLACE
-    assert len(tasks.every(home)) == archive.KEPT_IN_PLACE + archive.KEPT_TASKS
+    assert len(activity.task_names(home)) == collector.KEPT_IN_PLACE
+    assert len(tasks.every(home)) == collector.KEPT_IN_PLACE + collector.KEPT_TASKS
     assert not activity.any_work(home)
 
 

@@ -3,8 +3,8 @@
 import json
 
 import fmlock
+from fmlock.home.locate import locate
 from fmlock.hooks.entry import Options, answer
-from fmlock.locate import locate
 
 ID = "CLAUDE_CODE_SESSION_ID"
 

@@ -1,4 +1,4 @@
-"""Which modules a process loads. `-X importtime` would miss those that are preloaded."""
+"""Which modules a process loads."""
 
 import json
 import sys
@@ -12,9 +12,9 @@ posix._exit = lambda status: (posix.write(2, " ".join(set(sys.modules) - bare).e
 """
 
 
-def imported(session, *arguments, program=BOOTSTRAP, **payload):
+def imported(session, *arguments, **payload):
     """What a process that is started as a registered hook imports, beyond a bare interpreter's own modules."""
-    command = (sys.executable, "-EPS", "-c", LIST_NEW_MODULES_AT_EXIT + program, PACKAGE_PARENT, *arguments)
+    command = (sys.executable, "-EPS", "-c", LIST_NEW_MODULES_AT_EXIT + BOOTSTRAP, PACKAGE_PARENT, *arguments)
     result = session.run(*command, stdin=json.dumps({"session_id": session.session, **payload}))
     assert result.status == 0, result
     return set(result.err.split())

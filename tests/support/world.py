@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from fmlock.harnesses import recognise
-from fmlock.lock.home import Home
-from fmlock.lock.state_dir import StateDir
+from fmlock.home import Home
+from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.own_command import own_command
 

@@ -1,0 +1,84 @@
+"""What an event does about ownership. `decide` says whose the lock is; `respond` says what to do about that.
+
+Of an event's rows, the first whose facts all hold gives the action. A fact is asked for only when a row gets to it,
+so the cheap ones come first. TAKE is a request: the lock decides again, under the mutex. An owner's prompt or tool
+call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
+"""
+
+from fmlock.core.value import Literal, Value, values_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+Event = Literal["start", "prompt", "read", "write", "run", "MCP", "work to watch", "work ended", "turn end", "end"]
+START, PROMPT, READ, WRITE, RUN, MCP_WATCH, WORK_TO_WATCH, WORK_ENDED, TURN_END, END = values_of(Event)
+Action = Literal["take", "release", "nothing", "wait for a write", "read-only", "ask the user"]
+TAKE, RELEASE, NOTHING, WAIT, READ_ONLY, ASK_USER = values_of(Action)
+
+# Each fact, and how the manual words it.
+FACTS = {
+    "unbound_owner": "it owns a lock that another program wrote",
+    "bound": "the lock is bound to it",
+    "own_process": "its own process holds the lock",
+    "same_session": "it owns the project under this very id",
+    "may_acquire": "it may acquire",
+    "vacant": "there is no live owner",
+    "no_usable_lock": "the lock is free or damaged",
+    "first_write": 'the settings say `acquire = "first-write"`',
+    "put_out": "`release --force` has just put it out",
+    "spare": "it was started ahead of need",
+    "compacted": "it was only compacted",
+    "typed": "the user typed the prompt",
+    "acquires": "the command would take the lock",
+    "excusable": "an owner could do that unasked",
+    "lasts_one_turn": "it is on a server that never says when a session ends",
+    "expects_no_wake": "no wake will bring it another turn",
+    "goes_on": "its process goes on with another session",
+    "earlier_session": "its process has a later session",
+}
+
+
+class Row(Value):
+    event: Event
+    facts: str  # keys of FACTS, with spaces between
+    action: Action
+    reason: str = ""  # for the hook log and the journal
+
+
+TABLE = (
+    Row(START, "spare", NOTHING, "deferred to its first prompt, as for a spare session"),
+    Row(START, "vacant first_write", WAIT, "waits for its first write"),
+    Row(START, "compacted put_out", READ_ONLY),
+    Row(START, "", TAKE),
+    Row(PROMPT, "may_acquire put_out typed", TAKE),
+    Row(PROMPT, "may_acquire put_out", READ_ONLY),
+    Row(PROMPT, "vacant first_write", WAIT, "waits for its first write"),
+    Row(PROMPT, "may_acquire", TAKE),
+    Row(PROMPT, "", READ_ONLY),
+    Row(READ, "", NOTHING),
+    Row(WRITE, "may_acquire put_out acquires", ASK_USER),
+    Row(WRITE, "may_acquire put_out", READ_ONLY),
+    Row(WRITE, "may_acquire excusable", TAKE),
+    Row(WRITE, "", READ_ONLY),
+    Row(RUN, "may_acquire", TAKE),
+    Row(RUN, "", NOTHING),
+    Row(MCP_WATCH, "", NOTHING),
+    Row(WORK_TO_WATCH, "bound", NOTHING),
+    Row(WORK_TO_WATCH, "no_usable_lock", READ_ONLY, "there is no lock, or it is damaged"),
+    Row(WORK_TO_WATCH, "unbound_owner", TAKE),
+    Row(WORK_TO_WATCH, "may_acquire", TAKE),
+    Row(WORK_TO_WATCH, "", READ_ONLY, "not the owner, which is pid {pid}"),
+    Row(WORK_ENDED, "lasts_one_turn", RELEASE, "its last task ended, on a shared server"),
+    Row(WORK_ENDED, "", NOTHING),
+    Row(TURN_END, "lasts_one_turn same_session expects_no_wake", RELEASE, "its turn ended, on a shared server"),
+    Row(TURN_END, "", NOTHING),
+    Row(END, "goes_on", NOTHING, "the process goes on with another session"),
+    Row(END, "own_process earlier_session", NOTHING, "an earlier session of the owner's process"),
+    Row(END, "own_process", RELEASE, "the session ended"),
+    Row(END, "", NOTHING, "not the owner's process"),
+)
+
+
+def respond(event: Event, holds: "Callable[[str], object]") -> Row:
+    return next(row for row in TABLE if row.event == event and all(map(holds, row.facts.split())))

@@ -1,0 +1,118 @@
+"""Holding a named lock for one command."""
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from fmlock.core.text import duration
+from fmlock.core.values import DEAD, SUSPENDED, UNKNOWN
+from fmlock.errors import Busy, FmlockError, NotOwner
+from fmlock.exec.command import PendingCommand, become, shown
+from fmlock.exec.tickets import Queue, Ticket
+from fmlock.system import System
+
+DEFAULT_WAIT_SECONDS = 3600.0
+# The tickets of the commands above this one, for when a PID namespace hides them.
+TICKETS_VARIABLE = "FMLOCK_TICKETS"
+_POLL_SECONDS = 0.05
+
+
+class NameHeld(NotOwner):
+    """The wait for a named lock ran out."""
+
+
+def run_holding_name(queue: Queue, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
+    """Returns what `PendingCommand.run` does. Under the holder, this process becomes the command instead."""
+    system = queue.system
+    if any(_is_above(system, holder) for holder in queue.living()[:1]):
+        become(argv, system.environ)
+    nonce = system.nonce()
+    tickets = f"{system.environ.get(TICKETS_VARIABLE, '')} {nonce}".strip()
+    with PendingCommand(argv, {**system.environ, TICKETS_VARIABLE: tickets}) as command:
+        sentinel, path = _Sentinel(system, command.pid), ""
+        try:
+            path = queue.join(nonce, shown(argv), sentinel.start)
+            _await_turn(queue, path, wait, tell)
+            return command.run()
+        finally:
+            if path:
+                with suppress(FmlockError):  # it names a dead process, so it holds nobody up
+                    system.files.remove(path)
+            sentinel.dismiss()
+
+
+def _is_above(system: System, holder: Ticket) -> bool:
+    if holder.nonce in system.environ.get(TICKETS_VARIABLE, "").split():
+        return True
+    processes = system.processes
+    return any(each.ref(processes.place).is_same(holder.process) for each in processes.ancestry(system.own_pid()))
+
+
+def _await_turn(queue: Queue, path: str, wait: float, tell: Callable[[str], None]) -> None:
+    system = queue.system
+    told = None
+    for left in system.tries(wait, _POLL_SECONDS):
+        tickets = queue.tickets()
+        mine = next((index for index, ticket in enumerate(tickets) if ticket.path == path), None)
+        if mine is None:
+            raise Busy(f"this command's place in the queue for {queue.name} was deleted", "Run it again.")
+        ahead = [ticket for ticket in tickets[:mine] if ticket.liveness != DEAD]
+        if not ahead:
+            if told:
+                tell(f"got {queue.name} after {duration(wait - left)}")
+            return
+        holder = ahead[0]
+        fact = f"{queue.name} is held by {holder.describe()}"
+        if left > 0 and told != (news := (holder.path, holder.liveness, len(ahead))):
+            tell(f"{fact}; this command is number {len(ahead)} in the queue, for up to {duration(left)}")
+            told = news
+        # Only the next in line need look often.
+        system.sleep(max(0.0, min(_POLL_SECONDS * (len(ahead) - 1), 1.0, left - 2 * _POLL_SECONDS)))
+    raise NameHeld(fact, next_step(holder))
+
+
+def next_step(holder: Ticket) -> str:
+    if holder.liveness == UNKNOWN:
+        return f"If you know that it has ended, remove {holder.path}."
+    if holder.liveness == SUSPENDED:
+        return "Resume it (`fg` in its terminal), or end it."
+    return "Try again later, or give a longer --wait."
+
+
+class _Sentinel:
+    """Keeps a ticket's kernel lock for exactly the command's life, which other PID namespaces go by.
+
+    We cannot keep it, as we may be killed first. Nor can the command: a daemon that it starts would inherit it.
+    """
+
+    def __init__(self, system: System, command: int) -> None:
+        self._system, self._command, self._pid = system, system.processes.ref(command), 0
+
+    def start(self, keep: Sequence[int]) -> int:
+        if keep:  # empty where kernel locks tell nothing
+            try:
+                self._pid = os.fork()
+            except OSError as error:
+                raise FmlockError(f"cannot start a process: {error.strerror}") from error
+            if self._pid == 0:
+                try:
+                    self._keep(keep[0])
+                finally:
+                    os._exit(0)
+        return self._command.pid
+
+    def _keep(self, descriptor: int) -> None:
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        os.setsid()
+        os.chdir("/")
+        # Above all the mutex, and the pipe whose closing tells a waiting command that fmlock has died.
+        os.closerange(0, descriptor)
+        os.closerange(descriptor + 1, min(os.sysconf("SC_OPEN_MAX"), 65536))
+        self._system.wait_until(lambda: self._system.processes.liveness(self._command) == DEAD, float("inf"), 0.25)
+
+    def dismiss(self) -> None:
+        if self._pid:
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)

@@ -1,0 +1,53 @@
+"""Holding the home for one command."""
+
+from collections.abc import Callable, Sequence
+
+from fmlock.core.identity import Caller
+from fmlock.core.values import DEAD, EXEC, Process, Snapshot
+from fmlock.errors import Fenced, FmlockError, Unidentified
+from fmlock.exec.command import PendingCommand, become, shown
+from fmlock.home import Home
+from fmlock.lock.lock import Lock
+from fmlock.lock.refusals import describe_owner, how_it_was_lost
+
+
+def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
+    """Returns what `PendingCommand.run` does. For the owner, this process becomes the command instead."""
+    lock, environ = Lock(home), home.system.environ
+    decision = lock.check(caller)
+    if decision.is_owner:
+        become(argv, environ)
+    if caller.hidden:
+        # Its pids mean nothing outside, and the keeper would die with the sandbox.
+        raise lock.refusal(decision)
+    with PendingCommand(argv, environ) as command:
+        holder = _holder(home, command.pid, argv)
+        if wait and decision.view.liveness != DEAD:
+            tell(f"waiting up to {wait:g}s for {home.path}, which is owned by {describe_owner(home, decision.view)}")
+        snapshot = lock.acquire(holder, wait=wait).snapshot
+        assert snapshot  # a process this new is in no legacy lock
+        try:
+            return command.run()
+        finally:
+            _release(home, holder, snapshot, tell)
+
+
+def _holder(home: Home, pid: int, argv: Sequence[str]) -> Caller:
+    processes = home.system.processes
+    process = processes.live_process(pid)
+    if process is None:
+        raise Unidentified("the process table does not show the command", "In a container, mount its own /proc.")
+    described = Process(pid, process.parent, process.start, argv[0], argv=(shown(argv),), terminal=process.terminal)
+    return Caller(EXEC, process.ref(processes.place), proven=True, run=(described,))
+
+
+def _release(home: Home, holder: Caller, snapshot: Snapshot, tell: Callable[[str], None]) -> None:
+    """Never raises, since the exit status is the command's. A dead holder's lock is free for the taking anyway."""
+    try:
+        Lock(home).end_tenure(snapshot, "the command ended")
+    except Fenced:
+        # Usually a waiter has just reclaimed it, which is no news.
+        if loss := how_it_was_lost(home, holder, "it"):
+            tell(f"the command lost {home.path} while it ran{loss}")
+    except FmlockError as error:
+        tell(f"the command has ended, and its lock is left stale: {error.fact}")

@@ -1,0 +1,70 @@
+"""A home: the directory that one session owns, with its state, its settings and the machine it is on."""
+
+import os
+
+from fmlock.errors import Busy
+from fmlock.home.state_dir import StateDir
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from fmlock.home.settings import Settings
+    from fmlock.system import System
+    from fmlock.system.kernel_locks import HeldLock
+
+FOLDER = ".fmlock"
+
+
+class Home:
+    def __init__(self, path: str, state: StateDir, system: "System", *, from_firstmate: bool = False) -> None:
+        """`from_firstmate` says that one of firstmate's variables named the state directory."""
+        self.path, self.state, self.from_firstmate = path, state, from_firstmate
+        self.system, self.files = system, system.files
+        self.settings_file = os.path.join(path, FOLDER, "config.toml")
+        self._settings: list[Settings] = []  # shared with each LockedHome
+
+    @property
+    def settings(self) -> "Settings":
+        """Read once, on first use. The owner's common path never needs them."""
+        if not self._settings:
+            from fmlock.home.settings import load
+
+            self._settings.append(load(self.files, self.settings_file))
+        return self._settings[0]
+
+    def afresh(self) -> "Home":
+        """The same home with its settings unread, for a process that outlives an edit."""
+        return Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
+
+    @property
+    def shared_with_firstmate(self) -> bool:
+        return self.from_firstmate or self.settings.firstmate
+
+    def mutex(self) -> "AbstractContextManager[LockedHome]":
+        """Covers every change to the state directory. It is not re-entrant."""
+        from fmlock.home.mutex import hold
+
+        return hold(self)
+
+    def as_arguments(self) -> list[str]:
+        """What a background process needs to open this same home: see `from_arguments`."""
+        return [self.path, self.state.root, "firstmate" if self.from_firstmate else "own"]
+
+    @staticmethod
+    def from_arguments(arguments: list[str], system: "System") -> "Home":
+        path, root, origin = arguments[:3]
+        return Home(path, StateDir(root), system, from_firstmate=origin == "firstmate")
+
+
+class LockedHome(Home):
+    """The held mutex, together with its home. A function that needs the mutex takes this in place of the home."""
+
+    def __init__(self, home: Home, lock: "HeldLock") -> None:
+        vars(self).update(vars(home))
+        self._lock = lock
+
+    def verify(self) -> None:
+        """Call just before committing: if the directory was deleted meanwhile, this mutex excludes nobody."""
+        if not self._lock.guards(self.state.mutex):
+            raise Busy(f"{self.state.mutex} was removed or replaced while it was held")

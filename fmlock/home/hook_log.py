@@ -1,0 +1,51 @@
+"""Each hook's latest decision, so that `status` and `doctor` can say why it kept quiet. No decision reads it."""
+
+from fmlock.core.codec import Stored
+from fmlock.core.value import Literal, values_of
+from fmlock.errors import StateError
+from fmlock.home import Home
+
+RunState = Literal["ok", "skipped", "failed"]
+OK, SKIPPED, FAILED = values_of(RunState)
+_CHARACTERS, _BYTES = 600, 8192
+
+
+class LastRun(Stored):
+    reason: str
+    state: RunState = OK
+    since: float = 0.0  # when the hook first gave this reason; the file's time
+
+    def __str__(self) -> str:
+        return "failed: " * (self.state == FAILED) + self.reason
+
+
+def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
+    """Costs one read while the reason stays the same. A hint must never make a hook fail, nor make a home."""
+    files, path, data = home.files, home.state.hook_trace(hook), LastRun(reason[:_CHARACTERS], state).to_bytes()
+    try:
+        earlier = files.read_part(path, 0, _BYTES)
+        if not reason or earlier == data:
+            return
+        if earlier is None and files.info(home.state.root, follow=True):
+            files.make_directory(home.state.hook_traces)
+        files.overwrite(path, data)
+    except StateError:
+        pass
+
+
+def read(home: Home, hook: str) -> LastRun | None:
+    from fmlock.core.text import one_line
+
+    path = home.state.hook_trace(hook)
+    try:
+        data, found = home.files.read_part(path, 0, _BYTES), home.files.info(path)
+    except StateError:
+        return None
+    if not (data and found):
+        return None
+    try:
+        last = LastRun.from_json(data)
+    except ValueError:  # 0.1.0 wrote bare text, and marked a failure by its start
+        text = data.decode("utf-8", "replace")
+        last = LastRun(text.removeprefix("failed: "), FAILED if text.startswith("failed: ") else OK)
+    return last.replace(reason=one_line(last.reason, _CHARACTERS), since=found.modified)

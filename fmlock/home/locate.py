@@ -1,0 +1,76 @@
+"""Finding the home: the one answer for hooks, commands, the gate and the library."""
+
+import os
+
+from fmlock.errors import NoHome
+from fmlock.home import FOLDER, Home
+from fmlock.home.state_dir import StateDir
+from fmlock.system import System
+from fmlock.system.files import DIRECTORY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+VARIABLES = ("FM_HOME", "FM_STATE_OVERRIDE")
+
+
+def own_state(home: str) -> StateDir:
+    return StateDir(os.path.join(home, FOLDER, "state"))
+
+
+def locate(
+    system: System,
+    places: "Mapping[str, str] | None" = None,
+    *,
+    start: str | None = None,
+    cwd: str = "",
+    environ: "Mapping[str, str] | None" = None,
+) -> Home:
+    """The home named by `places`, else by firstmate's variables, else the nearest at or above `start`.
+
+    `places` holds `--home` and `--state-dir`. `cwd` and `environ` are by default this process's.
+    """
+    home, state_dir = map((places or {}).get, ("home", "state_dir"))
+    environ = system.environ if environ is None else environ
+
+    def absolute(path: str) -> str:
+        return os.path.normpath(path if os.path.isabs(path) else os.path.join(cwd or system.working_directory(), path))
+
+    if home and not state_dir:
+        path = absolute(home)
+        if not _is_directory(system, path):
+            raise NoHome(path)
+        return Home(path, own_state(path), system)
+
+    start = start or cwd or system.working_directory()
+    inherited_home, inherited_state = map(environ.get, VARIABLES)
+    named_home = home or inherited_home
+    root = state_dir or inherited_state or (named_home and os.path.join(named_home, "state"))
+    if root:
+        state = StateDir(absolute(root))
+        above = os.path.dirname(state.root)
+        beside = os.path.dirname(above) if os.path.basename(above) == FOLDER else None
+        path = absolute(named_home) if named_home else beside or _nearest(system, start) or above
+        return Home(path, state, system, from_firstmate=not state_dir)
+
+    nearest = _nearest(system, start)
+    if nearest is None:
+        raise NoHome(start)
+    return Home(nearest, own_state(nearest), system)
+
+
+def _nearest(system: System, start: str) -> str | None:
+    path = system.files.real_path(start)
+    while not _is_directory(system, os.path.join(path, FOLDER)):
+        parent = os.path.dirname(path)
+        # A worktree nested in a home is a place of its own.
+        if parent == path or system.files.info(os.path.join(path, ".git")):
+            return None
+        path = parent
+    return path
+
+
+def _is_directory(system: System, path: str) -> bool:
+    found = system.files.info(path, follow=True)
+    return found is not None and found.kind == DIRECTORY

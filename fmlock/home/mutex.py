@@ -1,0 +1,41 @@
+"""The short critical section around every change: a kernel lock on a permanent, empty file.
+
+The kernel frees it when its holder dies, so nobody ever has to judge it stale and break it.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fmlock.errors import Busy, StateError
+from fmlock.home import Home, LockedHome
+from fmlock.system.files import DIRECTORY
+
+WAIT_SECONDS = 5.0
+
+
+def make_root(home: Home) -> None:
+    found = home.files.info(home.state.root, follow=True)
+    if found is None or found.kind != DIRECTORY:
+        home.files.make_directory(home.state.root)
+        # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
+        with suppress(StateError):
+            home.files.overwrite(home.state.ignore, b"*\n")
+
+
+@contextmanager
+def hold(home: Home) -> Iterator[LockedHome]:
+    system, path = home.system, home.state.mutex
+    make_root(home)
+    for _ in system.tries(WAIT_SECONDS, 0.016, first_pause=0.001):
+        if held := system.locks.try_lock(path):
+            try:
+                # The file may have been replaced between our opening and locking it, and its successor locked.
+                if held.guards(path):
+                    yield LockedHome(home, held)
+                    return
+            finally:
+                held.release()
+    pid = system.locks.holder(path)
+    who = f"pid {pid}" if pid else "another process"
+    hint = "If it is suspended, resume or end it; the mutex is freed when it exits."
+    raise Busy(f"{who} has held {path} for over {WAIT_SECONDS:g}s", hint, pid=pid)

@@ -1,0 +1,76 @@
+"""A file that says which process does a job, and stays kernel-locked for as long as that process lives.
+
+Within one PID namespace the process table answers "is it alive". The kernel lock answers from any other.
+"""
+
+from fmlock.core.codec import Stored
+from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
+from fmlock.errors import Busy
+from fmlock.home import Home, LockedHome
+from fmlock.system.files import DRAFT_SUFFIX
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from fmlock.system.kernel_locks import HeldLock
+
+    Starter = Callable[[Sequence[int]], int]
+
+
+class PidFile(Stored):
+    process: ProcessRef
+    tag: str  # what the job is for, such as a tenure's nonce
+    file_id: str = ""
+    until: float = 0.0  # for a bounded job, its end on the monotonic clock
+
+
+def read(home: Home, path: str) -> PidFile | None:
+    return home.files.read_record(path, PidFile)
+
+
+def liveness(home: Home, path: str, job: PidFile) -> Liveness:
+    state = home.system.processes.liveness(job.process)
+    return by_kernel_lock(home, path, job) if state == UNKNOWN else state
+
+
+def by_kernel_lock(home: Home, path: str, job: PidFile) -> Liveness:
+    """Another kernel's locks may be invisible here, so they prove nothing."""
+    if not (job.file_id and job.process.place.same_kernel(home.system.processes.place)):
+        return UNKNOWN
+    held = home.system.locks.is_held(path, job.file_id)
+    return UNKNOWN if held is None else ALIVE if held else DEAD
+
+
+def announce(
+    home: LockedHome, path: str, tag: str, *, start: "Starter | None" = None, until: float = 0.0
+) -> "HeldLock | None":
+    """Publish this process, which keeps the returned lock for as long as it does the job.
+
+    Or `start` another, which inherits the given descriptors and whose pid is returned. The lock is taken first, so
+    the job never reads as dead while its process is starting.
+    """
+    # Always a new file: a stopped predecessor may hold the old one for ever.
+    system, files, draft = home.system, home.files, path + DRAFT_SUFFIX
+    files.remove(draft)
+    held = kept = None
+    if system.locks.advisory and not (held := system.locks.try_lock(draft)):
+        raise Busy(f"{draft} is being probed")
+    try:
+        pid = start([held.descriptor] if held else []) if start else system.own_pid()
+        job = PidFile(system.processes.ref(pid), tag, held.file_id() if held else "", until=until)
+        files.append(draft, job.to_bytes())
+        files.rename(draft, path)
+        kept = None if start else held
+    except BaseException:
+        files.remove(draft)
+        raise
+    finally:
+        if held and not kept:
+            held.hand_over()
+    return kept
+
+
+def is_mine(home: Home, path: str) -> bool:
+    job = read(home, path)
+    return job is not None and job.process.is_same(home.system.processes.ref(home.system.own_pid()))

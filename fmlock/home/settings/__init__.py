@@ -1,0 +1,46 @@
+"""A home's settings. A fault in the file costs only the setting that it is in, and never the lock."""
+
+from fmlock.core.value import Literal, Value, values_of
+from fmlock.errors import StateError
+from fmlock.system.files import Files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.home.settings.step_tables import Step
+
+SETTINGS_BYTES = 1024 * 1024
+Acquire = Literal["start", "first-write"]
+AT_START, FIRST_WRITE = values_of(Acquire)
+
+
+class Settings(Value):
+    """The defaults. `schema.KEYS` says how each is spelt and checked; a home without a file never loads that."""
+
+    acquire: Acquire = AT_START
+    firstmate: bool = False
+    legacy_locks: bool = True  # fm-remove-legacy-lock-compat
+    startup: "tuple[Step, ...]" = ()
+    startup_timeout: float = 20.0
+    network: "tuple[Step, ...]" = ()
+    network_timeout: float = 120.0
+    watcher: tuple[str, ...] = ()
+    wakes_per_hour: int = 60
+    notify: tuple[str, ...] = ()
+    notify_after: float = 600.0
+    gate_allow: tuple[str, ...] = ()
+    gate_deny: tuple[str, ...] = ()
+    mcp_guarded_tools: tuple[str, ...] = ()
+    # Each names the file and the key.
+    problems: tuple[str, ...] = ()
+
+
+def load(files: Files, path: str) -> Settings:
+    try:
+        data = files.read(path, SETTINGS_BYTES, follow=True)
+    except StateError as error:
+        return Settings(problems=(f"{error.fact}; the defaults apply",))
+    if not data:
+        return Settings()
+    from fmlock.home.settings.parsing import parse
+
+    return parse(data, path)

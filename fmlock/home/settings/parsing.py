@@ -1,0 +1,73 @@
+"""From the bytes of config.toml, as people save them, to Settings."""
+
+import codecs
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from fmlock.core.text import one_line
+from fmlock.home.settings import Settings
+from fmlock.home.settings.schema import KEYS
+
+_TABLES = {key.partition(".")[0] for key in KEYS if "." in key}
+_MAX_PROBLEMS = 10
+
+
+def parse(data: bytes, path: str) -> Settings:
+    text = ""
+    try:
+        document = tomllib.loads(text := _decode(data))
+    except (ValueError, RecursionError) as error:
+        fault = one_line(str(error)) + _lookalike(text, str(error))
+        return Settings(problems=(f"{path}: not valid TOML: {fault}; the defaults apply",))
+    values: dict[str, Any] = {}
+    problems: list[str] = []
+    for key, value in _flatten(document):
+        if key not in KEYS:
+            problems.append(f"{key}: {_unknown(key)}; ignored")
+        elif check := KEYS[key]:
+            try:
+                values[key.replace(".", "_")] = check(value)
+            except ValueError as error:
+                problems.append(f"{key}: {error}; ignored")
+        else:
+            from fmlock.home.settings.step_tables import read_steps
+
+            values[key] = read_steps(key, value, problems)
+    return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
+
+
+def _decode(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # what PowerShell's `>` writes
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _lookalike(text: str, error: str) -> str:
+    """Names the character that the parser stopped at, if it only looks like a space or a quote."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    letter = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if letter.isascii() else f", where a {unicodedata.name(letter, ascii(letter)).lower()} must be retyped"
+
+
+def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    for key, value in document.items():
+        if key in _TABLES and isinstance(value, dict):
+            yield from ((f"{key}.{inner}", item) for inner, item in value.items())
+        else:
+            yield key, value
+
+
+def _unknown(key: str) -> str:
+    import difflib
+
+    if key in _TABLES:
+        return f"must be a table, written [{key}]"
+    close = difflib.get_close_matches(key[:100], KEYS, n=1)
+    return f"unknown key (did you mean {close[0]}?)" if close else "unknown key"

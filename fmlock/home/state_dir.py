@@ -1,0 +1,134 @@
+"""The one place that names state files. docs/formats.md describes their content."""
+
+import os
+
+META, STATUS = ".meta", ".status"
+OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
+
+
+class StateDir:
+    """Every state file of one home. Library code is given one, and never makes up a path."""
+
+    def __init__(self, root: "str | os.PathLike[str]") -> None:
+        self.root = os.path.abspath(root)
+        prefix = self._prefix = os.path.join(self.root, "")
+        self.ignore = prefix + ".gitignore"
+
+        self.lock = prefix + ".lock"
+        self.sidecar = prefix + ".lock.session"
+        self.record = prefix + ".lock.binding"
+        self.mutex = prefix + ".lock.mutex"
+        self.lease = prefix + ".lock.lease"
+        self.keeper = prefix + ".lock.keeper"
+        self.journal = prefix + ".lock.journal"
+        self.legacy_log = prefix + ".lock.legacy.log"  # fm-remove-legacy-lock-compat
+        self.damaged = prefix + ".lock.damaged"
+
+        self.firstmate_claim = prefix + ".lock.acquire"
+        self.firstmate_session = prefix + ".lock-session"
+        self.firstmate_worker = prefix + ".startup-network.status"
+
+        self.hosts = prefix + "host-sessions"
+        self.hook_traces = prefix + ".hooks"
+        self.notices = prefix + ".said"
+
+        self.startup_complete = prefix + ".session-start-complete"
+        self.startup_output = prefix + ".session-start-output"
+        self.network = prefix + ".network"
+
+        self.away = prefix + ".afk"
+        self.runs = prefix + ".runs"
+        self.finished = prefix + ".finished"
+        self.cursors = prefix + ".cursors"
+        self.wakes = prefix + ".wakes"
+        self.wake_times = prefix + ".wake-times"
+        self.handoffs = prefix + ".handoffs"
+        self.watcher = prefix + ".watcher"
+        self.doorbell = prefix + ".doorbell"
+        self.guard = prefix + ".guard"
+
+        self.queues = prefix + ".queues"
+
+    def __repr__(self) -> str:
+        return f"StateDir({self.root!r})"
+
+    def host(self, pid: int | str) -> str:
+        return os.path.join(self.hosts, f"{pid}.json")
+
+    def hook_trace(self, hook: str) -> str:
+        return os.path.join(self.hook_traces, hook)
+
+    def watcher_fault(self, pid: int | str) -> str:
+        return f"{self.watcher}.{pid}.failing"
+
+    def damaged_copy(self, name: str) -> str:
+        return os.path.join(self.damaged, name)
+
+    def network_worker(self, key: str) -> str:
+        return os.path.join(self.network, key + ".worker")
+
+    def network_report(self, key: str) -> str:
+        return os.path.join(self.network, key + ".report")
+
+    def task_meta(self, task: str) -> str:
+        return self._prefix + task + META
+
+    def task_status(self, task: str) -> str:
+        return self._prefix + task + STATUS
+
+    def task_log(self, task: str) -> str:
+        return os.path.join(self.runs, task + ".log")
+
+    def task_runner(self, task: str) -> str:
+        return os.path.join(self.runs, task + ".runner")
+
+    def finished_meta(self, task: str) -> str:
+        return os.path.join(self.finished, task + META)
+
+    def finished_status(self, task: str) -> str:
+        return os.path.join(self.finished, task + STATUS)
+
+    def finished_cursor(self, task: str) -> str:
+        return os.path.join(self.finished, task + ".cursor")
+
+    def cursor(self, task: str) -> str:
+        return os.path.join(self.cursors, task + ".json")
+
+    def wake(self, name: str) -> str:
+        return os.path.join(self.wakes, name)
+
+    def handoff(self, name: str) -> str:
+        return os.path.join(self.handoffs, name)
+
+    def queue(self, name: str) -> str:
+        return os.path.join(self.queues, name)
+
+    def ticket(self, name: str, ticket: str) -> str:
+        return os.path.join(self.queue(name), ticket)
+
+    def concerns_watcher(self, name: str) -> bool:
+        """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
+        watched = (self.lock, self.record, self.away, self.watcher)
+        return name.endswith((META, STATUS, ".queued")) or self._prefix + name in watched
+
+    def names(self, path: "str | os.PathLike[str]") -> bool:
+        """Is `path` one of these files or directories, or a draft or older part of one?"""
+        from fnmatch import fnmatchcase
+
+        from fmlock.system.files import DRAFT_SUFFIX
+        from fmlock.system.logs import OLDER
+
+        path = os.path.abspath(path)
+        if not path.startswith(self._prefix):
+            return False
+        families = (self.host, self.hook_trace, self.damaged_copy, self.cursor, self.wake, self.handoff, self.queue)
+        tasks = (self.task_meta, self.task_status, self.task_log, self.task_runner)
+        finished = (self.finished_meta, self.finished_status, self.finished_cursor)
+        patterns = [
+            *(value for value in vars(self).values() if value.startswith(self._prefix)),
+            *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
+            self.firstmate_claim + ".*",
+            self.watcher_fault("*"),
+        ]
+        name = path.removeprefix(self._prefix).removesuffix(DRAFT_SUFFIX).removesuffix(OLDER)
+        return any(fnmatchcase(name, pattern.removeprefix(self._prefix)) for pattern in patterns)

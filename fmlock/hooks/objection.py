@@ -1,0 +1,62 @@
+"""The words of a refused tool call: what and why, who owns the project, and the ways forward, best first."""
+
+import os
+import shlex
+from itertools import count
+
+from fmlock.core.ownership import Decision
+from fmlock.errors import FmlockError, Held
+from fmlock.gate.verdict import DENY, Verdict
+from fmlock.harnesses.base import Reply
+from fmlock.hooks.call import HookCall
+from fmlock.lock import refusals
+from fmlock.system.git import Checkout
+from fmlock.system.own_command import typed_command
+
+# The model reads a refusal at every attempt, so it stays under 80 tokens. These have three characters each.
+CHARACTERS = 228
+
+
+def objection(
+    call: HookCall, verdict: Verdict, decision: Decision | None, *, trouble: FmlockError | None, cwd: str
+) -> Reply:
+    refusal = call.lock.refusal(decision) if decision and not trouble else trouble
+    assert refusal
+    asks = verdict.answer != DENY and call.agent.can_ask
+    held = decision if isinstance(refusal, Held) else None
+    state = f"Owner: {refusals.owner_in_brief(call.home, held)}." if held else f"{refusal.fact}."
+    if verdict.needs_person and verdict.answer != DENY:
+        lines = [f"fmlock: {verdict.reason}.", state, "" if asks else "Ask the user to run it in a terminal."]
+    else:
+        lines = [f"fmlock: this session is read-only: {verdict.reason}.", state]
+        if held:
+            lines += _ways_forward(call, cwd, CHARACTERS - len("".join(lines)))
+        elif decision and decision.may_acquire and not trouble:
+            lines.append(_advice_while_free(verdict))
+        else:
+            lines.append(refusal.hint)
+    text = "\n".join(filter(None, lines))
+    return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
+
+
+def _ways_forward(call: HookCall, cwd: str, room: int) -> list[str]:
+    """The takeover always, and before it as many of the others as fit. The start digest names them all."""
+    fmlock, whom = typed_command(call.home.system.environ), refusals.takeover_name(call.caller)
+    ways, others = [f"The user can run: {fmlock} takeover{f' --for {whom}' if whom else ''}"], []
+    if call.agent.can_add_worktree and (checkout := Checkout.around(call.home.files, call.home.path)):
+        free = next(path for number in count(2) if not call.home.files.kind(path := f"{checkout.root}-{number}"))
+        here = call.home.files.real_path(cwd)
+        if checkout.relative(os.path.join(here, "file")):
+            others.append(f"Work apart: git worktree add {shlex.quote(os.path.relpath(free, here))}")
+    for way in (*others, f"Tell the owner: {fmlock} note TEXT"):
+        if len("".join(ways) + way) <= room:
+            ways.insert(-1, way)
+    return ways
+
+
+def _advice_while_free(verdict: Verdict) -> str:
+    if verdict.forbidden or verdict.touches_state:
+        return "Leave that part out, or ask the user to run it."
+    if verdict.needs_person:
+        return "Run the fmlock command by itself, so that the user can be asked."
+    return "Ask the user how to go on; their next prompt gives this session the project."

@@ -1,0 +1,101 @@
+"""Putting a hook's event to the table in core/policy.py, and carrying out the answer."""
+
+from fmlock.core import policy
+from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
+from fmlock.harnesses.base import NEVER, Reply
+from fmlock.home import notices
+from fmlock.hooks.call import HookCall
+from fmlock.supervision import activity
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.core.ownership import Decision
+    from fmlock.core.values import Snapshot
+
+LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
+    "fmlock: this session may write here, through a lock that names only pid {pid}, another session's process. "
+    "Startup steps, tasks and wakes are off until the user runs `fmlock takeover` for this session."
+)
+
+
+def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = None, **known: object) -> policy.Row:
+    """The table's row. A release is carried out here; `take` and `read_only` word their answer for the session.
+
+    `known` are the facts that only this event's hook has. Without `decision`, the lock is read if a row needs it.
+    """
+
+    def decided() -> "Decision":
+        nonlocal decision
+        return (decision := decision or call.lock.judge(call.caller))
+
+    def holds(fact: str) -> object:
+        match fact:
+            case "first_write":
+                from fmlock.home.settings import FIRST_WRITE
+
+                return call.home.settings.acquire == FIRST_WRITE
+            case "put_out":
+                from fmlock.lock import journal
+
+                return journal.was_put_out(call.home, decided().view.record, call.caller)
+            case "typed":
+                from fmlock.supervision.wakes import HEADING
+
+                return call.agent.is_typed(call.payload) and HEADING not in call.agent.prompt(call.payload)
+            case "lasts_one_turn":
+                return call.agent.silent_server and call.caller.shared
+            case "expects_no_wake":
+                return not _expects_wake(call, decided())
+            case "goes_on":
+                return not call.agent.is_final(call.payload)
+            case "earlier_session":
+                return decided().has_new_id and call.agent.keeps_old_sessions
+        return known[fact] if fact in known else decided().holds(fact)
+
+    row = policy.respond(event, holds)
+    if row.action == policy.RELEASE:
+        # The very tenure that was judged, which by now may have given way to another of the same session.
+        snapshot = decided().snapshot
+        call.lock.end_tenure(snapshot, row.reason) if snapshot else call.lock.release(call.caller, row.reason)
+    return row
+
+
+def _expects_wake(call: HookCall, decision: "Decision") -> bool:
+    states = activity.wake_states(call.home, decision.snapshot.tenure.nonce if decision.snapshot else "").values()
+    news = set(states) & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
+    return bool(news) and call.waking != NEVER and not activity.is_away(call.home)
+
+
+def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:
+    """What to tell the session, and the refusal if there was one. With `restart`, completed startup runs again."""
+    try:
+        grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True)
+        if grant.snapshot is None:
+            return Reply("owner of a legacy lock", LEGACY_OWNER.format(pid=grant.pid)), None
+        return settle_in(call, grant.snapshot, restart=restart), None
+    except (NotOwner, Unidentified, Busy, StateError) as refusal:
+        if isinstance(refusal, Busy | StateError) and call.lock.judge(call.caller).is_owner:
+            raise  # it has the home, and something else failed
+        return read_only(call, refusal), refusal
+
+
+def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) -> Reply:
+    from fmlock.startup import digest
+
+    call.lock.restore_keeper(snapshot)
+    run_steps = restart or not activity.has_started_up(call.home, snapshot)
+    return digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=call.agent.context_limit)
+
+
+def read_only(call: HookCall, refusal: FmlockError) -> Reply:
+    from fmlock.startup import digest
+
+    return digest.for_reader(call.home, call.caller, refusal, limit=call.agent.context_limit)
+
+
+def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> bool:
+    """True the first time that this session meets this owner on this topic."""
+    view, life = decision.view, call.caller.life
+    owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
+    who = f"{life.pid}:{life.start}" if life else f"pid {call.caller.declared_pid}"
+    return notices.is_first_time(call.home, f"{topic} {who} {call.caller.session} {owner}")

@@ -1,0 +1,40 @@
+"""Keeping this machine's registrations out of the project's history, by a block in git's exclude file."""
+
+import os
+import re
+
+from fmlock.system.git import Checkout
+
+
+def file_of(checkout: Checkout) -> str:
+    return os.path.join(checkout.common_dir, "info", "exclude")
+
+
+def label(checkout: Checkout, project: str) -> str:
+    """Tells this project's lines from those of others, even after a move."""
+    linked = f" in worktree {os.path.basename(checkout.git_dir)}" * checkout.is_linked
+    return f"/{checkout.relative(project) or ''}{linked}"
+
+
+def patterns(checkout: Checkout, paths: list[str]) -> list[str]:
+    names = {name for path in paths if (name := checkout.relative(path))}
+    return sorted("/" + re.sub(r"[\\*?\[]", r"\\\g<0>", name) for name in names)
+
+
+def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str:
+    """`text` with these lines between two comments that carry `label`. No lines, no block.
+
+    Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
+    """
+    end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    first, last = f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
+    # A text without a final line end stays without one, which is what lets it be restored.
+    lent = "" if text[-1:] in ("", "\n") else end
+    opening, closing, ours = (
+        rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])
+    )
+    # A block whose closing comment is gone ends at the first line that is not ours.
+    old = rf"(?m)({opening}(?:(?!# >>> fmlock: ).*\n)*?{closing}|{opening}{ours}*|{closing})"
+    before, *rest = re.split(old, text + lent)
+    rest[::2] = [re.sub(ours, "", block, flags=re.MULTILINE) for block in rest[::2]]
+    return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(lent)

@@ -1,0 +1,178 @@
+"""The records in host-sessions/."""
+
+from contextlib import suppress
+
+from fmlock.core.codec import Stored
+from fmlock.core.identity import Caller
+from fmlock.core.values import DEAD, Binding, ProcessRef, is_session_id, parse_pid
+from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.home import Home, LockedHome
+from fmlock.lock.reading import read_lock
+from fmlock.system.files import DRAFT_SUFFIX
+
+FORMAT = 1
+# Session start examines only so many records, so that its cost does not grow with the registry.
+PRUNED_PER_START = 12
+_MAX_IDS = 50
+_RECORD_BYTES = 64 * 1024
+
+
+class HostBinding(Stored):
+    format: int
+    harness: str
+    host: ProcessRef
+    session: str
+    project: str
+    source: str = ""
+    since: float = 0.0
+    ended: bool = False
+    shared: bool = False  # a server of many sessions, so `session` is only the latest
+    siblings: str = ""  # that server's other live sessions, separated by spaces
+    terminal: str = ""
+    earlier: str = ""  # ids that this host had before, latest first, so that none is taken for a continuation
+
+    @property
+    def live_sessions(self) -> list[str]:
+        return ([] if self.ended else [self.session]) + self.siblings.split()
+
+    def is_followed_by(self, locked: str) -> bool:
+        """Whether this id, which the lock has for the same host, came after the recorded one."""
+        return locked not in ("", self.session, *self.earlier.split())
+
+    def later_session(self, owner: Binding | None) -> str:
+        """The id that this host has gone on with as the owner, if only the lock knows it yet."""
+        if owner and not self.shared and owner.life.is_same(self.host) and self.is_followed_by(owner.session):
+            return owner.session
+        return ""
+
+
+def load(home: Home, pid: int) -> HostBinding | None:
+    """The record for this pid, whichever process left it. Raises ValueError if there is one that cannot be used."""
+    try:
+        data = home.files.read(home.state.host(pid), _RECORD_BYTES)
+    except (NotRegular, TooLarge) as error:
+        raise ValueError(error.reason) from None
+    if data is None:
+        return None
+    binding = HostBinding.from_json(data)
+    if binding.format != FORMAT:
+        raise ValueError(f"it has format {binding.format}, and this fmlock reads format {FORMAT}")
+    if binding.host.pid != pid:
+        raise ValueError(f"it names pid {binding.host.pid}")
+    if not all(is_session_id(each) for each in (binding.session, *binding.siblings.split()) if each):
+        raise ValueError("its session id is malformed")
+    return binding
+
+
+def _usable(home: Home, pid: int, *passed_over: type[Exception]) -> HostBinding | None:
+    with suppress(ValueError, *passed_over):
+        return load(home, pid)
+    return None
+
+
+def read(home: Home, host: ProcessRef) -> HostBinding | None:
+    """The host's own binding, or None if it is corrupt. To attribute a write, use `resolution`."""
+    binding = _usable(home, host.pid)
+    return binding if binding and binding.host.is_same(host) else None
+
+
+def locked_session(home: Home, host: ProcessRef) -> str:
+    """The id in the lock, if this host holds it."""
+    try:
+        owner = read_lock(home).tenured
+    except StateError:
+        return ""
+    return owner.session if owner and owner.life.is_same(host) else ""
+
+
+def publish(home: Home, caller: Caller, source: str) -> None:
+    host = caller.life
+    assert host
+    with home.mutex() as held:
+        old = read(home, host)
+        # The lock is re-keyed only after this, if at all, and must not be read as the newer of the two meanwhile.
+        earlier = [locked_session(home, host), *([old.session, *old.earlier.split()] if old else [])]
+        binding = HostBinding(
+            FORMAT,
+            harness=caller.harness,
+            host=host,
+            session=caller.session,
+            project=home.files.real_path(home.path),
+            source=source,
+            since=home.system.now(),
+            shared=caller.shared,
+            siblings=_others(old.live_sessions, caller.session) if old and caller.shared else "",
+            terminal=caller.process.terminal if caller.process else "",
+            earlier=_others(earlier, caller.session),
+        )
+        home.files.make_directory(home.state.hosts)
+        _write(held, binding)
+        pids = recorded_pids(home)
+        # From a random place, so that records which stay do not shield the rest.
+        first = int(home.system.nonce(), 16) % len(pids) if pids else 0
+        _prune(held, (pids[first:] + pids[:first])[:PRUNED_PER_START])
+
+
+def _others(ids: list[str], session: str) -> str:
+    return " ".join([each for each in dict.fromkeys(ids) if each and each != session][:_MAX_IDS])
+
+
+def mark_ended(home: Home, caller: Caller) -> None:
+    host = caller.life
+    if host is None or read(home, host) is None:
+        return
+    with home.mutex() as held:
+        binding = read(home, host)
+        if binding is None:
+            return
+        if caller.session == binding.session:
+            _write(held, binding.replace(ended=True))
+        else:
+            # A late end must not end the host's present session. Nor may an ended one pass for its continuation.
+            siblings = _others(binding.siblings.split(), caller.session)
+            earlier = _others([caller.session, *binding.earlier.split()], binding.session)
+            _write(held, binding.replace(siblings=siblings, earlier=earlier))
+
+
+def recorded_pids(home: Home) -> list[int]:
+    """With those that have only the draft of a record, which a crash can leave."""
+    names = (name.removesuffix(DRAFT_SUFFIX) for name in home.files.names(home.state.hosts))
+    return sorted({pid for name in names if name.endswith(".json") and (pid := parse_pid(name[:-5]))})
+
+
+def every(home: Home) -> list[HostBinding]:
+    """The readable bindings whose host is not known to be dead, oldest first. One bad record hides no other."""
+    found = (_usable(home, pid, StateError) for pid in recorded_pids(home))
+    living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
+    return sorted(living, key=lambda each: each.since)
+
+
+def corrupt_pids(home: Home) -> list[int]:
+    """The pids that may be alive and whose record cannot be used."""
+    return [
+        pid
+        for pid in recorded_pids(home)
+        if home.files.info(home.state.host(pid))
+        and _usable(home, pid, StateError) is None
+        and home.system.processes.probe(pid)[0] != DEAD
+    ]
+
+
+def _is_dead(home: Home, pid: int) -> bool:
+    try:
+        binding, processes = _usable(home, pid), home.system.processes
+    except StateError:
+        return False  # it may be a live host's, in another PID namespace
+    return (processes.liveness(binding.host) if binding else processes.probe(pid)[0]) == DEAD
+
+
+def _prune(home: LockedHome, pids: list[int]) -> None:
+    # Publishing takes the same mutex, so a record that is found dead here is the one that is removed.
+    for path in [home.state.host(pid) + end for pid in pids if _is_dead(home, pid) for end in ("", DRAFT_SUFFIX)]:
+        with suppress(StateError):  # litter, which binds nobody
+            home.files.remove(path)
+
+
+def _write(home: LockedHome, binding: HostBinding) -> None:
+    # Not synced: after a power failure every host is dead.
+    home.files.publish(home.state.host(binding.host.pid), binding.to_bytes(), durable=False)

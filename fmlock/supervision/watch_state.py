@@ -1,0 +1,37 @@
+"""Whether the owner's work has a watcher, and calling for one when it has none."""
+
+from fmlock.core.text import one_line
+from fmlock.core.values import ALIVE
+from fmlock.errors import StateError
+from fmlock.harnesses import by_name
+from fmlock.harnesses.base import AUTO_ARM
+from fmlock.home import Home, hook_log, pid_files
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import activity, doorbell
+
+
+def is_watched(home: Home, nonce: str) -> bool:
+    watcher = pid_files.read(home, home.state.watcher)
+    if watcher is None or watcher.tag != nonce or home.files.info(home.state.watcher_fault(watcher.process.pid)):
+        return False
+    return pid_files.liveness(home, home.state.watcher, watcher) == ALIVE
+
+
+def why_unwatched(home: Home) -> str:
+    watcher = pid_files.read(home, home.state.watcher)
+    cause = home.files.read_part(home.state.watcher_fault(watcher.process.pid), 0, 600) if watcher else None
+    if cause is not None:
+        return one_line(f"watcher: failing, and trying again: {cause.decode('utf-8', 'replace')}", 600)
+    return f"watcher: {hook_log.read(home, AUTO_ARM) or 'never seen firing'}"
+
+
+def call_watcher(home: Home) -> bool:
+    """For an owner that was idle with nothing in flight, or was interrupted. Returns whether its harness can hear."""
+    try:
+        owner = read_lock(home).tenured
+        if owner is None or not activity.any_work(home) or is_watched(home, owner.tenure.nonce):
+            return False
+        doorbell.ring(home)
+    except StateError:
+        return False  # the news then waits for the owner's next prompt
+    return by_name(owner.harness).hears_doorbell
