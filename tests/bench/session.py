@@ -7,6 +7,7 @@ import json
 import os
 import random
 import sys
+import tempfile
 import time
 
 
@@ -17,7 +18,8 @@ def start(step):
     os.chdir(step["home"])
     env = {**os.environ, "CLAUDE_PID": str(os.getpid()), "CLAUDE_CODE_SESSION_ID": "bench"}
     env["CLAUDE_PROJECT_DIR"] = step["home"]
-    output = os.memfd_create("output")
+    output, path = tempfile.mkstemp()  # not every build of Python has `memfd_create`
+    os.unlink(path)
     streams = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate((reading, output, output))]
     began = time.perf_counter()
     pid = os.posix_spawn(step["argv"][0], step["argv"], env, file_actions=streams)

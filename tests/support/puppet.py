@@ -1,39 +1,72 @@
-"""A process that starts children on request. Under a harness's name it stands in for that harness."""
+"""A process that starts children on request. Under a harness's name it stands in for that harness.
 
-import json
+The suite starts thousands, so it imports only what is quick to load: `json` or `socket` would triple its cost.
+"""
+
+import _signal as signal
+import _socket as socket
+import marshal
 import os
-import signal
-import socket
+import select
 import sys
-import threading
-
-spawned = threading.Semaphore(0)
-mutex = threading.Lock()
 
 
 def reap(results):
     while True:
         try:
-            pid, status = os.wait()
+            pid, status = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
-            spawned.acquire()
-            continue
-        with mutex:
-            path = results.pop(pid, None)
-        if path:
+            return
+        if not pid:
+            return
+        if path := results.pop(pid, None):
             with open(path + ".draft", "w") as file:
                 file.write(str(os.waitstatus_to_exitcode(status)))
             os.rename(path + ".draft", path)
 
 
+def become(request):
+    os.setsid()
+    for number in (signal.SIGPIPE, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    writing = os.O_WRONLY | os.O_CREAT
+    for target, (name, flags) in enumerate([(".in", os.O_RDONLY), (".out", writing), (".err", writing)]):
+        os.dup2(os.open(request["files"] + name, flags, 0o666), target)
+    program = request["argv"][0]
+    if "/" not in program:
+        paths = (f"{folder}/{program}" for folder in os.environ["PATH"].split(":"))
+        program = next((path for path in paths if os.access(path, os.X_OK)), program)
+    os.execve(program, request["argv"], request["env"])
+
+
 def spawn(request):
-    base, writing = request["files"], os.O_WRONLY | os.O_CREAT
+    """The child's pid once its program runs. Not `posix_spawn`, which cannot `setsid` in every build of Python."""
     os.chdir(request["cwd"])
-    streams = [(".in", os.O_RDONLY), (".out", writing), (".err", writing)]
-    actions = [(os.POSIX_SPAWN_OPEN, fd, base + name, flags, 0o666) for fd, (name, flags) in enumerate(streams)]
-    defaults = (signal.SIGPIPE, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
-    argv = request["argv"]
-    return os.posix_spawnp(argv[0], argv, request["env"], file_actions=actions, setsid=True, setsigdef=defaults)
+    reading, writing = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            become(request)
+        except Exception as error:
+            os.write(writing, str(error).encode(errors="replace"))
+        finally:
+            os._exit(127)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        if failure := pipe.read():
+            raise OSError(failure.decode())
+    return pid
+
+
+def serve(connection, results):
+    with open(connection, "rb") as stream:
+        request, answer = marshal.loads(stream.read()), os.getpid()
+        if request:
+            try:
+                answer = spawn(request)
+                results[answer] = request["files"] + ".status"
+            except OSError as error:
+                answer = str(error)
+        os.write(connection, marshal.dumps(answer))
 
 
 def main():
@@ -48,20 +81,19 @@ def main():
     server = socket.socket(socket.AF_UNIX)
     server.bind(os.environ["PUPPET_SOCKET"])
     server.listen(64)
+    # One thread, so that it may fork: a child's end wakes the loop through this pipe.
+    endings, bell = os.pipe()
+    os.set_blocking(bell, False)
+    signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     results = {}
-    threading.Thread(target=reap, args=(results,), daemon=True).start()
     while True:
-        with server.accept()[0] as connection, connection.makefile("rw") as stream:
-            request, answer = json.loads(stream.readline()), os.getpid()
-            if request:
-                with mutex:
-                    try:
-                        answer = spawn(request)
-                        results[answer] = request["files"] + ".status"
-                    except OSError as error:
-                        answer = str(error)
-                spawned.release()
-            stream.write(json.dumps(answer) + "\n")
+        reap(results)
+        ready = select.select([server, endings], [], [])[0]
+        if endings in ready:
+            os.read(endings, 4096)
+        if server in ready:
+            serve(server._accept()[0], results)
 
 
 main()

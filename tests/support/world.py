@@ -1,5 +1,6 @@
 import itertools
 import json
+import marshal
 import os
 import shutil
 import signal
@@ -118,9 +119,10 @@ class Puppet:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(PATIENCE)
             connection.connect(self._address)
-            connection.sendall(json.dumps(request).encode() + b"\n")
-            with connection.makefile() as stream:
-                return json.loads(stream.readline())
+            connection.sendall(marshal.dumps(request))
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as stream:
+                return marshal.loads(stream.read())
 
     def start(self, *argv, env=None, stdin="", cwd=None):
         files = self.world.scratch_name()
