@@ -1,13 +1,26 @@
 # shellcheck shell=sh
 # Sourced by the launchers beside it, with $root set to the checkout.
 
+# Prints its argument, if that is a Python that is new enough.
+offer_python() {
+  "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' >/dev/null 2>&1 </dev/null && printf '%s\n' "$1"
+}
+
 find_python() {
-  for candidate in ${FMLOCK_PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
-    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null </dev/null; then
-      echo "$candidate"
-      return
-    fi
-  done
+  if [ -n "${FMLOCK_PYTHON:-}" ]; then
+    offer_python "$FMLOCK_PYTHON" && return
+  else
+    offer_python python3 && return
+    folders=$PATH:
+    while [ -n "$folders" ]; do
+      folder=${folders%%:*} folders=${folders#*:}
+      for candidate in "${folder:-.}"/python3.*; do
+        case ${candidate##*/python3.} in *[!0-9]*) continue ;; esac # such as python3.12-config
+        offer_python "$candidate" && return
+      done
+    done
+    offer_python python && return
+  fi
   echo "fmlock: needs Python 3.11 or later. Put one on PATH, or name it in FMLOCK_PYTHON." >&2
   return 1
 }
