@@ -4,9 +4,6 @@ import json
 import os
 from contextlib import contextmanager
 
-from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
-
 from fmlock.system.own_command import own_command
 
 
@@ -41,6 +38,10 @@ def serve(host, *command, **options):
 
     The client insists on starting its own child, so that child only relays two pipes.
     """
+    # Over a second to load, which most workers need not spend.
+    from anyio.from_thread import start_blocking_portal
+    from mcp import Client, StdioServerParameters
+
     requests, answers = host.world.scratch_name(), host.world.scratch_name()
     os.mkfifo(requests)
     os.mkfifo(answers)
