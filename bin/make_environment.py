@@ -6,6 +6,18 @@ import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+PIP = ["-I", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+# Large, and never imported by fmlock or its tests.
+TOOLS = "/site-packages/(pip|mypy|mypyc)/"
+
+
+def create(target: Path) -> None:
+    """With the newest pip, if this Python's own can fetch it: it is up to three times as fast as a bundled one."""
+    venv = [sys.executable, "-I", "-m", "venv", target]
+    subprocess.run([*venv, "--without-pip"], check=True)
+    fetch = [sys.executable, *PIP, "--python", target / "bin/python", "install", "--no-compile", "--retries=0", "pip"]
+    if subprocess.run(fetch, capture_output=True).returncode:
+        subprocess.run(venv, check=True)
 
 
 def build(target: Path, extras: str) -> None:
@@ -21,11 +33,12 @@ def build(target: Path, extras: str) -> None:
         if not (python.exists() and ready.exists()):
             for link in target.glob("bin/python*"):
                 link.unlink()
-            subprocess.run([sys.executable, "-I", "-m", "venv", target], check=True)
-        install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable"]
-        subprocess.run([python, "-I", *install, f".[{extras}]" if extras else "."], cwd=CHECKOUT, check=True)
-        # pip compiles no editable package, and a hook that cannot write its cache would compile at every call.
-        subprocess.run([python, "-I", "-m", "compileall", "-q", CHECKOUT / "fmlock"], check=False)
+            create(target)
+        install = [*PIP, "install", "--no-compile", "--editable"]
+        subprocess.run([python, *install, f".[{extras}]" if extras else "."], cwd=CHECKOUT, check=True)
+        # A hook that cannot write its cache would compile at every call. pip would use one core, and skip the checkout.
+        sources = [CHECKOUT / "fmlock", target / "lib"]
+        subprocess.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-x", TOOLS, *sources], check=False)
         ready.touch()
 
 
