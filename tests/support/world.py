@@ -17,6 +17,7 @@ import pytest
 from fmlock.harnesses import recognise
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
+from fmlock.home.trust import approve
 from fmlock.system import System
 from fmlock.system.own_command import own_command
 
@@ -28,10 +29,12 @@ PATIENCE = 60
 
 
 def eventually(condition, what=""):
-    deadline = time.monotonic() + PATIENCE
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"never happened: {what or condition}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE, f"never happened: {what or condition}"
+        # Ever more slowly: looking takes the processor from what is being waited for.
+        time.sleep(min(0.003 + waited / 5, 0.1))
     return value
 
 
@@ -243,9 +246,12 @@ class World:
         path = self._scratch / "bin" / name
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            # Written by another process, so that no thread of ours can leak it, open, into a child.
-            text = f"#!{sys.executable} -IS\n{PUPPET}"
-            subprocess.run(["sh", "-c", 'cat > "$1" && chmod +x "$1"', "sh", path], input=text.encode(), check=True)
+            if not (script := self._scratch / "puppet").exists():
+                # Written by another process, so that no thread of ours can leak it, open, into a child.
+                text = f"#!{sys.executable} -IS\n{PUPPET}"
+                subprocess.run(["tee", script], input=text.encode(), stdout=subprocess.DEVNULL, check=True)
+                script.chmod(0o755)
+            os.link(script, path)
         return str(path)
 
     def open_home(self):
@@ -255,7 +261,7 @@ class World:
     def settings(self, text, *, trust=True):
         (self.home / ".fmlock/config.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
         if trust:
-            assert self._init.fmlock("trust", "--yes").status == 0
+            approve(self.open_home())
 
     def status(self):
         return self._init.fmlock("status", "--json").json
