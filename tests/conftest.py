@@ -12,6 +12,12 @@ AGENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FML
 
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="run the real agent CLIs against a mock API")
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("slow: use bin/test --slow")
 
 
 def pytest_xdist_auto_num_workers(config):

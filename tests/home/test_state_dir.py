@@ -78,6 +78,7 @@ def test_the_state_directory_keeps_itself_out_of_git(world):
     assert world.terminal.run("git", "status", "--porcelain").silent
 
 
+@pytest.mark.slow
 def test_the_suite_run_by_an_agent_neither_sees_nor_touches_it(world):
     owner = world.owner()
     before = world.files()

@@ -1,4 +1,4 @@
-"""The live tests cannot pass without checking something. These run in the ordinary suite, with fake CLIs."""
+"""The live tests cannot pass without checking something. These need no --live: their CLIs are fakes."""
 
 import os
 import shutil
@@ -13,6 +13,8 @@ import pytest
 from tests.live import namespaces
 from tests.live.pins import PINS
 from tests.support import eventually, is_gone
+
+pytestmark = pytest.mark.slow
 
 PI = PINS["pi"]
 FAKE_PI = """#!{python}

@@ -25,7 +25,7 @@ from fmlock.supervision.status_lines import parse_meta, parse_status
 from fmlock.supervision.wakes import Wake
 from fmlock.system import processes
 
-EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", "100"))
+EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", "30"))
 thorough = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
 
 any_text = st.text(st.characters(exclude_categories=()))

@@ -11,9 +11,11 @@ def test_the_table_matches_the_source(safeguard):
 
 
 @pytest.mark.parametrize("safeguard", random.Random(1).sample(SAFEGUARDS[:10], 3), ids=lambda each: each.name)
+@pytest.mark.slow
 def test_without_a_safeguard_a_test_fails(safeguard):
     assert failing_test(safeguard)
 
 
+@pytest.mark.slow
 def test_a_change_that_removes_nothing_fails_no_test():
     assert failing_test(SAFEGUARDS[0]._replace(removed=SAFEGUARDS[0].present)) is None
