@@ -10,6 +10,8 @@ import os
 import select
 import sys
 
+DEFAULTS = (signal.SIGPIPE, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
+
 
 def reap(results):
     while True:
@@ -25,13 +27,18 @@ def reap(results):
             os.rename(path + ".draft", path)
 
 
+def streams(request):
+    writing = os.O_WRONLY | os.O_CREAT
+    kinds = [(".in", os.O_RDONLY), (".out", writing), (".err", writing)]
+    return [(target, request["files"] + name, flags, 0o666) for target, (name, flags) in enumerate(kinds)]
+
+
 def become(request):
     os.setsid()
-    for number in (signal.SIGPIPE, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    for number in DEFAULTS:
         signal.signal(number, signal.SIG_DFL)
-    writing = os.O_WRONLY | os.O_CREAT
-    for target, (name, flags) in enumerate([(".in", os.O_RDONLY), (".out", writing), (".err", writing)]):
-        os.dup2(os.open(request["files"] + name, flags, 0o666), target)
+    for target, *opening in streams(request):
+        os.dup2(os.open(*opening), target)
     program = request["argv"][0]
     if "/" not in program:
         paths = (f"{folder}/{program}" for folder in os.environ["PATH"].split(":"))
@@ -40,8 +47,16 @@ def become(request):
 
 
 def spawn(request):
-    """The child's pid once its program runs. Not `posix_spawn`, which cannot `setsid` in every build of Python."""
+    """The child's pid, once its program runs."""
     os.chdir(request["cwd"])
+    argv, actions = request["argv"], [(os.POSIX_SPAWN_OPEN, *each) for each in streams(request)]
+    try:
+        return os.posix_spawnp(argv[0], argv, request["env"], file_actions=actions, setsid=True, setsigdef=DEFAULTS)
+    except NotImplementedError:  # a Python that was built for an old C library, as conda-forge's is
+        return fork(request)
+
+
+def fork(request):
     reading, writing = os.pipe()
     if not (pid := os.fork()):
         try:
