@@ -1,9 +1,10 @@
 import gc
 import os
+import sys
 
 import pytest
 
-from tests.support import World
+from tests.support.world import World, warm_puppet
 
 pytest_plugins = ["tests.live.plugin"]
 
@@ -13,6 +14,7 @@ AGENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FML
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="run the real agent CLIs against a mock API")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
+    parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
 
 
 def pytest_runtest_setup(item):
@@ -24,7 +26,7 @@ def pytest_xdist_auto_num_workers(config):
     """Many tests wait out one of fmlock's deadlines, so spare workers keep the cores busy. Real agents get no spare."""
     if config.getoption("--live") or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
-    return (os.cpu_count() or 1) + 2
+    return (os.cpu_count() or 1) + 4
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,9 +59,18 @@ def table():
     return "proc"
 
 
+@pytest.fixture(scope="session")
+def warm(request):
+    if request.config.getoption("--cold") or sys.platform != "linux":
+        yield None
+    else:
+        with warm_puppet() as address:
+            yield address
+
+
 @pytest.fixture
-def world(tmp_path, table):
+def world(tmp_path, table, warm):
     (tmp_path / ".git").touch()
-    world = World(tmp_path, table)
+    world = World(tmp_path, table, warm)
     yield world
     world.close()

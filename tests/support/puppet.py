@@ -33,12 +33,15 @@ def streams(request):
     return [(target, request["files"] + name, flags, 0o666) for target, (name, flags) in enumerate(kinds)]
 
 
-def become(request):
+def prepare(request):
     os.setsid()
     for number in DEFAULTS:
         signal.signal(number, signal.SIG_DFL)
     for target, *opening in streams(request):
         os.dup2(os.open(*opening), target)
+
+
+def execute(request):
     program = request["argv"][0]
     if "/" not in program:
         paths = (f"{folder}/{program}" for folder in os.environ["PATH"].split(":"))
@@ -48,7 +51,6 @@ def become(request):
 
 def spawn(request):
     """The child's pid, once its program runs."""
-    os.chdir(request["cwd"])
     argv, actions = request["argv"], [(os.POSIX_SPAWN_OPEN, *each) for each in streams(request)]
     try:
         return os.posix_spawnp(argv[0], argv, request["env"], file_actions=actions, setsid=True, setsigdef=DEFAULTS)
@@ -56,10 +58,11 @@ def spawn(request):
         return fork(request)
 
 
-def fork(request):
+def fork(request, become=execute):
     reading, writing = os.pipe()
     if not (pid := os.fork()):
         try:
+            prepare(request)
             become(request)
         except Exception as error:
             os.write(writing, str(error).encode(errors="replace"))
@@ -72,11 +75,12 @@ def fork(request):
     return pid
 
 
-def serve(connection, results):
+def serve(connection, results, spawn):
     with open(connection, "rb") as stream:
         request, answer = marshal.loads(stream.read()), os.getpid()
         if request:
             try:
+                os.chdir(request["cwd"])
                 answer = spawn(request)
                 results[answer] = request["files"] + ".status"
             except OSError as error:
@@ -84,7 +88,7 @@ def serve(connection, results):
         os.write(connection, marshal.dumps(answer))
 
 
-def main():
+def main(spawn=spawn):
     if os.environ.get("PUPPET_IS_INIT"):
         if os.fork():
             os._exit(0)
@@ -108,7 +112,8 @@ def main():
         if endings in ready:
             os.read(endings, 4096)
         if server in ready:
-            serve(server._accept()[0], results)
+            serve(server._accept()[0], results, spawn)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -200,8 +201,22 @@ class Puppet:
         eventually(lambda: is_gone(self.pid))
 
 
+@contextmanager
+def warm_puppet():
+    """The address of a puppet that has fmlock loaded."""
+    with tempfile.TemporaryDirectory(prefix="fm-", dir="/tmp") as folder:
+        argv = [sys.executable, "-E", Path(__file__).with_name("warm_puppet.py"), CHECKOUT, " " * 3000]
+        env = {"PUPPET_SOCKET": f"{folder}/socket", "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        with subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL) as process:
+            try:
+                yield env["PUPPET_SOCKET"]
+            finally:
+                process.kill()
+
+
 class World:
-    def __init__(self, root, table="proc"):
+    def __init__(self, root, table="proc", warm=None):
+        """Everything descends from a fork of `warm`, if there is one: see `warm_puppet`."""
         self.root = Path(root).resolve()
         self.home, self.user = self.root / "project", self.root / "user"
         (self.home / ".fmlock").mkdir(parents=True)
@@ -216,8 +231,11 @@ class World:
         if mutant := os.environ.get("MUTANT_CHECKOUT"):  # see tests/proof/safeguards.py
             env["PYTHONPATH"] = mutant
         address, null = self.scratch_name(), subprocess.DEVNULL
-        launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path}
-        subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
+        launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path, "LANG": env["LANG"]}
+        if warm:
+            Puppet(self, warm, launch).start(self.program("terminal"))
+        else:
+            subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
         self._init = Puppet(self, address, env)
 
     @property
