@@ -17,7 +17,6 @@ from fmlock.install.inspection import inspect
 from fmlock.install.merging import merge
 from fmlock.system import System
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
-from tests.support import FMLOCK, Result
 
 LOCAL = ".claude/settings.local.json"
 ALL = [f"--agent={name}" for name in ("claude", "codex", "gemini", "opencode", "pi")]
@@ -29,10 +28,11 @@ THEIRS = {
 
 
 class Project:
-    def __init__(self, root):
+    def __init__(self, world):
+        self._terminal, root = world.terminal, world.root / "site"
         self.root, self.path, self.user = root, root / "my project", root / "user"
         for folder in (self.path, self.user, root / "bin"):
-            folder.mkdir()
+            folder.mkdir(parents=True)
         self.env = {"HOME": str(self.user), "PATH": str(root / "bin"), "LANG": "C.UTF-8"}
         (root / "bin/git").symlink_to(shutil.which("git"))
         self.git("init", "-q")
@@ -47,10 +47,10 @@ class Project:
         self.git("commit", "-q", "--allow-empty", "-m", "Start")
 
     def init(self, *arguments, cwd=None, status=0):
-        argv = [FMLOCK, "init", *map(str, arguments)]
-        done = subprocess.run(argv, cwd=cwd or self.path, env=self.env, capture_output=True, text=True)
-        assert done.returncode == status, done
-        return Result(done.returncode, done.stdout, done.stderr)
+        env = dict.fromkeys(self._terminal.env) | self.env
+        done = self._terminal.fmlock("init", *arguments, cwd=cwd or self.path, env=env)
+        assert done.status == status, done
+        return done
 
     def put(self, name, content):
         path = self.path / name
@@ -71,8 +71,8 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path.resolve())
+def project(world):
+    return Project(world)
 
 
 def test_claude_gets_each_hook_in_exec_form(project):

@@ -42,8 +42,8 @@ FORMS = {
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path.resolve())
+def project(world):
+    return Project(world)
 
 
 def server_faults(project):

@@ -12,6 +12,8 @@ from filelock import FileLock
 
 from tests.support.world import CHECKOUT
 
+pytestmark = pytest.mark.slow
+
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 SHIPPED = ("pyproject.toml", "README.md", ".gitignore", "bin", "fmlock")
 
@@ -78,14 +80,12 @@ def test_a_wheel_has_all_that_the_hooks_and_plugins_need(built, world):
     assert_hooks_work(world, built / "env")
 
 
-@pytest.mark.slow
 def test_a_git_url_installs(built, world, tmp_path):
     install(tmp_path / "env", f"git+{(built / 'source').as_uri()}")
     assert world.terminal.run(tmp_path / "env/bin/fmlock", "init").status == 0
     assert_hooks_work(world, tmp_path / "env")
 
 
-@pytest.mark.slow
 def test_a_fresh_clone_makes_its_own_environment(built, world, tmp_path):
     clone = tmp_path / "a clone"
     run("git", "clone", built / "source", clone)

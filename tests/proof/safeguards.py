@@ -121,7 +121,17 @@ def failing_test(safeguard):
             shutil.copytree(CHECKOUT / name, copy / name)
         shutil.copy(CHECKOUT / "pyproject.toml", copy)
         (copy / "fmlock" / safeguard.source).write_text(without(safeguard))
-        options = ["-x", "-q", "-rf", "--tb=no", f"--basetemp={copy}/tmp", "-k", safeguard.selection, safeguard.tests]
+        options = [
+            "--slow",
+            "-x",
+            "-q",
+            "-rf",
+            "--tb=no",
+            f"--basetemp={copy}/tmp",
+            "-k",
+            safeguard.selection,
+            safeguard.tests,
+        ]
         env = {**os.environ, "MUTANT_CHECKOUT": folder, "COLUMNS": "500"}
         run = subprocess.run(
             [sys.executable, "-m", "pytest", *options], cwd=copy, env=env, capture_output=True, text=True

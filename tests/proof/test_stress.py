@@ -7,6 +7,7 @@ from tests.proof.stress import violations
 from tests.support.world import CHECKOUT
 
 
+@pytest.mark.slow
 def test_real_processes_under_signals_never_overlap_or_lose_an_update(world):
     arguments = ["--sessions", "16", "--hand-overs", "150", "--seed", "1"]
     result = world.terminal.run(sys.executable, "-m", "tests.proof.stress", *arguments, cwd=CHECKOUT)
