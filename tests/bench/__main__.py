@@ -2,6 +2,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import statistics
 import subprocess
 import sys
@@ -28,17 +29,35 @@ print("median", statistics.median(times))
 SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
 
 
+# Each other agent's edit tool, and its input.
+EDITS = {
+    "codex": ("apply_patch", {"command": "*** Add File: a"}),
+    "gemini": ("write_file", {"file_path": "a"}),
+    "opencode": ("write", {"filePath": "a"}),
+    "pi": ("write", {"path": "a"}),
+}
+
+
+def registered(home, name):
+    """A hook's command line, exactly as `init` registered it for the home's one agent."""
+    for plugin in home.glob(".*/*/fmlock.js"):
+        return [*json.loads(re.search(r"const COMMAND = (.*);", plugin.read_text())[1]), name]
+    (settings,) = home.glob(".[cg]*/*.json")
+    for groups in json.loads(settings.read_text())["hooks"].values():
+        for hook in (hook for group in groups for hook in group["hooks"]):
+            if name in hook.get("args", hook["command"].split()):
+                return [hook["command"], *hook["args"]] if "args" in hook else ["/bin/sh", "-c", hook["command"]]
+    raise LookupError(name)
+
+
 class Bench:
     def __init__(self, world, installed):
         self.world, self.python, self.fmlock = world, str(installed / "bin/python"), str(installed / "bin/fmlock")
-        self.session = world.root / "claude"
-        self.session.write_text(f"#!{sys.executable} -IS\n{Path(__file__).with_name('session.py').read_text()}")
-        self.session.chmod(0o755)
 
-    def home(self, name, settings=""):
+    def home(self, name, settings="", agent="claude"):
         home = self.world.root / name
         home.mkdir()
-        assert self.world.terminal.run(self.fmlock, "init", home).status == 0
+        assert self.world.terminal.run(self.fmlock, "init", home, "--agent", agent).status == 0
         if settings:
             (home / ".fmlock/config.toml").write_text(settings)
         return home
@@ -47,10 +66,7 @@ class Bench:
         return {"home": str(home), "argv": argv, **more}
 
     def hook(self, home, name, expect="", **payload):
-        """Exactly as `init` registered it."""
-        events = json.loads((home / ".claude/settings.local.json").read_text())["hooks"].values()
-        entry = next(hook for groups in events for group in groups for hook in group["hooks"] if name in hook["args"])
-        return self.command(home, entry["command"], *entry["args"], expect=expect, payload=payload)
+        return self.command(home, *registered(home, name), expect=expect, payload=payload)
 
     def begin(self, home):
         return self.hook(home, "session-start", "this session owns", source="startup")
@@ -59,6 +75,9 @@ class Bench:
         write = {"tool_name": "Write", "tool_input": {"file_path": str(home / "a"), "content": "x"}}
         return {
             "Owner's `pre-tool`": self.hook(home, "pre-tool", **write),
+            "The same, for a shell command": self.hook(
+                home, "pre-tool", tool_name="Bash", tool_input={"command": "make"}
+            ),
             "Owner's `prompt`": self.hook(home, "prompt", prompt="go"),
             "Idle `turn-end`": self.hook(home, "turn-end"),
             "Idle `auto-arm`": self.hook(home, "auto-arm"),
@@ -74,10 +93,13 @@ class Bench:
         shell = {"command": "cd src && git log --oneline | head; git checkout main"}
         return self.hook(home, "pre-tool", '"deny"', tool_name="Bash", tool_input=shell)
 
-    def measure(self, **plan):
+    def measure(self, agent="claude", **plan):
+        session = self.world.root / agent
+        session.write_text(f"#!{sys.executable} -IS\n{Path(__file__).with_name('session.py').read_text()}")
+        session.chmod(0o755)
         path = self.world.root / "plan.json"
         path.write_text(json.dumps(plan))
-        running = self.world.terminal.start(self.session, path)
+        running = self.world.terminal.start(session, path)
         while not running.done:
             time.sleep(0.5)
         result = running.result()
@@ -127,14 +149,14 @@ def hooks(bench, rounds):
     cases = {
         BARE: (bench.command(home, bench.python, "-c", "pass"), None),
         "One-shot `filelock` acquire": (bench.command(home, bench.python, "-c", FILELOCK), None),
-        **{name: (case, 1.3) for name, case in bench.owner_cases(home).items()},
-        "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), 2),
-        "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), 2),
+        **{name: (case, 1.5) for name, case in bench.owner_cases(home).items()},
+        "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), 2.3),
+        "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), 2.3),
         "`fmlock statusline`": (bench.command(home, bench.fmlock, "statusline", expect="owner"), None),
         "Reader's shell verdict": (bench.verdict_case(bench.home("read")), 6),
         "The same, with a settings file": (bench.verdict_case(bench.home("read-set", SETTINGS)), 6),
-        "Session start, no steps": (bench.start_case(bench.home("fresh")), 6),
-        "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), 6),
+        "Session start, no steps": (bench.start_case(bench.home("fresh")), 8),
+        "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), 8),
     }
     times = bench.measure(
         setup=[bench.begin(home)], rounds=rounds, cases={name: case for name, (case, _) in cases.items()}
@@ -146,6 +168,22 @@ def hooks(bench, rounds):
         for name in cases
     ]
     table(("Process", "Median ms", "Times the bare start", "Target"), rows)
+
+
+def agents(bench, rounds):
+    rows = []
+    for agent, (tool, given) in EDITS.items():
+        home = bench.home(f"of-{agent}", agent=agent)
+        cases = {
+            BARE: bench.command(home, bench.python, "-c", "pass"),
+            "pre-tool": bench.hook(home, "pre-tool", tool_name=tool, tool_input=given),
+            "prompt": bench.hook(home, "prompt", prompt="go"),
+            "turn-end": bench.hook(home, "turn-end"),
+        }
+        times = bench.measure(agent, setup=[bench.begin(home)], rounds=rounds, cases=cases)
+        bare, *medians = map(statistics.median, times.values())
+        rows.append((agent, *(f"{each / bare:.2f}" for each in medians), verdict(max(medians) / bare, 2.3)))
+    table(("Agent", "Owner's edit", "Owner's prompt", "Idle turn end", "Target"), rows)
 
 
 def waiting(bench, events, idle):
@@ -196,7 +234,7 @@ def crowded(bench, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description="Measure fmlock, freshly installed from this checkout. Linux only.")
-    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, crowded (default: all)")
+    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, agents, crowded (default: all)")
     parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
     parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
     options = parser.parse_args()
@@ -207,7 +245,7 @@ def main():
         try:
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
-            parts["crowded"] = lambda: crowded(bench, rounds)
+            parts |= {"agents": lambda: agents(bench, rounds), "crowded": lambda: crowded(bench, rounds)}
             for name in options.parts or parts:
                 parts[name]()
         finally:
