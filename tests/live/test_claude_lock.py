@@ -1,6 +1,7 @@
 """The lock, the gate and takeover in the real Claude Code, set up by `fmlock init`."""
 
 import os
+import re
 import signal
 
 import psutil
@@ -305,3 +306,19 @@ def test_a_reader_cannot_take_over_without_its_users_consent(lab, claude, owner)
     turn.wait()
     assert lock_pid(lab) == reader.pid
     assert (lab.project / "by-new").exists()
+
+
+def test_each_way_forward_in_a_refusal_leads_somewhere(lab, claude, owner):
+    reader = claude.open()
+    refusal = assert_cannot_write(lab, reader, "CHANGELOG.md", owner.pid).results[0]
+    print(reader.screen)
+    worktree, note, takeover = re.findall(r"(?m)^(?:Work apart|Tell the owner|The user can run): (.*)$", refusal)
+
+    apart = lab.project.with_name(lab.project.name + "-2") / "CHANGELOG.md"
+    reader.play(shell(worktree), write(apart, "written"))
+    assert apart.exists()
+    assert "stored" in reader.play(shell(note)).results[0]
+    print(lab.fmlock(*takeover.split()[1:], "--yes", "--reason", "changelog first"))
+    assert_writes(lab, reader, "CHANGELOG.md")
+    assert "changelog first" in assert_cannot_write(lab, owner, "late", reader.pid).results[0]
+    print(owner.screen)
