@@ -17,7 +17,8 @@ _INTERPRETERS = ("node", "nodejs", "bun", "deno", "python", "pypy", "sh", "bash"
 _INLINE_PROGRAM = ("-c", "-e", "-m", "-p", "--eval", "--print")
 _TAKES_VALUE = ("-r", "--require", "--import", "--loader", "--preload", "-X", "-W", "-o")
 # What follows a program's name in that of a download or a package, as in codex-x86_64-unknown-linux-musl.
-_BUILDS = ("x86_64", "x64", "amd64", "aarch64", "arm64", "linux", "darwin", "macos", "windows", "cli", "wrapped")
+_BUILDS = "x86_64 x64 amd64 aarch64 arm64 unknown linux musl gnu apple darwin macos pc windows msvc cli wrapped"
+_SCRIPT_FOLDERS = ("scripts", "script", "tools", "src", "test", "tests", "examples", "migrations")
 _known_programs: dict[object, tuple[list[str], set[str], tuple[str, ...]]] = {}
 
 
@@ -25,16 +26,22 @@ def _base_name(path: str) -> str:
     return path.rpartition("/")[2].removesuffix(".exe")
 
 
+def is_version(word: str) -> bool:
+    return word.count(".") == 2 and word.replace(".", "").isdigit()
+
+
 def _without_build(name: str) -> str:
-    words = name.lstrip(".").split("-")
-    ends = (index for index, word in enumerate(words) if index and (word in _BUILDS or word[:1].isdigit()))
-    return "-".join(words[: next(ends, None)])
+    words = name.lstrip(".").removesuffix(".js").split("-")
+    while words[1:] and (words[-1] in _BUILDS.split() or is_version(words[-1])):
+        words.pop()
+    return "-".join(words)
 
 
-def _is_command(script: str) -> bool:
-    """Installed as one, unlike a project's own scripts, whatever those are called."""
+def _is_installed(script: str) -> bool:
+    """Unlike a project's own scripts, which are run by a relative path or kept in the usual folders."""
     folder = script.rpartition("/")[0]
-    return folder.endswith(".bin") or (folder.endswith("/bin") and (script[0] == "/" or script[1] == ":"))
+    absolute = script[:1] == "/" or script[1:2] == ":"
+    return folder.endswith((".bin", "venv/bin")) or (absolute and _base_name(folder) not in _SCRIPT_FOLDERS)
 
 
 def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
@@ -82,7 +89,7 @@ class Program:
             path, arguments = script[0].replace("\\", "/").lower(), script[1:]
             paths = [*paths, path]
             # The kernel names a process after its script, so `./scripts/gemini` is called gemini too.
-            named = paths if _is_command(path) else named if path[:1] == "/" else named[1:]
+            named = paths if _is_installed(path) else named[1:]
         names = set(map(_base_name, named))
         return paths, names | set(map(_without_build, names)), arguments
 

@@ -3,7 +3,7 @@
 import os
 
 from fmlock.core.codec import parse_object
-from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role
+from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
 from fmlock.core.values import Process
 from fmlock.errors import StateError
 from fmlock.harnesses.base import (
@@ -60,8 +60,8 @@ class Claude(Harness):
     def runs(self, program: Program) -> bool:
         # The native installer names the binary after its version.
         places = (path.rpartition("/") for path in program.paths)
-        names = (name for folder, _, name in places if folder.endswith(("/versions", "/bin")))
-        return super().runs(program) or any(name.count(".") == 2 and name.replace(".", "").isdigit() for name in names)
+        versioned = any(is_version(name) and top.endswith(("/versions", "/bin", "/claude")) for top, _, name in places)
+        return versioned or super().runs(program)
 
     def role(self, process: Process) -> Role:
         words = Program(process).arguments

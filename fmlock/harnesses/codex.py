@@ -147,4 +147,4 @@ class Codex(Harness):
             yield f"{file}:{label}:{group_number}:{number}", f"sha256:{digest}"
 
 
-CODEX = Codex("codex", ("codex",), ("/@openai/codex/bin/",))
+CODEX = Codex("codex", ("codex",))
