@@ -108,7 +108,7 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     unsettled, waiting, network = tasks.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
     running = [task for task in unsettled if task.in_flight]
     # A result that has not been collected yet is a wake to be.
-    results = [task for task in unsettled if not task.in_flight and task.verb != CANCELLED]
+    results = [task for task in unsettled if not (task.in_flight or task.told or task.verb == CANCELLED)]
     parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
     amount = ", ".join(parts + ["a network worker"] * network)
     auto_arm = watch_state.why_unwatched(home)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from fmlock.errors import FmlockError, StateError
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
@@ -19,7 +20,7 @@ class Territory:
         self._state = (files.real_path(home.state.root), files.real_path(os.path.join(self.home, FOLDER)))
         self._checkout = self.checkout_of(self.home)
         # Outside the home when the home is a linked worktree, or a subfolder of its repository.
-        self._git_directory = (found := Checkout.around(files, self.home)) and found.git_dir
+        self._git_directory = (found := self._repository(self.home)) and found.git_dir
 
     def judge_write(self, path: str, cwd: str) -> Verdict:
         """An edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
@@ -81,10 +82,15 @@ class Territory:
         except (StateError, ValueError):
             return []
 
+    def _repository(self, folder: str) -> Checkout | None:
+        with suppress(StateError, ValueError):
+            return Checkout.around(self.files, folder)
+        return None
+
     def _in_nested_worktree(self, real: str) -> bool:
         inside = [each for each in lineage(real) if len(each) > len(self.home)]
         tops = [each for each in inside if self.files.kind(os.path.join(each, ".git"))]
-        return any((found := Checkout.around(self.files, top)) and found.is_linked for top in tops)
+        return any((found := self._repository(top)) and found.is_linked for top in tops)
 
     def _holds(self, root: str, real: str) -> bool:
         head, rest = real[: len(root)], real[len(root) :]

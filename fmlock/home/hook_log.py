@@ -47,5 +47,6 @@ def read(home: Home, hook: str) -> LastRun | None:
         last = LastRun.from_json(data)
     except ValueError:  # 0.1.0 wrote bare text, and marked a failure by its start
         text = data.decode("utf-8", "replace")
-        last = LastRun(text.removeprefix("failed: "), FAILED if text.startswith("failed: ") else OK)
+        state = FAILED if text.startswith("failed: ") else SKIPPED if text.startswith("not run") else OK
+        last = LastRun(text.removeprefix("failed: "), state)
     return last.replace(reason=one_line(last.reason, _CHARACTERS), since=found.modified)

@@ -12,13 +12,20 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def _may_exist(path: Path) -> bool:
+    try:
+        return bool(path.lstat())
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError)
+
+
 def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
     """Wider than `locate`, since doubt must not let a write through."""
     folders = [*starts, *(value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR"))]
     with suppress(OSError):
         folders.append(os.getcwd())
     paths = [Path(os.path.realpath(each)) for each in folders if each and "\0" not in each]
-    marked = any(os.path.isdir(folder / ".fmlock") for path in paths for folder in (path, *path.parents))
+    marked = any(_may_exist(folder / ".fmlock") for path in paths for folder in (path, *path.parents))
     return marked or any([*places, os.environ.get("FM_HOME"), os.environ.get("FM_STATE_OVERRIDE")])
 
 

@@ -113,7 +113,7 @@ def _draft(files: Files, real: str, draft: str, edit: Edit) -> None:
     data = edit.mark + (edit.after or "").encode("utf-8", "surrogateescape")
     files.draft(draft, data, sync=True, mode=0o600 if old else edit.mode)
     if old:
-        with suppress(AttributeError, PermissionError):  # matters under sudo, where it is also allowed
+        with suppress(AttributeError, OSError):  # matters under sudo, where it is also allowed
             os.chown(draft, old.st_uid, old.st_gid)
-        with suppress(PermissionError):  # a file system without modes
+        with suppress(OSError):  # a file system without modes
             os.chmod(draft, stat.S_IMODE(old.st_mode))

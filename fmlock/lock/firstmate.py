@@ -62,7 +62,7 @@ def drop_claim(home: LockedHome, mine: str) -> None:
     _drop(home, home.state.firstmate_claim, mine)
 
 
-def _create(home: Home, path: str, steal: str | None = None) -> str | None:
+def _create(home: LockedHome, path: str, steal: str | None = None) -> str | None:
     """`steal` is our own directory of the second claim, if we hold it."""
     files = home.files
     physical = os.path.join(files.real_path(os.path.dirname(path)), os.path.basename(path))
@@ -81,7 +81,7 @@ def _create(home: Home, path: str, steal: str | None = None) -> str | None:
     return mine if won else None
 
 
-def _reclaim(home: Home, path: str, depth: int = 0) -> str | None:
+def _reclaim(home: LockedHome, path: str, depth: int = 0) -> str | None:
     before = home.files.link_target(path), _holder(home, path)
     if depth > 8 or not _is_stale(home, path):
         return None
@@ -120,7 +120,7 @@ def _is_stale(home: Home, path: str) -> bool:
     return state == DEAD or reused
 
 
-def _drop(home: Home, path: str, mine: str) -> None:
+def _drop(home: LockedHome, path: str, mine: str) -> None:
     if home.files.link_target(path) == mine:
         home.files.remove(path)
     _remove_directory(home, mine)

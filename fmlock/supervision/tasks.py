@@ -32,6 +32,7 @@ class Task:
     session: str = ""
     starter: str = ""  # see `starter_tag`
     runner: ProcessRef | None = None
+    told: bool = False  # its result has reached the agent without a wake
 
 
 def starter_tag(process: ProcessRef | None) -> str:
@@ -78,6 +79,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         session=one_line(meta.get("session", "")),
         starter=runner.tag if runner else "",
         runner=runner.process if runner and not gone else None,
+        told=any(each.told for each in events[-1:]),
     )
 
 

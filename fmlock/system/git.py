@@ -31,6 +31,8 @@ class Checkout(Value):
 
     @classmethod
     def around(cls, files: Files, folder: str) -> "Checkout | None":
+        """Raises StateError rather than take a linked worktree for a repository of its own."""
+
         def text(path: str) -> str:
             return os.fsdecode(files.read(path, PATH_LIMIT, follow=True) or b"").strip()
 
@@ -40,10 +42,11 @@ class Checkout(Value):
         try:
             label, _, target = ("gitdir:.git" if files.kind(marker) == DIRECTORY else text(marker)).partition(":")
             own = files.real_path(os.path.join(root, target.strip()))
-            common = files.real_path(os.path.join(own, text(os.path.join(own, "commondir"))))
         except (OSError, ValueError, RecursionError, StateError):
             return None
-        return cls(root, own, common) if label == "gitdir" and files.kind(own) else None
+        if label != "gitdir" or not files.kind(own):
+            return None
+        return cls(root, own, files.real_path(os.path.join(own, text(os.path.join(own, "commondir")))))
 
     @property
     def is_linked(self) -> bool:

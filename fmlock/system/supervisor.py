@@ -23,6 +23,7 @@ EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
 # In the environment of a command and so of its descendants: how they are found once no supervisor is above them.
 MARK = "FMLOCK_COMMAND_ID"
 _GRACE_SECONDS = 1.5
+_SYSTEM = System()  # loaded now: an upgrade may come before the command has to be ended
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -59,8 +60,8 @@ def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
 
     known: dict[psutil.Process, None] = {}  # in the order found
     send(living(), force=False)
-    System().wait_until(lambda: not living(), _GRACE_SECONDS, 0.02)
-    for _ in System().tries(_GRACE_SECONDS, 0.02):
+    _SYSTEM.wait_until(lambda: not living(), _GRACE_SECONDS, 0.02)
+    for _ in _SYSTEM.tries(_GRACE_SECONDS, 0.02):
         send(left := living(), force=True)
         if not left:
             return

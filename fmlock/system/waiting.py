@@ -21,7 +21,7 @@ class Waiter:
             threading.Thread(target=self._listen, args=(directories, matters), daemon=True).start()
 
     def _listen(self, directories: Sequence[str], matters: Callable[[str], bool]) -> None:
-        polling = None
+        polling = False  # left to itself, the library polls on every WSL kernel, and misses changes
         while not self._closed.is_set():
             self._listening = False
             # A file name that is not UTF-8 is enough to end it.
@@ -36,7 +36,7 @@ class Waiter:
                     recursive=False,
                 ):
                     self.interrupt()
-            polling = None if self._listening or polling else True  # for when inotify instances have run out
+            polling = not (self._listening or polling)  # for when inotify instances have run out
             self.interrupt()
             self._closed.wait(_DEAF_SECONDS)
 

@@ -232,3 +232,8 @@ def test_a_named_lock_with_a_suspended_holder(world):
     assert_no(world, "named locks")
     os.kill(command.pid, signal.SIGSTOP)
     assert_finds(world, "warning named locks: db", f"pid {command.pid}")
+
+
+def test_a_result_that_the_agent_saw_in_the_foreground_is_no_unwatched_work(world):
+    assert world.owner().fmlock("run", "--foreground", "--", "true").status == 0
+    assert_no(world, "work")

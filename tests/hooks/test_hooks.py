@@ -201,7 +201,9 @@ def test_a_broken_installation_blocks_writes_in_a_project_and_nothing_elsewhere(
         assert hook("pre-tool", world.home, started_in=world.user).status == 2
 
 
-def test_a_folder_that_cannot_be_searched_for_a_project_blocks_nothing(world):
+def test_a_project_whose_folder_cannot_be_examined_stays_closed(world):
     (world.user / ".fmlock").symlink_to(".fmlock")
-    command = own_command("hook", "pre-tool", "--user")
-    assert world.claude().run(*command, stdin='{"tool_name": "Bash"}', cwd=world.user).silent
+    session, call = world.claude(), {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    for folder, status in (world.user, 2), (world.root, 0):
+        stdin = json.dumps({"cwd": str(folder), **call})
+        assert session.run(*own_command("hook", "pre-tool"), stdin=stdin, cwd=folder).status == status
