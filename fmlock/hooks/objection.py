@@ -5,7 +5,7 @@ import shlex
 from itertools import count
 
 from fmlock.core.ownership import Decision
-from fmlock.errors import FmlockError, Held
+from fmlock.errors import Damaged, FmlockError, Held
 from fmlock.gate.verdict import DENY, Verdict
 from fmlock.harnesses.base import Reply
 from fmlock.hooks.call import HookCall
@@ -24,7 +24,8 @@ def objection(
     assert refusal
     asks = verdict.answer != DENY and call.agent.can_ask
     held = decision if isinstance(refusal, Held) else None
-    state = f"Owner: {refusals.owner_in_brief(call.home, held)}." if held else f"{refusal.fact}."
+    fact = f"the lock is damaged: {decision.view.problem}" if decision and type(refusal) is Damaged else refusal.fact
+    state = f"Owner: {refusals.owner_in_brief(call.home, held)}." if held else f"Cause: {fact}."
     if verdict.needs_person and verdict.answer != DENY:
         lines = [f"fmlock: {verdict.reason}.", state, "" if asks else "Ask the user to run it in a terminal."]
     else:

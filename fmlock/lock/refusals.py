@@ -31,7 +31,7 @@ def owner_in_brief(home: Home, decision: Decision) -> str:
     view, owner = decision.view, decision.view.binding
     who, details = "an agent", f"pid {view.pid}"
     if owner:
-        who = f"`{one_line(owner.command, 40)}`" if owner.harness == EXEC else owner.harness
+        who = f"`{one_line(owner.command, 24)}`" if owner.harness == EXEC else owner.harness
         who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's pid is all its sessions'
         details += owner.terminal and f", {owner.terminal}"
     return f"{one_line(f'{who} ({details})')}{_condition(home, view)}{how_it_was_lost(home, decision.caller)}"

@@ -9,6 +9,7 @@ import pytest
 
 from fmlock.cli.main import COMMANDS, cli
 from fmlock.gate import rules
+from tests.hooks.refusals import refusals
 from tests.support.commands import git, make_repository
 from tests.support.imports import imported
 
@@ -229,11 +230,12 @@ def test_under_first_write_a_task_runs_only_after_startup(world):
     assert "| prepared" in session.bash("fmlock run -- make test").context and world.lock_pid == session.pid
 
 
-def test_a_refusal_stays_short_and_always_says_how_to_take_over(world, owner, reader):
-    for denied in reader.write("src/app/models.py"), reader.bash("sed -i s/a/b/ src/app.py"), reader.bash("pytest -q"):
-        assert len(denied.reason) < 240 and "git worktree add" in denied.reason
-    off_path = reader.write(env={"PATH": "/usr/bin"}).reason
-    assert len(off_path) < 240 and f"/bin/fmlock takeover --for {reader.pid}" in off_path
-    assert reader.fmlock("takeover", "--yes", "--reason", "changelog first").status == 0
-    displaced = owner.write().reason
-    assert len(displaced) < 240 and "changelog first" in displaced and f"takeover --for {owner.pid}" in displaced
+def test_every_kind_of_refusal_is_a_few_short_lines(world):
+    """At three characters a token: docs/verification/gate.md has the count by real tokenizers."""
+    for text in refusals(world):
+        assert 2 <= len(text.splitlines()) <= 5 and len(text) < 3 * 80, text
+
+
+def test_however_long_the_reason_a_refusal_says_how_to_take_over(world, owner, reader):
+    denied = reader.write("long/" * 30 + "name", env={"PATH": "/usr/bin"})
+    assert denied.reason.endswith(f"/bin/fmlock takeover --for {reader.pid}") and "note" not in denied.reason
