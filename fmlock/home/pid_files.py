@@ -57,8 +57,9 @@ def announce(
     if system.locks.advisory and not (held := system.locks.try_lock(draft)):
         raise Busy(f"{draft} is being probed")
     try:
+        file_id = held.file_id() if held else ""
         pid = start([held.descriptor] if held else []) if start else system.own_pid()
-        job = PidFile(system.processes.ref(pid), tag, held.file_id() if held else "", until=until)
+        job = PidFile(system.processes.ref(pid), tag, file_id, until=until)
         files.append(draft, job.to_bytes())
         files.rename(draft, path)
         kept = None if start else held

@@ -22,12 +22,15 @@ def _take(descriptor: int, path: str, kind: LockFlags) -> bool:
 
 
 class HeldLock:
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    def __init__(self, descriptor: int, path: str) -> None:
+        self.descriptor, self._path = descriptor, path
         self._holder = os.getpid()
 
     def file_id(self) -> str:
-        found = os.fstat(self.descriptor)
+        try:
+            found = os.fstat(self.descriptor)
+        except OSError as error:
+            raise failure("read", self._path, error) from error
         return f"{found.st_dev}:{found.st_ino}"
 
     def guards(self, path: str) -> bool:
@@ -65,7 +68,7 @@ class KernelLocks:
         finally:
             if not taken:
                 os.close(descriptor)
-        return HeldLock(descriptor) if taken else None
+        return HeldLock(descriptor, path) if taken else None
 
     def is_held(self, path: str, file_id: str = "") -> bool | None:
         """Does anyone hold the file exclusively? None where the answer would prove nothing.
@@ -76,7 +79,7 @@ class KernelLocks:
         try:
             while self.advisory and len(descriptors) < 2:
                 descriptors.append(open_regular(path, os.O_RDONLY)[0])
-            views = {HeldLock(descriptor).file_id() for descriptor in descriptors}
+            views = {HeldLock(descriptor, path).file_id() for descriptor in descriptors}
             if len(views) != 1 or (file_id and file_id not in views):
                 return None
             # Shared, so that two who ask at once do not take each other for the holder.

@@ -30,6 +30,12 @@ def test_a_fault_on_the_real_file_system_leaves_one_owner(fault):
     assert sweep("real", "own", "takeover", fault, first=2, stride=19 if fault in (KILL, "EIO") else 7)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and starts sessions by their /proc names")
+def test_no_failed_system_call_escapes_as_a_raw_error_while_the_keeper_is_started():
+    assert sweep("real", "own", "acquire-released", "EIO", first=50)
+
+
 def test_a_power_failure_just_after_the_first_acquire_keeps_its_generation():
     assert sweep("fake", "own", "acquire-first", POWER_ALL)
 
