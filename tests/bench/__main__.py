@@ -228,7 +228,15 @@ def crowded(bench, rounds):
         figures = (f"{empty * 1e3:.1f}", f"{full * 1e3:.1f}", f"{full / bare:.2f}", f"{full / empty:.2f}")
         rows.append((name, *figures, verdict(full / empty, 1.1)))
     table(
-        ("Hook", "Empty home, ms", "Crowded home, ms", "Times the bare start", "Times the empty home", "Target"), rows
+        (
+            "Hook",
+            "Empty project, ms",
+            "Crowded project, ms",
+            "Times the bare start",
+            "Times the empty project",
+            "Target",
+        ),
+        rows,
     )
 
 

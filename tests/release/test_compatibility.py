@@ -1,6 +1,6 @@
 """What a release has stored or registered keeps working. Add fixtures for new formats, and never edit an old one.
 
-tests/fixtures/state-v1 is a `.fmlock/` from the middle of a session on another host, beside the user's approval.
+fixtures/state-v1 is a `.fmlock/` from the middle of a session on another host, beside the user's approval.
 """
 
 import hashlib
