@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -149,8 +150,11 @@ def test_a_projects_own_modules_are_never_imported(world):
     assert "this session owns" in world.claude().begin(env={"PYTHONPATH": world.home}).context
 
 
-COMMON_PATH_MAY_IMPORT = {"_json", "gc", "select", "os", "os.path", "posixpath", "genericpath", "stat", "_stat"}
-COMMON_PATH_MAY_IMPORT |= {"_collections_abc", "errno"}  # which `os` needs
+@pytest.fixture(scope="module")
+def allowed_modules():
+    """What these need in turn differs between Pythons, so the interpreter is asked."""
+    code = "import _json, errno, gc, os, select, sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-EPS", "-c", code], text=True).split())
 
 
 @pytest.mark.parametrize(
@@ -159,13 +163,13 @@ COMMON_PATH_MAY_IMPORT |= {"_collections_abc", "errno"}  # which `os` needs
     + [["check"], ["acquire"], ["statusline"]],
     ids=" ".join,
 )
-def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(world, arguments):
+def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(world, allowed_modules, arguments):
     world.settings('acquire = "start"', trust=False)
     owner, call = world.owner(), {"tool_name": "Bash", "tool_input": {"command": "make"}}
     imported(owner, *arguments, **call)  # a hook's first run also makes the folder for its trace
     names = imported(owner, *arguments, **call)
     assert "fmlock.home" in names
-    assert {name for name in names if not name.startswith("fmlock")} <= COMMON_PATH_MAY_IMPORT
+    assert {name for name in names if not name.startswith("fmlock")} <= allowed_modules
     assert not names & {"fmlock.home.mutex", "fmlock.home.settings", "fmlock.gate", "fmlock.harnesses.codex"}
 
 
