@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import pytest
 from filelock import FileLock
@@ -22,6 +23,8 @@ def builds(tmp_path_factory):
 @pytest.fixture
 def installed(builds, tmp_path):
     """The release, until the test upgrades it."""
+    if sys.version_info >= (3, 15):
+        pytest.skip("the release's hooks do not run on this Python")
     return Installation(tmp_path.resolve() / "installed", builds, RELEASED)
 
 

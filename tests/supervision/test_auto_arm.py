@@ -301,7 +301,8 @@ def test_a_passing_fault_does_not_end_supervision(world, owner):
     report(world, "t", "done: ok")
     eventually(lambda: why(world).startswith("failing"))
     # A reader's Stop has the last word in the hooks' log, which says nothing of the watcher's health.
-    assert world.claude().hook("auto-arm").silent and "not the owner" in why(world)
+    reader = world.claude()  # it races the watcher, whose every retry writes that log too
+    eventually(lambda: reader.hook("auto-arm").silent and "not the owner" in why(world))
     assert world.status()["watched"] is False
     blocked = owner.hook("turn-end")
     assert blocked.status == 2 and ".wake-times" in blocked.err
