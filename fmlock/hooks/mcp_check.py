@@ -46,6 +46,6 @@ def check_binding(call: HookCall, tool: ToolCall) -> Reply:
     except resolution.Unresolved as error:
         fact = f"its server {error.fact}"
     who = f"this is session {session}" if session else "this call came with no session id"
-    way_out = f'HookCall it again with session_id="{session}". ' if is_note and session else ""
+    way_out = f'Call it again with session_id="{session}". ' if is_note and session else ""
     text = f"fmlock: {tool.name} was not called: {who}, but {fact}. {way_out}{resolution.RECORD_AGAIN}"
     return Reply("denied: the session's record is stale", deny=text)
