@@ -1,35 +1,11 @@
 """Holding fmlock's background processes at a known point."""
 
 import json
-import os
 
 import psutil
 
+from tests.supervision.helpers import Latch
 from tests.support import eventually, is_gone
-
-
-class Latch:
-    """`command` runs until `open` gives it something to print."""
-
-    def __init__(self, world):
-        self._pipe, self._descriptor = world.scratch_name(), None
-        os.mkfifo(self._pipe)
-        self.command = ["cat", self._pipe]
-
-    def _connect(self):
-        try:
-            return os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
-        except OSError:
-            return None
-
-    def reached(self):
-        self._descriptor = self._descriptor or eventually(self._connect, "the command's start")
-
-    def open(self, text=""):
-        self.reached()
-        os.write(self._descriptor, text.encode())
-        os.close(self._descriptor)
-        self._descriptor = None
 
 
 def start_task(world, fmlock, caller, name):

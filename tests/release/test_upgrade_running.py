@@ -3,9 +3,10 @@
 import json
 
 from tests.release.agents import AGENTS, Agent, codex_inbox, started
-from tests.release.background import Latch, approve, await_end, await_rest, start_task, step, worker
+from tests.release.background import approve, await_end, await_rest, start_task, step, worker
 from tests.release.installation import CURRENT, RELEASED
 from tests.release.mcp_client import Server
+from tests.supervision.helpers import Latch
 from tests.support import eventually, is_gone
 
 FENCE = """

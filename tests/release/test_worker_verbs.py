@@ -4,8 +4,9 @@
 """
 
 from tests.release.agents import codex_inbox, started
-from tests.release.background import Latch, approve, await_end, await_rest, start_task, step, worker
+from tests.release.background import approve, await_end, await_rest, start_task, step, worker
 from tests.release.installation import CURRENT
+from tests.supervision.helpers import Latch
 
 
 def test_this_code_does_the_work_that_the_release_asks_for(world, installed, current):

@@ -7,9 +7,10 @@ import signal
 from pathlib import Path
 
 from tests.release.agents import started
-from tests.release.background import Latch, approve, await_end, start_task, step, worker
+from tests.release.background import approve, await_end, start_task, step, worker
 from tests.release.facts import shape
 from tests.release.mcp_client import Server
+from tests.supervision.helpers import Latch
 from tests.support import eventually
 
 
