@@ -18,7 +18,7 @@ from fmlock.home.locate import locate
 from fmlock.home.state_dir import StateDir
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
-from fmlock.sessions.host import find_host, project_directory
+from fmlock.sessions.host import find_host, followed, project_directory
 from fmlock.sessions.resolution import Session, named_caller, resolve
 from fmlock.system import System
 
@@ -41,12 +41,16 @@ class Project:
         system = system or System()
         self._home = Home(os.path.normpath(os.path.join(system.working_directory(), path)), state, system)
         self._meta: Mapping[str, object] | None = None
+        self._follows = False
 
     @classmethod
-    def _of(cls, home: Home, meta: "Mapping[str, object] | None" = None) -> "Project":
+    def _of(cls, home: Home, meta: "Mapping[str, object] | None" = None, *, follows: bool) -> "Project":
         project = cls.__new__(cls)
-        project._home, project._meta = home, meta
+        project._home, project._meta, project._follows = home, meta, follows
         return project
+
+    def _current(self) -> Home:
+        return (followed(self._home, self._meta) if self._follows else self._home).afresh()
 
     def __repr__(self) -> str:
         return f"Project({self.path!r}, {self.state!r})"
@@ -54,24 +58,24 @@ class Project:
     @property
     def path(self) -> str:
         """The home directory."""
-        return self._home.path
+        return self._current().path
 
     @property
     def state(self) -> StateDir:
-        return self._home.state
+        return self._current().state
 
     def for_request(self, meta: "Mapping[str, object] | None") -> "Project":
         """This project for one MCP request, given its `_meta`, where a shared agent server names the session."""
-        return self._of(self._home, meta)
+        return self._of(self._home, meta, follows=self._follows)
 
     def current_session(self, session_id: str | None = None) -> Session:
         """The session that a write made now belongs to, or `session_id` as given. Raises Unresolved."""
-        home = self._home.afresh()
+        home = self._current()
         return resolve(home, find_host(home, self._meta), session_id)
 
     def check(self) -> bool:
         """Does the calling session own the home? Raises Unidentified if that cannot be told. Never waits."""
-        home = self._home.afresh()
+        home = self._current()
         host, lock = find_host(home, self._meta), Lock(home)
         decision = lock.check(host.caller)
         owner = decision.view.binding
@@ -86,7 +90,7 @@ class Project:
         """Take the home for the calling session, waiting up to `wait` seconds. The owner gets its own tenure."""
         if not 0 <= wait < float("inf"):
             raise Misuse(f"cannot wait for {wait} seconds")
-        home = self._home.afresh()
+        home = self._current()
         caller, lock = self._caller(home), _LockThatKeepsItsId(home)
         if caller.anchor and not caller.session and by_name(caller.harness).needs_session:
             problem = f"no session id is on record for {caller.harness} (pid {caller.anchor.pid})"
@@ -97,7 +101,7 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """The calling session's tenure, to fence later writes with. Never acquires: raises NotOwner."""
-        home = self._home.afresh()
+        home = self._current()
         return Lock(home).snapshot(self._caller(home))
 
     def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[None]":
@@ -105,11 +109,11 @@ class Project:
 
         The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
         """
-        return _fenced(self._home.afresh(), _required(snapshot))
+        return _fenced(self._current(), _required(snapshot))
 
     def release(self, snapshot: Snapshot) -> None:
         """End that tenure, for the whole session. Raises Fenced if it is over already."""
-        Lock(self._home.afresh()).end_tenure(_required(snapshot), "released through the library")
+        Lock(self._current()).end_tenure(_required(snapshot), "released through the library")
 
     def _caller(self, home: Home) -> Caller:
         return named_caller(home, find_host(home, self._meta))
@@ -131,6 +135,8 @@ def find_project(start: "str | os.PathLike[str] | None" = None, *, system: Syste
     """For a program's entry point: the home as the command line finds it. Raises NoHome.
 
     The search begins at `start`; by default at the working directory or, in an MCP server, the agent's project.
+    A server's project goes with its session into a worktree.
     """
     system = system or System()
-    return Project._of(locate(system, start=project_directory(system) if start is None else os.fspath(start)))
+    of_server = project_directory(system) if start is None else ""
+    return Project._of(locate(system, start=of_server if start is None else os.fspath(start)), follows=bool(of_server))

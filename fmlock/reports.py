@@ -13,6 +13,7 @@ from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
 from fmlock.home import Home, hook_log
+from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step
@@ -34,6 +35,7 @@ class Owner:
     terminal: str = ""
     age_seconds: float | None = None
     generation: int | None = None
+    visitor: bool = False
 
 
 @attrs.frozen
@@ -96,7 +98,9 @@ def _owner(home: Home, view: LockView) -> Owner | None:
     if binding:
         age, generation = max(0.0, home.system.now() - binding.since), binding.tenure.generation
         details = (one_line(each) for each in (binding.harness, binding.session, binding.command, binding.terminal))
-        return Owner(view.pid, view.liveness, *details, age_seconds=round(age, 1), generation=generation)  # type: ignore[misc, arg-type]
+        return Owner(
+            view.pid, view.liveness, *details, age_seconds=round(age, 1), generation=generation, visitor=binding.visitor
+        )  # type: ignore[misc, arg-type]
     process = None if view.liveness == DEAD else home.system.processes.live_process(view.pid)
     harness = process and recognise(process)
     if not (process and harness):
@@ -106,6 +110,8 @@ def _owner(home: Home, view: LockView) -> Owner | None:
 
 
 def _next_step(decision: Decision) -> str:
+    if decision.is_delegate:
+        return "Nothing: this agent acts for the owner, and may write."
     if decision.is_owner:
         return "Nothing: this session may write." + " `fmlock release` gives it up." * (not decision.caller.hidden)
     if decision.view.liveness == DEAD and not decision.may_acquire:
@@ -191,6 +197,7 @@ class SessionRow:
     owner: bool
     terminal: str
     age_seconds: float
+    role: Literal["owner", "visitor", "delegate", "reader"] = "reader"
 
 
 def sessions(home: Home) -> list[SessionRow]:
@@ -199,6 +206,7 @@ def sessions(home: Home) -> list[SessionRow]:
     except StateError:
         view = LockView(FREE)
     owner, listed = view.binding if view.liveness != DEAD else None, []
+    appointed = delegates.every(home, owner) if owner else []
     for host in hosts.every(home):
         for session in host.live_sessions or [host.session]:
             owns = owner is not None and owner.life.is_same(host.host) and (not host.shared or owner.session == session)
@@ -208,5 +216,10 @@ def sessions(home: Home) -> list[SessionRow]:
             later = host.later_session(owner)
             ended = not (host.live_sessions or later)
             names = one_line(later or session), one_line(host.harness)
-            listed.append(SessionRow(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age))
+            row = SessionRow(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age)
+            if owner and owns:
+                row = attrs.evolve(row, role="visitor" if owner.visitor else "owner")
+            elif any(each.process.is_same(host.host) for each in appointed):
+                row = attrs.evolve(row, role="delegate")
+            listed.append(row)
     return listed

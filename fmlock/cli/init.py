@@ -11,7 +11,7 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FOLDER, Home
+from fmlock.home import FOLDER, SETTINGS_FILE, Home
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
@@ -77,7 +77,8 @@ def init_command(
         plan.uninstall(names, only_mcp=mcp)
         in_project = Plan(system, project, user=False).agents if user else plan.agents
         if not (plan.agents or in_project or mcp) and os.path.isdir(folder):
-            kept = home_folder.why_in_use(home) or (os.path.lexists(home.settings_file) and "it holds your config.toml")
+            own_settings = os.path.join(project, SETTINGS_FILE)
+            kept = home_folder.why_in_use(home) or (os.path.lexists(own_settings) and "it holds your config.toml")
             findings += [Finding("ok", folder, f"kept: {kept}")] if kept else []
             action = "unchanged" if kept else "remove"
     else:
@@ -94,6 +95,7 @@ def init_command(
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
         elif action == "remove":
             home_folder.remove(home)
+            findings += home_folder.remove_from_other_checkouts(home)
             action = "unchanged" if os.path.exists(folder) else action
     if not uninstall:
         findings += [] if dry_run else installation.compile_bytecode()

@@ -23,7 +23,7 @@ def render(sessions: list[reports.SessionRow]) -> str:
             each.terminal,
             duration(each.age_seconds),
             "ended" if each.ended else layout.tinted(each.liveness),
-            layout.tinted("owner") if each.owner else "reader",
+            layout.tinted(each.role),
         )
         for each in sessions
     ]

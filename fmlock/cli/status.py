@@ -21,6 +21,7 @@ def render(status: reports.Status) -> str:
         age = "" if owner.age_seconds is None else duration(owner.age_seconds)
         pairs += [
             ("owner", f"{who}pid {owner.pid}, {layout.tinted(owner.liveness)}"),
+            ("visiting", "until its turn and its tasks here have ended" * owner.visitor),
             ("command", owner.command),
             ("terminal", owner.terminal or "none"),
             ("age", age),

@@ -23,7 +23,7 @@ def line(home: Home, decision: Decision) -> str:
     elif view.liveness == DEAD:
         parts = ["free"]
     elif decision.is_owner:
-        parts = ["owner"]
+        parts = ["delegate" if decision.is_delegate else "owner"]
     else:
         parts = [f"read-only (pid {view.pid}{'' if view.liveness == ALIVE else ', ' + view.liveness})"]
     for number, noun in (len(activity.unsettled_tasks(home)), "task"), (len(activity.wake_states(home, "")), "wake"):
@@ -41,7 +41,12 @@ def run_statusline(places: dict[str, str]) -> int:
         session, start = None, ""
     try:
         home = locate(system, places, start=agent.project_directory(system.environ) or start)
-        print(line(home, Lock(home).judge(harnesses.current_caller(system, session))))
+        caller = harnesses.current_caller(system, session)
+        if home.files.names(home.state.moves):
+            from fmlock.sessions.moves import follow
+
+            home = follow(home, caller.life)
+        print(line(home, Lock(home).judge(caller)))
     except NoHome:
         pass
     except FmlockError:

@@ -101,6 +101,7 @@ class Traits:
     program_names: tuple[str, ...] = ()
     program_paths: tuple[str, ...] = ()  # whole path components, such as "/cursor-agent/versions/"
     joins_adjacent = False  # the run goes on through parents of the same harness
+    has_launcher = False  # its parent may be a process of its own, which only starts it
     needs_session = False
     pid_variable = ""
     session_variable = ""  # one that it overwrites for its shell commands

@@ -18,6 +18,8 @@ class Claim(Value):
 
     under_holder: bool = False  # it descends from the process that holds the home
     inherits: tuple[str, ...] = ()  # sessions whose conversation it continues in the background, at its start
+    delegated: bool = False  # see lock/delegates.py
+    launched: bool = False  # the session that holds the home started this agent
 
 
 class LockRule(Value):
@@ -34,6 +36,11 @@ def _holder(view: LockView, caller: Caller) -> Binding | None:
 def _command(view: LockView, caller: Caller, claim: Claim) -> object:
     """The caller is, or descends from, a command that holds the project under `fmlock exec`."""
     return view.binding and view.binding.harness == EXEC and view.liveness != DEAD and claim.under_holder
+
+
+def _delegate(view: LockView, caller: Caller, claim: Claim) -> object:
+    """The owner started the caller's agent under `fmlock exec` or `fmlock run`, or is its team lead."""
+    return claim.delegated and view.tenured and view.liveness != DEAD
 
 
 def _sandboxed(view: LockView, caller: Caller, claim: Claim) -> object:
@@ -88,8 +95,13 @@ def _moved(view: LockView, caller: Caller, claim: Claim) -> object:
     return owner and owner.session in claim.inherits
 
 
+def _after_visitor(view: LockView, caller: Caller, claim: Claim) -> object:
+    """The owner is only a visitor, and started the caller's agent."""
+    return claim.launched and view.binding and view.binding.visitor
+
+
 def _bound_to_another(view: LockView, caller: Caller, claim: Claim) -> object:
-    """Anyone else: a pool sibling, a nested agent, a fork, a second `--resume` of the same id."""
+    """Anyone else: a pool sibling, any other nested agent, a fork, a second `--resume` of the same id."""
     return view.kind == BOUND
 
 
@@ -118,12 +130,14 @@ def _otherwise(view: LockView, caller: Caller, claim: Claim) -> object:
 
 # The rules that a caller of `decide` needs to tell from others with the same outcome.
 UNDER_COMMAND = LockRule(OWNER, _command)
+DELEGATE = LockRule(OWNER, _delegate)
 VACANT = LockRule(MAY_ACQUIRE, _vacant)
 SAME_SESSION = LockRule(OWNER, _same_session)
 SAME_PROCESS = LockRule(OWNER, _same_process)
 
 RULES = (
     UNDER_COMMAND,
+    DELEGATE,
     LockRule(OWNER, _sandboxed),
     LockRule(REFUSED, _sandboxed_stranger),
     LockRule(UNIDENTIFIED, _unidentified),
@@ -132,6 +146,7 @@ RULES = (
     SAME_PROCESS,
     LockRule(OWNER, _through_pool),
     LockRule(MAY_ACQUIRE, _moved),
+    LockRule(MAY_ACQUIRE, _after_visitor),
     LockRule(REFUSED, _bound_to_another),
     LockRule(OWNER, _legacy_in_run),  # fm-remove-legacy-lock-compat
     LockRule(MAY_ACQUIRE, _own_damage),
@@ -149,6 +164,11 @@ class Decision(Value):
     @property
     def is_owner(self) -> bool:
         return self.rule.outcome == OWNER
+
+    @property
+    def is_delegate(self) -> bool:
+        """It acts for the owner, whose turns, wakes and end are not its own."""
+        return self.rule is DELEGATE
 
     @property
     def may_acquire(self) -> bool:
@@ -171,6 +191,8 @@ class Decision(Value):
         return {
             "unbound_owner": self.is_owner and not self.snapshot,
             "bound": self.snapshot,
+            "delegate": self.is_delegate,
+            "visitor": (snapshot := self.snapshot) and snapshot.visitor and not self.is_delegate,
             "own_process": self.is_owner and same_process,
             "same_session": self.rule is SAME_SESSION and self.snapshot,
             "may_acquire": self.may_acquire,

@@ -11,15 +11,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-Event = Literal["start", "prompt", "read", "write", "run", "MCP", "work to watch", "work ended", "turn end", "end"]
-START, PROMPT, READ, WRITE, RUN, MCP_WATCH, WORK_TO_WATCH, WORK_ENDED, TURN_END, END = values_of(Event)
-Action = Literal["take", "release", "nothing", "wait for a write", "read-only", "ask the user"]
-TAKE, RELEASE, NOTHING, WAIT, READ_ONLY, ASK_USER = values_of(Action)
+Event = Literal[
+    "start", "prompt", "read", "write", "run", "MCP", "leave", "work to watch", "work ended", "turn end", "rest", "end"
+]
+START, PROMPT, READ, WRITE, RUN, MCP_WATCH, LEAVE, WORK_TO_WATCH, WORK_ENDED, TURN_END, AT_REST, END = values_of(Event)
+Action = Literal[
+    "take", "visit", "release", "release later", "nothing", "wait for a write", "read-only", "ask the user", "assist"
+]
+TAKE, VISIT, RELEASE, RELEASE_LATER, NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)
 
 # Each fact, and how the manual words it.
 FACTS = {
     "unbound_owner": "it owns a lock that another program wrote",
     "bound": "the lock is bound to it",
+    "delegate": "it is the owner's delegate",
+    "visitor": "it holds the home as a visitor",
+    "outside": "the home is not the session's own",
+    "from_above": "the call removes or sweeps a folder that holds the home",
+    "awaited": "a result waits for it there",
+    "job_running": "a background job or sub-agent that it used there may be running",
+    "own_work": "it has a task or a result there",
+    "any_work": "a task or a wake is in flight there",
+    "unsaved": "the checkout has uncommitted changes",
+    "own_task": "a task of its own is running there",
+    "being_woken": "it is being woken with a result",
     "own_process": "its own process holds the lock",
     "same_session": "it owns the project under this very id",
     "may_acquire": "it may acquire",
@@ -47,10 +62,13 @@ class Row(Value):
 
 
 TABLE = (
+    Row(START, "delegate", ASSIST, "acts for the owner"),
     Row(START, "spare", NOTHING, "deferred to its first prompt, as for a spare session"),
     Row(START, "vacant first_write", WAIT, "waits for its first write"),
     Row(START, "compacted put_out", READ_ONLY),
     Row(START, "", TAKE),
+    Row(PROMPT, "outside vacant awaited", VISIT),
+    Row(PROMPT, "outside", NOTHING),
     Row(PROMPT, "may_acquire put_out typed", TAKE),
     Row(PROMPT, "may_acquire put_out", READ_ONLY),
     Row(PROMPT, "vacant first_write", WAIT, "waits for its first write"),
@@ -59,20 +77,35 @@ TABLE = (
     Row(READ, "", NOTHING),
     Row(WRITE, "may_acquire put_out acquires", ASK_USER),
     Row(WRITE, "may_acquire put_out", READ_ONLY),
+    Row(WRITE, "outside vacant from_above", NOTHING),
+    Row(WRITE, "outside vacant excusable", VISIT),
+    Row(WRITE, "outside", READ_ONLY),
     Row(WRITE, "may_acquire excusable", TAKE),
     Row(WRITE, "", READ_ONLY),
     Row(RUN, "may_acquire", TAKE),
     Row(RUN, "", NOTHING),
     Row(MCP_WATCH, "", NOTHING),
+    Row(LEAVE, "any_work", RELEASE_LATER, "it has work in flight there"),
+    Row(LEAVE, "unsaved", RELEASE_LATER, "it has uncommitted changes"),
+    Row(LEAVE, "", RELEASE, "the session moved to another checkout"),
+    Row(WORK_TO_WATCH, "delegate", READ_ONLY, "a delegate leaves the watching to the owner"),
     Row(WORK_TO_WATCH, "bound", NOTHING),
+    Row(WORK_TO_WATCH, "outside", READ_ONLY, "no longer held"),
     Row(WORK_TO_WATCH, "no_usable_lock", READ_ONLY, "there is no lock, or it is damaged"),
     Row(WORK_TO_WATCH, "unbound_owner", TAKE),
     Row(WORK_TO_WATCH, "may_acquire", TAKE),
     Row(WORK_TO_WATCH, "", READ_ONLY, "not the owner, which is pid {pid}"),
+    Row(WORK_ENDED, "visitor", NOTHING),
     Row(WORK_ENDED, "lasts_one_turn", RELEASE, "its last task ended, on a shared server"),
     Row(WORK_ENDED, "", NOTHING),
+    Row(TURN_END, "outside visitor job_running", NOTHING),
+    Row(TURN_END, "outside visitor own_work", RELEASE_LATER),
+    Row(TURN_END, "outside visitor", RELEASE, "the visitor's turn ended"),
     Row(TURN_END, "lasts_one_turn same_session expects_no_wake", RELEASE, "its turn ended, on a shared server"),
     Row(TURN_END, "", NOTHING),
+    Row(AT_REST, "own_task", NOTHING),
+    Row(AT_REST, "being_woken", NOTHING),
+    Row(AT_REST, "", RELEASE, "the visitor's turn and tasks ended"),
     Row(END, "goes_on", NOTHING, "the process goes on with another session"),
     Row(END, "own_process earlier_session", NOTHING, "an earlier session of the owner's process"),
     Row(END, "own_process", RELEASE, "the session ended"),

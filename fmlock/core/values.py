@@ -55,6 +55,11 @@ class ProcessRef(Value):
             return False
         return self.pid == other.pid and self.start == other.start and self.place.same_pids(other.place)
 
+    @property
+    def key(self) -> str:
+        """For a file's name."""
+        return f"{self.pid}-{self.start}"
+
 
 class Process(Value):
     """One row of a process table."""
@@ -88,15 +93,20 @@ class Binding(Stored):
     proven: bool = False
     pooled: bool = False
     declared: ProcessRef | None = None
-    # For people only; no decision reads these.
+    # These three are for people only; no decision reads them.
     since: float = 0.0
     command: str = ""
     terminal: str = ""
+    visitor: bool = False  # it wrote here from outside, and lets go when its turn and its tasks here have ended
 
     @property
     def life(self) -> ProcessRef:
         """The process that this binding lives as long as."""
         return self.declared if self.pooled and self.declared else self.anchor
+
+    @property
+    def visiting(self) -> ProcessRef | None:
+        return self.life if self.visitor else None
 
     def snapshot(self) -> "Snapshot":
         return Snapshot(**self.__dict__)

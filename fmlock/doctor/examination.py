@@ -8,7 +8,8 @@ from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
 from fmlock.doctor import checks, storage
 from fmlock.errors import FmlockError, NoHome
-from fmlock.home import FOLDER, Home
+from fmlock.home import Home
+from fmlock.home.locate import Homes
 
 CHECKS = (
     ("hooks", checks.registration),
@@ -36,7 +37,8 @@ def without_home(error: NoHome) -> Diagnosis:
 
 def examine(home: Home, caller: Caller) -> Diagnosis:
     # `--home` names any folder.
-    if not any(home.files.info(path, follow=True) for path in (f"{home.path}/{FOLDER}", home.state.root)):
+    found = Homes(home.system, None).around(real := home.files.real_path(home.path))
+    if not ((found and found.path == real) or home.files.info(home.state.root, follow=True)):
         return without_home(NoHome(home.path))
     findings = list(dict.fromkeys(_findings(home, caller)))
     return Diagnosis(home.path, all(finding.level != PROBLEM for finding in findings), findings)

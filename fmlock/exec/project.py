@@ -7,6 +7,7 @@ from fmlock.core.values import DEAD, EXEC, Process, Snapshot
 from fmlock.errors import Fenced, FmlockError, Unidentified
 from fmlock.exec.command import PendingCommand, become, shown
 from fmlock.home import Home
+from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner, how_it_was_lost
 
@@ -16,10 +17,13 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
     lock, environ = Lock(home), home.system.environ
     decision = lock.check(caller)
     if decision.is_owner:
+        if snapshot := decision.snapshot:
+            delegates.appoint(home, snapshot, home.system.processes.ref(home.system.own_pid()))
         become(argv, environ)
     if caller.hidden:
         # Its pids mean nothing outside, and the keeper would die with the sandbox.
         raise lock.refusal(decision)
+    wait = lock.patience(caller, wait)
     with PendingCommand(argv, environ) as command:
         holder = _holder(home, command.pid, argv)
         if wait and decision.view.liveness != DEAD:

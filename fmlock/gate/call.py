@@ -3,20 +3,13 @@
 import os
 import re
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
 from fmlock.core.value import Value
 from fmlock.gate import rules
+from fmlock.gate.land import Land
 from fmlock.gate.marks import ANY, BELOW, NAME, NUMBER, is_dynamic, is_pattern, plain
+from fmlock.gate.rule import matches_any
 from fmlock.gate.targets import FRESH_NAME, locate
-from fmlock.gate.territory import Territory
-
-
-def matches_any(text: str, patterns: str) -> bool:
-    """`patterns` has spaces between its globs. The literal parts are tried first, to compile few."""
-    return any(
-        all(part in text for part in pattern.split("*")) and fnmatchcase(text, pattern) for pattern in patterns.split()
-    )
 
 
 class Call(Value):
@@ -43,7 +36,7 @@ class Call(Value):
             roots.append(word)
         return roots or ["."]
 
-    def output(self, territory: Territory) -> str:
+    def output(self, territory: Land) -> str:
         """As much as is known of what it prints."""
         program, arguments = self.program, self.words[1:]
         operands = [word for word in arguments if not word.startswith("-")]

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 
 from fmlock.gate import rule as does
 from fmlock.gate import rules
-from fmlock.gate.call import Call, matches_any
+from fmlock.gate.call import Call
 from fmlock.gate.effects import Action, blame, judge_effect, unknown
 from fmlock.gate.git_rules import HARMLESS_SETTINGS
 from fmlock.gate.marks import ANY, BELOW, NAME, is_dynamic, is_pattern, plain
-from fmlock.gate.rule import Arguments, Rule, read_arguments
+from fmlock.gate.rule import Arguments, Rule, matches_any, read_arguments
 from fmlock.gate.scripts import awk_only_prints, sed_outputs
 from fmlock.gate.syntax import Budget
 from fmlock.gate.targets import Targets, locate

@@ -9,7 +9,8 @@ from fmlock.gate.call import Call
 from fmlock.gate.marks import BELOW, is_dynamic, plain
 from fmlock.gate.rule import Arguments
 from fmlock.gate.targets import Targets, locate
-from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote
+from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, quote
+from fmlock.home.reach import SHARING
 from fmlock.system.files import DIRECTORY
 
 
@@ -51,7 +52,7 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             targets.new_directories += map(os.path.normpath, paths)
         case does.EDITS:
             for path in paths:
-                yield targets.write(path, tree=True)
+                yield targets.rewrite(path)
                 yield targets.write(path, follow=False)
         case does.REMOVES:
             yield from map(targets.remove, paths)
@@ -74,16 +75,16 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             yield from _environment(action, targets)
         case does.CHANGES_CHECKOUT | does.SYNCS_CHECKOUT:
             yield from _checkout(action, targets)
+            yield from _shared(action, targets)
         case does.ADDS_WORKTREE:
             for path in paths[:1]:
                 if (verdict := targets.write(path)).touches_state or verdict.answer == ASK:
                     yield verdict
                 else:
                     targets.note_worktree(path)
+            yield from _shared(action, targets)
         case does.REMOVES_WORKTREE:
-            # git also takes the last part of a worktree's path for its name, from anywhere.
-            if any(targets.territory.home.endswith("/" + each) for each in action.operands):
-                yield targets.write(targets.territory.home)
+            yield from _shared(action, targets)
             yield from map(targets.remove, paths)
         case _:
             yield unknown(action.label)
@@ -118,7 +119,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
         if action.effect == does.LINKS:
             targets.note_link(landing)
         else:
-            yield targets.write(landing, tree=True)
+            yield targets.rewrite(landing)
 
 
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
@@ -146,11 +147,21 @@ def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
     verdicts = [targets.repository(action.call.cwd), *(targets.write(each, tree=True) for each in locations)]
     if action.label in ("git clean", "git submodule"):  # these reach into checkouts nested in this one
         verdicts.append(targets.write(action.call.cwd, tree=True))
+    if action.label == "git clean" and len(action.arguments.values("-f --force")) > 1:
+        verdicts += (targets.sweep(action.at(each), NO_OBJECTION) for each in action.operands or ["."])
     if action.label == "git config":
         verdicts += (targets.write(action.at(each)) for each in action.arguments.values("-f --file"))
         if action.arguments.first("--global --system"):
             verdicts = [Verdict(ASK, "`git config` changes the settings of every repository")]
     for verdict in verdicts:
         if verdict.answer == DENY and action.effect == does.SYNCS_CHECKOUT:
-            verdict = Verdict(ASK, f"{quote(action.label)} changes the records of the project's repository")
+            reason = f"{quote(action.label)} changes the records of the project's repository"
+            verdict = Verdict(ASK, reason, placed=True)
         yield verdict
+
+
+def _shared(action: Action, targets: Targets) -> Iterator[Verdict]:
+    if action.label.startswith("git ") and action.label.split()[1] in SHARING:
+        from fmlock.gate.sharing import judge_sharing
+
+        yield from judge_sharing(action, targets)

@@ -119,7 +119,7 @@ GIT = Rule(
                     {
                         "list": READER,
                         "add": Rule(ADDS_WORKTREE, valued="-b -B --reason"),
-                        "remove": Rule(REMOVES_WORKTREE),
+                        "remove move": Rule(REMOVES_WORKTREE),
                         "prune": Rule(SYNCS_CHECKOUT, when={"-n --dry-run": READS}),
                     }
                 ),

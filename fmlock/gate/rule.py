@@ -1,5 +1,7 @@
 """What a rule can say about a program, and how a rule reads that program's arguments."""
 
+from fnmatch import fnmatchcase
+
 from fmlock.core.value import Value
 from fmlock.gate.marks import ANY, NAME
 
@@ -90,6 +92,13 @@ def read_arguments(rule: Rule, words: list[str], *, options_first: bool = False)
                     break
                 options.append(("-" + letter, ""))
     return Arguments(options, operands, hidden)
+
+
+def matches_any(text: str, patterns: str) -> bool:
+    """`patterns` has spaces between its globs. The literal parts are tried first, to compile few."""
+    return any(
+        all(part in text for part in pattern.split("*")) and fnmatchcase(text, pattern) for pattern in patterns.split()
+    )
 
 
 def table(groups: dict[str, Rule]) -> dict[str, Rule]:

@@ -12,13 +12,13 @@ from tree_sitter import Node
 from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
 from fmlock.gate.effects import blame, unknown
+from fmlock.gate.land import Land
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
 from fmlock.gate.rules import PROGRAMS
 from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
 from fmlock.gate.targets import Targets, locate
-from fmlock.gate.territory import Territory
-from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, strictest
+from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
 
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
@@ -29,25 +29,35 @@ _LOOP_TURNS = 3
 def judge_command(
     command: str,
     cwd: str,
-    territory: Territory,
+    territory: Land,
     *,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),
     environ: Mapping[str, str],
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
+    judgement = Judgement(territory, allow, deny)
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
-        return strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
-    return Judgement(territory, allow, deny).script(command, Call([], cwd, environ))
+        verdict = strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
+        return judgement.placed(verdict, cwd, [command])
+    return judgement.script(command, Call([], cwd, environ))
 
 
 class Judgement:
     """What all the shells of one command line share."""
 
-    def __init__(self, territory: Territory, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
+    def __init__(self, territory: Land, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
         self.budget = Budget()
         self.targets = Targets(territory, self.budget)
         self.commands = Commands(self.targets, self.budget, allow, deny, self.script)
+
+    def placed(self, verdict: Verdict, cwd: str, words: list[str]) -> Verdict:
+        """A doubt counts against the home that the command runs in and against any that it names, and no other."""
+        if verdict.answer != ASK or verdict.placed:
+            return verdict
+        if self.targets.territory.is_concerned(cwd, words) or verdict.needs_person:
+            return verdict.replace(placed=True)
+        return NO_OBJECTION.replace(takes_home=verdict.takes_home)
 
     def script(self, text: str, start: Call) -> Verdict:
         """A new shell. `start.words` are its $0, $1 and so on."""
@@ -58,13 +68,15 @@ class Judgement:
                 raise Unreadable("part of the script is not known until the command runs")
             Shell(self, text.translate(AS_TEXT), start.variables, verdicts).run([state])
         except Unreadable as stop:
-            verdicts += Verdict(ASK, str(stop)), mentions_person_command(text[: 10 * SIZE_LIMIT])
+            reason = str(stop)
         except RecursionError:
-            verdicts += (
-                Verdict(ASK, "the command is nested too deeply to follow"),
-                mentions_person_command(text),
-            )
-        return strictest(*verdicts)
+            reason = "the command is nested too deeply to follow"
+        else:
+            return strictest(*verdicts)
+        text = text[: 10 * SIZE_LIMIT]
+        doubt = strictest(Verdict(ASK, reason), mentions_person_command(text))
+        known = [each for each in verdicts if each.answer != ASK or each.placed]
+        return strictest(*known, self.placed(doubt, start.cwd, [text]))
 
 
 class Shell:
@@ -73,6 +85,7 @@ class Shell:
         # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
         self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
         self._stdin = self._printed = ANY
+        self._words: list[str] = []  # all that the stage in hand names
         self._jumps: list[ShellState] = []  # where `break`, `continue` and `return` were met
         self._functions: dict[str, list[Node]] = {}
 
@@ -114,25 +127,27 @@ class Shell:
 
     def _stage(self, stage: Stage, states: list[ShellState]) -> Branches:
         success, failure, verdicts, printed = [], [], [], set()
-        outer, stdin = self._verdicts, self._stdin
+        outer, stdin, words = self._verdicts, self._stdin, self._words
         try:
             for state in states:
-                self._verdicts, self._stdin = [], stdin
+                self._verdicts, self._stdin, self._words = [], stdin, []
                 with self._shared.budget:
                     step = self._in_world(stage, state)
                 success += step.success
                 failure += step.failure
                 printed.add(self._printed)
-                verdicts.append(strictest(*self._verdicts))
+                verdicts.append(
+                    strictest(*(self._shared.placed(each, state.cwd, self._words) for each in self._verdicts))
+                )
         except Unreadable:
             outer += verdicts + (self._verdicts if self._verdicts is not outer else [])
             raise
         finally:
-            self._verdicts, self._stdin = outer, stdin
+            self._verdicts, self._stdin, self._words = outer, stdin, words
         self._printed = printed.pop() if len(printed) == 1 else ANY
         verdict = strictest(*verdicts)
         if verdict.answer == DENY and not verdict.touches_state and any(each.answer == PASS for each in verdicts):
-            verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}")
+            verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}", placed=True)
         outer.append(verdict)
         return Branches(merged(success), merged(failure))
 
@@ -171,6 +186,7 @@ class Shell:
         if "<" in operator:
             self._stdin = " ".join(names) if operator == "<<<" else ANY
         elif not (operator == ">&" and re.fullmatch(r"\d+-?|-", "".join(names))):
+            self._words += names
             self._verdicts += (blame(operator, self._shared.targets.write(locate(name, state.cwd))) for name in names)
         return [word for word in words if word.start_byte >= end]
 
@@ -198,6 +214,7 @@ class Shell:
         if words[:1] == ["read"]:
             values.pop("IFS", None)
         self._verdicts += (judge_assignment(name, value) for name, value in values.items())
+        self._words += [*words, *values.values(), self._stdin]
         self._printed = ANY
         if not words or declares:
             state = state.assign(values)

@@ -3,9 +3,9 @@
 import os
 from fnmatch import fnmatchcase
 
+from fmlock.gate.land import Land
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
-from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
 from fmlock.system.files import DIRECTORY
 from fmlock.system.git import PATH_LIMIT, lineage
@@ -21,9 +21,10 @@ def locate(path: str, cwd: str) -> str:
 class Targets:
     """Every path given here is already joined to its working directory."""
 
-    def __init__(self, territory: Territory, budget: Budget) -> None:
+    def __init__(self, territory: Land, budget: Budget) -> None:
         self.territory, self._budget = territory, budget
         self.new_directories: list[str] = []
+        self.stashed: dict[str, bool] = {}  # the checkouts that the line has stashed, and whether with untracked files
         self._links: set[str] = set()
         self._worktrees: set[str] = set()
         self._removed: set[str] = set()
@@ -33,7 +34,7 @@ class Targets:
             return NO_OBJECTION
         directory, below, rest = path.partition(BELOW)
         if below and directory.endswith("/") and not is_dynamic(rest) and ".." not in rest:
-            path, tree = directory, True
+            return self.sweep(directory, self.write(directory, follow=follow, tree=True), certain=False)
         if is_dynamic(path):
             return Verdict(ASK, f"the target {quote(plain(path))} is not known until the command runs")
         return strictest(
@@ -45,7 +46,17 @@ class Targets:
 
     def remove(self, path: str) -> Verdict:
         self._note(self._removed, path, follow=False)
-        return self.write(path, follow=False, tree=True)
+        return self.sweep(path, self.write(path, follow=False, tree=True))
+
+    def rewrite(self, path: str, *, follow: bool = True) -> Verdict:
+        """All below the path. Inside a home, a formatter or a copy is taken to leave nested worktrees alone."""
+        verdict, real = self.write(path, follow=follow, tree=True), self.territory.resolve(path)
+        return verdict if real and self.territory.homes.around(real) else self.sweep(path, verdict)
+
+    def sweep(self, path: str, verdict: Verdict, *, certain: bool = True) -> Verdict:
+        for each in [] if is_dynamic(path) else self.matches(path):
+            verdict = self.territory.judge_sweep(each, verdict, certain=certain)
+        return verdict
 
     def repository(self, directory: str) -> Verdict:
         if is_dynamic(directory):

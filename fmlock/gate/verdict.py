@@ -17,6 +17,8 @@ class Verdict(Value):
     touches_state: bool = False
     forbidden: bool = False  # the `deny` setting matches a part of it
     takes_home: bool = False  # an fmlock command in it acquires a home that is free
+    placed: bool = False  # it is tied to the home that is being judged, wherever the command runs
+    shared: bool = False  # it destroys something of that home's that all the repository's checkouts can reach
 
 
 NO_OBJECTION = Verdict(PASS, "nothing in it writes in the project")
@@ -34,6 +36,8 @@ def strictest(*verdicts: Verdict) -> Verdict:
         touches_state=any(each.touches_state for each in verdicts),
         forbidden=any(each.forbidden for each in verdicts),
         takes_home=any(each.takes_home for each in verdicts),
+        placed=any(each.placed for each in verdicts),
+        shared=any(each.shared for each in verdicts),
     )
 
 

@@ -9,20 +9,20 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from fmlock.core.values import Process
+    from fmlock.core.values import Process, ProcessRef
     from fmlock.harnesses.setup import Advice, Probe, Registration, Site
     from fmlock.system import System
 
     Payload = Mapping[str, Any]
 
-Hook = Literal["session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end"]
-SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END = HOOKS = values_of(Hook)
+Hook = Literal["session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end", "post-tool"]
+SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END, POST_TOOL = HOOKS = values_of(Hook)
 
 # How long the harness is told to let auto-arm run.
 AUTO_ARM_SECONDS = 28800
 
-ToolKind = Literal["edit", "shell", "mcp", "other"]
-EDIT, SHELL, MCP, OTHER = values_of(ToolKind)
+ToolKind = Literal["edit", "shell", "powershell", "skill", "mcp", "other"]
+EDIT, SHELL, POWERSHELL, SKILL, MCP, OTHER = values_of(ToolKind)
 
 # How an idle session can be woken. BY_EXIT: auto-arm runs beside it, and its exit starts a turn. BY_HOLDING: the
 # harness waits for auto-arm, so the turn stays open. BY_COMMAND: a detached watcher runs `wake_command`.
@@ -36,6 +36,7 @@ class ToolCall(Value):
     paths: tuple[str, ...] = ()
     command: str = ""
     cwd: str = ""  # where the call says that it runs, if it does
+    doubtful: bool = False  # its paths may only be read
 
 
 class Start(Value):
@@ -55,6 +56,13 @@ class Reply(Value):
     block: str = ""
     wake: str = ""
     failure: str = ""
+    doorbell: str = ""  # a file whose changes the harness is to report
+
+    def joined(self, other: "Reply") -> "Reply":
+        """With the answer for another home. The reason stays, and so does the first objection or failure."""
+        texts = {name: f"{getattr(self, name)}\n{getattr(other, name)}".strip() for name in ("context", "notice")}
+        taken = self.deny or self.ask or self.block or self.wake or self.failure
+        return (self if taken else other.replace(reason=self.reason)).replace(**texts)
 
 
 class Output(Value):
@@ -89,7 +97,12 @@ def subcommand(arguments: tuple[str, ...], takes_value: tuple[str, ...]) -> str:
     return ""
 
 
-_EVENTS: dict[str, str] = {SESSION_START: "SessionStart", PROMPT: "UserPromptSubmit", PRE_TOOL: "PreToolUse"}
+_EVENTS: dict[str, str] = {
+    SESSION_START: "SessionStart",
+    PROMPT: "UserPromptSubmit",
+    PRE_TOOL: "PreToolUse",
+    POST_TOOL: "PostToolUse",
+}
 
 
 class Harness(Traits):
@@ -106,6 +119,7 @@ class Harness(Traits):
     deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     can_add_worktree = True  # its sandbox lets it write in `.git`
+    finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     silent_server = False  # as a server of many sessions, it never says that one has ended
@@ -125,6 +139,30 @@ class Harness(Traits):
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
         return ""
+
+    def session_directory(self, system: "System", payload: "Payload") -> str:
+        """Where the search for a session's own home starts."""
+        return self.project_directory(system.environ) or text_in(payload, "cwd")
+
+    def lead_session(self, process: "Process") -> str:
+        """The session whose teammate this process is, if any."""
+        return ""
+
+    def is_idle(self, system: "System", process: "ProcessRef") -> bool:
+        """By the harness's own bookkeeping, which also knows of a turn that was interrupted. False if in doubt."""
+        return False
+
+    def outlasts_turn(self, payload: "Payload") -> bool:
+        """May this tool call go on writing after the turn has ended?"""
+        return False
+
+    def may_have_jobs(self, payload: "Payload") -> bool:
+        """May such a call still be running?"""
+        return False
+
+    def skill_script(self, system: "System", payload: "Payload") -> str:
+        """The shell commands that loading a skill runs."""
+        raise NotImplementedError
 
     def hook_session(self, payload: "Payload") -> str | None:
         """None lets `shell_session` answer."""
@@ -167,9 +205,9 @@ class Harness(Traits):
     def path_field(self, tool: str) -> str:
         return self.edit_field
 
-    def tool_pattern(self, mcp_tools: str) -> str:
+    def tool_pattern(self, *others: str) -> str:
         """A regular expression for the tools that pre-tool must see."""
-        return "^(" + "|".join([*self.edit_tools, *self.patch_tools, *self.shell_tools, mcp_tools]) + ")$"
+        return "^(" + "|".join([*self.edit_tools, *self.patch_tools, *self.shell_tools, *others]) + ")$"
 
     def is_subagent(self, payload: "Payload") -> bool:
         return bool(payload.get("agent_id"))
@@ -204,10 +242,12 @@ class Harness(Traits):
             return Output(2, stderr=(reply.block or reply.wake) + "\n")
         if reply.failure and hook == PRE_TOOL:
             return Output(2, stderr=reply.failure + "\n")
-        if reply.failure and hook not in (SESSION_START, PROMPT, TURN_END):
+        if reply.failure and hook not in (SESSION_START, PROMPT, TURN_END, POST_TOOL):
             return Output(1, stderr=reply.failure + "\n")
         answer: dict[str, object] = {}
-        specific = {"additionalContext": reply.context} if reply.context else {}
+        specific: dict[str, object] = {"additionalContext": reply.context} if reply.context else {}
+        if reply.doorbell:
+            specific["watchPaths"] = [reply.doorbell]
         if objection := reply.deny or reply.ask:
             specific["permissionDecision"] = "deny" if reply.deny else "ask"
             specific["permissionDecisionReason"] = objection

@@ -4,20 +4,24 @@ import os
 
 from fmlock.core.codec import parse_object
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
-from fmlock.core.values import Process
+from fmlock.core.values import Process, ProcessRef
 from fmlock.errors import StateError
 from fmlock.harnesses.base import (
     AUTO_ARM,
     AUTO_ARM_SECONDS,
     BY_EXIT,
     BY_HOLDING,
+    POST_TOOL,
+    POWERSHELL,
     PRE_TOOL,
     PROMPT,
     SESSION_END,
     SESSION_START,
+    SKILL,
     TURN_END,
     Harness,
     Start,
+    ToolCall,
     Waking,
     text_in,
 )
@@ -32,10 +36,15 @@ if TYPE_CHECKING:
 
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
+_PROJECT_SETTINGS = ("settings.local.json", "settings.json")
 
 
 def _is_pty_host(process: Process) -> bool:
     return Program(process).arguments[:1] in (("bg-pty-host",), ("--bg-pty-host",))
+
+
+def _config_folder(system: "System") -> str:
+    return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(system.environ.get("HOME", "/"), ".claude")
 
 
 def _internal_file(system: "System", *parts: str) -> "Payload | None":
@@ -49,11 +58,12 @@ def _internal_file(system: "System", *parts: str) -> "Payload | None":
 class Claude(Harness):
     title = "Claude Code"
     edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-    shell_tools = ("Bash", "Monitor")
+    shell_tools = ("Bash", "Monitor", "PowerShell")
     joins_adjacent = True
     needs_session = True
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
     can_ask = True
+    finds_main_hooks = True
     hears_doorbell = True
     reports_background_jobs = True
 
@@ -80,15 +90,26 @@ class Claude(Harness):
 
     def registry_entry(self, system: "System", pid: int) -> "Payload | None":
         """What Claude itself has on record for a session process."""
-        environ = system.environ
-        config = environ.get("CLAUDE_CONFIG_DIR") or os.path.join(environ.get("HOME", "/"), ".claude")
-        return _internal_file(system, config, "sessions", f"{pid}.json")
+        return _internal_file(system, _config_folder(system), "sessions", f"{pid}.json")
+
+    def _recorded(self, system: "System", process: Process | ProcessRef, key: str) -> str:
+        entry = self.registry_entry(system, process.pid) or {}
+        value = entry.get(key)
+        # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
+        return value if isinstance(value, str) and entry.get("procStart") == str(process.start) else ""
 
     def recorded_session(self, system: "System", process: Process) -> str:
-        entry = self.registry_entry(system, process.pid) or {}
-        session = entry.get("sessionId")
-        # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
-        return session if isinstance(session, str) and entry.get("procStart") == str(process.start) else ""
+        return self._recorded(system, process, "sessionId")
+
+    def is_idle(self, system: "System", process: ProcessRef) -> bool:
+        return self._recorded(system, process, "status") == "idle"
+
+    def lead_session(self, process: Process) -> str:
+        # Only among a teammate's own options, which a prompt may quote.
+        words = (
+            "\0".join(process.argv).partition("\0--\0")[0].replace("\0--parent-session-id=", "\0--parent-session-id\0")
+        )
+        return words.partition("\0--parent-session-id\0")[2].partition("\0")[0]
 
     def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
         source = text_in(payload, "source") or "startup"
@@ -96,7 +117,8 @@ class Claude(Harness):
         # By the tree, since an agent nested in a background session inherits that session's variables.
         hosted = session and any(each.pid == session.parent and _is_pty_host(each) for each in caller.run)
         if not (session and hosted and caller.proven):
-            return Start(source)
+            # A teammate must not take a free home before its lead, which would then be read-only.
+            return Start(source, spare=bool(session and self.lead_session(session)))
         job_directory = system.environ.get("CLAUDE_JOB_DIR")
         job = _internal_file(system, job_directory, "state.json") if job_directory else None
         if source == "startup":
@@ -108,6 +130,26 @@ class Claude(Harness):
         if isinstance(moved_from, str):
             return Start(source, inherits=(caller.session, moved_from))
         return Start(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
+
+    def tool_call(self, payload: "Payload") -> ToolCall:
+        call = super().tool_call(payload)
+        if call.name == "PowerShell":
+            return call.replace(kind=POWERSHELL, command=call.command.replace("\\", "/"))
+        return call.replace(kind=SKILL) if call.name == "Skill" else call
+
+    def skill_script(self, system: "System", payload: "Payload") -> str:
+        from fmlock.harnesses.skills import inline_shell
+
+        folders = [text_in(payload, "cwd") or system.working_directory(), self.project_directory(system.environ)]
+        return inline_shell(system.files, payload, folders, _config_folder(system))
+
+    def outlasts_turn(self, payload: "Payload") -> bool:
+        given = payload.get("tool_input")
+        in_background = isinstance(given, dict) and given.get("run_in_background") is True
+        return in_background or payload.get("tool_name") == "Monitor" or self.is_subagent(payload)
+
+    def may_have_jobs(self, payload: "Payload") -> bool:
+        return payload.get("background_tasks") != []  # only a turn's end lists them
 
     def path_field(self, tool: str) -> str:
         return "notebook_path" if tool == "NotebookEdit" else "file_path"
@@ -128,7 +170,8 @@ class Claude(Harness):
     def _settings_file(self, site: "Site") -> str:
         if site.user:
             return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
-        return site.in_project(".claude", "settings.local.json")
+        local, team = (site.in_project(".claude", name) for name in _PROJECT_SETTINGS)
+        return team if site.is_tracked(local) and not site.is_tracked(team) else local
 
     def entries(self, site: "Site") -> "list[Registration]":
         from fmlock.harnesses.setup import Approval, Hooks, Server
@@ -137,7 +180,7 @@ class Claude(Harness):
             program, *arguments = site.hook_command(name)
             return {"type": "command", "command": program, "args": arguments, "timeout": timeout, **more}
 
-        tools = self.tool_pattern("mcp__.*")
+        tools = self.tool_pattern("Skill", "mcp__.*")
         # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
         labels = {"rewakeSummary": "fmlock: background work has news", "rewakeMessage": "From a background hook:"}
         auto_arm = hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True, **labels)
@@ -149,6 +192,7 @@ class Claude(Harness):
             ],
             "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
             "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
+            "PostToolUse": [{"matcher": "^(EnterWorktree|ExitWorktree)$", "hooks": [hook(POST_TOOL, 60)]}],
             "Stop": [{"hooks": [hook(TURN_END, 30), auto_arm]}],
             "StopFailure": [{"hooks": [auto_arm]}],
             # The first matcher names a file to watch; the second is compared with the name of the one that changed.
@@ -182,7 +226,7 @@ class Claude(Harness):
             findings.append(Finding("warning", self.title, message, "Run `claude update`."))
         user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         # The first file that has the key decides.
-        for path in (*(site.in_project(".claude", name) for name in ("settings.local.json", "settings.json")), user):
+        for path in (*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user):
             disabled = probe.settings(path).get("disableAllHooks")
             if disabled is True:
                 message = f"`disableAllHooks` in {path} turns fmlock's hooks off"

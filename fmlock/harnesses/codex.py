@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload, Waking
     from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.system import System
 
 _TAKES_VALUE = (
     *("-c", "--config", "--enable", "--disable", "-i", "--image", "-m", "--model", "--local-provider", "-p"),
@@ -38,6 +39,7 @@ _EVENTS = (
     ("UserPromptSubmit", "user_prompt_submit", {PROMPT: 60}),
     ("PreToolUse", "pre_tool_use", {PRE_TOOL: 60}),
     ("Stop", "stop", {AUTO_ARM: 30, TURN_END: 30}),
+    ("Interrupt", "interrupt", {TURN_END: 3}),
     ("SessionEnd", "session_end", {SESSION_END: 3}),
 )
 
@@ -50,6 +52,7 @@ class Codex(Harness):
     # The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through.
     session_variable = "CODEX_SESSION_ID"
     mcp_session_key = "sessionId"
+    has_launcher = True
     keeps_old_sessions = True
     can_add_worktree = False
 
@@ -59,6 +62,13 @@ class Codex(Harness):
             return SANDBOX
         # Anywhere among the arguments: a server mistaken for a session would make owners of all that it hosts.
         return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
+
+    def session_directory(self, system: "System", payload: "Payload") -> str:
+        # Before a tool the payload has the call's `workdir`, while the hook itself runs where the session does.
+        return system.working_directory() if "tool_name" in payload else super().session_directory(system, payload)
+
+    def was_cut_short(self, payload: "Payload") -> bool:
+        return payload.get("hook_event_name") == "Interrupt"
 
     def is_final(self, payload: "Payload") -> bool:
         return not self.is_subagent(payload) and super().is_final(payload)

@@ -4,7 +4,7 @@ import os
 
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, ToolCall, subcommand
+from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, ToolCall, subcommand
 from fmlock.harnesses.plugged import Plugged
 
 TYPE_CHECKING = False
@@ -22,7 +22,7 @@ class OpenCode(Plugged):
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
     shell_tools = ("bash",)
     shell_directory = "workdir"
-    own_mcp_tools = ("fmlock_note", "fmlock_watch")
+    has_mcp = True
     keeps_old_sessions = True
     silent_server = True
 
@@ -34,7 +34,8 @@ class OpenCode(Plugged):
 
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)
-        return ToolCall(MCP, "mcp__" + call.name.replace("_", "__")) if call.name in self.own_mcp_tools else call
+        is_mcp = call.kind == OTHER and "_" in call.name
+        return ToolCall(MCP, "mcp__" + call.name.replace("_", "__", 1)) if is_mcp else call
 
     def waking(self, caller: Caller, payload: "Payload") -> "Waking":
         # `run` exits without taking up a queued prompt. With `--attach` the caller is the server, which stays.

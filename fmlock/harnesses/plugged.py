@@ -18,7 +18,7 @@ _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passe
 
 class Plugged(Harness):
     session_variable = "FMLOCK_AGENT_SESSION"
-    own_mcp_tools: tuple[str, ...] = ()  # those of fmlock's server that write, as this agent names them
+    has_mcp = False  # it names a server's tools SERVER_TOOL
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.
@@ -36,7 +36,8 @@ class Plugged(Harness):
 
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
-            "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools, *self.own_mcp_tools],
+            "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools],
+            "HAS_MCP": self.has_mcp,
             "SESSION_VARIABLE": self.session_variable,
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]

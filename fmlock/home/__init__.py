@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fmlock.system.kernel_locks import HeldLock
 
 FOLDER = ".fmlock"
+SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
 
 
 class Home:
@@ -21,8 +22,22 @@ class Home:
         """`from_firstmate` says that one of firstmate's variables named the state directory."""
         self.path, self.state, self.from_firstmate = path, state, from_firstmate
         self.system, self.files = system, system.files
-        self.settings_file = os.path.join(path, FOLDER, "config.toml")
         self._settings: list[Settings] = []  # shared with each LockedHome
+
+    @property
+    def main(self) -> str:
+        """This home's folder in the project's main checkout, which is its own unless it is a linked worktree."""
+        from fmlock.home.checkouts import main_of
+
+        return main_of(self.files, self.path)
+
+    @property
+    def settings_file(self) -> str:
+        """A worktree's own if it has one, and else the main checkout's."""
+        own = os.path.join(self.path, SETTINGS_FILE)
+        if self.files.kind(own) or not self.files.kind(os.path.join(main := self.main, FOLDER)):
+            return own
+        return os.path.join(main, SETTINGS_FILE)
 
     @property
     def settings(self) -> "Settings":

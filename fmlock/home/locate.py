@@ -2,7 +2,7 @@
 
 import os
 
-from fmlock.errors import NoHome
+from fmlock.errors import NoHome, StateError
 from fmlock.home import FOLDER, Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
@@ -61,14 +61,54 @@ def locate(
 
 
 def _nearest(system: System, start: str) -> str | None:
-    path = system.files.real_path(start)
+    files = system.files
+    path = start = files.real_path(start)
     while not _is_directory(system, os.path.join(path, FOLDER)):
-        parent = os.path.dirname(path)
-        # A worktree nested in a home is a place of its own.
-        if parent == path or system.files.info(os.path.join(path, ".git")):
+        if files.info(os.path.join(path, ".git")):
+            from fmlock.home.checkouts import inherited_home
+            from fmlock.system.git import Checkout
+
+            if (checkout := Checkout.around(files, path)) is None:
+                return None
+            if home := inherited_home(files, checkout, start, system.environ.get("FM_HOME", "")):
+                return home
+            if not checkout.is_submodule(files):  # any other repository is a place of its own, even inside a home
+                return None
+        if (parent := os.path.dirname(path)) == path:
             return None
         path = parent
     return path
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+class Homes:
+    """The homes that paths lead to, for a session whose own is `own`. Options or variables may have named that."""
+
+    def __init__(self, system: System, own: Home | None) -> None:
+        self.system, self.own = system, own
+        self._own_path = system.files.real_path(own.path) if own else ""
+        self._found: dict[str, Home | None] = {self._own_path: own}
+
+    def around(self, real: str) -> Home | None:
+        """The home of a path without links, which need not exist. The same home is always the same object."""
+        if real not in self._found:
+            try:
+                path = _nearest(self.system, real) or ""
+            except (StateError, OSError, ValueError):
+                path = ""  # what cannot be examined cannot be written either
+            unmarked = self.own and self.own.state.root != own_state(self.own.path).root
+            if unmarked and is_within(real, self._own_path) and len(path) < len(self._own_path):
+                path = self._own_path
+            if path and path not in self._found:
+                self._found[path] = Home(path, own_state(path), self.system)
+            self._found[real] = self._found[path] if path else None
+        return self._found[real]
+
+    def is_other(self, real: str) -> bool:
+        return self.around(real) not in (None, self.own)
 
 
 def _is_directory(system: System, path: str) -> bool:

@@ -16,6 +16,9 @@ WAIT_SECONDS = 5.0
 def make_root(home: Home) -> None:
     found = home.files.info(home.state.root, follow=True)
     if found is None or found.kind != DIRECTORY:
+        # A late hook or worker must not bring back the folder of a worktree that was removed.
+        if not (home.from_firstmate or home.path == home.state.root or home.files.kind(home.path)):
+            raise StateError("use", home.path, "it no longer exists", "Change to another folder.")
         home.files.make_directory(home.state.root)
         # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
         with suppress(StateError):

@@ -20,6 +20,9 @@ class StateDir:
         self.mutex = prefix + ".lock.mutex"
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
+        self.hold = prefix + ".lock.hold"
+        self.delegates = prefix + ".delegates"
+        self.moves = prefix + ".moves"
         self.journal = prefix + ".lock.journal"
         self.legacy_log = prefix + ".lock.legacy.log"  # fm-remove-legacy-lock-compat
         self.damaged = prefix + ".lock.damaged"
@@ -54,6 +57,12 @@ class StateDir:
 
     def host(self, pid: int | str) -> str:
         return os.path.join(self.hosts, f"{pid}.json")
+
+    def delegate(self, key: str) -> str:
+        return os.path.join(self.delegates, key)
+
+    def move(self, key: str) -> str:
+        return os.path.join(self.moves, key)
 
     def hook_trace(self, hook: str) -> str:
         return os.path.join(self.hook_traces, hook)
@@ -127,6 +136,7 @@ class StateDir:
         patterns = [
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
+            *(name("*") for name in (self.delegate, self.move)),
             self.firstmate_claim + ".*",
             self.watcher_fault("*"),
         ]

@@ -1,7 +1,8 @@
 """Approval of the commands in a home's settings.
 
 The file comes with a clone and an agent can edit it, while hooks run outside the agent's sandbox. So the
-approval is a hash in the user's own state folder. It covers the commands alone: a new comment needs none.
+approval is a hash in the user's own state folder. It covers the commands alone: a new comment needs none,
+and nor do the same commands in another checkout of the project.
 """
 
 import os
@@ -11,6 +12,8 @@ from fmlock.errors import Misuse, StateError
 from fmlock.home import Home
 from fmlock.home.settings import Settings
 from fmlock.system.user_state import user_state_folder
+
+_KEPT = 50
 
 
 def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
@@ -23,19 +26,27 @@ def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
 def is_approved(home: Home) -> bool:
     """True as well when there is nothing to run."""
     try:
-        return not commands(home.settings) or home.files.read(_approval(home), 8192) == _content(home)
+        if not commands(home.settings):
+            return True
+        return any(line.startswith(_digest(home)) for path in _files(home) for line in _lines(home, path))
     except (StateError, Misuse):
         return False
 
 
 def approve(home: Home) -> None:
     """Approves the settings as `home` has read them, and so as they were shown."""
-    home.files.make_directory(os.path.dirname(_approval(home)))
-    home.files.publish(_approval(home), _content(home))
+    path, *older = _files(home)
+    source = os.fsencode(home.files.real_path(os.path.dirname(os.path.dirname(home.settings_file))))
+    kept = [line for line in _lines(home, path) if line.partition(b" ")[2] != source][-_KEPT:]
+    home.files.make_directory(os.path.dirname(path))
+    home.files.publish(path, b"\n".join([*kept, _digest(home) + source, b""]))
+    for each in older:
+        home.files.remove(each)
 
 
 def revoke(home: Home) -> None:
-    home.files.remove(_approval(home))
+    for path in _files(home):
+        home.files.remove(path)
 
 
 def _hash(data: bytes) -> str:
@@ -44,11 +55,17 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _content(home: Home) -> bytes:
-    digest = _hash(to_json(commands(home.settings)).encode())
-    return digest.encode() + b" " + os.fsencode(home.files.real_path(home.path)) + b"\n"
+def _digest(home: Home) -> bytes:
+    return _hash(to_json(commands(home.settings)).encode()).encode() + b" "
 
 
-def _approval(home: Home) -> str:
-    name = _hash(os.fsencode(home.files.real_path(home.path)))
-    return os.path.join(user_state_folder(home.system.environ), "trusted", name)
+def _lines(home: Home, path: str) -> list[bytes]:
+    """One for each checkout whose settings were approved: the commands' hash, and that checkout."""
+    return (home.files.read_part(path, 0, 1 << 20) or b"").splitlines()
+
+
+def _files(home: Home) -> list[str]:
+    """The project's file. 0.1.0 gave a worktree one of its own."""
+    folder = os.path.join(user_state_folder(home.system.environ), "trusted")
+    paths = dict.fromkeys(map(home.files.real_path, (home.main, home.path)))
+    return [os.path.join(folder, _hash(os.fsencode(path))) for path in paths]

@@ -1,16 +1,17 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
 from fmlock.core import policy
-from fmlock.errors import Busy, NotOwner
+from fmlock.errors import Busy, Fenced, FmlockError, NotOwner
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import hook_log
 from fmlock.hooks import ownership
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.supervision import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.core.ownership import Decision
+    from fmlock.supervision.watcher import Watch
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
@@ -20,7 +21,35 @@ _BUSY_SECONDS = 150.0
 _START_SECONDS = 70.0
 
 
-def run(call: HookCall) -> Reply:
+def run(firing: Firing) -> Reply:
+    calls = [firing.at(firing.own)] if firing.own else []
+    reply, watches = Reply("" if calls else "outside a project"), {}
+    for call in calls + firing.elsewhere():
+        try:
+            answer = _prepare(call)
+        except FmlockError:
+            if call.outside:
+                continue  # the guard reports it
+            raise
+        if not isinstance(answer, Reply):
+            watches[answer[0]] = call, answer[1]
+        elif not call.outside:
+            reply = answer
+    if not watches:
+        return reply
+    from fmlock.supervision import watcher
+
+    for watch, ending in watcher.run(list(watches)).items():
+        call, decision = watches[watch]
+        if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
+            ownership.respond(call, policy.WORK_ENDED, decision)
+        if call.outside:
+            hook_log.leave(call.home, call.hook, ending.reason)
+        reply = reply.replace(reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
+    return reply
+
+
+def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
     home = call.home
     if activity.is_away(home):
         return Reply("away mode is on")
@@ -37,7 +66,7 @@ def run(call: HookCall) -> Reply:
     if call.waking == BY_HOLDING and call.agent.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.agent.is_start(call.payload)
-    if at_start:
+    if at_start and not call.outside:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
         decision = settled
@@ -75,7 +104,7 @@ def _after_start(call: HookCall) -> "Decision | None":
     return None
 
 
-def _arm(call: HookCall, decision: "Decision", at_start: bool) -> Reply:
+def _arm(call: HookCall, decision: "Decision", at_start: bool) -> "Reply | tuple[Watch, Decision]":
     from fmlock.supervision import delivery, watcher
 
     home, caller, snapshot = call.home, call.caller, decision.snapshot
@@ -87,14 +116,21 @@ def _arm(call: HookCall, decision: "Decision", at_start: bool) -> Reply:
         delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
     executable = caller.process.executable
     target = watcher.Target(
-        snapshot, caller.harness, caller.life, call.waking, executable, continued=continued, at_start=at_start
+        snapshot,
+        caller.harness,
+        caller.life,
+        call.waking,
+        executable,
+        continued=continued,
+        at_start=at_start,
+        outside=call.outside,
     )
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply("armed")
     hook_log.leave(home, call.hook, "armed")
     renew_after = call.timeout * _RENEW_AT - (home.system.now() - call.began)
-    ending = watcher.watch(home, target.replace(renew_after=renew_after))
-    if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
-        ownership.respond(call, policy.WORK_ENDED, decision)
-    return Reply(ending.reason, wake=ending.wake)
+    try:
+        return watcher.begin(home, target.replace(renew_after=renew_after)), decision
+    except Fenced:
+        return Reply(watcher.LOST.reason)

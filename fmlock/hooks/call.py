@@ -1,4 +1,4 @@
-"""One firing of a hook."""
+"""One firing of a hook, and its dealings with each home."""
 
 from fmlock.core.identity import Caller
 from fmlock.harnesses import current_caller
@@ -9,38 +9,81 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
     from fmlock.lock.lock import Lock
+    from fmlock.system import System
 
 # How long the registration that acted on a hook keeps the right to.
 _TWIN_SECONDS = 10.0
 
 
-class HookCall:
-    """`agent` is the harness whose settings registered the hook. Some others load Claude's too."""
+class Firing:
+    """`agent` is the harness whose settings registered the hook. Some others load Claude's too.
+
+    `origin` is the home that the session started in, if any, and `own` the one that it is in now.
+    """
 
     def __init__(
-        self, hook: str, home: Home, agent: Harness, payload: "Payload", *, registration: str, timeout: float
+        self,
+        hook: str,
+        system: "System",
+        agent: Harness,
+        payload: "Payload",
+        *,
+        origin: Home | None,
+        registration: str,
+        timeout: float,
     ) -> None:
-        self.hook, self.home, self.agent, self.payload = hook, home, agent, payload
+        self.hook, self.system, self.agent, self.payload = hook, system, agent, payload
         self.registration, self.timeout = registration, timeout
-        self.began = home.system.now()
-        self._caller: Caller | None = None
+        self.began = system.now()
+        self._caller: list[Caller] = []  # shared with each HookCall
+        self.origin = self.own = origin
+        if origin and origin.files.kind(origin.state.moves):
+            from fmlock.sessions.moves import follow
+
+            self.own = follow(origin, self.caller.life)
+
+    @property
+    def caller(self) -> Caller:
+        if not self._caller:
+            self._caller.append(current_caller(self.system, self.agent.hook_session(self.payload)))
+        return self._caller[0]
+
+    @property
+    def waking(self) -> Waking:
+        own_hooks = self.caller.harness == self.agent.name and self.caller.anchor
+        return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
+
+    def at(self, home: Home) -> "HookCall":
+        return HookCall(self, home)
+
+    def elsewhere(self) -> "list[HookCall]":
+        """The other homes that the session may hold."""
+        from fmlock.home import index
+
+        caller = self.caller
+        listed = index.held_by(self.system, caller.life, self.own) if caller.life else []
+        homes = {
+            each.state: each.home(self.system) for each in listed if not caller.shared or each.session == caller.session
+        }
+        if self.origin and self.origin is not self.own:
+            homes[self.origin.state.root] = self.origin
+        return [self.at(home) for home in homes.values()]
+
+
+class HookCall(Firing):
+    def __init__(self, firing: Firing, home: Home) -> None:
+        vars(self).update(vars(firing))
+        self.home = home
+
+    @property
+    def outside(self) -> bool:
+        return self.home is not self.own
 
     @property
     def lock(self) -> "Lock":
         from fmlock.lock.lock import Lock  # an idle Stop never looks at the lock
 
         return Lock(self.home)
-
-    @property
-    def caller(self) -> Caller:
-        if self._caller is None:
-            self._caller = current_caller(self.home.system, self.agent.hook_session(self.payload))
-        return self._caller
-
-    @property
-    def waking(self) -> Waking:
-        own_hooks = self.caller.harness == self.agent.name and self.caller.anchor
-        return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
 
     def is_twin(self) -> bool:
         """With hooks in both the project's and the user's settings, has the other copy taken this event?

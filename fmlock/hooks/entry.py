@@ -8,7 +8,7 @@ from fmlock.errors import FmlockError, NoHome
 from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply, text_in
 from fmlock.home import Home, hook_log
 from fmlock.home.locate import locate
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing
 from fmlock.hooks.payload import read_payload
 from fmlock.system import System
 
@@ -81,19 +81,29 @@ def answer(
             payload = dict(read()) if options.hook else {}
             start = text_in(payload, "cwd")
         except ValueError as error:
+            payload = {}
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
-        start = options.agent.project_directory(system.environ) or start
         try:
-            home = locate(system, places, start=start)
+            home = locate(system, places, start=options.agent.session_directory(system, payload))
         except NoHome:
-            if options.hook:
+            if fault and options.hook:
                 return Reply("outside a project")
-        if fault or home is None:
+        if fault:
             raise FmlockError(fault)
         registration = f"{options.scope} {options.agent.name} {os.path.dirname(__file__)[-200:]}"
-        call = HookCall(options.hook, home, options.agent, payload, registration=registration, timeout=options.timeout)
-        reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(call)
+        firing = Firing(
+            options.hook,
+            system,
+            options.agent,
+            payload,
+            origin=home,
+            registration=registration,
+            timeout=options.timeout,
+        )
+        home = firing.own
+        reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(firing)
+        home = firing.own
     except BaseException as error:
         from fmlock.core.text import one_line
         from fmlock.hooks.crash import may_be_in_a_project

@@ -1,49 +1,144 @@
-"""The answer to a tool call from a session that does not own the home."""
-
-import os
+"""The answer to a tool call that may write in a home which the session does not own. Each such home has a say."""
 
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
-from fmlock.errors import FmlockError
+from fmlock.core.value import Value
+from fmlock.errors import Fenced, FmlockError
+from fmlock.gate.land import Land
 from fmlock.gate.territory import Territory
-from fmlock.gate.verdict import ASK, PASS, Verdict, strictest
-from fmlock.harnesses.base import EDIT, Reply, ToolCall, text_in
+from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
+from fmlock.harnesses.base import EDIT, POWERSHELL, Reply, ToolCall
+from fmlock.home.locate import Homes
 from fmlock.hooks import ownership
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 
 _COMEBACK = Verdict(ASK, "only the user may let back a session that they put out", needs_person=True)
 
 
-def gate(call: HookCall, tool: ToolCall, decision: Decision | None, trouble: FmlockError | None) -> Reply:
-    """There is no `decision` when the lock could not be read; `trouble` then says why."""
-    cwd = os.path.join(call.home.system.working_directory(), text_in(call.payload, "cwd"), tool.cwd)
-    verdict = _judge(call, tool, cwd)
-    if decision:
-        # Whatever is not known only to read counts as a write.
-        event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
-        excusable = not (verdict.needs_person or verdict.touches_state or verdict.forbidden)
-        action = ownership.respond(call, event, decision, acquires=verdict.takes_home, excusable=excusable).action
-        if action == policy.ASK_USER:
-            verdict = strictest(verdict, _COMEBACK)
-        elif action == policy.TAKE:
-            reply, trouble = ownership.take(call)
-            if (decision := call.lock.check(call.caller)).is_owner:
-                return reply
-    if verdict.answer == PASS:
-        return Reply("not the owner: no objection")
+class Case(Value):
+    """The call in one home. There is no `decision` when the lock could not be read; `trouble` then says why."""
+
+    call: HookCall
+    verdict: Verdict
+    action: policy.Action
+    decision: Decision | None
+    trouble: FmlockError | None = None
+
+    @property
+    def takes(self) -> bool:
+        return self.action in (policy.TAKE, policy.VISIT)
+
+    @property
+    def is_denial(self) -> bool:
+        return not self.takes and (
+            self.verdict.answer == DENY or (self.verdict.answer == ASK and not self.call.agent.can_ask)
+        )
+
+
+def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | None) -> Reply:
+    """`own` is the session's home unless that is settled, and `homes` is given if the call may reach others."""
+    reached = {own: False} if own else {}
+    if homes:
+        from fmlock.gate.survey import Survey
+
+        _judge(survey := Survey(homes), tool)
+        found = dict.fromkeys(survey.swept, True) | dict.fromkeys(survey.entered, False)
+        reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
+    cases = [case for call, from_above in reached.items() if (case := _weigh(call, tool, from_above=from_above))]
+    reply = Reply("not the owner: no objection" if own else "owner")
+    # A call that is denied takes nothing, and none waits. So no two sessions can hold each other up.
+    if not any(case.is_denial for case in cases):
+        reply, cases = _take(cases, reply)
+    objections = [case for case in cases if not case.takes and case.verdict.answer != PASS]
+    if not objections:
+        return reply
     from fmlock.hooks.objection import objection
 
-    return objection(call, verdict, decision, trouble=trouble, cwd=cwd)
+    worst = max(objections, key=lambda case: case.is_denial)
+    refusal = objection(worst.call, worst.verdict, worst.decision, trouble=worst.trouble, cwd=tool.cwd)
+    return refusal.replace(context=reply.context, notice=reply.notice)
 
 
-def _judge(call: HookCall, tool: ToolCall, cwd: str) -> Verdict:
-    home, territory = call.home, Territory(call.home)
-    verdicts = [territory.judge_write(path, cwd) for path in tool.paths]
-    if tool.kind != EDIT:
-        from fmlock.gate.shell import judge_command
+def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
+    """None where the session may write."""
+    try:
+        decision = call.lock.check(call.caller)
+        if decision.is_owner and not _go_on(call, decision):
+            decision = call.lock.check(call.caller)
+    except FmlockError as error:
+        # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
+        return Case(call, _verdict(call, tool), policy.READ_ONLY, None, error)
+    if decision.is_owner:
+        return None
+    verdict = _verdict(call, tool)
+    # Whatever is not known only to read counts as a write.
+    event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
+    excusable = not (verdict.needs_person or verdict.touches_state or verdict.forbidden or verdict.shared)
+    facts = {"acquires": verdict.takes_home, "excusable": excusable, "from_above": from_above}
+    action = ownership.respond(call, event, decision, **facts).action
+    if action == policy.NOTHING:
+        return None
+    return Case(call, strictest(verdict, _COMEBACK) if action == policy.ASK_USER else verdict, action, decision)
 
-        allow, deny = home.settings.gate_allow, home.settings.gate_deny
-        verdicts.append(
-            judge_command(tool.command, cwd, territory, allow=allow, deny=deny, environ=home.system.environ)
-        )
-    return strictest(*verdicts)
+
+def _go_on(call: HookCall, decision: Decision) -> bool:
+    """False if the session has lost the home just now."""
+    if (snapshot := decision.snapshot) is None:
+        return True
+    if decision.is_delegate:
+        ownership.confirm_delegate(call, decision)
+    call.lock.restore_keeper(snapshot)
+    if snapshot.visitor:
+        from fmlock.hooks import visiting
+
+        try:
+            visiting.go_on(call, decision)
+        except Fenced:
+            return False
+    return True
+
+
+def _take(cases: list[Case], reply: Reply) -> tuple[Reply, list[Case]]:
+    """Takes the free homes. Returns the cases that are left, among them any that another session took first."""
+    left = [case for case in cases if not case.takes]
+    for case in (each for each in cases if each.takes):
+        call, answer = case.call, Reply("visitor")
+        if case.action == policy.TAKE:
+            answer, trouble = ownership.take(call)
+        else:
+            from fmlock.hooks import visiting
+
+            trouble = visiting.begin(call)
+        if (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision):
+            reply = reply if call.outside else answer
+        else:
+            left.append(case.replace(action=policy.READ_ONLY, decision=call.lock.check(call.caller), trouble=trouble))
+            if left[-1].is_denial:
+                break
+    return reply, left
+
+
+def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
+    territory = Territory(call.home)
+    if tool.kind == EDIT:
+        return _judge(territory, tool)
+    settings = call.home.settings
+    # A project's list of denied commands is not for a session that only reaches into it.
+    applies = not call.outside or territory.is_concerned(tool.cwd, [])
+    return _judge(territory, tool, settings.gate_allow, settings.gate_deny if applies else ())
+
+
+def _judge(land: Land, tool: ToolCall, allow: tuple[str, ...] = (), deny: tuple[str, ...] = ()) -> Verdict:
+    if tool.kind == EDIT:
+        verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
+        if tool.doubtful and verdict.answer == DENY:
+            return verdict.replace(answer=ASK, reason=f"{quote(tool.name)} may write, and {verdict.reason}")
+        return verdict
+    from fmlock.gate.shell import judge_command
+
+    command = tool.command
+    if tool.kind == POWERSHELL:
+        from fmlock.gate.powershell import as_shell
+
+        command = as_shell(command)
+    return judge_command(command, tool.cwd, land, allow=allow, deny=deny, environ=land.system.environ)

@@ -6,8 +6,9 @@ from itertools import count
 
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held
-from fmlock.gate.verdict import DENY, Verdict
+from fmlock.gate.verdict import DENY, Verdict, quote
 from fmlock.harnesses.base import Reply
+from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import refusals
 from fmlock.system.git import Checkout
@@ -26,38 +27,66 @@ def objection(
     held = decision if isinstance(refusal, Held) else None
     fact = f"the lock is damaged: {decision.view.problem}" if decision and type(refusal) is Damaged else refusal.fact
     state = f"Owner: {refusals.owner_in_brief(call.home, held)}." if held else f"Cause: {fact}."
-    if verdict.needs_person and verdict.answer != DENY:
+    where = f" in {quote(_seen_from(call, cwd))}" if call.outside else ""
+    if call.outside:
+        from fmlock.hooks.visiting import introduce
+
+        introduce(call)
+    if verdict.shared and verdict.answer != DENY:
+        ways = "`git stash list` shows whose is whose, and `git stash apply` drops nothing."
+        lines = [f"fmlock: {verdict.reason}{where}.", state if held else "", ways]
+    elif verdict.needs_person and verdict.answer != DENY:
         lines = [f"fmlock: {verdict.reason}.", state, "" if asks else "Ask the user to run it in a terminal."]
     else:
-        lines = [f"fmlock: this session is read-only: {verdict.reason}.", state]
+        lines = [f"fmlock: this session is read-only{where}: {verdict.reason}.", state]
         if held:
             lines += _ways_forward(call, cwd, CHARACTERS - len("".join(lines)))
         elif decision and decision.may_acquire and not trouble:
-            lines.append(_advice_while_free(verdict))
+            lines.append(_advice_while_free(call, verdict))
         else:
             lines.append(refusal.hint)
     text = "\n".join(filter(None, lines))
     return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
 
 
+def _seen_from(call: HookCall, cwd: str) -> str:
+    """The shorter way to name the home there."""
+    path = call.home.files.real_path(call.home.path)
+    return min(path, os.path.relpath(path, call.home.files.real_path(cwd)), key=len)
+
+
+def _takeover(call: HookCall) -> str:
+    whom, where = refusals.takeover_name(call.caller), f" --home {shlex.quote(call.home.path)}" * call.outside
+    return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
+
+
 def _ways_forward(call: HookCall, cwd: str, room: int) -> list[str]:
     """The takeover always, and before it as many of the others as fit. The start digest names them all."""
-    fmlock, whom = typed_command(call.home.system.environ), refusals.takeover_name(call.caller)
-    ways, others = [f"The user can run: {fmlock} takeover{f' --for {whom}' if whom else ''}"], []
-    if call.agent.can_add_worktree and (checkout := Checkout.around(call.home.files, call.home.path)):
-        free = next(path for number in count(2) if not call.home.files.kind(path := f"{checkout.root}-{number}"))
-        here = call.home.files.real_path(cwd)
+    home, here = call.home, call.home.files.real_path(cwd)
+    ways, others = [_takeover(call)], []
+    has_its_own = call.outside and call.own and call.own.main == home.main
+    if call.agent.can_add_worktree and not has_its_own and (checkout := Checkout.around(home.files, home.path)):
+        free = next(path for number in count(2) if not home.files.kind(path := f"{checkout.root}-{number}"))
         if checkout.relative(os.path.join(here, "file")):
             others.append(f"Work apart: git worktree add {shlex.quote(os.path.relpath(free, here))}")
-    for way in (*others, f"Tell the owner: {fmlock} note TEXT"):
+        elif call.outside:
+            there, beside = shlex.quote(_seen_from(call, cwd)), shlex.quote(os.path.relpath(free, home.path))
+            others.append(f"Work apart: git -C {there} worktree add {beside}")
+    away = Homes(call.system, home).around(here) is not home
+    note = f"note --home {shlex.quote(_seen_from(call, cwd))}" if away else "note"
+    for way in (*others, f"Tell the owner: {typed_command(call.system.environ)} {note} TEXT"):
         if len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways
 
 
-def _advice_while_free(verdict: Verdict) -> str:
+def _advice_while_free(call: HookCall, verdict: Verdict) -> str:
     if verdict.forbidden or verdict.touches_state:
         return "Leave that part out, or ask the user to run it."
     if verdict.needs_person:
         return "Run the fmlock command by itself, so that the user can be asked."
-    return "Ask the user how to go on; their next prompt gives this session the project."
+    return (
+        _takeover(call)
+        if call.outside
+        else "Ask the user how to go on; their next prompt gives this session the project."
+    )

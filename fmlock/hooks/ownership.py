@@ -46,6 +46,14 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
                 return call.agent.silent_server and call.caller.shared
             case "expects_no_wake":
                 return not _expects_wake(call, decided())
+            case "outside":
+                return call.outside
+            case "any_work":
+                return activity.any_work(call.home)
+            case "awaited" | "own_work" | "job_running" | "unsaved":
+                from fmlock.hooks import visiting
+
+                return visiting.holds(call, fact, decided())
             case "goes_on":
                 return not call.agent.is_final(call.payload)
             case "earlier_session":
@@ -57,6 +65,11 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
         # The very tenure that was judged, which by now may have given way to another of the same session.
         snapshot = decided().snapshot
         call.lock.end_tenure(snapshot, row.reason) if snapshot else call.lock.release(call.caller, row.reason)
+    elif row.action == policy.RELEASE_LATER and (snapshot := decided().snapshot):
+        from fmlock.supervision import visits
+
+        resting = visits.RESTING if call.waking == NEVER else visits.AWAITING
+        visits.mark(call.home, snapshot, visits.LEFT if event == policy.LEAVE else resting)
     return row
 
 
@@ -99,3 +112,11 @@ def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> b
     owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
     who = f"{life.pid}:{life.start}" if life else f"pid {call.caller.declared_pid}"
     return notices.is_first_time(call.home, f"{topic} {who} {call.caller.session} {owner}")
+
+
+def confirm_delegate(call: HookCall, decision: "Decision") -> None:
+    """On record in its own right, it stays one in a sandbox, and when its lead goes on under a new id."""
+    from fmlock.lock.delegates import appoint
+
+    if decision.snapshot and call.caller.anchor:
+        appoint(call.home, decision.snapshot, call.caller.anchor, call.caller.session)

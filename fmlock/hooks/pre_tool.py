@@ -1,29 +1,53 @@
-"""Let the owner's tool calls through at the least cost, and send everyone else's to the gate."""
+"""Let an owner's work in its own home through at the least cost, and send every other tool call to the gate."""
+
+import os
 
 from fmlock.errors import FmlockError
-from fmlock.harnesses.base import MCP, OTHER, Reply
-from fmlock.hooks.call import HookCall
+from fmlock.harnesses.base import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall, text_in
+from fmlock.home.locate import Homes
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.supervision import activity
 
 
-def run(call: HookCall) -> Reply:
-    tool = call.agent.tool_call(call.payload)
+def run(firing: Firing) -> Reply:
+    system, tool = firing.system, firing.agent.tool_call(firing.payload)
+    own = firing.at(firing.own) if firing.own else None
     if tool.kind == OTHER:
         return Reply("not a tool that writes")
     if tool.kind == MCP:
-        from fmlock.hooks.mcp_check import check_binding
+        from fmlock.hooks import mcp_check, mcp_paths
 
-        return check_binding(call, tool)
-    trouble = None
+        reply = mcp_check.check_binding(own, tool) if own else Reply("outside a project")
+        if reply.deny or not (tool := mcp_paths.as_edit(tool, firing.payload)).paths:
+            return reply
+    if tool.kind == SKILL:
+        tool = tool.replace(kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
+    tool = tool.replace(cwd=os.path.join(system.working_directory(), text_in(firing.payload, "cwd"), tool.cwd))
+    homes, at_home = Homes(system, firing.own), own is None or _is_owner(own)
+    leaves = _may_leave(homes, tool)
+    if at_home and not leaves:
+        return Reply("owner")
+    from fmlock.hooks.gating import gate
+
+    return gate(firing, tool, None if at_home else own, homes if leaves else None)
+
+
+def _may_leave(homes: Homes, tool: ToolCall) -> bool:
+    if tool.kind != EDIT:
+        from fmlock.home.reach import may_leave
+
+        return may_leave(homes, tool.command, tool.cwd)
+    paths = [os.path.join(tool.cwd, path) for path in tool.paths]
+    return any("\0" in path or ".." in path or homes.is_other(homes.system.files.real_path(path)) for path in paths)
+
+
+def _is_owner(call: HookCall) -> bool:
     try:
         decision = call.lock.check(call.caller)
-    except FmlockError as error:
-        # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
-        decision, trouble = None, error
-    if decision is None or not decision.is_owner:
-        from fmlock.hooks.gating import gate
-
-        return gate(call, tool, decision, trouble)
+    except FmlockError:
+        return False  # the gate says why, and still lets reads through
+    if decision.is_delegate or (decision.snapshot and decision.snapshot.visitor):
+        return False  # these have more to do than the common path may
     if snapshot := decision.snapshot:
         call.lock.restore_keeper(snapshot)
         try:
@@ -36,4 +60,4 @@ def run(call: HookCall) -> Reply:
             # Bookkeeping must not cost the owner a tool call, but it may have lost the home just now.
             if not call.lock.lasts(snapshot):
                 raise
-    return Reply("owner")
+    return decision.is_owner

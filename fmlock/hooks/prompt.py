@@ -2,19 +2,31 @@
 
 from fmlock.core.ownership import Decision
 from fmlock.harnesses.base import Reply
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.supervision import activity
 
 
-def run(call: HookCall) -> Reply:
+def run(firing: Firing) -> Reply:
+    reply = _at_home(firing.at(firing.own)) if firing.own else Reply("outside a project")
+    for call in firing.elsewhere():
+        from fmlock.hooks import visiting
+
+        room = firing.agent.context_limit - 1000 - len(reply.context)
+        reply = visiting.in_each([call], lambda each: visiting.at_prompt(each, room), reply)  # noqa: B023
+    return reply
+
+
+def _at_home(call: HookCall) -> Reply:
     home, decision = call.home, call.lock.check(call.caller)
     snapshot = decision.snapshot
+    if decision.is_delegate:
+        return Reply("acts for the owner")
     if decision.is_owner and snapshot is None:
         return Reply("owner of a lock that another program wrote")
     if snapshot is None:
         return _not_owner(call, decision)
     unheard = decision.has_new_id and call.agent.deaf_at_clear
-    if decision.has_new_id:
+    if decision.has_new_id or snapshot.visitor:
         call.lock.acquire(call.caller)
     call.lock.restore_keeper(snapshot)
     complete = activity.has_started_up(home, snapshot) and not unheard

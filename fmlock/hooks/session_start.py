@@ -1,15 +1,59 @@
-"""Record the session, and take the home or say who has it."""
+"""Record the session, and take its home or say who has it."""
 
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.base import POST_TOOL, Reply, text_in
+from fmlock.home.locate import Homes, own_state
 from fmlock.hooks import ownership
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts
 
+DELEGATE = (
+    "fmlock: this agent acts for the session that owns {home} (pid {pid}), and may write there. That session gets "
+    "the results of tasks, so wait for your own with `fmlock tasks wait NAME`."
+)
 
-def run(call: HookCall) -> Reply:
+
+def run(firing: Firing) -> Reply:
+    left = _move(firing)
+    if firing.own is None:
+        return Reply("outside a project")
+    reply = _arrive(firing.at(firing.own)).joined(left)
+    # A registration for every project can name the doorbell only by a relative path, and no worktree has that yet.
+    if firing.registration.startswith("user ") and firing.agent.hears_doorbell and firing.hook != POST_TOOL:
+        return reply.replace(doorbell=own_state(firing.own.main).doorbell)
+    return reply
+
+
+def _move(firing: Firing) -> Reply:
+    """Follows a session that has changed checkouts. At a start, other than a compaction, no `cd` is in effect."""
+    system, old, cwd, life = firing.system, firing.own, text_in(firing.payload, "cwd"), firing.caller.life
+    if not (cwd and life) or text_in(firing.payload, "source") == "compact":
+        return Reply("")
+    new = Homes(system, old).around(system.files.real_path(cwd))
+    if new is None or new is old or (firing.hook != POST_TOOL and not (old and new.main == old.main)):
+        return Reply("")
+    from fmlock.hooks import visiting
+    from fmlock.sessions import moves
+
+    firing.own = firing.origin if firing.origin and firing.origin.state.root == new.state.root else new
+    if firing.origin:
+        moves.record(firing.origin, life, new)
+    return visiting.in_each([firing.at(old)] if old else [], _leave, Reply(""))
+
+
+def _leave(call: HookCall) -> Reply | None:
+    hosts.mark_ended(call.home, call.caller)
+    decision = call.lock.judge(call.caller)
+    if decision.snapshot is None or decision.is_delegate:
+        return None
+    row = ownership.respond(call, policy.LEAVE, decision)
+    kept = f"fmlock: this session also keeps {call.home.path} while {row.reason}."
+    return Reply("", kept, kept) if row.action == policy.RELEASE_LATER else None
+
+
+def _arrive(call: HookCall) -> Reply:
     caller = call.caller
     if caller.anchor is None:  # there is nothing to record, nor to judge
         return ownership.read_only(call, unidentified(caller))
@@ -29,6 +73,9 @@ def run(call: HookCall) -> Reply:
         reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
         if isinstance(refused, NotOwner) and not trouble:
             ownership.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
+    elif row.action == policy.ASSIST:
+        ownership.confirm_delegate(call, decision)
+        reply = Reply(row.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))
     elif row.action == policy.READ_ONLY:
         reply = ownership.read_only(call, call.lock.refusal(decision))
     else:

@@ -4,7 +4,7 @@ from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
 from fmlock.hooks import ownership
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.supervision import activity
 
 TYPE_CHECKING = False
@@ -13,7 +13,20 @@ if TYPE_CHECKING:
     from fmlock.core.values import Snapshot
 
 
-def run(call: HookCall) -> Reply:
+def run(firing: Firing) -> Reply:
+    reply = _at_home(firing.at(firing.own)) if firing.own else Reply("outside a project")
+    if others := firing.elsewhere():
+        from fmlock.hooks import visiting
+
+        others = visiting.held(others)
+        if not (reply.block or firing.agent.was_cut_short(firing.payload)):
+            reply = visiting.in_each(others, _guard, reply)
+        if not reply.block:
+            reply = visiting.in_each(others, visiting.end_turn, reply)
+    return reply
+
+
+def _at_home(call: HookCall) -> Reply:
     try:
         # Such a turn confirms nothing, and a user who interrupts is not answered with a block.
         reply = Reply("the turn was cut short") if call.agent.was_cut_short(call.payload) else _guard(call)
@@ -27,8 +40,9 @@ def run(call: HookCall) -> Reply:
 def _guard(call: HookCall) -> Reply:
     home = call.home
     if not activity.any_work(home):
-        if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).snapshot):
-            with call.lock.fenced(snapshot):
+        decision = call.lock.judge(call.caller) if home.files.info(home.state.guard) else None
+        if decision and decision.snapshot and not decision.is_delegate:
+            with call.lock.fenced(decision.snapshot):
                 home.files.remove(home.state.guard)
         return Reply("nothing is in flight")
     from fmlock.supervision import guard
@@ -45,6 +59,8 @@ def _with_work(call: HookCall) -> Reply:
     from fmlock.supervision import delivery, guard
 
     home, decision = call.home, call.lock.check(call.caller)
+    if decision.is_delegate:
+        return Reply("a delegate leaves the watching to the owner")
     if decision.snapshot:
         # What was sent just now came from the auto-arm that fired beside this hook, and is for the next turn.
         sent_by = call.began - guard.PATIENCE_SECONDS if call.agent.was_continued(call.payload) else None
@@ -62,7 +78,7 @@ def _with_work(call: HookCall) -> Reply:
 
 
 def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
-    from fmlock.supervision import guard
+    from fmlock.supervision import guard, wakes
 
     if call.waking == NEVER:
         notice = "fmlock: work is in flight, and nothing can wake this agent. It gets the results at your next prompt."
@@ -70,7 +86,8 @@ def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
         return Reply("nothing can wake this session, so wakes wait for its next prompt", notice="" if told else notice)
     if call.is_twin():
         return Reply("")
-    return guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
+    reply = guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
+    return reply.replace(block=wakes.from_elsewhere(call.home, reply.block)) if call.outside else reply
 
 
 def _not_owner(call: HookCall, decision: "Decision") -> Reply:

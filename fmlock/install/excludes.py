@@ -26,7 +26,7 @@ def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str
 
     Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
     """
-    end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"  # git does not end a line at a lone CR
     first, last = f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
     # A text without a final line end stays without one, which is what lets it be restored.
     lent = "" if text[-1:] in ("", "\n") else end

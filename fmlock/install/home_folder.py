@@ -2,10 +2,14 @@
 
 import os
 
+from fmlock.core.findings import OK, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
-from fmlock.home import FOLDER, Home
+from fmlock.home import FOLDER, Home, index
+from fmlock.home.checkouts import others_of
+from fmlock.home.locate import own_state
 from fmlock.install.changes import remove_if_empty
+from fmlock.install.plan import Plan
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity
 
@@ -32,3 +36,18 @@ def remove(home: Home) -> None:
             for path in sorted(ours, key=lambda path: path == state.mutex):
                 home.files.remove(path)
     remove_if_empty(folders)
+    index.drop(home)
+
+
+def remove_from_other_checkouts(home: Home) -> list[Finding]:
+    """Unless `init` was run in one of them, they were homes only through this one. Any that stays keeps all so."""
+    system = home.system
+    others = [Home(path, own_state(path), system) for path in others_of(home.files, home.path)]
+    others = [each for each in others if os.path.isdir(os.path.join(each.path, FOLDER))]
+    if any(Plan(system, each.path, user=False).agents for each in others):
+        return []
+    for other in others:
+        remove(other)
+    message = "kept, since it is in use or holds a config.toml, so this is still an fmlock project"
+    kept = filter(os.path.isdir, (os.path.join(each.path, FOLDER) for each in others))
+    return [Finding(OK, folder, message) for folder in kept]

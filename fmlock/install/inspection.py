@@ -24,7 +24,7 @@ from fmlock.harnesses.setup import (
     TomlServer,
     own_hooks,
 )
-from fmlock.install import changes, installation, survey, toml_server
+from fmlock.install import changes, git_findings, installation, survey, toml_server
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
 from fmlock.install.plan import is_wanted
@@ -32,14 +32,20 @@ from fmlock.system import System
 from fmlock.system.own_command import own_command
 
 
-def inspect(system: System, home_path: str) -> list[Finding]:
+def inspect(system: System, home_path: str, main: str) -> list[Finding]:
     worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
+    in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None
     findings, any_server = list[Finding](), False
     for harness in survey.supported():
-        for site in filter(None, (survey.registered(system, harness, site) for site in sites)):
+        found = list(filter(None, (survey.registered(system, harness, site) for site in sites)))
+        if not found and in_main and (site := survey.registered(system, harness, in_main)):
+            found += [site] if harness.finds_main_hooks else []
+            findings += git_findings.unseen_in_worktrees(system, harness, site)
+        for site in found:
             findings += [*_registration(system, harness, site), *harness.advice(site, probe)]
             any_server |= site.mcp
+    findings += git_findings.refused(system, home_path) if findings else []
     if not findings:
         fix = f"Run `fmlock init {shlex.quote(home_path)}`, with `--agent NAME` for any but {harnesses.DEFAULT.title}."
         findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this project", fix))
@@ -60,7 +66,9 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
             yield Finding("problem", subject, f"cannot use {entry.file}: {reason}", f"Correct the file. Then: {fix}")
             continue
         if current:
-            if not isinstance(entry, Approval):
+            if site.is_tracked(entry.file):
+                yield git_findings.tracked(harness, site, entry.file)
+            elif not isinstance(entry, Approval):
                 yield Finding("ok", subject, f"registered in {entry.file}")
             continue
         programs = {(argv[0], argv[4]) for argv in _commands(entry, text or "") if len(argv) > 4}

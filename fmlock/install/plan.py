@@ -10,8 +10,8 @@ from fmlock import harnesses
 from fmlock.core.findings import Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Site, TomlServer
-from fmlock.install import excludes, receipt, survey, toml_server
+from fmlock.harnesses.setup import MARK, Approval, Hooks, Plugin, Registration, Site, TomlServer
+from fmlock.install import excludes, git_findings, receipt, survey, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.merging import merge
 from fmlock.system import System
@@ -57,13 +57,29 @@ class Plan:
             site = self.agents.get(harness, self.site)
             self.agents[harness] = evolve(site, mcp=site.mcp or mcp)
         for harness, site in self.agents.items():
-            self._merge(harness, harness.entries(site))
+            self._merge(harness, self._entries(harness, site))
         self._finish()
-        for edit in self.changes.edits:
-            if edit.action != "unchanged" and self.site.is_tracked(edit.path):
-                message = "git tracks this file, and it now holds paths of this machine"
-                fix = "Leave the change uncommitted, or undo it with `fmlock init --uninstall` and use `--user`."
-                self.findings.append(Finding("warning", edit.path, message, fix))
+        self.findings += [] if self.site.user else git_findings.refused(self._system, self.site.project)
+        for harness, site in self.agents.items():
+            self.findings += git_findings.unseen_in_worktrees(self._system, harness, site)
+            for path in dict.fromkeys(each.file for each in self._entries(harness, site) if is_wanted(each)):
+                before = self.changes.edit(path).before
+                if site.is_tracked(path):
+                    self.findings.append(git_findings.tracked(harness, site, path))
+                elif before and MARK not in before and self._was_visible(path):
+                    self.findings.append(git_findings.hidden(path))
+
+    def _entries(self, harness: Harness, site: Site) -> list[Registration]:
+        """A file that git tracks is left alone where the user's own settings have the hooks already."""
+        entries = harness.entries(site)
+        tracked = [each for each in entries if isinstance(each, Hooks | Plugin) and site.is_tracked(each.file)]
+        spared = tracked if tracked and git_findings.has_user_hooks(self._system, harness, site) else []
+        return [_withdrawn(each) if each in spared else each for each in entries]
+
+    def _was_visible(self, path: str) -> bool:
+        if not (self._checkout and (name := self._checkout.relative(path))) or self.site.user:
+            return False
+        return bool(self._checkout.git(self._system.environ, "ls-files", "--others", "--exclude-standard", "--", name))
 
     def uninstall(self, names: Sequence[str], *, only_mcp: bool) -> None:
         for harness in [each for each in self._earlier if not names or each.name in names]:

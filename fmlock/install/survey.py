@@ -31,7 +31,7 @@ from fmlock.home.locate import own_state
 from fmlock.install import changes, toml_server
 from fmlock.install.json_text import JsonText
 from fmlock.system import System
-from fmlock.system.git import Checkout
+from fmlock.system.git import Checkout, GitRefused
 
 _VERSION_SECONDS = 10
 
@@ -43,7 +43,15 @@ def supported() -> list[Harness]:
 def checkout_of(system: System, project: str) -> Checkout | None:
     """None as well if git does not accept it."""
     checkout = Checkout.around(system.files, project)
-    return checkout if checkout and checkout.git(system.environ, "rev-parse") is not None else None
+    return None if checkout is None or refusal_of(system, checkout) else checkout
+
+
+def refusal_of(system: System, checkout: Checkout) -> GitRefused | None:
+    try:
+        checkout.git(system.environ, "rev-parse")
+    except GitRefused as refusal:
+        return refusal
+    return None
 
 
 def site_of(system: System, project: str, worktree: Checkout | None, *, user: bool) -> Site:

@@ -1,6 +1,6 @@
 """The lock's operations that take the mutex. `Lock` is their interface; the common path never loads this."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from fmlock.core import legacy
@@ -23,7 +23,7 @@ from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import LockedHome
+from fmlock.home import LockedHome, index
 from fmlock.lock import firstmate, journal, keeper, lease, writing
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
@@ -52,7 +52,7 @@ class Changes:
         """A failed write raises, and so refuses."""
         logs.append_line(self._home.files, self._home.state.legacy_log, legacy.log_line(self._home.path, view))
 
-    def acquire(self, caller: Caller, inherits: tuple[str, ...], *, upgrade: bool, wait: float) -> Grant:
+    def acquire(self, caller: Caller, inherits: tuple[str, ...], *, upgrade: bool, wait: float, visit: bool) -> Grant:
         if caller.anchor is None:
             decision = self._lock.judge(caller)
             if decision.rule is UNDER_COMMAND and (snapshot := decision.snapshot):
@@ -67,7 +67,7 @@ class Changes:
                 with self._exclusive() as held:
                     decision = self._lock.judge(caller, inherits)
                     if decision.is_owner or decision.may_acquire:
-                        return self._grant(held, decision, upgrade)
+                        return self._grant(held, decision, upgrade=upgrade, visit=visit)
                 refusal = self._lock.refusal(decision)  # outside, since a crowd of losers must not hold up the winner
             except Busy as error:
                 refusal = error
@@ -75,7 +75,7 @@ class Changes:
         self._note(TURNED_AWAY, caller, 0, detail=refusal.fact)
         raise refusal
 
-    def _grant(self, held: LockedHome, decision: Decision, upgrade: bool) -> Grant:
+    def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool) -> Grant:
         view, caller = decision.view, decision.caller
         if decision.may_acquire:
             # An orphan that waited for the home must not take it for a session that has since ended.
@@ -87,19 +87,27 @@ class Changes:
             if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
                 return Grant(view.pid, None)
         elif view.tenured:
-            return self._reenter(held, decision, view.tenured)
-        return self._begin_tenure(held, view, caller, change=ACQUIRED, detail=_why_free(decision))
+            return self._reenter(held, decision, view.tenured, stays=not visit)
+        detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
+        return self._begin_tenure(held, view, caller, change=ACQUIRED, detail=detail, visitor=visit)
 
-    def _reenter(self, held: LockedHome, decision: Decision, binding: Binding) -> Grant:
+    def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
+        old = binding
         if decision.has_new_id:
-            old, binding = binding.session, binding.replace(session=decision.caller.session)
+            binding = binding.replace(session=decision.caller.session)
+        if stays and decision.holds("visitor"):
+            binding = binding.replace(visitor=False)
+        if binding != old:
             writing.commit(held, decision.view, binding, generation=binding.tenure.generation, cause=REKEYED)
-            self._note(REKEYED, binding, binding.tenure.generation, detail=f"was session {old or '(none)'}")
+            was = f"session {old.session or '(none)'}" if decision.has_new_id else "a visitor"
+            self._note(REKEYED, binding, binding.tenure.generation, detail=f"was {was}")
         else:
             writing.roll_forward(held, decision.view)
         return Grant(binding.anchor.pid, binding.snapshot())
 
-    def _begin_tenure(self, held: LockedHome, view: LockView, caller: Caller, *, change: Change, detail: str) -> Grant:
+    def _begin_tenure(
+        self, held: LockedHome, view: LockView, caller: Caller, *, change: Change, detail: str, visitor: bool = False
+    ) -> Grant:
         process, generation = caller.process, self._generation(view) + 1
         binding = Binding(
             harness=caller.harness,
@@ -112,7 +120,9 @@ class Changes:
             since=self._system.now(),
             command=one_line(" ".join(process.argv), 120) if process else "",
             terminal=process.terminal if process else "",
+            visitor=visitor,
         )
+        index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
         writing.commit(held, view, binding, generation=generation, cause=change)
         self._note(change, caller, generation, detail=detail, old=view)
         keeper.start(held, binding.snapshot())
@@ -149,13 +159,17 @@ class Changes:
                 raise self._lock.refusal(decision)
             self._free(held, decision.view, RELEASED, detail=cause)
 
-    def end_tenure(self, snapshot: Snapshot, cause: str) -> None:
+    def end_tenure(self, snapshot: Snapshot, cause: str, provided: Callable[[], bool] | None) -> None:
         with self._exclusive() as held:
-            self._free(held, _view_of(held, snapshot), RELEASED, detail=cause)
+            view = _view_of(held, snapshot)
+            # A visitor may have come to stay since its keeper or hook judged it.
+            if provided is None or (view.tenured and view.tenured.visitor and provided()):
+                self._free(held, view, RELEASED, detail=cause)
 
     def _free(self, held: LockedHome, view: LockView, change: Change, *, detail: str) -> None:
         generation, displaced = self._generation(view), view if change == FORCED else None
         writing.commit(held, view, None, generation=generation, cause=change)
+        index.note(held, None)
         self._note(change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
 
     def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Grant:
@@ -218,4 +232,6 @@ def _why_free(decision: Decision) -> str:
         return f"pid {view.pid} was dead"
     if decision.is_owner:
         return "upgraded a lock that another program wrote"
+    if view.binding and view.binding.visitor:
+        return f"the visitor, pid {view.pid}, started this agent"
     return f"the conversation of pid {view.pid} moved to the background"

@@ -11,7 +11,7 @@ leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import Claim, Decision, decide
+from fmlock.core.ownership import REFUSED, Claim, Decision, decide
 from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import FmlockError
@@ -21,6 +21,7 @@ from fmlock.lock.reading import read_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from contextlib import AbstractContextManager
 
     from fmlock.lock.changes import Changes
@@ -39,7 +40,12 @@ class Lock:
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
         """Read and decide, with no side effect. Enough to report on; to act on, use `check`."""
         view = read_lock(self.home)
-        return decide(view, caller, Claim(self._under_holder(view), inherits))
+        decision = decide(view, caller, claim := Claim(self._under_holder(view), inherits))
+        if decision.rule.outcome == REFUSED and view.tenured:
+            from fmlock.lock.delegates import kinship
+
+            return decide(view, caller, kinship(self.home, view.tenured, caller, claim))
+        return decision
 
     def check(self, caller: Caller) -> Decision:
         decision = self.judge(caller)
@@ -64,15 +70,34 @@ class Lock:
         return refusal(self.home, decision)
 
     def acquire(
-        self, caller: Caller, *, inherits: tuple[str, ...] = (), upgrade: bool = False, wait: float = 0.0
+        self,
+        caller: Caller,
+        *,
+        inherits: tuple[str, ...] = (),
+        upgrade: bool = False,
+        wait: float = 0.0,
+        visit: bool = False,
     ) -> Grant:
-        """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only."""
+        """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only.
+
+        With `visit` the caller becomes a visitor. A visitor that acquires without it stays.
+        """
         if caller.anchor:
             decision = self.judge(caller)
             settled = not (decision.has_new_id or decision.view.lagging or self.home.from_firstmate)
-            if settled and (snapshot := decision.snapshot):
+            if settled and (snapshot := decision.snapshot) and (visit or not snapshot.visitor):
                 return Grant(snapshot.anchor.pid, snapshot)
-        return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=wait)
+        return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=self.patience(caller, wait), visit=visit)
+
+    def patience(self, caller: Caller, wait: float) -> float:
+        """A visitor never waits for a visitor, which may be waiting for it: neither turn could end."""
+        owner = read_lock(self.home).tenured if wait else None
+        if not (owner and owner.visitor and caller.life):
+            return wait
+        from fmlock.home import index
+
+        others = (Lock(each.home(self.home.system)) for each in index.held_by(self.home.system, caller.life, self.home))
+        return 0.0 if any(each.judge(caller).holds("visitor") for each in others) else wait
 
     def snapshot(self, caller: Caller) -> Snapshot:
         """The owner's snapshot, taken under the mutex. Never acquires."""
@@ -98,9 +123,12 @@ class Lock:
     def release(self, caller: Caller, cause: str = "") -> None:
         self._changes().release(caller, cause)
 
-    def end_tenure(self, snapshot: Snapshot, cause: str) -> None:
-        """Release, if that very tenure still lasts; otherwise raise Fenced."""
-        self._changes().end_tenure(snapshot, cause)
+    def end_tenure(self, snapshot: Snapshot, cause: str, *, provided: "Callable[[], bool] | None" = None) -> None:
+        """Release, if that very tenure still lasts; otherwise raise Fenced.
+
+        `provided` is for ending a visit, and is asked under the mutex.
+        """
+        self._changes().end_tenure(snapshot, cause, provided)
 
     def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Grant:
         """`shown` is the lock that the person agreed to displace, or None if it was unreadable."""

@@ -92,7 +92,7 @@ def _condition(home: Home, view: LockView) -> str:
     here = home.system.processes.place
     there = view.binding.life.place if view.binding else here
     if view.liveness != UNKNOWN:
-        return ""
+        return ", only until its turn and tasks end" if view.binding and view.binding.visitor else ""
     if there.same_pids(here):
         where = "is hidden from this user"
     elif there.same_kernel(here):

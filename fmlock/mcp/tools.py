@@ -15,7 +15,7 @@ from fmlock.errors import Misuse, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.sessions.host import find_host, project_directory
+from fmlock.sessions.host import find_host, followed, project_directory
 from fmlock.sessions.resolution import Session, Unresolved, named_caller, resolve
 from fmlock.supervision import launching, notes, tasks
 from fmlock.system import System
@@ -40,7 +40,8 @@ class Request:
 
     @cached_property
     def _home(self) -> Home:
-        return locate(self._system, self._places, start=project_directory(self._system))
+        home = locate(self._system, self._places, start=project_directory(self._system))
+        return home if self._places else followed(home, self._meta)
 
     def whoami(self) -> Whoami:
         host = find_host(self._home, self._meta)

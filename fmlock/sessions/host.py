@@ -12,7 +12,7 @@ from fmlock.core.value import Value
 from fmlock.core.values import Place, Process, is_session_id, parse_pid
 from fmlock.harnesses import by_name, current_caller, nearest_caller, recognise
 from fmlock.home import Home
-from fmlock.sessions import hosts
+from fmlock.sessions import hosts, moves
 from fmlock.system import System
 
 
@@ -54,6 +54,11 @@ def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Pl
         caller = nearest_caller(harness, run, stated, place)
         return Host(caller, caller.session)
     return Host(nearest_caller(harness, run, "unknown", place).replace(session=stated), stated)
+
+
+def followed(home: Home, meta: Mapping[str, object] | None = None) -> Home:
+    """For a server that was started in `home`: where its session is now."""
+    return moves.follow(home, find_host(home, meta).caller.life) if home.files.names(home.state.moves) else home
 
 
 def is_shell_command(system: System, harness: str, host: Process) -> bool:

@@ -2,7 +2,7 @@
 
 from fmlock.core.codec import Stored
 from fmlock.core.value import Literal, values_of
-from fmlock.core.values import Snapshot
+from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import StateError
 from fmlock.home import Home
 from fmlock.home.state_dir import META, OWNER_WORKER
@@ -27,6 +27,11 @@ class Cursor(Stored):
     status_size: int = 0  # -1 while its last line may be half written
     status_modified: float = 0.0
     meta_modified: float = 0.0
+
+
+def starter_tag(process: ProcessRef | None) -> str:
+    """How a task and its wake name the session that started it."""
+    return f"{process.pid}:{process.start}" if process else ""
 
 
 def is_away(home: Home) -> bool:

@@ -47,10 +47,13 @@ def has_outside_watcher(home: Home) -> bool:
 class Need:
     """What a turn's end has to wait for, once all that tasks have reported is collected. Auto-arm and the guard agree.
 
-    `holding` is the session's process if waiting keeps its turn open. Then only its own tasks count.
+    `holding` is the session's process if waiting keeps its turn open. Then only its own tasks count,
+    as for a `visitor`.
     """
 
-    def __init__(self, home: LockedHome, nonce: str, holding: ProcessRef | None) -> None:
+    def __init__(
+        self, home: LockedHome, nonce: str, holding: ProcessRef | None, visitor: ProcessRef | None = None
+    ) -> None:
         # Only an outside watcher knows whether it has reported a task's last word, so the .meta alone counts.
         outside = has_outside_watcher(home)
         # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
@@ -60,10 +63,10 @@ class Need:
             if task.in_flight or (outside and not task.is_own and task.verb != CANCELLED)
         ]
         self.unread = collect(home)
-        self.wakes = wakes.pending(home, nonce)
+        self.wakes = wakes.for_visitor(wakes.pending(home, nonce), visitor)
         self.network = activity.has_network_worker(home)
-        if holding:
-            starter = tasks.starter_tag(holding)
+        if holding or visitor:
+            starter = activity.starter_tag(holding or visitor)
             self.tasks = [task for task in self.tasks if task.starter == starter]
             self.wakes = [each for each in self.wakes if each.wake.kind != wakes.TASK or each.wake.starter == starter]
             self.network = self.unread = False

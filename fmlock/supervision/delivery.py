@@ -56,7 +56,7 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot) as held:
         collect(held)
-        entries = wakes.pending(home, nonce)
+        entries = wakes.for_visitor(wakes.pending(home, nonce), snapshot.visiting)
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         if not carried:
             entries = _without_renewals(held, entries)

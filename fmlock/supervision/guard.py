@@ -1,7 +1,5 @@
 """The turn-end guard: the owner's turn does not end while work is in flight and nothing watches it."""
 
-from itertools import chain
-
 from fmlock.core.codec import Stored
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import ProcessRef, Snapshot
@@ -34,7 +32,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
         with Lock(home).fenced(snapshot) as held:
             if activity.is_away(held):
                 return Reply("away mode is on")
-            need = Need(held, nonce, holding)
+            need = Need(held, nonce, holding, snapshot.visiting)
             sent = [each.since for each in need.wakes if each.state in delivery.UNDER_WAY]
             woken = max(sent, default=0) >= began - PATIENCE_SECONDS
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
@@ -45,8 +43,12 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
                 return Reply("the work is watched", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
 
-    looks = chain((False for _ in home.system.tries(PATIENCE_SECONDS, 0.03)), [True])
-    return next(filter(None, map(look, looks)))
+    for _ in home.system.tries(PATIENCE_SECONDS, 0.03):
+        if reply := look(last=False):
+            return reply
+    reply = look(last=True)
+    assert reply
+    return reply
 
 
 def _ceiling_notice(home: LockedHome) -> str:

@@ -17,16 +17,22 @@ from fmlock.supervision import activity
 from fmlock.system import System
 from fmlock.system.own_command import own_command
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 WAITING, DIED = "waiting", "died"
 NEVER = float("inf")
 # A burst of changes costs one look, and a healthy wake is usually gone by then.
 _SETTLE_SECONDS = 2.0
+_VISIT_SECONDS = 0.5  # an interrupted turn changes no file that is watched here
 
 
 class Keeper:
     def __init__(self, home: Home, snapshot: Snapshot, descriptor: int | None) -> None:
         self._home, self._snapshot, self._descriptor = home, snapshot, descriptor
         self._system = home.system
+        self._is_visit = snapshot.visitor
 
     def owner_is_dead(self) -> bool:
         return self._system.processes.liveness(self._snapshot.life) == DEAD
@@ -38,6 +44,7 @@ class Keeper:
             view = read_lock(self._home)
         except StateError:
             return True
+        self._is_visit &= view.tenured is None or view.tenured.visitor
         # While the files are damaged, this lock is the only evidence that other namespaces have.
         return view.kind == DAMAGED or self._snapshot.matches(view.tenured)
 
@@ -52,6 +59,7 @@ class Keeper:
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
         check_at, declined = NEVER, None
+        look_at_visit = self._watchman()
         while self._is_wanted():
             if self.owner_is_dead():
                 if self._descriptor is not None:
@@ -59,6 +67,8 @@ class Keeper:
                 if self._settings_stamp() and self._news():
                     self._ask_alarm(DIED)
                 return
+            if look_at_visit and self._is_visit:
+                look_at_visit()
             stamp = self._settings_stamp()
             news = self._news() if stamp not in (None, declined) else None
             if news and news != seen:
@@ -69,7 +79,14 @@ class Keeper:
                 declined = stamp if delay is None else None
                 check_at = self._system.monotonic() + (NEVER if delay is None else delay)
             else:
-                waiter.wait(check_at - self._system.monotonic())
+                waiter.wait(min(check_at - self._system.monotonic(), _VISIT_SECONDS if self._is_visit else NEVER))
+
+    def _watchman(self) -> "Callable[[], None] | None":
+        if not self._is_visit:
+            return None
+        from fmlock.supervision.visits import Watchman
+
+        return Watchman(self._home, self._snapshot).look
 
     def _settings_stamp(self) -> object:
         try:

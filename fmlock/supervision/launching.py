@@ -14,8 +14,9 @@ from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, pid_files
+from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
-from fmlock.supervision import runner, tasks
+from fmlock.supervision import activity, runner, tasks
 from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
 from fmlock.supervision.status_lines import CANCELLED, CANCELLING, report
@@ -53,17 +54,17 @@ def refuse_sandbox(caller: Caller) -> None:
 def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: policy.Event = policy.RUN) -> str:
     """Start a detached task for the owner, and return its name."""
     refuse_sandbox(caller)
-    with Lock(home).fenced(_owner(home, caller, event)) as held:
+    with Lock(home).fenced(snapshot := _owner(home, caller, event)) as held:
         name = _reserve(held, job, name)
         arguments = ["_task", *home.as_arguments(), name, *job.as_arguments()]
         # The runner begins by taking the mutex, so it starts its job only once both files below exist.
         pid_files.announce(
             held,
             home.state.task_runner(name),
-            tasks.starter_tag(caller.life),
+            activity.starter_tag(caller.life),
             start=lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=job.kind != runner.COMMAND),
         )
-        _publish(held, caller, job, name=name)
+        _publish(held, caller, job, snapshot, name=name)
     return name
 
 
@@ -72,8 +73,8 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None)
     snapshot = _owner(home, caller, policy.RUN)
     with Lock(home).fenced(snapshot) as held:
         name = _reserve(held, job, name)
-        running = pid_files.announce(held, home.state.task_runner(name), tasks.starter_tag(caller.life))
-        _publish(held, caller, job, name=name)
+        running = pid_files.announce(held, home.state.task_runner(name), activity.starter_tag(caller.life))
+        _publish(held, caller, job, snapshot, name=name)
 
     def owner_hears() -> bool:
         return by_name(caller.harness).reports_background_jobs and Lock(home).lasts(snapshot)
@@ -121,8 +122,10 @@ def _stem(job: Job) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"
 
 
-def _publish(home: LockedHome, caller: Caller, job: Job, *, name: str) -> None:
+def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, name: str) -> None:
     """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
+    if job.kind == runner.COMMAND and (running := pid_files.read(home, home.state.task_runner(name))):
+        delegates.appoint(home, owner, running.process)
     shown = shlex.join(job.words) if job.kind == runner.COMMAND else f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
     text = "".join(f"{key}={one_line(value, 1000)}\n" for key, value in meta.items())

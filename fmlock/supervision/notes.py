@@ -81,7 +81,7 @@ def _queue(home: Home, note: wakes.Wake) -> tuple[Way, str]:
             raise Busy(f"{wakes.MAX_QUEUED} wakes are waiting for the owner already", "The note was not stored.")
         view = read_lock(home)
         wakes.enqueue(held, note)
-    if view.tenured is None or view.liveness == DEAD:
+    if view.tenured is None or view.liveness == DEAD or view.tenured.visitor:
         return NEXT_OWNER, ""
     with suppress(StateError):  # the note is stored, and must not be reported as failed
         if activity.is_away(home):
@@ -107,8 +107,8 @@ def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:
 
 def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake | None:
     """None unless the caller owns the home."""
-    snapshot = Lock(home).judge(caller).snapshot
-    if snapshot is None:
+    decision = Lock(home).judge(caller)
+    if (snapshot := decision.snapshot) is None or decision.is_delegate:
         return None
     note = wakes.new(home, wakes.NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
     try:

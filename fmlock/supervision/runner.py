@@ -16,7 +16,7 @@ from fmlock.core.text import duration
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, StateError
-from fmlock.home import Home, pid_files
+from fmlock.home import Home, checkouts, pid_files  # noqa: F401 - for `call_watcher`
 from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, report
 from fmlock.supervision.watch_state import call_watcher
 from fmlock.system import System, logs

@@ -30,13 +30,9 @@ class Task:
     command: str = ""
     started: float = 0.0
     session: str = ""
-    starter: str = ""  # see `starter_tag`
+    starter: str = ""  # see `activity.starter_tag`
     runner: ProcessRef | None = None
     told: bool = False  # its result has reached the agent without a wake
-
-
-def starter_tag(process: ProcessRef | None) -> str:
-    return f"{process.pid}:{process.start}" if process else ""
 
 
 def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:

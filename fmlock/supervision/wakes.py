@@ -15,9 +15,10 @@ import attrs
 from fmlock.core import structured
 from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.value import Literal, values_of
+from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome
-from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, WakeState, wake_states
+from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, WakeState, starter_tag, wake_states
 from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
 WakeKind = Literal["task", "note", "network", "watcher"]
@@ -41,7 +42,7 @@ class Wake:
     at: float = 0.0
     at_monotonic: float = 0.0
     format: int = 1
-    starter: str = ""  # of its task, see `tasks.starter_tag`
+    starter: str = ""  # of its task, see `activity.starter_tag`
 
 
 @attrs.frozen
@@ -87,6 +88,16 @@ def pending(home: Home, nonce: str = "") -> list[Pending]:
             # A time in the future is from before a clock step.
             found.append(Pending(wake, state, name, since if since <= home.system.now() else 0.0))
     return sorted(found, key=lambda each: (each.wake.at, each.file))
+
+
+def for_visitor(entries: list[Pending], visitor: ProcessRef | None) -> list[Pending]:
+    """A visitor is told the results of its own tasks. All else waits for an owner that stays."""
+    return [each for each in entries if visitor is None or each.wake.starter == starter_tag(visitor)]
+
+
+def from_elsewhere(home: Home, text: str) -> str:
+    """A message about a home that is not the session's own."""
+    return text and f"{text}\nThis is from {one_line(home.path, 300)}: run fmlock's commands about it there."
 
 
 def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce: str) -> str:

@@ -6,6 +6,7 @@ from fmlock.errors import StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import AUTO_ARM
 from fmlock.home import Home, hook_log, pid_files
+from fmlock.home.locate import own_state
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity, doorbell
 
@@ -32,6 +33,11 @@ def call_watcher(home: Home) -> bool:
         if owner is None or not activity.any_work(home) or is_watched(home, owner.tenure.nonce):
             return False
         doorbell.ring(home)
+        # A session in a worktree listens to the main checkout's.
+        if (main := Home(home.main, own_state(home.main), home.system)).path != home.path and home.files.kind(
+            main.state.root
+        ):
+            doorbell.ring(main)
     except StateError:
         return False  # the news then waits for the owner's next prompt
     return by_name(owner.harness).hears_doorbell

@@ -4,6 +4,7 @@ The newest watcher always wins: it replaces the `.watcher` file, and an earlier 
 longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from fmlock.core.codec import Stored
@@ -22,6 +23,7 @@ from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
 from fmlock.system.commands import Command, Tail
+from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter
 
 # Only a backstop: files and processes announce their own changes.
@@ -48,6 +50,7 @@ class Target(Stored):
     renew_after: float | None = None  # seconds until the harness would end this hook without a word
     continued: bool = False  # a hook started or prolonged the turn that has just ended
     at_start: bool = False  # no turn has ended, and none may come to read the start digest
+    outside: bool = False  # the home is not the session's own
 
 
 class Ending(Value):
@@ -59,18 +62,32 @@ class Ending(Value):
 LOST = Ending("the session no longer owns the project")
 
 
-def watch(home: Home, target: Target) -> Ending:
-    """Become the watcher, and return when there is a wake to give or nothing to wait for."""
+def begin(home: Home, target: Target) -> "Watch":
+    """Become the home's watcher. Raises Fenced."""
+    with Lock(home).fenced(target.snapshot) as held:
+        return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
+
+
+def run(watches: "Sequence[Watch]") -> "dict[Watch, Ending]":
+    """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
+    endings: dict[Watch, Ending] = {}
+    folders = [folder for each in watches for folder in each.prepare()]
+    waiter = Waiter(folders, watches[0].home.state.concerns_watcher)
     try:
-        with Lock(home).fenced(target.snapshot) as held:
-            watching = pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce)
-    except Fenced:
-        return LOST
-    try:
-        return Watch(home, target).run()
+        while left := [each for each in watches if each not in endings]:
+            for watch in left:
+                if ending := watch.look(waiter):
+                    endings[watch] = ending
+                    watch.close()
+                    if ending.wake:
+                        return endings
+            if pauses := [each.next_look for each in left if each not in endings]:
+                waiter.wait(min(pauses))
+        return endings
     finally:
-        if watching:
-            watching.release()
+        for watch in watches:
+            watch.close()
+        waiter.close()
 
 
 def detach(home: Home, target: Target) -> None:
@@ -82,58 +99,62 @@ def detach(home: Home, target: Target) -> None:
 
 
 class Watch:
-    def __init__(self, home: Home, target: Target) -> None:
-        self._home, self._target, self._system = home, target, home.system
+    def __init__(self, home: Home, target: Target, watching: HeldLock | None = None) -> None:
+        self._watching = watching
+        self._outside = OutsideWatcher(home, target.snapshot, lambda: self._waiter.interrupt())
+        self.home, self._target, self._system = home, target, home.system
         self._nonce = target.snapshot.tenure.nonce
         self._began = home.system.monotonic()
-        self._next_look = RESCAN_SECONDS
+        self.next_look = RESCAN_SECONDS
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
         self._limit = by_name(target.harness).context_limit - 1000  # imported now, since an upgrade may come first
 
-    def run(self) -> Ending:
-        state = self._home.state
+    def prepare(self) -> list[str]:
+        """Returns the folders to listen to."""
         self._show_fault(None)  # a killed watcher with this pid may have left one
-        self._home.files.make_directory(state.wakes)
-        self._waiter = Waiter([state.root, state.wakes], state.concerns_watcher)
-        self._waiter.watch_process(self._target.process.pid)
-        self._outside = OutsideWatcher(self._home, self._target.snapshot, self._waiter.interrupt)
-        try:
-            while (ending := self._try_look()) is None:
-                self._waiter.wait(self._next_look)
-            return ending
-        finally:
-            self._show_fault(None)
-            self._stop_outside()
-            self._waiter.close()
+        self.home.files.make_directory(self.home.state.wakes)
+        return [self.home.state.root, self.home.state.wakes]
+
+    def look(self, waiter: Waiter) -> Ending | None:
+        self._waiter = waiter
+        waiter.watch_process(self._target.process.pid)
+        return self._try_look()
+
+    def close(self) -> None:
+        self._show_fault(None)
+        self._stop_outside()
+        if self._watching:
+            self._watching.release()
+            self._watching = None
 
     def _stop_outside(self) -> None:
         self._outside.stop()
         # It will not say this again, so it is queued for whoever watches next, even in another tenure.
         if self._outside.has_news:
-            with suppress(FmlockError), self._home.mutex() as held:  # must not cost the wake that is being given
+            with suppress(FmlockError), self.home.mutex() as held:  # must not cost the wake that is being given
                 self._outside.harvest(held)
 
     def _try_look(self) -> Ending | None:
-        self._next_look = RESCAN_SECONDS
+        self.next_look = RESCAN_SECONDS
         if self._system.processes.liveness(self._target.process) == DEAD:
             return Ending("its session ended")
         ending = None
         try:
-            if not Lock(self._home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
+            if not Lock(self.home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
                 return LOST
-            with Lock(self._home).fenced(self._target.snapshot) as held:
+            with Lock(self.home).fenced(self._target.snapshot) as held:
                 ending = self._look(held)
                 # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
-                if ending and not ending.wake and pid_files.is_mine(self._home, self._home.state.watcher):
-                    self._home.files.remove(self._home.state.watcher)
+                if ending and not ending.wake and pid_files.is_mine(self.home, self.home.state.watcher):
+                    self.home.files.remove(self.home.state.watcher)
         except Fenced:
             return LOST
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
             return ending or self._after_failure(error)
         if self._failures and not ending:
             self._show_fault(None)
-            hook_log.leave(self._home, AUTO_ARM, "armed")
+            hook_log.leave(self.home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
 
@@ -144,25 +165,25 @@ class Watch:
             raise error
         if not isinstance(error, Busy):
             self._show_fault(cause)
-            hook_log.leave(self._home, AUTO_ARM, f"failing, and trying again: {cause}")
+            hook_log.leave(self.home, AUTO_ARM, f"failing, and trying again: {cause}")
         self._look_within(_RETRY_SECONDS * self._failures)
         return None
 
     def _show_fault(self, cause: str | None) -> None:
         """In a file of this watcher's own, which no other session's hook writes. Left empty, it still counts."""
-        files, path = self._home.files, self._home.state.watcher_fault(self._system.own_pid())
+        files, path = self.home.files, self.home.state.watcher_fault(self._system.own_pid())
         with suppress(StateError):
             files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
 
     def _look(self, home: LockedHome) -> Ending | None:
         """Under the fence, so that of all watchers past and present only one can send."""
         holding = self._holding
-        if not pid_files.is_mine(self._home, home.state.watcher):
+        if not pid_files.is_mine(self.home, home.state.watcher):
             return Ending("")  # its successor has the say
         if activity.is_away(home):
             return Ending("away mode is on")
         self._outside.harvest(home)
-        work = collector.Need(home, self._nonce, holding)
+        work = collector.Need(home, self._nonce, holding, self._target.snapshot.visiting)
         unshown = [each for each in work.wakes if each.state == SENT]
         if holding and unshown:
             return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
@@ -186,7 +207,7 @@ class Watch:
             return (
                 Ending("the outside watcher keeps failing") if work.tasks else Ending("nothing is in flight", idle=True)
             )
-        if work.tasks and not holding:
+        if work.tasks and not (holding or self._target.snapshot.visitor):
             self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
         self._watch_processes(work.tasks)
 
@@ -198,28 +219,29 @@ class Watch:
 
     def _pace(self, age: float) -> float:
         hurried = self._target.continued and self._target.waking == BY_EXIT and age < _PACE_SECONDS
-        return _PACE_SECONDS - age if hurried and delivery.sent_this_hour(self._home) >= _UNPACED_WAKES else 0.0
+        return _PACE_SECONDS - age if hurried and delivery.sent_this_hour(self.home) >= _UNPACED_WAKES else 0.0
 
     def _look_within(self, seconds: float) -> None:
-        self._next_look = min(self._next_look, seconds)
+        self.next_look = min(self.next_look, seconds)
 
     def _watch_processes(self, running: list[tasks.Task]) -> None:
-        worker = pid_files.read(self._home, self._home.state.network_worker(OWNER_WORKER))
+        worker = pid_files.read(self.home, self.home.state.network_worker(OWNER_WORKER))
         for process in [task.runner for task in running] + [worker and worker.process]:
             if process and process.place.same_pids(self._system.processes.place):
                 self._waiter.watch_process(process.pid)
 
     def _send(self, home: LockedHome, due: list[wakes.Pending], reason: str) -> Ending:
-        return Ending(reason, delivery.send(home, self._target.snapshot, due, self._limit))
+        text = delivery.send(home, self._target.snapshot, due, self._limit)
+        return Ending(reason, wakes.from_elsewhere(home, text) if self._target.outside else text)
 
     def _renew(self, home: LockedHome, age: float) -> Ending:
         """A hook cannot extend its own life; only the end of a new turn starts another."""
-        if delivery.seconds_until_allowed(self._home):  # of which the guard has told the user
+        if delivery.seconds_until_allowed(self.home):  # of which the guard has told the user
             return Ending("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
-        renewal = wakes.new(self._home, wakes.WATCHER, wakes.RENEWAL, headline)
+        renewal = wakes.new(self.home, wakes.WATCHER, wakes.RENEWAL, headline)
         wakes.enqueue(home, renewal)
-        due = [each for each in wakes.pending(self._home, self._nonce) if each.wake.id == renewal.id]
+        due = [each for each in wakes.pending(self.home, self._nonce) if each.wake.id == renewal.id]
         return self._send(home, due, "it woke the session to renew itself")
 
 
@@ -239,7 +261,10 @@ def main(arguments: list[str]) -> int:
     reason = ""
     try:
         # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
-        while (ending := Watch(home, target).run()).wake and (fault := _wake_by_command(home, target, ending.wake)):
+        while True:
+            (ending,) = run([Watch(home, target)]).values()
+            if not (ending.wake and (fault := _wake_by_command(home, target, ending.wake))):
+                break
             hook_log.leave(home, AUTO_ARM, fault)
             reason = fault
         reason = ending.reason if ending.wake else reason or ending.reason

@@ -96,6 +96,9 @@ class Files:
         except OSError as error:
             raise failure("read", directory, error) from error
 
+    def is_writable(self, path: str) -> bool:
+        return os.access(path, os.W_OK)
+
     def real_path(self, path: str) -> str:
         return os.path.realpath(path)
 

@@ -11,9 +11,12 @@ if TYPE_CHECKING:
 
 
 class ProcessTable:
-    """A table supplies `place`, `probe` and `live_process`; the rest follows from them."""
+    """A table supplies `place`, `pids`, `probe` and `live_process`; the rest follows from them."""
 
     place: Place
+
+    def pids(self) -> list[int]:
+        raise NotImplementedError
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
         """The liveness of whatever has this pid now, and its start token (0 if dead or unknown)."""
@@ -125,6 +128,9 @@ class ProcTable(ProcessTable):
     def __init__(self) -> None:
         self.place = linux_place()
         self._blind = proc_is_foreign()
+
+    def pids(self) -> list[int]:
+        return [] if self._blind else [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
         fields = [] if self._blind else _stat(pid)[1]

@@ -58,6 +58,9 @@ class PsutilTable(ProcessTable):
             self.place = Place(platform.node(), _macos_boot() if sys.platform == "darwin" else "", "")
         self._blind = _LINUX and proc_is_foreign()
 
+    def pids(self) -> list[int]:
+        return psutil.pids()
+
     def probe(self, pid: int) -> tuple[Liveness, int]:
         if self._blind or not 0 < pid <= MAX_PID:
             return unlisted(pid), 0

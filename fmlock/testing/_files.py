@@ -55,6 +55,9 @@ class FakeFiles(Files):
             raise failure("read", directory, os_error(errno.ENOTDIR))
         return list(node.entries) if node else []
 
+    def is_writable(self, path: str) -> bool:
+        return self._disk.find(path, True) is not None
+
     def real_path(self, path: str) -> str:
         return self._disk.real_path(path)
 

@@ -27,6 +27,9 @@ class FakeTable(ProcessTable):
         found = self._members.get(pid)
         return found if found and found.alive else None
 
+    def pids(self) -> list[int]:
+        return list(self._members)
+
     def probe(self, pid: int) -> tuple[Liveness, int]:
         found = self._find(pid)
         return (SUSPENDED if found._suspended else ALIVE, found._start) if found else (DEAD, 0)

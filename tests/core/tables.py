@@ -8,15 +8,17 @@ from tests.support.world import CHECKOUT
 
 PAGE = CHECKOUT / "docs/architecture.md"
 EVENTS = {
-    policy.START: "A session starts",
+    policy.START: "A session starts, or enters a worktree",
     policy.PROMPT: "A prompt",
     policy.READ: "A tool call that only reads",
     policy.WRITE: "Any other tool call",
     policy.RUN: "`fmlock run` or `watch`",
     policy.MCP_WATCH: "The MCP tool `watch`",
+    policy.LEAVE: "An owner leaves for another checkout, and each turn end after that",
     policy.WORK_TO_WATCH: "A turn ends with work in flight",
     policy.WORK_ENDED: "That work ends with no result to tell",
     policy.TURN_END: "A turn ends",
+    policy.AT_REST: "The keeper finds a visitor between turns",
     policy.END: "A session ends",
 }
 

@@ -107,7 +107,7 @@ class Conversation {
 
   // The reason to deny the call, if there is one. A hook that cannot run denies.
   async objectionTo(tool_name, tool_input, agent_id) {
-    if (!TOOLS.includes(tool_name)) return undefined;
+    if (!(TOOLS.includes(tool_name) || (HAS_MCP && tool_name.includes("_")))) return undefined;
     await this.#queue;
     const reply = await this.#run("pre-tool", { tool_name, tool_input, agent_id });
     return reply.failed ? reply.notice : reply.objection;

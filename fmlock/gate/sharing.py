@@ -1,0 +1,116 @@
+"""Git commands that reach from one checkout into another: by a stash, a branch or a worktree's name."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from fmlock.errors import StateError
+from fmlock.gate.effects import Action
+from fmlock.gate.marks import is_dynamic
+from fmlock.gate.targets import Targets
+from fmlock.gate.verdict import DENY, Verdict, quote
+from fmlock.system.files import Files
+from fmlock.system.git import Checkout, GitRefused
+
+# Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
+_OVERRIDES = {
+    "git checkout": "-B --ignore-other-worktrees",
+    "git switch": "-C --force-create --ignore-other-worktrees",
+    "git branch": "-m -M -C --move",
+    "git fetch": "-u --update-head-ok",
+    "git worktree add": "-f --force",
+}
+_PLUMBING = ("git update-ref", "git symbolic-ref")
+_LOG_BYTES = 256 * 1024
+
+
+def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
+    cwd = action.call.cwd
+    checkout = None if is_dynamic(cwd) else targets.territory.repository(cwd)
+    try:
+        if checkout and (others := checkout.others(targets.territory.files)):
+            yield from _by_name(action, targets, others)
+            yield from _branches(action, targets, others)
+            yield from _stashes(action, targets, checkout, others)
+    except StateError:
+        return  # nor can git read them
+
+
+def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
+    """Git takes the end of a worktree's path for its name, from anywhere."""
+    for name in action.operands[:1] if action.label in ("git worktree remove", "git worktree move") else ():
+        yield from (targets.remove(each.root) for each in others if each.is_linked and each.root.endswith("/" + name))
+
+
+def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
+    if not (action.label in _PLUMBING or action.arguments.first(_OVERRIDES.get(action.label, ""))):
+        return
+    # What follows the branch that is reset is only where it will start from.
+    first_only = action.label == "git update-ref" or action.arguments.first("-B -C --force-create")
+    named = action.arguments.values("-B") if action.label == "git worktree add" else []
+    named = named or action.operands[: 1 if first_only and action.label != "git branch" else None]
+    branches = {each.rpartition(":")[2].removeprefix("refs/heads/") for each in named}
+    for other in others:
+        if (branch := other.branch(targets.territory.files)) and branch in branches:
+            verdict = targets.repository(other.root)
+            yield verdict.replace(reason=f"{quote(branch)} is checked out there") if verdict.answer == DENY else verdict
+
+
+def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
+    files = targets.territory.files
+    stashes = _log(files, os.path.join(checkout.common_dir, "logs", "refs", "stash"))[::-1]
+    for number in _dropped(action, targets, checkout, len(stashes)):
+        time, message = stashes[number]
+        branch = message.partition(": ")[0].removeprefix("WIP on ").removeprefix("On ")
+        if branch in _branches_at(files, checkout, time) and branch != "(no branch)":
+            continue
+        for other in (each for each in others if branch in _branches_at(files, each, time)):
+            reason = f"{quote(action.label)} would drop stash@{{{number}}}, which was made on {quote(branch)}"
+            yield targets.territory.judge_shared(other.root, reason)
+
+
+def _dropped(action: Action, targets: Targets, checkout: Checkout, count: int) -> range:
+    """The numbers of the stashes, of those that exist now, that the command removes."""
+    verb, *rest = action.operands or ["push"]
+    if action.label != "git stash":
+        named = any(re.match(r"(refs/)?stash(@|$)", each) for each in action.operands)
+        expires = action.label == "git reflog expire" and action.arguments.first("--all")
+        return range(count if expires or (named and action.label.startswith(("git update-ref", "git reflog"))) else 0)
+    if verb not in ("pop", "drop", "branch", "clear"):
+        if verb not in ("apply", "create"):
+            targets.stashed[checkout.root] = bool(action.arguments.first("-u -a --include-untracked --all"))
+        return range(0)
+    given = re.fullmatch(r"(?:(?:refs/)?stash@\{)?(\d{1,9})\}?", "".join(rest[verb == "branch" :]) or "0")
+    if verb == "clear" or not given:
+        return range(count)
+    number = int(given[1]) - (count > 0 and _has_pushed(targets, checkout))
+    return range(max(number, 0), min(number + 1, count))
+
+
+def _has_pushed(targets: Targets, checkout: Checkout) -> bool:
+    """With nothing to save, `git stash` succeeds and adds none, and the `pop` after it takes someone else's."""
+    if checkout.root not in targets.stashed:
+        return False
+    try:
+        return bool(checkout.changes(targets.territory.system.environ, untracked=targets.stashed[checkout.root]))
+    except GitRefused:
+        return False
+
+
+def _branches_at(files: Files, checkout: Checkout, time: int) -> set[str]:
+    """What the checkout was on in that second. A branch is in one checkout at a time, so this tells who stashed."""
+    log, found = _log(files, os.path.join(checkout.git_dir, "logs", "HEAD")), set()
+    if checkout.is_linked and log and log[0][0] > time:
+        return set()  # it was made later
+    for at, message in log:
+        if at >= time and (moved := re.match(r"checkout: moving from (\S+) to ", message)):
+            found.add("(no branch)" if re.fullmatch(r"[0-9a-f]{40,}", moved[1]) else moved[1])
+            if at > time:
+                return found
+    return found | {checkout.branch(files) or "(no branch)"}
+
+
+def _log(files: Files, path: str) -> list[tuple[int, str]]:
+    """The time and message of each line of a reflog, oldest first."""
+    lines = re.findall(r"(?m)^.*?> (\d+) [+-]\d{4}\t?(.*)$", os.fsdecode(files.read_end(path, _LOG_BYTES)))
+    return [(int(time), message) for time, message in lines]

@@ -1,0 +1,50 @@
+"""A project's checkouts. Once one of them is a home, the same folder is a home in all of them."""
+
+import os
+
+from fmlock.errors import StateError
+from fmlock.home import FOLDER, SETTINGS_FILE
+from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.git import Checkout, lineage
+
+
+def _same_folder(path: str, checkout: Checkout, root: str) -> str:
+    return root + path.removeprefix(checkout.root)
+
+
+def main_of(files: Files, path: str) -> str:
+    """The same folder in the main checkout, or in a bare repository's own folder. `path` if there is no other."""
+    try:
+        checkout = Checkout.around(files, path)
+        # Any folder can claim to be a worktree, and so to share an approval. The repository must agree.
+        if not (
+            checkout and checkout.is_linked and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout
+        ):
+            return path
+    except (StateError, ValueError):
+        return path
+    bare = checkout.repository == checkout.root
+    return _same_folder(files.real_path(path), checkout, checkout.common_dir if bare else checkout.repository)
+
+
+def others_of(files: Files, path: str) -> list[str]:
+    """The same folder in each other checkout."""
+    checkout, real = Checkout.around(files, path), files.real_path(path)
+    return [_same_folder(real, checkout, each.root) for each in checkout.others(files)] if checkout else []
+
+
+def inherited_home(files: Files, checkout: Checkout, start: str, firstmate_home: str) -> str | None:
+    """The nearest folder at or above `start` that is a home in another checkout. Firstmate's worktrees are its own."""
+    others = checkout.others(files)
+    for folder in lineage(start)[: len(lineage(start)) - len(lineage(checkout.root)) + 1]:
+        for there in (_same_folder(folder, checkout, each.root) for each in others):
+            if files.kind(os.path.join(there, FOLDER)) == DIRECTORY:
+                return None if _is_firstmates(files, there, firstmate_home) else folder
+    return None
+
+
+def _is_firstmates(files: Files, home: str, firstmate_home: str) -> bool:
+    from fmlock.home.settings import load
+
+    named = firstmate_home and files.real_path(firstmate_home) == home
+    return bool(named) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate

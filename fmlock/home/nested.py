@@ -1,0 +1,43 @@
+"""The homes below a folder, for a command that removes or sweeps it."""
+
+import os
+from contextlib import suppress
+
+from fmlock.errors import StateError
+from fmlock.home import FOLDER, Home, index
+from fmlock.home.locate import Homes, is_within
+from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.git import Checkout
+
+_SEARCHED_ENTRIES, _SEARCHED_LEVELS = 200, 3
+
+
+def homes_below(homes: Homes, folder: str) -> list[Home]:
+    """Three sources, so that none has to be complete: git's list of worktrees, a short search, and the index."""
+    files = homes.system.files
+    if files.kind(folder) != DIRECTORY:
+        return []
+    paths = [*_worktrees(files, folder), *_search(files, folder), *(each.path for each in index.held(homes.system))]
+    found = (homes.around(path) for path in dict.fromkeys(paths) if is_within(path, folder))
+    return [home for home in dict.fromkeys(found) if home and home is not homes.around(folder)]
+
+
+def _worktrees(files: Files, folder: str) -> list[str]:
+    with suppress(StateError, ValueError):
+        if checkout := Checkout.around(files, folder):
+            return [each.root for each in checkout.others(files)]
+    return []
+
+
+def _search(files: Files, folder: str) -> list[str]:
+    found, pending, left = [], [(folder, 0)], _SEARCHED_ENTRIES
+    for path, level in pending:
+        with suppress(StateError):
+            names = files.names(path)
+            if path != folder and FOLDER in names:
+                found.append(files.real_path(path))
+            elif level < _SEARCHED_LEVELS:
+                below = [(os.path.join(path, name), level + 1) for name in names if name not in (".git", FOLDER)][:left]
+                pending += below
+                left -= len(below)
+    return found

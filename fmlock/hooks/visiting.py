@@ -1,0 +1,115 @@
+"""The hooks' part in homes other than the session's own: those that it visits, and those that it has left."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from fmlock.core import policy
+from fmlock.core.ownership import Decision
+from fmlock.core.text import one_line
+from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
+from fmlock.harnesses.base import Reply
+from fmlock.home import hook_log, index
+from fmlock.hooks import ownership
+from fmlock.hooks.call import HookCall
+from fmlock.sessions import hosts
+from fmlock.supervision import activity, visits
+from fmlock.system.git import Checkout, GitRefused
+
+_LEAST_ROOM = 1500
+
+
+def holds(call: HookCall, fact: str, decision: Decision) -> bool:
+    """Those of policy.FACTS that only such a home raises."""
+    home = call.home
+    if fact == "job_running":
+        snapshot = decision.snapshot
+        return bool(
+            snapshot and visits.phase(home, snapshot) == visits.BACKGROUND and call.agent.may_have_jobs(call.payload)
+        )
+    if fact != "unsaved":
+        return visits.has_work(home, activity.starter_tag(call.caller.life))
+    try:
+        checkout = Checkout.around(home.files, home.path)
+        return bool(checkout and checkout.changes(home.system.environ, untracked=True))
+    except GitRefused:
+        return True
+
+
+def held(calls: Iterable[HookCall]) -> list[HookCall]:
+    found = []
+    for call in calls:
+        with suppress(StateError):
+            decision = call.lock.judge(call.caller)
+            found += [call] if decision.snapshot and not decision.is_delegate else []
+    return found
+
+
+def in_each(calls: Iterable[HookCall], act: Callable[[HookCall], Reply | None], reply: Reply) -> Reply:
+    """`reply` with the answers for these homes. Trouble in one of them costs no other its turn."""
+    for call in calls:
+        try:
+            reply = reply.joined(act(call) or Reply(""))
+        except NotOwner:
+            continue  # it has passed to another meanwhile
+        except FmlockError as error:
+            hook_log.leave(call.home, call.hook, str(error), hook_log.FAILED)
+            notice = f"fmlock: the {call.hook} hook failed in {one_line(call.home.path)}: {one_line(str(error), 600)}"
+            reply = reply.joined(Reply("", notice=notice))
+    return reply
+
+
+def introduce(call: HookCall) -> None:
+    """So that `sessions` lists an outsider, and `takeover --for` can name it."""
+    life = call.caller.life
+    with suppress(FmlockError):
+        if life and not ((known := hosts.read(call.home, life)) and call.caller.session in known.live_sessions):
+            hosts.publish(call.home, call.caller, "visit")
+
+
+def begin(call: HookCall) -> FmlockError | None:
+    """Take the home as a visitor, with no startup. Returns the refusal if there was one."""
+    try:
+        call.lock.acquire(call.caller, visit=True)
+    except (NotOwner, Unidentified, Busy, StateError) as refusal:
+        return refusal
+    introduce(call)
+    return None
+
+
+def go_on(call: HookCall, decision: Decision) -> None:
+    """Before each write of a visitor. Raises Fenced if its keeper has just let go."""
+    snapshot = decision.snapshot
+    assert snapshot
+    lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
+    visits.mark(call.home, snapshot, visits.BACKGROUND if lasting else visits.WORKING)
+    index.restore(call.home, snapshot)
+
+
+def end_turn(call: HookCall) -> None:
+    decision = call.lock.judge(call.caller)
+    if decision.snapshot:
+        has_left = visits.phase(call.home, decision.snapshot) == visits.LEFT
+        ownership.respond(call, policy.LEAVE if has_left else policy.TURN_END, decision)
+
+
+def at_prompt(call: HookCall, room: int) -> Reply | None:
+    """Hands over the session's results there. A visit without any was left by a turn that fired no Stop."""
+    home, decision = call.home, call.lock.judge(call.caller)
+    if ownership.respond(call, policy.PROMPT, decision).action == policy.VISIT and not begin(call):
+        decision = call.lock.judge(call.caller)
+    snapshot = decision.snapshot
+    if snapshot is None or decision.is_delegate:
+        index.drop(home, call.caller.life) if call.caller.life and not decision.is_owner else None
+        return None
+    if snapshot.visitor and not holds(call, "own_work", decision):
+        ownership.respond(call, policy.TURN_END, decision)
+        return None
+    if snapshot.visitor:
+        visits.mark(home, snapshot, visits.WORKING)
+    if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
+        return None
+    from fmlock.supervision import delivery, wakes
+
+    return Reply(
+        "", wakes.from_elsewhere(home, delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
+    )

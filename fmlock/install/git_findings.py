@@ -1,0 +1,51 @@
+"""What git will do to a registration, for `init` and `doctor` to say."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from fmlock.core.findings import OK, WARNING, Finding
+from fmlock.core.text import one_line
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.setup import Hooks, Plugin, Site
+from fmlock.install import survey
+from fmlock.system import System
+from fmlock.system.git import Checkout
+
+
+def refused(system: System, project: str) -> Iterator[Finding]:
+    checkout = Checkout.around(system.files, project)
+    if checkout and (refusal := survey.refusal_of(system, checkout)):
+        message = (
+            f"git refuses this repository ({one_line(refusal.fact, 400)}), so fmlock cannot tell whether git tracks the "
+            "files that it changes, nor hide them from git"
+        )
+        cure = f"If you trust the folder, run `{one_line(refusal.hint, 1000)}`" if refusal.hint else "Put that right"
+        yield Finding(WARNING, "git", message, f"{cure}, then `fmlock init` again.")
+
+
+def tracked(harness: Harness, site: Site, path: str) -> Finding:
+    message = "git tracks this file, so `git stash` or `git restore` removes fmlock from it without a word"
+    init = shlex.join(["fmlock", "init", site.project, "--agent", harness.name])
+    return Finding(WARNING, path, message, f"Move it to your own settings: `{init} --uninstall && {init} --user`.")
+
+
+def hidden(path: str) -> Finding:
+    message = "it is yours, and git now ignores it, since it also holds paths of this machine"
+    return Finding(OK, path, message, "To commit it, run `fmlock init --uninstall` first and then use `--user`.")
+
+
+def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
+    """An untracked file is in no other checkout, and only some agents look for it in the main one."""
+    if site.user or harness.finds_main_hooks or not (site.repository and site.worktree == site.repository):
+        return
+    if not has_user_hooks(system, harness, site):
+        message = "a session that starts in a linked worktree does not load these hooks, and is not guarded"
+        cure = f"`fmlock init --user --agent {harness.name}` covers every worktree."
+        has_any = os.path.isdir(os.path.join(site.repository, ".git", "worktrees"))
+        yield Finding(WARNING if has_any else OK, harness.title, message, cure)
+
+
+def has_user_hooks(system: System, harness: Harness, site: Site) -> bool:
+    entries = harness.entries(survey.site_of(system, site.project, None, user=True))
+    return any(isinstance(each, Hooks | Plugin) and survey.is_present(system, each) for each in entries)

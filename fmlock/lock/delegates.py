@@ -1,0 +1,76 @@
+"""Agents that act for the owner: those that it starts under `fmlock exec` or `fmlock run`, and its teammates.
+
+A command is put on record by its process, and counts for one tenure. A variable would not do: an agent's daemon
+hands the environment of whoever started it to every later session.
+"""
+
+from contextlib import suppress
+
+from fmlock.core.codec import Stored
+from fmlock.core.identity import SANDBOX, Caller
+from fmlock.core.ownership import Claim
+from fmlock.core.values import DEAD, Binding, Process, ProcessRef
+from fmlock.errors import StateError
+from fmlock.harnesses import by_name, recognise
+from fmlock.home import Home
+
+
+class Delegate(Stored):
+    process: ProcessRef
+    nonce: str
+    session: str = ""  # an agent's, by which its commands are known in a sandbox
+
+
+def appoint(home: Home, owner: Binding, process: ProcessRef, session: str = "") -> None:
+    """Never raises: without the record, an agent under this process is a reader and is told so."""
+    files, state, record = home.files, home.state, Delegate(process, owner.tenure.nonce, session)
+    with suppress(StateError):
+        if files.read_record(state.delegate(process.key), Delegate) == record:
+            return
+        for each in _recorded(home):
+            if each.nonce != record.nonce or home.system.processes.liveness(each.process) == DEAD:
+                files.remove(state.delegate(each.process.key))
+        files.make_directory(state.delegates)
+        files.overwrite(state.delegate(process.key), record.to_bytes())
+
+
+def every(home: Home, owner: Binding) -> list[Delegate]:
+    return [each for each in _recorded(home) if each.nonce == owner.tenure.nonce]
+
+
+def _recorded(home: Home) -> list[Delegate]:
+    found = (
+        home.files.read_record(home.state.delegate(name), Delegate) for name in home.files.names(home.state.delegates)
+    )
+    return [each for each in found if each]
+
+
+def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
+    """The claim of a caller that is not the owner, with what it is to the owner."""
+    appointed = every(home, owner)
+    if caller.hidden:
+        return claim.replace(delegated=any(each.session == caller.session for each in appointed))
+    # A server or a pool outlives whoever started it, and works for others too.
+    if caller.process is None or caller.shared or caller.pooled:
+        return claim
+    system, place = home.system, home.system.processes.place
+    line, launcher = _up_to_launcher(home, caller) if appointed or owner.visitor else ([], None)
+    in_team = owner.harness == caller.harness and by_name(caller.harness).lead_session(caller.process) == owner.session
+    under_command = any(each.process.is_same(process.ref(place)) for each in appointed for process in line)
+    launched = launcher is not None and owner.life.is_same(launcher.ref(place))
+    if launched and not owner.proven:  # a server's process is all its sessions'
+        launched = by_name(owner.harness).shell_session(system.environ, launcher) == owner.session
+    return claim.replace(delegated=under_command or (in_team and bool(owner.session)), launched=launched)
+
+
+def _up_to_launcher(home: Home, caller: Caller) -> tuple[list[Process], Process | None]:
+    """The caller's process and those above it, and the next agent above them."""
+    assert caller.anchor
+    line: list[Process] = []
+    for process in home.system.processes.ancestry(caller.anchor.pid):
+        harness = recognise(process) if line else None
+        is_own = harness and harness.has_launcher and harness.name == caller.harness and len(line) == 1
+        if harness and not is_own and harness.role(process) != SANDBOX:
+            return line, process
+        line.append(process)
+    return line, None
