@@ -97,10 +97,17 @@ def _owner(home: Home, view: LockView) -> Owner | None:
     binding = view.tenured
     if binding:
         age, generation = max(0.0, home.system.now() - binding.since), binding.tenure.generation
-        details = (one_line(each) for each in (binding.harness, binding.session, binding.command, binding.terminal))
         return Owner(
-            view.pid, view.liveness, *details, age_seconds=round(age, 1), generation=generation, visitor=binding.visitor
-        )  # type: ignore[misc, arg-type]
+            view.pid,
+            view.liveness,
+            harness=one_line(binding.harness),
+            session=one_line(binding.session),
+            command=one_line(binding.command),
+            terminal=one_line(binding.terminal),
+            age_seconds=round(age, 1),
+            generation=generation,
+            visitor=binding.visitor,
+        )
     process = None if view.liveness == DEAD else home.system.processes.live_process(view.pid)
     harness = process and recognise(process)
     if not (process and harness):

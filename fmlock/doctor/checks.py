@@ -38,7 +38,7 @@ def _readable_lock(home: Home) -> LockView:
 
 
 def registration(home: Home, caller: Caller) -> Iterator[Finding]:
-    yield from inspect(home.system, home.path, home.main)
+    yield from inspect(home.system, home.path)
 
 
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:

@@ -117,7 +117,11 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
     for landing in landings:
         yield targets.write(landing, follow=False, tree=True)
         if action.effect == does.LINKS:
-            targets.note_link(landing)
+            # A symbolic link's target is read from where the link is, and a hard one's from where the command runs.
+            targets.note_link(
+                landing,
+                [locate(each, base) for each in sources for base in (os.path.dirname(landing), action.call.cwd)],
+            )
         else:
             yield targets.rewrite(landing)
 

@@ -55,7 +55,7 @@ class Judgement:
         """A doubt counts against the home that the command runs in and against any that it names, and no other."""
         if verdict.answer != ASK or verdict.placed:
             return verdict
-        if self.targets.territory.is_concerned(cwd, words) or verdict.needs_person:
+        if self.targets.is_concerned(cwd, words) or verdict.needs_person:
             return verdict.replace(placed=True)
         return NO_OBJECTION.replace(takes_home=verdict.takes_home)
 

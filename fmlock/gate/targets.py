@@ -26,6 +26,7 @@ class Targets:
         self.new_directories: list[str] = []
         self.stashed: dict[str, bool] = {}  # the checkouts that the line has stashed, and whether with untracked files
         self._links: set[str] = set()
+        self._linked: list[str] = []  # what they point at
         self._worktrees: set[str] = set()
         self._removed: set[str] = set()
 
@@ -64,7 +65,12 @@ class Targets:
         judge = self.territory.judge_repository
         return strictest(*(self._foreseen(each, True) or judge(each) for each in self.matches(directory)))
 
-    def note_link(self, path: str) -> None:
+    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+        through_link = not is_dynamic(cwd) and self._under(self._links, cwd, False)
+        return self.territory.is_concerned(cwd, words + self._linked * through_link)
+
+    def note_link(self, path: str, sources: list[str]) -> None:
+        self._linked += sources
         self._note(self._links, path, follow=False)
 
     def note_worktree(self, path: str) -> None:
@@ -100,7 +106,8 @@ class Targets:
     def _foreseen(self, path: str, follow: bool) -> Verdict | None:
         """The verdict on a path that an earlier part of the line changes the meaning of."""
         if self._under(self._links, path if follow else os.path.dirname(path), False):
-            return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes")
+            concerned = any(self.territory.is_concerned(each, []) for each in self._linked)
+            return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes", placed=concerned)
         return NO_OBJECTION if self._under(self._worktrees, path, follow) else None
 
     def _under(self, roots: set[str], path: str, follow: bool) -> bool:

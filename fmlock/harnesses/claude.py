@@ -202,14 +202,15 @@ class Claude(Harness):
             ],
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }
-        settings, shared = self._settings_file(site), site.in_project(".mcp.json")
+        hooks = Hooks(self._settings_file(site), events, optional=("PostToolUse",))
+        settings, shared = hooks.file, site.in_project(".mcp.json")
         private = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
         if site.user:
-            return [Hooks(settings, events), Server(private, ("mcpServers",), site.server)]
+            return [hooks, Server(private, ("mcpServers",), site.server)]
         # A tracked .mcp.json is the team's; the server then goes in what Claude calls the local scope.
         tracked = site.is_tracked(shared)
         return [
-            Hooks(settings, events),
+            hooks,
             Server(shared, ("mcpServers",), None if tracked else site.server),
             Approval(settings, ("enabledMcpjsonServers",), site.mcp and not tracked),
             Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),

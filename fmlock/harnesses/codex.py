@@ -104,7 +104,7 @@ class Codex(Harness):
             events[event] = [{**matcher, "hooks": handlers}]
         folder = self._folder(site, user=site.user)
         server = TomlServer(os.path.join(folder, "config.toml"), "mcp_servers", site.server)
-        return [Hooks(os.path.join(folder, "hooks.json"), events), server]
+        return [Hooks(os.path.join(folder, "hooks.json"), events, optional=("Interrupt",)), server]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding

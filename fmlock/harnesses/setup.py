@@ -29,6 +29,7 @@ class Hooks:
     file: str
     events: dict[str, list[Json]] = field(factory=dict)
     comments: bool = False  # whether the harness allows them in this file
+    optional: tuple[str, ...] = ()  # events that an earlier release did not register, and can do without
 
 
 @frozen

@@ -89,29 +89,35 @@ def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
         read = {name: files.read_record(os.path.join(folder, name), Entry) for name in wanted}
         trusted = _COMPLETE in names and files.is_writable(folder)
     except FmlockError:
-        read, trusted = {}, False
+        names, read, trusted = [], {}, False
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
     if not trusted or len(found) < len(read):
-        found |= {entry.name: entry for entry in _rebuild(system) if is_wanted(entry.name)}
+        found |= {entry.name: entry for entry in _rebuild(system, started=bool(names)) if is_wanted(entry.name)}
     present = {name: entry for name, entry in found.items() if files.kind(entry.state)}
     for name in read.keys() - present.keys():
         _forget(system, name)
     return list({entry.state: entry for entry in present.values()}.values())
 
 
-def _rebuild(system: System) -> list[Entry]:
+def _rebuild(system: System, *, started: bool) -> list[Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
     entries = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
-        if KEEPER_VERB in process.argv:
+        if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
             arguments = list(process.argv[process.argv.index(KEEPER_VERB) + 1 :])
             try:
                 entries.append(Entry.of(Home.from_arguments(arguments, system), Binding.from_json(arguments[3])))
             except (ValueError, IndexError):
                 continue  # some other program's argument
-    if all(_write(system, entry) for entry in entries):
+    # Someone who has never used a project gets no file.
+    if all(_write(system, entry) for entry in entries) and (entries or started):
         _write(system, None)
     return entries
+
+
+def _is_ours(system: System, pid: int) -> bool:
+    mine, theirs = system.environ, system.processes.environ(pid)
+    return bool(theirs) and all(mine.get(name) == theirs.get(name) for name in ("HOME", "XDG_STATE_HOME"))
 
 
 def _write(system: System, entry: Entry | None) -> bool:

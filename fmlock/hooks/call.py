@@ -1,5 +1,7 @@
 """One firing of a hook, and its dealings with each home."""
 
+import os
+
 from fmlock.core.identity import Caller
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import NEVER, Harness, Waking
@@ -29,11 +31,11 @@ class Firing:
         payload: "Payload",
         *,
         origin: Home | None,
-        registration: str,
+        for_user: bool,
         timeout: float,
     ) -> None:
         self.hook, self.system, self.agent, self.payload = hook, system, agent, payload
-        self.registration, self.timeout = registration, timeout
+        self.for_user, self.timeout = for_user, timeout
         self.began = system.now()
         self._caller: list[Caller] = []  # shared with each HookCall
         self.origin = self.own = origin
@@ -95,9 +97,11 @@ class HookCall(Firing):
         if self.caller.life is None:
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
+        scope = "user" if self.for_user else "project"
+        registration = f"{scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
         with self.home.mutex() as held:
             match notices.recall(self.home).get(key):
-                case [str(other), float(when)] if other != self.registration and abs(now - when) < _TWIN_SECONDS:
+                case [str(other), float(when)] if other != registration and abs(now - when) < _TWIN_SECONDS:
                     return True
-            notices.remember(held, key, [self.registration, now])
+            notices.remember(held, key, [registration, now])
         return False

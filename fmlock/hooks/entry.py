@@ -1,6 +1,5 @@
 """The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
 
-import os
 import sys
 
 from fmlock import harnesses
@@ -91,16 +90,8 @@ def answer(
                 return Reply("outside a project")
         if fault:
             raise FmlockError(fault)
-        registration = f"{options.scope} {options.agent.name} {os.path.dirname(__file__)[-200:]}"
-        firing = Firing(
-            options.hook,
-            system,
-            options.agent,
-            payload,
-            origin=home,
-            registration=registration,
-            timeout=options.timeout,
-        )
+        hook, agent, for_user = options.hook, options.agent, options.scope == "user"
+        firing = Firing(hook, system, agent, payload, origin=home, for_user=for_user, timeout=options.timeout)
         home = firing.own
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(firing)
         home = firing.own

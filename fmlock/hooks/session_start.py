@@ -21,7 +21,7 @@ def run(firing: Firing) -> Reply:
         return Reply("outside a project")
     reply = _arrive(firing.at(firing.own)).joined(left)
     # A registration for every project can name the doorbell only by a relative path, and no worktree has that yet.
-    if firing.registration.startswith("user ") and firing.agent.hears_doorbell and firing.hook != POST_TOOL:
+    if firing.for_user and firing.agent.hears_doorbell and firing.hook != POST_TOOL and reply.reason:
         return reply.replace(doorbell=own_state(firing.own.main).doorbell)
     return reply
 

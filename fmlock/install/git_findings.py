@@ -17,8 +17,8 @@ def refused(system: System, project: str) -> Iterator[Finding]:
     checkout = Checkout.around(system.files, project)
     if checkout and (refusal := survey.refusal_of(system, checkout)):
         message = (
-            f"git refuses this repository ({one_line(refusal.fact, 400)}), so fmlock cannot tell whether git tracks the "
-            "files that it changes, nor hide them from git"
+            f"git refuses this repository ({one_line(refusal.fact, 400)}), so fmlock cannot tell whether git tracks "
+            "the files that it changes, nor hide them from git"
         )
         cure = f"If you trust the folder, run `{one_line(refusal.hint, 1000)}`" if refusal.hint else "Put that right"
         yield Finding(WARNING, "git", message, f"{cure}, then `fmlock init` again.")

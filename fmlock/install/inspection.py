@@ -24,6 +24,7 @@ from fmlock.harnesses.setup import (
     TomlServer,
     own_hooks,
 )
+from fmlock.home.checkouts import main_of
 from fmlock.install import changes, git_findings, installation, survey, toml_server
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
@@ -32,7 +33,8 @@ from fmlock.system import System
 from fmlock.system.own_command import own_command
 
 
-def inspect(system: System, home_path: str, main: str) -> list[Finding]:
+def inspect(system: System, home_path: str) -> list[Finding]:
+    main = main_of(system.files, home_path)
     worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None
@@ -90,7 +92,8 @@ def _lacking(system: System, entry: Registration, text: str) -> str:
         return ""
     found = [event for event, _, _ in own_hooks(JsonText(text, comments=True).data)]
     wanted = [event for event, _, _ in own_hooks({"hooks": entry.events})]
-    short = [event for event in entry.events if found.count(event) < wanted.count(event)]
+    needed = [event for event in entry.events if event not in entry.optional]
+    short = [event for event in needed if found.count(event) < wanted.count(event)]
     return f"fmlock's hooks for {', '.join(short)}" if short else ""
 
 

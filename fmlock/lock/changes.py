@@ -145,6 +145,9 @@ class Changes:
 
     @contextmanager
     def fenced(self, snapshot: Snapshot) -> Iterator[LockedHome]:
+        # Taking the mutex would make the folder anew, under a `git worktree remove` that has just deleted it.
+        if self._home.files.info(self._home.state.root, follow=True) is None:
+            raise Fenced(snapshot, None)
         with self._exclusive() as held:
             _view_of(held, snapshot)
             held.verify()

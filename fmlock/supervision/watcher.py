@@ -65,6 +65,7 @@ LOST = Ending("the session no longer owns the project")
 def begin(home: Home, target: Target) -> "Watch":
     """Become the home's watcher. Raises Fenced."""
     with Lock(home).fenced(target.snapshot) as held:
+        held.files.make_directory(home.state.wakes)
         return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
 
 
@@ -94,6 +95,7 @@ def detach(home: Home, target: Target) -> None:
     """For a harness whose hooks must return at once, and that is woken by a command."""
     system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
     with Lock(home).fenced(target.snapshot) as held:
+        held.files.make_directory(home.state.wakes)
         path, nonce = home.state.watcher, target.snapshot.tenure.nonce
         pid_files.announce(held, path, nonce, start=lambda keep: system.spawner.detach(arguments, keep=keep))
 
@@ -113,7 +115,6 @@ class Watch:
     def prepare(self) -> list[str]:
         """Returns the folders to listen to."""
         self._show_fault(None)  # a killed watcher with this pid may have left one
-        self.home.files.make_directory(self.home.state.wakes)
         return [self.home.state.root, self.home.state.wakes]
 
     def look(self, waiter: Waiter) -> Ending | None:

@@ -11,11 +11,15 @@ if TYPE_CHECKING:
 
 
 class ProcessTable:
-    """A table supplies `place`, `pids`, `probe` and `live_process`; the rest follows from them."""
+    """A table supplies `place`, `pids`, `environ`, `probe` and `live_process`; the rest follows."""
 
     place: Place
 
     def pids(self) -> list[int]:
+        raise NotImplementedError
+
+    def environ(self, pid: int) -> dict[str, str]:
+        """As the process was started. Empty if it cannot be seen."""
         raise NotImplementedError
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
@@ -131,6 +135,10 @@ class ProcTable(ProcessTable):
 
     def pids(self) -> list[int]:
         return [] if self._blind else [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+    def environ(self, pid: int) -> dict[str, str]:
+        pairs = (each.partition("=") for each in os.fsdecode(_read(f"/proc/{pid}/environ", 1 << 20)).split("\0"))
+        return {name: value for name, sign, value in pairs if sign}
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
         fields = [] if self._blind else _stat(pid)[1]

@@ -61,6 +61,12 @@ class PsutilTable(ProcessTable):
     def pids(self) -> list[int]:
         return psutil.pids()
 
+    def environ(self, pid: int) -> dict[str, str]:
+        try:
+            return psutil.Process(pid).environ()
+        except (psutil.Error, OSError):
+            return {}
+
     def probe(self, pid: int) -> tuple[Liveness, int]:
         if self._blind or not 0 < pid <= MAX_PID:
             return unlisted(pid), 0

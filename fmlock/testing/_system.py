@@ -30,6 +30,10 @@ class FakeTable(ProcessTable):
     def pids(self) -> list[int]:
         return list(self._members)
 
+    def environ(self, pid: int) -> dict[str, str]:
+        found = self._find(pid)
+        return found.environ if found else {}
+
     def probe(self, pid: int) -> tuple[Liveness, int]:
         found = self._find(pid)
         return (SUSPENDED if found._suspended else ALIVE, found._start) if found else (DEAD, 0)

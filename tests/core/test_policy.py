@@ -29,7 +29,7 @@ def test_every_fact_is_described_and_asked_about():
 
 @pytest.mark.parametrize("event", [policy.READ, policy.MCP_WATCH, policy.TURN_END, policy.WORK_ENDED, policy.END])
 def test_these_never_take_the_project(event):
-    assert all(row.action != TAKE for _, row in situations(event))
+    assert all(row.action not in (TAKE, policy.VISIT) for _, row in situations(event))
 
 
 def test_a_session_that_was_put_out_comes_back_only_at_the_users_prompt():
@@ -38,17 +38,22 @@ def test_a_session_that_was_put_out_comes_back_only_at_the_users_prompt():
         assert all("typed" in holding for holding in taken) and bool(taken) == (event == policy.PROMPT)
 
 
-def test_only_a_final_end_or_a_silent_server_releases():
-    for event in values_of(policy.Event):
+def test_a_session_keeps_its_own_home_until_its_final_end_unless_its_server_is_silent():
+    for event in set(values_of(policy.Event)) - {policy.LEAVE, policy.AT_REST}:
         for holding, row in situations(event):
-            if row.action == RELEASE:
+            if row.action == RELEASE and "outside" not in holding:
                 assert "lasts_one_turn" in holding or (event, holding) == (policy.END, {"own_process"})
+
+
+def test_a_write_from_outside_never_takes_a_home_for_good():
+    for event in (policy.PROMPT, policy.WRITE):
+        assert all(row.action != TAKE for holding, row in situations(event) if "outside" in holding)
 
 
 def test_a_fact_is_asked_for_only_when_its_row_gets_to_it():
     asked = []
     respond(policy.TURN_END, asked.append)
-    assert asked == ["lasts_one_turn"]
+    assert set(asked) == {"outside", "lasts_one_turn"}
 
 
 def test_the_manual_shows_the_tables_that_run():

@@ -20,7 +20,7 @@ MALFORMED = [b"", b"garbage", b'{"session_id": ', b"[1]", b"\xff\xfe\0", b'{"cwd
 def test_outside_a_home_a_hook_is_silent(world, hook):
     session = world.claude()
     for stdin in (None, "garbage"):
-        assert session.hook(hook, env={"CLAUDE_PROJECT_DIR": world.user}, stdin=stdin, tool_name="Write").silent
+        assert session.at(world.user).hook(hook, stdin=stdin, tool_name="Write").silent
     assert list(world.user.iterdir()) == [] and not os.path.exists(world.state.root)
 
 

@@ -89,13 +89,15 @@ def test_claude_gets_each_hook_in_exec_form(project):
         ("SessionStart", "auto-arm", 28800, None, True),
         ("UserPromptSubmit", "prompt", 60, None, None),
         ("PreToolUse", "pre-tool", 60, "block", None),
+        ("PostToolUse", "post-tool", 60, None, None),
         ("Stop", "turn-end", 30, None, None),
         ("Stop", "auto-arm", 28800, None, True),
         ("StopFailure", "auto-arm", 28800, None, True),
         *[("FileChanged", "auto-arm", 28800, None, True)] * 2,
         ("SessionEnd", "session-end", 10, None, None),
     ]
-    assert events["PreToolUse"][0]["matcher"] == "^(Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|mcp__.*)$"
+    tools = "Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|Skill|mcp__.*"
+    assert events["PreToolUse"][0]["matcher"] == f"^({tools})$"
     assert [group["matcher"] for group in events["FileChanged"]] == [
         f"{project.path}/.fmlock/state/.doorbell",
         ".doorbell",
@@ -341,12 +343,6 @@ def test_a_tracked_mcp_file_is_left_for_claudes_local_scope(project):
     assert [server["command"], *server["args"]] == own_command("mcp")
     project.init("--uninstall")
     assert project.tree() == before
-
-
-def test_a_tracked_file_without_an_alternative_is_named(project):
-    project.put(".gemini/settings.json", "{}")
-    project.commit()
-    assert ".gemini/settings.json: git tracks this file" in project.init("--agent=gemini").out
 
 
 def test_one_agent_or_the_server_can_be_taken_out_alone(project):

@@ -22,8 +22,8 @@ every_agent = pytest.mark.parametrize("agent", REGISTRATIONS, indirect=True)
 wakeable = pytest.mark.parametrize("agent", ["codex", "opencode", "pi"], indirect=True)
 
 
-def headless(agent, *steps):
-    return agent.play(*steps, args=[UNREVIEWED_HOOKS, *agents.UNSANDBOXED] if agent.name == "codex" else [])
+def headless(agent, *steps, **options):
+    return agent.play(*steps, args=[UNREVIEWED_HOOKS, *agents.UNSANDBOXED] if agent.name == "codex" else [], **options)
 
 
 def change_registration(lab, agent, old, new):

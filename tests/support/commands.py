@@ -52,6 +52,16 @@ def make_repository(world, path=None):
     git(world, "commit", "-q", "--allow-empty", "-m", "first", cwd=path)
 
 
+def add_worktree(world, place="../linked", *options):
+    git(world, "worktree", "add", "-q", *options, place)
+    return (world.home / place).resolve()
+
+
+def add_project(world, name="other"):
+    (world.root / name / ".fmlock").mkdir(parents=True)
+    return world.root / name
+
+
 def own_namespace(world):
     """A wrapper that runs a command in a new PID namespace, which ends with the wrapper."""
     wrapper = ("unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child")

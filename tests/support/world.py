@@ -111,7 +111,13 @@ class Puppet:
 
     def __init__(self, world, address, env):
         self.world, self._address, self.env, self.session = world, address, dict(env), ""
+        self.folder = world.home
         self.pid = eventually(self._hello, f"a puppet at {address}")
+
+    def at(self, folder):
+        """Itself, as if it had been started there."""
+        self.folder = folder
+        return self
 
     def _hello(self):
         try:
@@ -132,7 +138,7 @@ class Puppet:
         files = self.world.scratch_name()
         Path(files + ".in").write_bytes(stdin if isinstance(stdin, bytes) else stdin.encode())
         environment = {key: str(value) for key, value in {**self.env, **(env or {})}.items() if value is not None}
-        request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.world.home), "files": files}
+        request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.folder), "files": files}
         pid = self._ask(request)
         assert isinstance(pid, int), pid
         return Running(pid, files)
@@ -148,8 +154,8 @@ class Puppet:
 
     def start_hook(self, name, *arguments, env=None, stdin=None, **payload):
         """Runs it as `init` registers it. Keywords go into the payload."""
-        payload = {"session_id": self.session, "cwd": str(self.world.home), **payload}
-        env = {"CLAUDE_PROJECT_DIR": self.world.home, **(env or {})}
+        payload = {"session_id": self.session, "cwd": str(self.folder), **payload}
+        env = {"CLAUDE_PROJECT_DIR": self.folder, **(env or {})}
         command = own_command("hook", name, *arguments)
         return self.start(*command, env=env, stdin=json.dumps(payload) if stdin is None else stdin)
 
@@ -176,7 +182,7 @@ class Puppet:
         """A puppet below this one, whose program is called `name`. `through` is a wrapper such as `unshare`."""
         address = self.world.scratch_name()
         self.start(*through, self.world.program(name), *arguments, env={"PUPPET_SOCKET": address})
-        return Puppet(self.world, address, self.env)
+        return Puppet(self.world, address, self.env).at(self.folder)
 
     def claude(self, *arguments, session=None, name="claude", through=()):
         """A Claude session below this process, which declares its own pid and id."""
@@ -251,9 +257,9 @@ class World:
     def agent(self, name, *arguments, **options):
         return self._init.child(name, *arguments, **options)
 
-    def owner(self):
-        """A Claude session that has started and owns the home."""
-        session = self.claude()
+    def owner(self, folder=None):
+        """A Claude session that has started and owns the home, or the one at `folder`."""
+        session = self.claude().at(folder or self.home)
         assert "this session owns" in session.begin().context
         return session
 
@@ -281,8 +287,15 @@ class World:
         if trust:
             approve(self.open_home())
 
-    def status(self):
-        return self._init.fmlock("status", "--json").json
+    def status(self, folder=None):
+        return self._init.fmlock("status", "--json", cwd=folder).json
+
+    def holder(self, folder):
+        """The pid in that home's `.lock`, or None."""
+        try:
+            return int((folder / ".fmlock/state/.lock").read_text())
+        except FileNotFoundError:
+            return None
 
     def journal(self):
         return self._init.fmlock("log", "--json", "-n", "1000").json

@@ -38,6 +38,12 @@ class Claude(Driver):
         path = self.config / "settings.json"
         self.lab.write(path, json.loads(path.read_text()) | changes)
 
+    def trust(self, folder):
+        path = self.lab.home / ".claude.json"
+        known = json.loads(path.read_text())
+        known["projects"][str(folder)] = {"hasTrustDialogAccepted": True}
+        self.lab.write(path, known)
+
     def allow(self, *tools):
         """Let these tools, such as `mcp__server`, run unasked beside the usual ones."""
         usual = ["Bash", "Read", "Write", "Edit", "NotebookEdit", "Agent"]

@@ -1,0 +1,65 @@
+"""The quick look at an owner's command lets through nothing in which the gate would find another home."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fmlock.gate.shell import judge_command
+from fmlock.gate.survey import Survey
+from fmlock.home.locate import Homes, locate
+from fmlock.home.reach import may_leave
+from fmlock.system import System
+from tests.gate.scratch import TABLES, Scratch, load
+from tests.proof.test_properties import thorough
+
+PATHS = [
+    *("../project", "../proj*", "../{project,x}", "../pro'ject'", "../link", "/project", "~/../project", "$OTHER"),
+    *("${OTHER}", "$PWD/../project", "${PWD%/sibling}/project", '"$(dirname $PWD)/project"', "$up/project", "$name"),
+    *(".worktrees", ".worktrees/nested", ".work*/*", ".worktrees/nest$end", "src/../.worktrees/nested", "door"),
+    *("'a door'", "a\\ door", "d[o]or", "src", ".", "..", "nested", "project", "../sibling", "docs/guide.md"),
+]
+FORMS = [
+    *("touch {}/x", "rm -rf {}", "cd {} && make", "git -C {} stash", "make -C {}", "echo >{}/x", "mv {} /tmp/x"),
+    *("find {} -delete", "cp README.md {}", "for d in {}; do rm $d/x; done", "DEST={} make", "ruff format {}"),
+    *("git worktree remove {}", "git clean -ffd {}", "tar xf /tmp/a.tar --directory={}", "fmlock --home {} acquire"),
+]
+STARTS = ["", "cd ..; ", "cd .worktrees; ", "up=..; ", "name=door; end=ed; ", "cd; "]
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    scratch = Scratch(tmp_path_factory.mktemp("reach")).build()
+    for folder, target in ((scratch.home, "../sibling"), (scratch.root / "sibling", "../project")):
+        for name in ("door", "a door"):
+            (folder / name).symlink_to(target)
+    (scratch.root / "user/project/.fmlock").mkdir(parents=True)
+    return scratch
+
+
+def looks(scratch, command, place):
+    """What the quick look says, and whether the gate finds another home."""
+    command, cwd = scratch.spell(command), str(scratch.root / place)
+    system = System(scratch.environ | {"OTHER": str(scratch.home)})
+    homes = Homes(system, locate(system, start=cwd) if place else None)
+    judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
+    return may_leave(homes, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
+
+
+@pytest.mark.parametrize("place", ["project", "sibling", "project/.worktrees/nested"])
+def test_on_the_gates_own_tables_and_most_need_no_parser(scratch, place):
+    found = {command: looks(scratch, command, place) for _, command in load(*TABLES)}
+    assert [command for command, answers in found.items() if answers == (False, True)] == []
+    everyday = [found[command][0] for _, command in load("everyday")]
+    assert sum(everyday) < len(everyday) / 3
+
+
+@thorough
+@given(
+    st.sampled_from(["project", "sibling", ""]),
+    st.lists(
+        st.tuples(st.sampled_from(STARTS), st.sampled_from(FORMS), st.sampled_from(PATHS)), min_size=10, max_size=10
+    ),
+)
+def test_on_every_way_to_spell_a_path(scratch, place, parts):
+    for start, form, path in parts:
+        assert looks(scratch, start + form.format(path), place) != (False, True)
