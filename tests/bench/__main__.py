@@ -13,6 +13,7 @@ from pathlib import Path
 from fmlock.home.state_dir import StateDir
 from fmlock.sessions.hosts import HostBinding
 from fmlock.system import System
+from tests.support.commands import git, make_repository
 from tests.support.world import CHECKOUT, World, eventually
 
 BARE = "`python -c pass`"
@@ -87,9 +88,24 @@ class Bench:
         """Each start acquires afresh, and its keeper gets time to settle before the next case is timed."""
         return {**self.begin(home), "before": [self.hook(home, "session-end", reason="other")], "settle": 0.1}
 
-    def verdict_case(self, home):
+    def populate(self, size, live, env):
+        """A project with worktrees, and other projects: `size` homes that were all used, `live` still by others."""
+        home, terminal = self.home(f"main-{size}"), self.world.terminal
+        make_repository(self.world, home)
+        (home / "src").mkdir()
+        others = [self.world.root / f"homes-{size}/{number}" for number in range(size - 1)]
+        for number, path in enumerate(others):
+            if number % 2:
+                (path / ".fmlock").mkdir(parents=True)
+            else:
+                git(self.world, "worktree", "add", "-q", "--detach", path, cwd=home)
+            holder, verb = (self.world.claude(), ["acquire"]) if number < live else (terminal, ["exec", "true"])
+            assert holder.run(self.fmlock, *verb, cwd=path, env=env).status == 0
+        return home, others
+
+    def verdict_case(self, home, env=None):
         other = self.world.claude()
-        assert other.run(self.fmlock, "acquire", cwd=home).status == 0
+        assert other.run(self.fmlock, "acquire", cwd=home, env=env).status == 0
         shell = {"command": "cd src && git log --oneline | head; git checkout main"}
         return self.hook(home, "pre-tool", '"deny"', tool_name="Bash", tool_input=shell)
 
@@ -240,9 +256,37 @@ def crowded(bench, rounds):
     )
 
 
+def several(bench, rounds):
+    """Two users: one with 2 homes, and one with 100 of which 20 are held. Half of those are worktrees of one project."""
+    cases, setup = {BARE: bench.command(bench.world.root, bench.python, "-c", "pass")}, []
+    for size, live in ((2, 1), (100, 20)):
+        env = {"XDG_STATE_HOME": str(bench.world.root / f"state-{size}")}
+        home, others = bench.populate(size, live, env)
+        elsewhere = {"tool_name": "Bash", "tool_input": {"command": f"git -C {others[0]} reset --hard"}}
+        usual = {"tool_name": "Bash", "tool_input": {"command": "cd src && make test 2>&1 | tail -5; git add *.py"}}
+        own = bench.owner_cases(home) | {
+            "A longer command in its own home": bench.hook(home, "pre-tool", **usual),
+            "A command that reaches another's home": bench.hook(home, "pre-tool", '"deny"', **elsewhere),
+            "A reader's shell verdict": bench.verdict_case(bench.home(f"read-{size}"), env),
+            "Session start": bench.start_case(bench.home(f"fresh-{size}")),
+        }
+        for name, case in own.items():
+            before = [each | {"env": env} for each in case.get("before", ())]
+            cases[f"{name} {size}"] = case | {"env": env, "before": before}
+        setup.append(bench.begin(home) | {"env": env})
+    times = bench.measure(setup=setup, rounds=rounds, cases=cases)
+    rows, limits = [], {"A reader's shell verdict": 6, "Session start": 8}
+    for name in own:
+        few, many, bare = (statistics.median(times[each]) for each in (f"{name} 2", f"{name} 100", BARE))
+        limit = limits.get(name, 4.5 if "command" in name else 1.5)
+        figures = f"{few / bare:.2f}", verdict(few / bare, limit), f"{many / bare:.2f}", f"{many / few:.2f}"
+        rows.append((name, *figures, verdict(many / few, 1.1)))
+    table(("Hook, while other homes are held", "2 homes", "Target", "100 homes", "100 against 2", "Target"), rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description="Measure fmlock, freshly installed from this checkout. Linux only.")
-    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, agents, crowded (default: all)")
+    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, agents, crowded, several (default: all)")
     parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
     parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
     options = parser.parse_args()
@@ -254,6 +298,7 @@ def main():
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
             parts |= {"agents": lambda: agents(bench, rounds), "crowded": lambda: crowded(bench, rounds)}
+            parts |= {"several": lambda: several(bench, rounds)}
             for name in options.parts or parts:
                 parts[name]()
         finally:

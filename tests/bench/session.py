@@ -17,7 +17,7 @@ def start(step):
     os.close(writing)
     os.chdir(step["home"])
     env = {**os.environ, "CLAUDE_PID": str(os.getpid()), "CLAUDE_CODE_SESSION_ID": "bench"}
-    env["CLAUDE_PROJECT_DIR"] = step["home"]
+    env |= {"CLAUDE_PROJECT_DIR": step["home"], **step.get("env", {})}
     output, path = tempfile.mkstemp()  # not every build of Python has `memfd_create`
     os.unlink(path)
     streams = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate((reading, output, output))]

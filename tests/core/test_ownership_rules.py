@@ -5,7 +5,7 @@ import itertools
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import BOUND, LockView
 from fmlock.core.ownership import OWNER, Claim, decide
-from fmlock.core.values import ALIVE, SUSPENDED, UNKNOWN, Binding, Place, ProcessRef, Tenure
+from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN, Binding, Place, ProcessRef, Tenure
 
 A, B, POOL = (ProcessRef(pid, 1, Place("host", "boot", "ns")) for pid in (10, 20, 30))
 
@@ -26,6 +26,15 @@ def test_whatever_one_process_acquired_no_call_of_another_owns_or_may_take():
         assert {decide(view, other, Claim()).rule.outcome for other in calls_of(B)} == {"refused"}
         same = [caller for caller in calls_of(A) if caller.session == first.session]
         assert {decide(view, caller, Claim()).rule.outcome for caller in same} == {OWNER}
+
+
+def test_being_launched_counts_only_against_a_visitor_and_being_delegated_only_while_the_owner_lives():
+    caller, binding = next(calls_of(B)), Binding("claude", A, "one", Tenure(1, "n"))
+    for visitor, launched, delegated, liveness in itertools.product(*[(False, True)] * 3, (ALIVE, UNKNOWN, DEAD)):
+        view = LockView(BOUND, A.pid, liveness, binding.replace(visitor=visitor))
+        decision = decide(view, caller, Claim(launched=launched, delegated=delegated))
+        assert decision.is_owner == (delegated and liveness != DEAD)
+        assert decision.may_acquire == (liveness == DEAD or (visitor and launched and not delegated))
 
 
 def test_a_snapshot_outlasts_a_new_id_and_not_a_new_tenure_or_anchor():

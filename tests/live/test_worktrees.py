@@ -11,6 +11,7 @@ from tests.live.drivers.codex import UNREVIEWED_HOOKS
 from tests.live.product import json_in, lock_pid, names_pid, open_owner, told
 from tests.live.steps import call, say, shell, write
 from tests.live.test_each_agent import headless
+from tests.live.test_mcp import when_offered
 from tests.live.waiting import until
 
 
@@ -62,7 +63,7 @@ def test_a_second_claude_in_one_worktree_is_read_only(lab, claude):
 def test_after_enter_worktree_commands_the_server_a_wake_and_a_note_are_the_worktrees(lab, claude, scope):
     lab.fmlock("init", "--mcp", *scope)
     claude.allow("EnterWorktree", "ExitWorktree", "mcp__fmlock")
-    session, linked = open_owner(lab, claude), lab.project / ".claude/worktrees/x"
+    session, linked = when_offered(open_owner(lab, claude)), lab.project / ".claude/worktrees/x"
     turn = session.play(call("EnterWorktree", name="x"), agents.CHECK, call("whoami"), START_TASK)
     assert f"{OWNS} {linked}" in turn.shown and "check=0." in turn.results[1]
     assert json_in(turn.results[2])["home"] == str(linked)

@@ -17,6 +17,9 @@ AUTO_ARM, GUARD = (f"tests/supervision/test_{name}.py" for name in ("auto_arm", 
 NETWORK, DIGEST = (f"tests/startup/test_{name}.py" for name in ("network", "digest"))
 KEEPER, HOOKS, GATING = "tests/lock/test_keeper.py", "tests/hooks/test_hooks.py", "tests/hooks/test_gating.py"
 
+TARGETS, VISITORS = "tests/hooks/test_targets.py", "tests/hooks/test_visitors.py"
+DELEGATES, CHECKOUTS = "tests/lock/test_delegates.py", "tests/home/test_checkouts.py"
+
 
 class Safeguard(NamedTuple):
     name: str
@@ -102,6 +105,49 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "tests/gate/test_territory.py", "own_lock"),
     ("a forced release lasts", "core/policy.py",
      '    Row(WRITE, "may_acquire put_out", READ_ONLY),\n', "", "tests/cli/test_takeover.py", "force"),
+    ("an owner's write is judged where it lands", "hooks/pre_tool.py",
+     "if at_home and not leaves:", "if at_home:", TARGETS, "from_everywhere and linked"),
+    ("Codex's workdir is not its home", "harnesses/codex.py",
+     'if "tool_name" in payload else', "if False else", TARGETS, "workdir"),
+    ("a doubt counts in a home that it names", "gate/shell.py",
+     "self.targets.is_concerned(cwd, words)", "self.targets.is_concerned(cwd, [])", TARGETS, "from_everywhere and parent"),
+    ("homes below a removed folder", "gate/survey.py",
+     "self.swept |= dict.fromkeys(self._below(real))", "pass", TARGETS, "inside_it"),
+    ("another's stash", "gate/sharing.py",
+     "            yield from _stashes(action, targets, checkout, others)\n", "", TARGETS, "stash"),
+    ("an empty stash pushes nothing", "gate/sharing.py",
+     "(count > 0 and _has_pushed(targets, checkout))", "(checkout.root in targets.stashed)", TARGETS, "stash"),
+    ("a branch checked out elsewhere", "gate/sharing.py",
+     "            yield from _branches(action, targets, others)\n", "", TARGETS, "elsewhere_is"),
+    ("a worktree's name", "gate/sharing.py",
+     "            yield from _by_name(action, targets, others)\n", "", TARGETS, "inside_it"),
+    ("a denied call takes nothing", "hooks/gating.py",
+     "if not any(case.is_denial for case in cases):", "if True:", VISITORS, "never_wait"),
+    ("no visitor waits for a visitor", "lock/lock.py",
+     "return 0.0 if any(", "return wait if any(", VISITORS, "never_wait"),
+    ("a visitor's background job", "core/policy.py",
+     '    Row(TURN_END, "outside visitor job_running", NOTHING),\n', "", VISITORS, "background_job"),
+    ("a visitor leaves others' news", "supervision/wakes.py",
+     "visitor is None or each.wake.starter == starter_tag(visitor)", "True", VISITORS, "no_news"),
+    ("an interrupted visit ends", "supervision/keeper.py",
+     "if look_at_visit and self._is_visit:", "if False:", VISITORS, "interrupted"),
+    ("an end releases every home", "hooks/session_end.py", "firing.elsewhere()", "[]", VISITORS, "every_home"),
+    ("unsaved work keeps a home", "core/policy.py",
+     '    Row(LEAVE, "unsaved", RELEASE_LATER, "it has uncommitted changes"),\n', "",
+     "tests/hooks/test_entering.py", "is_kept"),
+    ("a delegate serves one tenure", "lock/delegates.py",
+     " if each.nonce == owner.tenure.nonce]", "]", DELEGATES, "past_the_owners and exec"),
+    ("no agent between a delegate and its command", "lock/delegates.py",
+     "            return line, process\n", "            pass\n", DELEGATES, "other_nested"),
+    ("a delegate watches nothing", "core/policy.py",
+     '    Row(WORK_TO_WATCH, "delegate", READ_ONLY, "a delegate leaves the watching to the owner"),\n', "",
+     DELEGATES, "lock_alone and team"),
+    ("the index is rebuilt", "home/index.py",
+     "if not trusted or len(found) < len(read):", "if False:", "tests/home/test_index.py", "without_it"),
+    ("only a real worktree shares an approval", "home/checkouts.py",
+     "checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout", "True", CHECKOUTS, "only_claims"),
+    ("a removed worktree stays removed", "home/mutex.py",
+     " or home.files.kind(home.path)):", " or True):", CHECKOUTS, "nothing_behind"),
 ]]
 # fmt: on
 

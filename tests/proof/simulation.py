@@ -7,7 +7,7 @@ from collections import Counter
 
 import click
 
-from tests.proof import exhaustive
+from tests.proof import checkouts, exhaustive
 from tests.proof.actors import remembering_parses
 from tests.proof.histories import History
 from tests.proof.oracle import Violation
@@ -15,12 +15,13 @@ from tests.proof.oracle import Violation
 _REPORTED_FAILURES = 10
 
 
-def run_history(seed, counts=None):
-    history = History(seed, counts=counts)
+def run_history(seed, counts=None, kind=History):
+    history = kind(seed, counts=counts)
     try:
         history.run()
     except Exception as error:
-        raise Violation(f"seed {seed}: {error!r}\n  replay: python -m tests.proof.simulation --seed {seed}") from error
+        replay = f"python -m tests.proof.simulation {'--several ' * (kind is not History)}--seed {seed}"
+        raise Violation(f"seed {seed}: {error!r}\n  replay: {replay}") from error
     finally:
         history.world.abandon()
 
@@ -41,13 +42,13 @@ def _explore(names):
     return failures
 
 
-def _sample(seeds):
+def _sample(seeds, kind):
     failures, counts = 0, Counter()
     for done, seed in enumerate(seeds):
         if done and done % 5000 == 0:
             click.echo(f"{done:,} histories so far; {failures} failed", err=True)
         try:
-            run_history(seed, counts)
+            run_history(seed, counts, kind)
         except Violation as violation:
             failures += 1
             if failures <= _REPORTED_FAILURES:
@@ -60,6 +61,7 @@ def _sample(seeds):
 
 @click.command()
 @click.option("--histories", type=click.IntRange(0), default=100_000, show_default=True)
+@click.option("--several", is_flag=True, help="Histories of the hooks over several homes, and nothing else.")
 @click.option("--first-seed", type=int, default=0)
 @click.option("--exhaustive/--no-exhaustive", "explores", default=True, help="Explore the two-command scenarios.")
 @click.option("--seed", type=int, help="Replay one history, printing each operation.")
@@ -67,10 +69,11 @@ def _sample(seeds):
     "--scenario", type=click.Choice(list(exhaustive.SCENARIOS)), metavar="NAME", help="Explore only this one."
 )
 @click.option("--schedule", help="With --scenario: replay one schedule, printing each operation.")
-def main(histories, first_seed, explores, seed, scenario, schedule):
+def main(histories, several, first_seed, explores, seed, scenario, schedule):
     """Check one owner at a time, fencing, rising generations and progress."""
+    kind = checkouts.History if several else History
     if seed is not None:
-        History(seed, trace=print).run()
+        kind(seed, trace=print).run()
     elif schedule is not None:
         if not scenario or schedule.strip("01" + exhaustive.KILL):
             raise click.UsageError("--schedule needs --scenario, and is made of 0, 1 and k")
@@ -78,8 +81,8 @@ def main(histories, first_seed, explores, seed, scenario, schedule):
     elif scenario:
         sys.exit(_explore([scenario]))
     else:
-        failures = _explore(exhaustive.SCENARIOS) if explores else 0
-        failures += _sample(range(first_seed, first_seed + histories))
+        failures = _explore(exhaustive.SCENARIOS) if explores and not several else 0
+        failures += _sample(range(first_seed, first_seed + histories), kind)
         click.echo(f"{time.process_time():.0f} s of CPU")
         sys.exit(bool(failures))
 

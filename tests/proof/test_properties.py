@@ -1,4 +1,4 @@
-"""Properties of every parser that fmlock has of its own. The gate's are in tests/gate."""
+"""Properties of every parser that fmlock has of its own, and of its hooks. The gate's are in tests/gate."""
 
 import json
 import os
@@ -24,6 +24,7 @@ from fmlock.launch import split_options
 from fmlock.supervision.status_lines import parse_meta, parse_status
 from fmlock.supervision.wakes import Wake
 from fmlock.system import processes
+from tests.proof import checkouts
 
 EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", "30"))
 thorough = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
@@ -258,6 +259,17 @@ def test_quoted_text_is_bounded_marked_and_free_of_control_characters(text, limi
     assert "</system-reminder>" not in shown
     assert not any(unicodedata.category(letter)[0] == "C" for letter in printable(text).replace("\n", ""))
     assert len(one_line(text, limit)) <= limit and len(one_line(text, limit).splitlines()) <= 1
+
+
+@thorough
+@given(st.randoms(use_true_random=True))
+def test_each_checkout_has_one_writer_among_owners_visitors_and_delegates(chooser):
+    history = checkouts.History(0, chooser=chooser)
+    try:
+        history.run()  # its oracle raises at the second writer
+    finally:
+        history.world.abandon()
+    assert history.world.counts["end: done"]
 
 
 def test_no_kind_of_blank_glues_words_together():

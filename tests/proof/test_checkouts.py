@@ -1,0 +1,69 @@
+"""The quick form of `python -m tests.proof.simulation --several`, and proof that its checks can fail."""
+
+from collections import Counter
+
+import pytest
+
+from fmlock.core import policy
+from fmlock.home import index
+from fmlock.hooks import pre_tool
+from fmlock.lock import delegates
+from fmlock.lock.lock import Lock
+from fmlock.supervision import visits
+from tests.proof.actors import remembering_parses
+from tests.proof.checkouts import History
+from tests.proof.oracle import Violation
+from tests.proof.simulation import run_history
+
+
+@pytest.fixture(autouse=True)
+def quickly():
+    with remembering_parses():
+        yield
+
+
+def test_seeded_histories_hold_and_reach_every_kind_of_writer():
+    counts = Counter()
+    for seed in range(60):
+        run_history(seed, counts, History)
+    assert len([what for what in counts if what.startswith("fault: ")]) == 4
+    assert all(counts[f"write: {what}"] for what in ("at home", "from outside", "by a delegate", "denied"))
+
+
+def without(facts):
+    return policy, "TABLE", tuple(row for row in policy.TABLE if row.facts != facts)
+
+
+def everyone_is_a_delegate(home, owner, caller, claim):
+    return claim.replace(delegated=True)
+
+
+def everyone_was_launched(home, owner, caller, claim):
+    return claim.replace(launched=True)
+
+
+def unchecked(self, snapshot, cause, provided=None, end=Lock.end_tenure):
+    end(self, snapshot, cause)
+
+
+PLANTED = {
+    "only the session's own home is judged": ("two writers", (pre_tool, "_may_leave", lambda *_: False)),
+    "any agent is a delegate": ("two writers", (delegates, "kinship", everyone_is_a_delegate)),
+    "any agent follows a visitor": ("two writers", (delegates, "kinship", everyone_was_launched)),
+    "a visitor never lets go": ("a visitor is left", without("outside visitor")),
+    "a visitor's task is not waited for": ("two writers", without("outside visitor own_work")),
+    "its keeper does not wait for it": ("two writers", (visits, "has_task", lambda *_: False)),
+    "a visitor at work stays at rest": ("two writers", (visits, "phase", lambda *_: visits.RESTING)),
+    "the keeper does not look again under the mutex": ("two writers", (Lock, "end_tenure", unchecked)),
+    "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: [])),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", PLANTED)
+def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
+    complaint, patch = PLANTED[fault]
+    monkeypatch.setattr(*patch)
+    with pytest.raises(Violation, match=rf"(?s)({complaint}).*--several --seed \d+"):
+        for seed in range(1500):
+            run_history(seed, kind=History)
