@@ -64,7 +64,8 @@ class Bench:
         return home
 
     def command(self, home, *argv, **more):
-        return {"home": str(home), "argv": argv, **more}
+        """One process plays the session of every home, so each gets an index of its own."""
+        return {"home": str(home), "argv": argv, "env": {"XDG_STATE_HOME": f"{home}-state"}, **more}
 
     def hook(self, home, name, expect="", **payload):
         return self.command(home, *registered(home, name), expect=expect, payload=payload)
@@ -84,9 +85,13 @@ class Bench:
             "Idle `auto-arm`": self.hook(home, "auto-arm"),
         }
 
-    def start_case(self, home):
+    def start_case(self, home, when="after"):
         """Each start acquires afresh, and its keeper gets time to settle before the next case is timed."""
-        return {**self.begin(home), "before": [self.hook(home, "session-end", reason="other")], "settle": 0.1}
+        return {
+            **self.begin(home),
+            when: [self.command(home, self.fmlock, "release", expect="released")],
+            "settle": 0.1,
+        }
 
     def populate(self, size, live, env):
         """A project with worktrees, and other projects: `size` homes that were all used, `live` still by others."""
@@ -236,7 +241,7 @@ def crowded(bench, rounds):
     cases = {BARE: bench.command(homes["empty"], bench.python, "-c", "pass")}
     for kind, home in homes.items():
         cases |= {f"{name} {kind}": case for name, case in bench.owner_cases(home).items()}
-        cases[f"Session start {kind}"] = bench.start_case(home)
+        cases[f"Session start {kind}"] = bench.start_case(home, "before")
     times = bench.measure(setup=[bench.begin(home) for home in homes.values()], rounds=rounds, cases=cases)
     rows = []
     for name in (name.removesuffix(" empty") for name in cases if name.endswith(" empty")):
@@ -257,7 +262,7 @@ def crowded(bench, rounds):
 
 
 def several(bench, rounds):
-    """Two users: one with 2 homes, and one with 100 of which 20 are held. Half of those are worktrees of one project."""
+    """Two users: one with 2 homes, and one with 100 of which 20 are held. Half are worktrees of one project."""
     cases, setup = {BARE: bench.command(bench.world.root, bench.python, "-c", "pass")}, []
     for size, live in ((2, 1), (100, 20)):
         env = {"XDG_STATE_HOME": str(bench.world.root / f"state-{size}")}
@@ -271,8 +276,8 @@ def several(bench, rounds):
             "Session start": bench.start_case(bench.home(f"fresh-{size}")),
         }
         for name, case in own.items():
-            before = [each | {"env": env} for each in case.get("before", ())]
-            cases[f"{name} {size}"] = case | {"env": env, "before": before}
+            after = [each | {"env": env} for each in case.get("after", ())]
+            cases[f"{name} {size}"] = case | {"env": env, "after": after}
         setup.append(bench.begin(home) | {"env": env})
     times = bench.measure(setup=setup, rounds=rounds, cases=cases)
     rows, limits = [], {"A reader's shell verdict": 6, "Session start": 8}

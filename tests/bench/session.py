@@ -53,6 +53,9 @@ def interleave(plan):
             seconds, text = run(case)
             times[name].append(float(text.split()[-1]) if case.get("self_timed") else seconds)
             time.sleep(case.get("settle", 0))
+            for step in case.get("after", ()):
+                run(step)
+                time.sleep(0.05)
     return {name: taken[2:] for name, taken in times.items()}
 
 
