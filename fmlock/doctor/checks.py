@@ -14,9 +14,8 @@ from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.base import AUTO_ARM, HOOKS, POST_TOOL
 from fmlock.home import Home, hook_log, trust
 from fmlock.install.inspection import inspect
-from fmlock.lock.keeper import KEEPER, is_missing
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import read_lock
+from fmlock.lock.reading import KEEPER, keeper_is_missing, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import activity, tasks, wakes, watch_state
 from fmlock.supervision.alarm import NOTIFY
@@ -95,7 +94,7 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
     view = _readable_lock(home)
-    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and is_missing(home, view.tenured.snapshot()):
+    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and keeper_is_missing(home, view.tenured.snapshot()):
         last = hook_log.read(home, KEEPER)
         why = f": {_aged(home, last)}" if last and last.since >= view.tenured.since - 1 else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"

@@ -11,8 +11,7 @@ from fmlock.core.values import Binding, ProcessRef
 from fmlock.errors import FmlockError
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.system import System
-from fmlock.system.user_state import user_state_folder
+from fmlock.system import System, user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from fmlock.core.codec import to_json
 from fmlock.errors import Misuse, StateError
 from fmlock.home import Home
 from fmlock.home.settings import Settings
-from fmlock.system.user_state import user_state_folder
+from fmlock.system import user_state_folder
 
 _KEPT = 50
 

@@ -1,136 +1,29 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
-from fmlock.core import policy
-from fmlock.errors import Busy, Fenced, FmlockError, NotOwner
-from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
-from fmlock.home import hook_log
-from fmlock.hooks import ownership
+from fmlock.errors import StateError
+from fmlock.harnesses.base import Reply
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.supervision import activity
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.ownership import Decision
-    from fmlock.supervision.watcher import Watch
-
-# The share of the hook's timeout after which it renews.
-_RENEW_AT = 0.9
-# Where nobody waits for this hook, it outwaits a busy home for this long.
-_BUSY_SECONDS = 150.0
-# Longer than a harness lets session start run.
-_START_SECONDS = 70.0
-
 
 def run(firing: Firing) -> Reply:
-    calls = [firing.at(firing.own)] if firing.own else []
-    reply, watches = Reply("" if calls else "outside a project"), {}
-    for call in calls + firing.elsewhere():
-        try:
-            answer = _prepare(call)
-        except FmlockError:
-            if call.outside:
-                continue  # the guard reports it
-            raise
-        if not isinstance(answer, Reply):
-            watches[answer[0]] = call, answer[1]
-        elif not call.outside:
-            reply = answer
-    if not watches:
-        return reply
-    from fmlock.supervision import watcher
+    reason = _why_not(own := firing.at(firing.own)) if firing.own else "outside a project"
+    calls = ([] if reason else [own]) + [call for call in firing.elsewhere() if not _why_not(call)]
+    if not calls:
+        return Reply(reason)
+    from fmlock.hooks.arming import watch
 
-    for watch, ending in watcher.run(list(watches)).items():
-        call, decision = watches[watch]
-        if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
-            ownership.respond(call, policy.WORK_ENDED, decision)
-        if call.outside:
-            hook_log.leave(call.home, call.hook, ending.reason)
-        reply = reply.replace(reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
-    return reply
+    return watch(calls, Reply(reason))
 
 
-def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
-    home = call.home
-    if activity.is_away(home):
-        return Reply("away mode is on")
-    if not activity.any_work(home):
-        return Reply("nothing is in flight")
-    decision = call.lock.check(call.caller)
-    if call.caller.anchor is None:
-        return Reply(f"not identified: {call.caller.problem}")
-    if call.waking == NEVER:
-        return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
-    # Every session in the home hears the doorbell. It is for the owner, and no reason to take or hold anything.
-    if call.agent.is_doorbell(call.payload) and (decision.snapshot is None or call.waking == BY_HOLDING):
-        return Reply("")
-    if call.waking == BY_HOLDING and call.agent.was_cut_short(call.payload):
-        return Reply("the turn was cut short, and its process must not be held open")
-    at_start = call.agent.is_start(call.payload)
-    if at_start and not call.outside:
-        if (settled := _after_start(call)) is None:
-            return Reply("")  # the last turn's end has the say
-        decision = settled
-    row = ownership.respond(call, policy.WORK_TO_WATCH, decision)
-    if row.action == policy.READ_ONLY:
-        return Reply(row.reason.format(pid=decision.view.pid))
-    for _ in home.system.tries(min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0, 1.0):
-        try:
-            if row.action == policy.TAKE:
-                call.lock.acquire(call.caller, upgrade=True)
-                decision = call.lock.judge(call.caller)
-            if decision.snapshot is None:
-                return Reply("the lock is not bound to this session, so wakes are off")
-            return _arm(call, decision, at_start)
-        except (NotOwner, Busy) as refusal:
-            fact = refusal.fact
-            if isinstance(refusal, NotOwner) or activity.is_away(home):
-                break
-    return Reply(fact)
-
-
-def _after_start(call: HookCall) -> "Decision | None":
-    """A conversation that moves to the background loses its watcher, and ends no turn until it is prompted.
-
-    So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
-    """
-    system = call.home.system
-    inherits = call.agent.start(system, call.caller, call.payload).inherits
-    for _ in system.tries(_START_SECONDS, 0.1) if inherits and call.waking == BY_EXIT else ():
-        decision = call.lock.judge(call.caller, inherits)
-        if decision.snapshot and activity.has_started_up(call.home, decision.snapshot):
-            return decision
-        if not (decision.is_owner or decision.may_acquire):
-            break
-    return None
-
-
-def _arm(call: HookCall, decision: "Decision", at_start: bool) -> "Reply | tuple[Watch, Decision]":
-    from fmlock.supervision import delivery, watcher
-
-    home, caller, snapshot = call.home, call.caller, decision.snapshot
-    assert caller.life and caller.process and snapshot
-    call.lock.restore_keeper(snapshot)
-    continued = call.agent.was_continued(call.payload)
-    if not (at_start or call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
-        # This hook may run beside the session, whose next turn can have begun by now.
-        delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
-    executable = caller.process.executable
-    target = watcher.Target(
-        snapshot,
-        caller.harness,
-        caller.life,
-        call.waking,
-        executable,
-        continued=continued,
-        at_start=at_start,
-        outside=call.outside,
-    )
-    if call.waking == BY_COMMAND:
-        watcher.detach(home, target)
-        return Reply("armed")
-    hook_log.leave(home, call.hook, "armed")
-    renew_after = call.timeout * _RENEW_AT - (home.system.now() - call.began)
+def _why_not(call: HookCall) -> str:
     try:
-        return watcher.begin(home, target.replace(renew_after=renew_after)), decision
-    except Fenced:
-        return Reply(watcher.LOST.reason)
+        return (
+            "away mode is on"
+            if activity.is_away(call.home)
+            else "nothing is in flight" * (not activity.any_work(call.home))
+        )
+    except StateError as error:
+        if call.outside:
+            return error.fact  # the guard reports it
+        raise

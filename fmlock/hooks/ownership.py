@@ -3,7 +3,6 @@
 from fmlock.core import policy
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import NEVER, Reply
-from fmlock.home import notices
 from fmlock.hooks.call import HookCall
 from fmlock.supervision import activity
 
@@ -108,6 +107,8 @@ def read_only(call: HookCall, refusal: FmlockError) -> Reply:
 
 def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> bool:
     """True the first time that this session meets this owner on this topic."""
+    from fmlock.home import notices
+
     view, life = decision.view, call.caller.life
     owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
     who = f"{life.pid}:{life.start}" if life else f"pid {call.caller.declared_pid}"

@@ -1,7 +1,6 @@
 """Reading a hook's payload without waiting for the end of input, which some harnesses never send."""
 
 import os
-import select
 import sys
 
 from fmlock.core.codec import parse_object
@@ -17,7 +16,23 @@ _SMALL = 128 * 1024
 
 def _arrives_within(seconds: float) -> bool:
     """Windows cannot ask a pipe: there a long wait is a plain read, and a short one is skipped."""
+    import select
+
     return seconds >= 1 if sys.platform == "win32" else bool(select.select([0], [], [], seconds)[0])
+
+
+def _next_chunk() -> bytes:
+    if sys.platform != "win32" and not os.isatty(0):
+        os.set_blocking(0, False)  # it has usually arrived, and `select` is slow to load
+        try:
+            return os.read(0, _SMALL)
+        except BlockingIOError:
+            pass
+        finally:
+            os.set_blocking(0, True)
+    if not _arrives_within(SILENCE_SECONDS):
+        raise ValueError(f"no complete JSON object arrived within {SILENCE_SECONDS}s")
+    return os.read(0, _SMALL)
 
 
 def read_payload() -> "dict[str, Any]":
@@ -25,9 +40,7 @@ def read_payload() -> "dict[str, Any]":
     data = bytearray()
     while True:
         try:
-            if not _arrives_within(SILENCE_SECONDS):
-                raise ValueError(f"no complete JSON object arrived within {SILENCE_SECONDS}s")
-            data += (chunk := os.read(0, _SMALL))
+            data += (chunk := _next_chunk())
         except OSError as error:
             raise ValueError(f"standard input cannot be read: {error.strerror}") from None
         if len(data) > PAYLOAD_BYTES:

@@ -2,11 +2,11 @@
 
 import os
 
+from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall, text_in
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import Firing, HookCall
-from fmlock.supervision import activity
 
 
 def run(firing: Firing) -> Reply:
@@ -51,13 +51,19 @@ def _is_owner(call: HookCall) -> bool:
     if snapshot := decision.snapshot:
         call.lock.restore_keeper(snapshot)
         try:
-            states = activity.wake_states(call.home, snapshot.tenure.nonce).values()
-            if activity.SHOWN in states and not call.agent.is_subagent(call.payload):
-                from fmlock.supervision import delivery
-
-                delivery.confirm(call.home, snapshot)
+            if call.home.files.names(call.home.state.wakes) and not call.agent.is_subagent(call.payload):
+                _confirm_wakes(call, snapshot)
         except FmlockError:
             # Bookkeeping must not cost the owner a tool call, but it may have lost the home just now.
             if not call.lock.lasts(snapshot):
                 raise
     return decision.is_owner
+
+
+def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
+    from fmlock.supervision import activity
+
+    if activity.SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
+        from fmlock.supervision import delivery
+
+        delivery.confirm(call.home, snapshot)

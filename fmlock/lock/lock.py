@@ -16,8 +16,7 @@ from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import Home, LockedHome, hook_log
-from fmlock.lock import keeper
-from fmlock.lock.reading import read_lock
+from fmlock.lock.reading import KEEPER, keeper_is_missing, read_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,11 +109,13 @@ class Lock:
     def restore_keeper(self, snapshot: Snapshot) -> None:
         """Start the tenure's keeper again if it was killed. Never raises."""
         try:
-            if keeper.is_missing(self.home, snapshot):
+            if keeper_is_missing(self.home, snapshot):
+                from fmlock.lock import keeper
+
                 with self.fenced(snapshot) as held:
                     keeper.start(held, snapshot)
         except FmlockError as error:
-            hook_log.leave(self.home, keeper.KEEPER, f"could not start: {error}")
+            hook_log.leave(self.home, KEEPER, f"could not start: {error}")
 
     def lasts(self, snapshot: Snapshot) -> bool:
         """A hint for giving up early. Only `fenced` makes a write safe."""

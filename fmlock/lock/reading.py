@@ -2,13 +2,14 @@
 
 from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import FORMAT, LEGACY, SIDECAR_KIND, LockView, Mirrors, Record, Sidecar, classify, mirrors_of
-from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Tenure
+from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
 from fmlock.home import Home, pid_files
 
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
+KEEPER = "keeper"  # in the hook log
 _READS = 8
 # The file is read every time; only the parsing of unchanged bytes is spared.
 _last_parsed: dict[bytes, Record] = {}
@@ -35,6 +36,16 @@ def read_lock(home: Home) -> LockView:
 
         return legacy.turned_off(view)
     return view
+
+
+def keeper_is_missing(home: Home, snapshot: Snapshot) -> bool:
+    """False from another PID namespace, where none could be started."""
+    if not snapshot.life.place.same_pids(home.system.processes.place):
+        return False
+    keeper = pid_files.read(home, home.state.keeper)
+    if keeper is None or keeper.tag != snapshot.tenure.nonce:
+        return True
+    return pid_files.liveness(home, home.state.keeper, keeper) == DEAD
 
 
 def _text(data: bytes | None) -> str | None:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 
+from fmlock.errors import Misuse
 from fmlock.system.files import Files
 
 TYPE_CHECKING = False
@@ -72,6 +73,17 @@ class System:
 
     def nonce(self) -> str:
         return os.urandom(8).hex()
+
+
+def user_state_folder(environ: "Mapping[str, str]") -> str:
+    """fmlock's folder in the user's own state, which no project and no sandboxed agent can write."""
+    folders = [environ.get("XDG_STATE_HOME", ""), environ.get("LOCALAPPDATA", "")]
+    folders.append(os.path.join(environ.get("HOME", ""), ".local", "state"))
+    # A relative path would land in the project, where the agent can write.
+    folder = next(filter(os.path.isabs, folders), None)
+    if folder is None:
+        raise Misuse("there is no folder for the user's own state", "Set HOME or XDG_STATE_HOME.")
+    return os.path.join(folder, "fmlock")
 
 
 def _process_table(choice: str | None) -> "ProcessTable":
