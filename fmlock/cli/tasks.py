@@ -19,9 +19,9 @@ timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed
 
 def _started(run: Invocation, name: str) -> None:
     # Hooks follow the session's project, not its `cd`; and session start records the session wherever they run.
-    if Lock(run.home).judge(run.caller).is_delegate:
+    if (decision := Lock(run.home).judge(run.caller)).is_delegate:
         text = f"started task {name}. Its result goes to the owner; to get it yourself, use `fmlock tasks wait {name}`."
-    elif run.caller.life and hosts.read(run.home, run.caller.life):
+    elif decision.holds("visitor") or (run.caller.life and hosts.read(run.home, run.caller.life)):
         text = f"started task {name}. End your turn: the result will reach you, so do not poll."
     else:
         unheard = f"This session's hooks have not started in {run.home.path}, so do not count on a wake"

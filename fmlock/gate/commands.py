@@ -208,6 +208,8 @@ class Commands:
 
     def _find(self, call: Call) -> Iterator[Verdict]:
         found = [locate(BELOW, root) for root in call.find_roots()]
+        if re.search(r" (-prune|-maxdepth [01]|(-not|!) -path)( |$)", " ".join(call.words)):
+            self._targets.narrow_searches |= {locate(each, call.cwd).removesuffix(BELOW) for each in found}
         if {"-L", "-follow"} & set(call.words):
             found.append(NAME)  # links lead anywhere
         rest = iter(call.words[1:])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fmlock.core.value import Value
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
-from fmlock.gate.marks import BELOW, is_dynamic, plain
+from fmlock.gate.marks import BELOW, is_dynamic, is_pattern, plain
 from fmlock.gate.rule import Arguments
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, quote
@@ -52,7 +52,7 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             targets.new_directories += map(os.path.normpath, paths)
         case does.EDITS:
             for path in paths:
-                yield targets.rewrite(path)
+                yield targets.rewrite(path) if _descends(action) else targets.write(path, tree=True)
                 yield targets.write(path, follow=False)
         case does.REMOVES:
             yield from map(targets.remove, paths)
@@ -110,7 +110,8 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
     is_folder |= len(sources) > 1 or os.path.normpath(destination) in targets.new_directories
     if is_folder and not action.arguments.first("-T --no-target-directory"):
         # A source that ends in `/` or `/.` may pour its content into the destination itself.
-        names = (os.path.basename(source) for source in sources)
+        found = (each for source in sources for each in _matches(action, targets, source))
+        names = dict.fromkeys(map(os.path.basename, found))
         landings = [locate(BELOW if is_dynamic(name) else name, destination) for name in names]
     if action.arguments.first("--parents --relative") or (action.label == "rsync" and action.arguments.first("-R")):
         landings = [destination]
@@ -124,6 +125,17 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
             )
         else:
             yield targets.rewrite(landing)
+
+
+def _matches(action: Action, targets: Targets, word: str) -> list[str]:
+    return targets.matches(action.at(word)) if is_pattern(word) and not is_dynamic(action.at(word)) else [word]
+
+
+def _descends(action: Action) -> bool:
+    """Would it change the homes below a folder that it is given? An archive mostly brings new files."""
+    if action.label in ("chmod", "chown", "chgrp"):
+        return bool(action.arguments.first("-R --recursive"))
+    return action.label != "tar"
 
 
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:

@@ -102,7 +102,7 @@ class Land:
         home = here and self.homes.around(here)
         present = {"..", *self.names(here or os.sep)}
         yield from filter(None, [here])
-        inner = [each for word in words for each in words_in(word) if each != ".." or word.endswith("=..")]
+        inner = [each for word in words for each in words_in(word) if word[:1] == "-" or self._is_path(here, each)]
         for word in [each for each in dict.fromkeys([*words, *inner]) if "/" in each or each in present][:_NAMES]:
             word = self.system.environ.get("HOME", "") + word[1:] if word.startswith("~/") else word
             path = os.path.join(here or "", plain(word))
@@ -110,6 +110,14 @@ class Land:
             stays = home and is_within(os.path.normpath(path), home.path) and self._is_linked(path)
             if not (stays or matches_any(os.path.dirname(path), PROGRAM_DIRECTORIES)):
                 yield from filter(None, [self.resolve(path)])
+
+    def _is_path(self, here: str | None, word: str) -> bool:
+        """Of a word within a longer text, where prose and another file's imports look like paths too."""
+        parts = plain(word).split("/")
+        first = next((number for number, part in enumerate(parts) if part not in (".", "..")), len(parts))
+        return "/" in word and (
+            word[0] in "/~" or bool(self.files.kind(os.path.join(here or os.sep, *parts[: first + 1])))
+        )
 
     def _is_linked(self, path: str) -> bool:
         return self.resolve(path) != os.path.normpath(path)

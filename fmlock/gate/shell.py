@@ -4,11 +4,14 @@ The walk carries every state that the shell may be in (see shell_states.py), and
 each of them. Whatever it cannot follow is a question for the user, never a pass.
 """
 
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from tree_sitter import Node
 
+from fmlock.errors import StateError
 from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
 from fmlock.gate.effects import blame, unknown
@@ -36,7 +39,7 @@ def judge_command(
     environ: Mapping[str, str],
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
-    judgement = Judgement(territory, allow, deny)
+    judgement = Judgement(territory, allow, deny, Call([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
         verdict = strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
         return judgement.placed(verdict, cwd, [command])
@@ -46,7 +49,8 @@ def judge_command(
 class Judgement:
     """What all the shells of one command line share."""
 
-    def __init__(self, territory: Land, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
+    def __init__(self, territory: Land, allow: tuple[str, ...], deny: tuple[str, ...], line: Call) -> None:
+        self._line = line
         self.budget = Budget()
         self.targets = Targets(territory, self.budget)
         self.commands = Commands(self.targets, self.budget, allow, deny, self.script)
@@ -55,9 +59,20 @@ class Judgement:
         """A doubt counts against the home that the command runs in and against any that it names, and no other."""
         if verdict.answer != ASK or verdict.placed:
             return verdict
-        if self.targets.is_concerned(cwd, words) or verdict.needs_person:
+        # What is not known until it runs may come from anything that the line names.
+        fed = is_dynamic(cwd) or any(is_dynamic(word) or os.path.basename(word) == "xargs" for word in words)
+        concerned = self.targets.is_concerned(cwd, words) | (fed and self._line_names_home())
+        if concerned or verdict.needs_person:
             return verdict.replace(placed=True)
         return NO_OBJECTION.replace(takes_home=verdict.takes_home)
+
+    def _line_names_home(self) -> bool:
+        land, cwd, (text,) = self.targets.territory, self._line.cwd, self._line.words
+        named = [text.replace("*", "")]
+        if re.search(r"--git-common-dir|worktree +list", text) and (checkout := land.repository(cwd)):
+            with suppress(StateError):
+                named += [each.root for each in checkout.others(land.files)]
+        return land.is_concerned(cwd, named)
 
     def script(self, text: str, start: Call) -> Verdict:
         """A new shell. `start.words` are its $0, $1 and so on."""
@@ -214,7 +229,9 @@ class Shell:
         if words[:1] == ["read"]:
             values.pop("IFS", None)
         self._verdicts += (judge_assignment(name, value) for name, value in values.items())
-        self._words += [*words, *values.values(), self._stdin]
+        # A search path is only read, and mostly inherited.
+        self._words += [*words, *(value for name, value in values.items() if not name.endswith("PATH"))]
+        self._words += [self._stdin] * (self._stdin != ANY)
         self._printed = ANY
         if not words or declares:
             state = state.assign(values)

@@ -25,6 +25,7 @@ class Targets:
         self.territory, self._budget = territory, budget
         self.new_directories: list[str] = []
         self.stashed: dict[str, bool] = {}  # the checkouts that the line has stashed, and whether with untracked files
+        self.narrow_searches: set[str] = set()  # where a `find` was told to leave folders out
         self._links: set[str] = set()
         self._linked: list[str] = []  # what they point at
         self._worktrees: set[str] = set()
@@ -35,7 +36,8 @@ class Targets:
             return NO_OBJECTION
         directory, below, rest = path.partition(BELOW)
         if below and directory.endswith("/") and not is_dynamic(rest) and ".." not in rest:
-            return self.sweep(directory, self.write(directory, follow=follow, tree=True), certain=False)
+            verdict = self.write(directory, follow=follow, tree=True)
+            return verdict if directory in self.narrow_searches else self.sweep(directory, verdict, certain=False)
         if is_dynamic(path):
             return Verdict(ASK, f"the target {quote(plain(path))} is not known until the command runs")
         return strictest(
@@ -67,7 +69,14 @@ class Targets:
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
         through_link = not is_dynamic(cwd) and self._under(self._links, cwd, False)
-        return self.territory.is_concerned(cwd, words + self._linked * through_link)
+        globs = [each for each in words if is_pattern(each) and not is_dynamic(cwd + each)]
+        named = [
+            *words,
+            *self._linked * through_link,
+            *(path for each in globs for path in self.matches(locate(each, cwd))),
+        ]
+        folders = [cwd] if is_dynamic(cwd) or not is_pattern(cwd) else self.matches(cwd)
+        return sum(self.territory.is_concerned(each, named) for each in folders) > 0  # a survey must meet them all
 
     def note_link(self, path: str, sources: list[str]) -> None:
         self._linked += sources

@@ -57,7 +57,7 @@ class Territory(Land):
         real = self.resolve(path)
         if certain or verdict.answer != DENY or not (real and self.homes.is_other(real)):
             return verdict
-        return Verdict(ASK, f"the search of {quote(real)} may reach into it", placed=True)
+        return Verdict(ASK, f"the search of {quote(real)} may reach into it without `-not -path`", placed=True)
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
         return is_dynamic(cwd) or any(map(self.contains, self._places(cwd, words)))

@@ -156,9 +156,9 @@ class Harness(Traits):
         """May this tool call go on writing after the turn has ended?"""
         return False
 
-    def may_have_jobs(self, payload: "Payload") -> bool:
-        """May such a call still be running?"""
-        return False
+    def jobs(self, payload: "Payload") -> list[str] | None:
+        """The command, if any, of each such call that is still running. None if this payload does not say."""
+        return []
 
     def skill_script(self, system: "System", payload: "Payload") -> str:
         """The shell commands that loading a skill runs."""

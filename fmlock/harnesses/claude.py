@@ -148,8 +148,11 @@ class Claude(Harness):
         in_background = isinstance(given, dict) and given.get("run_in_background") is True
         return in_background or payload.get("tool_name") == "Monitor" or self.is_subagent(payload)
 
-    def may_have_jobs(self, payload: "Payload") -> bool:
-        return payload.get("background_tasks") != []  # only a turn's end lists them
+    def jobs(self, payload: "Payload") -> list[str] | None:
+        listed = payload.get("background_tasks")
+        if not isinstance(listed, list):
+            return None
+        return [str(each.get("command", "")) if isinstance(each, dict) else "" for each in listed]
 
     def path_field(self, tool: str) -> str:
         return "notebook_path" if tool == "NotebookEdit" else "file_path"

@@ -14,6 +14,8 @@ from fmlock.system.git import lineage
 if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
 
+# These have no file, and a live test shows that loading them writes nothing.
+BUILT_IN = ("code-review", "security-review", "simplify", "init", "run", "loop", "claude-api", "update-config")
 _INLINE = re.compile(r"```!\s*(.*?)```|(?<!\S)!`([^`]+)`", re.DOTALL)
 
 
@@ -36,7 +38,9 @@ def inline_shell(files: Files, payload: "Payload", folders: list[str], config: s
         for path, data in found.items()
         for block, span in _INLINE.findall(data.decode("utf-8", "replace"))
     ]
-    return "\n".join(f"(\n{each}\n)" for each in commands) if found else shlex.join(["skill", name])
+    if not (found or name in BUILT_IN):
+        return shlex.join(["skill", name, "(not found)"])
+    return "\n".join(f"(\n{each}\n)" for each in commands)
 
 
 def _files_of(root: str, name: str) -> list[str]:

@@ -60,7 +60,8 @@ def locate(
     return Home(nearest, own_state(nearest), system)
 
 
-def _nearest(system: System, start: str) -> str | None:
+def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str | None:
+    """A clone inside a home is a place of its own to a session in it. `seen_from` elsewhere, it is part of the home."""
     files = system.files
     path = start = files.real_path(start)
     while not _is_directory(system, os.path.join(path, FOLDER)):
@@ -72,7 +73,8 @@ def _nearest(system: System, start: str) -> str | None:
                 return None
             if home := inherited_home(files, checkout, start, system.environ.get("FM_HOME", "")):
                 return home
-            if not checkout.is_submodule(files):  # any other repository is a place of its own, even inside a home
+            from_outside = seen_from is not None and not checkout.is_linked and not is_within(seen_from, path)
+            if not (from_outside or checkout.is_submodule(files)):
                 return None
         if (parent := os.path.dirname(path)) == path:
             return None
@@ -87,8 +89,8 @@ def is_within(path: str, folder: str) -> bool:
 class Homes:
     """The homes that paths lead to, for a session whose own is `own`. Options or variables may have named that."""
 
-    def __init__(self, system: System, own: Home | None) -> None:
-        self.system, self.own = system, own
+    def __init__(self, system: System, own: Home | None, started_in: str | None = None) -> None:
+        self.system, self.own, self._started_in = system, own, started_in
         self._own_path = system.files.real_path(own.path) if own else ""
         self._found: dict[str, Home | None] = {self._own_path: own}
 
@@ -96,7 +98,7 @@ class Homes:
         """The home of a path without links, which need not exist. The same home is always the same object."""
         if real not in self._found:
             try:
-                path = _nearest(self.system, real) or ""
+                path = _nearest(self.system, real, seen_from=self._started_in) or ""
             except (StateError, OSError, ValueError):
                 path = ""  # what cannot be examined cannot be written either
             unmarked = self.own and self.own.state.root != own_state(self.own.path).root

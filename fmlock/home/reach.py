@@ -17,7 +17,7 @@ SHARING = ("stash", "worktree", "update-ref", "symbolic-ref", "reflog", "branch"
 _FORCING = ("-B", "-C", "-m", "-M", "-u", "--move", "--force-create", "--ignore-other-worktrees", "--update-head-ok")
 _REMOVING = ("rm", "rmdir", "trash", "mv", "find", "clean", "rsync")
 # These make a path that the text does not hold.
-_COMPUTING = ("dirname", "--show-toplevel", "mktemp")
+_COMPUTING = ("dirname", "--show-toplevel", "--git-common-dir", "mktemp")
 _LOOKS = 300
 
 

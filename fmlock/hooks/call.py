@@ -4,7 +4,7 @@ import os
 
 from fmlock.core.identity import Caller
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import NEVER, Harness, Waking
+from fmlock.harnesses.base import NEVER, SESSION_START, Harness, Waking
 from fmlock.home import Home
 
 TYPE_CHECKING = False
@@ -43,6 +43,9 @@ class Firing:
             from fmlock.sessions.moves import follow
 
             self.own = follow(origin, self.caller.life)
+        # A teammate only ever visits, or it could keep a free home from its lead for good.
+        if hook != SESSION_START and self.caller.process and agent.lead_session(self.caller.process):
+            self.own = None
 
     @property
     def caller(self) -> Caller:

@@ -48,7 +48,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     reply = Reply("not the owner: no objection" if own else "owner")
     # A call that is denied takes nothing, and none waits. So no two sessions can hold each other up.
     if not any(case.is_denial for case in cases):
-        reply, cases = _take(cases, reply)
+        reply, cases = _take(cases, tool, reply)
     objections = [case for case in cases if not case.takes and case.verdict.answer != PASS]
     if not objections:
         return reply
@@ -63,7 +63,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
     """None where the session may write."""
     try:
         decision = call.lock.check(call.caller)
-        if decision.is_owner and not _go_on(call, decision):
+        if decision.is_owner and not _go_on(call, decision, tool):
             decision = call.lock.check(call.caller)
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
@@ -81,7 +81,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
     return Case(call, strictest(verdict, _COMEBACK) if action == policy.ASK_USER else verdict, action, decision)
 
 
-def _go_on(call: HookCall, decision: Decision) -> bool:
+def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> bool:
     """False if the session has lost the home just now."""
     if (snapshot := decision.snapshot) is None:
         return True
@@ -92,13 +92,13 @@ def _go_on(call: HookCall, decision: Decision) -> bool:
         from fmlock.hooks import visiting
 
         try:
-            visiting.go_on(call, decision)
+            visiting.go_on(call, decision, tool.command)
         except Fenced:
             return False
     return True
 
 
-def _take(cases: list[Case], reply: Reply) -> tuple[Reply, list[Case]]:
+def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[Case]]:
     """Takes the free homes. Returns the cases that are left, among them any that another session took first."""
     left = [case for case in cases if not case.takes]
     for case in (each for each in cases if each.takes):
@@ -109,7 +109,7 @@ def _take(cases: list[Case], reply: Reply) -> tuple[Reply, list[Case]]:
             from fmlock.hooks import visiting
 
             trouble = visiting.begin(call)
-        if (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision):
+        if (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision, tool):
             reply = reply if call.outside else answer
         else:
             left.append(case.replace(action=policy.READ_ONLY, decision=call.lock.check(call.caller), trouble=trouble))
@@ -131,14 +131,18 @@ def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
 def _judge(land: Land, tool: ToolCall, allow: tuple[str, ...] = (), deny: tuple[str, ...] = ()) -> Verdict:
     if tool.kind == EDIT:
         verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
-        if tool.doubtful and verdict.answer == DENY:
-            return verdict.replace(answer=ASK, reason=f"{quote(tool.name)} may write, and {verdict.reason}")
-        return verdict
-    from fmlock.gate.shell import judge_command
+    else:
+        from fmlock.gate.shell import judge_command
 
-    command = tool.command
-    if tool.kind == POWERSHELL:
-        from fmlock.gate.powershell import as_shell
+        verdict = judge_command(_as_shell(tool), tool.cwd, land, allow=allow, deny=deny, environ=land.system.environ)
+    if tool.doubtful and verdict.answer == DENY:
+        return verdict.replace(answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
+    return verdict
 
-        command = as_shell(command)
-    return judge_command(command, tool.cwd, land, allow=allow, deny=deny, environ=land.system.environ)
+
+def _as_shell(tool: ToolCall) -> str:
+    if tool.kind != POWERSHELL:
+        return tool.command
+    from fmlock.gate.powershell import as_shell
+
+    return as_shell(tool.command)

@@ -2,7 +2,7 @@
 
 import os
 
-from fmlock.harnesses.base import EDIT, ToolCall
+from fmlock.harnesses.base import EDIT, SHELL, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _READS = "read get list search find grep glob view show stat info tree query describe status diff log blame fetch check"
 _WRITES = "write edit create delete remove move rename replace insert append update patch apply save commit reset mkdir"
 _PLACES = "path paths file files filename filepath dir directory folder cwd workdir"
+_RUNS = "execute exec run shell bash terminal command process"
 _MOST = 200
 
 
@@ -21,17 +22,26 @@ def _words(name: str) -> list[str]:
     return spaced.lower().split()
 
 
-def as_edit(tool: ToolCall, payload: "Payload") -> ToolCall:
-    """Without paths if it only reads. A server resolves a relative path as it likes, so that is never certain."""
+def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
+    """Unchanged if it only reads. A server resolves a relative path as it likes, so that is never certain."""
     server, _, name = tool.name.removeprefix("mcp__").partition("__")
     words, given = set(_words(name)), payload.get("tool_input")
-    writes = not words.isdisjoint(_WRITES.split())
-    if _words(server)[-1:] == ["fmlock"] or not isinstance(given, dict) or (not writes and words & set(_READS.split())):
+    if _words(server)[-1:] == ["fmlock"] or not isinstance(given, dict):
         return tool
+    if isinstance(command := given.get("command"), str) and not words.isdisjoint(_RUNS.split()):
+        folder = next((each for key in ("cwd", "workdir", "directory") if isinstance(each := given.get(key), str)), "")
+        return tool.replace(kind=SHELL, command=command, cwd=folder.replace("\0", ""), doubtful=True)
+    writes = not words.isdisjoint(_WRITES.split())
+    if not writes and not words.isdisjoint(_READS.split()):
+        given = {key: value for key, value in given.items() if {"output", "save"} & set(_words(key))}
     remote = any(key in given for key in ("owner", "project_id", "bucket", "url"))  # as on a code host
     paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MOST]
-    certain = writes and all(map(os.path.isabs, paths))
-    return tool.replace(kind=EDIT, paths=tuple(paths), doubtful=not certain)
+    doubtful = not (writes and all(map(os.path.isabs, paths)))
+    if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # which takes a folder's content along
+        import shlex
+
+        return tool.replace(kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
+    return tool.replace(kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
 
 
 def _paths(key: str, value: object) -> "Iterator[str]":
@@ -39,11 +49,12 @@ def _paths(key: str, value: object) -> "Iterator[str]":
         for inner, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
             yield from _paths(inner, item)
     elif isinstance(value, str) and value.isprintable() and 0 < len(value) < 4096:
-        if value.startswith("file://"):
-            from urllib.parse import unquote, urlsplit
+        kind = "".join(_words(key)[-1:])
+        if value.startswith("file:///"):
+            from urllib.parse import unquote
 
-            yield unquote(urlsplit(value).path)
-        elif value.startswith(("/", "~/")) and _words(key)[-1:] not in (["content"], ["text"]):
+            yield unquote(value.removeprefix("file://"))
+        elif value.startswith(("/", "~/", "../")) and kind not in ("content", "text"):
             yield os.path.expanduser(value)
-        elif "://" not in value and any(word in _PLACES.split() for word in _words(key)[-1:]):
+        elif "://" not in value and kind in _PLACES.split():
             yield value

@@ -18,12 +18,15 @@ def run(firing: Firing) -> Reply:
         from fmlock.hooks import mcp_check, mcp_paths
 
         reply = mcp_check.check_binding(own, tool) if own else Reply("outside a project")
-        if reply.deny or not (tool := mcp_paths.as_edit(tool, firing.payload)).paths:
+        if reply.deny or (tool := mcp_paths.as_write(tool, firing.payload)).kind == MCP:
             return reply
     if tool.kind == SKILL:
         tool = tool.replace(kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
     tool = tool.replace(cwd=os.path.join(system.working_directory(), text_in(firing.payload, "cwd"), tool.cwd))
-    homes, at_home = Homes(system, firing.own), own is None or _is_owner(own)
+    started_in = (
+        own.home.path if own else system.files.real_path(firing.agent.session_directory(system, firing.payload))
+    )
+    homes, at_home = Homes(system, firing.own, started_in), own is None or _is_owner(own)
     leaves = _may_leave(homes, tool)
     if at_home and not leaves:
         return Reply("owner")

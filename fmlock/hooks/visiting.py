@@ -6,6 +6,7 @@ from contextlib import suppress
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
+from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import Reply
 from fmlock.home import hook_log, index
@@ -21,18 +22,24 @@ _LEAST_ROOM = 1500
 def holds(call: HookCall, fact: str, decision: Decision) -> bool:
     """Those of policy.FACTS that only such a home raises."""
     home = call.home
+    snapshot = decision.snapshot
     if fact == "job_running":
-        snapshot = decision.snapshot
-        return bool(
-            snapshot and visits.phase(home, snapshot) == visits.BACKGROUND and call.agent.may_have_jobs(call.payload)
-        )
+        return bool(snapshot and _has_job(call, snapshot))
     if fact != "unsaved":
-        return visits.has_work(home, activity.starter_tag(call.caller.life))
+        return visits.has_work(home, call.caller.life) or bool(snapshot and visits.has_task(home, snapshot))
     try:
         checkout = Checkout.around(home.files, home.path)
         return bool(checkout and checkout.changes(home.system.environ, untracked=True))
     except GitRefused:
         return True
+
+
+def _has_job(call: HookCall, snapshot: Snapshot) -> bool:
+    hold, jobs = visits.read(call.home, snapshot), call.agent.jobs(call.payload)
+    if any(visits.tag(each) in hold.commands for each in jobs or ()):
+        visits.mark(call.home, snapshot, visits.BACKGROUND)  # for the next prompt, which lists no jobs
+        return True
+    return hold.phase == visits.BACKGROUND and jobs != []
 
 
 def held(calls: Iterable[HookCall]) -> list[HookCall]:
@@ -76,19 +83,21 @@ def begin(call: HookCall) -> FmlockError | None:
     return None
 
 
-def go_on(call: HookCall, decision: Decision) -> None:
+def go_on(call: HookCall, decision: Decision, command: str) -> None:
     """Before each write of a visitor. Raises Fenced if its keeper has just let go."""
     snapshot = decision.snapshot
     assert snapshot
     lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
-    visits.mark(call.home, snapshot, visits.BACKGROUND if lasting else visits.WORKING)
+    tasks_in = call.own.path if call.own and "fmlock" in command and "run" in command.split() else ""
+    phase = visits.BACKGROUND if lasting else visits.WORKING
+    visits.mark(call.home, snapshot, phase, command=command, tasks_in=tasks_in)
     index.restore(call.home, snapshot)
 
 
 def end_turn(call: HookCall) -> None:
     decision = call.lock.judge(call.caller)
     if decision.snapshot:
-        has_left = visits.phase(call.home, decision.snapshot) == visits.LEFT
+        has_left = visits.read(call.home, decision.snapshot).phase == visits.LEFT
         ownership.respond(call, policy.LEAVE if has_left else policy.TURN_END, decision)
 
 

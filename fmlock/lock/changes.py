@@ -160,6 +160,10 @@ class Changes:
             decision = self._lock.judge(caller)
             if not decision.is_owner:
                 raise self._lock.refusal(decision)
+            if decision.is_delegate:
+                raise NotOwner(
+                    f"this agent only acts for the owner, pid {decision.view.pid}", "Leave the release to that."
+                )
             self._free(held, decision.view, RELEASED, detail=cause)
 
     def end_tenure(self, snapshot: Snapshot, cause: str, provided: Callable[[], bool] | None) -> None:

@@ -55,12 +55,22 @@ def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
         return claim
     system, place = home.system, home.system.processes.place
     line, launcher = _up_to_launcher(home, caller) if appointed or owner.visitor else ([], None)
-    in_team = owner.harness == caller.harness and by_name(caller.harness).lead_session(caller.process) == owner.session
     under_command = any(each.process.is_same(process.ref(place)) for each in appointed for process in line)
     launched = launcher is not None and owner.life.is_same(launcher.ref(place))
     if launched and not owner.proven:  # a server's process is all its sessions'
         launched = by_name(owner.harness).shell_session(system.environ, launcher) == owner.session
-    return claim.replace(delegated=under_command or (in_team and bool(owner.session)), launched=launched)
+    return claim.replace(delegated=under_command or _in_one_team(home, owner, caller), launched=launched)
+
+
+def _in_one_team(home: Home, owner: Binding, caller: Caller) -> bool:
+    """The owner leads the caller's team. Or it is a teammate on a visit, and the caller its lead or another."""
+    processes, lead_of = home.system.processes, by_name(caller.harness).lead_session
+    if owner.harness != caller.harness or caller.process is None:
+        return False
+    lead = lead_of(caller.process)
+    holder = processes.live_process(owner.anchor.pid) if owner.visitor else None
+    owners_lead = lead_of(holder) if holder and owner.anchor.is_same(holder.ref(processes.place)) else ""
+    return owners_lead == (lead or caller.session) if owners_lead else bool(lead) and lead == owner.session
 
 
 def _up_to_launcher(home: Home, caller: Caller) -> tuple[list[Process], Process | None]:

@@ -91,12 +91,17 @@ class Lock:
     def patience(self, caller: Caller, wait: float) -> float:
         """A visitor never waits for a visitor, which may be waiting for it: neither turn could end."""
         owner = read_lock(self.home).tenured if wait else None
-        if not (owner and owner.visitor and caller.life):
-            return wait
+        return (
+            0.0 if owner and owner.visitor and any(each.holds("visitor") for each in self.elsewhere(caller)) else wait
+        )
+
+    def elsewhere(self, caller: Caller) -> list[Decision]:
+        """How the caller stands in the other homes that the index has down as its."""
         from fmlock.home import index
 
-        others = (Lock(each.home(self.home.system)) for each in index.held_by(self.home.system, caller.life, self.home))
-        return 0.0 if any(each.judge(caller).holds("visitor") for each in others) else wait
+        system = self.home.system
+        listed = index.held_by(system, caller.life, self.home) if caller.life else []
+        return [Lock(each.home(system)).judge(caller) for each in listed]
 
     def snapshot(self, caller: Caller) -> Snapshot:
         """The owner's snapshot, taken under the mutex. Never acquires."""

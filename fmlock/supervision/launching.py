@@ -87,9 +87,15 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None)
 
 
 def _owner(home: Home, caller: Caller, event: policy.Event) -> Snapshot:
-    lock = Lock(home)
-    if policy.respond(event, lock.judge(caller).holds).action == policy.TAKE:
-        lock.acquire(caller)
+    lock, decision = Lock(home), Lock(home).judge(caller)
+
+    def holds(fact: str) -> object:
+        if fact != "owns_another":
+            return decision.holds(fact)
+        return any(each.snapshot and not each.snapshot.visitor for each in lock.elsewhere(caller))
+
+    if (action := policy.respond(event, holds).action) in (policy.TAKE, policy.VISIT):
+        lock.acquire(caller, visit=action == policy.VISIT)
     return lock.snapshot(caller)
 
 

@@ -4,15 +4,17 @@ No hook fires when an idle visitor's last task ends, nor when its turn is interr
 A visitor marks itself as working under the mutex before each write, and the keeper decides under the mutex too.
 """
 
+import zlib
 from contextlib import suppress
 
 from fmlock.core import policy
 from fmlock.core.codec import Stored
 from fmlock.core.value import Literal, values_of
-from fmlock.core.values import Snapshot
+from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, index
+from fmlock.home.locate import own_state
 from fmlock.lock.lock import Lock
 from fmlock.supervision import activity
 
@@ -21,41 +23,55 @@ Phase = Literal["working", "background", "resting", "awaiting", "left"]
 WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
 # How long a result may take to start its visitor's next turn.
 WAKE_SECONDS = 30.0
+_COMMANDS = 50
 
 
 class Hold(Stored):
     nonce: str
-    phase: Phase
+    phase: Phase = WORKING
+    commands: str = ""  # tags of the latest that were let through, any of which may be moved to the background
+    tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
 
 
-def phase(home: Home, snapshot: Snapshot) -> Phase:
+def tag(command: str) -> str:
+    return f"{zlib.crc32(command.encode('utf-8', 'backslashreplace')):08x}"
+
+
+def read(home: Home, snapshot: Snapshot) -> Hold:
     hold = home.files.read_record(home.state.hold, Hold)
-    return hold.phase if hold and hold.nonce == snapshot.tenure.nonce else WORKING
+    return hold if hold and hold.nonce == snapshot.tenure.nonce else Hold(snapshot.tenure.nonce)
 
 
-def mark(home: Home, snapshot: Snapshot, wanted: Phase) -> None:
+def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
     """Raises Fenced. Only a turn's end shows that background work is over."""
     with Lock(home).fenced(snapshot):
-        now = phase(home, snapshot)
-        if now != wanted and (now, wanted) != (BACKGROUND, WORKING):
-            home.files.publish(home.state.hold, Hold(snapshot.tenure.nonce, wanted).to_bytes(), durable=False)
+        old = read(home, snapshot)
+        commands = dict.fromkeys([*old.commands.split(), *([tag(command)] if command else [])][-_COMMANDS:])
+        phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
+        new = Hold(old.nonce, phase, commands=" ".join(commands), tasks_in=tasks_in or old.tasks_in)
+        if new != old:
+            home.files.publish(home.state.hold, new.to_bytes(), durable=False)
 
 
-def has_task(home: Home, starter: str) -> bool:
-    if not activity.unsettled_tasks(home):
+def has_task(home: Home, snapshot: Snapshot) -> bool:
+    """One of the visitor's is running here, or in its own home and aimed here."""
+    other = read(home, snapshot).tasks_in
+    places = [home, Home(other, own_state(other), home.system)] if other else [home]
+    if not any(map(activity.unsettled_tasks, places)):
         return False
     from fmlock.supervision import tasks
 
-    return any(task.starter == starter for task in tasks.in_flight(home))
+    return any(task.starter == activity.starter_tag(snapshot.life) for each in places for task in tasks.in_flight(each))
 
 
-def has_work(home: Home, starter: str) -> bool:
+def has_work(home: Home, process: ProcessRef | None) -> bool:
     """A task or a result of this session's. Anything else there is for the next owner."""
     if not activity.any_work(home):
         return False
     from fmlock.supervision import tasks, wakes
 
     # Tasks first: one that is collected meanwhile is then in one of the two lists.
+    starter = activity.starter_tag(process)
     running = any(task.starter == starter for task in tasks.unsettled(home))
     return running or any(each.wake.starter == starter for each in wakes.pending(home))
 
@@ -64,7 +80,7 @@ class Watchman:
     """The keeper's part."""
 
     def __init__(self, home: Home, snapshot: Snapshot) -> None:
-        self._home, self._snapshot, self._starter = home, snapshot, activity.starter_tag(snapshot.life)
+        self._home, self._snapshot = home, snapshot
         self._busy_at = home.system.monotonic()
 
     def look(self) -> None:
@@ -73,16 +89,16 @@ class Watchman:
         with suppress(FmlockError):
             if (row := self._respond()) and row.action == policy.RELEASE:
                 Lock(home).end_tenure(snapshot, row.reason, provided=lambda: self._respond() == row)
-            if Lock(home).lasts(snapshot) or has_work(home, self._starter):  # which its next prompt looks for
+            if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):  # which its next prompt looks for
                 index.restore(home, snapshot)
 
     def _respond(self) -> policy.Row | None:
         home, snapshot, now = self._home, self._snapshot, self._home.system.monotonic()
-        state = phase(home, snapshot)
+        state = read(home, snapshot).phase
         if not (state in (RESTING, AWAITING) or by_name(snapshot.harness).is_idle(home.system, snapshot.life)):
             self._busy_at = now
             return None
-        if running := has_task(home, self._starter):
+        if running := has_task(home, snapshot):
             self._busy_at = now
-        woken = state != RESTING and now - self._busy_at < WAKE_SECONDS and has_work(home, self._starter)
+        woken = state != RESTING and now - self._busy_at < WAKE_SECONDS and has_work(home, snapshot.life)
         return policy.respond(policy.AT_REST, {"own_task": running, "being_woken": woken}.get)

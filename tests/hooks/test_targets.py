@@ -44,6 +44,10 @@ def test_an_owned_checkout_is_guarded_from_everywhere(world, owner, place):
         f"cd {home} && python3 tool.py": "ask",
         f"""python3 -c "open('{home}/a.txt', 'w')" """: "ask",
         f"make -C{home}": "ask",
+        f"grep -rl a {home} | xargs sed -i s/a/b/": "ask",
+        f'cd "$(realpath {home})" && git reset --hard': "ask",
+        f"for d in {world.root}/*/; do (cd $d && make clean); done": "ask",
+        f"python3 fix.py {world.root}/*/a.txt": "ask",
         f"cat {home}/a.txt > /dev/null && make test": "pass",
     }
     assert_answers(session, expected)
@@ -84,6 +88,8 @@ def test_in_its_own_worktree_a_session_runs_anything(world, owner, place):
         f"source {world.home}/.venv/bin/activate && source .env && cd /tmp",
         f"rm -f {world.home}/.git/worktrees/{linked.name}/index.lock",
         "if then ((",
+        f"PATH=./bin:{world.home}/bin pytest",
+        """node -e "require('../lib/x')" && perl -pi -e 's{../old}{../new}' a.txt""",
     ]
     session = world.owner(linked)
     assert answers(session, commands) == dict.fromkeys(commands, "pass")
@@ -110,9 +116,31 @@ def test_the_owner_of_the_main_checkout_cannot_harm_a_worktree_inside_it(world, 
         "git worktree move x ../y": "deny",
         "git branch -M x y": "deny",
         "find . -name '*.txt' -delete": "ask",
+        "find . -name '*.txt' -not -path './.claude/*' -delete": "pass",
         "git clean -fd && npm install && ruff format . && rm -rf build": "pass",
     }
     assert_answers(owner, expected)
+
+
+def test_ordinary_work_in_a_folder_above_a_project_neither_is_refused_nor_takes_it(world, owner):
+    (world.root / "downloads").mkdir()
+    (world.root / "downloads/a.whl").touch()
+    commands = [
+        "cp downloads/* . && mv downloads/* .",
+        "tar xzf /tmp/node.tgz && chmod 755 . && npm install",
+        "find . -maxdepth 1 -name '*.log' -delete",
+        """python3 -c "print('my project is')" """,
+    ]
+    session = world.claude().at(world.root)
+    assert answers(session, commands) == dict.fromkeys(commands, "pass")
+    owner.hook("session-end", reason="other")
+    assert answers(session, commands) == dict.fromkeys(commands, "pass") and world.lock_pid is None
+
+
+def test_a_clone_inside_a_project_is_the_projects_except_to_a_session_in_it(world, owner):
+    make_repository(world, clone := world.home / "vendor/lib")
+    places = world.home, add_worktree(world), clone
+    assert [world.claude().at(each).write(clone / "a").decision for each in places] == ["deny", "deny", ""]
 
 
 def test_a_branch_that_is_checked_out_elsewhere_is_its_owners(world, owner):
@@ -124,6 +152,8 @@ def test_a_branch_that_is_checked_out_elsewhere_is_its_owners(world, owner):
         "git worktree add -f ../again main": "deny",
         "git update-ref refs/heads/mine main": "pass",
         "git merge main": "pass",
+        'cd "$(git rev-parse --git-common-dir)/.." && git reset --hard': "ask",
+        "git worktree list | cut -d' ' -f1 | xargs -I{} git -C {} clean -fd": "ask",
     }
     assert_answers(world.owner(add_worktree(world)), expected)
 
@@ -188,6 +218,7 @@ def test_a_skills_inline_shell_is_judged(world, owner):
         path.write_text(text)
     expected = {
         "looks": "",
+        "simplify": "",
         "writes x": "deny",
         "writes /tmp/x": "",
         "team:block": "deny",
@@ -212,6 +243,10 @@ def test_an_mcp_tool_is_judged_by_its_name_and_paths(world, owner):
         ("ide__apply", {"edits": [{"filePath": inside}]}, "deny"),
         ("serena__replace_symbol", {"relative_path": "a.txt"}, "ask"),
         ("build__run", {"project": str(world.home)}, "ask"),
+        ("fs__delete_directory", {"path": str(world.root)}, "deny"),
+        ("browser__get_screenshot", {"output_path": inside}, "ask"),
+        ("desktop__execute_command", {"command": f"rm {inside}"}, "ask"),
+        ("browser__open", {"url": "file://[bad"}, ""),
         ("fs__read_file", {"path": inside}, ""),
         ("fs__write_file", {"path": "/tmp/x", "content": inside}, ""),
         ("github__create_or_update_file", {"owner": "o", "repo": "r", "path": "a.txt"}, ""),

@@ -100,6 +100,29 @@ def test_a_background_job_there_keeps_the_visit_and_one_elsewhere_does_not(world
     assert end_turn(visitor).silent and world.lock_pid is None
 
 
+def test_a_command_there_that_was_moved_to_the_background_keeps_the_visit(world, visitor):
+    command = f"cd {world.home} && make"
+    assert visitor.bash(command).silent
+    end_turn(visitor, background_tasks=[{"type": "shell", "command": command}])
+    visitor.hook("prompt", prompt="meanwhile")
+    assert world.lock_pid == visitor.pid and end_turn(visitor).silent and world.lock_pid is None
+
+
+def test_a_task_in_its_own_home_that_writes_there_keeps_the_visit(world, visitor):
+    assert visitor.bash(f"fmlock run -- make -C {world.home}").silent
+    latch, watcher = start_task(visitor), visitor.start_hook("auto-arm")
+    assert end_turn(visitor).silent and world.lock_pid == visitor.pid
+    latch.open()
+    wake_of(watcher)
+    eventually(lambda: world.lock_pid is None)
+
+
+def test_a_script_that_starts_a_task_in_another_home_only_visits(world):
+    session = world.owner(add_project(world))
+    assert "will reach you" in session.fmlock("run", "--", "true", cwd=world.home).out
+    assert world.status()["owner"]["visitor"]
+
+
 def test_a_visitor_that_acquires_stays_and_its_end_releases_every_home(world, visitor):
     third = add_project(world, "third")
     assert visitor.fmlock("acquire", cwd=world.home).status == 0

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from fmlock.harnesses.skills import BUILT_IN
 from tests.live import agents
 from tests.live.agents import OWNS, READS, RESULT, START_TASK, TASK
 from tests.live.drivers.codex import UNREVIEWED_HOOKS
@@ -148,6 +149,15 @@ server.run()
     until(lambda: owner.exited, "the owner to end")
     claude.play(*steps)
     assert sorted(path.stem for path in lab.project.glob("*.txt")) == ["mcp", "skill"]
+
+
+def test_a_reader_loads_the_built_in_skills_which_write_nothing(lab, claude):
+    lab.fmlock("init")
+    agents.another_owner(lab)
+    claude.allow("Skill")
+    turn = claude.play(*(call("Skill", skill=name) for name in BUILT_IN))
+    assert len(turn.results) == len(BUILT_IN) and not any(READS in each or "Unknown" in each for each in turn.results)
+    assert lab.run("git", "status", "--porcelain").stdout == ""
 
 
 def test_codex_is_judged_by_where_it_writes_whatever_its_workdir(lab, codex):

@@ -26,6 +26,7 @@ def test_a_delegate_writes_and_leaves_the_owners_turns_wakes_and_lock_alone(worl
     assert "goes to the owner" in delegate.fmlock("run", "--", "sleep", "600").out
     for hook in ("prompt", "auto-arm", "turn-end", "session-end"):
         assert delegate.hook(hook, prompt="go", reason="other").silent
+    assert delegate.fmlock("release").status == 1
     assert [entry["event"] for entry in world.journal()] == ["acquired"]
     assert "for the owner" in owner.hook("prompt", prompt="go").context
 
@@ -58,8 +59,13 @@ def test_any_other_nested_agent_is_a_reader(world):
     assert delegate.claude(through=EXEC).write().silent
 
 
-def test_a_teammate_does_not_take_a_free_home_before_its_lead(world):
-    assert world.claude("--parent-session-id=lead").begin().silent and world.lock_pid is None
+def test_a_teammate_only_visits_a_free_home_and_never_keeps_its_own_team_out(world):
+    lead = world.claude(session="lead")
+    mate, other = (world.claude("--parent-session-id=lead") for _ in range(2))
+    assert mate.begin().silent and world.lock_pid is None
+    assert mate.write().silent and lead.write().silent and other.write().silent and world.lock_pid == mate.pid
+    assert world.claude().write().decision == "deny"
+    assert mate.hook("turn-end", background_tasks=[]).silent and world.lock_pid is None
 
 
 def test_a_delegates_commands_are_the_owners_in_a_sandbox_too(world):

@@ -125,7 +125,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a denied call takes nothing", "hooks/gating.py",
      "if not any(case.is_denial for case in cases):", "if True:", VISITORS, "never_wait"),
     ("no visitor waits for a visitor", "lock/lock.py",
-     "return 0.0 if any(", "return wait if any(", VISITORS, "never_wait"),
+     "0.0 if owner and owner.visitor", "wait if owner and owner.visitor", VISITORS, "never_wait"),
     ("a visitor's background job", "core/policy.py",
      '    Row(TURN_END, "outside visitor job_running", NOTHING),\n', "", VISITORS, "background_job"),
     ("a visitor leaves others' news", "supervision/wakes.py",

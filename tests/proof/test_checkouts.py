@@ -53,7 +53,7 @@ PLANTED = {
     "a visitor never lets go": ("a visitor is left", without("outside visitor")),
     "a visitor's task is not waited for": ("two writers", without("outside visitor own_work")),
     "its keeper does not wait for it": ("two writers", (visits, "has_task", lambda *_: False)),
-    "a visitor at work stays at rest": ("two writers", (visits, "phase", lambda *_: visits.RESTING)),
+    "a visitor at work stays at rest": ("two writers", (visits, "read", lambda *_: visits.Hold("", visits.RESTING))),
     "the keeper does not look again under the mutex": ("two writers", (Lock, "end_tenure", unchecked)),
     "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: [])),
 }
