@@ -31,7 +31,7 @@ class Entry(Stored):
 
     @classmethod
     def of(cls, home: Home, holder: Binding | None) -> "Entry":
-        entry = cls(home.path, home.state.root, home.from_firstmate)
+        entry = cls(home.files.real_path(home.path), home.files.real_path(home.state.root), home.from_firstmate)
         return entry.replace(holder=holder.life.key, session=holder.session) if holder else entry
 
     @property
@@ -63,13 +63,14 @@ def restore(home: Home, holder: Binding) -> None:
 
 
 def drop(home: Home, holder: ProcessRef | None = None) -> None:
-    _forget(home.system, _prefix(home.state.root) + (holder.key if holder else ""))
+    _forget(home.system, _prefix(Entry.of(home, None).state) + (holder.key if holder else ""))
 
 
 def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[Entry]:
     """The other homes that this process was last known to hold."""
     known = _prefix(besides.state.root) if besides else "/"
-    return _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
+    found = _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
+    return [each for each in found if besides is None or each.state != system.files.real_path(besides.state.root)]
 
 
 def held(system: System) -> list[Entry]:

@@ -63,3 +63,12 @@ def test_an_old_copy_of_it_neither_admits_nor_blocks(world):
     old.rename(folder_of(world))
     assert other.bash(f"touch {third.folder}/x").decision == other.bash(f"rm -rf {world.root}").decision == "deny"
     assert other.write().silent and first.hook("session-end", reason="other").silent and world.lock_pid == other.pid
+
+
+def test_a_home_has_one_entry_by_whichever_path_it_is_named(world):
+    (link := world.root / "link").symlink_to(world.home)
+    session = world.claude()
+    for path in (link, world.home):
+        assert session.fmlock("--home", path, "acquire").status == 0
+        assert listed(world) == {str(world.home): str(session.pid)}
+        assert session.fmlock("release").status == 0
