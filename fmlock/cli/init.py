@@ -54,6 +54,7 @@ class InitReport:
 @click.option("--mcp", is_flag=True, help="Also register the MCP server. With --uninstall, remove only that.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--uninstall", is_flag=True, help="Take out what init put in.")
+@click.option("--force", is_flag=True, help="With --uninstall: also end the ownership and tasks of every checkout.")
 @common
 def init_command(
     invocation: Invocation,
@@ -63,11 +64,14 @@ def init_command(
     mcp: bool,
     dry_run: bool,
     uninstall: bool,
+    force: bool,
 ) -> None:
     """Set up the project at PATH, and register the hooks.
 
     Your other settings are kept, and git is told to ignore the files. Run it again after moving or upgrading fmlock.
     """
+    if force and (names or mcp or user or not uninstall):
+        raise Misuse("--force goes with --uninstall alone")
     system, project = invocation.system, _project(invocation, path)
     home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
     plan = Plan(system, project, user=user)
@@ -79,7 +83,9 @@ def init_command(
         if not (plan.agents or in_project or mcp) and os.path.isdir(folder):
             own_settings = os.path.join(project, SETTINGS_FILE)
             kept = home_folder.why_in_use(home) or (os.path.lexists(own_settings) and "it holds your config.toml")
-            findings += [Finding("ok", folder, f"kept: {kept}")] if kept else []
+            kept = "" if force else kept
+            cure = "`fmlock init --uninstall --force` takes fmlock out all the same."
+            findings += [Finding("ok", folder, f"kept: {kept}", cure)] if kept else []
             action = "unchanged" if kept else "remove"
     else:
         if os.path.lexists(folder) and not os.path.isdir(folder):
@@ -91,11 +97,13 @@ def init_command(
 
     if not dry_run:
         plan.carry_out()
+        findings += home_folder.evict(home) if force else []
         if action == "create" or (not uninstall and os.path.isdir(folder)):
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
         elif action == "remove":
             home_folder.remove(home)
             findings += home_folder.remove_from_other_checkouts(home)
+            home_folder.stop_hiding(home)
             action = "unchanged" if os.path.exists(folder) else action
     if not uninstall:
         findings += [] if dry_run else installation.compile_bytecode()

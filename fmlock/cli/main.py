@@ -1,12 +1,14 @@
 """The click group. A command's module is loaded only when it is named."""
 
 import importlib
+import io
 import os
 import sys
 
 import click
 
 from fmlock.cli.options import Invocation, examples, place_options
+from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
 
 # In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
@@ -61,7 +63,8 @@ def run_cli(arguments: list[str]) -> int:
     try:
         status = cli.main(arguments, "fmlock", obj=invocation, standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(harmless(shown.getvalue()), err=True, nl=False)
         return error.exit_code
     except click.Abort:
         return 130

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import select
 import sys
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import click
 from fmlock.cli.quick import complain
 from fmlock.core import structured
 from fmlock.core.identity import Caller
+from fmlock.core.text import printable
 from fmlock.errors import FmlockError, Misuse
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
@@ -59,6 +61,10 @@ class Invocation:
         if self.as_json:
             click.echo(structured.dumps(data, indent=2))
         elif text:
+            # Our own colours are the only escapes that a terminal gets.
+            text = "".join(
+                part if at % 2 else printable(part) for at, part in enumerate(re.split(r"(\x1b\[[\d;]*m)", text))
+            )
             click.echo(text, color=None if self.has_colour else False)
 
     def confirm(self, question: str, *, yes: bool) -> None:

@@ -22,7 +22,9 @@ def describe(home: Home, grant: Grant) -> str:
 
 
 def complain(error: FmlockError) -> int:
-    print(f"fmlock: {error}", file=sys.stderr)
+    from fmlock.core.text import harmless
+
+    print(harmless(f"fmlock: {error}"), file=sys.stderr)
     return error.exit_status
 
 

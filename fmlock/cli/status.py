@@ -32,7 +32,8 @@ def render(status: reports.Status) -> str:
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))
     pairs.append(("away", "on: nothing wakes the owner" if status.away else ""))
     labels: dict[str, str] = {AUTO_ARM: "watcher", TURN_END: "turn end"}
-    wanted = (*labels, *status.failed_hooks)
+    # What they said to an owner that has gone is no longer so.
+    wanted = (*(labels if status.state == "held" else ()), *status.failed_hooks)
     shown = {labels.get(hook, hook): why for hook, why in status.hooks.items() if hook in wanted}
     pairs += [*shown.items(), *(("settings", problem) for problem in status.settings_problems)]
     return layout.facts([*pairs, ("next", status.next_step)])

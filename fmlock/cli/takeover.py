@@ -17,6 +17,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner, unidentified
 from fmlock.sessions import hosts
 from fmlock.supervision import activity, watch_state
+from fmlock.system.files import DRAFT_SUFFIX
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
 
@@ -121,4 +122,8 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
         _agree(run, consequence, f"Free {home.path}?", yes)
         if view is None or view.kind != FREE:
             Lock(home).force_release(view, one_line(reason, 400) or "none given")
+        elif home.files.kind(home.state.root):
+            with home.mutex():  # free is no use to someone who cannot take it
+                home.files.draft(probe := home.state.record + DRAFT_SUFFIX, b"", sync=False)
+                home.files.remove(probe)
     run.show({"released": True, "home": home.path}, f"released: {home.path} is free")

@@ -4,15 +4,16 @@ import click
 
 from fmlock.cli import layout
 from fmlock.cli.options import SECONDS, Invocation, common, examples
-from fmlock.core.text import duration, one_line, printable, quoted
+from fmlock.core.text import duration, last_lines, one_line, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
-from fmlock.supervision import delivery, launching, runner, tasks, wakes
+from fmlock.supervision import cancelling, delivery, launching, tasks, wakes
 from fmlock.supervision.activity import QUEUED
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
 
+_LOG_CHARACTERS, _LOG_WIDTH = 100_000, 2000
 name_option = click.option("--name", help="The task's name (default: from the command).")
 timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed, after this long.")
 
@@ -32,18 +33,28 @@ def _started(run: Invocation, name: str) -> None:
 @click.command(
     "run",
     context_settings={"allow_interspersed_args": False},
-    epilog=examples("fmlock run -- make test", "fmlock run --name e2e --timeout 900 -- sh -c 'make && ./e2e'"),
+    epilog=examples(
+        "fmlock run -- make test",
+        "fmlock run --until 'ready in' -- npm run dev",
+        "fmlock run --name e2e --timeout 900 -- sh -c 'make && ./e2e'",
+    ),
 )
 @name_option
 @timeout_option
 @click.option("--foreground", is_flag=True, help="Stay and show its output: for a sandbox, where nothing can detach.")
+@click.option("--until", metavar="PATTERN", help="For a server: wake when a line matches this, and leave it running.")
 @click.argument("command", nargs=-1, required=True)
 @common
 def run_command(
-    run: Invocation, name: str | None, timeout: float | None, foreground: bool, command: tuple[str, ...]
+    run: Invocation,
+    name: str | None,
+    timeout: float | None,
+    foreground: bool,
+    until: str | None,
+    command: tuple[str, ...],
 ) -> int:
     """Start a detached, logged task, and be woken with its result."""
-    job = launching.command_job(run.home, command, timeout)
+    job = launching.command_job(run.home, command, timeout, until)
     if foreground:
         return launching.run_in_foreground(run.home, run.caller, job, name=name)
     _started(run, launching.start(run.home, run.caller, job, name=name))
@@ -67,7 +78,7 @@ def render(listed: list[tasks.Task], now: float) -> str:
     rows = [
         (
             one_line(task.name),
-            layout.tinted(task.state),
+            layout.tinted(task.state) + ", still running" * task.left_running,
             duration(now - task.started),
             one_line(task.command, 50),
             task.note,
@@ -98,10 +109,11 @@ def tasks_command(run: Invocation, everything: bool) -> None:
 def log(run: Invocation, name: str, lines: int) -> None:
     """Show a task's output, or another program's status lines."""
     task = tasks.find(run.home, name)
-    whole = (
-        tasks.log_end(run.home, name, 2 * runner.LOG_PART_BYTES) if task.is_own else tasks.status_end(run.home, name)
-    )
-    text = printable("\n".join(whole.splitlines()[-lines:]))
+    limit, shape = _LOG_CHARACTERS if lines else 2 * tasks.LOG_PART_BYTES, {"most": lines, "width": _LOG_WIDTH}
+    if task.is_own:
+        text = tasks.log_end(run.home, name, limit, **shape)
+    else:
+        text = last_lines(tasks.status_end(run.home, name), limit, **shape)
     run.show({"task": task, "log": text}, text)
 
 
@@ -111,8 +123,9 @@ def log(run: Invocation, name: str, lines: int) -> None:
 def cancel(run: Invocation, name: str) -> None:
     """End a task and its processes, with no wake."""
     run.require_owner_or_person()
-    task = launching.cancel(run.home, name)
-    run.show(task, f"task {one_line(name)}: {task.state}")
+    task = cancelling.cancel(run.home, name)
+    caveat = "" if task.is_own else ". Another program started it, so it is only marked, and may still be running"
+    run.show(task, f"task {one_line(name)}: {task.state}{caveat}")
 
 
 @tasks_command.command("wait", epilog=examples("fmlock tasks wait make --timeout 300"))

@@ -36,6 +36,14 @@ class Mirrors(Value):
     sidecar: str | None = None
 
 
+class Site(Value):
+    """The state directory that a record was written in, by which a copy of it is told from a rename."""
+
+    identity: str
+    path: str
+    boot: str
+
+
 class Record(Stored):
     format: int
     generation: int
@@ -43,6 +51,7 @@ class Record(Stored):
     replaced: Binding | None = None
     before: Mirrors | None = None
     cause: Change | None = None
+    site: Site | None = None  # 0.1.0 wrote none
 
 
 class Sidecar(Value):
@@ -61,6 +70,7 @@ class LockView(Value):
     problem: str = ""
     lagging: bool = False  # the mirrors have yet to follow the record
     foreign: bool = False  # another program wrote the mirrors, so there is no tenure
+    wiped: bool = False  # the files were deleted under the owner, and `record` is what they should say
     record: Record | None = None
     mirrors: Mirrors = Mirrors()
 
@@ -99,8 +109,8 @@ def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evi
         pid_follows = mirrors.pid == wanted.pid or (owner and parse_lock(mirrors.pid) == owner.anchor.pid)
         settled = pid_follows and mirrors.sidecar == wanted.sidecar
         on_the_way = before and mirrors.sidecar == before.sidecar and (pid_follows or mirrors.pid == before.pid)
-        # Deleting `.lock` does not end a tenure: the owner would never know.
-        deleted = owner and mirrors.pid is None and mirrors.sidecar in (None, wanted.sidecar)
+        # Deleting either does not end a tenure: the owner would never know.
+        deleted = owner and (pid_follows or mirrors.pid is None) and mirrors.sidecar in (None, wanted.sidecar)
         if settled or on_the_way or deleted:
             view = LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
             if owner is None:

@@ -4,7 +4,8 @@ import re
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # A harness wraps our text in tags such as <system-reminder>, which quoted text must not be able to close.
-_HYPHENATED_TAG = re.compile(r"<(?=/?[A-Za-z]+-[A-Za-z-]+>)")
+_TAG = re.compile(r"<(?=/?[A-Za-z]+[-_][A-Za-z_-]+>)")
+_LINE_CHARACTERS = 500
 # What a user may call a task or a named lock: it becomes a file's name.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit."
@@ -16,14 +17,39 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() or letter == "\n" else " " * letter.isspace() for letter in text)
 
 
+def harmless(text: str) -> str:
+    """Printable, and unable to open or close a harness's own tags."""
+    return _TAG.sub("< ", printable(text))
+
+
+def last_lines(output: str, limit: int, *, most: int = 0, width: int = _LINE_CHARACTERS) -> str:
+    """The end of a command's output as a terminal would leave it, so that no progress bar or huge line fills it."""
+    kept: list[str] = []
+    for line in reversed(output.removesuffix("\n").split("\n")):
+        line = line.rstrip().rpartition("\r")[2]
+        if len(line) > width:
+            line = re.sub(r" {8,}", "  ", line[: 20 * width] + line[20 * width :][-20 * width :])
+        if len(line) > width:
+            line = f"{line[: width // 2]} [...] {line[-width // 2 :]}"
+        line = printable(line).rstrip()
+        if not line and not (kept and kept[-1]):
+            continue
+        if len(kept) == most > 0:
+            break
+        if (limit := limit - len(line) - 3) < 0 and kept:
+            return "\n".join(["...", *reversed(kept)])
+        kept.append(line)
+    return "\n".join(reversed(kept))
+
+
 def one_line(text: str, limit: int = 200) -> str:
-    words = " ".join(printable(text[: limit * 8]).split())
+    words = " ".join(harmless(text[: limit * 8]).split())
     return words if len(words) <= limit else words[: limit - 3] + "..."
 
 
 def quoted(text: str, limit: int) -> str:
     """The end of `text`, about `limit` characters at most, each line marked as data by a leading bar."""
-    cleaned = _HYPHENATED_TAG.sub("< ", printable(text[-limit * 4 :])).strip("\n")
+    cleaned = harmless(text[-limit * 4 :]).strip("\n")
     marked = "\n".join(f"| {line}".rstrip() for line in cleaned.split("\n")) if cleaned.strip() else ""
     if len(marked) <= limit and len(text) <= limit * 4:
         return marked

@@ -6,7 +6,7 @@ import attrs
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, storage
+from fmlock.doctor import checks, ownership, storage
 from fmlock.errors import FmlockError, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import Homes
@@ -15,6 +15,7 @@ CHECKS = (
     ("hooks", checks.registration),
     ("hooks", checks.firing),
     ("settings", checks.settings),
+    ("storage", ownership.check),
     ("storage", storage.check),
     ("lock", checks.lock),
     ("keeper", checks.keeper),

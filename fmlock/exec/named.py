@@ -32,8 +32,14 @@ def run_holding_name(queue: Queue, argv: Sequence[str], wait: float, tell: Calla
     with PendingCommand(argv, {**system.environ, TICKETS_VARIABLE: tickets}) as command:
         sentinel, path = _Sentinel(system, command.pid), ""
         try:
-            path = queue.join(nonce, shown(argv), sentinel.start)
-            _await_turn(queue, path, wait, tell)
+            for left in system.tries(wait, _POLL_SECONDS):
+                try:
+                    path = queue.join(nonce, shown(argv), sentinel.start)
+                    break
+                except Busy:  # a crowd is filing its tickets
+                    if left <= 0:
+                        raise
+            _await_turn(queue, path, max(left, 0.0), tell)
             return command.run()
         finally:
             if path:

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from fmlock.errors import FmlockError, StateError
+from fmlock.errors import NoHome
 from fmlock.gate.marks import is_dynamic, plain
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, strictest
 from fmlock.home import Home
 from fmlock.home.locate import Homes, is_within, locate
 from fmlock.home.reach import words_in
+from fmlock.system.files import IfReachable
 from fmlock.system.git import PATH_LIMIT, Checkout, top_of
 
 _NAMES = 500  # of one command
@@ -57,39 +58,37 @@ class Land:
         if len(path) > PATH_LIMIT or "\0" in path or not os.path.isabs(path):
             return None
         parent, name = os.path.split(path)
-        try:
+        with IfReachable():
             if follow or name in ("", ".", ".."):
                 return self.files.real_path(path)
             return os.path.join(self.files.real_path(parent), name)
-        except (OSError, ValueError, RecursionError, StateError):
-            return None
+        return None
 
     def checkout_of(self, real: str) -> str | None:
         return top_of(self.files, real)
 
     def repository(self, folder: str) -> Checkout | None:
-        with suppress(StateError, ValueError, OSError):
+        with IfReachable():
             return Checkout.around(self.files, folder)
         return None
 
     def names(self, directory: str) -> list[str]:
-        try:
+        with IfReachable():
             return self.files.names(directory)
-        except (StateError, ValueError):
-            return []
+        return []
 
     def _landing(self, path: str, *, follow: bool) -> str | None:
         """A worktree's own git data is kept in the main checkout, and counts as the worktree's."""
         real = self.resolve(path, follow=follow)
         common, found, rest = (real or "").partition(os.path.join(os.sep + ".git", "worktrees", ""))
         if found and os.sep in rest and (checkout := self.repository(common)):
-            with suppress(StateError, ValueError):
+            with IfReachable():
                 if linked := checkout.linked(self.files, rest.partition(os.sep)[0]):
                     return os.path.join(linked.root, ".git")
         return real
 
     def _located(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> Home | None:
-        with suppress(FmlockError, ValueError):
+        with IfReachable(), suppress(NoHome):
             return locate(self.system, places, cwd=cwd, environ=environ)
         return None
 

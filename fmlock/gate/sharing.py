@@ -4,12 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from fmlock.errors import StateError
 from fmlock.gate.effects import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.system.files import Files
+from fmlock.system.files import Files, IfReachable
 from fmlock.system.git import Checkout, GitRefused
 
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
@@ -27,13 +26,11 @@ _LOG_BYTES = 256 * 1024
 def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
     cwd = action.call.cwd
     checkout = None if is_dynamic(cwd) else targets.territory.repository(cwd)
-    try:
+    with IfReachable():
         if checkout and (others := checkout.others(targets.territory.files)):
             yield from _by_name(action, targets, others)
             yield from _branches(action, targets, others)
             yield from _stashes(action, targets, checkout, others)
-    except StateError:
-        return  # nor can git read them
 
 
 def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:

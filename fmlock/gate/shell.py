@@ -7,11 +7,9 @@ each of them. Whatever it cannot follow is a question for the user, never a pass
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 from tree_sitter import Node
 
-from fmlock.errors import StateError
 from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
 from fmlock.gate.effects import blame, unknown
@@ -23,6 +21,7 @@ from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, 
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
+from fmlock.system.files import IfReachable
 
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _BUILTINS = ("cd", "pushd", "popd", "exit", "eval", "read", "break", "continue", "return")
@@ -70,7 +69,7 @@ class Judgement:
         land, cwd, (text,) = self.targets.territory, self._line.cwd, self._line.words
         named = [text.replace("*", "")]
         if re.search(r"--git-common-dir|worktree +list", text) and (checkout := land.repository(cwd)):
-            with suppress(StateError):
+            with IfReachable():
                 named += [each.root for each in checkout.others(land.files)]
         return land.is_concerned(cwd, named)
 

@@ -244,6 +244,8 @@ class Harness(Traits):
             return Output(2, stderr=reply.failure + "\n")
         if reply.failure and hook not in (SESSION_START, PROMPT, TURN_END, POST_TOOL):
             return Output(1, stderr=reply.failure + "\n")
+        if reply.notice and hook == SESSION_END:  # by then nothing else is shown
+            return Output(1, stderr=reply.notice + "\n")
         answer: dict[str, object] = {}
         specific: dict[str, object] = {"additionalContext": reply.context} if reply.context else {}
         if reply.doorbell:

@@ -2,8 +2,9 @@
 
 import os
 
-from fmlock.errors import Busy
+from fmlock.errors import Busy, FmlockError
 from fmlock.home.state_dir import StateDir
+from fmlock.system import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +52,33 @@ class Home:
     def afresh(self) -> "Home":
         """The same home with its settings unread, for a process that outlives an edit."""
         return Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
+
+    def moved_to(self, folder: str) -> "Home":
+        """The same home, given where a process that entered it finds itself now."""
+        if folder in ("", self.path) or self.files.real_path(self.path) == folder:
+            return self
+        root = self.state.root
+        if root.startswith(os.path.join(self.path, "")):
+            root = folder + root.removeprefix(self.path)
+        return Home(folder, StateDir(root), self.system, from_firstmate=self.from_firstmate)
+
+    def followed(self) -> "Home":
+        """For a worker that has entered its home, which may have been renamed since."""
+        return self.moved_to(self.system.entered())
+
+    def ledger_prefix(self) -> str:
+        """How the path of each of its entries in home/ledger.py begins. Empty if its folder is gone."""
+        folder = self.files.identity(self.path).replace(":", "-")
+        return folder and os.path.join(user_state_folder(self.system.environ), "tasks", folder + ".")
+
+    def owed_runs(self) -> list[str]:
+        """Here rather than in the ledger, which an idle hook is spared."""
+        try:
+            folder, prefix = os.path.split(self.ledger_prefix())
+            runs = [name.removeprefix(prefix) for name in self.files.names(folder) if name.startswith(prefix)]
+        except FmlockError:
+            return []
+        return sorted(filter(str.isalnum, runs))
 
     @property
     def shared_with_firstmate(self) -> bool:

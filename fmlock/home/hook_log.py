@@ -27,7 +27,7 @@ def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
         if not reason or earlier == data:
             return
         if earlier is None and files.info(home.state.root, follow=True):
-            files.make_directory(home.state.hook_traces)
+            files.make_directory(home.state.hook_traces, parents=False)
         files.overwrite(path, data)
     except StateError:
         pass

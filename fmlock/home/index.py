@@ -1,4 +1,5 @@
-"""The per-user list of homes and who holds them. It is a hint: only a home's own lock decides, and nothing here raises.
+"""The per-user list of homes and who holds them. It is a hint: only a home's own lock decides.
+Where that lock was deleted, an entry counts in its place for as long as the keeper that it names lives.
 
 Each home has one small file, whose name ends in its holder, so a session finds its own without reading the others.
 A list that may have gaps is made up from the keepers, of which each held home has one.
@@ -7,11 +8,12 @@ A list that may have gaps is made up from the keepers, of which each held home h
 import os
 
 from fmlock.core.codec import Stored
-from fmlock.core.values import Binding, ProcessRef
-from fmlock.errors import FmlockError
+from fmlock.core.values import DEAD, Binding, ProcessRef
+from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System, user_state_folder
+from fmlock.system.files import IfReachable, may_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,49 +30,94 @@ class Entry(Stored):
     from_firstmate: bool = False
     holder: str = _FREE  # the key of its process
     session: str = ""
+    binding: Binding | None = None
+    keeper: ProcessRef | None = None
+    folder: str = ""  # the identity of the home's folder
 
     @classmethod
-    def of(cls, home: Home, holder: Binding | None) -> "Entry":
-        entry = cls(home.files.real_path(home.path), home.files.real_path(home.state.root), home.from_firstmate)
+    def of(cls, home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> "Entry":
+        files = home.files
+        path, state = files.real_path(home.path), files.real_path(home.state.root)
+        entry = cls(path, state, home.from_firstmate, folder=files.identity(path))
+        if holder and keeper:
+            entry = entry.replace(binding=Binding(**vars(holder)), keeper=keeper)
         return entry.replace(holder=holder.life.key, session=holder.session) if holder else entry
 
     @property
+    def prefix(self) -> str:
+        """The same after a rename."""
+        key = os.fsencode(f"{self.folder} {self.state.removeprefix(self.path)}")
+        return f"{int.from_bytes(key) % _PRIME:016x}."  # a hash, without the cost of importing one
+
+    @property
     def name(self) -> str:
-        return _prefix(self.state) + self.holder
+        return self.prefix + self.holder
+
+    def is_kept(self, system: System) -> bool:
+        """Is its tenure known to go on? Its keeper is in the folder, so no other folder can have that identity."""
+        if not (self.binding and self.keeper and self.keeper.place.same_pids(system.processes.place)):
+            return False
+        return DEAD not in map(system.processes.liveness, (self.keeper, self.binding.life))
 
     def home(self, system: System) -> Home:
         return Home(self.path, StateDir(self.state), system, from_firstmate=self.from_firstmate)
-
-
-def _prefix(state: str) -> str:
-    return f"{int.from_bytes(os.fsencode(state)) % _PRIME:016x}."  # a hash, without the cost of importing one
 
 
 def _folder(system: System) -> str:
     return os.path.join(user_state_folder(system.environ), "homes")
 
 
-def note(home: Home, holder: Binding | None) -> None:
-    system, entry = home.system, Entry.of(home, holder)
-    _forget(system, _prefix(entry.state), but=entry.name)
-    if not _write(system, entry):
-        _forget(system, _COMPLETE)
+def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None = None) -> Entry | None:
+    try:
+        return entry if (entry := Entry.of(home, holder, keeper)).folder else None
+    except FmlockError:
+        return None
+
+
+def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> None:
+    if entry := _entry(home, holder, keeper):
+        _forget(home.system, entry.prefix, but=entry.name)
+    if not (entry and _write(home.system, entry)):
+        _forget(home.system, _COMPLETE)
 
 
 def restore(home: Home, holder: Binding) -> None:
     """For a caller without the mutex, which must not remove a newer holder's entry."""
-    _write(home.system, Entry.of(home, holder))
+    try:
+        entry = Entry.of(home, holder)
+        if not home.files.read_record(os.path.join(_folder(home.system), entry.name), Entry):
+            _write(home.system, entry)
+    except FmlockError:
+        pass
+
+
+def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
+    """The first of these homes whose owner is known to go on without its files. Raises if the disk is failing."""
+    with IfReachable():
+        try:
+            names = system.files.names(_folder(system))
+        except Misuse:
+            return None
+        if all(name.endswith((_FREE, _COMPLETE)) for name in names) and (_COMPLETE in names or not names):
+            return None
+        prefixes = {entry.prefix: home for home in homes if (entry := Entry.of(home, None)).folder}
+        found = _listed(system, lambda name: name.startswith(tuple(prefixes)), names)
+        for prefix, home in prefixes.items():
+            for entry in found.values():
+                if entry.binding and entry.prefix == prefix and entry.is_kept(system):
+                    return home, entry.binding
+    return None
 
 
 def drop(home: Home, holder: ProcessRef | None = None) -> None:
-    _forget(home.system, _prefix(Entry.of(home, None).state) + (holder.key if holder else ""))
+    if entry := _entry(home):
+        _forget(home.system, entry.prefix + (holder.key if holder else ""))
 
 
 def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[Entry]:
     """The other homes that this process was last known to hold."""
-    known = _prefix(besides.state.root) if besides else "/"
-    found = _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
-    return [each for each in found if besides is None or each.state != system.files.real_path(besides.state.root)]
+    known = own.prefix if besides and (own := _entry(besides)) else "/"
+    return _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
 
 
 def held(system: System) -> list[Entry]:
@@ -82,37 +129,56 @@ def every(system: System) -> list[Entry]:
 
 
 def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
+    """Those whose folder is still there."""
     files = system.files
     try:
-        names = files.names(folder := _folder(system))
-        wanted = [name for name in names if name != _COMPLETE and is_wanted(name)]
-        read = {name: files.read_record(os.path.join(folder, name), Entry) for name in wanted}
-        trusted = _COMPLETE in names and files.is_writable(folder)
+        found = _listed(system, is_wanted, files.names(_folder(system)))
     except FmlockError:
-        names, read, trusted = [], {}, False
+        found = _rebuild(system, is_wanted, started=False)
+
+    def is_there(entry: Entry) -> bool:
+        try:
+            return files.identity(entry.path) == entry.folder and bool(files.kind(entry.state) or entry.is_kept(system))
+        except FmlockError as error:
+            return may_pass(error)
+
+    if any(entry.keeper and not is_there(entry) for entry in found.values()):  # renamed, perhaps
+        found |= _rebuild(system, is_wanted, started=True)
+    for name in [name for name, entry in found.items() if not is_there(entry)]:
+        _forget(system, found.pop(name).name)
+    return list({entry.state: entry for entry in found.values()}.values())
+
+
+def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry]:
+    files, folder = system.files, _folder(system)
+    wanted = [name for name in names if name != _COMPLETE and is_wanted(name)]
+    read = {name: files.read_record(os.path.join(folder, name), Entry) for name in wanted}
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
+    trusted = _COMPLETE in names and files.is_writable(folder)
     if not trusted or len(found) < len(read):
-        found |= {entry.name: entry for entry in _rebuild(system, started=bool(names)) if is_wanted(entry.name)}
-    present = {name: entry for name, entry in found.items() if files.kind(entry.state)}
-    for name in read.keys() - present.keys():
+        found |= _rebuild(system, is_wanted, started=bool(names))
+    for name in read.keys() - found.keys():
         _forget(system, name)
-    return list({entry.state: entry for entry in present.values()}.values())
+    return found
 
 
-def _rebuild(system: System, *, started: bool) -> list[Entry]:
+def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: bool) -> dict[str, Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
-    entries = []
+    entries: list[Entry] = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
         if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
             arguments = list(process.argv[process.argv.index(KEEPER_VERB) + 1 :])
             try:
-                entries.append(Entry.of(Home.from_arguments(arguments, system), Binding.from_json(arguments[3])))
+                home, folder = Home.from_arguments(arguments, system), system.processes.cwd(process.pid)
+                home = home if folder == os.sep else home.moved_to(folder)  # a keeper of 0.1.0 never entered
+                keeper = process.ref(system.processes.place) if folder else None
+                entries += filter(None, [_entry(home, Binding.from_json(arguments[3]), keeper)])
             except (ValueError, IndexError):
                 continue  # some other program's argument
     # Someone who has never used a project gets no file.
     if all(_write(system, entry) for entry in entries) and (entries or started):
         _write(system, None)
-    return entries
+    return {entry.name: entry for entry in entries if is_wanted(entry.name)}
 
 
 def _is_ours(system: System, pid: int) -> bool:
@@ -127,7 +193,7 @@ def _write(system: System, entry: Entry | None) -> bool:
         path = os.path.join(_folder(system), name)
         if system.files.read_part(path, 0, len(data) + 1) != data:
             system.files.make_directory(os.path.dirname(path))
-            system.files.overwrite(path, data)
+            system.files.draft(path, data, sync=False)
     except FmlockError:
         return False
     return True

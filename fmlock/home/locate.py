@@ -2,11 +2,11 @@
 
 import os
 
-from fmlock.errors import NoHome, StateError
+from fmlock.errors import NoHome
 from fmlock.home import FOLDER, Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
-from fmlock.system.files import DIRECTORY
+from fmlock.system.files import DIRECTORY, IfReachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,10 +62,22 @@ def locate(
 
 def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str | None:
     """A clone inside a home is a place of its own to a session in it. `seen_from` elsewhere, it is part of the home."""
+    passed: list[str] = []
+    if marked := _nearest_marked(system, start, seen_from, passed):
+        return marked
+    from fmlock.home import index
+
+    wiped = index.kept(system, [Home(each, own_state(each), system) for each in passed])
+    return wiped[0].path if wiped else None
+
+
+def _nearest_marked(system: System, start: str, seen_from: str | None, passed: list[str]) -> str | None:
     files = system.files
     path = start = files.real_path(start)
     while not _is_directory(system, os.path.join(path, FOLDER)):
-        if files.info(os.path.join(path, ".git")):
+        passed.append(path)
+        # The state directory only looks like a repository.
+        if files.info(os.path.join(path, ".git")) and os.path.basename(os.path.dirname(path)) != FOLDER:
             from fmlock.home.checkouts import inherited_home
             from fmlock.system.git import Checkout
 
@@ -97,10 +109,9 @@ class Homes:
     def around(self, real: str) -> Home | None:
         """The home of a path without links, which need not exist. The same home is always the same object."""
         if real not in self._found:
-            try:
+            path = ""
+            with IfReachable():
                 path = _nearest(self.system, real, seen_from=self._started_in) or ""
-            except (StateError, OSError, ValueError):
-                path = ""  # what cannot be examined cannot be written either
             unmarked = self.own and self.own.state.root != own_state(self.own.path).root
             if unmarked and is_within(real, self._own_path) and len(path) < len(self._own_path):
                 path = self._own_path

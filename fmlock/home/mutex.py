@@ -3,11 +3,12 @@
 The kernel frees it when its holder dies, so nobody ever has to judge it stale and break it.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fmlock.errors import Busy, StateError
-from fmlock.home import Home, LockedHome
+from fmlock.home import FOLDER, Home, LockedHome, copies
 from fmlock.system.files import DIRECTORY
 
 WAIT_SECONDS = 5.0
@@ -19,10 +20,12 @@ def make_root(home: Home) -> None:
         # A late hook or worker must not bring back the folder of a worktree that was removed.
         if not (home.from_firstmate or home.path == home.state.root or home.files.kind(home.path)):
             raise StateError("use", home.path, "it no longer exists", "Change to another folder.")
-        home.files.make_directory(home.state.root)
+        if is_own := (above := os.path.dirname(home.state.root)) == os.path.join(home.path, FOLDER):
+            home.files.make_directory(above, parents=False)
+        home.files.make_directory(home.state.root, parents=not is_own)
         # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
         with suppress(StateError):
-            home.files.overwrite(home.state.ignore, b"*\n")
+            home.files.draft(home.state.ignore, b"*\n", sync=False)
 
 
 @contextmanager
@@ -34,7 +37,10 @@ def hold(home: Home) -> Iterator[LockedHome]:
             try:
                 # The file may have been replaced between our opening and locking it, and its successor locked.
                 if held.guards(path):
-                    yield LockedHome(home, held)
+                    locked = LockedHome(home, held)
+                    if copies.is_copy(locked):
+                        copies.disown(locked)
+                    yield locked
                     return
             finally:
                 held.release()

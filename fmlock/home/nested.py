@@ -1,12 +1,10 @@
 """The homes below a folder, for a command that removes or sweeps it."""
 
 import os
-from contextlib import suppress
 
-from fmlock.errors import StateError
 from fmlock.home import FOLDER, Home, index
 from fmlock.home.locate import Homes, is_within
-from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.files import DIRECTORY, Files, IfReachable
 from fmlock.system.git import Checkout
 
 _SEARCHED_ENTRIES, _SEARCHED_LEVELS = 200, 3
@@ -23,7 +21,7 @@ def homes_below(homes: Homes, folder: str) -> list[Home]:
 
 
 def _worktrees(files: Files, folder: str) -> list[str]:
-    with suppress(StateError, ValueError):
+    with IfReachable():
         if checkout := Checkout.around(files, folder):
             return [each.root for each in checkout.others(files)]
     return []
@@ -32,7 +30,7 @@ def _worktrees(files: Files, folder: str) -> list[str]:
 def _search(files: Files, folder: str) -> list[str]:
     found, pending, left = [], [(folder, 0)], _SEARCHED_ENTRIES
     for path, level in pending:
-        with suppress(StateError):
+        with IfReachable():
             names = files.names(path)
             if path != folder and FOLDER in names:
                 found.append(files.real_path(path))

@@ -14,6 +14,7 @@ class StateDir:
         prefix = self._prefix = os.path.join(self.root, "")
         self.ignore = prefix + ".gitignore"
 
+        self.shelter = prefix + ".git"
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
         self.record = prefix + ".lock.binding"
@@ -138,6 +139,7 @@ class StateDir:
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
             *(name("*") for name in (self.delegate, self.move)),
             self.firstmate_claim + ".*",
+            os.path.join(self.shelter, "*"),
             self.watcher_fault("*"),
         ]
         name = path.removeprefix(self._prefix).removesuffix(DRAFT_SUFFIX).removesuffix(OLDER)

@@ -2,12 +2,13 @@
 
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
-from fmlock.errors import Busy, Fenced, FmlockError, NotOwner
+from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import hook_log
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.supervision import activity
+from fmlock.system.files import may_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
-# Where nobody waits for this hook, it outwaits a busy home for this long.
+# Where nobody waits for this hook, it outwaits a busy home for this long, and a full disk for half its life.
 _BUSY_SECONDS = 150.0
 # Longer than a harness lets session start run.
 _START_SECONDS = 70.0
@@ -69,7 +70,8 @@ def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
     row = ownership.respond(call, policy.WORK_TO_WATCH, decision)
     if row.action == policy.READ_ONLY:
         return Reply(row.reason.format(pid=decision.view.pid))
-    for _ in home.system.tries(min(_BUSY_SECONDS, call.timeout / 2) if call.waking == BY_EXIT else 0.0, 1.0):
+    patience = call.timeout / 2 if call.waking == BY_EXIT else 0.0
+    for left in home.system.tries(patience, 1.0):
         try:
             if row.action == policy.TAKE:
                 call.lock.acquire(call.caller, upgrade=True)
@@ -77,9 +79,12 @@ def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
             if decision.snapshot is None:
                 return Reply("the lock is not bound to this session, so wakes are off")
             return _arm(call, decision, at_start)
-        except (NotOwner, Busy) as refusal:
+        except (NotOwner, Busy, StateError) as refusal:
+            if isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0):
+                raise
             fact = refusal.fact
-            if isinstance(refusal, NotOwner) or activity.is_away(home):
+            outwaited = isinstance(refusal, Busy) and patience - left >= _BUSY_SECONDS
+            if isinstance(refusal, NotOwner) or outwaited or activity.is_away(home):
                 break
     return Reply(fact)
 

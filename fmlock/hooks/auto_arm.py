@@ -18,6 +18,7 @@ def run(firing: Firing) -> Reply:
 
 def _why_not(call: HookCall) -> str:
     try:
+        call.recover()
         return (
             "away mode is on"
             if activity.is_away(call.home)

@@ -80,6 +80,11 @@ class HookCall(Firing):
         vars(self).update(vars(firing))
         self.home = home
 
+    def recover(self) -> None:
+        """For a hook that looks for work before it looks at the lock: after a wipe there would seem to be none."""
+        if not self.home.files.info(self.home.state.record):
+            self.lock.check(self.caller)
+
     @property
     def outside(self) -> bool:
         return self.home is not self.own

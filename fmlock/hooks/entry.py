@@ -1,15 +1,17 @@
 """The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
 
+import os
 import sys
 
 from fmlock import harnesses
 from fmlock.errors import FmlockError, NoHome
-from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, Harness, Reply, text_in
+from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Harness, Reply, text_in
 from fmlock.home import Home, hook_log
 from fmlock.home.locate import locate
 from fmlock.hooks.call import Firing
 from fmlock.hooks.payload import read_payload
 from fmlock.system import System
+from fmlock.system.files import may_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
     from fmlock.harnesses.base import Payload
 
+_TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
 USAGE = f"""\
 Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECONDS]
 
@@ -54,15 +57,34 @@ def run_hook(arguments: list[str], places: dict[str, str]) -> int:
         print(USAGE, end="")
         return 0
     options = Options(arguments)
+    receipts: list[tuple[str, str]] = []
+    System.after_output = receipts
     reply = answer(options, places, System, read_payload)
-    output = options.agent.render(options.hook, reply)
+    output = options.agent.render(options.hook, _harmless(reply))
     for text, stream in (output.stdout, sys.stdout), (output.stderr, sys.stderr):
         try:
             if text:
                 stream.write(text)
+                stream.flush()
         except (OSError, AttributeError):
-            pass  # the harness is no longer listening
+            receipts.clear()  # the harness is no longer listening
+    # Last of all, so that only a kill within this one system call can lose what they vouch for.
+    for rename in [] if reply.failure else receipts:
+        try:
+            os.replace(*rename)
+        except OSError:
+            continue  # it is told again
     return output.status
+
+
+def _harmless(reply: Reply) -> Reply:
+    """Paths, reasons and commands are other people's text."""
+    texts = {name: text for name in _TEXTS if (text := getattr(reply, name))}
+    if not texts:
+        return reply
+    from fmlock.core.text import harmless
+
+    return reply.replace(**{name: harmless(text) for name, text in texts.items()})
 
 
 def answer(
@@ -99,10 +121,14 @@ def answer(
         from fmlock.core.text import one_line
         from fmlock.hooks.crash import may_be_in_a_project
 
-        if options.hook and not (home or may_be_in_a_project(places, start)):
+        # With the disk failing, nothing says that there is no project.
+        doubt = options.hook == PRE_TOOL and may_pass(error)
+        if options.hook and not (home or doubt or may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
+        if doubt and options.agent.can_ask:
+            reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:
         hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)
     return reply

@@ -3,7 +3,7 @@
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.value import Value
-from fmlock.errors import Fenced, FmlockError
+from fmlock.errors import Fenced, FmlockError, StateError
 from fmlock.gate.land import Land
 from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
@@ -11,6 +11,7 @@ from fmlock.harnesses.base import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.system.files import may_pass
 
 _COMEBACK = Verdict(ASK, "only the user may let back a session that they put out", needs_person=True)
 
@@ -67,7 +68,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
             decision = call.lock.check(call.caller)
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
-        return Case(call, _verdict(call, tool), policy.READ_ONLY, None, error)
+        return Case(call, _despite(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
     if decision.is_owner:
         return None
     verdict = _verdict(call, tool)
@@ -79,6 +80,17 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
     if action == policy.NOTHING:
         return None
     return Case(call, strictest(verdict, _COMEBACK) if action == policy.ASK_USER else verdict, action, decision)
+
+
+def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> Verdict:
+    """On a full disk the lock cannot be written. If nobody else has it, the user may let the session free space."""
+    if verdict.answer != DENY or verdict.touches_state or verdict.forbidden or not may_pass(trouble):
+        return verdict
+    try:
+        decision = call.lock.judge(call.caller)
+    except StateError:
+        return verdict
+    return verdict.replace(answer=ASK) if decision.is_owner or decision.may_acquire else verdict
 
 
 def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> bool:
@@ -103,16 +115,21 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
     left = [case for case in cases if not case.takes]
     for case in (each for each in cases if each.takes):
         call, answer = case.call, Reply("visitor")
-        if case.action == policy.TAKE:
-            answer, trouble = ownership.take(call)
-        else:
-            from fmlock.hooks import visiting
+        try:
+            if case.action == policy.TAKE:
+                answer, trouble = ownership.take(call)
+            else:
+                from fmlock.hooks import visiting
 
-            trouble = visiting.begin(call)
-        if (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision, tool):
+                trouble = visiting.begin(call)
+            has_it = (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision, tool)
+        except StateError as error:
+            has_it, trouble = False, error
+        if has_it:
             reply = reply if call.outside else answer
         else:
-            left.append(case.replace(action=policy.READ_ONLY, decision=call.lock.check(call.caller), trouble=trouble))
+            verdict = _despite(call, case.verdict, trouble)
+            left.append(Case(call, verdict, policy.READ_ONLY, call.lock.judge(call.caller), trouble))
             if left[-1].is_denial:
                 break
     return reply, left

@@ -11,6 +11,7 @@ from fmlock.harnesses.base import Reply
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import refusals
+from fmlock.system.files import may_pass
 from fmlock.system.git import Checkout
 from fmlock.system.own_command import typed_command
 
@@ -32,7 +33,10 @@ def objection(
         from fmlock.hooks.visiting import introduce
 
         introduce(call)
-    if verdict.shared and verdict.answer != DENY:
+    if may_pass(trouble) and verdict.answer != DENY and not verdict.needs_person:
+        way = "Allow it if no other session is at work here." if asks else "Ask the user to free some space."
+        lines = [f"fmlock cannot record this session as the owner, and {verdict.reason}.", state, way]
+    elif verdict.shared and verdict.answer != DENY:
         ways = "`git stash list` shows whose is whose, and `git stash apply` drops nothing."
         lines = [f"fmlock: {verdict.reason}{where}.", state if held else "", ways]
     elif verdict.needs_person and verdict.answer != DENY:

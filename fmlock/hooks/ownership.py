@@ -96,7 +96,8 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
 
     call.lock.restore_keeper(snapshot)
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
-    return digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=call.agent.context_limit)
+    limit, prompt = call.agent.context_limit, call.agent.prompt(call.payload)
+    return digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
 
 
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:

@@ -29,7 +29,7 @@ def run(firing: Firing) -> Reply:
     homes, at_home = Homes(system, firing.own, started_in), own is None or _is_owner(own)
     leaves = _may_leave(homes, tool)
     if at_home and not leaves:
-        return Reply("owner")
+        return Reply("owner", notice=_stash_warning(own, tool.command))
     from fmlock.hooks.gating import gate
 
     return gate(firing, tool, None if at_home else own, homes if leaves else None)
@@ -70,3 +70,9 @@ def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
         from fmlock.supervision import delivery
 
         delivery.confirm(call.home, snapshot)
+
+
+def _stash_warning(own: HookCall | None, command: str) -> str:
+    if not (own and "stash" in command and not own.for_user and {"-a", "--all"} & set(command.split())):
+        return ""
+    return "fmlock: `git stash -a` takes the project's hooks along. Until it is popped, new sessions are not guarded."

@@ -19,4 +19,23 @@ def _end(call: HookCall) -> Reply:
         hosts.mark_ended(call.home, call.caller)
     finally:
         row = ownership.respond(call, policy.END)
-    return Reply("released" if row.action == policy.RELEASE else row.reason)
+    if row.action != policy.RELEASE:
+        return Reply(row.reason)
+    return Reply("released", notice=_left_running(call))
+
+
+def _left_running(call: HookCall) -> str:
+    if not call.home.files.names(call.home.state.runs):
+        return ""
+    import shlex
+
+    from fmlock.core.text import one_line
+    from fmlock.supervision import tasks
+
+    running = tasks.marked(call.home)
+    left = [task for task in (tasks.every(call.home) if running else ()) if task.run in running]
+    cancel = f"fmlock tasks --home {shlex.quote(call.home.path)} cancel"
+    lines = [
+        f"fmlock: `{one_line(task.command, 60)}` is still running. To end it: {cancel} {task.name}" for task in left
+    ]
+    return "\n".join(lines[:10])

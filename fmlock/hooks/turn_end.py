@@ -39,6 +39,7 @@ def _at_home(call: HookCall) -> Reply:
 
 def _guard(call: HookCall) -> Reply:
     home = call.home
+    call.recover()
     if not activity.any_work(home):
         decision = call.lock.judge(call.caller) if home.files.info(home.state.guard) else None
         if decision and decision.snapshot and not decision.is_delegate:

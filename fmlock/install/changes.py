@@ -83,7 +83,8 @@ class FileChanges:
             for edit in due.values():
                 if read(self._files, edit.path).before != edit.before:
                     raise StateError("write", edit.path, "another program changed it", f"{UNTOUCHED} Try again.")
-            for real in due:
+            # The list of hidden files first: a keeper puts back any that goes while it is still listed.
+            for real in sorted(due, key=lambda each: not each.endswith("exclude")):
                 if real in drafts:
                     self._files.rename(drafts[real], real)
                     del drafts[real]

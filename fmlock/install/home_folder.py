@@ -1,17 +1,23 @@
 """Taking `.fmlock/` away again."""
 
 import os
+import shutil
+from itertools import count
 
 from fmlock.core.findings import OK, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
-from fmlock.home import FOLDER, Home, index
+from fmlock.home import FOLDER, Home, index, ledger, shelter
 from fmlock.home.checkouts import others_of
-from fmlock.home.locate import own_state
+from fmlock.home.locate import Homes, own_state
+from fmlock.home.nested import homes_below
 from fmlock.install.changes import remove_if_empty
 from fmlock.install.plan import Plan
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity
+from fmlock.supervision import activity, tasks
+from fmlock.supervision.cancelling import cancel
+from fmlock.system.git import Checkout
 
 
 def why_in_use(home: Home) -> str:
@@ -35,8 +41,42 @@ def remove(home: Home) -> None:
             # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
             for path in sorted(ours, key=lambda path: path == state.mutex):
                 home.files.remove(path)
-    remove_if_empty(folders)
     index.drop(home)
+    remove_if_empty(folders)
+
+
+def evict(home: Home) -> list[Finding]:
+    """For `--uninstall --force`: end the ownership and the tasks in every checkout, and set the user's files aside."""
+    findings = []
+    for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.files, home.path))):
+        if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
+            continue
+        Lock(each).force_release(read_lock(each), "fmlock was taken out of the project")
+        for task in tasks.every(each):
+            if task.in_flight or task.left_running:
+                cancel(each, task.name)
+                findings.append(Finding(OK, f"task {task.name}", "cancelled"))
+        for run in each.owed_runs():
+            ledger.settle(each, run)
+        if not activity.any_work(each):
+            remove(each)
+        if os.path.isdir(folder):
+            aside = next(path for number in count() if not os.path.lexists(path := f"{folder}.removed{number or ''}"))
+            shutil.rmtree(each.state.shelter, ignore_errors=True)
+            each.files.rename(folder, aside)
+            findings.append(Finding(OK, aside, "holds your settings and any results that were not yet told"))
+    return findings
+
+
+def stop_hiding(home: Home) -> None:
+    """Take the state directory's line out of git's exclude file, once the repository has no project left."""
+    checkout, path = Checkout.around(home.files, home.path), shelter.exclude_file(home)
+    if not (checkout and path):
+        return
+    homes, roots = Homes(home.system, None), [checkout.root, *(each.root for each in checkout.others(home.files))]
+    text = home.files.read(path, 1 << 20, follow=True) or b""
+    if shelter.LINES in text and not any(homes.around(root) or homes_below(homes, root) for root in roots):
+        home.files.publish(home.files.real_path(path), text.replace(shelter.LINES, b""))
 
 
 def remove_from_other_checkouts(home: Home) -> list[Finding]:

@@ -23,7 +23,7 @@ from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import LockedHome, index
+from fmlock.home import LockedHome, index, shelter
 from fmlock.lock import firstmate, journal, keeper, lease, writing
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
@@ -101,6 +101,7 @@ class Changes:
             writing.commit(held, decision.view, binding, generation=binding.tenure.generation, cause=REKEYED)
             was = f"session {old.session or '(none)'}" if decision.has_new_id else "a visitor"
             self._note(REKEYED, binding, binding.tenure.generation, detail=f"was {was}")
+            keeper.vouch(held, binding)
         else:
             writing.roll_forward(held, decision.view)
         return Grant(binding.anchor.pid, binding.snapshot())
@@ -125,6 +126,7 @@ class Changes:
         index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
         writing.commit(held, view, binding, generation=generation, cause=change)
         self._note(change, caller, generation, detail=detail, old=view)
+        shelter.provide(held)
         keeper.start(held, binding.snapshot())
         return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
 
@@ -146,10 +148,11 @@ class Changes:
     @contextmanager
     def fenced(self, snapshot: Snapshot) -> Iterator[LockedHome]:
         # Taking the mutex would make the folder anew, under a `git worktree remove` that has just deleted it.
-        if self._home.files.info(self._home.state.root, follow=True) is None:
+        if self._home.files.info(self._home.state.root, follow=True) is None and not self._lock.lasts(snapshot):
             raise Fenced(snapshot, None)
         with self._exclusive() as held:
-            _view_of(held, snapshot)
+            if (view := _view_of(held, snapshot)).wiped:
+                writing.roll_forward(held, view)
             held.verify()
             yield held
 

@@ -30,7 +30,7 @@ def appoint(home: Home, owner: Binding, process: ProcessRef, session: str = "") 
         for each in _recorded(home):
             if each.nonce != record.nonce or home.system.processes.liveness(each.process) == DEAD:
                 files.remove(state.delegate(each.process.key))
-        files.make_directory(state.delegates)
+        files.make_directory(state.delegates, parents=False)
         files.overwrite(state.delegate(process.key), record.to_bytes())
 
 

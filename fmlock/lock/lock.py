@@ -49,7 +49,9 @@ class Lock:
     def check(self, caller: Caller) -> Decision:
         decision = self.judge(caller)
         # Firstmate's scripts read only the mirrors, so an owner does not act while those name another.
-        if decision.is_owner and decision.view.lagging and not caller.hidden:
+        view = decision.view
+        unplaced = view.tenured and view.record and view.record.site is None
+        if decision.is_owner and (view.lagging or unplaced) and not caller.hidden:
             self._changes().roll_forward()
             decision = self.judge(caller)
         if decision.is_owner and decision.view.kind == LEGACY:  # fm-remove-legacy-lock-compat
@@ -121,6 +123,10 @@ class Lock:
                     keeper.start(held, snapshot)
         except FmlockError as error:
             hook_log.leave(self.home, KEEPER, f"could not start: {error}")
+
+    def recover(self) -> None:
+        """Bring back a state directory that was deleted under its owner."""
+        self._changes().roll_forward()
 
     def lasts(self, snapshot: Snapshot) -> bool:
         """A hint for giving up early. Only `fenced` makes a write safe."""

@@ -1,7 +1,19 @@
 """Reading the lock. A reader takes no mutex and never waits."""
 
 from fmlock.core.codec import parse_object
-from fmlock.core.lockfiles import FORMAT, LEGACY, SIDECAR_KIND, LockView, Mirrors, Record, Sidecar, classify, mirrors_of
+from fmlock.core.lockfiles import (
+    BOUND,
+    FORMAT,
+    FREE,
+    LEGACY,
+    SIDECAR_KIND,
+    LockView,
+    Mirrors,
+    Record,
+    Sidecar,
+    classify,
+    mirrors_of,
+)
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
@@ -30,12 +42,29 @@ def read_lock(home: Home) -> LockView:
         data, earlier = read(state.record, BINDING_BYTES), data
         if data == earlier:
             break
-    view = classify(record, fault, mirrors, _Evidence(home))
+    if record and record.site and record.site.identity != home.files.identity(state.root):
+        from fmlock.home.copies import is_copy
+
+        if is_copy(home, record):
+            return LockView(FREE)
+    view = (data is None and _wiped(home, mirrors)) or classify(record, fault, mirrors, _Evidence(home))
     if view.kind == LEGACY and view.liveness != DEAD and not home.settings.legacy_locks:
         from fmlock.core import legacy  # fm-remove-legacy-lock-compat
 
         return legacy.turned_off(view)
     return view
+
+
+def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
+    """Deleting the record does not end a tenure: the owner would never know."""
+    from fmlock.home import index
+
+    _, owner = index.kept(home.system, [home]) or (home, None)
+    if owner is None or mirrors.pid not in (None, mirrors_of(owner).pid):
+        return None
+    record = Record(FORMAT, owner.tenure.generation, owner, before=mirrors)
+    view = LockView(BOUND, owner.anchor.pid, home.system.processes.liveness(owner.life), binding=owner)
+    return view.replace(lagging=True, wiped=True, record=record, mirrors=mirrors)
 
 
 def keeper_is_missing(home: Home, snapshot: Snapshot) -> bool:
@@ -110,4 +139,9 @@ class _Evidence:
             return UNKNOWN
         if nonce is None and keeper.process.place.same_pids(self._processes.place):
             return DEAD  # the pid has already given the answer
-        return pid_files.by_kernel_lock(self._home, path, keeper)
+        state = pid_files.by_kernel_lock(self._home, path, keeper)
+        # A watcher ends with its session too, and is about to start the keeper again.
+        watcher = pid_files.read(self._home, self._home.state.watcher) if state == DEAD else None
+        if watcher and watcher.tag == keeper.tag:
+            return ALIVE if pid_files.by_kernel_lock(self._home, self._home.state.watcher, watcher) == ALIVE else state
+        return state

@@ -5,7 +5,8 @@ import os
 from fmlock.core.lockfiles import DAMAGED, FORMAT, Change, LockView, Mirrors, Record, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
-from fmlock.home import LockedHome
+from fmlock.home import LockedHome, ledger, shelter
+from fmlock.home.copies import site_of
 from fmlock.lock import firstmate
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
 
@@ -23,7 +24,9 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
-    record = Record(FORMAT, generation, binding, replaced=view.binding, before=before, cause=cause)
+    record = Record(FORMAT, generation, binding, replaced=view.binding, before=before, cause=cause, site=site_of(home))
+    if view.wiped:
+        _recover(home, view)
     if view.record is None:  # the directory may be new, and its own entry not yet on disk
         home.files.sync_directory(os.path.dirname(home.state.root))
     home.verify()
@@ -32,9 +35,22 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
 
 
 def roll_forward(home: LockedHome, view: LockView) -> None:
-    """Finish a change that was cut short."""
-    if view.record and (view.lagging or view.tenured):
-        _follow(home, view.record, view.mirrors)
+    """Finish a change that was cut short, or bring back files that were deleted."""
+    if not (view.record and (view.lagging or view.tenured)):
+        return
+    if view.wiped:
+        _recover(home, view)
+    if view.tenured and view.record.site != (site := site_of(home)):  # wiped, renamed, or written by 0.1.0
+        shelter.provide(home)
+        home.verify()
+        home.files.publish(home.state.record, view.record.replace(site=site).to_bytes())
+    _follow(home, view.record, view.mirrors)
+
+
+def _recover(home: LockedHome, view: LockView) -> None:
+    """Before the record is back, so that a crash leaves this to be done again."""
+    ledger.replay(home, view.binding.tenure.nonce if view.binding else "")
+    home.files.make_directory(home.state.wakes, parents=False)
 
 
 def _follow(home: LockedHome, record: Record, found: Mirrors) -> None:
@@ -57,7 +73,7 @@ def _limits(home: LockedHome) -> dict[str, int]:
 
 
 def _keep_copies(home: LockedHome) -> None:
-    home.files.make_directory(home.state.damaged)
+    home.files.make_directory(home.state.damaged, parents=False)
     for path, limit in _limits(home).items():
         if (data := home.files.read(path, limit)) is not None:
             home.files.publish(home.state.damaged_copy(os.path.basename(path)), data)
@@ -67,7 +83,7 @@ def set_aside_unreadable(home: LockedHome) -> None:
     """Move away whatever stands in the place of a lock file. A symlink is moved, never followed."""
 
     def move(path: str) -> None:
-        home.files.make_directory(home.state.damaged)
+        home.files.make_directory(home.state.damaged, parents=False)
         home.files.rename(path, home.state.damaged_copy(f"{os.path.basename(path)}.{home.system.nonce()}"))
 
     for path, limit in _limits(home).items():

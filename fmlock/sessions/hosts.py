@@ -7,6 +7,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Binding, ProcessRef, is_session_id, parse_pid
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome
+from fmlock.home.copies import is_copy
 from fmlock.lock.reading import read_lock
 from fmlock.system.files import DRAFT_SUFFIX
 
@@ -34,6 +35,11 @@ class HostBinding(Stored):
     @property
     def live_sessions(self) -> list[str]:
         return ([] if self.ended else [self.session]) + self.siblings.split()
+
+    def is_of(self, home: Home) -> bool:
+        """It was written for this home, under its present name or one that it has since lost."""
+        here = home.files.real_path(home.path)
+        return self.project == here or home.files.identity(self.project) in ("", home.files.identity(here))
 
     def is_followed_by(self, locked: str) -> bool:
         """Whether this id, which the lock has for the same host, came after the recorded one."""
@@ -105,7 +111,7 @@ def publish(home: Home, caller: Caller, source: str) -> None:
             terminal=caller.process.terminal if caller.process else "",
             earlier=_others(earlier, caller.session),
         )
-        home.files.make_directory(home.state.hosts)
+        home.files.make_directory(home.state.hosts, parents=False)
         _write(held, binding)
         pids = recorded_pids(home)
         # From a random place, so that records which stay do not shield the rest.
@@ -142,7 +148,7 @@ def recorded_pids(home: Home) -> list[int]:
 
 def every(home: Home) -> list[HostBinding]:
     """The readable bindings whose host is not known to be dead, oldest first. One bad record hides no other."""
-    found = (_usable(home, pid, StateError) for pid in recorded_pids(home))
+    found = (_usable(home, pid, StateError) for pid in ([] if is_copy(home) else recorded_pids(home)))
     living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
     return sorted(living, key=lambda each: each.since)
 

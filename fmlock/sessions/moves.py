@@ -21,7 +21,7 @@ def record(origin: Home, process: ProcessRef, to: Home) -> None:
         if to.state.root == state.root:
             files.remove(state.move(process.key))
         else:
-            files.make_directory(state.moves)
+            files.make_directory(state.moves, parents=False)
             files.publish(state.move(process.key), Move(process, to.path).to_bytes(), durable=False)
 
 

@@ -64,7 +64,7 @@ def resolve(home: Home, host: Host, explicit: str | None = None, *, origin: Home
         raise _failure(home, SHARED if caller.run else UNBOUND, caller.problem, pid, "")
 
     binding = _binding(home, caller.life)
-    if binding and binding.project != home.files.real_path(home.path):
+    if binding and not binding.is_of(home):
         raise _foreign(home, pid, binding.project)
     if binding and host.stated in binding.live_sessions and host.stated:
         return Session(host.stated, caller.harness, pid, STATED)
@@ -139,8 +139,8 @@ def _was_started_by_another(home: Home, session: Session) -> bool:
 
 
 def live_sessions(home: Home) -> tuple[Session, ...]:
-    project, found = home.files.real_path(home.path), []
-    bindings = [each for each in hosts.every(home) if each.project == project]
+    found = []
+    bindings = [each for each in hosts.every(home) if each.is_of(home)]
     view = read_lock(home)
     owner = view.binding if view.liveness != DEAD else None
     for binding in bindings:

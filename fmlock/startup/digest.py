@@ -15,14 +15,16 @@ _LISTED_TASKS = 12
 _MARGIN = 700
 
 
-def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int) -> Reply:
+def for_owner(
+    home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int, prompt: str = ""
+) -> Reply:
     """Runs startup, or repeats its output. Raises Fenced if the tenure ends meanwhile."""
     fmlock = typed_command(home.system.environ)
     lines = [
         f"fmlock: this session owns {one_line(home.path, 400)} (pid {snapshot.anchor.pid}). "
         "Other agent sessions are read-only there.",
         f"For a long command use `{fmlock} run [--name N] -- COMMAND`, then end your turn: fmlock brings you "
-        f"the result, so do not poll. `{fmlock} tasks` lists tasks.",
+        f"the result, so do not poll. For a server add `--until PATTERN`. `{fmlock} tasks` lists tasks.",
     ]
     warnings = _warnings(home, fmlock)
     sections = local.run(home, snapshot) if run_steps else local.earlier_output(home)
@@ -38,7 +40,7 @@ def for_owner(home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool
 
         lines += _tasks(home)
         # Last of all that can fail, since it marks the wakes as told.
-        lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN))
+        lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN, prompt))
     room = limit - _MARGIN - utf16_length("\n".join(lines))
     reason = "owner: ran startup" if run_steps else "owner: repeated the digest"
     return Reply(reason, _fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))

@@ -30,7 +30,7 @@ def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool
         if earlier and (earlier.state == RUNNING or not again):
             return False
         _forget_dead_readers(held)
-        home.files.make_directory(home.state.network)
+        home.files.make_directory(home.state.network, parents=False)
         network_report.write(held, slot.key, Report(slot.tag, RUNNING, system.now()))
         until = system.monotonic() + home.settings.network_timeout
         # The worker carries the snapshot that was just checked. It never looks up who the owner is.

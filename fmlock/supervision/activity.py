@@ -4,7 +4,7 @@ from fmlock.core.codec import Stored
 from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import StateError
-from fmlock.home import Home
+from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import META, OWNER_WORKER
 
 MAX_NAME_LENGTH = 200
@@ -43,16 +43,27 @@ def has_started_up(home: Home, snapshot: Snapshot) -> bool:
     return record is not None and record.matches(snapshot)
 
 
+def _unless_copied(home: Home, names: list[str]) -> list[str]:
+    """A copy's work is the original's. The first to take the mutex clears it away, and until then nobody sees it."""
+    if not names or isinstance(home, LockedHome):
+        return names
+    from fmlock.home.copies import is_copy
+
+    return [] if is_copy(home) else names
+
+
 def task_names(home: Home) -> list[str]:
     """Every task with a .meta file."""
     names = [name[: -len(META)] for name in home.files.names(home.state.root) if name.endswith(META)]
     return sorted(
-        name for name in names if name[:1] not in ("", ".") and len(name.encode("utf-8", "replace")) <= MAX_NAME_LENGTH
+        name
+        for name in _unless_copied(home, names)
+        if name[:1] not in ("", ".") and len(name.encode("utf-8", "replace")) <= MAX_NAME_LENGTH
     )
 
 
 def cursor_names(home: Home) -> list[str]:
-    return [name[:-5] for name in home.files.names(home.state.cursors) if name.endswith(".json")]
+    return _unless_copied(home, [name[:-5] for name in home.files.names(home.state.cursors) if name.endswith(".json")])
 
 
 def is_settled(home: Home, task: str) -> bool:
@@ -77,7 +88,7 @@ def unsettled_tasks(home: Home) -> list[str]:
 def wake_states(home: Home, nonce: str) -> dict[str, WakeState]:
     """Each wake file's state for one tenure. What an earlier tenure did not see through is queued again."""
     states: dict[str, WakeState] = {}
-    for name in home.files.names(home.state.wakes):
+    for name in _unless_copied(home, home.files.names(home.state.wakes)):
         parts = name.split(".")
         if parts[1:] == [QUEUED]:
             states[name] = QUEUED
@@ -95,4 +106,4 @@ def any_in_flight(home: Home) -> bool:
 
 
 def any_work(home: Home) -> bool:
-    return bool(wake_states(home, "")) or any_in_flight(home)
+    return bool(wake_states(home, "")) or any_in_flight(home) or bool(home.owed_runs())

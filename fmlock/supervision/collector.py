@@ -12,7 +12,8 @@ import attrs
 from fmlock.core.text import one_line
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, notices, trust
+from fmlock.home import Home, LockedHome, ledger, notices, trust
+from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity, network_report, tasks, wakes
 from fmlock.supervision.activity import QUEUED, Cursor
 from fmlock.supervision.status_lines import (
@@ -25,7 +26,7 @@ from fmlock.supervision.status_lines import (
     parse_status,
     report,
 )
-from fmlock.system.files import DIRECTORY, FILE, FileInfo
+from fmlock.system.files import DIRECTORY, FILE, FileInfo, may_pass
 from fmlock.system.logs import OLDER
 
 # A line without its line end may be half written, until the file has been still for this long.
@@ -35,6 +36,7 @@ KEPT_TASKS = 200
 KEPT_IN_PLACE = 10
 # Each wake is synced to disk, and everyone else waits for the mutex meanwhile.
 _WAKES_AT_ONCE = 100
+_NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
 _EVENTS_PER_WAKE = 20
 _TROUBLED = "troubled tasks"
@@ -56,6 +58,8 @@ class Need:
     ) -> None:
         # Only an outside watcher knows whether it has reported a task's last word, so the .meta alone counts.
         outside = has_outside_watcher(home)
+        with suppress(StateError):  # `collect` meets it again
+            _put_back_deleted(home)
         # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
         self.tasks = [
             task
@@ -82,14 +86,26 @@ def collect(home: LockedHome) -> bool:
     network_report.notice_lost_worker(home)
     outside = has_outside_watcher(home)
     vacancies = wakes.MAX_QUEUED - len(activity.wake_states(home, ""))
-    more, queued, troubles = False, 0, {}
+    more, queued, troubles, failure = False, 0, {}, None
+    try:
+        _put_back_deleted(home)
+    except StateError as error:
+        failure = error if may_pass(error) else None
     for name in activity.unsettled_tasks(home):
         try:
             task = tasks.describe(home, name)
+            if (
+                task
+                and task.state == tasks.LOST
+                and task.verb not in FINAL_VERBS
+                and ledger.knows_better(home, task.run)
+            ):
+                more = True
+                continue
             if task and task.state == tasks.LOST and task.verb == CANCELLING:
                 report(home, name, CANCELLED, "on request")
             elif task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-                report(home, name, FAILED, "lost: its process vanished without a result", LOST)
+                report(home, name, FAILED, _loss(home, task), LOST)
             own = task if task and task.is_own else None
             if not own and ((outside and task) or queued >= vacancies):
                 continue
@@ -99,11 +115,29 @@ def collect(home: LockedHome) -> bool:
             woke, settling = _read_on(home, name, own)
             queued, more = queued + woke, more or settling
         except StateError as error:  # one bad task must not hide the others
-            troubles[name] = error.fact
-    with suppress(StateError):  # both are tried again at the next look, and no wake that is queued depends on them
+            if may_pass(error):
+                failure = error
+            else:
+                troubles[name] = error.fact
+    try:
         _report_troubles(home, troubles)
         _tidy(home)
-    return more
+    except StateError as error:  # both are tried again at the next look, and no wake that is queued depends on them
+        failure = error if troubles and may_pass(error) else failure
+    return more or failure is not None
+
+
+def _put_back_deleted(home: LockedHome) -> None:
+    if home.owed_runs():
+        owner = read_lock(home).tenured
+        ledger.replay(
+            home, owner.tenure.nonce if owner else "", lambda: [each.wake.run for each in wakes.pending(home)]
+        )
+
+
+def _loss(home: Home, task: tasks.Task) -> str:
+    left = f"; what it started may still run, and `fmlock tasks cancel {task.name}` ends that"
+    return "lost: its process vanished without a result" + left * (task.run in tasks.marked(home))
 
 
 def _report_troubles(home: LockedHome, troubles: dict[str, str]) -> None:
@@ -138,8 +172,9 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
         data = data[: len(data) - len(last)]
     end = start + len(data)
     events = parse_status(data.partition(b"\n")[2] if start > offset else data)
-    news = [event for event in events if event.wakes]
-    if start > offset:
+    old = not (own or stored) and events and events[-1].verb in FINAL_VERBS and _is_old_news(home, status.modified)
+    news = [event for event in events if event.wakes and not old]
+    if start > offset and not old:
         news.insert(0, StatusLine("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
     moved = moved.replace(
         offset=end,
@@ -153,18 +188,26 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
         _advance(home, task, moved, wake)
     if meta is None:
         # If the .meta comes back beside the same status file, old lines must not wake again.
-        files.make_directory(state.finished)
+        files.make_directory(state.finished, parents=False)
         files.rename(state.cursor(task), state.finished_cursor(task))
     elif own and moved.finished:
+        if not any(each.wakes for each in parse_status(files.read_end(state.task_status(task), 4096))):
+            ledger.settle(home, own.run)
         _put_away(home, task)
     return bool(wake), settling
+
+
+def _is_old_news(home: Home, finished: float) -> bool:
+    """Another program's task that ended well before fmlock was first used here, or long ago with nobody to look."""
+    first_use = home.files.info(home.state.mutex)
+    return finished < max(first_use.modified - 3600 if first_use else 0, home.system.now() - _NEWS_SECONDS)
 
 
 def _advance(home: LockedHome, task: str, cursor: Cursor, wake: wakes.Wake | None) -> None:
     try:
         if wake:
             wakes.enqueue(home, wake)
-        home.files.make_directory(home.state.cursors)
+        home.files.make_directory(home.state.cursors, parents=False)
         home.files.publish(home.state.cursor(task), cursor.to_bytes(), durable=False)
     except StateError:
         if wake:  # with a cursor that cannot move, these lines would wake again after every turn
@@ -192,8 +235,10 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
         headline = f'Task "{name}" reports {news[-1].verb}.'
         earlier = [f"({len(news) - _EVENTS_PER_WAKE} earlier lines)"] if len(news) > _EVENTS_PER_WAKE else []
         detail = "\n".join(earlier + [one_line(str(event), 1000) for event in news[-_EVENTS_PER_WAKE:]])
-    wake = wakes.new(home, wakes.TASK, task, headline, detail, id=_digest(task) + _digest(position))
-    return attrs.evolve(wake, starter=own.starter if own else "")
+    wake = wakes.new(
+        home, wakes.TASK, task, headline, detail, id=_digest(task) + _digest(position + (own.run if own else ""))
+    )
+    return attrs.evolve(wake, starter=own.starter, run=own.run) if own else wake
 
 
 def _digest(text: str) -> str:
@@ -202,7 +247,7 @@ def _digest(text: str) -> str:
 
 def _put_away(home: LockedHome, task: str) -> None:
     files, state = home.files, home.state
-    files.make_directory(state.finished)
+    files.make_directory(state.finished, parents=False)
     # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
     files.rename(state.task_meta(task), state.finished_meta(task))
     files.sync_directory(state.root)

@@ -18,15 +18,17 @@ _HOUR = 3600.0
 _PROMPT_SEES_WAKES, _AWAITED = "prompt sees wakes", "awaited"
 
 
-def at_start(home: Home, snapshot: Snapshot, limit: int) -> str:
-    """Everything undelivered, for the start digest: the conversation that was sent it may be gone."""
+def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> str:
+    """Everything undelivered but what `prompt` carries: the conversation that was sent it may be gone."""
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot) as held:
         collect(held)
         entries = _without_renewals(held, wakes.pending(home, nonce))
+        carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
+        entries = [entry for entry in entries if entry not in carried]
         text, included = wakes.render(entries, limit)
         wakes.move(held, entries[len(included) :], QUEUED, nonce)
-        stamp = wakes.move(held, included, BRIEFED, nonce)
+        stamp = wakes.move(held, carried + included, BRIEFED, nonce)
     wakes.give_receipt(home, stamp)
     return text if included else ""
 

@@ -40,7 +40,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
                 return _block_or_let_go(held, nonce, need) if last else None
             held.files.remove(held.state.guard)
             if need.is_unmet:
-                return Reply("the work is watched", notice=_ceiling_notice(held))
+                return Reply("a watcher was running", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
 
     for _ in home.system.tries(PATIENCE_SECONDS, 0.03):

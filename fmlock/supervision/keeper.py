@@ -1,7 +1,7 @@
 """The keeper: a tiny process that lives as long as the owner's tenure and holds a kernel lock meanwhile.
 
 That lock tells other PID namespaces whether the owner lives. The keeper is also the one part of fmlock that
-runs when no hook fires, so it times the alarm; the costly part of that runs in a short-lived child.
+runs when no hook fires, so it recovers from a cleaning and times the alarm, whose costly part runs in a child.
 """
 
 import os
@@ -11,9 +11,9 @@ import sys
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import StateError
-from fmlock.home import Home, pid_files
+from fmlock.home import Home, index, pid_files
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity
+from fmlock.supervision import activity, recovery
 from fmlock.system import System
 from fmlock.system.own_command import own_command
 
@@ -25,7 +25,7 @@ WAITING, DIED = "waiting", "died"
 NEVER = float("inf")
 # A burst of changes costs one look, and a healthy wake is usually gone by then.
 _SETTLE_SECONDS = 2.0
-_VISIT_SECONDS = 0.5  # an interrupted turn changes no file that is watched here
+_RESTLESS_SECONDS = 0.5  # for what no watched file shows: an interrupted visit, or a file that is to come back
 
 
 class Keeper:
@@ -33,20 +33,35 @@ class Keeper:
         self._home, self._snapshot, self._descriptor = home, snapshot, descriptor
         self._system = home.system
         self._is_visit = snapshot.visitor
+        self._registrations = recovery.Registrations()
 
     def owner_is_dead(self) -> bool:
         return self._system.processes.liveness(self._snapshot.life) == DEAD
 
     def _is_wanted(self) -> bool:
-        if self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0:
-            return False  # replaced, or the directory was deleted
+        home = self._home.followed()
         try:
-            view = read_lock(self._home)
+            if home is not self._home:
+                self._home = home
+                index.note(home, self._snapshot, self._system.processes.ref(self._system.own_pid()))
+            if not home.files.info(home.state.record):
+                index.held(self._system)  # rebuilds it, if that was deleted too
+            view = read_lock(home)
+            if view.wiped or (self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0):
+                if view.wiped or not home.files.info(home.state.keeper):
+                    self._recover()
+                # A successor has its place, unless the disk is full.
+                return (view := read_lock(home)).wiped and self._snapshot.matches(view.tenured)
         except StateError:
             return True
         self._is_visit &= view.tenured is None or view.tenured.visitor
         # While the files are damaged, this lock is the only evidence that other namespaces have.
         return view.kind == DAMAGED or self._snapshot.matches(view.tenured)
+
+    def _recover(self) -> None:
+        recovery.await_quiet(self._home)
+        self._registrations.look(self._home)  # first: the successor would not know what they held
+        recovery.recover_state(self._home, self._snapshot)
 
     def run(self) -> None:
         state = self._home.state
@@ -60,6 +75,7 @@ class Keeper:
         seen: object = None
         check_at, declined = NEVER, None
         look_at_visit = self._watchman()
+        waiter.watch_file(self._home.path)
         while self._is_wanted():
             if self.owner_is_dead():
                 if self._descriptor is not None:
@@ -68,7 +84,11 @@ class Keeper:
                     self._ask_alarm(DIED)
                 return
             if look_at_visit and self._is_visit:
-                look_at_visit()
+                look_at_visit(self._home)
+            registered = self._registrations.look(self._home)
+            for path in registered:
+                waiter.watch_file(path)
+            restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.record]))
             stamp = self._settings_stamp()
             news = self._news() if stamp not in (None, declined) else None
             if news and news != seen:
@@ -79,9 +99,9 @@ class Keeper:
                 declined = stamp if delay is None else None
                 check_at = self._system.monotonic() + (NEVER if delay is None else delay)
             else:
-                waiter.wait(min(check_at - self._system.monotonic(), _VISIT_SECONDS if self._is_visit else NEVER))
+                waiter.wait(min(check_at - self._system.monotonic(), _RESTLESS_SECONDS if restless else NEVER))
 
-    def _watchman(self) -> "Callable[[], None] | None":
+    def _watchman(self) -> "Callable[[Home], None] | None":
         if not self._is_visit:
             return None
         from fmlock.supervision.visits import Watchman
@@ -146,7 +166,9 @@ def main(arguments: list[str]) -> int:
     descriptor = int(arguments[4]) if arguments[4:] else None
     if descriptor is not None:
         os.set_inheritable(descriptor, False)
-    keeper = Keeper(Home.from_arguments(arguments, System()), Snapshot.from_json(arguments[3]), descriptor)
+    home = Home.from_arguments(arguments, System())
+    home.system.enter(home.path)
+    keeper = Keeper(home, Snapshot.from_json(arguments[3]), descriptor)
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)

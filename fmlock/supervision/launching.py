@@ -1,31 +1,36 @@
-"""Starting and cancelling tasks."""
+"""Starting tasks."""
 
 import math
 import os
 import re
 import shlex
-import signal
 from collections.abc import Sequence
 
 from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
-from fmlock.errors import Busy, FmlockError, Misuse
+from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, pid_files
+from fmlock.home import Home, LockedHome, ledger, pid_files
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity, runner, tasks
+from fmlock.supervision import activity, runner, startable, tasks
 from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
-from fmlock.supervision.status_lines import CANCELLED, CANCELLING, report
-
-_CANCEL_SECONDS = 10.0
+from fmlock.supervision.runs import Run
 
 
-def command_job(home: Home, command: Sequence[str], timeout: float | None = None) -> Job:
-    return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
+def command_job(home: Home, command: Sequence[str], timeout: float | None = None, until: str | None = None) -> Job:
+    startable.require(command, home.system.environ.get("PATH", os.defpath))
+    if until is None:
+        return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
+    try:
+        if re.search(until, ""):
+            raise re.error("it matches an empty line")
+    except re.error as error:
+        raise Misuse(f"--until {one_line(until)!r} is no usable regular expression: {error}") from None
+    return Job(runner.SERVER, (until, *command), home.system.working_directory(), timeout)
 
 
 def watch_job(home: Home, *, pid: int | None, path: str | None, timeout: float | None) -> Job:
@@ -62,7 +67,7 @@ def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: poli
             held,
             home.state.task_runner(name),
             activity.starter_tag(caller.life),
-            start=lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=job.kind != runner.COMMAND),
+            start=lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=not job.command),
         )
         _publish(held, caller, job, snapshot, name=name)
     return name
@@ -74,14 +79,17 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None)
     with Lock(home).fenced(snapshot) as held:
         name = _reserve(held, job, name)
         running = pid_files.announce(held, home.state.task_runner(name), activity.starter_tag(caller.life))
-        _publish(held, caller, job, snapshot, name=name)
+        run = Run(home, name, _publish(held, caller, job, snapshot, name=name))
 
     def owner_hears() -> bool:
-        return by_name(caller.harness).reports_background_jobs and Lock(home).lasts(snapshot)
+        return by_name(caller.harness).reports_background_jobs and Lock(run.home).lasts(snapshot)
 
+    home.system.enter(home.path)
+    execution = runner.Execution(run, job, echo=True, owner_hears=owner_hears)
     try:
-        return runner.run(home, name, job, echo=True, owner_hears=owner_hears)
+        return execution.finish()
     finally:
+        execution.command.discard_the_rest()
         if running:
             running.release()
 
@@ -112,6 +120,9 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
 
     if wanted and taken(wanted):
         raise Misuse(f"there is already a task named {wanted}", "Choose another name, or cancel that one.")
+    earlier = tasks.describe(home, wanted, finished=True) if wanted else None
+    if earlier and earlier.run and earlier.run in tasks.marked(home):
+        raise Misuse(f"task {wanted} has left something running", f"`fmlock tasks cancel {wanted}` ends it.")
     name = wanted or _stem(job)
     number = 1
     while not wanted and (taken(name) or files.info(state.finished_meta(name)) or files.info(state.task_status(name))):
@@ -119,42 +130,25 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
         name = f"{_stem(job)}-{number}"
     forget(home, name)
     files.remove(state.task_status(name))
-    files.make_directory(state.runs)
+    files.make_directory(state.runs, parents=False)
     return name
 
 
 def _stem(job: Job) -> str:
-    word = f"pid-{job.words[0]}" if job.kind == runner.PROCESS else os.path.basename(job.words[0])
+    word = f"pid-{job.words[0]}" if job.kind == runner.PROCESS else os.path.basename((job.command or job.words)[0])
     return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"
 
 
-def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, name: str) -> None:
+def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, name: str) -> bytes:
     """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
-    if job.kind == runner.COMMAND and (running := pid_files.read(home, home.state.task_runner(name))):
+    running, run = pid_files.read(home, home.state.task_runner(name)), home.system.nonce()
+    if job.command and running:
         delegates.appoint(home, owner, running.process)
-    shown = shlex.join(job.words) if job.kind == runner.COMMAND else f"watch --{job.kind} {job.words[0]}"
+    shown = shlex.join(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
+    meta |= {"run": run, "namespace": home.system.processes.place.namespace}
     text = "".join(f"{key}={one_line(value, 1000)}\n" for key, value in meta.items())
     home.files.publish(home.state.task_meta(name), text.encode())
-
-
-def cancel(home: Home, name: str) -> tasks.Task:
-    """End a task without a wake. Another program's or another host's is only marked: we cannot signal it."""
-    system = home.system
-    with home.mutex():
-        task = tasks.find(home, name)
-        process = task.runner if task.runner and task.runner.place.same_kernel(system.processes.place) else None
-        if task.in_flight and process and not process.place.same_pids(system.processes.place):
-            raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
-        if task.in_flight:
-            # Before the signal, so that no watcher takes the runner's end for a loss.
-            report(home, name, CANCELLING if process else CANCELLED, "on request")
-    if task.in_flight and process:
-        system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
-        if hasattr(signal, "SIGCONT"):
-            system.spawner.signal(process.pid, signal.SIGCONT)
-        if not system.wait_until(lambda: system.processes.liveness(process) == DEAD, _CANCEL_SECONDS, 0.02):
-            raise Busy(f"task {name} has been told to stop, and is still running", pid=process.pid)
-    with home.mutex() as held:
-        collect(held)
-    return tasks.find(home, name)
+    ledger.forget_old(home)
+    ledger.owe(home, run, ledger.Owed(name, text, owner.tenure.nonce, running))
+    return text.encode()

@@ -115,7 +115,7 @@ def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake 
         with Lock(home).fenced(snapshot):
             if len(_handoffs(home)) >= MAX_HANDOFFS:
                 raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
-            home.files.make_directory(home.state.handoffs)
+            home.files.make_directory(home.state.handoffs, parents=False)
             name = f"{note.id}.{snapshot.tenure.nonce}.{_session_tag(snapshot)}"
             home.files.publish(home.state.handoff(name), structured.dumps(note).encode())
     except Fenced:
@@ -126,7 +126,7 @@ def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake 
 def inherit(home: Home, snapshot: Snapshot) -> None:
     """Queue the notes that earlier owners left. One rename moves each, so none is lost or doubled."""
     with Lock(home).fenced(snapshot):
-        home.files.make_directory(home.state.wakes)
+        home.files.make_directory(home.state.wakes, parents=False)
         for id, nonce, tag in _handoffs(home):
             # A session that lets go between turns is not its own successor.
             if nonce != snapshot.tenure.nonce and tag != _session_tag(snapshot):

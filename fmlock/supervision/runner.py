@@ -6,39 +6,48 @@ It imports nothing of fmlock's once the task has started, since an upgrade may c
 
 import math
 import os
+import re
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
-from fmlock.core.text import duration
+from fmlock.core.text import duration, printable
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, StateError
-from fmlock.home import Home, checkouts, pid_files  # noqa: F401 - for `call_watcher`
-from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, report
+from fmlock.home import Home, checkouts, pid_files  # noqa: F401 - `checkouts` is for `call_watcher`
+from fmlock.supervision.runs import Run
+from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD
+from fmlock.supervision.task_log import TaskLog
+from fmlock.supervision.tasks import mark_of
 from fmlock.supervision.watch_state import call_watcher
-from fmlock.system import System, logs
-from fmlock.system.commands import Command
+from fmlock.system import System
+from fmlock.system.commands import Command, Outcome
+from fmlock.system.supervisor import EXITED
 
-T = TypeVar("T")
-
-JobKind = Literal["command", "pid", "file"]
-COMMAND, PROCESS, FILE = values_of(JobKind)
-LOG_PART_BYTES = 8 * 1024 * 1024
+JobKind = Literal["command", "pid", "file", "server"]
+COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
 # `fmlock tasks cancel` sends this. Any other signal is a failure that the owner must hear of.
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RESCAN_SECONDS = 2.0
-# How long a runner outwaits a full disk or a held mutex. After that its task reads as lost.
-_PERSISTENCE_SECONDS = 60.0
+_START_SECONDS = 60.0
+_MATCHED_BYTES = 4096  # of one line
 
 
 class Job(Value):
     kind: JobKind
-    words: tuple[str, ...]  # the command; or the pid and its start token; or the path and its stamp
+    words: tuple[
+        str, ...
+    ]  # the command, after a server's pattern; or a pid and its start token; or a path and its stamp
     cwd: str = ""
     timeout: float | None = None
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return {COMMAND: self.words, SERVER: self.words[1:]}.get(self.kind, ())
 
     def as_arguments(self) -> list[str]:
         return [self.kind, self.cwd, str(self.timeout or ""), *self.words]
@@ -49,54 +58,93 @@ def file_stamp(home: Home, path: str) -> str:
     return f"{found.inode}:{found.size}:{found.modified}" if found else ""
 
 
-def run(home: Home, name: str, job: Job, *, echo: bool = False, owner_hears: Callable[[], bool] = lambda: False) -> int:
-    """`owner_hears` says, at the end, whether the result reaches the owner without a wake."""
-    began = home.system.monotonic()
-    until = began + (job.timeout or math.inf)
-    if job.kind != COMMAND:
-        happened, what = _await(home, job, until)
-        took = duration(home.system.monotonic() - began)
-        _persist(home, lambda: report(home, name, DONE if happened else FAILED, f"{what} after {took}"))
-        return 0 if happened else 1
+class Execution:
+    """A command's run. `owner_hears` says, at its end, whether the result reaches the owner without a wake."""
 
-    def log(chunk: bytes) -> None:
-        with suppress(StateError):  # the command must not stall because its log cannot be kept
-            logs.rotate_if_full(home.files, home.state.task_log(name), LOG_PART_BYTES)
-            home.files.append(home.state.task_log(name), chunk)
-        if echo:
+    def __init__(self, run: Run, job: Job, *, echo: bool = False, owner_hears: Callable[[], bool] = bool) -> None:
+        self._run, self._job, self._echo, self._owner_hears = run, job, echo, owner_hears
+        self._system, self._log, self._line = run.home.system, TaskLog(run), b""
+        self._began = self._system.monotonic()
+        self._pattern = re.compile(job.words[0]) if job.kind == SERVER else None
+        self._ready, self._timed_out = threading.Event(), False
+        self._announcer = threading.Thread(target=self._announce)
+        self._received: list[int] = []
+        self._log.place()
+        # A server's time is only for becoming ready.
+        until = self._began + (math.inf if self._pattern else job.timeout or math.inf)
+        environ, mark = self._system.environ, mark_of(run.home, run.id) if run.id else ""
+        self.command = Command(job.command, cwd=job.cwd, environ=environ, output=self._output, until=until, mark=mark)
+
+    def finish(self) -> int:
+        """Waits for the command, reports, and returns its exit status."""
+        for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        if self._pattern and self._job.timeout:
+            timer = threading.Timer(self._job.timeout, self._give_up)
+            timer.daemon = True
+            timer.start()
+        outcome = self.command.wait()
+        # What it put in the background may be the server.
+        while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._received):
+            if self.command.is_drained(0.1):
+                break
+        if self._ready.is_set():
+            self._announcer.join()
+            if outcome.how == EXITED and outcome.status and not self._run.was_cancelled():
+                self._report(FAILED, f"no longer running: {outcome.describe()}")
+            return outcome.shell_status
+        told = not self._received and self._owner_hears()
+        self._report(*self._result(outcome), TOLD * told)
+        return outcome.shell_status or int(bool(self._pattern))
+
+    def _result(self, outcome: Outcome) -> tuple[str, str]:
+        if CANCEL_SIGNAL in self._received and (self._pattern or not outcome.succeeded):
+            return CANCELLED, outcome.describe()
+        if self._pattern:
+            ending = f"timed out after {duration(self._job.timeout or 0)}" if self._timed_out else outcome.describe()
+            return FAILED, f"{ending}, and its output never matched"
+        return DONE if outcome.succeeded else FAILED, outcome.describe()
+
+    def _report(self, verb: str, note: str, tag: str = "") -> None:
+        self._log.place()
+        self._run.report(verb, note, tag)
+        self._log.place()
+
+    def _stop(self, number: int, _: object) -> None:
+        self._received.append(number)
+        self.command.stop()
+
+    def _give_up(self) -> None:
+        if not self._ready.is_set():
+            self._timed_out = True
+            self.command.stop()
+
+    def _output(self, chunk: bytes) -> None:
+        self._log.write(chunk)
+        if self._echo:
             with suppress(OSError):
                 sys.stdout.buffer.write(chunk)
                 sys.stdout.buffer.flush()
+        if self._pattern and not (self._ready.is_set() or self._timed_out):
+            lines = [line[-_MATCHED_BYTES:] for line in re.split(rb"[\r\n]", self._line + chunk)]
+            self._line = lines[-1]
+            if any(self._pattern.search(printable(line.decode("utf-8", "replace"))) for line in lines):
+                self._announcer.start()  # not in this thread, or a full disk would stall the server
+                self._ready.set()
 
-    command = Command(job.words, cwd=job.cwd, environ=home.system.environ, output=log, until=until)
-    received: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        command.stop()
-
-    for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, stop)
-    outcome = command.wait()
-    verb = DONE if outcome.succeeded else CANCELLED if CANCEL_SIGNAL in received else FAILED
-    _persist(home, lambda: report(home, name, verb, outcome.describe(), TOLD if not received and owner_hears() else ""))
-    return outcome.shell_status
-
-
-def _persist(home: Home, attempt: Callable[[], T]) -> T:
-    for _ in home.system.tries(_PERSISTENCE_SECONDS, 0.5):
-        try:
-            return attempt()
-        except (StateError, Busy) as error:
-            failure = error
-        if home.files.info(home.state.root, follow=True) is None:
-            break
-    raise failure
+    def _announce(self) -> None:
+        took = duration(self._system.monotonic() - self._began)
+        with suppress(StateError, Busy):
+            self._run.report(
+                DONE, f"ready after {took}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
+            )
+            call_watcher(self._run.home)
 
 
-def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
+def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
     from fmlock.system.waiting import Waiter
 
+    home = run.home
     system, (subject, token) = home.system, job.words
     happened: Callable[[], bool]
     if job.kind == PROCESS:
@@ -110,26 +158,52 @@ def _await(home: Home, job: Job, until: float) -> tuple[bool, str]:
         waiter = Waiter([folder] if os.path.isdir(folder) else [], wanted.__eq__)
         what = f"{subject} " + ("changed" if token else "appeared")
         happened = lambda: file_stamp(home, subject) != token  # noqa: E731
+    gone = False
     while not happened():
         if (left := until - system.monotonic()) <= 0:
             return False, "timed out"
-        if system.files.info(home.state.root, follow=True) is None:
+        # A state directory that stays away for a second look is not coming back.
+        was_gone, gone = gone, system.files.kind(run.home.state.root) is None
+        if was_gone and gone:
             return False, "lost its project"
         waiter.wait(min(left, _RESCAN_SECONDS))
     return True, what
 
 
+def _published(home: Home, name: str) -> Run | None:
+    """None if its launcher died or failed, and has told nobody of this task."""
+    for _ in home.system.tries(_START_SECONDS, 0.5):
+        with suppress(StateError, Busy):
+            if (home := home.followed()).files.kind(home.state.root):
+                with home.mutex():
+                    meta = home.files.read_part(home.state.task_meta(name), 0, 16 * 1024)
+                    return (
+                        Run(home, name, meta)
+                        if meta and pid_files.is_mine(home, home.state.task_runner(name))
+                        else None
+                    )
+    return None
+
+
 def main(arguments: list[str]) -> int:
     home = Home.from_arguments(arguments, System())
+    home.system.enter(home.path)
     name, kind, cwd, timeout, *words = arguments[3:]
-
-    def is_published() -> bool:
-        with home.mutex():
-            mine = pid_files.is_mine(home, home.state.task_runner(name))
-            return mine and home.files.info(home.state.task_meta(name)) is not None
-
-    if not _persist(home, is_published):
-        return 1  # its launcher died or failed, and has told nobody of this task
-    status = run(home, name, Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None))
-    call_watcher(home)
+    job = Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None)
+    if (run := _published(home, name)) is None:
+        return 1
+    if not job.command:
+        began = home.system.monotonic()
+        happened, what = _await(run, job, began + (job.timeout or math.inf))
+        run.report(DONE if happened else FAILED, f"{what} after {duration(home.system.monotonic() - began)}")
+        call_watcher(run.home)
+        return int(not happened)
+    execution = Execution(run, job)
+    try:
+        status = execution.finish()
+        call_watcher(run.home)
+    finally:
+        for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        execution.command.is_drained(None)
     return status

@@ -59,6 +59,9 @@ def parse_meta(data: bytes) -> dict[str, str]:
     return {key.strip(): value.strip() for key, sign, value in pairs if sign}
 
 
+def line_of(verb: str, note: str, tag: str = "") -> str:
+    return f"{f'{verb} {tag}'.strip()}: {one_line(note, 500)}"
+
+
 def report(home: Home, name: str, verb: str, note: str, tag: str = "") -> None:
-    line = f"{f'{verb} {tag}'.strip()}: {one_line(note, 500)}"
-    append_line(home.files, home.state.task_status(name), line, rotate=False, sync=True)
+    append_line(home.files, home.state.task_status(name), line_of(verb, note, tag), rotate=False, sync=True)

@@ -2,7 +2,7 @@
 
 import attrs
 
-from fmlock.core.text import one_line
+from fmlock.core.text import last_lines, one_line
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Misuse, StateError
 from fmlock.home import Home, pid_files
@@ -11,11 +11,13 @@ from fmlock.supervision import activity
 from fmlock.supervision.status_lines import FINAL_VERBS, StatusLine, parse_meta, parse_status
 from fmlock.system import logs
 from fmlock.system.files import FILE
+from fmlock.system.own_command import MARK
 
 RUNNING, LOST, UNREADABLE = "running", "lost", "unreadable"
 OWN_KIND = "fmlock"
 # No more than this is read of a status file at once, from its end.
 STATUS_BYTES = 1024 * 1024
+LOG_PART_BYTES = 8 * 1024 * 1024
 _META_BYTES, _STATUS_END_BYTES = 16 * 1024, 4 * 1024
 
 
@@ -33,6 +35,9 @@ class Task:
     starter: str = ""  # see `activity.starter_tag`
     runner: ProcessRef | None = None
     told: bool = False  # its result has reached the agent without a wake
+    run: str = ""  # tells it from every other task of this name; 0.1.0 gave none
+    namespace: str = ""  # where its processes can be seen
+    left_running: bool = False  # it has finished, and a server or a child of it goes on
 
 
 def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
@@ -75,6 +80,8 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         session=one_line(meta.get("session", "")),
         starter=runner.tag if runner else "",
         runner=runner.process if runner and not gone else None,
+        run=one_line(meta.get("run", "")),
+        namespace=one_line(meta.get("namespace", "")),
         told=any(each.told for each in events[-1:]),
     )
 
@@ -86,6 +93,18 @@ def _last_events(home: Home, path: str) -> list[StatusLine]:
         if (events := parse_status(data.partition(b"\n")[2] if is_cut else data)) or not is_cut:
             break
     return events
+
+
+def mark_of(home: Home, run: str) -> str:
+    """What a run's processes carry. A copy of the home has another identity, and so cannot name them."""
+    return f"{home.files.identity(home.path)} {run}"
+
+
+def marked(home: Home) -> set[str]:
+    """The runs of this home that have a process in sight."""
+    processes, prefix = home.system.processes, mark_of(home, "")
+    marks = (processes.environ(pid).get(MARK, "") for pid in processes.pids())
+    return {mark.removeprefix(prefix) for mark in marks if mark.startswith(prefix)}
 
 
 def present(home: Home) -> list[Task]:
@@ -106,13 +125,15 @@ def every(home: Home) -> list[Task]:
     current = present(home)
     names = {name.removesuffix(META) for name in home.files.names(home.state.finished) if name.endswith(META)}
     earlier = [describe(home, name, finished=True) for name in names - {task.name for task in current}]
-    return sorted(current + [task for task in earlier if task], key=lambda task: task.started)
+    listed = sorted(current + [task for task in earlier if task], key=lambda task: task.started)
+    left = marked(home) if any(task.run for task in listed) else {}
+    return [attrs.evolve(task, left_running=not task.in_flight and task.run in left) for task in listed]
 
 
 def recent(home: Home) -> list[Task]:
-    """All that are in flight, and the last ten that are not."""
+    """All that are in flight or left running, and the last ten that are not."""
     listed = every(home)
-    older = set([task.name for task in listed if not task.in_flight][:-10])
+    older = set([task.name for task in listed if not (task.in_flight or task.left_running)][:-10])
     return [task for task in listed if task.name not in older]
 
 
@@ -124,12 +145,18 @@ def find(home: Home, name: str) -> Task:
     return task
 
 
-def log_end(home: Home, name: str, length: int) -> str:
+def log_end(home: Home, name: str, length: int, **shape: int) -> str:
+    """Its last lines, in about `length` characters. `shape` is as for `last_lines`."""
     try:
-        data = logs.read_end(home.files, home.state.task_log(name), length)
+        # A short read is enough unless it is all progress bar.
+        for size in (64 * length, 2 * LOG_PART_BYTES):
+            data = logs.read_end(home.files, home.state.task_log(name), size)
+            text = last_lines(data.decode("utf-8", "replace"), length, **shape)
+            if len(data) < size or text.startswith("...\n"):
+                break
     except StateError as error:
         return f"({error.fact})"
-    return ("..." if len(data) >= length else "") + data.decode("utf-8", "replace")
+    return text
 
 
 def status_end(home: Home, name: str) -> str:

@@ -83,11 +83,11 @@ class Watchman:
         self._home, self._snapshot = home, snapshot
         self._busy_at = home.system.monotonic()
 
-    def look(self) -> None:
+    def look(self, home: Home) -> None:
         """Lets go if the visit is over. Never raises: the next look tries again."""
-        home, snapshot = self._home, self._snapshot
+        self._home, snapshot = home, self._snapshot
         with suppress(FmlockError):
-            if (row := self._respond()) and row.action == policy.RELEASE:
+            if home.files.info(home.state.record) and (row := self._respond()) and row.action == policy.RELEASE:
                 Lock(home).end_tenure(snapshot, row.reason, provided=lambda: self._respond() == row)
             if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):  # which its next prompt looks for
                 index.restore(home, snapshot)

@@ -4,7 +4,7 @@ A wake is one file. It moves between the states in activity.py by rename, and is
 shows that a turn ran with it. So a crash can repeat a wake; docs/supervision.md names the one that can lose it.
 
 A hook that marks wakes as told may still fail or be killed, and then the turn runs without its text. So its very
-last step is a receipt for the stamp that it gave them, and without one they were not told.
+last step, after its answer is out, is a receipt for the stamp that it gave them, and without one they were not told.
 """
 
 from collections.abc import Collection, Iterable
@@ -17,7 +17,7 @@ from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome
+from fmlock.home import Home, LockedHome, ledger
 from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, WakeState, starter_tag, wake_states
 from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
@@ -43,6 +43,7 @@ class Wake:
     at_monotonic: float = 0.0
     format: int = 1
     starter: str = ""  # of its task, see `activity.starter_tag`
+    run: str = ""  # of its task
 
 
 @attrs.frozen
@@ -60,7 +61,7 @@ def new(home: Home, kind: WakeKind, subject: str, headline: str, detail: str = "
 
 def enqueue(home: LockedHome, wake: Wake) -> None:
     """Queuing an id again replaces it, which makes it safe to repeat after a crash."""
-    home.files.make_directory(home.state.wakes)
+    home.files.make_directory(home.state.wakes, parents=False)
     home.files.sync_directory(home.state.root)  # whoever made the folder may not have
     home.files.publish(home.state.wake(f"{wake.id}.{QUEUED}"), structured.dumps(wake).encode())
 
@@ -118,13 +119,17 @@ def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce
 
 def give_receipt(home: Home, stamp: str) -> None:
     """Needs no mutex, and never raises: the text goes out either way, at worst to be repeated."""
-    if stamp:
+    rename = home.state.wake(stamp + _RECEIPT + DRAFT_SUFFIX), home.state.wake(stamp + _RECEIPT)
+    if stamp and home.system.after_output is not None:
+        home.system.after_output.append(rename)
+    elif stamp:
         with suppress(StateError):
-            home.files.rename(home.state.wake(stamp + _RECEIPT + DRAFT_SUFFIX), home.state.wake(stamp + _RECEIPT))
+            home.files.rename(*rename)
 
 
 def has_receipt(home: Home, entry: Pending) -> bool:
-    return home.files.info(home.state.wake(entry.file.rpartition(".")[2] + _RECEIPT)) is not None
+    path = home.state.wake(entry.file.rpartition(".")[2] + _RECEIPT)
+    return any(path in rename for rename in home.system.after_output or ()) or home.files.info(path) is not None
 
 
 def drop_spent_receipts(home: LockedHome) -> None:
@@ -138,6 +143,7 @@ def drop_spent_receipts(home: LockedHome) -> None:
 def remove(home: LockedHome, entries: Iterable[Pending]) -> None:
     for entry in entries:
         try:
+            ledger.settle(home, entry.wake.run)
             home.files.remove(home.state.wake(entry.file))
         except StateError:
             if (found := home.files.info(home.state.wake(entry.file))) is None or found.kind != DIRECTORY:

@@ -14,10 +14,11 @@ from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING, Waking
-from fmlock.home import Home, LockedHome, hook_log, pid_files
+from fmlock.home import Home, LockedHome, hook_log, index, pid_files
 from fmlock.home.state_dir import OWNER_WORKER
+from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import read_lock
+from fmlock.lock.reading import keeper_is_missing, read_lock
 from fmlock.supervision import activity, collector, delivery, tasks, wakes
 from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
@@ -32,6 +33,7 @@ RESCAN_SECONDS = 5.0
 RESEND_SECONDS = 20.0
 _WAKE_COMMAND_SECONDS = 30.0
 _RETRY_SECONDS = 1.0
+_WIPED_SECONDS = 0.25
 # A watcher that holds a turn open gives up after so many failed looks in a row. Any other goes on trying.
 _FAILURES_WHILE_HOLDING = 10
 # A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
@@ -65,7 +67,7 @@ LOST = Ending("the session no longer owns the project")
 def begin(home: Home, target: Target) -> "Watch":
     """Become the home's watcher. Raises Fenced."""
     with Lock(home).fenced(target.snapshot) as held:
-        held.files.make_directory(home.state.wakes)
+        held.files.make_directory(home.state.wakes, parents=False)
         return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
 
 
@@ -95,7 +97,7 @@ def detach(home: Home, target: Target) -> None:
     """For a harness whose hooks must return at once, and that is woken by a command."""
     system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
     with Lock(home).fenced(target.snapshot) as held:
-        held.files.make_directory(home.state.wakes)
+        held.files.make_directory(home.state.wakes, parents=False)
         path, nonce = home.state.watcher, target.snapshot.tenure.nonce
         pid_files.announce(held, path, nonce, start=lambda keep: system.spawner.detach(arguments, keep=keep))
 
@@ -110,6 +112,10 @@ class Watch:
         self.next_look = RESCAN_SECONDS
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
+        self._folder, self._root = home.files.identity(home.path), self._state_identity()
+        self._deaf = False  # the folders that it listens to are gone
+        self._keeper_due = self._calm_at = 0.0
+        self._last_seen: list[str] = []
         self._limit = by_name(target.harness).context_limit - 1000  # imported now, since an upgrade may come first
 
     def prepare(self) -> list[str]:
@@ -142,8 +148,12 @@ class Watch:
             return Ending("its session ended")
         ending = None
         try:
-            if not Lock(self.home).lasts(self._target.snapshot):  # before the mutex, which makes the directory
+            if not self._finds_home():  # before the mutex, which makes the directory
                 return LOST
+            # The keeper brings it back, once it is sure not to stop a removal.
+            if self._is_being_deleted() or read_lock(self.home).wiped:
+                self.next_look = _WIPED_SECONDS
+                return None
             with Lock(self.home).fenced(self._target.snapshot) as held:
                 ending = self._look(held)
                 # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
@@ -158,6 +168,44 @@ class Watch:
             hook_log.leave(self.home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
+
+    def _is_being_deleted(self) -> bool:
+        """For a moment after a file has gone: a look makes files, and `rm -r` would find the folder not empty."""
+        if not all(map(self.home.files.info, self._last_seen)):
+            self._last_seen, self._calm_at = [], self._system.monotonic() + _WIPED_SECONDS
+        return self._system.monotonic() < self._calm_at
+
+    def _finds_home(self) -> bool:
+        """Its keeper, and so the index, knows where the home is after a rename."""
+        snapshot = self._target.snapshot
+        if Lock(self.home).lasts(snapshot):
+            return True
+        if self.home.files.identity(self.home.path) == self._folder:
+            return False
+        for home in (each.home(self._system) for each in index.held_by(self._system, snapshot.life, None)):
+            if Lock(home).lasts(snapshot):
+                self.home, self._last_seen = home, []
+                return True
+        return False
+
+    def _keep_up(self, home: LockedHome) -> None:
+        """Take its own place again after a wipe, and start the keeper again if that was killed."""
+        if home.files.info(home.state.watcher) is None and self._root != (root := self._state_identity()):
+            self._watching, self._root, self._deaf = (
+                pid_files.announce(home, home.state.watcher, self._nonce),
+                root,
+                True,
+            )
+        if keeper_is_missing(home, self._target.snapshot) and self._system.monotonic() >= self._keeper_due:
+            self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # one that dies at once must not spin us
+            keeper.start(home, self._target.snapshot)
+        if self._deaf or self._system.monotonic() < self._keeper_due:
+            self._look_within(_WIPED_SECONDS if self._deaf else _RETRY_SECONDS)
+
+    def _state_identity(self) -> object:
+        """Changes with a wipe. The folder's own may not, since a file system reuses it."""
+        found = self.home.files.info(self.home.state.mutex)
+        return found and (found.inode, found.modified)
 
     def _after_failure(self, error: Exception) -> Ending | None:
         self._failures += 1
@@ -179,6 +227,7 @@ class Watch:
     def _look(self, home: LockedHome) -> Ending | None:
         """Under the fence, so that of all watchers past and present only one can send."""
         holding = self._holding
+        self._keep_up(home)
         if not pid_files.is_mine(self.home, home.state.watcher):
             return Ending("")  # its successor has the say
         if activity.is_away(home):
@@ -211,6 +260,8 @@ class Watch:
         if work.tasks and not (holding or self._target.snapshot.visitor):
             self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
         self._watch_processes(work.tasks)
+        own = [home.state.task_meta(task.name) for task in work.tasks if task.is_own]
+        self._last_seen = list(filter(home.files.info, [home.state.lock, home.state.watcher, home.state.mutex, *own]))
 
         renew_after = self._target.renew_after
         if renew_after is not None and age >= renew_after:
@@ -227,7 +278,8 @@ class Watch:
 
     def _watch_processes(self, running: list[tasks.Task]) -> None:
         worker = pid_files.read(self.home, self.home.state.network_worker(OWNER_WORKER))
-        for process in [task.runner for task in running] + [worker and worker.process]:
+        jobs = (worker, pid_files.read(self.home, self.home.state.keeper))
+        for process in [task.runner for task in running] + [job and job.process for job in jobs]:
             if process and process.place.same_pids(self._system.processes.place):
                 self._waiter.watch_process(process.pid)
 
@@ -263,7 +315,8 @@ def main(arguments: list[str]) -> int:
     try:
         # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
         while True:
-            (ending,) = run([Watch(home, target)]).values()
+            ((watch, ending),) = run([Watch(home, target)]).items()
+            home = watch.home
             if not (ending.wake and (fault := _wake_by_command(home, target, ending.wake))):
                 break
             hook_log.leave(home, AUTO_ARM, fault)

@@ -19,10 +19,14 @@ if TYPE_CHECKING:
 class System:
     """The real machine, seen from this process. Parts that are costly to import load on first use."""
 
+    # A hook sets this to a list, and makes these renames once its answer is out. Anyone else makes them at once.
+    after_output: list[tuple[str, str]] | None = None
+
     def __init__(self, environ: "Mapping[str, str] | None" = None, processes: "ProcessTable | None" = None) -> None:
         self.environ = os.environ if environ is None else environ
         self.processes = processes or _process_table(self.environ.get("FMLOCK_PROCESS_TABLE"))
         self.files = Files()
+        self._has_entered = False
 
     @property
     def locks(self) -> "KernelLocks":
@@ -47,6 +51,16 @@ class System:
             return os.getcwd()
         except OSError:  # it was deleted
             return self.environ.get("PWD", os.sep)
+
+    def enter(self, folder: str) -> None:
+        """So that the process table says where the folder is after a rename, which on Windows this would prevent."""
+        if sys.platform != "win32" and os.path.isdir(folder):
+            os.chdir(folder)
+            self._has_entered = True
+
+    def entered(self) -> str:
+        """Where that folder is now. Empty if there is none, or it was deleted."""
+        return self.processes.cwd(os.getpid()) if self._has_entered else ""
 
     def now(self) -> float:
         """The wall clock, for people. It can step, so nothing about ownership reads it."""

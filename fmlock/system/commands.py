@@ -7,11 +7,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from fmlock.core.text import duration
 from fmlock.core.value import Value, values_of
-from fmlock.system.own_command import own_command
-from fmlock.system.supervisor import EXITED, MARK, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
+from fmlock.system.own_command import MARK, own_command
+from fmlock.system.supervisor import EXITED, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
 _DRAIN_SECONDS = 0.5
@@ -113,6 +114,21 @@ class Command:
         """Safe from a signal handler or another thread."""
         if self._supervisor and self._supervisor.stdin:
             self._supervisor.stdin.close()
+
+    def is_drained(self, seconds: float | None) -> bool:
+        """Waits until all that the command left running has closed the pipe. Without a reader, that would die."""
+        if self._supervisor:
+            self._reader.join(seconds)
+        return not (self._supervisor and self._reader.is_alive())
+
+    def discard_the_rest(self) -> None:
+        """For a caller that cannot stay until it is drained."""
+        if self._supervisor and not self.is_drained(0):
+            null = subprocess.DEVNULL
+            with suppress(OSError, ValueError):  # it has closed meanwhile
+                subprocess.Popen(
+                    ["cat"], stdin=self._supervisor.stdout, stdout=null, stderr=null, cwd="/", start_new_session=True
+                )
 
     def wait(self) -> Outcome:
         if self._supervisor is None:

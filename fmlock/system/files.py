@@ -36,7 +36,40 @@ class FileInfo(Value):
 
 
 def failure(action: str, path: str, error: OSError) -> StateError:
-    return StateError(action, path, error.strerror or str(error))
+    hint = "`fmlock doctor` names what is in the way, and the cure." if isinstance(error, PermissionError) else ""
+    return StateError(action, path, error.strerror or str(error), hint)
+
+
+def may_pass(error: BaseException | None) -> bool:
+    """Is it a full or failing disk, rather than something that someone has to put right?"""
+    import errno
+
+    cause = error.__cause__ if isinstance(error, StateError) else None
+    return isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+
+
+class IfReachable:
+    """Skips a block that meets a path which nobody could use. A failing disk proves no such thing, and is raised."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        return isinstance(error, StateError | OSError | ValueError | RecursionError) and not may_pass(error)
+
+
+def _give_to_folders_owner(path: str, descriptor: int | None = None) -> None:
+    """What root makes in a user's folder is that user's, who would otherwise be locked out by one `sudo`."""
+    if sys.platform == "win32" or os.geteuid():
+        return
+    try:
+        folder = os.stat(os.path.dirname(path))
+        if folder.st_uid and descriptor is None:
+            os.lchown(path, folder.st_uid, folder.st_gid)
+        elif folder.st_uid and descriptor is not None:
+            os.fchown(descriptor, folder.st_uid, folder.st_gid)
+    except OSError:
+        pass  # a file system without owners
 
 
 def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o666) -> tuple[int, int]:
@@ -53,6 +86,9 @@ def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o6
     if not stat.S_ISREG(found.st_mode):
         os.close(descriptor)
         raise NotRegular(path)
+    # Only a new file: one with content or a second name may be root's own, put there by the user.
+    if flags & os.O_CREAT and (found.st_uid, found.st_size, found.st_nlink) == (0, 0, 1):
+        _give_to_folders_owner(path, descriptor)
     return descriptor, found.st_size
 
 
@@ -96,6 +132,16 @@ class Files:
         except OSError as error:
             raise failure("read", directory, error) from error
 
+    def identity(self, path: str) -> str:
+        """The same through a rename and a bind mount, and not for a copy. Empty if there is nothing at `path`."""
+        try:
+            found = os.stat(path)
+        except _MISSING:
+            return ""
+        except OSError as error:
+            raise failure("read", path, error) from error
+        return f"{found.st_dev}:{found.st_ino}"
+
     def is_writable(self, path: str) -> bool:
         return os.access(path, os.W_OK)
 
@@ -110,11 +156,18 @@ class Files:
                 raise failure("read", path, error) from error
             return None
 
-    def make_directory(self, path: str) -> None:
+    def make_directory(self, path: str, *, parents: bool = True) -> None:
+        """Within a home, pass no `parents`: they would bring back a folder that was just renamed or removed."""
+        if os.path.isdir(path := os.path.abspath(path)):
+            return
+        if parents and not os.path.lexists(parent := os.path.dirname(path)):
+            self.make_directory(parent)
         try:
-            os.makedirs(path, exist_ok=True)
+            os.mkdir(path)
+            _give_to_folders_owner(path)
         except OSError as error:
-            raise failure("create", path, error) from error
+            if not os.path.isdir(path):
+                raise failure("create", path, error) from error
 
     def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
         self._write(path, os.O_APPEND, data, sync=sync)
@@ -170,6 +223,7 @@ class Files:
         """Make a symlink at `path`. False if something is there already."""
         try:
             os.symlink(target, path)
+            _give_to_folders_owner(path)
         except FileExistsError:
             return False
         except OSError as error:
@@ -211,12 +265,10 @@ class Files:
             return None
 
     def kind(self, path: str) -> FileKind | None:
-        """Through links. None as well for a path that cannot be examined."""
-        try:
-            found = self.info(path, follow=True)
-        except (StateError, ValueError):
-            return None
-        return found.kind if found else None
+        """Through links. None as well for a path that nobody could use. A failing disk raises."""
+        with IfReachable():
+            return found.kind if (found := self.info(path, follow=True)) else None
+        return None
 
     def draft(self, path: str, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
         """Write a whole new file, or leave none."""

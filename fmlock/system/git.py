@@ -3,8 +3,8 @@
 import os
 
 from fmlock.core.value import Value
-from fmlock.errors import FmlockError, StateError
-from fmlock.system.files import DIRECTORY, Files
+from fmlock.errors import FmlockError
+from fmlock.system.files import DIRECTORY, Files, IfReachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,13 +46,12 @@ class Checkout(Value):
         if (root := top_of(files, files.real_path(folder))) is None:
             return None
         marker = os.path.join(root, ".git")
-        try:
+        label = own = ""
+        with IfReachable():
             pointer = "gitdir:.git" if files.kind(marker) == DIRECTORY else _text(files, marker)
             label, _, target = pointer.partition(":")
             own = files.real_path(os.path.join(root, target.strip()))
-        except (OSError, ValueError, RecursionError, StateError):
-            return None
-        if label != "gitdir" or not files.kind(own):
+        if label != "gitdir" or not (own and files.kind(own)):
             return None
         return cls(root, own, files.real_path(os.path.join(own, _text(files, own, "commondir"))))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 # IN_MODIFY, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE, IN_DELETE_SELF and IN_MOVE_SELF.
 _CHANGES = 0x002 | 0x040 | 0x080 | 0x100 | 0x200 | 0x400 | 0x800
+_OWN_CHANGES = 0x400 | 0x800
 _FALLBACK_SECONDS = 5.0
 _PIDFD_OPEN = 434  # by number, since a Python built for old kernels, like conda-forge's, has no os.pidfd_open
 
@@ -20,6 +21,12 @@ class LinuxWaiter:
         self._deaf = any(libc.inotify_add_watch(self._changes, os.fsencode(each), _CHANGES) < 0 for each in directories)
         if self._changes >= 0:
             self._poll.register(self._changes, select.POLLIN)
+
+    def watch_file(self, path: str) -> None:
+        """Until it is deleted. Asking again costs nothing."""
+        self._libc.inotify_add_watch(
+            self._changes, os.fsencode(path), _OWN_CHANGES if os.path.isdir(path) else _CHANGES
+        )
 
     def watch_process(self, pid: int) -> None:
         if (descriptor := self._libc.syscall(_PIDFD_OPEN, pid, 0)) >= 0:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 # `-c` rather than a script: Python exits 2 when a script is missing, and a harness reads 2 as "block".
 # Registrations on users' disks contain this line, so `fmlock.launch.main` must stay where it is.
 BOOTSTRAP = "import sys;sys.path.append(sys.argv.pop(1));from fmlock.launch import main;main()"
+# In the environment of a user's command and its descendants: how they are found once no supervisor is above them.
+MARK = "FMLOCK_COMMAND_ID"
 PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 

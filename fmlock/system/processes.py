@@ -11,11 +11,15 @@ if TYPE_CHECKING:
 
 
 class ProcessTable:
-    """A table supplies `place`, `pids`, `environ`, `probe` and `live_process`; the rest follows."""
+    """A table supplies `place`, `pids`, `environ`, `cwd`, `probe` and `live_process`."""
 
     place: Place
 
     def pids(self) -> list[int]:
+        raise NotImplementedError
+
+    def cwd(self, pid: int) -> str:
+        """Where its working directory is now. Empty if that was deleted or cannot be seen."""
         raise NotImplementedError
 
     def environ(self, pid: int) -> dict[str, str]:
@@ -135,6 +139,10 @@ class ProcTable(ProcessTable):
 
     def pids(self) -> list[int]:
         return [] if self._blind else [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+    def cwd(self, pid: int) -> str:
+        path = _link(f"/proc/{pid}/cwd")
+        return path if os.path.isdir(path) else ""
 
     def environ(self, pid: int) -> dict[str, str]:
         pairs = (each.partition("=") for each in os.fsdecode(_read(f"/proc/{pid}/environ", 1 << 20)).split("\0"))

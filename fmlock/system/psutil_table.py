@@ -1,5 +1,6 @@
 """The portable process table, for macOS and Windows. On Linux it gives the same answers as /proc."""
 
+import os
 import platform
 import sys
 from collections.abc import Callable
@@ -60,6 +61,12 @@ class PsutilTable(ProcessTable):
 
     def pids(self) -> list[int]:
         return psutil.pids()
+
+    def cwd(self, pid: int) -> str:
+        try:
+            return path if os.path.isdir(path := psutil.Process(pid).cwd()) else ""
+        except (psutil.Error, OSError):
+            return ""
 
     def environ(self, pid: int) -> dict[str, str]:
         try:

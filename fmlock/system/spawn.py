@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from fmlock.errors import FmlockError
-from fmlock.system.own_command import own_command
+from fmlock.system.own_command import MARK, own_command
 
 # Kept so that a long-lived caller reaps them.
 _children: list[subprocess.Popen[bytes]] = []
@@ -21,21 +21,22 @@ class Spawner:
         """
         argv = own_command(*arguments)
         null = subprocess.DEVNULL
+        env = {name: value for name, value in os.environ.items() if name != MARK}  # it is no part of a task
         _children[:] = [child for child in _children if child.poll() is None]
         try:
             if sys.platform == "win32":
                 flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-                child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=null, creationflags=flags)
+                child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=null, env=env, creationflags=flags)
             elif orphan:
                 launcher = ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *argv]
                 return int(
                     subprocess.check_output(
-                        launcher, stdin=null, stderr=null, cwd="/", pass_fds=keep, start_new_session=True
+                        launcher, stdin=null, stderr=null, env=env, cwd="/", pass_fds=keep, start_new_session=True
                     )
                 )
             else:
                 child = subprocess.Popen(
-                    argv, stdin=null, stdout=null, stderr=null, cwd="/", pass_fds=keep, start_new_session=True
+                    argv, stdin=null, stdout=null, stderr=null, env=env, cwd="/", pass_fds=keep, start_new_session=True
                 )
         except (OSError, subprocess.CalledProcessError) as error:
             raise FmlockError(f"cannot start a background process: {error}") from error

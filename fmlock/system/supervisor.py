@@ -17,11 +17,10 @@ from contextlib import suppress
 
 from fmlock.core.value import Literal, values_of
 from fmlock.system import System
+from fmlock.system.own_command import MARK
 
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
-# In the environment of a command and so of its descendants: how they are found once no supervisor is above them.
-MARK = "FMLOCK_COMMAND_ID"
 _GRACE_SECONDS = 1.5
 _SYSTEM = System()  # loaded now: an upgrade may come before the command has to be ended
 _PR_SET_CHILD_SUBREAPER = 36

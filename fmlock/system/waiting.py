@@ -16,6 +16,7 @@ _DEAF_SECONDS = 1.0
 class Waiter:
     def __init__(self, directories: Sequence[str], matters: Callable[[str], bool] = bool) -> None:
         self._news, self._closed = threading.Event(), threading.Event()
+        self._longest = threading.TIMEOUT_MAX
         self._pids: set[int] = set()
         if directories:
             threading.Thread(target=self._listen, args=(directories, matters), daemon=True).start()
@@ -47,6 +48,9 @@ class Waiter:
             self.interrupt()
         return self._closed.is_set()
 
+    def watch_file(self, path: str) -> None:
+        self._longest = _DEAF_SECONDS  # the library takes no more paths once it listens
+
     def watch_process(self, pid: int) -> None:
         if pid not in self._pids:
             self._pids.add(pid)
@@ -61,7 +65,7 @@ class Waiter:
         self._news.set()
 
     def wait(self, seconds: float) -> None:
-        if self._news.wait(min(seconds, threading.TIMEOUT_MAX)):
+        if self._news.wait(min(seconds, self._longest)):
             self._news.clear()
 
     def close(self) -> None:

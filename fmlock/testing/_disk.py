@@ -41,6 +41,7 @@ class Disk:
         self._now = now
         self._inodes = 1
         self._unsynced: list[_Change] = []
+        self._directories: dict[str, Node] = {}
         self.root = Node(DIRECTORY, 1, now())
 
     def _walk(self, start: Node, path: str, follow: bool, links: int = 0) -> Node | None:
@@ -60,7 +61,24 @@ class Disk:
         return node
 
     def find(self, path: str, follow: bool = False) -> Node | None:
-        return self._walk(self.root, path, follow)
+        above, _, name = path.rpartition("/")
+        # Most of a simulation's time goes here, so the way to a directory is remembered.
+        if (directory := self._directories.get(above)) is None:
+            directory = self._walk(self.root, above, True)
+            if directory is None or directory.kind != DIRECTORY:
+                return self._walk(self.root, path, follow)
+            self._directories[above] = directory
+        node = directory.entries.get(name)
+        is_plain = name not in ("", ".", "..") and (node is None or node.kind != LINK)
+        return node if is_plain else self._walk(self.root, path, follow)
+
+    def path_of(self, node: Node) -> str:
+        """Empty for one that was removed."""
+        if node is self.root:
+            return "/"
+        name = next((name for name, each in node.parent.entries.items() if each is node), "")
+        above = name and self.path_of(node.parent)
+        return above and posixpath.join(above, name)
 
     def directory(self, path: str) -> Node:
         node = self.find(path, True)
@@ -75,7 +93,7 @@ class Disk:
     def real_path(self, path: str, links: int = 0) -> str:
         real = "/"
         for part in _parts(path):
-            above, real = real, posixpath.normpath(posixpath.join(real, part))
+            above, real = real, posixpath.dirname(real) if part == ".." else f"{real.rstrip('/')}/{part}"
             node = self.find(real)
             if node and node.kind == LINK and links < _MAX_LINKS:
                 real = self.real_path(posixpath.join(above, os.fsdecode(node.data)), links + 1)
@@ -83,6 +101,8 @@ class Disk:
 
     def _change(self, *change: tuple[Node, str, Node | None]) -> None:
         for directory, name, node in change:
+            if (old := directory.entries.get(name)) and old.kind != FILE:
+                self._directories.clear()
             _assign(directory.entries, name, node)
             directory.modified = self._now()
             if node:
@@ -99,9 +119,9 @@ class Disk:
         self._change((directory, name, node))
         return node
 
-    def make_directories(self, path: str) -> None:
+    def make_directories(self, path: str, *, parents: bool = True) -> None:
         node = self.find(path, True)
-        if node is None:
+        if node is None and parents:
             self.make_directories(posixpath.dirname(path.rstrip("/")))
         if node is None or node.kind != DIRECTORY:
             self.add(path, DIRECTORY)
@@ -152,6 +172,7 @@ class Disk:
             if survives():
                 _persist(change)
         self._unsynced = []
+        self._directories.clear()
         nodes = [self.root]
         for node in nodes:
             if node.kind == FILE and node.data != node.synced_data:

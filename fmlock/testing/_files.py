@@ -55,6 +55,10 @@ class FakeFiles(Files):
             raise failure("read", directory, os_error(errno.ENOTDIR))
         return list(node.entries) if node else []
 
+    def identity(self, path: str) -> str:
+        node = self._look("info", path, True)
+        return f"1:{node.inode}" if node else ""
+
     def is_writable(self, path: str) -> bool:
         return self._disk.find(path, True) is not None
 
@@ -65,8 +69,8 @@ class FakeFiles(Files):
         node = self._look("read_link", path, False)
         return os.fsdecode(node.data) if node and node.kind == LINK else None
 
-    def make_directory(self, path: str) -> None:
-        self._do("make_directory", "create", path, lambda: self._disk.make_directories(path))
+    def make_directory(self, path: str, *, parents: bool = True) -> None:
+        self._do("make_directory", "create", path, lambda: self._disk.make_directories(path, parents=parents))
 
     def _write(self, path: str, flag: int, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
         disk = self._disk

@@ -60,6 +60,7 @@ class FakeProcess:
         self.alive = True
         self._machine, self._namespace, self._parent = machine, namespace, parent
         self._suspended = False
+        self._folder: Node | None = None
         self._start = machine._started = machine._started + 1
         self._locks = FakeLocks(machine._disk, machine._held, self._step, self.pid)
         self.system: System = FakeSystem(self)
@@ -125,9 +126,12 @@ class FakeMachine:
         self._started = self._boots = 0
         self._held: dict[Node, FakeHeldLock] = {}
         self._namespaces: list[_Namespace] = []
-        self._disk = Disk(lambda: self._now)
+        self._disk = Disk(self._wall_clock)
         self._disk.make_directories(f"{self.home}/{FOLDER}")
         self.reboot()
+
+    def _wall_clock(self) -> float:
+        return self._now
 
     @property
     def processes(self) -> list[FakeProcess]:

@@ -30,6 +30,10 @@ class FakeTable(ProcessTable):
     def pids(self) -> list[int]:
         return list(self._members)
 
+    def cwd(self, pid: int) -> str:
+        found = self._find(pid)
+        return found._machine._disk.path_of(found._folder) if found and found._folder else ""
+
     def environ(self, pid: int) -> dict[str, str]:
         found = self._find(pid)
         return found.environ if found else {}
@@ -54,6 +58,8 @@ class FakeSpawner(Spawner):
         """The child holds what it inherits until it is killed, and runs no code."""
         self._process._step("spawn", arguments[0])
         child = self._process.spawn("fmlock", *arguments)
+        if arguments[0] in ("_keeper", "_task"):  # as the real ones do first
+            child.system.enter(arguments[1])
         if orphan:
             child._parent = None
         for descriptor in keep:
@@ -97,6 +103,12 @@ class FakeSystem(System):
 
     def working_directory(self) -> str:
         return self._machine.home
+
+    def enter(self, folder: str) -> None:
+        self._process._folder = self._machine._disk.find(folder, True)
+
+    def entered(self) -> str:
+        return self.processes.cwd(self.own_pid())
 
     def now(self) -> float:
         return self._machine._now

@@ -214,7 +214,12 @@ def test_the_owners_check_takes_no_mutex_and_reads_no_registry(machine):
     project, touched = server(started(machine, "a")), []
     machine.on_step = lambda _, __, subject: touched.append(subject)
     assert project.check()
-    assert {path.rpartition("/")[2] for path in touched if "/" in path} == {".lock", ".lock.session", ".lock.binding"}
+    assert {path.rpartition("/")[2] for path in touched if "/" in path} == {
+        ".lock",
+        ".lock.session",
+        ".lock.binding",
+        "state",
+    }
 
 
 def test_a_server_finds_the_agents_project_and_a_script_its_working_directory(machine):

@@ -37,6 +37,7 @@ def test_every_state_exits_0_with_a_next_step(world):
     assert_state("stale", "next agent session")
     world.owner()
     assert_state("held", "fmlock takeover")
+    world.end_keeper()
     os.remove(world.state.record)
     os.remove(world.state.sidecar)
     assert_state("legacy", "fmlock takeover")

@@ -192,6 +192,7 @@ def on_another_host(world, owner):
 
 
 def legacy(world, owner):
+    world.end_keeper()
     os.remove(world.state.record)
     os.remove(world.state.sidecar)
 

@@ -189,3 +189,11 @@ def test_a_waiter_whose_ticket_is_deleted_does_not_run(world):
     shutil.rmtree(world.state.queues)
     os.kill(second.fmlock.pid, signal.SIGCONT)
     assert second.fmlock.result().status == 4 and not second.started and not is_gone(first.pid)
+
+
+def test_the_wait_covers_a_mutex_that_is_held_for_long(world):
+    with world.open_home().mutex():
+        waiting = world.terminal.start(FMLOCK, "exec", "--name", "x", "--wait", "600", "--", "true")
+        assert world.terminal.fmlock("exec", "--name", "x", "--wait", "2", "--", "true").status == 4
+        assert world.terminal.run("sleep", "1").status == 0 and not waiting.done
+    assert waiting.result().status == 0

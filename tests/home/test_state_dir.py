@@ -26,8 +26,8 @@ def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name
     place = ("--state-dir", state.root)
 
     def everything():
-        index = str(world.user / ".local/state/fmlock/homes")
-        return {path for path in world.root.rglob("*") if not str(path).startswith((state.root, index))}
+        per_user = [str(world.user / ".local/state/fmlock" / name) for name in ("homes", "tasks")]
+        return {path for path in world.root.rglob("*") if not str(path).startswith((state.root, *per_user))}
 
     def look(result=None):
         assert result is None or result.status in (0, 2), result
@@ -66,7 +66,7 @@ def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name
     # The other way round, so that a file added to StateDir gets a step above. Named locks have a root of their own.
     fixed = {path for path in vars(state).values() if path.startswith(state.root + "/.")}
     with_several_homes = {state.hold, state.moves}
-    assert fixed - seen == {state.ignore, state.firstmate_worker, state.queues, *with_several_homes}
+    assert fixed - seen == {state.ignore, state.shelter, state.firstmate_worker, state.queues, *with_several_homes}
 
 
 @pytest.mark.parametrize("name", ["stray", ".lock.other", "host-sessions/1.txt", "../.lock", ".network/x"])

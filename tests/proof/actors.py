@@ -34,8 +34,12 @@ _callers = {}
 
 @contextmanager
 def remembering_parses():
-    """Parsing is pure and gives immutable values, and would take a quarter of the time."""
-    with mock.patch.object(Stored, "from_json", classmethod(lru_cache(4096)(Stored.from_json.__func__))):
+    """Parsing and printing are pure functions of immutable values, and would take a third of the time."""
+    with (
+        mock.patch.object(Stored, "from_json", classmethod(lru_cache(4096)(Stored.from_json.__func__))),
+        mock.patch.object(Stored, "to_bytes", lru_cache(4096)(Stored.to_bytes)),
+        mock.patch.object(os.path, "join", lru_cache(4096)(os.path.join)),
+    ):
         yield
 
 

@@ -37,6 +37,7 @@ class Agent(Session):
         super().__init__(name, process, None, None)
         self.harness, self.folder, self.own, self.parent = harness, folder, folder, parent
         self.serves = None  # the home and tenure that it was made a delegate for
+        self.lead = self  # of its team
         self.in_turn, self.ended, self.changes = False, False, 0
         self.tasks = []  # (home, name, runner)
 
@@ -49,6 +50,21 @@ class Checkouts(World):
         self.claims = {home: set() for home in HOMES}
         for path, text in LAYOUT.items():
             self.put(path, text)
+
+    def _on_step(self, process, operation, subject):
+        super()._on_step(process, operation, subject)
+        if operation == "rename" and subject.endswith(".lock.binding") and (job := self.jobs.get(process)):
+            # An agent that a visitor launched takes the home from it, whether or not it goes on to write.
+            visitor, home = getattr(job.session, "parent", None), subject.partition("/.fmlock/")[0]
+            if (
+                visitor
+                and visitor.own != home
+                and (self.holder(home) or {}).get("anchor", {}).get("pid") == visitor.pid
+            ):
+                taker = (json.loads(self.content(subject + ".tmp"))["current"] or {}).get("anchor", {}).get("pid")
+                if taker == job.session.pid:
+                    self.claims[home].discard(visitor)
+                    self.counts["taken by an agent that a visitor launched"] += 1
 
     def put(self, path, text):
         self.files.make_directory(path.rpartition("/")[0])
@@ -70,7 +86,12 @@ class Checkouts(World):
         return self.sessions[-1]
 
     def admit(self, agent, home):
+        pid = (self.holder(home) or {}).get("anchor", {}).get("pid")
+        holder = next((each for each in self.sessions if each.pid == pid), None)
+
         def party(each):
+            if holder and each.lead is holder.lead:
+                return holder
             return each.parent if each.serves == self.tenure(home) else each
 
         if party(agent) is not agent:
@@ -94,7 +115,7 @@ class Checkouts(World):
 
     def rest(self, agent):
         agent.in_turn = False
-        self.waive(agent, keeping=[agent.own, *(home for home, _, _ in agent.tasks)])
+        self.waive(agent, keeping=[agent.own if agent.lead is agent else None, *(home for home, _, _ in agent.tasks)])
 
     def record_status(self, agent, status):
         entry = {"procStart": str(agent.process._start), "status": status}
@@ -168,16 +189,13 @@ def prompt(job):
 
 def _let_through(job, homes, **call):
     world, agent = job.world, job.session
-    family = [agent.parent] if agent.parent else []
+    family = [each for each in world.sessions if each is not agent and each.lead is agent.lead]
+    family += [agent.parent] if agent.serves else []
     before = [(each.changes, each.process.alive) for each in family]
     reply = _hook(job, "pre-tool", **call)
     passed = not (reply.deny or reply.ask or reply.failure)
     # A call that is under way when its lead lets go is a known limit.
-    if (
-        passed
-        and agent.process.alive
-        and not (agent.serves and before != [(x.changes, x.process.alive) for x in family])
-    ):
+    if passed and agent.process.alive and before == [(each.changes, each.process.alive) for each in family]:
         for home in homes:
             world.admit(agent, home)
             world.counts["write: at home" if home == agent.own else "write: from outside"] += 1
@@ -248,7 +266,7 @@ def end(job):
 def look(job):
     """One look of a visitor's keeper."""
     home = Home.from_arguments(list(job.keeper.argv[2:]), job.process.system)
-    visits.Watchman(home, Snapshot.from_json(job.keeper.argv[5])).look()
+    visits.Watchman(home, Snapshot.from_json(job.keeper.argv[5])).look(home)
 
 
 _IN_TURN = (*[write] * 5, write_in_two, run, enter, stop, stop, stop, escape, escape, end)
@@ -315,7 +333,7 @@ class History:
         elif kind == "team" and lead.harness == "claude":
             arguments = "--parent-session-id", f"session-{lead.process._start}"
             agent = world.agent(self.pick(held), parent=lead, arguments=arguments)
-            agent.serves = _AnyTenureOf(lead)
+            agent.lead = lead
         else:
             agent = world.agent(self.pick(held), under=lead.process.spawn(), parent=lead)
         world.start(agent, start)
@@ -355,14 +373,3 @@ class History:
         self.world.index_hit = True
         for path in (f"{INDEX}/{name}" for name in files.names(INDEX)):
             files.remove(path) if deleted else files.overwrite(path, b"\0")
-
-
-class _AnyTenureOf:
-    """A teammate serves its lead wherever that holds a home."""
-
-    def __init__(self, lead):
-        self._lead = lead
-
-    def __eq__(self, tenure):
-        holder = self._lead.world.holder(tenure[0])
-        return bool(holder) and holder["anchor"]["pid"] == self._lead.pid

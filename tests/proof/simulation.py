@@ -7,12 +7,13 @@ from collections import Counter
 
 import click
 
-from tests.proof import checkouts, exhaustive
+from tests.proof import accidents, checkouts, exhaustive
 from tests.proof.actors import remembering_parses
 from tests.proof.histories import History
 from tests.proof.oracle import Violation
 
 _REPORTED_FAILURES = 10
+_FLAGS = {checkouts.History: "--several ", accidents.History: "--accidents "}
 
 
 def run_history(seed, counts=None, kind=History):
@@ -20,7 +21,7 @@ def run_history(seed, counts=None, kind=History):
     try:
         history.run()
     except Exception as error:
-        replay = f"python -m tests.proof.simulation {'--several ' * (kind is not History)}--seed {seed}"
+        replay = f"python -m tests.proof.simulation {_FLAGS.get(kind, '')}--seed {seed}"
         raise Violation(f"seed {seed}: {error!r}\n  replay: {replay}") from error
     finally:
         history.world.abandon()
@@ -44,6 +45,8 @@ def _explore(names):
 
 def _sample(seeds, kind):
     failures, counts = 0, Counter()
+    gc.freeze()
+    gc.set_threshold(20_000)  # each history is garbage with cycles, and little else is
     for done, seed in enumerate(seeds):
         if done and done % 5000 == 0:
             click.echo(f"{done:,} histories so far; {failures} failed", err=True)
@@ -62,6 +65,9 @@ def _sample(seeds, kind):
 @click.command()
 @click.option("--histories", type=click.IntRange(0), default=100_000, show_default=True)
 @click.option("--several", is_flag=True, help="Histories of the hooks over several homes, and nothing else.")
+@click.option(
+    "--accidents", "mishaps", is_flag=True, help="Histories of cleaning, renaming and the like, and no other."
+)
 @click.option("--first-seed", type=int, default=0)
 @click.option("--exhaustive/--no-exhaustive", "explores", default=True, help="Explore the two-command scenarios.")
 @click.option("--seed", type=int, help="Replay one history, printing each operation.")
@@ -69,9 +75,9 @@ def _sample(seeds, kind):
     "--scenario", type=click.Choice(list(exhaustive.SCENARIOS)), metavar="NAME", help="Explore only this one."
 )
 @click.option("--schedule", help="With --scenario: replay one schedule, printing each operation.")
-def main(histories, several, first_seed, explores, seed, scenario, schedule):
+def main(histories, several, mishaps, first_seed, explores, seed, scenario, schedule):
     """Check one owner at a time, fencing, rising generations and progress."""
-    kind = checkouts.History if several else History
+    kind = checkouts.History if several else accidents.History if mishaps else History
     if seed is not None:
         kind(seed, trace=print).run()
     elif schedule is not None:
@@ -81,7 +87,7 @@ def main(histories, several, first_seed, explores, seed, scenario, schedule):
     elif scenario:
         sys.exit(_explore([scenario]))
     else:
-        failures = _explore(exhaustive.SCENARIOS) if explores and not several else 0
+        failures = _explore(exhaustive.SCENARIOS) if explores and kind is History else 0
         failures += _sample(range(first_seed, first_seed + histories), kind)
         click.echo(f"{time.process_time():.0f} s of CPU")
         sys.exit(bool(failures))

@@ -55,7 +55,7 @@ PLANTED = {
     "its keeper does not wait for it": ("two writers", (visits, "has_task", lambda *_: False)),
     "a visitor at work stays at rest": ("two writers", (visits, "read", lambda *_: visits.Hold("", visits.RESTING))),
     "the keeper does not look again under the mutex": ("two writers", (Lock, "end_tenure", unchecked)),
-    "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: [])),
+    "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: {})),
 }
 
 

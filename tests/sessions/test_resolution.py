@@ -129,9 +129,7 @@ def test_a_corrupt_binding_is_an_error_even_for_the_sole_owner_until_the_next_st
     assert answer(server(agent)) == ("a", "binding")
 
 
-@pytest.mark.parametrize(
-    ("changes", "reason"), [({"project": "/other"}, "foreign-project"), ({"session": ""}, "unknown")]
-)
+@pytest.mark.parametrize(("changes", "reason"), [({"project": "/"}, "foreign-project"), ({"session": ""}, "unknown")])
 def test_a_binding_that_names_no_session_of_this_project_does_not_fall_back(machine, changes, reason):
     started(machine, "owner")
     agent = started(machine, "reader")

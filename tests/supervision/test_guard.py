@@ -85,7 +85,7 @@ def test_where_blocks_cannot_be_counted_there_is_none_and_the_user_is_told(world
     for _ in range(4):
         told = end_turn(owner)
         assert told.status == 0 and "SUPERVISION IS DOWN" in told.notice
-    assert owner.hook("auto-arm").status == 1
+    assert owner.hook("auto-arm", "--timeout", "1").status == 1
 
 
 def test_a_count_that_cannot_be_written_gives_no_block(world, owner):

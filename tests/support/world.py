@@ -320,6 +320,12 @@ class World:
                 continue
         return found
 
+    def end_keeper(self):
+        """So that nothing vouches for the owner once its record is deleted."""
+        for keeper in self.processes("_keeper"):
+            keeper.kill()
+            eventually(lambda pid=keeper.pid: is_gone(pid))
+
     def close(self):
         init = psutil.Process(self._init.pid)
         while living := [each for each in init.children(recursive=True) if not is_gone(each.pid)]:

@@ -1,0 +1,147 @@
+"""A per-user record of each task until its result is delivered, from which deleted files are put back.
+
+It is kept by the identity of the home's folder, so a rename keeps it and a copy has none. Nothing here is required:
+a sandbox cannot write it, and then the task's own process still knows the result.
+"""
+
+import os
+from contextlib import suppress
+
+from fmlock.core.codec import Stored
+from fmlock.core.values import ALIVE
+from fmlock.errors import FmlockError, Misuse
+from fmlock.home import Home, LockedHome
+from fmlock.home.pid_files import PidFile
+from fmlock.home.state_dir import META
+from fmlock.system.files import IfReachable
+from fmlock.system.logs import append_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_META_BYTES, _STATUS_BYTES = 16 * 1024, 4096
+
+
+class Owed(Stored):
+    name: str
+    meta: str  # the text of its .meta file
+    nonce: str = ""  # of the last tenure that had it. A folder that reuses a deleted one's identity has another
+    runner: PidFile | None = None
+    result: str = ""  # its last status line
+
+
+def _path(home: Home, run: str) -> str:
+    if not (run.isalnum() and (prefix := home.ledger_prefix())):
+        raise Misuse("it has no place in the ledger")
+    return prefix + run
+
+
+def owe(home: Home, run: str, owed: Owed) -> None:
+    with suppress(FmlockError):
+        home.files.make_directory(os.path.dirname(path := _path(home, run)))
+        home.files.publish(path, owed.to_bytes(), durable=False)
+
+
+def _find(home: Home, run: str) -> Owed | None:
+    with IfReachable(), suppress(Misuse):
+        return home.files.read_record(_path(home, run), Owed)
+    return None
+
+
+def add_result(home: Home, run: str, line: str) -> None:
+    with suppress(FmlockError):
+        if (owed := _find(home, run)) and owed.result != line:
+            owe(home, run, owed.replace(result=line))
+
+
+def knows_better(home: Home, run: str) -> bool:
+    """Of a task that reads as lost, whose files may be going under an `rm` at this moment."""
+    owed = _find(home, run)
+    return bool(
+        owed and (owed.result or (owed.runner and home.system.processes.liveness(owed.runner.process) == ALIVE))
+    )
+
+
+def settle(home: Home, run: str) -> None:
+    with suppress(FmlockError):
+        home.files.remove(_path(home, run))
+
+
+def forget_old(home: Home) -> None:
+    """Those of projects that were deleted."""
+    with suppress(FmlockError):
+        folder = os.path.dirname(_path(home, "any"))
+        for path in (os.path.join(folder, name) for name in home.files.names(folder)):
+            if (found := home.files.info(path)) and home.system.now() - found.modified > _KEPT_SECONDS:
+                home.files.remove(path)
+
+
+def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]" = tuple) -> None:
+    """Put back what is missing of each task that the tenure `nonce` is owed. `waking` gives the runs with a wake."""
+    for run in home.owed_runs():
+        if (owed := _find(home, run)) is None:
+            continue
+        if name := _in_flight(home, owed):
+            _mend(home, owed.replace(name=name))
+        elif run not in waking():
+            if owed.nonce != nonce:
+                settle(home, run)
+            elif _can_settle(home):
+                put_back(home, owed)
+            continue
+        if nonce not in ("", owed.nonce):
+            owe(home, run, owed.replace(nonce=nonce))
+
+
+def _can_settle(home: Home) -> bool:
+    """Otherwise a task that was put back would come back again, for ever."""
+    return home.files.is_writable(os.path.dirname(home.ledger_prefix()))
+
+
+def put_back(home: LockedHome, owed: Owed) -> str:
+    """Returns the name that it is in flight under. One with no result and no runner is then collected as lost."""
+    files, state = home.files, home.state
+    if name := _in_flight(home, owed):
+        _mend(home, owed.replace(name=name))
+        return name
+    name = _free_name(home, owed)
+    for leftover in (state.cursor, state.finished_cursor, state.task_runner, state.task_status):
+        files.remove(leftover(name))
+    _mend(home, owed.replace(name=name))
+    files.publish(state.task_meta(name), owed.meta.encode())
+    return name
+
+
+def _mend(home: LockedHome, owed: Owed) -> None:
+    files, state, result = home.files, home.state, owed.result.encode("utf-8", "replace")
+    if result and result not in files.read_end(state.task_status(owed.name), _STATUS_BYTES):
+        append_line(files, state.task_status(owed.name), owed.result, rotate=False, sync=True)
+    elif owed.runner and not result and not files.info(state.task_runner(owed.name)):
+        files.make_directory(state.runs, parents=False)
+        files.publish(state.task_runner(owed.name), owed.runner.replace(file_id="").to_bytes())
+
+
+def _meta(home: Home, path: str) -> str | None:
+    data = home.files.read_part(path, 0, _META_BYTES)
+    return None if data is None else data.decode("utf-8", "replace")
+
+
+def _in_flight(home: Home, owed: Owed) -> str:
+    """Under which name, if any. Put back after a wipe, it may have found its own taken."""
+    state, stem = home.state, os.path.basename(owed.name)
+    if _meta(home, state.task_meta(stem)) == owed.meta:
+        return stem
+    names = (each.removesuffix(META) for each in home.files.names(state.root) if each.endswith(META))
+    return next(
+        (name for name in names if name.startswith(stem) and _meta(home, state.task_meta(name)) == owed.meta), ""
+    )
+
+
+def _free_name(home: Home, owed: Owed) -> str:
+    """One that no other run has, nor has left a log under."""
+    state, name, number = home.state, os.path.basename(owed.name), 1
+    while home.files.info(state.task_meta(name)) or _meta(home, state.finished_meta(name)) not in (None, owed.meta):
+        name = f"{os.path.basename(owed.name)}-{(number := number + 1)}"
+    return name

@@ -1,0 +1,109 @@
+"""The keeper's part in recovering from a cleaning: it brings back the state directory and the hooks' files."""
+
+import os
+from contextlib import suppress
+
+from fmlock.core.values import Snapshot
+from fmlock.errors import FmlockError
+from fmlock.home import Home
+
+# Long enough for a deleting program to be seen, and shorter than an agent takes to drop hooks whose file has gone.
+QUIET_SECONDS = 0.15
+_DELETING_SECONDS = 120.0
+_MARK = b"from fmlock.launch import main"
+_FILE_BYTES = 1 << 20
+
+
+def await_quiet(home: Home) -> None:
+    """A file that is made under `rm -r` or `git worktree remove` makes that fail, so wait for them to end."""
+    system, before = home.system, None
+    deleters = [
+        each.ref(system.processes.place)
+        for each in map(system.processes.live_process, system.processes.pids())
+        if each and _deletes(each.name, each.argv)
+    ]
+    for _ in system.tries(_DELETING_SECONDS, QUIET_SECONDS):
+        with suppress(FmlockError):
+            now = home.files.info(home.path)
+            if now == before and all(system.processes.liveness(each) != "alive" for each in deleters):
+                return
+            before = now
+
+
+def _deletes(name: str, argv: tuple[str, ...]) -> bool:
+    return name == "rm" or (name in ("git", "find") and not {"remove", "clean", "stash", "-delete"}.isdisjoint(argv))
+
+
+def recover_state(home: Home, snapshot: Snapshot) -> None:
+    """It starts the keeper that takes this one's place."""
+    from fmlock.lock.lock import Lock
+    from fmlock.supervision.watch_state import call_watcher
+
+    with suppress(FmlockError):
+        if Lock(home).lasts(snapshot):
+            Lock(home).recover()
+            Lock(home).restore_keeper(snapshot)
+            call_watcher(home)
+
+
+class Registrations:
+    """The files that `init` hid from git, which `git clean -x` deletes too. Their content is kept in memory."""
+
+    def __init__(self) -> None:
+        self._copies: dict[str, tuple[bytes, int]] = {}  # by their path in the checkout
+
+    def look(self, home: Home) -> list[str]:
+        """Returns the files to watch, and one that does not exist if it wants to be asked again."""
+        with suppress(FmlockError, OSError, ValueError):
+            root, names = _listed(home)
+            if any(not os.path.lexists(os.path.join(root, name)) for name in self._copies.keys() & names):
+                await_quiet(home)
+                root, names = _listed(home)  # `init --uninstall` may be what took them
+            self._copies = {name: copy for name in names if (copy := self._keep(home, root, name))}
+            return [os.path.join(root, name) for name in self._copies]
+        return []
+
+    def _keep(self, home: Home, root: str, name: str) -> tuple[bytes, int] | None:
+        path, copy = os.path.join(root, name), self._copies.get(name)
+        if os.path.lexists(path):
+            data = home.files.read(path, _FILE_BYTES, follow=True) or b""
+            return (data, os.stat(path).st_mode & 0o777) if _MARK in data else None if data else copy
+        # In its place, git would refuse to pop the stash.
+        if copy and home.files.kind(home.path) and not _is_stashed(home, name):
+            home.files.make_directory(os.path.dirname(path))
+            home.files.draft(path + ".fmlock.tmp", copy[0], sync=False, mode=copy[1])
+            home.files.rename(path + ".fmlock.tmp", path)
+        return copy
+
+
+def _listed(home: Home) -> tuple[str, set[str]]:
+    from fmlock.system.git import Checkout
+
+    if (checkout := Checkout.around(home.files, home.path)) is None:
+        return home.path, set()
+    text = os.fsdecode(
+        home.files.read(os.path.join(checkout.common_dir, "info", "exclude"), _FILE_BYTES, follow=True) or b""
+    )
+    blocks = [part.partition("# <<< fmlock: ")[0] for part in text.split("# >>> fmlock: ")[1:]]
+    return checkout.root, {
+        line[1:].replace("\\", "")
+        for block in blocks
+        for line in block.splitlines()[1:]
+        if line[:1] == "/" and ".." not in line
+    }
+
+
+def _is_stashed(home: Home, name: str) -> bool:
+    """In a stash that was made in this tenure."""
+    from fmlock.system.git import Checkout, GitRefused
+
+    checkout, record = Checkout.around(home.files, home.path), home.files.info(home.state.record)
+    try:
+        if checkout is None or not home.files.kind(os.path.join(checkout.common_dir, "logs", "refs", "stash")):
+            return False
+        stashes = checkout.git(home.system.environ, "log", "-g", "-20", "--format=%ct %P", "refs/stash").splitlines()
+        since = record.modified - 2 if record else home.system.now() - 60
+        trees = [words[3] for words in map(str.split, stashes) if words[3:] and int(words[0]) >= since]
+        return any(checkout.git(home.system.environ, "ls-tree", tree, "--", name) for tree in trees)
+    except GitRefused:
+        return False

@@ -1,0 +1,61 @@
+"""One run of a task, as its own process knows it. Whatever happens to the files, it reports only as itself."""
+
+from fmlock.errors import Busy, StateError
+from fmlock.home import Home, LockedHome, ledger
+from fmlock.supervision.status_lines import CANCELLED, line_of, parse_meta, parse_status
+from fmlock.system.files import may_pass
+
+# How long a run outwaits a held mutex or a deleted state directory, and a full disk. After that it reads as lost.
+_PERSISTENCE_SECONDS, _FULL_DISK_SECONDS = 60.0, 24 * 3600.0
+
+
+class Run:
+    def __init__(self, home: Home, name: str, meta: bytes) -> None:
+        self._home, self.name, self._meta = home, name, meta.decode("utf-8", "replace")
+        self.id = parse_meta(meta).get("run", "")
+
+    @property
+    def home(self) -> Home:
+        self._home = self._home.followed()
+        return self._home
+
+    def has_its_name(self) -> bool:
+        """In flight or put away."""
+        state = self.home.state
+        return self._is_mine(state.task_meta(self.name)) or (
+            self._is_mine(state.finished_meta(self.name)) and not self._home.files.info(state.task_meta(self.name))
+        )
+
+    def was_cancelled(self) -> bool:
+        state = self.home.state
+        events = parse_status(self._home.files.read_end(state.finished_status(self.name), 4096))
+        return self._is_mine(state.finished_meta(self.name)) and any(each.verb == CANCELLED for each in events)
+
+    def report(self, verb: str, note: str, tag: str = "") -> None:
+        """Raises the last failure if it never can."""
+        line, system = line_of(verb, note, tag), self._home.system
+        for left in system.tries(_FULL_DISK_SECONDS, 0.5, first_pause=0.05):
+            try:
+                return self._report(self.home, line)
+            except (StateError, Busy) as error:
+                gone = not may_pass(error) and system.files.kind(self.home.path) is None
+                if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _PERSISTENCE_SECONDS):
+                    raise
+        return None
+
+    def _report(self, home: Home, line: str) -> None:
+        ledger.add_result(home, self.id, line)
+        # It is for the keeper to bring the folder back. Made here, it could stop the removal of a whole worktree.
+        if home.files.kind(home.state.root) is None:
+            raise StateError("use", home.state.root, "it was deleted")
+        with home.mutex() as held:
+            if not self._was_told(held, line):
+                self.name = ledger.put_back(held, ledger.Owed(self.name, self._meta, result=line))
+            ledger.add_result(home, self.id, line)  # the disk may have been full a moment ago
+
+    def _was_told(self, home: LockedHome, line: str) -> bool:
+        finished = self._is_mine(home.state.finished_meta(self.name))
+        return finished and line.encode() in home.files.read_end(home.state.finished_status(self.name), 4096)
+
+    def _is_mine(self, path: str) -> bool:
+        return self._home.files.read_part(path, 0, 16 * 1024) == self._meta.encode()

@@ -1,0 +1,241 @@
+"""Cleaning, wiping, renaming and copying a project leave one writer and a true result."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, take_turn, wake_of
+from tests.support import eventually, is_gone
+from tests.support.commands import git, make_repository, own_namespace
+from tests.support.world import FMLOCK
+
+LOCAL = ".claude/settings.local.json"
+
+
+@pytest.fixture
+def owner(world):
+    make_repository(world)
+    assert world.terminal.fmlock("init").status == 0
+    return world.owner()
+
+
+def wipe(world):
+    shutil.rmtree(world.home / ".fmlock")
+
+
+def keeper_of(world):
+    """Once it has had its first look."""
+    (keeper,) = world.processes("_keeper")
+    eventually(lambda: listens(keeper))
+    return keeper
+
+
+def listens(keeper):
+    with suppress(FileNotFoundError):
+        opened = [os.readlink(each) for each in Path(f"/proc/{keeper.pid}/fd").iterdir()]
+        return "anon_inode:inotify" in opened and keeper.status() == "sleeping"
+
+
+@pytest.mark.parametrize("command", ["clean -xfd", "clean -Xfd", "stash -a"])
+def test_the_owner_its_task_and_a_result_survive_gits_cleaning(world, owner, command):
+    early, late = start_task(owner, "early"), start_task(owner, "late")
+    early.open("first")
+    eventually(lambda: has_ended(world, "early"))
+    (world.home / "scrap").write_text("x")
+    git(world, *command.split())
+    assert owner.write().silent and world.claude().write().decision == "deny"
+    assert "| first" in owner.hook("prompt", prompt="go").context
+    watcher = arm(owner)
+    late.open("second")
+    assert "| second" in wake_of(watcher)
+    if command == "stash -a":
+        git(world, "stash", "pop")
+        assert (world.home / "scrap").exists() and (world.home / LOCAL).exists()
+    assert git(world, "status", "--porcelain").out in ("", "?? scrap\n")
+
+
+@pytest.mark.parametrize("flags", ["-xfd", "-xffd"])
+def test_the_hooks_files_come_back_after_a_cleaning_and_not_after_uninstall(world, owner, flags):
+    path, _ = world.home / LOCAL, keeper_of(world)
+    before = path.read_bytes()
+    git(world, "clean", flags)
+    eventually(lambda: path.exists() and world.lock_pid == owner.pid and len(world.processes("_keeper")) == 1)
+    assert path.read_bytes() == before and git(world, "status", "--porcelain").out == ""
+    keeper = keeper_of(world)
+    assert "--uninstall --force" in world.terminal.fmlock("init", "--uninstall").out
+    owner.hook("session-end", reason="other")
+    eventually(lambda: is_gone(keeper.pid))
+    assert not path.exists()
+
+
+def test_a_wiped_project_is_still_its_owners_even_before_anything_is_restored(world, owner):
+    keeper_of(world).suspend()
+    wipe(world)
+    other = world.claude()
+    assert other.write().decision == "deny" and other.fmlock("acquire").status == 1
+    assert world.status()["owner"]["pid"] == owner.pid
+    assert owner.write().silent and world.lock_pid == owner.pid and [e["event"] for e in world.journal()] == ["refused"]
+
+
+def test_its_keeper_restores_it_for_those_who_share_only_the_checkout(world, owner):
+    keeper_of(world)
+    wipe(world)
+    eventually(lambda: world.lock_pid == owner.pid and os.path.exists(world.state.keeper))
+    stranger = world.claude(through=own_namespace(world))
+    assert stranger.fmlock("acquire", env={"HOME": world.root / "nobody"}).status == 1
+
+
+def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
+    ended, old = start_task(owner, "ended"), start_task(owner, "make")
+    ended.open()
+    old.reached()
+    eventually(lambda: has_ended(world, "ended"))
+    wipe(world)
+    assert "already a task named make" in owner.fmlock("run", "--name", "make", "--", "false").err
+    assert (
+        'Task "ended" done: exit 0' in owner.hook("prompt", prompt="go").context and owner.hook("turn-end").status == 2
+    )
+    watcher = arm(owner)
+    wipe(world)
+    old.open("its own output")
+    assert 'Task "make" done: exit 0' in (wake := wake_of(watcher)) and "its own output" in wake and "ended" not in wake
+
+
+def test_without_the_per_user_record_an_old_run_still_does_not_pass_for_a_new_one(world, owner):
+    old = start_task(owner, "make")
+    old.reached()
+    shutil.rmtree(world.user / ".local/state/fmlock/tasks")
+    wipe(world)
+    new = start_task(owner, "make")
+    watcher = arm(owner)
+    old.open("old output")
+    wake = wake_of(watcher)
+    assert 'Task "make-2" done' in wake and "old output" in wake
+    assert {task["name"]: task["state"] for task in owner.fmlock("tasks", "--json").json} == {
+        "make": "running",
+        "make-2": "done",
+    }
+    new.reached()
+    assert owner.fmlock("tasks", "log", "make").out == ""
+
+
+def test_a_task_that_died_with_the_wipe_is_announced(world, owner):
+    start_task(owner).reached()
+    world.processes("_task")[0].kill()
+    wipe(world)
+    assert 'Task "job" failed: lost' in owner.hook("prompt", prompt="go").context
+
+
+@pytest.mark.parametrize("doomed", ["*", ".runs", ".wakes .finished", ".lock.session", ".cursors job.status"])
+def test_a_result_outlives_the_deletion_of_any_part(world, owner, doomed):
+    running, ended = start_task(owner, "running"), start_task(owner)
+    ended.open()
+    eventually(lambda: has_ended(world, "job"))
+    if "wakes" in doomed:
+        assert owner.hook("turn-end").status == 2  # collects it
+    assert world.terminal.run("sh", "-c", f"rm -rf {doomed}", cwd=world.state.root).status == 0
+    context = owner.hook("prompt", prompt="go").context
+    assert 'Task "job" done: exit 0' in context and "running" not in context and owner.write().silent
+    watcher = arm(owner)
+    running.open()
+    assert 'Task "running" done: exit 0' in wake_of(watcher)
+
+
+def test_a_new_project_in_a_deleted_ones_folder_hears_none_of_its_results(world, owner):
+    start_task(owner).open()
+    eventually(lambda: has_ended(world, "job"))
+    owner.kill()
+    eventually(lambda: not world.processes("_keeper"))
+    wipe(world)
+    (world.home / ".fmlock").mkdir()
+    assert "job" not in world.claude().begin().context and not list(world.user.glob(".local/state/fmlock/tasks/*"))
+
+
+def test_a_project_that_is_wiped_and_renamed_at_once_is_still_its_owners(world, owner):
+    other = world.claude()
+    keeper_of(world).suspend()
+    wipe(world)
+    world.home = world.home.rename(world.root / "renamed")
+    assert other.at(world.home).write().decision == "deny"
+
+
+def test_removing_the_whole_project_under_its_owner_works_and_stays_done(world, owner):
+    keeper = keeper_of(world)
+    for number in range(3000):
+        (world.home / f"{number}.txt").touch()
+    assert world.terminal.run("rm", "-rf", world.home, cwd=world.root).status == 0
+    eventually(lambda: is_gone(keeper.pid))
+    assert not world.home.exists()
+
+
+def test_one_command_takes_fmlock_out_of_a_project_in_use(world, owner):
+    exclude = world.home / ".git/info/exclude"
+    world.settings("wakes_per_hour = 5")
+    start_task(owner).reached()
+    said = world.terminal.fmlock("init", "--uninstall", "--force").out
+    eventually(lambda: not (world.processes("_keeper") or world.processes("_task")))
+    assert (
+        "task job: cancelled" in said and world.status()["state"] == "no home" and "fmlock" not in exclude.read_text()
+    )
+    assert sorted(path.name for path in world.home.iterdir()) == [".fmlock.removed", ".git"]
+    assert (world.home / ".fmlock.removed/config.toml").exists() and world.claude().write().silent
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_renamed_project_has_one_writer_and_its_result_arrives(world, owner, watched):
+    latch = start_task(owner)
+    latch.reached()
+    keeper_of(world)
+    watcher = arm(owner) if watched else None
+    old, other = world.home, world.claude()
+    world.home = old.rename(world.root / "renamed")
+    stale = {"env": {"CLAUDE_PROJECT_DIR": old}, "cwd": str(old)}  # as its agent goes on saying
+    assert owner.at(world.home).write(**stale).silent and other.at(world.home).write().decision == "deny"
+    watcher = watcher or owner.start_hook("auto-arm", **stale)
+    latch.open("built")
+    wake = wake_of(watcher)
+    assert "done: exit 0" in wake and "| built" in wake and not old.exists()
+    take_turn(owner, wake)
+    assert owner.python("import fmlock; print(fmlock.find_project().current_session().id)").out == f"{owner.session}\n"
+
+
+@pytest.mark.parametrize("where", ["beside", "a worktree", "another file system"])
+def test_a_copy_is_free_and_nothing_done_there_reaches_the_original(world, owner, where, request):
+    start_task(owner).reached()
+    world.terminal.fmlock("note", "for the original")
+    copy = world.root / "copy"
+    if where == "another file system":
+        copy = type(copy)(f"/dev/shm/fmlock-test-{os.getpid()}")
+        request.addfinalizer(lambda: shutil.rmtree(copy))
+    if where == "a worktree":
+        git(world, "worktree", "add", "-q", copy)
+    world.terminal.run("cp", "-a", world.home / ".fmlock" if where == "a worktree" else world.home, copy)
+    status = world.status(copy)
+    assert (status["state"], status["tasks_in_flight"], status["wakes_waiting"]) == ("free", 0, 0)
+    assert world.terminal.fmlock("tasks", "cancel", "job", cwd=copy).status == 2
+    context = world.claude().at(copy).begin().context
+    assert "for the original" not in context and "owns" in context
+    assert owner.owns and world.status()["tasks_in_flight"] == 1 and len(world.processes("cat")) > 0
+
+
+def test_a_bind_mount_is_the_same_home(world, owner):
+    start_task(owner).reached()
+    (mount := world.root / "mount").mkdir()
+    script = f"mount --bind {world.home} {mount} && cd {mount} && {FMLOCK} status --json"
+    status = json.loads(world.terminal.run("env", *own_mounts(), "sh", "-c", script).out)
+    assert (status["owner"]["pid"], status["tasks_in_flight"]) == (owner.pid, 1)
+
+
+def test_a_keeper_that_is_killed_while_a_watcher_waits_is_started_again_and_is_not_missed_meanwhile(world, owner):
+    start_task(owner)
+    watcher, keeper, stranger = arm(owner), keeper_of(world), world.claude(through=own_namespace(world))
+    with world.open_home().mutex():
+        keeper.kill()
+        eventually(lambda: is_gone(keeper.pid))
+        assert stranger.fmlock("status", "--json").json["owner"]["liveness"] == "alive"
+    eventually(lambda: world.processes("_keeper"))
+    assert stranger.fmlock("acquire").status == 1 and not watcher.done
