@@ -15,7 +15,7 @@ from fmlock.harnesses.base import HOOKS
 from fmlock.home import Home, hook_log
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import read_lock
+from fmlock.lock.reading import KEEPER, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step
 from fmlock.sessions import hosts
 from fmlock.supervision import activity, tasks, wakes, watch_state
@@ -54,6 +54,7 @@ class Status:
     hooks: dict[str, str] = attrs.Factory(dict)  # each hook's latest decision
     settings_problems: tuple[str, ...] = ()
     failed_hooks: tuple[str, ...] = ()
+    keeper: str = ""  # what it last did or could not do for this owner
 
 
 def status(home: Home, caller: Caller) -> Status:
@@ -62,6 +63,7 @@ def status(home: Home, caller: Caller) -> Status:
         decision = Lock(home).judge(caller)
         view = decision.view
         latest = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
+        keeper = hook_log.read(home, KEEPER)
         return Status(
             home=home.path,
             state_dir=home.state.root,
@@ -77,6 +79,7 @@ def status(home: Home, caller: Caller) -> Status:
             hooks={hook: str(last) for hook, last in latest.items()},
             settings_problems=home.settings.problems,
             failed_hooks=tuple(hook for hook, last in latest.items() if last.state == hook_log.FAILED),
+            keeper=str(keeper) if keeper and view.tenured and keeper.since >= view.tenured.since - 1 else "",
         )
     except StateError as error:
         step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."

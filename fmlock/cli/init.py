@@ -11,7 +11,7 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FOLDER, SETTINGS_FILE, Home
+from fmlock.home import FOLDER, SETTINGS_FILE, Home, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
@@ -95,11 +95,15 @@ def init_command(
         by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
         action = "unchanged" if by_accident or os.path.isdir(folder) else "create"
 
-    if not dry_run:
+    if dry_run:
+        findings += home_folder.evict(home, dry_run=True) if force else []
+    else:
         plan.carry_out()
-        findings += home_folder.evict(home) if force else []
+        findings += home_folder.evict(home, dry_run=False) if force else []
         if action == "create" or (not uninstall and os.path.isdir(folder)):
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
+            if shelter.is_in_gits_way(home):
+                shelter.provide(home)
         elif action == "remove":
             home_folder.remove(home)
             findings += home_folder.remove_from_other_checkouts(home)

@@ -35,7 +35,11 @@ def render(status: reports.Status) -> str:
     # What they said to an owner that has gone is no longer so.
     wanted = (*(labels if status.state == "held" else ()), *status.failed_hooks)
     shown = {labels.get(hook, hook): why for hook, why in status.hooks.items() if hook in wanted}
-    pairs += [*shown.items(), *(("settings", problem) for problem in status.settings_problems)]
+    pairs += [
+        *shown.items(),
+        ("keeper", status.keeper),
+        *(("settings", problem) for problem in status.settings_problems),
+    ]
     return layout.facts([*pairs, ("next", status.next_step)])
 
 

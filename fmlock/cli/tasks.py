@@ -109,7 +109,8 @@ def tasks_command(run: Invocation, everything: bool) -> None:
 def log(run: Invocation, name: str, lines: int) -> None:
     """Show a task's output, or another program's status lines."""
     task = tasks.find(run.home, name)
-    limit, shape = _LOG_CHARACTERS if lines else 2 * tasks.LOG_PART_BYTES, {"most": lines, "width": _LOG_WIDTH}
+    limit, width = (_LOG_CHARACTERS, _LOG_WIDTH) if lines else (2 * tasks.LOG_PART_BYTES, _LOG_CHARACTERS)
+    shape = {"most": lines, "width": width}
     if task.is_own:
         text = tasks.log_end(run.home, name, limit, **shape)
     else:
@@ -123,8 +124,15 @@ def log(run: Invocation, name: str, lines: int) -> None:
 def cancel(run: Invocation, name: str) -> None:
     """End a task and its processes, with no wake."""
     run.require_owner_or_person()
-    task = cancelling.cancel(run.home, name)
-    caveat = "" if task.is_own else ". Another program started it, so it is only marked, and may still be running"
+    before = tasks.find(run.home, name)
+    had_left = not before.in_flight and before.run in tasks.marked(run.home)
+    task, caveat = cancelling.cancel(run.home, name), ""
+    if not task.is_own:
+        caveat = ". Another program started it, so it is only marked, and may still be running"
+    elif before.state == tasks.LOST:
+        caveat = ". Its runner was gone, so a process that had cleared its environment could not be found"
+    elif had_left and not task.is_server:
+        caveat = ". What it had left running is ended"
     run.show(task, f"task {one_line(name)}: {task.state}{caveat}")
 
 

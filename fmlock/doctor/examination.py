@@ -6,7 +6,7 @@ import attrs
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, ownership, storage
+from fmlock.doctor import checks, cleaning, ownership, storage
 from fmlock.errors import FmlockError, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import Homes
@@ -17,6 +17,7 @@ CHECKS = (
     ("settings", checks.settings),
     ("storage", ownership.check),
     ("storage", storage.check),
+    ("storage", cleaning.check),
     ("lock", checks.lock),
     ("keeper", checks.keeper),
     ("work", checks.work),

@@ -62,6 +62,10 @@ class Home:
             root = folder + root.removeprefix(self.path)
         return Home(folder, StateDir(root), self.system, from_firstmate=self.from_firstmate)
 
+    def enter(self) -> None:
+        """For a worker. It was started in the home, under whatever name that has by now; 0.1.0 starts it in `/`."""
+        self.system.enter(self.path if self.system.working_directory() == os.sep else os.curdir)
+
     def followed(self) -> "Home":
         """For a worker that has entered its home, which may have been renamed since."""
         return self.moved_to(self.system.entered())

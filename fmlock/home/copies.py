@@ -37,7 +37,7 @@ def is_copy(home: Home, record: Record | None = None) -> bool:
 def disown(home: LockedHome) -> None:
     """The record goes last, so that a copy which was cleared in part is still one. Finished tasks stay to be read."""
     state = home.state
-    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.runs, state.away, state.record)
+    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.told, state.runs, state.away, state.record)
     runners = [os.path.join(state.runs, name) for name in home.files.names(state.runs) if name.endswith(".runner")]
     paths = (os.path.join(state.root, name) for name in home.files.names(state.root))
     for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.record]:

@@ -14,7 +14,7 @@ from fmlock.home import Home, LockedHome
 from fmlock.home.pid_files import PidFile
 from fmlock.home.state_dir import META
 from fmlock.system.files import IfReachable
-from fmlock.system.logs import append_line
+from fmlock.system.logs import PART_BYTES, append_line, read_end
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ _META_BYTES, _STATUS_BYTES = 16 * 1024, 4096
 class Owed(Stored):
     name: str
     meta: str  # the text of its .meta file
-    nonce: str = ""  # of the last tenure that had it. A folder that reuses a deleted one's identity has another
+    # The tenure and the path that last had it. A folder that reuses a deleted one's identity has neither.
+    nonce: str = ""
+    path: str = ""
     runner: PidFile | None = None
     result: str = ""  # its last status line
 
@@ -50,6 +52,12 @@ def _find(home: Home, run: str) -> Owed | None:
     return None
 
 
+def own_entry(home: Home) -> Owed | None:
+    """The one whose runner is this process."""
+    me, entries = home.system.processes.ref(home.system.own_pid()), (_find(home, run) for run in home.owed_runs())
+    return next((each for each in entries if each and each.runner and each.runner.process.is_same(me)), None)
+
+
 def add_result(home: Home, run: str, line: str) -> None:
     with suppress(FmlockError):
         if (owed := _find(home, run)) and owed.result != line:
@@ -64,7 +72,15 @@ def knows_better(home: Home, run: str) -> bool:
     )
 
 
-def settle(home: Home, run: str) -> None:
+def settle(home: LockedHome, run: str) -> None:
+    """It is noted in the home too, for a run whose entry is in a ledger that this process cannot reach."""
+    with suppress(FmlockError):
+        if run:
+            append_line(home.files, home.state.told, run)
+    _forget(home, run)
+
+
+def _forget(home: Home, run: str) -> None:
     with suppress(FmlockError):
         home.files.remove(_path(home, run))
 
@@ -80,24 +96,23 @@ def forget_old(home: Home) -> None:
 
 def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]" = tuple) -> None:
     """Put back what is missing of each task that the tenure `nonce` is owed. `waking` gives the runs with a wake."""
+    path = home.files.real_path(home.path)
     for run in home.owed_runs():
         if (owed := _find(home, run)) is None:
             continue
         if name := _in_flight(home, owed):
             _mend(home, owed.replace(name=name))
         elif run not in waking():
-            if owed.nonce != nonce:
-                settle(home, run)
-            elif _can_settle(home):
+            is_ours = owed.nonce == nonce or owed.path == path
+            if not is_ours or run.encode() in read_end(home.files, home.state.told, 2 * PART_BYTES):
+                _forget(home, run)
+            elif owed.nonce == nonce or not owed.result:
                 put_back(home, owed)
+            else:
+                put_back(home, owed.replace(result=f"{owed.result}, before this folder's state was deleted"))
             continue
-        if nonce not in ("", owed.nonce):
-            owe(home, run, owed.replace(nonce=nonce))
-
-
-def _can_settle(home: Home) -> bool:
-    """Otherwise a task that was put back would come back again, for ever."""
-    return home.files.is_writable(os.path.dirname(home.ledger_prefix()))
+        if nonce and (nonce, path) != (owed.nonce, owed.path):
+            owe(home, run, owed.replace(nonce=nonce, path=path))
 
 
 def put_back(home: LockedHome, owed: Owed) -> str:

@@ -2,17 +2,20 @@
 
 `git clean -xfd` and `git stash -a` take ignored files too, but leave a nested repository alone. So the directory holds
 the least that git takes for one. Git then no longer reads the `.gitignore` inside, and needs a line of its own.
+Where that line does not hold, `git add -A` fails on such a folder. So it is there only while the home is in use.
 """
 
 import os
 from contextlib import suppress
 
 from fmlock.errors import StateError
-from fmlock.home import FOLDER, Home, LockedHome
-from fmlock.home.locate import own_state
-from fmlock.system.git import Checkout
+from fmlock.home import FOLDER, Home
+from fmlock.home.locate import is_within, own_state
+from fmlock.system.git import Checkout, lineage
 
-LINES = f"# fmlock keeps its state here\n**/{FOLDER}/state/\n".encode()
+LINES = f"# fmlock keeps its state here\n**/{FOLDER}*/state/\n".encode()
+_PATTERN = LINES.splitlines()[1]
+_HEAD, _FOLDERS = b"ref: refs/heads/not-a-repository\n", ("objects", "refs")
 
 
 def exclude_file(home: Home) -> str | None:
@@ -20,7 +23,47 @@ def exclude_file(home: Home) -> str | None:
     return os.path.join(checkout.common_dir, "info", "exclude") if checkout else None
 
 
-def provide(home: LockedHome) -> None:
+def deciding_files(home: Home) -> list[str]:
+    """The exclude file, and then those that outrank it. None outside a repository."""
+    if (checkout := Checkout.around(home.files, home.path)) is None:
+        return []
+    folders = lineage(os.path.join(home.files.real_path(home.path), FOLDER))
+    above = [os.path.join(each, ".gitignore") for each in folders if is_within(each, checkout.root)]
+    return [os.path.join(checkout.common_dir, "info", "exclude"), *above]
+
+
+def _lines(home: Home, path: str) -> list[bytes]:
+    return (home.files.read(path, 1 << 20, follow=True) or b"").removeprefix(b"\xef\xbb\xbf").splitlines()
+
+
+def overruling_file(home: Home) -> str:
+    """One with a line that may take the state directory back in, as `!*/` does."""
+    for path in deciding_files(home):
+        names = [
+            line.rstrip().rstrip(b"/").rpartition(b"/")[2].lstrip(b"!")
+            for line in _lines(home, path)
+            if line[:1] == b"!"
+        ]
+        if names := [name for name in names if name[:1] in b"*?[sS" and b"." not in name]:
+            from fnmatch import fnmatchcase  # most projects are spared its imports
+
+            if any(fnmatchcase(b"state", name.lower()) for name in names):
+                return path
+    return ""
+
+
+def stands(home: Home) -> bool:
+    return home.files.kind(home.state.shelter) is not None and home.state.root == own_state(home.path).root
+
+
+def is_in_gits_way(home: Home) -> bool:
+    if not stands(home):
+        return False
+    exclude = exclude_file(home)
+    return not (exclude and _PATTERN in _lines(home, exclude)) or bool(overruling_file(home))
+
+
+def provide(home: Home) -> None:
     """Never raises: without it a cleaning is a wipe, from which the home also recovers."""
     files, state = home.files, home.state
     if state.root != own_state(home.path).root:
@@ -28,13 +71,25 @@ def provide(home: LockedHome) -> None:
     with suppress(StateError, ValueError):
         if not files.read_part(state.ignore, 0, 1):
             files.publish(state.ignore, b"*\n", durable=False)
-        if (path := exclude_file(home)) is None:
+        if (path := exclude_file(home)) is None or overruling_file(home):
+            withdraw(home)
             return
         text = files.read(path, 1 << 20, follow=True) or b""
-        if LINES.splitlines()[1] not in text.splitlines():
+        if _PATTERN not in text.splitlines():
+            withdraw(home)  # in case the line cannot be written
             files.make_directory(os.path.dirname(path), parents=False)
             files.append(files.real_path(path), b"\n" * (text[-1:] not in (b"", b"\n")) + LINES)
         if not files.info(head := os.path.join(state.shelter, "HEAD")):
-            for name in ("", "objects", "refs"):
+            for name in ("", *_FOLDERS):
                 files.make_directory(os.path.join(state.shelter, name), parents=False)
-            files.publish(head, b"ref: refs/heads/not-a-repository\n", durable=False)
+            files.publish(head, _HEAD, durable=False)
+
+
+def withdraw(home: Home) -> None:
+    """Never raises, and makes no file. A real repository in that place is left alone."""
+    files, shelter = home.files, home.state.shelter
+    with suppress(StateError):
+        if stands(home) and files.read_part(head := os.path.join(shelter, "HEAD"), 0, 100) in (None, _HEAD):
+            files.remove(head)
+            for name in (*_FOLDERS, ""):
+                files.remove_directory(os.path.join(shelter, name))

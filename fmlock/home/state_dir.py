@@ -43,6 +43,7 @@ class StateDir:
         self.away = prefix + ".afk"
         self.runs = prefix + ".runs"
         self.finished = prefix + ".finished"
+        self.told = prefix + ".told"
         self.cursors = prefix + ".cursors"
         self.wakes = prefix + ".wakes"
         self.wake_times = prefix + ".wake-times"

@@ -1,11 +1,11 @@
 """Taking `.fmlock/` away again."""
 
 import os
-import shutil
 from itertools import count
 
 from fmlock.core.findings import OK, Finding
 from fmlock.core.lockfiles import FREE
+from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
 from fmlock.home import FOLDER, Home, index, ledger, shelter
 from fmlock.home.checkouts import others_of
@@ -24,7 +24,10 @@ def why_in_use(home: Home) -> str:
     view = read_lock(home)
     if view.kind != FREE and view.liveness != DEAD:
         return f"pid {view.pid} owns the project" if view.pid else "its lock is damaged, and may have a live owner"
-    return "tasks or wakes are in flight" if activity.any_work(home) else ""
+    if activity.any_work(home):
+        return "tasks or wakes are in flight"
+    left = [task.name for task in tasks.every(home) if task.left_running and task.is_server]
+    return f"the server of task {one_line(left[0])} is still running" if left else ""
 
 
 def remove(home: Home) -> None:
@@ -45,24 +48,30 @@ def remove(home: Home) -> None:
     remove_if_empty(folders)
 
 
-def evict(home: Home) -> list[Finding]:
+def evict(home: Home, *, dry_run: bool) -> list[Finding]:
     """For `--uninstall --force`: end the ownership and the tasks in every checkout, and set the user's files aside."""
     findings = []
     for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.files, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
             continue
-        Lock(each).force_release(read_lock(each), "fmlock was taken out of the project")
-        for task in tasks.every(each):
-            if task.in_flight or task.left_running:
-                cancel(each, task.name)
-                findings.append(Finding(OK, f"task {task.name}", "cancelled"))
-        for run in each.owed_runs():
-            ledger.settle(each, run)
+        view, tense = read_lock(each), "would be " * dry_run
+        running = [task for task in tasks.every(each) if task.in_flight or task.left_running]
+        if view.pid and view.liveness != DEAD:
+            findings.append(Finding(OK, f"pid {view.pid}", f"{tense}put out as the owner of {each.path}"))
+        findings += [Finding(OK, f"task {task.name}", f"{tense}cancelled") for task in running]
+        if dry_run:
+            continue
+        Lock(each).force_release(view, "fmlock was taken out of the project")
+        for task in running:
+            cancel(each, task.name)
+        with each.mutex() as held:
+            for run in each.owed_runs():
+                ledger.settle(held, run)
         if not activity.any_work(each):
             remove(each)
         if os.path.isdir(folder):
             aside = next(path for number in count() if not os.path.lexists(path := f"{folder}.removed{number or ''}"))
-            shutil.rmtree(each.state.shelter, ignore_errors=True)
+            shelter.withdraw(each)
             each.files.rename(folder, aside)
             findings.append(Finding(OK, aside, "holds your settings and any results that were not yet told"))
     return findings

@@ -24,7 +24,9 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
                 home,
                 home.state.keeper,
                 snapshot.tenure.nonce,
-                start=lambda keep: home.system.spawner.detach([*arguments, *map(str, keep)], keep=keep),
+                start=lambda keep: home.system.spawner.detach(
+                    [*arguments, *map(str, keep)], keep=keep, folder=home.path
+                ),
             )
             vouch(home, snapshot)
     except FmlockError as error:

@@ -22,6 +22,9 @@ def cancel(home: Home, name: str) -> tasks.Task:
         unseen = task.run and task.state == tasks.LOST and task.namespace != system.processes.place.namespace
         if unseen or (task.in_flight and process and not process.place.same_pids(system.processes.place)):
             raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
+        if process and task.folder not in ("", home.files.identity(home.path)):
+            fact = f"task {name} belongs to the folder that this one was copied from"
+            raise FmlockError(fact, "Cancel it there.")
         _mark(held, task, process)
     if task.in_flight and process:
         _stop(home, process)
@@ -43,9 +46,9 @@ def _mark(home: LockedHome, task: tasks.Task, process: ProcessRef | None) -> Non
     """Before any signal, so that neither a watcher nor its runner takes the end for a failure."""
     if task.in_flight or (task.state == tasks.LOST and task.verb not in FINAL_VERBS):
         report(home, task.name, CANCELLING if process else CANCELLED, "on request")
-    elif task.run in tasks.marked(home):
+    elif task.is_server and task.run in tasks.marked(home):
         collect(home)
-        line = line_of(CANCELLED, f"what it had left running was ended on request ({task.verb}: {task.note})")
+        line = line_of(CANCELLED, "its server was ended on request")
         append_line(home.files, home.state.finished_status(task.name), line, rotate=False)
 
 

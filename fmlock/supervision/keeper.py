@@ -75,7 +75,6 @@ class Keeper:
         seen: object = None
         check_at, declined = NEVER, None
         look_at_visit = self._watchman()
-        waiter.watch_file(self._home.path)
         while self._is_wanted():
             if self.owner_is_dead():
                 if self._descriptor is not None:
@@ -86,8 +85,11 @@ class Keeper:
             if look_at_visit and self._is_visit:
                 look_at_visit(self._home)
             registered = self._registrations.look(self._home)
-            for path in registered:
+            # The folders too, since moving one to the trash touches no file in it.
+            folders = [self._home.path, *map(os.path.dirname, [self._home.state.root, *registered])]
+            for path in (*folders, *registered, *recovery.ignore_files(self._home)):
                 waiter.watch_file(path)
+            recovery.tend_shelter(self._home)
             restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.record]))
             stamp = self._settings_stamp()
             news = self._news() if stamp not in (None, declined) else None
@@ -134,6 +136,9 @@ class Keeper:
         except ValueError:
             return 60.0
 
+    def leave(self) -> None:
+        recovery.leave_shelter(self._home)
+
     def withdraw(self) -> None:
         """Leaving a live owner, take the file along: unlocked, it would tell other namespaces that it died."""
         if self._system.wait_until(self.owner_is_dead, 2.0, 0.05):  # a signal may be ending the owner too
@@ -167,13 +172,14 @@ def main(arguments: list[str]) -> int:
     if descriptor is not None:
         os.set_inheritable(descriptor, False)
     home = Home.from_arguments(arguments, System())
-    home.system.enter(home.path)
+    home.enter()
     keeper = Keeper(home, Snapshot.from_json(arguments[3]), descriptor)
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         keeper.run()
+        keeper.leave()
     except BaseException:
         keeper.withdraw()
         return 1

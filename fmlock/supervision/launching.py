@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shlex
+import warnings
 from collections.abc import Sequence
 
 from fmlock.core import policy
@@ -26,9 +27,10 @@ def command_job(home: Home, command: Sequence[str], timeout: float | None = None
     if until is None:
         return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
     try:
-        if re.search(until, ""):
-            raise re.error("it matches an empty line")
-    except re.error as error:
+        with warnings.catch_warnings(action="error"):
+            if re.search(until, ""):
+                raise re.error("it matches an empty line")
+    except (re.error, Warning, RecursionError, OverflowError) as error:
         raise Misuse(f"--until {one_line(until)!r} is no usable regular expression: {error}") from None
     return Job(runner.SERVER, (until, *command), home.system.working_directory(), timeout)
 
@@ -67,7 +69,9 @@ def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: poli
             held,
             home.state.task_runner(name),
             activity.starter_tag(caller.life),
-            start=lambda keep: home.system.spawner.detach(arguments, keep=keep, orphan=not job.command),
+            start=lambda keep: home.system.spawner.detach(
+                arguments, keep=keep, orphan=not job.command, folder=home.path
+            ),
         )
         _publish(held, caller, job, snapshot, name=name)
     return name
@@ -121,8 +125,8 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
     if wanted and taken(wanted):
         raise Misuse(f"there is already a task named {wanted}", "Choose another name, or cancel that one.")
     earlier = tasks.describe(home, wanted, finished=True) if wanted else None
-    if earlier and earlier.run and earlier.run in tasks.marked(home):
-        raise Misuse(f"task {wanted} has left something running", f"`fmlock tasks cancel {wanted}` ends it.")
+    if earlier and earlier.is_server and earlier.run in tasks.marked(home):
+        raise Misuse(f"the server of task {wanted} is still running", f"`fmlock tasks cancel {wanted}` ends it.")
     name = wanted or _stem(job)
     number = 1
     while not wanted and (taken(name) or files.info(state.finished_meta(name)) or files.info(state.task_status(name))):
@@ -146,9 +150,10 @@ def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, nam
         delegates.appoint(home, owner, running.process)
     shown = shlex.join(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
-    meta |= {"run": run, "namespace": home.system.processes.place.namespace}
+    meta |= {"run": run, "namespace": home.system.processes.place.namespace, "folder": home.files.identity(home.path)}
+    meta |= {"until": job.words[0]} if job.kind == runner.SERVER else {}
     text = "".join(f"{key}={one_line(value, 1000)}\n" for key, value in meta.items())
     home.files.publish(home.state.task_meta(name), text.encode())
     ledger.forget_old(home)
-    ledger.owe(home, run, ledger.Owed(name, text, owner.tenure.nonce, running))
+    ledger.owe(home, run, ledger.Owed(name, text, owner.tenure.nonce, home.files.real_path(home.path), running))
     return text.encode()

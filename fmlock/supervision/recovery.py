@@ -3,15 +3,19 @@
 import os
 from contextlib import suppress
 
-from fmlock.core.values import Snapshot
+from fmlock.core.values import DEAD, Process, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.home import Home
+from fmlock.home import FOLDER, Home, hook_log, shelter
+from fmlock.home.locate import is_within
+from fmlock.lock.reading import KEEPER, read_lock
+from fmlock.supervision import activity
 
 # Long enough for a deleting program to be seen, and shorter than an agent takes to drop hooks whose file has gone.
 QUIET_SECONDS = 0.15
 _DELETING_SECONDS = 120.0
 _MARK = b"from fmlock.launch import main"
 _FILE_BYTES = 1 << 20
+_WAY_OUT = "`fmlock init --uninstall --force` takes fmlock out for good."
 
 
 def await_quiet(home: Home) -> None:
@@ -20,7 +24,7 @@ def await_quiet(home: Home) -> None:
     deleters = [
         each.ref(system.processes.place)
         for each in map(system.processes.live_process, system.processes.pids())
-        if each and _deletes(each.name, each.argv)
+        if each and _deletes(home, each)
     ]
     for _ in system.tries(_DELETING_SECONDS, QUIET_SECONDS):
         with suppress(FmlockError):
@@ -30,8 +34,17 @@ def await_quiet(home: Home) -> None:
             before = now
 
 
-def _deletes(name: str, argv: tuple[str, ...]) -> bool:
-    return name == "rm" or (name in ("git", "find") and not {"remove", "clean", "stash", "-delete"}.isdisjoint(argv))
+def _deletes(home: Home, process: Process) -> bool:
+    """May it be removing the home, or one of the hidden folders in it?"""
+    name, words = process.name, process.argv[1:]
+    sweeps = name in ("git", "find") and not {"remove", "clean", "stash", "-delete"}.isdisjoint(words)
+    if not (name == "rm" or (sweeps and {"show", "list"}.isdisjoint(words))):
+        return False
+    here, cwd = home.files.real_path(home.path), home.system.processes.cwd(process.pid)
+    paths = [home.files.real_path(os.path.join(cwd or here, word)) for word in words if word[:1] != "-"]
+    if sweeps and (is_within(cwd or here, here) or is_within(here, cwd) or "remove" in words):
+        return True
+    return any(is_within(here, path) or path.startswith(os.path.join(here, ".")) for path in paths)
 
 
 def recover_state(home: Home, snapshot: Snapshot) -> None:
@@ -43,7 +56,35 @@ def recover_state(home: Home, snapshot: Snapshot) -> None:
         if Lock(home).lasts(snapshot):
             Lock(home).recover()
             Lock(home).restore_keeper(snapshot)
+            _say(home, f"put back {FOLDER}/state, which was deleted. {_WAY_OUT}")
             call_watcher(home)
+
+
+def _say(home: Home, what: str) -> None:
+    hook_log.leave(home, KEEPER, what)
+
+
+def ignore_files(home: Home) -> list[str]:
+    with suppress(FmlockError, ValueError):
+        return shelter.deciding_files(home)
+    return []
+
+
+def tend_shelter(home: Home) -> None:
+    """Take it away as soon as git would stumble over it."""
+    with suppress(FmlockError, ValueError):
+        if shelter.is_in_gits_way(home):
+            shelter.withdraw(home)
+
+
+def leave_shelter(home: Home) -> None:
+    """At the end of a tenure, unless there is a result or a note to keep for the next."""
+    with suppress(FmlockError):
+        if shelter.stands(home) and read_lock(home).liveness == DEAD:
+            if not (activity.any_work(home) or home.files.names(home.state.handoffs)):
+                shelter.withdraw(home)
+            if read_lock(home).liveness != DEAD:  # a newcomer found it standing, just before it went
+                shelter.provide(home)
 
 
 class Registrations:
@@ -51,6 +92,7 @@ class Registrations:
 
     def __init__(self) -> None:
         self._copies: dict[str, tuple[bytes, int]] = {}  # by their path in the checkout
+        self._seen: dict[str, float] = {}  # when each was last there
 
     def look(self, home: Home) -> list[str]:
         """Returns the files to watch, and one that does not exist if it wants to be asked again."""
@@ -66,13 +108,21 @@ class Registrations:
     def _keep(self, home: Home, root: str, name: str) -> tuple[bytes, int] | None:
         path, copy = os.path.join(root, name), self._copies.get(name)
         if os.path.lexists(path):
+            if copy and name not in self._seen:
+                _say(home, f"{name} is back")
+            self._seen[name] = home.system.now()
             data = home.files.read(path, _FILE_BYTES, follow=True) or b""
             return (data, os.stat(path).st_mode & 0o777) if _MARK in data else None if data else copy
-        # In its place, git would refuse to pop the stash.
-        if copy and home.files.kind(home.path) and not _is_stashed(home, name):
+        if not (copy and home.files.kind(home.path) and name in self._seen):
+            return copy
+        if _is_stashed(home, name, self._seen[name]):  # in its place, git would refuse to pop the stash
+            _say(home, f"{name} is in a stash, so new sessions are not guarded. `git stash pop` brings it back.")
+            del self._seen[name]
+        else:
             home.files.make_directory(os.path.dirname(path))
             home.files.draft(path + ".fmlock.tmp", copy[0], sync=False, mode=copy[1])
             home.files.rename(path + ".fmlock.tmp", path)
+            _say(home, f"put back {name}, which was deleted. {_WAY_OUT}")
         return copy
 
 
@@ -93,17 +143,15 @@ def _listed(home: Home) -> tuple[str, set[str]]:
     }
 
 
-def _is_stashed(home: Home, name: str) -> bool:
-    """In a stash that was made in this tenure."""
+def _is_stashed(home: Home, name: str, since: float) -> bool:
     from fmlock.system.git import Checkout, GitRefused
 
-    checkout, record = Checkout.around(home.files, home.path), home.files.info(home.state.record)
+    checkout = Checkout.around(home.files, home.path)
     try:
         if checkout is None or not home.files.kind(os.path.join(checkout.common_dir, "logs", "refs", "stash")):
             return False
         stashes = checkout.git(home.system.environ, "log", "-g", "-20", "--format=%ct %P", "refs/stash").splitlines()
-        since = record.modified - 2 if record else home.system.now() - 60
-        trees = [words[3] for words in map(str.split, stashes) if words[3:] and int(words[0]) >= since]
+        trees = [words[3] for words in map(str.split, stashes) if words[3:] and int(words[0]) >= since - 2]
         return any(checkout.git(home.system.environ, "ls-tree", tree, "--", name) for tree in trees)
     except GitRefused:
         return False

@@ -17,12 +17,13 @@ from typing import cast
 from fmlock.core.text import duration, printable
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.errors import Busy, StateError
-from fmlock.home import Home, checkouts, pid_files  # noqa: F401 - `checkouts` is for `call_watcher`
+from fmlock.errors import Busy, FmlockError, StateError
+from fmlock.home import Home, checkouts, ledger, pid_files  # noqa: F401 - `checkouts` is for `call_watcher`
+from fmlock.home.locate import is_within
 from fmlock.supervision.runs import Run
-from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD
+from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, line_of
 from fmlock.supervision.task_log import TaskLog
-from fmlock.supervision.tasks import mark_of
+from fmlock.supervision.tasks import mark_of, marked
 from fmlock.supervision.watch_state import call_watcher
 from fmlock.system import System
 from fmlock.system.commands import Command, Outcome
@@ -67,7 +68,7 @@ class Execution:
         self._began = self._system.monotonic()
         self._pattern = re.compile(job.words[0]) if job.kind == SERVER else None
         self._ready, self._timed_out = threading.Event(), False
-        self._announcer = threading.Thread(target=self._announce)
+        self._announced = threading.Event()
         self._received: list[int] = []
         self._log.place()
         # A server's time is only for becoming ready.
@@ -89,9 +90,10 @@ class Execution:
             if self.command.is_drained(0.1):
                 break
         if self._ready.is_set():
-            self._announcer.join()
-            if outcome.how == EXITED and outcome.status and not self._run.was_cancelled():
-                self._report(FAILED, f"no longer running: {outcome.describe()}")
+            self._announced.wait()
+            is_over = outcome.status or self._run.id not in marked(self._run.home)
+            if outcome.how == EXITED and is_over and not self._run.was_cancelled():
+                self._report(FAILED if outcome.status else DONE, f"no longer running: {outcome.describe()}")
             return outcome.shell_status
         told = not self._received and self._owner_hears()
         self._report(*self._result(outcome), TOLD * told)
@@ -129,16 +131,22 @@ class Execution:
             lines = [line[-_MATCHED_BYTES:] for line in re.split(rb"[\r\n]", self._line + chunk)]
             self._line = lines[-1]
             if any(self._pattern.search(printable(line.decode("utf-8", "replace"))) for line in lines):
-                self._announcer.start()  # not in this thread, or a full disk would stall the server
+                threading.Thread(target=self._announce, daemon=True).start()  # or a full disk would stall the server
                 self._ready.set()
 
     def _announce(self) -> None:
         took = duration(self._system.monotonic() - self._began)
-        with suppress(StateError, Busy):
-            self._run.report(
-                DONE, f"ready after {took}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
-            )
-            call_watcher(self._run.home)
+        note = f"ready after {took}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
+        try:
+            with suppress(FmlockError):
+                self._run.report(DONE, note)
+                call_watcher(self._run.home)
+        finally:
+            self._announced.set()
+        while True:
+            self._system.sleep(_RESCAN_SECONDS)
+            with suppress(FmlockError):
+                self._run.stay_on_record(line_of(DONE, note))
 
 
 def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
@@ -177,21 +185,22 @@ def _published(home: Home, name: str) -> Run | None:
             if (home := home.followed()).files.kind(home.state.root):
                 with home.mutex():
                     meta = home.files.read_part(home.state.task_meta(name), 0, 16 * 1024)
-                    return (
-                        Run(home, name, meta)
-                        if meta and pid_files.is_mine(home, home.state.task_runner(name))
-                        else None
-                    )
+                    if meta and pid_files.is_mine(home, home.state.task_runner(name)):
+                        return Run(home, name, meta)
+                    owed = ledger.own_entry(home)  # its files were deleted as it started
+                    return Run(home, name, owed.meta.encode()) if owed else None
     return None
 
 
 def main(arguments: list[str]) -> int:
     home = Home.from_arguments(arguments, System())
-    home.system.enter(home.path)
+    home.enter()
     name, kind, cwd, timeout, *words = arguments[3:]
     job = Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None)
     if (run := _published(home, name)) is None:
         return 1
+    if cwd and is_within(cwd, home.path):
+        job = job.replace(cwd=run.home.path + cwd.removeprefix(home.path))
     if not job.command:
         began = home.system.monotonic()
         happened, what = _await(run, job, began + (job.timeout or math.inf))

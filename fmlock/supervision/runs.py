@@ -53,6 +53,17 @@ class Run:
                 self.name = ledger.put_back(held, ledger.Owed(self.name, self._meta, result=line))
             ledger.add_result(home, self.id, line)  # the disk may have been full a moment ago
 
+    def stay_on_record(self, line: str) -> None:
+        """For a server. Its result was told, so the ledger does not bring it back after a wipe."""
+        files, state = (home := self.home).files, home.state
+        if files.info(state.finished_meta(self.name)) or not files.info(state.record) or self.id in home.owed_runs():
+            return
+        with home.mutex():
+            if not (files.info(state.finished_meta(self.name)) or files.info(state.task_meta(self.name))):
+                files.make_directory(state.finished, parents=False)
+                files.publish(state.finished_status(self.name), line.encode() + b"\n")
+                files.publish(state.finished_meta(self.name), self._meta.encode())
+
     def _was_told(self, home: LockedHome, line: str) -> bool:
         finished = self._is_mine(home.state.finished_meta(self.name))
         return finished and line.encode() in home.files.read_end(home.state.finished_status(self.name), 4096)

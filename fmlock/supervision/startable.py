@@ -26,7 +26,9 @@ def require(command: Sequence[str], search_path: str) -> None:
         reason = "it is a folder" if os.path.isdir(program) else "it is not executable"
     else:
         reason = "there is no such program"
-        if program in _BUILT_INS or re.search(r"[\s;&|<>$(]|^\w+=", program):
+        first = program.split()[0] if program.strip() else ""
+        is_missing_path = os.path.dirname(first) and "=" not in first and not os.path.exists(first)
+        if program in _BUILT_INS or (re.search(r"[\s;&|<>$(]|^\w+=", program) and not is_missing_path):
             hint = f"For shell syntax, use: fmlock run -- sh -c {shlex.quote(_as_script(command))}"
     if reason:
         raise CannotStart(f"cannot run {one_line(program)!r}: {reason}, so nothing was started", hint)
@@ -35,10 +37,14 @@ def require(command: Sequence[str], search_path: str) -> None:
 def _as_script(command: Sequence[str]) -> str:
     if len(command) == 1:
         return command[0]
-    words = (re.fullmatch(r"(\w+=)?(.*)", word, re.DOTALL) for word in command)
-    return " ".join(
-        each[0] if each[0] in _OPERATORS else (each[1] or "") + shlex.quote(each[2]) for each in words if each
-    )
+    return " ".join(map(_as_word, command))
+
+
+def _as_word(word: str) -> str:
+    if word in _OPERATORS or re.fullmatch(r"[\w./*?-]+", word):
+        return word
+    name = match[0] if (match := re.match(r"\w+=", word)) else ""
+    return name + shlex.quote(word.removeprefix(name))
 
 
 def _fault_in(path: str) -> str:

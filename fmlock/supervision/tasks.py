@@ -37,6 +37,8 @@ class Task:
     told: bool = False  # its result has reached the agent without a wake
     run: str = ""  # tells it from every other task of this name; 0.1.0 gave none
     namespace: str = ""  # where its processes can be seen
+    folder: str = ""  # the identity of the home that it was started in
+    is_server: bool = False
     left_running: bool = False  # it has finished, and a server or a child of it goes on
 
 
@@ -82,6 +84,8 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         runner=runner.process if runner and not gone else None,
         run=one_line(meta.get("run", "")),
         namespace=one_line(meta.get("namespace", "")),
+        folder=one_line(meta.get("folder", "")),
+        is_server="until" in meta,
         told=any(each.told for each in events[-1:]),
     )
 

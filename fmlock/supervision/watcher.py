@@ -156,11 +156,14 @@ class Watch:
                 return None
             with Lock(self.home).fenced(self._target.snapshot) as held:
                 ending = self._look(held)
+                if ending and not ending.wake and (self._is_being_deleted() or not held.files.info(held.state.mutex)):
+                    ending, self.next_look = None, _WIPED_SECONDS  # a rename or an `rm` hid the work from this look
                 # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
                 if ending and not ending.wake and pid_files.is_mine(self.home, self.home.state.watcher):
                     self.home.files.remove(self.home.state.watcher)
         except Fenced:
-            return LOST
+            self.next_look = _WIPED_SECONDS  # to learn whether the tenure is over or the home was renamed
+            return None
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
             return ending or self._after_failure(error)
         if self._failures and not ending:

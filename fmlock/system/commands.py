@@ -12,7 +12,7 @@ from contextlib import suppress
 from fmlock.core.text import duration
 from fmlock.core.value import Value, values_of
 from fmlock.system.own_command import MARK, own_command
-from fmlock.system.supervisor import EXITED, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
+from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
 _DRAIN_SECONDS = 0.5
@@ -80,7 +80,7 @@ class Command:
         self._error = ""
         self._mark = mark or os.urandom(8).hex()
         self._passing_on = threading.Lock()
-        options = (repr(until), "sweep" if sweep else "leave", ",".join(map(str, keep)))
+        options = (repr(until), "sweep" if sweep else "linger" if mark else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
         try:
             self._supervisor = subprocess.Popen(
@@ -146,7 +146,8 @@ class Command:
             pid = int(lines[0]) if started else 0
             end_tree(root=pid, group=pid, mark=self._mark)
             how, detail = (STOPPED, "") if started else (NOT_STARTED, lines[-1])
-        self._supervisor.wait()
+        if LINGERS not in lines:
+            self._supervisor.wait()
         # The pipe holds one chunk more than the reader has, and time spent on passing those on does not count.
         for _ in range(3):
             self._reader.join(_DRAIN_SECONDS / 3)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 # IN_MODIFY, IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE, IN_DELETE_SELF and IN_MOVE_SELF.
 _CHANGES = 0x002 | 0x040 | 0x080 | 0x100 | 0x200 | 0x400 | 0x800
-_OWN_CHANGES = 0x400 | 0x800
+_OWN_CHANGES, _NEW_ENTRIES, _IN_MASK_ADD = 0x400 | 0x800, 0x080 | 0x100, 0x20000000
 _FALLBACK_SECONDS = 5.0
 _PIDFD_OPEN = 434  # by number, since a Python built for old kernels, like conda-forge's, has no os.pidfd_open
 
@@ -23,10 +23,11 @@ class LinuxWaiter:
             self._poll.register(self._changes, select.POLLIN)
 
     def watch_file(self, path: str) -> None:
-        """Until it is deleted. Asking again costs nothing."""
-        self._libc.inotify_add_watch(
-            self._changes, os.fsencode(path), _OWN_CHANGES if os.path.isdir(path) else _CHANGES
-        )
+        """Until it is deleted, or for it to appear. Of a folder, only that it stays. Asking again costs nothing."""
+        mask = _OWN_CHANGES if os.path.isdir(path) else _CHANGES
+        if not os.path.exists(path):
+            path, mask = os.path.dirname(path), _NEW_ENTRIES
+        self._libc.inotify_add_watch(self._changes, os.fsencode(path), mask | _IN_MASK_ADD)
 
     def watch_process(self, pid: int) -> None:
         if (descriptor := self._libc.syscall(_PIDFD_OPEN, pid, 0)) >= 0:

@@ -13,14 +13,16 @@ _children: list[subprocess.Popen[bytes]] = []
 
 
 class Spawner:
-    def detach(self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False) -> int:
+    def detach(
+        self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False, folder: str = ""
+    ) -> int:
         """Start `fmlock ARGUMENTS` in a session of its own, holding none of our streams, and return its pid.
 
         It inherits the descriptors in `keep`. A harness ends its descendants as it exits, so a caller that
-        lives as long as the harness asks for an `orphan`.
+        lives as long as the harness asks for an `orphan`. It starts in `folder`, and so can follow a rename of that.
         """
         argv = own_command(*arguments)
-        null = subprocess.DEVNULL
+        null, cwd = subprocess.DEVNULL, folder if os.path.isdir(folder) else "/"
         env = {name: value for name, value in os.environ.items() if name != MARK}  # it is no part of a task
         _children[:] = [child for child in _children if child.poll() is None]
         try:
@@ -31,12 +33,12 @@ class Spawner:
                 launcher = ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *argv]
                 return int(
                     subprocess.check_output(
-                        launcher, stdin=null, stderr=null, env=env, cwd="/", pass_fds=keep, start_new_session=True
+                        launcher, stdin=null, stderr=null, env=env, cwd=cwd, pass_fds=keep, start_new_session=True
                     )
                 )
             else:
                 child = subprocess.Popen(
-                    argv, stdin=null, stdout=null, stderr=null, env=env, cwd="/", pass_fds=keep, start_new_session=True
+                    argv, stdin=null, stdout=null, stderr=null, env=env, cwd=cwd, pass_fds=keep, start_new_session=True
                 )
         except (OSError, subprocess.CalledProcessError) as error:
             raise FmlockError(f"cannot start a background process: {error}") from error

@@ -21,6 +21,7 @@ from fmlock.system.own_command import MARK
 
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
+LINGERS = "lingers"
 _GRACE_SECONDS = 1.5
 _SYSTEM = System()  # loaded now: an upgrade may come before the command has to be ended
 _PR_SET_CHILD_SUBREAPER = 36
@@ -122,5 +123,28 @@ def main(arguments: list[str]) -> int:
         outcome = TIMED_OUT
     if sweep == "sweep" or not outcome.startswith(EXITED):
         end_tree(root=os.getpid(), group=child.pid, mark=mark)
-    _report(outcome)
+    stays = sweep == "linger" and not mark and outcome.startswith(EXITED) and _has_children()
+    _report(f"{LINGERS}\n" * stays + outcome)
+    if stays:
+        _outlast_children()
     return 0
+
+
+def _has_children() -> bool:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    return False
+
+
+def _outlast_children() -> None:
+    """A server that rewrites its title loses the mark, and is then found as a descendant of this process."""
+    os.chdir(os.sep)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()

@@ -54,12 +54,14 @@ class FakeSpawner(Spawner):
     def __init__(self, process: "FakeProcess") -> None:
         self._process = process
 
-    def detach(self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False) -> int:
+    def detach(
+        self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False, folder: str = ""
+    ) -> int:
         """The child holds what it inherits until it is killed, and runs no code."""
         self._process._step("spawn", arguments[0])
         child = self._process.spawn("fmlock", *arguments)
-        if arguments[0] in ("_keeper", "_task"):  # as the real ones do first
-            child.system.enter(arguments[1])
+        if folder:
+            child.system.enter(folder)
         if orphan:
             child._parent = None
         for descriptor in keep:

@@ -24,7 +24,7 @@ def owner(world):
 
 
 def wipe(world):
-    shutil.rmtree(world.home / ".fmlock")
+    shutil.rmtree(world.home / ".fmlock", ignore_errors=True)  # a hook that is at work may add a file meanwhile
 
 
 def keeper_of(world):
@@ -145,14 +145,109 @@ def test_a_result_outlives_the_deletion_of_any_part(world, owner, doomed):
     assert 'Task "running" done: exit 0' in wake_of(watcher)
 
 
-def test_a_new_project_in_a_deleted_ones_folder_hears_none_of_its_results(world, owner):
+@pytest.mark.parametrize("same_path", [True, False])
+def test_a_result_from_before_a_wipe_between_sessions_is_told_as_such_and_only_in_its_own_place(
+    world, owner, same_path
+):
     start_task(owner).open()
     eventually(lambda: has_ended(world, "job"))
+    newcomer = world.claude()
     owner.kill()
     eventually(lambda: not world.processes("_keeper"))
     wipe(world)
+    if not same_path:  # as another project that is given the deleted one's inode
+        world.home = world.home.rename(world.root / "unrelated")
     (world.home / ".fmlock").mkdir()
-    assert "job" not in world.claude().begin().context and not list(world.user.glob(".local/state/fmlock/tasks/*"))
+    context = newcomer.at(world.home).begin().context
+    assert ("before this folder's state was deleted" in context) == ("job" in context) == same_path
+
+
+def test_a_result_is_told_once_though_the_shell_and_the_hooks_keep_different_ledgers(world, owner):
+    for command, said in ("true", "done"), ("false", "failed"), ("true", "done"):
+        owner.fmlock("run", "--name", "t", "--", command, env={"XDG_STATE_HOME": world.root / "state"})
+        eventually(lambda: not world.processes("_task"))
+        context = owner.hook("prompt", prompt="go").context
+        assert context.count("- Task") == 1 and f'Task "t" {said}' in context and owner.hook("turn-end").silent
+
+
+def adds_all(world, cwd=None):
+    added = world.terminal.run("sh", "-c", "git add -A && git status --porcelain", cwd=cwd)
+    return added.status == 0 and "fmlock" not in added.out
+
+
+@pytest.mark.parametrize("when", ["before", "while it is owned"])
+@pytest.mark.parametrize("text", [b"*\n!*/\n!*.py\n", b"\xef\xbb\xbf!**/state/ \r\n"])
+def test_git_add_works_where_an_ignore_file_takes_folders_back_in(world, when, text):
+    make_repository(world)
+    ignore = world.home / ".gitignore"
+    if when == "before":
+        ignore.write_bytes(text)
+    world.owner()
+    keeper_of(world)
+    ignore.write_bytes(text)
+    eventually(lambda: adds_all(world))
+    assert "git stash -u" in world.terminal.fmlock("doctor").out
+
+
+def test_git_add_works_in_a_new_repository_and_in_a_copy_within_another(world, owner):
+    keeper_of(world)
+    make_repository(world, outer := world.root / "outer")
+    world.terminal.run("sh", "-c", "cp -a . ../outer/live; rm -rf ../outer/live/.git ../outer/live/.claude")
+    assert "Run `fmlock init`" in world.terminal.fmlock("doctor", cwd=outer / "live").out
+    assert world.terminal.fmlock("init", cwd=outer / "live").status == 0 and adds_all(world, outer)
+    world.terminal.run("sh", "-c", "rm -rf .git; git init -q")
+    eventually(lambda: adds_all(world))
+
+
+def test_a_project_that_is_not_in_use_holds_nothing_that_git_would_stumble_over(world, owner):
+    owner.hook("session-end", reason="other")
+    eventually(lambda: not world.processes("_keeper"))
+    world.terminal.run("sh", "-c", "rm -rf .git; git init -q")
+    assert adds_all(world)
+
+
+def test_a_result_survives_a_cleaning_between_sessions(world, owner):
+    latch = start_task(owner)
+    owner.hook("session-end", reason="other")
+    latch.open("its output")
+    eventually(lambda: not (world.processes("_keeper") or world.processes("_task")))
+    git(world, "clean", "-xfd")
+    assert "| its output" in world.claude().begin().context
+
+
+def test_stashed_hooks_are_named_by_status_and_the_stash_pops_after_a_clear(world, owner):
+    keeper_of(world)
+    git(world, "stash", "-a")
+    eventually(lambda: "new sessions are not guarded" in world.terminal.fmlock("status").out)
+    owner.use_session("cleared")
+    owner.begin("clear")
+    git(world, "stash", "pop")
+    eventually(lambda: "is back" in world.terminal.fmlock("status").out)
+
+
+def test_a_folder_that_is_moved_to_the_trash_comes_back_and_no_unrelated_rm_delays_that(world, owner):
+    keeper_of(world)
+    (world.root / "junk").touch()
+    asking = world.terminal.start("sh", "-c", "sleep 600 | rm -i junk", cwd=world.root)
+    eventually(lambda: "remove" in asking.output)
+    for name in (".fmlock", ".claude"):
+        (world.home / name).rename(world.root / f"trash{name}")
+    eventually(lambda: world.lock_pid == owner.pid and (world.home / LOCAL).exists())
+    eventually(lambda: "put back" in world.terminal.fmlock("status").out)
+
+
+def test_a_copy_in_the_originals_place_stays_its_owners_and_cannot_end_the_originals_task(world, owner):
+    start_task(owner).reached()
+    world.terminal.run("sh", "-c", "cp -a project new && mv project old && mv new project", cwd=world.root)
+    refused = world.terminal.fmlock("tasks", "cancel", "job")
+    assert refused.status == 4 and "copied from" in refused.err and world.processes("cat")
+    assert world.claude().write().decision == "deny"  # the owner's agent still writes to this path
+
+
+def test_a_task_that_is_started_just_before_a_rename_runs(world, owner):
+    (world.home / "input").write_text("found")
+    assert owner.run("sh", "-c", "fmlock run --name job -- cat input && mv ../project ../renamed").status == 0
+    assert "| found" in wake_of(owner.at(world.root / "renamed").start_hook("auto-arm"))
 
 
 def test_a_project_that_is_wiped_and_renamed_at_once_is_still_its_owners(world, owner):
@@ -176,6 +271,8 @@ def test_one_command_takes_fmlock_out_of_a_project_in_use(world, owner):
     exclude = world.home / ".git/info/exclude"
     world.settings("wakes_per_hour = 5")
     start_task(owner).reached()
+    planned = world.terminal.fmlock("init", "--uninstall", "--force", "--dry-run").out
+    assert f"pid {owner.pid}: would be put out" in planned and "would be cancelled" in planned and owner.owns
     said = world.terminal.fmlock("init", "--uninstall", "--force").out
     eventually(lambda: not (world.processes("_keeper") or world.processes("_task")))
     assert (

@@ -161,10 +161,7 @@ def run(job):
 
 
 def finish(job):
-    try:
-        job.task.run.report("failed", f"exit {job.task.code}")
-    except FmlockError:
-        job.task.killed = True
+    job.task.run.report("failed", f"exit {job.task.code}")
 
 
 def prompt(job):

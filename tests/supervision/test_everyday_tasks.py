@@ -70,7 +70,7 @@ def test_a_server_wakes_when_it_is_ready_is_named_at_the_end_and_can_be_cancelle
     assert 'Task "dev" done: ready after' in result_of(owner) and owner.hook("turn-end").silent and goes_on(world)
     assert (
         "still running" in owner.fmlock("tasks").out
-        and "left something" in owner.fmlock("run", "--name", "dev", "true").err
+        and "is still running" in owner.fmlock("run", "--name", "dev", "true").err
     )
     cancel = owner.hook("session-end", reason="other").err.partition("is still running. To end it: ")[2]
     assert world.terminal.run("sh", "-c", cancel, cwd=world.user).status == 0
@@ -83,16 +83,21 @@ def test_a_server_that_never_gets_ready_has_failed(world, script, said):
     owner = world.owner()
     owner.fmlock("run", "--until", "ready", "--timeout", "2", "--", "sh", "-c", script)
     assert f"failed: {said}" in (wake := result_of(owner)) and "never matched" in wake
-    assert owner.fmlock("run", "--until", "(", "--", "true").status == 2
+    for pattern in ("(", "[[a]"):
+        refused = owner.fmlock("run", "--until", pattern, "--", "true")
+        assert refused.status == 2 and refused.err.count("\n") == 1
 
 
-def test_a_server_that_crashes_later_wakes_again(world):
+@pytest.mark.parametrize(("status", "verb"), [(3, "failed"), (0, "done")])
+def test_a_server_that_ends_later_wakes_again(world, status, verb):
     owner, latch = world.owner(), Latch(world)
-    owner.fmlock("run", "--name", "dev", "--until", "ready", "--", "sh", "-c", f"echo ready; cat {latch.path}; exit 3")
+    owner.fmlock(
+        "run", "--name", "dev", "--until", "ready", "--", "sh", "-c", f"echo ready; cat {latch.path}; exit {status}"
+    )
     assert "ready after" in result_of(owner)
     latch.open("boom")
     eventually(lambda: not world.processes("_task"))
-    assert 'Task "dev" failed: no longer running: exit 3' in (wake := result_of(owner)) and "boom" in wake
+    assert f'Task "dev" {verb}: no longer running: exit {status}' in (wake := result_of(owner)) and "boom" in wake
 
 
 @pytest.mark.parametrize("options", [(), ("--foreground",)])
@@ -100,6 +105,33 @@ def test_a_background_child_outlives_its_task(world, options):
     owner = world.owner()
     owner.fmlock("run", "--name", "job", *options, "--", "sh", "-c", f"({SERVER}) &")
     assert owner.fmlock("tasks", "wait", "job").status == 0 and goes_on(world)
+
+
+def test_a_daemon_that_sheds_its_environment_is_found_and_changes_neither_name_nor_result(world):
+    owner = world.owner()
+    for _ in range(2):
+        assert owner.fmlock("run", "--name", "job", "sh", "-c", "env -i setsid sleep 601 >/dev/null 2>&1 &").status == 0
+        assert owner.fmlock("tasks", "wait", "job").status == 0
+    assert "done, still running" in owner.fmlock("tasks").out
+    assert owner.fmlock("tasks", "cancel", "job").out == "task job: done. What it had left running is ended\n"
+    assert len(world.processes("601")) == 1  # the first run's
+
+
+def test_a_server_stays_on_record_through_a_wipe_and_keeps_the_project_from_being_uninstalled(world):
+    owner = world.owner()
+    owner.fmlock("run", "--name", "dev", "--until", "ready", "--", "sh", "-c", SERVER)
+    assert "ready after" in result_of(owner) and owner.hook("turn-end").silent
+    world.terminal.run("rm", "-rf", ".fmlock")
+    eventually(lambda: "still running" in owner.fmlock("tasks").out)
+    assert "cancel dev" in owner.hook("session-end", reason="other").err
+    assert "task dev is still running" in world.terminal.fmlock("init", "--uninstall").out
+
+
+def test_the_whole_log_keeps_a_long_line(world):
+    owner = world.owner()
+    owner.fmlock("run", "--name", "job", "--", "echo", line := "x" * 5000)
+    owner.fmlock("tasks", "wait")
+    assert owner.fmlock("tasks", "log", "job", "-n", "0").out == line + "\n"
 
 
 def test_cancel_ends_a_task_whose_runner_and_supervisor_were_killed(world):

@@ -1,0 +1,84 @@
+"""The quick forms of the two suites of accidents, and proof that their checks can fail."""
+
+import sys
+from collections import Counter
+
+import pytest
+
+from fmlock.home import copies, index, ledger
+from fmlock.supervision import runs, wakes
+from tests.proof.accident_stress import misreported
+from tests.proof.accidents import History
+from tests.proof.actors import remembering_parses
+from tests.proof.oracle import Violation
+from tests.proof.simulation import run_history
+from tests.supervision.helpers import own_mounts
+from tests.support.world import CHECKOUT
+
+
+@pytest.fixture(autouse=True)
+def quickly():
+    with remembering_parses():
+        yield
+
+
+def test_seeded_histories_hold_and_meet_every_accident():
+    counts = Counter()
+    for seed in range(200):
+        run_history(seed, counts, History)
+    assert len([what for what in counts if what.startswith("fault: ")]) == 8
+
+
+def by_name_alone(home, owed):
+    return owed.name if home.files.info(home.state.task_meta(owed.name)) else ""
+
+
+PLANTED = {
+    "nothing vouches for a wiped owner": ("two writers", [(index, "kept", lambda *_: None)]),
+    "no task is put back": ("silently lost", [(ledger, "replay", lambda *_: None)]),
+    "a task whose files are going reads as lost": ("false result", [(ledger, "knows_better", lambda *_: False)]),
+    "a run is known by its name": (
+        "false result|silently lost",
+        [(ledger, "replay", lambda *_: None), (ledger, "_in_flight", by_name_alone)],
+    ),
+    "a copy passes for the original": ("a copy", [(copies, "is_copy", lambda *_: False)]),
+    "a run does not follow a rename": (
+        "false result|silently lost",
+        [(runs.Run, "home", property(lambda run: run._home))],
+    ),
+    "a wake needs no receipt": ("silently lost", [(wakes, "has_receipt", lambda *_: True)]),
+    "a run does not outwait a full disk": ("false result", [(runs, "_FULL_DISK_SECONDS", 0)]),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", PLANTED)
+def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
+    complaint, patches = PLANTED[fault]
+    run_history(0, kind=History)  # the common beginning is made without the fault
+    for patch in patches:
+        monkeypatch.setattr(*patch)
+    with pytest.raises(Violation, match=rf"(?s)({complaint}).*--accidents --seed \d+"):
+        for seed in range(5000):
+            run_history(seed, kind=History)
+
+
+@pytest.mark.slow
+def test_real_accidents_leave_one_writer_and_true_results(world):
+    own_mounts()
+    result = world.terminal.run(sys.executable, "-m", "tests.proof.accident_stress", "--rounds", "12", cwd=CHECKOUT)
+    assert result.status == 0 and "12 rounds; 0 violations" in result.out, result
+
+
+@pytest.mark.parametrize(
+    ("told", "is_false"),
+    [
+        ("failed: exit 11 after 1s.\n| output of 11", False),
+        ("failed: exit 10 after 1s.", False),
+        ("failed: exit 9 after 1s.", True),
+        ("failed: exit 11 after 1s.\n| output of 10", True),
+        ("failed: lost: its process vanished", True),
+    ],
+)
+def test_the_checker_knows_a_false_result(told, is_false):
+    assert bool(list(misreported(f'fmlock wake\n- Task "make" {told}', 11, 10))) == is_false
