@@ -191,7 +191,7 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
         files.make_directory(state.finished, parents=False)
         files.rename(state.cursor(task), state.finished_cursor(task))
     elif own and moved.finished:
-        if not any(each.wakes for each in parse_status(files.read_end(state.task_status(task), 4096))):
+        if events and not moved.serial:  # it never had a wake, whose delivery would do this
             ledger.settle(home, own.run)
         _put_away(home, task)
     return bool(wake), settling
