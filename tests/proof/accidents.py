@@ -8,7 +8,7 @@ import errno
 import pickle
 import random
 import re
-from collections import Counter
+from collections import Counter, deque
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -43,7 +43,8 @@ class Accidents(World):
         self.writer, self.tasks = None, []
         self.person = Session("person", self.machine.spawn(), None, None)
         self.disk.make_directories("/project/.git/info")
-        self.disk.sync_directory = self.disk.directory  # no power fails here, so nothing needs to be persisted
+        # No power fails here, so nothing needs to be persisted.
+        self.disk.sync_directory, self.disk._unsynced = self.disk.directory, deque(maxlen=0)
 
     def _on_step(self, process, operation, subject):
         if (job := self.jobs.get(process)) is None:
@@ -110,7 +111,7 @@ class Accidents(World):
         while self.jobs:
             for job in list(self.jobs.values()):
                 self.advance(job, 10**9)
-            self.machine.advance(0.5)
+            self.machine.advance(20)
 
 
 def _home(job):
