@@ -44,3 +44,33 @@ def test_a_server_wakes_its_owner_when_ready_and_is_named_when_the_session_ends(
     cure = owner.screen.replace("\n", "").partition("To end it: ")[2].partition("cancel web")[0] + "cancel web"
     lab.run("sh", "-c", cure)
     until(lambda: tasks(lab) == {"web": "cancelled"}, "the server to end")
+
+
+def test_a_project_that_is_renamed_under_its_owner_has_one_writer_and_its_result_arrives(lab, claude):
+    lab.fmlock("init")
+    lab.write(lab.home / "held.sh", HELD)
+    owner = open_owner(lab, claude)
+    turn = lab.script(shell("fmlock run --name suite -- sh ~/held.sh"), say("waiting."), say("heard."))
+    owner.send(turn)
+    turn.wait(2)
+    wait_until_watched(lab)
+    lab.project = lab.project.rename(lab.project.with_name("renamed"))
+
+    assert lab.fmlock("exec", "--", "true", check=False).returncode == 1 and lock_pid(lab) == owner.pid
+    lab.write(lab.home / "go", "")
+    assert 'Task "suite" failed: exit 3' in told(turn.wait().requests[2])
+    owner.wait_for("heard.")
+    owner.play(write(lab.project / "mine.txt", "x"))
+    assert (lab.project / "mine.txt").exists() and not lab.project.with_name("project").exists()
+
+
+def test_the_model_can_run_the_form_that_a_refused_command_suggests(lab, claude):
+    lab.fmlock("init")
+    lab.write("web/note.txt", "found it")
+
+    def as_suggested(request):
+        return shell(told(request).partition("use: ")[2].splitlines()[0])
+
+    turn = lab.script(shell("fmlock run -- 'cd web && cat note.txt'"), as_suggested, say("waiting."), say("heard."))
+    open_owner(lab, claude).send(turn)
+    assert "| found it" in told(turn.wait().requests[3])
