@@ -171,7 +171,7 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
     if settling or (len(last) < _CHECKED_BYTES and not parse_status(last)):
         data = data[: len(data) - len(last)]
     end = start + len(data)
-    events = parse_status(data.partition(b"\n")[2] if start > offset else data)
+    events = parse_status(data.partition(b"\n")[2] if start > offset else data, own.run if own else "")
     old = not (own or stored) and events and events[-1].verb in FINAL_VERBS and _is_old_news(home, status.modified)
     news = [event for event in events if event.wakes and not old]
     if start > offset and not old:

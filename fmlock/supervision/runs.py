@@ -2,7 +2,7 @@
 
 from fmlock.errors import Busy, StateError
 from fmlock.home import Home, LockedHome, ledger
-from fmlock.supervision.status_lines import CANCELLED, line_of, parse_meta, parse_status
+from fmlock.supervision.status_lines import CANCELLED, line_of, parse_meta, parse_status, run_tag
 from fmlock.system.files import may_pass
 
 # How long a run outwaits a held mutex or a deleted state directory, and a full disk. After that it reads as lost.
@@ -33,12 +33,12 @@ class Run:
 
     def report(self, verb: str, note: str, tag: str = "") -> None:
         """Raises the last failure if it never can."""
-        line, system = line_of(verb, note, tag), self._home.system
+        line, system = line_of(verb, note, tag + run_tag(self.id)), self._home.system
         for left in system.tries(_FULL_DISK_SECONDS, 0.5, first_pause=0.05):
             try:
                 return self._report(self.home, line)
             except (StateError, Busy) as error:
-                gone = not may_pass(error) and system.files.kind(self.home.path) is None
+                gone = not (may_pass(error) or system.entered() or system.files.kind(self._home.path))
                 if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _PERSISTENCE_SECONDS):
                     raise
         return None

@@ -43,10 +43,16 @@ def _lines(data: bytes) -> list[str]:
     return [(line if line.isprintable() else printable(" ".join(line.split()))).strip() for line in lines]
 
 
-def parse_status(data: bytes) -> list[StatusLine]:
-    """A line that is not `verb: note` is no event. Only the verbs that fmlock knows can do without the colon."""
+def run_tag(run: str) -> str:
+    """On a runner's own lines. One whose mutex was deleted under it may write to the next task of its name."""
+    return f"[run={run}]" if run else ""
+
+
+def parse_status(data: bytes, run: str = "") -> list[StatusLine]:
+    """A line that is not `verb: note` is no event, nor is another run's. Known verbs can do without the colon."""
     data = data.replace(b"failed: lost: its process", f"failed {LOST}: lost: its process".encode())  # 0.1.0 had no tag
     found = (each for line in _lines(data) if (each := _LINE.fullmatch(line)))
+    found = (each for each in found if not (run and "[run=" in each[3]) or run_tag(run) in each[3])
     return [
         StatusLine(each[2].lower(), (each[4] or "").strip(), told=TOLD in each[1] + each[3], lost=LOST in each[3])
         for each in found

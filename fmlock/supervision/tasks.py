@@ -57,9 +57,10 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         gone = runner is None or pid_files.liveness(home, state.task_runner(name), runner) == DEAD
         # Readers take no mutex, and a task that is being put away moves its .meta first and then its status.
         moving = finished and files.info(state.finished_status(name)) is None
-        events = _last_events(home, state.task_status(name)) if moving or not finished else []
+        run = one_line(meta.get("run", ""))
+        events = _last_events(home, state.task_status(name), run) if moving or not finished else []
         if finished:
-            events = events or _last_events(home, state.finished_status(name))
+            events = events or _last_events(home, state.finished_status(name), run)
         elif files.info(meta_path) is None:
             return None
     except StateError as error:
@@ -82,7 +83,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         session=one_line(meta.get("session", "")),
         starter=runner.tag if runner else "",
         runner=runner.process if runner and not gone else None,
-        run=one_line(meta.get("run", "")),
+        run=run,
         namespace=one_line(meta.get("namespace", "")),
         folder=one_line(meta.get("folder", "")),
         is_server="until" in meta,
@@ -90,11 +91,11 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     )
 
 
-def _last_events(home: Home, path: str) -> list[StatusLine]:
+def _last_events(home: Home, path: str, run: str) -> list[StatusLine]:
     for length in (_STATUS_END_BYTES, STATUS_BYTES):
         data = home.files.read_end(path, length)
         is_cut = len(data) == length
-        if (events := parse_status(data.partition(b"\n")[2] if is_cut else data)) or not is_cut:
+        if (events := parse_status(data.partition(b"\n")[2] if is_cut else data, run)) or not is_cut:
             break
     return events
 

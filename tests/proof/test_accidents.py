@@ -1,12 +1,15 @@
 """The quick forms of the two suites of accidents, and proof that their checks can fail."""
 
+import random
 import sys
 from collections import Counter
+from itertools import count
 
 import pytest
 
 from fmlock.home import copies, index, ledger
 from fmlock.supervision import runs, wakes
+from tests.proof import accidents
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
 from tests.proof.actors import remembering_parses
@@ -29,6 +32,54 @@ def test_seeded_histories_hold_and_meet_every_accident():
     assert len([what for what in counts if what.startswith("fault: ")]) == 8
 
 
+@pytest.mark.parametrize(("killed", "doomed"), [(False, ".runs/make.runner"), (True, "make.status")])
+def test_a_file_that_goes_in_the_middle_of_a_look_makes_no_result_false_or_silent(killed, doomed):
+    for operations in count(1):
+        world = History(0).world
+        (task,) = world.tasks
+        if killed:
+            task.killed = True
+            task.process.kill()
+        world.advance(job := world.start(world.writer, accidents.prompt, heard=True), operations)
+        if job.outcome:
+            break
+        world.disk.remove(f"/project/.fmlock/state/{doomed}", directory=False)
+        world.conclude()
+        assert task.told
+    assert operations > 50
+
+
+def test_a_runner_whose_mutex_was_wiped_never_reports_as_the_next_run_of_its_name():
+    for operations in count(1):
+        world = History(0).world
+        (task,) = world.tasks
+        world.advance(old := world.start(world.person, accidents.finish, task.process, task=task), operations)
+        if old.outcome:
+            break
+        world.finish(world.start(world.person, accidents.wipe, order=random.Random(0)))
+        world.finish(world.start(world.writer, accidents.prompt, heard=True))
+        world.do(world.writer, accidents.run)
+        world.finish(old)
+        world.finish(world.start(world.writer, accidents.prompt, heard=True))
+        world.conclude()
+    assert operations > 15
+
+
+def test_a_runner_does_not_take_a_rename_for_the_end_of_its_project():
+    for operations in count(1):
+        history = History(0)
+        world, (task,) = history.world, history.world.tasks
+        world.finish(world.start(world.person, accidents.wipe, order=random.Random(0)))
+        world.advance(job := world.start(world.person, accidents.finish, task.process, task=task), operations)
+        if job.next[0] == "sleep":
+            break
+        history.rename()
+        world.advance(job, 10**9)
+        assert job.next[0] == "sleep" and not job.outcome
+        world.abandon()
+    world.abandon()
+
+
 def by_name_alone(home, owed):
     return owed.name if home.files.info(home.state.task_meta(owed.name)) else ""
 
@@ -36,7 +87,6 @@ def by_name_alone(home, owed):
 PLANTED = {
     "nothing vouches for a wiped owner": ("two writers", [(index, "kept", lambda *_: None)]),
     "no task is put back": ("silently lost", [(ledger, "replay", lambda *_: None)]),
-    "a task whose files are going reads as lost": ("false result", [(ledger, "knows_better", lambda *_: False)]),
     "a run is known by its name": (
         "false result|silently lost",
         [(ledger, "replay", lambda *_: None), (ledger, "_in_flight", by_name_alone)],
