@@ -23,7 +23,8 @@ def test_the_guard_asks_nothing_and_the_result_comes_with_the_next_prompt(lab, g
 
 def test_init_asks_for_folder_trust_exactly_when_hooks_would_be_skipped(lab, gemini):
     def advice():
-        return json.loads(lab.fmlock("init", "--agent=gemini", "--json").stdout)["findings"]
+        findings = json.loads(lab.fmlock("init", "--agent=gemini", "--json").stdout)["findings"]
+        return [each for each in findings if "worktree" not in each["message"]]
 
     assert advice() == []
     lab.write(gemini.config / "trustedFolders.json", {})

@@ -264,9 +264,11 @@ def end(job):
 
 
 def look(job):
-    """One look of a visitor's keeper."""
+    """One look of a visitor's keeper, which has already waited for a wake to start a turn."""
     home = Home.from_arguments(list(job.keeper.argv[2:]), job.process.system)
-    visits.Watchman(home, Snapshot.from_json(job.keeper.argv[5])).look(home)
+    watchman = visits.Watchman(home, Snapshot.from_json(job.keeper.argv[5]))
+    watchman._busy_at -= visits.WAKE_SECONDS
+    watchman.look(home)
 
 
 _IN_TURN = (*[write] * 5, write_in_two, run, enter, stop, stop, stop, escape, escape, end)

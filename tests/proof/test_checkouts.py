@@ -1,6 +1,7 @@
 """The quick form of `python -m tests.proof.simulation --several`, and proof that its checks can fail."""
 
 from collections import Counter
+from itertools import count
 
 import pytest
 
@@ -10,6 +11,7 @@ from fmlock.hooks import pre_tool
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.supervision import visits
+from tests.proof import checkouts
 from tests.proof.actors import remembering_parses
 from tests.proof.checkouts import History
 from tests.proof.oracle import Violation
@@ -54,7 +56,6 @@ PLANTED = {
     "a visitor's task is not waited for": ("two writers", without("outside visitor own_work")),
     "its keeper does not wait for it": ("two writers", (visits, "has_task", lambda *_: False)),
     "a visitor at work stays at rest": ("two writers", (visits, "read", lambda *_: visits.Hold("", visits.RESTING))),
-    "the keeper does not look again under the mutex": ("two writers", (Lock, "end_tenure", unchecked)),
     "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: {})),
 }
 
@@ -67,3 +68,31 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
     with pytest.raises(Violation, match=rf"(?s)({complaint}).*--several --seed \d+"):
         for seed in range(1500):
             run_history(seed, kind=History)
+
+
+def race_a_keeper_with_its_visitors_next_turn():
+    for operations in count(1):
+        world = checkouts.Checkouts()
+        visitor, other = world.agent("/"), world.agent("/")
+
+        def act(agent, action, world=world):
+            (job := world.start(agent, action)).homes = [checkouts.OTHER]
+            return world.finish(job)
+
+        for action in (checkouts.prompt, checkouts.write, checkouts.escape):
+            act(visitor, action)
+        (looking := world.start(other, checkouts.look)).keeper = world.keepers()[0]
+        world.advance(looking, operations)
+        if looking.next[0] == "lock" or looking.outcome:
+            return
+        world.record_status(visitor, "busy")
+        assert act(visitor, checkouts.write) == "passed"
+        world.finish(looking)
+        act(other, checkouts.write)
+
+
+def test_a_keeper_looks_again_under_the_mutex_before_it_ends_a_visit(monkeypatch):
+    race_a_keeper_with_its_visitors_next_turn()
+    monkeypatch.setattr(Lock, "end_tenure", unchecked)
+    with pytest.raises(Violation, match="two writers"):
+        race_a_keeper_with_its_visitors_next_turn()
