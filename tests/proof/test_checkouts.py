@@ -12,7 +12,7 @@ from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.supervision import visits
 from tests.proof import checkouts
-from tests.proof.actors import remembering_parses
+from tests.proof.actors import Session, remembering_parses
 from tests.proof.checkouts import History
 from tests.proof.oracle import Violation
 from tests.proof.simulation import run_history
@@ -53,8 +53,6 @@ PLANTED = {
     "any agent is a delegate": ("two writers", (delegates, "kinship", everyone_is_a_delegate)),
     "any agent follows a visitor": ("two writers", (delegates, "kinship", everyone_was_launched)),
     "a visitor never lets go": ("a visitor is left", without("outside visitor")),
-    "a visitor's task is not waited for": ("two writers", without("outside visitor own_work")),
-    "its keeper does not wait for it": ("two writers", (visits, "has_task", lambda *_: False)),
     "a visitor at work stays at rest": ("two writers", (visits, "read", lambda *_: visits.Hold("", visits.RESTING))),
     "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: {})),
 }
@@ -66,33 +64,57 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
     complaint, patch = PLANTED[fault]
     monkeypatch.setattr(*patch)
     with pytest.raises(Violation, match=rf"(?s)({complaint}).*--several --seed \d+"):
-        for seed in range(1500):
+        for seed in range(300):
             run_history(seed, kind=History)
+
+
+def act(agent, action):
+    (job := agent.world.start(agent, action)).homes = [checkouts.OTHER]
+    return agent.world.finish(job)
+
+
+def visit(*actions):
+    """A visitor that has done `actions`, its keeper's look that has yet to begin, and a rival."""
+    world = checkouts.Checkouts()
+    visitor, other = world.agent("/"), world.agent("/")
+    for action in (checkouts.prompt, *actions):
+        act(visitor, action)
+    looking = world.start(Session("keeper", world.machine.spawn(), None, None), checkouts.look)
+    looking.keeper = world.keepers()[0]
+    return visitor, looking, other
 
 
 def race_a_keeper_with_its_visitors_next_turn():
     for operations in count(1):
-        world = checkouts.Checkouts()
-        visitor, other = world.agent("/"), world.agent("/")
-
-        def act(agent, action, world=world):
-            (job := world.start(agent, action)).homes = [checkouts.OTHER]
-            return world.finish(job)
-
-        for action in (checkouts.prompt, checkouts.write, checkouts.escape):
-            act(visitor, action)
-        (looking := world.start(other, checkouts.look)).keeper = world.keepers()[0]
-        world.advance(looking, operations)
-        if looking.next[0] == "lock" or looking.outcome:
+        visitor, looking, other = visit(checkouts.write, checkouts.escape)
+        visitor.world.advance(looking, operations)
+        if looking.outcome or looking.next[0] == "lock":
             return
-        world.record_status(visitor, "busy")
+        visitor.world.record_status(visitor, "busy")
         assert act(visitor, checkouts.write) == "passed"
-        world.finish(looking)
+        visitor.world.finish(looking)
         act(other, checkouts.write)
 
 
-def test_a_keeper_looks_again_under_the_mutex_before_it_ends_a_visit(monkeypatch):
-    race_a_keeper_with_its_visitors_next_turn()
-    monkeypatch.setattr(Lock, "end_tenure", unchecked)
+def write_while_a_visitors_task_runs():
+    for ending in ([checkouts.stop] * 4, [checkouts.escape]):
+        visitor, looking, other = visit(checkouts.run, *ending)
+        visitor.world.finish(looking)
+        assert act(other, checkouts.write) == "denied"
+
+
+# Random histories seldom get this far.
+RARE = {
+    "the keeper does not look again": (race_a_keeper_with_its_visitors_next_turn, (Lock, "end_tenure", unchecked)),
+    "a visitor's task is not waited for": (write_while_a_visitors_task_runs, without("outside visitor own_work")),
+    "its keeper does not wait for it": (write_while_a_visitors_task_runs, (visits, "has_task", lambda *_: False)),
+}
+
+
+@pytest.mark.parametrize("fault", RARE)
+def test_a_scripted_history_holds_and_catches_a_planted_fault(monkeypatch, fault):
+    history, patch = RARE[fault]
+    history()
+    monkeypatch.setattr(*patch)
     with pytest.raises(Violation, match="two writers"):
-        race_a_keeper_with_its_visitors_next_turn()
+        history()
