@@ -9,9 +9,43 @@ from contextlib import contextmanager, suppress
 
 from fmlock.errors import Busy, StateError
 from fmlock.home import FOLDER, Home, LockedHome, copies
-from fmlock.system.files import DIRECTORY
+from fmlock.system.files import DIRECTORY, Files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.system.kernel_locks import HeldLock
 
 WAIT_SECONDS = 5.0
+
+
+class _WhileHeld:
+    """The files as a holder has them. Once a wipe has taken its mutex, it changes nothing more in the state directory.
+
+    Another process may hold the new mutex by then, and a task's name may belong to another run.
+    """
+
+    def __init__(self, home: Home, lock: "HeldLock") -> None:
+        self._files, self._state, self._lock = home.system.files, home.state, lock
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._files, name)
+
+    def _checked(self, path: str) -> str:
+        if path.startswith(os.path.join(self._state.root, "")) and not self._lock.guards(self._state.mutex):
+            raise StateError("change", path, "its folder was deleted or moved meanwhile", "Try again.")
+        return path
+
+    def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
+        self._files.append(self._checked(path), data, sync=sync)
+
+    def rename(self, source: str, target: str) -> None:
+        self._files.rename(source, self._checked(target))
+
+    def remove(self, path: str) -> None:
+        self._files.remove(self._checked(path))
+
+    # The check falls between the draft and its rename, so a wipe that comes after it takes the draft too.
+    publish = Files.publish
 
 
 def make_root(home: Home) -> None:
@@ -38,6 +72,7 @@ def hold(home: Home) -> Iterator[LockedHome]:
                 # The file may have been replaced between our opening and locking it, and its successor locked.
                 if held.guards(path):
                     locked = LockedHome(home, held)
+                    locked.files = _WhileHeld(home, held)  # type: ignore[assignment]  # it passes the rest on
                     if copies.is_copy(locked):
                         copies.disown(locked)
                     yield locked

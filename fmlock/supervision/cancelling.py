@@ -7,7 +7,7 @@ from fmlock.errors import Busy, FmlockError
 from fmlock.home import Home, LockedHome
 from fmlock.supervision import runner, tasks
 from fmlock.supervision.collector import collect
-from fmlock.supervision.status_lines import CANCELLED, CANCELLING, FINAL_VERBS, line_of, report
+from fmlock.supervision.status_lines import CANCELLED, CANCELLING, FINAL_VERBS, line_of, report, run_tag
 from fmlock.system.logs import append_line
 
 _SECONDS = 10.0
@@ -45,7 +45,7 @@ def cancel(home: Home, name: str) -> tasks.Task:
 def _mark(home: LockedHome, task: tasks.Task, process: ProcessRef | None) -> None:
     """Before any signal, so that neither a watcher nor its runner takes the end for a failure."""
     if task.in_flight or (task.state == tasks.LOST and task.verb not in FINAL_VERBS):
-        report(home, task.name, CANCELLING if process else CANCELLED, "on request")
+        report(home, task.name, CANCELLING if process else CANCELLED, "on request", run_tag(task.run))
     elif task.is_server and task.run in tasks.marked(home):
         collect(home)
         line = line_of(CANCELLED, "its server was ended on request")

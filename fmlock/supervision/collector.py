@@ -25,6 +25,7 @@ from fmlock.supervision.status_lines import (
     StatusLine,
     parse_status,
     report,
+    run_tag,
 )
 from fmlock.system.files import DIRECTORY, FILE, FileInfo, may_pass
 from fmlock.system.logs import OLDER
@@ -94,18 +95,14 @@ def collect(home: LockedHome) -> bool:
     for name in activity.unsettled_tasks(home):
         try:
             task = tasks.describe(home, name)
-            if (
-                task
-                and task.state == tasks.LOST
-                and task.verb not in FINAL_VERBS
-                and ledger.knows_better(home, task.run)
-            ):
-                more = True
-                continue
-            if task and task.state == tasks.LOST and task.verb == CANCELLING:
-                report(home, name, CANCELLED, "on request")
-            elif task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-                report(home, name, FAILED, _loss(home, task), LOST)
+            if task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
+                if ledger.knows_better(home, task.run):
+                    more = True
+                    continue
+                if task.verb == CANCELLING:
+                    report(home, name, CANCELLED, "on request", run_tag(task.run))
+                else:
+                    report(home, name, FAILED, _loss(home, task), LOST + run_tag(task.run))
             own = task if task and task.is_own else None
             if not own and ((outside and task) or queued >= vacancies):
                 continue
@@ -238,7 +235,10 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
     wake = wakes.new(
         home, wakes.TASK, task, headline, detail, id=_digest(task) + _digest(position + (own.run if own else ""))
     )
-    return attrs.evolve(wake, starter=own.starter, run=own.run) if own else wake
+    if own is None:
+        return wake
+    # Only a result settles its run: a task that says it is blocked is still owed one.
+    return attrs.evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
 
 
 def _digest(text: str) -> str:

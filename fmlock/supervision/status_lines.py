@@ -44,7 +44,7 @@ def _lines(data: bytes) -> list[str]:
 
 
 def run_tag(run: str) -> str:
-    """On a runner's own lines. One whose mutex was deleted under it may write to the next task of its name."""
+    """On fmlock's own lines. A writer whose mutex is deleted under it may reach the next task of that name."""
     return f"[run={run}]" if run else ""
 
 

@@ -20,7 +20,7 @@ KEEPER, HOOKS, GATING = "tests/lock/test_keeper.py", "tests/hooks/test_hooks.py"
 TARGETS, VISITORS = "tests/hooks/test_targets.py", "tests/hooks/test_visitors.py"
 DELEGATES, CHECKOUTS = "tests/lock/test_delegates.py", "tests/home/test_checkouts.py"
 ACCIDENTS, EVERYDAY = "tests/lock/test_accidents.py", "tests/supervision/test_everyday_tasks.py"
-DISK = "tests/system/test_full_disk_and_root.py"
+DISK, RACES = "tests/system/test_full_disk_and_root.py", "tests/proof/test_accidents.py"
 
 
 class Safeguard(NamedTuple):
@@ -170,9 +170,13 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("the ledger", "supervision/launching.py",
      "    ledger.owe(home, run, ", "    (home, run, ", ACCIDENTS, "died_with"),
     ("a loss is checked against the ledger", "supervision/collector.py",
-     "and ledger.knows_better(home, task.run)", "and False", "tests/proof/test_accidents.py", "middle_of_a_look"),
+     "if ledger.knows_better(home, task.run):", "if False:", RACES, "middle_of_a_look"),
+    ("no change under a wiped mutex", "home/mutex.py",
+     "and not self._lock.guards(self._state.mutex):", "and False:", RACES, "told_result"),
+    ("only a result settles a run", "supervision/collector.py",
+     " * any(each.verb in FINAL_VERBS for each in news)", "", RACES, "was_blocked"),
     ("a result carries its run", "supervision/runs.py",
-     "tag + run_tag(self.id)", "tag", "tests/proof/test_accidents.py", "next_run_of_its_name"),
+     "tag + run_tag(self.id)", "tag", RACES, "next_run_of_its_name"),
     ("a told result stays told", "home/ledger.py",
      "            append_line(home.files, home.state.told, run)", "            pass", ACCIDENTS, "different_ledgers"),
     ("a ledger is for one place", "home/ledger.py",

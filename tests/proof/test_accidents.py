@@ -25,6 +25,14 @@ def quickly():
         yield
 
 
+def wipe(world):
+    world.finish(world.start(world.person, accidents.wipe, order=random.Random(0)))
+
+
+def hear(world):
+    world.finish(world.start(world.writer, accidents.prompt, heard=True))
+
+
 def test_seeded_histories_hold_and_meet_every_accident():
     counts = Counter()
     for seed in range(200):
@@ -56,20 +64,70 @@ def test_a_runner_whose_mutex_was_wiped_never_reports_as_the_next_run_of_its_nam
         world.advance(old := world.start(world.person, accidents.finish, task.process, task=task), operations)
         if old.outcome:
             break
-        world.finish(world.start(world.person, accidents.wipe, order=random.Random(0)))
-        world.finish(world.start(world.writer, accidents.prompt, heard=True))
+        wipe(world)
+        hear(world)
         world.do(world.writer, accidents.run)
         world.finish(old)
-        world.finish(world.start(world.writer, accidents.prompt, heard=True))
+        hear(world)
         world.conclude()
     assert operations > 15
+
+
+def recover(world):
+    world.finish(world.start(world.person, accidents.recover, keeper=world.keepers()[-1]))
+
+
+def finish(world):
+    world.finish(world.start(world.person, accidents.finish, (task := world.tasks[-1]).process, task=task))
+
+
+@pytest.mark.parametrize("before", ["nothing", "a wipe", "a kill"])
+def test_a_hook_whose_mutex_was_wiped_harms_neither_a_told_result_nor_the_next_run(before):
+    for operations in count(1):
+        world = History(0).world
+        (task,) = world.tasks
+        if before == "a wipe":
+            wipe(world)
+        elif before == "a kill":
+            task.killed = True
+            task.process.kill()
+        world.advance(old := world.start(world.writer, accidents.prompt, heard=True), operations)
+        if old.outcome:
+            break
+        if not world.disk.find("/project/.fmlock/state/.lock.mutex"):
+            world.abandon()
+            continue
+        wipe(world)
+        recover(world)
+        if not task.killed:
+            finish(world)
+        hear(world)
+        world.do(world.writer, accidents.run)
+        finish(world)
+        world.finish(old)
+        world.conclude()
+        assert [each.told for each in world.tasks] == [True, True]
+    assert operations > 50
+
+
+def test_a_task_that_said_it_was_blocked_is_still_announced_as_lost_after_a_wipe():
+    world = History(0).world
+    (task,) = world.tasks
+    world.machine.spawn().system.files.append("/project/.fmlock/state/make.status", b"blocked: on a lock\n")
+    hear(world)
+    assert not task.told
+    task.killed = True
+    task.process.kill()
+    wipe(world)
+    world.conclude()
+    assert task.told
 
 
 def test_a_runner_does_not_take_a_rename_for_the_end_of_its_project():
     for operations in count(1):
         history = History(0)
         world, (task,) = history.world, history.world.tasks
-        world.finish(world.start(world.person, accidents.wipe, order=random.Random(0)))
+        wipe(world)
         world.advance(job := world.start(world.person, accidents.finish, task.process, task=task), operations)
         if job.next[0] == "sleep":
             break
