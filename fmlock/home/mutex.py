@@ -44,8 +44,9 @@ class _WhileHeld:
     def remove(self, path: str) -> None:
         self._files.remove(self._checked(path))
 
-    # The check falls between the draft and its rename, so a wipe that comes after it takes the draft too.
-    publish = Files.publish
+    def publish(self, path: str, data: bytes, *, durable: bool = True) -> None:
+        """The check falls between the draft and its rename, so a wipe that comes after it takes the draft too."""
+        Files.publish(self, path, data, durable=durable)  # type: ignore[arg-type]
 
 
 def make_root(home: Home) -> None:
