@@ -46,7 +46,8 @@ def test_a_removed_worktree_leaves_nothing_behind(world):
     assert watcher.result().status == 0
     eventually(lambda: not world.processes("_keeper"))
     assert session.at(world.root).hook("session-end", env={"CLAUDE_PROJECT_DIR": linked}, reason="other").silent
-    assert world.terminal.fmlock("note", "--state-dir", linked / ".fmlock/state", "late").status == 4
+    late = world.terminal.fmlock("note", "--state-dir", linked / ".fmlock/state", "late")
+    assert late.status == 4 and "no longer exists" in late.err
     git(world, "worktree", "prune")
     assert not linked.exists() and not any(str(linked) in path.read_text() for path in index.iterdir())
 

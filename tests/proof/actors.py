@@ -9,6 +9,7 @@ from unittest import mock
 
 from greenlet import getcurrent, greenlet
 
+from fmlock.core import text
 from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
@@ -18,6 +19,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.lock import lease
 from fmlock.lock.lock import Lock
 from fmlock.startup import local
+from fmlock.system.files import FileInfo
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.bash import Script
 from tests.proof.oracle import Oracle, Violation
@@ -39,6 +41,8 @@ def remembering_parses():
         mock.patch.object(Stored, "from_json", classmethod(lru_cache(4096)(Stored.from_json.__func__))),
         mock.patch.object(Stored, "to_bytes", lru_cache(4096)(Stored.to_bytes)),
         mock.patch.object(os.path, "join", lru_cache(4096)(os.path.join)),
+        mock.patch("fmlock.testing._files.FileInfo", lru_cache(4096)(FileInfo)),
+        mock.patch.object(text, "printable", lru_cache(4096)(text.printable)),
     ):
         yield
 
