@@ -36,12 +36,13 @@ class Run:
         line, system = line_of(verb, note, tag + run_tag(self.id)), self._home.system
         for left in system.tries(_FULL_DISK_SECONDS, 0.5, first_pause=0.05):
             try:
-                return self._report(self.home, line)
+                self._report(home := self.home, line)
+                if self.home.path == home.path:  # else a rename may have kept the result out of the ledger
+                    return
             except (StateError, Busy) as error:
                 gone = not (may_pass(error) or system.entered() or system.files.kind(self._home.path))
                 if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _PERSISTENCE_SECONDS):
                     raise
-        return None
 
     def _report(self, home: Home, line: str) -> None:
         ledger.add_result(home, self.id, line)

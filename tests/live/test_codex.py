@@ -27,7 +27,7 @@ def advice(lab, *options):
     return [
         each["message"]
         for each in json.loads(lab.fmlock("init", "--agent=codex", "--json", *options).stdout)["findings"]
-        if "worktree" not in each["message"]
+        if "is not guarded" not in each["message"]
     ]
 
 

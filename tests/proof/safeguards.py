@@ -177,6 +177,8 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      " * any(each.verb in FINAL_VERBS for each in news)", "", RACES, "was_blocked"),
     ("a result carries its run", "supervision/runs.py",
      "tag + run_tag(self.id)", "tag", RACES, "next_run_of_its_name"),
+    ("a result is recorded again after a rename", "supervision/runs.py",
+     "if self.home.path == home.path:", "if True:", RACES, "then_a_rename"),
     ("a told result stays told", "home/ledger.py",
      "            append_line(home.files, home.state.told, run)", "            pass", ACCIDENTS, "different_ledgers"),
     ("a ledger is for one place", "home/ledger.py",

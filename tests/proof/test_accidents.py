@@ -138,6 +138,20 @@ def test_a_runner_does_not_take_a_rename_for_the_end_of_its_project():
     world.abandon()
 
 
+def test_a_result_that_met_a_full_disk_and_then_a_rename_outlasts_a_wipe():
+    history = History(0)
+    world, (task,) = history.world, history.world.tasks
+    job, world.is_full = world.start(world.person, accidents.finish, task.process, task=task), True
+    while job.next != ("write", "/project/.fmlock/state/make.status"):
+        world.advance(job, 1)
+    world.is_full = False
+    history.rename()
+    world.finish(job)
+    wipe(world)
+    world.conclude()
+    assert task.told
+
+
 def by_name_alone(home, owed):
     return owed.name if home.files.info(home.state.task_meta(owed.name)) else ""
 
