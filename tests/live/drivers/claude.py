@@ -22,6 +22,8 @@ class Claude(Driver):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
             "DISABLE_AUTOUPDATER": "1",
+            # On a slow machine `claude -p` would send its first request before an MCP server has listed its tools.
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",
             "ENABLE_TOOL_SEARCH": "false",  # Offer every tool at once, so a script can call it by name.
         }
         onboarded = {
