@@ -6,6 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, take_turn, wake_of
@@ -28,14 +29,17 @@ def wipe(world):
 
 
 def keeper_of(world):
-    """Once it has had its first look."""
-    (keeper,) = world.processes("_keeper")
-    eventually(lambda: listens(keeper))
-    return keeper
+    """Once it has had its first look. After a wipe, the one that put the state back gives way to a successor."""
+
+    def settled():
+        keepers = world.processes("_keeper")
+        return len(keepers) == 1 and os.path.exists(world.state.keeper) and listens(keepers[0]) and keepers[0]
+
+    return eventually(settled, "one keeper that listens")
 
 
 def listens(keeper):
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
         opened = [os.readlink(each) for each in Path(f"/proc/{keeper.pid}/fd").iterdir()]
         return "anon_inode:inotify" in opened and keeper.status() == "sleeping"
 
@@ -63,7 +67,7 @@ def test_the_hooks_files_come_back_after_a_cleaning_and_not_after_uninstall(worl
     path, _ = world.home / LOCAL, keeper_of(world)
     before = path.read_bytes()
     git(world, "clean", flags)
-    eventually(lambda: path.exists() and world.lock_pid == owner.pid and len(world.processes("_keeper")) == 1)
+    eventually(lambda: path.exists() and world.lock_pid == owner.pid)
     assert path.read_bytes() == before and git(world, "status", "--porcelain").out == ""
     keeper = keeper_of(world)
     assert "--uninstall --force" in world.terminal.fmlock("init", "--uninstall").out

@@ -110,6 +110,7 @@ class Tormentor:
         while paused in self.sessions and self.arena.home.system.processes.probe(paused)[0] != "suspended":
             if read_lock(self.arena.home).pid != paused:
                 return  # a random SIGCONT got there first
+            self.resume()  # or that owner would wait for ever for a mutex whose holder we have stopped
             time.sleep(0.001)
         self.resume(everyone=True)  # one of them may hold the mutex
         view, successor = (

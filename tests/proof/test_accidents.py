@@ -16,7 +16,7 @@ from tests.proof.actors import remembering_parses
 from tests.proof.oracle import Violation
 from tests.proof.simulation import run_history
 from tests.supervision.helpers import own_mounts
-from tests.support.world import CHECKOUT
+from tests.support.world import CHECKOUT, PATIENCE_FOR_A_SUITE
 
 
 @pytest.fixture(autouse=True)
@@ -188,7 +188,8 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
 @pytest.mark.slow
 def test_real_accidents_leave_one_writer_and_true_results(world):
     own_mounts()
-    result = world.terminal.run(sys.executable, "-m", "tests.proof.accident_stress", "--rounds", "12", cwd=CHECKOUT)
+    suite = world.terminal.start(sys.executable, "-m", "tests.proof.accident_stress", "--rounds", "12", cwd=CHECKOUT)
+    result = suite.result(PATIENCE_FOR_A_SUITE)
     assert result.status == 0 and "12 rounds; 0 violations" in result.out, result
 
 

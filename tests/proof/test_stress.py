@@ -4,13 +4,14 @@ import sys
 import pytest
 
 from tests.proof.stress import violations
-from tests.support.world import CHECKOUT
+from tests.support.world import CHECKOUT, PATIENCE_FOR_A_SUITE
 
 
 @pytest.mark.slow
 def test_real_processes_under_signals_never_overlap_or_lose_an_update(world):
     arguments = ["--sessions", "16", "--hand-overs", "150", "--seed", "1"]
-    result = world.terminal.run(sys.executable, "-m", "tests.proof.stress", *arguments, cwd=CHECKOUT)
+    suite = world.terminal.start(sys.executable, "-m", "tests.proof.stress", *arguments, cwd=CHECKOUT)
+    result = suite.result(PATIENCE_FOR_A_SUITE)
     assert result.status == 0 and "; 0 violations" in result.out, result
     assert re.search(r"[1-9]\d* SIGKILL, [1-9]\d* SIGSTOP", result.out)
 

@@ -27,13 +27,14 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 PUPPET = Path(__file__).with_name("puppet.py").read_text()
 # Far above any real wait: it only keeps a broken test from hanging.
 PATIENCE = 60
+PATIENCE_FOR_A_SUITE = 600
 
 
-def eventually(condition, what=""):
+def eventually(condition, what="", patience=PATIENCE):
     began = time.monotonic()
     while not (value := condition()):
         waited = time.monotonic() - began
-        assert waited < PATIENCE, f"never happened: {what or condition}"
+        assert waited < patience, f"never happened: {what or condition}"
         # Ever more slowly: looking takes the processor from what is being waited for.
         time.sleep(min(0.003 + waited / 5, 0.1))
     return value
@@ -101,8 +102,8 @@ class Running:
         """All that it has printed so far."""
         return self._text(".out") + self._text(".err")
 
-    def result(self):
-        eventually(lambda: self.done, f"the end of pid {self.pid}")
+    def result(self, patience=PATIENCE):
+        eventually(lambda: self.done, f"the end of pid {self.pid}", patience)
         return Result(int(self._text(".status")), self._text(".out"), self._text(".err"))
 
 
