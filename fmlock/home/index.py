@@ -77,7 +77,8 @@ def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None 
 def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> None:
     if entry := _entry(home, holder, keeper):
         _forget(home.system, entry.prefix, but=entry.name)
-    if not (entry and _write(home.system, entry)):
+        _write(home.system, entry)
+    else:
         _forget(home.system, _COMPLETE)
 
 
@@ -195,6 +196,7 @@ def _write(system: System, entry: Entry | None) -> bool:
             system.files.make_directory(os.path.dirname(path))
             system.files.draft(path, data, sync=False)
     except FmlockError:
+        _forget(system, _COMPLETE)  # a keeper's failed draft takes along the entry that a hook has just written
         return False
     return True
 

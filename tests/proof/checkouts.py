@@ -142,6 +142,9 @@ class Checkouts(World):
         for agent in living:
             while agent.tasks:
                 self.finish_task(agent)
+        # A launch that was cut short may have left a task, which holds a visit as any other does.
+        for runner_left in [each for each in self.machine.processes if "_task" in each.argv]:
+            runner_left.kill()
         for agent in living:
             self.do(agent, prompt)
             while self.do(agent, stop) == "blocked":  # no watcher runs here, so the guard has its three turns

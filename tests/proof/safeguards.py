@@ -147,6 +147,8 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      DELEGATES, "lock_alone and team"),
     ("the index is rebuilt", "home/index.py",
      "if not trusted or len(found) < len(read):", "if False:", "tests/home/test_index.py", "without_it"),
+    ("a failed write marks a gap in the index", "home/index.py",
+     "_forget(system, _COMPLETE)  #", "pass  #", "tests/proof/test_checkouts.py", "failed_to_write_the_index"),
     ("only a real worktree shares an approval", "home/checkouts.py",
      "checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout", "True", CHECKOUTS, "only_claims"),
     ("a removed worktree stays removed", "home/mutex.py",

@@ -1,5 +1,6 @@
 """The quick form of `python -m tests.proof.simulation --several`, and proof that its checks can fail."""
 
+import errno
 from collections import Counter
 from itertools import count
 
@@ -82,6 +83,18 @@ def visit(*actions):
     looking = world.start(Session("keeper", world.machine.spawn(), None, None), checkouts.look)
     looking.keeper = world.keepers()[0]
     return visitor, looking, other
+
+
+def test_a_visitor_lets_go_though_its_keeper_failed_to_write_the_index():
+    visitor, looking, _ = visit(checkouts.write)
+    world = visitor.world
+    (entry,) = index.held(visitor.process.system)
+    world.files.overwrite(f"{checkouts.INDEX}/{entry.name}", b"")  # as the keeper finds it while a hook writes it
+    looking.error = errno.ENOSPC
+    world.finish(looking)
+    assert looking.faulted and world.holder(checkouts.OTHER)
+    act(visitor, checkouts.stop)
+    assert world.holder(checkouts.OTHER) is None
 
 
 def race_a_keeper_with_its_visitors_next_turn():
