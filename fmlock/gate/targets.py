@@ -53,8 +53,11 @@ class Targets:
 
     def rewrite(self, path: str, *, follow: bool = True) -> Verdict:
         """All below the path. Inside a home, a formatter or a copy is taken to leave nested worktrees alone."""
-        verdict, real = self.write(path, follow=follow, tree=True), self.territory.resolve(path)
-        return verdict if real and self.territory.homes.around(real) else self.sweep(path, verdict)
+        verdict = self.write(path, follow=follow, tree=True)
+        for each in [] if is_dynamic(path) else self.matches(path):
+            if not ((real := self.territory.resolve(each)) and self.territory.homes.around(real)):
+                verdict = self.sweep(each, verdict)
+        return verdict
 
     def sweep(self, path: str, verdict: Verdict, *, certain: bool = True) -> Verdict:
         for each in [] if is_dynamic(path) else self.matches(path):

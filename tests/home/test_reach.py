@@ -1,8 +1,8 @@
 """The quick look at an owner's command lets through nothing in which the gate would find another home."""
 
+from itertools import product
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.survey import Survey
@@ -10,7 +10,6 @@ from fmlock.home.locate import Homes, locate
 from fmlock.home.reach import may_leave
 from fmlock.system import System
 from tests.gate.scratch import TABLES, Scratch, load
-from tests.proof.test_properties import thorough
 
 PATHS = [
     *("../project", "../proj*", "../{project,x}", "../pro'ject'", "../link", "/project", "~/../project", "$OTHER"),
@@ -53,13 +52,14 @@ def test_on_the_gates_own_tables_and_most_need_no_parser(scratch, place):
     assert sum(everyday) < len(everyday) / 3
 
 
-@thorough
-@given(
-    st.sampled_from(["project", "sibling", ""]),
-    st.lists(
-        st.tuples(st.sampled_from(STARTS), st.sampled_from(FORMS), st.sampled_from(PATHS)), min_size=10, max_size=10
-    ),
-)
-def test_on_every_way_to_spell_a_path(scratch, place, parts):
-    for start, form, path in parts:
-        assert looks(scratch, start + form.format(path), place) != (False, True)
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["project", "sibling", ""])
+def test_on_every_way_to_spell_a_path(scratch, place):
+    commands = [start + form.format(path) for start, form, path in product(STARTS, FORMS, PATHS)]
+    assert [command for command in commands if looks(scratch, command, place) == (False, True)] == []
+
+
+@pytest.mark.parametrize("form", ["cp README.md {}", "ruff format {}"])
+def test_a_glob_that_matches_the_home_leaves_its_nested_worktree_alone_as_its_name_does(scratch, form):
+    for path in ("../project", "../proj*"):
+        assert looks(scratch, form.format(path), "project") == (False, False)
