@@ -104,8 +104,7 @@ class Relay:
             elif set(signal.sigpending()) & set(_AWAITED) or not (stopped_by and self._should_stop(stopped_by)):
                 self._pass_on(signal.sigwait(_AWAITED))
             else:
-                self._stop_too(stopped_by)
-                stopped_by = 0
+                stopped_by = self._stop_too(stopped_by)
 
     def _should_stop(self, number: int) -> bool:
         """For job control only. Whoever else stops the command by its pid will continue only that pid."""
@@ -131,8 +130,11 @@ class Relay:
             if not (to_group and self._shares_our_group()):
                 os.kill(self._pid, number)
 
-    def _stop_too(self, number: int) -> None:
-        """Only after the command has, so that an editor restores the terminal before the shell takes it back."""
+    def _stop_too(self, number: int) -> int:
+        """Only after the command has, so that an editor restores the terminal before the shell takes it back.
+
+        Returns `number` if the command is to stay stopped, and otherwise 0.
+        """
         raise_unhandled(number)
         self._asked_to_stop = False
         # `fg` continues the whole group; `kill -CONT` on our pid leaves the command to us.
@@ -140,4 +142,7 @@ class Relay:
 
         with suppress(psutil.Error, OSError):
             if psutil.Process(self._pid).status() == psutil.STATUS_STOPPED:
+                if set(signal.sigpending()) & set(_STOPPING):  # the user's next Ctrl-Z has overtaken us
+                    return number
                 os.kill(self._pid, signal.SIGCONT)
+        return 0

@@ -3,6 +3,7 @@
 import os
 import shlex
 import signal
+import subprocess
 import sys
 
 import psutil
@@ -20,6 +21,21 @@ signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
 print("ready", flush=True)
 while (number := signal.sigwait(numbers)) != signal.SIGUSR2:
     print("got", signal.Signals(number).name, flush=True)
+"""
+# The relay's own stop is replaced: by the time that it runs again, the next Ctrl-Z has stopped the command.
+OVERTAKEN = """
+import os, signal, subprocess
+from fmlock.exec import relay
+def stop(number):
+    print("stopped", flush=True)
+    steps.pop(0)()
+def ctrl_z():
+    os.killpg(0, signal.SIGTSTP)
+command = subprocess.Popen(["sleep", "20"])
+steps, relay.raise_unhandled = [ctrl_z, command.kill], stop
+with relay.Relay(command.pid) as running:
+    ctrl_z()
+    running.wait()
 """
 BOTH_KINDS = pytest.mark.parametrize("kind", [(), ("--name", "build")], ids=["home", "named"])
 
@@ -141,6 +157,11 @@ def test_ctrl_z_suspends_the_job_and_fg_resumes_it_with_the_terminal(world):
         screen.type("exit $?\n")
         assert screen.status() == 5
     assert world.lock_pid is None
+
+
+def test_a_ctrl_z_right_after_fg_is_not_undone():
+    result = subprocess.run([sys.executable, "-c", OVERTAKEN], process_group=0, capture_output=True, timeout=60)
+    assert (result.stdout, result.stderr) == (b"stopped\nstopped\n", b"")
 
 
 def test_stopping_and_continuing_fmlock_s_pid_reaches_the_command(world):
