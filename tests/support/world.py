@@ -304,7 +304,10 @@ class World:
     @property
     def lock_pid(self):
         """The pid in `.lock`, or None."""
-        return int(Path(self.state.lock).read_text()) if os.path.exists(self.state.lock) else None
+        try:
+            return int(Path(self.state.lock).read_text())
+        except FileNotFoundError:
+            return None
 
     def files(self):
         """Every state file's content, but for the hooks' notes on why they stood down."""
