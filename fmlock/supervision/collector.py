@@ -39,6 +39,7 @@ KEPT_IN_PLACE = 10
 _WAKES_AT_ONCE = 100
 _NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
+_LOOKS = 3
 _EVENTS_PER_WAKE = 20
 _TROUBLED = "troubled tasks"
 
@@ -61,14 +62,19 @@ class Need:
         outside = has_outside_watcher(home)
         with suppress(StateError):  # `collect` meets it again
             _put_back_deleted(home)
-        # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
-        self.tasks = [
-            task
-            for task in tasks.unsettled(home)
-            if task.in_flight or (outside and not task.is_own and task.verb != CANCELLED)
-        ]
-        self.unread = collect(home)
-        self.wakes = wakes.for_visitor(wakes.pending(home, nonce), visitor)
+        for _ in range(_LOOKS):
+            # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
+            self.tasks = [
+                task
+                for task in tasks.unsettled(home)
+                if task.in_flight or (outside and not task.is_own and task.verb != CANCELLED)
+            ]
+            self.unread = collect(home)
+            pending = wakes.pending(home, nonce)
+            # Otherwise an `rm` hid a task from the listing, and `collect` has put it back since.
+            if {*(task.run for task in self.tasks), *(each.wake.run for each in pending)}.issuperset(home.owed_runs()):
+                break
+        self.wakes = wakes.for_visitor(pending, visitor)
         self.network = activity.has_network_worker(home)
         if holding or visitor:
             starter = activity.starter_tag(holding or visitor)

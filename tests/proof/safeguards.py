@@ -173,6 +173,8 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "    ledger.owe(home, run, ", "    (home, run, ", ACCIDENTS, "died_with"),
     ("a loss is checked against the ledger", "supervision/collector.py",
      "if ledger.knows_better(home, task.run):", "if False:", RACES, "middle_of_a_look"),
+    ("an idle look is checked against the ledger", "supervision/collector.py",
+     ".issuperset(home.owed_runs())", ".issuperset(())", RACES, "as_a_turn_ends"),
     ("no change under a wiped mutex", "home/mutex.py",
      "and not self._lock.guards(self._state.mutex):", "and False:", RACES, "told_result"),
     ("only a result settles a run", "supervision/collector.py",

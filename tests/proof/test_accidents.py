@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from fmlock.home import copies, index, ledger
-from fmlock.supervision import runs, wakes
+from fmlock.supervision import collector, runs, wakes
 from tests.proof import accidents
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -55,6 +55,23 @@ def test_a_file_that_goes_in_the_middle_of_a_look_makes_no_result_false_or_silen
         world.conclude()
         assert task.told
     assert operations > 50
+
+
+@pytest.mark.parametrize("doomed", ["make.meta", ".runs/make.runner"])
+def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
+    def end_turn(job):
+        with accidents._home(job).mutex() as held:
+            return "waits" if collector.Need(held, "", None).is_unmet else "idle"
+
+    for operations in count(1):
+        world = History(0).world
+        world.advance(job := world.start(world.writer, end_turn), operations)
+        if job.outcome:
+            break
+        world.disk.remove(f"/project/.fmlock/state/{doomed}", directory=False)
+        world.finish(job)
+        assert job.outcome == "waits", operations
+    assert operations > 30
 
 
 def test_a_runner_whose_mutex_was_wiped_never_reports_as_the_next_run_of_its_name():
