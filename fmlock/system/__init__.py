@@ -74,13 +74,16 @@ class System:
         time.sleep(seconds)
 
     def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> "Iterator[float]":
-        """Yields the seconds left: at once, and after each pause until there are none. `first_pause` doubles."""
-        deadline, step = self.monotonic() + seconds, first_pause or pause
-        yield seconds
-        while (left := deadline - self.monotonic()) > 0:
-            self.sleep(min(step, left))
+        """Yields the seconds left: at once, and after each pause. `first_pause` doubles.
+
+        The last try always has none left, even after one that overran, so that its caller knows to give up aloud.
+        """
+        deadline, step, left = self.monotonic() + seconds, first_pause or pause, seconds
+        yield left
+        while left > 0:
+            self.sleep(max(0.0, min(step, deadline - self.monotonic())))
             step = min(2 * step, pause)
-            yield deadline - self.monotonic()
+            yield (left := deadline - self.monotonic())
 
     def wait_until(self, condition: "Callable[[], object]", seconds: float, pause: float) -> bool:
         return any(condition() for _ in self.tries(seconds, pause))
