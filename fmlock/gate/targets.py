@@ -56,7 +56,7 @@ class Targets:
         verdict = self.write(path, follow=follow, tree=True)
         for each in [] if is_dynamic(path) else self.matches(path):
             if not ((real := self.territory.resolve(each)) and self.territory.homes.around(real)):
-                verdict = self.sweep(each, verdict)
+                verdict = self.territory.judge_sweep(each, verdict, certain=True)
         return verdict
 
     def sweep(self, path: str, verdict: Verdict, *, certain: bool = True) -> Verdict:
