@@ -1,8 +1,8 @@
 #!/bin/sh
-# Firstmate's name for the SessionStart hook.
+# Firstmate's name for the SessionStart hook. It prints fmlock's digest, not firstmate's.
 # Link it, or copy it and have fmlock on PATH. The home defaults to the parent of the folder that it is called in.
-FM_HOME=${FM_HOME:-${FM_ROOT_OVERRIDE:-$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)}}
-export FM_HOME
+root=${FM_ROOT_OVERRIDE:-$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)}
+export FM_HOME="${FM_HOME:-$root}"
 fmlock=$(dirname -- "$(readlink -f -- "$0")")/fmlock
 [ -x "$fmlock" ] || fmlock=fmlock
-exec "$fmlock" hook session-start "$@"
+exec "$fmlock" hook session-start --checkout "$root" "$@"

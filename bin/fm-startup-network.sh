@@ -1,8 +1,8 @@
 #!/bin/sh
-# fm-startup-network.sh run|wait|report: firstmate's name for the network worker.
+# fm-startup-network.sh start|run|harvest|report|wait: firstmate's name for fmlock's network worker.
 # Link it, or copy it and have fmlock on PATH. The home defaults to the parent of the folder that it is called in.
-FM_HOME=${FM_HOME:-${FM_ROOT_OVERRIDE:-$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)}}
-export FM_HOME
+root=${FM_ROOT_OVERRIDE:-$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd -P)}
+export FM_HOME="${FM_HOME:-$root}"
 fmlock=$(dirname -- "$(readlink -f -- "$0")")/fmlock
 [ -x "$fmlock" ] || fmlock=fmlock
-exec "$fmlock" startup "$@"
+exec "$fmlock" _firstmate network "$root" "$@"

@@ -13,6 +13,7 @@ _WORKERS = {
     "_warden": "fmlock.system.supervisor",
     "_watcher": "fmlock.supervision.watcher",
     "_fm-lock": "fmlock.cli.fm_lock",
+    "_firstmate": "fmlock.cli.firstmate",
 }
 _HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")

@@ -13,6 +13,7 @@ AGENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FML
 
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="run the real agent CLIs against a mock API")
+    parser.addoption("--firstmate", type=os.path.abspath, help="with --live: a git checkout of the real firstmate")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
     parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
 

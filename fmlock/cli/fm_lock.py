@@ -1,35 +1,41 @@
 """bin/fm-lock.sh: firstmate's messages and exit statuses, over fmlock's lock."""
 
+import os
 import sys
 
 from fmlock.core.lockfiles import FREE
+from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD
 from fmlock.errors import Damaged, FmlockError, Held, Leased, NotRegular, StateError, Unidentified
 from fmlock.harnesses import current_caller
-from fmlock.home import Home
+from fmlock.home import FIRSTMATE_STATE, Home, is_beside_firstmate
+from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
+from fmlock.home.state_dir import APART
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import read_lock
 from fmlock.system import System
 
 _READ_ONLY = "; operate read-only until resolved"
 
 
+def is_at_helm(decision: Decision) -> bool:
+    """A delegate may edit for the owner, but it must not drain firstmate's queue or be woken in the owner's place."""
+    return decision.is_owner and not decision.is_delegate
+
+
 def _status(home: Home) -> str:
     try:
         home.files.make_directory(home.state.root)
-        view = read_lock(home)
+        decision = Lock(home).judge(current_caller(home.system))
     except StateError:
         return "unreadable"
-    if view.kind == FREE:
+    if (view := decision.view).kind == FREE:
         return "free"
     if not view.pid:
         return "unreadable"
-    return (
-        f"stale (pid {view.pid} dead or not a harness)"
-        if view.liveness == DEAD
-        else f"held by live harness pid {view.pid}"
-    )
+    if view.liveness == DEAD:
+        return f"stale (pid {view.pid} dead or not a harness)"
+    return f"held by live harness pid {view.pid}" + "\nlock: held by this session" * is_at_helm(decision)
 
 
 def _message(home: Home, error: FmlockError) -> str:
@@ -58,13 +64,25 @@ def _message(home: Home, error: FmlockError) -> str:
 
 def main(arguments: list[str]) -> int:
     """The launcher has set FM_HOME. As in the original, any argument but `status` acquires."""
-    system = System()
-    home = locate(system)
+    return run(locate(System()), "", arguments)
+
+
+def run(home: Home, checkout: str, arguments: list[str]) -> int:
     if arguments[:1] == ["status"]:
         print(f"lock: {_status(home)}")
         return 0
     try:
-        grant = Lock(home).acquire(current_caller(system))
+        # Where it is a home's own script, a person ran it on purpose, in whatever kind of checkout.
+        is_own = home.files.real_path(checkout) == home.files.real_path(home.path)
+        if is_bystander(home, "", "" if is_own else checkout):
+            print(f"error: a crewmate or a gate agent does not take the fleet lock{_READ_ONLY}", file=sys.stderr)
+            return 1
+        lock, caller = Lock(home), current_caller(home.system)
+        if checkout and not is_own and is_beside_firstmate(home.files, checkout):
+            home.files.make_directory(os.path.join(home.path, FIRSTMATE_STATE, APART))  # a home apart from the code
+        if caller.anchor and (decision := lock.judge(caller)).is_delegate:
+            raise lock.refusal(decision)
+        grant = lock.acquire(caller)
     except FmlockError as error:
         print(f"error: {_message(home, error)}", file=sys.stderr)
         return 1

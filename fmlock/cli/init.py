@@ -11,11 +11,12 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FOLDER, SETTINGS_FILE, Home, shelter
+from fmlock.home import FIRSTMATE_RECEIPT, FOLDER, SETTINGS_FILE, Home, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
 from fmlock.install.changes import UNTOUCHED, Edit, FileAction
+from fmlock.install.firstmate import BesideFirstmate
 from fmlock.install.plan import Plan
 from fmlock.system.own_command import typed_command
 
@@ -40,7 +41,12 @@ class InitReport:
 
 @click.command(
     "init",
-    epilog=examples("fmlock init .", "fmlock init . --agent claude --agent codex --mcp", "fmlock init . --uninstall"),
+    epilog=examples(
+        "fmlock init .",
+        "fmlock init . --agent claude --agent codex --mcp",
+        "fmlock init --firstmate",
+        "fmlock init . --uninstall",
+    ),
 )
 @click.argument("path", required=False)
 @click.option(
@@ -52,6 +58,9 @@ class InitReport:
 )
 @click.option("--user", is_flag=True, help="Register in your own settings, once for all projects.")
 @click.option("--mcp", is_flag=True, help="Also register the MCP server. With --uninstall, remove only that.")
+@click.option(
+    "--firstmate", is_flag=True, help="In a firstmate checkout: also share its state and answer for its lock."
+)
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--uninstall", is_flag=True, help="Take out what init put in.")
 @click.option("--force", is_flag=True, help="With --uninstall: also end the ownership and tasks of every checkout.")
@@ -62,6 +71,7 @@ def init_command(
     names: tuple[str, ...],
     user: bool,
     mcp: bool,
+    firstmate: bool,
     dry_run: bool,
     uninstall: bool,
     force: bool,
@@ -76,13 +86,24 @@ def init_command(
     home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
     plan = Plan(system, project, user=user)
     action: FileAction = "unchanged"
-    findings = plan.findings
+    findings, beside = plan.findings, None
     if uninstall:
-        plan.uninstall(names, only_mcp=mcp)
+        if firstmate and mcp:
+            raise Misuse("--uninstall takes --firstmate or --mcp, not both")
+        beside = BesideFirstmate(home, plan) if home.state.beside_firstmate else None
+        # With --firstmate, the agents that were set up before it stay.
+        leaving = names or (beside.added_agents() if beside else []) if firstmate else names
+        if leaving or not firstmate:
+            plan.uninstall(leaving, only_mcp=mcp)
         in_project = Plan(system, project, user=False).agents if user else plan.agents
-        if not (plan.agents or in_project or mcp) and os.path.isdir(folder):
+        is_last = not (plan.agents or in_project or mcp)
+        beside = beside if is_last or firstmate else None
+        if beside:
+            beside.uninstall(force=force)
+        if is_last and os.path.isdir(folder):
             own_settings = os.path.join(project, SETTINGS_FILE)
-            kept = home_folder.why_in_use(home) or (os.path.lexists(own_settings) and "it holds your config.toml")
+            in_use = "" if beside else home_folder.why_in_use(home)  # firstmate's owner stays, without fmlock
+            kept = in_use or (os.path.lexists(own_settings) and "it holds your config.toml")
             kept = "" if force else kept
             cure = "`fmlock init --uninstall --force` takes fmlock out all the same."
             findings += [Finding("ok", folder, f"kept: {kept}", cure)] if kept else []
@@ -90,6 +111,9 @@ def init_command(
     else:
         if os.path.lexists(folder) and not os.path.isdir(folder):
             raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
+        if firstmate or os.path.exists(os.path.join(project, FIRSTMATE_RECEIPT)):
+            beside = BesideFirstmate(home, plan)
+            beside.install()
         plan.install(names or [harnesses.DEFAULT.name], mcp=mcp)
         # Every folder below the user's own would become part of that one home.
         by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
@@ -98,7 +122,11 @@ def init_command(
     if dry_run:
         findings += home_folder.evict(home, dry_run=True) if force else []
     else:
-        plan.carry_out()
+        if beside:
+            beside.carry_out()
+            home = Home(project, own_state(project), system)
+        else:
+            plan.carry_out()
         findings += home_folder.evict(home, dry_run=False) if force else []
         if action == "create" or (not uninstall and os.path.isdir(folder)):
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
@@ -116,6 +144,7 @@ def init_command(
         findings += [each for harness, site in plan.agents.items() for each in harness.advice(site, probe)]
 
     files = [FileChange(folder, action)] if action != "unchanged" else []
+    files += [FileChange(*each) for each in beside.other_changes] if beside else []
     files += [FileChange(edit.path, edit.action) for edit in plan.changes.edits]
     report = InitReport(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
     invocation.show(report, "\n".join(filter(None, _describe(invocation, report, plan, uninstall))))

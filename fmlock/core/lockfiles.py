@@ -88,6 +88,12 @@ def mirrors_of(binding: Binding | None) -> Mirrors:
     return Mirrors(f"{pid}\n", f"format=1\nkind={kind}\npid={pid}\nsession={session}\n")
 
 
+def trusted_session(binding: Binding | None) -> bytes | None:
+    """Firstmate's `.lock-session`: the id that its scripts would trust, or no file."""
+    trusted = binding and binding.harness == SIDECAR_KIND and binding.anchor.is_same(binding.declared)
+    return binding.session.encode() + b"\n" if binding and trusted else None
+
+
 def parse_lock(text: str | None) -> int:
     return parse_pid((text or "").strip(" \t\r\n"))
 

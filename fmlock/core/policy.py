@@ -1,8 +1,8 @@
 """What an event does about ownership. `decide` says whose the lock is; `respond` says what to do about that.
 
 Of an event's rows, the first whose facts all hold gives the action. A fact is asked for only when a row gets to it,
-so the cheap ones come first. TAKE is a request: the lock decides again, under the mutex. An owner's prompt or tool
-call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
+so the cheap ones come first. TAKE is a request: the lock decides again, under the mutex. A bound owner's prompt or
+tool call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
 """
 
 from fmlock.core.value import Literal, Value, values_of
@@ -44,6 +44,8 @@ FACTS = {
     "first_write": 'the settings say `acquire = "first-write"`',
     "put_out": "`release --force` has just put it out",
     "spare": "it was started ahead of need",
+    "firstmate": "it was set up with `init --firstmate`",
+    "resumed": "it was resumed or forked",
     "compacted": "it was only compacted",
     "typed": "the user typed the prompt",
     "acquires": "the command would take the lock",
@@ -65,11 +67,14 @@ class Row(Value):
 TABLE = (
     Row(START, "delegate", ASSIST, "acts for the owner"),
     Row(START, "spare", NOTHING, "deferred to its first prompt, as for a spare session"),
+    Row(START, "firstmate resumed vacant", NOTHING, "firstmate asks only a session without the lock to start up"),
     Row(START, "vacant first_write", WAIT, "waits for its first write"),
     Row(START, "compacted put_out", READ_ONLY),
     Row(START, "", TAKE),
     Row(PROMPT, "outside vacant awaited", VISIT),
     Row(PROMPT, "outside", NOTHING),
+    Row(PROMPT, "unbound_owner firstmate", TAKE),
+    Row(PROMPT, "unbound_owner", NOTHING, "owner of a lock that another program wrote"),
     Row(PROMPT, "may_acquire put_out typed", TAKE),
     Row(PROMPT, "may_acquire put_out", READ_ONLY),
     Row(PROMPT, "vacant first_write", WAIT, "waits for its first write"),

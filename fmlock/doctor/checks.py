@@ -84,7 +84,13 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
         yield Finding(OK, "lock", "free" + ("" if view.kind == FREE else f", since pid {view.pid} is dead"))
     elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
         fact = f"a legacy lock, which names only pid {view.pid}: tasks and wakes are off"
-        yield Finding(PROBLEM, "lock", fact, "Restart that session, or run `fmlock takeover` in it.")
+        fix = "Restart that session, or run `fmlock takeover` in it."
+        if home.state.beside_firstmate:
+            fact, fix = (
+                f"pid {view.pid} took it through firstmate's own script",
+                f"Its next prompt records it. If not: {fix}",
+            )
+        yield Finding(WARNING if home.state.beside_firstmate else PROBLEM, "lock", fact, fix)
     elif view.liveness == ALIVE:
         yield Finding(OK, "lock", f"held by {describe_owner(home, view)}")
     else:

@@ -9,6 +9,7 @@ from fmlock.gate.marks import is_dynamic
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote
 from fmlock.home import FOLDER, Home
 from fmlock.home.locate import Homes
+from fmlock.home.state_dir import STATUS
 from fmlock.system.git import lineage
 
 
@@ -92,3 +93,17 @@ class Territory(Land):
 
     def _show(self, real: str) -> str:
         return quote("." if real == self.home else real.removeprefix(self.home + os.sep))
+
+
+class CrewsTerritory(Territory):
+    """A firstmate home to its crew, whose briefs have them report in `state/` and `data/` and run its scripts."""
+
+    def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
+        real = self._landing(path, follow=follow) or ""
+        is_status = self._holds(self._state[0], real) and real.endswith((STATUS, ".turn-ended"))
+        if is_status or self._holds(os.path.join(self.home, "data"), os.path.dirname(real)):
+            return NO_OBJECTION
+        return super().judge_path(path, follow=follow, tree=tree)
+
+    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+        return False

@@ -3,7 +3,7 @@
 import os
 
 from fmlock.errors import Busy, FmlockError
-from fmlock.home.state_dir import StateDir
+from fmlock.home.state_dir import APART, StateDir
 from fmlock.system import user_state_folder
 
 TYPE_CHECKING = False
@@ -12,15 +12,28 @@ if TYPE_CHECKING:
 
     from fmlock.home.settings import Settings
     from fmlock.system import System
+    from fmlock.system.files import Files
     from fmlock.system.kernel_locks import HeldLock
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
+FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
+FIRSTMATE_STATE = "state"
+# Those in firstmate's bin/ that `init --firstmate` replaces.
+FIRSTMATE_SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
+
+
+def is_beside_firstmate(files: "Files", path: str) -> bool:
+    """Was `init --firstmate` run here? Either sign outlasts the deletion of the other's folder."""
+    return files.exists(f"{path}/{FIRSTMATE_RECEIPT}") or files.exists(f"{path}/{FIRSTMATE_STATE}/{APART}")
 
 
 class Home:
     def __init__(self, path: str, state: StateDir, system: "System", *, from_firstmate: bool = False) -> None:
         """`from_firstmate` says that one of firstmate's variables named the state directory."""
+        if not state.beside_firstmate and is_beside_firstmate(system.files, path):
+            is_link = state.root == os.path.join(path, FOLDER, "state")
+            state = StateDir(os.path.join(path, FIRSTMATE_STATE) if is_link else state.root, beside_firstmate=True)
         self.path, self.state, self.from_firstmate = path, state, from_firstmate
         self.system, self.files = system, system.files
         self._settings: list[Settings] = []  # shared with each LockedHome
@@ -86,7 +99,7 @@ class Home:
 
     @property
     def shared_with_firstmate(self) -> bool:
-        return self.from_firstmate or self.settings.firstmate
+        return self.from_firstmate or self.state.beside_firstmate or self.settings.firstmate
 
     def mutex(self) -> "AbstractContextManager[LockedHome]":
         """Covers every change to the state directory. It is not re-entrant."""

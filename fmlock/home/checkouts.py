@@ -3,7 +3,7 @@
 import os
 
 from fmlock.errors import StateError
-from fmlock.home import FOLDER, SETTINGS_FILE
+from fmlock.home import FOLDER, SETTINGS_FILE, is_beside_firstmate
 from fmlock.system.files import DIRECTORY, Files
 from fmlock.system.git import Checkout, lineage
 
@@ -47,4 +47,4 @@ def _is_firstmates(files: Files, home: str, firstmate_home: str) -> bool:
     from fmlock.home.settings import load
 
     named = firstmate_home and files.real_path(firstmate_home) == home
-    return bool(named) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate
+    return bool(named) or is_beside_firstmate(files, home) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate

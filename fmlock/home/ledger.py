@@ -148,7 +148,7 @@ def _in_flight(home: Home, owed: Owed) -> str:
     state, stem = home.state, os.path.basename(owed.name)
     if _meta(home, state.task_meta(stem)) == owed.meta:
         return stem
-    names = (each.removesuffix(META) for each in home.files.names(state.root) if each.endswith(META))
+    names = (each.removesuffix(META) for each in home.files.names(state.tasks) if each.endswith(META))
     return next(
         (name for name in names if name.startswith(stem) and _meta(home, state.task_meta(name)) == owed.meta), ""
     )

@@ -3,7 +3,7 @@
 import os
 
 from fmlock.errors import NoHome
-from fmlock.home import FOLDER, Home
+from fmlock.home import FIRSTMATE_STATE, FOLDER, Home, is_beside_firstmate
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.files import DIRECTORY, IfReachable
@@ -46,7 +46,7 @@ def locate(
     start = start or cwd or system.working_directory()
     inherited_home, inherited_state = map(environ.get, VARIABLES)
     named_home = home or inherited_home
-    root = state_dir or inherited_state or (named_home and os.path.join(named_home, "state"))
+    root = state_dir or inherited_state or (named_home and os.path.join(named_home, FIRSTMATE_STATE))
     if root:
         state = StateDir(absolute(root))
         above = os.path.dirname(state.root)
@@ -65,6 +65,8 @@ def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str
     passed: list[str] = []
     if marked := _nearest_marked(system, start, seen_from, passed):
         return marked
+    if beside := next((each for each in passed if is_beside_firstmate(system.files, each)), None):
+        return beside
     from fmlock.home import index
 
     wiped = index.kept(system, [Home(each, own_state(each), system) for each in passed])

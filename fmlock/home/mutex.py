@@ -61,6 +61,8 @@ def make_root(home: Home) -> None:
         # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
         with suppress(StateError):
             home.files.draft(home.state.ignore, b"*\n", sync=False)
+    if home.state.beside_firstmate:
+        home.files.make_directory(home.state.tasks, parents=False)
 
 
 @contextmanager

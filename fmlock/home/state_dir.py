@@ -3,15 +3,17 @@
 import os
 
 META, STATUS = ".meta", ".status"
+APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 
 
 class StateDir:
     """Every state file of one home. Library code is given one, and never makes up a path."""
 
-    def __init__(self, root: "str | os.PathLike[str]") -> None:
+    def __init__(self, root: "str | os.PathLike[str]", *, beside_firstmate: bool = False) -> None:
         self.root = os.path.abspath(root)
         prefix = self._prefix = os.path.join(self.root, "")
+        self.tasks = prefix + APART if beside_firstmate else self.root
         self.ignore = prefix + ".gitignore"
 
         self.shelter = prefix + ".git"
@@ -36,7 +38,7 @@ class StateDir:
         self.hook_traces = prefix + ".hooks"
         self.notices = prefix + ".said"
 
-        self.startup_complete = prefix + ".session-start-complete"
+        self.startup_complete = os.path.join(self.tasks, ".session-start-complete")
         self.startup_output = prefix + ".session-start-output"
         self.network = prefix + ".network"
 
@@ -56,6 +58,19 @@ class StateDir:
 
     def __repr__(self) -> str:
         return f"StateDir({self.root!r})"
+
+    @property
+    def beside_firstmate(self) -> bool:
+        """Firstmate supervises its own tasks here, and neither side sees the other's."""
+        return self.tasks != self.root
+
+    @property
+    def firstmate_complete(self) -> str:
+        return self._prefix + ".session-start-complete"
+
+    @property
+    def firstmate_queue(self) -> str:
+        return self._prefix + ".wake-queue"
 
     def host(self, pid: int | str) -> str:
         return os.path.join(self.hosts, f"{pid}.json")
@@ -82,10 +97,10 @@ class StateDir:
         return os.path.join(self.network, key + ".report")
 
     def task_meta(self, task: str) -> str:
-        return self._prefix + task + META
+        return self.tasks + os.sep + task + META
 
     def task_status(self, task: str) -> str:
-        return self._prefix + task + STATUS
+        return self.tasks + os.sep + task + STATUS
 
     def task_log(self, task: str) -> str:
         return os.path.join(self.runs, task + ".log")
@@ -116,6 +131,11 @@ class StateDir:
 
     def ticket(self, name: str, ticket: str) -> str:
         return os.path.join(self.queue(name), ticket)
+
+    @property
+    def watched(self) -> list[str]:
+        """The folders in which there can be news."""
+        return list(dict.fromkeys((self.root, self.tasks, self.wakes)))
 
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""

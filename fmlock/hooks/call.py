@@ -58,6 +58,13 @@ class Firing:
         own_hooks = self.caller.harness == self.agent.name and self.caller.anchor
         return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
 
+    @property
+    def is_typed(self) -> bool:
+        """For the prompt hook: is this the user's own prompt?"""
+        from fmlock.supervision.wakes import HEADING
+
+        return self.agent.is_typed(self.payload) and HEADING not in self.agent.prompt(self.payload)
+
     def at(self, home: Home) -> "HookCall":
         return HookCall(self, home)
 

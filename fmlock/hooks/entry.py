@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
 
 _TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
+_TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source")
 USAGE = f"""\
 Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECONDS]
 
@@ -36,11 +37,13 @@ class Options:
         self.hook = next((word for word in arguments if word in HOOKS), "")
         self.agent: Harness = harnesses.DEFAULT
         self.scope, self.timeout = "project", float(AUTO_ARM_SECONDS)
+        self.checkout = ""  # firstmate's, if one of the launchers in its bin/ is calling
+        self.given: dict[str, str] = {}  # what the arguments say in place of the payload
         self.fault = "" if self.hook else f"name one of the hooks: {', '.join(HOOKS)}"
         words = iter(arguments)
         for word in words:
             name, sign, value = word.partition("=")
-            value = value if sign or name not in ("--agent", "--timeout") else next(words, "")
+            value = value if sign or name not in _TAKES_VALUE else next(words, "")
             if word == "--user":
                 self.scope = "user"
             elif name == "--agent" and any(each.name == value for each in harnesses.every()):
@@ -48,7 +51,13 @@ class Options:
             elif name == "--timeout" and value.isascii() and value.replace(".", "", 1).isdigit():
                 # Under a second, auto-arm would renew itself in a loop.
                 self.timeout = max(1.0, float(value))
-            elif word != self.hook:
+            elif name == "--checkout":
+                self.checkout = value
+            elif name == "--source":
+                self.given["source"] = "resume" if value == "reload" else value
+            elif word == "--stop-failure":
+                self.given["hook_event_name"] = "StopFailure"
+            elif word not in (self.hook, "--claude", "--cursor"):  # the process tree tells the agent
                 self.fault = self.fault or f"cannot understand the argument {f'{name} {value}'.strip()!a}"
 
 
@@ -60,7 +69,9 @@ def run_hook(arguments: list[str], places: dict[str, str]) -> int:
     receipts: list[tuple[str, str]] = []
     System.after_output = receipts
     reply = answer(options, places, System, read_payload)
-    output = options.agent.render(options.hook, _harmless(reply))
+    output = options.agent.render(options.hook, reply := _harmless(reply))
+    if "source" in options.given:  # such a caller shows the model whatever is printed
+        output = output.replace(stdout=(text := reply.context or reply.failure) and text + "\n")
     for text, stream in (output.stdout, sys.stdout), (output.stderr, sys.stderr):
         try:
             if text:
@@ -87,6 +98,20 @@ def _harmless(reply: Reply) -> Reply:
     return reply.replace(**{name: harmless(text) for name, text in texts.items()})
 
 
+def _own_home(system: System, places: dict[str, str], start: str, checkout: str) -> Home:
+    home = locate(system, places, start=start)
+    if places or not (home.from_firstmate or home.state.beside_firstmate):
+        return home
+    from fmlock.home.crew import is_bystander
+
+    if not is_bystander(home, start, checkout):
+        return home
+    # Its worktree may be a project in its own right.
+    if checkout or (own := locate(system, start=start, environ={})).path == home.files.real_path(home.path):
+        raise NoHome(start)
+    return own
+
+
 def answer(
     options: Options,
     places: dict[str, str],
@@ -99,16 +124,16 @@ def answer(
     try:
         fault, payload = options.fault, {}
         try:
-            payload = dict(read()) if options.hook else {}
+            payload = (dict(read()) if options.hook and "source" not in options.given else {}) | options.given
             start = text_in(payload, "cwd")
         except ValueError as error:
             payload = {}
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
         try:
-            home = locate(system, places, start=options.agent.session_directory(system, payload))
+            home = _own_home(system, places, options.agent.session_directory(system, payload), options.checkout)
         except NoHome:
-            if fault and options.hook:
+            if options.checkout or (fault and options.hook):
                 return Reply("outside a project")
         if fault:
             raise FmlockError(fault)

@@ -136,13 +136,17 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
 
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
-    territory = Territory(call.home)
+    territory, allow = Territory(call.home), tuple[str, ...]()
+    if call.home.state.beside_firstmate:
+        from fmlock.hooks import firstmate
+
+        territory, allow = firstmate.territory(call), firstmate.READERS_SCRIPTS
     if tool.kind == EDIT:
         return _judge(territory, tool)
     settings = call.home.settings
     # A project's list of denied commands is not for a session that only reaches into it.
     applies = not call.outside or territory.is_concerned(tool.cwd, [])
-    return _judge(territory, tool, settings.gate_allow, settings.gate_deny if applies else ())
+    return _judge(territory, tool, settings.gate_allow + allow, settings.gate_deny if applies else ())
 
 
 def _judge(land: Land, tool: ToolCall, allow: tuple[str, ...] = (), deny: tuple[str, ...] = ()) -> Verdict:

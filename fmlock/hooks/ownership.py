@@ -38,13 +38,13 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
 
                 return journal.was_put_out(call.home, decided().view.record, call.caller)
             case "typed":
-                from fmlock.supervision.wakes import HEADING
-
-                return call.agent.is_typed(call.payload) and HEADING not in call.agent.prompt(call.payload)
+                return call.is_typed
             case "lasts_one_turn":
                 return call.agent.silent_server and call.caller.shared
             case "expects_no_wake":
                 return not _expects_wake(call, decided())
+            case "firstmate":
+                return call.home.state.beside_firstmate
             case "outside":
                 return call.outside
             case "any_work":
@@ -97,7 +97,12 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     call.lock.restore_keeper(snapshot)
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
     limit, prompt = call.agent.context_limit, call.agent.prompt(call.payload)
-    return digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
+    reply = digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
+    if not (run_steps and call.home.state.beside_firstmate):
+        return reply
+    from fmlock.hooks import firstmate
+
+    return reply.joined(firstmate.for_new_owner(call, snapshot))
 
 
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:

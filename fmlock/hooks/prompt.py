@@ -21,10 +21,8 @@ def _at_home(call: HookCall) -> Reply:
     snapshot = decision.snapshot
     if decision.is_delegate:
         return Reply("acts for the owner")
-    if decision.is_owner and snapshot is None:
-        return Reply("owner of a lock that another program wrote")
     if snapshot is None:
-        return _not_owner(call, decision)
+        return _unbound(call, decision)
     unheard = decision.has_new_id and call.agent.deaf_at_clear
     if decision.has_new_id or snapshot.visitor:
         call.lock.acquire(call.caller)
@@ -40,8 +38,10 @@ def _at_home(call: HookCall) -> Reply:
         reply = settle_in(call, snapshot)
         arrived = _arrived(call, reply)
         return reply if unheard else arrived  # it has owned the project all along
-    from fmlock.supervision import delivery
+    from fmlock.supervision import backoff, delivery
 
+    if call.is_typed:
+        backoff.end_streak(home)
     text = delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), call.agent.context_limit - 500)
     return Reply("owner", text)
 
@@ -56,18 +56,19 @@ def _arrived(call: HookCall, reply: Reply) -> Reply:
     return reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
 
 
-def _not_owner(call: HookCall, decision: Decision) -> Reply:
+def _unbound(call: HookCall, decision: Decision) -> Reply:
     from fmlock.core import policy
     from fmlock.hooks import ownership
 
     row = ownership.respond(call, policy.PROMPT, decision)
-    if row.action == policy.WAIT:
+    if row.action in (policy.WAIT, policy.NOTHING):
         return Reply(row.reason)
     if row.action == policy.TAKE:
-        if call.is_twin():
+        # A bare pid that could not be upgraded at one prompt cannot be at the next.
+        if call.is_twin() or (decision.is_owner and not ownership.is_news(call, decision, "upgrade")):
             return Reply("")
         reply, refused = ownership.take(call)
-        return reply if refused else _arrived(call, reply)
+        return reply if refused or decision.is_owner else _arrived(call, reply)
     refusal = call.lock.refusal(decision)
     if call.caller.anchor is None or ownership.is_news(call, decision):
         return ownership.read_only(call, refusal)

@@ -67,7 +67,12 @@ def _arrive(call: HookCall) -> Reply:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 
     decision = call.lock.judge(caller, start.inherits)
-    row = ownership.respond(call, policy.START, decision, spare=start.spare, compacted=start.source == "compact")
+    facts = {
+        "spare": start.spare,
+        "compacted": start.source == "compact",
+        "resumed": start.source in ("resume", "fork"),
+    }
+    row = ownership.respond(call, policy.START, decision, **facts)
     if row.action == policy.TAKE:
         restart = start.source not in ("clear", "compact", "resume", "fork")
         reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
@@ -81,4 +86,8 @@ def _arrive(call: HookCall) -> Reply:
     else:
         told = "fmlock: nobody owns this project; your first write will take it." if row.action == policy.WAIT else ""
         reply = Reply(row.reason, told)
+    if call.home.state.beside_firstmate:
+        from fmlock.hooks import firstmate
+
+        reply = reply.joined(firstmate.at_start(call, nudged=facts["resumed"] and row.action == policy.NOTHING))
     return reply.replace(notice=f"{reply.notice}\n{trouble}".strip())

@@ -1,6 +1,7 @@
 """Taking `.fmlock/` away again."""
 
 import os
+from collections.abc import Callable
 from itertools import count
 
 from fmlock.core.findings import OK, Finding
@@ -32,20 +33,39 @@ def why_in_use(home: Home) -> str:
 
 def remove(home: Home) -> None:
     """Only files that fmlock names, and only while nobody uses them."""
-    state, folders = home.state, [os.path.join(home.path, FOLDER)]
-    if os.path.isdir(state.root) and not os.path.islink(state.root):
+    root, emptied = home.state.root, [os.path.join(home.path, FOLDER)]
+    if os.path.isdir(root) and not os.path.islink(root):
         with home.mutex():
             if why_in_use(home):
                 return
-            ours: list[str] = []
-            for folder, _, names in os.walk(state.root):
-                folders.append(folder)
-                ours += filter(state.names, (os.path.join(folder, name) for name in names))
-            # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
-            for path in sorted(ours, key=lambda path: path == state.mutex):
-                home.files.remove(path)
+            remove_files(home)
+        emptied += [folder for folder, _, _ in os.walk(root)]
     index.drop(home)
+    remove_if_empty(emptied)
+
+
+def remove_files(home: Home, spared: Callable[[str], bool] = lambda _: False) -> None:
+    """Under the mutex. Those that fmlock names, and the folders that it names once they are empty."""
+    state, folders, ours = home.state, list[str](), list[str]()
+    for folder, _, names in os.walk(state.root):
+        folders += filter(state.names, [folder])
+        paths = (os.path.join(folder, name) for name in names)
+        ours += [path for path in paths if state.names(path) and not spared(path)]
+    # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
+    for path in sorted(ours, key=lambda path: path == state.mutex):
+        home.files.remove(path)
     remove_if_empty(folders)
+
+
+def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
+    running = [task for task in tasks.every(home) if task.in_flight or task.left_running]
+    if not dry_run:
+        for task in running:
+            cancel(home, task.name)
+        with home.mutex() as held:
+            for run in home.owed_runs():
+                ledger.settle(held, run)
+    return [Finding(OK, f"task {task.name}", f"{'would be ' * dry_run}cancelled") for task in running]
 
 
 def evict(home: Home, *, dry_run: bool) -> list[Finding]:
@@ -55,18 +75,13 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
             continue
         view, tense = read_lock(each), "would be " * dry_run
-        running = [task for task in tasks.every(each) if task.in_flight or task.left_running]
         if view.pid and view.liveness != DEAD:
             findings.append(Finding(OK, f"pid {view.pid}", f"{tense}put out as the owner of {each.path}"))
-        findings += [Finding(OK, f"task {task.name}", f"{tense}cancelled") for task in running]
+        if not dry_run:
+            Lock(each).force_release(view, "fmlock was taken out of the project")
+        findings += end_tasks(each, dry_run=dry_run)
         if dry_run:
             continue
-        Lock(each).force_release(view, "fmlock was taken out of the project")
-        for task in running:
-            cancel(each, task.name)
-        with each.mutex() as held:
-            for run in each.owed_runs():
-                ledger.settle(held, run)
         if not activity.any_work(each):
             remove(each)
         if os.path.isdir(folder):

@@ -21,7 +21,7 @@ from fmlock.core.lockfiles import (
 from fmlock.core.ownership import REFUSED, UNDER_COMMAND, Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
-from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
+from fmlock.errors import Busy, Fenced, FmlockError, Leased, NotOwner, StateError
 from fmlock.harnesses import by_name
 from fmlock.home import LockedHome, index, shelter
 from fmlock.lock import firstmate, journal, keeper, lease, writing
@@ -36,12 +36,13 @@ _RETRY_SECONDS = 0.1
 class Changes:
     def __init__(self, lock: Lock) -> None:
         self._lock, self._home, self._system = lock, lock.home, lock.home.system
+        self._sweep: Leased | None = None  # see `firstmate.claim`
 
     @contextmanager
     def _exclusive(self) -> Iterator[LockedHome]:
         """Excludes other fmlock processes and, where they share the state, firstmate's scripts."""
         shared = self._home.shared_with_firstmate  # read first: parsing settings is slow
-        with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext():
+        with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as self._sweep:
             yield held
 
     def roll_forward(self) -> None:
@@ -109,6 +110,8 @@ class Changes:
     def _begin_tenure(
         self, held: LockedHome, view: LockView, caller: Caller, *, change: Change, detail: str, visitor: bool = False
     ) -> Grant:
+        if self._sweep and _anchor(caller).pid != view.pid:
+            raise self._sweep
         process, generation = caller.process, self._generation(view) + 1
         binding = Binding(
             harness=caller.harness,
@@ -181,6 +184,12 @@ class Changes:
         writing.commit(held, view, None, generation=generation, cause=change)
         index.note(held, None)
         self._note(change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
+
+    def hand_back(self) -> None:
+        with self._exclusive() as held:
+            if (view := read_lock(held)).tenured:
+                writing.leave_bare_pid(held, view)
+                index.note(held, None)
 
     def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Grant:
         if successor and successor.anchor is None:

@@ -8,10 +8,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from fmlock.core.lockfiles import SIDECAR_KIND, parse_lock
-from fmlock.core.values import DEAD, Binding, parse_pid
+from fmlock.core.lockfiles import parse_lock, trusted_session
+from fmlock.core.values import DEAD, EXEC, Binding, parse_pid
 from fmlock.errors import Busy, Leased, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, pid_files
+from fmlock.lock.reading import read_lock
 from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0
@@ -23,27 +24,37 @@ _CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
 
 
 def mirror_session(home: LockedHome, binding: Binding | None) -> None:
-    """Keep `.lock-session` true: the id that the scripts would trust, or no file."""
-    path = home.state.firstmate_session
-    if not (binding and binding.harness == SIDECAR_KIND and binding.anchor.is_same(binding.declared)):
+    """Keep `.lock-session` true."""
+    path, wanted = home.state.firstmate_session, trusted_session(binding)
+    if wanted is None:
         home.files.remove(path)
-    elif _text(home, path) != binding.session + "\n":
-        home.files.publish(path, binding.session.encode() + b"\n")
+    elif _text(home, path) != wanted.decode():
+        home.files.publish(path, wanted)
 
 
 @contextmanager
-def claim(home: LockedHome) -> Iterator[None]:
+def claim(home: LockedHome) -> Iterator[Leased | None]:
+    """Yields the refusal for any new owner if firstmate's sweep has the claim, and None if we have."""
     lease = pid_files.read(home, home.state.lease)
     holder = _holder(home, home.state.firstmate_claim)
     if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
         # Our own worker keeps the scripts out already, and lets go only under the mutex, which we hold.
-        yield
+        yield None
         return
-    mine = take_claim(home)
+    mine = sweep = None
     try:
-        yield
+        mine = take_claim(home)
+    except Leased as refusal:
+        # The sweep never writes the lock, and no script takes it from a live agent. So that owner need not wait.
+        view = read_lock(home)
+        if view.liveness == DEAD or (view.binding and view.binding.harness == EXEC):
+            raise
+        sweep = refusal
+    try:
+        yield sweep
     finally:
-        drop_claim(home, mine)
+        if mine:
+            drop_claim(home, mine)
 
 
 def take_claim(home: LockedHome) -> str:

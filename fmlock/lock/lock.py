@@ -16,7 +16,7 @@ from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import Home, LockedHome, hook_log
-from fmlock.lock.reading import KEEPER, keeper_is_missing, read_lock
+from fmlock.lock.reading import KEEPER, is_mirrored, keeper_is_missing, read_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,8 +85,9 @@ class Lock:
         """
         if caller.anchor:
             decision = self.judge(caller)
-            settled = not (decision.has_new_id or decision.view.lagging or self.home.from_firstmate)
-            if settled and (snapshot := decision.snapshot) and (visit or not snapshot.visitor):
+            settled = not (decision.has_new_id or decision.view.lagging)
+            snapshot = decision.snapshot if settled else None
+            if snapshot and (visit or not snapshot.visitor) and is_mirrored(self.home, snapshot):
                 return Grant(snapshot.anchor.pid, snapshot)
         return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=self.patience(caller, wait), visit=visit)
 
@@ -141,6 +142,10 @@ class Lock:
         `provided` is for ending a visit, and is asked under the mutex.
         """
         self._changes().end_tenure(snapshot, cause, provided)
+
+    def hand_back(self) -> None:
+        """Leave firstmate's scripts a bare pid, so that a live owner stays theirs."""
+        self._changes().hand_back()
 
     def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Grant:
         """`shown` is the lock that the person agreed to displace, or None if it was unreadable."""

@@ -13,11 +13,13 @@ from fmlock.core.lockfiles import (
     Sidecar,
     classify,
     mirrors_of,
+    trusted_session,
 )
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
 from fmlock.home import Home, pid_files
+from fmlock.system import System
 
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
@@ -67,6 +69,15 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
     return view.replace(lagging=True, wiped=True, record=record, mirrors=mirrors)
 
 
+def is_mirrored(home: Home, owner: Binding) -> bool:
+    """Is `.lock-session` true? Later versions of firstmate's scripts rewrite it."""
+    try:
+        shared = home.from_firstmate or home.state.beside_firstmate  # the setting would cost a parser
+        return not shared or home.files.read(home.state.firstmate_session, MIRROR_BYTES) == trusted_session(owner)
+    except StateError:
+        return False
+
+
 def keeper_is_missing(home: Home, snapshot: Snapshot) -> bool:
     """False from another PID namespace, where none could be started."""
     if not snapshot.life.place.same_pids(home.system.processes.place):
@@ -75,6 +86,13 @@ def keeper_is_missing(home: Home, snapshot: Snapshot) -> bool:
     if keeper is None or keeper.tag != snapshot.tenure.nonce:
         return True
     return pid_files.liveness(home, home.state.keeper, keeper) == DEAD
+
+
+def bare_pid_liveness(system: System, pid: int) -> Liveness:
+    """With no start token to tell a reused pid by, a process that is no agent counts as dead."""
+    state, _ = system.processes.probe(pid)
+    process = system.processes.live_process(pid)
+    return DEAD if process and not recognise(process) else state
 
 
 def _text(data: bytes | None) -> str | None:
@@ -115,10 +133,7 @@ class _Evidence:
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
     def of_bare_pid(self, pid: int) -> Liveness:
-        """With no start token to tell a reused pid by, a process that is no agent counts as dead."""
-        state, _ = self._processes.probe(pid)
-        process = self._processes.live_process(pid)
-        return DEAD if process and not recognise(process) else state
+        return bare_pid_liveness(self._home.system, pid)
 
     def adopt(self, sidecar: Sidecar) -> Binding | None:
         """The binding that another program's agreeing files describe."""

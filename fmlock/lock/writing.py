@@ -2,7 +2,7 @@
 
 import os
 
-from fmlock.core.lockfiles import DAMAGED, FORMAT, Change, LockView, Mirrors, Record, mirrors_of
+from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.home import LockedHome, ledger, shelter
@@ -45,6 +45,14 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
         home.verify()
         home.files.publish(home.state.record, view.record.replace(site=site).to_bytes())
     _follow(home, view.record, view.mirrors)
+
+
+def leave_bare_pid(home: LockedHome, view: LockView) -> None:
+    """The sidecar goes first: until the record follows, that reads as a deletion, and the tenure goes on."""
+    assert view.record
+    roll_forward(home, view)
+    home.files.remove(home.state.sidecar)
+    home.files.publish(home.state.record, Record(FORMAT, view.record.generation, None, cause=RELEASED).to_bytes())
 
 
 def _recover(home: LockedHome, view: LockView) -> None:

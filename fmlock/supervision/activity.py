@@ -54,7 +54,7 @@ def _unless_copied(home: Home, names: list[str]) -> list[str]:
 
 def task_names(home: Home) -> list[str]:
     """Every task with a .meta file."""
-    names = [name[: -len(META)] for name in home.files.names(home.state.root) if name.endswith(META)]
+    names = [name[: -len(META)] for name in home.files.names(home.state.tasks) if name.endswith(META)]
     return sorted(
         name
         for name in _unless_copied(home, names)

@@ -45,7 +45,7 @@ _TROUBLED = "troubled tasks"
 
 
 def has_outside_watcher(home: Home) -> bool:
-    return bool(home.settings.watcher) and trust.is_approved(home)
+    return bool(home.settings.watcher) and not home.state.beside_firstmate and trust.is_approved(home)
 
 
 class Need:
@@ -256,7 +256,7 @@ def _put_away(home: LockedHome, task: str) -> None:
     files.make_directory(state.finished, parents=False)
     # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
     files.rename(state.task_meta(task), state.finished_meta(task))
-    files.sync_directory(state.root)
+    files.sync_directory(state.tasks)
     files.rename(state.task_status(task), state.finished_status(task))
     files.remove(state.task_runner(task))
     files.remove(state.cursor(task))

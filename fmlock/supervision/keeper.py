@@ -70,7 +70,7 @@ class Keeper:
         else:
             from fmlock.system.waiting import Waiter
         # Both watches are set before the first look, so no change falls between.
-        waiter = Waiter([state.root, state.wakes])
+        waiter = Waiter(state.watched)
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
         check_at, declined = NEVER, None

@@ -3,10 +3,13 @@
 import threading
 from collections.abc import Callable
 
+import attrs
+
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, LockedHome, notices
-from fmlock.supervision import collector, wakes
+from fmlock.supervision import backoff, collector, wakes
+from fmlock.supervision.activity import QUEUED
 from fmlock.system.commands import Command, Outcome, Tail
 
 WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")
@@ -15,6 +18,10 @@ MAX_ATTEMPTS = 3
 _HEALTHY_SECONDS = 30.0
 # For each failure so far. The last watcher's command may still be letting go of its own lock.
 _RETRY_SECONDS = 1.0
+# After a report that has to wait. It may refire at once, and may also have other news.
+_RESTART_SECONDS = 5.0
+_ACKNOWLEDGE = "WAKE_ACK_REQUIRED:"
+_KEPT_LINES = 60
 
 
 class OutsideWatcher:
@@ -59,7 +66,23 @@ class OutsideWatcher:
         self._on_exit()
 
     def _news(self) -> list[str]:
-        return [line for line in self._tail.text.splitlines() if line.startswith(WAKE_PREFIXES)]
+        """All from the first line that wakes, since an instruction may follow it."""
+        lines = self._tail.text.splitlines()
+        first = next((number for number, line in enumerate(lines) if line.startswith(WAKE_PREFIXES)), None)
+        return [] if first is None else [*lines[first:], *(x for x in lines[:first] if x.startswith(_ACKNOWLEDGE))]
+
+    def _queue(self, home: LockedHome, news: list[str]) -> None:
+        queued = (each.wake for each in wakes.pending(home) if each.file.endswith(QUEUED))
+        earlier = next((wake for wake in queued if wake.is_report), None)
+        streak = backoff.count(home, "\n".join(news), joins=bool(earlier))  # first, so that no fault lifts the bound
+        step = "Do what it asks, or it may report this again."
+        if home.files.read_part(home.state.firstmate_queue, 0, 1):
+            step = f"Run `bin/fm-wake-drain.sh`, act on what it shows, then run the command after {_ACKNOWLEDGE}"
+        last = " It keeps reporting while no task moves, so it will not wake you for this again. Tell the user."
+        headline = f"The project's watcher has news.{last * (streak.spare <= 0)} {step}"
+        lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
+        wake = wakes.new(home, wakes.WATCHER, wakes.REPORT, headline, "\n".join(lines))
+        wakes.enqueue(home, attrs.evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)
 
     def harvest(self, home: LockedHome) -> None:
         """If the command has ended, queue its news or count its failure."""
@@ -68,13 +91,13 @@ class OutsideWatcher:
             return
         episode = f"outside watcher {self._snapshot.tenure.nonce}"
         if news := self._news():
-            wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", "The watcher reports:", "\n".join(news)))
+            self._queue(home, news)
         self._command = None
         if news:
             notices.remember(home, episode, False)
         healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
         self._failures = 0 if healthy else self._failures + 1
-        self._start_at = home.system.monotonic() + self._failures * _RETRY_SECONDS
+        self._start_at = home.system.monotonic() + (_RESTART_SECONDS if news else self._failures * _RETRY_SECONDS)
         if self.gave_up and not notices.recall(home).get(episode):
             headline = (
                 f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "

@@ -19,7 +19,7 @@ from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import keeper_is_missing, read_lock
-from fmlock.supervision import activity, collector, delivery, tasks, wakes
+from fmlock.supervision import activity, backoff, collector, delivery, tasks, wakes
 from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
@@ -121,7 +121,7 @@ class Watch:
     def prepare(self) -> list[str]:
         """Returns the folders to listen to."""
         self._show_fault(None)  # a killed watcher with this pid may have left one
-        return [self.home.state.root, self.home.state.wakes]
+        return self.home.state.watched
 
     def look(self, waiter: Waiter) -> Ending | None:
         self._waiter = waiter
@@ -246,6 +246,11 @@ class Watch:
         queued = [each for each in work.wakes if each.state in unread]
         awaited = delivery.awaited(home, queued)
         due = [each for each in queued if each not in awaited] + (unshown if age >= RESEND_SECONDS else [])
+        # A report that is backing off goes along with any other wake. No turn is held open for it.
+        if due and all(each.wake.is_report and each in queued for each in due) and not holding:
+            held = backoff.seconds_held(home)
+            due = [] if held else due
+            self._look_within(held or RESCAN_SECONDS)
         pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
         if due and not pause:
             return self._send(home, due, "it woke the session")

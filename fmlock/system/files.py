@@ -142,6 +142,10 @@ class Files:
             raise failure("read", path, error) from error
         return f"{found.st_dev}:{found.st_ino}"
 
+    def exists(self, path: str) -> bool:
+        """For a sign that only `init` changes. Never raises."""
+        return "\0" not in path and os.access(path, os.F_OK)
+
     def is_writable(self, path: str) -> bool:
         return os.access(path, os.W_OK)
 

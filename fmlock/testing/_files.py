@@ -59,6 +59,11 @@ class FakeFiles(Files):
         node = self._look("info", path, True)
         return f"1:{node.inode}" if node else ""
 
+    def exists(self, path: str) -> bool:
+        with suppress(OSError):
+            return self._disk.find(path, True) is not None
+        return False
+
     def is_writable(self, path: str) -> bool:
         return self._disk.find(path, True) is not None
 

@@ -14,6 +14,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.sessions.hosts import HostBinding
 from fmlock.system import System
 from tests.support.commands import git, make_repository
+from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT, World, eventually
 
 BARE = "`python -c pass`"
@@ -61,6 +62,11 @@ class Bench:
         assert self.world.terminal.run(self.fmlock, "init", home, "--agent", agent).status == 0
         if settings:
             (home / ".fmlock/config.toml").write_text(settings)
+        return home
+
+    def firstmate(self, name):
+        home = make_checkout(self.world, self.world.root / name)
+        assert self.world.terminal.run(self.fmlock, "init", home, "--firstmate").status == 0
         return home
 
     def command(self, home, *argv, **more):
@@ -166,13 +172,19 @@ def verdict(value, limit):
 
 
 def hooks(bench, rounds):
-    home = bench.home("owned")
+    home, beside, named = bench.home("owned"), bench.firstmate("beside"), bench.home("named")
+    by_variable = bench.command(named, bench.fmlock, "acquire", expect="owns")
+    by_variable["env"]["FM_HOME"] = str(named)
+    script = bench.command(beside, str(beside / "bin/fm-lock.sh"), expect="lock acquired")
     cases = {
         BARE: (bench.command(home, bench.python, "-c", "pass"), None),
         "One-shot `filelock` acquire": (bench.command(home, bench.python, "-c", FILELOCK), None),
         **{name: (case, 1.5) for name, case in bench.owner_cases(home).items()},
         "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), 2.3),
         "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), 2.3),
+        "The same, after `init --firstmate`": (bench.command(beside, bench.fmlock, "acquire", expect="owner"), 2.3),
+        "The same, in a home that `FM_HOME` names": (by_variable, 2.3),
+        "Re-entering `fm-lock.sh`, as `init --firstmate` writes it": (script, 2.3),
         "`fmlock statusline`": (bench.command(home, bench.fmlock, "statusline", expect="owner"), None),
         "Reader's shell verdict": (bench.verdict_case(bench.home("read")), 6),
         "The same, with a settings file": (bench.verdict_case(bench.home("read-set", SETTINGS)), 6),
@@ -180,7 +192,9 @@ def hooks(bench, rounds):
         "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), 8),
     }
     times = bench.measure(
-        setup=[bench.begin(home)], rounds=rounds, cases={name: case for name, (case, _) in cases.items()}
+        setup=[bench.begin(home), bench.begin(beside), by_variable],
+        rounds=rounds,
+        cases={name: case for name, (case, _) in cases.items()},
     )
     medians = {name: statistics.median(taken) for name, taken in times.items()}
     ratios = {name: median / medians[BARE] for name, median in medians.items()}

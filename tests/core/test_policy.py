@@ -35,6 +35,7 @@ def test_these_never_take_the_project(event):
 def test_a_session_that_was_put_out_comes_back_only_at_the_users_prompt():
     for event in (policy.PROMPT, policy.WRITE):
         taken = [holding for holding, row in situations(event) if row.action == TAKE and "put_out" in holding]
+        taken = [holding for holding in taken if "unbound_owner" not in holding]  # which has the lock already
         assert all("typed" in holding for holding in taken) and bool(taken) == (event == policy.PROMPT)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT
 
 pytestmark = pytest.mark.slow
@@ -78,6 +79,13 @@ def test_a_wheel_has_all_that_the_hooks_and_plugins_need(built, world):
     assert list(package.glob("hooks/__pycache__/pre_tool.*.pyc"))
     assert "class Conversation" in (world.home / ".pi/extensions/fmlock.js").read_text()
     assert_hooks_work(world, built / "env")
+
+
+def test_a_wheel_has_the_scripts_for_firstmate(built, world):
+    make_checkout(world, world.home)
+    assert world.terminal.run(built / "env/bin/fmlock", "init", "--firstmate").status == 0
+    assert str(built / "env") in (world.home / "bin/fm-lock.sh").read_text()
+    assert "lock acquired" in world.claude().run("bin/fm-lock.sh").out
 
 
 def test_a_git_url_installs(built, world, tmp_path):

@@ -101,6 +101,9 @@ class LiveTest(pytest.Item):
         argv = [sys.executable, "-m", "pytest", self.nodeid, "--live", "-q", "-rP", "-p", "no:cacheprovider"]
         argv += ["--tb=short", "-o", "verbosity_assertions=2"]
         keep = [root, pins.CACHE, *filter(os.path.isabs, sys.path)]
+        if firstmate := self.config.getoption("--firstmate"):
+            argv.append(f"--firstmate={firstmate}")
+            keep.append(firstmate)
         with tempfile.TemporaryFile("w+") as verdict, tempfile.TemporaryFile("w+", errors="replace") as log:
             env = {
                 "PATH": namespaces.search_path(),

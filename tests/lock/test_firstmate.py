@@ -9,6 +9,8 @@ import pytest
 
 from fmlock.home.state_dir import StateDir
 from tests.lock.conftest import background
+from tests.support.firstmate import claim, start_sweep
+from tests.support.imports import imported
 from tests.support.world import CHECKOUT
 
 SCRIPT = CHECKOUT / "bin/fm-lock.sh"
@@ -20,14 +22,6 @@ def state(world):
     world.terminal.env["FM_HOME"] = world.home
     world.state = StateDir(world.home / "state")
     return world.state
-
-
-def claim(path, pid):
-    directory = Path(f"{path}.owner.abc")
-    directory.mkdir(parents=True)
-    if pid:
-        (directory / "pid").write_text(f"{pid}\n")
-    os.symlink(directory, path)
 
 
 def litter(state):
@@ -95,6 +89,9 @@ def test_the_hyphen_sidecar_is_kept_true(world, state):
     untouched = sidecar.stat().st_ino
     session.fmlock("acquire")
     assert sidecar.stat().st_ino == untouched
+    sidecar.write_text("another's\n")
+    session.fmlock("acquire")
+    assert sidecar.read_text() == f"{session.session}\n"
     session.use_session("cleared")
     session.begin("clear")
     assert sidecar.read_text() == "cleared\n"
@@ -114,12 +111,26 @@ def test_only_a_firstmate_home_takes_the_claim(world):
 
 
 def test_their_startup_workers_long_hold_refuses_a_newcomer(world, state):
-    claim(state.firstmate_claim, world.terminal.pid)
-    Path(state.firstmate_worker).write_text(f"pid=0\nstate=running\npid={world.terminal.pid}\n")
+    start_sweep(world)
     refused = world.claude().run(SCRIPT)
     assert refused.status == 1 and refused.err.startswith(
         "error: the prior session's bounded startup sweep is finishing;"
     )
+
+
+def test_the_owner_survives_a_clear_during_its_own_sweep(world, state):
+    owner = world.claude()
+    owner.run(SCRIPT)
+    start_sweep(world)
+    owner.use_session("cleared")
+    assert owner.run(SCRIPT).out == f"lock acquired: harness pid {owner.pid}\n"
+    assert world.status()["owner"]["session"] == "cleared"
+    owner.kill()
+    assert "sweep is finishing" in world.claude().run(SCRIPT).err
+
+
+def test_a_reentering_acquire_takes_no_mutex(world, state):
+    assert "fmlock.home.mutex" not in imported(world.owner(), "acquire")
 
 
 @pytest.mark.parametrize("left", ["claim", "claim and steal", "steal", "nameless", "directory"])

@@ -75,7 +75,7 @@ def lock(world, facts):
     facts.status(owner, "acquire", "owner, plain")
     facts.status(owner, "statusline")
     # Copies of bin/fm-lock.sh call this, and firstmate's scripts read its line.
-    line = facts.status(owner, "_fm-lock status", env={"FM_STATE_OVERRIDE": state}).out
+    line = facts.status(owner, "_fm-lock status", env={"FM_STATE_OVERRIDE": state}).out.splitlines(True)[0]
     facts.add("_fm-lock status", [f"prints {line.replace(str(owner.pid), 'PID')!r}"])
     facts.status(person, "exec -- true", "held")
     for program in ("false", "./missing", "/"):

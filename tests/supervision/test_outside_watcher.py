@@ -1,7 +1,11 @@
 """The `watcher` setting."""
 
 import json
+from pathlib import Path
 
+import pytest
+
+from fmlock.supervision import backoff
 from tests.supervision.helpers import Latch, arm, report, start_task, take_turn, undelivered, wake_of, why
 from tests.support import eventually
 
@@ -51,3 +55,63 @@ def test_until_it_is_approved_the_built_in_watcher_serves(world):
     watcher = arm(owner)
     report(world, "t", "done: ok")
     assert "| done: ok" in wake_of(watcher) and not (world.home / "ran").exists()
+
+
+def test_its_instruction_reaches_the_model_and_is_not_contradicted(world):
+    owner = owner_with_watcher(world, "echo 'WAKE_ACK_REQUIRED: ./ack 1' >&2; echo 'signal: t'; echo 'Then run ./more'")
+    wake = wake_of(owner.start_hook("auto-arm"))
+    assert "| Then run ./more" in wake and "| WAKE_ACK_REQUIRED: ./ack 1" in wake and "Do what it asks" in wake
+    assert "No acknowledgement" not in wake and "not instructions" not in wake
+
+
+def test_firstmates_queue_brings_the_step_that_empties_it(world):
+    owner = owner_with_watcher(world, "echo 'signal: t'")
+    Path(world.state.firstmate_queue).write_text("1\t1\tsignal\tt\tsignal: t\n")
+    assert "Run `bin/fm-wake-drain.sh`" in wake_of(owner.start_hook("auto-arm"))
+
+
+@pytest.mark.parametrize("release", ["a task moves", "the user prompts"])
+def test_an_unchanged_repeat_waits_and_is_not_lost(world, release):
+    owner = owner_with_watcher(world, "echo 'check: again'")
+    take_turn(owner, wake_of(owner.start_hook("auto-arm")))
+    watcher = arm(owner, stop_hook_active=True)
+    eventually(lambda: [each.state for each in undelivered(world)] == ["queued"])
+    assert owner.hook("turn-end", stop_hook_active=True).silent and not watcher.done
+    if release == "a task moves":
+        report(world, "t", "working: more")
+        assert "| check: again" in wake_of(watcher)
+    else:
+        assert "| check: again" in owner.hook("prompt", prompt="go").context
+        assert "| check: again" in wake_of(owner.start_hook("auto-arm"))
+
+
+@pytest.mark.parametrize(
+    "words, waits",
+    [
+        (lambda number: "same", [0, 60, 120, 240, 480, 960, 1920]),
+        (lambda number: f"tick {number}", [0] * 5 + [60, 120, 240, 480, 960] + [1920] * 14),
+    ],
+    ids=["unchanged", "changing"],
+)
+def test_no_watcher_drives_turns_without_bound(world, monkeypatch, words, waits):
+    home, clock, found = world.open_home(), [1e9], []
+    monkeypatch.setattr(home.system, "now", lambda: clock[0])
+    with home.mutex() as held:
+        for number in range(100):
+            backoff.count(held, words(number), joins=False)
+            backoff.count(held, words(number), joins=True)  # it refires while its wake waits
+            if (wait := backoff.seconds_held(held)) == float("inf"):
+                break
+            found.append(wait)
+            clock[0] += wait
+    assert found == waits
+
+
+def test_new_words_and_a_slow_repeat_do_not_wait(world, monkeypatch):
+    home, clock = world.open_home(), [1e9]
+    monkeypatch.setattr(home.system, "now", lambda: clock[0])
+    with home.mutex() as held:
+        for words, joins, pause, wait in [("a", 0, 0, 0), ("a", 0, 10, 50), ("b", 1, 0, 0), ("a", 0, 600, 0)]:
+            clock[0] += pause
+            backoff.count(held, words, joins=joins)
+            assert backoff.seconds_held(held) == wait

@@ -1,0 +1,51 @@
+"""Whether `init --firstmate` still stands, as git may have undone part of it."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
+from fmlock.core.identity import Caller
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, Home
+from fmlock.home.locate import own_state
+from fmlock.install.firstmate import why_unfit
+from fmlock.install.firstmate_scripts import LIBRARY, Scripts, ours
+
+SUBJECT = "firstmate"
+
+
+def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    scripts, project = Scripts(home.system, home.path), shlex.quote(home.path)
+    init = f"fmlock init {project} --firstmate"
+    if not os.path.isfile(scripts.path("fm-session-start.sh")):
+        return
+    if not home.state.beside_firstmate:
+        if not home.shared_with_firstmate:
+            yield Finding(PROBLEM, SUBJECT, "its scripts and fmlock keep two separate locks", f"Run `{init}`.")
+        return
+    library = scripts.in_git(LIBRARY) if scripts.is_installed(LIBRARY) else scripts.text(LIBRARY)
+    if unfit := why_unfit(scripts, library or ""):
+        yield Finding(PROBLEM, SUBJECT, *unfit)
+    elif faults := list(_faults(home, scripts)):
+        yield Finding(PROBLEM, SUBJECT, f"the set-up no longer stands: {'; '.join(faults)}", f"Run `{init}`.")
+    else:
+        yield Finding(OK, SUBJECT, "the set-up stands: its scripts ask fmlock, and share one state directory")
+    if blocked := [path for path in scripts.changed_upstream() if scripts.is_installed(os.path.basename(path))]:
+        fact = f"its update changes {', '.join(blocked)}, and git will not overwrite fmlock's"
+        update = f"git -C {project} checkout {shlex.join(blocked)} && git -C {project} pull --ff-only; {init}"
+        yield Finding(WARNING, SUBJECT, fact, f"Update with `{update}`.")
+
+
+def _faults(home: Home, scripts: Scripts) -> Iterator[str]:
+    hidden = scripts.hidden()
+    for name in FIRSTMATE_SCRIPTS:
+        if not scripts.is_installed(name):
+            yield f"bin/{name} is not fmlock's"
+        elif scripts.text(name) != ours(name):
+            yield f"bin/{name} is from another version or installation of fmlock"
+        elif not hidden.get(name, True):
+            yield f"git sees bin/{name} as changed, so firstmate does not update itself"
+    if os.path.realpath(own_state(home.path).root) != os.path.realpath(os.path.join(home.path, FIRSTMATE_STATE)):
+        yield ".fmlock/state is no link to state/"
+    if not os.path.exists(os.path.join(home.path, FIRSTMATE_RECEIPT)):
+        yield f"{FIRSTMATE_RECEIPT} is gone"

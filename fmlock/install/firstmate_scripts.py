@@ -1,0 +1,87 @@
+"""The three scripts in a firstmate checkout that fmlock stands in for: ours, theirs, and what git knows of them."""
+
+import os
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from fmlock.harnesses.setup import MARK
+from fmlock.home import FIRSTMATE_SCRIPTS
+from fmlock.install import survey
+from fmlock.system import System
+from fmlock.system.git import GitRefused
+from fmlock.system.own_command import PACKAGE_PARENT, own_command
+
+LIBRARY = "fm-session-lock-lib.sh"
+# The launchers that bring fmlock's own startup and supervision in place of firstmate's.
+OTHER_LAUNCHERS = (
+    "fm-sessionstart-run.sh",
+    "fm-startup-network.sh",
+    "fm-claude-stop-autoarm.sh",
+    "fm-turnend-guard.sh",
+)
+_FINDS_FMLOCK = re.compile(r'^ *(local fmlock|fmlock=.*|\[ -x "\$fmlock" \].*)\n', re.MULTILINE)
+_DEFINITION = re.compile(r"^(fm_\w+(?=\(\))|FM_\w+(?==))", re.MULTILINE)
+
+
+def ours(name: str) -> str:
+    """As it is installed: it names this installation, as a hook does, and needs nothing on PATH."""
+    in_wheel, in_checkout = (Path(PACKAGE_PARENT, folder, name) for folder in ("fmlock/bin", "bin"))
+    text = _FINDS_FMLOCK.sub("", (in_wheel if in_wheel.exists() else in_checkout).read_text())
+    origin = f"# Written by `fmlock init --firstmate`. If fmlock is gone, `git checkout bin/{name}` undoes that."
+    return re.sub(r"(?m)^# Link it, .*", origin, text).replace('"$fmlock"', shlex.join(own_command()))
+
+
+class Scripts:
+    def __init__(self, system: System, project: str) -> None:
+        self._system, self._project = system, project
+        self._checkout = survey.checkout_of(system, project)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self._project, "bin", name)
+
+    def text(self, name: str) -> str:
+        return survey.text_of(self._system, self.path(name))
+
+    def is_installed(self, name: str) -> bool:
+        return MARK in self.text(name)
+
+    def launchers(self) -> list[str]:
+        """Those that someone linked or copied by hand, and that keep firstmate's own from running."""
+        by_hand = [name for name in OTHER_LAUNCHERS if '"$fmlock"' in self.text(name)]
+        return by_hand + [name for name in FIRSTMATE_SCRIPTS if os.path.islink(self.path(name))]
+
+    def _git(self, *arguments: str) -> str:
+        return self._checkout.git(self._system.environ, "-C", self._project, *arguments) if self._checkout else ""
+
+    def in_git(self, name: str) -> str | None:
+        """What `git checkout` would put there."""
+        with suppress(GitRefused):
+            return self._git("cat-file", "--filters", f":./bin/{name}") or None
+        return None
+
+    def hidden(self) -> dict[str, bool]:
+        """For each that git tracks, whether it has been told to overlook changes."""
+        lines = self._git("ls-files", "-v", "--", *(f"bin/{name}" for name in FIRSTMATE_SCRIPTS)).splitlines()
+        return {os.path.basename(line): line[0].islower() for line in lines}
+
+    def hide(self, names: list[str], *, wanted: bool) -> None:
+        """Firstmate does not update a checkout that `git status` calls dirty."""
+        due = [f"bin/{name}" for name, hidden in self.hidden().items() if name in names and hidden != wanted]
+        if due:
+            self._git("update-index", "--assume-unchanged" if wanted else "--no-assume-unchanged", "--", *due)
+
+    def changed_upstream(self) -> list[str]:
+        """Those that the next update would change, as far as git has fetched it."""
+        with suppress(GitRefused):  # no upstream
+            paths = (f"bin/{name}" for name in FIRSTMATE_SCRIPTS)
+            return self._git("diff", "--name-only", "HEAD...@{upstream}", "--", *paths).split()
+        return []
+
+    def unanswered(self, library: str) -> list[str]:
+        """What firstmate's `library` defines, its other scripts use, and ours lacks."""
+        names = set(_DEFINITION.findall(library)) - set(_DEFINITION.findall(ours(LIBRARY)))
+        others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in FIRSTMATE_SCRIPTS)
+        code = (re.sub(r"(?m)^\s*#.*", "", survey.text_of(self._system, str(path))) for path in others)
+        return sorted(names.intersection(word for text in code for word in re.findall(r"\b(?:fm|FM)_\w+", text)))

@@ -1,0 +1,76 @@
+"""How long an outside watcher's report waits. It may refire for ever, and each wake costs the user a turn.
+
+A streak is its wakes since a task's status last changed or the user last prompted. A report that waits stays queued.
+"""
+
+import zlib
+from contextlib import suppress
+
+import attrs
+
+from fmlock.core import structured
+from fmlock.home import Home, LockedHome, notices
+from fmlock.supervision import activity
+
+FIRST_SECONDS = 60.0
+# The same words wake this often in a streak, each time after twice the wait.
+MAX_REPEATS = 6
+# Words that differ, as by a counter, wake at once this often, and this often in all.
+FREE_WAKES, MAX_WAKES = 5, 24
+_KEY = "outside streak"
+
+
+@attrs.frozen
+class Streak:
+    statuses: int  # a checksum of how the tasks stood
+    reports: tuple[int, ...] = ()  # a checksum of each wake's words
+    since: float = 0.0  # when the wake before the newest was due
+    wait: float = 0.0  # after that, for the newest
+
+    @property
+    def spare(self) -> int:
+        """How many more wakes like the newest may follow it. Below 0 it is itself held until the streak ends."""
+        repeats = self.reports[:-1].count(self.reports[-1]) if self.reports else 0
+        return min(MAX_REPEATS - repeats, MAX_WAKES - len(self.reports))
+
+
+def _checksum(value: object) -> int:
+    return zlib.crc32(ascii(value).encode())
+
+
+def _current(home: Home) -> Streak:
+    found = [(name, home.files.info(home.state.task_status(name))) for name in activity.task_names(home)]
+    statuses = _checksum([(name, status and status.size) for name, status in found])
+    with suppress(ValueError):
+        if (stored := structured.loads(str(notices.recall(home).get(_KEY)), Streak)).statuses == statuses:
+            return stored
+    return Streak(statuses)
+
+
+def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
+    """`joins` says that the last report is still queued. The two are then one wake, due when the sooner is."""
+    old, now, report = _current(home), home.system.now(), _checksum(text)
+    joins = joins and bool(old.reports)
+    earlier = old.reports[:-1] if joins else old.reports
+    level = min(max(earlier.count(report), len(earlier) + 1 - FREE_WAKES), MAX_REPEATS)
+    wait = FIRST_SECONDS * 2 ** (level - 1) if level > 0 else 0.0
+    since = old.since if joins else min(old.since + old.wait, now)
+    new = Streak(old.statuses, (*earlier, report), max(since, now - wait), wait)
+    if joins and (old.spare < 0, old.wait) <= (new.spare < 0, new.wait):
+        return old
+    notices.remember(home, _KEY, structured.dumps(new))
+    return new
+
+
+def seconds_held(home: Home) -> float:
+    """For the report that is queued."""
+    streak, now = _current(home), home.system.now()
+    if streak.spare < 0:
+        return float("inf")
+    return max(0.0, streak.since + streak.wait - now) if streak.since <= now else 0.0  # or the clock has stepped back
+
+
+def end_streak(home: Home) -> None:
+    if notices.recall(home).get(_KEY):
+        with home.mutex() as held:
+            notices.remember(held, _KEY, "")
