@@ -11,7 +11,7 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FIRSTMATE_RECEIPT, FOLDER, SETTINGS_FILE, Home, shelter
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, is_beside_firstmate, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
@@ -166,7 +166,8 @@ def _describe(invocation: Invocation, report: InitReport, plan: Plan, uninstall:
     verbs = [f"would {each.action}" if report.dry_run else _DONE[each.action] for each in changed]
     names = [click.format_filename(each.path.removeprefix(os.path.join(report.home, ""))) for each in changed]
     lines = [table(list(zip(verbs, names, strict=True)))]
-    lines += map(_difference, plan.changes.edits if report.dry_run else [])
+    in_part = [edit for edit in plan.changes.edits if os.path.basename(edit.path) not in FIRSTMATE_SCRIPTS]
+    lines += map(_difference, in_part if report.dry_run else [])
     for finding in report.findings:
         lines.append(f"{tinted(finding.level)}: {finding.subject}: {finding.message}. {finding.fix}".rstrip())
     if report.dry_run or uninstall:
@@ -175,7 +176,10 @@ def _describe(invocation: Invocation, report: InitReport, plan: Plan, uninstall:
     where = "every project" if report.scope == "user" else click.format_filename(report.home)
     fmlock = typed_command(invocation.system.environ)
     state = "is set up" if changed else "was already set up"
-    return [*lines, f"fmlock {state} for {titles} in {where}. Start a new session; `{fmlock} status` shows the owner."]
+    step = "Start a new session"
+    if is_beside_firstmate(invocation.system.files, report.home):
+        where, step = f"{where}, beside firstmate", "A session that is open keeps its lock"
+    return [*lines, f"fmlock {state} for {titles} in {where}. {step}; `{fmlock} status` shows the owner."]
 
 
 def _difference(edit: Edit) -> str:

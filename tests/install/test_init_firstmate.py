@@ -67,6 +67,14 @@ def test_one_command_gives_hooks_commands_library_and_scripts_one_lock(world, ch
         assert (session.run("bin/fm-lock.sh", env=bare).status == 0) == owns
 
 
+def test_one_of_twenty_sessions_that_race_through_the_script_wins(world, checkout):
+    init(world)
+    sessions = [world.claude() for _ in range(20)]
+    results = [each.result() for each in [session.start("bin/fm-lock.sh") for session in sessions]]
+    (winner,) = [session for session, result in zip(sessions, results, strict=True) if result.status == 0]
+    assert world.holder(checkout) == winner.pid
+
+
 def test_a_dry_run_and_a_second_run_change_nothing(world, checkout):
     before = everything(world)
     listed = {Path(each["path"]).name for each in init(world, "--dry-run", "--json").json["files"]}

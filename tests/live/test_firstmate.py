@@ -69,6 +69,7 @@ def test_one_command_sets_it_up_and_firstmate_goes_on_working(lab, claude, state
 
 def test_it_goes_in_and_out_under_a_live_session(lab, claude, state):
     (lab.home / "swept").touch()
+    state.mkdir()  # firstmate's hooks wait for it
     owner = claude.open()
     assert DIGEST in owner.play().shown
     lab.fmlock("init", "--firstmate")

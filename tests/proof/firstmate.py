@@ -28,9 +28,8 @@ NEEDS = ("unshare", "git", "jq", "node", "ps", "tmux")
 CALL = re.compile(r"^test_\w+$", re.MULTILINE)
 # Not root inside, so that a case which takes a permission away finds it gone. The shell is pid 1, and reaps.
 APART = ["unshare", "-Upfn", "--map-user=1000", "--map-group=1000", "--mount-proc", "--kill-child"]
-APART += ["sh", "-c", '"$@"; exit $?', "sh"]
-# Claude Code gives one to every hook and command. The suites' stand-ins for it give none.
-SESSION_ID = {"CLAUDE_CODE_SESSION_ID": "a-session"}
+STAY = ["-c", '"$@"; exit $?', "-"]
+APART += ["sh", *STAY, "sh", *STAY]  # twice, since firstmate takes no notice of a parent that is pid 1
 CASE_SECONDS = 240
 
 
@@ -39,11 +38,14 @@ class Copy:
         self.root = root
         subprocess.run(["git", "clone", "-q", "-c", "advice.detachedHead=false", source, root], check=True)
 
-    def run(self, *argv, env=None):
-        """Its exit status and output."""
+    def run(self, *argv, in_session=False):
+        """Its exit status and output. `in_session` puts a real process called claude above it, with a session id."""
         with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as output:
             path = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
-            env = {"HOME": home, "TMPDIR": home, "PATH": path, "LANG": "C.UTF-8", **(env or {})}
+            env = {"HOME": home, "TMPDIR": home, "PATH": path, "LANG": "C.UTF-8"}
+            if in_session:
+                os.symlink(shutil.which("bash"), agent := f"{home}/claude")
+                argv, env["CLAUDE_CODE_SESSION_ID"] = (agent, *STAY, *argv), "a-session"
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             try:
                 status = subprocess.run([*APART, *argv], cwd=self.root, env=env, timeout=CASE_SECONDS, **streams)
@@ -55,26 +57,26 @@ class Copy:
     def suite(self, name):
         return self.root / f"tests/fm-{name}.test.sh"
 
-    def fault(self, suite, case, env=None):
+    def fault(self, suite, case, in_session=False):
         """Why the case fails; empty if it passes."""
         alone = self.suite(f"{suite}.{case}")
         alone.write_text(CALL.sub(lambda call: call[0] * (call[0] == case), self.suite(suite).read_text()))
         alone.chmod(0o755)
-        status, output = self.run(alone, env=env)
+        status, output = self.run(alone, in_session=in_session)
         complaints = re.findall(r"^not ok - (.*)", output, re.MULTILINE)
         return (complaints or [f"exit {status}"])[0][:200] if status else ""
 
 
 def compare(plain, set_up, suite, case):
-    """The case's fault unmodified, after the set-up, and after it with a session id."""
+    """The case's fault unmodified, after the set-up, and after it inside a session."""
     before, after = plain.fault(suite, case), set_up.fault(suite, case)
-    return before, after, after and set_up.fault(suite, case, SESSION_ID)
+    return before, after, after and set_up.fault(suite, case, in_session=True)
 
 
 def report(results, listed):
     """Returns whether the list is exact: each case that the set-up breaks has a reason, and no other has."""
     print(
-        "| Suite | Cases | Unmodified | After `init --firstmate` | With a session id too |",
+        "| Suite | Cases | Unmodified | After `init --firstmate` | The same, inside a session |",
         "| --- " * 5 + "|",
         sep="\n",
     )
@@ -82,13 +84,13 @@ def report(results, listed):
         rows = [faults for (suite, _), faults in results.items() if name in (suite, "All")]
         print(f"| {name} | {len(rows)} |", *(f"{column.count('')} |" for column in zip(*rows, strict=True)))
     exact = True
-    for (suite, case), (before, after, with_id) in results.items():
+    for (suite, case), (before, after, in_session) in results.items():
         if before:
             print(f"fails unmodified: {suite} {case}: {before}")
         elif after or case in listed:
             exact &= bool(after) and case in listed
             label = "LISTED, BUT PASSES" if not after else "listed" if case in listed else "NOT LISTED"
-            print(f"{label}: {suite} {case}: {with_id or 'passes with a session id'}")
+            print(f"{label}: {suite} {case}: {in_session or 'passes inside a session'}")
     return exact
 
 
