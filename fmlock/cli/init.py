@@ -11,12 +11,12 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, is_beside_firstmate, shelter
+from fmlock.home import FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, is_beside_firstmate, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
 from fmlock.install.changes import UNTOUCHED, Edit, FileAction
-from fmlock.install.firstmate import BesideFirstmate
+from fmlock.install.firstmate import BesideFirstmate, is_set_up
 from fmlock.install.plan import Plan
 from fmlock.system.own_command import typed_command
 
@@ -82,52 +82,44 @@ def init_command(
     """
     if force and (names or mcp or user or not uninstall):
         raise Misuse("--force goes with --uninstall alone")
+    if uninstall and firstmate and mcp:
+        raise Misuse("--uninstall takes --firstmate or --mcp, not both")
     system, project = invocation.system, _project(invocation, path)
     home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
     plan = Plan(system, project, user=user)
     action: FileAction = "unchanged"
-    findings, beside = plan.findings, None
-    if uninstall:
-        if firstmate and mcp:
-            raise Misuse("--uninstall takes --firstmate or --mcp, not both")
-        beside = BesideFirstmate(home, plan) if home.state.beside_firstmate else None
+    findings, is_last = plan.findings, False
+    beside = BesideFirstmate(home, plan) if (firstmate and not uninstall) or is_set_up(home) else None
+    if uninstall and (beside or not firstmate):
         # With --firstmate, the agents that were set up before it stay.
-        leaving = names or (beside.added_agents() if beside else []) if firstmate else names
+        leaving = names or (beside.added_agents if beside and firstmate else [])
         if leaving or not firstmate:
             plan.uninstall(leaving, only_mcp=mcp)
         in_project = Plan(system, project, user=False).agents if user else plan.agents
         is_last = not (plan.agents or in_project or mcp)
-        beside = beside if is_last or firstmate else None
-        if beside:
-            beside.uninstall(force=force)
+        if beside := beside if is_last or firstmate else None:
+            beside.uninstall(force=force, dry_run=dry_run)
         if is_last and os.path.isdir(folder):
-            own_settings = os.path.join(project, SETTINGS_FILE)
-            in_use = "" if beside else home_folder.why_in_use(home)  # firstmate's owner stays, without fmlock
-            kept = in_use or (os.path.lexists(own_settings) and "it holds your config.toml")
-            kept = "" if force else kept
+            kept = "" if force else _why_kept(home)
             cure = "`fmlock init --uninstall --force` takes fmlock out all the same."
             findings += [Finding("ok", folder, f"kept: {kept}", cure)] if kept else []
             action = "unchanged" if kept else "remove"
-    else:
+    elif not uninstall:
         if os.path.lexists(folder) and not os.path.isdir(folder):
             raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
-        if firstmate or os.path.exists(os.path.join(project, FIRSTMATE_RECEIPT)):
-            beside = BesideFirstmate(home, plan)
-            beside.install()
-        plan.install(names or [harnesses.DEFAULT.name], mcp=mcp)
+        agents = names or [harnesses.DEFAULT.name]
+        if beside:
+            beside.install(agents)
+        plan.install(agents, mcp=mcp)
         # Every folder below the user's own would become part of that one home.
         by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
         action = "unchanged" if by_accident or os.path.isdir(folder) else "create"
 
-    if dry_run:
-        findings += home_folder.evict(home, dry_run=True) if force else []
-    else:
-        if beside:
-            beside.carry_out()
-            home = Home(project, own_state(project), system)
-        else:
-            plan.carry_out()
-        findings += home_folder.evict(home, dry_run=False) if force else []
+    if not dry_run:
+        beside.carry_out(stays=action != "remove" and os.path.isdir(folder)) if beside else plan.carry_out()
+        home = Home(project, own_state(project), system)  # its state may be elsewhere now
+    findings += home_folder.evict(home, dry_run=dry_run) if force and is_last else []
+    if not dry_run:
         if action == "create" or (not uninstall and os.path.isdir(folder)):
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
             if shelter.is_in_gits_way(home):
@@ -148,6 +140,11 @@ def init_command(
     files += [FileChange(edit.path, edit.action) for edit in plan.changes.edits]
     report = InitReport(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
     invocation.show(report, "\n".join(filter(None, _describe(invocation, report, plan, uninstall))))
+
+
+def _why_kept(home: Home) -> str:
+    in_use = "" if home.state.beside_firstmate else home_folder.why_in_use(home)  # that owner stays, without fmlock
+    return in_use or "it holds your config.toml" * os.path.lexists(os.path.join(home.path, SETTINGS_FILE))
 
 
 def _project(invocation: Invocation, path: str | None) -> str:

@@ -8,8 +8,8 @@ from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, Home
 from fmlock.home.locate import own_state
-from fmlock.install.firstmate import why_unfit
-from fmlock.install.firstmate_scripts import LIBRARY, Scripts, ours
+from fmlock.install.firstmate import is_set_up
+from fmlock.install.firstmate_scripts import Scripts, ours
 
 SUBJECT = "firstmate"
 
@@ -19,12 +19,11 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
     init = f"fmlock init {project} --firstmate"
     if not os.path.isfile(scripts.path("fm-session-start.sh")):
         return
-    if not home.state.beside_firstmate:
+    if not is_set_up(home):
         if not home.shared_with_firstmate:
             yield Finding(PROBLEM, SUBJECT, "its scripts and fmlock keep two separate locks", f"Run `{init}`.")
         return
-    library = scripts.in_git(LIBRARY) if scripts.is_installed(LIBRARY) else scripts.text(LIBRARY)
-    if unfit := why_unfit(scripts, library or ""):
+    if unfit := scripts.why_unfit():
         yield Finding(PROBLEM, SUBJECT, *unfit)
     elif faults := list(_faults(home, scripts)):
         yield Finding(PROBLEM, SUBJECT, f"the set-up no longer stands: {'; '.join(faults)}", f"Run `{init}`.")
@@ -47,5 +46,5 @@ def _faults(home: Home, scripts: Scripts) -> Iterator[str]:
             yield f"git sees bin/{name} as changed, so firstmate does not update itself"
     if os.path.realpath(own_state(home.path).root) != os.path.realpath(os.path.join(home.path, FIRSTMATE_STATE)):
         yield ".fmlock/state is no link to state/"
-    if not os.path.exists(os.path.join(home.path, FIRSTMATE_RECEIPT)):
+    if scripts.receipt is None:
         yield f"{FIRSTMATE_RECEIPT} is gone"

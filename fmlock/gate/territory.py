@@ -96,12 +96,16 @@ class Territory(Land):
 
 
 class CrewsTerritory(Territory):
-    """A firstmate home to its crew, whose briefs have them report in `state/` and `data/` and run its scripts."""
+    """A firstmate home to a crewmate, whose brief has it report in its own files there and run firstmate's scripts."""
+
+    def __init__(self, home: Home, task: str) -> None:
+        super().__init__(home)
+        self._reports = (task + STATUS, task + ".turn-ended")
+        self._data = os.path.join(self.home, "data", os.path.basename(task))
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
         real = self._landing(path, follow=follow) or ""
-        is_status = self._holds(self._state[0], real) and real.endswith((STATUS, ".turn-ended"))
-        if is_status or self._holds(os.path.join(self.home, "data"), os.path.dirname(real)):
+        if real in self._reports or self._holds(self._data, real):
             return NO_OBJECTION
         return super().judge_path(path, follow=follow, tree=tree)
 

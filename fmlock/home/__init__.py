@@ -73,7 +73,12 @@ class Home:
         root = self.state.root
         if root.startswith(os.path.join(self.path, "")):
             root = folder + root.removeprefix(self.path)
-        return Home(folder, StateDir(root), self.system, from_firstmate=self.from_firstmate)
+        return Home(
+            folder,
+            StateDir(root, beside_firstmate=self.state.beside_firstmate),
+            self.system,
+            from_firstmate=self.from_firstmate,
+        )
 
     def enter(self) -> None:
         """For a worker. It was started in the home, under whatever name that has by now; 0.1.0 starts it in `/`."""

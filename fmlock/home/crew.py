@@ -42,15 +42,20 @@ def _is_secondmate(files: Files, root: str) -> bool:
     return line.translate(None, b" \t\r").translate(bytes.maketrans(b"._-", b"aaa")).isalnum()
 
 
-def is_crew(home: Home, folder: str) -> bool:
-    """Does one of firstmate's tasks, here or in a berth, have the worktree that this folder is in?"""
-    files, real = home.files, home.files.real_path(folder)
+def state_folders(home: Home) -> list[str]:
+    """The home's, and each of its berths'."""
     berths = os.path.join(home.state.root, "berths")
-    for state in (home.state.root, *(os.path.join(berths, name) for name in files.names(berths))):
+    return [home.state.root, *(os.path.join(berths, name) for name in home.files.names(berths))]
+
+
+def task_at(home: Home, folder: str) -> str:
+    """The path, less its `.meta`, of firstmate's task whose worktree this folder is in. Empty if there is none."""
+    files, real = home.files, home.files.real_path(folder)
+    for state in state_folders(home):
         with IfReachable():
-            for name in (each for each in files.names(state) if each.endswith(META)):
-                lines = os.fsdecode(files.read_part(os.path.join(state, name), 0, _META_BYTES) or b"").splitlines()
+            for meta in (os.path.join(state, name) for name in files.names(state) if name.endswith(META)):
+                lines = os.fsdecode(files.read_part(meta, 0, _META_BYTES) or b"").splitlines()
                 places = [line.partition("=")[2] for line in lines if line.startswith("worktree=/")]
                 if any(is_within(real, files.real_path(each)) for each in places):
-                    return True
-    return False
+                    return files.real_path(meta).removesuffix(META)
+    return ""

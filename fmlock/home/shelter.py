@@ -66,9 +66,11 @@ def is_in_gits_way(home: Home) -> bool:
 def provide(home: Home) -> None:
     """Never raises: without it a cleaning is a wipe, from which the home also recovers."""
     files, state = home.files, home.state
-    if state.root != own_state(home.path).root:
-        return
     with suppress(StateError, ValueError):
+        if state.beside_firstmate:  # it has git ignore `state/` already, so this one can stay
+            _build(home)
+        if state.root != own_state(home.path).root:
+            return
         if not files.read_part(state.ignore, 0, 1):
             files.publish(state.ignore, b"*\n", durable=False)
         if (path := exclude_file(home)) is None or overruling_file(home):
@@ -79,10 +81,14 @@ def provide(home: Home) -> None:
             withdraw(home)  # in case the line cannot be written
             files.make_directory(os.path.dirname(path), parents=False)
             files.append(files.real_path(path), b"\n" * (text[-1:] not in (b"", b"\n")) + LINES)
-        if not files.info(head := os.path.join(state.shelter, "HEAD")):
-            for name in ("", *_FOLDERS):
-                files.make_directory(os.path.join(state.shelter, name), parents=False)
-            files.publish(head, _HEAD, durable=False)
+        _build(home)
+
+
+def _build(home: Home) -> None:
+    if not home.files.info(head := os.path.join(home.state.shelter, "HEAD")):
+        for name in ("", *_FOLDERS):
+            home.files.make_directory(os.path.join(home.state.shelter, name), parents=False)
+        home.files.publish(head, _HEAD, durable=False)
 
 
 def withdraw(home: Home) -> None:

@@ -16,7 +16,7 @@ class StateDir:
         self.tasks = prefix + APART if beside_firstmate else self.root
         self.ignore = prefix + ".gitignore"
 
-        self.shelter = prefix + ".git"
+        self.shelter = os.path.join(self.tasks, ".git")
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
         self.record = prefix + ".lock.binding"
@@ -42,7 +42,7 @@ class StateDir:
         self.startup_output = prefix + ".session-start-output"
         self.network = prefix + ".network"
 
-        self.away = prefix + ".afk"
+        self.away = os.path.join(self.tasks, ".afk")
         self.runs = prefix + ".runs"
         self.finished = prefix + ".finished"
         self.told = prefix + ".told"
@@ -140,7 +140,7 @@ class StateDir:
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
         watched = (self.lock, self.record, self.away, self.watcher)
-        return name.endswith((META, STATUS, ".queued")) or self._prefix + name in watched
+        return name.endswith((META, STATUS, ".queued")) or name in map(os.path.basename, watched)
 
     def names(self, path: "str | os.PathLike[str]") -> bool:
         """Is `path` one of these files or directories, or a draft or older part of one?"""

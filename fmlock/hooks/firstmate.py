@@ -19,7 +19,8 @@ START_UP = "Firstmate's startup has not run for this session as the owner. Run `
 
 def territory(call: HookCall) -> Territory:
     folder = call.agent.session_directory(call.system, call.payload)
-    return (CrewsTerritory if call.outside and folder and crew.is_crew(call.home, folder) else Territory)(call.home)
+    task = crew.task_at(call.home, folder) if call.outside and folder else ""
+    return CrewsTerritory(call.home, task) if task else Territory(call.home)
 
 
 def _nudged(call: HookCall) -> str:

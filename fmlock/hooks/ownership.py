@@ -45,6 +45,11 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
                 return not _expects_wake(call, decided())
             case "firstmate":
                 return call.home.state.beside_firstmate
+            case "bystander":
+                from fmlock.home.crew import is_bystander
+
+                folder = call.agent.session_directory(call.system, call.payload)
+                return call.home.state.beside_firstmate and is_bystander(call.home, folder)
             case "outside":
                 return call.outside
             case "any_work":

@@ -84,7 +84,8 @@ class FileChanges:
                 if read(self._files, edit.path).before != edit.before:
                     raise StateError("write", edit.path, "another program changed it", f"{UNTOUCHED} Try again.")
             # The list of hidden files first: a keeper puts back any that goes while it is still listed.
-            for real in sorted(due, key=lambda each: not each.endswith("exclude")):
+            # Removals last: a receipt must outlast the restoring of what it holds.
+            for real in sorted(due, key=lambda each: (not each.endswith("exclude"), each not in drafts)):
                 if real in drafts:
                     self._files.rename(drafts[real], real)
                     del drafts[real]

@@ -1,65 +1,29 @@
 """`init --firstmate`: three of firstmate's scripts become ours, and `.fmlock/state` a link to its `state/`."""
 
 import os
-import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 
-from attrs import define, field
-
 from fmlock.core import structured
-from fmlock.core.findings import OK, Finding
-from fmlock.core.values import DEAD
+from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
-from fmlock.harnesses.setup import MARK
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, index, pid_files, shelter
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.home.state_dir import StateDir
-from fmlock.install import home_folder
+from fmlock.install import firstmate_state, home_folder
 from fmlock.install.changes import UNTOUCHED, FileAction, Unusable, remove_if_empty
-from fmlock.install.firstmate_scripts import LIBRARY, Scripts, ours
+from fmlock.install.firstmate_scripts import Receipt, Scripts, ours
 from fmlock.install.plan import Plan
-from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import tasks, wakes
-from fmlock.supervision.activity import QUEUED
 
-LINK_TARGET = os.path.join(os.pardir, FIRSTMATE_STATE)
 _IGNORE = "# fmlock: firstmate updates itself only while `git status` is clean.\n*\n"
-_KEEPER_SECONDS = 5.0
 
 
-@define
-class Receipt:
-    """What stood there before, where neither git nor the files can tell."""
-
-    scripts: dict[str, str | None] = field(factory=dict)  # the user's own text, or None for no file
-    hidden: list[str] = field(factory=list)  # scripts that git overlooked already
-    agents: list[str] = field(factory=list)
-    had_state: bool = True
-    had_link: bool = False
-    aside: str = ""  # where in `.fmlock` its earlier state directory is
-
-
-def read_receipt(text: str | None, path: str) -> Receipt | None:
-    try:
-        return None if text is None else structured.loads(text, Receipt)
-    except ValueError as error:
-        raise Unusable(path, f"{error}. If it is deleted, git supplies firstmate's scripts") from None
-
-
-def why_unfit(scripts: Scripts, library: str) -> tuple[str, str] | None:
-    """What keeps our scripts from standing in, and the cure."""
-    if launchers := scripts.launchers():
-        paths = " ".join(f"bin/{name}" for name in launchers)
-        return (
-            f"fmlock's launchers or links stand in place of {paths}",
-            f"`git checkout {paths}` brings firstmate's back.",
-        )
-    if names := scripts.unanswered(library):
-        fact = f"this firstmate's scripts use {', '.join(names)}, which fmlock's {LIBRARY} lacks"
-        return fact, "Upgrade fmlock, or leave firstmate its own lock with `fmlock init --firstmate --uninstall`."
-    return None
+def is_set_up(home: Home) -> bool:
+    """Also where all that is left of it is a script."""
+    return home.state.beside_firstmate or any(map(Scripts(home.system, home.path).is_installed, FIRSTMATE_SCRIPTS))
 
 
 class BesideFirstmate:
@@ -67,71 +31,84 @@ class BesideFirstmate:
 
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home, self._plan, self._scripts = home, plan, Scripts(home.system, home.path)
+        self._scope = "user" if plan.site.user else "project"
         self._link, self._state = own_state(home.path).root, os.path.join(home.path, FIRSTMATE_STATE)
         self._is_linked = os.path.islink(self._link) and os.path.realpath(self._link) == os.path.realpath(self._state)
-        self._receipt_edit = plan.changes.edit(path := os.path.join(home.path, FIRSTMATE_RECEIPT))
-        self._receipt = read_receipt(self._receipt_edit.before, path) or Receipt(
-            hidden=[
-                name for name, hidden in self._scripts.hidden().items() if hidden and not home.state.beside_firstmate
-            ],
-            agents=[] if home.state.beside_firstmate else [each.name for each in plan.agents],
-            had_state=os.path.lexists(self._state),
-            had_link=self._is_linked and not home.state.beside_firstmate,
-        )
+        self._shared = Home(home.path, StateDir(self._state, beside_firstmate=True), home.system)
+        self._receipt_edit = plan.changes.edit(os.path.join(home.path, FIRSTMATE_RECEIPT))
+        self._receipt = self._scripts.receipt or self._first_receipt()
         self._ignore = plan.changes.edit(os.path.join(home.path, FOLDER, ".gitignore"))
         self._installing = self._force = False
         self.other_changes: list[tuple[str, FileAction]] = []
 
+    def _first_receipt(self) -> Receipt:
+        if is_set_up(self._home):  # the receipt was deleted
+            return Receipt(added={} if self._plan.site.user else {"project": [x.name for x in self._plan.agents]})
+        hidden = [name for name, is_hidden in self._scripts.hidden().items() if is_hidden]
+        return Receipt(hidden=hidden, had_state=os.path.lexists(self._state), had_link=self._is_linked)
+
+    @property
     def added_agents(self) -> list[str]:
-        return [each.name for each in self._plan.agents if each.name not in self._receipt.agents]
+        """Those that were not set up before it, in the settings that this plan edits."""
+        return self._receipt.added.get(self._scope, [])
 
-    def _theirs(self, name: str) -> str | None:
-        return self._receipt.scripts[name] if name in self._receipt.scripts else self._scripts.in_git(name)
-
-    def install(self) -> None:
+    def install(self, agents: Sequence[str]) -> None:
+        """Before `agents` are added to the plan."""
         home, scripts, receipt, self._installing = self._home, self._scripts, self._receipt, True
         needed = (os.path.join(home.path, "AGENTS.md"), scripts.path("fm-session-start.sh"))
         if missing := [os.path.relpath(path, home.path) for path in needed if not os.path.isfile(path)]:
             fact = f"{home.path} is not a firstmate checkout: it has no {' and no '.join(missing)}"
             raise Misuse(fact, f"{UNTOUCHED} Run this at the top of one.")
-        library = self._theirs(LIBRARY) if scripts.is_installed(LIBRARY) else scripts.text(LIBRARY)
-        if unfit := why_unfit(scripts, library or ""):
+        if unfit := scripts.why_unfit():
             raise FmlockError(unfit[0], f"{UNTOUCHED} {unfit[1]}")
-        for name in FIRSTMATE_SCRIPTS:
-            edit = self._plan.changes.edit(scripts.path(name))
-            if MARK not in (edit.before or ""):  # the first time, or git has put firstmate's back
-                receipt.scripts[name] = edit.before and edit.mark.decode() + edit.before
-                if edit.before and receipt.scripts[name] == scripts.in_git(name):
-                    del receipt.scripts[name]
-            edit.after, edit.mark, edit.mode = ours(name), b"", 0o777
         if not home.state.beside_firstmate:
-            self._require_no_work(home)
-            self._require_no_work(Home(home.path, StateDir(self._state), home.system))
+            firstmate_state.require_no_work(home)
+            firstmate_state.require_no_work(Home(home.path, StateDir(self._state), home.system))
+            self._plan.findings += [] if self._is_linked else firstmate_state.foresee(home, self._shared)
+        for name in FIRSTMATE_SCRIPTS:
+            self._replace(name)
         if not self._is_linked:
             self.other_changes.append((self._link, "create"))
             if os.path.lexists(self._link):
-                names = (f"state.before-firstmate{number or ''}" for number in count())
-                receipt.aside = next(x for x in names if not os.path.lexists(os.path.join(home.path, FOLDER, x)))
-                fact = f"firstmate's lock decides from now on; the earlier state is kept as {FOLDER}/{receipt.aside}"
-                self._plan.findings.append(Finding(OK, self._link, fact))
+                receipt.aside = self._free_name("state.before-firstmate")
+                self._say(OK, self._link, f"what was there is kept as {FOLDER}/{receipt.aside}")
+        if new := set(agents).difference(each.name for each in self._plan.agents):
+            receipt.added[self._scope] = sorted(new.union(self.added_agents))
         self._ignore.after = _IGNORE if self._ignore.before is None else self._ignore.before
         self._receipt_edit.after = structured.dumps(receipt)
 
-    def _require_no_work(self, home: Home) -> None:
-        """Its runner would go on reporting where nobody looks."""
-        running = [task.name for task in tasks.unsettled(home) if task.is_own and not task.told]
-        if running or any(each.state == QUEUED for each in wakes.pending(home)):
-            look = shlex.join(["fmlock", "--state-dir", home.state.root, "tasks"])
-            fact = f"fmlock has {f'the task {running[0]} in flight' if running else 'a result to tell'} there"
-            raise Busy(fact, f"{UNTOUCHED} `{look}` lists the tasks; run this again once the owner has their results.")
+    def _replace(self, name: str) -> None:
+        edit, saved = self._plan.changes.edit(self._scripts.path(name)), self._receipt.scripts
+        if not self._scripts.is_installed(name):  # the first time, or git has put firstmate's back
+            text, earlier = edit.before and edit.mark.decode() + edit.before, saved.pop(name, None)
+            if earlier not in (None, text):
+                copy = os.path.join(self._home.path, FOLDER, self._free_name(f"{name}.yours"))
+                self._plan.changes.edit(copy).after = earlier
+                self._say(WARNING, edit.path, f"git has replaced it, so your earlier version is now in {copy}")
+            if (in_git := self._scripts.in_git(name)) is None or text != in_git:
+                saved[name] = text
+            if in_git and text and text != in_git:
+                self._say(
+                    WARNING, edit.path, "your uncommitted changes to it are off until `--uninstall` restores them"
+                )
+        edit.after, edit.mark, edit.mode = ours(name), b"", 0o777
 
-    def uninstall(self, *, force: bool) -> None:
+    def _free_name(self, stem: str) -> str:
+        names = (f"{stem}{number or ''}" for number in count())
+        return next(name for name in names if not os.path.lexists(os.path.join(self._home.path, FOLDER, name)))
+
+    def _say(self, level: Level, path: str, fact: str) -> None:
+        self._plan.findings.append(Finding(level, os.path.relpath(path, self._home.path), fact))
+
+    def uninstall(self, *, force: bool, dry_run: bool) -> None:
         self._force = force
         if not force:
-            self._require_no_work(self._home)
+            firstmate_state.require_no_work(self._shared)
+        elif dry_run:
+            self._plan.findings += home_folder.end_tasks(self._shared, dry_run=True)
         for name in filter(self._scripts.is_installed, FIRSTMATE_SCRIPTS):
             edit = self._plan.changes.edit(self._scripts.path(name))
-            edit.after = self._theirs(name)
+            edit.after = self._scripts.theirs(name)
             if edit.after is None and name not in self._receipt.scripts:
                 raise Unusable(edit.path, f"neither git nor {FIRSTMATE_RECEIPT} has firstmate's own")
         if self._is_linked and not self._receipt.had_link:
@@ -139,59 +116,54 @@ class BesideFirstmate:
         self._ignore.after = None if self._ignore.before == _IGNORE else self._ignore.before
         self._receipt_edit.after = None
 
-    def carry_out(self) -> None:
-        """Git goes first: it is what may refuse, while another git command runs."""
-        names = [name for name in FIRSTMATE_SCRIPTS if self._installing or name not in self._receipt.hidden]
+    def carry_out(self, *, stays: bool) -> None:
+        """`stays` says that the folder is still an fmlock project afterwards."""
+        with self._git_told():
+            self._plan.carry_out()
+        if self._installing:
+            self._share_state()
+        else:
+            self._leave_state(stays)
+
+    @contextmanager
+    def _git_told(self) -> Iterator[None]:
+        """Git goes first, since it may refuse while another git command runs."""
+        kept = [] if self._installing else self._receipt.hidden
+        due = [
+            name for name, hidden in self._scripts.hidden().items() if hidden != self._installing and name not in kept
+        ]
         try:
-            self._scripts.hide(names, wanted=self._installing)
+            self._scripts.hide(due, wanted=self._installing)
         except FmlockError as error:
             raise Busy(f"git refuses: {error.fact}", f"{UNTOUCHED} Run this again when that is put right.") from None
-        self._share_state() if self._installing else self._leave_state()
+        try:
+            yield
+        except BaseException:
+            self._scripts.hide(due, wanted=not self._installing)
+            raise
 
     def _share_state(self) -> None:
         home, files = self._home, self._home.files
-        # An earlier owner's next tool call finds its lock gone, and is judged by firstmate's.
-        if not self._is_linked and os.path.isdir(self._link) and not home.state.beside_firstmate:
-            Lock(home).force_release(read_lock(home), "the project now shares firstmate's lock")
-            _await_keeper(home)
-            shelter.withdraw(home)
-            index.drop(home)
-        self._plan.carry_out()
-        make_root(Home(home.path, own_state(home.path), home.system))
-        if not self._is_linked:
-            if os.path.lexists(self._link):
-                files.rename(self._link, os.path.join(home.path, FOLDER, self._receipt.aside))
-            files.link(LINK_TARGET, self._link)
+        make_root(self._shared)
+        shelter.provide(self._shared)
+        if self._is_linked:
+            return
+        if os.path.isdir(self._link) and not home.state.beside_firstmate:
+            firstmate_state.retire(home, self._shared)
+        if os.path.lexists(self._link):
+            files.rename(self._link, os.path.join(home.path, FOLDER, self._receipt.aside))
+        files.link(os.path.join(os.pardir, FIRSTMATE_STATE), self._link)
 
-    def _leave_state(self) -> None:
-        home, receipt = self._home, self._receipt
-        if self._force:
+    def _leave_state(self, stays: bool) -> None:
+        home, receipt, owner = self._shared, self._receipt, read_lock(self._shared)
+        if self._force and os.path.isdir(home.state.tasks):
             self._plan.findings += home_folder.end_tasks(home, dry_run=False)
-        self._plan.carry_out()
-        berths = os.path.join(self._state, "berths")
-        for root in (self._state, *(os.path.join(berths, name) for name in home.files.names(berths))):
-            if os.path.isdir((state := StateDir(root, beside_firstmate=True)).tasks):
-                self._clear(Home(home.path, state, home.system))
-        remove_if_empty([home.state.tasks, *([] if receipt.had_state else [self._state])])
+        firstmate_state.clear(home, with_ignore_file=not receipt.had_state)
+        remove_if_empty([] if receipt.had_state else [self._state])
         if self._is_linked and not receipt.had_link:
             home.files.remove(self._link)
-            if receipt.aside and os.path.lexists(
-                aside := os.path.join(home.path, FOLDER, os.path.basename(receipt.aside))
-            ):
+            aside = os.path.join(home.path, FOLDER, os.path.basename(receipt.aside))
+            if receipt.aside and os.path.lexists(aside):
                 home.files.rename(aside, self._link)
-
-    def _clear(self, home: Home) -> None:
-        """All of fmlock's files go, but for those that the scripts keep too."""
-        state = home.state
-        Lock(home).hand_back()
-        _await_keeper(home)
-        theirs = (state.lock, state.away, state.firstmate_worker, state.ignore * self._receipt.had_state)
-        with home.mutex():
-            home_folder.remove_files(home, lambda path: path in theirs or path.startswith(state.firstmate_claim))
-        index.drop(home)
-
-
-def _await_keeper(home: Home) -> None:
-    """It would take the removal of its files for an accident."""
-    if keeper := pid_files.read(home, home.state.keeper):
-        home.system.wait_until(lambda: home.system.processes.liveness(keeper.process) == DEAD, _KEEPER_SECONDS, 0.02)
+        if stays:
+            firstmate_state.carry_over(owner, Home(home.path, own_state(home.path), home.system))

@@ -4,13 +4,17 @@ import os
 import re
 import shlex
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+from attrs import define, field
+
+from fmlock.core import structured
 from fmlock.harnesses.setup import MARK
-from fmlock.home import FIRSTMATE_SCRIPTS
-from fmlock.install import survey
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
+from fmlock.install import changes, survey
 from fmlock.system import System
-from fmlock.system.git import GitRefused
+from fmlock.system.git import Checkout, GitRefused
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
 
 LIBRARY = "fm-session-lock-lib.sh"
@@ -25,6 +29,18 @@ _FINDS_FMLOCK = re.compile(r'^ *(local fmlock|fmlock=.*|\[ -x "\$fmlock" \].*)\n
 _DEFINITION = re.compile(r"^(fm_\w+(?=\(\))|FM_\w+(?==))", re.MULTILINE)
 
 
+@define
+class Receipt:
+    """What stood there before, where neither git nor the files can tell."""
+
+    scripts: dict[str, str | None] = field(factory=dict)  # the user's own text, or None for no file
+    hidden: list[str] = field(factory=list)  # scripts that git overlooked already
+    added: dict[str, list[str]] = field(factory=dict)  # the agents that had no hooks, by "project" and "user"
+    had_state: bool = True
+    had_link: bool = False
+    aside: str = ""  # where in `.fmlock` its earlier state directory is
+
+
 def ours(name: str) -> str:
     """As it is installed: it names this installation, as a hook does, and needs nothing on PATH."""
     in_wheel, in_checkout = (Path(PACKAGE_PARENT, folder, name) for folder in ("fmlock/bin", "bin"))
@@ -36,7 +52,10 @@ def ours(name: str) -> str:
 class Scripts:
     def __init__(self, system: System, project: str) -> None:
         self._system, self._project = system, project
-        self._checkout = survey.checkout_of(system, project)
+
+    @cached_property
+    def _checkout(self) -> Checkout | None:
+        return survey.checkout_of(self._system, self._project)
 
     def path(self, name: str) -> str:
         return os.path.join(self._project, "bin", name)
@@ -47,10 +66,20 @@ class Scripts:
     def is_installed(self, name: str) -> bool:
         return MARK in self.text(name)
 
-    def launchers(self) -> list[str]:
-        """Those that someone linked or copied by hand, and that keep firstmate's own from running."""
-        by_hand = [name for name in OTHER_LAUNCHERS if '"$fmlock"' in self.text(name)]
-        return by_hand + [name for name in FIRSTMATE_SCRIPTS if os.path.islink(self.path(name))]
+    @cached_property
+    def receipt(self) -> Receipt | None:
+        path = os.path.join(self._project, FIRSTMATE_RECEIPT)
+        text = changes.read(self._system.files, path).before
+        try:
+            return None if text is None else structured.loads(text, Receipt)
+        except ValueError as error:
+            raise changes.Unusable(path, f"{error}. If it is deleted, git supplies firstmate's scripts") from None
+
+    def theirs(self, name: str) -> str | None:
+        if not self.is_installed(name):
+            return self.text(name)
+        saved = self.receipt.scripts if self.receipt else {}
+        return saved[name] if name in saved else self.in_git(name)
 
     def _git(self, *arguments: str) -> str:
         return self._checkout.git(self._system.environ, "-C", self._project, *arguments) if self._checkout else ""
@@ -68,9 +97,9 @@ class Scripts:
 
     def hide(self, names: list[str], *, wanted: bool) -> None:
         """Firstmate does not update a checkout that `git status` calls dirty."""
-        due = [f"bin/{name}" for name, hidden in self.hidden().items() if name in names and hidden != wanted]
-        if due:
-            self._git("update-index", "--assume-unchanged" if wanted else "--no-assume-unchanged", "--", *due)
+        if names:
+            flag = "--assume-unchanged" if wanted else "--no-assume-unchanged"
+            self._git("update-index", flag, "--", *(f"bin/{name}" for name in names))
 
     def changed_upstream(self) -> list[str]:
         """Those that the next update would change, as far as git has fetched it."""
@@ -79,9 +108,20 @@ class Scripts:
             return self._git("diff", "--name-only", "HEAD...@{upstream}", "--", *paths).split()
         return []
 
-    def unanswered(self, library: str) -> list[str]:
-        """What firstmate's `library` defines, its other scripts use, and ours lacks."""
-        names = set(_DEFINITION.findall(library)) - set(_DEFINITION.findall(ours(LIBRARY)))
+    def why_unfit(self) -> tuple[str, str] | None:
+        """What keeps our scripts from standing in, and the cure."""
+        by_hand = [name for name in OTHER_LAUNCHERS if '"$fmlock"' in self.text(name)]
+        if launchers := by_hand + [name for name in FIRSTMATE_SCRIPTS if os.path.islink(self.path(name))]:
+            paths = " ".join(f"bin/{name}" for name in launchers)
+            return f"fmlock's launchers or links stand in place of {paths}", f"`git checkout {paths}` undoes that."
+        if names := self._unanswered():
+            fact = f"this firstmate's scripts use {', '.join(names)}, which fmlock's {LIBRARY} lacks"
+            return fact, "Upgrade fmlock, or leave firstmate its own lock with `fmlock init --firstmate --uninstall`."
+        return None
+
+    def _unanswered(self) -> list[str]:
+        """What firstmate's library defines, its other scripts use, and ours lacks."""
+        names = set(_DEFINITION.findall(self.theirs(LIBRARY) or "")) - set(_DEFINITION.findall(ours(LIBRARY)))
         others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in FIRSTMATE_SCRIPTS)
         code = (re.sub(r"(?m)^\s*#.*", "", survey.text_of(self._system, str(path))) for path in others)
         return sorted(names.intersection(word for text in code for word in re.findall(r"\b(?:fm|FM)_\w+", text)))

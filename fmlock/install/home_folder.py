@@ -1,7 +1,8 @@
 """Taking `.fmlock/` away again."""
 
 import os
-from collections.abc import Callable
+import shlex
+from collections.abc import Collection
 from itertools import count
 
 from fmlock.core.findings import OK, Finding
@@ -34,6 +35,8 @@ def why_in_use(home: Home) -> str:
 def remove(home: Home) -> None:
     """Only files that fmlock names, and only while nobody uses them."""
     root, emptied = home.state.root, [os.path.join(home.path, FOLDER)]
+    if home.state.beside_firstmate:
+        return
     if os.path.isdir(root) and not os.path.islink(root):
         with home.mutex():
             if why_in_use(home):
@@ -44,13 +47,13 @@ def remove(home: Home) -> None:
     remove_if_empty(emptied)
 
 
-def remove_files(home: Home, spared: Callable[[str], bool] = lambda _: False) -> None:
+def remove_files(home: Home, spared: Collection[str] = ()) -> None:
     """Under the mutex. Those that fmlock names, and the folders that it names once they are empty."""
     state, folders, ours = home.state, list[str](), list[str]()
     for folder, _, names in os.walk(state.root):
         folders += filter(state.names, [folder])
         paths = (os.path.join(folder, name) for name in names)
-        ours += [path for path in paths if state.names(path) and not spared(path)]
+        ours += [path for path in paths if state.names(path) and path not in spared]
     # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
     for path in sorted(ours, key=lambda path: path == state.mutex):
         home.files.remove(path)
@@ -73,6 +76,10 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
     findings = []
     for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.files, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
+            continue
+        if each.state.beside_firstmate:  # its lock and its files are firstmate's too
+            cure = f"`fmlock init {shlex.quote(each.path)} --uninstall` takes fmlock out of it."
+            findings += [] if each is home else [Finding(OK, each.path, "kept, since it is set up by itself", cure)]
             continue
         view, tense = read_lock(each), "would be " * dry_run
         if view.pid and view.liveness != DEAD:
@@ -107,7 +114,9 @@ def remove_from_other_checkouts(home: Home) -> list[Finding]:
     """Unless `init` was run in one of them, they were homes only through this one. Any that stays keeps all so."""
     system = home.system
     others = [Home(path, own_state(path), system) for path in others_of(home.files, home.path)]
-    others = [each for each in others if os.path.isdir(os.path.join(each.path, FOLDER))]
+    others = [
+        each for each in others if os.path.isdir(os.path.join(each.path, FOLDER)) and not each.state.beside_firstmate
+    ]
     if any(Plan(system, each.path, user=False).agents for each in others):
         return []
     for other in others:

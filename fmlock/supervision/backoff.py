@@ -1,6 +1,6 @@
 """How long an outside watcher's report waits. It may refire for ever, and each wake costs the user a turn.
 
-A streak is its wakes since a task's status last changed or the user last prompted. A report that waits stays queued.
+A streak is its wakes since a task last said something new or the user last prompted. A report that waits stays queued.
 """
 
 import zlib
@@ -9,6 +9,7 @@ from contextlib import suppress
 import attrs
 
 from fmlock.core import structured
+from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, notices
 from fmlock.supervision import activity
 
@@ -17,6 +18,9 @@ FIRST_SECONDS = 60.0
 MAX_REPEATS = 6
 # Words that differ, as by a counter, wake at once this often, and this often in all.
 FREE_WAKES, MAX_WAKES = 5, 24
+# Between two prompts, however the tasks move: the watcher may be what writes their status.
+MAX_UNPROMPTED = 200
+_STATUS_BYTES = 1024
 _KEY = "outside streak"
 
 
@@ -26,12 +30,15 @@ class Streak:
     reports: tuple[int, ...] = ()  # a checksum of each wake's words
     since: float = 0.0  # when the wake before the newest was due
     wait: float = 0.0  # after that, for the newest
+    before: int = 0  # the wakes of earlier streaks since the user's last prompt
 
     @property
     def spare(self) -> int:
         """How many more wakes like the newest may follow it. Below 0 it is itself held until the streak ends."""
         repeats = self.reports[:-1].count(self.reports[-1]) if self.reports else 0
-        return min(MAX_REPEATS - repeats, MAX_WAKES - len(self.reports))
+        return min(
+            MAX_REPEATS - repeats, MAX_WAKES - len(self.reports), MAX_UNPROMPTED - self.before - len(self.reports)
+        )
 
 
 def _checksum(value: object) -> int:
@@ -39,12 +46,18 @@ def _checksum(value: object) -> int:
 
 
 def _current(home: Home) -> Streak:
-    found = [(name, home.files.info(home.state.task_status(name))) for name in activity.task_names(home)]
-    statuses = _checksum([(name, status and status.size) for name, status in found])
-    with suppress(ValueError):
-        if (stored := structured.loads(str(notices.recall(home).get(_KEY)), Streak)).statuses == statuses:
-            return stored
-    return Streak(statuses)
+    statuses = _checksum([(name, _last_line(home, name)) for name in activity.task_names(home)])
+    try:
+        stored = structured.loads(str(notices.recall(home).get(_KEY)), Streak)
+    except ValueError:
+        return Streak(statuses)
+    return stored if stored.statuses == statuses else Streak(statuses, before=stored.before + len(stored.reports))
+
+
+def _last_line(home: Home, task: str) -> list[bytes]:
+    with suppress(StateError):
+        return home.files.read_end(home.state.task_status(task), _STATUS_BYTES).splitlines()[-1:]
+    return []
 
 
 def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
@@ -55,7 +68,7 @@ def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
     level = min(max(earlier.count(report), len(earlier) + 1 - FREE_WAKES), MAX_REPEATS)
     wait = FIRST_SECONDS * 2 ** (level - 1) if level > 0 else 0.0
     since = old.since if joins else min(old.since + old.wait, now)
-    new = Streak(old.statuses, (*earlier, report), max(since, now - wait), wait)
+    new = Streak(old.statuses, (*earlier, report), max(since, now - wait), wait, old.before)
     if joins and (old.spare < 0, old.wait) <= (new.spare < 0, new.wait):
         return old
     notices.remember(home, _KEY, structured.dumps(new))

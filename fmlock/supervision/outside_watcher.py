@@ -78,7 +78,7 @@ class OutsideWatcher:
         step = "Do what it asks, or it may report this again."
         if home.files.read_part(home.state.firstmate_queue, 0, 1):
             step = f"Run `bin/fm-wake-drain.sh`, act on what it shows, then run the command after {_ACKNOWLEDGE}"
-        last = " It keeps reporting while no task moves, so it will not wake you for this again. Tell the user."
+        last = " It keeps reporting, so it may not wake you again until the user prompts. Tell them."
         headline = f"The project's watcher has news.{last * (streak.spare <= 0)} {step}"
         lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
         wake = wakes.new(home, wakes.WATCHER, wakes.REPORT, headline, "\n".join(lines))

@@ -1,6 +1,5 @@
 """The hooks after `init --firstmate`, where firstmate's own run beside them."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -27,6 +26,7 @@ def test_each_side_supervises_only_its_own_tasks(world, state):
     world.settings('watcher = "touch ran"')
     assert all(owner.hook(name).silent for name in ("auto-arm", "turn-end", "prompt"))
 
+    (state / ".afk").touch()  # firstmate's daemon, which then supervises, does not see fmlock's tasks
     task = start_task(owner)
     assert [path.name for path in state.glob("*.meta")] == ["crew.meta"]
     watcher = arm(owner)
@@ -80,14 +80,18 @@ def test_a_crewmate_reports_and_takes_nothing(world, state, inherits, berth):
     assert crewmate.begin().silent and crewmate.hook("prompt").silent and crewmate.bash(reporting).silent
     assert world.lock_pid is None and not (worktree / ".fmlock").exists()
 
+    assert crewmate.write("AGENTS.md").decision == "deny" and world.lock_pid is None
+
     world.owner()
+    others = ("AGENTS.md", "state/.lock", "state/other.status", "data/backlog.md", "data/other/report.md")
     assert crewmate.bash(reporting).silent and crewmate.write("data/crew/report.md").silent
-    assert {crewmate.write(name).decision for name in ("AGENTS.md", "state/.lock")} == {"deny"}
+    assert {crewmate.write(name).decision for name in others} == {"deny"}
     assert stranger.bash(reporting).decision == "deny"
 
 
 def test_a_gate_agent_and_a_secondmate_that_is_not_set_up_are_left_to_firstmate(world, state):
     assert world.claude().begin(env={"NO_MISTAKES_GATE": ""}).silent and world.lock_pid is None
+    assert world.claude().write(env={"NO_MISTAKES_GATE": "1"}).decision == "deny" and world.lock_pid is None
     second = add_worktree(world)
     (second / ".fm-secondmate-home").write_text("sm-1\n")
     mate = world.claude().at(second)
@@ -95,6 +99,8 @@ def test_a_gate_agent_and_a_secondmate_that_is_not_set_up_are_left_to_firstmate(
     assert mate.begin().silent and not (second / "state").exists()
     assert world.terminal.fmlock("init", "--firstmate", cwd=second).status == 0
     assert "this session owns" in mate.begin().context and world.holder(second) == mate.pid and world.lock_pid is None
+    assert "set up by itself" in world.terminal.fmlock("init", "--uninstall", "--force").out
+    assert world.holder(second) == mate.pid and mate.owns
 
 
 @pytest.mark.parametrize("variable, place", [("FM_STATE_OVERRIDE", "project/state/berths/web"), ("FM_HOME", "apart")])
@@ -108,9 +114,12 @@ def test_a_berth_and_a_home_apart_from_the_code_have_their_own_owner(world, stat
     assert world.lock_pid == first.pid
 
 
-@pytest.mark.parametrize("folder", [".fmlock", "state"])
-def test_the_owner_stays_the_one_writer_when_a_folder_is_deleted(world, state, folder):
+@pytest.mark.parametrize("accident", ["rm -r .fmlock", "rm -r state", "git clean -xfd"])
+def test_the_owner_stays_the_one_writer_and_gets_its_result_when_files_are_deleted(world, state, accident):
     owner, other = world.owner(), world.claude()
-    shutil.rmtree(world.home / folder)
+    (task := start_task(owner)).reached()
+    assert world.terminal.run(*accident.split()).status == 0
     assert other.write().decision == "deny" and other.run("bin/fm-lock.sh").status == 1 and owner.write().silent
     eventually(lambda: world.lock_pid == owner.pid)
+    task.open()
+    assert 'Task "job" done' in wake_of(owner.start_hook("auto-arm"))

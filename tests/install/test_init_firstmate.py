@@ -11,7 +11,7 @@ import pytest
 from fmlock.home import FIRSTMATE_SCRIPTS
 from tests.supervision.helpers import start_task
 from tests.support import eventually
-from tests.support.commands import git
+from tests.support.commands import Lingering, git
 from tests.support.firstmate import FILES, make_checkout
 from tests.support.world import CHECKOUT
 
@@ -133,12 +133,38 @@ def test_an_earlier_plain_init_gives_way_and_comes_back(world, checkout):
     task.open()
     assert earlier.fmlock("tasks", "wait").status == 0 and earlier.hook("turn-end").silent
 
+    assert f"pid {earlier.pid}: it becomes read-only" in init(world, "--dry-run").out
     follow(world, findings(world)[0])
     assert stands(world) and theirs.write().silent and earlier.write().decision == "deny"
     init(world, "--uninstall")
     assert (checkout / "bin/fm-lock.sh").read_text() == FILES["bin/fm-lock.sh"]
     assert "hook" in (checkout / ".claude/settings.local.json").read_text()
     assert [each["name"] for each in world.terminal.fmlock("tasks", "--json").json] == ["job"]
+
+
+def test_the_owner_of_an_earlier_plain_init_stays_the_owner_both_ways(world, checkout):
+    assert world.terminal.fmlock("init").status == 0
+    with_command = Lingering(world.terminal).running()
+    assert "is no session" in init(world, status=4).err and with_command.finish().status == 0
+    owner, other = world.owner(), world.claude()
+    for options in ([], ["--uninstall", "--force"]):
+        init(world, *options)
+        assert "read-only" in other.begin().context and owner.owns and (checkout / "state/.lock").exists()
+    assert "Nothing to remove" in init(world, "--uninstall", "--force").out and owner.owns
+
+
+def test_uninstall_leaves_the_hooks_that_it_did_not_add(world, checkout):
+    assert world.terminal.fmlock("init", "--user", cwd=world.user).status == 0
+    init(world)
+    init(world, "--uninstall", "--user")
+    assert (world.user / ".claude/settings.json").exists()
+
+
+def test_the_users_own_edit_is_named_and_outlasts_a_reset(world, checkout):
+    (checkout / "bin/fm-lock.sh").write_text("mine\n")
+    assert "your uncommitted changes" in init(world).out
+    git(world, "reset", "-q", "--hard")
+    assert "fm-lock.sh.yours" in init(world).out and (checkout / ".fmlock/fm-lock.sh.yours").read_text() == "mine\n"
 
 
 def test_uninstall_waits_for_fmlocks_own_tasks_unless_forced(world, checkout):
@@ -202,6 +228,7 @@ def test_an_update_that_needs_more_of_the_library_is_refused(world, checkout, up
         "echo >> bin/fm-session-lock-lib.sh",
         "rm .fmlock/state",
         "rm -r .fmlock",
+        "git clean -qxffd; mkdir state .fmlock",
     ],
 )
 def test_doctor_names_what_was_undone_and_init_repairs_it(world, checkout, accident):
@@ -242,10 +269,15 @@ def test_what_it_cannot_use_changes_nothing(world, checkout):
     (checkout / ".git/index.lock").touch()
     assert "git refuses" in init(world, status=4).err and everything(world) == before
     (checkout / ".git/index.lock").unlink()
+    (checkout / ".claude").symlink_to("/proc/nowhere")
+    assert "/proc" in init(world, status=4).err
+    (checkout / ".claude").unlink()
+    assert everything(world) == before
     assert "not a firstmate checkout" in init(world, world.user, status=2).err and not os.listdir(world.user)
     init(world)
     (checkout / ".fmlock/firstmate.json").write_text(json.dumps({"scripts": 1}))
     assert "firstmate.json" in init(world, "--uninstall", status=4).err
+    assert "firstmate.json" in findings(world)[0]["message"]
 
 
 def test_without_git_the_receipt_keeps_their_scripts(world, checkout):

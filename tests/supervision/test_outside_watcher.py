@@ -107,6 +107,17 @@ def test_no_watcher_drives_turns_without_bound(world, monkeypatch, words, waits)
     assert found == waits
 
 
+@pytest.mark.parametrize("line, wakes", [("working: polled", 7), ("working: poll {}", backoff.MAX_UNPROMPTED)])
+def test_nor_does_one_that_writes_status_lines_itself(world, line, wakes):
+    home, count = world.open_home(), 0
+    with home.mutex() as held:
+        for number in range(wakes + 10):
+            report(world, "t", line.format(number))
+            backoff.count(held, "check: again", joins=False)
+            count += backoff.seconds_held(held) != float("inf")
+    assert count == wakes
+
+
 def test_new_words_and_a_slow_repeat_do_not_wait(world, monkeypatch):
     home, clock = world.open_home(), [1e9]
     monkeypatch.setattr(home.system, "now", lambda: clock[0])

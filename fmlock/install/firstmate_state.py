@@ -1,0 +1,81 @@
+"""Moving a project between a lock of its own and firstmate's, with its owner."""
+
+import os
+import shlex
+
+from fmlock.core.findings import WARNING, Finding
+from fmlock.core.lockfiles import LockView
+from fmlock.core.values import DEAD
+from fmlock.errors import Busy, FmlockError
+from fmlock.harnesses import caller_at
+from fmlock.home import Home, crew, index, pid_files, shelter
+from fmlock.home.state_dir import StateDir
+from fmlock.install import home_folder
+from fmlock.install.changes import UNTOUCHED
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import tasks, wakes
+from fmlock.supervision.activity import QUEUED
+
+_KEEPER_SECONDS = 5.0
+
+
+def require_no_work(home: Home) -> None:
+    """A runner would go on reporting where nobody looks."""
+    running = [task.name for task in tasks.unsettled(home) if task.is_own and not task.told]
+    if running or any(each.state == QUEUED for each in wakes.pending(home)):
+        look = shlex.join(["fmlock", "--state-dir", home.state.root, "tasks"])
+        fact = f"fmlock has {f'the task {running[0]} in flight' if running else 'a result to tell'} there"
+        raise Busy(fact, f"{UNTOUCHED} `{look}` lists the tasks; run this again once the owner has their results.")
+
+
+def foresee(own: Home, theirs: Home) -> list[Finding]:
+    """What becomes of the owner of the project's own lock. Raises if it can be neither carried over nor stopped."""
+    ours, other = read_lock(own), read_lock(theirs)
+    if ours.liveness == DEAD:
+        return []
+    if not (ours.binding and caller_at(own.system, ours.pid, ours.binding.session).anchor):
+        raise Busy(f"pid {ours.pid} holds the project, and is no session in sight", f"{UNTOUCHED} Let it end first.")
+    if other.liveness == DEAD or other.pid == ours.pid:
+        return []
+    return [Finding(WARNING, f"pid {ours.pid}", f"it becomes read-only, since pid {other.pid} holds firstmate's lock")]
+
+
+def carry_over(view: LockView, to: Home) -> None:
+    """Its live owner takes that lock too, unless another session has it."""
+    if view.binding and view.liveness != DEAD:
+        try:
+            Lock(to).acquire(caller_at(to.system, view.pid, view.binding.session), upgrade=True)
+        except FmlockError:
+            return  # its next hook tells it who has
+
+
+def retire(own: Home, theirs: Home) -> None:
+    """For the project's own lock, once the hooks have turned to firstmate's."""
+    if (view := read_lock(own)).liveness != DEAD:
+        carry_over(view, theirs)
+        Lock(own).force_release(view, "the project now shares firstmate's lock")
+    _await_keeper(own)
+    shelter.withdraw(own)
+    index.drop(own)
+
+
+def clear(home: Home, *, with_ignore_file: bool) -> None:
+    """All of fmlock's files go, in the berths too, but for those that the scripts keep as well."""
+    for root in crew.state_folders(home):
+        if not os.path.isdir((state := StateDir(root, beside_firstmate=True)).tasks):
+            continue
+        each = Home(home.path, state, home.system)
+        Lock(each).hand_back()
+        _await_keeper(each)
+        theirs = (state.lock, state.firstmate_worker, state.firstmate_claim, *[state.ignore] * (not with_ignore_file))
+        with each.mutex():
+            home_folder.remove_files(each, theirs)
+        index.drop(each)
+
+
+def _await_keeper(home: Home) -> None:
+    """It would take the removal of its files for an accident."""
+    if keeper := pid_files.read(home, home.state.keeper):
+        liveness = home.system.processes.liveness
+        home.system.wait_until(lambda: liveness(keeper.process) == DEAD, _KEEPER_SECONDS, 0.02)
