@@ -19,13 +19,15 @@ FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
 FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
 FIRSTMATE_STATE = "state"
+FIRSTMATE_MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
+_SIGNS = (FIRSTMATE_RECEIPT, FIRSTMATE_MARK, os.path.join(FIRSTMATE_STATE, APART))
 # Those in firstmate's bin/ that `init --firstmate` replaces.
 FIRSTMATE_SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
 
 
 def is_beside_firstmate(files: "Files", path: str) -> bool:
-    """Was `init --firstmate` run here? Either sign outlasts the deletion of the other's folder."""
-    return files.exists(f"{path}/{FIRSTMATE_RECEIPT}") or files.exists(f"{path}/{FIRSTMATE_STATE}/{APART}")
+    """Was `init --firstmate` run here? Each sign outlasts the deletion of the others' folders."""
+    return any(files.exists(path + os.sep + sign) for sign in _SIGNS)
 
 
 class Home:

@@ -8,7 +8,7 @@ from itertools import count
 from fmlock.core import structured
 from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
+from fmlock.home import FIRSTMATE_MARK, FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.home.state_dir import StateDir
@@ -38,6 +38,8 @@ class BesideFirstmate:
         self._receipt_edit = plan.changes.edit(os.path.join(home.path, FIRSTMATE_RECEIPT))
         self._receipt = self._scripts.receipt or self._first_receipt()
         self._ignore = plan.changes.edit(os.path.join(home.path, FOLDER, ".gitignore"))
+        is_main = os.path.isdir(os.path.dirname(mark := os.path.join(home.path, FIRSTMATE_MARK)))
+        self._marks = [plan.changes.edit(mark)] if is_main else []
         self._installing = self._force = False
         self.other_changes: list[tuple[str, FileAction]] = []
 
@@ -76,6 +78,8 @@ class BesideFirstmate:
             receipt.added[self._scope] = sorted(new.union(self.added_agents))
         self._ignore.after = _IGNORE if self._ignore.before is None else self._ignore.before
         self._receipt_edit.after = structured.dumps(receipt)
+        for mark in self._marks:
+            mark.after = "This checkout was set up with `fmlock init --firstmate`.\n"
 
     def _replace(self, name: str) -> None:
         edit, saved = self._plan.changes.edit(self._scripts.path(name)), self._receipt.scripts
@@ -114,7 +118,8 @@ class BesideFirstmate:
         if self._is_linked and not self._receipt.had_link:
             self.other_changes.append((self._link, "remove"))
         self._ignore.after = None if self._ignore.before == _IGNORE else self._ignore.before
-        self._receipt_edit.after = None
+        for edit in (self._receipt_edit, *self._marks):
+            edit.after = None
 
     def carry_out(self, *, stays: bool) -> None:
         """`stays` says that the folder is still an fmlock project afterwards."""

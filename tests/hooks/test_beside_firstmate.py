@@ -114,7 +114,7 @@ def test_a_berth_and_a_home_apart_from_the_code_have_their_own_owner(world, stat
     assert world.lock_pid == first.pid
 
 
-@pytest.mark.parametrize("accident", ["rm -r .fmlock", "rm -r state", "git clean -xfd"])
+@pytest.mark.parametrize("accident", ["rm -r .fmlock", "rm -r state", "git clean -xfd", "git clean -xffd"])
 def test_the_owner_stays_the_one_writer_and_gets_its_result_when_files_are_deleted(world, state, accident):
     owner, other = world.owner(), world.claude()
     (task := start_task(owner)).reached()

@@ -35,7 +35,7 @@ def everything(world):
         path: os.readlink(path) if path.is_symlink() else path.is_dir() or (path.read_bytes(), path.stat().st_mode)
         for path in [*paths, world.home / ".git/info/exclude"]
     }
-    return found, git(world, "ls-files", "-v").out
+    return found, git(world, "ls-files", "-v").out, list(world.home.glob(".git/fmlock*"))
 
 
 def findings(world):
@@ -228,7 +228,7 @@ def test_an_update_that_needs_more_of_the_library_is_refused(world, checkout, up
         "echo >> bin/fm-session-lock-lib.sh",
         "rm .fmlock/state",
         "rm -r .fmlock",
-        "git clean -qxffd; mkdir state .fmlock",
+        "git clean -qxffd; mkdir state",
     ],
 )
 def test_doctor_names_what_was_undone_and_init_repairs_it(world, checkout, accident):
