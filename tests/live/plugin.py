@@ -101,7 +101,7 @@ class LiveTest(pytest.Item):
         argv = [sys.executable, "-m", "pytest", self.nodeid, "--live", "-q", "-rP", "-p", "no:cacheprovider"]
         argv += ["--tb=short", "-o", "verbosity_assertions=2"]
         keep = [root, pins.CACHE, *filter(os.path.isabs, sys.path)]
-        if firstmate := self.config.getoption("--firstmate"):
+        if firstmate := self.config.getoption("--firstmate", None):
             argv.append(f"--firstmate={firstmate}")
             keep.append(firstmate)
         with tempfile.TemporaryFile("w+") as verdict, tempfile.TemporaryFile("w+", errors="replace") as log:
