@@ -93,6 +93,12 @@ class Home:
     def ledger_prefix(self) -> str:
         """How the path of each of its entries in home/ledger.py begins. Empty if its folder is gone."""
         folder = self.files.identity(self.path).replace(":", "-")
+        usual = (os.path.join(self.path, FOLDER, "state"), os.path.join(self.path, FIRSTMATE_STATE))
+        if folder and self.state.root not in usual:  # such as a berth, whose tasks are not the home's
+            from zlib import crc32
+
+            place = self.files.real_path(self.state.root).removeprefix(self.files.real_path(self.path))
+            folder += "" if self.path + place in usual else f"-{crc32(os.fsencode(place)):08x}"
         return folder and os.path.join(user_state_folder(self.system.environ), "tasks", folder + ".")
 
     def owed_runs(self) -> list[str]:

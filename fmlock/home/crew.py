@@ -27,7 +27,7 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
             continue
         if heeds_gate and "/.no-mistakes/repos/" in found.common_dir:
             return True
-        if found.root == files.real_path(home.path) and each is not by_script:
+        if found.root == files.real_path(home.path) and each != by_script:
             # A secondmate loads the main checkout's hooks, and is firstmate's alone until it is set up too.
             if is_beside_firstmate(files, found.repository) and not home.state.beside_firstmate:
                 return True

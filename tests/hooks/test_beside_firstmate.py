@@ -112,6 +112,8 @@ def test_a_berth_and_a_home_apart_from_the_code_have_their_own_owner(world, stat
     (other / "crew.meta").write_text("window=1\n")
     assert second.hook("turn-end").silent and not (other / ".session-start-complete").exists()
     assert world.lock_pid == first.pid
+    start_task(second).reached()
+    assert first.hook("prompt").silent and first.fmlock("tasks", "--json").json == []
 
 
 @pytest.mark.parametrize("accident", ["rm -r .fmlock", "rm -r state", "git clean -xfd", "git clean -xffd"])
