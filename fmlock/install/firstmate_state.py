@@ -8,16 +8,15 @@ from fmlock.core.lockfiles import LockView
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
 from fmlock.harnesses import caller_at
-from fmlock.home import Home, crew, index, pid_files, shelter
+from fmlock.home import Home, crew, index, shelter
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
 from fmlock.install.changes import UNTOUCHED
+from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks, wakes
 from fmlock.supervision.activity import QUEUED
-
-_KEEPER_SECONDS = 5.0
 
 
 def require_no_work(home: Home) -> None:
@@ -55,7 +54,7 @@ def retire(own: Home, theirs: Home) -> None:
     if (view := read_lock(own)).liveness != DEAD:
         carry_over(view, theirs)
         Lock(own).force_release(view, "the project now shares firstmate's lock")
-    _await_keeper(own)
+    keeper.await_end(own)
     shelter.withdraw(own)
     index.drop(own)
 
@@ -67,15 +66,8 @@ def clear(home: Home, *, with_ignore_file: bool) -> None:
             continue
         each = Home(home.path, state, home.system)
         Lock(each).hand_back()
-        _await_keeper(each)
+        keeper.await_end(each)
         theirs = (state.lock, state.firstmate_worker, state.firstmate_claim, *[state.ignore] * (not with_ignore_file))
         with each.mutex():
             home_folder.remove_files(each, theirs)
         index.drop(each)
-
-
-def _await_keeper(home: Home) -> None:
-    """It would take the removal of its files for an accident."""
-    if keeper := pid_files.read(home, home.state.keeper):
-        liveness = home.system.processes.liveness
-        home.system.wait_until(lambda: liveness(keeper.process) == DEAD, _KEEPER_SECONDS, 0.02)

@@ -15,6 +15,7 @@ from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
 from fmlock.install.changes import remove_if_empty
 from fmlock.install.plan import Plan
+from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import activity, tasks
@@ -38,6 +39,8 @@ def remove(home: Home) -> None:
     if home.state.beside_firstmate:
         return
     if os.path.isdir(root) and not os.path.islink(root):
+        if not why_in_use(home):
+            keeper.await_end(home)
         with home.mutex():
             if why_in_use(home):
                 return
@@ -86,6 +89,7 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
             findings.append(Finding(OK, f"pid {view.pid}", f"{tense}put out as the owner of {each.path}"))
         if not dry_run:
             Lock(each).force_release(view, "fmlock was taken out of the project")
+            keeper.await_end(each)
         findings += end_tasks(each, dry_run=dry_run)
         if dry_run:
             continue

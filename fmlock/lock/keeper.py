@@ -1,9 +1,11 @@
-"""Starting a tenure's keeper (see supervision/keeper.py)."""
+"""Starting a tenure's keeper (see supervision/keeper.py), and seeing it out."""
 
-from fmlock.core.values import Binding, Snapshot
+from fmlock.core.values import ALIVE, SUSPENDED, Binding, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.home import LockedHome, hook_log, index, pid_files
+from fmlock.home import Home, LockedHome, hook_log, index, pid_files
 from fmlock.lock.reading import KEEPER, keeper_is_missing
+
+_END_SECONDS = 10.0
 
 
 def vouch(home: LockedHome, owner: Binding) -> None:
@@ -31,3 +33,10 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
             vouch(home, snapshot)
     except FmlockError as error:
         hook_log.leave(home, KEEPER, f"could not start: {error}")
+
+
+def await_end(home: Home) -> None:
+    """Before an ended tenure's files are removed: a keeper that has yet to read of the end would put them back."""
+    if keeper := pid_files.read(home, home.state.keeper):
+        liveness = home.system.processes.liveness
+        home.system.wait_until(lambda: liveness(keeper.process) not in (ALIVE, SUSPENDED), _END_SECONDS, 0.02)

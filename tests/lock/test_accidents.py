@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -340,3 +341,17 @@ def test_a_keeper_that_is_killed_while_a_watcher_waits_is_started_again_and_is_n
         assert stranger.fmlock("status", "--json").json["owner"]["liveness"] == "alive"
     eventually(lambda: world.processes("_keeper"))
     assert stranger.fmlock("acquire").status == 1 and not watcher.done
+
+
+@pytest.mark.parametrize("options", [["--force"], []], ids=["forced", "after a release"])
+def test_a_slow_keeper_does_not_take_an_uninstall_for_an_accident(world, owner, options):
+    (keeper,) = eventually(lambda: world.processes("_keeper"))
+    keeper.suspend()
+    assert options or owner.fmlock("release").status == 0
+    uninstall = world.terminal.start(FMLOCK, "init", "--uninstall", *options)
+    eventually(lambda: world.lock_pid is None and not (world.home / ".claude").exists())
+    time.sleep(1)  # for an uninstall that does not wait to finish first
+    keeper.resume()
+    assert uninstall.result().status == 0
+    eventually(lambda: not world.processes("_keeper"))
+    assert not (world.home / ".fmlock").exists()
