@@ -344,6 +344,7 @@ def _shown(job):
     """What a person is shown, and whom they therefore agree to displace."""
     view = job.lock.judge(job.session.caller).view
     named = [each for each in job.world.living if each.pid == view.pid and view.liveness != DEAD]
+    job.shown_bare_pid = view.pid if view.foreign else 0
     return view, [each for each in named if not view.binding or each.process._start == view.binding.anchor.start]
 
 

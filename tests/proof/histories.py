@@ -70,6 +70,9 @@ class History:
         if bash and self.is_named(pid):
             world.counts["excluded: a bash session with a pid that fmlock's files name"] += 1
             pid = self.unused_pid()
+        if bash and any(getattr(job, "shown_bare_pid", 0) == pid for job in world.jobs.values()):
+            world.counts["excluded: a bash session with the bare pid that a person is about to displace"] += 1
+            pid = self.unused_pid()
         if pid in free:
             self.count("pid reuse")
         return world.session(bash=bash, pid=pid, harness="claude" if bash or self.chance(0.8) else "pi")
