@@ -116,7 +116,10 @@ def init_command(
         action = "unchanged" if by_accident or os.path.isdir(folder) else "create"
 
     if not dry_run:
-        beside.carry_out(stays=action != "remove" and os.path.isdir(folder)) if beside else plan.carry_out()
+        if beside:
+            beside.carry_out(stays=action != "remove" and os.path.isdir(folder))
+        else:
+            plan.carry_out()
         home = Home(project, own_state(project), system)  # its state may be elsewhere now
     findings += home_folder.evict(home, dry_run=dry_run) if force and is_last else []
     if not dry_run:

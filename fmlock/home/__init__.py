@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
+OWN_STATE = os.path.join(FOLDER, "state")
 FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
 FIRSTMATE_STATE = "state"
 FIRSTMATE_MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
@@ -34,7 +35,7 @@ class Home:
     def __init__(self, path: str, state: StateDir, system: "System", *, from_firstmate: bool = False) -> None:
         """`from_firstmate` says that one of firstmate's variables named the state directory."""
         if not state.beside_firstmate and is_beside_firstmate(system.files, path):
-            is_link = state.root == os.path.join(path, FOLDER, "state")
+            is_link = state.root == os.path.join(path, OWN_STATE)
             state = StateDir(os.path.join(path, FIRSTMATE_STATE) if is_link else state.root, beside_firstmate=True)
         self.path, self.state, self.from_firstmate = path, state, from_firstmate
         self.system, self.files = system, system.files
@@ -93,7 +94,7 @@ class Home:
     def ledger_prefix(self) -> str:
         """How the path of each of its entries in home/ledger.py begins. Empty if its folder is gone."""
         folder = self.files.identity(self.path).replace(":", "-")
-        usual = (os.path.join(self.path, FOLDER, "state"), os.path.join(self.path, FIRSTMATE_STATE))
+        usual = (os.path.join(self.path, OWN_STATE), os.path.join(self.path, FIRSTMATE_STATE))
         if folder and self.state.root not in usual:  # such as a berth, whose tasks are not the home's
             from zlib import crc32
 

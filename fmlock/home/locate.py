@@ -3,7 +3,7 @@
 import os
 
 from fmlock.errors import NoHome
-from fmlock.home import FIRSTMATE_STATE, FOLDER, Home, is_beside_firstmate
+from fmlock.home import FIRSTMATE_STATE, FOLDER, OWN_STATE, Home, is_beside_firstmate
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.files import DIRECTORY, IfReachable
@@ -16,7 +16,7 @@ VARIABLES = ("FM_HOME", "FM_STATE_OVERRIDE")
 
 
 def own_state(home: str) -> StateDir:
-    return StateDir(os.path.join(home, FOLDER, "state"))
+    return StateDir(os.path.join(home, OWN_STATE))
 
 
 def locate(

@@ -4,23 +4,12 @@ import os
 
 from fmlock.core.lockfiles import parse_lock
 from fmlock.core.values import Snapshot
-from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.harnesses.base import SESSION_START, Reply
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, crew, notices
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, notices
 from fmlock.hooks.call import HookCall
 from fmlock.system.own_command import BOOTSTRAP, typed_command
 
-# Firstmate tells every session to run these, and they change nothing for one that is read-only.
-READERS_SCRIPTS = tuple(
-    f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
-)
 START_UP = "Firstmate's startup has not run for this session as the owner. Run `bin/fm-session-start.sh` first."
-
-
-def territory(call: HookCall) -> Territory:
-    folder = call.agent.session_directory(call.system, call.payload)
-    task = crew.task_at(call.home, folder) if call.outside and folder else ""
-    return CrewsTerritory(call.home, task) if task else Territory(call.home)
 
 
 def _nudged(call: HookCall) -> str:

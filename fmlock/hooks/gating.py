@@ -5,7 +5,7 @@ from fmlock.core.ownership import Decision
 from fmlock.core.value import Value
 from fmlock.errors import Fenced, FmlockError, StateError
 from fmlock.gate.land import Land
-from fmlock.gate.territory import Territory
+from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
 from fmlock.harnesses.base import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.home.locate import Homes
@@ -14,6 +14,10 @@ from fmlock.hooks.call import Firing, HookCall
 from fmlock.system.files import may_pass
 
 _COMEBACK = Verdict(ASK, "only the user may let back a session that they put out", needs_person=True)
+# Firstmate tells every session to run these, and they change nothing for one that is read-only.
+_READERS_SCRIPTS = tuple(
+    f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
+)
 
 
 class Case(Value):
@@ -136,17 +140,24 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
 
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
-    territory, allow = Territory(call.home), tuple[str, ...]()
-    if call.home.state.beside_firstmate:
-        from fmlock.hooks import firstmate
-
-        territory, allow = firstmate.territory(call), firstmate.READERS_SCRIPTS
+    territory = _territory(call)
     if tool.kind == EDIT:
         return _judge(territory, tool)
     settings = call.home.settings
     # A project's list of denied commands is not for a session that only reaches into it.
     applies = not call.outside or territory.is_concerned(tool.cwd, [])
-    return _judge(territory, tool, settings.gate_allow + allow, settings.gate_deny if applies else ())
+    allow = settings.gate_allow + (_READERS_SCRIPTS if call.home.state.beside_firstmate else ())
+    return _judge(territory, tool, allow, settings.gate_deny if applies else ())
+
+
+def _territory(call: HookCall) -> Territory:
+    if call.outside and call.home.state.beside_firstmate:
+        from fmlock.home.crew import task_at
+
+        folder = call.agent.session_directory(call.system, call.payload)
+        if folder and (task := task_at(call.home, folder)):
+            return CrewsTerritory(call.home, task)
+    return Territory(call.home)
 
 
 def _judge(land: Land, tool: ToolCall, allow: tuple[str, ...] = (), deny: tuple[str, ...] = ()) -> Verdict:

@@ -46,10 +46,11 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
             case "firstmate":
                 return call.home.state.beside_firstmate
             case "bystander":
+                if not call.home.state.beside_firstmate:
+                    return False
                 from fmlock.home.crew import is_bystander
 
-                folder = call.agent.session_directory(call.system, call.payload)
-                return call.home.state.beside_firstmate and is_bystander(call.home, folder)
+                return is_bystander(call.home, call.agent.session_directory(call.system, call.payload))
             case "outside":
                 return call.outside
             case "any_work":
