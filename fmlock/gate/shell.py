@@ -35,6 +35,7 @@ def judge_command(
     *,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),
+    checks: tuple[str, ...] | None = (),
     environ: Mapping[str, str],
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""

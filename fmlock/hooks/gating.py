@@ -147,7 +147,7 @@ def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
     # A project's list of denied commands is not for a session that only reaches into it.
     applies = not call.outside or territory.is_concerned(tool.cwd, [])
     allow = settings.gate_allow + (_READERS_SCRIPTS if call.home.state.beside_firstmate else ())
-    return _judge(territory, tool, allow, settings.gate_deny if applies else ())
+    return _judge(territory, tool, allow, settings.gate_deny if applies else (), checks=settings.gate_checks)
 
 
 def _territory(call: HookCall) -> Territory:
@@ -160,13 +160,21 @@ def _territory(call: HookCall) -> Territory:
     return Territory(call.home)
 
 
-def _judge(land: Land, tool: ToolCall, allow: tuple[str, ...] = (), deny: tuple[str, ...] = ()) -> Verdict:
+def _judge(
+    land: Land,
+    tool: ToolCall,
+    allow: tuple[str, ...] = (),
+    deny: tuple[str, ...] = (),
+    *,
+    checks: tuple[str, ...] | None = (),
+) -> Verdict:
     if tool.kind == EDIT:
         verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
     else:
         from fmlock.gate.shell import judge_command
 
-        verdict = judge_command(_as_shell(tool), tool.cwd, land, allow=allow, deny=deny, environ=land.system.environ)
+        command, environ = _as_shell(tool), land.system.environ
+        verdict = judge_command(command, tool.cwd, land, allow=allow, deny=deny, checks=checks, environ=environ)
     if tool.doubtful and verdict.answer == DENY:
         return verdict.replace(answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
     return verdict

@@ -11,12 +11,15 @@ if TYPE_CHECKING:
 SETTINGS_BYTES = 1024 * 1024
 Acquire = Literal["start", "first-write"]
 AT_START, FIRST_WRITE = values_of(Acquire)
+Handover = Literal["ask", "idle"]
+ON_REQUEST, WHEN_IDLE = values_of(Handover)
 
 
 class Settings(Value):
     """The defaults. `schema.KEYS` says how each is spelt and checked; a home without a file never loads that."""
 
     acquire: Acquire = AT_START
+    handover: Handover = ON_REQUEST
     firstmate: bool = False
     legacy_locks: bool = True  # fm-remove-legacy-lock-compat
     startup: "tuple[Step, ...]" = ()
@@ -29,6 +32,7 @@ class Settings(Value):
     notify_after: float = 600.0
     gate_allow: tuple[str, ...] = ()
     gate_deny: tuple[str, ...] = ()
+    gate_checks: tuple[str, ...] | None = ()  # the project's own; None turns the usual ones off too
     mcp_guarded_tools: tuple[str, ...] = ()
     # Each names the file and the key.
     problems: tuple[str, ...] = ()

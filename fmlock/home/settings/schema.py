@@ -42,10 +42,16 @@ COMMAND = _check(
     lambda value: (*SHELL, value) if _is_text(value) else tuple(value),
 )
 _WORDS = _check(_is_words, "a list of texts", lambda value: (value,) if _is_text(value) else tuple(value))
+_CHECKS = _check(
+    lambda value: type(value) is bool or _is_words(value),
+    "a list of texts, or false",
+    lambda value: None if value is False else () if value is True else _WORDS(value),
+)
 
 # None is a list of steps: see step_tables.py.
 KEYS: dict[str, Check | None] = {
     "acquire": _check(lambda value: value in ("start", "first-write"), '"start" or "first-write"', str),
+    "handover": _check(lambda value: value in ("ask", "idle"), '"ask" or "idle"', str),
     "firstmate": FLAG,
     "legacy_locks": FLAG,  # fm-remove-legacy-lock-compat
     "startup": None,
@@ -58,5 +64,6 @@ KEYS: dict[str, Check | None] = {
     "notify_after": _seconds(_MAX_SECONDS),
     "gate.allow": _WORDS,
     "gate.deny": _WORDS,
+    "gate.checks": _CHECKS,
     "mcp.guarded_tools": _WORDS,
 }
