@@ -12,13 +12,13 @@ from fmlock.core.values import DEAD, Liveness, Process
 from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
-from fmlock.home import Home, hook_log
+from fmlock.home import Home, activity, hook_log
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step
 from fmlock.sessions import hosts
-from fmlock.supervision import activity, tasks, wakes, watch_state
+from fmlock.supervision import tasks, wakes, watch_state
 from fmlock.system import System
 
 LockState = Literal["free", "held", "stale", "legacy", "damaged", "unreadable", "no home"]

@@ -8,11 +8,10 @@ from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE, DEAD
 from fmlock.errors import FmlockError, NoHome
 from fmlock.harnesses.base import text_in
-from fmlock.home import Home
+from fmlock.home import Home, activity
 from fmlock.home.locate import locate
 from fmlock.hooks.payload import read_payload
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity
 from fmlock.system import System
 
 

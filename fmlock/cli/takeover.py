@@ -11,12 +11,12 @@ from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
-from fmlock.home import Home
+from fmlock.home import Home, activity
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import describe_owner, unidentified
 from fmlock.sessions import hosts
-from fmlock.supervision import activity, watch_state
+from fmlock.supervision import watch_state
 from fmlock.system.files import DRAFT_SUFFIX
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")

@@ -7,10 +7,10 @@ from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, last_lines, one_line, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
+from fmlock.home.activity import QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
 from fmlock.supervision import cancelling, delivery, launching, tasks, wakes
-from fmlock.supervision.activity import QUEUED
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
 
 _LOG_CHARACTERS, _LOG_WIDTH = 100_000, 2000

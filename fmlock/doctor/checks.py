@@ -12,12 +12,12 @@ from fmlock.errors import StateError
 from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.base import AUTO_ARM, HOOKS, POST_TOOL
-from fmlock.home import Home, hook_log, trust
+from fmlock.home import Home, activity, hook_log, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, keeper_is_missing, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
-from fmlock.supervision import activity, tasks, wakes, watch_state
+from fmlock.supervision import tasks, wakes, watch_state
 from fmlock.supervision.alarm import NOTIFY
 from fmlock.supervision.status_lines import CANCELLED
 

@@ -4,10 +4,9 @@ from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
-from fmlock.home import hook_log
+from fmlock.home import activity, hook_log
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
-from fmlock.supervision import activity
 from fmlock.system.files import may_pass
 
 TYPE_CHECKING = False

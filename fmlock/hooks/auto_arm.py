@@ -2,8 +2,8 @@
 
 from fmlock.errors import StateError
 from fmlock.harnesses.base import Reply
+from fmlock.home import activity
 from fmlock.hooks.call import Firing, HookCall
-from fmlock.supervision import activity
 
 
 def run(firing: Firing) -> Reply:

@@ -3,8 +3,8 @@
 from fmlock.core import policy
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import NEVER, Reply
+from fmlock.home import activity
 from fmlock.hooks.call import HookCall
-from fmlock.supervision import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

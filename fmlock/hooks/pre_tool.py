@@ -64,7 +64,7 @@ def _is_owner(call: HookCall) -> bool:
 
 
 def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
-    from fmlock.supervision import activity
+    from fmlock.home import activity
 
     if activity.SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
         from fmlock.supervision import delivery

@@ -3,9 +3,9 @@
 from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
+from fmlock.home import activity
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
-from fmlock.supervision import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import Reply
-from fmlock.home import hook_log, index
+from fmlock.home import activity, hook_log, index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
-from fmlock.supervision import activity, visits
+from fmlock.supervision import visits
 from fmlock.system.git import Checkout, GitRefused
 
 _LEAST_ROOM = 1500

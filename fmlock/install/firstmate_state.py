@@ -9,6 +9,7 @@ from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
 from fmlock.harnesses import caller_at
 from fmlock.home import Home, crew, index, shelter
+from fmlock.home.activity import QUEUED
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
 from fmlock.install.changes import UNTOUCHED
@@ -16,7 +17,6 @@ from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks, wakes
-from fmlock.supervision.activity import QUEUED
 
 
 def require_no_work(home: Home) -> None:

@@ -9,7 +9,7 @@ from fmlock.core.findings import OK, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
-from fmlock.home import FOLDER, Home, index, ledger, shelter
+from fmlock.home import FOLDER, Home, activity, index, ledger, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
@@ -18,7 +18,7 @@ from fmlock.install.plan import Plan
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, tasks
+from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
 from fmlock.system.git import Checkout
 

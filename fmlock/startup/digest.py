@@ -5,9 +5,8 @@ from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.base import Reply
-from fmlock.home import Home, trust
+from fmlock.home import Home, activity, trust
 from fmlock.startup import local
-from fmlock.supervision import activity
 from fmlock.system.own_command import typed_command
 
 _LISTED_TASKS = 12

@@ -3,9 +3,9 @@
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced
-from fmlock.home import Home, hook_log, notices, trust
+from fmlock.home import Home, activity, hook_log, notices, trust
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity, tasks, wakes
+from fmlock.supervision import tasks, wakes
 from fmlock.supervision.collector import collect
 from fmlock.supervision.keeper import DIED, NEVER
 from fmlock.system import System

@@ -10,8 +10,7 @@ import attrs
 
 from fmlock.core import structured
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, notices
-from fmlock.supervision import activity
+from fmlock.home import Home, LockedHome, activity, notices
 
 FIRST_SECONDS = 60.0
 # The same words wake this often in a streak, each time after twice the wait.

@@ -12,10 +12,10 @@ import attrs
 from fmlock.core.text import one_line
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, ledger, notices, trust
+from fmlock.home import Home, LockedHome, activity, ledger, notices, trust
+from fmlock.home.activity import QUEUED, Cursor
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, network_report, tasks, wakes
-from fmlock.supervision.activity import QUEUED, Cursor
+from fmlock.supervision import network_report, tasks, wakes
 from fmlock.supervision.status_lines import (
     CANCELLED,
     CANCELLING,

@@ -7,9 +7,9 @@ from typing import Any
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, notices
+from fmlock.home.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
-from fmlock.supervision.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
 from fmlock.supervision.collector import collect
 from fmlock.supervision.wakes import Pending
 

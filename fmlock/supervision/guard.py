@@ -4,9 +4,9 @@ from fmlock.core.codec import Stored
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.harnesses.base import Reply
-from fmlock.home import Home, LockedHome, notices
+from fmlock.home import Home, LockedHome, activity, notices
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity, delivery
+from fmlock.supervision import delivery
 from fmlock.supervision.collector import Need
 from fmlock.supervision.watch_state import is_watched, why_unwatched
 from fmlock.system.own_command import typed_command

@@ -11,9 +11,9 @@ import sys
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import StateError
-from fmlock.home import Home, index, pid_files
+from fmlock.home import Home, activity, index, pid_files
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, recovery
+from fmlock.supervision import recovery
 from fmlock.system import System
 from fmlock.system.own_command import own_command
 

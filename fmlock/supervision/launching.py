@@ -13,10 +13,10 @@ from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, ledger, pid_files
+from fmlock.home import Home, LockedHome, activity, ledger, pid_files
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity, runner, startable, tasks
+from fmlock.supervision import runner, startable, tasks
 from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
 from fmlock.supervision.runs import Run

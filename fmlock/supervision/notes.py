@@ -11,11 +11,11 @@ from fmlock.core.text import one_line, quoted
 from fmlock.core.value import Literal, values_of
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, Misuse, StateError
-from fmlock.home import Home
+from fmlock.home import Home, activity
+from fmlock.home.activity import QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, delivery, wakes, watch_state
-from fmlock.supervision.activity import QUEUED
+from fmlock.supervision import delivery, wakes, watch_state
 
 MAX_NOTE_CHARACTERS = 3000
 MAX_NOTE_LINES = 200  # each is quoted with a mark, and the whole must fit one start digest

@@ -8,8 +8,8 @@ import attrs
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, LockedHome, notices
+from fmlock.home.activity import QUEUED
 from fmlock.supervision import backoff, collector, wakes
-from fmlock.supervision.activity import QUEUED
 from fmlock.system.commands import Command, Outcome, Tail
 
 WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")

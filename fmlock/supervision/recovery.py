@@ -5,10 +5,9 @@ from contextlib import suppress
 
 from fmlock.core.values import DEAD, Process, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.home import FOLDER, Home, hook_log, shelter
+from fmlock.home import FOLDER, Home, activity, hook_log, shelter
 from fmlock.home.locate import is_within
 from fmlock.lock.reading import KEEPER, read_lock
-from fmlock.supervision import activity
 
 # Long enough for a deleting program to be seen, and shorter than an agent takes to drop hooks whose file has gone.
 QUIET_SECONDS = 0.15

@@ -5,9 +5,8 @@ import attrs
 from fmlock.core.text import last_lines, one_line
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Misuse, StateError
-from fmlock.home import Home, pid_files
+from fmlock.home import Home, activity, pid_files
 from fmlock.home.state_dir import META
-from fmlock.supervision import activity
 from fmlock.supervision.status_lines import FINAL_VERBS, StatusLine, parse_meta, parse_status
 from fmlock.system import logs
 from fmlock.system.files import FILE

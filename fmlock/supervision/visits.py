@@ -13,10 +13,9 @@ from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, index
+from fmlock.home import Home, activity, index
 from fmlock.home.locate import own_state
 from fmlock.lock.lock import Lock
-from fmlock.supervision import activity
 
 # BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
 Phase = Literal["working", "background", "resting", "awaiting", "left"]

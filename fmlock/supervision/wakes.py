@@ -18,7 +18,7 @@ from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, ledger
-from fmlock.supervision.activity import BRIEFED, QUEUED, SHOWN, WakeState, starter_tag, wake_states
+from fmlock.home.activity import BRIEFED, QUEUED, SHOWN, WakeState, starter_tag, wake_states
 from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 
 WakeKind = Literal["task", "note", "network", "watcher"]

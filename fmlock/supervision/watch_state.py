@@ -5,10 +5,10 @@ from fmlock.core.values import ALIVE
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import AUTO_ARM
-from fmlock.home import Home, hook_log, pid_files
+from fmlock.home import Home, activity, hook_log, pid_files
 from fmlock.home.locate import own_state
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import activity, doorbell
+from fmlock.supervision import doorbell
 
 
 def is_watched(home: Home, nonce: str) -> bool:

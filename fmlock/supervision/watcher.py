@@ -14,13 +14,13 @@ from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING, Waking
-from fmlock.home import Home, LockedHome, hook_log, index, pid_files
+from fmlock.home import Home, LockedHome, activity, hook_log, index, pid_files
+from fmlock.home.activity import BRIEFED, QUEUED, SENT
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import keeper_is_missing, read_lock
-from fmlock.supervision import activity, backoff, collector, delivery, tasks, wakes
-from fmlock.supervision.activity import BRIEFED, QUEUED, SENT
+from fmlock.supervision import backoff, collector, delivery, tasks, wakes
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system import System
 from fmlock.system.commands import Command, Tail

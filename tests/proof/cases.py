@@ -7,10 +7,11 @@ stages: once with the sessions trying again, and once with a newcomer after they
 import json
 
 from fmlock.errors import Fenced, NotOwner
+from fmlock.home import activity
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
 from fmlock.startup import local
-from fmlock.supervision import activity, delivery, wakes
+from fmlock.supervision import delivery, wakes
 from fmlock.supervision.collector import KEPT_IN_PLACE, collect
 from tests.proof.bash import Script
 from tests.proof.oracle import Violation

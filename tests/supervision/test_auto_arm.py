@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.supervision import activity
+from fmlock.home import activity
 from tests.supervision.helpers import (
     arm,
     has_ended,
@@ -45,7 +45,7 @@ def test_idle_stop_hooks_load_nothing_heavy(world):
     owner.hook("turn-end")
     for hook in ("auto-arm", "turn-end"):
         loaded = imported(owner, "hook", hook)
-        assert "fmlock.supervision.activity" in loaded and why(world, hook) == "nothing is in flight"
+        assert "fmlock.home.activity" in loaded and why(world, hook) == "nothing is in flight"
         assert not loaded & {"re", "json", "typing", "pathlib", "site", "attrs", "psutil", "fmlock.lock.lock"}
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from fmlock.errors import StateError
-from fmlock.home import Home
+from fmlock.home import Home, activity
 from fmlock.home.state_dir import StateDir
-from fmlock.supervision import activity, collector, tasks, wakes
+from fmlock.supervision import collector, tasks, wakes
 from fmlock.supervision.collector import Need
 from fmlock.system import System
 
