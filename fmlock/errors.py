@@ -27,13 +27,28 @@ class NotOwner(FmlockError):
 
 
 class Held(NotOwner):
-    """Another session owns the home. `owner` is None when the lock records only a pid."""
+    """Another session owns the home. `owner` is None when the lock records only a pid.
 
-    def __init__(self, fact: str, hint: str, *, pid: int, owner: "Binding | None", liveness: "Liveness") -> None:
+    `activity` is "idle" or "working", and `activity_seconds` how long that has been so, if known.
+    """
+
+    def __init__(
+        self,
+        fact: str,
+        hint: str,
+        *,
+        pid: int,
+        owner: "Binding | None",
+        liveness: "Liveness",
+        activity: str = "working",
+        activity_seconds: float | None = None,
+    ) -> None:
         super().__init__(fact, hint)
         self.pid = pid
         self.owner = owner
         self.liveness = liveness
+        self.activity = activity
+        self.activity_seconds = activity_seconds
 
 
 class Damaged(NotOwner):

@@ -9,6 +9,7 @@ _WORKERS = {
     "_alarm": "fmlock.supervision.alarm",
     "_keeper": "fmlock.supervision.keeper",
     "_network": "fmlock.startup.network",
+    "_queued": "fmlock.supervision.line_watch",
     "_task": "fmlock.supervision.runner",
     "_warden": "fmlock.system.supervisor",
     "_watcher": "fmlock.supervision.watcher",

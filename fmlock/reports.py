@@ -13,16 +13,18 @@ from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
 from fmlock.harnesses.base import HOOKS
 from fmlock.home import Home, activity, hook_log
-from fmlock.lock import delegates
+from fmlock.home.settings import ON_REQUEST, WHEN_IDLE, Handover
+from fmlock.lock import delegates, idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock
-from fmlock.lock.refusals import AFTER_DAMAGE, next_step
+from fmlock.lock.refusals import AFTER_DAMAGE, next_step, takes_turns
 from fmlock.sessions import hosts
 from fmlock.supervision import tasks, wakes, watch_state
 from fmlock.system import System
 
 LockState = Literal["free", "held", "stale", "legacy", "damaged", "unreadable", "no home"]
 _STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "legacy", DAMAGED: "damaged"}
+_WAITING = "Nothing: this session is queued, and gets the project in its turn. `fmlock release` leaves the queue."
 
 
 @attrs.frozen
@@ -36,6 +38,19 @@ class Owner:
     age_seconds: float | None = None
     generation: int | None = None
     visitor: bool = False
+    activity: idleness.State | None = None  # None once it is dead
+    activity_seconds: float | None = None
+    activity_reason: str = ""  # why it counts as working, other than a turn
+
+
+@attrs.frozen
+class Waiter:
+    position: int
+    harness: str
+    session: str
+    pid: int
+    age_seconds: float
+    mine: bool
 
 
 @attrs.frozen
@@ -55,6 +70,8 @@ class Status:
     settings_problems: tuple[str, ...] = ()
     failed_hooks: tuple[str, ...] = ()
     keeper: str = ""  # what it last did or could not do for this owner
+    handover: Handover = ON_REQUEST  # "idle" if this owner would lose the project unasked
+    queue: list[Waiter] = attrs.Factory(list)
 
 
 def status(home: Home, caller: Caller) -> Status:
@@ -64,13 +81,14 @@ def status(home: Home, caller: Caller) -> Status:
         view = decision.view
         latest = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
         keeper = hook_log.read(home, KEEPER)
+        queue = _queue(home, view, caller)
         return Status(
             home=home.path,
             state_dir=home.state.root,
             state=_state(view),
-            next_step=_next_step(decision),
+            next_step=_WAITING if any(each.mine for each in queue) else _next_step(decision),
             mine=decision.is_owner,
-            owner=_owner(home, view),
+            owner=_with_activity(home, view),
             problem=view.problem,
             away=activity.is_away(home),
             watched=view.tenured is not None and watch_state.is_watched(home, view.tenured.tenure.nonce),
@@ -80,6 +98,8 @@ def status(home: Home, caller: Caller) -> Status:
             settings_problems=home.settings.problems,
             failed_hooks=tuple(hook for hook, last in latest.items() if last.state == hook_log.FAILED),
             keeper=str(keeper) if keeper and view.tenured and keeper.since >= view.tenured.since - 1 else "",
+            handover=WHEN_IDLE if takes_turns(home, view) else ON_REQUEST,
+            queue=queue,
         )
     except StateError as error:
         step = f"{error.hint} `fmlock takeover` and `fmlock release --force` set an unreadable lock aside."
@@ -92,6 +112,27 @@ def without_home(error: NoHome) -> Status:
 
 def _state(view: LockView) -> LockState:
     return "stale" if view.liveness == DEAD and view.kind in (BOUND, LEGACY) else _STATES[view.kind]
+
+
+def _queue(home: Home, view: LockView, caller: Caller) -> list[Waiter]:
+    return [
+        Waiter(
+            position=position,
+            harness=one_line(each.harness),
+            session=one_line(each.session),
+            pid=each.process.pid,
+            age_seconds=round(max(0.0, home.system.now() - each.since), 1),
+            mine=each.session == caller.session if caller.hidden else each.is_of(caller.life, caller.session),
+        )
+        for position, each in enumerate(line.waiting(home, view), 1)
+    ]
+
+
+def _with_activity(home: Home, view: LockView) -> Owner | None:
+    if (owner := _owner(home, view)) is None or (doing := idleness.of(home, view)) is None:
+        return owner
+    seconds = None if doing.seconds is None else round(doing.seconds, 1)
+    return attrs.evolve(owner, activity=doing.state, activity_seconds=seconds, activity_reason=doing.why)
 
 
 def _owner(home: Home, view: LockView) -> Owner | None:

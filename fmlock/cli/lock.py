@@ -5,21 +5,32 @@ import click
 from fmlock.cli import layout, quick
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import one_line
+from fmlock.errors import Misuse
 from fmlock.lock import journal
 from fmlock.lock.lock import Grant, Lock
 
 
-def show_grant(run: Invocation, grant: Grant) -> None:
+def show_grant(run: Invocation, grant: Grant, *, tells: bool = False) -> None:
+    news = quick.news(run.home, grant) if tells else ""
     data = {"owner": True, "home": run.home.path, "pid": grant.pid, "fresh": grant.fresh, "snapshot": grant.snapshot}
-    run.show(data, quick.describe(run.home, grant))
+    run.show(data | ({"handover": news} if news else {}), f"{quick.describe(run.home, grant)}\n{news}".strip())
 
 
-@click.command("acquire", epilog=examples("fmlock acquire --wait 60"))
+@click.command("acquire", epilog=examples("fmlock acquire --wait 60", "fmlock acquire --queue"))
 @click.option("--wait", type=SECONDS, default=0.0, help="Wait this long for the project to become free.")
+@click.option("--queue", is_flag=True, help="If it is taken, get in line and return. The session is woken with it.")
 @common
-def acquire_command(run: Invocation, wait: float) -> None:
+def acquire_command(run: Invocation, wait: float, queue: bool) -> None:
     """Take the project for the calling session."""
-    show_grant(run, Lock(run.home).acquire(run.caller, wait=wait))
+    if queue and wait:
+        raise Misuse("--queue returns at once, so it cannot go with --wait")
+    if not queue:
+        show_grant(run, Lock(run.home).acquire(run.caller, wait=wait), tells=True)
+        return
+    from fmlock.cli.queue import join
+
+    if grant := join(run):
+        show_grant(run, grant, tells=True)
 
 
 @click.command("check", epilog=examples("fmlock check && git commit"))

@@ -21,6 +21,18 @@ def describe(home: Home, grant: Grant) -> str:
     return f"{'acquired' if grant.fresh else 'owner'}: this session owns {home.path} (pid {grant.pid}{foreign})"
 
 
+def news(home: Home, grant: Grant) -> str:
+    """What a session that has just got the project should know of the work in it."""
+    if not (grant.fresh and grant.snapshot):
+        return ""
+    from fmlock.lock import arrival
+
+    try:
+        return found.report if (found := arrival.tell(home, grant.snapshot)) else ""
+    except FmlockError:
+        return ""  # its next hook says it
+
+
 def complain(error: FmlockError) -> int:
     from fmlock.core.text import harmless
 
@@ -37,7 +49,8 @@ def run_quickly(verb: str, places: dict[str, str]) -> int:
         system = System()
         home = locate(system, places)
         caller = current_caller(system)
-        print(describe(home, check(home, caller) if verb == "check" else Lock(home).acquire(caller)))
+        grant = check(home, caller) if verb == "check" else Lock(home).acquire(caller)
+        print(f"{describe(home, grant)}\n{news(home, grant)}".strip())
     except FmlockError as error:
         return complain(error)
     except KeyboardInterrupt:

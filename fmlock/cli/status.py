@@ -9,6 +9,15 @@ from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
 from fmlock.harnesses.base import AUTO_ARM, TURN_END
+from fmlock.home.settings import WHEN_IDLE
+
+
+def _activity(owner: reports.Owner) -> str:
+    if owner.activity is None:
+        return ""
+    if owner.activity_reason:
+        return f"{owner.activity}: {owner.activity_reason}"
+    return f"{owner.activity} for {duration(owner.activity_seconds or 0.0)}"
 
 
 def render(status: reports.Status) -> str:
@@ -21,12 +30,20 @@ def render(status: reports.Status) -> str:
         age = "" if owner.age_seconds is None else duration(owner.age_seconds)
         pairs += [
             ("owner", f"{who}pid {owner.pid}, {layout.tinted(owner.liveness)}"),
+            ("activity", _activity(owner)),
+            (
+                "turns",
+                "it passes to the next session that writes while the owner is idle" * (status.handover == WHEN_IDLE),
+            ),
             ("visiting", "until its turn and its tasks here have ended" * owner.visitor),
             ("command", owner.command),
             ("terminal", owner.terminal or "none"),
             ("age", age),
             ("mine", layout.tinted("yes") if status.mine else "no"),
         ]
+    for each in status.queue:
+        who = f"{each.harness} session {each.session}".strip()
+        pairs.append((f"queue {each.position}", f"{who}, pid {each.pid}, for {duration(each.age_seconds)}"))
     if status.tasks_in_flight or status.wakes_waiting:
         work = f"{count(status.tasks_in_flight, 'task')} in flight, {count(status.wakes_waiting, 'wake')} waiting"
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))

@@ -24,7 +24,12 @@ def line(home: Home, decision: Decision) -> str:
     elif decision.is_owner:
         parts = ["delegate" if decision.is_delegate else "owner"]
     else:
-        parts = [f"read-only (pid {view.pid}{'' if view.liveness == ALIVE else ', ' + view.liveness})"]
+        from fmlock.lock import idleness
+        from fmlock.lock.line import ticket_of
+
+        doing = idleness.of(home, view) if view.liveness == ALIVE else None
+        parts = [f"read-only (pid {view.pid}, {doing.state if doing else view.liveness})"]
+        parts += ["queued"] if ticket_of(home, decision.caller.life, decision.caller.session) else []
     for number, noun in (len(activity.unsettled_tasks(home)), "task"), (len(activity.wake_states(home, "")), "wake"):
         parts += [f"{number} {noun}{'s' * (number > 1)}"] if number else []
     return "fmlock: " + ", ".join([*parts, *["away"] * activity.is_away(home)])

@@ -2,6 +2,7 @@
 
 import click
 
+from fmlock.cli import queue
 from fmlock.cli.lock import show_grant
 from fmlock.cli.options import Invocation, common, examples, yes_option
 from fmlock.core.identity import Caller
@@ -12,9 +13,10 @@ from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
 from fmlock.home import Home, activity
+from fmlock.lock import arrival, idleness
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
-from fmlock.lock.refusals import describe_owner, unidentified
+from fmlock.lock.refusals import TYPED, describe_owner, unidentified
 from fmlock.sessions import hosts
 from fmlock.supervision import watch_state
 from fmlock.system.files import DRAFT_SUFFIX
@@ -35,7 +37,8 @@ def _look(home: Home) -> tuple[LockView | None, str]:
     fate = "That session is not killed, but is read-only from its next action."
     if view.binding and view.binding.harness == EXEC:
         fate = "That command is not killed, and has no hooks to stop it: it can go on writing."
-    state = "whether it lives is unknown" if view.liveness == UNKNOWN else f"it is {view.liveness}"
+    state = f"it is {view.liveness} and {idleness.of(home, view)}"
+    state = "whether it lives is unknown" if view.liveness == UNKNOWN else state
     return view, f"This displaces {whom}; {state}.\n{fate}{_work_left(home)}"
 
 
@@ -80,29 +83,37 @@ def _successor(run: Invocation, wanted: str | None) -> Caller:
 
 def _show(run: Invocation, grant: Grant, successor: Caller) -> None:
     if run.as_json or successor is run.caller:
-        show_grant(run, grant)
+        show_grant(run, grant, tells=successor is run.caller)
     else:
         who = f"{successor.harness} session {successor.session}".strip()
-        run.show(None, f"{who} (pid {grant.pid}) {'now' if grant.fresh else 'already'} owns {run.home.path}")
+        saved = arrival.read(run.home, grant.snapshot) if grant.fresh and grant.snapshot else None
+        text = f"{who} (pid {grant.pid}) {'now' if grant.fresh else 'already'} owns {run.home.path}"
+        run.show(None, f"{text}\n{saved.summary if saved else ''}".strip())
 
 
 @click.command("takeover", epilog=examples("fmlock takeover --for 3f2a --reason 'the other one is stuck'"))
 @click.option("--for", "wanted", metavar="SESSION|PID", help="The session to give it to (default: the calling one).")
+@click.option("--if-idle", is_flag=True, help="Only if the owner is idle, and then without asking.")
 @reason_option
 @yes_option
 @common
-def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool) -> None:
-    """Move the project to a session, whoever holds it."""
+def takeover_command(run: Invocation, wanted: str | None, if_idle: bool, reason: str, yes: bool) -> None:
+    """Move the project to a session, whoever holds it.
+
+    Or type `fmlock takeover` as your prompt in the session that is to have it.
+    """
     home, successor = run.home, _successor(run, wanted)
     if successor.anchor is None:
-        raise unidentified(successor)
+        hint = f"Ask the user to type `{TYPED}` as their prompt." if successor.hidden else ""
+        raise Unidentified(successor.problem, hint, harness=successor.harness) if hint else unidentified(successor)
     view, consequence = _look(home)
     if view and view.tenured and decide(view, successor, Claim()).is_owner:
         return _show(run, Grant(view.pid, view.tenured.snapshot()), successor)
-    _agree(run, consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
+    _agree(run, "" if if_idle else consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
     if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
-    grant = Lock(home).take_over(successor, view, one_line(reason, 400) or "none given")
+    lock, reason = Lock(home), one_line(reason, 400) or ("it was idle" if if_idle else "none given")
+    grant = lock.take_from_idle(successor, reason) if if_idle else lock.take_over(successor, view, reason)
     watch_state.call_watcher(home)  # the old watcher has stood down, and the new owner may be idle
     return _show(run, grant, successor)
 
@@ -113,8 +124,10 @@ def takeover_command(run: Invocation, wanted: str | None, reason: str, yes: bool
 @yes_option
 @common
 def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> None:
-    """Give the project up."""
+    """Give the project up, or leave its queue."""
     home = run.home
+    if not force and queue.leave(run):
+        return run.show({"released": False, "left_queue": True, "home": home.path}, f"left the queue for {home.path}")
     if not force:
         Lock(home).release(run.caller, one_line(reason, 400))
     else:
@@ -126,4 +139,7 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
             with home.mutex():  # free is no use to someone who cannot take it
                 home.files.draft(probe := home.state.record + DRAFT_SUFFIX, b"", sync=False)
                 home.files.remove(probe)
-    run.show({"released": True, "home": home.path}, f"released: {home.path} is free")
+    fate = "is free"
+    if home.files.names(home.state.line) and (now := read_lock(home)).liveness != DEAD:
+        fate = f"has passed to {describe_owner(home, now)}, which was queued"
+    return run.show({"released": True, "home": home.path}, f"released: {home.path} {fate}")

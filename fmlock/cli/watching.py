@@ -68,7 +68,7 @@ def _lists(scene: Scene, now: float) -> list[str]:
 
 def _ageless(data: object) -> object:
     if isinstance(data, dict):
-        return {key: _ageless(value) for key, value in data.items() if key != "age_seconds"}
+        return {key: _ageless(value) for key, value in data.items() if not key.endswith("_seconds")}
     return [_ageless(each) for each in data] if isinstance(data, list) else data
 
 

@@ -1,7 +1,7 @@
 """Who is calling. The process tree decides; variables only refine what it shows."""
 
 from fmlock.core.value import Literal, Value, values_of
-from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid
+from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid, session_key
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -150,6 +150,10 @@ class Caller(Value):
     @property
     def life(self) -> ProcessRef | None:
         return self.declared if self.pooled and self.declared else self.anchor
+
+    @property
+    def key(self) -> str:
+        return session_key(self.life, self.session, proven=self.proven) if self.life else ""
 
 
 def find_run(

@@ -12,13 +12,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 Event = Literal[
-    "start", "prompt", "read", "write", "run", "MCP", "leave", "work to watch", "work ended", "turn end", "rest", "end"
-]
-START, PROMPT, READ, WRITE, RUN, MCP_WATCH, LEAVE, WORK_TO_WATCH, WORK_ENDED, TURN_END, AT_REST, END = values_of(Event)
+    "start", "prompt", "read", "write", "run", "MCP", "queued",
+    "leave", "work to watch", "work ended", "turn end", "rest", "end",
+]  # fmt: skip
+START, PROMPT, READ, WRITE, RUN, MCP_WATCH, QUEUED = values_of(Event)[:7]
+LEAVE, WORK_TO_WATCH, WORK_ENDED, TURN_END, AT_REST, END = values_of(Event)[7:]
 Action = Literal[
-    "take", "visit", "release", "release later", "nothing", "wait for a write", "read-only", "ask the user", "assist"
-]
-TAKE, VISIT, RELEASE, RELEASE_LATER, NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)
+    "take", "visit", "take over", "pass it on", "release", "release later",
+    "nothing", "wait for a write", "read-only", "ask the user", "assist",
+]  # fmt: skip
+TAKE, VISIT, TAKE_OVER, PASS_ON, RELEASE, RELEASE_LATER, NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)
 
 # Each fact, and how the manual words it.
 FACTS = {
@@ -49,6 +52,11 @@ FACTS = {
     "resumed": "it was resumed or forked",
     "compacted": "it was only compacted",
     "typed": "the user typed the prompt",
+    "takeover": "the user typed `fmlock takeover` as the prompt",
+    "planning": "it is in plan mode",
+    "takes_turns": 'the settings say `handover = "idle"`',
+    "movable": "a hook, a takeover or the queue gave the owner the lock, outside a firstmate home",
+    "idle": "the owner is idle",
     "acquires": "the command would take the lock",
     "excusable": "an owner could do that unasked",
     "lasts_one_turn": "it is on a server that never says when a session ends",
@@ -74,6 +82,7 @@ TABLE = (
     Row(START, "", TAKE),
     Row(PROMPT, "outside vacant awaited", VISIT),
     Row(PROMPT, "outside", NOTHING),
+    Row(PROMPT, "takeover", TAKE_OVER),
     Row(PROMPT, "unbound_owner firstmate", TAKE),
     Row(PROMPT, "unbound_owner", NOTHING, "owner of a lock that another program wrote"),
     Row(PROMPT, "may_acquire put_out typed", TAKE),
@@ -82,18 +91,25 @@ TABLE = (
     Row(PROMPT, "may_acquire", TAKE),
     Row(PROMPT, "", READ_ONLY),
     Row(READ, "", NOTHING),
+    Row(WRITE, "planning", READ_ONLY),
     Row(WRITE, "may_acquire put_out acquires", ASK_USER),
     Row(WRITE, "may_acquire put_out", READ_ONLY),
     Row(WRITE, "outside vacant from_above", NOTHING),
     Row(WRITE, "outside bystander", READ_ONLY),
     Row(WRITE, "outside vacant excusable", VISIT),
+    Row(WRITE, "outside from_above", READ_ONLY),
+    Row(WRITE, "outside excusable takes_turns movable idle", VISIT),
     Row(WRITE, "outside", READ_ONLY),
     Row(WRITE, "may_acquire excusable", TAKE),
+    Row(WRITE, "excusable takes_turns movable idle", TAKE),
     Row(WRITE, "", READ_ONLY),
     Row(RUN, "may_acquire owns_another", VISIT),
     Row(RUN, "may_acquire", TAKE),
     Row(RUN, "", NOTHING),
     Row(MCP_WATCH, "", NOTHING),
+    Row(QUEUED, "vacant", PASS_ON),
+    Row(QUEUED, "takes_turns movable idle", PASS_ON),
+    Row(QUEUED, "", NOTHING),
     Row(LEAVE, "any_work", RELEASE_LATER, "it has work in flight there"),
     Row(LEAVE, "unsaved", RELEASE_LATER, "it has uncommitted changes"),
     Row(LEAVE, "", RELEASE, "the session moved to another checkout"),

@@ -61,6 +61,11 @@ class ProcessRef(Value):
         return f"{self.pid}-{self.start}"
 
 
+def session_key(life: ProcessRef, session: str, *, proven: bool) -> str:
+    """A session's name in file names. A proven process keeps it when its id changes."""
+    return life.key if proven else f"{life.key}+{session}"
+
+
 class Process(Value):
     """One row of a process table."""
 
@@ -103,6 +108,10 @@ class Binding(Stored):
     def life(self) -> ProcessRef:
         """The process that this binding lives as long as."""
         return self.declared if self.pooled and self.declared else self.anchor
+
+    @property
+    def key(self) -> str:
+        return session_key(self.life, self.session, proven=self.proven)
 
     @property
     def visiting(self) -> ProcessRef | None:

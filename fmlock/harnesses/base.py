@@ -57,12 +57,15 @@ class Reply(Value):
     wake: str = ""
     failure: str = ""
     doorbell: str = ""  # a file whose changes the harness is to report
+    is_welcome: bool = False  # it says that the session now owns the home
 
     def joined(self, other: "Reply") -> "Reply":
         """With the answer for another home. The reason stays, and so does the first objection or failure."""
         texts = {name: f"{getattr(self, name)}\n{getattr(other, name)}".strip() for name in ("context", "notice")}
         taken = self.deny or self.ask or self.block or self.wake or self.failure
-        return (self if taken else other.replace(reason=self.reason)).replace(**texts)
+        return (self if taken else other.replace(reason=self.reason)).replace(
+            **texts, is_welcome=self.is_welcome or other.is_welcome
+        )
 
 
 class Output(Value):
@@ -114,12 +117,14 @@ class Harness(Traits):
     patch_tools: tuple[str, ...] = ()
     shell_tools: tuple[str, ...] = ()
     edit_field = patch_field = shell_directory = ""
+    shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
     deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     can_add_worktree = True  # its sandbox lets it write in `.git`
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
+    can_be_woken = False  # in some of its modes: see `waking`
     can_ask = False  # whether pre-tool can put a question to the user
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     silent_server = False  # as a server of many sessions, it never says that one has ended
@@ -150,6 +155,27 @@ class Harness(Traits):
 
     def is_idle(self, system: "System", process: "ProcessRef") -> bool:
         """By the harness's own bookkeeping, which also knows of a turn that was interrupted. False if in doubt."""
+        return False
+
+    def is_busy(self, system: "System", process: "ProcessRef", session: str) -> bool:
+        """Is there a sign of work that no hook reports, such as a shell command that its turn left running?"""
+        processes = system.processes
+        if not self.shell_mark:
+            return False
+        found = [each for each in map(processes.live_process, processes.pids()) if each and each.parent == process.pid]
+        wanted = session if self.shell_mark == self.session_variable else ""
+        marks = (processes.environ(each.pid).get(self.shell_mark) for each in found)
+        return any(mark and wanted in ("", mark) for mark in marks)
+
+    def lists_jobs(self, payload: "Payload") -> list[object] | None:
+        """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""
+        return listed if isinstance(listed := payload.get("background_tasks"), list) else None
+
+    def is_planning(self, payload: "Payload") -> bool:
+        return payload.get("permission_mode") == "plan"
+
+    def was_scheduled(self, system: "System", payload: "Payload") -> bool:
+        """May the model have arranged for this prompt, which looks like the user's? It can be slow."""
         return False
 
     def outlasts_turn(self, payload: "Payload") -> bool:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
+_TRANSCRIPT_BYTES = 256 << 20
 _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
 
 
@@ -62,7 +63,7 @@ class Claude(Harness):
     joins_adjacent = True
     needs_session = True
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
-    can_ask = True
+    can_ask = can_be_woken = True
     finds_main_hooks = True
     hears_doorbell = True
     reports_background_jobs = True
@@ -103,6 +104,19 @@ class Claude(Harness):
 
     def is_idle(self, system: "System", process: ProcessRef) -> bool:
         return self._recorded(system, process, "status") == "idle"
+
+    def is_busy(self, system: "System", process: ProcessRef, session: str) -> bool:
+        # Another Stop hook may have sent it back to work after ours.
+        return self._recorded(system, process, "status") == "busy"
+
+    def was_scheduled(self, system: "System", payload: "Payload") -> bool:
+        """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
+        from fmlock.core.codec import to_json
+
+        stored = os.path.join(self.session_directory(system, payload), ".claude", "scheduled_tasks.json")
+        paths = filter(None, (text_in(payload, "transcript_path"), stored))
+        text = b"".join(system.files.read_end(path, _TRANSCRIPT_BYTES) for path in paths)
+        return any(f'"prompt":{gap}{to_json(self.prompt(payload))}'.encode() in text for gap in ("", " "))
 
     def lead_session(self, process: Process) -> str:
         # Only among a teammate's own options, which a prompt may quote.
@@ -149,8 +163,7 @@ class Claude(Harness):
         return in_background or payload.get("tool_name") == "Monitor" or self.is_subagent(payload)
 
     def jobs(self, payload: "Payload") -> list[str] | None:
-        listed = payload.get("background_tasks")
-        if not isinstance(listed, list):
+        if (listed := self.lists_jobs(payload)) is None:
             return None
         return [str(each.get("command", "")) if isinstance(each, dict) else "" for each in listed]
 

@@ -40,6 +40,7 @@ _EVENTS = (
     ("PreToolUse", "pre_tool_use", {PRE_TOOL: 60}),
     ("Stop", "stop", {AUTO_ARM: 30, TURN_END: 30}),
     ("Interrupt", "interrupt", {TURN_END: 3}),
+    ("SubagentStop", "subagent_stop", {TURN_END: 30}),
     ("SessionEnd", "session_end", {SESSION_END: 3}),
 )
 
@@ -50,9 +51,9 @@ class Codex(Harness):
     shell_tools = ("Bash",)
     shell_directory = "workdir"
     # The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through.
-    session_variable = "CODEX_SESSION_ID"
+    session_variable = shell_mark = "CODEX_SESSION_ID"
     mcp_session_key = "sessionId"
-    has_launcher = True
+    has_launcher = can_be_woken = True
     keeps_old_sessions = True
     can_add_worktree = False
 
@@ -104,7 +105,7 @@ class Codex(Harness):
             events[event] = [{**matcher, "hooks": handlers}]
         folder = self._folder(site, user=site.user)
         server = TomlServer(os.path.join(folder, "config.toml"), "mcp_servers", site.server)
-        return [Hooks(os.path.join(folder, "hooks.json"), events, optional=("Interrupt",)), server]
+        return [Hooks(os.path.join(folder, "hooks.json"), events, optional=("Interrupt", "SubagentStop")), server]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding

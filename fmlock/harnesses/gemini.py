@@ -43,6 +43,7 @@ class Gemini(Harness):
     edit_tools, edit_field = ("write_file", "replace"), "file_path"
     shell_tools = ("run_shell_command",)
     shell_directory = "dir_path"
+    shell_mark = "GEMINI_CLI_IN_SHELL"
     has_launcher = True
     deaf_at_clear = True
     silent_server = True

@@ -2,7 +2,7 @@
 
 import os
 
-META, STATUS = ".meta", ".status"
+META, STATUS, TICKET = ".meta", ".status", ".ticket"
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 
@@ -24,6 +24,9 @@ class StateDir:
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
         self.hold = prefix + ".lock.hold"
+        self.turns = prefix + ".turns"
+        self.line = prefix + ".line"
+        self.handovers = prefix + ".handovers"
         self.delegates = prefix + ".delegates"
         self.moves = prefix + ".moves"
         self.journal = prefix + ".lock.journal"
@@ -77,6 +80,15 @@ class StateDir:
 
     def delegate(self, key: str) -> str:
         return os.path.join(self.delegates, key)
+
+    def turn(self, name: str) -> str:
+        return self.turns + os.sep + name
+
+    def line_ticket(self, name: str) -> str:
+        return os.path.join(self.line, name + TICKET)
+
+    def line_watcher(self, name: str) -> str:
+        return os.path.join(self.line, name + ".watcher")
 
     def move(self, key: str) -> str:
         return os.path.join(self.moves, key)
@@ -140,7 +152,7 @@ class StateDir:
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
         watched = (self.lock, self.record, self.away, self.watcher)
-        return name.endswith((META, STATUS, ".queued")) or name in map(os.path.basename, watched)
+        return name.endswith((META, STATUS, TICKET, ".queued", ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: "str | os.PathLike[str]") -> bool:
         """Is `path` one of these files or directories, or a draft or older part of one?"""
@@ -158,7 +170,7 @@ class StateDir:
         patterns = [
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
-            *(name("*") for name in (self.delegate, self.move)),
+            *(name("*") for name in (self.delegate, self.move, self.turn, self.line_ticket, self.line_watcher)),
             self.firstmate_claim + ".*",
             os.path.join(self.shelter, "*"),
             self.watcher_fault("*"),

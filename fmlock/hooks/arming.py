@@ -11,7 +11,8 @@ from fmlock.system.files import may_pass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.supervision.watcher import Watch
+    from fmlock.lock.line import Ticket
+    from fmlock.supervision.watcher import Looker
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
@@ -39,7 +40,10 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
         return reply
     from fmlock.supervision import watcher
 
-    for ended, ending in watcher.run(list(watches)).items():
+    endings = watcher.run(list(watches))
+    if any(ending.served for ending in endings.values()):
+        return watch(calls, reply)
+    for ended, ending in endings.items():
         call, decision = watches[ended]
         if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
             ownership.respond(call, policy.WORK_ENDED, decision)
@@ -49,7 +53,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
     return reply
 
 
-def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
+def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
     home = call.home
     decision = call.lock.check(call.caller)
     if call.caller.anchor is None:
@@ -62,6 +66,12 @@ def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
     if call.waking == BY_HOLDING and call.agent.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.agent.is_start(call.payload)
+    if not (at_start or call.outside) and (ticket := call.ticket):
+        from fmlock.supervision import line_watch
+
+        if decision.snapshot is None:
+            return _wait_in_line(call, decision, ticket)
+        line_watch.call_up(home, decision.snapshot)
     if at_start and not call.outside:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
@@ -73,7 +83,7 @@ def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
     for left in home.system.tries(patience, 1.0):
         try:
             if row.action == policy.TAKE:
-                call.lock.acquire(call.caller, upgrade=True)
+                call.lock.acquire(call.caller, upgrade=True, movable=True)
                 decision = call.lock.judge(call.caller)
             if decision.snapshot is None:
                 return Reply("the lock is not bound to this session, so wakes are off")
@@ -86,6 +96,20 @@ def _prepare(call: HookCall) -> "Reply | tuple[Watch, Decision]":
             if isinstance(refusal, NotOwner) or outwaited or activity.is_away(home):
                 break
     return Reply(fact)
+
+
+def _wait_in_line(call: HookCall, decision: Decision, ticket: "Ticket") -> "Reply | tuple[Looker, Decision]":
+    from fmlock.supervision import line_watch
+
+    if call.waking != BY_COMMAND:
+        return line_watch.begin(call.home, ticket, _time_left(call)), decision
+    assert call.caller.process
+    line_watch.detach(call.home, ticket, call.caller.process.executable)
+    return Reply("")
+
+
+def _time_left(call: HookCall) -> float:
+    return call.timeout * _RENEW_AT - (call.home.system.now() - call.began)
 
 
 def _after_start(call: HookCall) -> Decision | None:
@@ -104,7 +128,7 @@ def _after_start(call: HookCall) -> Decision | None:
     return None
 
 
-def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[Watch, Decision]":
+def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[Looker, Decision]":
     from fmlock.supervision import delivery, watcher
 
     home, caller, snapshot = call.home, call.caller, decision.snapshot
@@ -129,8 +153,7 @@ def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[W
         watcher.detach(home, target)
         return Reply("armed")
     hook_log.leave(home, call.hook, "armed")
-    renew_after = call.timeout * _RENEW_AT - (home.system.now() - call.began)
     try:
-        return watcher.begin(home, target.replace(renew_after=renew_after)), decision
+        return watcher.begin(home, target.replace(renew_after=_time_left(call))), decision
     except Fenced:
         return Reply(watcher.LOST.reason)

@@ -22,7 +22,7 @@ def _why_not(call: HookCall) -> str:
         return (
             "away mode is on"
             if activity.is_away(call.home)
-            else "nothing is in flight" * (not activity.any_work(call.home))
+            else "nothing is in flight" * (not (activity.any_work(call.home) or call.ticket))
         )
     except StateError as error:
         if call.outside:

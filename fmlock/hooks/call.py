@@ -3,13 +3,16 @@
 import os
 
 from fmlock.core.identity import Caller
+from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import NEVER, SESSION_START, Harness, Waking
-from fmlock.home import Home
+from fmlock.home import Home, turns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from fmlock.core.values import Snapshot
     from fmlock.harnesses.base import Payload
+    from fmlock.lock.line import Ticket
     from fmlock.lock.lock import Lock
     from fmlock.system import System
 
@@ -101,6 +104,29 @@ class HookCall(Firing):
         from fmlock.lock.lock import Lock  # an idle Stop never looks at the lock
 
         return Lock(self.home)
+
+    def resume(self, snapshot: "Snapshot") -> None:
+        """Before the owner's prompt or tool call, so that the home stays. Raises Fenced if it has just moved."""
+        is_subagent = self.agent.is_subagent(self.payload)
+        try:
+            if is_subagent or self.agent.outlasts_turn(self.payload):
+                turns.mark(self.home, turns.job(snapshot.key, str(self.payload.get("agent_id"))))
+        except StateError:
+            is_subagent = False  # it counts as the session's own turn, then
+        self.lock.await_move(snapshot) if is_subagent else self.lock.resume(snapshot)
+
+    def has_arrived(self, snapshot: "Snapshot") -> bool:
+        """Has the home changed hands, with something still to save or to tell?"""
+        return turns.has(self.home, snapshot.tenure.nonce + turns.ARRIVAL)
+
+    @property
+    def ticket(self) -> "Ticket | None":
+        """The session's, if it is in the home's queue."""
+        if not self.home.files.names(self.home.state.line):
+            return None
+        from fmlock.lock.line import ticket_of
+
+        return ticket_of(self.home, self.caller.life, self.caller.session)
 
     def is_twin(self) -> bool:
         """With hooks in both the project's and the user's settings, has the other copy taken this event?

@@ -3,7 +3,7 @@
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.value import Value
-from fmlock.errors import Fenced, FmlockError, StateError
+from fmlock.errors import Fenced, FmlockError, Held, StateError
 from fmlock.gate.land import Land
 from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
@@ -49,8 +49,12 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
         _judge(survey := Survey(homes), tool)
         found = dict.fromkeys(survey.swept, True) | dict.fromkeys(survey.entered, False)
         reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
-    cases = [case for call, from_above in reached.items() if (case := _weigh(call, tool, from_above=from_above))]
-    reply = Reply("not the owner: no objection" if own else "owner")
+    reply, cases = Reply("not the owner: no objection" if own else "owner"), []
+    for call, from_above in reached.items():
+        if isinstance(weighed := _weigh(call, tool, from_above=from_above), Case):
+            cases.append(weighed)
+        else:
+            reply = reply.joined(weighed)
     # A call that is denied takes nothing, and none waits. So no two sessions can hold each other up.
     if not any(case.is_denial for case in cases):
         reply, cases = _take(cases, tool, reply)
@@ -64,17 +68,16 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     return refusal.replace(context=reply.context, notice=reply.notice)
 
 
-def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
-    """None where the session may write."""
+def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
+    """Where the session may write: what it has to be told, if anything."""
     try:
-        decision = call.lock.check(call.caller)
-        if decision.is_owner and not _go_on(call, decision, tool):
-            decision = call.lock.check(call.caller)
+        # A home that it lost just now may be its own again, through the queue.
+        while (decision := call.lock.check(call.caller)).is_owner:
+            if news := _go_on(call, decision, tool):
+                return news
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
         return Case(call, _despite(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
-    if decision.is_owner:
-        return None
     verdict = _verdict(call, tool)
     # Whatever is not known only to read counts as a write.
     event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
@@ -82,7 +85,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | None:
     facts = {"acquires": verdict.takes_home, "excusable": excusable, "from_above": from_above}
     action = ownership.respond(call, event, decision, **facts).action
     if action == policy.NOTHING:
-        return None
+        return Reply("")
     return Case(call, strictest(verdict, _COMEBACK) if action == policy.ASK_USER else verdict, action, decision)
 
 
@@ -97,28 +100,29 @@ def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> V
     return verdict.replace(answer=ASK) if decision.is_owner or decision.may_acquire else verdict
 
 
-def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> bool:
-    """False if the session has lost the home just now."""
+def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
+    """None if the session has lost the home just now."""
     if (snapshot := decision.snapshot) is None:
-        return True
+        return Reply("")
     if decision.is_delegate:
         ownership.confirm_delegate(call, decision)
     call.lock.restore_keeper(snapshot)
-    if snapshot.visitor:
-        from fmlock.hooks import visiting
+    try:
+        if snapshot.visitor:
+            from fmlock.hooks import visiting
 
-        try:
             visiting.go_on(call, decision, tool.command)
-        except Fenced:
-            return False
-    return True
+        call.resume(snapshot)
+        return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate)
+    except Fenced:
+        return None
 
 
 def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[Case]]:
     """Takes the free homes. Returns the cases that are left, among them any that another session took first."""
     left = [case for case in cases if not case.takes]
     for case in (each for each in cases if each.takes):
-        call, answer = case.call, Reply("visitor")
+        call, answer, news = case.call, Reply("visitor"), None
         try:
             if case.action == policy.TAKE:
                 answer, trouble = ownership.take(call)
@@ -126,12 +130,14 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
                 from fmlock.hooks import visiting
 
                 trouble = visiting.begin(call)
-            has_it = (decision := call.lock.check(call.caller)).is_owner and _go_on(call, decision, tool)
+            if (decision := call.lock.check(call.caller)).is_owner:
+                news = _go_on(call, decision, tool)
         except StateError as error:
-            has_it, trouble = False, error
-        if has_it:
-            reply = reply if call.outside else answer
+            trouble = error
+        if news:
+            reply = (reply if call.outside else answer.joined(reply)).joined(news)
         else:
+            trouble = None if isinstance(trouble, Held) else trouble  # the objection names the winner, in brief
             verdict = _despite(call, case.verdict, trouble)
             left.append(Case(call, verdict, policy.READ_ONLY, call.lock.judge(call.caller), trouble))
             if left[-1].is_denial:

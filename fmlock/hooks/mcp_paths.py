@@ -22,6 +22,16 @@ def _words(name: str) -> list[str]:
     return spaced.lower().split()
 
 
+def sends_takeover(payload: "Payload") -> bool:
+    """A tool that prompts another session could pass for its user. See typed_takeover.py."""
+    given = payload.get("tool_input")
+    texts = [each for each in given.values() if isinstance(each, str)] if isinstance(given, dict) else []
+    sends = not {"send", "message", "thread", "prompt"}.isdisjoint(_words(str(payload.get("tool_name"))))
+    return sends and any(
+        words[:2] == ["fmlock", "takeover"] and words[2:3] in ([], ["--for"]) for words in map(str.split, texts)
+    )
+
+
 def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
     """Unchanged if it only reads. A server resolves a relative path as it likes, so that is never certain."""
     server, _, name = tool.name.removeprefix("mcp__").partition("__")

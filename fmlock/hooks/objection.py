@@ -7,10 +7,10 @@ from itertools import count
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.base import BY_EXIT, NEVER, Reply
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
-from fmlock.lock import refusals
+from fmlock.lock import delegates, idleness, refusals
 from fmlock.system.files import may_pass
 from fmlock.system.git import Checkout
 from fmlock.system.own_command import typed_command
@@ -25,9 +25,9 @@ def objection(
     refusal = call.lock.refusal(decision) if decision and not trouble else trouble
     assert refusal
     asks = verdict.answer != DENY and call.agent.can_ask
-    held = decision if isinstance(refusal, Held) else None
+    held = refusal if decision and isinstance(refusal, Held) else None
     fact = f"the lock is damaged: {decision.view.problem}" if decision and type(refusal) is Damaged else refusal.fact
-    state = f"Owner: {refusals.owner_in_brief(call.home, held)}." if held else f"Cause: {fact}."
+    state = f"Owner: {refusals.owner_in_brief(call.home, decision, held)}." if held and decision else f"Cause: {fact}."
     where = f" in {quote(_seen_from(call, cwd))}" if call.outside else ""
     if call.outside:
         from fmlock.hooks.visiting import introduce
@@ -43,8 +43,10 @@ def objection(
         lines = [f"fmlock: {verdict.reason}.", state, "" if asks else "Ask the user to run it in a terminal."]
     else:
         lines = [f"fmlock: this session is read-only{where}: {verdict.reason}.", state]
-        if held:
-            lines += _ways_forward(call, cwd, CHARACTERS - len("".join(lines)))
+        if call.agent.is_planning(call.payload):
+            lines.append("In plan mode it takes no project, so leave that until the plan is approved.")
+        elif held and decision:
+            lines += _ways_forward(call, decision, held, cwd, room=CHARACTERS - len("".join(lines)))
         elif decision and decision.may_acquire and not trouble:
             lines.append(_advice_while_free(call, verdict))
         else:
@@ -64,10 +66,19 @@ def _takeover(call: HookCall) -> str:
     return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
 
 
-def _ways_forward(call: HookCall, cwd: str, room: int) -> list[str]:
+def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, room: int) -> list[str]:
     """The takeover always, and before it as many of the others as fit. The start digest names them all."""
     home, here = call.home, call.home.files.real_path(cwd)
-    ways, others = [_takeover(call)], []
+    fmlock, is_apart = typed_command(call.system.environ), call.outside or delegates.is_nested(home, call.caller)
+    ways, others = [_takeover(call) if is_apart else f"The user can type here: {refusals.TYPED}"], []
+    if call.ticket:
+        return ["It is queued: end your turn and wait.", *ways]
+    is_woken = call.waking != NEVER and not (is_apart or call.agent.is_subagent(call.payload))
+    queue = [f"Wait in line: {fmlock} acquire --queue"] * is_woken
+    if refusals.takes_turns(home, decision.view):
+        others, queue = queue, []
+    elif held.activity == idleness.IDLE and call.agent.can_ask and call.waking == BY_EXIT and not is_apart:
+        others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
     if call.agent.can_add_worktree and not has_its_own and (checkout := Checkout.around(home.files, home.path)):
         free = next(path for number in count(2) if not home.files.kind(path := f"{checkout.root}-{number}"))
@@ -78,7 +89,7 @@ def _ways_forward(call: HookCall, cwd: str, room: int) -> list[str]:
             others.append(f"Work apart: git -C {there} worktree add {beside}")
     away = Homes(call.system, home).around(here) is not home
     note = f"note --home {shlex.quote(_seen_from(call, cwd))}" if away else "note"
-    for way in (*others, f"Tell the owner: {typed_command(call.system.environ)} {note} TEXT"):
+    for way in (*others, *queue, f"Tell the owner: {fmlock} {note} TEXT"):
         if len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways

@@ -1,7 +1,7 @@
 """Putting a hook's event to the table in core/policy.py, and carrying out the answer."""
 
 from fmlock.core import policy
-from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
+from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
 from fmlock.harnesses.base import NEVER, Reply
 from fmlock.home import activity
 from fmlock.hooks.call import HookCall
@@ -39,6 +39,12 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
                 return journal.was_put_out(call.home, decided().view.record, call.caller)
             case "typed":
                 return call.is_typed
+            case "planning":
+                return call.agent.is_planning(call.payload)
+            case "takes_turns" | "movable" | "idle":
+                from fmlock.lock import idleness
+
+                return idleness.holds(call.home, decided().view, fact)
             case "lasts_one_turn":
                 return call.agent.silent_server and call.caller.shared
             case "expects_no_wake":
@@ -81,13 +87,13 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
 def _expects_wake(call: HookCall, decision: "Decision") -> bool:
     states = activity.wake_states(call.home, decision.snapshot.tenure.nonce if decision.snapshot else "").values()
     news = set(states) & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
-    return bool(news) and call.waking != NEVER and not activity.is_away(call.home)
+    return bool(news or call.ticket) and call.waking != NEVER and not activity.is_away(call.home)
 
 
 def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:
     """What to tell the session, and the refusal if there was one. With `restart`, completed startup runs again."""
     try:
-        grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True)
+        grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True, movable=True)
         if grant.snapshot is None:
             return Reply("owner of a legacy lock", LEGACY_OWNER.format(pid=grant.pid)), None
         return settle_in(call, grant.snapshot, restart=restart), None
@@ -101,9 +107,14 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     from fmlock.startup import digest
 
     call.lock.restore_keeper(snapshot)
+    had_started_up = activity.has_started_up(call.home, snapshot)
+    news = welcome(call, snapshot)  # first: startup steps may write
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
-    limit, prompt = call.agent.context_limit, call.agent.prompt(call.payload)
+    limit, prompt = call.agent.context_limit - len(news.context), call.agent.prompt(call.payload)
+    if not (run_steps or had_started_up):
+        return digest.for_return(call.home, snapshot, news, limit=limit, prompt=prompt)
     reply = digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
+    reply = reply.joined(news)
     if not (run_steps and call.home.state.beside_firstmate):
         return reply
     from fmlock.hooks import firstmate
@@ -111,18 +122,48 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     return reply.joined(firstmate.for_new_owner(call, snapshot))
 
 
+def welcome(call: HookCall, snapshot: "Snapshot", *, is_heard: bool = True) -> Reply:
+    """After a hand-over: see to the save, and say what is uncommitted and what has changed. Raises Fenced."""
+    home = call.home
+    if not call.has_arrived(snapshot):
+        return Reply("")
+    from fmlock.lock import arrival
+
+    if not is_heard or call.agent.is_subagent(call.payload):
+        arrival.secure(home, snapshot)
+        return Reply("")
+    if (found := arrival.tell(home, snapshot)) is None:
+        return Reply("")
+    if found.returns and not call.outside:
+        from fmlock.startup import local
+
+        local.skip(home, snapshot)
+    if found.cause == arrival.WAS_FREE and not found.report:
+        return Reply("")
+    headline = arrival.headline(found, home.path if call.outside else "the project")
+    return Reply("", f"{headline}\n{found.report}".strip(), f"{headline} {found.summary}".strip(), is_welcome=True)
+
+
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:
     from fmlock.startup import digest
 
-    return digest.for_reader(call.home, call.caller, refusal, limit=call.agent.context_limit)
+    in_turns = isinstance(refusal, Held) and _takes_turns(call, call.lock.judge(call.caller))
+    return digest.for_reader(call.home, call.caller, refusal, limit=call.agent.context_limit, in_turns=in_turns)
+
+
+def _takes_turns(call: HookCall, decision: "Decision") -> bool:
+    from fmlock.lock.refusals import takes_turns
+
+    return takes_turns(call.home, decision.view)
 
 
 def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> bool:
-    """True the first time that this session meets this owner on this topic."""
+    """True the first time that this session meets this owner on this topic. Those that take turns count as one."""
     from fmlock.home import notices
 
     view, life = decision.view, call.caller.life
     owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
+    owner = "any" if _takes_turns(call, decision) else owner
     who = f"{life.pid}:{life.start}" if life else f"pid {call.caller.declared_pid}"
     return notices.is_first_time(call.home, f"{topic} {who} {call.caller.session} {owner}")
 

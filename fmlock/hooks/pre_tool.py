@@ -17,6 +17,8 @@ def run(firing: Firing) -> Reply:
     if tool.kind == MCP:
         from fmlock.hooks import mcp_check, mcp_paths
 
+        if mcp_paths.sends_takeover(firing.payload):
+            return Reply("denied: it sends the user's words", deny="fmlock: only the user may send that prompt.")
         reply = mcp_check.check_binding(own, tool) if own else Reply("outside a project")
         if reply.deny or (tool := mcp_paths.as_write(tool, firing.payload)).kind == MCP:
             return reply
@@ -47,11 +49,15 @@ def _may_leave(homes: Homes, tool: ToolCall) -> bool:
 def _is_owner(call: HookCall) -> bool:
     try:
         decision = call.lock.check(call.caller)
+        if decision.is_delegate or (
+            decision.snapshot and (decision.snapshot.visitor or call.has_arrived(decision.snapshot))
+        ):
+            return False  # these have more to do than the common path may
+        if snapshot := decision.snapshot:
+            call.resume(snapshot)
     except FmlockError:
         return False  # the gate says why, and still lets reads through
-    if decision.is_delegate or (decision.snapshot and decision.snapshot.visitor):
-        return False  # these have more to do than the common path may
-    if snapshot := decision.snapshot:
+    if snapshot:
         call.lock.restore_keeper(snapshot)
         try:
             if call.home.files.names(call.home.state.wakes) and not call.agent.is_subagent(call.payload):

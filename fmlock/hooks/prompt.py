@@ -1,12 +1,20 @@
 """Pick up a home that has become free, and hand the owner what is waiting for it."""
 
 from fmlock.core.ownership import Decision
+from fmlock.core.values import Snapshot
+from fmlock.errors import Fenced
 from fmlock.harnesses.base import Reply
 from fmlock.home import activity
 from fmlock.hooks.call import Firing, HookCall
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.core.policy import Row
+
 
 def run(firing: Firing) -> Reply:
+    if firing.agent.is_subagent(firing.payload):
+        return _for_subagent(firing.at(firing.own)) if firing.own else Reply("outside a project")
     reply = _at_home(firing.at(firing.own)) if firing.own else Reply("outside a project")
     for call in firing.elsewhere():
         from fmlock.hooks import visiting
@@ -16,18 +24,62 @@ def run(firing: Firing) -> Reply:
     return reply
 
 
+def _for_subagent(call: HookCall) -> Reply:
+    """It is work of the owner's. It is told nothing, which the session itself would then miss."""
+    _resume(call)
+    return Reply("")
+
+
+def _resume(call: HookCall) -> Decision:
+    while (decision := call.lock.check(call.caller)).snapshot and not decision.is_delegate:
+        try:
+            call.resume(decision.snapshot)
+        except Fenced:
+            continue
+        break
+    return decision
+
+
 def _at_home(call: HookCall) -> Reply:
-    home, decision = call.home, call.lock.check(call.caller)
-    snapshot = decision.snapshot
+    if call.home.files.names(call.home.state.line):
+        _in_queue(call)
+    decision = _resume(call)
     if decision.is_delegate:
         return Reply("acts for the owner")
-    if snapshot is None:
+    if decision.snapshot is None:
         return _unbound(call, decision)
+    reply = _for_owner(call, decision, decision.snapshot)
+    if _asks_for_takeover(call):
+        from fmlock.hooks import typed_takeover
+
+        return reply if call.is_twin() else reply.joined(typed_takeover.for_owner())
+    return reply
+
+
+def _in_queue(call: HookCall) -> None:
+    from fmlock.lock import line
+
+    if call.is_typed:
+        line.note_prompt(call.home, call.caller)
+    if call.ticket:
+        call.lock.try_to_pass_on()
+
+
+def _asks_for_takeover(call: HookCall) -> bool:
+    if "takeover" not in call.agent.prompt(call.payload):
+        return False
+    from fmlock.hooks import typed_takeover
+
+    return typed_takeover.is_asked(call)
+
+
+def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
+    home = call.home
     unheard = decision.has_new_id and call.agent.deaf_at_clear
     if decision.has_new_id or snapshot.visitor:
-        call.lock.acquire(call.caller)
+        call.lock.acquire(call.caller, movable=True)
     call.lock.restore_keeper(snapshot)
-    complete = activity.has_started_up(home, snapshot) and not unheard
+    complete = activity.has_started_up(home, snapshot) and not (unheard or call.has_arrived(snapshot))
     if complete and not activity.any_work(home):
         return Reply("owner")
     if call.is_twin():
@@ -48,19 +100,39 @@ def _at_home(call: HookCall) -> Reply:
 
 def _arrived(call: HookCall, reply: Reply) -> Reply:
     """A digest given at a prompt is in this very turn, so its wakes must not wait for another."""
-    snapshot = call.lock.judge(call.caller).snapshot
+    snapshot, is_said = call.lock.judge(call.caller).snapshot, reply.is_welcome
     if snapshot and activity.wake_states(call.home, ""):
         from fmlock.supervision import delivery
 
         delivery.begin_turn(call.home, snapshot)
-    return reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
+    return (
+        reply
+        if is_said
+        else reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
+    )
 
 
 def _unbound(call: HookCall, decision: Decision) -> Reply:
     from fmlock.core import policy
     from fmlock.hooks import ownership
 
-    row = ownership.respond(call, policy.PROMPT, decision)
+    if not _asks_for_takeover(call):
+        return _as_reader(call, decision, ownership.respond(call, policy.PROMPT, decision, takeover=False))
+    from fmlock.hooks import typed_takeover
+
+    row = ownership.respond(call, policy.PROMPT, decision, takeover=not typed_takeover.doubt(call))
+    if row.action != policy.TAKE_OVER:
+        return _as_reader(call, decision, row).joined(typed_takeover.decline(call))
+    if call.is_twin():
+        return Reply("")
+    reply = typed_takeover.take_over(call, decision)
+    return _arrived(call, reply) if reply.is_welcome else reply
+
+
+def _as_reader(call: HookCall, decision: Decision, row: "Row") -> Reply:
+    from fmlock.core import policy
+    from fmlock.hooks import ownership
+
     if row.action in (policy.WAIT, policy.NOTHING):
         return Reply(row.reason)
     if row.action == policy.TAKE:

@@ -4,6 +4,7 @@ from fmlock.core import policy
 from fmlock.harnesses.base import Reply
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.lock import line
 from fmlock.sessions import hosts
 
 
@@ -16,6 +17,7 @@ def run(firing: Firing) -> Reply:
 
 def _end(call: HookCall) -> Reply:
     try:
+        line.depart(call.home, call.caller, any_id=False)
         hosts.mark_ended(call.home, call.caller)
     finally:
         row = ownership.respond(call, policy.END)

@@ -2,10 +2,12 @@
 
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
-from fmlock.harnesses.base import POST_TOOL, Reply, text_in
+from fmlock.harnesses.base import POST_TOOL, SESSION_START, Reply, text_in
+from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.lock import line
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts
 
@@ -44,6 +46,7 @@ def _move(firing: Firing) -> Reply:
 
 
 def _leave(call: HookCall) -> Reply | None:
+    line.depart(call.home, call.caller, any_id=True)
     hosts.mark_ended(call.home, call.caller)
     decision = call.lock.judge(call.caller)
     if decision.snapshot is None or decision.is_delegate:
@@ -63,6 +66,8 @@ def _arrive(call: HookCall) -> Reply:
         if call.is_twin():
             return Reply("")
         hosts.publish(call.home, caller, start.source)
+        if start.source != "compact" and not caller.shared:  # the conversation that queued is gone
+            line.depart(call.home, caller, any_id=True)
     except FmlockError as error:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 
@@ -78,6 +83,9 @@ def _arrive(call: HookCall) -> Reply:
         reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
         if isinstance(refused, NotOwner) and not trouble:
             ownership.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
+        has_no_turn = call.hook == SESSION_START and start.source in ("startup", "resume") and not start.inherits
+        if has_no_turn and (snapshot := call.lock.judge(caller).snapshot):
+            turns.await_first(call.home, snapshot)
     elif row.action == policy.ASSIST:
         ownership.confirm_delegate(call, decision)
         reply = Reply(row.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))

@@ -3,7 +3,7 @@
 from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
-from fmlock.home import activity
+from fmlock.home import activity, turns
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
 
@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 
 def run(firing: Firing) -> Reply:
-    reply = _at_home(firing.at(firing.own)) if firing.own else Reply("outside a project")
+    own = [firing.at(firing.own)] if firing.own else []
+    if firing.agent.is_subagent(firing.payload):
+        for call in own + firing.elsewhere():
+            call.home.files.remove(call.home.state.turn(turns.job(call.caller.key, str(call.payload["agent_id"]))))
+        return Reply("")
+    reply = _at_home(own[0]) if own else Reply("outside a project")
     if others := firing.elsewhere():
         from fmlock.hooks import visiting
 
@@ -23,7 +28,22 @@ def run(firing: Firing) -> Reply:
             reply = visiting.in_each(others, _guard, reply)
         if not reply.block:
             reply = visiting.in_each(others, visiting.end_turn, reply)
+    # Where a turn is cut short, its user is usually about to correct it, and work may be half done.
+    if not (reply.block or firing.agent.was_cut_short(firing.payload)):
+        for call in own + others:
+            _rest(call)
     return reply
+
+
+def _rest(call: HookCall) -> None:
+    home, key, jobs = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
+    try:
+        if key and not jobs:
+            for name in [] if jobs is None else turns.jobs(home, key):
+                home.files.remove(home.state.turn(name))
+            turns.rest(home, key)
+    except StateError:
+        pass  # it goes on counting as working
 
 
 def _at_home(call: HookCall) -> Reply:

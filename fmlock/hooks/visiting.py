@@ -70,13 +70,13 @@ def introduce(call: HookCall) -> None:
     life = call.caller.life
     with suppress(FmlockError):
         if life and not ((known := hosts.read(call.home, life)) and call.caller.session in known.live_sessions):
-            hosts.publish(call.home, call.caller, "visit")
+            hosts.publish(call.home, call.caller, hosts.VISIT)
 
 
 def begin(call: HookCall) -> FmlockError | None:
     """Take the home as a visitor, with no startup. Returns the refusal if there was one."""
     try:
-        call.lock.acquire(call.caller, visit=True)
+        call.lock.acquire(call.caller, visit=True, movable=True)
     except (NotOwner, Unidentified, Busy, StateError) as refusal:
         return refusal
     introduce(call)
@@ -113,6 +113,7 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
     if snapshot.visitor and not holds(call, "own_work", decision):
         ownership.respond(call, policy.TURN_END, decision)
         return None
+    call.resume(snapshot)
     if snapshot.visitor:
         visits.mark(home, snapshot, visits.WORKING)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():

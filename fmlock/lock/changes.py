@@ -1,7 +1,7 @@
 """The lock's operations that take the mutex. `Lock` is their interface; the common path never loads this."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from fmlock.core import legacy
 from fmlock.core.identity import SESSION, Caller
@@ -18,16 +18,16 @@ from fmlock.core.lockfiles import (
     Change,
     LockView,
 )
-from fmlock.core.ownership import REFUSED, UNDER_COMMAND, Decision
+from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Fenced, FmlockError, Leased, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import LockedHome, index, shelter
-from fmlock.lock import firstmate, journal, keeper, lease, writing
+from fmlock.home import LockedHome, index, shelter, turns
+from fmlock.lock import arrival, firstmate, idleness, journal, keeper, lease, line, writing
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
-from fmlock.lock.refusals import unidentified
+from fmlock.lock.refusals import not_idle, unidentified
 from fmlock.system import logs
 
 _RETRY_SECONDS = 0.1
@@ -37,6 +37,7 @@ class Changes:
     def __init__(self, lock: Lock) -> None:
         self._lock, self._home, self._system = lock, lock.home, lock.home.system
         self._sweep: Leased | None = None  # see `firstmate.claim`
+        self._begun: Snapshot | None = None
 
     @contextmanager
     def _exclusive(self) -> Iterator[LockedHome]:
@@ -44,6 +45,10 @@ class Changes:
         shared = self._home.shared_with_firstmate  # read first: parsing settings is slow
         with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as self._sweep:
             yield held
+        if begun := self._begun:
+            self._begun = None
+            with suppress(FmlockError):  # the new owner's first hook tries again
+                arrival.secure(self._home, begun)
 
     def roll_forward(self) -> None:
         with self._exclusive() as held:
@@ -53,13 +58,16 @@ class Changes:
         """A failed write raises, and so refuses."""
         logs.append_line(self._home.files, self._home.state.legacy_log, legacy.log_line(self._home.path, view))
 
-    def acquire(self, caller: Caller, inherits: tuple[str, ...], *, upgrade: bool, wait: float, visit: bool) -> Grant:
+    def acquire(
+        self, caller: Caller, inherits: tuple[str, ...], *, upgrade: bool, wait: float, visit: bool, movable: bool
+    ) -> Grant:
         if caller.anchor is None:
             decision = self._lock.judge(caller)
             if decision.rule is UNDER_COMMAND and (snapshot := decision.snapshot):
                 return Grant(snapshot.anchor.pid, snapshot)
             raise unidentified(caller)
         refusal: FmlockError | None = None
+        grant = None
         for left in self._system.tries(wait, _RETRY_SECONDS):
             # Wait as a reader, so that those who wait do not crowd the mutex.
             if refusal and left > 0 and self._lock.judge(caller).rule.outcome == REFUSED:
@@ -67,8 +75,11 @@ class Changes:
             try:
                 with self._exclusive() as held:
                     decision = self._lock.judge(caller, inherits)
+                    if decision.rule is VACANT or (movable and decision.rule.outcome == REFUSED):
+                        decision, grant = self._take_turn(held, decision, visit=visit)
                     if decision.is_owner or decision.may_acquire:
-                        return self._grant(held, decision, upgrade=upgrade, visit=visit)
+                        granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)
+                        return grant or granted
                 refusal = self._lock.refusal(decision)  # outside, since a crowd of losers must not hold up the winner
             except Busy as error:
                 refusal = error
@@ -76,21 +87,79 @@ class Changes:
         self._note(TURNED_AWAY, caller, 0, detail=refusal.fact)
         raise refusal
 
-    def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool) -> Grant:
+    def _take_turn(self, held: LockedHome, decision: Decision, *, visit: bool) -> tuple[Decision, Grant | None]:
+        """The queue comes first. Without one, the caller gets the home of an idle owner where the settings allow."""
+        view, caller, grant = decision.view, decision.caller, None
+        if first := line.first(held, view):
+            grant = self._pass_to(held, view, first, caller)
+        elif not decision.may_acquire and idleness.is_due(held, view):
+            grant = self._move(held, view, caller, arrival.BY_TURN, visitor=visit)
+        return (self._lock.judge(caller), grant) if grant else (decision, None)
+
+    def pass_on(self) -> None:
+        # A look without the mutex first, since those who wait ask again and again.
+        if line.first(self._home, view := read_lock(self._home)) and idleness.is_due(self._home, view):
+            with self._exclusive() as held:
+                self._pass_on(held)
+
+    def _pass_on(self, held: LockedHome) -> None:
+        if held.files.names(held.state.line) and (first := line.first(held, view := read_lock(held))):
+            self._pass_to(held, view, first, None)
+
+    def _pass_to(self, held: LockedHome, view: LockView, first: line.Ticket, asker: Caller | None) -> Grant | None:
+        """None if the home may not move."""
+        if not idleness.is_due(held, view):
+            return None
+        successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(held, first)
+        if successor is None:
+            raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")
+        return self._move(held, view, successor, arrival.BY_QUEUE)
+
+    def _move(
+        self,
+        held: LockedHome,
+        view: LockView,
+        successor: Caller,
+        cause: arrival.Cause,
+        *,
+        visitor: bool = False,
+        reason: str = "",
+    ) -> Grant | None:
+        """From an owner that is dead or idle. None if it is working after all."""
+        self._require_fit(held, successor)
+        is_live, is_asked = view.liveness != DEAD, cause == arrival.BY_TAKEOVER
+        with idleness.claimed(held, view, unasked=not is_asked) if is_live else nullcontext(True) as is_ours:
+            if not is_ours:
+                return None
+            causes = (
+                "from the queue" * (cause == arrival.BY_QUEUE),
+                "as a visitor" * visitor,
+                f"pid {view.pid} was idle" * is_live,
+            )
+            detail = reason or "; ".join(filter(None, causes))
+            return self._begin_tenure(held, view, successor, cause, detail=detail, visitor=visitor, movable=True)
+
+    def _require_fit(self, held: LockedHome, caller: Caller) -> None:
+        # An orphan that waited for the home must not take it for a session that has since ended.
+        if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
+            raise unidentified(caller.replace(problem="the calling session has ended"))
+        lease.require_none(held)
+
+    def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Grant:
         view, caller = decision.view, decision.caller
         if decision.may_acquire:
-            # An orphan that waited for the home must not take it for a session that has since ended.
-            if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
-                raise unidentified(caller.replace(problem="the calling session has ended"))
-            lease.require_none(held)
+            self._require_fit(held, caller)
         elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
             self.log_legacy(view)
             if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
                 return Grant(view.pid, None)
         elif view.tenured:
+            if not movable:
+                held.files.remove(held.state.turn(view.tenured.tenure.nonce + turns.MOVABLE))
             return self._reenter(held, decision, view.tenured, stays=not visit)
         detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
-        return self._begin_tenure(held, view, caller, change=ACQUIRED, detail=detail, visitor=visit)
+        movable = movable and not decision.is_owner  # another program's lock was taken by a plain request
+        return self._begin_tenure(held, view, caller, arrival.WAS_FREE, detail=detail, visitor=visit, movable=movable)
 
     def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
         old = binding
@@ -108,8 +177,17 @@ class Changes:
         return Grant(binding.anchor.pid, binding.snapshot())
 
     def _begin_tenure(
-        self, held: LockedHome, view: LockView, caller: Caller, *, change: Change, detail: str, visitor: bool = False
+        self,
+        held: LockedHome,
+        view: LockView,
+        caller: Caller,
+        cause: arrival.Cause,
+        *,
+        detail: str,
+        movable: bool,
+        visitor: bool = False,
     ) -> Grant:
+        change = TAKEN_OVER if cause == arrival.BY_TAKEOVER else ACQUIRED
         if self._sweep and _anchor(caller).pid != view.pid:
             raise self._sweep
         process, generation = caller.process, self._generation(view) + 1
@@ -127,7 +205,13 @@ class Changes:
             visitor=visitor,
         )
         index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
+        turns.begin(held, binding.key)
+        arrival.announce(held, view, binding, cause)
+        if movable:
+            turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
         writing.commit(held, view, binding, generation=generation, cause=change)
+        self._begun = binding.snapshot()
+        turns.clear(held, binding)
         self._note(change, caller, generation, detail=detail, old=view)
         shelter.provide(held)
         keeper.start(held, binding.snapshot())
@@ -181,9 +265,15 @@ class Changes:
 
     def _free(self, held: LockedHome, view: LockView, change: Change, *, detail: str) -> None:
         generation, displaced = self._generation(view), view if change == FORCED else None
+        if view.binding:  # one that has yet to hear that the queue served it would be served again
+            with suppress(StateError):
+                line.step_out(held, view.binding.life, view.binding.session)
         writing.commit(held, view, None, generation=generation, cause=change)
+        turns.clear(held, None)
         index.note(held, None)
         self._note(change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
+        with suppress(FmlockError):  # the release has happened, and the next to want the home passes it on
+            self._pass_on(held)
 
     def hand_back(self) -> None:
         with self._exclusive() as held:
@@ -207,9 +297,15 @@ class Changes:
             if view.liveness != DEAD and (shown is None or _owner_key(view) != _owner_key(shown)):
                 raise Busy("the project changed hands while you were being asked", "Nothing was changed; look again.")
             if successor:
-                return self._begin_tenure(held, view, successor, change=TAKEN_OVER, detail=reason)
+                return self._begin_tenure(held, view, successor, arrival.BY_TAKEOVER, detail=reason, movable=True)
             self._free(held, view, FORCED, detail=reason)
             return Grant(0, None)
+
+    def take_from_idle(self, successor: Caller, reason: str) -> Grant:
+        with self._exclusive() as held:
+            if grant := self._move(held, view := read_lock(held), successor, arrival.BY_TAKEOVER, reason=reason):
+                return grant
+        raise not_idle(self._home, view)
 
     def _note(
         self, event: Change, who: Caller | Binding, number: int, detail: str, old: LockView | None = None, pid: int = 0

@@ -62,6 +62,13 @@ def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
     return claim.replace(delegated=under_command or _in_one_team(home, owner, caller), launched=launched)
 
 
+def is_nested(home: Home, caller: Caller) -> bool:
+    """Did another agent start this one? A server and a pool do not show who started a session."""
+    if caller.process is None or caller.shared or caller.pooled:
+        return False
+    return bool(by_name(caller.harness).lead_session(caller.process) or _up_to_launcher(home, caller)[1])
+
+
 def _in_one_team(home: Home, owner: Binding, caller: Caller) -> bool:
     """The owner leads the caller's team. Or it is a teammate on a visit, and the caller its lead or another."""
     processes, lead_of = home.system.processes, by_name(caller.harness).lead_session

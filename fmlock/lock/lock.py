@@ -2,6 +2,8 @@
 
     check      may this caller act? It takes no mutex.
     acquire    take the home if the ownership rules allow, and return a snapshot. A new tenure gets its keeper.
+               A free home goes to the first in the queue, and the caller is then refused.
+    resume     keep the home from moving, as the owner's turn begins.
     fenced     do a write only while a snapshot's tenure lasts.
     release    give the home up. `take_over` and `force_release` are a person's, and ignore the rules.
 
@@ -14,8 +16,8 @@ from fmlock.core.lockfiles import LEGACY, LockView
 from fmlock.core.ownership import REFUSED, Claim, Decision, decide
 from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
-from fmlock.errors import FmlockError
-from fmlock.home import Home, LockedHome, hook_log
+from fmlock.errors import Busy, FmlockError, StateError
+from fmlock.home import Home, LockedHome, hook_log, turns
 from fmlock.lock.reading import KEEPER, is_mirrored, keeper_is_missing, read_lock
 
 TYPE_CHECKING = False
@@ -78,18 +80,63 @@ class Lock:
         upgrade: bool = False,
         wait: float = 0.0,
         visit: bool = False,
+        movable: bool = False,
     ) -> Grant:
         """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only.
 
         With `visit` the caller becomes a visitor. A visitor that acquires without it stays.
+        `movable` is for those that take turns: they get an idle owner's home where the settings allow, and may lose
+        it so. Any other caller counts on keeping it, even if a hook took it first.
         """
         if caller.anchor:
             decision = self.judge(caller)
             settled = not (decision.has_new_id or decision.view.lagging)
             snapshot = decision.snapshot if settled else None
-            if snapshot and (visit or not snapshot.visitor) and is_mirrored(self.home, snapshot):
+            is_as_wanted = snapshot and (visit or not snapshot.visitor) and is_mirrored(self.home, snapshot)
+            if snapshot and is_as_wanted and (movable or self._pin(snapshot)):
                 return Grant(snapshot.anchor.pid, snapshot)
-        return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=self.patience(caller, wait), visit=visit)
+        wait = self.patience(caller, wait)
+        return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=wait, visit=visit, movable=movable)
+
+    def _pin(self, snapshot: Snapshot) -> bool:
+        """False if a taker may have been quicker."""
+        if turns.has(self.home, name := snapshot.tenure.nonce + turns.MOVABLE):
+            self.home.files.remove(self.home.state.turn(name))
+        return self._is_unmoved(snapshot)
+
+    def _is_unmoved(self, snapshot: Snapshot) -> bool:
+        # In this order: a taker commits, and then removes its claim.
+        return not turns.has(self.home, snapshot.key + turns.MOVING) and self.lasts(snapshot)
+
+    def await_move(self, snapshot: Snapshot) -> None:
+        """Raises Fenced if a taker has the home, or is just taking it."""
+        if not self._is_unmoved(snapshot):
+            with self.fenced(snapshot) as held:
+                turns.change(held, snapshot.key, turns.MOVING, turns.IDLE)  # left by a taker that was killed
+
+    def resume(self, snapshot: Snapshot) -> None:
+        """The owner is working from now on. Raises Fenced if the home has moved."""
+        if turns.resume(self.home, snapshot.key):
+            return
+        try:
+            with self.fenced(snapshot) as held:
+                turns.begin(held, snapshot.key)
+        except (Busy, StateError):
+            # Without either mark it counts as working anyway, so a full disk does not stop it.
+            marks = {snapshot.key + turns.IDLE, snapshot.key + turns.MOVING}
+            if marks.intersection(self.home.files.names(self.home.state.turns)) or not self.lasts(snapshot):
+                raise
+
+    def pass_on(self) -> None:
+        """Give the home to the first in the queue, if it may move."""
+        self._changes().pass_on()
+
+    def try_to_pass_on(self) -> None:
+        """Never raises: whoever waits for the home tries again."""
+        try:
+            self.pass_on()
+        except FmlockError:
+            pass
 
     def patience(self, caller: Caller, wait: float) -> float:
         """A visitor never waits for a visitor, which may be waiting for it: neither turn could end."""
@@ -150,6 +197,10 @@ class Lock:
     def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Grant:
         """`shown` is the lock that the person agreed to displace, or None if it was unreadable."""
         return self._changes().displace(successor, shown, reason)
+
+    def take_from_idle(self, successor: Caller, reason: str) -> Grant:
+        """A person's too, but only while the owner is idle."""
+        return self._changes().take_from_idle(successor, reason)
 
     def force_release(self, shown: LockView | None, reason: str) -> None:
         self._changes().displace(None, shown, reason)

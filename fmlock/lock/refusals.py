@@ -7,10 +7,11 @@ from fmlock.core.text import duration, one_line
 from fmlock.core.values import DEAD, EXEC, SUSPENDED, UNKNOWN
 from fmlock.errors import Damaged, FmlockError, Held, NotOwner, Unidentified
 from fmlock.home import Home
-from fmlock.lock import journal
+from fmlock.lock import idleness, journal
 
 AFTER_DAMAGE = "If no session is at work there, run `fmlock takeover` or `fmlock release --force`."
 _TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (see `fmlock sessions`)"
+TYPED = "fmlock takeover"  # as the whole of a prompt
 _NOBODY = Caller()
 
 
@@ -27,14 +28,23 @@ def describe_owner(home: Home, view: LockView) -> str:
     return one_line(f"{who.strip()} ({', '.join(filter(None, details))})", 300)
 
 
-def owner_in_brief(home: Home, decision: Decision) -> str:
+def owner_in_brief(home: Home, decision: Decision, held: Held) -> str:
     view, owner = decision.view, decision.view.binding
     who, details = "an agent", f"pid {view.pid}"
     if owner:
         who = f"`{one_line(owner.command, 24)}`" if owner.harness == EXEC else owner.harness
         who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's pid is all its sessions'
         details += owner.terminal and f", {owner.terminal}"
-    return f"{one_line(f'{who} ({details})')}{_condition(home, view)}{how_it_was_lost(home, decision.caller)}"
+    doing = idleness.Activity(
+        idleness.IDLE if held.activity == idleness.IDLE else idleness.WORKING, held.activity_seconds
+    )
+    # Where sessions take turns, losing the project is no news.
+    loss = "" if takes_turns(home, view) else how_it_was_lost(home, decision.caller)
+    return f"{one_line(f'{who} ({details})')}{_condition(home, view, doing)}{loss}"
+
+
+def takes_turns(home: Home, view: LockView) -> bool:
+    return all(idleness.holds(home, view, fact) for fact in ("takes_turns", "movable"))
 
 
 def _short(session: str) -> str:
@@ -66,14 +76,41 @@ def refusal(home: Home, decision: Decision) -> FmlockError:
     if view.kind == FREE or view.liveness == DEAD:
         last = "" if view.kind == FREE else f": its last owner, pid {view.pid}, is dead"
         return NotOwner(f"nobody owns {home.path}{last}{loss}", "`fmlock acquire` takes it.")
-    fact = f"{home.path} is owned by {describe_owner(home, view)}{_condition(home, view)}{loss}"
-    return Held(fact, next_step(view, caller), pid=view.pid, owner=view.binding, liveness=view.liveness)
+    return _held(home, view, f"{home.path} is owned by ", loss, hint=next_step(view, caller))
+
+
+def _held(home: Home, view: LockView, before: str, after: str, *, hint: str) -> Held:
+    doing = _activity(home, view)
+    fact = f"{before}{describe_owner(home, view)}{_condition(home, view, doing)}{after}"
+    seconds = None if doing.seconds is None else round(doing.seconds, 1)
+    return Held(
+        fact,
+        hint,
+        pid=view.pid,
+        owner=view.binding,
+        liveness=view.liveness,
+        activity=doing.state,
+        activity_seconds=seconds,
+    )
+
+
+def _activity(home: Home, view: LockView) -> idleness.Activity:
+    return idleness.of(home, view) or idleness.Activity(idleness.WORKING)
+
+
+def owner_with_condition(home: Home, view: LockView) -> str:
+    return describe_owner(home, view) + _condition(home, view, _activity(home, view))
 
 
 def takeover_name(caller: Caller) -> str:
     """What `takeover --for` knows this session by; empty if it is none."""
     pid = caller.life.pid if caller.life else caller.declared_pid if caller.hidden else 0
     return str(pid) if pid and not caller.shared else caller.session
+
+
+def not_idle(home: Home, view: LockView) -> Held:
+    hint = "`fmlock acquire --queue` waits for the project, and the user can take it with `fmlock takeover`."
+    return _held(home, view, "nothing was changed: the owner is ", "", hint=hint)
 
 
 def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
@@ -83,23 +120,27 @@ def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
         return f"If you know that it has ended, run {takeover} or `fmlock release --force`."
     if view.liveness == SUSPENDED:
         return f"Resume it (`fg` in its terminal) and let it finish, or run {takeover}."
-    return f"Wait for it to end, or take its place: run {takeover} in a shell."
+    if not whom:
+        return f"Wait for it to end, type `{TYPED}` as the prompt in another session, or run {takeover}."
+    moves = f"The user can move it here by typing `{TYPED}` as a prompt, or with {takeover} in a shell."
+    return f"`fmlock acquire --queue` waits for it. {moves}"
 
 
-def _condition(home: Home, view: LockView) -> str:
+def _condition(home: Home, view: LockView, doing: idleness.Activity) -> str:
     if view.liveness == SUSPENDED:
-        return ", which is suspended"
+        return f", suspended, {doing}"
     here = home.system.processes.place
     there = view.binding.life.place if view.binding else here
     if view.liveness != UNKNOWN:
-        return ", only until its turn and tasks end" if view.binding and view.binding.visitor else ""
+        is_visit = view.binding and view.binding.visitor
+        return ", working here until its turn and tasks end" if is_visit else f", {doing}"
     if there.same_pids(here):
         where = "is hidden from this user"
     elif there.same_kernel(here):
         where = "runs in another PID namespace"
     else:
         where = f"runs on another host ({one_line(there.host.partition('/')[0])})"
-    return f", which {where}, so whether it lives is unknown"
+    return f", which {where}, so it may be working or dead"
 
 
 def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:

@@ -12,6 +12,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.system.files import DRAFT_SUFFIX
 
 FORMAT = 1
+VISIT = "visit"  # the source of a session that was started elsewhere
 # Session start examines only so many records, so that its cost does not grow with the registry.
 PRUNED_PER_START = 12
 _MAX_IDS = 50

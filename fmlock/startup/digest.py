@@ -29,33 +29,47 @@ def for_owner(
     sections = local.run(home, snapshot) if run_steps else local.earlier_output(home)
     # After the local steps, since there is one lease.
     lines += _launch_network(home, caller, snapshot) if run_steps else []
-    if home.files.names(home.state.handoffs):
-        from fmlock.supervision import notes
-
-        notes.inherit(home, snapshot)
-    lines += warnings
-    if activity.any_work(home):
-        from fmlock.supervision import delivery
-
-        lines += _tasks(home)
-        # Last of all that can fail, since it marks the wakes as told.
-        lines.append(delivery.at_start(home, snapshot, limit // 2 - _MARGIN, prompt))
+    lines += warnings + _inherited(home, snapshot, limit, prompt)
     room = limit - _MARGIN - utf16_length("\n".join(lines))
     reason = "owner: ran startup" if run_steps else "owner: repeated the digest"
     return Reply(reason, _fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
 
 
-def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int) -> Reply:
+def for_return(home: Home, snapshot: Snapshot, news: Reply, *, limit: int, prompt: str) -> Reply:
+    """For a conversation that has had the digest, and gets the home back."""
+    return Reply("owner again", _fit(_inherited(home, snapshot, limit, prompt), limit)).joined(news)
+
+
+def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
+    if home.files.names(home.state.handoffs):
+        from fmlock.supervision import notes
+
+        notes.inherit(home, snapshot)
+    if not activity.any_work(home):
+        return []
+    from fmlock.supervision import delivery
+
+    # Last of all that can fail, since it marks the wakes as told.
+    return [*_tasks(home), delivery.at_start(home, snapshot, limit // 2 - _MARGIN, prompt)]
+
+
+def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, in_turns: bool = False) -> Reply:
     """`refusal` says who owns the home, or what else is in the way."""
     fmlock = typed_command(home.system.environ)
     warnings = _warnings(home, fmlock)
+    checks = "run tests and linters, " * (home.settings.gate_checks is not None)
     lines = [
         f"fmlock: this session is read-only: {refusal}",
-        "You can read, and write outside the project or in a git worktree of your own. Do not change files in the "
-        f"project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is free.",
-        *warnings,
-        *_tasks(home),
+        f"You can read, {checks}and write outside the project or in a git worktree of your own. Do not change files "
+        f"in the project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is free.",
     ]
+    if in_turns:
+        lines = [
+            f"fmlock: sessions take turns here, and just now {refusal.fact}.",
+            "Work as usual: your first write takes the project if its owner is idle. If a write is refused, "
+            f"run `{fmlock} acquire --queue` and end your turn.",
+        ]
+    lines += warnings + _tasks(home)
     if caller.anchor:
         lines += _launch_network(home, caller, None)
     return Reply(f"read-only: {refusal.fact}", _fit(lines, limit), "\n".join([lines[0], *warnings]))

@@ -31,6 +31,12 @@ def run(home: Home, snapshot: Snapshot) -> list[Section]:
     return sections
 
 
+def skip(home: Home, snapshot: Snapshot) -> None:
+    """For a conversation that gets the home back. Raises Fenced."""
+    with Lock(home).fenced(snapshot):
+        home.files.publish(home.state.startup_complete, snapshot.to_bytes(), durable=False)
+
+
 def earlier_output(home: Home) -> list[Section]:
     try:
         stored = parse_object(home.files.read(home.state.startup_output, 8 << 20) or b"{}")

@@ -34,8 +34,8 @@ def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> st
 
 
 def _without_renewals(home: LockedHome, entries: list[Pending]) -> list[Pending]:
-    """A renewal only asks for a turn, so it is spent once there is one."""
-    spent = [each for each in entries if (each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.RENEWAL)]
+    """A wake that only asks for a turn is spent once there is one."""
+    spent = [each for each in entries if each.wake.only_asks_for_a_turn]
     wakes.remove(home, spent)
     return [each for each in entries if each not in spent]
 

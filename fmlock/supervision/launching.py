@@ -107,7 +107,7 @@ def _owner(home: Home, caller: Caller, event: policy.Event) -> Snapshot:
         return any(each.snapshot and not each.snapshot.visitor for each in lock.elsewhere(caller))
 
     if (action := policy.respond(event, holds).action) in (policy.TAKE, policy.VISIT):
-        lock.acquire(caller, visit=action == policy.VISIT)
+        lock.acquire(caller, visit=action == policy.VISIT, movable=True)
     return lock.snapshot(caller)
 
 

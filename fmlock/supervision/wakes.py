@@ -8,7 +8,6 @@ last step, after its answer is out, is a receipt for the stamp that it gave them
 """
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 import attrs
 
@@ -24,6 +23,7 @@ from fmlock.system.files import DIRECTORY, DRAFT_SUFFIX
 WakeKind = Literal["task", "note", "network", "watcher"]
 TASK, NOTE, NETWORK, WATCHER = values_of(WakeKind)
 RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
+QUEUE = "queue"  # the subject of a wake that only starts the turn of a session that was queued
 REPORT = "report"  # the subject of an outside watcher's news
 # Past this, status lines stay unread in their files and notes are refused.
 MAX_QUEUED = 500
@@ -45,6 +45,10 @@ class Wake:
     format: int = 1
     starter: str = ""  # of its task, see `activity.starter_tag`
     run: str = ""  # of its task
+
+    @property
+    def only_asks_for_a_turn(self) -> bool:
+        return self.kind == WATCHER and self.subject in (RENEWAL, QUEUE)
 
     @property
     def is_report(self) -> bool:
@@ -124,17 +128,14 @@ def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce
 
 def give_receipt(home: Home, stamp: str) -> None:
     """Needs no mutex, and never raises: the text goes out either way, at worst to be repeated."""
-    rename = home.state.wake(stamp + _RECEIPT + DRAFT_SUFFIX), home.state.wake(stamp + _RECEIPT)
-    if stamp and home.system.after_output is not None:
-        home.system.after_output.append(rename)
-    elif stamp:
-        with suppress(StateError):
-            home.files.rename(*rename)
+    if stamp:
+        receipt = home.state.wake(stamp + _RECEIPT)
+        home.system.rename_after_output(receipt + DRAFT_SUFFIX, receipt)
 
 
 def has_receipt(home: Home, entry: Pending) -> bool:
     path = home.state.wake(entry.file.rpartition(".")[2] + _RECEIPT)
-    return any(path in rename for rename in home.system.after_output or ()) or home.files.info(path) is not None
+    return home.system.is_to_be_renamed(path) or home.files.info(path) is not None
 
 
 def drop_spent_receipts(home: LockedHome) -> None:

@@ -6,6 +6,7 @@ longer its own stays quiet. So a dead, stopped or orphaned watcher never has to 
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from fmlock.core.codec import Stored
 from fmlock.core.text import duration
@@ -59,6 +60,16 @@ class Ending(Value):
     reason: str
     wake: str = ""
     idle: bool = False  # nothing is left to wait for
+    served: bool = False  # the queue has given the session a home, whose watcher it must now become
+
+
+class Looker(Protocol):
+    home: Home
+    next_look: float
+
+    def prepare(self) -> list[str]: ...
+    def look(self, waiter: Waiter) -> Ending | None: ...
+    def close(self) -> None: ...
 
 
 LOST = Ending("the session no longer owns the project")
@@ -71,9 +82,9 @@ def begin(home: Home, target: Target) -> "Watch":
         return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
 
 
-def run(watches: "Sequence[Watch]") -> "dict[Watch, Ending]":
+def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
     """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
-    endings: dict[Watch, Ending] = {}
+    endings: dict[Looker, Ending] = {}
     folders = [folder for each in watches for folder in each.prepare()]
     waiter = Waiter(folders, watches[0].home.state.concerns_watcher)
     try:
@@ -82,7 +93,7 @@ def run(watches: "Sequence[Watch]") -> "dict[Watch, Ending]":
                 if ending := watch.look(waiter):
                     endings[watch] = ending
                     watch.close()
-                    if ending.wake:
+                    if ending.wake or ending.served:
                         return endings
             if pauses := [each.next_look for each in left if each not in endings]:
                 waiter.wait(min(pauses))
@@ -306,32 +317,39 @@ class Watch:
         return self._send(home, due, "it woke the session to renew itself")
 
 
-def _wake_by_command(home: Home, target: Target, text: str) -> str:
-    owner = read_lock(home).tenured
-    # The id may have changed since the launch, though never the tenure.
-    session = owner.session if owner and target.snapshot.matches(owner) else target.snapshot.session
-    argv, tail = by_name(target.harness).wake_command(target.executable, session, text), Tail(300)
+def run_wake_command(home: Home, harness: str, executable: str, session: str, text: str) -> str:
+    """Returns what went wrong, if anything."""
+    argv, tail = by_name(harness).wake_command(executable, session, text), Tail(300)
     until = home.system.monotonic() + _WAKE_COMMAND_SECONDS
     outcome = Command(argv, cwd=home.path, environ=home.system.environ, output=tail, until=until).wait()
     return "" if outcome.succeeded else f"its wake command failed ({outcome.describe()}): {tail.text}"
 
 
-def main(arguments: list[str]) -> int:
-    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
-    assert target.waking == BY_COMMAND
+def _session_now(home: Home, snapshot: Snapshot) -> str:
+    """The id may have changed since the launch, though never the tenure."""
+    owner = read_lock(home).tenured
+    return owner.session if owner and snapshot.matches(owner) else snapshot.session
+
+
+def wake_by_command(watch: Watch, target: Target) -> None:
     reason = ""
     try:
         # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
-        while True:
-            ((watch, ending),) = run([Watch(home, target)]).items()
-            home = watch.home
-            if not (ending.wake and (fault := _wake_by_command(home, target, ending.wake))):
+        while (ending := run([watch])[watch]).wake:
+            session = _session_now(watch.home, target.snapshot)
+            if not (fault := run_wake_command(watch.home, target.harness, target.executable, session, ending.wake)):
                 break
-            hook_log.leave(home, AUTO_ARM, fault)
-            reason = fault
+            hook_log.leave(watch.home, AUTO_ARM, fault)
+            reason, watch = fault, Watch(watch.home, target)
         reason = ending.reason if ending.wake else reason or ending.reason
     except Exception as error:  # nobody sees this process's output
-        hook_log.leave(home, AUTO_ARM, str(error), hook_log.FAILED)
+        hook_log.leave(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
     else:
-        hook_log.leave(home, AUTO_ARM, reason)
+        hook_log.leave(watch.home, AUTO_ARM, reason)
+
+
+def main(arguments: list[str]) -> int:
+    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
+    assert target.waking == BY_COMMAND
+    wake_by_command(Watch(home, target), target)
     return 0

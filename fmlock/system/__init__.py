@@ -4,7 +4,7 @@ import os
 import sys
 import time
 
-from fmlock.errors import Misuse
+from fmlock.errors import Misuse, StateError
 from fmlock.system.files import Files
 
 TYPE_CHECKING = False
@@ -87,6 +87,19 @@ class System:
 
     def wait_until(self, condition: "Callable[[], object]", seconds: float, pause: float) -> bool:
         return any(condition() for _ in self.tries(seconds, pause))
+
+    def rename_after_output(self, source: str, target: str) -> None:
+        """For the mark that something was told. Never raises: without the mark it is told again."""
+        if self.after_output is not None:
+            self.after_output.append((source, target))
+            return
+        try:
+            self.files.rename(source, target)
+        except StateError:
+            pass
+
+    def is_to_be_renamed(self, path: str) -> bool:
+        return any(path in rename for rename in self.after_output or ())
 
     def nonce(self) -> str:
         return os.urandom(8).hex()

@@ -206,6 +206,13 @@ class Files:
             time.sleep(0.01)
         return None
 
+    def touch(self, path: str) -> None:
+        """Set the time of a file that exists."""
+        try:
+            os.utime(path)
+        except OSError as error:
+            raise failure("write", path, error) from error
+
     def remove(self, path: str) -> None:
         """Remove a file or link. One that is already gone is no error."""
         try:

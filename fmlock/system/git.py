@@ -102,16 +102,23 @@ class Checkout(Value):
         real, prefix = os.path.realpath(path), os.path.join(self.root, "")
         return real.removeprefix(prefix).replace(os.sep, "/") if real.startswith(prefix) else None
 
-    def git(self, environ: "Mapping[str, str]", *arguments: str) -> str:
-        """What git prints. Raises GitRefused."""
+    def git(
+        self,
+        environ: "Mapping[str, str]",
+        *arguments: str,
+        text: str = "",
+        variables: "Mapping[str, str] | None" = None,
+    ) -> str:
+        """What git prints, given `text` as its input. Raises GitRefused."""
         import subprocess
 
         # Inside a git hook, these variables would point at another repository.
         env = {k: v for k, v in environ.items() if not k.startswith(("GIT_DIR", "GIT_WORK", "GIT_INDEX", "GIT_COMMON"))}
+        env |= variables or {}
         options = ["--literal-pathspecs", "--no-optional-locks", "-c", "core.fsmonitor=false"]
         argv = ["git", "-C", self.root, *options, *arguments]
         try:
-            done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+            done = subprocess.run(argv, env=env, input=os.fsencode(text), capture_output=True, timeout=_SECONDS)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitRefused(f"git could not be run: {error}") from error
         if done.returncode:

@@ -100,6 +100,14 @@ class FakeFiles(Files):
     def rename(self, source: str, target: str) -> None:
         self._do("rename", "write", target, lambda: self._disk.rename(source, target))
 
+    def touch(self, path: str) -> None:
+        def stamp() -> None:
+            if (node := self._disk.find(path)) is None:
+                raise os_error(errno.ENOENT)
+            self._disk.write(node, node.data)
+
+        self._do("touch", "write", path, stamp)
+
     def remove(self, path: str) -> None:
         self._do("remove", "remove", path, lambda: self._disk.remove(path, directory=False))
 

@@ -14,6 +14,7 @@ EVENTS = {
     policy.WRITE: "Any other tool call",
     policy.RUN: "`fmlock run` or `watch`",
     policy.MCP_WATCH: "The MCP tool `watch`",
+    policy.QUEUED: "A session is first in the queue",
     policy.LEAVE: "An owner leaves for another checkout, and each turn end after that",
     policy.WORK_TO_WATCH: "A turn ends with work in flight",
     policy.WORK_ENDED: "That work ends with no result to tell",

@@ -8,12 +8,14 @@ import errno
 import json
 import random
 from collections import Counter
+from contextlib import contextmanager
 from unittest import mock
 
 from fmlock.core.values import Snapshot
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import own_state
+from fmlock.home.saves import Saves, Work
 from fmlock.hooks.entry import Options, answer
 from fmlock.supervision import launching, runner, visits
 from fmlock.system.git import Checkout
@@ -277,6 +279,16 @@ def look(job):
 _IN_TURN = (*[write] * 5, write_in_two, run, enter, stop, stop, stop, escape, escape, end)
 
 
+@contextmanager
+def without_git():
+    """The fake machine has none, so every checkout is clean."""
+    with (
+        mock.patch.object(Checkout, "changes", lambda *_, **__: []),
+        mock.patch.object(Saves, "gather", lambda _: Work("head", "head")),
+    ):
+        yield
+
+
 class History:
     """`chooser` draws each choice: by default at random, from the seed."""
 
@@ -288,7 +300,7 @@ class History:
         self.keepers = Session("keeper", self.world.machine.spawn(), None, None)
 
     def run(self):
-        with mock.patch.object(Checkout, "changes", lambda *_, **__: []):  # the fake machine has no git
+        with without_git():
             self._run()
 
     def _run(self):

@@ -220,7 +220,11 @@ def test_sleep_moves_the_clock_and_nonces_differ(on):
         (KernelLocks, _files.FakeLocks, set()),
         (HeldLock, _files.FakeHeldLock, set()),
         (Spawner, _system.FakeSpawner, set()),
-        (System, _system.FakeSystem, {"tries", "wait_until", "after_output"}),
+        (
+            System,
+            _system.FakeSystem,
+            {"tries", "wait_until", "after_output", "rename_after_output", "is_to_be_renamed"},
+        ),
     ],
 )
 def test_no_primitive_reaches_the_real_machine_through_the_fake(real, fake, composites):

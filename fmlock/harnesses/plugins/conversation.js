@@ -105,6 +105,11 @@ class Conversation {
     return this.takeContext();
   }
 
+  // A sub-agent can outlast the turn, and the session counts as working until it has ended.
+  subagent(hook, agent_id) {
+    return this.#inOrder(hook, { agent_id });
+  }
+
   // The reason to deny the call, if there is one. A hook that cannot run denies.
   async objectionTo(tool_name, tool_input, agent_id) {
     if (!(TOOLS.includes(tool_name) || (HAS_MCP && tool_name.includes("_")))) return undefined;

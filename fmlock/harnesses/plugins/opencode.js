@@ -31,7 +31,8 @@ export const Fmlock = async ({ client, directory }) => {
 
   return {
     "chat.message": async ({ sessionID, agent, model, variant }, { parts }) => {
-      if ((await rootOf(sessionID)) !== sessionID) return;
+      const root = await rootOf(sessionID);
+      if (root !== sessionID) return void (await conversations.get(root)?.subagent("prompt", sessionID));
       speakers.set(sessionID, { agent, model, variant });
       failed.delete(sessionID);
       // Going back to an earlier conversation: MCP servers must learn which one the process is running now.
@@ -60,6 +61,7 @@ export const Fmlock = async ({ client, directory }) => {
       const conversation = conversations.get(roots.get(id) ?? id);
       if (!conversation) return;
       if (!conversations.has(id)) {
+        if (type === "session.idle") conversation.subagent("turn-end", id);
         // A sub-agent in the background may have taken the home after its parent's turn ended.
         if (type === "session.idle" && !conversation.busy) conversation.turnEnded(true);
       } else if (type === "session.status" && properties.status?.type !== "idle") {

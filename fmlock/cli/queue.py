@@ -1,0 +1,75 @@
+"""What `acquire --queue` and `release` do for a session that does not own the project."""
+
+from fmlock.cli.options import Invocation
+from fmlock.core.values import DEAD
+from fmlock.errors import Busy, NotOwner
+from fmlock.harnesses import by_name
+from fmlock.lock import line, refusals
+from fmlock.lock.lock import Grant, Lock
+from fmlock.lock.reading import read_lock
+from fmlock.sessions import hosts
+
+
+def _ticket(run: Invocation) -> line.Ticket | None:
+    """A sandbox hides the session's process, which its hooks have put on record."""
+    caller = run.caller
+    if caller.anchor:
+        return line.Ticket.of(caller)
+    known = [each for each in hosts.every(run.home) if caller.hidden and caller.session in each.live_sessions]
+    known = [each for each in known if each.harness == caller.harness and caller.declared_pid in (0, each.host.pid)]
+    return line.Ticket(caller.harness, known[-1].host, caller.session, shared=known[-1].shared) if known else None
+
+
+def join(run: Invocation) -> Grant | None:
+    """The grant if the session has the project now. Otherwise it is in the queue, and has been told so."""
+    home, caller, lock = run.home, run.caller, Lock(run.home)
+    decision = lock.check(caller)
+    if decision.is_owner:
+        return Grant(decision.view.pid, decision.snapshot)
+    if (ticket := _ticket(run)) is None:
+        raise refusals.unidentified(caller)
+    try:
+        if caller.anchor:
+            return lock.acquire(caller, movable=True)
+    except (NotOwner, Busy):
+        pass
+    with home.mutex() as held:
+        line.join(held, ticket)
+    # The owner may have let go just before, and found the queue empty.
+    lock.try_to_pass_on()
+    if (decision := lock.judge(caller)).is_owner:
+        return Grant(decision.view.pid, decision.snapshot, fresh=True)
+    _show_place(run, ticket)
+    return None
+
+
+def _show_place(run: Invocation, ticket: line.Ticket) -> None:
+    home, view = run.home, read_lock(run.home)
+    names = [each.name for each in line.waiting(home, view)]
+    place = names.index(ticket.name) + 1 if ticket.name in names else 1
+    host = hosts.read(home, ticket.process)
+    is_woken = bool(host and host.source != hosts.VISIT and by_name(ticket.harness).can_be_woken)
+    lines = [f"queued: this session is number {place} in the queue for {home.path}, and is read-only until then."]
+    if view.liveness != DEAD:
+        until = "is idle or ends" if refusals.takes_turns(home, view) else "ends or releases it"
+        lines.append(
+            f"The owner is {refusals.owner_with_condition(home, view)}. The project moves on when that {until}."
+        )
+    lines.append(
+        "End your turn and do not poll: fmlock wakes you when the project is yours."
+        if is_woken
+        else "Nothing can wake this session here, so `fmlock check` or your next write will show when it is yours."
+    )
+    lines.append("`fmlock release` leaves the queue.")
+    data = {"owner": False, "queued": True, "position": place, "home": home.path, "woken": is_woken}
+    run.show(data, "\n".join(lines))
+
+
+def leave(run: Invocation) -> bool:
+    """False if it was not waiting."""
+    home = run.home
+    if not home.files.names(home.state.line) or (ticket := _ticket(run)) is None:
+        return False
+    with home.mutex() as held:
+        # Under the mutex: one that has just been given the project must release that.
+        return not Lock(held).judge(run.caller).is_owner and line.step_out(held, ticket.process, ticket.session)

@@ -1,0 +1,97 @@
+"""Whether the owner is in a turn, kept as the name of one empty file so that its hooks need no mutex.
+
+    working --the turn ends--> idle --another session claims it--> moving --> the next tenure
+            <--a prompt or a write--
+
+The owner and a taker both rename `idle`, so exactly one of them wins. An owner that lost finds neither of its two
+files, and `working` is then made only under the mutex. Whatever else keeps a home from moving is written first and
+followed by `Lock.await_move`, while the taker looks for it after its claim: so one of the two sees the other.
+A missing file counts as working.
+"""
+
+from fmlock.core.values import Binding, is_session_id
+from fmlock.errors import StateError
+from fmlock.home import Home, LockedHome
+
+WORKING, IDLE, MOVING, JOB = ".working", ".idle", ".moving", ".job."  # after the session's key
+MOVABLE, ARRIVAL, STARTED = ".movable", ".arrival", ".started"  # after the tenure's nonce
+
+
+def has(home: Home, name: str) -> bool:
+    return home.files.info(home.state.turn(name)) is not None
+
+
+def change(home: Home, key: str, old: str, new: str) -> bool:
+    """False if it was not in the `old` state."""
+    try:
+        home.files.rename(home.state.turn(key + old), home.state.turn(key + new))
+    except StateError:
+        return False
+    return True
+
+
+def mark(home: Home, name: str) -> None:
+    """The file's time says since when."""
+    if not has(home, name):
+        home.files.make_directory(home.state.turns, parents=False)
+        home.files.overwrite(home.state.turn(name), b"")
+
+
+def resume(home: Home, key: str) -> bool:
+    """True if the owner is now known to be working, and so keeps the home."""
+    if has(home, key + WORKING):
+        return True
+    if not change(home, key, IDLE, WORKING):
+        return False
+    _stamp(home, key + WORKING)
+    return True
+
+
+def rest(home: Home, key: str) -> None:
+    """Only an owner has the file, so the end of a turn need not read the lock."""
+    if has(home, key + WORKING):
+        _stamp(home, key + WORKING)
+        change(home, key, WORKING, IDLE)
+
+
+def await_first(home: Home, owner: Binding) -> None:
+    """A session that has just started has no turn. Until one has ended, STARTED is no older than its IDLE."""
+    rest(home, owner.key)
+    try:
+        home.files.overwrite(home.state.turn(owner.tenure.nonce + STARTED), b"")
+    except StateError:
+        pass
+
+
+def _stamp(home: Home, name: str) -> None:
+    try:
+        home.files.touch(home.state.turn(name))
+    except StateError:
+        pass
+
+
+def job(key: str, name: str) -> str:
+    """The file of a sub-agent or a background call."""
+    return key + JOB + (name if is_session_id(name) else "other")
+
+
+def jobs(home: Home, key: str) -> list[str]:
+    return [name for name in home.files.names(home.state.turns) if name.startswith(key + JOB)]
+
+
+def begin(home: LockedHome, key: str) -> None:
+    """For an owner, or one that is about to be committed: nothing of an earlier turn is taken for this one's."""
+    for name in (IDLE, MOVING):
+        home.files.remove(home.state.turn(key + name))
+    mark(home, key + WORKING)
+
+
+def clear(home: LockedHome, owner: Binding | None) -> None:
+    """After a commit: all but the new owner's. Never raises, since what is left names nobody who owns the home."""
+    kept = (owner.key + ".", owner.tenure.nonce + ".") if owner else ()
+    try:
+        for name in home.files.names(home.state.turns):
+            if not name.startswith(kept):
+                home.files.remove(home.state.turn(name))
+    except StateError:
+        pass

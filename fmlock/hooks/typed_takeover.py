@@ -1,0 +1,58 @@
+"""`fmlock takeover` as a prompt. It counts only from a person, so each way for a model to send one is ruled out."""
+
+from fmlock.core.ownership import Decision
+from fmlock.core.values import DEAD, EXEC
+from fmlock.errors import Busy, StateError
+from fmlock.harnesses.base import Reply
+from fmlock.hooks import ownership
+from fmlock.hooks.call import HookCall
+from fmlock.lock import delegates
+from fmlock.lock.refusals import TYPED, takeover_name
+
+_DONE = "The user's prompt has been carried out, so do not run it. Go on with any work that was refused, or else wait."
+
+
+def is_phrase(text: str, name: str = "") -> bool:
+    """The form for a terminal counts too, if it names the session that has this name."""
+    return " ".join(text[:200].split()) in (TYPED, f"{TYPED} --for {name}") and not text[200:].strip()
+
+
+def is_asked(call: HookCall) -> bool:
+    return call.is_typed and is_phrase(call.agent.prompt(call.payload), takeover_name(call.caller))
+
+
+def doubt(call: HookCall) -> str:
+    """Why the prompt may be a model's. Empty if it is a person's."""
+    if call.caller.anchor is None:
+        return call.caller.problem
+    if delegates.is_nested(call.home, call.caller):
+        return "another agent started this one, and may have written its prompt"
+    if call.agent.was_scheduled(call.system, call.payload):
+        return "the model has sent or scheduled these words before"
+    return ""
+
+
+def decline(call: HookCall) -> Reply:
+    way = f"Run `{TYPED} --for {takeover_name(call.caller) or 'PID'}` in a terminal."
+    text = f"fmlock: this prompt moved nothing, since {doubt(call)}."
+    return Reply("", f"{text} Leave it to the user.", f"{text} {way}")
+
+
+def take_over(call: HookCall, decision: Decision) -> Reply:
+    view = decision.view
+    try:
+        snapshot = call.lock.take_over(call.caller, view, "the user typed it as a prompt").snapshot
+    except (Busy, StateError) as error:
+        text = f"fmlock: the takeover failed: {error}"
+        return Reply(text, f"{text} This session is still read-only.", text)
+    assert snapshot
+    reply = ownership.settle_in(call, snapshot)
+    warning = ""
+    if view.liveness != DEAD and (view.tenured is None or view.tenured.harness == EXEC):
+        warning = f"fmlock: pid {view.pid} has no hooks to stop it, and can go on writing until it ends."
+    return reply.joined(Reply("", f"{warning}\n{_DONE}", warning))
+
+
+def for_owner() -> Reply:
+    text = "fmlock: this session owns the project already."
+    return Reply("", f"{text} {_DONE}", text)

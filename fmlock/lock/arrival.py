@@ -1,0 +1,198 @@
+"""What happens when a home changes hands: its uncommitted work is saved, and the new owner is told of it.
+
+A tenure that begins so has an arrival file, written before its commit. Saving can take longer than the mutex may be
+held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made the
+commit calls that at once. If it is killed first, the new owner's next hook finds the file and does it.
+"""
+
+from contextlib import suppress
+
+from fmlock.core.codec import Stored, parse_object, to_json
+from fmlock.core.lockfiles import LockView
+from fmlock.core.text import count, one_line, quoted
+from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
+from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.home import Home, LockedHome, activity, turns
+from fmlock.lock import line
+from fmlock.lock.lock import Lock
+from fmlock.system.git import Checkout, GitRefused
+from fmlock.system.own_command import typed_command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from fmlock.home.saves import Saves, Work
+
+Cause = Literal["free", "queue", "turn", "takeover"]
+WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
+_LISTED, _LIST_CHARACTERS, _AUTHORS, _SESSIONS = 15, 400, 1000, 20
+_HISTORY_BYTES = 8 << 20
+
+
+class Arrival(Stored):
+    cause: Cause = WAS_FREE
+    previous: str = ""  # the key of the last holder, if that was another
+    name: str = ""  # what to call it
+    displaced: bool = False  # it was alive
+    started: str = ""  # its conversation, if it was displaced after its startup
+    secured: bool = False
+    # The rest is filled in by `secure`.
+    returns: bool = False  # the new owner is a conversation that was displaced, and needs no second startup
+    report: str = ""  # for the model
+    summary: str = ""  # for the user
+
+
+class History(Value):
+    """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
+
+    tree: str
+    authors: "dict[str, Any]"  # for each uncommitted path, the key and the name of who left it so
+    left: "dict[str, Any]"  # for each session's key, the tree that it left and `Arrival.started`
+
+
+def _path(home: Home, owner: Binding) -> str:
+    return home.state.turn(owner.tenure.nonce + turns.ARRIVAL)
+
+
+def _conversation(owner: Binding) -> str:
+    return f"{owner.key} {owner.session}"
+
+
+def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> None:
+    """Before the commit. `view` is the lock that it replaces."""
+    last = view.binding or (view.record.replaced if view.record and not view.pid else None)
+    arrival = Arrival(cause, displaced=view.liveness != DEAD)
+    if last and last.key != owner.key:
+        who = f"`{one_line(last.command, 40)}`" if last.harness == EXEC else one_line(last.harness, 40)
+        who += f" (pid {last.life.pid})" if last.proven or last.pooled else f" session {last.session[:8]}"
+        started = arrival.displaced and activity.has_started_up(home, last.snapshot())
+        arrival = arrival.replace(previous=last.key, name=who, started=_conversation(last) if started else "")
+    elif not last and view.pid not in (0, owner.anchor.pid):
+        arrival = arrival.replace(previous=str(view.pid), name=f"pid {view.pid}")
+    if cause != WAS_FREE or (arrival.previous and Checkout.around(home.files, home.path)):
+        home.files.draft(_path(home, owner), arrival.to_bytes(), sync=False)
+
+
+def read(home: Home, owner: Binding) -> Arrival | None:
+    """None if there is nothing to save or to tell."""
+    return home.files.read_record(_path(home, owner), Arrival)
+
+
+def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
+    """Save the work, unless that is done. A save that fails is reported in the result. Raises Fenced."""
+    arrival = read(home, snapshot)
+    if arrival is None or arrival.secured:
+        return arrival
+    from fmlock.home.saves import Saves
+
+    saves, history = Saves.of(home) if arrival.previous else None, _history(home)
+    work, lines = None, list[str]()
+    trouble = "this is not a git repository" * (arrival.displaced and bool(arrival.previous))
+    try:
+        if saves:
+            work, trouble = saves.gather(), ""
+            lines, history = _compare(saves, work, history, arrival, snapshot.key)
+    except (GitRefused, StateError) as error:
+        trouble = error.fact
+    with Lock(home).fenced(snapshot) as held:
+        # Another hook of the new owner may have finished first, and what we gathered may then hold its writes.
+        if (now := read(held, snapshot)) is None or now.secured:
+            return now
+        summary = ""
+        try:
+            if saves and work and len(work.paths) > len(work.skipped):
+                save = saves.keep(work, f"Left uncommitted by {arrival.name}")
+                number, fmlock = count(len(work.paths) - len(work.skipped), "file"), typed_command(home.system.environ)
+                summary = f"Saved {number} with uncommitted changes as {save.id}; `{fmlock} saved` can restore them."
+        except GitRefused as error:
+            trouble = error.fact
+        if trouble:
+            summary = f"Uncommitted work was NOT saved: {one_line(trouble, 200)}."
+        elif work and work.skipped:
+            names = ", ".join(f"{one_line(path, 60)} ({why})" for path, why in work.skipped[:3])
+            summary += f" NOT saved: {names}" + f" and {len(work.skipped) - 3} more" * (len(work.skipped) > 3) + "."
+        returns = history.left.get(snapshot.key, ["", ""])[1] == _conversation(snapshot)
+        report = "\n".join(filter(None, [summary.strip(), *lines]))
+        arrival = arrival.replace(secured=True, returns=returns, report=report, summary=summary.strip())
+        with suppress(StateError):  # on a full disk it is told all the same
+            _remember(held, history, arrival, work, snapshot.key)
+            held.files.publish(_path(held, snapshot), arrival.to_bytes(), durable=False)
+    return arrival
+
+
+def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, key: str) -> tuple[list[str], History]:
+    """Whose the uncommitted files are, and what has changed since the session with this key left."""
+    touched = _changed(saves, history.tree, work) if history.authors and work.paths else None
+    last = [arrival.previous, arrival.name]
+    authors = {
+        path: last if touched is None or path in touched else history.authors.get(path, last) for path in work.paths
+    }
+    lines = []
+    for author, name in list(dict(authors.values()).items())[:3]:
+        heading = "this session" if author == key else f"{name}; keep its changes unless the user says otherwise"
+        lines += [f"Left uncommitted by {heading}:", _listing([path for path in authors if authors[path][0] == author])]
+    if tree := history.left.get(key, [""])[0]:
+        if (changed := _changed(saves, tree, work)) is None:
+            lines.append("Any file may have changed since this session last had the project.")
+        elif changed:
+            lines += ["Changed since this session last had the project, so read before you edit:", _listing(changed)]
+    return lines, history.replace(authors=dict(list(authors.items())[:_AUTHORS]))
+
+
+def _changed(saves: "Saves", tree: str, work: "Work") -> list[str] | None:
+    """None if git has pruned that tree."""
+    try:
+        return list(saves.differences(tree, work.tree))
+    except GitRefused:
+        return None
+
+
+def _listing(paths: list[str]) -> str:
+    shown: list[str] = []
+    for path in paths[:_LISTED]:
+        if len("".join(shown)) < _LIST_CHARACTERS:
+            shown.append(one_line(path, 120))
+    rest = [f"and {len(paths) - len(shown)} more"] if len(paths) > len(shown) else []
+    return quoted("\n".join(shown + rest), 2 * _LIST_CHARACTERS)
+
+
+def _history(home: Home) -> History:
+    def pairs(found: object) -> "dict[str, Any]":
+        items = found.items() if isinstance(found, dict) else ()
+        return {key: each for key, each in items if isinstance(each, list) and list(map(type, each)) == [str, str]}
+
+    try:
+        data = parse_object(home.files.read(home.state.handovers, _HISTORY_BYTES) or b"{}")
+    except (ValueError, NotRegular, TooLarge):
+        data = {}
+    return History(str(data.get("tree", "")), pairs(data.get("authors")), pairs(data.get("left")))
+
+
+def _remember(home: LockedHome, history: History, arrival: Arrival, work: "Work | None", key: str) -> None:
+    left = [item for item in history.left.items() if item[0] not in (key, arrival.previous)][-_SESSIONS:]
+    left += [(arrival.previous, [work.tree if work else "", arrival.started])] if arrival.previous else []
+    history = history.replace(tree=work.tree if work else history.tree, left=dict(left))
+    home.files.publish(home.state.handovers, to_json(history).encode(), durable=False)
+
+
+def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
+    """Like `secure`, for a caller that shows the result to the new owner. A hook's counts once its answer is out."""
+    path = _path(home, snapshot)
+    if home.system.is_to_be_renamed(path) or (arrival := secure(home, snapshot)) is None:
+        return None
+    if line.ticket_of(home, snapshot.life, snapshot.session):
+        with Lock(home).fenced(snapshot) as held:
+            line.step_out(held, snapshot.life, snapshot.session)
+    home.system.rename_after_output(path, path + ".told")
+    return arrival
+
+
+def headline(arrival: Arrival, place: str) -> str:
+    how = {
+        BY_QUEUE: ", for which it was queued",
+        BY_TURN: f", since {arrival.name} was idle",
+        BY_TAKEOVER: f", taken over from {arrival.name}" * arrival.displaced,
+    }
+    return f"fmlock: this session now owns {one_line(place, 300)}{how.get(arrival.cause, '')}."

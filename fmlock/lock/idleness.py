@@ -1,0 +1,136 @@
+"""Is the owner idle or working, and for how long. Doubt counts as working."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from fmlock.core import policy
+from fmlock.core.lockfiles import LockView
+from fmlock.core.text import duration
+from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
+from fmlock.errors import StateError
+from fmlock.harnesses import by_name
+from fmlock.home import Home, LockedHome, activity, index, turns
+from fmlock.home.state_dir import META
+from fmlock.lock import delegates, line
+from fmlock.lock.reading import read_lock
+from fmlock.system.files import FileInfo
+
+State = Literal["idle", "working"]
+IDLE, WORKING = values_of(State)
+# A prompt from the command line follows the start within this time.
+FIRST_PROMPT_SECONDS = 10.0
+
+
+class Activity(Value):
+    state: State
+    seconds: float | None = None  # since its turn began or ended, if that is known
+    why: str = ""  # for people: what makes it count as working, other than a turn
+
+    def __str__(self) -> str:
+        if self.seconds is None:
+            return self.state
+        return f"{self.state} for {duration(self.seconds).split()[0] if self.seconds >= 10 else f'{self.seconds:.0f}s'}"
+
+
+def of(home: Home, view: LockView) -> Activity | None:
+    """None without a live owner. It changes nothing, and may be out of date at once: to act on it, use `claimed`."""
+    if view.liveness == DEAD:
+        return None
+    if (owner := view.tenured) is None:
+        return Activity(WORKING, why="another program holds the lock, and reports no turns")
+    now = home.system.now()
+    try:
+        marks = (home.state.turn(owner.key + each) for each in (turns.WORKING, turns.IDLE, turns.MOVING))
+        in_turn, idle, claimed = map(home.files.info, marks)
+        ended = idle or claimed
+        since = max(0.0, now - (found.modified if (found := in_turn or ended) else owner.since))
+        if in_turn or owner.harness == EXEC:
+            return Activity(WORKING, since)
+        if ended is None:
+            return Activity(WORKING, since, "its turn is not known to have ended")
+        why = "its first prompt may be on the way" if _is_starting(home, owner, ended) else _work(home, view, owner)
+    except StateError as error:
+        return Activity(WORKING, why=error.fact)
+    return Activity(WORKING if why else IDLE, since, why)
+
+
+def _is_starting(home: Home, owner: Binding, ended: FileInfo) -> bool:
+    started = home.files.info(home.state.turn(owner.tenure.nonce + turns.STARTED))
+    if not (started and ended.modified <= started.modified > home.system.now() - FIRST_PROMPT_SECONDS):
+        return False
+    return not by_name(owner.harness).is_idle(home.system, owner.life)
+
+
+def _work(home: Home, view: LockView, owner: Binding) -> str:
+    """What goes on although its turn has ended."""
+    system = home.system
+    if view.liveness == UNKNOWN:
+        return "it cannot be seen from here"
+    if owner.visitor:
+        return "it is about to let go"
+    others = [each.home(system) for each in index.held_by(system, owner.life, home) if _is_its(each, owner)]
+    if any(map(activity.any_work, [home, *others])) or _has_crew(home):
+        return "it has a task or an undelivered result"
+    if line.ticket_of(home, owner.life, owner.session):
+        return "it has yet to hear that the queue gave it the project"
+    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
+        return "it has a sub-agent or a background job"
+    if by_name(owner.harness).is_busy(system, owner.life, owner.session):
+        return "its agent is busy, or still runs a command"
+    return ""
+
+
+def _is_its(entry: index.Entry, owner: Binding) -> bool:
+    return owner.proven or entry.session == owner.session
+
+
+def _lives(home: Home, delegate: delegates.Delegate) -> bool:
+    return home.system.processes.liveness(delegate.process) != DEAD
+
+
+def _has_crew(home: Home) -> bool:
+    """Beside firstmate, its tasks and its wakes are not among ours."""
+    if not home.state.beside_firstmate:
+        return False
+    queue = home.files.info(home.state.firstmate_queue)
+    return bool(queue and queue.size) or any(name.endswith(META) for name in home.files.names(home.state.root))
+
+
+def holds(home: Home, view: LockView, fact: str) -> object:
+    """Those of policy.FACTS that say whether a home may move unasked."""
+    match fact:
+        case "takes_turns":
+            from fmlock.home.settings import WHEN_IDLE
+
+            return home.settings.handover == WHEN_IDLE
+        case "movable":
+            pinned = not (view.tenured and turns.has(home, view.tenured.tenure.nonce + turns.MOVABLE))
+            return not (pinned or home.shared_with_firstmate)
+        case "idle":
+            return (found := of(home, view)) and found.state == IDLE
+    return {"vacant": view.liveness == DEAD}[fact]
+
+
+def is_due(home: Home, view: LockView) -> bool:
+    """May the home pass to the first in the queue?"""
+    return policy.respond(policy.QUEUED, lambda fact: holds(home, view, fact)).action == policy.PASS_ON
+
+
+@contextmanager
+def claimed(home: LockedHome, view: LockView, *, unasked: bool) -> Iterator[bool]:
+    """Yields whether the owner is idle, in which case it cannot resume until the block has ended."""
+    key = view.tenured.key if view.tenured else ""
+    # A claim that is there already is that of a taker which was killed.
+    if not (turns.change(home, key, turns.IDLE, turns.MOVING) or turns.has(home, key + turns.MOVING)):
+        yield False
+        return
+    # After the claim: a sub-agent's hook or a plain `acquire` writes its mark first, and then looks for ours.
+    is_ours = bool(holds(home, view, "idle") and (not unasked or holds(home, view, "movable")))
+    try:
+        yield is_ours
+    finally:
+        # A commit can fail after its rename, and the old owner must then not find its mark again.
+        with suppress(StateError):
+            if not is_ours or read_lock(home).tenured == view.tenured:
+                turns.change(home, key, turns.MOVING, turns.IDLE)

@@ -1,0 +1,139 @@
+"""The process that waits, between its turns, for a queued session to get the home. It then becomes the watcher.
+
+Whoever frees a home passes it on. No process is there to do so when the owner dies or falls idle, so each of these
+tries, for whichever session is first.
+"""
+
+from fmlock.core.codec import Stored
+from fmlock.core.text import duration
+from fmlock.core.values import DEAD, Snapshot
+from fmlock.errors import FmlockError
+from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND
+from fmlock.home import Home, hook_log, pid_files, turns
+from fmlock.lock import idleness, line
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import wakes, watcher
+from fmlock.supervision.watcher import RESCAN_SECONDS, Ending
+from fmlock.system import System
+from fmlock.system.kernel_locks import HeldLock
+from fmlock.system.waiting import Waiter
+
+SERVED = Ending("the queue gave it the project", served=True)
+_RETRY_SECONDS, _SOONEST_SECONDS = 1.0, 0.02
+_HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
+
+
+class Sleeper(Stored):
+    """What a detached process needs to wake the session."""
+
+    ticket: line.Ticket
+    executable: str
+
+
+class LineWatch:
+    def __init__(self, home: Home, ticket: line.Ticket, lifetime: float, watching: HeldLock | None = None) -> None:
+        self.home, self._ticket, self._watching = home, ticket, watching
+        self._lifetime, self._began = lifetime, home.system.monotonic()
+        self.next_look = RESCAN_SECONDS
+
+    def prepare(self) -> list[str]:
+        state = self.home.state
+        return list(filter(self.home.files.kind, (state.root, state.line, state.turns)))
+
+    def close(self) -> None:
+        if self._watching:
+            self._watching.release()
+            self._watching = None
+
+    def look(self, waiter: Waiter) -> Ending | None:
+        if self.home.system.processes.liveness(self._ticket.process) == DEAD:
+            return Ending("its session ended")
+        waiter.watch_process(self._ticket.process.pid)
+        try:
+            return self._look(waiter)
+        except FmlockError:  # a lease, a held mutex or a full disk can pass
+            self.next_look = _RETRY_SECONDS
+            return None
+
+    def _look(self, waiter: Waiter) -> Ending | None:
+        home, ticket, system = self.home, self._ticket, self.home.system
+        if not home.files.info(home.state.line_ticket(ticket.name)):
+            if home.files.info(home.state.line_watcher(ticket.name)) or home.files.kind(home.state.line):
+                return Ending("")  # it has departed
+            return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
+        if not pid_files.is_mine(home, home.state.line_watcher(ticket.name)):
+            return Ending("")  # the end of a later turn has the say
+        if not line.ticket_of(home, ticket.process, ticket.session):
+            return Ending("")
+        Lock(home).pass_on()
+        view = read_lock(home)
+        if (owner := view.tenured) and ticket.is_of(owner.life, owner.session):
+            return SERVED
+        if (age := system.monotonic() - self._began) >= self._lifetime:
+            # A hook cannot outlive its timeout, and a project must not go to a session that nothing would wake.
+            with home.mutex() as held:
+                line.step_out(held, ticket.process, ticket.session)
+            return Ending("it gave up its place in the queue", _dropped(f"It has waited for {duration(age)}"))
+        self.next_look = min(RESCAN_SECONDS, self._lifetime - age)
+        if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
+            waiter.watch_process(owner.life.pid if owner else view.pid)
+        rested = owner and home.files.info(home.state.turn(owner.key + turns.IDLE))
+        if rested and idleness.holds(home, view, "takes_turns"):
+            # Its turn has ended, and what still keeps it working may end without a file changing here.
+            self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
+        return None
+
+
+def _dropped(cause: str) -> str:
+    return f"{wakes.HEADING}{cause}, and this session is no longer queued for the project. Tell the user."
+
+
+def _prepare(home: Home) -> None:
+    home.files.make_directory(home.state.turns, parents=False)  # a folder that is missing cannot be listened to
+
+
+def begin(home: Home, ticket: line.Ticket, lifetime: float) -> LineWatch:
+    with home.mutex() as held:
+        _prepare(held)
+        return LineWatch(home, ticket, lifetime, pid_files.announce(held, home.state.line_watcher(ticket.name), ""))
+
+
+def detach(home: Home, ticket: line.Ticket, executable: str) -> None:
+    """As `watcher.detach`."""
+    arguments = ["_queued", *home.as_arguments(), Sleeper(ticket, executable).to_json()]
+    with home.mutex() as held:
+        _prepare(held)
+        path, spawner = home.state.line_watcher(ticket.name), home.system.spawner
+        pid_files.announce(held, path, "", start=lambda keep: spawner.detach(arguments, keep=keep))
+
+
+def call_up(home: Home, snapshot: Snapshot) -> None:
+    """Exchange the ticket for a wake, unless a hook has told the session meanwhile. Raises Fenced."""
+    with Lock(home).fenced(snapshot) as held:
+        if line.ticket_of(held, snapshot.life, snapshot.session):
+            wakes.enqueue(held, wakes.new(held, wakes.WATCHER, wakes.QUEUE, _HEADLINE, id=snapshot.tenure.nonce))
+            line.step_out(held, snapshot.life, snapshot.session)
+
+
+def main(arguments: list[str]) -> int:
+    home, sleeper = Home.from_arguments(arguments, System()), Sleeper.from_json(arguments[3])
+    ticket = sleeper.ticket
+    try:
+        with home.mutex():  # its starter has named it in the file by now
+            pass
+        (ending,) = watcher.run([LineWatch(home, ticket, float("inf"))]).values()
+        if ending.wake:
+            watcher.run_wake_command(home, ticket.harness, sleeper.executable, ticket.session, ending.wake)
+        if (
+            ending is not SERVED
+            or not (owner := read_lock(home).tenured)
+            or not ticket.is_of(owner.life, owner.session)
+        ):
+            return 0
+        call_up(home, snapshot := owner.snapshot())
+        target = watcher.Target(snapshot, ticket.harness, ticket.process, BY_COMMAND, executable=sleeper.executable)
+        watcher.wake_by_command(watcher.begin(home, target), target)
+    except Exception as error:  # nobody sees this process's output
+        hook_log.leave(home, AUTO_ARM, str(error), hook_log.FAILED)
+    return 0
