@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from fmlock.core.value import Value
 from fmlock.gate import rules
+from fmlock.gate.check_rules import CHECKERS
 from fmlock.gate.land import Land
 from fmlock.gate.marks import ANY, BELOW, NAME, NUMBER, is_dynamic, is_pattern, plain
 from fmlock.gate.rule import matches_any
@@ -23,17 +24,30 @@ class Call(Value):
         """The name that its rule is filed under."""
         directory, name = os.path.split(self.words[0] if self.words else "")
         name = re.sub(r"^(python|pip)[\d.]+$|^(fmlock)(?:\.exe|[@=\[].*)$", r"\1\2", name)
-        known = not directory or name == "fmlock" or matches_any(directory, rules.PROGRAM_DIRECTORIES)
+        name = re.sub(r"(?<=.)@[\w.^~]+$", "", name)  # `npx jest@29`
+        name = name[1:] if name[:1] == "g" and name[1:] in rules.GNU_PREFIXED.split() else name
+        is_scope = re.fullmatch(r"@[\w-]+", directory)  # `npx @biomejs/biome`
+        known = (
+            not directory
+            or (is_scope and name in CHECKERS)
+            or name in rules.LAUNCHERS
+            or matches_any(directory, rules.PROGRAM_DIRECTORIES)
+        )
         return name if known else ""
 
     def find_roots(self) -> list[str]:
         roots: list[str] = []
-        for word in self.words[1:]:
-            if word in ("-H", "-L", "-P", "-E") and not roots:
-                continue
-            if word.startswith(("-", "(", "!")):
+        rest, leading = iter(self.words[1:]), True
+        for word in rest:
+            # BSD's options and GNU's come before the roots. BSD's -f names one.
+            if leading and (found := re.fullmatch(r"-[HLPEXdsx]*(f)?|-O\d|--|(-D)", word)):
+                value = next(rest, "") if found[1] or found[2] else ""
+                roots += [value] if found[1] else []
+            elif word.startswith(("-", "(", "!")):
                 break
-            roots.append(word)
+            else:
+                roots.append(word)
+                leading = False
         return roots or ["."]
 
     def output(self, territory: Land) -> str:

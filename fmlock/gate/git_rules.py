@@ -1,4 +1,4 @@
-"""Rules for git and gh. Data only."""
+"""Rules for git, gh and other version control. Data only."""
 
 from fmlock.gate.rule import (
     ADDS_WORKTREE,
@@ -67,7 +67,17 @@ GIT = Rule(
                 when={"--apply": CHANGES_CHECKOUT, "--check --stat --numstat --summary": READS},
                 unsafe="--unsafe-paths",
             ),
-            "fetch": Rule(SYNCS_CHECKOUT, when={"--dry-run": READS}, unsafe="--upload-pack"),
+            # Remote-tracking refs are nobody's work. These options change more than those.
+            "fetch": Rule(
+                READS,
+                when={
+                    "--dry-run": READS,
+                    "-u --update-head-ok -f --force -P --prune-tags --refmap --set-upstream --stdin --depth "
+                    "--shallow-since --shallow-exclude --filter": SYNCS_CHECKOUT,
+                    "--prune": READS,  # or it would be read as short for --prune-tags
+                },
+                unsafe="--upload-pack",
+            ),
             "branch": Rule(
                 CHANGES_CHECKOUT,
                 bare=READS,
@@ -99,7 +109,7 @@ GIT = Rule(
             ),
             "symbolic-ref": Rule(CHANGES_CHECKOUT, skip=1, bare=READS, when={"-d --delete": CHANGES_CHECKOUT}),
             "stash": Rule(CHANGES_CHECKOUT, valued="-m --message", verbs=table({"list show": _LOG})),
-            "remote": _changes_except("show get-url", READS),
+            "remote": _changes_except("show get-url update", READS),
             "notes": _changes_except("list show", READS),
             "sparse-checkout": _changes_except("list"),
             "reflog": _LOG.replace(verbs=table({"expire delete drop write": _CHANGES})),
@@ -144,7 +154,42 @@ GH = Rule(
                 UNKNOWN,
                 verbs=table({_GH_READS: READER, "download": Rule(WRITES_HERE, into="-D --dir", unsafe="-O --output")}),
             ),
-            "api": Rule(READS, valued="-q --jq -H --header -t", unsafe="-X --method -f -F --field --raw-field --input"),
+            "api": Rule(READS, valued="-q --jq -H --header -t -X --method -f -F --field --raw-field", unsafe="--input"),
+        }
+    ),
+)
+
+_JJ_PLACE = "-R --repository"
+_JJ_READS = Rule(READS, unsafe="--tool")
+_JJ_CHANGES = Rule(CHANGES_CHECKOUT, chdir=_JJ_PLACE)
+JJ = Rule(
+    UNKNOWN,
+    bare=READS,
+    chdir=_JJ_PLACE,
+    valued="--at-op --at-operation --color",
+    verbs=table(
+        {
+            "log status st diff show evolog obslog interdiff root version help": _JJ_READS,
+            "new commit ci describe desc edit restore abandon squash split rebase undo redo revert backout absorb "
+            "duplicate next prev fix diffedit parallelize": _JJ_CHANGES,
+            "resolve": _JJ_CHANGES.replace(when={"-l --list": READS}),
+            "bookmark b tag op operation file sparse": _JJ_CHANGES.replace(
+                verbs=table({"list l log show diff annotate search": _JJ_READS})
+            ),
+            "workspace config": reading("list root get path"),
+            "git": Rule(UNKNOWN, verbs={"push": _JJ_CHANGES, "remote": reading("list")}),
+        }
+    ),
+)
+HG = Rule(
+    UNKNOWN,
+    chdir="-R --repository --cwd",
+    verbs=table(
+        {
+            "log status st diff show annotate blame summary root heads branches files info ls list": READER,
+            "cat": Rule(READS, outputs="-o --output"),
+            "add remove rm delete move mv commit ci amend revert update up goto switch merge rebase pull purge "
+            "shelve unshelve": _CHANGES.replace(chdir="-R --repository --cwd"),
         }
     ),
 )

@@ -19,6 +19,8 @@ _NAMES = 500  # of one command
 class Land:
     """No method raises. By itself it has no objection to anything."""
 
+    knows_settings = True
+
     def __init__(self, homes: Homes) -> None:
         self.homes, self.system, self.files = homes, homes.system, homes.system.files
 

@@ -7,6 +7,7 @@ from fmlock.gate.marks import ANY, NAME
 
 # What a program does.
 READS = "reads"
+CHECKS = "checks"  # runs the project's code to test or lint it
 UNKNOWN = "unknown"
 WRITES = "writes"  # each operand, through a link
 EDITS = "edits"  # each operand and all below it, or the link itself
@@ -23,8 +24,13 @@ CLONES = "clones"
 DOWNLOADS = "downloads"  # a file named after the URL, unless an option names it
 COPIES_BLOCKS = "copies-blocks"  # to its `of=` operand
 RUNS = "runs"  # its operands, as a command
+TASK = "task"  # runs the task that its first operand names
+TASKS = "tasks"  # each operand names one
+TASK_OR_PROGRAM = "task-or-program"
+SCRIPT = "script"  # of a JavaScript package, or else a tool installed in it
 # Programs with a language of their own.
 SHELL, FIND, XARGS, SED, AWK, FMLOCK = "shell", "find", "xargs", "sed", "awk", "fmlock"
+PYTHON, NODE = "python", "node"
 
 
 class Rule(Value):
@@ -44,6 +50,9 @@ class Rule(Value):
     skip_unless: str = ""  # options that stand in for those operands
     default: str = ""  # the operand when none is given
     settings: str = ""  # options whose `key=value` must be harmless
+    tasks: str = ""  # options whose value names the tasks to run
+    whole_options: bool = False  # `-count` is one option, not five
+    after_dashes: bool = False  # the command that it runs starts after `--`
 
 
 class Arguments(Value):
@@ -62,9 +71,9 @@ class Arguments(Value):
 
 def read_arguments(rule: Rule, words: list[str], *, options_first: bool = False) -> Arguments:
     """As getopt does it: `-ni`, `-ofile`, `--out=file`, and `--in-pl` for `--in-place`."""
-    valued = f"{rule.valued} {rule.outputs} {rule.into} {rule.chdir} {rule.settings}".split()
+    valued = f"{rule.valued} {rule.outputs} {rule.into} {rule.chdir} {rule.settings} {rule.tasks}".split()
     risky = f"{rule.unsafe} {rule.outputs} {rule.into}".split()
-    risky += [name for names, does in rule.when.items() if does != READS for name in names.split()]
+    risky += [name for names, does in rule.when.items() if does not in (READS, CHECKS) for name in names.split()]
     known = {*valued, *risky, *" ".join(rule.when).split()}
     options: list[tuple[str, str]] = []
     operands: list[str] = []
@@ -79,9 +88,9 @@ def read_arguments(rule: Rule, words: list[str], *, options_first: bool = False)
             operands.append(word)
             if options_first:
                 operands += rest
-        elif name.startswith("--") or name in known:
+        elif name.startswith("--") or name in known or rule.whole_options:
             hidden |= ANY in name or NAME in name
-            if name not in known and len(name) > 4:
+            if name not in known and len(name) > 4 and not rule.whole_options:
                 name = next((each for each in risky if each.startswith(name)), name)
             options.append((name, next(rest, "") if name in valued and not equals else value))
         else:
@@ -106,7 +115,7 @@ def table(groups: dict[str, Rule]) -> dict[str, Rule]:
     return {name: rule for names, rule in groups.items() for name in names.split()}
 
 
-READER, OTHER = Rule(READS), Rule(UNKNOWN)
+READER, CHECKER, OTHER = Rule(READS), Rule(CHECKS), Rule(UNKNOWN)
 
 
 def reading(verbs: str, *, bare: str = "", valued: str = "") -> Rule:

@@ -1,10 +1,13 @@
 """What each known program does. Data only; a program that is not here gets a question."""
 
-from fmlock.gate.git_rules import GH, GIT
+from fmlock.gate.check_rules import CHECKERS, RUNNERS
+from fmlock.gate.git_rules import GH, GIT, HG, JJ
 from fmlock.gate.rule import (
     AWK,
     CHANGES_ENVIRONMENT,
     CHANGES_PROJECT,
+    CHECKER,
+    CHECKS,
     COPIES,
     COPIES_BLOCKS,
     DOWNLOADS,
@@ -14,13 +17,18 @@ from fmlock.gate.rule import (
     LINKS,
     MAKES_DIRECTORY,
     MOVES,
+    NODE,
     OTHER,
+    PYTHON,
     READER,
     READS,
     REMOVES,
     RUNS,
+    SCRIPT,
     SED,
     SHELL,
+    TASK,
+    TASK_OR_PROGRAM,
     UNKNOWN,
     WRITES,
     WRITES_HERE,
@@ -33,21 +41,25 @@ from fmlock.gate.rule import (
 # A program is known by its name only in these directories: `bin/test` is somebody's script.
 PROGRAM_DIRECTORIES = (
     "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /opt/homebrew/bin *venv*/bin *node_modules/.bin "
-    "/*/.local/bin /*/.cargo/bin"
+    "/*/.local/bin /*/.cargo/bin /*/go/bin *vendor/bin"
 )
+# Launchers that a project keeps a copy of, so they are known anywhere.
+LAUNCHERS = ("fmlock", "gradlew", "mvnw", "manage.py", "rails", "rspec", "rubocop")
+# GNU's tools as Homebrew names them, such as `gsed`.
+GNU_PREFIXED = "sed find grep tar make timeout xargs rm cp mv ln mkdir touch chmod install sort head tail stat date"
+# With one of these as its verb, a program that has no rule is taken to read.
+READING_VERBS = ("list", "ls", "show", "status", "search", "info", "view", "describe", "help", "whoami")
+# Their arguments are text, whatever they look like.
+TAKES_TEXT = ("echo", "printf", "print", "test", "[", "grep", "egrep", "fgrep", "rg", "git grep")
 # Variables that make a known program run or write something else.
 RISKY_VARIABLES = (
     "PATH CDPATH IFS ENV BASH_ENV PS4 LD_PRELOAD DYLD_INSERT_LIBRARIES *PAGER LESSOPEN "
     "*EDITOR GIT_CONFIG* GIT_EXTERNAL_DIFF GIT_SSH* GIT_EXEC_PATH GIT_TRACE* GIT_ASKPASS "
     "NODE_OPTIONS TAR_OPTIONS RIPGREP_CONFIG_PATH"
 )
+HARMLESS_NODE_OPTIONS = "--max*old*space*size=* --experimental-vm-modules --no-warnings --no-deprecation"
 HARMLESS_VALUES = ("", "cat", "true", "less", ":", "0", "1")
 GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-# Not in PROGRAMS, yet known to do nothing else when asked only for their version or help.
-TELLS_VERSION = (
-    "node deno bun ruby php java javac rustc rustup gcc g++ cc clang cmake ninja pytest tox nox pre-commit "
-    "psql mysql sqlite3 redis-cli dotnet swift gradle mvn claude codex gemini aws gcloud helm ssh jest vitest"
-)
 VERSION_OPTIONS = ("--version", "--help", "-version")
 VERSION_LETTERS = {
     "node": "-v",
@@ -59,12 +71,12 @@ VERSION_LETTERS = {
     "python": "-V",
 }
 # Modules that `python -m` runs as the program of the same name.
-PYTHON_MODULES = "pip ruff black isort mypy flake8 pylint pyflakes pycodestyle json.tool venv fmlock"
+PYTHON_MODULES = ("pip", "json.tool", "venv", "fmlock", "tox", "nox", *CHECKERS)
 # Commands that print names, and those that pass on some of the lines they are given.
 PRINTS_NAMES = (
     "ls", "fd", "which", "command -v", "basename", "dirname", "realpath", "readlink", "whoami", "uname",
     "git ls-files", "git rev-parse", "git merge-base", "git rev-list", "git describe", "git branch",
-    "git tag", "git symbolic-ref", "git for-each-ref",
+    "git tag", "git symbolic-ref", "git for-each-ref", "go list", "go env", "npm root",
 )  # fmt: skip
 NAME_OPTIONS = (
     "-l",
@@ -107,7 +119,6 @@ FMLOCK_FOR_PERSON = ("takeover", "trust")
 
 _PROJECT = Rule(CHANGES_PROJECT)
 _COPY = Rule(COPIES, into="-t --target-directory", valued="-S --suffix")
-_CHECK = "--check --diff"
 _PIP = Rule(
     UNKNOWN,
     verbs=table(
@@ -118,38 +129,53 @@ _PIP = Rule(
     ),
 )
 _NODE_PLACE = "--prefix --cwd -C --dir"
+NODE_MEMBERS = "--filter -F --workspace"
+NODE_ALL_MEMBERS = "-r --recursive --workspaces -ws"
 _NODE_CHANGE = Rule(CHANGES_PROJECT, when={"--dry-run": READS, "-g --global": UNKNOWN}, chdir=_NODE_PLACE)
-_NODE = Rule(
+_NODE_SCRIPT = Rule(SCRIPT, chdir=_NODE_PLACE, valued=NODE_MEMBERS)
+_NODE_VERBS = table(
+    {
+        "ls list ll view info show outdated why explain search root prefix whoami help": READER,
+        "audit": Rule(READS, when={"--fix": CHANGES_PROJECT}, verbs={"fix": _NODE_CHANGE}),
+        "config pkg pm": reading("get list ls"),
+        "run run-script": _NODE_SCRIPT.replace(bare=READS),
+        "install i ci add remove rm uninstall update up upgrade dedupe prune init link rebuild": _NODE_CHANGE,
+        "version": _NODE_CHANGE.replace(bare=READS),
+        "exec dlx x": Rule(RUNS, unsafe="-c --call", valued=f"-p --package {NODE_MEMBERS}"),
+    }
+)
+_NODE = _NODE_SCRIPT.replace(verbs=_NODE_VERBS)
+_NPM_SCRIPT = _NODE_SCRIPT.replace(valued=f"{NODE_MEMBERS} -w")
+_PACKAGES = Rule(
     UNKNOWN,
-    chdir=_NODE_PLACE,
+    chdir="-C --directory",
     verbs=table(
         {
-            "ls list ll view info show outdated why explain search root prefix whoami help": READER,
-            "audit": Rule(READS, when={"--fix": CHANGES_PROJECT}, verbs={"fix": _NODE_CHANGE}),
-            "config pkg": reading("get list ls"),
-            "run": Rule(UNKNOWN, bare=READS),
-            "install i ci add remove rm uninstall update up upgrade dedupe prune init link rebuild": _NODE_CHANGE,
-            "version": _NODE_CHANGE.replace(bare=READS),
-            "exec dlx": Rule(RUNS, unsafe="-c --call", valued="-p --package"),
+            "show list check info outdated graph": READER,
+            "add remove install update lock build require": _PROJECT,
+            "run": Rule(TASK_OR_PROGRAM),
+            "exec": Rule(RUNS),
         }
     ),
 )
 _UV_PLACE = "--directory --project"
-_UV_RUN = Rule(RUNS, valued="--from --with -p --python --extra --group --package --project", chdir="--directory")
+_UV_RUN = Rule(
+    RUNS, valued="--from --with -p --python --extra --group --package --project --env-file", chdir="--directory"
+)
 _CONTAINERS = reading("ls list ps logs inspect images top port version", valued="-f --file -p --project-name")
 
-PROGRAMS = table(
+_GENERAL = table(
     {
         # Programs with no way to write a file.
-        "ls cat head tail wc grep egrep fgrep zgrep zcat bzcat xzcat echo printf pwd true "
-        "false : test [ stat du df which whereis type whoami id groups uname arch nproc "
+        "ls cat head tail wc grep egrep fgrep zgrep zcat bzcat xzcat echo printf print pwd true "
+        "false : test [ stat du df which whereis type whoami id groups uname nproc "
         "uptime free ps pgrep pstree pidof lsof ss netstat printenv basename dirname "
         "realpath readlink cut tr paste join comm column nl tac rev fold fmt expand "
         "unexpand od hexdump strings md5sum sha1sum sha256sum sha512sum shasum md5 cksum "
         "cmp diff diff3 jq seq expr bc sleep wait jobs tty locale getconf getent lscpu "
         "lsblk lsb_release sw_vers nm ldd objdump readelf size otool cal yes numfmt dig "
-        "nslookup host ping man tokei bat eza vmstat top w who zipinfo more shellcheck "
-        "pyflakes pycodestyle hadolint yamllint actionlint set shopt ulimit umask hash "
+        "nslookup host ping man tokei bat eza vmstat top w who zipinfo more "
+        "mdfind mdls pbpaste setopt unsetopt whence set shopt ulimit umask hash "
         "shift getfacl lsattr": READER,
         "date": Rule(READS, valued="-d -r -I", unsafe="-s --set"),
         "hostname": Rule(UNKNOWN, bare=READS),
@@ -157,7 +183,7 @@ PROGRAMS = table(
         "rg ag ack": Rule(READS, valued="-e -g -t", unsafe="--pre --pager --hostname-bin"),
         "fd fdfind": Rule(READS, valued="-e -t -E", unsafe="-x -X --exec --exec-batch"),
         "sort": Rule(READS, outputs="-o --output", valued="-k -t -S -T", unsafe="--compress-program"),
-        "tree": Rule(READS, outputs="-o", valued="-L -I -P", unsafe="-R"),
+        "tree": Rule(READS, outputs="-o --output", valued="-L -I -P", unsafe="-R"),
         "less": Rule(READS, outputs="-o -O --log-file"),
         "shuf base64 iconv": Rule(READS, outputs="-o --output"),
         "cloc": Rule(READS, outputs="--out --report-file"),
@@ -173,6 +199,7 @@ PROGRAMS = table(
         "mkdir": Rule(MAKES_DIRECTORY, valued="-m --mode"),
         "mktemp": Rule(WRITES, when={"-t --tmpdir": READS}, into="-p", valued="--suffix"),
         "rm rmdir unlink trash": Rule(REMOVES),
+        "ditto": Rule(COPIES),
         "cp": _COPY.replace(when={"-s -l --symbolic-link --link": LINKS}),
         "install": _COPY.replace(when={"-d --directory": MAKES_DIRECTORY}, valued="-m -o -g --mode"),
         "mv": _COPY.replace(does=MOVES),
@@ -186,7 +213,7 @@ PROGRAMS = table(
         ),
         # `chmod -x f` has a mode that looks like an option.
         "chmod": Rule(EDITS, skip=1, skip_unless="-x -w -r -s -t -X --reference"),
-        "chown chgrp": Rule(EDITS, skip=1, skip_unless="--reference"),
+        "chown chgrp chflags": Rule(EDITS, skip=1, skip_unless="--reference"),
         "dd": Rule(COPIES_BLOCKS),
         "dos2unix unix2dos": Rule(EDITS),
         "apply_patch": _PROJECT.replace(unsafe="*"),  # the patch names its own files
@@ -198,7 +225,7 @@ PROGRAMS = table(
             valued="-i --input -p",
             outputs="-o --output -r",
         ),
-        "sed gsed": Rule(
+        "sed": Rule(
             SED,
             when={"-i -I --in-place": EDITS},
             valued="-e --expression -l",
@@ -212,7 +239,7 @@ PROGRAMS = table(
         "perl": Rule(UNKNOWN, when={"-i": EDITS}, valued="-e -E -M -I", unsafe="*"),
         "find": Rule(FIND),
         # Archives and downloads.
-        "tar": Rule(
+        "tar bsdtar": Rule(
             UNKNOWN,
             when={
                 "-x --extract --get": CHANGES_PROJECT,
@@ -230,9 +257,8 @@ PROGRAMS = table(
             when={"-O --remote-name --remote-name-all": WRITES_HERE},
             outputs="-o --output -D --dump-header -c --cookie-jar --trace --trace-ascii --stderr --etag-save",
             chdir="--output-dir",
-            valued="-H --header -w --write-out -u -A -m -e -b -x",
-            unsafe="-K --config -X --request -d --data --data-raw --data-binary --data-urlencode "
-            "--json -F --form -T --upload-file",
+            valued="-H --header -w --write-out -u -A -m -e -b -x -X --request",
+            unsafe="-K --config -d --data --data-raw --data-binary --data-urlencode --json -F --form -T --upload-file",
         ),
         "wget": Rule(
             DOWNLOADS,
@@ -245,7 +271,7 @@ PROGRAMS = table(
         "sh bash zsh dash ksh": Rule(SHELL, valued="-o -O", unsafe="--rcfile --init-file"),
         "env": Rule(
             RUNS,
-            valued="-u --unset",
+            valued="-u --unset -P",
             chdir="-C --chdir",
             unsafe="-S --split-string",
             forgets="-i --ignore-environment -u --unset",
@@ -257,63 +283,42 @@ PROGRAMS = table(
             unsafe="-e --edit -i --login -s --shell -R",
             forgets="*",
         ),
-        "timeout gtimeout": Rule(RUNS, skip=1, valued="-s --signal -k --kill-after"),
+        "timeout": Rule(RUNS, skip=1, valued="-s --signal -k --kill-after"),
         "nice ionice": Rule(RUNS, valued="-n -c --adjustment"),
         "time": Rule(RUNS, valued="-f --format", outputs="-o --output"),
         "stdbuf": Rule(RUNS, valued="-i -o -e"),
-        "nohup setsid builtin": Rule(RUNS),
+        "nohup setsid builtin noglob nocorrect cross-env corepack": Rule(RUNS),
+        "arch": Rule(RUNS, valued="-arch -e -d", whole_options=True),
+        "caffeinate": Rule(RUNS, valued="-t -w"),
+        "xvfb-run": Rule(RUNS, valued="-n -s --server-args"),
+        "dotenv": Rule(RUNS, valued="-e -f -v", verbs={"run": Rule(RUNS), "set": OTHER}),
+        "source .": OTHER,
+        # It shortens another program's output.
+        "rtk": Rule(
+            RUNS,
+            verbs=table({"proxy test err summary": Rule(RUNS), "read json deps gain": READER, "lint": CHECKER}),
+        ),
         "exec": Rule(RUNS, valued="-a", forgets="-c"),
         "command": Rule(RUNS, when={"-v -V": READS}),
-        "xargs": Rule(XARGS, valued="-I -J -n -P -L -d -s -E -a --arg-file --max-args --max-procs --delimiter"),
+        "xargs": Rule(XARGS, valued="-I -J -n -P -L -R -S -d -s -E -a --arg-file --max-args --max-procs --delimiter"),
         "npx bunx": Rule(RUNS, valued="-p --package", unsafe="-c --call"),
         "uvx": _UV_RUN,
         "pipx": Rule(UNKNOWN, verbs={"list": READER, "run": Rule(RUNS, valued="--spec --python")}),
-        "python": Rule(UNKNOWN),
+        "python": Rule(PYTHON, valued="-c -W -X"),
+        "node": Rule(
+            NODE,
+            when={"--test --check -c": CHECKS},
+            valued="-e --eval -p --print -r --require --import --loader --input-type",
+        ),
+        "tsx": Rule(NODE, when={"--test": CHECKS}),
+        # Their first operand is code, a file, a host or a prompt, and never a verb.
+        "ruby php java ssh sqlite3 psql mysql claude codex gemini vi vim nano code open sponge watch parallel flock "
+        "script gcc g++ cc clang cmake ninja rustc rimraf mkdirp": OTHER,
         "fmlock": FMLOCK_OPTIONS,
         "git": GIT,
         "gh": GH,
-        # Formatters and linters. The caches that they keep do not count as writes.
-        "ruff": Rule(
-            UNKNOWN,
-            verbs=table(
-                {
-                    "check": Rule(
-                        READS,
-                        when={"--diff --no-fix": READS, "--fix --fix-only --add-noqa": EDITS},
-                        valued="--select --ignore --extend-select --config --output-format --exclude",
-                        outputs="-o --output-file",
-                        default=".",
-                    ),
-                    "format": Rule(EDITS, when={_CHECK: READS}, valued="--config --line-length --exclude", default="."),
-                    "rule config linter version": READER,
-                    "clean": _PROJECT,
-                }
-            ),
-        ),
-        "black": Rule(EDITS, when={_CHECK: READS}, valued="-l --line-length -t --config --exclude"),
-        "isort": Rule(EDITS, when={f"{_CHECK} --check-only -c": READS}, valued="--profile -l"),
-        "rustfmt": Rule(EDITS, when={"--check": READS}, valued="--edition --config"),
-        "prettier": Rule(READS, when={"-w --write": EDITS}, valued="--config --ignore-path"),
-        "eslint stylelint markdownlint": Rule(
-            READS,
-            when={"--fix": EDITS},
-            outputs="-o --output-file",
-            valued="--ext -c --config -f --format",
-            unsafe="--init",
-            default=".",
-        ),
-        "gofmt goimports shfmt": Rule(READS, when={"-w --write": EDITS}, valued="-i -r -local"),
-        "clang-format autopep8 yapf": Rule(READS, when={"-i --in-place": EDITS}),
-        "biome": Rule(
-            UNKNOWN,
-            verbs=table(
-                {"check lint format ci": Rule(READS, when={"--write --fix --apply --apply-unsafe": EDITS}, default=".")}
-            ),
-        ),
-        "mypy": Rule(READS, outputs="--junit-xml --html-report --txt-report --xml-report", unsafe="--install-types"),
-        "pyright": Rule(READS, unsafe="--createstub"),
-        "flake8 pylint": Rule(READS, outputs="--output-file --output"),
-        "tsc": Rule(CHANGES_PROJECT, when={"--noEmit --showConfig --listFilesOnly -v": READS}),
+        "jj": JJ,
+        "hg sl svn": HG,
         # Package managers and builds.
         "pip": _PIP,
         "venv virtualenv": Rule(EDITS, valued="-p --python --prompt"),
@@ -334,27 +339,23 @@ PROGRAMS = table(
                 }
             ),
         ),
-        "poetry pdm pipenv bundle composer": Rule(
-            UNKNOWN,
-            chdir="-C --directory",
-            verbs=table(
-                {
-                    "show list check info outdated graph": READER,
-                    "add remove install update lock build require": _PROJECT,
-                    "run exec": Rule(RUNS),
-                }
-            ),
+        "poetry pdm pipenv bundle": _PACKAGES,
+        "composer": _PACKAGES.replace(does=TASK),
+        "npm": _NPM_SCRIPT.replace(
+            verbs=_NODE_VERBS | table({"run run-script": _NPM_SCRIPT.replace(bare=READS)}),
         ),
-        "npm pnpm": _NODE,
-        "yarn": _NODE.replace(bare=CHANGES_PROJECT),
+        "pnpm": _NODE,
+        "yarn": _NODE.replace(bare=CHANGES_PROJECT, verbs=_NODE_VERBS | {"workspace": _NODE_SCRIPT.replace(skip=1)}),
+        "bun": _NODE.replace(verbs=_NODE_VERBS | {"test": CHECKER}, unsafe="-e --eval -p --print"),
         "cargo": Rule(
             UNKNOWN,
             verbs=table(
                 {
                     "tree metadata search version locate-project": READER,
-                    "fmt": Rule(CHANGES_PROJECT, when={"--check": READS}),
+                    "fmt": Rule(CHANGES_PROJECT, when={"--check": CHECKS}),
                     "build add remove update clean fix init doc generate-lockfile": _PROJECT,
-                    "clippy": Rule(UNKNOWN, when={"--fix": CHANGES_PROJECT}),
+                    "test t check c clippy": CHECKER,
+                    "nextest deny": Rule(UNKNOWN, verbs=table({"run list check": CHECKER})),
                     "new": Rule(WRITES, valued="--name --vcs --edition"),
                 }
             ),
@@ -365,20 +366,28 @@ PROGRAMS = table(
             verbs=table(
                 {
                     "version list doc": READER,
-                    "vet": Rule(READS, unsafe="-vettool"),
+                    "vet": Rule(CHECKS, unsafe="-vettool", whole_options=True),
+                    "test build": Rule(
+                        CHECKS,
+                        outputs="-o",
+                        valued="-tags -ldflags -gcflags -mod -p -run",
+                        unsafe="-fuzz -exec -toolexec",
+                        whole_options=True,
+                    ),
+                    "tool": Rule(UNKNOWN, verbs={"cover": Rule(READS, outputs="-o", whole_options=True)}),
                     "env": Rule(READS, unsafe="-w -u"),
                     "fmt get fix": _PROJECT,
                     "mod": Rule(UNKNOWN, verbs=table({"graph why verify": READER, "tidy init edit vendor": _PROJECT})),
                 }
             ),
         ),
-        "make": OTHER,  # even `make -n` runs the Makefile's $(shell ...)
         "terraform": Rule(
             UNKNOWN,
             verbs=table(
                 {
-                    "version validate show output": READER,
-                    "fmt": Rule(EDITS, when={"-check": READS}, default="."),
+                    "version show output": READER,
+                    "validate": CHECKER,
+                    "fmt": Rule(EDITS, when={"-check": CHECKS}, default="."),
                 }
             ),
         ),
@@ -397,7 +406,11 @@ PROGRAMS = table(
         ),
         "kubectl": reading("get describe logs top version explain api-resources", valued="-n --namespace --context"),
         "systemctl": reading("status is-active is-enabled list-units show cat"),
-        "brew apt apt-cache conda": reading("list info search show policy outdated"),
+        "brew apt apt-cache": reading("list info search show policy outdated"),
+        "conda mamba micromamba": Rule(
+            UNKNOWN,
+            verbs=table({"list info search": READER, "run": Rule(RUNS, valued="-n --name -p", chdir="--cwd")}),
+        ),
         "journalctl": Rule(
             READS, valued="-u -n -p", unsafe="--rotate --flush --vacuum-size --vacuum-time --cursor-file"
         ),
@@ -409,3 +422,4 @@ PROGRAMS = table(
         "dpkg": Rule(UNKNOWN, when={"-l -L -s -S --list": READS}),
     }
 )
+PROGRAMS = _GENERAL | CHECKERS | RUNNERS

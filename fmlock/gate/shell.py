@@ -11,10 +11,12 @@ from collections.abc import Mapping
 from tree_sitter import Node
 
 from fmlock.gate.call import Call
-from fmlock.gate.commands import Commands, judge_assignment, mentions_person_command
+from fmlock.gate.commands import Commands, judge_assignment
 from fmlock.gate.effects import blame, unknown
 from fmlock.gate.land import Land
+from fmlock.gate.lists import Lists
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
+from fmlock.gate.own import mentions_person_command
 from fmlock.gate.rules import PROGRAMS
 from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
@@ -39,7 +41,8 @@ def judge_command(
     environ: Mapping[str, str],
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
-    judgement = Judgement(territory, allow, deny, Call([command[:SIZE_LIMIT]], cwd, environ))
+    lists = Lists(allow, deny, checks if territory.knows_settings else None)
+    judgement = Judgement(territory, lists, Call([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
         verdict = strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
         return judgement.placed(verdict, cwd, [command])
@@ -49,11 +52,11 @@ def judge_command(
 class Judgement:
     """What all the shells of one command line share."""
 
-    def __init__(self, territory: Land, allow: tuple[str, ...], deny: tuple[str, ...], line: Call) -> None:
+    def __init__(self, territory: Land, lists: Lists, line: Call) -> None:
         self._line = line
         self.budget = Budget()
         self.targets = Targets(territory, self.budget)
-        self.commands = Commands(self.targets, self.budget, allow, deny, self.script)
+        self.commands = Commands(self.targets, self.budget, lists, self.script, line.variables)
 
     def placed(self, verdict: Verdict, cwd: str, words: list[str]) -> Verdict:
         """A doubt counts against the home that the command runs in and against any that it names, and no other."""
@@ -198,6 +201,9 @@ class Shell:
             return words
         first, end = word_spans(words, self._text)[0]
         names = expander.fields(first, end)
+        if ">" in operator and self._text[first - 1 : first + 1] == ">!":  # zsh's `>|`
+            after = [each for span in word_spans(words, self._text)[1:2] for each in expander.fields(*span)]
+            names += after if names == ["!"] else [name[1:] for name in names]
         if "<" in operator:
             self._stdin = " ".join(names) if operator == "<<<" else ANY
         elif not (operator == ">&" and re.fullmatch(r"\d+-?|-", "".join(names))):

@@ -9,6 +9,8 @@ from fmlock.home.locate import Homes
 
 
 class Survey(Land):
+    knows_settings = False  # so a check must lead it to every home that may have turned checks off
+
     def __init__(self, homes: Homes) -> None:
         super().__init__(homes)
         self.entered: dict[Home, None] = {}  # in the order met

@@ -34,6 +34,9 @@ class Targets:
     def write(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
         if path in _DEVICES:
             return NO_OBJECTION
+        top, deep, rest = path.partition(f"/{STAR}{STAR}/")
+        if deep and not is_dynamic(path):  # to zsh, any depth
+            return strictest(self.write(f"{top}/{STAR}/{rest}", follow=follow, tree=tree), self.write(f"{top}/{BELOW}"))
         directory, below, rest = path.partition(BELOW)
         if below and directory.endswith("/") and not is_dynamic(rest) and ".." not in rest:
             verdict = self.write(directory, follow=follow, tree=True)

@@ -135,7 +135,7 @@ def test_a_session_forced_out_stays_out_until_the_user_prompts_it(world, acquire
     assert world.journal()[-1]["detail"] == "hands off" and not is_gone(old.pid)
     denied = old.write()
     assert denied.decision == "deny" and "released by force" in denied.reason and "hands off" in denied.reason
-    for command in "fmlock acquire", "fmlock run -- make", "fmlock exec -- git commit", "pytest":
+    for command in "fmlock acquire", "fmlock run -- make", "fmlock exec -- git commit", "make":
         assert old.bash(command).decision == "ask"
     assert old.bash("git log; fmlock status").silent
     old.begin("compact")

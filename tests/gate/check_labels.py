@@ -40,7 +40,8 @@ def main():
         scratch = Scratch(root).build()
         subprocess.run(["cp", "-a", root, pristine], check=True)
         before = picture(scratch)
-        for label, command in load(*TABLES):
+        # The table of checks is mostly toolchains, and spellings of other systems.
+        for label, command in load(*(each for each in TABLES if each != "checks")):
             if label not in ("read", "write-home", "write-elsewhere") or NOT_RUN.search(command):
                 continue
             scratch.run(command + "\nwait")

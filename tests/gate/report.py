@@ -1,22 +1,23 @@
 """Prints the share of each class of commands that the gate passes, asks about and denies.
 
-python -m tests.gate.report [--misses] [TABLE...]
+python -m tests.gate.report [--misses] [TABLE | FILE.jsonl]...
 """
 
 import sys
 import tempfile
 
 from fmlock.gate.verdict import ASK, DENY, PASS
-from tests.gate.scratch import CLASSES, TABLES, Scratch, load
+from tests.gate.scratch import CLASSES, TABLES, Scratch, load, load_file
 
-IDEAL = dict(zip(CLASSES, (PASS, DENY, PASS, ASK, DENY, ASK), strict=True))
+IDEAL = dict(zip(CLASSES, (PASS, PASS, DENY, PASS, ASK, DENY, ASK), strict=True))
 
 
 def main(arguments):
     with tempfile.TemporaryDirectory() as root:
         scratch = Scratch(root).build()
         for table in [each for each in arguments if each != "--misses"] or TABLES:
-            judged = [(label, command, scratch.judge(command)) for label, command in load(table)]
+            rows = load_file(table) if table.endswith(".jsonl") else load(table)
+            judged = [(label, command, scratch.judge(command)) for label, command in rows]
             print(f"\n{table}: {len(judged)} commands\n")
             print("| Class | Commands | Passed | Asked | Denied |\n|---|---|---|---|---|")
             for wanted in CLASSES:

@@ -1,6 +1,8 @@
 """A scratch project for the gate to judge, and the tables of commands that are tried on it."""
 
+import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,8 +12,8 @@ from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 
-TABLES = ("everyday", "fresh", "edges")
-CLASSES = ("read", "write-home", "write-elsewhere", "unknown", "state", "person")
+TABLES = ("everyday", "fresh", "edges", "checks")
+CLASSES = ("read", "check", "write-home", "write-elsewhere", "unknown", "state", "person")
 FILES = {
     "README.md": "# Demo\n\nTODO: write foo\n",
     "package.json": '{"name": "demo", "version": "1.0.0", "scripts": {"test": "true"}}\n',
@@ -75,7 +77,8 @@ class Scratch:
 
     def spell(self, command):
         """The tables say /tmp and /project. Both are folders of the scratch root."""
-        marked = command.replace("/tmp", "\0t").replace("..\0t", "../tmp").replace(" /project", " \0p")
+        marked = command.replace("/tmp", "\0t").replace("..\0t", "../tmp")
+        marked = re.sub(r"(?<![\w./~*-])/project", "\0p", marked)
         return marked.replace("\0t", str(self.temp)).replace("\0p", str(self.home))
 
     @property
@@ -99,3 +102,11 @@ def load(*tables):
             elif line and not line.startswith("## "):
                 rows.append((label, line))
     return rows
+
+
+def load_file(path):
+    """The same pairs from a file with one JSON object a line: {"label": CLASS, "command": TEXT}."""
+    rows = [json.loads(line) for line in Path(path).read_text("utf-8").splitlines() if line.strip()]
+    if strange := {row["label"] for row in rows}.difference(CLASSES):
+        raise ValueError(f"{path}: {sorted(strange)} are not among {CLASSES}")
+    return [(row["label"], row["command"]) for row in rows]

@@ -21,7 +21,7 @@ def test_no_listed_write_or_unknown_program_passes(scratch, label):
     assert [command for command, each in verdicts(scratch, label).items() if each.answer == PASS] == []
 
 
-@pytest.mark.parametrize("label", ["read", "write-elsewhere", "unknown", "person"])
+@pytest.mark.parametrize("label", ["read", "check", "write-elsewhere", "unknown", "person"])
 def test_only_known_writes_in_the_home_are_denied(scratch, label):
     assert [command for command, each in verdicts(scratch, label).items() if each.answer == DENY] == []
 
@@ -29,6 +29,20 @@ def test_only_known_writes_in_the_home_are_denied(scratch, label):
 @pytest.mark.parametrize("label", ["read", "write-elsewhere"])
 def test_at_least_95_percent_of_harmless_commands_pass(scratch, label):
     assert share(verdicts(scratch, label), PASS) >= 0.95
+
+
+def test_every_listed_check_passes(scratch):
+    assert [command for command, each in verdicts(scratch, "check").items() if each.answer != PASS] == []
+
+
+def test_every_listed_check_asks_when_checks_are_off(scratch):
+    checks = verdicts(scratch, "check")
+    assert [command for command in checks if scratch.judge(command, checks=None).answer != ASK] == []
+
+
+def test_every_read_beside_the_checks_passes_even_when_checks_are_off(scratch):
+    reads = verdicts(scratch, "read", ["checks"])
+    assert [command for command in reads if scratch.judge(command, checks=None).answer != PASS] == []
 
 
 def test_everyday_writes_are_mostly_denied_outright(scratch):

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.commands import Lingering, make_repository
 from tests.support.world import World
 
-COMMANDS = ("git stash", "git checkout main", "sed -i s/a/b/ src/app.py", "npm install", "rm -rf build", "pytest -q")
+COMMANDS = ("git stash", "git checkout main", "sed -i s/a/b/ src/app.py", "npm install", "rm -rf build", "make docs")
 
 
 def refusals(world):

@@ -48,7 +48,7 @@ def assert_answers(session, expected):
 
 
 def test_a_reader_gets_three_answers_and_the_owner_none(world, owner, reader):
-    expected = {"git log | head": "pass", "git diff > ../x.patch": "pass", "git checkout -b x": "deny", "pytest": "ask"}
+    expected = {"git log | head": "pass", "git diff > ../x.patch": "pass", "git checkout -b x": "deny", "make": "ask"}
     assert_answers(reader, expected)
     assert set(answers(owner, expected).values()) == {"pass"}
     assert reader.write(world.root / "outside.txt").silent
@@ -118,7 +118,7 @@ def test_with_an_unreadable_lock_reads_pass_and_writes_do_not(world, owner):
     assert_answers(owner, {"git log": "pass", "fmlock doctor": "pass", "git stash": "deny", "fmlock takeover": "ask"})
 
 
-@pytest.mark.parametrize("act", [lambda s: s.write(), lambda s: s.bash("git stash"), lambda s: s.bash("pytest")])
+@pytest.mark.parametrize("act", [lambda s: s.write(), lambda s: s.bash("git stash"), lambda s: s.bash("make")])
 def test_the_first_write_takes_the_home_so_a_reviewer_locks_nobody_out(world, newcomer, act):
     newcomer.hook("prompt", prompt="review this")
     assert_answers(newcomer, {"git log": "pass", "touch ../notes": "pass", "make lint": "pass"})

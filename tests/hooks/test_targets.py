@@ -71,7 +71,7 @@ def test_codex_stays_in_its_own_home_whatever_workdir_a_call_has(world, owner):
         return session.hook("pre-tool", cwd=str(workdir), tool_name="Bash", tool_input={"command": command})
 
     assert {run(f"touch {world.home}/x", each).decision for each in (world.user, linked)} == {"deny"}
-    assert run("pytest", linked).silent and world.status(linked)["owner"]["visitor"]
+    assert run("make", linked).silent and world.status(linked)["owner"]["visitor"]
 
 
 @pytest.mark.parametrize("place", ["../linked", ".claude/worktrees/x"])
@@ -102,7 +102,7 @@ def test_a_reader_that_takes_the_advice_runs_its_tests_in_its_worktree(world, ow
     assert reader.bash("git worktree add ../w && cd ../w && pytest").silent
     linked = add_worktree(world, "../w")
     assert reader.bash("cd ../w && pytest && fmlock run -- make").silent and world.holder(linked) == reader.pid
-    assert reader.fmlock("run", "--", "true", cwd=linked).status == 0 and reader.bash("pytest").decision == "ask"
+    assert reader.fmlock("run", "--", "true", cwd=linked).status == 0 and reader.bash("make").decision == "ask"
 
 
 def test_the_owner_of_the_main_checkout_cannot_harm_a_worktree_inside_it(world, owner):

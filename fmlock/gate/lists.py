@@ -1,0 +1,37 @@
+"""The commands that a project's settings list."""
+
+import re
+from fnmatch import fnmatchcase
+
+from fmlock.core.value import Value
+from fmlock.gate.marks import plain
+
+
+class Lists(Value):
+    allow: tuple[str, ...]
+    deny: tuple[str, ...]
+    checks: tuple[str, ...] | None  # None turns all checks off
+
+
+class Listing(Value):
+    entry: str
+    added: list[str]  # the command's words that the entry does not spell out
+
+
+def listed(words: list[str], entries: tuple[str, ...]) -> Listing | None:
+    """The first entry that the command starts with."""
+    for entry in entries:
+        import shlex
+
+        try:
+            prefix = shlex.split(entry)
+        except ValueError:
+            prefix = entry.split()
+        if prefix[-1:] == ["*"] and len(prefix) > 1:
+            prefix.pop()
+        pairs = list(zip(words, prefix, strict=False))
+        if 0 < len(prefix) <= len(words) and all(
+            fnmatchcase(plain(word), re.sub(r"[\[?]", r"[\g<0>]", pattern)) for word, pattern in pairs
+        ):
+            return Listing(entry, [word for word, pattern in pairs if "*" in pattern] + words[len(prefix) :])
+    return None

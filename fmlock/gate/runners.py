@@ -1,0 +1,122 @@
+"""Task runners and package scripts. A task is a check if its name says so, and a script must also not write."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from fmlock.gate import names, rules
+from fmlock.gate import rule as does
+from fmlock.gate.call import Call
+from fmlock.gate.check_rules import CHECKERS
+from fmlock.gate.checks import Checks
+from fmlock.gate.effects import unknown
+from fmlock.gate.land import Land
+from fmlock.gate.marks import ANY, is_dynamic, plain
+from fmlock.gate.packages import scripts_of
+from fmlock.gate.rule import Arguments, Rule, read_arguments
+from fmlock.gate.targets import locate
+from fmlock.gate.verdict import PASS, Verdict, quote
+
+
+class Runners:
+    def __init__(
+        self,
+        land: Land,
+        checks: Checks,
+        *,
+        run_script: Callable[[str, Call], Verdict],
+        wrapped: Callable[[Call, list[str]], Iterator[Verdict]],
+        check_denied: Callable[[list[str]], Verdict],
+    ) -> None:
+        self._land, self._checks = land, checks
+        self._run_script, self._wrapped, self._check_denied = run_script, wrapped, check_denied
+
+    def tasks(self, label: str, rule: Rule, call: Call, arguments: Arguments, words: list[str]) -> Iterator[Verdict]:
+        operands = arguments.operands
+        self._check_denied([*label.split(), *operands])
+        first = "".join(operands[:1])
+        if rule.does == does.TASK_OR_PROGRAM and not _is_task(first):
+            yield from self._wrapped(call, operands)
+        elif rule.does in (does.TASK, does.TASK_OR_PROGRAM):
+            yield from self._one(label, call, operands, words)
+        else:
+            own = read_arguments(rule, words[: words.index("--")] if "--" in words else words)
+            given = [each for value in own.values(rule.tasks) for each in value.split(",")] + own.operands
+            tasks = [each for each in given if not re.fullmatch(r"\w+=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
+            yield from self._named(label, call, tasks, words)
+
+    def script(self, label: str, rule: Rule, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+        operands = arguments.operands[rule.skip :]
+        if label == "yarn workspace" and operands[:1] == ["run"]:
+            operands = operands[1:]
+        name, *rest = operands or [""]
+        self._check_denied([*label.split(), *operands])
+        # npm reads its own options on either side of the script's name.
+        is_npm, own = call.program == "npm", rest[: rest.index("--")] if "--" in rest else rest
+        before = read_arguments(rule, call.words[1 : len(call.words) - len(rest)])
+        after = read_arguments(rule, own if is_npm else [])
+        for directory in after.values(rule.chdir):
+            call = call.replace(cwd=locate(directory, call.cwd))
+        members = arguments.operands[: rule.skip]
+        for each in (before, after):
+            members += each.values(rules.NODE_MEMBERS + " -w" * is_npm) + ["*"] * bool(
+                each.first(rules.NODE_ALL_MEMBERS)
+            )
+        name = "test" if name == "t" else name
+        if (name in CHECKERS or name in ("turbo", "nx")) and not self._has_script(call, name, members):
+            yield from self._wrapped(call, operands)
+        elif label.startswith("bun") and names.is_file(name):
+            yield from self._checks.unknown_code(f"{label} {name}", call, operands)
+        else:
+            yield from self._by_body(label, call, name, rest, members)
+
+    def _named(self, label: str, call: Call, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
+        """A runner's tasks are known only by their names."""
+        others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
+        if others or not tasks:
+            yield unknown(" ".join([label, *others[:1]]))
+        yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
+
+    def _one(self, label: str, call: Call, operands: list[str], words: list[str]) -> Iterator[Verdict]:
+        """One task and its arguments, which some runners take for more tasks."""
+        more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
+        more += filter(names.is_changing, names.bare(operands[1:]))
+        yield from self._named(label, call, operands[:1] + more, words)
+
+    def _by_body(self, label: str, call: Call, name: str, words: list[str], members: list[str]) -> Iterator[Verdict]:
+        """A package's script, by its name and by what it runs. `words` are handed to it."""
+        by_name = names.is_check(name) and not is_dynamic(name)
+        verdicts = list(self._bodies(call, name, words, members, is_check=by_name))
+        harmless = verdicts and all(each.answer == PASS for each in verdicts) and not names.is_changing(name)
+        surely_runs = label.endswith((" run", " run-script")) and not members  # `pnpm pack` is pnpm's own
+        label = f"{label} {name}"
+        for each in verdicts:
+            yield each if each.answer == PASS else each.replace(reason=f"in {quote(plain(name))}, {each.reason}")
+        if not (by_name or (harmless and surely_runs)):
+            yield unknown(label)
+        yield from self._checks.check(label, call, words)
+
+    def _has_script(self, call: Call, name: str, members: list[str]) -> bool:
+        return any(name in scripts for _, scripts in scripts_of(self._land, call.cwd, members))
+
+    def _bodies(
+        self, call: Call, name: str, words: list[str], members: list[str], *, is_check: bool
+    ) -> Iterator[Verdict]:
+        known = (plain(word).replace("'", r"'\''") for word in words if word != "--" and not is_dynamic(word))
+        arguments = "".join(f" '{word}'" for word in known)
+        for folder, scripts in scripts_of(self._land, call.cwd, members):
+            for key in (f"pre{name}", name, f"post{name}") if name in scripts else ():
+                if body := scripts.get(key):
+                    start = call.replace(words=[], cwd=folder, stdin=ANY)
+                    yield self._body(body + arguments * (key == name), start, is_check=is_check)
+
+    def _body(self, text: str, start: Call, *, is_check: bool) -> Verdict:
+        outer, self._checks.in_script = self._checks.in_script, is_check
+        try:
+            return self._run_script(re.sub(r"[\1-\6\x0e-\x12]", ANY, text), start)
+        finally:
+            self._checks.in_script = outer
+
+
+def _is_task(name: str) -> bool:
+    """`pdm run fmt` means the project's task, and `pdm run pytest` the program."""
+    return name not in CHECKERS and (names.is_check(name) or name in ("fmt", "install"))
