@@ -27,10 +27,8 @@ class Checks:
         variables = {name: value for name, value in call.variables.items() if self._environ.get(name) != value}
         variables |= dict(word.split("=", 1) for word in words if re.match(r"[A-Z_]+=", word))
         passed_on = [each for name, value in variables.items() if name.isupper() for each in value.split()]
-        fixing = fixing_option(words) or next(
-            (each for each in variables if is_fixing_variable(each, variables[each])), ""
-        )
-        if fixing:
+        switches = (name for name, value in variables.items() if is_fixing_variable(name, value))
+        if fixing := fixing_option(words) or next(switches, None):
             yield blame(f"{label} {fixing}", self._targets.write(call.cwd, tree=True))
             yield unknown(f"{label} {fixing}")  # for any other project that it names
         if any(word.startswith(ANY) for word in words):

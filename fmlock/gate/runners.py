@@ -58,9 +58,8 @@ class Runners:
             call = call.replace(cwd=locate(directory, call.cwd))
         members = arguments.operands[: rule.skip]
         for each in (before, after):
-            members += each.values(rules.NODE_MEMBERS + " -w" * is_npm) + ["*"] * bool(
-                each.first(rules.NODE_ALL_MEMBERS)
-            )
+            members += each.values(rules.NODE_MEMBERS + " -w" * is_npm)
+            members += ["*"] if each.first(rules.NODE_ALL_MEMBERS) else []
         name = "test" if name == "t" else name
         if (name in CHECKERS or name in ("turbo", "nx")) and not self._has_script(call, name, members):
             yield from self._wrapped(call, operands)
