@@ -28,7 +28,7 @@ def news(home: Home, grant: Grant) -> str:
     from fmlock.lock import arrival
 
     try:
-        return found.report if (found := arrival.tell(home, grant.snapshot)) else ""
+        return found.report or found.summary if (found := arrival.tell(home, grant.snapshot)) else ""
     except FmlockError:
         return ""  # its next hook says it
 

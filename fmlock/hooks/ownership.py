@@ -2,7 +2,7 @@
 
 from fmlock.core import policy
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
-from fmlock.harnesses.base import NEVER, Reply
+from fmlock.harnesses.base import NEVER, PROMPT, Reply
 from fmlock.home import activity
 from fmlock.hooks.call import HookCall
 
@@ -138,10 +138,17 @@ def welcome(call: HookCall, snapshot: "Snapshot", *, is_heard: bool = True) -> R
         from fmlock.startup import local
 
         local.skip(home, snapshot)
-    if found.cause == arrival.WAS_FREE and not found.report:
+    # Before a tool call, some agents can be told something only by holding the call back.
+    is_news = found.report or found.cause == arrival.BY_QUEUE or (call.hook == PROMPT and found.displaced)
+    if not (is_news or found.cause == arrival.BY_TURN):
         return Reply("")
     headline = arrival.headline(found, home.path if call.outside else "the project")
-    return Reply("", f"{headline}\n{found.report}".strip(), f"{headline} {found.summary}".strip(), is_welcome=True)
+    return Reply(
+        "",
+        f"{headline}\n{found.report}".strip() if is_news else "",
+        f"{headline} {found.summary}".strip(),
+        is_welcome=True,
+    )
 
 
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:

@@ -114,7 +114,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
             names = ", ".join(f"{one_line(path, 60)} ({why})" for path, why in work.skipped[:3])
             summary += f" NOT saved: {names}" + f" and {len(work.skipped) - 3} more" * (len(work.skipped) > 3) + "."
         returns = history.left.get(snapshot.key, ["", ""])[1] == _conversation(snapshot)
-        report = "\n".join(filter(None, [summary.strip(), *lines]))
+        report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
         arrival = arrival.replace(secured=True, returns=returns, report=report, summary=summary.strip())
         with suppress(StateError):  # on a full disk it is told all the same
             _remember(held, history, arrival, work, snapshot.key)

@@ -205,6 +205,7 @@ class Changes:
             visitor=visitor,
         )
         index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
+        held.verify()
         turns.begin(held, binding.key)
         arrival.announce(held, view, binding, cause)
         if movable:

@@ -140,7 +140,7 @@ def _condition(home: Home, view: LockView, doing: idleness.Activity) -> str:
         where = "runs in another PID namespace"
     else:
         where = f"runs on another host ({one_line(there.host.partition('/')[0])})"
-    return f", which {where}, so it may be working or dead"
+    return f", which {where}, so whether it lives is unknown, and it counts as working"
 
 
 def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:

@@ -116,7 +116,7 @@ def test_the_home_cannot_change_hands_inside_a_fenced_write_and_can_after_it_rai
 def test_a_process_that_outlives_clear_keeps_the_tenure_and_leaves_the_id_alone(machine, make):
     agent = started(machine, "old")
     project = make(agent)
-    snapshot = project.snapshot()
+    snapshot = project.acquire()
     clear(agent, "new")
     before = state_of(machine)
     assert project.check() and project.acquire().session == "new"

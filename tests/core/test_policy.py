@@ -36,6 +36,7 @@ def test_a_session_that_was_put_out_comes_back_only_at_the_users_prompt():
     for event in (policy.PROMPT, policy.WRITE):
         taken = [holding for holding, row in situations(event) if row.action == TAKE and "put_out" in holding]
         taken = [holding for holding in taken if "unbound_owner" not in holding]  # which has the lock already
+        taken = [holding for holding in taken if "may_acquire" in holding]  # it is put out only of a free home
         assert all("typed" in holding for holding in taken) and bool(taken) == (event == policy.PROMPT)
 
 
@@ -44,6 +45,18 @@ def test_a_session_keeps_its_own_home_until_its_final_end_unless_its_server_is_s
         for holding, row in situations(event):
             if row.action == RELEASE and "outside" not in holding:
                 assert "lasts_one_turn" in holding or (event, holding) == (policy.END, {"own_process"})
+
+
+def test_a_live_owner_loses_its_home_only_to_the_user_or_while_it_is_idle_and_takes_turns():
+    moves = (TAKE, policy.VISIT, policy.TAKE_OVER, policy.PASS_ON)
+    for event in (policy.PROMPT, policy.WRITE, policy.QUEUED):
+        for holding, row in situations(event):
+            if row.action in moves and holding.isdisjoint({"vacant", "may_acquire", "unbound_owner"}):
+                assert "takeover" in holding or {"takes_turns", "movable", "idle"} <= holding
+
+
+def test_a_call_in_plan_mode_takes_nothing():
+    assert {row.action for holding, row in situations(policy.WRITE) if "planning" in holding} == {policy.READ_ONLY}
 
 
 def test_a_write_from_outside_never_takes_a_home_for_good():

@@ -57,6 +57,7 @@ def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name
     Path(state.task_meta("theirs")).unlink()
     look(owner.fmlock(*place, "tasks", "cancel", "slow"))
     look(owner.fmlock(*place, "away", "on"))
+    look(reader.fmlock(*place, "acquire", "--queue"))
     Path(state.sidecar).write_text("torn")
     look(reader.fmlock(*place, "takeover", "--yes"))
     look(reader.hook("session-end", *place, reason="other"))

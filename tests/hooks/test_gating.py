@@ -60,17 +60,18 @@ def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, own
         [(world.home, reader.write), (world.home / "src", lambda **options: reader.bash("rm a", **options))], 2
     ):
         why, who, *ways = denied(cwd=str(folder)).reason.splitlines()
-        assert "this session is read-only" in why and who == f"Owner: claude (pid {owner.pid})."
-        worktree, note, takeover = (way.partition(": ")[2] for way in ways)
-        for command in worktree, note:
+        assert "this session is read-only" in why and who.startswith(f"Owner: claude (pid {owner.pid}), working for ")
+        worktree, queue, takeover = (way.partition(": ")[2] for way in ways)
+        for command in worktree, queue:
             assert reader.bash(command, cwd=str(folder)).silent
             assert reader.run("sh", "-c", command, cwd=folder).status == 0
         assert reader.write(world.root / f"project-{number}/file").silent
-        assert (world.root / f"project-{number}/.git").exists() and takeover == f"fmlock takeover --for {reader.pid}"
+        assert (world.root / f"project-{number}/.git").exists() and takeover == "fmlock takeover"
+        assert reader.fmlock("release").out.startswith("left the queue")
     assert_answers(
         reader, {"fmlock acquire --wait 5": "pass", "git worktree add ../w": "pass", "fmlock note hi": "pass"}
     )
-    assert world.terminal.fmlock("takeover", "--for", reader.pid, "--yes").status == 0 and reader.write().silent
+    assert "now owns" in reader.hook("prompt", prompt=takeover).notice and reader.write().silent
 
 
 def test_a_reader_cannot_change_the_state(world, reader):
@@ -238,4 +239,4 @@ def test_every_kind_of_refusal_is_a_few_short_lines(world):
 
 def test_however_long_the_reason_a_refusal_says_how_to_take_over(world, owner, reader):
     denied = reader.write("long/" * 30 + "name", env={"PATH": "/usr/bin"})
-    assert denied.reason.endswith(f"/bin/fmlock takeover --for {reader.pid}") and "note" not in denied.reason
+    assert denied.reason.endswith("type here: fmlock takeover") and "note" not in denied.reason

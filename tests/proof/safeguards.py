@@ -85,7 +85,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "return None if _take(descriptors[1], path, LockFlags.EXCLUSIVE) else False", "return False",
      KEEPER, "proves_nothing"),
     ("the lease", "lock/changes.py",
-     "            lease.require_none(held)\n        elif", "        elif", NETWORK, "is_busy"),
+     "        lease.require_none(held)\n\n    def _grant", "\n    def _grant", NETWORK, "is_busy"),
     ("the guard's cap", "supervision/guard.py", "if number <= MAX_BLOCKS:", "if True:", GUARD, "three_blocks"),
     ("one watcher", "supervision/watcher.py",
      "if not pid_files.is_mine(self.home, home.state.watcher):", "if False:", AUTO_ARM, "superseded"),
