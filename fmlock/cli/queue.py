@@ -30,7 +30,7 @@ def join(run: Invocation) -> Grant | None:
         raise refusals.unidentified(caller)
     try:
         if caller.anchor:
-            return lock.acquire(caller, movable=True)
+            return lock.acquire(caller, movable=True, in_turn=True)
     except (NotOwner, Busy):
         pass
     with home.mutex() as held:

@@ -2,7 +2,7 @@
 
 from fmlock.core import policy
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
-from fmlock.harnesses.base import NEVER, PROMPT, Reply
+from fmlock.harnesses.base import NEVER, PRE_TOOL, PROMPT, Reply
 from fmlock.home import activity
 from fmlock.hooks.call import HookCall
 
@@ -92,8 +92,9 @@ def _expects_wake(call: HookCall, decision: "Decision") -> bool:
 
 def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:
     """What to tell the session, and the refusal if there was one. With `restart`, completed startup runs again."""
+    is_write = call.hook == PRE_TOOL
     try:
-        grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True, movable=True)
+        grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True, movable=True, in_turn=is_write)
         if grant.snapshot is None:
             return Reply("owner of a legacy lock", LEGACY_OWNER.format(pid=grant.pid)), None
         return settle_in(call, grant.snapshot, restart=restart), None

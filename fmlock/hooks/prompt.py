@@ -126,7 +126,7 @@ def _unbound(call: HookCall, decision: Decision) -> Reply:
     if call.is_twin():
         return Reply("")
     reply = typed_takeover.take_over(call, decision)
-    return _arrived(call, reply) if reply.is_welcome else reply
+    return _arrived(call, reply) if call.lock.judge(call.caller).is_owner else reply
 
 
 def _as_reader(call: HookCall, decision: Decision, row: "Row") -> Reply:

@@ -8,7 +8,7 @@ from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.base import PRE_TOOL, Reply
 from fmlock.home import activity, hook_log, index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
@@ -76,7 +76,7 @@ def introduce(call: HookCall) -> None:
 def begin(call: HookCall) -> FmlockError | None:
     """Take the home as a visitor, with no startup. Returns the refusal if there was one."""
     try:
-        call.lock.acquire(call.caller, visit=True, movable=True)
+        call.lock.acquire(call.caller, visit=True, movable=True, in_turn=call.hook == PRE_TOOL)
     except (NotOwner, Unidentified, Busy, StateError) as refusal:
         return refusal
     introduce(call)

@@ -59,7 +59,15 @@ class Changes:
         logs.append_line(self._home.files, self._home.state.legacy_log, legacy.log_line(self._home.path, view))
 
     def acquire(
-        self, caller: Caller, inherits: tuple[str, ...], *, upgrade: bool, wait: float, visit: bool, movable: bool
+        self,
+        caller: Caller,
+        inherits: tuple[str, ...],
+        *,
+        upgrade: bool,
+        wait: float,
+        visit: bool,
+        movable: bool,
+        in_turn: bool,
     ) -> Grant:
         if caller.anchor is None:
             decision = self._lock.judge(caller)
@@ -75,7 +83,7 @@ class Changes:
             try:
                 with self._exclusive() as held:
                     decision = self._lock.judge(caller, inherits)
-                    if decision.rule is VACANT or (movable and decision.rule.outcome == REFUSED):
+                    if decision.rule is VACANT or (in_turn and decision.rule.outcome == REFUSED):
                         decision, grant = self._take_turn(held, decision, visit=visit)
                     if decision.is_owner or decision.may_acquire:
                         granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)

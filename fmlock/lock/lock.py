@@ -81,12 +81,13 @@ class Lock:
         wait: float = 0.0,
         visit: bool = False,
         movable: bool = False,
+        in_turn: bool = False,
     ) -> Grant:
         """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only.
 
         With `visit` the caller becomes a visitor. A visitor that acquires without it stays.
-        `movable` is for those that take turns: they get an idle owner's home where the settings allow, and may lose
-        it so. Any other caller counts on keeping it, even if a hook took it first.
+        With `in_turn` it gets an idle owner's home where the settings allow, and with `movable` it may lose it so.
+        Any other caller counts on keeping it, even if a hook took it first.
         """
         if caller.anchor:
             decision = self.judge(caller)
@@ -96,7 +97,9 @@ class Lock:
             if snapshot and is_as_wanted and (movable or self._pin(snapshot)):
                 return Grant(snapshot.anchor.pid, snapshot)
         wait = self.patience(caller, wait)
-        return self._changes().acquire(caller, inherits, upgrade=upgrade, wait=wait, visit=visit, movable=movable)
+        return self._changes().acquire(
+            caller, inherits, upgrade=upgrade, wait=wait, visit=visit, movable=movable, in_turn=in_turn
+        )
 
     def _pin(self, snapshot: Snapshot) -> bool:
         """False if a taker may have been quicker."""

@@ -20,7 +20,7 @@ from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter
 
 SERVED = Ending("the queue gave it the project", served=True)
-_RETRY_SECONDS, _SOONEST_SECONDS = 1.0, 0.02
+_RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
 _HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
 
 
@@ -59,7 +59,8 @@ class LineWatch:
     def _look(self, waiter: Waiter) -> Ending | None:
         home, ticket, system = self.home, self._ticket, self.home.system
         if not home.files.info(home.state.line_ticket(ticket.name)):
-            if home.files.info(home.state.line_watcher(ticket.name)) or home.files.kind(home.state.line):
+            system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the ticket first, and then its folder
+            if home.files.kind(home.state.line):
                 return Ending("")  # it has departed
             return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
         if not pid_files.is_mine(home, home.state.line_watcher(ticket.name)):

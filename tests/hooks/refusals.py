@@ -10,6 +10,7 @@ from tests.support.commands import Lingering, make_repository
 from tests.support.world import World
 
 COMMANDS = ("git stash", "git checkout main", "sed -i s/a/b/ src/app.py", "npm install", "rm -rf build", "make docs")
+CODEX_CALL = {"tool_name": "Bash", "tool_input": {"command": "git stash"}}
 
 
 def refusals(world):
@@ -18,6 +19,16 @@ def refusals(world):
     yield from (reader.write(path).reason for path in ("CHANGELOG.md", "src/app/models.py"))
     yield from (reader.bash(command).reason for command in (*COMMANDS, "fmlock takeover --yes"))
     yield reader.write("CHANGELOG.md", env={"PATH": "/usr/bin"}).reason
+    owner.hook("turn-end")
+    yield from (reader.write("CHANGELOG.md").reason, reader.bash("fmlock takeover --if-idle").reason)
+    yield reader.write("CHANGELOG.md", permission_mode="plan").reason
+    owner.write()
+    world.settings('handover = "idle"')
+    yield reader.write("CHANGELOG.md").reason
+    reader.fmlock("acquire", "--queue")
+    yield reader.write("CHANGELOG.md").reason
+    reader.fmlock("release")
+    world.settings("")
     owner.suspend()
     yield reader.write("CHANGELOG.md").reason
     owner.signal(signal.SIGCONT)
@@ -27,6 +38,11 @@ def refusals(world):
     command = Lingering(world.terminal).running()
     yield reader.write("CHANGELOG.md").reason
     command.finish()
+    server, thread = world.agent("codex", "app-server"), {"session_id": "01a2c00b-b40b-7023-96a4-3466b21b67fd"}
+    server.hook("session-start", "--agent", "codex", **thread)
+    yield reader.write("CHANGELOG.md").reason
+    yield server.hook("pre-tool", "--agent", "codex", session_id="other", **CODEX_CALL).reason
+    server.kill()
     owner.fmlock("acquire")
     Path(world.state.sidecar).write_text("torn")
     yield reader.write("CHANGELOG.md").reason

@@ -161,7 +161,7 @@ def real_command(verb):
 
 
 def test_the_rules_know_the_real_verbs():
-    assert {*rules.FMLOCK_GUARDED.split(), *rules.FMLOCK_FOR_PERSON, "init", "hook", "mcp"} == set(COMMANDS)
+    assert {*rules.FMLOCK_GUARDED.split(), *rules.FMLOCK_FOR_PERSON, "init", "hook", "mcp", "saved"} == set(COMMANDS)
 
 
 @pytest.mark.parametrize(
