@@ -49,9 +49,9 @@ def resume(home: Home, key: str) -> bool:
 
 def rest(home: Home, key: str) -> None:
     """Only an owner has the file, so the end of a turn need not read the lock."""
-    if has(home, key + WORKING):
-        _stamp(home, key + WORKING)
-        change(home, key, WORKING, IDLE)
+    _stamp(home, key + WORKING)
+    if not change(home, key, WORKING, IDLE):
+        _stamp(home, key + IDLE)  # after a turn that no prompt began
 
 
 def await_first(home: Home, owner: Binding) -> None:

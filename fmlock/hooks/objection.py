@@ -15,8 +15,8 @@ from fmlock.system.files import may_pass
 from fmlock.system.git import Checkout
 from fmlock.system.own_command import typed_command
 
-# The model reads a refusal at every attempt, so it stays under 80 tokens. These have three characters each.
-CHARACTERS = 228
+# The model reads a refusal at every attempt, so it stays under 80 tokens. These have 3.2 characters or more.
+CHARACTERS = 242
 
 
 def objection(
@@ -74,7 +74,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     if call.ticket:
         return ["It is queued: end your turn and wait.", *ways]
     is_woken = call.waking != NEVER and not (is_apart or call.agent.is_subagent(call.payload))
-    queue = [f"Wait in line: {fmlock} acquire --queue"] * is_woken
+    queue = [f"Wait: {fmlock} acquire --queue"] * is_woken
     if refusals.takes_turns(home, decision.view):
         others, queue = queue, []
     elif held.activity == idleness.IDLE and call.agent.can_ask and call.waking == BY_EXIT and not is_apart:

@@ -41,7 +41,7 @@ def decline(call: HookCall) -> Reply:
 def take_over(call: HookCall, decision: Decision) -> Reply:
     view = decision.view
     try:
-        snapshot = call.lock.take_over(call.caller, view, "the user typed it as a prompt").snapshot
+        snapshot = call.lock.take_over(call.caller, view, "typed by the user").snapshot
     except (Busy, StateError) as error:
         text = f"fmlock: the takeover failed: {error}"
         return Reply(text, f"{text} This session is still read-only.", text)
@@ -50,7 +50,7 @@ def take_over(call: HookCall, decision: Decision) -> Reply:
     warning = ""
     if view.liveness != DEAD and (view.tenured is None or view.tenured.harness == EXEC):
         warning = f"fmlock: pid {view.pid} has no hooks to stop it, and can go on writing until it ends."
-    return reply.joined(Reply("", f"{warning}\n{_DONE}", warning))
+    return reply.joined(Reply("", f"{warning}\n{_DONE}".strip(), warning))
 
 
 def for_owner() -> Reply:

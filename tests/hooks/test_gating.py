@@ -232,9 +232,9 @@ def test_under_first_write_a_task_runs_only_after_startup(world):
 
 
 def test_every_kind_of_refusal_is_a_few_short_lines(world):
-    """At three characters a token: docs/verification/gate.md has the count by real tokenizers."""
+    """At 3.2 characters a token: docs/verification/gate.md has the count by real tokenizers."""
     for text in refusals(world):
-        assert 2 <= len(text.splitlines()) <= 5 and len(text) < 3 * 80, text
+        assert 2 <= len(text.splitlines()) <= 5 and len(text) < 3.2 * 78, text
 
 
 def test_however_long_the_reason_a_refusal_says_how_to_take_over(world, owner, reader):

@@ -18,7 +18,7 @@ def test_the_prompt_alone_moves_the_project_from_a_working_owner(world, prompt):
     told = work(new, prompt.format(pid=new.pid))
     assert f"now owns the project, taken over from claude (pid {old.pid})" in told.notice
     assert told.notice.count("now owns") == 1 and "do not run it" in told.context and "fmlock run" in told.context
-    assert new.write().silent and "the user typed it" in old.write().reason
+    assert new.write().silent and "typed by the user" in old.write().reason
     assert world.journal()[-1]["event"] == "taken over"
 
 
