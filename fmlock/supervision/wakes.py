@@ -8,6 +8,7 @@ last step, after its answer is out, is a receipt for the stamp that it gave them
 """
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 import attrs
 
@@ -66,6 +67,12 @@ class Pending:
 def new(home: Home, kind: WakeKind, subject: str, headline: str, detail: str = "", *, id: str = "") -> Wake:
     system, detail = home.system, detail[-4 * DETAIL_CHARACTERS :]
     return Wake(id or system.nonce(), kind, subject, headline, detail, at=system.now(), at_monotonic=system.monotonic())
+
+
+@cache
+def rehearse() -> None:
+    """For a process that is about to wait: loading the converter takes longer than all else between event and wake."""
+    structured.loads(structured.dumps(Wake("", WATCHER, "", "")), Wake)
 
 
 def enqueue(home: LockedHome, wake: Wake) -> None:

@@ -96,6 +96,7 @@ def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
                     if ending.wake or ending.served:
                         return endings
             if pauses := [each.next_look for each in left if each not in endings]:
+                wakes.rehearse()
                 waiter.wait(min(pauses))
         return endings
     finally:

@@ -249,6 +249,36 @@ def waiting(bench, events, idle):
     )
 
 
+def queue(bench, rounds):
+    ways = {}
+    for number, (name, ending, dirty) in enumerate(
+        [
+            ("The owner ends", "session-end", False),
+            ("The owner is killed", "", False),
+            ("The owner ends, with 10 uncommitted files", "session-end", True),
+            ('The owner\'s turn ends, under `handover = "idle"`, from the start of its hook', "turn-end", False),
+        ]
+    ):
+        home = bench.home(f"queue-{number}", SETTINGS.replace("[", 'handover = "idle"\n[', 1))
+        make_repository(bench.world, home)
+        git(bench.world, "add", ".fmlock/config.toml", cwd=home)
+        git(bench.world, "commit", "-qm", "settings", cwd=home)
+        edits = [bench.command(home, "/bin/sh", "-c", "for n in 0 1 2 3 4 5 6 7 8 9; do date +%N$n > $n; done")]
+        ways[name] = {
+            "owner": [bench.begin(home), bench.hook(home, "prompt", prompt="go"), *edits * dirty],
+            "queue": bench.command(home, bench.fmlock, "acquire", "--queue", expect="queued"),
+            "auto_arm": bench.hook(home, "auto-arm"),
+            "frees": ending and bench.hook(home, ending),
+            "releases": ending == "session-end",
+            "journal": StateDir(home / ".fmlock/state").journal,
+            "after": [bench.hook(home, "prompt", "owns"), bench.command(home, bench.fmlock, "release", expect="free")],
+        }
+    found = bench.measure(setup=[], ways=ways, hand_overs=rounds)
+    medians = {name: statistics.median(taken) * 1e3 for name, taken in found.items()}
+    rows = [(name, f"{value:.1f}", verdict(value, None if "turn" in name else 50)) for name, value in medians.items()]
+    table(("From this to the queued session's wake", "Median ms", "Target"), rows)
+
+
 def crowded(bench, rounds):
     homes = {"empty": bench.home("empty"), "crowded": bench.home("crowded")}
     bench.crowd(homes["crowded"])
@@ -305,7 +335,9 @@ def several(bench, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description="Measure fmlock, freshly installed from this checkout. Linux only.")
-    parser.add_argument("parts", nargs="*", help="any of hooks, waiting, agents, crowded, several (default: all)")
+    parser.add_argument(
+        "parts", nargs="*", help="any of hooks, waiting, queue, agents, crowded, several (default: all)"
+    )
     parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
     parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
     options = parser.parse_args()
@@ -317,6 +349,7 @@ def main():
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
             parts |= {"agents": lambda: agents(bench, rounds), "crowded": lambda: crowded(bench, rounds)}
+            parts |= {"queue": lambda: queue(bench, min(rounds, 40))}
             parts |= {"several": lambda: several(bench, rounds)}
             for name in options.parts or parts:
                 parts[name]()

@@ -6,6 +6,7 @@ Its one argument is a JSON plan; it prints the seconds that each case took in ea
 import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -60,9 +61,16 @@ def interleave(plan):
 
 
 def wait_until_watching(pid):
-    while not any("notify" in read(f"/proc/{pid}/task/{each}/comm") for each in os.listdir(f"/proc/{pid}/task")):
+    while not is_listening(pid):
         time.sleep(0.01)
     time.sleep(0.05 + random.random() * 0.03)
+
+
+def is_listening(pid):
+    try:
+        return any("inotify wd" in read(f"/proc/{pid}/fdinfo/{each}") for each in os.listdir(f"/proc/{pid}/fdinfo"))
+    except FileNotFoundError:
+        return False
 
 
 def read(path):
@@ -102,8 +110,51 @@ def wakes(plan):
     return found
 
 
+def hand_overs(plan):
+    """From an owner's release, death or idleness to the exit of this session's hook, which waits in the queue."""
+    found = {name: [] for name in plan["ways"]}
+    for _ in range(plan["hand_overs"]):
+        for name, way in plan["ways"].items():
+            owner = subprocess.Popen([sys.argv[0], "--owner"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            ask(owner, way["owner"])
+            run(way["queue"])
+            pid, output, _ = start(way["auto_arm"])
+            wait_until_watching(pid)
+            began = time.time()
+            if way["frees"]:
+                ask(owner, [way["frees"]], waits=False)
+            else:
+                owner.kill()
+                owner.wait()
+            finish({"status": 2, "expect": "first in the queue"}, pid, output, 0)
+            woken = time.time()
+            # The owner's hook has a start-up of its own. What counts begins when it has recorded the change.
+            began = json.loads(read(way["journal"]).splitlines()[-2])["at"] if way["releases"] else began
+            found[name].append(woken - began)
+            owner.communicate()
+            for step in way["after"]:
+                run(step)
+    return found
+
+
+def ask(owner, steps, *, waits=True):
+    print(json.dumps(steps), file=owner.stdin, flush=True)
+    assert not waits or owner.stdout.readline()
+
+
+def serve():
+    """As another session, which runs the steps that it is sent."""
+    for line in sys.stdin:
+        for step in json.loads(line):
+            run(step)
+        print(flush=True)
+    sys.exit()
+
+
+if sys.argv[1] == "--owner":
+    serve()
 plan = json.loads(read(sys.argv[1]))
 for step in plan["setup"]:
     run(step)
 time.sleep(0.5)
-print(json.dumps(wakes(plan) if "events" in plan else interleave(plan)))
+print(json.dumps((wakes if "events" in plan else hand_overs if "ways" in plan else interleave)(plan)))
