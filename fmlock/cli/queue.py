@@ -4,6 +4,7 @@ from fmlock.cli.options import Invocation
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, NotOwner
 from fmlock.harnesses import by_name
+from fmlock.home import activity
 from fmlock.lock import line, refusals
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
@@ -33,6 +34,9 @@ def join(run: Invocation) -> Grant | None:
             return lock.acquire(caller, movable=True, in_turn=True)
     except (NotOwner, Busy):
         pass
+    if (host := hosts.read(home, ticket.process)) and host.source == hosts.VISIT:
+        fact = f"this session works in another folder, where the queue of {home.path} would not reach it"
+        raise NotOwner(fact, "Try the write again later, or use `fmlock exec --wait SECONDS -- COMMAND` there.")
     with home.mutex() as held:
         line.join(held, ticket)
     # The owner may have let go just before, and found the queue empty.
@@ -47,8 +51,8 @@ def _show_place(run: Invocation, ticket: line.Ticket) -> None:
     home, view = run.home, read_lock(run.home)
     names = [each.name for each in line.waiting(home, view)]
     place = names.index(ticket.name) + 1 if ticket.name in names else 1
-    host = hosts.read(home, ticket.process)
-    is_woken = bool(host and host.source != hosts.VISIT and by_name(ticket.harness).can_be_woken)
+    has_hooks = hosts.read(home, ticket.process) is not None
+    is_woken = has_hooks and by_name(ticket.harness).can_be_woken and not activity.is_away(home)
     lines = [f"queued: this session is number {place} in the queue for {home.path}, and is read-only until then."]
     if view.liveness != DEAD:
         until = "is idle or ends" if refusals.takes_turns(home, view) else "ends or releases it"
@@ -58,7 +62,7 @@ def _show_place(run: Invocation, ticket: line.Ticket) -> None:
     lines.append(
         "End your turn and do not poll: fmlock wakes you when the project is yours."
         if is_woken
-        else "Nothing can wake this session here, so `fmlock check` or your next write will show when it is yours."
+        else "Nothing can wake this session now, so `fmlock check` or your next write will show when it is yours."
     )
     lines.append("`fmlock release` leaves the queue.")
     data = {"owner": False, "queued": True, "position": place, "home": home.path, "woken": is_woken}

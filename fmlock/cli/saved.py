@@ -10,6 +10,7 @@ from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import count, duration, one_line
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home.locate import is_within
+from fmlock.home.restoring import restore
 from fmlock.home.saves import Save, Saves
 from fmlock.system.git import GitRefused
 
@@ -90,7 +91,7 @@ def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
     run.require_owner_or_person()
     wanted = _chosen(run, saves, save, paths)
     try:
-        undo = saves.restore(save, wanted)
+        undo = restore(run.home, saves, save, list(wanted))
     except GitRefused as error:
         again = shlex.join(["fmlock", "saved", "restore", name, *paths])
         hint = f"A sandbox cannot write in .git, so ask the user to run: {again}" if run.caller.hidden else error.hint

@@ -70,7 +70,7 @@ class Row(Value):
     event: Event
     facts: str  # keys of FACTS, with spaces between
     action: Action
-    reason: str = ""  # for the hook log and the journal
+    reason: str = ""  # for the hook log, the journal or the user
 
 
 TABLE = (
@@ -91,8 +91,9 @@ TABLE = (
     Row(PROMPT, "may_acquire", TAKE),
     Row(PROMPT, "", READ_ONLY),
     Row(READ, "", NOTHING),
+    Row(WRITE, "planning acquires", ASK_USER, "in plan mode only the user may let a session take the project"),
     Row(WRITE, "planning", READ_ONLY),
-    Row(WRITE, "may_acquire put_out acquires", ASK_USER),
+    Row(WRITE, "may_acquire put_out acquires", ASK_USER, "only the user may let back a session that they put out"),
     Row(WRITE, "may_acquire put_out", READ_ONLY),
     Row(WRITE, "outside vacant from_above", NOTHING),
     Row(WRITE, "outside bystander", READ_ONLY),

@@ -6,22 +6,25 @@ holds the index if that differed from both.
 
 import os
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from fmlock.core.value import Value
 from fmlock.errors import StateError
 from fmlock.home import Home
+from fmlock.home.locate import Homes, is_within
 from fmlock.system.files import DIRECTORY, FILE, LINK
 from fmlock.system.git import Checkout, GitRefused
 
 REFS = "refs/fmlock/"
 FILE_BYTES, TOTAL_BYTES, MAX_FILES = 10 << 20, 100 << 20, 10_000
 KEPT, KEPT_SECONDS = 50, 30 * 24 * 3600
+PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
 _INDEX_BYTES = 1 << 29
 _AUTHOR = {f"GIT_{role}_{part}": "fmlock" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 # A save must not run the repository's hooks, nor leave the halves of a split index behind.
-_QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+_QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
 
 
 class Work(Value):
@@ -47,44 +50,68 @@ class Saves:
     """Every method raises GitRefused."""
 
     def __init__(self, home: Home, checkout: Checkout) -> None:
-        self._home, self.checkout = home, checkout
+        self._home, self.checkout, self._homes = home, checkout, Homes(home.system, home)
+        self._folder = os.path.relpath(home.files.real_path(home.path), checkout.root)
         name = f"worktrees/{os.path.basename(checkout.git_dir)}" if checkout.is_linked else "main"
-        self._prefix = f"{REFS}{name}/"
+        # One checkout can hold several projects.
+        self._prefix = REFS + name + f"+{zlib.crc32(os.fsencode(self._folder)):08x}" * (self._folder != ".") + "/"
 
     @classmethod
     def of(cls, home: Home) -> "Saves | None":
         """None outside a git repository."""
         return cls(home, checkout) if (checkout := Checkout.around(home.files, home.path)) else None
 
+    def output(self, *arguments: str, text: str = "", **variables: str) -> bytes:
+        environ = self._home.system.environ
+        return os.fsencode(self.checkout.git(environ, *_QUIET, *arguments, text=text, variables=_AUTHOR | variables))
+
     def git(self, *arguments: str, paths: Sequence[str] = (), **variables: str) -> str:
         text = "".join(path + "\0" for path in paths)
-        environ = self._home.system.environ
-        return self.checkout.git(environ, *_QUIET, *arguments, text=text, variables=_AUTHOR | variables).rstrip("\n")
+        return os.fsdecode(self.output(*arguments, text=text, **variables)).rstrip("\n")
 
-    def gather(self) -> Work:
-        """Writes the objects, and no ref."""
+    def is_ours(self, path: str) -> bool:
+        """It is in this home, and in no other below it. A path that ends in a slash is a repository."""
+        folder = os.path.normpath(os.path.join(self.checkout.root, os.path.dirname(path)))
+        inside = is_within(folder, os.path.normpath(os.path.join(self.checkout.root, self._folder)))
+        return inside and not self._homes.is_other(folder)
+
+    def gather(self, also: Sequence[str] = ()) -> Work:
+        """Writes the objects, and no ref. The files in `also` are read even if git calls them unchanged."""
         if os.name == "posix" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
             raise GitRefused("root would leave files in .git that the repository's owner could not use")
-        within = os.path.relpath(self._home.files.real_path(self._home.path), self.checkout.root)
-        listed = self.git("status", "--porcelain", "-z", "--no-renames", "-uall", "--", within).split("\0")
-        # A folder is another checkout. A path can be listed twice: removed from the index, and untracked.
-        lines = [line for line in listed if line[-1:] not in ("", "/")]
-        paths, head = tuple(dict.fromkeys(line[3:] for line in lines)), self._head()
+        listed = self.checkout.status(self._home.system.environ, untracked=True, within=self._folder)
+        lines = [line for line in listed if self.is_ours(line[3:])]
+        # A path can be listed twice: removed from the index, and untracked.
+        paths, head = tuple(dict.fromkeys([*(line[3:].rstrip("/") for line in lines), *also])), self._head()
         if not paths:
             return Work(head, head)
-        skipped = self._unsavable(paths)
+        skipped = self._unsavable(paths, {line[3:] for line in lines if line[0] == "?"})
         with self._scratch_index() as index:
             self.git("read-tree", head or "--empty", GIT_INDEX_FILE=index)
-            # What is gone goes first, since a file may have taken a folder's place or the reverse.
-            gone = [path for path in paths if path not in skipped and not self._kind(path)]
-            self.git("update-index", "-z", "--force-remove", "--stdin", paths=gone, GIT_INDEX_FILE=index) if gone else 0
-            there = [path for path in paths if path not in skipped and self._kind(path)]
-            self.git(
-                "update-index", "-z", "--add", "--remove", "--replace", "--stdin", paths=there, GIT_INDEX_FILE=index
-            )
+            self._put(index, [path for path in paths if path not in skipped])
             tree = self.git("write-tree", GIT_INDEX_FILE=index)
         differs = any(line[0] in "AMT" and line[1] in "MDT" for line in lines)
         return Work(head, tree, paths, skipped=tuple(skipped.items()), staged=self._staged() if differs else "")
+
+    def _put(self, index: str, paths: list[str]) -> None:
+        kinds = {path: self._kind(path) for path in paths}
+        gone, links, plain = ([path for path in paths if kinds[path] == kind] for kind in ("", LINK, FILE))
+        # What is gone goes first, since a file may have taken a folder's place or the reverse.
+        for options, some in (["--force-remove"], gone), (["--add", "--remove", "--replace"], links):
+            if some:
+                self.git("update-index", "-z", *options, "--stdin", paths=some, GIT_INDEX_FILE=index)
+        # As they are on disk: a filter may drop what it takes for noise, and a save is to lose nothing.
+        names = "".join('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"\n' for path in plain)
+        blobs = self.output("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).decode().split()
+        rows = [f"{self._mode(path)} {blob}\t{path}" for path, blob in zip(plain, blobs, strict=True)]
+        self.git("update-index", "-z", "--add", "--replace", "--index-info", paths=rows, GIT_INDEX_FILE=index)
+
+    def _mode(self, path: str) -> str:
+        return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
+
+    def has_news(self, work: Work) -> bool:
+        """Is there anything to keep?"""
+        return bool(work.staged or self.differences(work.head, work.tree))
 
     def _head(self) -> str:
         return self.git("rev-list", "-1", "--ignore-missing", "HEAD", "--")
@@ -96,8 +123,8 @@ class Saves:
             return ""
         return "" if found.kind == DIRECTORY and not files.exists(os.path.join(full, ".git")) else found.kind
 
-    def _unsavable(self, paths: Sequence[str]) -> dict[str, str]:
-        """The smallest are saved first: they are the likeliest to be someone's writing."""
+    def _unsavable(self, paths: Sequence[str], untracked: set[str]) -> dict[str, str]:
+        """Tracked and small files are saved first: they are the likeliest to be someone's writing."""
         skipped, sizes = {}, {}
         for path in paths:
             full = os.path.join(self.checkout.root, path)
@@ -114,9 +141,13 @@ class Saves:
             elif sizes[path] > FILE_BYTES:
                 skipped[path] = f"over {FILE_BYTES >> 20} MiB"
         total = 0
-        for number, path in enumerate(sorted(sizes.keys() - skipped.keys(), key=lambda each: (sizes[each], each))):
-            if (total := total + sizes[path]) > TOTAL_BYTES or number >= MAX_FILES:
+        for number, path in enumerate(
+            sorted(sizes.keys() - skipped.keys(), key=lambda each: (each in untracked, sizes[each], each))
+        ):
+            if total + sizes[path] > TOTAL_BYTES or number >= MAX_FILES:
                 skipped[path] = f"past {TOTAL_BYTES >> 20} MiB or {MAX_FILES:,} files in all"
+            else:
+                total += sizes[path]
         return skipped
 
     @contextmanager
@@ -161,13 +192,13 @@ class Saves:
         return self.git("commit-tree", "--no-gpg-sign", *(f"-p{each}" for each in parents), "-m", title, tree)
 
     def listed(self, *, everywhere: bool = False) -> list[Save]:
-        """Newest first: this checkout's, or those of all the repository's."""
+        """Newest first: this home's, or those of all the repository's."""
         fields = "--format=%(objectname)%00%(refname)%00%(committerdate:unix)%00%(subject)%00%(tree)%00%(parent)"
         rows = [line.split("\0") for line in self.git("for-each-ref", fields, REFS).split("\n") if line]
         saves = [
             Save(commit[:10], ref, float(at), title=title, tree=tree, parents=tuple(parents.split()))
             for commit, ref, at, title, tree, parents in rows
-            if tree and ref.startswith((f"{REFS}main/", f"{REFS}worktrees/") if everywhere else self._prefix)
+            if tree and ref.startswith((f"{REFS}main", f"{REFS}worktrees/") if everywhere else self._prefix)
         ]
         return sorted(saves, key=lambda each: each.ref.rpartition("/")[2], reverse=True)
 
@@ -182,30 +213,7 @@ class Saves:
     def contents(self, save: Save) -> dict[str, str]:
         return self.differences(save.parents[0] if save.parents else "", save.tree)
 
-    def restore(self, save: Save, wanted: dict[str, str]) -> Save | None:
-        """`wanted` is from `contents`. Returns the save of what was there, and changes nothing that is not in one."""
-        work, root = self.gather(), self.checkout.root
-        known = set(self.git("ls-tree", "-r", "-z", "--name-only", work.tree).split("\0")) if work.tree else set()
-        known -= {path for path, _ in work.skipped}
-        if lost := next((each for path in wanted for each in self._in_the_way(path) if each not in known), None):
-            raise GitRefused(f"{lost} is in the way, and is ignored or too large to be saved first", "Move it away.")
-        undo = self.keep(work, f"Uncommitted before {save.id} was restored") if work.paths else None
-        for path in (path for path, how in wanted.items() if how == "D" and self._kind(path) in (FILE, LINK)):
-            self._home.files.remove(os.path.join(root, path))
-        with self._scratch_index() as index:
-            self.git("read-tree", save.tree, GIT_INDEX_FILE=index)
-            paths = [path for path, how in wanted.items() if how != "D"]
-            self.git("checkout-index", "--force", "-z", "--stdin", paths=paths, GIT_INDEX_FILE=index)
-        return undo
-
-    def _in_the_way(self, path: str) -> Iterator[str]:
-        """The files that writing `path` would replace: itself, one where a folder of it belongs, or a folder's."""
-        root, parts = self.checkout.root, path.split("/")
-        for length in range(1, len(parts) + 1):
-            if (found := self._home.files.info(os.path.join(root, *parts[:length]))) is None:
-                return
-            if found.kind != DIRECTORY:
-                yield "/".join(parts[:length])
-                return
-        for folder, _, names in os.walk(os.path.join(root, path)):
-            yield from (os.path.relpath(os.path.join(folder, name), root).replace(os.sep, "/") for name in names)
+    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
+        """Each path's mode and object."""
+        rows = (row.partition("\t") for row in (self.git("ls-tree", "-r", "-z", tree) if tree else "").split("\0"))
+        return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows if path}

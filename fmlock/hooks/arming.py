@@ -20,6 +20,8 @@ _RENEW_AT = 0.9
 _BUSY_SECONDS = 150.0
 # Longer than a harness lets session start run.
 _START_SECONDS = 70.0
+# In the queue, for a session that a script is waiting for.
+_HOLDING_SECONDS = 600.0
 
 
 def watch(calls: list[HookCall], reply: Reply) -> Reply:
@@ -102,7 +104,8 @@ def _wait_in_line(call: HookCall, decision: Decision, ticket: "Ticket") -> "Repl
     from fmlock.supervision import line_watch
 
     if call.waking != BY_COMMAND:
-        return line_watch.begin(call.home, ticket, _time_left(call)), decision
+        lifetime = min(_time_left(call), _HOLDING_SECONDS) if call.waking == BY_HOLDING else _time_left(call)
+        return line_watch.begin(call.home, ticket, lifetime), decision
     assert call.caller.process
     line_watch.detach(call.home, ticket, call.caller.process.executable)
     return Reply("")

@@ -19,10 +19,12 @@ def run(firing: Firing) -> Reply:
 def _why_not(call: HookCall) -> str:
     try:
         call.recover()
+        if not call.outside and call.ticket:
+            return ""  # in away mode too, where it gets the project and is not woken
         return (
             "away mode is on"
             if activity.is_away(call.home)
-            else "nothing is in flight" * (not (activity.any_work(call.home) or call.ticket))
+            else "nothing is in flight" * (not activity.any_work(call.home))
         )
     except StateError as error:
         if call.outside:

@@ -13,7 +13,6 @@ from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.system.files import may_pass
 
-_COMEBACK = Verdict(ASK, "only the user may let back a session that they put out", needs_person=True)
 # Firstmate tells every session to run these, and they change nothing for one that is read-only.
 _READERS_SCRIPTS = tuple(
     f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
@@ -64,7 +63,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     from fmlock.hooks.objection import objection
 
     worst = max(objections, key=lambda case: case.is_denial)
-    refusal = objection(worst.call, worst.verdict, worst.decision, trouble=worst.trouble, cwd=tool.cwd)
+    refusal = objection(worst.call, worst.verdict, worst.decision, trouble=worst.trouble, tool=tool)
     return refusal.replace(context=reply.context, notice=reply.notice)
 
 
@@ -83,10 +82,16 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
     event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
     excusable = not (verdict.needs_person or verdict.touches_state or verdict.forbidden or verdict.shared)
     facts = {"acquires": verdict.takes_home, "excusable": excusable, "from_above": from_above}
-    action = ownership.respond(call, event, decision, **facts).action
-    if action == policy.NOTHING:
+    row = ownership.respond(call, event, decision, **facts)
+    if row.action == policy.NOTHING:
         return Reply("")
-    return Case(call, strictest(verdict, _COMEBACK) if action == policy.ASK_USER else verdict, action, decision)
+    if row.action == policy.ASK_USER:
+        verdict = strictest(verdict, Verdict(ASK, row.reason, needs_person=True))
+    elif call.outside and verdict.takes_home:
+        from fmlock.hooks.visiting import introduce
+
+        introduce(call)  # by which `acquire --queue` knows it for an outsider
+    return Case(call, verdict, row.action, decision)
 
 
 def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> Verdict:

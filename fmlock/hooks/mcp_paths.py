@@ -28,7 +28,7 @@ def sends_takeover(payload: "Payload") -> bool:
     texts = [each for each in given.values() if isinstance(each, str)] if isinstance(given, dict) else []
     sends = not {"send", "message", "thread", "prompt"}.isdisjoint(_words(str(payload.get("tool_name"))))
     return sends and any(
-        words[:2] == ["fmlock", "takeover"] and words[2:3] in ([], ["--for"]) for words in map(str.split, texts)
+        words[:2] == ["fmlock", "takeover"] and "".join(words[2:])[:1] in ("", "-") for words in map(str.split, texts)
     )
 
 

@@ -7,7 +7,7 @@ from itertools import count
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.harnesses.base import BY_EXIT, NEVER, Reply
+from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, Reply, ToolCall
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates, idleness, refusals
@@ -20,8 +20,9 @@ CHARACTERS = 242
 
 
 def objection(
-    call: HookCall, verdict: Verdict, decision: Decision | None, *, trouble: FmlockError | None, cwd: str
+    call: HookCall, verdict: Verdict, decision: Decision | None, *, trouble: FmlockError | None, tool: ToolCall
 ) -> Reply:
+    cwd = tool.cwd
     refusal = call.lock.refusal(decision) if decision and not trouble else trouble
     assert refusal
     asks = verdict.answer != DENY and call.agent.can_ask
@@ -40,7 +41,7 @@ def objection(
         ways = "`git stash list` shows whose is whose, and `git stash apply` drops nothing."
         lines = [f"fmlock: {verdict.reason}{where}.", state if held else "", ways]
     elif verdict.needs_person and verdict.answer != DENY:
-        lines = [f"fmlock: {verdict.reason}.", state, "" if asks else "Ask the user to run it in a terminal."]
+        lines = [f"fmlock: {verdict.reason}.", state, _for_person(call, tool, asks=asks)]
     else:
         lines = [f"fmlock: this session is read-only{where}: {verdict.reason}.", state]
         if call.agent.is_planning(call.payload):
@@ -53,6 +54,13 @@ def objection(
             lines.append(refusal.hint)
     text = "\n".join(filter(None, lines))
     return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
+
+
+def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
+    is_takeover = not call.outside and "takeover" in tool.command and "--for" not in tool.command
+    if asks:
+        return "Yes gives this session the project. Uncommitted work is saved first." * is_takeover
+    return f"Ask the user to type here: {refusals.TYPED}" if is_takeover else "Ask the user to run it in a terminal."
 
 
 def _seen_from(call: HookCall, cwd: str) -> str:
@@ -73,7 +81,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     ways, others = [_takeover(call) if is_apart else f"The user can type here: {refusals.TYPED}"], []
     if call.ticket:
         return ["It is queued: end your turn and wait.", *ways]
-    is_woken = call.waking != NEVER and not (is_apart or call.agent.is_subagent(call.payload))
+    is_woken = call.waking in (BY_EXIT, BY_COMMAND) and not (is_apart or call.agent.is_subagent(call.payload))
     queue = [f"Wait: {fmlock} acquire --queue"] * is_woken
     if refusals.takes_turns(home, decision.view):
         others, queue = queue, []

@@ -2,23 +2,28 @@
 
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD, EXEC
-from fmlock.errors import Busy, StateError
+from fmlock.errors import Busy, Held, StateError
 from fmlock.harnesses.base import Reply
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates
 from fmlock.lock.refusals import TYPED, takeover_name
 
+_IF_IDLE, _REASON, _LONGEST = "--if-idle", "typed by the user", 200
 _DONE = "The user's prompt has been carried out, so do not run it. Go on with any work that was refused, or else wait."
 
 
-def is_phrase(text: str, name: str = "") -> bool:
-    """The form for a terminal counts too, if it names the session that has this name."""
-    return " ".join(text[:200].split()) in (TYPED, f"{TYPED} --for {name}") and not text[200:].strip()
+def _options(call: HookCall) -> list[str] | None:
+    """Those that follow the words, if the prompt is nothing else. `--for` counts only if it names this session."""
+    prompt = call.agent.prompt(call.payload).strip()
+    text = f"{' '.join(prompt[:_LONGEST].split())} ".replace(f" --for {takeover_name(call.caller)} ", " ")
+    options = text.removeprefix(TYPED + " ").split()
+    is_exact = len(prompt) <= _LONGEST and text.startswith(TYPED + " ") and {_IF_IDLE, "--yes"}.issuperset(options)
+    return options if is_exact else None
 
 
 def is_asked(call: HookCall) -> bool:
-    return call.is_typed and is_phrase(call.agent.prompt(call.payload), takeover_name(call.caller))
+    return call.is_typed and _options(call) is not None
 
 
 def doubt(call: HookCall) -> str:
@@ -41,8 +46,11 @@ def decline(call: HookCall) -> Reply:
 def take_over(call: HookCall, decision: Decision) -> Reply:
     view = decision.view
     try:
-        snapshot = call.lock.take_over(call.caller, view, "typed by the user").snapshot
-    except (Busy, StateError) as error:
+        if _IF_IDLE in (_options(call) or ()):
+            snapshot = call.lock.take_from_idle(call.caller, _REASON).snapshot
+        else:
+            snapshot = call.lock.take_over(call.caller, view, _REASON).snapshot
+    except (Busy, Held, StateError) as error:
         text = f"fmlock: the takeover failed: {error}"
         return Reply(text, f"{text} This session is still read-only.", text)
     assert snapshot

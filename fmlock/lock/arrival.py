@@ -105,7 +105,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
             if saves and work and len(work.paths) > len(work.skipped):
                 save = saves.keep(work, f"Left uncommitted by {arrival.name}")
                 number, fmlock = count(len(work.paths) - len(work.skipped), "file"), typed_command(home.system.environ)
-                summary = f"Saved {number} with uncommitted changes as {save.id}; `{fmlock} saved` restores it."
+                summary = f"Saved the uncommitted work in {number}; `{fmlock} saved restore {save.id}` brings it back."
         except GitRefused as error:
             trouble = error.fact
         if trouble:

@@ -62,6 +62,9 @@ class LineWatch:
             system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the ticket first, and then its folder
             if home.files.kind(home.state.line):
                 return Ending("")  # it has departed
+            if (moved := home.followed()) is not home:  # the session's hooks may no longer find it there
+                with moved.mutex() as held:
+                    line.step_out(held, ticket.process, ticket.session)
             return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
         if not pid_files.is_mine(home, home.state.line_watcher(ticket.name)):
             return Ending("")  # the end of a later turn has the say
@@ -95,6 +98,7 @@ def _prepare(home: Home) -> None:
 
 
 def begin(home: Home, ticket: line.Ticket, lifetime: float) -> LineWatch:
+    home.system.enter(home.path)  # to find it after a rename
     with home.mutex() as held:
         _prepare(held)
         return LineWatch(home, ticket, lifetime, pid_files.announce(held, home.state.line_watcher(ticket.name), ""))
@@ -106,7 +110,7 @@ def detach(home: Home, ticket: line.Ticket, executable: str) -> None:
     with home.mutex() as held:
         _prepare(held)
         path, spawner = home.state.line_watcher(ticket.name), home.system.spawner
-        pid_files.announce(held, path, "", start=lambda keep: spawner.detach(arguments, keep=keep))
+        pid_files.announce(held, path, "", start=lambda keep: spawner.detach(arguments, keep=keep, folder=home.path))
 
 
 def call_up(home: Home, snapshot: Snapshot) -> None:
@@ -121,6 +125,7 @@ def main(arguments: list[str]) -> int:
     home, sleeper = Home.from_arguments(arguments, System()), Sleeper.from_json(arguments[3])
     ticket = sleeper.ticket
     try:
+        home.enter()
         with home.mutex():  # its starter has named it in the file by now
             pass
         (ending,) = watcher.run([LineWatch(home, ticket, float("inf"))]).values()

@@ -126,7 +126,11 @@ class Checkout(Value):
             raise GitRefused(first, next((line.strip() for line in rest if line.strip().startswith("git ")), ""))
         return os.fsdecode(done.stdout)
 
+    def status(self, environ: "Mapping[str, str]", *, untracked: bool, within: str = ".") -> list[str]:
+        """Git's two letters, a space and the path, for each uncommitted change. Raises GitRefused."""
+        options = "--porcelain", "-z", "--no-renames", "-uall" if untracked else "-uno"
+        return list(filter(None, self.git(environ, "status", *options, "--", within).split("\0")))
+
     def changes(self, environ: "Mapping[str, str]", *, untracked: bool) -> list[str]:
-        """A line for each file with uncommitted changes. Raises GitRefused."""
-        listed = self.git(environ, "status", "--porcelain", "-z", "--no-renames", "-uall" if untracked else "-uno")
-        return [line for line in listed.split("\0") if line[-1:] not in ("", "/")]  # a folder is another checkout
+        """Those of files: a folder is another checkout."""
+        return [line for line in self.status(environ, untracked=untracked) if not line.endswith("/")]

@@ -56,7 +56,8 @@ def test_a_live_owner_loses_its_home_only_to_the_user_or_while_it_is_idle_and_ta
 
 
 def test_a_call_in_plan_mode_takes_nothing():
-    assert {row.action for holding, row in situations(policy.WRITE) if "planning" in holding} == {policy.READ_ONLY}
+    actions = {row.action for holding, row in situations(policy.WRITE) if "planning" in holding}
+    assert actions == {policy.READ_ONLY, policy.ASK_USER}
 
 
 def test_a_write_from_outside_never_takes_a_home_for_good():

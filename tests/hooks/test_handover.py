@@ -62,7 +62,7 @@ def by_queue(world, owner):
 
 def from_a_terminal(world, owner):
     session = reader(world)
-    assert "Saved 4 files" in world.terminal.fmlock("takeover", "--for", session.pid, "--yes").out
+    assert "work in 4 files" in world.terminal.fmlock("takeover", "--for", session.pid, "--yes").out
     assert session.write(agent_id="sub-1").silent
     return session.write().context
 
@@ -131,7 +131,7 @@ def test_a_session_that_gets_it_back_hears_what_changed_and_whose_each_file_is(w
 def test_the_same_work_is_saved_once(world):
     world.owner()
     put(world, untracked="new")
-    assert hand_over(world).notice.split(" as ")[1] == hand_over(world).notice.split(" as ")[1]
+    assert hand_over(world).notice.split("restore")[1] == hand_over(world).notice.split("restore")[1]
     assert len(listed(world)) == 1
 
 
@@ -266,3 +266,64 @@ def test_bad_names_get_a_clear_error(world):
     for arguments in (["show", "HEAD"], ["restore", ""], ["restore", listed(world)[0]["id"], "../elsewhere"]):
         result = world.terminal.fmlock("saved", *arguments)
         assert result.status == 2 and "fmlock saved" in result.err
+
+
+@pytest.mark.parametrize("places", [("a", "b"), (".", "b")])
+def test_projects_in_one_checkout_keep_to_their_own_files(world, places):
+    mine, theirs = (world.home / each for each in places)
+    for folder in mine, theirs:
+        (folder / ".fmlock").mkdir(parents=True, exist_ok=True)
+        world.owner(folder).kill()
+    (theirs / "work").write_text("saved")
+    owner, _ = world.owner(mine), world.owner(theirs)
+    (theirs / "work").write_text("later")
+    (save,) = listed(world, cwd=theirs)
+    assert listed(world, cwd=mine) == [] and "another project" in owner.fmlock("saved", "restore", save["id"]).err
+    assert (theirs / "work").read_text() == "later"
+
+
+def test_files_come_back_byte_for_byte_whatever_git_would_make_of_them(world):
+    git(world, "config", "core.autocrlf", "input")
+    git(world, "config", "filter.strip.clean", "grep -v output")
+    (world.home / ".git/info/attributes").write_text("notebook filter=strip\n")
+    world.owner()
+    files = {"run.bat": b"a\r\n", "notebook": b"code\noutput\n", "changed": b"\xff\0\n\n", "tool": b"#!/bin/sh\n"}
+    for name, data in files.items():
+        (world.home / name).write_bytes(data)
+    (world.home / "tool").chmod(0o755)
+    (world.home / "link").symlink_to("changed")
+    hand_over(world)
+    git(world, "clean", "-fdq")
+    put(world, changed="later")
+    (world.home / "changed").chmod(0o600)
+    (world.home / "tool/deep").mkdir(parents=True)
+    (world.home / "tool/deep/file").write_text("in the way")
+    assert world.terminal.fmlock("saved", "restore", listed(world)[0]["id"]).status == 0
+    assert {name: (world.home / name).read_bytes() for name in files} == files
+    assert (world.home / "changed").stat().st_mode & 0o777 == 0o600 and os.access(world.home / "tool", os.X_OK)
+    assert os.readlink(world.home / "link") == "changed" and "tool/deep/file" in listed(world)[0]["files"]
+
+
+def test_an_edit_that_git_overlooks_is_saved_before_it_is_replaced(world):
+    world.owner()
+    put(world, changed="saved")
+    hand_over(world)
+    git(world, "checkout", "changed")
+    git(world, "update-index", "--skip-worktree", "changed")
+    put(world, changed="hidden")
+    undo = world.terminal.fmlock("saved", "restore", listed(world)[0]["id"], "--json").json["previous"]
+    assert git(world, "show", f"{undo}:changed").out == "hidden"
+
+
+def test_an_untracked_clone_is_named_and_a_worktree_is_not(world):
+    world.owner()
+    make_repository(world, world.home / "clone")
+    add_worktree(world, "tree")
+    told = hand_over(world).notice
+    assert "NOT saved: clone (a repository of its own)." in told and listed(world) == []
+
+
+def test_a_crowd_of_new_files_does_not_push_out_a_tracked_one(world, monkeypatch):
+    monkeypatch.setattr(saves, "MAX_FILES", 2)
+    put(world, changed="a long edit", a="", b="", c="")
+    assert [path for path, _ in Saves.of(world.open_home()).gather().skipped] == ["b", "c"]

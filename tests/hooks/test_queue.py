@@ -205,3 +205,33 @@ def test_a_copy_of_the_project_has_no_queue(world):
     shutil.copytree(world.home, copy := world.root / "copy")
     assert world.status(copy)["queue"] == [] and world.owner(copy)
     assert queue(world) == [first.pid]
+
+
+def test_after_a_rename_it_is_told_that_it_left_the_line_and_has(world):
+    world.owner()
+    hook = wait_in_line(queued(world))
+    moved = world.home.rename(world.root / "moved")
+    assert "no longer queued" in wake_of(hook) and world.status(moved)["queue"] == []
+
+
+def test_in_away_mode_it_is_promised_no_wake_and_gets_one_when_that_ends(world):
+    owner, first = world.owner(), reader(world)
+    world.terminal.fmlock("away", "on")
+    assert "Nothing can wake" in first.fmlock("acquire", "--queue").out
+    hook = wait_in_line(first)
+    owner.kill()
+    assert hook.result().silent and first.owns
+    world.terminal.fmlock("away", "off")
+    assert "now owns" in wake_of(first.start_hook("auto-arm", hook_event_name="FileChanged"))
+
+
+def test_a_session_from_elsewhere_is_not_queued(world):
+    world.owner()
+    outsider, command = world.claude().at(world.root), "cd project && fmlock acquire --queue"
+    assert outsider.bash(command).silent
+    assert "works in another folder" in outsider.run("sh", "-c", command).err and queue(world) == []
+
+
+def test_a_session_that_a_script_waits_for_is_not_advised_to_queue(world):
+    world.owner()
+    assert "--queue" in world.claude().write().reason and "--queue" not in world.claude("-p").write().reason

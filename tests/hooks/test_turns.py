@@ -41,6 +41,7 @@ def test_only_a_write_moves_it(world):
     assert session.bash("git log").silent and session.bash("pytest -q").silent
     assert session.bash("git push").decision == session.write(".fmlock/config.toml").decision == "deny"
     assert "plan mode" in session.write(permission_mode="plan").reason
+    assert session.bash("fmlock acquire --queue", permission_mode="plan").decision == "ask"
     assert session.fmlock("acquire").status == world.terminal.fmlock("exec", "true").status == 1
     assert world.lock_pid == owner.pid and doing(world) == "idle"
 

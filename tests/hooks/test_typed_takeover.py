@@ -5,13 +5,13 @@ import json
 import pytest
 
 from fmlock.supervision.wakes import HEADING
-from tests.hooks.turns import idle_owner, reader, work
+from tests.hooks.turns import idle_owner, reader, rest, work
 from tests.support.commands import Lingering
 
 WORDS = "fmlock takeover"
 
 
-@pytest.mark.parametrize("prompt", [WORDS, f"  {WORDS}\n", "fmlock  takeover", WORDS + " --for {pid}"])
+@pytest.mark.parametrize("prompt", [WORDS, f"  {WORDS}\n", "fmlock  takeover", WORDS + " --for {pid} --yes"])
 def test_the_prompt_alone_moves_the_project_from_a_working_owner(world, prompt):
     work(old := world.owner())
     new = reader(world)
@@ -93,6 +93,7 @@ def test_a_write_against_an_idle_owner_leads_to_one_question_whose_yes_moves_the
     command = refusal.reason.splitlines()[2].removeprefix("Ask the user for it: ")
     question = session.bash(command)
     assert (refusal.decision, question.decision) == ("deny", "ask") and "idle for" in question.reason
+    assert "Yes gives this session the project" in question.reason
     assert world.lock_pid == owner.pid
     assert session.run("sh", "-c", command).status == 0
     assert session.write().silent and owner.write().decision == "deny"
@@ -104,6 +105,14 @@ def test_a_yes_that_comes_after_the_owner_went_back_to_work_moves_nothing(world)
     late = session.fmlock("takeover", "--if-idle")
     assert late.status == 1 and "nothing was changed" in late.err and "working for" in late.err
     assert owner.write().silent and "--if-idle" not in session.write().reason
+
+
+def test_the_advised_command_works_as_a_prompt_too(world):
+    owner, session = idle_owner(world), reader(world)
+    work(owner)
+    assert "nothing was changed" in work(session, f"{WORDS} --if-idle").notice and not session.owns
+    rest(owner)
+    assert "now owns" in work(session, f"{WORDS} --if-idle").notice and session.owns
 
 
 def test_the_question_is_not_offered_where_nobody_can_answer(world):
