@@ -11,6 +11,7 @@ from fmlock.gate.rule import (
     READER,
     READS,
     RUNS,
+    SCRIPTS,
     TASK,
     TASK_OR_PROGRAM,
     TASKS,
@@ -21,7 +22,10 @@ from fmlock.gate.rule import (
 
 # With one of these as its verb, a program that has no rule is taken for a check.
 CHECK_VERBS = ("test", "lint", "check", "typecheck", "vet", "analyze", "analyse", "validate")
+# Their operands choose tests, so `jest update` has no verb.
+TAKES_TEST_NAMES = ("jest", "vitest", "unittest")
 _ONLY_LOOKS = "--check --diff"
+_MYPY_REPORTS = "--html-report --txt-report --xml-report --cobertura-xml-report --linecount-report --any-exprs-report"
 _PROJECT = Rule(CHANGES_PROJECT)
 _FORMAT = Rule(
     CHANGES_PROJECT,
@@ -32,9 +36,14 @@ _TOOLCHAIN = table({" ".join(CHECK_VERBS): CHECKER, "fmt format": _FORMAT})
 CHECKERS = table(
     {
         "pytest py.test": Rule(CHECKS, valued="-k -m -p -c -o -W"),
-        "unittest doctest py_compile rspec phpunit pest ctest bats ava tap jasmine gotestsum shellcheck pyflakes "
-        "pycodestyle pydocstyle hadolint yamllint actionlint staticcheck govulncheck bandit vulture lint-imports "
-        "svelte-check oxlint knip phpstan phpcs cspell luacheck tflint markdownlint-cli2": CHECKER,
+        "unittest doctest py_compile phpunit pest bats ava tap jasmine gotestsum shellcheck pyflakes "
+        "pycodestyle pydocstyle hadolint yamllint actionlint staticcheck govulncheck vulture lint-imports "
+        "svelte-check oxlint knip phpcs cspell luacheck tflint markdownlint-cli2 xo standard uvu tape tsd": CHECKER,
+        "ctest": Rule(CHECKS, unsafe="--build-and-test -S --script"),
+        "rspec": Rule(CHECKS, outputs="-o --out"),
+        "bandit": Rule(CHECKS, outputs="-o --output"),
+        "phpstan": Rule(CHECKS, when={"-b --generate-baseline": CHANGES_PROJECT}, valued="-c -l -a"),
+        "swiftlint ktlint": Rule(CHECKS, when={"-F --format --fix --autocorrect": CHANGES_PROJECT}),
         "mocha": Rule(CHECKS, when={"-u": CHECKS}),  # its -u chooses an interface
         "jest": Rule(CHECKS, when={"-u": CHANGES_PROJECT}, valued="-t -c -w"),
         "vitest": Rule(CHECKS, when={"-u": CHANGES_PROJECT}, valued="-t -c -r", verbs={"init": _PROJECT}),
@@ -51,7 +60,7 @@ CHECKERS = table(
                 {
                     "check": Rule(
                         CHECKS,
-                        when={"--diff --no-fix": CHECKS, "--fix --fix-only --add-noqa": EDITS},
+                        when={"--diff": CHECKS, "--fix --fix-only --add-noqa": EDITS},
                         valued="--select --ignore --extend-select --config --output-format --exclude",
                         outputs="-o --output-file",
                         default=".",
@@ -88,12 +97,13 @@ CHECKERS = table(
                 }
             ),
         ),
-        "mypy": Rule(CHECKS, outputs="--junit-xml --html-report --txt-report --xml-report"),
+        "mypy": Rule(CHECKS, outputs=f"--junit-xml {_MYPY_REPORTS}"),
         "pyright basedpyright": Rule(CHECKS, unsafe="--createstub --writebaseline"),
         "flake8 pylint": Rule(CHECKS, outputs="--output-file --output"),
         "tsc vue-tsc tsgo": Rule(
             CHANGES_PROJECT,
-            when={"--noEmit": CHECKS, "--showConfig --listFilesOnly -v": READS},
+            # Beside -b, -v means verbose.
+            when={"--noEmit": CHECKS, "-b --build": CHANGES_PROJECT, "--showConfig --listFilesOnly -v": READS},
             valued="-p --project",
         ),
         "golangci-lint": Rule(
@@ -111,6 +121,7 @@ CHECKERS = table(
             UNKNOWN, verbs=_TOOLCHAIN
         ),
         "deno": Rule(UNKNOWN, verbs=_TOOLCHAIN | {"task": Rule(TASK)}),
+        "c8 nyc": Rule(RUNS, valued="-r --reporter -x --exclude -n --include", outputs="-o --report-dir --reports-dir"),
         "coverage": Rule(UNKNOWN, verbs={"run": Rule(RUNS, valued="--source --rcfile --omit"), "report": CHECKER}),
     }
 )
@@ -124,7 +135,8 @@ RUNNERS = table(
         # Even `make -n` runs the Makefile's $(shell ...).
         "make": Rule(TASKS, chdir="-C --directory", valued="-f --file -I -o -W", unsafe="-t --touch -E --eval"),
         "task": Rule(TASKS, chdir="-d --dir", valued="-t --taskfile", when={"-l --list -a --list-all": READS}),
-        "rake invoke mage": Rule(TASKS),
+        "rake invoke mage sbt": Rule(TASKS),
+        "run-s run-p npm-run-all": Rule(SCRIPTS),
         "gradle gradlew": Rule(TASKS, chdir="-p --project-dir", valued="--tests -x --exclude-task -D -P --console"),
         "mvn mvnw": Rule(TASKS, valued="-pl --projects -f -P -T -s", whole_options=True),
         "turbo": _TURBO.replace(verbs={"run": _TURBO}),

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from fmlock.gate import rule as does
 from fmlock.gate import rules
 from fmlock.gate.call import Call
+from fmlock.gate.check_rules import CHECKERS, TAKES_TEST_NAMES
 from fmlock.gate.checks import Checks
 from fmlock.gate.effects import Action, blame, judge_effect, unknown
 from fmlock.gate.git_rules import HARMLESS_SETTINGS
 from fmlock.gate.guesses import asks_for_help, judge_interpreter, judge_without_rule
 from fmlock.gate.lists import Lists, listed
 from fmlock.gate.marks import ANY, BELOW, NAME, is_dynamic
-from fmlock.gate.options import output_files
+from fmlock.gate.options import is_off, output_files
 from fmlock.gate.own import FOR_PERSON, judge_own, mentions_person_command
 from fmlock.gate.rule import Arguments, Rule, matches_any, read_arguments
 from fmlock.gate.runners import Runners
@@ -34,6 +35,14 @@ def judge_assignment(name: str, value: str) -> Verdict:
     if name == "NODE_OPTIONS" and all(matches_any(each, rules.HARMLESS_NODE_OPTIONS) for each in value.split()):
         return NO_OBJECTION
     return Verdict(ASK, f"setting {quote(name)} can change what a command does")
+
+
+def _selects(arguments: Arguments, names: str, effect: str) -> bool:
+    """`--check=false` does not make a command harmless."""
+    values = arguments.values(names)
+    if values and effect in (does.READS, does.CHECKS):
+        return not is_off(values[-1]) and not (effect == does.CHECKS and "false" in arguments.operands)
+    return bool(values)
 
 
 class Commands:
@@ -138,7 +147,7 @@ class Commands:
             return
         operands = arguments.operands[0 if arguments.first(rule.skip_unless) else rule.skip :]
         effect = rule.bare if rule.bare and not operands else rule.does
-        effect = next((then for names, then in rule.when.items() if arguments.first(names)), effect)
+        effect = next((then for names, then in rule.when.items() if _selects(arguments, names, then)), effect)
         if rule.does == does.SED:
             yield from self._sed(call, arguments)
         if effect == does.RUNS:
@@ -153,6 +162,8 @@ class Commands:
             yield from judge_interpreter(effect, call, arguments, self._checks, self.judge)
         elif effect == does.SCRIPT:
             yield from self._runners.script(label, rule, call, arguments)
+        elif effect == does.SCRIPTS:
+            yield from self._runners.scripts(label, call, arguments)
         elif effect in (does.TASK, does.TASKS, does.TASK_OR_PROGRAM) or arguments.first(rule.tasks):
             yield from self._runners.tasks(label, rule, call, arguments, words)
         elif effect == does.UNKNOWN and label not in ("source", "."):
@@ -166,6 +177,8 @@ class Commands:
         if action.effect == does.CHECKS:
             weighed = " ".join(rule.when).split()  # as `--fix` is beside `--diff`
             yield from self._checks.check(action.label, action.call, [word for word in words if word not in weighed])
+            if action.label in CHECKERS and action.label not in TAKES_TEST_NAMES:
+                yield from self._checks.verbs(action.label, action.call, words, action.operands)
         elif action.effect == does.READS:
             outputs = () if action.label in rules.TAKES_TEXT else output_files(words)
             yield from (blame(action.label, self._targets.write(action.at(each))) for each in outputs)

@@ -73,7 +73,7 @@ GIT = Rule(
                 when={
                     "--dry-run": READS,
                     "-u --update-head-ok -f --force -P --prune-tags --refmap --set-upstream --stdin --depth "
-                    "--shallow-since --shallow-exclude --filter": SYNCS_CHECKOUT,
+                    "--deepen --unshallow --shallow-since --shallow-exclude --filter": SYNCS_CHECKOUT,
                     "--prune": READS,  # or it would be read as short for --prune-tags
                 },
                 unsafe="--upload-pack",
@@ -109,7 +109,7 @@ GIT = Rule(
             ),
             "symbolic-ref": Rule(CHANGES_CHECKOUT, skip=1, bare=READS, when={"-d --delete": CHANGES_CHECKOUT}),
             "stash": Rule(CHANGES_CHECKOUT, valued="-m --message", verbs=table({"list show": _LOG})),
-            "remote": _changes_except("show get-url update", READS),
+            "remote": _changes_except("show get-url update prune", READS),
             "notes": _changes_except("list show", READS),
             "sparse-checkout": _changes_except("list"),
             "reflog": _LOG.replace(verbs=table({"expire delete drop write": _CHANGES})),

@@ -11,14 +11,23 @@ from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECK_VERBS
 from fmlock.gate.checks import Checks
 from fmlock.gate.effects import blame, unknown
-from fmlock.gate.marks import ANY
-from fmlock.gate.options import fixing_option, report_files
+from fmlock.gate.marks import ANY, is_dynamic, is_pattern
+from fmlock.gate.options import doubtful_option, fixing_option, report_files
 from fmlock.gate.rule import Arguments
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import Verdict
 
 # After any other option a word may be its value, as in `--log-level info`.
 _SWITCH = r"--[\w-]+=.*|--(no-[\w-]+|json|quiet|read-?only)"
+# Options without a value that only choose what is shown, or how strictly. Any other may be a `--go` or an `-i`.
+_SHOWING = names.word_set(
+    "-a -l -q -v -vv --all --long --short --full --wide --brief --quiet --silent --verbose --debug --json --yaml "
+    "--plain --porcelain --pretty --tree --color --readonly --read-only --strict --check --diff --dry-run --ci"
+)
+_FILTERS = names.word_set(
+    "--status --state --label --tag --assignee --author --owner --priority --type --kind --name --id --parent --filter "
+    "--query --since --until --limit --page --sort --format --output --fields --namespace --profile --config --env"
+)
 
 
 def asks_for_help(words: list[str]) -> bool:
@@ -31,15 +40,49 @@ def judge_without_rule(call: Call, targets: Targets, checks: Checks) -> Iterator
         if asks_for_help(words):
             return
         verb, *rest = list(dropwhile(lambda word: re.fullmatch(_SWITCH, word), words)) or [""]
-        is_path = targets.territory.files.kind(locate(verb, call.cwd))
-        if not is_path and not any(map(names.is_changing, [program, *names.bare(rest)])):
-            if verb in rules.READING_VERBS and not fixing_option(words):
-                yield from (blame(program, targets.write(locate(each, call.cwd))) for each in report_files(words))
-                return
-            if verb in CHECK_VERBS or (verb in ("fmt", "format") and "--check" in rest):
+        is_check = verb in CHECK_VERBS or (verb in ("fmt", "format") and "--check" in rest)
+        if (is_check or verb in rules.READING_VERBS) and not names.is_changing(program):
+            if is_check and not _exists(verb, call, targets):
                 yield from checks.check(f"{program} {verb}", call, words)
+            elif not is_check:
+                yield from (blame(program, targets.write(locate(each, call.cwd))) for each in report_files(words))
+            if _is_verb(verb, rest, call, targets, is_check=is_check):
                 return
-    yield from checks.unknown_code(" ".join(call.words[:3]), call, words)
+    yield from checks.unknown_code(" ".join(call.words[:3]), call, words, own=not program)
+
+
+def _is_verb(verb: str, rest: list[str], call: Call, targets: Targets, *, is_check: bool) -> bool:
+    """In `sd status state app.py` it is a pattern. So a verb may have only filters and one plain subject after it."""
+    operands = _operands(rest)
+    if operands is None or len(operands) > 1 or _exists(verb, call, targets):
+        return False
+    if is_check:
+        return all(_exists(each, call, targets) for each in operands)
+    words = call.words[1:]
+    if fixing_option(words) or doubtful_option(words):
+        return False
+    if any(is_pattern(each) or is_dynamic(each) or names.is_file(each) for each in operands):
+        return False
+    # A replacement seldom looks like an id, and a program that replaces has no need of --json.
+    is_subject = "--json" in words or all(re.search(r"\d|\w-\w", each) for each in operands)
+    return is_subject and not any(names.is_changing(each) or _exists(each, call, targets) for each in operands)
+
+
+def _operands(words: list[str]) -> list[str] | None:
+    """The words that are no option or value of one. None if there is a switch that may do anything."""
+    found, rest = [], iter(words)
+    for word in rest:
+        if not word.startswith("-"):
+            found.append(word)
+        elif word in _FILTERS:
+            next(rest, "")
+        elif not (word in _SHOWING or re.fullmatch(r"--no-(?!check|dry)[\w-]+|--[\w-]+=(?!(true|yes)$).*", word)):
+            return None
+    return found
+
+
+def _exists(word: str, call: Call, targets: Targets) -> bool:
+    return bool(word and targets.territory.files.kind(locate(word, call.cwd)))
 
 
 def judge_interpreter(

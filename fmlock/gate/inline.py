@@ -19,10 +19,12 @@ _WRITING = word_set(
     "write_text write_bytes unlink rmdir mkdir rename touch chmod lchmod symlink_to hardlink_to link_to copy_into "
     "move move_into os sys modules builtins io request"
 )
+_PATH_CLASSES = word_set("Path PosixPath WindowsPath")
 _NODE_MODULE = r"""require\(\s*(['"])((node:)?(fs|path|util|os|url)|[^'"]+\.json)\1\s*\)"""
 _NODE_DOUBTS = (
     r"\b(require|import|eval|Function|fetch|global\w*|module|constructor|child_process|Bun|Deno|Worker|WebSocket|"
-    r"https?\.|net\.|cluster|worker_threads|vm|v8|kill|dlopen|\w*[bB]inding|getBuiltinModule)\b|"
+    r"https?\.|net\.|cluster|worker_threads|vm|v8|sqlite|writeReport|"
+    r"kill|dlopen|\w*[bB]inding|getBuiltinModule)\b|"
     r"\bfs\s*\[|\)\s*\[\s*[^\d\s]|"
     r"\b(write[Fv]\w*|writeSync|fs\.write|(appendFile|mkdir|mkdtemp|rm|rmdir|unlink|rename|copyFile|cp|symlink|link|"
     r"open|[fl]?(truncate|chmod|chown|utimes))(Sync)?|createWriteStream)\b"
@@ -45,8 +47,23 @@ def python_only_prints(code: str) -> bool:
         return False
     # `open` and `os` may appear only where their use can be seen. So may a path's methods that share a string's names.
     seen: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call) and _is_reading_call(node)}
+    if _holds_path_class(nodes):  # `Path.replace(a, b)` has two arguments too
+        seen = {node for node in seen if getattr(node, "attr", "") not in ("replace", "open")}
     seen |= {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _OS_READS}
     return all(node in seen or _is_harmless(node) for node in nodes)
+
+
+def _holds_path_class(nodes: list[ast.AST]) -> bool:
+    """Is the class used for more than making paths?"""
+    makers = {node.func for node in nodes if isinstance(node, ast.Call)}
+    makers |= {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in ("cwd", "home")}
+    imports = [node for node in nodes if isinstance(node, ast.alias) and node.name in (*_PATH_CLASSES, "pathlib")]
+    if any(each.asname and each.name != "pathlib" for each in imports):
+        return True
+    used = ((node, getattr(node, "id", "") or getattr(node, "attr", "")) for node in nodes)
+    return bool(imports) and any(
+        name == "type" or (name in _PATH_CLASSES and node not in makers) for node, name in used
+    )
 
 
 def _is_reading_call(call: ast.Call) -> bool:

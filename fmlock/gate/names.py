@@ -16,17 +16,41 @@ _FIXING = word_set(
     "fix autofix autocorrect correct write overwrite rewrite update bless accept approve regen regenerate record "
     "apply inplace install init"
 )
-_FORMATTING = word_set("fmt format formatting prettier")
-_CHANGING = _FIXING | word_set(
-    "u snapshot snapshots snap golden baseline build rebuild compile bundle generate gen codegen clean clear tidy "
-    "setup prepare bootstrap migrate seed reset sync upgrade bump release publish deploy push commit create new "
-    "add set remove rm delete drop prune start serve dev up down staged"
+# These often do. `--snapshot` makes tap write its snapshots, while `--baseline` makes bandit read one.
+_MAKING = word_set(
+    "snapshot snap golden gold baseline generate generation gen codegen create migrate save store dump export emit "
+    "refresh upgrade bump sync tidy clean prune purge trim remove delete replace rename edit modify repair promote "
+    "suppress freeze modernize"
+)
+_FORMATTING = word_set("fmt format formatting prettier prettify beautify")
+# These do only as the name of a task, a verb or a program. The last line is what a task fetches or makes for tests.
+_CHANGING = (_FIXING | _MAKING) | word_set(
+    "u build compile bundle clear setup teardown prepare prep bootstrap seed reset release publish deploy push commit "
+    "new add set rm del drop start serve dev up down staged copy cp move mv download fetch pull scaffold sort "
+    "rector organize restore revert wipe nuke extract capture convert pin "
+    "deps fixture mock stub data vendor tools screenshot cassette expected"
 )
 _NEGATING = word_set("no not disable skip dry")
+# `unit-tests` runs them, but most words before `tests` are verbs, as in `port-tests`.
+_KINDS_OF_TEST = word_set(
+    "run all ci unit integration int e2e smoke functional acceptance regression system contract component property "
+    "fast quick slow full local doc docs api ui web app cli lib core server client backend frontend browser race "
+    "coverage cov perf type go py python js ts node rust cargo android jvm debug connected"
+)
 
 
 def parts(name: str) -> list[str]:
     return [each.lower() for each in re.findall(r"e2e|E2E|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def _stems(name: str) -> set[str]:
+    """Its words, and what they are built on: `rebaseline`, `autoformat`, `goldens`, `cleanup`, `scalafmt`."""
+    found = set(parts(name))
+    found |= {each.removeprefix(start) for each in found for start in ("re", "auto", "un")}
+    found |= {each.removesuffix(end) for each in found for end in ("s", "es", "up", "all")}
+    found |= {each.removesuffix("ing") + end for each in found if each.endswith("ing") for end in ("", "e")}
+    glued = ("update", "regen", "snapshot", "golden", "baseline", "fmt")
+    return found | {word for word in glued if word in name.lower()}
 
 
 def is_fixing(name: str) -> bool:
@@ -34,18 +58,42 @@ def is_fixing(name: str) -> bool:
     return (not _FIXING.isdisjoint(found) or found[-2:] == ["in", "place"]) and _NEGATING.isdisjoint(found)
 
 
+def may_write(name: str) -> bool:
+    """For an option or a variable, where `format` and `build` mostly say how to check."""
+    found = _stems(name)
+    writes = found & (_FIXING | _MAKING) or found & {"reformat", "autoformat"}
+    return bool(writes) and _NEGATING.isdisjoint(parts(name))
+
+
 def is_changing(name: str) -> bool:
     """`format:check` only looks, and `format-and-check` does both."""
-    found = parts(name)
+    found = _stems(name)
     formats = not _FORMATTING.isdisjoint(found) and ("check" not in found or "and" in found)
     return formats or not _CHANGING.isdisjoint(found)
 
 
 def is_check(name: str) -> bool:
     """The check comes first or last, as in `test:unit` and `web:lint`. A file's name is no task."""
-    found = [] if is_file(name) else parts(name)
-    is_suite = re.fullmatch(r"spec(:.*)?|py(py)?\d[\w.-]*", name)  # as rake and tox name theirs
-    return bool(is_suite or _CHECKING.intersection(found[:1] + found[-1:])) and not is_changing(name)
+    if is_file(name) or is_changing(name) or parts(name) in (["check", "in"], ["check", "out"]):
+        return False
+    if re.fullmatch(r"spec(:.*)?|py(py)?\d[\w.-]*", name):  # as rake and tox name their suites
+        return True
+    return all(map(_names_one_check, re.split(r"[-_:](?:and|then)[-_:]|(?<=[a-z])And(?=[A-Z])|[;+]", name)))
+
+
+def _names_one_check(name: str) -> bool:
+    found, unscoped = parts(name), parts(name.rpartition(":")[2])
+    if _CHECKING.intersection(found[:1]):
+        return True
+    if found[-1:] in (["test"], ["tests"]):
+        return (_KINDS_OF_TEST | _CHECKING).issuperset(unscoped[:1])
+    return bool(_CHECKING.intersection(found[-1:]))
+
+
+def is_checker(program: str) -> bool:
+    """`commitlint`, `license-checker`, `run-tests.sh`."""
+    stem = program.partition(".")[0]
+    return is_check(stem) or (stem.endswith(("lint", "linter", "check", "checker")) and not is_changing(stem))
 
 
 def is_file(word: str) -> bool:

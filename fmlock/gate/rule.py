@@ -18,7 +18,7 @@ WRITES_HERE = "writes-here"  # new files in the working directory
 CHANGES_PROJECT = "changes-project"  # anything under the working directory
 CHANGES_ENVIRONMENT = "changes-environment"  # the Python environment that it belongs to
 CHANGES_CHECKOUT = "changes-checkout"
-SYNCS_CHECKOUT = "syncs-checkout"  # remote-tracking refs only, which is the user's call in the home
+SYNCS_CHECKOUT = "syncs-checkout"  # the repository's records but no file of it, so in the home it asks
 ADDS_WORKTREE, REMOVES_WORKTREE = "adds-worktree", "removes-worktree"
 CLONES = "clones"
 DOWNLOADS = "downloads"  # a file named after the URL, unless an option names it
@@ -28,6 +28,7 @@ TASK = "task"  # runs the task that its first operand names
 TASKS = "tasks"  # each operand names one
 TASK_OR_PROGRAM = "task-or-program"
 SCRIPT = "script"  # of a JavaScript package, or else a tool installed in it
+SCRIPTS = "scripts"  # each operand names one
 # Programs with a language of their own.
 SHELL, FIND, XARGS, SED, AWK, FMLOCK = "shell", "find", "xargs", "sed", "awk", "fmlock"
 PYTHON, NODE = "python", "node"

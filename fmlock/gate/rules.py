@@ -118,6 +118,7 @@ FMLOCK_ACQUIRING = ("acquire", "exec", "run", "watch")
 FMLOCK_FOR_PERSON = ("takeover", "trust")
 
 _PROJECT = Rule(CHANGES_PROJECT)
+_REWRITES = "-U --update-all -i --interactive"
 _COPY = Rule(COPIES, into="-t --target-directory", valued="-S --suffix")
 _PIP = Rule(
     UNKNOWN,
@@ -216,6 +217,17 @@ _GENERAL = table(
         "chown chgrp chflags": Rule(EDITS, skip=1, skip_unless="--reference"),
         "dd": Rule(COPIES_BLOCKS),
         "dos2unix unix2dos": Rule(EDITS),
+        # Search and replace. Their first operand is a pattern, even if it reads like a verb.
+        "sd": Rule(EDITS, when={"-p --preview": READS}, skip=2, valued="-f --flags -n --max-replacements"),
+        "rename prename perl-rename file-rename rpl": Rule(EDITS, skip=1, unsafe="*"),
+        "fastmod ambr": Rule(EDITS, skip=2, default=".", unsafe="*"),
+        "ruplacer": Rule(READS, when={"--go": CHANGES_PROJECT}),
+        "comby": Rule(UNKNOWN, when={"-i -in-place": CHANGES_PROJECT}, whole_options=True),
+        "ast-grep sg": Rule(
+            UNKNOWN,
+            when={_REWRITES: CHANGES_PROJECT},
+            verbs=table({"run scan test": Rule(CHECKS, when={_REWRITES: CHANGES_PROJECT}, valued="-p -r -l -c")}),
+        ),
         "apply_patch": _PROJECT.replace(unsafe="*"),  # the patch names its own files
         "split": Rule(WRITES, skip=1, default="xaa", valued="-l -b -n -a -C", unsafe="--filter"),
         "patch": Rule(
@@ -247,7 +259,8 @@ _GENERAL = table(
                 "-t --list -d": READS,
             },
             valued="-f --file -C --directory --exclude -T -X --strip-components",
-            unsafe="-I --use-compress-program --to-command --checkpoint-action --remove-files -P --absolute-names -g",
+            unsafe="-I --use-compress-program --to-command --checkpoint-action --remove-files -P --absolute-names -g "
+            "--one-top-level",
         ),
         "unzip": Rule(WRITES_HERE, when={"-l -t -p -v -Z": READS}, into="-d"),
         "zip": Rule(WRITES, unsafe="-m --move -O --out -T"),
@@ -310,10 +323,11 @@ _GENERAL = table(
             when={"--test --check -c": CHECKS},
             valued="-e --eval -p --print -r --require --import --loader --input-type",
         ),
-        "tsx": Rule(NODE, when={"--test": CHECKS}),
+        "tsx ts-node": Rule(NODE, when={"--test": CHECKS}),
         # Their first operand is code, a file, a host or a prompt, and never a verb.
         "ruby php java ssh sqlite3 psql mysql claude codex gemini vi vim nano code open sponge watch parallel flock "
-        "script gcc g++ cc clang cmake ninja rustc rimraf mkdirp": OTHER,
+        "script gcc g++ cc clang cmake ninja rustc rimraf mkdirp del ncp mmv srgn sad ctags swiftformat "
+        "cookiecutter degit yo plop hygen": OTHER,
         "fmlock": FMLOCK_OPTIONS,
         "git": GIT,
         "gh": GH,
@@ -345,7 +359,10 @@ _GENERAL = table(
             verbs=_NODE_VERBS | table({"run run-script": _NPM_SCRIPT.replace(bare=READS)}),
         ),
         "pnpm": _NODE,
-        "yarn": _NODE.replace(bare=CHANGES_PROJECT, verbs=_NODE_VERBS | {"workspace": _NODE_SCRIPT.replace(skip=1)}),
+        "yarn": _NODE.replace(
+            bare=CHANGES_PROJECT,
+            verbs=_NODE_VERBS | {"workspace": _NODE_SCRIPT.replace(skip=1), "version": _NODE_CHANGE},
+        ),
         "bun": _NODE.replace(verbs=_NODE_VERBS | {"test": CHECKER}, unsafe="-e --eval -p --print"),
         "cargo": Rule(
             UNKNOWN,

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from fmlock.gate import names, rules
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECKERS
-from fmlock.gate.checks import Checks
+from fmlock.gate.checks import Checks, Script
 from fmlock.gate.effects import unknown
 from fmlock.gate.land import Land
 from fmlock.gate.marks import ANY, is_dynamic, plain
+from fmlock.gate.options import FIXING_LETTERS
 from fmlock.gate.packages import scripts_of
 from fmlock.gate.rule import Arguments, Rule, read_arguments
 from fmlock.gate.targets import locate
@@ -41,7 +43,7 @@ class Runners:
         else:
             own = read_arguments(rule, words[: words.index("--")] if "--" in words else words)
             given = [each for value in own.values(rule.tasks) for each in value.split(",")] + own.operands
-            tasks = [each for each in given if not re.fullmatch(r"\w+=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
+            tasks = [each for each in given if not re.fullmatch(r"[\w.-]+[:+]?=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
             yield from self._named(label, call, tasks, words)
 
     def script(self, label: str, rule: Rule, call: Call, arguments: Arguments) -> Iterator[Verdict]:
@@ -68,9 +70,23 @@ class Runners:
         else:
             yield from self._by_body(label, call, name, rest, members)
 
+    def scripts(self, label: str, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+        """Several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
+        known = [name for _, scripts in scripts_of(self._land, call.cwd, []) for name in scripts]
+        for operand in arguments.operands or [""]:
+            pattern, *words = plain(operand).split() or [""]
+            chosen = [name for name in known if fnmatchcase(name, pattern)]
+            if not chosen or is_dynamic(operand) or "{" in operand:  # `{1}` stands for an argument
+                yield unknown(f"{label} {operand}")
+            for name in chosen:
+                yield self._check_denied(["npm", "run", name])
+                yield from self._by_body("npm run", call, name, words, [])
+
     def _named(self, label: str, call: Call, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
         """A runner's tasks are known only by their names."""
         others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
+        handed_on = names.bare(words[words.index("--") + 1 :]) if "--" in words else []
+        others += filter(names.is_changing, handed_on)
         if others or not tasks:
             yield unknown(" ".join([label, *others[:1]]))
         yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
@@ -79,6 +95,7 @@ class Runners:
         """One task and its arguments, which some runners take for more tasks."""
         more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
         more += filter(names.is_changing, names.bare(operands[1:]))
+        more += [each for each in operands if each in FIXING_LETTERS]
         yield from self._named(label, call, operands[:1] + more, words)
 
     def _by_body(self, label: str, call: Call, name: str, words: list[str], members: list[str]) -> Iterator[Verdict]:
@@ -90,6 +107,8 @@ class Runners:
         label = f"{label} {name}"
         for each in verdicts:
             yield each if each.answer == PASS else each.replace(reason=f"in {quote(plain(name))}, {each.reason}")
+        # Where the script cannot be read, its words may be more tasks, as in `npm run lint fix`.
+        by_name = by_name and bool(verdicts or not any(map(names.is_changing, names.bare(words))))
         if not (by_name or (harmless and surely_runs)):
             yield unknown(label)
         yield from self._checks.check(label, call, words)
@@ -106,14 +125,15 @@ class Runners:
             for key in (f"pre{name}", name, f"post{name}") if name in scripts else ():
                 if body := scripts.get(key):
                     start = call.replace(words=[], cwd=folder, stdin=ANY)
-                    yield self._body(body + arguments * (key == name), start, is_check=is_check)
+                    script = Script(key == name and not re.search(r"[;|\n`]|\$\(|(?<!>)&", body))
+                    yield self._body(body + arguments * (key == name), start, script if is_check else None)
 
-    def _body(self, text: str, start: Call, *, is_check: bool) -> Verdict:
-        outer, self._checks.in_script = self._checks.in_script, is_check
+    def _body(self, text: str, start: Call, script: Script | None) -> Verdict:
+        outer, self._checks.script = self._checks.script, script
         try:
             return self._run_script(re.sub(r"[\1-\6\x0e-\x12]", ANY, text), start)
         finally:
-            self._checks.in_script = outer
+            self._checks.script = outer
 
 
 def _is_task(name: str) -> bool:

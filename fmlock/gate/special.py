@@ -45,7 +45,8 @@ def narrowed(action: Action, land: Land) -> Action:
 def _names_local_ref(word: str) -> bool:
     """`main:main` moves a branch. A URL has a colon too."""
     source, colon, target = word.partition(":")
-    return bool(colon and target) and not target.startswith(("refs/remotes/", "//")) and "@" not in source
+    is_address = re.fullmatch(r"[\w.-]+@[\w.-]+", source)
+    return bool(colon and target) and not target.startswith(("refs/remotes/", "//")) and not is_address
 
 
 def _only_queries(action: Action) -> bool:

@@ -41,7 +41,7 @@ def main():
         subprocess.run(["cp", "-a", root, pristine], check=True)
         before = picture(scratch)
         # The table of checks is mostly toolchains, and spellings of other systems.
-        for label, command in load(*(each for each in TABLES if each != "checks")):
+        for label, command in load(*(each for each in TABLES if each not in ("checks", "lookalikes"))):
             if label not in ("read", "write-home", "write-elsewhere") or NOT_RUN.search(command):
                 continue
             scratch.run(command + "\nwait")

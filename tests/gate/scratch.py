@@ -12,7 +12,7 @@ from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 
-TABLES = ("everyday", "fresh", "edges", "checks")
+TABLES = ("everyday", "fresh", "edges", "checks", "lookalikes")
 CLASSES = ("read", "check", "write-home", "write-elsewhere", "unknown", "state", "person")
 FILES = {
     "README.md": "# Demo\n\nTODO: write foo\n",

@@ -41,7 +41,7 @@ def test_every_listed_check_asks_when_checks_are_off(scratch):
 
 
 def test_every_read_beside_the_checks_passes_even_when_checks_are_off(scratch):
-    reads = verdicts(scratch, "read", ["checks"])
+    reads = verdicts(scratch, "read", ["checks", "lookalikes"])
     assert [command for command in reads if scratch.judge(command, checks=None).answer != PASS] == []
 
 
