@@ -58,18 +58,9 @@ class LineWatch:
 
     def _look(self, waiter: Waiter) -> Ending | None:
         home, ticket, system = self.home, self._ticket, self.home.system
-        if not home.files.info(home.state.line_ticket(ticket.name)):
-            system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the ticket first, and then its folder
-            if home.files.kind(home.state.line):
-                return Ending("")  # it has departed
-            if (moved := home.followed()) is not home:  # the session's hooks may no longer find it there
-                with moved.mutex() as held:
-                    line.step_out(held, ticket.process, ticket.session)
-            return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
-        if not pid_files.is_mine(home, home.state.line_watcher(ticket.name)):
-            return Ending("")  # the end of a later turn has the say
-        if not line.ticket_of(home, ticket.process, ticket.session):
-            return Ending("")
+        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # or a later turn's end has the say
+        if not (is_latest and line.ticket_of(home, ticket.process, ticket.session)):
+            return self._stand_down()
         Lock(home).pass_on()
         view = read_lock(home)
         if (owner := view.tenured) and ticket.is_of(owner.life, owner.session):
@@ -87,6 +78,17 @@ class LineWatch:
             # Its turn has ended, and what still keeps it working may end without a file changing here.
             self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
         return None
+
+    def _stand_down(self) -> Ending:
+        """Quietly, unless an accident took the session's place in the queue."""
+        home = self.home
+        home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
+        if home.files.kind(home.state.line):
+            return Ending("")
+        if (moved := home.followed()) is not home:  # the session's hooks may no longer find it there
+            with moved.mutex() as held:
+                line.step_out(held, self._ticket.process, self._ticket.session)
+        return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
 
 
 def _dropped(cause: str) -> str:
