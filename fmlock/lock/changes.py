@@ -6,28 +6,26 @@ from contextlib import contextmanager, nullcontext, suppress
 from fmlock.core import legacy
 from fmlock.core.identity import SESSION, Caller
 from fmlock.core.lockfiles import (
-    ACQUIRED,
     DAMAGED,
     FORCED,
     FREE,
     LEGACY,
     REKEYED,
     RELEASED,
-    TAKEN_OVER,
     TURNED_AWAY,
     Change,
     LockView,
 )
 from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision
-from fmlock.core.text import one_line
-from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
-from fmlock.errors import Busy, Fenced, FmlockError, Leased, NotOwner, StateError
+from fmlock.core.values import DEAD, Binding, Snapshot
+from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import LockedHome, index, shelter, turns
-from fmlock.lock import arrival, firstmate, idleness, journal, keeper, lease, line, writing
+from fmlock.home import LockedHome, index, turns
+from fmlock.lock import arrival, firstmate, idleness, keeper, lease, line, writing
 from fmlock.lock.lock import Grant, Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
+from fmlock.lock.succession import Succession, last_generation, note
 from fmlock.system import logs
 
 _RETRY_SECONDS = 0.1
@@ -36,17 +34,15 @@ _RETRY_SECONDS = 0.1
 class Changes:
     def __init__(self, lock: Lock) -> None:
         self._lock, self._home, self._system = lock, lock.home, lock.home.system
-        self._sweep: Leased | None = None  # see `firstmate.claim`
-        self._begun: Snapshot | None = None
 
     @contextmanager
     def _exclusive(self) -> Iterator[LockedHome]:
         """Excludes other fmlock processes and, where they share the state, firstmate's scripts."""
         shared = self._home.shared_with_firstmate  # read first: parsing settings is slow
-        with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as self._sweep:
+        with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as sweep:
+            self._succession = Succession(self._home, held, sweep)
             yield held
-        if begun := self._begun:
-            self._begun = None
+        if begun := self._succession.begun:
             with suppress(FmlockError):  # the new owner's first hook tries again
                 arrival.secure(self._home, begun)
 
@@ -92,71 +88,28 @@ class Changes:
             except Busy as error:
                 refusal = error
         assert refusal
-        self._note(TURNED_AWAY, caller, 0, detail=refusal.fact)
+        note(self._home, TURNED_AWAY, caller, 0, detail=refusal.fact)
         raise refusal
 
     def _take_turn(self, held: LockedHome, decision: Decision, *, visit: bool) -> tuple[Decision, Grant | None]:
         """The queue comes first. Without one, the caller gets the home of an idle owner where the settings allow."""
         view, caller, grant = decision.view, decision.caller, None
         if first := line.first(held, view):
-            grant = self._pass_to(held, view, first, caller)
+            grant = self._succession.pass_to(view, first, caller)
         elif not decision.may_acquire and idleness.is_due(held, view):
-            grant = self._move(held, view, caller, arrival.BY_TURN, visitor=visit)
+            grant = self._succession.move(view, caller, arrival.BY_TURN, visitor=visit)
         return (self._lock.judge(caller), grant) if grant else (decision, None)
 
     def pass_on(self) -> None:
         # A look without the mutex first, since those who wait ask again and again.
         if line.first(self._home, view := read_lock(self._home)) and idleness.is_due(self._home, view):
-            with self._exclusive() as held:
-                self._pass_on(held)
-
-    def _pass_on(self, held: LockedHome) -> None:
-        if held.files.names(held.state.line) and (first := line.first(held, view := read_lock(held))):
-            self._pass_to(held, view, first, None)
-
-    def _pass_to(self, held: LockedHome, view: LockView, first: line.Ticket, asker: Caller | None) -> Grant | None:
-        """None if the home may not move."""
-        if not idleness.is_due(held, view):
-            return None
-        successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(held, first)
-        if successor is None:
-            raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")
-        return self._move(held, view, successor, arrival.BY_QUEUE)
-
-    def _move(
-        self,
-        held: LockedHome,
-        view: LockView,
-        successor: Caller,
-        cause: arrival.Cause,
-        *,
-        visitor: bool = False,
-        reason: str = "",
-    ) -> Grant | None:
-        """From an owner that is dead or idle. None if it is working after all."""
-        self._require_fit(held, successor)
-        is_live, is_asked = view.liveness != DEAD, cause == arrival.BY_TAKEOVER
-        with idleness.claimed(held, view, unasked=not is_asked) if is_live else nullcontext(True) as is_ours:
-            if not is_ours:
-                return None
-            causes = (
-                "from the queue" * (cause == arrival.BY_QUEUE),
-                "as a visitor" * visitor,
-                f"pid {view.pid} was idle" * is_live,
-            )
-            detail = reason or "; ".join(filter(None, causes))
-            return self._begin_tenure(held, view, successor, cause, detail=detail, visitor=visitor, movable=True)
-
-    def _require_fit(self, held: LockedHome, caller: Caller) -> None:
-        # An orphan that waited for the home must not take it for a session that has since ended.
-        if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
-            raise unidentified(caller.replace(problem="the calling session has ended"))
-        lease.require_none(held)
+            with self._exclusive():
+                self._succession.pass_on()
 
     def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Grant:
         view, caller = decision.view, decision.caller
         if decision.may_acquire:
-            self._require_fit(held, caller)
+            self._succession.require_fit(caller)
         elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
             self.log_legacy(view)
             if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
@@ -167,7 +120,9 @@ class Changes:
             return self._reenter(held, decision, view.tenured, stays=not visit)
         detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
         movable = movable and not decision.is_owner  # another program's lock was taken by a plain request
-        return self._begin_tenure(held, view, caller, arrival.WAS_FREE, detail=detail, visitor=visit, movable=movable)
+        return self._succession.begin_tenure(
+            view, caller, arrival.WAS_FREE, detail=detail, visitor=visit, movable=movable
+        )
 
     def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
         old = binding
@@ -178,58 +133,11 @@ class Changes:
         if binding != old:
             writing.commit(held, decision.view, binding, generation=binding.tenure.generation, cause=REKEYED)
             was = f"session {old.session or '(none)'}" if decision.has_new_id else "a visitor"
-            self._note(REKEYED, binding, binding.tenure.generation, detail=f"was {was}")
+            note(self._home, REKEYED, binding, binding.tenure.generation, detail=f"was {was}")
             keeper.vouch(held, binding)
         else:
             writing.roll_forward(held, decision.view)
         return Grant(binding.anchor.pid, binding.snapshot())
-
-    def _begin_tenure(
-        self,
-        held: LockedHome,
-        view: LockView,
-        caller: Caller,
-        cause: arrival.Cause,
-        *,
-        detail: str,
-        movable: bool,
-        visitor: bool = False,
-    ) -> Grant:
-        change = TAKEN_OVER if cause == arrival.BY_TAKEOVER else ACQUIRED
-        if self._sweep and _anchor(caller).pid != view.pid:
-            raise self._sweep
-        process, generation = caller.process, self._generation(view) + 1
-        binding = Binding(
-            harness=caller.harness,
-            anchor=_anchor(caller),
-            session=caller.session,
-            tenure=Tenure(generation, self._system.nonce()),
-            proven=caller.proven,
-            pooled=caller.pooled,
-            declared=caller.declared,
-            since=self._system.now(),
-            command=one_line(" ".join(process.argv), 120) if process else "",
-            terminal=process.terminal if process else "",
-            visitor=visitor,
-        )
-        index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
-        held.verify()
-        turns.begin(held, binding.key)
-        arrival.announce(held, view, binding, cause)
-        if movable:
-            turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
-        writing.commit(held, view, binding, generation=generation, cause=change)
-        self._begun = binding.snapshot()
-        turns.clear(held, binding)
-        self._note(change, caller, generation, detail=detail, old=view)
-        shelter.provide(held)
-        keeper.start(held, binding.snapshot())
-        return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
-
-    def _generation(self, view: LockView) -> int:
-        if view.record:
-            return view.record.generation
-        return max((entry.generation for entry in journal.recall(self._home)), default=0)
 
     def snapshot(self, caller: Caller) -> Snapshot:
         with self._home.mutex():
@@ -273,16 +181,16 @@ class Changes:
                 self._free(held, view, RELEASED, detail=cause)
 
     def _free(self, held: LockedHome, view: LockView, change: Change, *, detail: str) -> None:
-        generation, displaced = self._generation(view), view if change == FORCED else None
+        generation, displaced = last_generation(self._home, view), view if change == FORCED else None
         if view.binding:  # one that has yet to hear that the queue served it would be served again
             with suppress(StateError):
                 line.step_out(held, view.binding.life, view.binding.session)
         writing.commit(held, view, None, generation=generation, cause=change)
         turns.clear(held, None)
         index.note(held, None)
-        self._note(change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
+        note(self._home, change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
         with suppress(FmlockError):  # the release has happened, and the next to want the home passes it on
-            self._pass_on(held)
+            self._succession.pass_on()
 
     def hand_back(self) -> None:
         with self._exclusive() as held:
@@ -306,24 +214,15 @@ class Changes:
             if view.liveness != DEAD and (shown is None or _owner_key(view) != _owner_key(shown)):
                 raise Busy("the project changed hands while you were being asked", "Nothing was changed; look again.")
             if successor:
-                return self._begin_tenure(held, view, successor, arrival.BY_TAKEOVER, detail=reason, movable=True)
+                return self._succession.begin_tenure(view, successor, arrival.BY_TAKEOVER, detail=reason, movable=True)
             self._free(held, view, FORCED, detail=reason)
             return Grant(0, None)
 
     def take_from_idle(self, successor: Caller, reason: str) -> Grant:
         with self._exclusive() as held:
-            if grant := self._move(held, view := read_lock(held), successor, arrival.BY_TAKEOVER, reason=reason):
+            if grant := self._succession.move(view := read_lock(held), successor, arrival.BY_TAKEOVER, reason=reason):
                 return grant
         raise not_idle(self._home, view)
-
-    def _note(
-        self, event: Change, who: Caller | Binding, number: int, detail: str, old: LockView | None = None, pid: int = 0
-    ) -> None:
-        entry = journal.Entry(self._system.now(), event, number, harness=who.harness, session=who.session)
-        if old and old.liveness != DEAD and old.pid:
-            displaced = old.binding.anchor if old.binding else self._system.processes.ref(old.pid)
-            entry = entry.replace(displaced=displaced, displaced_session=old.binding.session if old.binding else "")
-        journal.write(self._home, entry.replace(pid=who.anchor.pid if who.anchor else pid, detail=detail))
 
 
 def _view_of(held: LockedHome, snapshot: Snapshot) -> LockView:
@@ -331,11 +230,6 @@ def _view_of(held: LockedHome, snapshot: Snapshot) -> LockView:
     if not snapshot.matches(view.tenured):
         raise Fenced(snapshot, view.tenured)
     return view
-
-
-def _anchor(caller: Caller) -> ProcessRef:
-    assert caller.anchor
-    return caller.anchor
 
 
 def _helpers(caller: Caller) -> list[int]:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.lock import changes, firstmate, lease, reading
+from fmlock.lock import firstmate, lease, reading, succession
 from fmlock.system.files import Files
 from fmlock.system.processes import ProcessTable
 from fmlock.testing._files import FakeLocks
@@ -75,7 +75,7 @@ PLANTED = {
     ),
     "other namespaces are dead": ("two owners|lost ownership", [(reading._Evidence, "_keeper", lambda *_: DEAD)]),
     "nobody is ever dead": ("no progress", [(reading._Evidence, "of_binding", lambda *_: "alive")]),
-    "generations restart": ("generation", [(changes.Changes, "_generation", lambda *_: 0)]),
+    "generations restart": ("generation", [(succession, "last_generation", lambda *_: 0)]),
     "nothing is synced": (
         "generation|no progress|torn",
         [(Files, "publish", lambda *arguments, publish=Files.publish, **_: publish(*arguments, durable=False))],

@@ -1,0 +1,135 @@
+"""Beginning a tenure, under the mutex: who is next, whether the home may move, and the commit."""
+
+from contextlib import nullcontext
+
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import ACQUIRED, TAKEN_OVER, Change, LockView
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
+from fmlock.errors import Busy, Leased
+from fmlock.home import Home, LockedHome, index, shelter, turns
+from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
+from fmlock.lock.lock import Grant
+from fmlock.lock.reading import read_lock
+from fmlock.lock.refusals import unidentified
+
+
+class Succession:
+    """Lasts for one holding of the mutex. For `sweep`, see `firstmate.claim`."""
+
+    def __init__(self, home: Home, held: LockedHome, sweep: Leased | None) -> None:
+        self._home, self._held, self._system, self._sweep = home, held, home.system, sweep
+        self.begun: Snapshot | None = None  # its arrival is to be secured once the mutex is free
+
+    def pass_on(self) -> None:
+        held = self._held
+        if held.files.names(held.state.line) and (first := line.first(held, view := read_lock(held))):
+            self.pass_to(view, first, None)
+
+    def pass_to(self, view: LockView, first: line.Ticket, asker: Caller | None) -> Grant | None:
+        """None if the home may not move."""
+        if not idleness.is_due(self._held, view):
+            return None
+        successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(self._held, first)
+        if successor is None:
+            raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")
+        return self.move(view, successor, arrival.BY_QUEUE)
+
+    def move(
+        self,
+        view: LockView,
+        successor: Caller,
+        cause: arrival.Cause,
+        *,
+        visitor: bool = False,
+        reason: str = "",
+    ) -> Grant | None:
+        """From an owner that is dead or idle. None if it is working after all."""
+        self.require_fit(successor)
+        is_live, is_asked = view.liveness != DEAD, cause == arrival.BY_TAKEOVER
+        with idleness.claimed(self._held, view, unasked=not is_asked) if is_live else nullcontext(True) as is_ours:
+            if not is_ours:
+                return None
+            causes = (
+                "from the queue" * (cause == arrival.BY_QUEUE),
+                "as a visitor" * visitor,
+                f"pid {view.pid} was idle" * is_live,
+            )
+            detail = reason or "; ".join(filter(None, causes))
+            return self.begin_tenure(view, successor, cause, detail=detail, visitor=visitor, movable=True)
+
+    def require_fit(self, caller: Caller) -> None:
+        # An orphan that waited for the home must not take it for a session that has since ended.
+        if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
+            raise unidentified(caller.replace(problem="the calling session has ended"))
+        lease.require_none(self._held)
+
+    def begin_tenure(
+        self,
+        view: LockView,
+        caller: Caller,
+        cause: arrival.Cause,
+        *,
+        detail: str,
+        movable: bool,
+        visitor: bool = False,
+    ) -> Grant:
+        held, change = self._held, TAKEN_OVER if cause == arrival.BY_TAKEOVER else ACQUIRED
+        if self._sweep and _anchor(caller).pid != view.pid:
+            raise self._sweep
+        process, generation = caller.process, last_generation(self._home, view) + 1
+        binding = Binding(
+            harness=caller.harness,
+            anchor=_anchor(caller),
+            session=caller.session,
+            tenure=Tenure(generation, self._system.nonce()),
+            proven=caller.proven,
+            pooled=caller.pooled,
+            declared=caller.declared,
+            since=self._system.now(),
+            command=one_line(" ".join(process.argv), 120) if process else "",
+            terminal=process.terminal if process else "",
+            visitor=visitor,
+        )
+        index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
+        held.verify()
+        turns.begin(held, binding.key)
+        arrival.announce(held, view, binding, cause)
+        if movable:
+            turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
+        writing.commit(held, view, binding, generation=generation, cause=change)
+        self.begun = binding.snapshot()
+        turns.clear(held, binding)
+        note(self._home, change, caller, generation, detail=detail, old=view)
+        shelter.provide(held)
+        keeper.start(held, binding.snapshot())
+        return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
+
+
+def last_generation(home: Home, view: LockView) -> int:
+    if view.record:
+        return view.record.generation
+    return max((entry.generation for entry in journal.recall(home)), default=0)
+
+
+def note(
+    home: Home,
+    event: Change,
+    who: Caller | Binding,
+    number: int,
+    *,
+    detail: str,
+    old: LockView | None = None,
+    pid: int = 0,
+) -> None:
+    """Puts a change in the journal."""
+    entry = journal.Entry(home.system.now(), event, number, harness=who.harness, session=who.session)
+    if old and old.liveness != DEAD and old.pid:
+        displaced = old.binding.anchor if old.binding else home.system.processes.ref(old.pid)
+        entry = entry.replace(displaced=displaced, displaced_session=old.binding.session if old.binding else "")
+    journal.write(home, entry.replace(pid=who.anchor.pid if who.anchor else pid, detail=detail))
+
+
+def _anchor(caller: Caller) -> ProcessRef:
+    assert caller.anchor
+    return caller.anchor
