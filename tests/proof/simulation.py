@@ -7,13 +7,13 @@ from collections import Counter
 
 import click
 
-from tests.proof import accidents, checkouts, exhaustive
+from tests.proof import accidents, checkouts, exhaustive, turn_races, turns
 from tests.proof.actors import remembering_parses
 from tests.proof.histories import History
 from tests.proof.oracle import Violation
 
 _REPORTED_FAILURES = 10
-_FLAGS = {checkouts.History: "--several ", accidents.History: "--accidents "}
+_FLAGS = {checkouts.History: "--several ", accidents.History: "--accidents ", turns.History: "--turns "}
 
 
 def run_history(seed, counts=None, kind=History):
@@ -43,6 +43,19 @@ def _explore(names):
     return failures
 
 
+def _race():
+    failures = 0
+    for name, race in turn_races.RACES.items():
+        try:
+            outcomes = turn_races.explore(name, pauses=race.pauses)
+        except Violation as violation:
+            failures += 1
+            click.echo(f"FAILED: {violation}")
+            continue
+        click.echo(f"{name}: {outcomes.total():,} schedules; ends: {', '.join(sorted(outcomes))}")
+    return failures
+
+
 def _sample(seeds, kind):
     failures, counts = 0, Counter()
     gc.freeze()
@@ -68,16 +81,19 @@ def _sample(seeds, kind):
 @click.option(
     "--accidents", "mishaps", is_flag=True, help="Histories of cleaning, renaming and the like, and no other."
 )
+@click.option("--turns", "in_turns", is_flag=True, help="Histories of idleness, turns and the queue, and no other.")
 @click.option("--first-seed", type=int, default=0)
-@click.option("--exhaustive/--no-exhaustive", "explores", default=True, help="Explore the two-command scenarios.")
+@click.option(
+    "--exhaustive/--no-exhaustive", "explores", default=True, help="Explore the two-command scenarios or races."
+)
 @click.option("--seed", type=int, help="Replay one history, printing each operation.")
 @click.option(
     "--scenario", type=click.Choice(list(exhaustive.SCENARIOS)), metavar="NAME", help="Explore only this one."
 )
 @click.option("--schedule", help="With --scenario: replay one schedule, printing each operation.")
-def main(histories, several, mishaps, first_seed, explores, seed, scenario, schedule):
+def main(histories, several, mishaps, in_turns, first_seed, explores, seed, scenario, schedule):
     """Check one owner at a time, fencing, rising generations and progress."""
-    kind = checkouts.History if several else accidents.History if mishaps else History
+    kind = checkouts.History if several else accidents.History if mishaps else turns.History if in_turns else History
     if seed is not None:
         kind(seed, trace=print).run()
     elif schedule is not None:
@@ -88,6 +104,7 @@ def main(histories, several, mishaps, first_seed, explores, seed, scenario, sche
         sys.exit(_explore([scenario]))
     else:
         failures = _explore(exhaustive.SCENARIOS) if explores and kind is History else 0
+        failures += _race() if explores and in_turns else 0
         failures += _sample(range(first_seed, first_seed + histories), kind)
         click.echo(f"{time.process_time():.0f} s of CPU")
         sys.exit(bool(failures))
