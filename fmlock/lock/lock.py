@@ -119,7 +119,8 @@ class Lock:
 
     def resume(self, snapshot: Snapshot) -> None:
         """The owner is working from now on. Raises Fenced if the home has moved."""
-        if turns.resume(self.home, snapshot.key):
+        # The mark is named after the session, so another hook of its own may have made it for a later tenure.
+        if turns.resume(self.home, snapshot.key) and self.lasts(snapshot):
             return
         try:
             with self.fenced(snapshot) as held:
