@@ -91,7 +91,8 @@ def clear(home: LockedHome, owner: Binding | None) -> None:
     kept = (owner.key + ".", owner.tenure.nonce + ".") if owner else ()
     try:
         for name in home.files.names(home.state.turns):
-            if not name.startswith(kept):
+            # After a release the arrival stays, since its save may be owed still.
+            if not (name.startswith(kept) if owner else name.endswith(ARRIVAL)):
                 home.files.remove(home.state.turn(name))
     except StateError:
         pass

@@ -164,3 +164,16 @@ def test_a_slow_write_does_not_take_the_mark_of_a_later_tenure_for_its_own():
     world.kill_job(taker)
     script.play(("B", act.prompt))
     assert world.finish(slow) == "denied"
+
+
+def test_a_session_that_lets_go_before_the_save_still_saves_when_it_returns():
+    script = Script([("A", act.prompt), ("A", act.write), ("B", act.prompt), ("B", act.join)])
+    world, leaving = script.world, script.start("B", act.release)
+    while leaving.next[0] != "lock":
+        world.advance(leaving, 1)
+    giver = script.start("A", act.release)
+    while giver.next != ("spawn", "git"):
+        world.advance(giver, 1)
+    assert world.finish(leaving) == "released"
+    world.finish(giver)
+    assert script.play(("B", act.write)) == "passed"
