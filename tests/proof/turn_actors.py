@@ -39,7 +39,7 @@ class Taker(Agent, Member):
         self.inbox = []  # wakes that its harness has yet to turn into prompts
         self.is_woken = False  # one of fmlock's wakes began this turn
         self.doubt = ""  # why fmlock may not know that its last turn is over
-        self.has_stale_job = False
+        self.has_stale_job = self.may_have_missed_word = False
 
 
 class Turns(Checkouts):
@@ -81,6 +81,7 @@ class Turns(Checkouts):
                 raise violation
         if job.outcome and (job.faulted or job.outcome == "killed"):
             job.session.doubt = "a fault hit one of its own hooks"
+            job.session.may_have_missed_word |= job.session is self.rules.owner and job.action in _TELLING
             job.session.has_stale_job |= job.action is stop_subagent and job.session.harness == "codex"
         for process in self.machine.processes:
             if process.argv[1:2] and process.argv[1] in _WORKERS and process not in self.jobs:
@@ -422,7 +423,7 @@ def join(job):
     if _fmlock(job, acquire_command, wait=0.0, queue=True)["owner"]:
         agent.expects_word = False
         return "owner"
-    agent.expects_word = True
+    agent.expects_word, agent.may_have_missed_word = True, False
     if agent.tenures == turn and rules.owner is not agent:
         agent.queued_at = agent.queued_at or rules.tick()
     return "queued"
@@ -468,3 +469,19 @@ def run(job):
             else:
                 process.kill()
     return None
+
+
+# Each can tell a session that the queue has served it, and gives up its ticket before the answer is out.
+_TELLING = (
+    prompt,
+    wake_up,
+    type_takeover,
+    write,
+    write_in_background,
+    run,
+    acquire,
+    join,
+    arm,
+    detached,
+    hear_doorbell,
+)

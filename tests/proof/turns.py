@@ -12,8 +12,8 @@ from tests.proof import turn_actors as act
 from tests.proof.oracle import Violation
 
 EVENTS = 30
-# Without a prompt, for each session. It may queue five times, and each time be woken for the project and for a note.
-MAX_WAKES = 12
+# Without a prompt, for each session. It may queue five times, and each wake may leave two notes, which wake too.
+MAX_WAKES = 20
 _BURSTS = (1, 2, 5, 13, 34, 89, 500, 500)
 _LONGER_THAN_ANY_PAUSE = 11.0
 _AS_OWNER = (*[act.write] * 2, *[act.stop] * 7, act.run, act.acquire, act.release, act.release, act.note)
@@ -97,6 +97,9 @@ class Ending:
         ):
             world.counts["excluded: a wait for a session's next prompt, since no doorbell tells Codex of a note"] += 1
             self.speak_to(owner)
+        elif untold := [each for each in stuck if each.may_have_missed_word and not each.queued_at]:
+            world.counts["excluded: a served session was not told, since a fault hit the hook that was telling it"] += 1
+            untold[0].expects_word = False
         elif waiting := rules.waiting():
             raise Violation(f"starved: {waiting[0]} is still queued, and the owner is {owner}")
         else:
