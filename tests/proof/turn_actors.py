@@ -35,6 +35,7 @@ class Taker(Agent, Member):
     def __init__(self, name, process, harness):
         Agent.__init__(self, name, process, harness, MAIN, None)
         Member.__init__(self)
+        self.suspended = process._suspended  # its server may be
         self.id = f"session-{process._start}" if harness == "claude" else f"thread-{name}"
         self.inbox = []  # wakes that its harness has yet to turn into prompts
         self.is_woken = False  # one of fmlock's wakes began this turn
