@@ -30,9 +30,11 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
     for call in calls:
         try:
             answer = _prepare(call)
-        except FmlockError:
+        except FmlockError as error:
             if call.outside:
                 continue  # the guard reports it
+            if isinstance(error, Fenced) and call.ticket:
+                return watch(calls, reply)  # a takeover came before its wake, so it waits again
             raise
         if not isinstance(answer, Reply):
             watches[answer[0]] = call, answer[1]
@@ -43,7 +45,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
     from fmlock.supervision import watcher
 
     endings = watcher.run(list(watches))
-    if any(ending.served for ending in endings.values()):
+    if any(ending.served or (ending is watcher.LOST and watches[each][0].ticket) for each, ending in endings.items()):
         return watch(calls, reply)
     for ended, ending in endings.items():
         call, decision = watches[ended]
@@ -71,7 +73,7 @@ def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
     if not (at_start or call.outside) and (ticket := call.ticket):
         from fmlock.supervision import line_watch
 
-        if decision.snapshot is None:
+        if decision.snapshot is None or call.waking == BY_COMMAND:
             return _wait_in_line(call, decision, ticket)
         line_watch.call_up(home, decision.snapshot)
     if at_start and not call.outside:
@@ -92,6 +94,8 @@ def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
             return _arm(call, decision, at_start)
         except (NotOwner, Busy, StateError) as refusal:
             if isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0):
+                raise
+            if isinstance(refusal, Fenced) and call.ticket:
                 raise
             fact = refusal.fact
             outwaited = isinstance(refusal, Busy) and patience - left >= _BUSY_SECONDS
@@ -159,4 +163,6 @@ def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[L
     try:
         return watcher.begin(home, target.replace(renew_after=_time_left(call))), decision
     except Fenced:
+        if call.ticket:
+            raise
         return Reply(watcher.LOST.reason)

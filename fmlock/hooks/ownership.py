@@ -110,6 +110,8 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     call.lock.restore_keeper(snapshot)
     had_started_up = activity.has_started_up(call.home, snapshot)
     news = welcome(call, snapshot)  # first: startup steps may write
+    if call.agent.is_subagent(call.payload):
+        return Reply("owner, through a sub-agent")  # the session itself would miss the digest and its wakes
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
     limit, prompt = call.agent.context_limit - len(news.context), call.agent.prompt(call.payload)
     if not (run_steps or had_started_up):

@@ -46,6 +46,10 @@ def _at_home(call: HookCall) -> Reply:
     decision = _resume(call)
     if decision.is_delegate:
         return Reply("acts for the owner")
+    if "fmlock wake" in call.agent.prompt(call.payload) and call.caller.life:
+        from fmlock.supervision import delivery
+
+        delivery.note_woken(call.home, call.caller.life)
     if decision.snapshot is None:
         return _unbound(call, decision)
     reply = _for_owner(call, decision, decision.snapshot)

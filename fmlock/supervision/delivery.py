@@ -8,6 +8,7 @@ from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, notices
 from fmlock.home.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
+from fmlock.lock import line
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
 from fmlock.supervision.collector import collect
@@ -66,10 +67,22 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
         stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
-        if carried and notices.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
-            notices.remember(held, _PROMPT_SEES_WAKES, nonce)
+        if carried and not _prompt_sees_wakes(held, snapshot.life):
+            notices.remember(held, f"{_PROMPT_SEES_WAKES} {snapshot.life.key}", True)
     wakes.give_receipt(home, stamp)
     return text if included else ""
+
+
+def _prompt_sees_wakes(home: Home, process: ProcessRef) -> bool:
+    return f"{_PROMPT_SEES_WAKES} {process.key}" in notices.recall(home)
+
+
+def note_woken(home: Home, process: ProcessRef) -> None:
+    """Its prompt hook has seen a wake. That wake may be spent, or the home another's until later in this turn."""
+    with suppress(StateError, Busy):
+        if not _prompt_sees_wakes(home, process):
+            with home.mutex() as held:
+                notices.remember(held, f"{_PROMPT_SEES_WAKES} {process.key}", True)
 
 
 def confirm(
@@ -83,7 +96,7 @@ def confirm(
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot) as held:
         limits = {BRIEFED: before, SHOWN: before}
-        if continued_before is not None and notices.recall(home).get(_PROMPT_SEES_WAKES) != nonce:
+        if continued_before is not None and not _prompt_sees_wakes(home, snapshot.life):
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
         over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
         untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]
@@ -132,6 +145,8 @@ def send(home: LockedHome, snapshot: Snapshot, entries: list[Pending], limit: in
     # Counted first: if that fails nothing is sent, so no fault can lift the ceiling.
     times = [*_recent_sends(home), home.system.now()]
     home.files.publish(home.state.wake_times, "".join(f"{each!r}\n" for each in times).encode(), durable=False)
+    if any((each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.QUEUE) for each in included):
+        line.step_out(home, snapshot.life, snapshot.session)
     wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
     wakes.move(home, [each for each in included if each.state != SENT], SENT, snapshot.tenure.nonce)
     return text

@@ -4,10 +4,12 @@ Whoever frees a home passes it on. No process is there to do so when the owner d
 tries, for whichever session is first.
 """
 
+from contextlib import suppress
+
 from fmlock.core.codec import Stored
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.errors import FmlockError
+from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND
 from fmlock.home import Home, hook_log, pid_files, turns
 from fmlock.lock import idleness, line
@@ -116,11 +118,25 @@ def detach(home: Home, ticket: line.Ticket, executable: str) -> None:
 
 
 def call_up(home: Home, snapshot: Snapshot) -> None:
-    """Exchange the ticket for a wake, unless a hook has told the session meanwhile. Raises Fenced."""
+    """Queue a wake, unless a hook has told the session meanwhile. Raises Fenced.
+
+    The ticket stays until the wake is sent, so a session that a takeover displaces before that is still queued.
+    """
     with Lock(home).fenced(snapshot) as held:
         if line.ticket_of(held, snapshot.life, snapshot.session):
             wakes.enqueue(held, wakes.new(held, wakes.WATCHER, wakes.QUEUE, _HEADLINE, id=snapshot.tenure.nonce))
-            line.step_out(held, snapshot.life, snapshot.session)
+
+
+def _watch_as_owner(home: Home, sleeper: Sleeper) -> bool:
+    """False if the session has lost the home again, and so may still be waiting for it."""
+    ticket, owner = sleeper.ticket, read_lock(home).tenured
+    if not (owner and ticket.is_of(owner.life, owner.session)):
+        return False
+    with suppress(Fenced):
+        call_up(home, snapshot := owner.snapshot())
+        target = watcher.Target(snapshot, ticket.harness, ticket.process, BY_COMMAND, executable=sleeper.executable)
+        watcher.wake_by_command(watcher.begin(home, target), target)
+    return Lock(home).lasts(owner.snapshot())
 
 
 def main(arguments: list[str]) -> int:
@@ -130,18 +146,12 @@ def main(arguments: list[str]) -> int:
         home.enter()
         with home.mutex():  # its starter has named it in the file by now
             pass
-        (ending,) = watcher.run([LineWatch(home, ticket, float("inf"))]).values()
-        if ending.wake:
-            watcher.run_wake_command(home, ticket.harness, sleeper.executable, ticket.session, ending.wake)
-        if (
-            ending is not SERVED
-            or not (owner := read_lock(home).tenured)
-            or not ticket.is_of(owner.life, owner.session)
-        ):
-            return 0
-        call_up(home, snapshot := owner.snapshot())
-        target = watcher.Target(snapshot, ticket.harness, ticket.process, BY_COMMAND, executable=sleeper.executable)
-        watcher.wake_by_command(watcher.begin(home, target), target)
+        while True:
+            (ending,) = watcher.run([LineWatch(home, ticket, float("inf"))]).values()
+            if ending.wake:
+                watcher.run_wake_command(home, ticket.harness, sleeper.executable, ticket.session, ending.wake)
+            if ending is not SERVED or _watch_as_owner(home, sleeper):
+                break
     except Exception as error:  # nobody sees this process's output
         hook_log.leave(home, AUTO_ARM, str(error), hook_log.FAILED)
     return 0
