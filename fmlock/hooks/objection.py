@@ -83,7 +83,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
         return ["It is queued: end your turn and wait.", *ways]
     is_woken = call.waking in (BY_EXIT, BY_COMMAND) and not (is_apart or call.agent.is_subagent(call.payload))
     queue = [f"Wait: {fmlock} acquire --queue"] * is_woken
-    if refusals.takes_turns(home, decision.view):
+    if in_turns := refusals.takes_turns(home, decision.view):
         others, queue = queue, []
     elif held.activity == idleness.IDLE and call.agent.can_ask and call.waking == BY_EXIT and not is_apart:
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
@@ -97,7 +97,8 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
             others.append(f"Work apart: git -C {there} worktree add {beside}")
     away = Homes(call.system, home).around(here) is not home
     note = f"note --home {shlex.quote(_seen_from(call, cwd))}" if away else "note"
-    for way in (*others, *queue, f"Tell the owner: {fmlock} {note} TEXT"):
+    # An unread note counts as work, and so would keep the project from moving.
+    for way in (*others, *queue, *[f"Tell the owner: {fmlock} {note} TEXT"] * (not in_turns)):
         if len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways

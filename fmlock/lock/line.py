@@ -74,7 +74,8 @@ def _is_present(home: Home, ticket: Ticket) -> bool:
     state = home.system.processes.liveness(ticket.process)
     if state == UNKNOWN and (watcher := pid_files.read(home, path := home.state.line_watcher(ticket.name))):
         state = pid_files.by_kernel_lock(home, path, watcher)
-    return state == ALIVE
+    is_here = ticket.process.place.same_pids(home.system.processes.place)
+    return state == ALIVE and not (is_here and successor(home, ticket) is None)  # it may have become another program
 
 
 def successor(home: Home, ticket: Ticket) -> Caller | None:

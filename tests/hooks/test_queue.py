@@ -3,11 +3,13 @@
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from fmlock.lock.line import MAX_JOINS
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, queue, queued, reader, rest, wait_in_line, work
 from tests.supervision.helpers import undelivered, wake_of
+from tests.support import eventually
 from tests.support.commands import own_namespace
 
 FREEING = {
@@ -235,3 +237,14 @@ def test_a_session_from_elsewhere_is_not_queued(world):
 def test_a_session_that_a_script_waits_for_is_not_advised_to_queue(world):
     world.owner()
     assert "--queue" in world.claude().write().reason and "--queue" not in world.claude("-p").write().reason
+
+
+def test_a_process_that_is_no_agent_any_more_holds_nobody_up(world):
+    owner, script = world.owner(), world.root / "kimi"
+    script.write_text("fmlock acquire --queue\nexec sleep 600\n")
+    running = world.terminal.start("sh", script)
+    eventually(lambda: psutil.Process(running.pid).name() == "sleep")
+    second = queued(world)
+    assert queue(world) == [running.pid, second.pid]
+    owner.fmlock("release")
+    assert second.owns

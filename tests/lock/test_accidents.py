@@ -312,7 +312,7 @@ def test_a_copy_is_free_and_nothing_done_there_reaches_the_original(world, owner
     copy = world.root / "copy"
     if where == "another file system":
         copy = type(copy)(f"/dev/shm/fmlock-test-{os.getpid()}")
-        request.addfinalizer(lambda: shutil.rmtree(copy))
+        request.addfinalizer(lambda: shutil.rmtree(copy, ignore_errors=True))  # its keeper tidies up meanwhile
     if where == "a worktree":
         git(world, "worktree", "add", "-q", copy)
     world.terminal.run("cp", "-a", world.home / ".fmlock" if where == "a worktree" else world.home, copy)

@@ -28,8 +28,10 @@ def quickly():
 
 def test_seeded_histories_hold_and_reach_every_kind_of_move():
     counts = Counter()
-    for seed in range(40):
+    for seed in range(300):
         run_history(seed, counts, History)
+        if seed >= 39 and counts["move: takeover --if-idle, from a live owner"]:  # the rarest
+            break
     unasked = [f"{how}, from {whom}" for how in ("queue", "write or acquire") for whom in ("nobody", "a dead owner")]
     hows = "queue", "write or acquire", "takeover", "takeover --if-idle"
     assert [
