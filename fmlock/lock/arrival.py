@@ -2,7 +2,8 @@
 
 A tenure that begins so has an arrival file, written before its commit. Saving can take longer than the mutex may be
 held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made the
-commit calls that at once. If it is killed first, the new owner's next hook finds the file and does it.
+commit calls that at once, unless it is waking the new owner. Then, or if it is killed first, the new owner's next hook
+finds the file and does it.
 """
 
 from contextlib import suppress

@@ -100,11 +100,13 @@ class Changes:
             grant = self._succession.move(view, caller, arrival.BY_TURN, visitor=visit)
         return (self._lock.judge(caller), grant) if grant else (decision, None)
 
-    def pass_on(self) -> None:
+    def pass_on(self, sleeper: line.Ticket | None) -> None:
         # A look without the mutex first, since those who wait ask again and again.
         if line.first(self._home, view := read_lock(self._home)) and idleness.is_due(self._home, view):
             with self._exclusive():
                 self._succession.pass_on()
+                if sleeper and (begun := self._succession.begun) and sleeper.is_of(begun.life, begun.session):
+                    self._succession.begun = None
 
     def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Grant:
         view, caller = decision.view, decision.caller

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from fmlock.lock.changes import Changes
+    from fmlock.lock.line import Ticket
 
 
 class Grant(Value):
@@ -131,9 +132,12 @@ class Lock:
             if marks.intersection(self.home.files.names(self.home.state.turns)) or not self.lasts(snapshot):
                 raise
 
-    def pass_on(self) -> None:
-        """Give the home to the first in the queue, if it may move."""
-        self._changes().pass_on()
+    def pass_on(self, sleeper: "Ticket | None" = None) -> None:
+        """Give the home to the first in the queue, if it may move.
+
+        If that is `sleeper`, which the caller is about to wake, the hook of the woken turn saves the work.
+        """
+        self._changes().pass_on(sleeper)
 
     def try_to_pass_on(self) -> None:
         """Never raises: whoever waits for the home tries again."""

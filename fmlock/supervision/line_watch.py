@@ -7,6 +7,7 @@ tries, for whichever session is first.
 from contextlib import suppress
 
 from fmlock.core.codec import Stored
+from fmlock.core.lockfiles import FREE
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError
@@ -37,7 +38,7 @@ class LineWatch:
     def __init__(self, home: Home, ticket: line.Ticket, lifetime: float, watching: HeldLock | None = None) -> None:
         self.home, self._ticket, self._watching = home, ticket, watching
         self._lifetime, self._began = lifetime, home.system.monotonic()
-        self.next_look = RESCAN_SECONDS
+        self.next_look, self._is_free = RESCAN_SECONDS, False
 
     def prepare(self) -> list[str]:
         state = self.home.state
@@ -63,7 +64,12 @@ class LineWatch:
         is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # or a later turn's end has the say
         if not (is_latest and line.ticket_of(home, ticket.process, ticket.session)):
             return self._stand_down()
-        Lock(home).pass_on()
+        # Whoever has just released it is passing it on, and holds the mutex for that.
+        was_free, self._is_free = self._is_free, read_lock(home).kind == FREE
+        if self._is_free and not was_free:
+            self.next_look = _SOONEST_SECONDS
+            return None
+        Lock(home).pass_on(ticket)
         view = read_lock(home)
         if (owner := view.tenured) and ticket.is_of(owner.life, owner.session):
             return SERVED

@@ -4,9 +4,10 @@ The newest watcher always wins: it replaces the `.watcher` file, and an earlier 
 longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
 """
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from fmlock.core.codec import Stored
 from fmlock.core.text import duration
@@ -82,11 +83,20 @@ def begin(home: Home, target: Target) -> "Watch":
         return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
 
 
+def _waiter_for(watches: Sequence[Looker]) -> Any:
+    folders = [folder for each in watches for folder in each.prepare()]
+    # A watcher needs the library's pause, in which an `rm -r` ends before a look makes files in its way.
+    if sys.platform != "linux" or any(isinstance(each, Watch) for each in watches):
+        return Waiter(folders, watches[0].home.state.concerns_watcher)
+    from fmlock.system.linux_waiting import LinuxWaiter
+
+    return LinuxWaiter(folders)
+
+
 def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
     """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
     endings: dict[Looker, Ending] = {}
-    folders = [folder for each in watches for folder in each.prepare()]
-    waiter = Waiter(folders, watches[0].home.state.concerns_watcher)
+    waiter = _waiter_for(watches)
     try:
         while left := [each for each in watches if each not in endings]:
             for watch in left:

@@ -1,4 +1,7 @@
-"""The keeper's Waiter on Linux. It sleeps in the kernel and fits in a few megabytes; the library does neither."""
+"""The Waiter on Linux of the keeper and of a queued session.
+
+It sleeps in the kernel, fits in a few megabytes and answers at once; the library does none of these.
+"""
 
 import ctypes
 import os
@@ -16,6 +19,7 @@ class LinuxWaiter:
     def __init__(self, directories: Sequence[str]) -> None:
         libc = self._libc = ctypes.CDLL(None)
         self._poll = select.poll()
+        self._processes: dict[int, int] = {}  # by descriptor
         self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         # Out of inotify instances, or on an old kernel, it looks every few seconds instead.
         self._deaf = any(libc.inotify_add_watch(self._changes, os.fsencode(each), _CHANGES) < 0 for each in directories)
@@ -30,7 +34,10 @@ class LinuxWaiter:
         self._libc.inotify_add_watch(self._changes, os.fsencode(path), mask | _IN_MASK_ADD)
 
     def watch_process(self, pid: int) -> None:
+        if pid in self._processes.values():
+            return
         if (descriptor := self._libc.syscall(_PIDFD_OPEN, pid, 0)) >= 0:
+            self._processes[descriptor] = pid
             self._poll.register(descriptor, select.POLLIN)
         else:
             self._deaf = True
@@ -40,3 +47,9 @@ class LinuxWaiter:
         for descriptor, _ in self._poll.poll(None if seconds > 2e6 else max(0.0, seconds) * 1000):
             if descriptor == self._changes:
                 os.read(descriptor, 65536)
+            else:  # it stays readable, and stays on record so that a zombie is not watched again
+                self._poll.unregister(descriptor)
+
+    def close(self) -> None:
+        for descriptor in [*self._processes, *[self._changes] * (self._changes >= 0)]:
+            os.close(descriptor)

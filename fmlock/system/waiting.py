@@ -18,8 +18,10 @@ class Waiter:
         self._news, self._closed = threading.Event(), threading.Event()
         self._longest = threading.TIMEOUT_MAX
         self._pids: set[int] = set()
-        if directories:
-            threading.Thread(target=self._listen, args=(directories, matters), daemon=True).start()
+        # Started at the first wait, since a look that finds news at once should not share the processor with it.
+        self._listeners = [threading.Thread(target=self._listen, args=(directories, matters), daemon=True)] * bool(
+            directories
+        )
 
     def _listen(self, directories: Sequence[str], matters: Callable[[str], bool]) -> None:
         polling = False  # left to itself, the library polls on every WSL kernel, and misses changes
@@ -65,6 +67,8 @@ class Waiter:
         self._news.set()
 
     def wait(self, seconds: float) -> None:
+        while self._listeners:
+            self._listeners.pop().start()
         if self._news.wait(min(seconds, self._longest)):
             self._news.clear()
 

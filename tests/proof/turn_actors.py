@@ -217,7 +217,7 @@ def on_the_fake_machine():
     with (
         checkouts.without_git(),
         mock.patch.multiple(Saves, gather=_gather, keep=_keep, differences=lambda *_: ["a"]),
-        mock.patch.multiple(watcher, Waiter=_Waiter, run_wake_command=_wake_by_command, **own_system),
+        mock.patch.multiple(watcher, _waiter_for=_Waiter, run_wake_command=_wake_by_command, **own_system),
         mock.patch.multiple(line_watch, **own_system),
     ):
         yield
