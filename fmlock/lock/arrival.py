@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Cause = Literal["free", "queue", "turn", "takeover"]
 WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
 _LISTED, _LIST_CHARACTERS, _AUTHORS, _SESSIONS = 15, 400, 1000, 20
-_HISTORY_BYTES = 8 << 20
+_ARRIVAL_BYTES, _HISTORY_BYTES = 1 << 17, 8 << 20
 
 
 class Arrival(Stored):
@@ -78,7 +78,7 @@ def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> 
 
 def read(home: Home, owner: Binding) -> Arrival | None:
     """None if there is nothing to save or to tell."""
-    return home.files.read_record(_path(home, owner), Arrival)
+    return home.files.read_record(_path(home, owner), Arrival, _ARRIVAL_BYTES)
 
 
 def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
@@ -138,14 +138,15 @@ def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, k
         if (changed := _changed(saves, tree, work)) is None:
             lines.append("Any file may have changed since this session last had the project.")
         elif changed:
-            lines += ["Changed since this session last had the project, so read before you edit:", _listing(changed)]
+            lines.append("Changed since this session last had the project, so read before you edit:")
+            lines.append(_listing(list(changed)))
     return lines, history.replace(authors=dict(list(authors.items())[:_AUTHORS]))
 
 
-def _changed(saves: "Saves", tree: str, work: "Work") -> list[str] | None:
+def _changed(saves: "Saves", tree: str, work: "Work") -> dict[str, str] | None:
     """None if git has pruned that tree."""
     try:
-        return list(saves.differences(tree, work.tree))
+        return saves.differences(tree, work.tree)
     except GitRefused:
         return None
 

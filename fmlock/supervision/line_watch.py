@@ -56,7 +56,8 @@ class LineWatch:
         try:
             return self._look(waiter)
         except FmlockError:  # a lease, a held mutex or a full disk can pass
-            self.next_look = _RETRY_SECONDS
+            self.home.system.sleep(_RETRY_SECONDS)  # a wait would end at once, on the files of our own attempt
+            self.next_look = 0.0
             return None
 
     def _look(self, waiter: Waiter) -> Ending | None:

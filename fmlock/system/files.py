@@ -267,10 +267,10 @@ class Files:
         found = self.info(path)
         return (found and self.read_part(path, max(0, found.size - length), length)) or b""
 
-    def read_record(self, path: str, kind: "type[S]") -> "S | None":
+    def read_record(self, path: str, kind: "type[S]", limit: int = 16 * 1024) -> "S | None":
         """A small record that fmlock can do without: None if it is missing or malformed. A failing disk raises."""
         try:
-            data = self.read(path, 16 * 1024)
+            data = self.read(path, limit)
             return None if data is None else kind.from_json(data)
         except (ValueError, NotRegular, TooLarge):
             return None

@@ -348,8 +348,8 @@ def main():
         try:
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
+            parts |= {"queue": lambda: queue(bench, min(rounds, 40))}  # before the crowd, whose processes stay
             parts |= {"agents": lambda: agents(bench, rounds), "crowded": lambda: crowded(bench, rounds)}
-            parts |= {"queue": lambda: queue(bench, min(rounds, 40))}
             parts |= {"several": lambda: several(bench, rounds)}
             for name in options.parts or parts:
                 parts[name]()

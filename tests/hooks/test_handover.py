@@ -327,3 +327,13 @@ def test_a_crowd_of_new_files_does_not_push_out_a_tracked_one(world, monkeypatch
     monkeypatch.setattr(saves, "MAX_FILES", 2)
     put(world, changed="a long edit", a="", b="", c="")
     assert [path for path, _ in Saves.of(world.open_home()).gather().skipped] == ["b", "c"]
+
+
+def test_many_long_names_in_any_script_are_told_in_brief(world):
+    world.settings(IN_TURNS)
+    sessions = [idle_owner(world), reader(world), reader(world)]
+    for number in range(3):
+        put(world, **{f"{number}{each:02}" + "\U0001f600" * 60: "x" for each in range(20)})
+        rest(sessions[number])
+        told = sessions[(number + 1) % 3].write().context
+    assert told.count("Left uncommitted by") == 3 and "Changed since" in told and len(told) < 3000
