@@ -312,13 +312,15 @@ def test_each_way_forward_in_a_refusal_leads_somewhere(lab, claude, owner):
     reader = claude.open()
     refusal = assert_cannot_write(lab, reader, "CHANGELOG.md", owner.pid).results[0]
     print(reader.screen)
-    worktree, note, takeover = re.findall(r"(?m)^(?:Work apart|Tell the owner|The user can run): (.*)$", refusal)
+    # The ways that depend on whether the owner is idle are followed in test_turns.py.
+    worktree, takeover = re.findall(r"(?m)^(?:Work apart|The user can type here): (.*)$", refusal)
 
     apart = lab.project.with_name(lab.project.name + "-2") / "CHANGELOG.md"
     reader.play(shell(worktree), write(apart, "written"))
     assert apart.exists()
-    assert "stored" in reader.play(shell(note)).results[0]
-    print(lab.fmlock(*takeover.split()[1:], "--yes", "--reason", "changelog first"))
+    reader.send(takeover)
+    reader.wait_for("now owns the project")
+    reader.wait_idle()
     assert_writes(lab, reader, "CHANGELOG.md")
-    assert "changelog first" in assert_cannot_write(lab, owner, "late", reader.pid).results[0]
+    assert "typed by the user" in assert_cannot_write(lab, owner, "late", reader.pid).results[0]
     print(owner.screen)

@@ -167,7 +167,7 @@ def test_codex_is_judged_by_where_it_writes_whatever_its_workdir(lab, codex):
     steps = [
         shell(touch, workdir="/tmp"),
         shell(touch, workdir=str(sibling)),
-        shell("python3 -c 1; fmlock check", workdir=str(sibling)),
+        shell("touch y; fmlock check", workdir=str(sibling)),
     ]
     turn = codex.play(*steps, args=[UNREVIEWED_HOOKS, *agents.UNSANDBOXED])
     assert [names_pid(result, owner.pid) for result in turn.results] == [True, True, False]
