@@ -103,9 +103,12 @@ def takeover_command(run: Invocation, wanted: str | None, if_idle: bool, reason:
     Or type `fmlock takeover` as your prompt in the session that is to have it.
     """
     home, successor = run.home, _successor(run, wanted)
+    if successor.hidden:
+        raise Unidentified(
+            successor.problem, f"Ask the user to type `{TYPED}` as their prompt.", harness=successor.harness
+        )
     if successor.anchor is None:
-        hint = f"Ask the user to type `{TYPED}` as their prompt." if successor.hidden else ""
-        raise Unidentified(successor.problem, hint, harness=successor.harness) if hint else unidentified(successor)
+        raise unidentified(successor)
     view, consequence = _look(home)
     if view and view.tenured and decide(view, successor, Claim()).is_owner:
         return _show(run, Grant(view.pid, view.tenured.snapshot()), successor)

@@ -70,6 +70,16 @@ def _stamp(home: Home, name: str) -> None:
         pass
 
 
+def is_movable(home: Home, owner: Binding) -> bool:
+    return has(home, owner.tenure.nonce + MOVABLE)
+
+
+def pin(home: Home, owner: Binding) -> None:
+    """From now on this tenure does not move unasked."""
+    if is_movable(home, owner):
+        home.files.remove(home.state.turn(owner.tenure.nonce + MOVABLE))
+
+
 def job(key: str, name: str) -> str:
     """The file of a sub-agent or a background call."""
     return key + JOB + (name if is_session_id(name) else "other")

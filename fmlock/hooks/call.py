@@ -113,7 +113,10 @@ class HookCall(Firing):
                 turns.mark(self.home, turns.job(snapshot.key, str(self.payload.get("agent_id"))))
         except StateError:
             is_subagent = False  # it counts as the session's own turn, then
-        self.lock.await_move(snapshot) if is_subagent else self.lock.resume(snapshot)
+        if is_subagent:
+            self.lock.await_move(snapshot)
+        else:
+            self.lock.resume(snapshot)
 
     def has_arrived(self, snapshot: "Snapshot") -> bool:
         """Has the home changed hands, with something still to save or to tell?"""

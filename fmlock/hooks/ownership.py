@@ -115,7 +115,7 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
     limit, prompt = call.agent.context_limit - len(news.context), call.agent.prompt(call.payload)
     if not (run_steps or had_started_up):
-        return digest.for_return(call.home, snapshot, news, limit=limit, prompt=prompt)
+        return digest.for_return(call.home, snapshot, limit=limit, prompt=prompt).joined(news)
     reply = digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
     reply = reply.joined(news)
     if not (run_steps and call.home.state.beside_firstmate):

@@ -49,11 +49,10 @@ def _may_leave(homes: Homes, tool: ToolCall) -> bool:
 def _is_owner(call: HookCall) -> bool:
     try:
         decision = call.lock.check(call.caller)
-        if decision.is_delegate or (
-            decision.snapshot and (decision.snapshot.visitor or call.has_arrived(decision.snapshot))
-        ):
+        snapshot = decision.snapshot
+        if decision.is_delegate or (snapshot and (snapshot.visitor or call.has_arrived(snapshot))):
             return False  # these have more to do than the common path may
-        if snapshot := decision.snapshot:
+        if snapshot:
             call.resume(snapshot)
     except FmlockError:
         return False  # the gate says why, and still lets reads through

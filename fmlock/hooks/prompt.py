@@ -31,9 +31,9 @@ def _for_subagent(call: HookCall) -> Reply:
 
 
 def _resume(call: HookCall) -> Decision:
-    while (decision := call.lock.check(call.caller)).snapshot and not decision.is_delegate:
+    while (snapshot := (decision := call.lock.check(call.caller)).snapshot) and not decision.is_delegate:
         try:
-            call.resume(decision.snapshot)
+            call.resume(snapshot)
         except Fenced:
             continue
         break
@@ -50,9 +50,9 @@ def _at_home(call: HookCall) -> Reply:
         from fmlock.supervision import delivery
 
         delivery.note_woken(call.home, call.caller.life)
-    if decision.snapshot is None:
+    if (snapshot := decision.snapshot) is None:
         return _unbound(call, decision)
-    reply = _for_owner(call, decision, decision.snapshot)
+    reply = _for_owner(call, decision, snapshot)
     if _asks_for_takeover(call):
         from fmlock.hooks import typed_takeover
 
@@ -104,16 +104,14 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
 
 def _arrived(call: HookCall, reply: Reply) -> Reply:
     """A digest given at a prompt is in this very turn, so its wakes must not wait for another."""
-    snapshot, is_said = call.lock.judge(call.caller).snapshot, reply.is_welcome
+    snapshot = call.lock.judge(call.caller).snapshot
     if snapshot and activity.wake_states(call.home, ""):
         from fmlock.supervision import delivery
 
         delivery.begin_turn(call.home, snapshot)
-    return (
-        reply
-        if is_said
-        else reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
-    )
+    if reply.is_welcome:
+        return reply
+    return reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
 
 
 def _unbound(call: HookCall, decision: Decision) -> Reply:
@@ -124,9 +122,10 @@ def _unbound(call: HookCall, decision: Decision) -> Reply:
         return _as_reader(call, decision, ownership.respond(call, policy.PROMPT, decision, takeover=False))
     from fmlock.hooks import typed_takeover
 
-    row = ownership.respond(call, policy.PROMPT, decision, takeover=not typed_takeover.doubt(call))
+    doubt = typed_takeover.doubt(call)
+    row = ownership.respond(call, policy.PROMPT, decision, takeover=not doubt)
     if row.action != policy.TAKE_OVER:
-        return _as_reader(call, decision, row).joined(typed_takeover.decline(call))
+        return _as_reader(call, decision, row).joined(typed_takeover.decline(call, doubt))
     if call.is_twin():
         return Reply("")
     reply = typed_takeover.take_over(call, decision)

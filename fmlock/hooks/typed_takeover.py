@@ -37,9 +37,9 @@ def doubt(call: HookCall) -> str:
     return ""
 
 
-def decline(call: HookCall) -> Reply:
+def decline(call: HookCall, why: str) -> Reply:
     way = f"Run `{TYPED} --for {takeover_name(call.caller) or 'PID'}` in a terminal."
-    text = f"fmlock: this prompt moved nothing, since {doubt(call)}."
+    text = f"fmlock: this prompt moved nothing, since {why}."
     return Reply("", f"{text} Leave it to the user.", f"{text} {way}")
 
 

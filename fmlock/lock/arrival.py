@@ -76,6 +76,13 @@ def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> 
         home.files.draft(_path(home, owner), arrival.to_bytes(), sync=False)
 
 
+def carry_over(home: LockedHome, view: LockView, owner: Binding) -> None:
+    """A session that let go before its predecessor's work was saved, and now returns, still owes that save."""
+    last = view.binding or (view.record.replaced if view.record else None)
+    if last and last.key == owner.key and (owed := read(home, last)) and not owed.secured:
+        home.files.draft(_path(home, owner), owed.replace(cause=WAS_FREE).to_bytes(), sync=False)
+
+
 def read(home: Home, owner: Binding) -> Arrival | None:
     """None if there is nothing to save or to tell."""
     return home.files.read_record(_path(home, owner), Arrival, _ARRIVAL_BYTES)

@@ -118,7 +118,7 @@ class Changes:
                 return Grant(view.pid, None)
         elif view.tenured:
             if not movable:
-                held.files.remove(held.state.turn(view.tenured.tenure.nonce + turns.MOVABLE))
+                turns.pin(held, view.tenured)
             return self._reenter(held, decision, view.tenured, stays=not visit)
         detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
         movable = movable and not decision.is_owner  # another program's lock was taken by a plain request

@@ -105,8 +105,7 @@ def holds(home: Home, view: LockView, fact: str) -> object:
 
             return home.settings.handover == WHEN_IDLE
         case "movable":
-            pinned = not (view.tenured and turns.has(home, view.tenured.tenure.nonce + turns.MOVABLE))
-            return not (pinned or home.shared_with_firstmate)
+            return view.tenured and turns.is_movable(home, view.tenured) and not home.shared_with_firstmate
         case "idle":
             return (found := of(home, view)) and found.state == IDLE
     return {"vacant": view.liveness == DEAD}[fact]

@@ -104,8 +104,7 @@ class Lock:
 
     def _pin(self, snapshot: Snapshot) -> bool:
         """False if a taker may have been quicker."""
-        if turns.has(self.home, name := snapshot.tenure.nonce + turns.MOVABLE):
-            self.home.files.remove(self.home.state.turn(name))
+        turns.pin(self.home, snapshot)
         return self._is_unmoved(snapshot)
 
     def _is_unmoved(self, snapshot: Snapshot) -> bool:

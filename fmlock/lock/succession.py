@@ -95,7 +95,7 @@ class Succession:
         held.verify()
         turns.begin(held, binding.key)
         arrival.announce(held, view, binding, cause)
-        self._carry_arrival(view, binding)
+        arrival.carry_over(held, view, binding)
         if movable:
             turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
         writing.commit(held, view, binding, generation=generation, cause=change)
@@ -105,13 +105,6 @@ class Succession:
         shelter.provide(held)
         keeper.start(held, binding.snapshot())
         return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
-
-    def _carry_arrival(self, view: LockView, binding: Binding) -> None:
-        """A session that let go before its predecessor's work was saved, and now returns, still owes that save."""
-        held, last = self._held, view.binding or (view.record.replaced if view.record else None)
-        if last and last.key == binding.key and (owed := arrival.read(held, last)) and not owed.secured:
-            path = held.state.turn(binding.tenure.nonce + turns.ARRIVAL)
-            held.files.draft(path, owed.replace(cause=arrival.WAS_FREE).to_bytes(), sync=False)
 
 
 def last_generation(home: Home, view: LockView) -> int:

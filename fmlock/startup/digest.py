@@ -35,9 +35,9 @@ def for_owner(
     return Reply(reason, _fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
 
 
-def for_return(home: Home, snapshot: Snapshot, news: Reply, *, limit: int, prompt: str) -> Reply:
+def for_return(home: Home, snapshot: Snapshot, *, limit: int, prompt: str) -> Reply:
     """For a conversation that has had the digest, and gets the home back."""
-    return Reply("owner again", _fit(_inherited(home, snapshot, limit, prompt), limit)).joined(news)
+    return Reply("owner again", _fit(_inherited(home, snapshot, limit, prompt), limit))
 
 
 def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:

@@ -19,8 +19,8 @@ class Waiter:
         self._longest = threading.TIMEOUT_MAX
         self._pids: set[int] = set()
         # Started at the first wait, since a look that finds news at once should not share the processor with it.
-        self._listeners = [threading.Thread(target=self._listen, args=(directories, matters), daemon=True)] * bool(
-            directories
+        self._unstarted = (
+            threading.Thread(target=self._listen, args=(directories, matters), daemon=True) if directories else None
         )
 
     def _listen(self, directories: Sequence[str], matters: Callable[[str], bool]) -> None:
@@ -67,8 +67,9 @@ class Waiter:
         self._news.set()
 
     def wait(self, seconds: float) -> None:
-        while self._listeners:
-            self._listeners.pop().start()
+        if self._unstarted:
+            self._unstarted.start()
+            self._unstarted = None
         if self._news.wait(min(seconds, self._longest)):
             self._news.clear()
 
