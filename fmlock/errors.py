@@ -11,9 +11,10 @@ class FmlockError(Exception):
     exit_status = 4
 
     def __init__(self, fact: str, hint: str = "") -> None:
-        super().__init__(f"{fact}. {hint}" if hint else fact)
+        gap = "" if hint.startswith("\n") else " "  # a hint of several steps begins on a line of its own
+        super().__init__(f"{fact}.{gap}{hint}" if hint else fact)
         self.fact = fact
-        self.hint = hint
+        self.hint = hint.lstrip("\n")
 
     def __reduce__(self) -> tuple[object, ...]:
         # By default pickle calls the class with the message, which no subclass takes.

@@ -249,6 +249,7 @@ class SessionRow:
     terminal: str
     age_seconds: float
     role: Literal["owner", "visitor", "delegate", "reader"] = "reader"
+    outsider: bool = False  # it was started elsewhere, and has only reached in
 
 
 def sessions(home: Home) -> list[SessionRow]:
@@ -268,6 +269,7 @@ def sessions(home: Home) -> list[SessionRow]:
             ended = not (host.live_sessions or later)
             names = one_line(later or session), one_line(host.harness)
             row = SessionRow(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age)
+            row = attrs.evolve(row, outsider=host.source == hosts.VISIT)
             if owner and owns:
                 row = attrs.evolve(row, role="visitor" if owner.visitor else "owner")
             elif any(each.process.is_same(host.host) for each in appointed):

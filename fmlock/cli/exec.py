@@ -1,22 +1,16 @@
 """exec."""
 
 import signal
-from contextlib import suppress
 
 import click
 
-from fmlock.cli.options import SECONDS, Invocation, examples, place_options
+from fmlock.cli.options import SECONDS, Invocation, examples, place_options, tell
 from fmlock.errors import Misuse, NoHome
 from fmlock.exec.command import exit_status
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, run_holding_name
 from fmlock.exec.project import run_holding_home
 from fmlock.exec.tickets import Queue, shared_state
 from fmlock.home.state_dir import StateDir
-
-
-def _tell(text: str) -> None:
-    with suppress(OSError):  # the command's fate does not depend on anyone reading this
-        click.echo(f"fmlock: {text}", err=True)
 
 
 def _named_state(run: Invocation) -> StateDir:
@@ -52,10 +46,10 @@ def exec_command(run: Invocation, name: str | None, wait: float | None, command:
     """
     try:
         if name is None:
-            ending = run_holding_home(run.home, run.caller, command, wait or 0.0, _tell)
+            ending = run_holding_home(run.home, run.caller, command, wait or 0.0, tell)
         else:
             queue = Queue(run.system, _named_state(run), name)
-            ending = run_holding_name(queue, command, DEFAULT_WAIT_SECONDS if wait is None else wait, _tell)
+            ending = run_holding_name(queue, command, DEFAULT_WAIT_SECONDS if wait is None else wait, tell)
     except KeyboardInterrupt:
         ending = -signal.SIGINT
     return exit_status(ending)

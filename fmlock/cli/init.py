@@ -11,7 +11,7 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.findings import Finding
 from fmlock.errors import Misuse, StateError
-from fmlock.home import FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, is_beside_firstmate, shelter
+from fmlock.home import FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, index, is_beside_firstmate, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, installation, survey
@@ -125,6 +125,7 @@ def init_command(
     if not dry_run:
         if action == "create" or (not uninstall and os.path.isdir(folder)):
             make_root(home)  # a harness watches the doorbell only if its folder is there at launch
+            index.introduce(home)
             if shelter.is_in_gits_way(home):
                 shelter.provide(home)
         elif action == "remove":

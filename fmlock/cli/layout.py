@@ -1,15 +1,15 @@
 """Aligned text for people."""
 
 import time
-import unicodedata
 from collections.abc import Sequence
 
 import click
 
+GAP = 2  # between columns
 _COLOURS = {
     "green": "free, done, ok, alive, owner, acquired, yes",
     "yellow": "held, running, stale, legacy, suspended, unknown, warning, blocked, needs-decision",
-    "red": "damaged, unreadable, failed, lost, dead, timeout, problem, refused, needs a rerun",
+    "red": "damaged, unreadable, failed, lost, dead, gone, timeout, problem, refused, needs a rerun",
 }
 
 
@@ -21,20 +21,19 @@ def moment(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(at, 0), 2**33)))
 
 
-def _width(cell: str) -> int:
-    """In a terminal's columns, of which an East Asian letter takes two and an accent none."""
-    letters = [letter for letter in click.unstyle(cell) if not unicodedata.combining(letter)]
-    return len(letters) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in letters)
+def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = (), *, widths: Sequence[int] = ()) -> str:
+    """With `widths`, each column has that width on a terminal, and a longer cell is wrapped."""
+    if not rows:
+        return ""
+    from prettytable import PrettyTable
 
-
-def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = ()) -> str:
-    lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading and rows else rows
-    widths = [max(_width(cell) for cell in column) for column in zip(*lines, strict=True)]
-    padded = (
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
-        for line in lines
-    )
-    return "\n".join(line.rstrip() for line in padded)
+    made = PrettyTable(header=False, border=False, padding_width=0, right_padding_width=GAP)
+    lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading else rows
+    made.add_rows([list(line) for line in lines])
+    made.align = "l"
+    for name, width in zip(made.field_names, widths, strict=False):
+        made.min_width[name] = made.max_width[name] = width
+    return "\n".join(line.rstrip() for line in made.get_string().split("\n"))
 
 
 def facts(pairs: Sequence[tuple[str, str]]) -> str:

@@ -6,6 +6,7 @@ import re
 import select
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -84,6 +85,12 @@ class Invocation:
             facts = {key: value for key, value in vars(error).items() if key not in ("fact", "hint")}
             self.show({"error": type(error).__name__, "message": error.fact, "next_step": error.hint, **facts}, "")
         return complain(error)
+
+
+def tell(text: str) -> None:
+    """Progress."""
+    with suppress(OSError):  # the command's fate does not depend on anyone reading this
+        click.echo(f"fmlock: {text}", err=True)
 
 
 def _read_answer() -> bytes:

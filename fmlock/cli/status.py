@@ -60,16 +60,22 @@ def render(status: reports.Status) -> str:
     return layout.facts([*pairs, ("next", status.next_step)])
 
 
-@click.command("status", epilog=examples("fmlock status", "fmlock status --json", "fmlock status --watch"))
+@click.command("status", epilog=examples("fmlock status", "fmlock status --json", "fmlock status --all --watch"))
+@click.option("--all", "everything", is_flag=True, help="Every project and worktree of this user, from any folder.")
 @click.option("--watch", is_flag=True, help="Keep showing the owner, sessions, tasks and wakes, until Ctrl-C.")
 @click.option("--interval", type=Seconds(0.05, 3600), default=1.0, show_default=True, help="How often --watch looks.")
 @common
-def status_command(run: Invocation, watch: bool, interval: float) -> None:
+def status_command(run: Invocation, everything: bool, watch: bool, interval: float) -> None:
     """Show who owns the project, and what to do next."""
+    if everything:
+        from fmlock.cli.overview import look
     if watch:
         from fmlock.cli import watching
 
-        watching.watch(run, render, interval)
+        watching.watch(run, lambda: look(run) if everything else watching.of_project(run, render), interval)
+        return
+    if everything:
+        run.show(*look(run))
         return
     try:
         status = reports.status(run.home, run.caller)

@@ -1,4 +1,4 @@
-"""`status --watch`: the owner, sessions, tasks, wakes and named locks, kept up to date."""
+"""`status --watch`: a report that is kept up to date. For one project it adds sessions, tasks, wakes and locks."""
 
 import select
 import shutil
@@ -90,14 +90,18 @@ def _reader_stays(run: Invocation, seconds: float) -> bool:
     return not errors.poll(seconds * 1000)
 
 
-def watch(run: Invocation, render: Callable[[reports.Status], str], interval: float) -> None:
+def of_project(run: Invocation, render: Callable[[reports.Status], str]) -> tuple[Scene, str]:
+    scene = _look(run)
+    return scene, "\n\n".join([render(scene.status), *_lists(scene, run.system.now())])
+
+
+def watch(run: Invocation, look: Callable[[], tuple[object, str]], interval: float) -> None:
     """A terminal is redrawn. Anything else gets a new report at each change: under `--json`, one on each line."""
     redraws = sys.stdout.isatty() and not run.as_json and run.system.environ.get("TERM") != "dumb"
     last = None
     try:
         while True:
-            scene, now = _look(run), run.system.now()
-            text = "\n\n".join([render(scene.status), *_lists(scene, now)])
+            (scene, text), now = look(), run.system.now()
             if redraws:
                 _draw(run, text)
             elif last != (last := _ageless(structured.plain(scene))):

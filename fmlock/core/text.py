@@ -57,6 +57,22 @@ def quoted(text: str, limit: int) -> str:
     return "| ...\n" + (end.partition("\n")[2] or "| " + end)
 
 
+def listing(lines: list[str], most: int = 15, limit: int = 400) -> str:
+    """The first of these names, quoted, and how many more there are."""
+    shown: list[str] = []
+    for line in lines[:most]:
+        if len("".join(shown)) < limit:
+            shown.append(one_line(line, 120))
+    rest = [f"and {len(lines) - len(shown)} more"] if len(lines) > len(shown) else []
+    return quoted("\n".join(shown + rest), 2 * limit)
+
+
+def some(names: list[str], most: int = 5) -> str:
+    """The same within a sentence."""
+    rest = f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(one_line(name, 120) for name in names[:most]) + rest
+
+
 def utf16_length(text: str) -> int:
     """As a harness in JavaScript counts it against a cap."""
     return len(text.encode("utf-16-le", "replace")) // 2

@@ -1,9 +1,9 @@
-"""Holding a named lock for one command."""
+"""Holding a named lock for one command, or for a block of our own."""
 
 import os
 import signal
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD, SUSPENDED, UNKNOWN
@@ -30,22 +30,57 @@ def run_holding_name(queue: Queue, argv: Sequence[str], wait: float, tell: Calla
     nonce = system.nonce()
     tickets = f"{system.environ.get(TICKETS_VARIABLE, '')} {nonce}".strip()
     with PendingCommand(argv, {**system.environ, TICKETS_VARIABLE: tickets}) as command:
-        sentinel, path = _Sentinel(system, command.pid), ""
+        sentinel = _Sentinel(system, command.pid)
         try:
-            for left in system.tries(wait, _POLL_SECONDS):
-                try:
-                    path = queue.join(nonce, shown(argv), sentinel.start)
-                    break
-                except Busy:  # a crowd is filing its tickets
-                    if left <= 0:
-                        raise
-            _await_turn(queue, path, max(left, 0.0), tell)
-            return command.run()
+            with _turn(queue, nonce, shown(argv), start=sentinel.start, wait=wait, tell=tell):
+                return command.run()
         finally:
-            if path:
-                with suppress(FmlockError):  # it names a dead process, so it holds nobody up
-                    system.files.remove(path)
             sentinel.dismiss()
+
+
+@contextmanager
+def holding(queue: Queue, label: str, *, wait: float, tell: Callable[[str], None], tag: str = "") -> Iterator[None]:
+    """For this process. Its ticket's nonce begins with `tag`, which is hexadecimal."""
+    system, kept = queue.system, list[int]()
+
+    def start(keep: Sequence[int]) -> int:
+        kept.extend(map(os.dup, keep))
+        return system.own_pid()
+
+    if any(_is_above(system, holder) for holder in queue.living()[:1]):
+        yield
+        return
+    try:
+        with _turn(queue, tag + system.nonce(), label, start=start, wait=wait, tell=tell):
+            yield
+    finally:
+        for descriptor in kept:
+            os.close(descriptor)
+
+
+@contextmanager
+def _turn(
+    queue: Queue,
+    nonce: str,
+    label: str,
+    *,
+    start: Callable[[Sequence[int]], int],
+    wait: float,
+    tell: Callable[[str], None],
+) -> Iterator[None]:
+    for left in queue.system.tries(wait, _POLL_SECONDS):
+        try:
+            path = queue.join(nonce, label, start)
+            break
+        except Busy:  # a crowd is filing its tickets
+            if left <= 0:
+                raise
+    try:
+        _await_turn(queue, path, max(left, 0.0), tell)
+        yield
+    finally:
+        with suppress(FmlockError):  # it holds nobody up once its process is dead
+            queue.system.files.remove(path)
 
 
 def _is_above(system: System, holder: Ticket) -> bool:

@@ -88,7 +88,7 @@ class Queue:
 def shared_state(system: System, directory: str) -> StateDir | None:
     """Where all worktrees of the repository around `directory` keep their named locks. None outside git."""
     checkout = Checkout.around(system.files, directory)
-    return StateDir(os.path.join(checkout.common_dir, "fmlock")) if checkout else None
+    return StateDir.of_checkout(checkout.common_dir) if checkout else None
 
 
 def every_queue(home: Home) -> list[Queue]:

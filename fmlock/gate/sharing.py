@@ -8,8 +8,8 @@ from fmlock.gate.effects import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.system.files import Files, IfReachable
-from fmlock.system.git import Checkout, GitRefused
+from fmlock.system.files import IfReachable
+from fmlock.system.git import Checkout, GitRefused, reflog
 
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
 _OVERRIDES = {
@@ -20,7 +20,6 @@ _OVERRIDES = {
     "git worktree add": "-f --force",
 }
 _PLUMBING = ("git update-ref", "git symbolic-ref")
-_LOG_BYTES = 256 * 1024
 
 
 def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
@@ -55,13 +54,14 @@ def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Itera
 
 def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
     files = targets.territory.files
-    stashes = _log(files, os.path.join(checkout.common_dir, "logs", "refs", "stash"))[::-1]
+    stashes = reflog(files, os.path.join(checkout.common_dir, "logs", "refs", "stash"))[::-1]
     for number in _dropped(action, targets, checkout, len(stashes)):
         time, message = stashes[number]
+        # A branch is in one checkout at a time, so it tells who stashed.
         branch = message.partition(": ")[0].removeprefix("WIP on ").removeprefix("On ")
-        if branch in _branches_at(files, checkout, time) and branch != "(no branch)":
+        if branch in checkout.branches_at(files, time) and branch != "(no branch)":
             continue
-        for other in (each for each in others if branch in _branches_at(files, each, time)):
+        for other in (each for each in others if branch in each.branches_at(files, time)):
             reason = f"{quote(action.label)} would drop stash@{{{number}}}, which was made on {quote(branch)}"
             yield targets.territory.judge_shared(other.root, reason)
 
@@ -92,22 +92,3 @@ def _has_pushed(targets: Targets, checkout: Checkout) -> bool:
         return bool(checkout.changes(targets.territory.system.environ, untracked=targets.stashed[checkout.root]))
     except GitRefused:
         return False
-
-
-def _branches_at(files: Files, checkout: Checkout, time: int) -> set[str]:
-    """What the checkout was on in that second. A branch is in one checkout at a time, so this tells who stashed."""
-    log, found = _log(files, os.path.join(checkout.git_dir, "logs", "HEAD")), set()
-    if checkout.is_linked and log and log[0][0] > time:
-        return set()  # it was made later
-    for at, message in log:
-        if at >= time and (moved := re.match(r"checkout: moving from (\S+) to ", message)):
-            found.add("(no branch)" if re.fullmatch(r"[0-9a-f]{40,}", moved[1]) else moved[1])
-            if at > time:
-                return found
-    return found | {checkout.branch(files) or "(no branch)"}
-
-
-def _log(files: Files, path: str) -> list[tuple[int, str]]:
-    """The time and message of each line of a reflog, oldest first."""
-    lines = re.findall(r"(?m)^.*?> (\d+) [+-]\d{4}\t?(.*)$", os.fsdecode(files.read_end(path, _LOG_BYTES)))
-    return [(int(time), message) for time, message in lines]

@@ -122,7 +122,6 @@ class Harness(Traits):
     context_limit = 10_000
     deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
-    can_add_worktree = True  # its sandbox lets it write in `.git`
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_be_woken = False  # in some of its modes: see `waking`
     can_ask = False  # whether pre-tool can put a question to the user
@@ -148,6 +147,11 @@ class Harness(Traits):
     def session_directory(self, system: "System", payload: "Payload") -> str:
         """Where the search for a session's own home starts."""
         return self.project_directory(system.environ) or text_in(payload, "cwd")
+
+    def way_into(self, folder: str) -> str:
+        """How its model gets to work in another folder, whose name is quoted for a shell."""
+        commands = f"give it as `{self.shell_directory}`" if self.shell_directory else f"start with `cd {folder} &&`"
+        return f"To work there, use that path in every edit, and in every shell command {commands}."
 
     def lead_session(self, process: "Process") -> str:
         """The session whose teammate this process is, if any."""

@@ -86,6 +86,11 @@ class Claude(Harness):
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         return environ.get("CLAUDE_PROJECT_DIR", "")
 
+    def way_into(self, folder: str) -> str:
+        # The tool asks the user, so it fails without one. But only the tool opens the sandbox to the worktree's index.
+        otherwise = f"Failing that, `cd {folder}` and edit below it; a sandbox then lets you commit nothing."
+        return f"To work there, call EnterWorktree with that `path`. {otherwise}"
+
     def hook_session(self, payload: "Payload") -> str | None:
         return text_in(payload, "session_id") or None
 

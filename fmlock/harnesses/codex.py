@@ -55,7 +55,6 @@ class Codex(Harness):
     mcp_session_key = "sessionId"
     has_launcher = can_be_woken = True
     keeps_old_sessions = True
-    can_add_worktree = False
 
     def role(self, process: Process) -> "Role":
         program = Program(process)
@@ -63,6 +62,10 @@ class Codex(Harness):
             return SANDBOX
         # Anywhere among the arguments: a server mistaken for a session would make owners of all that it hosts.
         return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
+
+    def way_into(self, folder: str) -> str:
+        # Its sandbox keeps `.git` read-only, even for a session that was started in the worktree.
+        return f"{super().way_into(folder)} In a sandbox, commit and land with `require_escalated`."
 
     def session_directory(self, system: "System", payload: "Payload") -> str:
         # Before a tool the payload has the call's `workdir`, while the hook itself runs where the session does.

@@ -52,6 +52,10 @@ class Gemini(Harness):
         # An editor opens many sessions in one such process.
         return SERVER if {"--acp", "--experimental-acp"} & set(Program(process).arguments) else SESSION
 
+    def way_into(self, folder: str) -> str:
+        # Its `read_file` refuses whatever git ignores, and so every file of a worktree inside the project.
+        return f"{super().way_into(folder)} If `read_file` calls a file there ignored, read it with `cat`."
+
     def tool_call(self, payload: "Payload") -> ToolCall:
         if not payload.get("mcp_context"):
             return super().tool_call(payload)

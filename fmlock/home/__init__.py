@@ -65,9 +65,11 @@ class Home:
             self._settings.append(load(self.files, self.settings_file))
         return self._settings[0]
 
-    def afresh(self) -> "Home":
-        """The same home with its settings unread, for a process that outlives an edit."""
-        return Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
+    def afresh(self, settings: "Settings | None" = None) -> "Home":
+        """The same home with its settings unread, for a process that outlives an edit, or with these instead."""
+        home = Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
+        home._settings += [settings] if settings else []
+        return home
 
     def moved_to(self, folder: str) -> "Home":
         """The same home, given where a process that entered it finds itself now."""

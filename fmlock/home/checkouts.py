@@ -3,7 +3,7 @@
 import os
 
 from fmlock.errors import StateError
-from fmlock.home import FOLDER, SETTINGS_FILE, is_beside_firstmate
+from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
 from fmlock.system.files import DIRECTORY, Files
 from fmlock.system.git import Checkout, lineage
 
@@ -31,6 +31,12 @@ def others_of(files: Files, path: str) -> list[str]:
     """The same folder in each other checkout."""
     checkout, real = Checkout.around(files, path), files.real_path(path)
     return [_same_folder(real, checkout, each.root) for each in checkout.others(files)] if checkout else []
+
+
+def has_worktrees(home: Home) -> bool:
+    """Would a new worktree be a home, whose state is found as this one's is?"""
+    usual = home.state.root == os.path.join(home.path, OWN_STATE) and not home.shared_with_firstmate
+    return usual and Checkout.around(home.files, home.path) is not None
 
 
 def inherited_home(files: Files, checkout: Checkout, start: str, firstmate_home: str) -> str | None:

@@ -63,6 +63,31 @@ class Entry(Stored):
         return Home(self.path, StateDir(self.state), system, from_firstmate=self.from_firstmate)
 
 
+class Frozen(System):
+    """The same machine for a report on many homes: its index is read once, and is not repaired."""
+
+    def __init__(self, system: System) -> None:
+        vars(self).update(vars(system))
+        try:
+            names = self.files.names(_folder(self))
+            read = _read(self, bool, names)
+        except FmlockError:
+            names, read = [], {}
+        found = [entry for name, entry in read.items() if entry and entry.name == name and self._may_be_there(entry)]
+        if _COMPLETE not in names or len(found) < len(read):
+            found += _of_keepers(self)
+        self.entries = {entry.name: entry for entry in found}
+        self.with_keeper = {entry.prefix: entry for entry in found if entry.is_kept(self)}
+
+    def _may_be_there(self, entry: Entry) -> bool:
+        try:
+            if self.files.info(entry.state, follow=True):
+                return True
+            return self.files.identity(entry.path) == entry.folder and entry.is_kept(self)
+        except FmlockError:
+            return True  # the report says why it cannot be read
+
+
 def _folder(system: System) -> str:
     return os.path.join(user_state_folder(system.environ), "homes")
 
@@ -82,6 +107,25 @@ def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -
         _forget(home.system, _COMPLETE)
 
 
+def introduce(home: Home) -> None:
+    """So that a project is listed before any session has held it."""
+    entry = _entry(home)
+    if entry and not _entries(home.system, lambda name: name.startswith(entry.prefix)):
+        _write(home.system, entry)
+        held(home.system)  # which closes any gaps now, rather than in the first hook
+
+
+def retire(home: Home) -> str:
+    """With the last project the list goes too. Returns its folder, which may now be empty."""
+    drop(home)
+    try:
+        if home.files.names(folder := _folder(home.system)) == [_COMPLETE]:
+            _forget(home.system, _COMPLETE)
+    except FmlockError:
+        return ""
+    return folder
+
+
 def restore(home: Home, holder: Binding) -> None:
     """For a caller without the mutex, which must not remove a newer holder's entry."""
     try:
@@ -95,6 +139,9 @@ def restore(home: Home, holder: Binding) -> None:
 def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
     """The first of these homes whose owner is known to go on without its files. Raises if the disk is failing."""
     with IfReachable():
+        if isinstance(system, Frozen):
+            known = ((home, system.with_keeper.get(Entry.of(home, None).prefix)) for home in homes)
+            return next(((home, entry.binding) for home, entry in known if entry and entry.binding), None)
         try:
             names = system.files.names(_folder(system))
         except Misuse:
@@ -131,6 +178,8 @@ def every(system: System) -> list[Entry]:
 
 def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
     """Those whose folder is still there."""
+    if isinstance(system, Frozen):
+        return [entry for name, entry in system.entries.items() if is_wanted(name)]
     files = system.files
     try:
         found = _listed(system, is_wanted, files.names(_folder(system)))
@@ -150,12 +199,15 @@ def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
     return list({entry.state: entry for entry in found.values()}.values())
 
 
+def _read(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry | None]:
+    folder, wanted = _folder(system), [name for name in names if name != _COMPLETE and is_wanted(name)]
+    return {name: system.files.read_record(os.path.join(folder, name), Entry) for name in wanted}
+
+
 def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry]:
-    files, folder = system.files, _folder(system)
-    wanted = [name for name in names if name != _COMPLETE and is_wanted(name)]
-    read = {name: files.read_record(os.path.join(folder, name), Entry) for name in wanted}
+    read = _read(system, is_wanted, names)
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
-    trusted = _COMPLETE in names and files.is_writable(folder)
+    trusted = _COMPLETE in names and system.files.is_writable(_folder(system))
     if not trusted or len(found) < len(read):
         found |= _rebuild(system, is_wanted, started=bool(names))
     for name in read.keys() - found.keys():
@@ -165,6 +217,14 @@ def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]
 
 def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: bool) -> dict[str, Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
+    entries = _of_keepers(system)
+    # Someone who has never used a project gets no file.
+    if all(_write(system, entry) for entry in entries) and (entries or started):
+        _write(system, None)
+    return {entry.name: entry for entry in entries if is_wanted(entry.name)}
+
+
+def _of_keepers(system: System) -> list[Entry]:
     entries: list[Entry] = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
         if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
@@ -176,10 +236,7 @@ def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: boo
                 entries += filter(None, [_entry(home, Binding.from_json(arguments[3]), keeper)])
             except (ValueError, IndexError):
                 continue  # some other program's argument
-    # Someone who has never used a project gets no file.
-    if all(_write(system, entry) for entry in entries) and (entries or started):
-        _write(system, None)
-    return {entry.name: entry for entry in entries if is_wanted(entry.name)}
+    return entries
 
 
 def _is_ours(system: System, pid: int) -> bool:

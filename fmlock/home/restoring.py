@@ -16,7 +16,7 @@ def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | No
     if foreign := next((path for path in paths if not saves.is_ours(path)), None):
         raise Misuse(f"{foreign} belongs to another project, so nothing was restored", "Restore it from there.")
     # Even a file that git calls unchanged: a filter or `--skip-worktree` hides edits from it.
-    replaced = list(dict.fromkeys(each for path in paths for each in _in_the_way(home, root, path)))
+    replaced = list(dict.fromkeys(each for path in paths for each in in_the_way(home, root, path)))
     work = saves.gather()
     known = saves.entries(work.tree)
     work = saves.gather(also=[path for path in replaced if path in known])
@@ -35,7 +35,7 @@ def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | No
     return undo
 
 
-def _in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
+def in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
     """The files that writing `path` would replace: itself, one where a folder of it belongs, or a folder's."""
     parts = path.split("/")
     for length in range(1, len(parts) + 1):
@@ -45,7 +45,7 @@ def _in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
             yield "/".join(parts[:length])
             return
     for name in home.files.names(os.path.join(root, path)):
-        yield from _in_the_way(home, root, f"{path}/{name}")
+        yield from in_the_way(home, root, f"{path}/{name}")
 
 
 def _contents(saves: Saves, blobs: list[str]) -> list[bytes]:

@@ -15,7 +15,7 @@ from fmlock.errors import StateError
 from fmlock.home import Home
 from fmlock.home.locate import Homes, is_within
 from fmlock.system.files import DIRECTORY, FILE, LINK
-from fmlock.system.git import Checkout, GitRefused
+from fmlock.system.git import Checkout, GitRefused, quoted_paths
 
 REFS = "refs/fmlock/"
 FILE_BYTES, TOTAL_BYTES, MAX_FILES = 10 << 20, 100 << 20, 10_000
@@ -101,7 +101,7 @@ class Saves:
             if some:
                 self.git("update-index", "-z", *options, "--stdin", paths=some, GIT_INDEX_FILE=index)
         # As they are on disk: a filter may drop what it takes for noise, and a save is to lose nothing.
-        names = "".join('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"\n' for path in plain)
+        names = quoted_paths(plain)
         blobs = self.output("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).decode().split()
         rows = [f"{self._mode(path)} {blob}\t{path}" for path, blob in zip(plain, blobs, strict=True)]
         self.git("update-index", "-z", "--add", "--replace", "--index-info", paths=rows, GIT_INDEX_FILE=index)
@@ -206,14 +206,12 @@ class Saves:
         """Each path that differs between two trees, with git's letter for how. An empty name is the empty tree."""
         if old == new:
             return {}
-        trees = [each or self.git("mktree") for each in (old, new)]
-        words = self.git("diff-tree", "-r", "-z", "--no-renames", "--name-status", *trees, "--").split("\0")
-        return dict(zip(words[1::2], words[::2], strict=False))
+        return self.checkout.differences(
+            self._home.system.environ, *(each or self.git("mktree") for each in (old, new))
+        )
 
     def contents(self, save: Save) -> dict[str, str]:
         return self.differences(save.parents[0] if save.parents else "", save.tree)
 
     def entries(self, tree: str) -> dict[str, tuple[str, str]]:
-        """Each path's mode and object."""
-        rows = (row.partition("\t") for row in (self.git("ls-tree", "-r", "-z", tree) if tree else "").split("\0"))
-        return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows if path}
+        return self.checkout.entries(self._home.system.environ, tree) if tree else {}

@@ -59,8 +59,8 @@ def stands(home: Home) -> bool:
 def is_in_gits_way(home: Home) -> bool:
     if not stands(home):
         return False
-    exclude = exclude_file(home)
-    return not (exclude and _PATTERN in _lines(home, exclude)) or bool(overruling_file(home))
+    path = exclude_file(home)
+    return not (path and _PATTERN in _lines(home, path)) or bool(overruling_file(home))
 
 
 def provide(home: Home) -> None:
@@ -76,12 +76,19 @@ def provide(home: Home) -> None:
         if (path := exclude_file(home)) is None or overruling_file(home):
             withdraw(home)
             return
-        text = files.read(path, 1 << 20, follow=True) or b""
-        if _PATTERN not in text.splitlines():
+        if _PATTERN not in _lines(home, path):
             withdraw(home)  # in case the line cannot be written
-            files.make_directory(os.path.dirname(path), parents=False)
-            files.append(files.real_path(path), b"\n" * (text[-1:] not in (b"", b"\n")) + LINES)
+            exclude(home, LINES)
         _build(home)
+
+
+def exclude(home: Home, lines: bytes) -> None:
+    """Adds a comment and a pattern to git's exclude file, unless that has the pattern."""
+    files, path = home.files, exclude_file(home)
+    text = (files.read(path, 1 << 20, follow=True) or b"") if path else b""
+    if path and lines.splitlines()[-1] not in text.splitlines():
+        files.make_directory(os.path.dirname(path), parents=False)
+        files.append(files.real_path(path), b"\n" * (text[-1:] not in (b"", b"\n")) + lines)
 
 
 def _build(home: Home) -> None:

@@ -27,6 +27,8 @@ class StateDir:
         self.turns = prefix + ".turns"
         self.line = prefix + ".line"
         self.handovers = prefix + ".handovers"
+        self.landings = prefix + ".landings"
+        self.last_landing = prefix + ".landed"
         self.delegates = prefix + ".delegates"
         self.moves = prefix + ".moves"
         self.journal = prefix + ".lock.journal"
@@ -74,6 +76,39 @@ class StateDir:
     @property
     def firstmate_queue(self) -> str:
         return self._prefix + ".wake-queue"
+
+    # These six are kept in a checkout's git folder: see `of_checkout`.
+    @property
+    def update_lock(self) -> str:
+        return self._prefix + ".update"
+
+    @property
+    def update_plan(self) -> str:
+        return self._prefix + ".update.plan"
+
+    @property
+    def origin(self) -> str:
+        return self._prefix + ".origin"
+
+    @property
+    def assignee(self) -> str:
+        return self._prefix + ".assignee"
+
+    @property
+    def failed_output(self) -> str:
+        return self._prefix + "failed.log"
+
+    @property
+    def stage_in_use(self) -> str:
+        return self._prefix + ".stage"
+
+    @classmethod
+    def of_checkout(cls, git_dir: str) -> "StateDir":
+        """What belongs to a whole checkout, out of reach of `git clean`. The main one's is the repository's too."""
+        return cls(os.path.join(git_dir, "fmlock"))
+
+    def landing(self, name: str) -> str:
+        return os.path.join(self.landings, name)
 
     def host(self, pid: int | str) -> str:
         return os.path.join(self.hosts, f"{pid}.json")
@@ -171,6 +206,7 @@ class StateDir:
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
             *(name("*") for name in (self.delegate, self.move, self.turn, self.line_ticket, self.line_watcher)),
+            self.landing("*"),
             self.firstmate_claim + ".*",
             os.path.join(self.shelter, "*"),
             self.watcher_fault("*"),

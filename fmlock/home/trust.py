@@ -20,7 +20,9 @@ def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
     """Everything that the settings would run, each with what it is for."""
     listed: list[tuple[str, tuple[str, ...]]] = [("startup", step.command) for step in settings.startup]
     listed += [("network, mutating" if step.mutates else "network", step.command) for step in settings.network]
-    return listed + [entry for entry in (("watcher", settings.watcher), ("notify", settings.notify)) if entry[1]]
+    single = [("watcher", settings.watcher), ("notify", settings.notify)]
+    single += [("worktree setup", settings.worktree_setup), ("land check", settings.land_check)]
+    return listed + [entry for entry in single if entry[1]]
 
 
 def is_approved(home: Home) -> bool:

@@ -5,7 +5,7 @@ import os
 from fmlock.core.identity import Caller
 from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import NEVER, SESSION_START, Harness, Waking
+from fmlock.harnesses.base import NEVER, SESSION_START, Harness, Reply, Waking
 from fmlock.home import Home, turns
 
 TYPE_CHECKING = False
@@ -117,6 +117,14 @@ class HookCall(Firing):
             self.lock.await_move(snapshot)
         else:
             self.lock.resume(snapshot)
+
+    def landed(self, *, is_heard: bool = True) -> Reply:
+        """After `resume`: wait for a landing to end, and say what has landed. Raises Busy."""
+        if not self.lock.has_landings:
+            return Reply("")
+        from fmlock.hooks import landed
+
+        return landed.report(self, is_heard=is_heard and not self.agent.is_subagent(self.payload))
 
     def has_arrived(self, snapshot: "Snapshot") -> bool:
         """Has the home changed hands, with something still to save or to tell?"""

@@ -3,7 +3,7 @@
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.value import Value
-from fmlock.errors import Fenced, FmlockError, Held, StateError
+from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.gate.land import Land
 from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
@@ -108,6 +108,7 @@ def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> V
 def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
     """None if the session has lost the home just now."""
     if (snapshot := decision.snapshot) is None:
+        call.lock.settle()
         return Reply("")
     if decision.is_delegate:
         ownership.confirm_delegate(call, decision)
@@ -118,7 +119,8 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
 
             visiting.go_on(call, decision, tool.command)
         call.resume(snapshot)
-        return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate)
+        landed = call.landed(is_heard=not decision.is_delegate)
+        return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate).joined(landed)
     except Fenced:
         return None
 
@@ -137,7 +139,7 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
                 trouble = visiting.begin(call)
             if (decision := call.lock.check(call.caller)).is_owner:
                 news = _go_on(call, decision, tool)
-        except StateError as error:
+        except (StateError, Busy) as error:
             trouble = error
         if news:
             reply = (reply if call.outside else answer.joined(reply)).joined(news)

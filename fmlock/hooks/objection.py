@@ -2,19 +2,19 @@
 
 import os
 import shlex
-from itertools import count
 
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held
 from fmlock.gate.verdict import DENY, Verdict, quote
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, Reply, ToolCall
+from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates, idleness, refusals
 from fmlock.system.files import may_pass
-from fmlock.system.git import Checkout
 from fmlock.system.own_command import typed_command
 
+_WAYS = 3
 # The model reads a refusal at every attempt, so it stays under 80 tokens. These have 3.2 characters or more.
 CHARACTERS = 242
 
@@ -88,18 +88,13 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     elif held.activity == idleness.IDLE and call.agent.can_ask and call.waking == BY_EXIT and not is_apart:
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
-    if call.agent.can_add_worktree and not has_its_own and (checkout := Checkout.around(home.files, home.path)):
-        free = next(path for number in count(2) if not home.files.kind(path := f"{checkout.root}-{number}"))
-        if checkout.relative(os.path.join(here, "file")):
-            others.append(f"Work apart: git worktree add {shlex.quote(os.path.relpath(free, here))}")
-        elif call.outside:
-            there, beside = shlex.quote(_seen_from(call, cwd)), shlex.quote(os.path.relpath(free, home.path))
-            others.append(f"Work apart: git -C {there} worktree add {beside}")
     away = Homes(call.system, home).around(here) is not home
-    note = f"note --home {shlex.quote(_seen_from(call, cwd))}" if away else "note"
+    where = f" --home {shlex.quote(_seen_from(call, cwd))}" * away
+    if not has_its_own and has_worktrees(home):
+        others.insert(in_turns, f"Work apart: {fmlock} worktree{where}")
     # An unread note counts as work, and so would keep the project from moving.
-    for way in (*others, *queue, *[f"Tell the owner: {fmlock} {note} TEXT"] * (not in_turns)):
-        if len("".join(ways) + way) <= room:
+    for way in (*others, *queue, *[f"Tell the owner: {fmlock} note{where} TEXT"] * (not in_turns)):
+        if len(ways) < _WAYS and len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways
 

@@ -54,6 +54,8 @@ def _is_owner(call: HookCall) -> bool:
             return False  # these have more to do than the common path may
         if snapshot:
             call.resume(snapshot)
+        if call.lock.has_landings:  # only now: a landing leaves its notice first, and then looks at the turn
+            return False
     except FmlockError:
         return False  # the gate says why, and still lets reads through
     if snapshot:

@@ -2,7 +2,7 @@
 
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
-from fmlock.errors import Fenced
+from fmlock.errors import Busy, Fenced
 from fmlock.harnesses.base import Reply
 from fmlock.home import activity
 from fmlock.hooks.call import Firing, HookCall
@@ -52,7 +52,11 @@ def _at_home(call: HookCall) -> Reply:
         delivery.note_woken(call.home, call.caller.life)
     if (snapshot := decision.snapshot) is None:
         return _unbound(call, decision)
-    reply = _for_owner(call, decision, snapshot)
+    try:
+        landed = call.landed()
+    except Busy as error:  # its writes are refused until then, and the first that is not tells what landed
+        return Reply(error.fact, f"fmlock: {error}", f"fmlock: {error}")
+    reply = _for_owner(call, decision, snapshot, spent=len(landed.context)).joined(landed)
     if _asks_for_takeover(call):
         from fmlock.hooks import typed_takeover
 
@@ -77,7 +81,7 @@ def _asks_for_takeover(call: HookCall) -> bool:
     return typed_takeover.is_asked(call)
 
 
-def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
+def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent: int) -> Reply:
     home = call.home
     unheard = decision.has_new_id and call.agent.deaf_at_clear
     if decision.has_new_id or snapshot.visitor:
@@ -98,8 +102,8 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
 
     if call.is_typed:
         backoff.end_streak(home)
-    text = delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), call.agent.context_limit - 500)
-    return Reply("owner", text)
+    room = call.agent.context_limit - 500 - spent
+    return Reply("owner", delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
 
 
 def _arrived(call: HookCall, reply: Reply) -> Reply:

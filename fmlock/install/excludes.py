@@ -3,7 +3,7 @@
 import os
 import re
 
-from fmlock.system.git import Checkout
+from fmlock.system.git import Checkout, as_pattern
 
 
 def file_of(checkout: Checkout) -> str:
@@ -16,9 +16,13 @@ def label(checkout: Checkout, project: str) -> str:
     return f"/{checkout.relative(project) or ''}{linked}"
 
 
+def has_block(text: str, label: str) -> bool:
+    return f"# >>> fmlock: {label}" in text.splitlines()
+
+
 def patterns(checkout: Checkout, paths: list[str]) -> list[str]:
     names = {name for path in paths if (name := checkout.relative(path))}
-    return sorted("/" + re.sub(r"[\\*?\[]", r"\\\g<0>", name) for name in names)
+    return sorted(map(as_pattern, names))
 
 
 def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str:

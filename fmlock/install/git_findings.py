@@ -40,7 +40,9 @@ def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterato
     if site.user or harness.finds_main_hooks or not (site.repository and site.worktree == site.repository):
         return
     if not has_user_hooks(system, harness, site):
-        message = "a session that starts in a linked worktree does not load these hooks, and is not guarded"
+        message = (
+            "in a worktree that `fmlock worktree` did not make, a new session lacks these hooks and is not guarded"
+        )
         cure = f"`fmlock init --user --agent {harness.name}` covers every worktree."
         has_any = os.path.isdir(os.path.join(site.repository, ".git", "worktrees"))
         yield Finding(WARNING if has_any else OK, harness.title, message, cure)

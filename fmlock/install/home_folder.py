@@ -1,6 +1,7 @@
 """Taking `.fmlock/` away again."""
 
 import os
+import re
 import shlex
 from collections.abc import Collection
 from itertools import count
@@ -20,7 +21,8 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
-from fmlock.system.git import Checkout
+from fmlock.system.git import Checkout, as_pattern, lineage
+from fmlock.worktrees import placing
 
 
 def why_in_use(home: Home) -> str:
@@ -46,7 +48,10 @@ def remove(home: Home) -> None:
                 return
             remove_files(home)
         emptied += [folder for folder, _, _ in os.walk(root)]
-    index.drop(home)
+    user = home.system.environ.get("HOME", "")
+    if listed_in := index.retire(home):
+        above = lineage(listed_in)[:4]  # as far as `.local`, which `init` may have made for it
+        emptied += [each for each in above if user and each.startswith(os.path.join(user, ""))] or above[:2]
     remove_if_empty(emptied)
 
 
@@ -104,14 +109,20 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
 
 
 def stop_hiding(home: Home) -> None:
-    """Take the state directory's line out of git's exclude file, once the repository has no project left."""
+    """Take fmlock's lines out of git's exclude file, once the repository has no project left."""
     checkout, path = Checkout.around(home.files, home.path), shelter.exclude_file(home)
     if not (checkout and path):
         return
     homes, roots = Homes(home.system, None), [checkout.root, *(each.root for each in checkout.others(home.files))]
     text = home.files.read(path, 1 << 20, follow=True) or b""
-    if shelter.LINES in text and not any(homes.around(root) or homes_below(homes, root) for root in roots):
-        home.files.publish(home.files.real_path(path), text.replace(shelter.LINES, b""))
+    rest = text.replace(shelter.LINES, b"")
+    main = checkout.replace(root=checkout.repository)
+    hidden = [os.fsencode(as_pattern(name) + "/") for root in roots if (name := main.relative(root))]
+    for lines in re.finditer(re.escape(placing.COMMENT.encode()) + rb"(/.*/)\n", text):
+        if not any(each.startswith(lines[1]) for each in hidden):  # a worktree that stays needs its line
+            rest = rest.replace(lines[0], b"")
+    if rest != text and not any(homes.around(root) or homes_below(homes, root) for root in roots):
+        home.files.publish(home.files.real_path(path), rest)
 
 
 def remove_from_other_checkouts(home: Home) -> list[Finding]:

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import PurePath
 
 from attrs import evolve
@@ -15,6 +17,7 @@ from fmlock.install import excludes, git_findings, receipt, survey, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.merging import merge
 from fmlock.system import System
+from fmlock.system.git import Checkout, GitRefused
 
 _FOLDERS_DEEP = 3
 
@@ -112,6 +115,38 @@ class Plan:
             if name == entry.file:
                 edit.mode = 0o600  # the agent may come to keep secrets in the user's own settings
             self._note_folders(entry.file, edit.action)
+            if not harness.finds_main_hooks:
+                self._merge_copies(entry)
+
+    def _merge_copies(self, entry: Registration) -> None:
+        """`fmlock worktree` copies the file. Left behind, its hooks would outlast this installation of fmlock."""
+        if not (self._checkout and (name := self._checkout.relative(entry.file))) or self.site.user:
+            return
+        for other in self._followers:
+            copy = evolve(entry, file=os.path.join(other.root, name))
+            if MARK not in survey.text_of(self._system, copy.file) or other.relative(copy.file) != name:
+                continue
+            with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
+                if not other.git(self._system.environ, "ls-files", "--", name):
+                    edit = self.changes.edit(copy.file)
+                    edit.after = merge(edit.after, copy, {})
+                    folders = [os.path.join(other.root, each) for each in PurePath(name).parents[:-1]]
+                    self._emptied += folders if edit.action == "remove" else []
+
+    @cached_property
+    def _followers(self) -> list[Checkout]:
+        """The linked worktrees in which `init` was not run, unless this is one itself."""
+        if (checkout := self._checkout) is None:
+            return []
+        text = survey.text_of(self._system, excludes.file_of(checkout))
+        project = checkout.relative(self.site.project) or ""
+
+        def follows(each: Checkout) -> bool:
+            label = excludes.label(each, os.path.join(each.root, project))
+            return each.is_linked and not excludes.has_block(text, label)
+
+        is_source = checkout.repository == checkout.root and not follows(checkout)
+        return list(filter(follows, checkout.others(self._system.files))) if is_source else []
 
     def _note_folders(self, path: str, action: str) -> None:
         """An agent's folders go with the last file in them, unless one stood there empty to begin with."""

@@ -95,6 +95,16 @@ def registered(system: System, harness: Harness, site: Site) -> Site | None:
     return evolve(site, mcp=any(isinstance(each, Server | TomlServer) for each in present)) if present else None
 
 
+def local_hook_files(system: System, project: str) -> list[str]:
+    """From the checkout's top: the hooks that an agent which starts in another worktree would look for there."""
+    if (checkout := Checkout.around(system.files, project)) is None:
+        return []
+    site = site_of(system, project, checkout, user=False)
+    entries = [entry for harness in supported() if not harness.finds_main_hooks for entry in harness.entries(site)]
+    files = (entry.file for entry in entries if isinstance(entry, Hooks | Plugin) and is_present(system, entry))
+    return [name for file in dict.fromkeys(files) if (name := checkout.relative(file))]
+
+
 def probe(system: System) -> Probe:
     return Probe(partial(_settings, system), cache(partial(_version, system)))
 

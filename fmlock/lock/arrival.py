@@ -10,11 +10,11 @@ from contextlib import suppress
 
 from fmlock.core.codec import Stored, parse_object, to_json
 from fmlock.core.lockfiles import LockView
-from fmlock.core.text import count, one_line, quoted
+from fmlock.core.text import count, listing, one_line
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import NotRegular, StateError, TooLarge
-from fmlock.home import Home, LockedHome, activity, turns
+from fmlock.home import Home, LockedHome, activity, turns, updates
 from fmlock.lock import line
 from fmlock.lock.lock import Lock
 from fmlock.system.git import Checkout, GitRefused
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Cause = Literal["free", "queue", "turn", "takeover"]
 WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
-_LISTED, _LIST_CHARACTERS, _AUTHORS, _SESSIONS = 15, 400, 1000, 20
+_AUTHORS, _SESSIONS = 1000, 20
 _ARRIVAL_BYTES, _HISTORY_BYTES = 1 << 17, 8 << 20
 
 
@@ -140,13 +140,13 @@ def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, k
     lines = []
     for author, name in list(dict(authors.values()).items())[:3]:
         heading = "this session" if author == key else f"{name}; keep its changes unless the user says otherwise"
-        lines += [f"Left uncommitted by {heading}:", _listing([path for path in authors if authors[path][0] == author])]
+        lines += [f"Left uncommitted by {heading}:", listing([path for path in authors if authors[path][0] == author])]
     if tree := history.left.get(key, [""])[0]:
         if (changed := _changed(saves, tree, work)) is None:
             lines.append("Any file may have changed since this session last had the project.")
         elif changed:
             lines.append("Changed since this session last had the project, so read before you edit:")
-            lines.append(_listing(list(changed)))
+            lines.append(listing(list(changed)))
     return lines, history.replace(authors=dict(list(authors.items())[:_AUTHORS]))
 
 
@@ -156,15 +156,6 @@ def _changed(saves: "Saves", tree: str, work: "Work") -> dict[str, str] | None:
         return saves.differences(tree, work.tree)
     except GitRefused:
         return None
-
-
-def _listing(paths: list[str]) -> str:
-    shown: list[str] = []
-    for path in paths[:_LISTED]:
-        if len("".join(shown)) < _LIST_CHARACTERS:
-            shown.append(one_line(path, 120))
-    rest = [f"and {len(paths) - len(shown)} more"] if len(paths) > len(shown) else []
-    return quoted("\n".join(shown + rest), 2 * _LIST_CHARACTERS)
 
 
 def _history(home: Home) -> History:
@@ -181,7 +172,9 @@ def _history(home: Home) -> History:
 
 def _remember(home: LockedHome, history: History, arrival: Arrival, work: "Work | None", key: str) -> None:
     left = [item for item in history.left.items() if item[0] not in (key, arrival.previous)][-_SESSIONS:]
-    left += [(arrival.previous, [work.tree if work else "", arrival.started])] if arrival.previous else []
+    # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
+    seen = (updates.tip_last_seen(home) or work.tree) if work else ""
+    left += [(arrival.previous, [seen, arrival.started])] if arrival.previous else []
     history = history.replace(tree=work.tree if work else history.tree, left=dict(left))
     home.files.publish(home.state.handovers, to_json(history).encode(), durable=False)
 

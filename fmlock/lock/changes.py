@@ -44,6 +44,7 @@ class Changes:
             yield held
         if begun := self._succession.begun:
             with suppress(FmlockError):  # the new owner's first hook tries again
+                self._lock.settle()
                 arrival.secure(self._home, begun)
 
     def roll_forward(self) -> None:

@@ -19,11 +19,12 @@ class Delegate(Stored):
     process: ProcessRef
     nonce: str
     session: str = ""  # an agent's, by which its commands are known in a sandbox
+    is_runner: bool = False  # a task's, which lives on with any server that the task leaves running
 
 
-def appoint(home: Home, owner: Binding, process: ProcessRef, session: str = "") -> None:
+def appoint(home: Home, owner: Binding, process: ProcessRef, session: str = "", *, is_runner: bool = False) -> None:
     """Never raises: without the record, an agent under this process is a reader and is told so."""
-    files, state, record = home.files, home.state, Delegate(process, owner.tenure.nonce, session)
+    files, state, record = home.files, home.state, Delegate(process, owner.tenure.nonce, session, is_runner)
     with suppress(StateError):
         if files.read_record(state.delegate(process.key), Delegate) == record:
             return

@@ -86,7 +86,8 @@ def _is_its(entry: index.Entry, owner: Binding) -> bool:
 
 
 def _lives(home: Home, delegate: delegates.Delegate) -> bool:
-    return home.system.processes.liveness(delegate.process) != DEAD
+    """A runner counts through its task, and an agent below it has a record of its own."""
+    return not delegate.is_runner and home.system.processes.liveness(delegate.process) != DEAD
 
 
 def _has_crew(home: Home) -> bool:

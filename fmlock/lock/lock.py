@@ -4,6 +4,7 @@
     acquire    take the home if the ownership rules allow, and return a snapshot. A new tenure gets its keeper.
                A free home goes to the first in the queue, and the caller is then refused.
     resume     keep the home from moving, as the owner's turn begins.
+    settle     wait until no landing is changing the files. An owner does so after `resume`, and `acquire` does.
     fenced     do a write only while a snapshot's tenure lasts.
     release    give the home up. `take_over` and `force_release` are a person's, and ignore the rules.
 
@@ -98,9 +99,25 @@ class Lock:
             if snapshot and is_as_wanted and (movable or self._pin(snapshot)):
                 return Grant(snapshot.anchor.pid, snapshot)
         wait = self.patience(caller, wait)
-        return self._changes().acquire(
+        grant = self._changes().acquire(
             caller, inherits, upgrade=upgrade, wait=wait, visit=visit, movable=movable, in_turn=in_turn
         )
+        self.settle()
+        return grant
+
+    @property
+    def has_landings(self) -> bool:
+        """Is one under way, or yet to be told?"""
+        return self.home.files.exists(self.home.state.landings) and bool(
+            self.home.files.names(self.home.state.landings)
+        )
+
+    def settle(self) -> None:
+        """Raises Busy if a landing does not end in time. One that was killed is undone."""
+        if self.has_landings:
+            from fmlock.home import updates
+
+            updates.settle(self.home)
 
     def _pin(self, snapshot: Snapshot) -> bool:
         """False if a taker may have been quicker."""

@@ -6,6 +6,7 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.base import Reply
 from fmlock.home import Home, activity, trust
+from fmlock.home.checkouts import has_worktrees
 from fmlock.startup import local
 from fmlock.system.own_command import typed_command
 
@@ -58,21 +59,25 @@ def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, 
     fmlock = typed_command(home.system.environ)
     warnings = _warnings(home, fmlock)
     checks = "run tests and linters, " * (home.settings.gate_checks is not None)
+    apart = f"`{fmlock} worktree` makes you one, and `{fmlock} land` brings its commits back. " * has_worktrees(home)
     lines = [
         f"fmlock: this session is read-only: {refusal}",
-        f"You can read, {checks}and write outside the project or in a git worktree of your own. Do not change files "
-        f"in the project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is free.",
+        f"You can read, {checks}and write outside the project or in a git worktree of your own. {apart}Do not change "
+        f"files in the project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is "
+        "free.",
     ]
+    notice = lines[0] + f" `{fmlock} worktree` gives it a checkout of its own." * bool(apart)
     if in_turns:
         lines = [
             f"fmlock: sessions take turns here, and just now {refusal.fact}.",
             "Work as usual: your first write takes the project if its owner is idle. If a write is refused, "
             f"run `{fmlock} acquire --queue` and end your turn.",
         ]
+        notice = lines[0]
     lines += warnings + _tasks(home)
     if caller.anchor:
         lines += _launch_network(home, caller, None)
-    return Reply(f"read-only: {refusal.fact}", _fit(lines, limit), "\n".join([lines[0], *warnings]))
+    return Reply(f"read-only: {refusal.fact}", _fit(lines, limit), "\n".join([notice, *warnings]))
 
 
 def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> list[str]:

@@ -8,10 +8,22 @@ from fmlock.system.files import DIRECTORY, Files, IfReachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
 PATH_LIMIT = 4096
 _SECONDS = 30
+# For a command that writes a checkout's files, with the repository's filters and hooks.
+CHECKOUT_SECONDS = 1800
+_LOG_BYTES = 256 * 1024
+# What git keeps in a checkout's own folder while an operation waits for its user.
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
 
 
 def lineage(path: str) -> list[str]:
@@ -29,6 +41,29 @@ def top_of(files: Files, real: str) -> str | None:
 
 def _text(files: Files, *parts: str) -> str:
     return os.fsdecode(files.read(os.path.join(*parts), PATH_LIMIT, follow=True) or b"").strip()
+
+
+def reflog(files: Files, path: str) -> list[tuple[int, str]]:
+    """The time and message of each line, oldest first."""
+    import re
+
+    lines = re.findall(r"(?m)^.*?> (\d+) [+-]\d{4}\t?(.*)$", os.fsdecode(files.read_end(path, _LOG_BYTES)))
+    return [(int(time), message) for time, message in lines]
+
+
+def without_repository(environ: "Mapping[str, str]") -> dict[str, str]:
+    """Inside a git hook, these variables would point at another repository."""
+    return {k: v for k, v in environ.items() if not k.startswith(("GIT_DIR", "GIT_WORK", "GIT_INDEX", "GIT_COMMON"))}
+
+
+def as_pattern(path: str) -> str:
+    """The line of an ignore file that matches this path from the checkout's top, and no other."""
+    return "/" + "".join("\\" * (letter in "\\*?[") + letter for letter in path)
+
+
+def quoted_paths(paths: "Sequence[str]") -> str:
+    """For `--stdin-paths`, which has no `-z`."""
+    return "".join('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"\n' for path in paths)
 
 
 class GitRefused(FmlockError):
@@ -97,6 +132,30 @@ class Checkout(Value):
         """Empty for a detached head."""
         return _text(files, self.git_dir, "HEAD").partition("ref: refs/heads/")[2]
 
+    def branches_at(self, files: Files, time: int) -> set[str]:
+        """What it was on in that second."""
+        import re
+
+        log, found = reflog(files, os.path.join(self.git_dir, "logs", "HEAD")), set()
+        if self.is_linked and log and log[0][0] > time:
+            return set()  # it was made later
+        for at, message in log:
+            if at >= time and (moved := re.match(r"checkout: moving from (\S+) to ", message)):
+                found.add("(no branch)" if re.fullmatch(r"[0-9a-f]{40,}", moved[1]) else moved[1])
+                if at > time:
+                    return found
+        return found | {self.branch(files) or "(no branch)"}
+
+    def operation(self, files: Files) -> str:
+        """The name of a git command that was left unfinished here, if any."""
+        return next((verb for name, verb in _OPERATIONS.items() if files.kind(os.path.join(self.git_dir, name))), "")
+
+    def uses(self, files: Files, branch: str) -> bool:
+        """It is on that branch, or will be again after a rebase or a bisection."""
+        names = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+        found = (_text(files, self.git_dir, name).removeprefix("ref: ").removeprefix("refs/heads/") for name in names)
+        return branch in found
+
     def relative(self, path: str) -> str | None:
         """Of the file that a write to `path` would change. None if that is outside."""
         real, prefix = os.path.realpath(path), os.path.join(self.root, "")
@@ -108,23 +167,73 @@ class Checkout(Value):
         *arguments: str,
         text: str = "",
         variables: "Mapping[str, str] | None" = None,
+        seconds: float = _SECONDS,
+        may_say_no: bool = False,
     ) -> str:
-        """What git prints, given `text` as its input. Raises GitRefused."""
+        """What git prints, given `text` as its input. Raises GitRefused, but with `may_say_no` not for status 1."""
         import subprocess
 
-        # Inside a git hook, these variables would point at another repository.
-        env = {k: v for k, v in environ.items() if not k.startswith(("GIT_DIR", "GIT_WORK", "GIT_INDEX", "GIT_COMMON"))}
-        env |= variables or {}
+        env = without_repository(environ) | dict(variables or {})
         options = ["--literal-pathspecs", "--no-optional-locks", "-c", "core.fsmonitor=false"]
         argv = ["git", "-C", self.root, *options, *arguments]
         try:
-            done = subprocess.run(argv, env=env, input=os.fsencode(text), capture_output=True, timeout=_SECONDS)
+            done = subprocess.run(argv, env=env, input=os.fsencode(text), capture_output=True, timeout=seconds)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitRefused(f"git could not be run: {error}") from error
-        if done.returncode:
+        if done.returncode not in (0, may_say_no):
             first, *rest = os.fsdecode(done.stderr).splitlines() or [f"exit {done.returncode}"]
             raise GitRefused(first, next((line.strip() for line in rest if line.strip().startswith("git ")), ""))
         return os.fsdecode(done.stdout)
+
+    def git_to_its_end(
+        self, environ: "Mapping[str, str]", *arguments: str, text: str = "", keep: "Sequence[int]" = ()
+    ) -> None:
+        """Git as the user would run it, hooks included, out of reach of a signal to this process or its group.
+
+        It inherits the descriptors in `keep`. Raises GitRefused.
+        """
+        import subprocess
+        import tempfile
+
+        # A daemon of git's would inherit `keep` too.
+        argv = ["git", "-C", self.root, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false"]
+        try:
+            # Files, since a pipe would cut its input short or kill it once we are gone.
+            with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
+                given.write(os.fsencode(text))
+                given.seek(0)
+                git = subprocess.Popen(
+                    [*argv, *arguments],
+                    env=without_repository(environ),
+                    stdin=given,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=keep,
+                    start_new_session=True,
+                )
+                try:
+                    git.wait()
+                finally:
+                    git.wait()  # after Ctrl-C too; a second one leaves it running
+                output.seek(0)
+                said = " ".join(os.fsdecode(output.read(600)).split())
+        except OSError as error:
+            raise GitRefused(f"git could not be run: {error}") from error
+        if git.returncode:
+            raise GitRefused(said.removesuffix(".") or f"exit {git.returncode}")
+
+    def differences(self, environ: "Mapping[str, str]", old: str, new: str) -> dict[str, str]:
+        """Each path that differs between two trees, with git's letter for how."""
+        words = self.git(environ, "diff-tree", "-r", "-z", "--no-renames", "--name-status", old, new, "--").split("\0")
+        return dict(zip(words[1::2], words[::2], strict=False))
+
+    def entries(self, environ: "Mapping[str, str]", tree: str) -> dict[str, tuple[str, str]]:
+        """Each path's mode and object."""
+        rows = (row.partition("\t") for row in self.git(environ, "ls-tree", "-r", "-z", tree).split("\0"))
+        return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows if path}
+
+    def contains(self, environ: "Mapping[str, str]", tip: str, commit: str) -> bool:
+        return not self.git(environ, "rev-list", "-1", commit, f"^{tip}", "--")
 
     def status(self, environ: "Mapping[str, str]", *, untracked: bool, within: str = ".") -> list[str]:
         """Git's two letters, a space and the path, for each uncommitted change. Raises GitRefused."""

@@ -29,6 +29,10 @@ for _ in range(300):
 print("median", statistics.median(times))
 """
 SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
+# The set-up and the check do next to nothing, so that the figures show what is spent around them.
+SET_UP, CHECK = "mkdir -p deps", "test -f .env -a -d deps"
+LANDING = f'[worktree]\nsetup = ["sh", "-c", "{SET_UP}"]\n[land]\ncheck = ["sh", "-c", "{CHECK}"]\n'
+COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
 
 # Each other agent's edit tool, and its input.
@@ -113,6 +117,22 @@ class Bench:
             holder, verb = (self.world.claude(), ["acquire"]) if number < live else (terminal, ["exec", "true"])
             assert holder.run(self.fmlock, *verb, cwd=path, env=env).status == 0
         return home, others
+
+    def shell(self, folder, script):
+        result = self.world.terminal.run("sh", "-ec", script, cwd=folder)
+        assert result.status == 0, result
+
+    def repository(self, name, files, settings=""):
+        """Its `.env` is ignored, and named in `.worktreeinclude`."""
+        home = self.world.root / name
+        texts = {f"src/{number // 20}/{number}.py": f"value = {number}\n" * 300 for number in range(files)}
+        texts |= {".gitignore": ".env\ndeps/\n.worktrees/\n", ".worktreeinclude": ".env\n", ".env": "KEY=1\n"}
+        for path, text in {**texts, ".fmlock/config.toml": settings}.items():
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text)
+        user = "git config user.name t; git config user.email t@example.com"
+        self.shell(home, f"git init -qb main --template=; {user}; git add .; git commit -qm first")
+        return home
 
     def verdict_case(self, home, env=None):
         other = self.world.claude()
@@ -333,10 +353,80 @@ def several(bench, rounds):
     table(("Hook, while other homes are held", "2 homes", "Target", "100 homes", "100 against 2", "Target"), rows)
 
 
+def landing(bench, rounds):
+    def step(folder, *argv, **more):
+        return bench.command(folder, *argv, **more) | {"env": {}}  # the user's own state holds the approval
+
+    def script(folder, text, **more):
+        return step(folder, "/bin/sh", "-c", text, **more)
+
+    cases = {}
+    for way, settings in (("git", ""), ("fmlock", LANDING), ("keep", LANDING + 'keep = ["deps"]\n')):
+        home = bench.repository(f"landing-{way}", 1000, settings)
+        side = home / ".worktrees/side"
+        add = "git worktree add -qb {0} .worktrees/{0} && cp .env .worktrees/{0} && cd .worktrees/{0} && " + SET_UP
+        if settings:
+            bench.shell(home, f"{bench.fmlock} trust --yes; {bench.fmlock} worktree side")
+            make = step(home, bench.fmlock, "worktree", "new", expect="Copied .env")
+            land = step(side, bench.fmlock, "land", expect="` passed")
+        else:
+            bench.shell(home, add.format("side"))
+            make = script(home, add.format("new"))
+            land = script(side, f"git rebase -q main && {CHECK} && git -C ../.. merge -q --ff-only side")
+        remove = script(home, "git worktree remove --force .worktrees/new && git branch -qD new")
+        own, others = script(side, COMMIT.format("src/0/0.py")), script(home, COMMIT.format("src/0/1.py"))
+        cases |= {f"make {way}": make | {"after": [remove]}} if way != "keep" else {}
+        cases |= {f"forward {way}": land | {"before": [own]}, f"rebase {way}": land | {"before": [own, others]}}
+    times = bench.measure(setup=[], rounds=rounds, cases=cases)
+    rows = []
+    for name, case in {
+        "`fmlock worktree`": "make fmlock",
+        "`fmlock land`, a fast-forward": "forward fmlock",
+        "The same, with `land.keep`": "forward keep",
+        "`fmlock land`, with a rebase": "rebase fmlock",
+        "The same, with a rebase and `land.keep`": "rebase keep",
+    }.items():
+        ours, plain = (statistics.median(times[each]) * 1e3 for each in (case, f"{case.split()[0]} git"))
+        rows.append((name, f"{ours:.0f}", f"{plain:.0f}", f"{ours - plain:.0f}", f"{ours / plain:.1f}"))
+    table(("In a repository of 1,000 files", "Median ms", "Plain git, ms", "More, ms", "Times plain git"), rows)
+
+
+def overview(bench, rounds):
+    """Each worktree has a commit to land and an unsaved file, and every tenth home a live, idle owner."""
+    shapes = {"Projects of 1 and of 4 checkouts": lambda size: [1, 4] * (size // 5), "One project": lambda size: [size]}
+    cases = {}
+    for number, (shape, size) in enumerate((shape, size) for shape in shapes for size in (10, 100)):
+        env, homes = {"XDG_STATE_HOME": str(bench.world.root / f"overview-{number}/state")}, []
+        for checkouts in shapes[shape](size):
+            homes.append(home := bench.repository(f"overview-{number}/{len(homes)}", 5))
+            bench.shell(home, f"XDG_STATE_HOME={env['XDG_STATE_HOME']} {bench.fmlock} exec true")
+            for name in (f"side-{each}" for each in range(1, checkouts)):
+                add = f"git worktree add -qb {name} .worktrees/{name} main; cd .worktrees/{name}"
+                bench.shell(home, f"{add}; {COMMIT.format(name)}; touch unsaved")
+                homes.append(home / ".worktrees" / name)
+        for home in homes[2::10]:
+            owner = bench.world.claude().at(home)
+            assert "this session owns" in owner.begin(env=env).context
+            assert owner.hook("turn-end", env=env, background_tasks=[]).status == 0
+        case = bench.command(bench.world.user, bench.fmlock, "status", "--all", expect="1 to land") | {"env": env}
+        found = bench.world.terminal.run(*case["argv"], "--json", cwd=case["home"], env=env).json["projects"]
+        assert [place["problem"] for project in found for place in project["worktrees"]] == [""] * size
+        cases[f"{shape} {size}"] = case
+    times = bench.measure(setup=[], rounds=rounds, cases=cases)
+    rows = []
+    for shape in shapes:
+        few, many = (statistics.median(times[f"{shape} {size}"]) * 1e3 for size in (10, 100))
+        figures = f"{few:.0f}", f"{many:.0f}", f"{(many - few) / 90:.1f}", f"{many / few:.1f}"
+        rows.append((shape, *figures, verdict(many / few, 10)))
+    table(("`status --all`", "10 homes, ms", "100 homes, ms", "Each more, ms", "100 against 10", "Target"), rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description="Measure fmlock, freshly installed from this checkout. Linux only.")
     parser.add_argument(
-        "parts", nargs="*", help="any of hooks, waiting, queue, agents, crowded, several (default: all)"
+        "parts",
+        nargs="*",
+        help="any of hooks, waiting, queue, agents, landing, overview, crowded, several (default: all)",
     )
     parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
     parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
@@ -349,8 +439,9 @@ def main():
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
             parts |= {"queue": lambda: queue(bench, min(rounds, 40))}  # before the crowd, whose processes stay
-            parts |= {"agents": lambda: agents(bench, rounds), "crowded": lambda: crowded(bench, rounds)}
-            parts |= {"several": lambda: several(bench, rounds)}
+            parts |= {"agents": lambda: agents(bench, rounds), "landing": lambda: landing(bench, min(rounds, 7))}
+            parts |= {"overview": lambda: overview(bench, min(rounds, 7))}
+            parts |= {"crowded": lambda: crowded(bench, rounds), "several": lambda: several(bench, rounds)}
             for name in options.parts or parts:
                 parts[name]()
         finally:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from functools import partial
 from pathlib import Path
 
 import click
@@ -56,17 +57,15 @@ def test_a_reader_gets_three_answers_and_the_owner_none(world, owner, reader):
 
 def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, owner, reader):
     (world.home / "src").mkdir()
-    for number, (folder, denied) in enumerate(
-        [(world.home, reader.write), (world.home / "src", lambda **options: reader.bash("rm a", **options))], 2
-    ):
+    for folder, denied in (world.home, reader.write), (world.home / "src", partial(reader.bash, "rm a")):
         why, who, *ways = denied(cwd=str(folder)).reason.splitlines()
         assert "this session is read-only" in why and who.startswith(f"Owner: claude (pid {owner.pid}), working for ")
         worktree, queue, takeover = (way.partition(": ")[2] for way in ways)
         for command in worktree, queue:
             assert reader.bash(command, cwd=str(folder)).silent
             assert reader.run("sh", "-c", command, cwd=folder).status == 0
-        assert reader.write(world.root / f"project-{number}/file").silent
-        assert (world.root / f"project-{number}/.git").exists() and takeover == "fmlock takeover"
+        (made,) = (world.home / ".worktrees").iterdir()
+        assert reader.write(made / "file").silent and (made / ".git").exists() and takeover == "fmlock takeover"
         assert reader.fmlock("release").out.startswith("left the queue")
     assert_answers(
         reader, {"fmlock acquire --wait 5": "pass", "git worktree add ../w": "pass", "fmlock note hi": "pass"}

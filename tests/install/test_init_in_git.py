@@ -59,7 +59,7 @@ def test_gits_refusal_of_a_repository_is_reported(project):
 def test_agents_that_load_no_hooks_in_a_worktree_are_named_until_the_user_has_them(project):
     project.git("worktree", "add", "-q", project.root / "linked")
     project.init("--agent=claude", "--agent=pi")
-    unguarded = "warning: pi: a session that starts in a linked worktree"
+    unguarded = "warning: pi: in a worktree that `fmlock worktree` did not make"
     assert unguarded in (said := project.init().out) and "Claude Code: a session" not in said
     project.init("--user", "--agent=pi")
     assert unguarded not in project.init().out

@@ -15,7 +15,7 @@ screen, command and conversation.
         assert "read-only" in turn.results[0]
         assert not (lab.project / "a.txt").exists()
 
-Steps (steps.py)   shell, write, patch, call, say, slow, api_error, or a function that returns a step.
+Steps (steps.py)   shell, read, write, patch, call, say, slow, api_error, or a function that returns a step.
 Script (model.py)  `lab.script(*steps)` is a prompt that plays its steps ONCE, one for each model request;
                    steps after a `say` answer a wake or a blocked stop. Read `.results`, `.requests`,
                    `.shown` and `.after_prompt`; wait with `.wait()`, `.wait(count)` or `.wait_shown(text)`.

@@ -69,7 +69,9 @@ class Script(str):
         self.requests.append(request)
         if previous and isinstance(previous.reply, ApiError) and request.dialogue == previous.dialogue:
             return previous.reply
-        self.played += 1
+        # Gemini CLI asks again when a reply is held back for a minute.
+        is_retry = previous and previous.reply is None and request.dialogue == previous.dialogue
+        self.played += not is_retry
         return self.steps[self.played - 1] if self.played <= len(self.steps) else Say("ok")
 
     @property

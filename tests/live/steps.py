@@ -1,5 +1,6 @@
 """What the mock model can answer. A step is a reply, or a function from the request to a step."""
 
+import shlex
 import time
 
 import attrs
@@ -35,6 +36,7 @@ WRITE_TOOLS = {
     "opencode": ("write", "filePath"),
     "pi": ("write", "path"),
 }
+READ_TOOLS = {"claude": ("Read", "file_path"), "opencode": ("read", "filePath"), "pi": ("read", "path")}
 
 
 def say(text):
@@ -80,6 +82,18 @@ def write(path, content):
             return patch("\n".join([f"*** Add File: {path}", *(f"+{x}" for x in content.splitlines())]))
         name, field = WRITE_TOOLS[request.harness]
         return call(name, **{field: str(path), "content": content})
+
+    return step
+
+
+def read(path):
+    """Read a file, as Claude and OpenCode must before they replace it. Codex and Gemini use their shell."""
+
+    def step(request):
+        if request.harness not in READ_TOOLS:
+            return shell(f"cat {shlex.quote(str(path))}")
+        name, field = READ_TOOLS[request.harness]
+        return call(name, **{field: str(path)})
 
     return step
 

@@ -315,9 +315,9 @@ def test_each_way_forward_in_a_refusal_leads_somewhere(lab, claude, owner):
     # The ways that depend on whether the owner is idle are followed in test_turns.py.
     worktree, takeover = re.findall(r"(?m)^(?:Work apart|The user can type here): (.*)$", refusal)
 
-    apart = lab.project.with_name(lab.project.name + "-2") / "CHANGELOG.md"
-    reader.play(shell(worktree), write(apart, "written"))
-    assert apart.exists()
+    apart = lab.project / re.search(r"(?m)^/\S+$", reader.play(shell(worktree)).results[0])[0] / "CHANGELOG.md"
+    reader.play(write(apart, "written"))
+    assert apart.exists() and apart.parent != lab.project and lock_pid(lab) == owner.pid
     reader.send(takeover)
     reader.wait_for("now owns the project")
     reader.wait_idle()

@@ -1,9 +1,12 @@
 """How the mock model picks a script's next step."""
 
+import threading
+
 import pytest
 
 from tests.live.model import Model
-from tests.live.steps import ApiError, Say, api_error, say
+from tests.live.steps import ApiError, Say, api_error, say, slow
+from tests.live.waiting import until
 
 
 @pytest.fixture
@@ -38,3 +41,15 @@ def test_an_api_error_outlasts_retries_but_not_new_input(model):
     for texts in ([script], [script], [script, "a wake"]):
         ask(model, *texts)
     assert [request.reply for request in script.requests] == [ApiError(402), ApiError(402), Say("woken")]
+
+
+def test_a_request_that_is_repeated_while_its_reply_is_held_takes_no_step(model):
+    script = model.script(slow(say("held"), go_on := threading.Event()), say("next"))
+    askers = [threading.Thread(target=ask, args=[model, script], daemon=True) for _ in range(2)]
+    for each in askers:
+        each.start()
+    until(lambda: len(script.requests) == 2, "both requests")
+    go_on.set()
+    for each in askers:
+        each.join()
+    assert [request.reply for request in script.requests] == [Say("held")] * 2

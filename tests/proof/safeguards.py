@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -218,7 +219,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("root gives away only new files", "system/files.py",
      " and (found.st_uid, found.st_size, found.st_nlink) == (0, 0, 1)", "", DISK, "no_file_that_was"),
     ("a wait covers the mutex", "exec/named.py",
-     "                    if left <= 0:\n", "                    if True:\n",
+     "            if left <= 0:\n", "            if True:\n",
      "tests/exec/test_named_locks.py", "covers_a_mutex"),
 ]]
 # fmt: on
@@ -231,14 +232,20 @@ def without(safeguard):
     return text.replace(safeguard.present, safeguard.removed)
 
 
-def failing_test(safeguard):
-    """The first test that fails without it, or None."""
+@contextmanager
+def checkout_without(safeguard):
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
         for name in ("fmlock", "tests", "bin"):
             shutil.copytree(CHECKOUT / name, copy / name)
         shutil.copy(CHECKOUT / "pyproject.toml", copy)
         (copy / "fmlock" / safeguard.source).write_text(without(safeguard))
+        yield copy
+
+
+def failing_test(safeguard):
+    """The first test that fails without it, or None."""
+    with checkout_without(safeguard) as copy:
         options = [
             "--slow",
             "-x",
@@ -250,7 +257,7 @@ def failing_test(safeguard):
             safeguard.selection,
             safeguard.tests,
         ]
-        env = {**os.environ, "MUTANT_CHECKOUT": folder, "COLUMNS": "500"}
+        env = {**os.environ, "MUTANT_CHECKOUT": str(copy), "COLUMNS": "500"}
         run = subprocess.run(
             [sys.executable, "-m", "pytest", *options], cwd=copy, env=env, capture_output=True, text=True
         )

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.proof.landing_stress import FAULTS, content_violations, history_violations
+from tests.proof.safeguards import without
 from tests.proof.stress import violations
 from tests.support.world import CHECKOUT, PATIENCE_FOR_A_SUITE
 
@@ -29,3 +31,37 @@ def test_real_processes_under_signals_never_overlap_or_lose_an_update(world):
 )
 def test_the_checker_finds_each_kind_of_violation(history, counter, verdict):
     assert violations(history.split(", "), counter) == verdict
+
+
+@pytest.mark.slow
+def test_landings_under_kills_lose_nothing_and_land_nothing_unchecked(world):
+    arguments = ["--landings", "10", "--worktrees", "3", "--kills", "0.7"]
+    suite = world.terminal.start(sys.executable, "-m", "tests.proof.landing_stress", *arguments, cwd=CHECKOUT)
+    result = suite.result(PATIENCE_FOR_A_SUITE)
+    assert result.status == 0 and re.search(r"\d\d landings, [1-9]\d* kills; 0 violations", result.out), result
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda each: each.name)
+def test_each_fault_for_landings_can_be_planted(fault):
+    assert compile(without(fault), fault.source, "exec")
+
+
+@pytest.mark.parametrize(
+    ("moves", "history", "verdict"),
+    [
+        ("ab bo oc", "aboc", []),
+        ("ac ab", "ab", []),  # killed between the log and the ref
+        ("ax", "ax", ["the target moved to x, whose tree no check passed"]),
+        ("ab bc", "ac", ["the target lost b"]),
+        ("ac cb bc", "abc", ["the target went back from c to b"]),
+        ("bc", "abc", ["the target was at b, unlogged"]),
+    ],
+)
+def test_the_checker_of_landings_finds_each_wrong_move(moves, history, verdict):
+    facts = {"history": list(history), "trees": {each: each.upper() for each in "abcox"}, "passed": {"B", "C"}}
+    assert list(history_violations(list(map(tuple, moves.split())), **facts, owners={"o"})) == verdict
+
+
+def test_the_checker_of_landings_finds_a_line_that_is_lost_doubled_or_withdrawn():
+    verdict = ["b is lost from f", "a is in f twice", "c is in f unasked"]
+    assert list(content_violations("aac", "ab", "f")) == verdict

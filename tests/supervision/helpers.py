@@ -85,6 +85,7 @@ def start_task(session, name="job", *options):
     latch = Latch(session.world)
     started = session.fmlock("run", "--name", name, *options, "--", *latch.command)
     assert started.status == 0, started
+    latch.reached()  # until then its runner makes files, which would stop a removal of the folder
     return latch
 
 

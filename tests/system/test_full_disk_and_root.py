@@ -107,7 +107,7 @@ def test_doctor_names_a_file_in_the_way_and_a_forced_release_does_not_claim_succ
     (mutex := home / ".fmlock/state/.lock.mutex").touch(0o644)
     # The interpreter may be in root's own folder, so all is loaded before the user is changed.
     code = (
-        "import os, sys, pkgutil, importlib, fmlock, cattrs, errno, difflib, encodings.utf_16_le\n"
+        "import os, sys, pkgutil, importlib, fmlock, cattrs, errno, difflib, secrets, encodings.utf_16_le\n"
         "for each in pkgutil.walk_packages(fmlock.__path__, 'fmlock.'):\n"
         "    each.name.endswith(('__main__', 'server')) or importlib.import_module(each.name)\n"
         f"os.setuid({USER}); fmlock.launch.main()"

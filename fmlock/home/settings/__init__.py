@@ -34,6 +34,11 @@ class Settings(Value):
     gate_deny: tuple[str, ...] = ()
     gate_checks: tuple[str, ...] | None = ()  # the project's own; None turns the usual ones off too
     mcp_guarded_tools: tuple[str, ...] = ()
+    worktree_folder: str = ""
+    worktree_setup: tuple[str, ...] = ()
+    land_check: tuple[str, ...] = ()
+    land_timeout: float = 1800.0
+    land_keep: tuple[str, ...] = ()
     # Each names the file and the key.
     problems: tuple[str, ...] = ()
 

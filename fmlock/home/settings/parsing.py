@@ -18,7 +18,7 @@ _MAX_PROBLEMS = 10
 def parse(data: bytes, path: str) -> Settings:
     text = ""
     try:
-        document = tomllib.loads(text := _decode(data))
+        document = tomllib.loads(text := decode(data))
     except (ValueError, RecursionError) as error:
         fault = one_line(str(error)) + _lookalike(text, str(error))
         return Settings(problems=(f"{path}: not valid TOML: {fault}; the defaults apply",))
@@ -39,7 +39,8 @@ def parse(data: bytes, path: str) -> Settings:
     return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
+    """A file that people edit, with LF line ends. Raises ValueError."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # what PowerShell's `>` writes
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")

@@ -66,4 +66,9 @@ KEYS: dict[str, Check | None] = {
     "gate.deny": _WORDS,
     "gate.checks": _CHECKS,
     "mcp.guarded_tools": _WORDS,
+    "worktree.folder": TEXT,
+    "worktree.setup": COMMAND,
+    "land.check": COMMAND,
+    "land.timeout": _seconds(_MAX_SECONDS),
+    "land.keep": _WORDS,
 }

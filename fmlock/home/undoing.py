@@ -1,0 +1,85 @@
+"""Putting back the files of a checkout that git stopped moving half way. What anyone has edited since is left alone."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fmlock.system import System
+from fmlock.system.files import FILE, LINK
+from fmlock.system.git import Checkout, lineage, quoted_paths
+
+_BLOCK = 4096  # a kill or a full disk cuts a file at a multiple of this
+_SUBMODULE = "160000"
+
+
+def put_back(system: System, checkout: Checkout, old: str, new: str, *, keep: Sequence[int]) -> None:
+    """It can be killed and run again. Raises GitRefused or StateError."""
+    files, environ = system.files, system.environ
+    # Where HEAD has moved on, the update either went through or was overtaken.
+    moved = checkout.differences(environ, old, "HEAD")
+    sparse = {row[2:] for row in checkout.git(environ, "ls-files", "-z", "-t").split("\0") if row[:1] == "S"}
+    changes = {path: how for path, how in checkout.differences(environ, old, new).items() if path not in moved}
+    for path in _written_by_git(system, checkout, list(changes), old=old, new=new):
+        files.remove(os.path.join(checkout.root, path))
+    _remove_new_folders(system, checkout, [path for path, how in changes.items() if how == "A"], old=old)
+    # Git may have refused before it began, as for another's index.lock, which would stop these two as well.
+    if staged := (_staged(system, checkout, "HEAD") - _staged(system, checkout, new)) & changes.keys():
+        reset = ("reset", "-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul")
+        checkout.git_to_its_end(environ, "--literal-pathspecs", *reset, text="\0".join(staged), keep=keep)
+    missing = [path for path, how in changes.items() if how != "A" and path not in sparse]
+    if missing := [path for path in missing if not files.info(os.path.join(checkout.root, path))]:
+        checkout.git_to_its_end(environ, "checkout-index", "-u", "-z", "--stdin", text="\0".join(missing), keep=keep)
+
+
+def _staged(system: System, checkout: Checkout, commit: str) -> set[str]:
+    """Where the index differs from this commit."""
+    options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    return set(checkout.git(system.environ, "diff-index", *options, commit, "--").split("\0"))
+
+
+def _remove_new_folders(system: System, checkout: Checkout, added: list[str], *, old: str) -> None:
+    """If they are empty, as one may stand where a file belongs. An older one stays, since a shell may be in it."""
+    older = checkout.git(system.environ, "ls-tree", "-r", "-d", "-z", "--name-only", old).split("\0")
+    folders = {folder for path in added for folder in lineage(path)[1:]} - {"", *older}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            if _is_direct(system, checkout, folder):
+                os.rmdir(os.path.join(checkout.root, folder))
+
+
+def _written_by_git(system: System, checkout: Checkout, paths: list[str], *, old: str, new: str) -> list[str]:
+    """Those that hold the new version, or the torn start of either."""
+    files, environ, entries = system.files, system.environ, checkout.entries(system.environ, new)
+    there = {path: files.info(os.path.join(checkout.root, path)) for path in paths}
+    # Behind a link that has taken a folder's place, a path is some other file.
+    found = {path: info for path, info in there.items() if info and _is_direct(system, checkout, path)}
+    plain = [path for path, info in found.items() if info.kind == FILE]
+    blobs = dict(
+        zip(plain, checkout.git(environ, "hash-object", "--stdin-paths", text=quoted_paths(plain)).split(), strict=True)
+    )
+    for path in (path for path, info in found.items() if info.kind == LINK):
+        target = files.link_target(os.path.join(checkout.root, path)) or ""
+        blobs[path] = checkout.git(environ, "hash-object", "--stdin", text=target).strip()
+    versions = {new: entries, old: checkout.entries(environ, old)}
+
+    def whole(commit: str, path: str) -> bytes:
+        return os.fsencode(checkout.git(environ, "cat-file", "--filters", f"{commit}:{path}"))
+
+    def is_gits(path: str) -> bool:
+        for commit, listed in versions.items():
+            if path in listed and blobs[path] == listed[path][1]:
+                return commit == new
+        if path not in plain:
+            return False
+        # By its bytes: a blob need not survive being checked out and hashed again, as with CRLF under `text=auto`.
+        data = files.read(os.path.join(checkout.root, path), found[path].size) or b""
+        commits = [commit for commit, listed in versions.items() if listed.get(path, (_SUBMODULE,))[0] != _SUBMODULE]
+        if len(data) % _BLOCK:
+            return new in commits and whole(new, path) == data
+        return any(whole(commit, path).startswith(data) for commit in commits)
+
+    return list(filter(is_gits, blobs))
+
+
+def _is_direct(system: System, checkout: Checkout, path: str) -> bool:
+    return system.files.real_path(folder := os.path.dirname(os.path.join(checkout.root, path))) == folder

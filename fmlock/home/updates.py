@@ -1,0 +1,116 @@
+"""Moving a checkout's branch and files to another commit, under an owner that keeps the home.
+
+The mover holds the checkout's update lock, leaves a notice in each home there, and then looks whether its owner is
+idle. An owner marks itself as working, or commits its tenure, and then looks for notices. So one sees the other: the
+mover gives up, or the owner waits for the lock. Git inherits that lock, so it lasts for as long as files can change.
+Whoever takes it and finds a plan knows that the mover was killed, and puts the files back.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from fmlock.core.codec import Stored
+from fmlock.errors import Busy, StateError
+from fmlock.home import Home
+from fmlock.home.mutex import make_root
+from fmlock.home.state_dir import StateDir
+from fmlock.system.files import may_pass
+from fmlock.system.git import Checkout, GitRefused
+
+# A hook has a minute, and may wait twice.
+WAIT_SECONDS = 15.0
+
+
+class Update(Stored):
+    """A plan, and a notice. It has happened if the branch holds `new`."""
+
+    branch: str
+    old: str
+    new: str
+    source: str = ""  # the branch that lands
+    trouble: str = ""  # why it could not be undone
+
+
+class Updating:
+    """The held update lock."""
+
+    def __init__(self, home: Home, checkout: Checkout, keep: Sequence[int]) -> None:
+        self._home, self._checkout, self._keep = home, checkout, keep
+        self._plan = StateDir.of_checkout(checkout.git_dir).update_plan
+
+    def announce(self, home: Home, update: Update) -> str:
+        """Returns the notice's path."""
+        make_root(home)
+        home.files.make_directory(home.state.landings, parents=False)
+        path = home.state.landing(f"{int(home.system.now() * 1e6)}.{update.new[:12]}")
+        home.files.draft(path, update.to_bytes(), sync=False)
+        return path
+
+    def carry_out(self, update: Update, *command: str) -> None:
+        """`command` is the git command that does it. If that fails, the files are put back and GitRefused is raised."""
+        self._home.files.publish(self._plan, update.to_bytes())
+        try:
+            self._checkout.git_to_its_end(self._home.system.environ, *command, keep=self._keep)
+        except GitRefused:
+            self.mend()
+            raise
+        self._home.files.remove(self._plan)
+
+    def mend(self) -> None:
+        files = self._home.files
+        if (written := files.info(self._plan)) and (update := files.read_record(self._plan, Update)):
+            from fmlock.home import undoing
+            from fmlock.system import git_locks
+
+            git_locks.clear(self._home.system, self._checkout, update.branch, since=written.modified)
+            try:
+                undoing.put_back(self._home.system, self._checkout, update.old, update.new, keep=self._keep)
+            except (GitRefused, StateError) as error:
+                if may_pass(error):
+                    raise
+                # To try again for ever would shut the owner out, who alone can put this right.
+                self.announce(self._home, update.replace(trouble=error.fact))
+        files.remove(self._plan)
+
+
+@contextmanager
+def hold(home: Home, checkout: Checkout) -> Iterator[Updating]:
+    """`home` is in that checkout. Raises Busy."""
+    system, state = home.system, StateDir.of_checkout(checkout.git_dir)
+    system.files.make_directory(state.root, parents=False)
+    for _ in system.tries(WAIT_SECONDS, 0.02, first_pause=0.002):
+        if lock := system.locks.try_lock(state.update_lock):
+            try:
+                (updating := Updating(home, checkout, [lock.descriptor] * system.locks.advisory)).mend()
+                yield updating
+                return
+            finally:
+                # With the plan still there git may be too, and to unlock would take the lock from it as well.
+                lock.hand_over() if system.files.exists(state.update_plan) else lock.release()
+    pid = system.locks.holder(state.update_lock)
+    hint = f"Try again in a moment. If neither that nor its git is running, remove {state.update_lock}."
+    raise Busy(f"`fmlock land`{f' (pid {pid})' * bool(pid)} is still updating the files here", hint, pid=pid)
+
+
+def settle(home: Home) -> dict[str, Update | None]:
+    """Waits until the files are whole. Returns the notices by path, oldest first, none of which is under way."""
+    checkout = Checkout.around(home.files, home.path)
+    if checkout is None:
+        return dict.fromkeys(map(home.state.landing, home.files.names(home.state.landings)))
+    with hold(home, checkout):
+        paths = map(home.state.landing, sorted(home.files.names(home.state.landings)))
+        return {path: home.files.read_record(path, Update) for path in paths}
+
+
+def tip_last_seen(home: Home) -> str:
+    """Before the landings that no owner has been told of, if there are any."""
+    notices = (
+        home.files.read_record(home.state.landing(name), Update)
+        for name in sorted(home.files.names(home.state.landings))
+    )
+    return next((each.old for each in notices if each), "")
+
+
+def withdraw(home: Home, notice: str) -> None:
+    with suppress(StateError):  # whoever reads it asks git whether it has happened
+        home.files.remove(notice)

@@ -1,0 +1,215 @@
+"""What `status --all` finds out: every project and worktree of this user. It changes nothing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Literal
+
+import attrs
+
+from fmlock import reports
+from fmlock.core.identity import Caller
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD
+from fmlock.errors import FmlockError
+from fmlock.home import Home, index
+from fmlock.home.checkouts import has_worktrees
+from fmlock.home.locate import locate
+from fmlock.system import System
+from fmlock.system.git import PATH_LIMIT, Checkout
+from fmlock.worktrees import assignees, origins
+from fmlock.worktrees.tree import LAND_LOCK, STAGE, Tree, landing_label
+
+_THREADS = 8  # they wait for git
+_GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
+
+
+@attrs.frozen
+class Assigned:
+    """The session that asked for a worktree, and holds it only while it works there."""
+
+    harness: str
+    pid: int
+    idle_seconds: float  # since it asked, or the worktree was last held
+
+
+@attrs.define
+class Place:
+    path: str
+    state_dir: str = ""
+    checkout: str = ""  # the top of git's working tree; empty outside git
+    is_main: bool = True
+    branch: str = ""
+    operation: str = ""  # a git command that was left unfinished
+    target: str = ""
+    state: reports.LockState = "free"
+    owner: reports.Owner | None = None  # a live one
+    assignee: Assigned | None = None
+    mine: bool = False
+    readers: int = 0
+    queue: list[reports.Waiter] = attrs.Factory(list)
+    tasks_in_flight: int = 0
+    wakes_waiting: int = 0
+    unsaved: list[str] = attrs.Factory(list)
+    unlanded: int | None = None  # commits; None without a target
+    unlanded_files: list[str] = attrs.Factory(list)
+    landing: Literal["", "waiting", "running"] = ""
+    problem: str = ""
+
+
+@attrs.frozen
+class Overlap:
+    file: str
+    paths: list[str]  # of the checkouts that are changing it
+
+
+@attrs.frozen
+class Project:
+    path: str
+    worktrees: list[Place]  # the main checkout first
+    overlaps: list[Overlap]
+
+
+@attrs.frozen
+class Overview:
+    projects: list[Project]
+
+
+@attrs.define
+class _Repository:
+    """What its checkouts share, so that it is found out once."""
+
+    landings: list[str] = attrs.Factory(list)  # the commands in line
+    missing: list[Place] = attrs.Factory(list)
+    tips: dict[str, str] = attrs.Factory(dict)
+    assigned: dict[str, assignees.Assignee] = attrs.Factory(dict)  # by the checkout's root
+
+
+@attrs.frozen
+class _Member:
+    project: str
+    home: Home
+    tree: Tree | None = None
+    repository: _Repository = attrs.Factory(_Repository)
+
+
+def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
+    """The project that `places` or the working directory leads to is included even if the index lacks it."""
+    system = index.Frozen(system)
+    homes = [each.home(system) for each in system.entries.values()]
+    with suppress(FmlockError):
+        homes.append(locate(system, places))
+    members: dict[str, _Member] = {}
+    for home in homes:
+        if system.files.real_path(home.state.root) not in members:
+            members |= {system.files.real_path(each.home.state.root): each for each in _members(home)}
+    found, missing = defaultdict(list), dict[str, list[Place]]()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        looked = pool.map(lambda each: _place(each, caller), members.values())
+        for member, place in zip(members.values(), looked, strict=True):
+            found[member.project].append(place)
+            missing[member.project] = missing.get(member.project) or member.repository.missing
+    return Overview([Project(path, found[path] + missing[path], _overlaps(found[path])) for path in sorted(found)])
+
+
+def _members(home: Home) -> list[_Member]:
+    files, path, tree = home.files, home.files.real_path(home.path), None
+    with suppress(FmlockError):
+        files.info(os.path.join(path, ".git"))  # if we may not look, the checkout around it is not its own
+        tree = Tree(home, checkout) if (checkout := Checkout.around(files, path)) else None
+        every = tree.every() if tree and has_worktrees(home) else []
+        if tree and (trees := [each for each in every if files.kind(each.home.path)]):
+            shared = _Repository()
+            with suppress(FmlockError):
+                shared.missing = list(_missing(tree))
+                shared.landings = [each.command for each in tree.queue(LAND_LOCK).living()]
+                shared.assigned = {each.root: found for each in trees if (found := assignees.living(each))}
+            return [_Member(trees[0].home.path, each.home, each, shared) for each in trees]
+    return [_Member(path, home, tree)]
+
+
+def _missing(tree: Tree) -> Iterator[Place]:
+    """The worktrees that git has on record in a folder that is gone, or closed to us."""
+    files, common = tree.files, tree.checkout.common_dir
+    for name in sorted(files.names(os.path.join(common, "worktrees"))):
+        git_dir = os.path.join(common, "worktrees", name)
+        if name == STAGE or not (marker := _line(tree, git_dir, "gitdir")):
+            continue
+        root = os.path.dirname(marker := os.path.normpath(os.path.join(git_dir, marker)))
+        place = Place(root, checkout=root, is_main=False, state="no home", problem=_GONE)
+        try:
+            if files.info(marker, follow=True):
+                continue
+        except FmlockError as error:
+            place.state, place.problem = "unreadable", error.fact
+        yield attrs.evolve(place, branch=Checkout(root, git_dir, common).branch(files))
+
+
+def _line(tree: Tree, *parts: str) -> str:
+    return os.fsdecode(tree.files.read(os.path.join(*parts), PATH_LIMIT) or b"").strip()
+
+
+def _place(member: _Member, caller: Caller) -> Place:
+    """Never raises: trouble with one checkout hides no other, nor does trouble with its lock hide its work."""
+    home = member.home
+    place = Place(home.path, home.state.root)
+    try:
+        status = reports.status(home, caller)
+        place.state, place.mine, place.problem, place.queue = status.state, status.mine, status.problem, status.queue
+        place.owner = status.owner if status.owner and status.owner.liveness != DEAD else None
+        place.tasks_in_flight, place.wakes_waiting = status.tasks_in_flight, status.wakes_waiting
+        place.readers = _readers(member)
+    except FmlockError as error:
+        place.problem = place.problem or error.fact
+    try:
+        if member.tree:
+            _add_work(place, member.tree, member.repository)
+    except FmlockError as error:
+        place.problem = place.problem or error.fact
+    return place
+
+
+def _readers(member: _Member) -> int:
+    """Not those that started here, and have a worktree."""
+    apart = {(each.life.pid, each.session) for each in member.repository.assigned.values()}
+    rows = (each for each in reports.sessions(member.home) if each.role == "reader")
+    return sum(not (each.ended or each.outsider or apart & {(each.pid, ""), (each.pid, each.session)}) for each in rows)
+
+
+def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
+    checkout = tree.checkout
+    place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.branch
+    if assignee := repository.assigned.get(tree.root):
+        stamps = filter(None, map(tree.files.info, (tree.state.assignee, tree.home.state.journal)))
+        idle = tree.system.now() - max((each.modified for each in stamps), default=0.0)
+        place.assignee = Assigned(one_line(assignee.harness), assignee.life.pid, round(max(0.0, idle), 1))
+    place.operation = checkout.operation(tree.files)
+    if place.operation == "rebase":  # which detaches the head until it ends
+        names = "".join(_line(tree, checkout.git_dir, each, "head-name") for each in ("rebase-merge", "rebase-apply"))
+        place.branch = names.partition("refs/heads/")[2]
+    if (command := landing_label(place.branch)) in repository.landings:
+        place.landing = "waiting" if repository.landings.index(command) else "running"
+    place.unsaved, place.target = tree.unsaved(), origins.target_of(tree)
+    if not place.target:
+        return
+    if not (tip := repository.tips.get(place.target) or tree.tip(place.target)):
+        place.problem = place.problem or f"its target, {place.target}, is gone; `fmlock land --onto` names another"
+        return
+    repository.tips[place.target] = tip
+    head = f"refs/heads/{place.branch}" if place.branch else "HEAD"
+    commits, landed = origins.unlanded(tree, head, tip)
+    place.unlanded = len(commits)
+    if commits:
+        names = tree.git("diff", "-z", "--name-only", "--no-renames", f"{landed or tip}...{head}", "--")
+        place.unlanded_files = [name for name in names.split("\0") if name]
+
+
+def _overlaps(places: list[Place]) -> list[Overlap]:
+    changing = defaultdict(list)
+    # Two homes can share a folder, with their state apart.
+    for place in {each.path: each for each in places}.values():
+        for file in {*place.unsaved, *place.unlanded_files}:
+            changing[file].append(place.path)
+    return [Overlap(file, paths) for file, paths in sorted(changing.items()) if len(paths) > 1]

@@ -1,0 +1,43 @@
+"""The lock files that a killed git leaves behind. Git records no holder in them, and never removes another's."""
+
+import os
+from contextlib import suppress
+
+import psutil
+
+from fmlock.errors import Busy
+from fmlock.system import System
+from fmlock.system.git import Checkout, top_of
+
+# Git holds a lock for less than this unless it is waiting for someone, and then its process can be found.
+_QUICK_SECONDS = 1.0
+_CLOCK_SLACK, _WAIT_SECONDS = 2.0, 10.0
+
+
+def clear(system: System, checkout: Checkout, branch: str, *, since: float) -> None:
+    """For a git that began there at `since`, and is taken to be dead. It was to move `branch`, if any. Raises Busy."""
+    files = system.files
+    paths = [os.path.join(checkout.git_dir, name) for name in files.names(checkout.git_dir) if name.endswith(".lock")]
+    names = ["packed-refs.lock", "reftable/tables.list.lock", *[f"refs/heads/{branch}.lock"] * bool(branch)]
+    shared = [os.path.join(checkout.common_dir, name) for name in names]
+    for path in dict.fromkeys(paths + shared):
+        roots = [each.root for each in (checkout, *(checkout.others(files) if path in shared else ()))]
+        for left in system.tries(_WAIT_SECONDS, 0.05):
+            if (found := files.info(path)) is None or found.modified < since:
+                break
+            if (pid := _git_in(system, roots, since, found.modified)) and left <= 0:
+                raise Busy(f"git (pid {pid}) may hold {path}", "Let it finish, and try again.", pid=pid)
+            if not pid and abs(system.now() - found.modified) > _QUICK_SECONDS and files.info(path) == found:
+                files.remove(path)
+                break
+
+
+def _git_in(system: System, roots: list[str], earliest: float, latest: float) -> int:
+    """The pid of a git that was started there between these times, and may have made a lock after ours was killed."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            is_git = process.name().removesuffix(".exe") == "git"
+            in_time = is_git and earliest - _CLOCK_SLACK <= process.create_time() <= latest + _CLOCK_SLACK
+            if in_time and top_of(system.files, process.cwd()) in roots:
+                return process.pid
+    return 0

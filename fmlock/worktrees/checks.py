@@ -1,0 +1,77 @@
+"""Which checks a landing has to pass. A branch can change its own only with the user's approval."""
+
+import os
+import shlex
+
+import attrs
+
+from fmlock.home import SETTINGS_FILE, Home, trust
+from fmlock.home.settings import Settings
+from fmlock.home.settings.parsing import parse
+from fmlock.worktrees import commands
+from fmlock.worktrees.tree import Stopped, Tree
+
+
+@attrs.frozen
+class Check:
+    project: Tree
+    settings: Settings
+
+
+def required(source: Tree, target: str, *, tip: str, new: str) -> list[Check]:
+    """That of the source's project, and of each other whose files change. Raises Stopped."""
+    changes = source.checkout.differences(source.environ, tip, new)
+    checks = []
+    for project in (Tree(home.afresh(), source.checkout) for home in source.homes_of(changes)):
+        is_changed = changes.get(_file(project), "D") != "D"
+        proposed = _proposed(project, target, tip=tip, new=new) if is_changed else None
+        checks.append(Check(project, proposed or _in_force(project, target, tip)))
+    return [each for each in checks if each.settings.land_check]
+
+
+def _file(project: Tree) -> str:
+    return project.checkout.relative(os.path.join(project.home.path, SETTINGS_FILE)) or SETTINGS_FILE
+
+
+def _committed(project: Tree, commit: str) -> Home:
+    """The project with the settings that this commit has."""
+    name, settings = _file(project), Settings()
+    if project.git("ls-tree", commit, "--", name):
+        settings = parse(
+            os.fsencode(project.checkout.git(project.environ, "cat-file", "blob", f"{commit}:{name}")), name
+        )
+    return project.home.afresh(settings)
+
+
+def _proposed(project: Tree, target: str, *, tip: str, new: str) -> Settings | None:
+    """Once they had landed, faulty or unapproved settings would stop every later landing, and so their own repair."""
+    before, after = _committed(project, tip).settings, _committed(project, new)
+    if faults := [each for each in after.settings.problems if each not in before.problems]:
+        raise Stopped(f"it would put a fault into the settings: {faults[0]}", "Commit a fix.")
+    if trust.commands(after.settings) == trust.commands(before):
+        return None
+    _require_approved(project, after, target, "a command that it changes")
+    return after.settings if after.settings.land_check else None
+
+
+def _in_force(project: Tree, target: str, tip: str) -> Settings:
+    """The target's come first."""
+    targets = [each.home for each in project.using(target)] or [_committed(project, tip)]
+    for home in (*targets, project.main.home, project.home):
+        if home.settings.land_check:
+            _require_approved(project, home, target, "the check")
+            return home.settings
+        if home.settings.problems:
+            fact = f"a fault in the settings may hide the check: {home.settings.problems[0]}"
+            raise Stopped(fact, "Correct it, or tell the user.")
+    return Settings()
+
+
+def _require_approved(project: Tree, home: Home, target: str, purpose: str) -> None:
+    try:
+        commands.require_approved(project, home, purpose)
+    except Stopped as error:
+        if trust.commands(home.afresh().settings) == trust.commands(home.settings):
+            raise
+        # `fmlock trust` shows what is in the folder.
+        raise Stopped(error.fact, f"First run `git rebase {shlex.quote(target)}`. {error.hint}") from None

@@ -1,0 +1,242 @@
+"""`fmlock land`: in turn, put a worktree's commits on its target's tip, check that very tree, and move the target.
+
+The target's ref is the one commit point, and it only ever moves forward from the tip that was checked against.
+"""
+
+import os
+import shlex
+import zlib
+from contextlib import suppress
+
+import attrs
+
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import LockView
+from fmlock.core.text import duration, one_line, some
+from fmlock.errors import Busy, FmlockError, Misuse, StateError
+from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
+from fmlock.harnesses import by_name
+from fmlock.home import Home, updates
+from fmlock.home.updates import Update
+from fmlock.lock import idleness
+from fmlock.lock.refusals import owner_with_condition
+from fmlock.system.git import GitRefused
+from fmlock.worktrees import bases, checks, commands, origins, owners, stage
+from fmlock.worktrees.commands import Voice
+from fmlock.worktrees.moving import Move, Overtaken, Unsaved
+from fmlock.worktrees.tree import LAND_LOCK, Stopped, Tree, landing_label
+
+# For a working owner. An agent's shell tool gives up after two minutes, while a task can wait at no cost.
+OWNER_SECONDS, OWNER_SECONDS_AS_TASK = 60.0, 1800.0
+_CHECKS, _POLL_SECONDS = 5, 0.05
+
+
+@attrs.define
+class Landed:
+    branch: str
+    target: str
+    old: str  # the target's tip before, and after
+    new: str
+    commits: list[str] = attrs.Factory(list)  # none if it had landed already
+    files: list[str] = attrs.Factory(list)
+    check: str = ""
+    refreshed: list[str] = attrs.Factory(list)  # the worktree's files that now have the target's changes
+    warnings: list[str] = attrs.Factory(list)
+
+
+class _GiveWay(Exception):
+    """The owner that we wait for is itself waiting for our lock."""
+
+
+def _tag(session_key: str) -> str:
+    return f"{zlib.crc32(os.fsencode(session_key)):08x}"
+
+
+class Landing:
+    def __init__(
+        self, tree: Tree, caller: Caller, *, onto: str | None, with_base: bool, wait: float | None, voice: Voice
+    ) -> None:
+        self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
+        self._branch, self._options = tree.branch, (["--onto", onto] if onto else []) + ["--with-base"] * with_base
+        self._with_base = with_base
+        starters = (owners.task_starter(each.home) for each in (tree, tree.main))
+        self._starter = next((each.key for each in starters if each), "")
+        self._patience = OWNER_SECONDS_AS_TASK if self._starter and not caller.harness else OWNER_SECONDS
+        self._patience = self._left = self._patience if wait is None else wait
+
+    def run(self) -> Landed:
+        """Raises Stopped or Busy, and has then changed nothing."""
+        tree = self._tree
+        self._target = self._require_ready()
+        self._head = tree.tip(self._branch)
+        try:
+            label, wait = landing_label(self._branch), DEFAULT_WAIT_SECONDS if self._wait is None else self._wait
+            tag = _tag(self._starter or self._caller.key)
+            while True:
+                turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._voice.tell, tag=tag)
+                with suppress(_GiveWay), turn, stage.opened(tree) as opened:
+                    return self._catch_up(self._land(opened))
+        except (Stopped, GitRefused) as error:
+            hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._again()}` again."
+            kind, facts = (type(error), vars(error)) if isinstance(error, Stopped) else (Stopped, {})
+            fact = f"{one_line(self._branch)} did not land: {error.fact}"
+            raise kind(fact, hint, files=facts.get("files"), output=facts.get("output", "")) from error
+
+    def _again(self, *, anywhere: bool = False) -> str:
+        name = [self._branch] * (anywhere or not self._tree.is_current)
+        return f"{self._tree.fmlock} {shlex.join(['land', *name, *self._options])}"
+
+    def _moving(self, tree: Tree, update: Update) -> Move:
+        return Move(tree, update, self._caller, self._starter)
+
+    def _require_ready(self) -> str:
+        """Returns the target."""
+        tree, branch, caller = self._tree, self._branch, self._caller
+        if not tree.checkout.is_linked:
+            hint = (
+                f"Run this in a worktree, or name one: `{tree.fmlock} land NAME`. `{tree.fmlock} worktree` makes one."
+            )
+            raise Misuse(f"{tree.root} is the main checkout, which has nowhere to land", hint)
+        if caller.harness:
+            owners.require_own(tree, caller, self._starter)
+        if operation := tree.checkout.operation(tree.files):
+            ending = "git bisect reset" if operation == "bisect" else f"GIT_EDITOR=true git {operation} --continue"
+            raise Stopped(f"a `git {operation}` is under way in {tree.root}", f"Finish it there with `{ending}`.")
+        if not branch:
+            raise Stopped(f"{tree.root} has a detached head", "Give its commits a branch: `git switch -c NAME`.")
+        target = origins.target_of(tree) if self._onto is None else self._onto
+        if target == branch or not (target and tree.tip(target)):
+            fact = f"there is no branch {one_line(target)!r} for {branch} to land on"
+            fact = fact if target and target != branch else f"nothing says which other branch {branch} came from"
+            raise Stopped(fact, f"Name one: `{tree.fmlock} land --onto BRANCH`.")
+        self._mend(tree)
+        if paths := tree.unsaved():
+            hint = f"Commit it or remove it, and run `{self._again()}` again."
+            raise Unsaved(f"{branch} has uncommitted work, so nothing landed: {some(paths, 10)}", hint, files=paths)
+        folders = [tree.checkout.common_dir, tree.folder, *(each.root for each in tree.using(target))]
+        tree.require_writable(caller, folders, "land", *self._options)
+        return target
+
+    def _mend(self, tree: Tree) -> None:
+        """After a landing that was killed there."""
+        if tree.files.info(tree.state.update_plan):
+            updates.settle(tree.home)
+
+    def _land(self, opened: stage.Stage) -> Landed:
+        tree, target, head = self._tree, self._target, self._head
+        for _ in range(_CHECKS):
+            for each in tree.using(target):
+                self._mend(each)
+            if not (tip := tree.tip(target)):
+                raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
+            commits, landed = bases.to_land(tree, target, head=head, tip=tip, with_base=self._with_base)
+            if not commits and not origins.last_landing(tree, tip):
+                raise Stopped(f"it has no commit that {target} lacks", "Commit your work.")
+            new = opened.combine(target, head=head, tip=tip, landed=landed) if commits else tip
+            required = checks.required(tree, target, tip=tip, new=new) if new != tip else []
+            for check in required:
+                self._look_ahead(Update(target, tip, new))
+                opened.check(check, target, commit=new, head=head, voice=self._voice)
+            if commits:
+                origins.note_attempt(tree, head=head, result=new, landed=landed)
+            if new == tip:
+                return Landed(self._branch, target, tip, tip)
+            try:
+                self._move(Update(target, tip, new, source=self._branch))
+            except Overtaken:
+                self._voice.tell(f"{target} has moved meanwhile; starting again from its new tip")
+                continue
+            titles = tree.git("log", "--no-show-signature", "--format=%h %s", f"{tip}..{new}", "--").splitlines()
+            files = list(tree.checkout.differences(tree.environ, tip, new))
+            passed = "; ".join(commands.shown(each.settings.land_check) for each in required)
+            return Landed(self._branch, target, tip, new, commits=titles, files=files, check=passed)
+        fact = f"{self._branch} did not land: {target} moved during each of {_CHECKS} checks"
+        raise Busy(fact, f"Run `{self._again()}` again.")
+
+    def _look_ahead(self, update: Update) -> None:
+        """Spares a long check that is in vain. An owner that is working may yet commit."""
+        for each in self._tree.using(update.branch):
+            if not (move := self._moving(each, update)).obstacle():
+                move.require_saved()
+
+    def _move(self, update: Update) -> None:
+        tree = self._tree
+        if len(checkouts := tree.using(update.branch)) > 1:
+            raise Stopped(
+                f"{update.branch} is checked out twice: {some([each.root for each in checkouts])}", "Switch one."
+            )
+        if not checkouts:
+            self._require_wanted()
+            reason = f"fmlock land {self._branch}"
+            try:
+                tree.checkout.git_to_its_end(
+                    tree.environ, "update-ref", "-m", reason, f"refs/heads/{update.branch}", update.new, update.old
+                )
+            except GitRefused:
+                if tree.tip(update.branch) == update.old:
+                    raise
+                raise Overtaken from None
+            return
+        move, told = self._moving(checkouts[0], update), False
+        for left in tree.system.tries(max(self._left, 0.0), _POLL_SECONDS):
+            self._left = left
+            if not (obstacle := move.obstacle()):
+                self._require_wanted()
+                if move.attempt():
+                    return
+                continue
+            home, view = obstacle
+            if left <= 0:
+                break
+            behind = tree.queue(LAND_LOCK).living()[1:]
+            if view.tenured and any(each.nonce.startswith(_tag(view.tenured.key)) for each in behind):
+                self._voice.tell("its owner is waiting to land too, and goes first")
+                raise _GiveWay
+            if not told:
+                who = owner_with_condition(home, view) + _why(home, view)
+                self._voice.tell(f"waiting up to {duration(left)} for the owner of {home.path} to be idle: {who}")
+                told = True
+        raise self._out_of_patience(move)
+
+    def _require_wanted(self) -> None:
+        if not self._tree.contains(self._tree.tip(self._branch) or self._target, self._head):
+            raise Stopped("it was rewritten while it waited", "See that it is as you want it.")
+
+    def _out_of_patience(self, move: Move) -> Busy:
+        caller, fmlock = self._caller, self._tree.fmlock
+        whose, why = (f" of {obstacle[0].path}", _why(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
+        fact = f"{self._branch} did not land: after {duration(self._patience)} the owner{whose} is still working{why}"
+        if caller.life and not caller.hidden and by_name(caller.harness).can_be_woken:
+            task = f"{fmlock} run --name land -- {fmlock} {shlex.join(['land', *self._options])}"
+            way = f"cd {shlex.quote(self._tree.home.path)} && {task}"
+            return Busy(fact, f"To wait at no cost, run this and end your turn: {way}")
+        if caller.harness:  # its shell tool would cut a longer wait short
+            return Busy(fact, f"Tell the user, who can wait for it with: {self._again(anywhere=True)} --wait 3600")
+        return Busy(fact, f"Wait for longer with `{self._again()} --wait 3600`.")
+
+    def _catch_up(self, landed: Landed) -> Landed:
+        """Moves the worktree on to what has landed. If it cannot, the record of the attempt makes up for that."""
+        tree, why = self._tree, "another session is working in it"
+        with suppress(StateError):  # it has landed all the same
+            origins.note_target(tree, landed.target)
+        if landed.new == self._head:
+            return landed
+        try:
+            if (move := self._moving(tree, Update(self._branch, self._head, landed.new))).attempt():
+                landed.refreshed = list(move.changes)
+                return landed
+        except Overtaken:
+            if tree.contains(landed.new, tree.commit("HEAD")):
+                return landed
+            why = "it has changed meanwhile"
+        except FmlockError as error:
+            why = error.fact
+        landed.warnings.append(
+            f"The worktree was not moved on to {landed.target}: {why}. The next landing allows for that."
+        )
+        return landed
+
+
+def _why(home: Home, view: LockView) -> str:
+    why = doing.why if (doing := idleness.of(home, view)) else ""
+    return f" ({why})" * bool(why)

@@ -1,0 +1,44 @@
+"""How a command stands with the owner of a checkout that it is about to change."""
+
+import shlex
+
+from fmlock.core.identity import Caller
+from fmlock.core.lockfiles import LockView
+from fmlock.core.values import DEAD, Binding
+from fmlock.home import Home
+from fmlock.lock import delegates
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.worktrees import assignees
+from fmlock.worktrees.tree import Stopped, Tree
+
+
+def task_starter(home: Home) -> Binding | None:
+    """The home's owner, if this process runs under its `fmlock run` or `fmlock exec`."""
+    if (owner := read_lock(home).tenured) is None:
+        return None
+    processes = home.system.processes
+    above = [each.ref(processes.place) for each in processes.ancestry(home.system.own_pid())]
+    appointed = delegates.every(home, owner)
+    return owner if any(each.process.is_same(process) for each in appointed for process in above) else None
+
+
+def is_anothers(home: Home, caller: Caller, starter: str = "") -> LockView | None:
+    """Its lock, if another session may be at work in it. `starter` is the key of a session whose task this is."""
+    decision = Lock(home).judge(caller)
+    view = decision.view
+    if decision.is_owner or view.liveness == DEAD or (view.tenured and view.tenured.key == starter):
+        return None
+    return None if task_starter(home) else view
+
+
+def require_own(tree: Tree, caller: Caller, starter: str) -> None:
+    """One session must not land the half-done work of another."""
+    decision = (lock := Lock(tree.home)).judge(caller)
+    if is_anothers(tree.home, caller, starter):
+        raise lock.refusal(decision)
+    if not decision.is_owner and (assignee := assignees.living(tree)) and not assignee.is_caller(caller):
+        hint = (
+            f"Leave the landing to it, or ask the user to run: {tree.fmlock} land --home {shlex.quote(tree.home.path)}"
+        )
+        raise Stopped(f"{assignee} asked for {tree.root}, and is still open", hint)
