@@ -16,6 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--firstmate", type=os.path.abspath, help="with --live: a git checkout of the real firstmate")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
     parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
+    parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
 
 
 def pytest_runtest_setup(item):
@@ -52,12 +53,14 @@ def no_outer_session(request, monkeypatch, tmp_path_factory):
     (nowhere / ".git").touch()  # ends the search for a home
     monkeypatch.setenv("XDG_STATE_HOME", str(nowhere / "state"))
     monkeypatch.chdir(nowhere)
+    if request.config.getoption("--psutil"):
+        monkeypatch.setenv("FMLOCK_PROCESS_TABLE", "psutil")
 
 
 @pytest.fixture
-def table():
+def table(request):
     """Which process table fmlock reads. A module overrides this to run on both."""
-    return "proc"
+    return "psutil" if request.config.getoption("--psutil") else "proc"
 
 
 @pytest.fixture(scope="session")
