@@ -25,10 +25,18 @@ find_python() {
   return 1
 }
 
-# ensure_environment DIR EXTRAS: make the virtual environment, or refresh it after pyproject.toml changed.
+# is_ready DIR EXTRAS
+is_ready() {
+  [ -x "$1/bin/python" ] && [ -f "$1/ready" ] && [ ! "$root/pyproject.toml" -nt "$1/ready" ] || return 1
+  [ "$2" = mcp ] || return 0
+  set -- "$1"/lib/python*/site-packages/mcp-*.dist-info
+  [ -d "$1" ]
+}
+
+# ensure_environment DIR EXTRAS: make the virtual environment, add the extra, or refresh it after pyproject.toml changed.
 # Fails with status 1, never 2, which a harness would read as "block".
 ensure_environment() {
-  if ! { [ -x "$1/bin/python" ] && [ -f "$1/ready" ] && [ ! "$root/pyproject.toml" -nt "$1/ready" ]; }; then
+  if ! is_ready "$1" "$2"; then
     python=$(find_python) || return 1
     "$python" -I "$root/bin/make_environment.py" "$1" "$2" >&2 </dev/null || return 1
   fi

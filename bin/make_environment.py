@@ -27,14 +27,20 @@ def build(target: Path, extras: str) -> None:
         fcntl.flock(mutex, fcntl.LOCK_EX)
         python, ready = target / "bin/python", target / "ready"
         changed = (CHECKOUT / "pyproject.toml").stat().st_mtime
-        if python.exists() and ready.exists() and ready.stat().st_mtime >= changed:
+        is_current = python.exists() and ready.exists() and ready.stat().st_mtime >= changed
+        has_mcp = any(target.glob("lib/python*/site-packages/mcp-*.dist-info"))
+        if is_current and (has_mcp or extras != "mcp"):
             return
-        print(f"fmlock: setting up {target} (first run only)", flush=True)
+        extras = extras or "mcp" * has_mcp  # a registered server runs from here, so it is kept up to date
+        print(
+            f"fmlock: {'adding the MCP SDK to' if is_current else 'setting up'} {target} (first run only)", flush=True
+        )
         if not (python.exists() and ready.exists()):
             for link in target.glob("bin/python*"):
                 link.unlink()
             create(target)
-        install = [*PIP, "install", "--no-compile", "--editable"]
+        # An older wheel is better than a build: the newest `cryptography` has none for Intel Macs, and needs Rust.
+        install = [*PIP, "install", "--no-compile", "--prefer-binary", "--editable"]
         subprocess.run([python, *install, f".[{extras}]" if extras else "."], cwd=CHECKOUT, check=True)
         # A hook that cannot write its cache would compile at every call. pip would use one core, and skip the checkout.
         sources = [CHECKOUT / "fmlock", target / "lib"]

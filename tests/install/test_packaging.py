@@ -98,9 +98,14 @@ def test_a_fresh_clone_makes_its_own_environment(built, world, tmp_path):
     clone = tmp_path / "a clone"
     run("git", "clone", built / "source", clone)
     # The real environment, for pip's settings; `init` without --user writes only in the project.
-    run(clone / "bin/fmlock", "init", world.home, env={**os.environ, "FMLOCK_PYTHON": sys.executable})
+    env = {**os.environ, "FMLOCK_PYTHON": sys.executable}
+    run(clone / "bin/fmlock", "init", world.home, env=env)
     assert run("git", "-C", clone, "status", "--porcelain") == ""
     assert_hooks_work(world, clone / ".venv")
+    assert not {"mcp", "cryptography"} & set(os.listdir(packages(clone / ".venv")))
+
+    assert "fmlock[mcp]" not in run(clone / "bin/fmlock", "init", world.home, "--mcp", env=env)
+    assert run(clone / "bin/fmlock", "mcp", env=env) == ""  # it serves until its input ends
 
 
 def test_no_stop_hook_of_a_half_removed_installation_blocks(built, world, tmp_path):
