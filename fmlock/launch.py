@@ -78,8 +78,8 @@ def main() -> None:
     if sys.flags.no_site:
         sys.meta_path.insert(0, _SiteOnDemand)  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
-        if stream:
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if stream:  # agents read UTF-8, whatever the locale or the code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     status = _dispatch(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         try:
