@@ -1,12 +1,12 @@
 """mcp."""
 
-import shlex
 import sys
 
 import click
 
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.errors import Misuse
+from fmlock.system import quoting
 
 
 @click.command("mcp", epilog=examples("fmlock init --mcp   # registers this server with your agents"))
@@ -22,7 +22,7 @@ def mcp_command(run: Invocation) -> None:
         raise Misuse(
             f"`fmlock mcp` needs version 2 of the MCP SDK, which cannot be loaded: {error}",
             "Install fmlock again with its extra, from a checkout or a git URL: "
-            f"`{shlex.quote(sys.executable)} -m pip install 'PATH_TO_CHECKOUT[mcp]'`, "
+            f"`{quoting.command([sys.executable])} -m pip install 'PATH_TO_CHECKOUT[mcp]'`, "
             "or `uv tool install --force 'fmlock[mcp] @ git+URL'`.",
         ) from None
     build_server(run.system, run.places).run()

@@ -1,7 +1,6 @@
 """saved: the uncommitted work that was saved when the project changed hands."""
 
 import os
-import shlex
 
 import click
 
@@ -12,6 +11,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.home.locate import is_within
 from fmlock.home.restoring import restore
 from fmlock.home.saves import Save, Saves
+from fmlock.system import quoting
 from fmlock.system.git import GitRefused
 
 _CHANGES = {"A": "new", "D": "deleted"}
@@ -93,7 +93,7 @@ def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
     try:
         undo = restore(run.home, saves, save, list(wanted))
     except GitRefused as error:
-        again = shlex.join(["fmlock", "saved", "restore", name, *paths])
+        again = quoting.join(["fmlock", "saved", "restore", name, *paths])
         hint = f"A sandbox cannot write in .git, so ask the user to run: {again}" if run.caller.hidden else error.hint
         raise FmlockError(f"the restore failed: {error.fact}", hint) from error
     text = f"Restored {count(len(wanted), 'file')} from {save.id}. The index was not changed."

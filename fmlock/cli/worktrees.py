@@ -1,7 +1,6 @@
 """worktree and land."""
 
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from fmlock.harnesses import by_name
 from fmlock.home.locate import Homes
 from fmlock.home.nested import homes_below
 from fmlock.install import survey
+from fmlock.system import quoting
 from fmlock.system.git import Checkout
 from fmlock.worktrees import landing, making, pruning
 from fmlock.worktrees.commands import Voice
@@ -94,12 +94,12 @@ def worktree_command(run: Invocation, name: str | None, start: str | None, prune
 def _way_in(run: Invocation, here: Tree, made: making.Worktree) -> str:
     if made.owner:
         return f"It is owned by {made.owner}. `{here.fmlock} worktree NAME` with another name makes a new one."
-    folder, onto = shlex.quote(made.project), "" if made.target else " --onto BRANCH"
+    folder, onto = quoting.quote(made.project), "" if made.target else " --onto BRANCH"
     land = f"Commit there, and `{here.fmlock} land{onto}` checks and lands the commits."
     if not run.is_person:
         return f"{by_name(run.caller.harness).way_into(folder)}\n{land}"
-    nearby = min(made.project, os.path.relpath(made.project, run.system.working_directory()), key=len)
-    return f"Next: `cd {shlex.quote(nearby)}`, and start an agent.\n{land}"
+    nearby = quoting.nearer(made.project, run.system.working_directory())
+    return f"Next: `cd {quoting.quote(nearby)}`, and start an agent.\n{land}"
 
 
 def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool) -> int:

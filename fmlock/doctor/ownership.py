@@ -32,6 +32,7 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def _in_the_way(folder: str, user: int) -> Iterator[Finding]:
+    assert sys.platform != "win32"
     paths = [folder, *(os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files)]
     foreign = []
     for path in paths:

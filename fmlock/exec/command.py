@@ -5,7 +5,6 @@ command. If fmlock dies before `run`, the command never starts.
 """
 
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Mapping, Sequence
@@ -14,12 +13,13 @@ from typing import NoReturn
 
 from fmlock.core.text import one_line
 from fmlock.errors import FmlockError
+from fmlock.system import quoting
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127
 
 
 def shown(argv: Sequence[str]) -> str:
-    return one_line(shlex.join(argv), 120)
+    return one_line(quoting.command(argv), 120)
 
 
 def _cannot_run(program: str, error: Exception) -> int:
@@ -36,12 +36,15 @@ if sys.platform == "win32":
 
     import psutil
 
+    from fmlock.system import windows_programs
+
     _CREATE_SUSPENDED = 0x4
 
     class PendingCommand:
         def __init__(self, argv: Sequence[str], environ: Mapping[str, str]) -> None:
             try:
-                self._process = subprocess.Popen(argv, env=environ, creationflags=_CREATE_SUSPENDED)
+                line, environ = windows_programs.prepare(argv, environ)
+                self._process = subprocess.Popen(line, env=environ, creationflags=_CREATE_SUSPENDED)
             except (OSError, ValueError) as error:
                 raise SystemExit(_cannot_run(argv[0], error)) from None
             self.pid = self._process.pid

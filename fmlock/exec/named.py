@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -131,7 +132,7 @@ class _Sentinel:
         self._system, self._command, self._pid = system, system.processes.ref(command), 0
 
     def start(self, keep: Sequence[int]) -> int:
-        if keep:  # empty where kernel locks tell nothing
+        if sys.platform != "win32" and keep:  # empty where kernel locks tell nothing
             try:
                 self._pid = os.fork()
             except OSError as error:
@@ -144,6 +145,7 @@ class _Sentinel:
         return self._command.pid
 
     def _keep(self, descriptor: int) -> None:
+        assert sys.platform != "win32"
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         os.setsid()
@@ -154,6 +156,6 @@ class _Sentinel:
         self._system.wait_until(lambda: self._system.processes.liveness(self._command) == DEAD, float("inf"), 0.25)
 
     def dismiss(self) -> None:
-        if self._pid:
+        if sys.platform != "win32" and self._pid:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 
 from fmlock.core.value import Value
@@ -23,6 +24,9 @@ class Call(Value):
     def program(self) -> str:
         """The name that its rule is filed under."""
         directory, name = os.path.split(self.words[0] if self.words else "")
+        if sys.platform == "win32":
+            name = re.sub(r"\.(exe|cmd)$", "", name.lower())
+            directory = re.sub(r"venv/Scripts$", "venv/bin", directory.replace("\\", "/"))
         name = re.sub(r"^(python|pip)[\d.]+$|^(fmlock)(?:\.exe|[@=\[].*)$", r"\1\2", name)
         name = re.sub(r"(?<=.)@[\w.^~]+$", "", name)  # `npx jest@29`
         name = name[1:] if name[:1] == "g" and name[1:] in rules.GNU_PREFIXED.split() else name

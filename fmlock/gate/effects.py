@@ -100,7 +100,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
         yield unknown(action.label)  # a glob or a variable may hold both ends
         return
     else:
-        if ":" in sources[-1].partition("/")[0]:
+        if ":" in os.path.splitdrive(sources[-1])[1].partition("/")[0]:
             yield unknown(action.label)  # another host
         destination = action.at(sources.pop())
     if action.effect == does.MOVES:
@@ -141,7 +141,9 @@ def _descends(action: Action) -> bool:
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
     """A build tool has many options that name another project, so any path into the home is a question."""
     for word in (*action.arguments.operands, *(value for _, value in action.arguments.options)):
-        if (is_dynamic(word) or "/" in word or word == "..") and targets.write(action.at(word)).answer != PASS:
+        if (is_dynamic(word) or "/" in word or os.sep in word or word == "..") and targets.write(
+            action.at(word)
+        ).answer != PASS:
             yield Verdict(ASK, f"{quote(action.label)} may write in {quote(plain(word))}")
 
 

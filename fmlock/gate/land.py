@@ -1,6 +1,7 @@
 """What the gate asks about paths. A `Territory` answers for one home, and a `Survey` finds the homes to ask."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -8,12 +9,28 @@ from fmlock.errors import NoHome
 from fmlock.gate.marks import is_dynamic, plain
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, strictest
 from fmlock.home import Home
-from fmlock.home.locate import Homes, is_within, locate
+from fmlock.home.locate import Homes, is_within
+from fmlock.home.locate import locate as locate_home
 from fmlock.home.reach import words_in
 from fmlock.system.files import IfReachable
 from fmlock.system.git import PATH_LIMIT, Checkout, top_of
 
+if sys.platform == "win32":
+    from fmlock.system import windows_paths
+
 _NAMES = 500  # of one command
+
+
+def locate(path: str, cwd: str) -> str:
+    """Where a shell's word leads. On Windows that shell is Git Bash, and the gate keeps to its forward slashes."""
+    if sys.platform == "win32":
+        return windows_paths.joined(cwd, path, os.environ)
+    return os.path.join(cwd, path)
+
+
+def user_folder(environ: Mapping[str, str]) -> str:
+    """What `~` means. On Windows, Git Bash sets HOME for itself alone."""
+    return environ.get("HOME") or environ.get("USERPROFILE", "")
 
 
 class Land:
@@ -91,7 +108,9 @@ class Land:
 
     def _located(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> Home | None:
         with IfReachable(), suppress(NoHome):
-            return locate(self.system, places, cwd=cwd, environ=environ)
+            return locate_home(
+                self.system, {key: locate(path, cwd) for key, path in places.items() if path}, cwd=cwd, environ=environ
+            )
         return None
 
     def _places(self, cwd: str, words: list[str]) -> Iterator[str]:
@@ -103,10 +122,13 @@ class Land:
         home = here and self.homes.around(here)
         present = {"..", *self.names(here or os.sep)}
         yield from filter(None, [here])
-        inner = [each for word in words for each in words_in(word) if word[:1] == "-" or self._is_path(here, each)]
+        texts = words
+        if sys.platform == "win32":
+            words, texts = [each.replace("\\", "/") for each in words], list(map(windows_paths.for_git_bash, words))
+        inner = [each for text in texts for each in words_in(text) if text[:1] == "-" or self._is_path(here, each)]
         for word in [each for each in dict.fromkeys([*words, *inner]) if "/" in each or each in present][:_NAMES]:
-            word = self.system.environ.get("HOME", "") + word[1:] if word.startswith("~/") else word
-            path = os.path.join(here or "", plain(word))
+            word = user_folder(self.system.environ) + word[1:] if word.startswith("~/") else word
+            path = locate(plain(word), here or "")
             # A link in the command's own home is its own name for something, such as a shared `.env`.
             stays = home and is_within(os.path.normpath(path), home.path) and self._is_linked(path)
             if not (stays or matches_any(os.path.dirname(path), PROGRAM_DIRECTORIES)):

@@ -35,7 +35,8 @@ def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
 def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
     """Git takes the end of a worktree's path for its name, from anywhere."""
     for name in action.operands[:1] if action.label in ("git worktree remove", "git worktree move") else ():
-        yield from (targets.remove(each.root) for each in others if each.is_linked and each.root.endswith("/" + name))
+        end = os.sep + name.replace("/", os.sep)
+        yield from (targets.remove(each.root) for each in others if each.is_linked and each.root.endswith(end))
 
 
 def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:

@@ -6,6 +6,7 @@ each of them. Whatever it cannot follow is a question for the user, never a pass
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 
 from tree_sitter import Node
@@ -13,7 +14,7 @@ from tree_sitter import Node
 from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment
 from fmlock.gate.effects import blame, unknown
-from fmlock.gate.land import Land
+from fmlock.gate.land import Land, user_folder
 from fmlock.gate.lists import Lists
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
 from fmlock.gate.own import mentions_person_command
@@ -41,6 +42,8 @@ def judge_command(
     environ: Mapping[str, str],
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
+    if sys.platform == "win32":
+        environ = {**environ, "HOME": user_folder(environ)}
     lists = Lists(allow, deny, checks if territory.knows_settings else None)
     judgement = Judgement(territory, lists, Call([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):

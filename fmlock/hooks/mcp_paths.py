@@ -64,7 +64,10 @@ def _paths(key: str, value: object) -> "Iterator[str]":
             from urllib.parse import unquote
 
             yield unquote(value.removeprefix("file://"))
-        elif value.startswith(("/", "~/", "../")) and kind not in ("content", "text"):
+        elif (value.startswith(("/", "~/", "../", ".." + os.sep)) or os.path.isabs(value)) and kind not in (
+            "content",
+            "text",
+        ):
             yield os.path.expanduser(value)
         elif "://" not in value and kind in _PLACES.split():
             yield value

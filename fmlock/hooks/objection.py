@@ -1,8 +1,5 @@
 """The words of a refused tool call: what and why, who owns the project, and the ways forward, best first."""
 
-import os
-import shlex
-
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held
 from fmlock.gate.verdict import DENY, Verdict, quote
@@ -11,6 +8,7 @@ from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates, idleness, refusals
+from fmlock.system import quoting
 from fmlock.system.files import may_pass
 from fmlock.system.own_command import typed_command
 
@@ -66,11 +64,11 @@ def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
 def _seen_from(call: HookCall, cwd: str) -> str:
     """The shorter way to name the home there."""
     path = call.home.files.real_path(call.home.path)
-    return min(path, os.path.relpath(path, call.home.files.real_path(cwd)), key=len)
+    return quoting.nearer(path, call.home.files.real_path(cwd))
 
 
 def _takeover(call: HookCall) -> str:
-    whom, where = refusals.takeover_name(call.caller), f" --home {shlex.quote(call.home.path)}" * call.outside
+    whom, where = refusals.takeover_name(call.caller), f" --home {quoting.quote(call.home.path)}" * call.outside
     return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
 
 
@@ -89,7 +87,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
     away = Homes(call.system, home).around(here) is not home
-    where = f" --home {shlex.quote(_seen_from(call, cwd))}" * away
+    where = f" --home {quoting.quote(_seen_from(call, cwd))}" * away
     if not has_its_own and has_worktrees(home):
         others.insert(in_turns, f"Work apart: {fmlock} worktree{where}")
     # An unread note counts as work, and so would keep the project from moving.

@@ -29,14 +29,13 @@ def _end(call: HookCall) -> Reply:
 def _left_running(call: HookCall) -> str:
     if not call.home.files.names(call.home.state.runs):
         return ""
-    import shlex
-
     from fmlock.core.text import one_line
     from fmlock.supervision import tasks
+    from fmlock.system import quoting
 
     running = tasks.marked(call.home)
     left = [task for task in (tasks.every(call.home) if running else ()) if task.run in running]
-    cancel = f"fmlock tasks --home {shlex.quote(call.home.path)} cancel"
+    cancel = f"fmlock tasks --home {quoting.quote(call.home.path)} cancel"
     lines = [
         f"fmlock: `{one_line(task.command, 60)}` is still running. To end it: {cancel} {task.name}" for task in left
     ]

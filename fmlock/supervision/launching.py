@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shlex
 import warnings
 from collections.abc import Sequence
 
@@ -20,6 +19,7 @@ from fmlock.supervision import runner, startable, tasks
 from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
 from fmlock.supervision.runs import Run
+from fmlock.system import quoting
 
 
 def command_job(home: Home, command: Sequence[str], timeout: float | None = None, until: str | None = None) -> Job:
@@ -148,7 +148,7 @@ def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, nam
     running, run = pid_files.read(home, home.state.task_runner(name)), home.system.nonce()
     if job.command and running:
         delegates.appoint(home, owner, running.process, is_runner=True)
-    shown = shlex.join(job.command) or f"watch --{job.kind} {job.words[0]}"
+    shown = quoting.command(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
     meta |= {"run": run, "namespace": home.system.processes.place.namespace, "folder": home.files.identity(home.path)}
     meta |= {"until": job.words[0]} if job.kind == runner.SERVER else {}

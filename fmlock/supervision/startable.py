@@ -4,10 +4,12 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 
 from fmlock.core.text import one_line
 from fmlock.errors import Misuse
+from fmlock.system import quoting, windows_programs
 
 _BUILT_INS = ("cd", "source", ".", "export", "exec", "eval", "for", "while", "until", "if", "set", "ulimit", "time")
 _OPERATORS = ("&&", "||", "|", ";", ">", ">>", "<", "2>&1", "&")
@@ -19,9 +21,8 @@ class CannotStart(Misuse):
 
 def require(command: Sequence[str], search_path: str) -> None:
     program, hint = command[0], ""
-    found = shutil.which(program, path=search_path) if program else None
-    if found:
-        reason = _fault_in(found)
+    if found := _find(program, search_path):
+        reason = _fault_on_windows([found, *command[1:]]) if sys.platform == "win32" else _fault_in(found)
     elif os.path.dirname(program) and os.path.exists(program):
         reason = "it is a folder" if os.path.isdir(program) else "it is not executable"
     else:
@@ -29,22 +30,38 @@ def require(command: Sequence[str], search_path: str) -> None:
         first = program.split()[0] if program.strip() else ""
         is_missing_path = os.path.dirname(first) and "=" not in first and not os.path.exists(first)
         if program in _BUILT_INS or (re.search(r"[\s;&|<>$(]|^\w+=", program) and not is_missing_path):
-            hint = f"For shell syntax, use: fmlock run -- sh -c {shlex.quote(_as_script(command))}"
+            shell = "cmd /c" if sys.platform == "win32" and not _find("sh", search_path) else "sh -c"
+            script = _as_script(command, shlex.quote if shell == "sh -c" else quoting.quote)
+            hint = f"For shell syntax, use: fmlock run -- {shell} {quoting.quote(script)}"
     if reason:
         raise CannotStart(f"cannot run {one_line(program)!r}: {reason}, so nothing was started", hint)
 
 
-def _as_script(command: Sequence[str]) -> str:
+def _find(program: str, search_path: str) -> str | None:
+    if sys.platform == "win32":
+        return windows_programs.find(program, search_path)
+    return shutil.which(program, path=search_path) if program else None
+
+
+def _as_script(command: Sequence[str], quote: Callable[[str], str]) -> str:
     if len(command) == 1:
         return command[0]
-    return " ".join(map(_as_word, command))
+    return " ".join(_as_word(word, quote) for word in command)
 
 
-def _as_word(word: str) -> str:
+def _as_word(word: str, quote: Callable[[str], str]) -> str:
     if word in _OPERATORS or re.fullmatch(r"[\w./*?-]+", word):
         return word
     name = match[0] if (match := re.match(r"\w+=", word)) else ""
-    return name + shlex.quote(word.removeprefix(name))
+    return name + quote(word.removeprefix(name))
+
+
+def _fault_on_windows(command: Sequence[str]) -> str:
+    try:
+        windows_programs.prepare(command, {})
+    except OSError as error:
+        return str(error.strerror)
+    return ""
 
 
 def _fault_in(path: str) -> str:
@@ -54,7 +71,7 @@ def _fault_in(path: str) -> str:
     except OSError:
         return ""  # it may be run without being read
     if not first.startswith(b"#!"):
-        return "" if b"\0" in first or first[:2] in (b"\x7fE", b"MZ") or os.name == "nt" else "it has no #! line"
+        return "" if b"\0" in first or first[:2] in (b"\x7fE", b"MZ") else "it has no #! line"
     interpreter = os.fsdecode(first[2:].rstrip(b"\n").replace(b"\t", b" ").strip(b" ").partition(b" ")[0])
     if interpreter.endswith("\r"):
         return "its #! line ends in a Windows line end"

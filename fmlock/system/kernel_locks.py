@@ -95,11 +95,13 @@ class KernelLocks:
 
     def holder(self, path: str) -> int:
         """The pid that locked the file, where Linux tells; otherwise 0. For messages only."""
+        if sys.platform != "linux":
+            return 0
         try:
             found = os.stat(path)
             wanted = f"{os.major(found.st_dev):02x}:{os.minor(found.st_dev):02x}:{found.st_ino}"
             with open("/proc/locks") as table:
                 rows = [line.split() for line in table]
             return max(0, next((int(row[4]) for row in rows if row[5:6] == [wanted]), 0))
-        except (OSError, ValueError, AttributeError):
+        except (OSError, ValueError):
             return 0

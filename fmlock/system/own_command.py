@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 # `-c` rather than a script: Python exits 2 when a script is missing, and a harness reads 2 as "block".
 # Registrations on users' disks contain this line, so `fmlock.launch.main` must stay where it is.
@@ -17,13 +17,25 @@ def own_command(*arguments: str) -> list[str]:
     return [sys.executable, "-EPS", "-c", BOOTSTRAP, PACKAGE_PARENT, *arguments]
 
 
+def own_process(arguments: Sequence[str], environ: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The argv and environment that run `fmlock ARGUMENTS` in the very process that is started, whose pid we record.
+
+    On Windows a virtual environment's python.exe only launches the interpreter. This does what that would, as
+    `multiprocessing` does; the interpreter then drops the variable.
+    """
+    program, *rest = own_command(*arguments)
+    if sys.platform == "win32" and (interpreter := getattr(sys, "_base_executable", program)) != program:
+        return [interpreter, *rest], {**environ, "__PYVENV_LAUNCHER__": program}
+    return [program, *rest], dict(environ)
+
+
 def typed_command(environ: Mapping[str, str]) -> str:
     """What to type in a shell with this environment to run fmlock."""
     name = "fmlock.exe" if sys.platform == "win32" else "fmlock"
     folders = environ.get("PATH", "").split(os.pathsep)
     if any(os.path.isfile(os.path.join(folder, name)) for folder in folders if folder):
         return "fmlock"
-    import shlex
+    from fmlock.system import quoting
 
     script = os.path.join(os.path.dirname(sys.executable), name)
-    return shlex.join([script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "fmlock"])
+    return quoting.command([script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "fmlock"])

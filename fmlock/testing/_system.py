@@ -78,7 +78,7 @@ class FakeSpawner(Spawner):
         self._process._step("signal", str(pid))
         target = self._process._namespace.members.get(pid)
         if target and target.alive and number:
-            {signal.SIGSTOP: target.suspend, signal.SIGCONT: target.resume}.get(signal.Signals(number), target.kill)()
+            {"SIGSTOP": target.suspend, "SIGCONT": target.resume}.get(signal.Signals(number).name, target.kill)()
 
 
 class FakeSystem(System):

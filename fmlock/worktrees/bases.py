@@ -1,8 +1,7 @@
 """Where a branch's own commits begin. Where history was rewritten, either guess could lose work, so the caller says."""
 
-import shlex
-
 from fmlock.core.text import count, some
+from fmlock.system import quoting
 from fmlock.worktrees import origins
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -24,7 +23,7 @@ def to_land(tree: Tree, target: str, *, head: str, tip: str, with_base: bool) ->
     if with_base:
         return commits, ""
     fact = f"it builds on {count(len(foreign), 'commit')} from {source} that {target} lacks now: {some(foreign, 3)}"
-    rebase = f"git rebase --onto {shlex.quote(target)} {base[:12]}"
+    rebase = f"git rebase --onto {quoting.quote(target)} {base[:12]}"
     raise Stopped(fact, f"To leave that out, run `{rebase}`. To land it too, add `--with-base`.")
 
 
@@ -37,6 +36,6 @@ def _require_unchanged(tree: Tree, target: str, *, head: str, tip: str) -> None:
     was = original if fork and tree.contains(original, fork) else result  # was the branch moved on to the result?
     hint = (
         f"To land the difference, run `git reset --soft {was[:12]}` and commit. "
-        f"To keep what has landed, run `git rebase {shlex.quote(target)}`."
+        f"To keep what has landed, run `git rebase {quoting.quote(target)}`."
     )
     raise Stopped("one of its commits was rewritten or left out after it had landed", hint)

@@ -1,13 +1,13 @@
 """Which checks a landing has to pass. A branch can change its own only with the user's approval."""
 
 import os
-import shlex
 
 import attrs
 
 from fmlock.home import SETTINGS_FILE, Home, trust
 from fmlock.home.settings import Settings
 from fmlock.home.settings.parsing import parse
+from fmlock.system import quoting
 from fmlock.worktrees import commands
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -74,4 +74,4 @@ def _require_approved(project: Tree, home: Home, target: str, purpose: str) -> N
         if trust.commands(home.afresh().settings) == trust.commands(home.settings):
             raise
         # `fmlock trust` shows what is in the folder.
-        raise Stopped(error.fact, f"First run `git rebase {shlex.quote(target)}`. {error.hint}") from None
+        raise Stopped(error.fact, f"First run `git rebase {quoting.quote(target)}`. {error.hint}") from None

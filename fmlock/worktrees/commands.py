@@ -1,6 +1,5 @@
 """Running the project's set-up command or its check in a checkout."""
 
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ from fmlock.errors import StateError
 from fmlock.exec.tickets import Queue
 from fmlock.home import Home, trust
 from fmlock.home.settings.schema import SHELL
+from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
 from fmlock.system.git import without_repository
 from fmlock.worktrees.tree import Stopped, Tree
@@ -33,13 +33,13 @@ def setups(tree: Tree) -> Queue:
 
 
 def shown(argv: Sequence[str]) -> str:
-    return one_line(argv[-1] if tuple(argv[:-1]) == SHELL else shlex.join(argv), 80)
+    return one_line(argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv), 80)
 
 
 def require_approved(tree: Tree, settings_of: Home, purpose: str) -> None:
     if not trust.is_approved(settings_of):
         fact = f"{purpose} in {settings_of.settings_file} is not approved, so it was not run"
-        raise Stopped(fact, f"Ask the user to run: {tree.fmlock} trust --home {shlex.quote(settings_of.path)}")
+        raise Stopped(fact, f"Ask the user to run: {tree.fmlock} trust --home {quoting.quote(settings_of.path)}")
 
 
 def run(

@@ -1,7 +1,6 @@
 """Moving a branch under whoever has it checked out. home/updates.py has the argument for why no write gets between."""
 
 import os
-import shlex
 from contextlib import suppress
 
 from fmlock.core.identity import Caller
@@ -13,6 +12,7 @@ from fmlock.home.restoring import in_the_way
 from fmlock.home.updates import Update
 from fmlock.lock import idleness
 from fmlock.lock.lock import Lock
+from fmlock.system import quoting
 from fmlock.system.git import GitRefused
 from fmlock.worktrees import assignees, owners
 from fmlock.worktrees.tree import Stopped, Tree
@@ -90,7 +90,7 @@ class Move:
         if paths := self._in_the_way():
             hint = "Whoever works there has to commit them, or set them aside."
             if self._anothers(tree.home):
-                hint += f" `{tree.fmlock} note --home {shlex.quote(tree.home.path)} TEXT` tells its owner."
+                hint += f" `{tree.fmlock} note --home {quoting.quote(tree.home.path)} TEXT` tells its owner."
             raise Unsaved(f"it would touch unsaved changes in {tree.root}: {some(paths, 10)}", hint, files=paths)
 
     def _in_the_way(self) -> list[str]:

@@ -1,7 +1,5 @@
 """How a command stands with the owner of a checkout that it is about to change."""
 
-import shlex
-
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.values import DEAD, Binding
@@ -9,6 +7,7 @@ from fmlock.home import Home
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
+from fmlock.system import quoting
 from fmlock.worktrees import assignees
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -38,7 +37,6 @@ def require_own(tree: Tree, caller: Caller, starter: str) -> None:
     if is_anothers(tree.home, caller, starter):
         raise lock.refusal(decision)
     if not decision.is_owner and (assignee := assignees.living(tree)) and not assignee.is_caller(caller):
-        hint = (
-            f"Leave the landing to it, or ask the user to run: {tree.fmlock} land --home {shlex.quote(tree.home.path)}"
-        )
+        land = f"{tree.fmlock} land --home {quoting.quote(tree.home.path)}"
+        hint = f"Leave the landing to it, or ask the user to run: {land}"
         raise Stopped(f"{assignee} asked for {tree.root}, and is still open", hint)

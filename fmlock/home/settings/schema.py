@@ -6,7 +6,10 @@ from typing import Any
 
 Check = Callable[[Any], Any]
 
-SHELL = ("cmd", "/c") if sys.platform == "win32" else ("/bin/sh", "-c")
+if sys.platform == "win32":
+    from fmlock.system.windows_programs import SHELL as SHELL
+else:
+    SHELL = ("/bin/sh", "-c")
 # Startup runs inside hooks, which the harness ends after a minute.
 MAX_STARTUP_SECONDS = 45
 _MAX_SECONDS = 7 * 24 * 3600
