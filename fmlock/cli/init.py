@@ -1,7 +1,8 @@
-"""`fmlock init`."""
+"""`fmlock init` and `fmlock uninstall`."""
 
 import difflib
 import os
+from contextlib import suppress
 
 import click
 from attrs import frozen
@@ -9,24 +10,18 @@ from attrs import frozen
 from fmlock import harnesses
 from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
-from fmlock.core.findings import Finding
-from fmlock.errors import Misuse, StateError
-from fmlock.home import FIRSTMATE_SCRIPTS, FOLDER, SETTINGS_FILE, Home, index, is_beside_firstmate, shelter
-from fmlock.home.locate import own_state
-from fmlock.home.mutex import make_root
-from fmlock.install import home_folder, installation, survey
-from fmlock.install.changes import UNTOUCHED, Edit, FileAction
-from fmlock.install.firstmate import BesideFirstmate, is_set_up
+from fmlock.core.findings import PROBLEM, Finding
+from fmlock.errors import FmlockError, Misuse
+from fmlock.home import FIRSTMATE_SCRIPTS, is_beside_firstmate
+from fmlock.install import everywhere, installation, survey
+from fmlock.install import team as teams
+from fmlock.install.changes import Edit
 from fmlock.install.plan import Plan
+from fmlock.install.setting_up import FileChange, Outcome, SetUp
 from fmlock.system.own_command import typed_command
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}
-
-
-@frozen
-class FileChange:
-    path: str
-    action: FileAction
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 
 
 @frozen
@@ -44,6 +39,7 @@ class InitReport:
     epilog=examples(
         "fmlock init .",
         "fmlock init . --agent claude --agent codex --mcp",
+        "fmlock init . --team",
         "fmlock init --firstmate",
         "fmlock init . --uninstall",
     ),
@@ -57,11 +53,14 @@ class InitReport:
     help=f"The agent to set up; repeatable. Default: {harnesses.DEFAULT.name}, or with --uninstall all.",
 )
 @click.option("--user", is_flag=True, help="Register in your own settings, once for all projects.")
+@click.option("--team", is_flag=True, help="Register in files to commit, with no path of this machine.")
+@click.option("--from", "source", metavar="SOURCE", default="", help="With --team: where colleagues get fmlock.")
 @click.option("--mcp", is_flag=True, help="Also register the MCP server. With --uninstall, remove only that.")
 @click.option(
     "--firstmate", is_flag=True, help="In a firstmate checkout: also share its state and answer for its lock."
 )
-@click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
+@click.option("--repair", is_flag=True, help="Make every project run this installation, and set up nothing new.")
+@dry_run_option
 @click.option("--uninstall", is_flag=True, help="Take out what init put in.")
 @click.option("--force", is_flag=True, help="With --uninstall: also end the ownership and tasks of every checkout.")
 @common
@@ -70,85 +69,96 @@ def init_command(
     path: str | None,
     names: tuple[str, ...],
     user: bool,
+    team: bool,
+    source: str,
     mcp: bool,
     firstmate: bool,
+    repair: bool,
     dry_run: bool,
     uninstall: bool,
     force: bool,
-) -> None:
+) -> int:
     """Set up the project at PATH, and register the hooks.
 
-    Your other settings are kept, and git is told to ignore the files. Run it again after moving or upgrading fmlock.
+    Your other settings are kept, and git is told to ignore the files. After moving fmlock, one run repairs every
+    project.
     """
     if force and (names or mcp or user or not uninstall):
         raise Misuse("--force goes with --uninstall alone")
     if uninstall and firstmate and mcp:
         raise Misuse("--uninstall takes --firstmate or --mcp, not both")
+    if team and (user or mcp or firstmate):
+        raise Misuse("--team does not go with --user, --mcp or --firstmate", "Each person adds those afterwards.")
+    if source and (uninstall or not team):
+        raise Misuse("--from goes with --team")
+    if repair and (names or user or team or mcp or firstmate or uninstall):
+        raise Misuse("--repair sets up nothing, so it takes no other option than --dry-run")
     system, project = invocation.system, _project(invocation, path)
-    home, folder = Home(project, own_state(project), system), os.path.join(project, FOLDER)
-    plan = Plan(system, project, user=user)
-    action: FileAction = "unchanged"
-    findings, is_last = plan.findings, False
-    beside = BesideFirstmate(home, plan) if (firstmate and not uninstall) or is_set_up(home) else None
-    if uninstall and (beside or not firstmate):
-        # With --firstmate, the agents that were set up before it stay.
-        leaving = names or (beside.added_agents if beside and firstmate else [])
-        if leaving or not firstmate:
-            plan.uninstall(leaving, only_mcp=mcp)
-        in_project = Plan(system, project, user=False).agents if user else plan.agents
-        is_last = not (plan.agents or in_project or mcp)
-        if beside := beside if is_last or firstmate else None:
-            beside.uninstall(force=force, dry_run=dry_run)
-        if is_last and os.path.isdir(folder):
-            kept = "" if force else _why_kept(home)
-            cure = "`fmlock init --uninstall --force` takes fmlock out all the same."
-            findings += [Finding("ok", folder, f"kept: {kept}", cure)] if kept else []
-            action = "unchanged" if kept else "remove"
-    elif not uninstall:
-        if os.path.lexists(folder) and not os.path.isdir(folder):
-            raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
-        agents = names or [harnesses.DEFAULT.name]
-        if beside:
-            beside.install(agents)
-        plan.install(agents, mcp=mcp)
+    if repair:
+        return _repair(invocation, project, dry_run=dry_run)
+    set_up = SetUp(system, project, user=user, team=team, dry_run=dry_run)
+    plan = set_up.plan
+    if uninstall:
+        outcome = set_up.uninstall(names, only_mcp=mcp, firstmate=firstmate, force=force)
+        outcome.files += [] if dry_run or plan.agents else everywhere.remove_unused_launcher(system, project)
+    else:
         # Every folder below the user's own would become part of that one home.
         by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
-        action = "unchanged" if by_accident or os.path.isdir(folder) else "create"
-
-    if not dry_run:
-        if beside:
-            beside.carry_out(stays=action != "remove" and os.path.isdir(folder))
-        else:
-            plan.carry_out()
-        home = Home(project, own_state(project), system)  # its state may be elsewhere now
-    findings += home_folder.evict(home, dry_run=dry_run) if force and is_last else []
-    if not dry_run:
-        if action == "create" or (not uninstall and os.path.isdir(folder)):
-            make_root(home)  # a harness watches the doorbell only if its folder is there at launch
-            index.introduce(home)
-            if shelter.is_in_gits_way(home):
-                shelter.provide(home)
-        elif action == "remove":
-            home_folder.remove(home)
-            findings += home_folder.remove_from_other_checkouts(home)
-            home_folder.stop_hiding(home)
-            action = "unchanged" if os.path.exists(folder) else action
-    if not uninstall:
-        findings += [] if dry_run else installation.compile_bytecode()
-        findings += installation.shortcomings(mcp=any(site.mcp for site in plan.agents.values()))
-        probe = survey.probe(system)
-        findings += [each for harness, site in plan.agents.items() for each in harness.advice(site, probe)]
-
-    files = [FileChange(folder, action)] if action != "unchanged" else []
-    files += [FileChange(*each) for each in beside.other_changes] if beside else []
-    files += [FileChange(edit.path, edit.action) for edit in plan.changes.edits]
-    report = InitReport(project, "user" if user else "project", [x.name for x in plan.agents], dry_run, files, findings)
-    invocation.show(report, "\n".join(filter(None, _describe(invocation, report, plan, uninstall))))
+        shared = [harness.name for harness, site in plan.agents.items() if site.shared]
+        agents = names or shared or [harnesses.DEFAULT.name]
+        outcome = set_up.install(
+            agents, mcp=mcp, firstmate=firstmate, source=teams.checked(source), make=not by_accident
+        )
+        outcome.findings += _fitness(dry_run=dry_run, mcp=any(site.mcp for site in plan.agents.values()))
+        outcome.findings += survey.advice(system, plan.agents)
+        outcome.add(everywhere.repair(system, only_broken=True, dry_run=dry_run))
+    scope = "user" if user else "team" if team else "project"
+    report = InitReport(project, scope, [x.name for x in plan.agents], dry_run, outcome.files, outcome.findings)
+    edits = [edit for edit in plan.changes.edits if dry_run and FileChange(edit.path, edit.action) in outcome.files]
+    lines = _lines(outcome, project, edits, dry_run=dry_run)
+    invocation.show(report, _text(*lines, _last_line(invocation, report, plan, outcome, uninstall=uninstall)))
+    return 0
 
 
-def _why_kept(home: Home) -> str:
-    in_use = "" if home.state.beside_firstmate else home_folder.why_in_use(home)  # that owner stays, without fmlock
-    return in_use or "it holds your config.toml" * os.path.lexists(os.path.join(home.path, SETTINGS_FILE))
+def _fitness(*, dry_run: bool, mcp: bool) -> list[Finding]:
+    return ([] if dry_run else installation.compile_bytecode()) + installation.shortcomings(mcp=mcp)
+
+
+def _repair(invocation: Invocation, project: str, *, dry_run: bool) -> int:
+    outcome = everywhere.repair(invocation.system, *_around(invocation, project), only_broken=False, dry_run=dry_run)
+    outcome.findings += _fitness(dry_run=dry_run, mcp=False)
+    failed = any(each.level == PROBLEM for each in outcome.findings)
+    last = "Nothing to change." * (not outcome.changed) if dry_run else "Every project runs this installation."
+    report = InitReport(project, "all", [], dry_run, outcome.files, outcome.findings)
+    invocation.show(report, _text(*_lines(outcome, "", [], dry_run=dry_run), "" if failed else last))
+    return int(failed)
+
+
+@click.command("uninstall", epilog=examples("fmlock uninstall --dry-run", "fmlock uninstall && pipx uninstall fmlock"))
+@dry_run_option
+@click.option("--force", is_flag=True, help="Also end every ownership and task, and set your settings aside.")
+@common
+def uninstall_command(invocation: Invocation, dry_run: bool, force: bool) -> int:
+    """Take fmlock out of every project and agent.
+
+    Hooks that a team has committed stay, and do nothing for you. `fmlock init --uninstall` is for one project.
+    """
+    here = _around(invocation, invocation.system.working_directory())
+    outcome = everywhere.uninstall(invocation.system, *here, force=force, dry_run=dry_run)
+    failed = any(each.level == PROBLEM for each in outcome.findings)
+    last = "No hook runs fmlock any more. Remove the program itself as you installed it." * (not dry_run)
+    last = "fmlock is not out of everything. Run this again afterwards." if failed else last
+    report = InitReport("", "all", [], dry_run, outcome.files, outcome.findings)
+    lines = _lines(outcome, "", [], dry_run=dry_run)
+    invocation.show(report, _text(*lines, last if outcome.changed or failed else "Nothing to remove."))
+    return int(failed)
+
+
+def _around(invocation: Invocation, folder: str) -> list[str]:
+    """The project that the user is in, which may be on no list."""
+    with suppress(FmlockError):
+        return [folder, invocation.home.path]
+    return [folder]
 
 
 def _project(invocation: Invocation, path: str | None) -> str:
@@ -162,25 +172,29 @@ def _project(invocation: Invocation, path: str | None) -> str:
     return os.path.realpath(named)
 
 
-def _describe(invocation: Invocation, report: InitReport, plan: Plan, uninstall: bool) -> list[str]:
-    changed = [each for each in report.files if each.action != "unchanged"]
-    verbs = [f"would {each.action}" if report.dry_run else _DONE[each.action] for each in changed]
-    names = [click.format_filename(each.path.removeprefix(os.path.join(report.home, ""))) for each in changed]
-    lines = [table(list(zip(verbs, names, strict=True)))]
-    in_part = [edit for edit in plan.changes.edits if os.path.basename(edit.path) not in FIRSTMATE_SCRIPTS]
-    lines += map(_difference, in_part if report.dry_run else [])
-    for finding in report.findings:
-        lines.append(f"{tinted(finding.level)}: {finding.subject}: {finding.message}. {finding.fix}".rstrip())
+def _text(*lines: str) -> str:
+    return "\n".join(filter(None, lines))
+
+
+def _lines(outcome: Outcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
+    verbs = [f"would {each.action}" if dry_run else _DONE[each.action] for each in outcome.changed]
+    names = [click.format_filename(each.path.removeprefix(os.path.join(project, ""))) for each in outcome.changed]
+    in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in FIRSTMATE_SCRIPTS)]
+    findings = [f"{tinted(x.level)}: {x.subject}: {x.message}. {x.fix}".rstrip() for x in outcome.findings]
+    return [table(list(zip(verbs, names, strict=True))), *map(_difference, in_part), *findings]
+
+
+def _last_line(invocation: Invocation, report: InitReport, plan: Plan, outcome: Outcome, *, uninstall: bool) -> str:
     if report.dry_run or uninstall:
-        return [*lines, "" if changed else "Nothing to remove." if uninstall else "Nothing to change."]
+        return "" if outcome.changed else "Nothing to remove." if uninstall else "Nothing to change."
     titles = ", ".join(harness.title for harness in plan.agents)
     where = "every project" if report.scope == "user" else click.format_filename(report.home)
     fmlock = typed_command(invocation.system.environ)
-    state = "is set up" if changed else "was already set up"
+    state = "is set up" if outcome.changed else "was already set up"
     step = "Start a new session"
     if is_beside_firstmate(invocation.system.files, report.home):
         where, step = f"{where}, beside firstmate", "A session that is open keeps its lock"
-    return [*lines, f"fmlock {state} for {titles} in {where}. {step}; `{fmlock} status` shows the owner."]
+    return f"fmlock {state} for {titles} in {where}. {step}; `{fmlock} status` shows the owner."
 
 
 def _difference(edit: Edit) -> str:

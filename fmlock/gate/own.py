@@ -40,8 +40,8 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
             return
         places = given.operands + given.values("--home") + arguments.values("--home")
         yield from (blame("fmlock init", targets.write(locate(each, call.cwd))) for each in places or ["."])
-        if given.first("--user"):
-            yield unknown("fmlock init --user")
+        if everywhere := given.first("--user") or given.first("--repair"):
+            yield unknown(f"fmlock init {everywhere}")
     elif verb == "saved":
         given = read_arguments(rules.FMLOCK_OPTIONS, rest)
         action = "".join(given.operands[:1]) or "list"

@@ -110,7 +110,7 @@ FIND_VALUED = (
 
 FMLOCK_OPTIONS = Rule(FMLOCK, valued="--home --state-dir")
 FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout --until")
-FMLOCK_INIT = Rule(WRITES, valued="--home --state-dir --agent")
+FMLOCK_INIT = Rule(WRITES, valued="--home --state-dir --agent --from")
 FMLOCK_GUARDED = (
     "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
     " worktree land"

@@ -140,6 +140,14 @@ class Harness(Traits):
         """What keeps registered hooks from running, and what the user must do about it."""
         return []
 
+    def plugin_removal(self, site: "Site", probe: "Probe") -> str:
+        """If fmlock's plugin from a marketplace is turned on there: the command that removes it."""
+        return ""
+
+    def known_folders(self, site: "Site", probe: "Probe") -> object:
+        """The part of its settings whose keys are the folders that it was used in."""
+        return None
+
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
         return ""

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import os
+import sys
 
 from fmlock.core.codec import parse_object
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
+PLUGIN = "fmlock@fmlock"  # the plugin and its marketplace
 _TRANSCRIPT_BYTES = 256 << 20
 _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
 
@@ -192,20 +194,24 @@ class Claude(Harness):
         if site.user:
             return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         local, team = (site.in_project(".claude", name) for name in _PROJECT_SETTINGS)
-        return team if site.is_tracked(local) and not site.is_tracked(team) else local
+        return team if site.is_tracked(local) and not (site.is_tracked(team) or site.shared) else local
 
-    def entries(self, site: "Site") -> "list[Registration]":
-        from fmlock.harnesses.setup import Approval, Hooks, Server
+    def events(self, site: "Site") -> "dict[str, list[Json]]":
+        """For `init` and for the plugin."""
 
         def hook(name: str, timeout: int, **more: object) -> "Json":
-            program, *arguments = site.hook_command(name)
-            return {"type": "command", "command": program, "args": arguments, "timeout": timeout, **more}
+            # One line, since other agents load these settings too and drop `args`.
+            command: Json = {"command": site.sh_hook(name)}
+            if sys.platform == "win32" and not site.shared:
+                program, *arguments = site.hook_command(name)
+                command = {"command": program, "args": arguments}
+            return {"type": "command", **command, "timeout": timeout, **more}
 
         tools = self.tool_pattern("Skill", "mcp__.*")
         # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
         labels = {"rewakeSummary": "fmlock: background work has news", "rewakeMessage": "From a background hook:"}
         auto_arm = hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True, **labels)
-        events: dict[str, list[Json]] = {
+        return {
             "SessionStart": [
                 {"hooks": [hook(SESSION_START, 60)]},
                 # A session that is moved to the background, or restarted there, ends no turn until it is prompted.
@@ -223,19 +229,43 @@ class Claude(Harness):
             ],
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }
-        hooks = Hooks(self._settings_file(site), events, optional=("PostToolUse",))
-        settings, shared = hooks.file, site.in_project(".mcp.json")
-        private = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
+
+    def _private_file(self, site: "Site") -> str:
+        return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
+
+    def entries(self, site: "Site") -> "list[Registration]":
+        from fmlock.harnesses.setup import Approval, Hooks, Server
+
+        settings, shared, private = self._settings_file(site), site.in_project(".mcp.json"), self._private_file(site)
+        file = site.in_project(".claude", "settings.json") if site.shared else settings
+        hooks = Hooks(file, self.events(site), optional=("PostToolUse",))
         if site.user:
             return [hooks, Server(private, ("mcpServers",), site.server)]
         # A tracked .mcp.json is the team's; the server then goes in what Claude calls the local scope.
         tracked = site.is_tracked(shared)
         return [
             hooks,
+            *([Hooks(settings)] if site.shared else []),
             Server(shared, ("mcpServers",), None if tracked else site.server),
             Approval(settings, ("enabledMcpjsonServers",), site.mcp and not tracked),
             Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),
         ]
+
+    def _setting(self, site: "Site", probe: "Probe", *keys: str) -> tuple[object, str]:
+        """The value and its file. The first that has the key decides."""
+        from fmlock.harnesses.setup import lookup
+
+        user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+        paths = (*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user)
+        found = ((lookup(probe.settings(path), *keys), path) for path in paths)
+        return next(((value, path) for value, path in found if value is not None), (None, ""))
+
+    def plugin_removal(self, site: "Site", probe: "Probe") -> str:
+        enabled, _ = self._setting(site, probe, "enabledPlugins", PLUGIN)
+        return f"claude plugin uninstall {PLUGIN}" if enabled is True else ""
+
+    def known_folders(self, site: "Site", probe: "Probe") -> object:
+        return probe.settings(self._private_file(site)).get("projects")
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
@@ -246,15 +276,10 @@ class Claude(Harness):
             found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))
             message = f"version {found} is older than {needed}, so a pre-tool hook that crashes lets the write through"
             findings.append(Finding("warning", self.title, message, "Run `claude update`."))
-        user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
-        # The first file that has the key decides.
-        for path in (*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user):
-            disabled = probe.settings(path).get("disableAllHooks")
-            if disabled is True:
-                message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
-                findings.append(Finding("problem", self.title, message, "Remove that setting."))
-            if disabled is not None:
-                break
+        disabled, path = self._setting(site, probe, "disableAllHooks")
+        if disabled is True:
+            message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
+            findings.append(Finding("problem", self.title, message, "Remove that setting."))
         return findings
 
 

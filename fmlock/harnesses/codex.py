@@ -110,6 +110,9 @@ class Codex(Harness):
         server = TomlServer(os.path.join(folder, "config.toml"), "mcp_servers", site.server)
         return [Hooks(os.path.join(folder, "hooks.json"), events, optional=("Interrupt", "SubagentStop")), server]
 
+    def known_folders(self, site: "Site", probe: "Probe") -> object:
+        return probe.settings(os.path.join(self._folder(site, user=True), "config.toml")).get("projects")
+
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
         from fmlock.harnesses.setup import lookup, own_hooks

@@ -106,10 +106,13 @@ class Gemini(Harness):
             findings.append(Finding("warning", self.title, message, fix))
         return findings
 
+    def known_folders(self, site: "Site", probe: "Probe") -> "Json":
+        file = site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
+        return probe.settings(file)
+
     def _trusts(self, site: "Site", probe: "Probe") -> bool:
         """The longest rule that covers the project decides."""
-        file = site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
-        for path, rule in sorted(probe.settings(file).items(), key=lambda item: -len(item[0])):
+        for path, rule in sorted(self.known_folders(site, probe).items(), key=lambda item: -len(item[0])):
             covered = os.path.dirname(path) if rule == "TRUST_PARENT" else path
             if os.path.join(site.project, "").startswith(os.path.join(os.path.realpath(covered), "")):
                 return rule in ("TRUST_FOLDER", "TRUST_PARENT")

@@ -37,6 +37,7 @@ class Plugged(Harness):
 
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
+            "WITHOUT_LAUNCHER": site.without_launcher() or None,
             "TOOLS": [*self.edit_tools, *self.patch_tools, *self.shell_tools],
             "HAS_MCP": self.has_mcp,
             "SESSION_VARIABLE": self.session_variable,

@@ -8,18 +8,20 @@ import json
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from attrs import field, frozen
 
+from fmlock.core import registration
 from fmlock.core.findings import Finding
-from fmlock.harnesses.base import PRE_TOOL
+from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
 SERVER_NAME = "fmlock"
-# Every registration holds this, whichever installation wrote it and wherever that has gone since.
-MARK = "from fmlock.launch import main"
+# Who else has the same registration, which then holds no path of this machine.
+Sharing = Literal["", "team", "plugin"]
+TEAM_MARK = "--scope=team"
 
 
 @frozen
@@ -79,11 +81,14 @@ class Site:
     project: str
     user: bool
     environ: Mapping[str, str]
-    doorbell: str = ""  # the file whose change asks for a watcher; with `user`, relative to any home
+    doorbell: str = ""  # the file whose change asks for a watcher; if shared or the user's, relative to any home
     mcp: bool = False
     repository: str = ""  # the root of the main worktree, if the project is in git
     worktree: str = ""  # the root of the project's own
     is_tracked: Callable[[str], bool] = lambda _: False
+    launcher: str = ""  # without one, the registration names this installation
+    shared: Sharing = ""
+    source: str = ""  # what `pipx install` takes, for those who share the registration and lack fmlock
 
     def in_project(self, *parts: str) -> str:
         return os.path.join(self.project, *parts)
@@ -92,22 +97,55 @@ class Site:
         home = self.environ.get("HOME") or os.path.expanduser("~")
         return os.path.abspath(self.environ.get(variable) or os.path.join(home, *default))
 
+    @property
+    def _program(self) -> list[str]:
+        return [self.launcher] if self.launcher else own_command()
+
+    def _hook_arguments(self, *arguments: str) -> list[str]:
+        return ["hook", *arguments, *([f"--scope={self.shared}"] if self.shared else ["--user"] * self.user)]
+
     def hook_command(self, *arguments: str) -> list[str]:
-        return own_command("hook", *arguments, *(["--user"] if self.user else []))
+        """Where it is shared, the program begins with `~`."""
+        return [*([f"~/{registration.LAUNCHER}"] if self.shared else self._program), *self._hook_arguments(*arguments)]
+
+    def without_launcher(self) -> dict[str, str]:
+        """What the user is then told, by hook. Nothing is blocked: it goes last when fmlock is taken out."""
+        if self.shared:
+            install = f"`pipx install {self.source}`" if self.source else "pipx or uv from its git repository"
+            whose = "This project uses fmlock" if self.shared == "team" else "The fmlock plugin needs fmlock itself"
+            cure = f"Install it with {install}, then run `fmlock init` in the project."
+            return {SESSION_START: f"{whose}, which is not set up for you, so this session is not guarded. {cure}"}
+        notice = "fmlock: its launcher is gone, so this session is not guarded. `fmlock init --repair` brings it back."
+        return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
+
+    def _shell_parts(self, hook: str) -> tuple[str, str]:
+        """The line's start, which ends the shell if there is no launcher, and the program."""
+        program = f"~/{registration.LAUNCHER}" if self.shared else _for_shell(*self._program)
+        if not (notices := self.without_launcher()):
+            return "", program
+        said = json.dumps({"systemMessage": notices.get(hook)})
+        return f"test -r {program} || {f'exec echo {_for_shell(said)}' if hook in notices else 'exit 0'}; ", program
 
     def shell_hook(self, hook: str, agent: str) -> str:
-        """Should the program be gone or crash, a write is denied and anything else goes on.
+        """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
+        start, program = self._shell_parts(hook)
+        arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent))
+        return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"
 
-        Left to itself the shell would exit 127, which one harness reads as "allow" and another as "block".
-        """
-        # Parted from the name after it, a dollar sign is safe from a harness that expands variables in its settings.
-        command = shlex.join(self.hook_command(hook, "--agent", agent)).replace("$", "$''")
-        return f"{command} || exit {2 if hook == PRE_TOOL else 1}"
+    def sh_hook(self, hook: str) -> str:
+        """For a harness that runs `sh` and needs the hook's own status. No shell is left above the hook."""
+        (start, program), arguments = self._shell_parts(hook), _for_shell(*self._hook_arguments(hook))
+        return f"{start}set -- {arguments}; . {program}" if start else f"exec {program} {arguments}"
 
     @property
     def server(self) -> Json | None:
-        program, *arguments = own_command("mcp")
+        program, *arguments = *self._program, "mcp"
         return {"command": program, "args": arguments} if self.mcp else None
+
+
+def _for_shell(*words: str) -> str:
+    # Parted from the name after it, a dollar sign is safe from a harness that expands variables in its settings.
+    return shlex.join(words).replace("$", "$''")
 
 
 @frozen
@@ -122,7 +160,7 @@ Advice = list[Finding]
 
 
 def is_ours(value: object) -> bool:
-    return MARK in json.dumps(value)
+    return registration.is_ours(value if isinstance(value, str) else json.dumps(value))
 
 
 def own_hooks(settings: Json) -> list[tuple[str, int, int]]:

@@ -23,7 +23,8 @@ _TWIN_SECONDS = 10.0
 class Firing:
     """`agent` is the harness whose settings registered the hook. Some others load Claude's too.
 
-    `origin` is the home that the session started in, if any, and `own` the one that it is in now.
+    `origin` is the home that the session started in, if any, and `own` the one that it is in now. `scope` says which
+    registration fired.
     """
 
     def __init__(
@@ -34,11 +35,11 @@ class Firing:
         payload: "Payload",
         *,
         origin: Home | None,
-        for_user: bool,
+        scope: str,
         timeout: float,
     ) -> None:
         self.hook, self.system, self.agent, self.payload = hook, system, agent, payload
-        self.for_user, self.timeout = for_user, timeout
+        self.scope, self.timeout = scope, timeout
         self.began = system.now()
         self._caller: list[Caller] = []  # shared with each HookCall
         self.origin = self.own = origin
@@ -49,6 +50,11 @@ class Firing:
         # A teammate only ever visits, or it could keep a free home from its lead for good.
         if hook != SESSION_START and self.caller.process and agent.lead_session(self.caller.process):
             self.own = None
+
+    @property
+    def for_user(self) -> bool:
+        """Does the registration serve any project, and so name none by its path?"""
+        return self.scope != "project"
 
     @property
     def caller(self) -> Caller:
@@ -140,17 +146,16 @@ class HookCall(Firing):
         return ticket_of(self.home, self.caller.life, self.caller.session)
 
     def is_twin(self) -> bool:
-        """With hooks in both the project's and the user's settings, has the other copy taken this event?
+        """Has another registration, such as the user's or the plugin's, taken this event?
 
-        Whichever comes first acts, so neither needs to know which settings the harness has loaded.
+        Whichever comes first acts, so none needs to know which settings the harness has loaded.
         """
         from fmlock.home import notices
 
         if self.caller.life is None:
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
-        scope = "user" if self.for_user else "project"
-        registration = f"{scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
+        registration = f"{self.scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
         with self.home.mutex() as held:
             match notices.recall(self.home).get(key):
                 case [str(other), float(when)] if other != registration and abs(now - when) < _TWIN_SECONDS:

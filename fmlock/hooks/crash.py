@@ -1,15 +1,18 @@
-"""A hook that failed before it knew its project. This imports nothing of fmlock's, any of which may be the fault.
+"""A hook that failed before it knew its project. This needs nothing of fmlock's, any of which may be the fault.
 
 The hooks may be registered for every folder, and an agent blocks the tool call when pre-tool fails. So a failure
 is reported only where there may be a project.
 """
 
+import json
 import os
 import re
 import select
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+CURE = "Install fmlock again, then run `fmlock init --repair`."
 
 
 def _may_exist(path: Path) -> bool:
@@ -29,6 +32,15 @@ def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
     return marked or any([*places, os.environ.get("FM_HOME"), os.environ.get("FM_STATE_OVERRIDE")])
 
 
+def is_repair(payload: object) -> bool:
+    """Is the tool call one that the launcher too lets through, when the whole installation is gone?"""
+    with suppress(Exception):
+        from fmlock.core.registration import REPAIR
+
+        return bool(re.search(REPAIR, json.dumps(payload, ensure_ascii=False)))
+    return False
+
+
 def report(arguments: list[str], places: dict[str, str], error: BaseException) -> int:
     """For a hook that could not even be loaded. Returns its exit status."""
     payload = b""
@@ -36,5 +48,8 @@ def report(arguments: list[str], places: dict[str, str], error: BaseException) -
         payload = os.read(0, 65536) if select.select([0], [], [], 0.5)[0] else b""
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0
-    print(f"fmlock: the hook failed: {error!a}. Install fmlock again, then run `fmlock init`.", file=sys.stderr)
+    with suppress(ValueError, RecursionError):
+        if "pre-tool" in arguments and is_repair(json.loads(payload)):
+            return 0
+    print(f"fmlock: the hook failed: {error!a}. {CURE}", file=sys.stderr)
     return 2 if "pre-tool" in arguments else 1

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
 
 _TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
-_TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source")
+_TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source", "--scope")
 USAGE = f"""\
 Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECONDS]
 
@@ -46,6 +46,8 @@ class Options:
             value = value if sign or name not in _TAKES_VALUE else next(words, "")
             if word == "--user":
                 self.scope = "user"
+            elif name == "--scope" and value:
+                self.scope = value
             elif name == "--agent" and any(each.name == value for each in harnesses.every()):
                 self.agent = harnesses.by_name(value)
             elif name == "--timeout" and value.isascii() and value.replace(".", "", 1).isdigit():
@@ -120,9 +122,8 @@ def answer(
 ) -> Reply:
     """Never raises."""
     home: Home | None = None
-    start = ""
+    start, fault, payload = "", options.fault, dict[str, object]()
     try:
-        fault, payload = options.fault, {}
         try:
             payload = (dict(read()) if options.hook and "source" not in options.given else {}) | options.given
             start = text_in(payload, "cwd")
@@ -137,21 +138,24 @@ def answer(
                 return Reply("outside a project")
         if fault:
             raise FmlockError(fault)
-        hook, agent, for_user = options.hook, options.agent, options.scope == "user"
-        firing = Firing(hook, system, agent, payload, origin=home, for_user=for_user, timeout=options.timeout)
+        hook, agent = options.hook, options.agent
+        firing = Firing(hook, system, agent, payload, origin=home, scope=options.scope, timeout=options.timeout)
         home = firing.own
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(firing)
         home = firing.own
     except BaseException as error:
         from fmlock.core.text import one_line
-        from fmlock.hooks.crash import may_be_in_a_project
+        from fmlock.hooks.crash import CURE, is_repair, may_be_in_a_project
 
+        if isinstance(error, ImportError) and options.hook == PRE_TOOL and is_repair(payload):
+            return Reply("a repair of the broken installation")
         # With the disk failing, nothing says that there is no project.
         doubt = options.hook == PRE_TOOL and may_pass(error)
         if options.hook and not (home or doubt or may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
-        reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}")
+        cure = f". {CURE}" * isinstance(error, ImportError)
+        reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
         if doubt and options.agent.can_ask:
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:

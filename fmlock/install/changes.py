@@ -34,10 +34,11 @@ class Edit:
     after: str | None
     mark: bytes = b""
     mode: int = 0o666  # for a new file, before the umask
+    is_program: bool = False  # it gets `mode` even if it is there, since it must run
 
     @property
     def action(self) -> FileAction:
-        if self.before == self.after:
+        if self.before == self.after and not (self.is_program and not os.access(self.path, os.X_OK)):
             return "unchanged"
         return "create" if self.before is None else "remove" if self.after is None else "update"
 
@@ -111,7 +112,7 @@ def remove_if_empty(folders: list[str]) -> None:
 
 def _draft(files: Files, real: str, draft: str, edit: Edit) -> None:
     """With the mode and owner of the file that it will replace."""
-    old = os.stat(real) if os.path.exists(real) else None
+    old = os.stat(real) if os.path.exists(real) and not edit.is_program else None
     data = edit.mark + (edit.after or "").encode("utf-8", "surrogateescape")
     files.draft(draft, data, sync=True, mode=0o600 if old else edit.mode)
     if old:

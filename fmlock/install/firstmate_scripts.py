@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import define, field
 
 from fmlock.core import structured
-from fmlock.harnesses.setup import MARK
+from fmlock.core.registration import DIRECT_MARK
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
 from fmlock.install import changes, survey
 from fmlock.system import System
@@ -42,7 +42,7 @@ class Receipt:
 
 
 def ours(name: str) -> str:
-    """As it is installed: it names this installation, as a hook does, and needs nothing on PATH."""
+    """As it is installed: it names this installation, and needs nothing on PATH."""
     in_wheel, in_checkout = (Path(PACKAGE_PARENT, folder, name) for folder in ("fmlock/bin", "bin"))
     text = _FINDS_FMLOCK.sub("", (in_wheel if in_wheel.exists() else in_checkout).read_text())
     origin = f"# Written by `fmlock init --firstmate`. If fmlock is gone, `git checkout bin/{name}` undoes that."
@@ -64,7 +64,7 @@ class Scripts:
         return survey.text_of(self._system, self.path(name))
 
     def is_installed(self, name: str) -> bool:
-        return MARK in self.text(name)
+        return DIRECT_MARK in self.text(name)
 
     @cached_property
     def receipt(self) -> Receipt | None:

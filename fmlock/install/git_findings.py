@@ -32,12 +32,12 @@ def tracked(harness: Harness, site: Site, path: str) -> Finding:
 
 def hidden(path: str) -> Finding:
     message = "it is yours, and git now ignores it, since it also holds paths of this machine"
-    return Finding(OK, path, message, "To commit it, run `fmlock init --uninstall` first and then use `--user`.")
+    return Finding(OK, path, message, "To commit it, run `fmlock init --team`.")
 
 
 def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
     """An untracked file is in no other checkout, and only some agents look for it in the main one."""
-    if site.user or harness.finds_main_hooks or not (site.repository and site.worktree == site.repository):
+    if site.user or site.shared or harness.finds_main_hooks or not (site.repository == site.worktree != ""):
         return
     if not has_user_hooks(system, harness, site):
         message = (

@@ -1,16 +1,55 @@
-"""Whether this installation of fmlock is fit to be registered."""
+"""Installations of fmlock: which a file names, and whether this one is fit to be registered."""
 
 import importlib.util
+import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from contextlib import suppress
 
+from attrs import frozen
+
 from fmlock.core.findings import Finding
+from fmlock.core.registration import DIRECT_MARK
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _COMPILE_SECONDS = 120
+_TEXT = r'"(?:[^"\\\n]|\\.)*"'  # as JSON, JavaScript and TOML write one
+_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # as `shlex.quote` writes one
+
+
+@frozen(order=True)
+class Installation:
+    python: str
+    folder: str  # which holds the package
+
+    @property
+    def missing(self) -> str:
+        """The first of its files that is gone, if any."""
+        paths = (self.python, os.path.join(self.folder, "fmlock", "launch.py"))
+        return next((path for path in paths if os.path.isabs(path) and not os.path.exists(path)), "")
+
+
+THIS = Installation(sys.executable, PACKAGE_PARENT)
+
+
+def named_in(text: str) -> set[Installation]:
+    """By `own_command`: as a list or as a shell line in a settings file or a plugin, or as a line of a script."""
+    if DIRECT_MARK not in text:
+        return set()
+    texts, found = [], set()
+    for quoted in [] if text.startswith("#!") else re.findall(_TEXT, text):
+        with suppress(ValueError):
+            texts.append(json.loads(quoted))
+    words = [each for each in texts if each != "args"]
+    for python, flags, _, code, folder in zip(*(words[at:] for at in range(5)), strict=False):
+        found |= {Installation(python, folder)} if flags == "-EPS" and DIRECT_MARK in code else set()
+    for line in (each for each in texts or [text] if DIRECT_MARK in each):
+        for pair in re.findall(rf"({_WORD}) -EPS -c '[^']*' ({_WORD})", line):
+            found.add(Installation(*(shlex.split(word.removeprefix("$("))[0] for word in pair)))
+    return found
 
 
 def compile_bytecode() -> list[Finding]:

@@ -7,7 +7,6 @@ import json
 from typing import Any
 
 from fmlock.harnesses.setup import (
-    MARK,
     SERVER_NAME,
     Approval,
     Hooks,
@@ -32,7 +31,7 @@ _ABSENT = object()
 def merge(text: str | None, entry: Registration, empties: Empties) -> str | None:
     """None stands for no file."""
     if isinstance(entry, Plugin):
-        if text is None or MARK in text:
+        if text is None or is_ours(text):
             return entry.text or None
         if entry.text:
             raise ValueError("it exists, and fmlock did not write it")

@@ -1,20 +1,22 @@
 """One run of `init`: everything is read and checked before anything is written."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
 
 from attrs import evolve
 
-from fmlock import harnesses
-from fmlock.core.findings import Finding
+from fmlock.core import structured
+from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import MARK, Approval, Hooks, Plugin, Registration, Site, TomlServer
-from fmlock.install import excludes, git_findings, receipt, survey, toml_server
+from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Site, TomlServer, is_ours
+from fmlock.home import SETTINGS_FILE
+from fmlock.install import excludes, git_findings, launcher, places, receipt, survey, team, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
+from fmlock.install.installation import THIS
 from fmlock.install.merging import merge
 from fmlock.system import System
 from fmlock.system.git import Checkout, GitRefused
@@ -39,8 +41,9 @@ def _withdrawn(entry: Registration) -> Registration:
 
 
 class Plan:
-    def __init__(self, system: System, project: str, *, user: bool) -> None:
-        self._system, self._checkout = system, survey.checkout_of(system, project)
+    def __init__(self, system: System, project: str, *, user: bool, team: bool = False) -> None:
+        """Without `team`, hooks that a team has committed are never changed."""
+        self._system, self._checkout, self._for_team = system, survey.checkout_of(system, project), team
         self.site = survey.site_of(system, project, self._checkout, user=user)
         self.changes = FileChanges(system.files)
         self.findings: list[Finding] = []
@@ -54,27 +57,55 @@ class Plan:
         self._receipt = receipt.InitRecord.parse(self._receipt_edit.before)
         self._emptied: list[str] = []
 
-    def install(self, names: Sequence[str], *, mcp: bool) -> None:
+    def install(self, named: Iterable[Harness], *, mcp: bool, source: str = "") -> None:
         """Agents that were set up earlier are brought up to date too, and keep their MCP server."""
-        for harness in map(harnesses.by_name, names):
+        if self._for_team:
+            known = [source, *(each.source for each in self.agents.values())]
+            source = next(filter(None, known), "") or team.own_source(self._system)
+        for harness in named:
             site = self.agents.get(harness, self.site)
+            site = survey.as_team(site, source) if self._for_team else site
             self.agents[harness] = evolve(site, mcp=site.mcp or mcp)
+        self._provide_launcher()
         for harness, site in self.agents.items():
             self._merge(harness, self._entries(harness, site))
         self._finish()
         self.findings += [] if self.site.user else git_findings.refused(self._system, self.site.project)
         for harness, site in self.agents.items():
             self.findings += git_findings.unseen_in_worktrees(self._system, harness, site)
-            for path in dict.fromkeys(each.file for each in self._entries(harness, site) if is_wanted(each)):
+            private = [each for each in self._entries(harness, site) if not survey.is_teams(each, site)]
+            for path in dict.fromkeys(each.file for each in filter(is_wanted, private)):
                 before = self.changes.edit(path).before
                 if site.is_tracked(path):
                     self.findings.append(git_findings.tracked(harness, site, path))
-                elif before and MARK not in before and self._was_visible(path):
+                elif before and not is_ours(before) and self._was_visible(path):
                     self.findings.append(git_findings.hidden(path))
+        if self._for_team:
+            settings = self.changes.edit(self.site.in_project(SETTINGS_FILE))
+            settings.after = team.SETTINGS if settings.before is None else settings.before
+            self.findings.append(team.to_commit([*map(self._name, [*self._teams_files(), settings.path])]))
+            self.findings += [] if source else [team.no_source()]
+
+    def _provide_launcher(self) -> None:
+        environ = self._system.environ
+        if reason := launcher.why_none(environ, self.site.project):
+            message = f"{reason}, so the hooks name this installation, and need `fmlock init` whenever it moves"
+            self.findings.append(Finding(WARNING, "launcher", message))
+            return
+        if (before := launcher.installation(environ)) and before != THIS:
+            message = f"every project now runs this installation, in place of the one in {before.folder}"
+            self.findings.append(Finding(OK, "launcher", message))
+        launcher.plan(self.changes, environ)
+
+    def _teams_files(self) -> list[str]:
+        entries = ((entry, site) for harness, site in self.agents.items() for entry in harness.entries(site))
+        return [entry.file for entry, site in entries if survey.is_teams(entry, site)]
 
     def _entries(self, harness: Harness, site: Site) -> list[Registration]:
         """A file that git tracks is left alone where the user's own settings have the hooks already."""
         entries = harness.entries(site)
+        if site.shared:
+            return [each for each in entries if self._for_team or not survey.is_teams(each, site)]
         tracked = [each for each in entries if isinstance(each, Hooks | Plugin) and site.is_tracked(each.file)]
         spared = tracked if tracked and git_findings.has_user_hooks(self._system, harness, site) else []
         return [_withdrawn(each) if each in spared else each for each in entries]
@@ -86,13 +117,17 @@ class Plan:
 
     def uninstall(self, names: Sequence[str], *, only_mcp: bool) -> None:
         for harness in [each for each in self._earlier if not names or each.name in names]:
-            entries = harness.entries(self.site)
-            if only_mcp:
-                self.agents[harness] = self.site
-                self._merge(harness, [entry for entry in entries if not is_wanted(entry)])
-            else:
+            site = self.agents[harness] = evolve(self._earlier[harness], mcp=False)
+            entries = harness.entries(site)
+            teams = [] if self._for_team else [each for each in entries if survey.is_teams(each, site)]
+            staying = list(filter(is_wanted, entries)) if only_mcp else teams
+            self._merge(harness, [_withdrawn(entry) for entry in entries if entry not in staying])
+            self.findings += [] if only_mcp else [team.kept(each.file) for each in teams]
+            if not staying:
                 del self.agents[harness]
-                self._merge(harness, [_withdrawn(entry) for entry in entries])
+        if self._for_team and not self._teams_files():
+            settings = self.changes.edit(self.site.in_project(SETTINGS_FILE))
+            settings.after = None if settings.before == team.SETTINGS else settings.before
         self._finish()
 
     def _name(self, path: str) -> str:
@@ -124,7 +159,7 @@ class Plan:
             return
         for other in self._followers:
             copy = evolve(entry, file=os.path.join(other.root, name))
-            if MARK not in survey.text_of(self._system, copy.file) or other.relative(copy.file) != name:
+            if not is_ours(survey.text_of(self._system, copy.file)) or other.relative(copy.file) != name:
                 continue
             with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
                 if not other.git(self._system.environ, "ls-files", "--", name):
@@ -167,11 +202,13 @@ class Plan:
         self._receipt_edit.after = self._receipt.text() if self.agents else None
         if self._receipt_edit.action == "remove" and self.site.user:
             self._emptied.append(os.path.dirname(self._receipt_edit.path))
-        if self._checkout is None or self.site.user:
-            return
         paths = [
             each.file for harness, site in self.agents.items() for each in harness.entries(site) if is_wanted(each)
         ]
+        self._record_place(paths)
+        if self._checkout is None or self.site.user:
+            return
+        paths = [path for path in paths if path not in self._teams_files()]
         paths += [self._receipt_edit.path] if self._receipt_edit.after else []
         patterns = excludes.patterns(self._checkout, [path for path in paths if not self.site.is_tracked(path)])
         possible = [each.file for harness in survey.supported() for each in harness.entries(self.site)]
@@ -180,6 +217,16 @@ class Plan:
         label = excludes.label(self._checkout, self.site.project)
         merged = excludes.with_block(edit.before or "", label, patterns, known)
         edit.after = merged if merged or edit.before == "" else None
+
+    def _record_place(self, paths: list[str]) -> None:
+        if launcher.is_closed(self._system.environ):
+            return
+        for place in places.recorded(self._system):
+            if place.is_at(self.site):
+                self.changes.edit(place.record(self._system)).after = None
+        if paths:
+            place = places.Place.of(self.site, paths)
+            self.changes.edit(place.record(self._system)).after = structured.dumps(place) + "\n"
 
     def carry_out(self) -> None:
         self.changes.write()

@@ -5,17 +5,19 @@ import re
 import shutil
 import subprocess
 import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
 
 from attrs import evolve
 
 from fmlock import harnesses
+from fmlock.core.findings import Finding
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
-    MARK,
     SERVER_NAME,
+    TEAM_MARK,
     Approval,
     Hooks,
     Json,
@@ -28,7 +30,7 @@ from fmlock.harnesses.setup import (
     is_ours,
 )
 from fmlock.home.locate import own_state
-from fmlock.install import changes, toml_server
+from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText
 from fmlock.system import System
 from fmlock.system.git import Checkout, GitRefused
@@ -57,6 +59,8 @@ def refusal_of(system: System, checkout: Checkout) -> GitRefused | None:
 def site_of(system: System, project: str, worktree: Checkout | None, *, user: bool) -> Site:
     doorbell = own_state(project).doorbell
     site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
+    if not launcher.why_none(system.environ, project):
+        site = evolve(site, launcher=launcher.path(system.environ))
     if worktree is None:
         return site
 
@@ -65,6 +69,16 @@ def site_of(system: System, project: str, worktree: Checkout | None, *, user: bo
         return bool(name and os.path.exists(path) and worktree.git(system.environ, "ls-files", "--", name))
 
     return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(is_tracked))
+
+
+def as_team(site: Site, source: str = "") -> Site:
+    doorbell = os.path.relpath(own_state(site.project).doorbell, site.project).replace(os.sep, "/")
+    return evolve(site, shared="team", doorbell=doorbell, source=source or site.source)
+
+
+def is_teams(entry: Registration, site: Site) -> bool:
+    """Is it the part of a team's set-up that is committed?"""
+    return bool(site.shared) and bool(entry.events if isinstance(entry, Hooks) else isinstance(entry, Plugin))
 
 
 def text_of(system: System, path: str) -> str:
@@ -76,7 +90,7 @@ def text_of(system: System, path: str) -> str:
 def is_present(system: System, entry: Registration) -> bool:
     """Does the file hold such an entry, from any installation? It need not be a valid file."""
     text = text_of(system, entry.file)
-    if isinstance(entry, Approval) or MARK not in text:
+    if isinstance(entry, Approval) or not is_ours(text):
         return False
     if isinstance(entry, Plugin):
         return True
@@ -91,6 +105,9 @@ def is_present(system: System, entry: Registration) -> bool:
 
 def registered(system: System, harness: Harness, site: Site) -> Site | None:
     """The site as it was set up, or None if the harness has nothing of fmlock's there."""
+    for entry in [] if site.user else harness.entries(shared := as_team(site)):
+        if is_teams(entry, shared) and TEAM_MARK in (text := text_of(system, entry.file)):
+            site = as_team(site, team.source_in(text))
     present = [entry for entry in harness.entries(site) if is_present(system, entry)]
     return evolve(site, mcp=any(isinstance(each, Server | TomlServer) for each in present)) if present else None
 
@@ -103,6 +120,11 @@ def local_hook_files(system: System, project: str) -> list[str]:
     entries = [entry for harness in supported() if not harness.finds_main_hooks for entry in harness.entries(site)]
     files = (entry.file for entry in entries if isinstance(entry, Hooks | Plugin) and is_present(system, entry))
     return [name for file in dict.fromkeys(files) if (name := checkout.relative(file))]
+
+
+def advice(system: System, agents: Mapping[Harness, Site]) -> list[Finding]:
+    asked = probe(system)
+    return [finding for harness, site in agents.items() for finding in harness.advice(site, asked)]
 
 
 def probe(system: System) -> Probe:

@@ -9,7 +9,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from fmlock.harnesses.setup import MARK, SERVER_NAME, Json, TomlServer, lookup
+from fmlock.core.registration import is_ours
+from fmlock.harnesses.setup import SERVER_NAME, Json, TomlServer, lookup
 from fmlock.install.json_text import line_end_of
 
 NAME_TAKEN = f'it already has an MCP server named "{SERVER_NAME}", which fmlock did not register'
@@ -26,7 +27,7 @@ def _data(text: str) -> Json:
 
 
 def is_registered(text: str, entry: TomlServer) -> bool:
-    return MARK in str(lookup(_data(text), entry.table, SERVER_NAME))
+    return is_ours(str(lookup(_data(text), entry.table, SERVER_NAME)))
 
 
 def without_markers(text: str) -> str:

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from fmlock.core.registration import is_ours
 from fmlock.core.values import DEAD, Process, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import FOLDER, Home, activity, hook_log, shelter
@@ -12,7 +13,6 @@ from fmlock.lock.reading import KEEPER, read_lock
 # Long enough for a deleting program to be seen, and shorter than an agent takes to drop hooks whose file has gone.
 QUIET_SECONDS = 0.15
 _DELETING_SECONDS = 120.0
-_MARK = b"from fmlock.launch import main"
 _FILE_BYTES = 1 << 20
 _WAY_OUT = "`fmlock init --uninstall --force` takes fmlock out for good."
 
@@ -111,7 +111,7 @@ class Registrations:
                 _say(home, f"{name} is back")
             self._seen[name] = home.system.now()
             data = home.files.read(path, _FILE_BYTES, follow=True) or b""
-            return (data, os.stat(path).st_mode & 0o777) if _MARK in data else None if data else copy
+            return (data, os.stat(path).st_mode & 0o777) if is_ours(os.fsdecode(data)) else None if data else copy
         if not (copy and home.files.kind(home.path) and name in self._seen):
             return copy
         if _is_stashed(home, name, self._seen[name]):  # in its place, git would refuse to pop the stash

@@ -51,8 +51,8 @@ def registered(home, name):
     (settings,) = home.glob(".[cg]*/*.json")
     for groups in json.loads(settings.read_text())["hooks"].values():
         for hook in (hook for group in groups for hook in group["hooks"]):
-            if name in hook.get("args", hook["command"].split()):
-                return [hook["command"], *hook["args"]] if "args" in hook else ["/bin/sh", "-c", hook["command"]]
+            if f" hook {name}" in hook["command"]:
+                return ["/bin/sh", "-c", hook["command"]]
     raise LookupError(name)
 
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from fmlock.core.identity import Caller
+from fmlock.core.registration import LAUNCHER
 from fmlock.doctor import storage
 from tests.support import eventually, is_gone
 from tests.support.commands import Lingering
@@ -68,7 +69,8 @@ def test_missing_hooks(world):
 
 
 def test_a_vanished_interpreter_until_init_is_run_again(world):
-    registration(world).write_text(registration(world).read_text().replace(sys.executable, "/gone/bin/python"))
+    launcher = world.user / LAUNCHER
+    launcher.write_text(launcher.read_text().replace(sys.executable, "/gone/bin/python"))
     assert_finds(world, "problem", "/gone/bin/python", "fmlock init")
     world.terminal.fmlock("init", ".")
     assert_no(world, "problem")

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(not NODE, reason="needs node")
 # Records each kill, and lets through only one that has a pid: the others would strike at random.
 PRELUDE = """
 import { ChildProcess } from "node:child_process";
-const TOOLS = ["write"], SESSION_VARIABLE = "SESSION", kills = [], deaths = [], notices = [];
+const WITHOUT_LAUNCHER = null, TOOLS = ["write"], SESSION_VARIABLE = "SESSION", kills = [], deaths = [], notices = [];
 const { kill } = ChildProcess.prototype;
 ChildProcess.prototype.kill = function (...signal) {
   kills.push(this.pid ? this.spawnargs.find((word) => /^[a-z]+-[a-z]+$/.test(word)) : "no pid");
@@ -34,8 +34,8 @@ def play(tmp_path):
     def play(command, steps):
         shared = files("fmlock.harnesses").joinpath("plugins/conversation.js").read_text()
         script = tmp_path / "plugin.mjs"
-        begin = f"const COMMAND = {json.dumps(command)}, conversation = new Conversation({{}}, host);"
-        script.write_text("\n".join([PRELUDE, shared, begin, steps]))
+        begin = "const conversation = new Conversation({}, host);"
+        script.write_text("\n".join([PRELUDE, f"const COMMAND = {json.dumps(command)};", shared, begin, steps]))
         return json.loads(subprocess.check_output([NODE, script], env={}, timeout=120, start_new_session=True))
 
     return play

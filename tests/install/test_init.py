@@ -2,24 +2,18 @@
 
 import json
 import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmlock.harnesses.setup import MARK, Hooks
+from fmlock.core.registration import LAUNCHER
+from fmlock.harnesses.setup import Hooks
 from fmlock.install.excludes import with_block
-from fmlock.install.inspection import inspect
 from fmlock.install.merging import merge
-from fmlock.system import System
-from fmlock.system.own_command import PACKAGE_PARENT, own_command
+from tests.install.project import ALL, LOCAL, Project
 
-LOCAL = ".claude/settings.local.json"
-ALL = [f"--agent={name}" for name in ("claude", "codex", "gemini", "opencode", "pi")]
 THEIRS = {
     "permissions": {"allow": ["Bash(ls:*)"]},
     "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say déjà"}]}], "Notification": []},
@@ -27,63 +21,20 @@ THEIRS = {
 }
 
 
-class Project:
-    def __init__(self, world):
-        self._terminal, root = world.terminal, world.root / "site"
-        self.root, self.path, self.user = root, root / "my project", root / "user"
-        for folder in (self.path, self.user, root / "bin"):
-            folder.mkdir(parents=True)
-        self.env = {"HOME": str(self.user), "PATH": str(root / "bin"), "LANG": "C.UTF-8"}
-        (root / "bin/git").symlink_to(shutil.which("git"))
-        self.git("init", "-q")
-        self.commit()
-
-    def git(self, *arguments, cwd=None):
-        argv = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
-        return subprocess.check_output(argv, cwd=cwd or self.path, env=self.env, text=True)
-
-    def commit(self):
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "Start")
-
-    def init(self, *arguments, cwd=None, status=0):
-        env = dict.fromkeys(self._terminal.env) | self.env
-        done = self._terminal.fmlock("init", *arguments, cwd=cwd or self.path, env=env)
-        assert done.status == status, done
-        return done
-
-    def put(self, name, content):
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    def read(self, name=LOCAL):
-        return json.loads((self.path / name).read_bytes())
-
-    def tree(self):
-        paths = [path for path in self.root.rglob("*") if ".git" not in path.parts or path.name == "exclude"]
-        return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
-
-    def faults(self):
-        found = inspect(System(self.env), str(self.path))
-        return [(each.level, each.message) for each in found if each.level != "ok"]
-
-
 @pytest.fixture
 def project(world):
     return Project(world)
 
 
-def test_claude_gets_each_hook_in_exec_form(project):
+def test_claude_gets_each_hook_through_the_launcher(project):
     project.init()
     events = project.read()["hooks"]
     found = []
     for event, groups in events.items():
         for hook in (hook for group in groups for hook in group["hooks"]):
-            argv = [hook["command"], *hook["args"]]
-            assert argv == own_command("hook", argv[-1])
-            found.append((event, argv[-1], hook["timeout"], hook.get("onFailure"), hook.get("asyncRewake")))
+            *_, name, dot, launcher = hook["command"].replace(";", "").split()
+            assert (dot, launcher) == (".", str(project.user / LAUNCHER))
+            found.append((event, name, hook["timeout"], hook.get("onFailure"), hook.get("asyncRewake")))
     assert found == [
         ("SessionStart", "session-start", 60, None, None),
         ("SessionStart", "auto-arm", 28800, None, True),
@@ -115,7 +66,7 @@ def test_a_dry_run_and_a_second_run_change_nothing_and_uninstall_leaves_no_trace
     installed = project.tree()
     assert project.git("status", "--porcelain") == ""
     again = project.init(*scope, "--json").json
-    assert again["agents"] == ["claude", "codex", "gemini", "opencode", "pi"]
+    assert again["agents"] == [each.removeprefix("--agent=") for each in ALL]
     assert {each["action"] for each in again["files"]} == {"unchanged"}
     project.init(*scope, "--uninstall", "--dry-run")
     assert project.tree() == installed
@@ -165,7 +116,7 @@ THEIR_HOOKS = st.dictionaries(st.sampled_from(["Stop", "Other"]), st.lists(st.ju
     st.booleans(),
 )
 def test_any_settings_survive_a_round_trip(data, indent, comments):
-    text, empties, group = json.dumps(data, indent=indent), {}, {"hooks": [{"command": MARK}]}
+    text, empties, group = json.dumps(data, indent=indent), {}, {"hooks": [{"command": LAUNCHER}]}
     text = text.replace("\n", " // c, }\n") if comments else text
     merged = merge(text, Hooks("", {"Stop": [group], "Start": [group]}, comments), empties)
     assert json.loads(merged.replace(" // c, }", ""))["hooks"]["Start"] == [group]
@@ -264,7 +215,7 @@ def test_a_comment_keeps_the_container_that_init_made(project, opening):
     path = project.path / ".gemini/settings.json"
     path.write_text(path.read_text().replace(opening, opening + " // mine, for later", 1))
     project.init("--uninstall")
-    assert "// mine, for later\n" in path.read_text() and MARK not in path.read_text()
+    assert "// mine, for later\n" in path.read_text() and LAUNCHER not in path.read_text()
     project.init("--agent=gemini", "--mcp")
     assert [fault for fault in project.faults() if fault[0] == "problem"] == []
 
@@ -298,19 +249,6 @@ def test_an_empty_folder_that_was_there_stays(project):
     assert project.tree() == before
 
 
-@pytest.mark.parametrize("old", [sys.executable, PACKAGE_PARENT], ids=["interpreter", "package"])
-def test_entries_of_a_moved_installation_are_found_and_replaced(project, old):
-    project.init(*ALL, "--mcp")
-    fresh, advice = project.tree(), project.faults()
-    for path, (_, content) in fresh.items():
-        if content and MARK.encode() in content:
-            path.write_bytes(content.replace(old.encode(), b"/moved"))
-    gone = [message for level, message in project.faults() if level == "problem" and "points at /moved" in message]
-    assert len(gone) == 9
-    project.init()
-    assert project.tree() == fresh and project.faults() == advice
-
-
 def test_a_hook_that_the_user_put_beside_ours_stays(project):
     project.init()
     changed, theirs = project.read(), {"type": "command", "command": "mine"}
@@ -340,7 +278,7 @@ def test_a_tracked_mcp_file_is_left_for_claudes_local_scope(project):
     project.init("--mcp")
     assert project.git("status", "--porcelain") == ""
     server = project.read(project.user / ".claude.json")["projects"][str(project.path)]["mcpServers"]["fmlock"]
-    assert [server["command"], *server["args"]] == own_command("mcp")
+    assert [server["command"], *server["args"]] == [str(project.user / LAUNCHER), "mcp"]
     project.init("--uninstall")
     assert project.tree() == before
 
@@ -359,8 +297,8 @@ def test_user_hooks_follow_the_config_variable_and_make_no_home_of_the_users_fol
     project.env["CLAUDE_CONFIG_DIR"] = str(project.user / "elsewhere")
     project.init("--user", cwd=project.user)
     (hook,) = project.read(project.user / "elsewhere/settings.json")["hooks"]["SessionEnd"][0]["hooks"]
-    assert hook["args"][-2:] == ["session-end", "--user"]
-    assert [path.name for path in project.user.iterdir()] == ["elsewhere"]
+    assert "hook session-end --user" in hook["command"]
+    assert sorted(path.name for path in project.user.iterdir()) == [".local", "elsewhere"]
     assert project.faults() == []
 
 
@@ -407,7 +345,18 @@ def test_inspection_tells_missing_outdated_broken_and_disabled_hooks_apart(proje
     assert "not valid JSON" in project.faults()[0][1]
 
 
-@pytest.mark.parametrize("arguments", [["missing"], [""], ["--agent=cursor"], ["--state-dir=x"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["missing"],
+        [""],
+        ["--agent=cursor"],
+        ["--team", "--user"],
+        ["--from=x"],
+        ["--repair", "--mcp"],
+        ["--state-dir=x"],
+    ],
+)
 def test_misuse_changes_nothing(project, arguments):
     before = project.tree()
     assert project.init(*arguments, status=2).err

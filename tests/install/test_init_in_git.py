@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.install.test_init import LOCAL, Project
+from tests.install.project import LOCAL, Project
 from tests.support.world import FMLOCK
 
 GEMINI = ".gemini/settings.json"

@@ -6,10 +6,11 @@ import tomllib
 import pytest
 import tomlkit
 
-from fmlock.harnesses.setup import MARK, TomlServer
+from fmlock.core.registration import DIRECT_MARK
+from fmlock.harnesses.setup import TomlServer
 from fmlock.install.merging import merge
 from fmlock.system.own_command import own_command
-from tests.install.test_init import Project
+from tests.install.project import Project
 from tests.support.imports import imported
 
 CONFIG = ".codex/config.toml"
@@ -17,7 +18,7 @@ OPEN, CLOSE = "# >>> fmlock: MCP server\n", "# <<< fmlock: MCP server\n"
 COMMAND, ARGS = f"command = {json.dumps(own_command()[0])}", f"args = {json.dumps(own_command('mcp')[1:])}"
 OURS = f"[mcp_servers.fmlock]\n{COMMAND}\n{ARGS}\n"
 THEIRS = '\n[mcp_servers.mine]\ncommand = "true"\n\n[hooks.state."a:stop:0:0"]\ntrusted_hash = "sha256:0"\n'
-OLD, NEW = (TomlServer("", "mcp_servers", {"command": name, "args": [MARK, name]}) for name in ("old", "n\\é"))
+OLD, NEW = (TomlServer("", "mcp_servers", {"command": name, "args": [DIRECT_MARK, name]}) for name in ("old", "n\\é"))
 GONE = TomlServer("", "mcp_servers")
 
 FORMS = {
@@ -102,6 +103,7 @@ def test_the_comments_of_the_first_release_go_and_nothing_else(project, text, wi
     def saved(text):
         return (text.rstrip().replace("\n", "\r\n") if windows else text).encode()
 
+    project.env["HOME"] = "/dev/null"  # so that the server names this installation, as that release's does
     project.init("--agent=codex")
     path = project.put(CONFIG, saved(text))
     assert server_faults(project) == []

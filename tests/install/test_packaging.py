@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from fmlock.core.registration import LAUNCHER
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT
 
@@ -23,6 +25,16 @@ def run(*argv, **options):
     done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def with_scratch_home(folder):
+    """The real environment, for its package index, but none of the user's own files."""
+    settings = re.findall(
+        r"(?m)^(?:global|install)\.([\w-]+)='(.*)'$", run(sys.executable, "-m", "pip", "config", "list")
+    )
+    pip = {f"PIP_{name.upper().replace('-', '_')}": value.replace("\\n", " ") for name, value in settings}
+    kept = {name: value for name, value in os.environ.items() if not name.endswith(("_HOME", "_DIR"))}
+    return {**pip, **kept, "HOME": str(folder)}
 
 
 def install(environment, *what):
@@ -58,11 +70,11 @@ def registered(world, session, event, **payload):
     """The results of the hooks in Claude's settings for this event."""
     group = json.loads((world.home / ".claude/settings.local.json").read_text())["hooks"][event][0]
     stdin = json.dumps({"session_id": session.session, "cwd": str(world.home), **payload})
-    return [session.run(hook["command"], *hook["args"], stdin=stdin) for hook in group["hooks"]]
+    return [session.run("sh", "-c", hook["command"], stdin=stdin) for hook in group["hooks"]]
 
 
 def assert_hooks_work(world, installed_in):
-    assert str(CHECKOUT) not in (text := (world.home / ".claude/settings.local.json").read_text())
+    assert str(CHECKOUT) not in (text := (world.user / LAUNCHER).read_text())
     assert str(installed_in) in text
     owner, reader = world.claude(), world.claude()
     assert "this session owns" in registered(world, owner, "SessionStart", source="startup")[0].context
@@ -97,8 +109,7 @@ def test_a_git_url_installs(built, world, tmp_path):
 def test_a_fresh_clone_makes_its_own_environment(built, world, tmp_path):
     clone = tmp_path / "a clone"
     run("git", "clone", built / "source", clone)
-    # The real environment, for pip's settings; `init` without --user writes only in the project.
-    env = {**os.environ, "FMLOCK_PYTHON": sys.executable}
+    env = {**with_scratch_home(world.user), "FMLOCK_PYTHON": sys.executable}
     run(clone / "bin/fmlock", "init", world.home, env=env)
     assert run("git", "-C", clone, "status", "--porcelain") == ""
     assert_hooks_work(world, clone / ".venv")
@@ -111,7 +122,7 @@ def test_a_fresh_clone_makes_its_own_environment(built, world, tmp_path):
 def test_no_stop_hook_of_a_half_removed_installation_blocks(built, world, tmp_path):
     environment = Path(shutil.copytree(built / "env", tmp_path / "env", symlinks=True))
     assert world.terminal.run(environment / "bin/python", "-m", "fmlock", "init").status == 0
-    owner = world.owner()
+    owner, reader = world.owner(), world.claude()
     assert owner.fmlock("run", "--", "sleep", "600").status == 0
     for name in (
         "portalocker",
@@ -123,16 +134,23 @@ def test_no_stop_hook_of_a_half_removed_installation_blocks(built, world, tmp_pa
         (packages(environment) / name).rename(tmp_path / "aside")
         for result in registered_quietly(world, owner):
             assert result.startswith("status=") and not result.startswith("status=2"), (name, result)
-            assert "No module named" in result or "cannot import" in result, (name, result)
+            is_gone = name in ("fmlock/launch.py", "fmlock")
+            assert result.startswith("status=0") if is_gone else re.search("No module named|cannot import", result), (
+                name
+            )
+        call = {"tool_name": "Bash", "tool_input": {"command": "touch a"}}
+        (repair,) = registered(world, reader, "PreToolUse", **call | {"tool_input": {"command": "fmlock init"}})
+        (write,) = registered(world, reader, "PreToolUse", **call)
+        assert write.status == 2 or write.decision == "deny", (name, write)
+        assert repair.silent or "read-only" in repair.reason, (name, repair)
         (tmp_path / "aside").rename(packages(environment) / name)
 
 
 def registered_quietly(world, session):
-    """Each Stop hook's status and last line. Python's own report of a missing package is a traceback."""
+    """Each Stop hook's status and last line."""
     (group,) = json.loads((world.home / ".claude/settings.local.json").read_text())["hooks"]["Stop"]
     script = 'said=$("$@" 2>&1); echo "status=$? $(echo "$said" | tail -n 1)"'
     stdin = json.dumps({"session_id": session.session})
     return [
-        session.run("sh", "-c", script, "sh", hook["command"], *hook["args"], stdin=stdin).out
-        for hook in group["hooks"]
+        session.run("sh", "-c", script, "sh", "sh", "-c", hook["command"], stdin=stdin).out for hook in group["hooks"]
     ]

@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 
 import psutil
 
+from fmlock.core.registration import LAUNCHER
 from tests.live.waiting import until
 
 MOVES = ("/background", "left arrow")
@@ -94,12 +96,19 @@ def move_to_background(lab, session, move):
     until(lambda: lock_pid(lab) not in (None, session.pid), "the lock to follow the conversation")
 
 
+def remove_installation(lab):
+    """As far as the hooks can tell. `fmlock` on PATH then stands for a new one."""
+    launcher = lab.home / LAUNCHER
+    assert sys.executable in launcher.read_text()
+    launcher.write_text(launcher.read_text().replace(sys.executable, "/gone/python"))
+
+
 def change_claude_hook(lab, name, change):
     """Replace each of the project's registrations of one hook with `change(registration)`, a list."""
     path = lab.project / ".claude" / "settings.local.json"
     settings = json.loads(path.read_text())
     groups = [group for event in settings["hooks"].values() for group in event]
-    found = [(group, hook) for group in groups for hook in group["hooks"] if name in hook["args"]]
+    found = [(group, hook) for group in groups for hook in group["hooks"] if f" hook {name}" in hook["command"]]
     assert found, f"{name} is not registered"
     for group, hook in found:
         group["hooks"] = [each for each in group["hooks"] if each is not hook] + change(hook)

@@ -312,7 +312,7 @@ def test_with_the_package_gone_a_turns_end_causes_no_wake_and_no_block(lab, clau
     shutil.rmtree(package)
     removed.set()
 
-    session.wait_for("(?i)stop hook")  # The user hears of the failure.
+    session.wait_for("its installation")  # The user hears of the failure.
     until(lambda: not running_hooks(), "the hooks to end")
     session.wait_idle()
     assert "No module named" not in session.play().shown

@@ -1,14 +1,14 @@
 """What Codex, Gemini CLI, OpenCode and pi all do. Each one's own file has the rest."""
 
 import json
-import sys
 
 import pytest
 
+from fmlock.core.registration import LAUNCHER
 from tests.live import agents
 from tests.live.agents import CHECK, OWNS, READS, RESULT, START_TASK
 from tests.live.drivers.codex import UNREVIEWED_HOOKS
-from tests.live.product import journal, json_in, lock_pid, names_pid, status, tasks, told
+from tests.live.product import journal, json_in, lock_pid, names_pid, remove_installation, status, tasks, told
 from tests.live.steps import api_error, call, say, shell, write
 from tests.live.waiting import until
 
@@ -67,13 +67,23 @@ def test_a_reader_reads_cannot_write_and_inherits_the_home(lab, agent):
 
 
 @every_agent
-def test_without_the_program_a_write_is_denied_and_the_turn_ends(lab, agent):
+def test_without_the_program_a_write_is_denied_until_the_model_repairs_it(lab, agent):
     agents.set_up(lab, agent)
-    change_registration(lab, agent, sys.executable, "/gone/python")
-    turn = headless(agent, write(lab.project / "a.txt", "x\n"))
-    assert "/gone/python" in turn.results[0]
-    assert not (lab.project / "a.txt").exists()
-    assert len(lab.model.requests) == 2
+    remove_installation(lab)
+    turn = headless(agent, write(lab.project / "a.txt", "x\n"), shell("fmlock init --repair"), shell("touch b.txt"))
+    assert "`fmlock init --repair`" in turn.results[0]
+    assert [path.name for path in lab.project.glob("*.txt")] == ["b.txt"]
+    assert len(lab.model.requests) == 4
+
+
+@every_agent
+def test_a_teams_hooks_let_a_colleague_without_fmlock_work_and_guard_one_with_it(lab, agent):
+    lab.fmlock("init", "--team", f"--agent={agent.name}")
+    agents.another_owner(lab)
+    assert READS in headless(agent, write(lab.project / "a.txt", "x\n")).results[0]
+    (lab.home / LAUNCHER).unlink()
+    headless(agent, write(lab.project / "b.txt", "x\n"))
+    assert [path.name for path in lab.project.glob("*.txt")] == ["b.txt"]
 
 
 @pytest.mark.parametrize("agent", ["gemini", "opencode", "pi"], indirect=True)

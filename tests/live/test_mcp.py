@@ -90,7 +90,7 @@ def test_a_nested_sessions_server_is_not_the_outer_session(lab, claude):
 def test_a_session_whose_start_hook_failed_after_clear_is_still_known(lab, claude):
     def only_at_startup(hook):
         script = 'p=$(cat); case "$p" in *\\"clear\\"*) exit 1;; esac; printf %s "$p" | "$@"'
-        return [hook | {"command": "/bin/sh", "args": ["-c", script, "sh", hook["command"], *hook["args"]]}]
+        return [hook | {"command": "/bin/sh", "args": ["-c", script, "sh", "sh", "-c", hook["command"]]}]
 
     change_claude_hook(lab, "session-start", only_at_startup)
     claude.open().play()

@@ -1,17 +1,21 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 
+const PROGRAM = COMMAND[0].replace(/^~/, () => homedir());
 const PATIENCE_MS = 60_000;
 // A plugin sets auto-arm no deadline, so it need never wake the session just to renew itself.
 const NO_DEADLINE = ["--timeout", "315360000"];
 
 // Runs `fmlock hook NAME`. It never rejects: a program that is missing or hangs is a failure like any other.
 function runHook(name, payload, signal) {
+  if (WITHOUT_LAUNCHER && !existsSync(PROGRAM)) return Promise.resolve({ notice: WITHOUT_LAUNCHER[name] });
   const watching = name === "auto-arm";
   return new Promise((resolve) => {
     const streams = { stdout: "", stderr: "" };
     const fail = (error) => resolve({ status: 1, stdout: "", stderr: error.message });
     try {
-      const child = spawn(COMMAND[0], [...COMMAND.slice(1), name, ...(watching ? NO_DEADLINE : [])], {
+      const child = spawn(PROGRAM, [...COMMAND.slice(1), name, ...(watching ? NO_DEADLINE : [])], {
         detached: process.platform !== "win32", // out of reach of the terminal's Ctrl-C
       });
       child.on("error", fail).on("close", (status) => resolve({ status, ...streams }));

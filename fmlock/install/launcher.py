@@ -1,0 +1,102 @@
+"""The per-user launcher: the one file that names this installation, and that answers for it once it is gone."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from fmlock import harnesses
+from fmlock.core.registration import LAUNCHER, REPAIR
+from fmlock.harnesses.base import PRE_TOOL, SESSION_START, Harness, Reply
+from fmlock.install.changes import FileChanges
+from fmlock.install.installation import THIS, Installation, named_in
+from fmlock.system.own_command import PACKAGE_PARENT, own_command
+
+_CURE = "Install fmlock again, and run `fmlock init --repair` from the new installation."
+_DENIAL = (
+    "fmlock: its installation is gone, so nothing can tell who owns this project, and writes here are denied.\n"
+    f"{_CURE} Those commands are let through.\nTo do without fmlock, the user runs `fmlock uninstall` instead."
+)
+
+
+def path(environ: Mapping[str, str]) -> str:
+    return os.path.join(os.path.abspath(environ.get("HOME") or os.path.expanduser("~")), LAUNCHER)
+
+
+def why_none(environ: Mapping[str, str], project: str) -> str:
+    """Empty if this project's hooks can call a launcher."""
+    if sys.platform == "win32":
+        return "there is none for Windows"
+    folder = _nearest(os.path.dirname(path(environ)))
+    if is_closed(environ):
+        return "" if installation(environ) == THIS else f"{folder} cannot be written"
+    if "SUDO_UID" in environ and folder.stat().st_uid != _nearest(project).stat().st_uid:
+        return "under sudo it would be root's"
+    return ""
+
+
+def is_closed(environ: Mapping[str, str]) -> bool:
+    folder = _nearest(os.path.dirname(path(environ)))
+    return not (folder.is_dir() and os.access(folder, os.W_OK))
+
+
+def _nearest(place: str) -> Path:
+    return next(each for each in (Path(place), *Path(place).parents) if os.path.exists(each))
+
+
+def plan(changes: FileChanges, environ: Mapping[str, str]) -> None:
+    edit = changes.edit(path(environ))
+    edit.after, edit.mark, edit.mode, edit.is_program = text(), b"", 0o755, True
+
+
+def installation(environ: Mapping[str, str]) -> Installation | None:
+    """The one that it runs."""
+    try:
+        return min(named_in(os.fsdecode(Path(path(environ)).read_bytes())), default=None)
+    except OSError:
+        return None
+
+
+def text() -> str:
+    agents = [each for each in harnesses.every() if each.title]
+    tools = [tool for each in agents for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
+    gone = f"fmlock: its installation in {PACKAGE_PARENT} is gone."
+    words = {
+        "PYTHON": sys.executable,
+        "LIBRARY": os.__file__,  # a virtual environment's `python` outlives an upgrade of the system's
+        "ENTRY": os.path.join(PACKAGE_PARENT, "fmlock", "launch.py"),
+        "GONE": f"{gone} {_CURE}",
+        "REPAIR": REPAIR,
+        "TOOL_FIELDS": "tool_name|toolName",
+        "TOOLS": _any_of(tools),
+        "PATH_FIELDS": _any_of(each.path_field(tool) for each in agents for tool in each.edit_tools),
+        "FOLDER_FIELDS": _any_of(each.shell_directory for each in agents),
+        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in agents)]),
+    }
+    notice = f"{gone} Writes in this project are denied, and results of tasks wait. {_CURE}"
+    code = {
+        "COMMAND": shlex.join(own_command()),
+        "NOTICE": _answers(agents, SESSION_START, Reply("", notice=notice)).replace("\n", "\n  "),
+        "DENIAL": _answers(agents, PRE_TOOL, Reply("", deny=_DENIAL)),
+    }
+    code |= {name: shlex.quote(word) for name, word in words.items()}
+    template = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
+    return re.sub(r"@([A-Z_]+)@", lambda found: code[found[1]], template)
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "|".join(filter(None, dict.fromkeys(names)))
+
+
+def _answers(agents: list[Harness], hook: str, reply: Reply) -> str:
+    """Shell code that gives the reply in the dialect of the agent that the arguments name."""
+
+    def answer(agent: Harness) -> str:
+        output = agent.render(hook, reply)
+        return f"printf '%s\\n' {shlex.quote(output.stdout.rstrip())}; exit {output.status}"
+
+    usual = answer(harnesses.DEFAULT)
+    cases = [f'*" --agent {each.name} "*) {answer(each)} ;;' for each in agents if answer(each) != usual]
+    return "\n".join(["case $arguments in", *cases, f"*) {usual} ;;", "esac"])

@@ -1,0 +1,83 @@
+"""Where fmlock was set up, so that one command can repair all of it or take it out.
+
+`init` leaves a record beside the launcher. 0.1.0 left none, and a project may have been copied or renamed since,
+so the index of homes and the agents' own lists of folders are asked too.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from attrs import field, frozen
+
+from fmlock.core import structured
+from fmlock.errors import FmlockError
+from fmlock.harnesses.setup import Site
+from fmlock.home import FOLDER, index
+from fmlock.home.checkouts import others_of
+from fmlock.install import launcher, survey
+from fmlock.system import System
+
+# Such as CLAUDE_CONFIG_DIR: a later command may be run without them.
+_FOLDER_VARIABLES = ("_DIR", "_HOME")
+
+
+@frozen
+class Place:
+    """`project` is empty for the user's own settings."""
+
+    project: str = ""
+    variables: dict[str, str] = field(factory=dict)
+
+    @classmethod
+    def of(cls, site: Site, files: list[str]) -> "Place":
+        """With the variables that put any of these files where it is."""
+        named = {name: value for name, value in site.environ.items() if name.endswith(_FOLDER_VARIABLES) and value}
+        outside = [file for file in files if site.user or not file.startswith(site.in_project(""))]
+        folders = {name: os.path.abspath(value) for name, value in sorted(named.items())}
+        used = {name: path for name, path in folders.items() if any(each.startswith(path + os.sep) for each in outside)}
+        return cls("" if site.user else site.project, used)
+
+    def is_at(self, site: Site) -> bool:
+        """Does a plan for this site see all that was registered here?"""
+        same = all(os.path.abspath(site.environ.get(name, os.sep)) == path for name, path in self.variables.items())
+        return same and self.project == ("" if site.user else site.project)
+
+    def record(self, system: System) -> str:
+        name = hashlib.sha256(structured.dumps(self).encode("utf-8", "surrogateescape")).hexdigest()[:16]
+        return os.path.join(folder(system), name + ".json")
+
+    def seen_from(self, system: System) -> System:
+        return System({**system.environ, **self.variables}, system.processes) if self.variables else system
+
+
+def folder(system: System) -> str:
+    return os.path.join(os.path.dirname(launcher.path(system.environ)), "places")
+
+
+def recorded(system: System) -> Iterator[Place]:
+    with suppress(FmlockError):
+        for name in sorted(system.files.names(folder(system))):
+            with suppress(ValueError):
+                place = structured.loads(survey.text_of(system, os.path.join(folder(system), name)), Place)
+                if os.path.basename(place.record(system)) == name:  # else it is damaged, and may name anything
+                    yield place
+
+
+def every(system: System, *also: str) -> list[Place]:
+    """The user's settings first, since the last project takes the index along. Some may hold nothing of fmlock's."""
+    known = list(recorded(system))
+    users = [Place(), *(each for each in known if not each.project and each.variables)]
+    folders = [*also, *(entry.path for entry in index.every(system))]
+    for seen in (each.seen_from(system) for each in users):
+        site, probe = Site(os.sep, True, seen.environ), survey.probe(seen)
+        lists = (harness.known_folders(site, probe) for harness in survey.supported())
+        folders += [path for listed in lists if isinstance(listed, dict) for path in listed if os.path.isabs(path)]
+    projects = [each for each in known if each.project]
+    folders += [each.project for each in projects]
+    for path in [each for each in folders if os.path.isdir(os.path.join(each, FOLDER))]:
+        with suppress(FmlockError):  # the main checkout is where `init` was most likely run
+            folders += others_of(system.files, path)
+    found = {os.path.realpath(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}
+    return [*users, *projects, *map(Place, sorted(found - {each.project for each in projects}))]

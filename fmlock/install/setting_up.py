@@ -1,0 +1,121 @@
+"""Setting one project up, or taking fmlock out of it: the plan, and what is no edit of a file."""
+
+import os
+from collections.abc import Sequence
+
+from attrs import define, field, frozen
+
+from fmlock import harnesses
+from fmlock.core.findings import OK, Finding
+from fmlock.errors import StateError
+from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter
+from fmlock.home.locate import own_state
+from fmlock.home.mutex import make_root
+from fmlock.install import home_folder, places
+from fmlock.install.changes import UNTOUCHED, FileAction
+from fmlock.install.firstmate import BesideFirstmate, is_set_up
+from fmlock.install.plan import Plan
+from fmlock.system import System
+
+
+@frozen
+class FileChange:
+    path: str
+    action: FileAction
+
+
+@define
+class Outcome:
+    files: list[FileChange] = field(factory=list)
+    findings: list[Finding] = field(factory=list)
+
+    @property
+    def changed(self) -> list[FileChange]:
+        return [each for each in self.files if each.action != "unchanged"]
+
+    def add(self, other: "Outcome") -> None:
+        """Only what is news: several places can come to the same file."""
+        self.files += [each for each in other.changed if each not in self.files]
+        self.findings += [each for each in other.findings if each not in self.findings]
+
+
+class SetUp:
+    def __init__(self, system: System, project: str, *, user: bool, team: bool = False, dry_run: bool) -> None:
+        self._system, self._project, self._dry_run = system, project, dry_run
+        self._folder = os.path.join(project, FOLDER)
+        self.plan = Plan(system, project, user=user, team=team)
+
+    @property
+    def _home(self) -> Home:
+        """Afresh, since beside firstmate its state moves."""
+        return Home(self._project, own_state(self._project), self._system)
+
+    def install(
+        self, names: Sequence[str], *, mcp: bool = False, firstmate: bool = False, source: str = "", make: bool = True
+    ) -> Outcome:
+        """Without `make`, the folder becomes no project if it is none."""
+        plan, folder = self.plan, self._folder
+        if os.path.lexists(folder) and not os.path.isdir(folder):
+            raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
+        beside = BesideFirstmate(self._home, plan) if firstmate or is_set_up(self._home) else None
+        if beside:
+            beside.install(names)
+        plan.install(map(harnesses.by_name, names), mcp=mcp, source=source)
+        action: FileAction = "create" if make and not os.path.isdir(folder) else "unchanged"
+        if not self._dry_run:
+            self._carry_out(beside, stays=True)
+            if make or os.path.isdir(folder):
+                make_root(home := self._home)  # a harness watches the doorbell only if its folder is there at launch
+                index.introduce(home)
+                if shelter.is_in_gits_way(home):
+                    shelter.provide(home)
+        return self._outcome(action, beside)
+
+    def uninstall(
+        self, names: Sequence[str] = (), *, only_mcp: bool = False, firstmate: bool = False, force: bool = False
+    ) -> Outcome:
+        plan, folder = self.plan, self._folder
+        beside = BesideFirstmate(self._home, plan) if is_set_up(self._home) else None
+        if firstmate and not beside:
+            return self._outcome("unchanged", None)
+        # With `firstmate`, the agents that were set up before it stay.
+        leaving = names or (beside.added_agents if beside and firstmate else [])
+        if leaving or not firstmate:
+            plan.uninstall(leaving, only_mcp=only_mcp)
+        in_project = Plan(self._system, self._project, user=False).agents if plan.site.user else plan.agents
+        is_last = not (plan.agents or in_project or only_mcp)
+        if beside := beside if is_last or firstmate else None:
+            beside.uninstall(force=force, dry_run=self._dry_run)
+        goes = is_last and os.path.isdir(folder)
+        if goes and not force and (reason := self._why_kept()):
+            goes, cure = False, "`fmlock init --uninstall --force` takes fmlock out all the same."
+            plan.findings.append(Finding(OK, folder, f"kept: {reason}", cure))
+        if not self._dry_run:
+            self._carry_out(beside, stays=not goes)
+        plan.findings += home_folder.evict(self._home, dry_run=self._dry_run) if force and is_last else []
+        if goes and not self._dry_run:
+            home_folder.remove(home := self._home)
+            plan.findings += home_folder.remove_from_other_checkouts(home)
+            home_folder.stop_hiding(home)
+            goes = not os.path.exists(folder)
+        return self._outcome("remove" if goes else "unchanged", beside)
+
+    def _why_kept(self) -> str:
+        home = self._home
+        in_use = "" if home.state.beside_firstmate else home_folder.why_in_use(home)  # that owner stays, without fmlock
+        path = os.path.join(home.path, SETTINGS_FILE)
+        goes = any(edit.path == path and edit.action == "remove" for edit in self.plan.changes.edits)
+        return in_use or "it holds your config.toml" * (os.path.lexists(path) and not goes)
+
+    def _carry_out(self, beside: BesideFirstmate | None, *, stays: bool) -> None:
+        if beside:
+            beside.carry_out(stays=stays and os.path.isdir(self._folder))
+        else:
+            self.plan.carry_out()
+
+    def _outcome(self, action: FileAction, beside: BesideFirstmate | None) -> Outcome:
+        files = [FileChange(self._folder, action)] if action != "unchanged" else []
+        files += [FileChange(*each) for each in beside.other_changes] if beside else []
+        edits = (edit for edit in self.plan.changes.edits if os.path.dirname(edit.path) != places.folder(self._system))
+        files += [FileChange(edit.path, edit.action) for edit in edits]
+        return Outcome(files, self.plan.findings)

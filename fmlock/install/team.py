@@ -1,0 +1,70 @@
+"""`init --team`: registrations that can be committed, and what tells a colleague where to get fmlock."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+from importlib import metadata
+from urllib.parse import urlsplit
+
+from fmlock.core.findings import OK, WARNING, Finding
+from fmlock.errors import Misuse
+from fmlock.system import System
+from fmlock.system.git import Checkout, GitRefused
+from fmlock.system.own_command import PACKAGE_PARENT
+
+# Git keeps no empty folder, and the folder is what makes a clone a project.
+SETTINGS = "# fmlock's settings for this project. This file makes every clone an fmlock project, even while empty.\n"
+# It goes into a shell line, a JSON text and a command that people type.
+_SOURCE = r"\w[\w@:/.+=~%-]*"
+
+
+def source_in(text: str) -> str:
+    found = re.search(rf"`pipx install ({_SOURCE})`", text)
+    return found[1] if found else ""
+
+
+def checked(source: str) -> str:
+    if source and not _is_fit(source):
+        raise Misuse(
+            "--from takes what `pipx install` does, with no path of this machine, password, space or quote",
+            "Example: --from git+https://example.com/tools/fmlock.git",
+        )
+    return source
+
+
+def _is_fit(source: str) -> bool:
+    with suppress(ValueError):
+        url = urlsplit(source)
+        is_secret = url.password or (url.username and "ssh" not in url.scheme)
+        return bool(re.fullmatch(_SOURCE, source, re.ASCII) and not (is_secret or "file" in url.scheme))
+    return False
+
+
+def own_source(system: System) -> str:
+    """Where this installation came from, if others can fetch it there too."""
+    url, checkout = "", Checkout.around(system.files, PACKAGE_PARENT)
+    with suppress(GitRefused, metadata.PackageNotFoundError, ValueError, KeyError):
+        if checkout and checkout.root == PACKAGE_PARENT:
+            remote = checkout.git(system.environ, "remote", "get-url", "origin").strip()
+            url = "git+" + re.sub(r"^([\w.-]+@[\w.-]+):/?", r"ssh://\1/", remote)
+        else:
+            origin = json.loads(metadata.distribution("fmlock").read_text("direct_url.json") or "{}")
+            url = "git+" * ("vcs_info" in origin) + origin["url"]
+    return url if "://" in url and _is_fit(url) else ""
+
+
+def to_commit(names: list[str]) -> Finding:
+    return Finding(
+        OK, "team", "these files hold no path of this machine", f"Commit them: `git add {shlex.join(names)}`."
+    )
+
+
+def no_source() -> Finding:
+    message = "a colleague without fmlock is told to install it, but not from where"
+    return Finding(WARNING, "team", message, "Run this again with `--from git+URL`.")
+
+
+def kept(path: str) -> Finding:
+    cure = "`fmlock init --team --uninstall` takes them out for everyone."
+    return Finding(OK, path, "kept: these hooks are the team's", cure)
