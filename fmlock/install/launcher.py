@@ -17,7 +17,7 @@ from fmlock.system.own_command import PACKAGE_PARENT, own_command
 _CURE = "Install fmlock again, and run `fmlock init --repair` from the new installation."
 _DENIAL = (
     "fmlock: its installation is gone, so nothing can tell who owns this project, and writes here are denied.\n"
-    f"{_CURE} Those commands are let through.\nTo do without fmlock, the user runs `fmlock uninstall` instead."
+    f"{_CURE} Those commands are let through.\nTo go on unguarded, the user can run: rm ~/{LAUNCHER}"
 )
 
 

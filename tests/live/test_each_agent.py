@@ -70,10 +70,11 @@ def test_a_reader_reads_cannot_write_and_inherits_the_home(lab, agent):
 def test_without_the_program_a_write_is_denied_until_the_model_repairs_it(lab, agent):
     agents.set_up(lab, agent)
     remove_installation(lab)
-    turn = headless(agent, write(lab.project / "a.txt", "x\n"), shell("fmlock init --repair"), shell("touch b.txt"))
+    touches = [shell("touch b.txt")] * 2  # Gemini's first is held back, to show it the digest
+    turn = headless(agent, write(lab.project / "a.txt", "x\n"), shell("fmlock init --repair"), *touches)
     assert "`fmlock init --repair`" in turn.results[0]
     assert [path.name for path in lab.project.glob("*.txt")] == ["b.txt"]
-    assert len(lab.model.requests) == 4
+    assert len(lab.model.requests) == 5
 
 
 @every_agent
