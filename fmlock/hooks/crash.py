@@ -45,7 +45,9 @@ def report(arguments: list[str], places: dict[str, str], error: BaseException) -
     """For a hook that could not even be loaded. Returns its exit status."""
     payload = b""
     with suppress(OSError):
-        payload = os.read(0, 65536) if select.select([0], [], [], 0.5)[0] else b""
+        # Windows cannot ask a pipe.
+        if not os.isatty(0) if sys.platform == "win32" else select.select([0], [], [], 0.5)[0]:
+            payload = os.read(0, 65536)
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0
     with suppress(ValueError, RecursionError):

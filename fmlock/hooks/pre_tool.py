@@ -1,6 +1,7 @@
 """Let an owner's work in its own home through at the least cost, and send every other tool call to the gate."""
 
 import os
+import sys
 
 from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
@@ -24,7 +25,7 @@ def run(firing: Firing) -> Reply:
             return reply
     if tool.kind == SKILL:
         tool = tool.replace(kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
-    tool = tool.replace(cwd=os.path.join(system.working_directory(), text_in(firing.payload, "cwd"), tool.cwd))
+    tool = _placed(tool, system.working_directory(), text_in(firing.payload, "cwd"))
     started_in = (
         own.home.path if own else system.files.real_path(firing.agent.session_directory(system, firing.payload))
     )
@@ -35,6 +36,16 @@ def run(firing: Firing) -> Reply:
     from fmlock.hooks.gating import gate
 
     return gate(firing, tool, None if at_home else own, homes if leaves else None)
+
+
+def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
+    """With its working directory made absolute. On Windows some edit tools read `/c/a` as Git Bash does, some not."""
+    if sys.platform != "win32":
+        return tool.replace(cwd=os.path.join(here, sessions, tool.cwd))
+    from fmlock.system.windows_paths import joined
+
+    cwd = joined(joined(here, sessions, os.environ), tool.cwd, os.environ)
+    return tool.replace(cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
 
 
 def _may_leave(homes: Homes, tool: ToolCall) -> bool:

@@ -3,6 +3,8 @@
 import codecs
 import os
 import stat
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -58,6 +60,8 @@ def read(files: Files, path: str) -> Edit:
 class FileChanges:
     def __init__(self, files: Files) -> None:
         self._files, self._edits = files, dict[str, Edit]()
+        # Each makes something of fmlock's own that is no text, and that the edits rely on.
+        self.preparations: list[Callable[[Files], None]] = []
 
     def edit(self, path: str) -> Edit:
         """One for each file, however many links lead to it."""
@@ -72,6 +76,8 @@ class FileChanges:
 
     def write(self) -> None:
         """Every draft is written before any is renamed, so a full disk or a closed folder changes nothing."""
+        for prepare in self.preparations:
+            prepare(self._files)
         due = {real: edit for real, edit in self._edits.items() if edit.action != "unchanged"}
         drafts, folders = dict[str, str](), list[str]()
         try:
@@ -116,7 +122,8 @@ def _draft(files: Files, real: str, draft: str, edit: Edit) -> None:
     data = edit.mark + (edit.after or "").encode("utf-8", "surrogateescape")
     files.draft(draft, data, sync=True, mode=0o600 if old else edit.mode)
     if old:
-        with suppress(AttributeError, OSError):  # matters under sudo, where it is also allowed
-            os.chown(draft, old.st_uid, old.st_gid)
+        if sys.platform != "win32":
+            with suppress(OSError):  # matters under sudo, where it is also allowed
+                os.chown(draft, old.st_uid, old.st_gid)
         with suppress(OSError):  # a file system without modes
             os.chmod(draft, stat.S_IMODE(old.st_mode))

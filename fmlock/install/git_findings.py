@@ -1,7 +1,6 @@
 """What git will do to a registration, for `init` and `doctor` to say."""
 
 import os
-import shlex
 from collections.abc import Iterator
 
 from fmlock.core.findings import OK, WARNING, Finding
@@ -9,7 +8,7 @@ from fmlock.core.text import one_line
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Hooks, Plugin, Site
 from fmlock.install import survey
-from fmlock.system import System
+from fmlock.system import System, quoting
 from fmlock.system.git import Checkout
 
 
@@ -26,7 +25,7 @@ def refused(system: System, project: str) -> Iterator[Finding]:
 
 def tracked(harness: Harness, site: Site, path: str) -> Finding:
     message = "git tracks this file, so `git stash` or `git restore` removes fmlock from it without a word"
-    init = shlex.join(["fmlock", "init", site.project, "--agent", harness.name])
+    init = quoting.join(["fmlock", "init", site.project, "--agent", harness.name])
     return Finding(WARNING, path, message, f"Move it to your own settings: `{init} --uninstall && {init} --user`.")
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Collection
 from itertools import count
 
@@ -21,6 +20,7 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
+from fmlock.system import quoting
 from fmlock.system.git import Checkout, as_pattern, lineage
 from fmlock.worktrees import placing
 
@@ -86,7 +86,7 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
             continue
         if each.state.beside_firstmate:  # its lock and its files are firstmate's too
-            cure = f"`fmlock init {shlex.quote(each.path)} --uninstall` takes fmlock out of it."
+            cure = f"`fmlock init {quoting.quote(each.path)} --uninstall` takes fmlock out of it."
             findings += [] if each is home else [Finding(OK, each.path, "kept, since it is set up by itself", cure)]
             continue
         view, tense = read_lock(each), "would be " * dry_run

@@ -1,7 +1,6 @@
 """Are the hooks registered, current and able to run? For `doctor`."""
 
 import os
-import shlex
 from collections.abc import Iterator
 
 from fmlock import harnesses
@@ -24,7 +23,7 @@ from fmlock.install.installation import THIS, named_in
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
 from fmlock.install.plan import is_wanted
-from fmlock.system import System
+from fmlock.system import System, quoting
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:
@@ -50,7 +49,8 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     findings += [_launcher(system)] if uses_launcher else []
     findings += git_findings.refused(system, home_path) if findings else []
     if not findings:
-        fix = f"Run `fmlock init {shlex.quote(home_path)}`, with `--agent NAME` for any but {harnesses.DEFAULT.title}."
+        init = quoting.join(["fmlock", "init", home_path])
+        fix = f"Run `{init}`, with `--agent NAME` for any but {harnesses.DEFAULT.title}."
         findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this project", fix))
     return list(dict.fromkeys(findings + installation.shortcomings(mcp=any_server)))
 
@@ -58,13 +58,13 @@ def inspect(system: System, home_path: str) -> list[Finding]:
 def _launcher(system: System) -> Finding:
     path, fix = launcher.path(system.environ), "Run `fmlock init --repair`."
     text = survey.text_of(system, path)
-    if not ((named := launcher.installation(system.environ)) and os.access(path, os.X_OK)):
+    if not ((named := launcher.installation(system.environ)) and os.access(launcher.program(system.environ), os.X_OK)):
         return Finding("problem", "launcher", f"{path} is missing or damaged, so sessions are not guarded", fix)
     if named.missing:
         return Finding("problem", "launcher", f"it points at {named.missing}, which is gone", fix)
     if named != THIS:
         return Finding("warning", "launcher", f"it runs another installation, at {named.folder}", fix)
-    if text != launcher.text():
+    if text != launcher.text(system.environ):
         return Finding("warning", "launcher", f"{path} is outdated or was edited", fix)
     return Finding("ok", "launcher", f"{path} runs this installation")
 
@@ -72,7 +72,7 @@ def _launcher(system: System) -> Finding:
 def _registration(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
     for entry in filter(is_wanted, harness.entries(site)):
         scope = ["--team"] if (is_teams := survey.is_teams(entry, site)) else ["--user"] * site.user
-        fix = f"Run `{shlex.join(['fmlock', 'init', site.project, *scope, '--agent', harness.name])}`."
+        fix = f"Run `{quoting.join(['fmlock', 'init', site.project, *scope, '--agent', harness.name])}`."
         subject = f"{harness.title} {'hooks' if isinstance(entry, Hooks | Plugin) else 'MCP server'}"
         try:
             text = changes.read(system.files, entry.file).before

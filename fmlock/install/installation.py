@@ -13,11 +13,12 @@ from attrs import frozen
 
 from fmlock.core.findings import Finding
 from fmlock.core.registration import DIRECT_MARK
+from fmlock.system import quoting
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _COMPILE_SECONDS = 120
 _TEXT = r'"(?:[^"\\\n]|\\.)*"'  # as JSON, JavaScript and TOML write one
-_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # as `shlex.quote` writes one
+_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # as `quoting.quote` writes one
 
 
 @frozen(order=True)
@@ -60,14 +61,14 @@ def compile_bytecode() -> list[Finding]:
     with suppress(OSError, subprocess.TimeoutExpired):
         if not subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMPILE_SECONDS).returncode:
             return []
-    fix = f"As a user who can write there, run: {shlex.join(argv)}"
+    fix = f"As a user who can write there, run: {quoting.command(argv)}"
     return [Finding("warning", "bytecode", f"{package} could not be compiled, so every hook starts slowly", fix)]
 
 
 def shortcomings(*, mcp: bool) -> list[Finding]:
     findings = []
     if mcp and importlib.util.find_spec("mcp") is None:
-        command = shlex.join([sys.executable, "-m", "pip", "install", "mcp>=2.4,<3"])
+        command = quoting.command([sys.executable, "-m", "pip", "install", "mcp>=2.4,<3"])
         fix = f"Install fmlock again with its extra, as `fmlock[mcp]`, or run: {command}"
         findings.append(Finding("problem", "MCP server", "it cannot start without the `mcp` package", fix))
     if f"{os.sep}archive-v0{os.sep}" in sys.prefix:

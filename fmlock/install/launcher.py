@@ -19,16 +19,22 @@ _DENIAL = (
     "fmlock: its installation is gone, so nothing can tell who owns this project, and writes here are denied.\n"
     f"{_CURE} Those commands are let through.\nTo go on unguarded, the user can run: rm ~/{LAUNCHER}"
 )
+_GONE = f"fmlock: its installation in {PACKAGE_PARENT} is gone."
+_NOTICE = f"{_GONE} Writes in this project are denied, and results of tasks wait. {_CURE}"
+_REPLIES = {"NOTICE": (SESSION_START, Reply("", notice=_NOTICE)), "DENIAL": (PRE_TOOL, Reply("", deny=_DENIAL))}
 
 
 def path(environ: Mapping[str, str]) -> str:
-    return os.path.join(os.path.abspath(environ.get("HOME") or os.path.expanduser("~")), LAUNCHER)
+    return os.path.join(os.path.abspath(environ.get("HOME") or os.path.expanduser("~")), *LAUNCHER.split("/"))
+
+
+def program(environ: Mapping[str, str]) -> str:
+    """What a registration calls. It is known by its forward slashes."""
+    return path(environ).replace(os.sep, "/") + ".exe" if sys.platform == "win32" else path(environ)
 
 
 def why_none(environ: Mapping[str, str], project: str) -> str:
     """Empty if this project's hooks can call a launcher."""
-    if sys.platform == "win32":
-        return "there is none for Windows"
     folder = _nearest(os.path.dirname(path(environ)))
     if is_closed(environ):
         return "" if installation(environ) == THIS else f"{folder} cannot be written"
@@ -48,7 +54,11 @@ def _nearest(place: str) -> Path:
 
 def plan(changes: FileChanges, environ: Mapping[str, str]) -> None:
     edit = changes.edit(path(environ))
-    edit.after, edit.mark, edit.mode, edit.is_program = text(), b"", 0o755, True
+    edit.after, edit.mark, edit.mode, edit.is_program = text(environ), b"", 0o755, True
+    if sys.platform == "win32":
+        from fmlock.install import windows_launcher
+
+        changes.preparations.append(lambda files: windows_launcher.provide(files, program(environ)))
 
 
 def installation(environ: Mapping[str, str]) -> Installation | None:
@@ -59,15 +69,34 @@ def installation(environ: Mapping[str, str]) -> Installation | None:
         return None
 
 
-def text() -> str:
-    agents = [each for each in harnesses.every() if each.title]
+def text(environ: Mapping[str, str]) -> str:
+    return text_for_windows(program(environ)) if sys.platform == "win32" else _script()
+
+
+def text_for_windows(program: str) -> str:
+    from fmlock.install import windows_launcher
+
+    def by_agent(hook: str, reply: Reply) -> dict[str, tuple[str, int]]:
+        outputs = {"": harnesses.DEFAULT.render(hook, reply)} | {
+            each.name: each.render(hook, reply) for each in _agents()
+        }
+        return {name: (output.stdout, output.status) for name, output in outputs.items()}
+
+    return windows_launcher.text(program, _words() | {name: by_agent(*each) for name, each in _REPLIES.items()})
+
+
+def _agents() -> list[Harness]:
+    return [each for each in harnesses.every() if each.title]
+
+
+def _words() -> dict[str, str]:
+    agents = _agents()
     tools = [tool for each in agents for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
-    gone = f"fmlock: its installation in {PACKAGE_PARENT} is gone."
-    words = {
+    return {
         "PYTHON": sys.executable,
         "LIBRARY": os.__file__,  # a virtual environment's `python` outlives an upgrade of the system's
         "ENTRY": os.path.join(PACKAGE_PARENT, "fmlock", "launch.py"),
-        "GONE": f"{gone} {_CURE}",
+        "GONE": f"{_GONE} {_CURE}",
         "REPAIR": REPAIR,
         "TOOL_FIELDS": "tool_name|toolName",
         "TOOLS": _any_of(tools),
@@ -75,13 +104,15 @@ def text() -> str:
         "FOLDER_FIELDS": _any_of(each.shell_directory for each in agents),
         "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in agents)]),
     }
-    notice = f"{gone} Writes in this project are denied, and results of tasks wait. {_CURE}"
+
+
+def _script() -> str:
     code = {
         "COMMAND": shlex.join(own_command()),
-        "NOTICE": _answers(agents, SESSION_START, Reply("", notice=notice)).replace("\n", "\n  "),
-        "DENIAL": _answers(agents, PRE_TOOL, Reply("", deny=_DENIAL)),
+        "NOTICE": _answers(_agents(), *_REPLIES["NOTICE"]).replace("\n", "\n  "),
+        "DENIAL": _answers(_agents(), *_REPLIES["DENIAL"]),
     }
-    code |= {name: shlex.quote(word) for name, word in words.items()}
+    code |= {name: shlex.quote(word) for name, word in _words().items()}
     template = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
     return re.sub(r"@([A-Z_]+)@", lambda found: code[found[1]], template)
 

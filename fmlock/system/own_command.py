@@ -17,15 +17,19 @@ def own_command(*arguments: str) -> list[str]:
     return [sys.executable, "-EPS", "-c", BOOTSTRAP, PACKAGE_PARENT, *arguments]
 
 
+def interpreter() -> str:
+    """On Windows a virtual environment's python.exe only launches this, as another process."""
+    return getattr(sys, "_base_executable", sys.executable) if sys.platform == "win32" else sys.executable
+
+
 def own_process(arguments: Sequence[str], environ: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
     """The argv and environment that run `fmlock ARGUMENTS` in the very process that is started, whose pid we record.
 
-    On Windows a virtual environment's python.exe only launches the interpreter. This does what that would, as
-    `multiprocessing` does; the interpreter then drops the variable.
+    The variable tells the interpreter its virtual environment, as in `multiprocessing`. No child inherits it.
     """
     program, *rest = own_command(*arguments)
-    if sys.platform == "win32" and (interpreter := getattr(sys, "_base_executable", program)) != program:
-        return [interpreter, *rest], {**environ, "__PYVENV_LAUNCHER__": program}
+    if interpreter() != program:
+        return [interpreter(), *rest], {**environ, "__PYVENV_LAUNCHER__": program}
     return [program, *rest], dict(environ)
 
 

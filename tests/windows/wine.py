@@ -71,8 +71,9 @@ def fetch():
         shutil.move(package, PYTHON / "Lib" / "site-packages")
     shutil.rmtree(PYTHON / "lib", ignore_errors=True)
     target = ["--target", PACKAGES, "--platform", "win_amd64", "--python-version", VERSION, "--only-binary=:all:"]
-    # pip reads environment markers as on Linux, and would leave out colorama.
-    run(*PIP, "install", *target, *project["dependencies"], "pytest", "colorama")
+    # pip reads environment markers as on Linux, and would leave out what only Windows needs.
+    needed = [each.removesuffix("; sys_platform == 'win32'") for each in project["dependencies"]]
+    run(*PIP, "install", *target, *needed, "pytest", "colorama")
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", CACHE, CHECKOUT)
     run(sys.executable, "-I", "-m", "compileall", "-qq", "-j0", "-l", PYTHON / "Lib")
     with (PACKAGES / "psutil" / "_pswindows.py").open("a") as module:

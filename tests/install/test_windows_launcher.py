@@ -1,0 +1,34 @@
+"""The text of Windows's launcher, as far as any system can run it. tests/windows has the rest."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from fmlock.install import launcher
+from fmlock.install.installation import THIS, named_in
+
+
+@pytest.fixture
+def text(tmp_path):
+    (path := tmp_path / "launcher").write_text(launcher.text_for_windows(str(tmp_path / "it's launcher.exe")))
+    return path
+
+
+def test_it_names_this_installation(text):
+    assert named_in(text.read_text()) == {THIS}
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_the_bare_interpreter_runs_it_with_the_environments_libraries(text, made_again):
+    if made_again:
+        text.write_text(text.read_text().replace("{'BASE': ", "{'BASE': 'another' + "))
+    argv = [os.path.realpath(sys.executable), "-EPS", text, "run", "--help"]
+    assert subprocess.check_output(argv, text=True).startswith("Usage: fmlock run")
+
+
+def test_a_shell_that_sources_it_becomes_the_program(text):
+    (program := text.with_name("it's launcher.exe")).write_text('#!/bin/sh\nprintf "%s|" "$@"\n')
+    program.chmod(0o755)
+    assert subprocess.check_output(["sh", "-c", f"set -- hook 'a b'; . {text}"], text=True) == "hook|a b|"
