@@ -7,7 +7,9 @@ import sys
 import pytest
 
 from fmlock.core.registration import LAUNCHER
+from fmlock.home import FIRSTMATE_SCRIPTS
 from tests.install.project import ALL, LOCAL, Project
+from tests.support.firstmate import make_checkout
 
 
 @pytest.fixture
@@ -133,3 +135,17 @@ def test_a_damaged_record_is_passed_over(project, junk):
     project.init()
     project.fmlock("uninstall")
     assert list(project.user.iterdir()) == []
+
+
+def test_the_scripts_in_a_firstmate_checkout_are_repaired_and_put_back(world):
+    checkout = make_checkout(world, world.root / "firstmate")
+    scripts = [checkout / "bin" / name for name in FIRSTMATE_SCRIPTS]
+    theirs = [each.read_text() for each in scripts]
+    assert world.terminal.fmlock("init", checkout, "--firstmate").status == 0
+    ours = [each.read_text() for each in scripts]
+    for script, text in zip(scripts, ours, strict=True):
+        script.write_text(text.replace(sys.executable, "/moved/python"))
+        assert world.terminal.fmlock("init").status == 0
+        assert script.read_text() == text
+    assert world.terminal.fmlock("uninstall").status == 0
+    assert [each.read_text() for each in scripts] == theirs
