@@ -169,6 +169,8 @@ def find_run(
             if process.pid == 1:
                 return harness, ()
             continue
+        if not process.argv:  # they tell a session from a server of many, and a strict sandbox on macOS hides them
+            return harness, ()
         run = [process]
         for parent in chain if harness.joins_adjacent else ():
             if not harness.runs(Program(parent)) or harness.role(parent) == SANDBOX:

@@ -26,21 +26,41 @@ def is_session_id(text: str) -> bool:
 
 
 class Place(Value):
-    """Where pids mean something. `boot` and `namespace` are empty on systems that have none."""
+    """Where pids mean something. `boot` and `namespace` are empty on systems that have none.
+
+    Only a Mac has a `machine`, the id of its hardware, and 0.1.0 recorded none. There `host` follows the network, a
+    sandbox hides `boot`, and a start token is a time of day, which no process of another boot or host shares.
+    """
 
     host: str
     boot: str
     namespace: str
+    machine: str = ""
+
+    def _same_host(self, other: "Place") -> bool:
+        return self.machine == other.machine if self.machine and other.machine else self.host == other.host
 
     def same_kernel(self, other: "Place") -> bool:
         # The boot id outranks the host name, which a container or a change of network alters.
-        return self.boot == other.boot and (bool(self.boot) or self.host == other.host)
+        if self.boot and other.boot:
+            return self.boot == other.boot
+        in_sandbox = any(each.machine and not each.boot for each in (self, other))
+        return self._same_host(other) and (self.boot == other.boot or in_sandbox)
 
     def same_pids(self, other: "Place") -> bool:
         return self.namespace == other.namespace and self.same_kernel(other)
 
     def is_other_boot_of(self, other: "Place") -> bool:
-        return self.host == other.host and bool(self.boot and other.boot) and self.boot != other.boot
+        return self._same_host(other) and bool(self.boot and other.boot) and self.boot != other.boot
+
+    def may_be_same_mac(self, other: "Place") -> bool:
+        return len({self.machine, other.machine} - {""}) == 1 and not (self.namespace or other.namespace)
+
+    def is_in_doubt(self, other: "Place") -> bool:
+        """Is it this Mac under another name, or another? Clones of a virtual one have the same hardware id."""
+        is_settled = self.same_kernel(other) or self.is_other_boot_of(other)
+        by_name_or_boot = self.host == other.host or bool(self.boot and self.boot == other.boot)
+        return self.may_be_same_mac(other) and not (is_settled and by_name_or_boot)
 
 
 class ProcessRef(Value):
@@ -51,9 +71,9 @@ class ProcessRef(Value):
     place: Place
 
     def is_same(self, other: "ProcessRef | None") -> bool:
-        if other is None:
+        if other is None or (self.pid, self.start) != (other.pid, other.start):
             return False
-        return self.pid == other.pid and self.start == other.start and self.place.same_pids(other.place)
+        return self.place.same_pids(other.place) or self.place.may_be_same_mac(other.place)
 
     @property
     def key(self) -> str:

@@ -11,6 +11,9 @@ import signal
 import subprocess
 from contextlib import suppress
 
+from fmlock.core.values import SUSPENDED
+from fmlock.system import System
+
 _STOPPING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
 _RELAYED = (*_ENDING, *_STOPPING)
@@ -138,10 +141,8 @@ class Relay:
         raise_unhandled(number)
         self._asked_to_stop = False
         # `fg` continues the whole group; `kill -CONT` on our pid leaves the command to us.
-        import psutil
-
-        with suppress(psutil.Error, OSError):
-            if psutil.Process(self._pid).status() == psutil.STATUS_STOPPED:
+        with suppress(OSError):
+            if System().processes.probe(self._pid)[0] == SUSPENDED:
                 if set(signal.sigpending()) & set(_STOPPING):  # the user's next Ctrl-Z has overtaken us
                     return number
                 os.kill(self._pid, signal.SIGCONT)

@@ -8,8 +8,9 @@ from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote
 from fmlock.home import FOLDER, Home
-from fmlock.home.locate import Homes
+from fmlock.home.locate import Homes, is_within
 from fmlock.home.state_dir import STATUS
+from fmlock.system.files import folded
 from fmlock.system.git import lineage
 
 
@@ -78,13 +79,13 @@ class Territory(Land):
         return not ((home := self.homes.around(real)) and home.path in inside)
 
     def _holds(self, root: str, real: str) -> bool:
-        head, rest = real[: len(root)], real[len(root) :]
-        if rest and not rest.startswith(os.sep) and not root.endswith(os.sep):
-            return False
-        return head == root or (head.lower() == root.lower() and self._same_file(head, root))
+        if is_within(real, root):
+            return True
+        head = os.sep.join(real.split(os.sep)[: root.count(os.sep) + 1])
+        return folded(head) == folded(root) and self._same_file(head, root)
 
     def _same_file(self, one: str, other: str) -> bool:
-        """Whether two spellings that differ in case are one file, as on macOS and Windows."""
+        """Whether two spellings are one file, as on macOS and Windows, and in a container that mounts their disks."""
         try:
             found = self.files.info(one)
             return found is not None and found == self.files.info(other)

@@ -174,10 +174,16 @@ class Harness(Traits):
         processes = system.processes
         if not self.shell_mark:
             return False
-        found = [each for each in map(processes.live_process, processes.pids()) if each and each.parent == process.pid]
         wanted = session if self.shell_mark == self.session_variable else ""
-        marks = (processes.environ(each.pid).get(self.shell_mark) for each in found)
-        return any(mark and wanted in ("", mark) for mark in marks)
+        ours = {each.pid for each in processes.ancestry(system.own_pid())}
+        for pid in processes.children()(process.pid):
+            variables = processes.environ(pid)
+            if (mark := variables.get(self.shell_mark)) and wanted in ("", mark):
+                return True
+            # macOS hides the variables of its own shells, and doubt counts as working.
+            if not variables and processes.place.machine and pid not in ours and processes.live_process(pid):
+                return True
+        return False
 
     def lists_jobs(self, payload: "Payload") -> list[object] | None:
         """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""

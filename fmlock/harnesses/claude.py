@@ -58,6 +58,15 @@ def _internal_file(system: "System", *parts: str) -> "Payload | None":
         return None
 
 
+def _is_start(recorded: object, token: int) -> bool:
+    """On macOS Claude records what `ps -o lstart=` prints in UTC, and the token is milliseconds, perhaps rounded up."""
+    if isinstance(recorded, str) and ":" in recorded:
+        import time
+
+        return any(recorded.split() == time.asctime(time.gmtime(each // 1000)).split() for each in (token, token - 1))
+    return recorded == str(token)
+
+
 class Claude(Harness):
     title = "Claude Code"
     edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
@@ -104,7 +113,7 @@ class Claude(Harness):
         entry = self.registry_entry(system, process.pid) or {}
         value = entry.get(key)
         # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
-        return value if isinstance(value, str) and entry.get("procStart") == str(process.start) else ""
+        return value if isinstance(value, str) and _is_start(entry.get("procStart"), process.start) else ""
 
     def recorded_session(self, system: "System", process: Process) -> str:
         return self._recorded(system, process, "sessionId")

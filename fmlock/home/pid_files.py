@@ -11,7 +11,7 @@ from fmlock.system.files import DRAFT_SUFFIX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from fmlock.system.kernel_locks import HeldLock
 
@@ -30,8 +30,29 @@ def read(home: Home, path: str) -> PidFile | None:
 
 
 def liveness(home: Home, path: str, job: PidFile) -> Liveness:
+    if job.process.place.is_in_doubt(home.system.processes.place):
+        return by_disk(home, job.process, [(path, job.file_id)])
     state = home.system.processes.liveness(job.process)
     return by_kernel_lock(home, path, job) if state == UNKNOWN else state
+
+
+def by_disk(home: Home, process: ProcessRef, seen: "Iterable[tuple[str, str]]") -> Liveness:
+    """Of a process whose host may be this Mac under another name. `seen` has paths, and their identities to that host.
+
+    A disk is attached to one machine, and any other sees it as a network volume. So a host that saw a file on a local
+    disk, as we see it now, is this one, and our process table has the answer.
+    """
+    state, start = home.system.processes.probe(process.pid)
+    if state == UNKNOWN or (state != DEAD and start == process.start):
+        return state
+    return DEAD if any(_is_on_own_disk(home, path, identity) for path, identity in seen) else UNKNOWN
+
+
+def _is_on_own_disk(home: Home, path: str, earlier: str) -> bool:
+    """Local disks have the boot volume's major number, which is a device's top byte. A reboot may change the rest."""
+    then, now, boot_volume = (each.partition(":") for each in (earlier, *map(home.files.identity, (path, "/"))))
+    majors = {int(device) >> 24 if device.isdecimal() else None for device, _, _ in (then, now, boot_volume)}
+    return then[2] == now[2] and len(majors) == 1
 
 
 def by_kernel_lock(home: Home, path: str, job: PidFile) -> Liveness:

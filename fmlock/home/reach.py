@@ -7,7 +7,7 @@ import os
 
 from fmlock.errors import StateError
 from fmlock.home.locate import Homes, is_within
-from fmlock.system.files import DIRECTORY
+from fmlock.system.files import DIRECTORY, folded
 
 _BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
 _ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
@@ -40,7 +40,7 @@ class _Reach:
         self._cwd = self._files.real_path(cwd)
         self._folders = [self._cwd]  # where the command may come to run
         self._named: list[str] = []
-        self._listings: dict[str, list[str]] = {}
+        self._listings: dict[str, dict[str, str]] = {}  # each name with its folded form
         self._looks = 0
 
     def may_leave(self, command: str) -> bool:
@@ -112,16 +112,20 @@ class _Reach:
         if part in (".", ".."):
             return [part]
         if folder not in self._listings:
-            self._listings[folder] = self._files.names(folder) if self._files.kind(folder) == DIRECTORY else []
-        start, *rest = part.replace("?", "*").replace("[", "*").replace("]", "*").split("*")
-        names = [name for name in self._listings[folder] if name.startswith(start)]
+            listed = self._files.names(folder) if self._files.kind(folder) == DIRECTORY else []
+            self._listings[folder] = {name: folded(name) for name in listed}
+        start, *rest = folded(part).replace("?", "*").replace("[", "*").replace("]", "*").split("*")
+        names = {name: form for name, form in self._listings[folder].items() if form.startswith(start)}
         if rest:
             return [
                 name
-                for name in names
-                if name.endswith(rest[-1]) or (last and name != name.translate(_BREAKS).replace(" ", ""))
+                for name, form in names.items()
+                if form.endswith(rest[-1]) or (last and name != name.translate(_BREAKS).replace(" ", ""))
             ]
-        return [name for name in names if name == part or (last and not name[len(part)].translate(_BREAKS).strip())]
+        cut = [name for name, form in names.items() if not form[len(start) :][:1].translate(_BREAKS).strip()]
+        found = [name for name in cut if last or names[name] == start]
+        # Whether another spelling is the same file depends on the file system, so both are tried.
+        return [*found, part] if found and part not in found else found
 
 
 def _hides_a_path(bare: str, programs: set[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 
-from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, mirrors_of
+from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.home import LockedHome, ledger, shelter
@@ -40,11 +40,18 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
         return
     if view.wiped:
         _recover(home, view)
-    if view.tenured and view.record.site != (site := site_of(home)):  # wiped, renamed, or written by 0.1.0
+    if view.tenured and _is_outdated(view, site := site_of(home)):  # wiped, renamed, or written by 0.1.0
         shelter.provide(home)
         home.verify()
         home.files.publish(home.state.record, view.record.replace(site=site).to_bytes())
     _follow(home, view.record, view.mirrors)
+
+
+def _is_outdated(view: LockView, site: Site) -> bool:
+    """The boot on record shows whose disk this is (see `by_disk`). Neither a sandbox nor a later boot rubs it out."""
+    old = view.record and view.record.site
+    unmoved = old and (old.path, old.identity.partition(":")[2]) == (site.path, site.identity.partition(":")[2])
+    return old != site and not (unmoved and (view.liveness == DEAD or not site.boot))
 
 
 def leave_bare_pid(home: LockedHome, view: LockView) -> None:

@@ -1,6 +1,7 @@
 """Ending a task and all its processes, or saying that this could not be done."""
 
 import signal
+import sys
 
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError
@@ -53,9 +54,13 @@ def _mark(home: LockedHome, task: tasks.Task, process: ProcessRef | None) -> Non
 
 
 def _stop(home: Home, process: ProcessRef) -> None:
-    home.system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
-    if hasattr(signal, "SIGCONT"):
-        home.system.spawner.signal(process.pid, signal.SIGCONT)
+    try:
+        home.system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
+        if hasattr(signal, "SIGCONT"):
+            home.system.spawner.signal(process.pid, signal.SIGCONT)
+    except FmlockError:
+        if not (sys.platform == "darwin" and _has_ended(home, process, _SECONDS)):  # its runner reads the mark too
+            raise
     _has_ended(home, process, _SECONDS / 2)
 
 

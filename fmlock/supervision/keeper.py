@@ -16,6 +16,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.supervision import recovery
 from fmlock.system import System
 from fmlock.system.own_command import own_command
+from fmlock.system.quiet_waiting import quiet_waiter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,12 +66,8 @@ class Keeper:
 
     def run(self) -> None:
         state = self._home.state
-        if sys.platform == "linux":
-            from fmlock.system.linux_waiting import LinuxWaiter as Waiter
-        else:
-            from fmlock.system.waiting import Waiter
         # Both watches are set before the first look, so no change falls between.
-        waiter = Waiter(state.watched)
+        waiter = quiet_waiter(state.watched, is_urgent=False)
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
         check_at, declined = NEVER, None

@@ -121,6 +121,11 @@ def _process_table(choice: str | None) -> "ProcessTable":
         from fmlock.system.processes import ProcTable
 
         return ProcTable()
+    if sys.platform == "darwin" and choice != "psutil":
+        from fmlock.system.darwin_table import DarwinTable
+
+        if (table := DarwinTable()).is_understood():
+            return table
     from fmlock.system.psutil_table import PsutilTable
 
     return PsutilTable()

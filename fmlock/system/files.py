@@ -42,10 +42,13 @@ def failure(action: str, path: str, error: OSError) -> StateError:
 
 def may_pass(error: BaseException | None) -> bool:
     """Is it a full or failing disk, rather than something that someone has to put right?"""
+    return isinstance(error, StateError) and _is_disks_fault(error.__cause__)
+
+
+def _is_disks_fault(error: BaseException | None) -> bool:
     import errno
 
-    cause = error.__cause__ if isinstance(error, StateError) else None
-    return isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
 class IfReachable:
@@ -70,6 +73,47 @@ def _give_to_folders_owner(path: str, descriptor: int | None = None) -> None:
             os.fchown(descriptor, folder.st_uid, folder.st_gid)
     except OSError:
         pass  # a file system without owners
+
+
+def folded(name: str) -> str:
+    """The same for all spellings that a file system may take for one name: APFS ignores case and normalisation."""
+    if name.isascii():
+        return name.lower()
+    from unicodedata import normalize
+
+    return normalize("NFD", normalize("NFD", name).casefold())
+
+
+def real_path(path: str) -> str:
+    """Without links. On macOS its folders are also spelt as on the disk, so that one folder has one path."""
+    folder = real = os.path.realpath(path)
+    if sys.platform == "darwin":
+        import fcntl
+
+        while folder != os.sep:
+            try:
+                descriptor = os.open(folder, os.O_EVTONLY | os.O_DIRECTORY)
+                try:
+                    spelt = fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024))
+                finally:
+                    os.close(descriptor)
+                return os.fsdecode(spelt.partition(b"\0")[0]).rstrip(os.sep) + real[len(folder) :] or os.sep
+            except OSError:  # it is no folder, or is not ours to open
+                folder = os.path.dirname(folder)
+    return real
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # fsync would leave the data in the drive's cache
+            return
+        except OSError as error:
+            if _is_disks_fault(error):  # any other is that of a file system which cannot do this
+                raise
+    os.fsync(descriptor)
 
 
 def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o666) -> tuple[int, int]:
@@ -150,7 +194,7 @@ class Files:
         return os.access(path, os.W_OK)
 
     def real_path(self, path: str) -> str:
-        return os.path.realpath(path)
+        return real_path(path)
 
     def link_target(self, path: str) -> str | None:
         try:
@@ -187,7 +231,7 @@ class Files:
                 while data:
                     data = data[os.write(descriptor, data) :]
                 if sync:
-                    os.fsync(descriptor)
+                    _sync(descriptor)
             finally:
                 os.close(descriptor)
         except OSError as error:
@@ -247,7 +291,7 @@ class Files:
         try:
             descriptor = os.open(path, os.O_RDONLY)
             try:
-                os.fsync(descriptor)
+                _sync(descriptor)
             finally:
                 os.close(descriptor)
         except OSError as error:

@@ -4,7 +4,7 @@ import os
 
 from fmlock.core.value import Value
 from fmlock.errors import FmlockError
-from fmlock.system.files import DIRECTORY, Files, IfReachable
+from fmlock.system.files import DIRECTORY, Files, IfReachable, real_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ class Checkout(Value):
 
     def relative(self, path: str) -> str | None:
         """Of the file that a write to `path` would change. None if that is outside."""
-        real, prefix = os.path.realpath(path), os.path.join(self.root, "")
+        real, prefix = real_path(path), os.path.join(self.root, "")
         return real.removeprefix(prefix).replace(os.sep, "/") if real.startswith(prefix) else None
 
     def git(

@@ -1,7 +1,6 @@
 """The lock files that a killed git leaves behind. Git records no holder in them, and never removes another's."""
 
 import os
-from contextlib import suppress
 
 import psutil
 
@@ -34,10 +33,14 @@ def clear(system: System, checkout: Checkout, branch: str, *, since: float) -> N
 
 def _git_in(system: System, roots: list[str], earliest: float, latest: float) -> int:
     """The pid of a git that was started there between these times, and may have made a lock after ours was killed."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            is_git = process.name().removesuffix(".exe") == "git"
-            in_time = is_git and earliest - _CLOCK_SLACK <= process.create_time() <= latest + _CLOCK_SLACK
-            if in_time and top_of(system.files, process.cwd()) in roots:
-                return process.pid
-    return 0
+    table = system.processes
+    gits = (each.pid for each in map(table.live_process, table.pids()) if each and each.name in ("git", "git.exe"))
+    there = (pid for pid in gits if (cwd := table.cwd(pid)) and top_of(system.files, cwd) in roots)
+    return next((pid for pid in there if _may_have_started(pid, earliest, latest)), 0)
+
+
+def _may_have_started(pid: int, earliest: float, latest: float) -> bool:
+    try:
+        return earliest - _CLOCK_SLACK <= psutil.Process(pid).create_time() <= latest + _CLOCK_SLACK
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)  # as in a sandbox

@@ -7,13 +7,14 @@ from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Livenes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
 
 class ProcessTable:
     """A table supplies `place`, `pids`, `environ`, `cwd`, `probe` and `live_process`."""
 
     place: Place
+    checks_parents_age = True
 
     def pids(self) -> list[int]:
         raise NotImplementedError
@@ -34,11 +35,37 @@ class ProcessTable:
         """None if the process is dead or cannot be seen."""
         raise NotImplementedError
 
+    def children(self) -> "Callable[[int], list[int]]":
+        """How to find any process's children at this moment."""
+        found: dict[int, list[int]] = {}
+        for pid in self.pids():
+            found.setdefault(self._parent(pid), []).append(pid)
+        return lambda pid: found.get(pid, [])
+
+    def _parent(self, pid: int) -> int:
+        return process.parent if (process := self.live_process(pid)) else 0
+
+    def descendants(self, pids: list[int]) -> list[int]:
+        """Parents first."""
+        children, found = self.children(), dict[int, None]()
+        waiting = list(pids)
+        for pid in waiting:  # which grows
+            new = [child for child in children(pid) if child not in found]
+            found.update(dict.fromkeys(new))
+            waiting += new
+        return list(found)
+
+    def shares_our_output(self, pid: int) -> bool:
+        """Does its output go into the same pipe as this process's? Only a table that hides variables need know."""
+        return False
+
     def ref(self, pid: int) -> ProcessRef:
         return ProcessRef(pid, self.probe(pid)[1], self.place)
 
     def liveness(self, ref: ProcessRef) -> Liveness:
         if not ref.place.same_pids(self.place):
+            if ref.place.may_be_same_mac(self.place) and (found := self.probe(ref.pid))[1] == ref.start > 0:
+                return found[0]
             return DEAD if ref.place.is_other_boot_of(self.place) else UNKNOWN
         state, start = self.probe(ref.pid)
         return state if state == UNKNOWN or start == ref.start else DEAD
@@ -52,7 +79,12 @@ class ProcessTable:
             yield process
             parent = self.live_process(process.parent)
             # A parent younger than its child is a stranger with a reused pid.
-            process = parent if parent and parent.start <= process.start else None
+            is_stranger = parent and self.checks_parents_age and parent.start > process.start
+            process = None if is_stranger else parent
+
+
+def variables(entries: "Iterable[str]") -> dict[str, str]:
+    return {name: value for name, sign, value in (each.partition("=") for each in entries) if sign}
 
 
 def unlisted(pid: int) -> Liveness:
@@ -145,8 +177,10 @@ class ProcTable(ProcessTable):
         return path if os.path.isdir(path) else ""
 
     def environ(self, pid: int) -> dict[str, str]:
-        pairs = (each.partition("=") for each in os.fsdecode(_read(f"/proc/{pid}/environ", 1 << 20)).split("\0"))
-        return {name: value for name, sign, value in pairs if sign}
+        return variables(os.fsdecode(_read(f"/proc/{pid}/environ", 1 << 20)).split("\0"))
+
+    def _parent(self, pid: int) -> int:
+        return int(fields[_PARENT]) if (fields := _stat(pid)[1]) else 0
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
         fields = [] if self._blind else _stat(pid)[1]

@@ -1,9 +1,9 @@
-"""The portable process table, for macOS and Windows. On Linux it gives the same answers as /proc."""
+"""The portable process table, for Windows and as a fallback. On Linux it gives the same answers as /proc."""
 
 import os
-import platform
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import psutil
@@ -13,6 +13,9 @@ from fmlock.system.processes import ProcessTable, is_thread, linux_place, proc_i
 
 T = TypeVar("T")
 _LINUX = sys.platform == "linux"
+# On macOS, reading the arguments of a process that is ending can raise the last two, also within name() and exe().
+_UNREADABLE = (psutil.AccessDenied, psutil.ZombieProcess, OSError, SystemError, RuntimeError)
+_FAILURES = (psutil.Error, *_UNREADABLE)
 
 
 def _start(process: psutil.Process) -> int:
@@ -37,41 +40,51 @@ def _state(process: psutil.Process) -> Liveness:
 def _if_permitted(read: Callable[[], T], otherwise: T) -> T:
     try:
         return read()
-    except (psutil.AccessDenied, psutil.ZombieProcess):
+    except _UNREADABLE:
         return otherwise
 
 
-def _macos_boot() -> str:
-    import ctypes
+def _place() -> Place:
+    if _LINUX:
+        return linux_place()
+    if sys.platform == "darwin":
+        from fmlock.system import darwin
 
-    value = ctypes.create_string_buffer(64)
-    size = ctypes.c_size_t(len(value))
-    ctypes.CDLL(None).sysctlbyname(b"kern.bootsessionuuid", value, ctypes.byref(size), None, ctypes.c_size_t(0))
-    return value.value.decode()
+        return darwin.place()
+    import platform
+
+    # Windows has no boot id; its start tokens are absolute, so a reboot changes those.
+    return Place(platform.node(), "", "")
 
 
 class PsutilTable(ProcessTable):
+    checks_parents_age = sys.platform != "darwin"  # see DarwinTable
+
     def __init__(self) -> None:
-        if _LINUX:
-            self.place = linux_place()
-        else:
-            # Windows has no boot id; its start tokens are absolute, so a reboot changes those.
-            self.place = Place(platform.node(), _macos_boot() if sys.platform == "darwin" else "", "")
+        self.place = _place()
         self._blind = _LINUX and proc_is_foreign()
 
     def pids(self) -> list[int]:
-        return psutil.pids()
+        return [] if self._blind else _if_permitted(psutil.pids, [])
+
+    def descendants(self, pids: list[int]) -> list[int]:
+        found: dict[int, None] = {}
+        for pid in () if self._blind else pids:
+            with suppress(*_FAILURES):
+                below = () if pid in found else psutil.Process(pid).children(recursive=True)
+                found.update(dict.fromkeys(each.pid for each in below))
+        return list(found)
 
     def cwd(self, pid: int) -> str:
         try:
             return path if os.path.isdir(path := psutil.Process(pid).cwd()) else ""
-        except (psutil.Error, OSError):
+        except _FAILURES:
             return ""
 
     def environ(self, pid: int) -> dict[str, str]:
         try:
             return psutil.Process(pid).environ()
-        except (psutil.Error, OSError):
+        except _FAILURES:
             return {}
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
@@ -85,7 +98,7 @@ class PsutilTable(ProcessTable):
             return DEAD, 0
         except (psutil.NoSuchProcess, ProcessLookupError):
             return unlisted(pid), 0
-        except (psutil.AccessDenied, OSError):
+        except _FAILURES:
             return UNKNOWN, 0
 
     def live_process(self, pid: int) -> Process | None:
@@ -104,10 +117,10 @@ class PsutilTable(ProcessTable):
                     pid,
                     process.ppid(),
                     _start(process),
-                    process.name(),
+                    _if_permitted(process.name, ""),
                     _if_permitted(process.exe, ""),
                     tuple(argv),
                     (terminal or "").removeprefix("/dev/"),
                 )
-        except (psutil.Error, OSError):
+        except _FAILURES:
             return None

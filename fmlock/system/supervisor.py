@@ -13,58 +13,27 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from fmlock.core.value import Literal, values_of
 from fmlock.system import System
 from fmlock.system.own_command import MARK
+from fmlock.system.trees import Tree
 
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
 LINGERS = "lingers"
-_GRACE_SECONDS = 1.5
+# Where orphans cannot be adopted, the command's processes are looked at ever less often, down to this.
+_FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.01, 0.5
+_LEFTOVERS_GRACE_SECONDS = 1.0  # less than whoever ends this process gives it
 _SYSTEM = System()  # loaded now: an upgrade may come before the command has to be ended
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
-    """Ask, then force, to end: the descendants of `root`, the process group `group` and all who carry `mark`."""
-    import psutil
-
-    def living() -> list[psutil.Process]:
-        found = []
-        with suppress(psutil.Error):
-            known.update(dict.fromkeys(psutil.Process(root).children(recursive=True) if root else ()))
-        for pid in psutil.pids() if mark else ():
-            with suppress(psutil.Error, OSError):
-                if pid != os.getpid() and (process := psutil.Process(pid)).environ().get(MARK) == mark:
-                    known.update(dict.fromkeys([process, *process.children(recursive=True)]))
-        for process in known:
-            with suppress(psutil.Error):
-                if process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1):
-                    found.append(process)
-        return found
-
-    def send(processes: list[psutil.Process], force: bool) -> None:
-        # The group at once, then parents first: a shell that outlived its child would start its next command.
-        grouped = group and sys.platform != "win32"
-        with suppress(OSError):
-            if grouped:
-                os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
-        for process in processes:
-            with suppress(psutil.Error, OSError):
-                if force:
-                    process.kill()
-                elif not (grouped and os.getpgid(process.pid) == group):  # a second request may read as "at once"
-                    process.terminate()
-
-    known: dict[psutil.Process, None] = {}  # in the order found
-    send(living(), force=False)
-    _SYSTEM.wait_until(lambda: not living(), _GRACE_SECONDS, 0.02)
-    for _ in _SYSTEM.tries(_GRACE_SECONDS, 0.02):
-        send(left := living(), force=True)
-        if not left:
-            return
+    """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
+    Tree(_SYSTEM, root=root, leader=group, mark=mark).end()
 
 
 def _adopt_orphans() -> bool:
@@ -96,7 +65,7 @@ def main(arguments: list[str]) -> int:
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: events.put(STOPPED))
-    mark = "" if _adopt_orphans() else os.environ.get(MARK, "")
+    adopts = _adopt_orphans()
     # The deadline is absolute, so a parent that was suspended past its lease starts nothing on waking.
     if time.monotonic() >= float(until):
         _report(TIMED_OUT)
@@ -117,17 +86,32 @@ def main(arguments: list[str]) -> int:
 
     threading.Thread(target=watch_lifeline, daemon=True).start()
     threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
-    try:
-        outcome = events.get(timeout=max(0.0, min(float(until) - time.monotonic(), threading.TIMEOUT_MAX)))
-    except queue.Empty:
-        outcome = TIMED_OUT
+    tree = Tree(_SYSTEM, root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
+    follows = not adopts and sys.platform != "win32"
+    outcome = _await_event(events, float(until), tree.follow if follows else None)
     if sweep == "sweep" or not outcome.startswith(EXITED):
-        end_tree(root=os.getpid(), group=child.pid, mark=mark)
-    stays = sweep == "linger" and not mark and outcome.startswith(EXITED) and _has_children()
+        tree.end()
+    may_stay = sweep == "linger" and outcome.startswith(EXITED)
+    stays = may_stay and (bool(tree.search()) if follows else adopts and _has_children())
     _report(f"{LINGERS}\n" * stays + outcome)
     if stays:
-        _outlast_children()
+        _let_go()
+        _outlast(tree) if follows else _outlast_children()
     return 0
+
+
+def _await_event(events: queue.SimpleQueue[str], until: float, look: Callable[[], object] | None) -> str:
+    """`look` is called now and then."""
+    pause = _FIRST_LOOK_SECONDS if look else threading.TIMEOUT_MAX
+    while True:
+        left = max(0.0, until - time.monotonic())
+        with suppress(queue.Empty):
+            return events.get(timeout=min(left, pause))
+        if left <= pause:
+            return TIMED_OUT
+        if look:
+            look()
+            pause = min(1.5 * pause, _LOOK_SECONDS)
 
 
 def _has_children() -> bool:
@@ -138,13 +122,27 @@ def _has_children() -> bool:
     return False
 
 
-def _outlast_children() -> None:
-    """A server that rewrites its title loses the mark, and is then found as a descendant of this process."""
+def _let_go() -> None:
     os.chdir(os.sep)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, signal.SIG_DFL)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+
+
+def _outlast(tree: Tree) -> None:
+    """Only this process knows what the command left running, so a request to end it ends those too."""
+    events: queue.SimpleQueue[str] = queue.SimpleQueue()
+    signal.signal(signal.SIGTERM, lambda *_: events.put(STOPPED))
+    while tree.follow():
+        with suppress(queue.Empty):
+            events.get(timeout=_LOOK_SECONDS)
+            tree.end(_LEFTOVERS_GRACE_SECONDS)
+            return
+
+
+def _outlast_children() -> None:
+    """A server that rewrites its title loses the mark, and is then found as a descendant of this process."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
     with suppress(ChildProcessError):
         while True:
             os.wait()

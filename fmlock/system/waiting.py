@@ -9,12 +9,15 @@ import psutil
 import watchfiles
 
 # How often the library looks at the events it has gathered. Events this close together come back as one.
-_STEP_MS = 20
+_STEP_MS, _SLOW_STEP_MS = 20, 500
 _DEAF_SECONDS = 1.0
 
 
 class Waiter:
-    def __init__(self, directories: Sequence[str], matters: Callable[[str], bool] = bool) -> None:
+    def __init__(
+        self, directories: Sequence[str], matters: Callable[[str], bool] = bool, *, is_urgent: bool = True
+    ) -> None:
+        self._step = _STEP_MS if is_urgent else _SLOW_STEP_MS
         self._news, self._closed = threading.Event(), threading.Event()
         self._longest = threading.TIMEOUT_MAX
         self._pids: set[int] = set()
@@ -32,8 +35,8 @@ class Waiter:
                 for _ in watchfiles.watch(
                     *directories,
                     watch_filter=lambda _, path: matters(os.path.basename(path)),
-                    debounce=_STEP_MS,
-                    step=_STEP_MS,
+                    debounce=self._step,
+                    step=self._step,
                     stop_event=self,
                     force_polling=polling,
                     recursive=False,
@@ -59,7 +62,7 @@ class Waiter:
             threading.Thread(target=self._await_exit, args=(pid,), daemon=True).start()
 
     def _await_exit(self, pid: int) -> None:
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             psutil.Process(pid).wait()
         self.interrupt()
 

@@ -1,0 +1,123 @@
+"""What macOS says of itself and its processes, through the calls of <sys/sysctl.h> and <libproc.h>.
+
+An agent's Seatbelt sandbox refuses some of them. A refusal is an empty answer here, never an error.
+"""
+
+import ctypes
+import os
+
+from fmlock.core.value import Value
+from fmlock.core.values import Place
+
+STOPPED, ZOMBIE = 4, 5
+_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, _KERN_PROCARGS2 = 1, 14, 1, 49
+_ALL_PIDS, _PPID_ONLY = 1, 6
+_PIDTBSDINFO, _PIDVNODEPATHINFO, _PIDFDPIPEINFO = 3, 9, 6
+_libc = ctypes.CDLL(None)
+
+
+class Row(Value):
+    pid: int
+    parent: int
+    state: int
+    start: int  # in milliseconds of the wall clock as it stood then, which a later step does not change
+    name: str
+    terminal: int
+
+
+class _Layout(Value):
+    """The size of a structure and the offsets of its fields, which are the same on Intel and Arm."""
+
+    size: int
+    pid: int
+    parent: int
+    state: int
+    start: int
+    name: int
+    terminal: int
+
+
+_KINFO_PROC = _Layout(size=648, pid=40, parent=560, state=36, start=0, name=243, terminal=572)
+_PROC_BSDINFO = _Layout(size=136, pid=12, parent=16, state=4, start=120, name=48, terminal=108)
+_VNODEPATHINFO_SIZE, _CWD_AT = 2352, 152
+_PIPE_FDINFO_SIZE, _PIPE_HANDLE_AT = 184, 160
+
+
+def _number(data: bytes, at: int, size: int = 4) -> int:
+    return int.from_bytes(data[at : at + size], "little")
+
+
+def _text(data: bytes) -> str:
+    return os.fsdecode(data.partition(b"\0")[0])
+
+
+def _sysctl(name: tuple[int, ...], room: int = 0) -> bytes:
+    mib, size, nothing = (ctypes.c_int * len(name))(*name), (ctypes.c_size_t * 1)(room), ctypes.c_size_t(0)
+    if not room and _libc.sysctl(mib, len(name), None, size, None, nothing):
+        return b""
+    data = ctypes.create_string_buffer(size[0])
+    return b"" if _libc.sysctl(mib, len(name), data, size, None, nothing) else data.raw[: size[0]]
+
+
+def _pid_info(pid: int, flavour: int, size: int, argument: int = 0) -> bytes:
+    data = ctypes.create_string_buffer(size)
+    return data.raw if _libc.proc_pidinfo(pid, flavour, ctypes.c_uint64(argument), data, size) == size else b""
+
+
+def place() -> Place:
+    """The name follows the network, and a sandbox hides the boot id. Neither is true of the hardware's id."""
+    boot, machine = ctypes.create_string_buffer(64), ctypes.create_string_buffer(16)
+    _libc.sysctlbyname(b"kern.bootsessionuuid", boot, (ctypes.c_size_t * 1)(len(boot)), None, ctypes.c_size_t(0))
+    known = not _libc.gethostuuid(machine, (ctypes.c_long * 2)(1, 0)) and any(machine.raw)
+    return Place(os.uname().nodename, boot.value.decode(), "", machine.raw.hex()[:12] if known else "")
+
+
+def row(pid: int) -> Row | None:
+    """Only sysctl shows other users' processes, and only libproc answers in Gemini's sandbox."""
+    layout, data = _KINFO_PROC, _sysctl((_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, pid), _KINFO_PROC.size)
+    if not data:
+        layout, data = _PROC_BSDINFO, _pid_info(pid, _PIDTBSDINFO, _PROC_BSDINFO.size, argument=1)  # zombies too
+    if len(data) != layout.size or _number(data, layout.pid) != pid:
+        return None
+    # Rounded as it is from psutil's float, since stored tokens came from that.
+    seconds = _number(data, layout.start, 8) + _number(data, layout.start + 8) / 1_000_000
+    return Row(
+        pid=pid,
+        parent=_number(data, layout.parent),
+        state=data[layout.state],
+        start=round(seconds * 1000),
+        name=_text(data[layout.name : layout.name + 16]),
+        terminal=_number(data, layout.terminal),
+    )
+
+
+def arguments(pid: int) -> tuple[list[str], list[str]]:
+    """Its argv, and its variables. The system's own programs, such as /bin/sh, show none of the latter."""
+    data = _sysctl((_CTL_KERN, _KERN_PROCARGS2, pid))
+    # The count, the path that was run, some padding, and then the strings.
+    count, words = _number(data, 0), os.fsdecode(data[4:].partition(b"\0")[2].lstrip(b"\0")).split("\0")
+    return words[:count], words[count:]
+
+
+def executable(pid: int) -> str:
+    path = ctypes.create_string_buffer(4096)
+    return _text(path.raw) if _libc.proc_pidpath(pid, path, len(path)) > 0 else ""
+
+
+def cwd(pid: int) -> str:
+    return _text(_pid_info(pid, _PIDVNODEPATHINFO, _VNODEPATHINFO_SIZE)[_CWD_AT:])
+
+
+def pids(*, parent: int = 0) -> list[int]:
+    """Of all processes, or of one's children."""
+    kind = _PPID_ONLY if parent else _ALL_PIDS
+    room = max(0, _libc.proc_listpids(kind, parent, None, 0)) // 4 + 64  # some may start meanwhile
+    found = (ctypes.c_int * room)()
+    return [pid for pid in found[: max(0, _libc.proc_listpids(kind, parent, found, 4 * room)) // 4] if pid]
+
+
+def pipe(pid: int, descriptor: int) -> int:
+    """A number for the end of a pipe that the process has open there, or 0."""
+    data = ctypes.create_string_buffer(_PIPE_FDINFO_SIZE)
+    whole = _libc.proc_pidfdinfo(pid, descriptor, _PIDFDPIPEINFO, data, len(data)) == len(data)
+    return _number(data.raw, _PIPE_HANDLE_AT, 8) if whole else 0

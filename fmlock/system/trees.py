@@ -1,0 +1,103 @@
+"""Finding and ending all the processes of one command, also those that have left it."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from fmlock.core.values import ALIVE, SUSPENDED
+from fmlock.system import System
+from fmlock.system.own_command import MARK
+
+GRACE_SECONDS = 1.5
+_POSIX = sys.platform != "win32"
+
+
+def _ask(call: Callable[[int], int], pid: int) -> int:
+    try:
+        return call(pid)
+    except OSError:
+        return 0
+
+
+class Tree:
+    """The descendants of `root`, the session that `leader` began, and all who carry `mark`. Never this process.
+
+    Where nobody adopts orphans, one that hides its variables is known only by its session, by its output, or by
+    having been seen earlier. So a tree remembers its members and the sessions that they began.
+    """
+
+    def __init__(self, system: System, *, root: int = 0, leader: int = 0, mark: str = "") -> None:
+        self._system, self._table = system, system.processes
+        self._root, self._mark = root, mark
+        self._leader = leader if _POSIX else 0
+        self._sessions = {self._leader} - {0}
+        self._members: dict[int, int] = {}  # their start tokens, in the order found
+
+    def follow(self) -> list[int]:
+        """The living members that can be found cheaply, parents first."""
+        return self._look(lambda _: False)
+
+    def search(self) -> list[int]:
+        """All the living members."""
+        return self._look(self._shows_a_sign)
+
+    def _shows_a_sign(self, pid: int) -> bool:
+        if not self._mark:
+            return False
+        # A supervisor's output is the command's, and nobody else's.
+        is_supervisor = self._root == os.getpid()
+        return self._table.environ(pid).get(MARK) == self._mark or (
+            is_supervisor and self._table.shares_our_output(pid)
+        )
+
+    def _look(self, is_member: Callable[[int], bool]) -> list[int]:
+        self._members = {pid: start for pid, start in self._members.items() if self._start(pid) == start}
+        pids = [pid for pid in self._table.pids() if pid != os.getpid()]
+        sessions = {pid: _ask(os.getsid, pid) if _POSIX else 0 for pid in pids}
+        # A session's number is reused only once it is empty.
+        self._sessions &= set(sessions.values())
+        found = [pid for pid in pids if sessions[pid] in self._sessions or is_member(pid)]
+        below = self._table.descendants([pid for pid in (self._root, *self._members, *found) if pid])
+        for pid in dict.fromkeys([*(pid for pid in found if pid not in below), *below]):
+            if pid not in self._members and pid != os.getpid() and (start := self._start(pid)):
+                self._members[pid] = start
+        # Only one that a member began: an application that `open` starts has the mark, and is in launchd's.
+        self._sessions.update(pid for pid in self._members if sessions.get(pid) == pid)
+        return list(self._members)
+
+    def _start(self, pid: int) -> int:
+        state, start = self._table.probe(pid)
+        return start if state in (ALIVE, SUSPENDED) else 0
+
+    def end(self, grace: float = GRACE_SECONDS) -> None:
+        """Ask, then force."""
+        self._send(self.search(), force=False)
+        self._system.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
+        for _ in self._system.tries(GRACE_SECONDS, 0.02):
+            self._send(left := self.search(), force=True)
+            if not left:
+                return
+
+    def _lives_unseen(self) -> bool:
+        """For a sandbox that lists no process, where the group is all that can be reached."""
+        return bool(self._leader) and not self._table.pids() and self._signal_group(0)
+
+    def _signal_group(self, number: int) -> bool:
+        try:
+            os.killpg(self._leader, number)
+        except OSError:
+            return False
+        return True
+
+    def _send(self, pids: list[int], *, force: bool) -> None:
+        # The group at once, then parents first: a shell that outlived its child would start its next command.
+        number = signal.SIGKILL if force and _POSIX else signal.SIGTERM
+        grouped = bool(self._leader) and self._signal_group(number)
+        for pid in pids:
+            # A second request may read as "at once".
+            is_told = grouped and not force and _ask(os.getpgid, pid) == self._leader
+            if not is_told and self._start(pid) == self._members[pid]:
+                with suppress(OSError):
+                    os.kill(pid, number)
