@@ -58,6 +58,7 @@ def test_the_keeper_ends_with_the_session_or_the_tenure(world, ending):
     eventually(lambda: is_gone(process.pid))
 
 
+@pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
 def test_the_keeper_survives_clear_and_is_small(world):
     owner = world.owner()
     process = keeper(world)
@@ -186,6 +187,7 @@ def ask_alarm(world):
     return world.terminal.fmlock("_alarm", world.home, world.state.root, "own", snapshot, "waiting")
 
 
+@pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
 def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world):
     world.settings(NOTIFY)
     owner = world.owner()
