@@ -19,8 +19,8 @@ from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import locate
 from fmlock.system import System
 from fmlock.system.git import PATH_LIMIT, Checkout
-from fmlock.worktrees import assignees, origins
-from fmlock.worktrees.tree import LAND_LOCK, STAGE, Tree, landing_label
+from fmlock.worktrees import assignees, origins, placing
+from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label
 
 _THREADS = 8  # they wait for git
 _GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
@@ -132,19 +132,14 @@ def _members(home: Home) -> list[_Member]:
 
 def _missing(tree: Tree) -> Iterator[Place]:
     """The worktrees that git has on record in a folder that is gone, or closed to us."""
-    files, common = tree.files, tree.checkout.common_dir
-    for name in sorted(files.names(os.path.join(common, "worktrees"))):
-        git_dir = os.path.join(common, "worktrees", name)
-        if name == STAGE or not (marker := _line(tree, git_dir, "gitdir")):
-            continue
-        root = os.path.dirname(marker := os.path.normpath(os.path.join(git_dir, marker)))
-        place = Place(root, checkout=root, is_main=False, state="no home", problem=_GONE)
+    for checkout in placing.on_record(tree):
+        place = Place(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_GONE)
         try:
-            if files.info(marker, follow=True):
+            if tree.files.info(os.path.join(checkout.root, ".git"), follow=True):
                 continue
         except FmlockError as error:
             place.state, place.problem = "unreadable", error.fact
-        yield attrs.evolve(place, branch=Checkout(root, git_dir, common).branch(files))
+        yield attrs.evolve(place, branch=checkout.branch(tree.files))
 
 
 def _line(tree: Tree, *parts: str) -> str:

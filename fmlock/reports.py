@@ -79,8 +79,7 @@ def status(home: Home, caller: Caller) -> Status:
     try:
         decision = Lock(home).judge(caller)
         view = decision.view
-        latest = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
-        keeper = hook_log.read(home, KEEPER)
+        latest = last_runs(home)
         queue = _queue(home, view, caller)
         return Status(
             home=home.path,
@@ -97,7 +96,7 @@ def status(home: Home, caller: Caller) -> Status:
             hooks={hook: str(last) for hook, last in latest.items()},
             settings_problems=home.settings.problems,
             failed_hooks=tuple(hook for hook, last in latest.items() if last.state == hook_log.FAILED),
-            keeper=str(keeper) if keeper and view.tenured and keeper.since >= view.tenured.since - 1 else "",
+            keeper=str(keepers_word(home, view) or ""),
             handover=WHEN_IDLE if takes_turns(home, view) else ON_REQUEST,
             queue=queue,
         )
@@ -108,6 +107,24 @@ def status(home: Home, caller: Caller) -> Status:
 
 def without_home(error: NoHome) -> Status:
     return Status(error.start, "", "no home", error.hint)
+
+
+def last_runs(home: Home) -> dict[str, hook_log.LastRun]:
+    return {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
+
+
+def keepers_word(home: Home, view: LockView) -> hook_log.LastRun | None:
+    """Unless it dates from an earlier owner."""
+    last = hook_log.read(home, KEEPER)
+    return last if last and view.tenured and last.since >= view.tenured.since - 1 else None
+
+
+def lock_if_readable(home: Home) -> LockView:
+    """For a report on something else, to which an unreadable lock is nobody's."""
+    try:
+        return read_lock(home)
+    except StateError:
+        return LockView(FREE)
 
 
 def _state(view: LockView) -> LockState:
@@ -253,10 +270,7 @@ class SessionRow:
 
 
 def sessions(home: Home) -> list[SessionRow]:
-    try:
-        view = read_lock(home)
-    except StateError:
-        view = LockView(FREE)
+    view = lock_if_readable(home)
     owner, listed = view.binding if view.liveness != DEAD else None, []
     appointed = delegates.every(home, owner) if owner else []
     for host in hosts.every(home):

@@ -13,7 +13,7 @@ from fmlock.core.values import ALIVE
 from fmlock.home.locate import is_within
 from fmlock.lock.idleness import IDLE, Activity
 from fmlock.overview import Overview, Place, Project
-from fmlock.worktrees.tree import FOLDER
+from fmlock.worktrees.tree import FOLDER, folder_name
 
 _HEADING = ("BRANCH", "OWNER", "STATE", "WORK")
 _WIDEST = (24, 16, 12)  # of all columns but the last, which gets what is left
@@ -85,7 +85,7 @@ def _work(place: Place, project: Project, user: str) -> str:
     parts = [each.replace(" ", _TIE) for each in counts if each]
     if place.unlanded and place.target != main.branch:
         parts.append(f"lands on {one_line(place.target)}")
-    if place.checkout not in (main.checkout, os.path.join(main.checkout, FOLDER, place.branch.replace("/", "-"))):
+    if place.checkout not in (main.checkout, os.path.join(main.checkout, FOLDER, folder_name(place.branch))):
         nearby = one_line(os.path.relpath(place.path, project.path), 1000)
         parts.append(f"in {min(_short(place.path, user), nearby, key=len)}")
     return ", ".join(parts)

@@ -52,6 +52,13 @@ def parse_object(data: bytes | str) -> "dict[str, Any]":
     return value
 
 
+def short_hash(text: str) -> str:
+    """Eight hexadecimal digits that stand for `text` in a name or an id. They are stored, so they must not change."""
+    from zlib import crc32
+
+    return f"{crc32(text.encode('utf-8', 'backslashreplace')):08x}"
+
+
 def to_json(value: object) -> str:
     if isinstance(value, Value):
         value = {name: getattr(value, name) for name in value.field_types}

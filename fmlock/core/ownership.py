@@ -176,8 +176,13 @@ class Decision(Value):
 
     @property
     def snapshot(self) -> Snapshot | None:
-        """The caller's own tenure. A lock that another program wrote has none until it is upgraded."""
+        """The tenure that the caller acts in. A lock that another program wrote has none until it is upgraded."""
         return self.view.tenured.snapshot() if self.is_owner and self.view.tenured else None
+
+    @property
+    def own_snapshot(self) -> Snapshot | None:
+        """None for a delegate too."""
+        return None if self.is_delegate else self.snapshot
 
     @property
     def has_new_id(self) -> bool:
@@ -192,7 +197,7 @@ class Decision(Value):
             "unbound_owner": self.is_owner and not self.snapshot,
             "bound": self.snapshot,
             "delegate": self.is_delegate,
-            "visitor": (snapshot := self.snapshot) and snapshot.visitor and not self.is_delegate,
+            "visitor": (snapshot := self.own_snapshot) and snapshot.visitor,
             "own_process": self.is_owner and same_process,
             "same_session": self.rule is SAME_SESSION and self.snapshot,
             "may_acquire": self.may_acquire,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fmlock import reports
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
-from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY, LockView
+from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY
 from fmlock.core.text import count, duration
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import StateError
@@ -15,7 +15,7 @@ from fmlock.harnesses.base import AUTO_ARM, HOOKS, POST_TOOL
 from fmlock.home import Home, activity, hook_log, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import KEEPER, keeper_is_missing, read_lock
+from fmlock.lock.reading import keeper_is_missing, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import tasks, wakes, watch_state
 from fmlock.supervision.alarm import NOTIFY
@@ -28,20 +28,12 @@ def _aged(home: Home, last: hook_log.LastRun) -> str:
     return f"{last} ({duration(home.system.now() - last.since)} ago)"
 
 
-def _readable_lock(home: Home) -> LockView:
-    """An unreadable lock is reported once, by `lock`. To the other checks it is nobody's."""
-    try:
-        return read_lock(home)
-    except StateError:
-        return LockView(FREE)
-
-
 def registration(home: Home, caller: Caller) -> Iterator[Finding]:
     yield from inspect(home.system, home.path)
 
 
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:
-    seen = {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
+    seen = reports.last_runs(home)
     for hook, last in seen.items():
         if last.state == hook_log.FAILED:
             fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
@@ -99,16 +91,15 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
-    view = _readable_lock(home)
+    view = reports.lock_if_readable(home)
     if view.tenured and view.liveness in (ALIVE, SUSPENDED) and keeper_is_missing(home, view.tenured.snapshot()):
-        last = hook_log.read(home, KEEPER)
-        why = f": {_aged(home, last)}" if last and last.since >= view.tenured.since - 1 else ""
+        why = f": {_aged(home, last)}" if (last := reports.keepers_word(home, view)) else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"
         yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
 
 
 def work(home: Home, caller: Caller) -> Iterator[Finding]:
-    view, last = _readable_lock(home), hook_log.read(home, AUTO_ARM)
+    view, last = reports.lock_if_readable(home), hook_log.read(home, AUTO_ARM)
     nonce = view.tenured.tenure.nonce if view.tenured else ""
     unsettled, waiting, network = tasks.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
     running = [task for task in unsettled if task.in_flight]

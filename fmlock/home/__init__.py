@@ -2,6 +2,7 @@
 
 import os
 
+from fmlock.core.codec import short_hash
 from fmlock.errors import Busy, FmlockError
 from fmlock.home.state_dir import APART, StateDir
 from fmlock.system import user_state_folder
@@ -98,10 +99,8 @@ class Home:
         folder = self.files.identity(self.path).replace(":", "-")
         usual = (os.path.join(self.path, OWN_STATE), os.path.join(self.path, FIRSTMATE_STATE))
         if folder and self.state.root not in usual:  # such as a berth, whose tasks are not the home's
-            from zlib import crc32
-
             place = self.files.real_path(self.state.root).removeprefix(self.files.real_path(self.path))
-            folder += "" if self.path + place in usual else f"-{crc32(os.fsencode(place)):08x}"
+            folder += "" if self.path + place in usual else f"-{short_hash(place)}"
         return folder and os.path.join(user_state_folder(self.system.environ), "tasks", folder + ".")
 
     def owed_runs(self) -> list[str]:

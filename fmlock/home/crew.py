@@ -4,13 +4,12 @@ import os
 
 from fmlock.home import Home, is_beside_firstmate
 from fmlock.home.locate import is_within
-from fmlock.home.state_dir import META
+from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import FILE, Files, IfReachable
 from fmlock.system.git import Checkout
 from fmlock.system.own_command import PACKAGE_PARENT
 
 SECONDMATE = ".fm-secondmate-home"
-_META_BYTES = 16 * 1024
 
 
 def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
@@ -54,7 +53,7 @@ def task_at(home: Home, folder: str) -> str:
     for state in state_folders(home):
         with IfReachable():
             for meta in (os.path.join(state, name) for name in files.names(state) if name.endswith(META)):
-                lines = os.fsdecode(files.read_part(meta, 0, _META_BYTES) or b"").splitlines()
+                lines = os.fsdecode(files.read_part(meta, 0, META_BYTES) or b"").splitlines()
                 places = [line.partition("=")[2] for line in lines if line.startswith("worktree=/")]
                 if any(is_within(real, files.real_path(each)) for each in places):
                     return files.real_path(meta).removesuffix(META)

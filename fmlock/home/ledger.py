@@ -12,7 +12,7 @@ from fmlock.core.values import ALIVE
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home, LockedHome
 from fmlock.home.pid_files import PidFile
-from fmlock.home.state_dir import META
+from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import IfReachable
 from fmlock.system.logs import PART_BYTES, append_line, read_end
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Collection
 
 _KEPT_SECONDS = 30 * 24 * 3600
-_META_BYTES, _STATUS_BYTES = 16 * 1024, 4096
+_STATUS_BYTES = 4096
 
 
 class Owed(Stored):
@@ -139,7 +139,7 @@ def _mend(home: LockedHome, owed: Owed) -> None:
 
 
 def _meta(home: Home, path: str) -> str | None:
-    data = home.files.read_part(path, 0, _META_BYTES)
+    data = home.files.read_part(path, 0, META_BYTES)
     return None if data is None else data.decode("utf-8", "replace")
 
 

@@ -6,10 +6,10 @@ holds the index if that differed from both.
 
 import os
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from fmlock.core.codec import short_hash
 from fmlock.core.value import Value
 from fmlock.errors import StateError
 from fmlock.home import Home
@@ -54,7 +54,7 @@ class Saves:
         self._folder = os.path.relpath(home.files.real_path(home.path), checkout.root)
         name = f"worktrees/{os.path.basename(checkout.git_dir)}" if checkout.is_linked else "main"
         # One checkout can hold several projects.
-        self._prefix = REFS + name + f"+{zlib.crc32(os.fsencode(self._folder)):08x}" * (self._folder != ".") + "/"
+        self._prefix = REFS + name + f"+{short_hash(self._folder)}" * (self._folder != ".") + "/"
 
     @classmethod
     def of(cls, home: Home) -> "Saves | None":

@@ -3,6 +3,7 @@
 import os
 
 META, STATUS, TICKET = ".meta", ".status", ".ticket"
+META_BYTES = 16 * 1024  # no more of a .meta file is read
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from fmlock.home.saves import SUBMODULE_MODE
 from fmlock.system import System
 from fmlock.system.files import FILE, LINK
 from fmlock.system.git import Checkout, lineage, quoted_paths
 
 _BLOCK = 4096  # a kill or a full disk cuts a file at a multiple of this
-_SUBMODULE = "160000"
 
 
 def put_back(system: System, checkout: Checkout, old: str, new: str, *, keep: Sequence[int]) -> None:
@@ -73,7 +73,9 @@ def _written_by_git(system: System, checkout: Checkout, paths: list[str], *, old
             return False
         # By its bytes: a blob need not survive being checked out and hashed again, as with CRLF under `text=auto`.
         data = files.read(os.path.join(checkout.root, path), found[path].size) or b""
-        commits = [commit for commit, listed in versions.items() if listed.get(path, (_SUBMODULE,))[0] != _SUBMODULE]
+        commits = [
+            commit for commit, listed in versions.items() if listed.get(path, (SUBMODULE_MODE,))[0] != SUBMODULE_MODE
+        ]
         if len(data) % _BLOCK:
             return new in commits and whole(new, path) == data
         return any(whole(commit, path).startswith(data) for commit in commits)

@@ -92,23 +92,23 @@ def hold(home: Home, checkout: Checkout) -> Iterator[Updating]:
     raise Busy(f"`fmlock land`{f' (pid {pid})' * bool(pid)} is still updating the files here", hint, pid=pid)
 
 
+def _notices(home: Home) -> dict[str, Update | None]:
+    paths = map(home.state.landing, sorted(home.files.names(home.state.landings)))
+    return {path: home.files.read_record(path, Update) for path in paths}
+
+
 def settle(home: Home) -> dict[str, Update | None]:
     """Waits until the files are whole. Returns the notices by path, oldest first, none of which is under way."""
     checkout = Checkout.around(home.files, home.path)
     if checkout is None:
-        return dict.fromkeys(map(home.state.landing, home.files.names(home.state.landings)))
+        return dict.fromkeys(_notices(home))
     with hold(home, checkout):
-        paths = map(home.state.landing, sorted(home.files.names(home.state.landings)))
-        return {path: home.files.read_record(path, Update) for path in paths}
+        return _notices(home)
 
 
 def tip_last_seen(home: Home) -> str:
     """Before the landings that no owner has been told of, if there are any."""
-    notices = (
-        home.files.read_record(home.state.landing(name), Update)
-        for name in sorted(home.files.names(home.state.landings))
-    )
-    return next((each.old for each in notices if each), "")
+    return next((each.old for each in _notices(home).values() if each), "")
 
 
 def withdraw(home: Home, notice: str) -> None:

@@ -31,7 +31,7 @@ def _for_subagent(call: HookCall) -> Reply:
 
 
 def _resume(call: HookCall) -> Decision:
-    while (snapshot := (decision := call.lock.check(call.caller)).snapshot) and not decision.is_delegate:
+    while snapshot := (decision := call.lock.check(call.caller)).own_snapshot:
         try:
             call.resume(snapshot)
         except Fenced:

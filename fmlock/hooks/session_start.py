@@ -49,7 +49,7 @@ def _leave(call: HookCall) -> Reply | None:
     line.depart(call.home, call.caller, any_id=True)
     hosts.mark_ended(call.home, call.caller)
     decision = call.lock.judge(call.caller)
-    if decision.snapshot is None or decision.is_delegate:
+    if decision.own_snapshot is None:
         return None
     row = ownership.respond(call, policy.LEAVE, decision)
     kept = f"fmlock: this session also keeps {call.home.path} while {row.reason}."

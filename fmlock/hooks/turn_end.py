@@ -61,9 +61,8 @@ def _guard(call: HookCall) -> Reply:
     home = call.home
     call.recover()
     if not activity.any_work(home):
-        decision = call.lock.judge(call.caller) if home.files.info(home.state.guard) else None
-        if decision and decision.snapshot and not decision.is_delegate:
-            with call.lock.fenced(decision.snapshot):
+        if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).own_snapshot):
+            with call.lock.fenced(snapshot):
                 home.files.remove(home.state.guard)
         return Reply("nothing is in flight")
     from fmlock.supervision import guard

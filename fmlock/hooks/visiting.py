@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from fmlock.core import policy
+from fmlock.core.codec import short_hash
 from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
@@ -36,7 +37,7 @@ def holds(call: HookCall, fact: str, decision: Decision) -> bool:
 
 def _has_job(call: HookCall, snapshot: Snapshot) -> bool:
     hold, jobs = visits.read(call.home, snapshot), call.agent.jobs(call.payload)
-    if any(visits.tag(each) in hold.commands for each in jobs or ()):
+    if any(short_hash(each) in hold.commands for each in jobs or ()):
         visits.mark(call.home, snapshot, visits.BACKGROUND)  # for the next prompt, which lists no jobs
         return True
     return hold.phase == visits.BACKGROUND and jobs != []
@@ -46,8 +47,7 @@ def held(calls: Iterable[HookCall]) -> list[HookCall]:
     found = []
     for call in calls:
         with suppress(StateError):
-            decision = call.lock.judge(call.caller)
-            found += [call] if decision.snapshot and not decision.is_delegate else []
+            found += [call] if call.lock.judge(call.caller).own_snapshot else []
     return found
 
 
@@ -106,8 +106,7 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
     home, decision = call.home, call.lock.judge(call.caller)
     if ownership.respond(call, policy.PROMPT, decision).action == policy.VISIT and not begin(call):
         decision = call.lock.judge(call.caller)
-    snapshot = decision.snapshot
-    if snapshot is None or decision.is_delegate:
+    if (snapshot := decision.own_snapshot) is None:
         index.drop(home, call.caller.life) if call.caller.life and not decision.is_owner else None
         return None
     if snapshot.visitor and not holds(call, "own_work", decision):

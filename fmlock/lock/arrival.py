@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from fmlock.core.codec import Stored, parse_object, to_json
 from fmlock.core.lockfiles import LockView
-from fmlock.core.text import count, listing, one_line
+from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import NotRegular, StateError, TooLarge
@@ -119,8 +119,8 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
         if trouble:
             summary = f"Uncommitted work was NOT saved: {one_line(trouble, 200)}."
         elif work and work.skipped:
-            names = ", ".join(f"{one_line(path, 60)} ({why})" for path, why in work.skipped[:3])
-            summary += f" NOT saved: {names}" + f" and {len(work.skipped) - 3} more" * (len(work.skipped) > 3) + "."
+            names = [f"{one_line(path, 60)} ({why})" for path, why in work.skipped]
+            summary += f" NOT saved: {some(names, 3)}."
         returns = history.left.get(snapshot.key, ["", ""])[1] == _conversation(snapshot)
         report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
         arrival = arrival.replace(secured=True, returns=returns, report=report, summary=summary.strip())

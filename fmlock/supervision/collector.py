@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import attrs
 
+from fmlock.core.codec import short_hash
 from fmlock.core.text import one_line
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
@@ -145,7 +146,7 @@ def _loss(home: Home, task: tasks.Task) -> str:
 
 def _report_troubles(home: LockedHome, troubles: dict[str, str]) -> None:
     """One wake when a task's files become unusable, and no other while they stay so."""
-    keys = {name: _digest(name) for name in sorted(troubles)[:1000]}
+    keys = {name: short_hash(name) for name in sorted(troubles)[:1000]}
     told, now = str(notices.recall(home).get(_TROUBLED, "")), " ".join(keys.values())
     if now == told:
         return
@@ -239,16 +240,12 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
         earlier = [f"({len(news) - _EVENTS_PER_WAKE} earlier lines)"] if len(news) > _EVENTS_PER_WAKE else []
         detail = "\n".join(earlier + [one_line(str(event), 1000) for event in news[-_EVENTS_PER_WAKE:]])
     wake = wakes.new(
-        home, wakes.TASK, task, headline, detail, id=_digest(task) + _digest(position + (own.run if own else ""))
+        home, wakes.TASK, task, headline, detail, id=short_hash(task) + short_hash(position + (own.run if own else ""))
     )
     if own is None:
         return wake
     # Only a result settles its run: a task that says it is blocked is still owed one.
     return attrs.evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
-
-
-def _digest(text: str) -> str:
-    return f"{zlib.crc32(text.encode('utf-8', 'backslashreplace')):08x}"
 
 
 def _put_away(home: LockedHome, task: str) -> None:

@@ -1,11 +1,11 @@
 """Attributed messages: from anyone to the owner, and from the owner to its successor."""
 
-import zlib
 from contextlib import suppress
 
 import attrs
 
 from fmlock.core import structured
+from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, quoted
 from fmlock.core.value import Literal, values_of
@@ -107,8 +107,7 @@ def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:
 
 def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake | None:
     """None unless the caller owns the home."""
-    decision = Lock(home).judge(caller)
-    if (snapshot := decision.snapshot) is None or decision.is_delegate:
+    if (snapshot := Lock(home).judge(caller).own_snapshot) is None:
         return None
     note = wakes.new(home, wakes.NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
     try:
@@ -134,7 +133,7 @@ def inherit(home: Home, snapshot: Snapshot) -> None:
 
 
 def _session_tag(snapshot: Snapshot) -> str:
-    return f"{zlib.crc32(ascii((snapshot.anchor.pid, snapshot.anchor.start, snapshot.session)).encode()):08x}"
+    return short_hash(ascii((snapshot.anchor.pid, snapshot.anchor.start, snapshot.session)))
 
 
 def _handoffs(home: Home) -> list[list[str]]:

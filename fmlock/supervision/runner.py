@@ -20,6 +20,7 @@ from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, checkouts, ledger, pid_files  # noqa: F401 - `checkouts` is for `call_watcher`
 from fmlock.home.locate import is_within
+from fmlock.home.state_dir import META_BYTES
 from fmlock.supervision.runs import Run
 from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, line_of
 from fmlock.supervision.task_log import TaskLog
@@ -184,7 +185,7 @@ def _published(home: Home, name: str) -> Run | None:
         with suppress(StateError, Busy):
             if (home := home.followed()).files.kind(home.state.root):
                 with home.mutex():
-                    meta = home.files.read_part(home.state.task_meta(name), 0, 16 * 1024)
+                    meta = home.files.read_part(home.state.task_meta(name), 0, META_BYTES)
                     if meta and pid_files.is_mine(home, home.state.task_runner(name)):
                         return Run(home, name, meta)
                     owed = ledger.own_entry(home)  # its files were deleted as it started

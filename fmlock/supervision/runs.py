@@ -2,6 +2,7 @@
 
 from fmlock.errors import Busy, StateError
 from fmlock.home import Home, LockedHome, ledger
+from fmlock.home.state_dir import META_BYTES
 from fmlock.supervision.status_lines import CANCELLED, line_of, parse_meta, parse_status, run_tag
 from fmlock.system.files import may_pass
 
@@ -70,4 +71,4 @@ class Run:
         return finished and line.encode() in home.files.read_end(home.state.finished_status(self.name), 4096)
 
     def _is_mine(self, path: str) -> bool:
-        return self._home.files.read_part(path, 0, 16 * 1024) == self._meta.encode()
+        return self._home.files.read_part(path, 0, META_BYTES) == self._meta.encode()

@@ -6,7 +6,7 @@ from fmlock.core.text import last_lines, one_line
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Misuse, StateError
 from fmlock.home import Home, activity, pid_files
-from fmlock.home.state_dir import META
+from fmlock.home.state_dir import META, META_BYTES
 from fmlock.supervision.status_lines import FINAL_VERBS, StatusLine, parse_meta, parse_status
 from fmlock.system import logs
 from fmlock.system.files import FILE
@@ -17,7 +17,7 @@ OWN_KIND = "fmlock"
 # No more than this is read of a status file at once, from its end.
 STATUS_BYTES = 1024 * 1024
 LOG_PART_BYTES = 8 * 1024 * 1024
-_META_BYTES, _STATUS_END_BYTES = 16 * 1024, 4 * 1024
+_STATUS_END_BYTES = 4 * 1024
 
 
 @attrs.frozen
@@ -50,7 +50,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
     meta: dict[str, str] = {}
     try:
         if found.kind == FILE:  # that it exists is all that another program's has to say
-            meta = parse_meta(files.read_part(meta_path, 0, _META_BYTES) or b"")
+            meta = parse_meta(files.read_part(meta_path, 0, META_BYTES) or b"")
         # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
         runner = None if finished else pid_files.read(home, state.task_runner(name))
         gone = runner is None or pid_files.liveness(home, state.task_runner(name), runner) == DEAD

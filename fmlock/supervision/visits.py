@@ -4,11 +4,10 @@ No hook fires when an idle visitor's last task ends, nor when its turn is interr
 A visitor marks itself as working under the mutex before each write, and the keeper decides under the mutex too.
 """
 
-import zlib
 from contextlib import suppress
 
 from fmlock.core import policy
-from fmlock.core.codec import Stored
+from fmlock.core.codec import Stored, short_hash
 from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
@@ -28,12 +27,8 @@ _COMMANDS = 50
 class Hold(Stored):
     nonce: str
     phase: Phase = WORKING
-    commands: str = ""  # tags of the latest that were let through, any of which may be moved to the background
+    commands: str = ""  # hashes of the latest that were let through, any of which may be moved to the background
     tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
-
-
-def tag(command: str) -> str:
-    return f"{zlib.crc32(command.encode('utf-8', 'backslashreplace')):08x}"
 
 
 def read(home: Home, snapshot: Snapshot) -> Hold:
@@ -45,7 +40,7 @@ def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tas
     """Raises Fenced. Only a turn's end shows that background work is over."""
     with Lock(home).fenced(snapshot):
         old = read(home, snapshot)
-        commands = dict.fromkeys([*old.commands.split(), *([tag(command)] if command else [])][-_COMMANDS:])
+        commands = dict.fromkeys([*old.commands.split(), *([short_hash(command)] if command else [])][-_COMMANDS:])
         phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
         new = Hold(old.nonce, phase, commands=" ".join(commands), tasks_in=tasks_in or old.tasks_in)
         if new != old:

@@ -3,13 +3,12 @@
 The target's ref is the one commit point, and it only ever moves forward from the tip that was checked against.
 """
 
-import os
 import shlex
-import zlib
 from contextlib import suppress
 
 import attrs
 
+from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import duration, one_line, some
@@ -48,10 +47,6 @@ class _GiveWay(Exception):
     """The owner that we wait for is itself waiting for our lock."""
 
 
-def _tag(session_key: str) -> str:
-    return f"{zlib.crc32(os.fsencode(session_key)):08x}"
-
-
 class Landing:
     def __init__(
         self, tree: Tree, caller: Caller, *, onto: str | None, with_base: bool, wait: float | None, voice: Voice
@@ -71,7 +66,7 @@ class Landing:
         self._head = tree.tip(self._branch)
         try:
             label, wait = landing_label(self._branch), DEFAULT_WAIT_SECONDS if self._wait is None else self._wait
-            tag = _tag(self._starter or self._caller.key)
+            tag = short_hash(self._starter or self._caller.key)
             while True:
                 turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._voice.tell, tag=tag)
                 with suppress(_GiveWay), turn, stage.opened(tree) as opened:
@@ -189,7 +184,7 @@ class Landing:
             if left <= 0:
                 break
             behind = tree.queue(LAND_LOCK).living()[1:]
-            if view.tenured and any(each.nonce.startswith(_tag(view.tenured.key)) for each in behind):
+            if view.tenured and any(each.nonce.startswith(short_hash(view.tenured.key)) for each in behind):
                 self._voice.tell("its owner is waiting to land too, and goes first")
                 raise _GiveWay
             if not told:

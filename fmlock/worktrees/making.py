@@ -2,22 +2,23 @@
 
 import os
 import shlex
-import zlib
 from collections.abc import Sequence
 from itertools import count
 
 import attrs
 
+from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, some
 from fmlock.errors import FmlockError, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
+from fmlock.home import OWN_STATE
 from fmlock.lock.refusals import describe_owner
 from fmlock.system.git import Checkout, GitRefused, lineage, reflog
 from fmlock.worktrees import assignees, commands, including, origins, owners, placing
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.origins import Origin
-from fmlock.worktrees.tree import STAGE, Stopped, Tree
+from fmlock.worktrees.tree import STAGE, Stopped, Tree, folder_name
 
 
 @attrs.define
@@ -84,11 +85,11 @@ def _namesake(here: Tree, name: str) -> str:
 def _own_name(caller: Caller) -> str:
     """The same each time that a session asks. A person gets a new one."""
     key = caller.session or (caller.life.key if caller.life else "")
-    return f"{caller.harness}-{zlib.crc32(os.fsencode(key)) >> 8:06x}" if caller.harness and key else ""
+    return f"{caller.harness}-{short_hash(key)[:6]}" if caller.harness and key else ""
 
 
 def _checked(here: Tree, name: str) -> str:
-    is_reserved = name[:1] in "-@" or name == "HEAD" or name.replace("/", "-") == STAGE
+    is_reserved = name[:1] in "-@" or name == "HEAD" or folder_name(name) == STAGE
     is_usable = name.isprintable() and not is_reserved and len(name.encode()) <= 200
     ref = f"refs/heads/{name}"
     if not is_usable or here.git("check-ref-format", "--normalize", ref, may_say_no=True) != ref:
@@ -97,7 +98,7 @@ def _checked(here: Tree, name: str) -> str:
 
 
 def _path(here: Tree, name: str) -> str:
-    return os.path.join(here.folder, name.replace("/", "-"))
+    return os.path.join(here.folder, folder_name(name))
 
 
 def _is_free(here: Tree, name: str) -> bool:
@@ -124,7 +125,7 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
     record = os.path.join(here.checkout.common_dir, "worktrees", os.path.basename(path))
     # A git that outlived its fmlock may still be at it.
     here.system.wait_until(lambda: not placing.is_half_made(record), 5.0, 0.05)
-    is_abandoned = placing.is_half_made(record) and not files.kind(os.path.join(path, ".fmlock", "state"))
+    is_abandoned = placing.is_half_made(record) and not files.kind(os.path.join(path, OWN_STATE))
     if is_abandoned and (root := placing.root_on_record(here, record)) in ("", path):
         placing.discard(*filter(None, [root, record]))
     if found := _existing(here, name):

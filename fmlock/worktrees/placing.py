@@ -45,13 +45,16 @@ def root_on_record(tree: Tree, git_dir: str) -> str:
     return marker and os.path.dirname(os.path.normpath(os.path.join(git_dir, marker)))
 
 
-def vanished(tree: Tree) -> Iterator[Checkout]:
-    """The worktrees that git has on record although their folders are gone."""
+def on_record(tree: Tree) -> Iterator[Checkout]:
+    """The worktrees that git knows of, whatever has become of their folders."""
     common = tree.checkout.common_dir
     for name in sorted({*tree.files.names(os.path.join(common, "worktrees"))} - {STAGE}):
-        root = root_on_record(tree, git_dir := os.path.join(common, "worktrees", name))
-        if root and not (os.path.isdir(root) and tree.files.names(root)):
+        if root := root_on_record(tree, git_dir := os.path.join(common, "worktrees", name)):
             yield Checkout(root, git_dir, common)
+
+
+def vanished(tree: Tree) -> Iterator[Checkout]:
+    return (each for each in on_record(tree) if not (os.path.isdir(each.root) and tree.files.names(each.root)))
 
 
 def aside(root: str) -> str:

@@ -15,15 +15,15 @@ from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.home import Home, activity, index
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.nested import homes_below
+from fmlock.home.saves import SUBMODULE_MODE
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import hosts
 from fmlock.system.files import FILE
 from fmlock.system.git import Checkout, GitRefused, quoted_paths
 from fmlock.worktrees import assignees, commands, including, origins, placing
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import Tree, folder_name
 
-_SUBMODULE = "160000"
 _BEGUN = "fmlock-removing"  # in its record: tells a removal that was killed from a folder that someone moved
 
 
@@ -88,7 +88,7 @@ class _Pruning:
             return reason if is_there else f"its folder is gone, but {reason}"
         if self._dry_run or (is_there and (reason := self._set_aside(tree, head))):
             return reason
-        is_ours = origins.read(tree).start and branch.replace("/", "-") == os.path.basename(root)
+        is_ours = origins.read(tree).start and folder_name(branch) == os.path.basename(root)
         placing.forget(base, root)
         with suppress(GitRefused):  # the branch is then left, and costs nothing
             if is_ours and base.tip(branch) == head:
@@ -179,7 +179,7 @@ def _unsaved(tree: Tree) -> str:
 
 def _has_submodules(checkout: Checkout, tree: Tree, head: str) -> bool:
     """Their repositories would go with the worktree, and a landing copies none of their commits."""
-    links = [path for path, (mode, _) in tree.checkout.entries(tree.environ, head).items() if mode == _SUBMODULE]
+    links = [path for path, (mode, _) in tree.checkout.entries(tree.environ, head).items() if mode == SUBMODULE_MODE]
     signs = [os.path.join(checkout.git_dir, "modules"), *(os.path.join(checkout.root, each, ".git") for each in links)]
     return any(map(tree.files.kind, signs))
 

@@ -5,11 +5,11 @@ There is one for a repository, used under the lock `land`.
 
 import os
 import shlex
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from fmlock.core.codec import short_hash
 from fmlock.core.text import some
 from fmlock.errors import Busy
 from fmlock.system import git_locks
@@ -48,7 +48,7 @@ class Stage:
         # A folder outside may serve other repositories too, whose landings do not wait for ours.
         self._is_apart = source.main.checkout.relative(self._path) is None
         if self._is_apart:
-            self._path = os.path.join(source.folder, f".fmlock-{zlib.crc32(os.fsencode(common)):08x}", STAGE)
+            self._path = os.path.join(source.folder, f".fmlock-{short_hash(common)}", STAGE)
         self._tree = source.at(Checkout(self._path, os.path.join(common, "worktrees", STAGE), common))
         self._mark = "land-" + source.files.identity(common)
         self._is_open = False

@@ -22,6 +22,10 @@ STAGE = "fmlock-landing"  # the worktree in which a landing is checked
 LAND_LOCK = "land"
 
 
+def folder_name(branch: str) -> str:
+    return branch.replace("/", "-")
+
+
 def landing_label(branch: str) -> str:
     """How a landing shows in that lock's queue."""
     return one_line(f"fmlock land {branch}")
