@@ -81,6 +81,9 @@ TABLE = (
     Row(START, "compacted put_out", READ_ONLY),
     Row(START, "", TAKE),
     Row(PROMPT, "outside vacant awaited", VISIT),
+    Row(PROMPT, "outside visitor own_work", NOTHING),
+    Row(PROMPT, "outside visitor job_running", NOTHING),
+    Row(PROMPT, "outside visitor", RELEASE, "the visitor's turn ended"),  # with no Stop, as when it is interrupted
     Row(PROMPT, "outside", NOTHING),
     Row(PROMPT, "takeover", TAKE_OVER),
     Row(PROMPT, "unbound_owner firstmate", TAKE),

@@ -102,15 +102,14 @@ def end_turn(call: HookCall) -> None:
 
 
 def at_prompt(call: HookCall, room: int) -> Reply | None:
-    """Hands over the session's results there. A visit without any was left by a turn that fired no Stop."""
+    """Hands over the session's results there."""
     home, decision = call.home, call.lock.judge(call.caller)
-    if ownership.respond(call, policy.PROMPT, decision).action == policy.VISIT and not begin(call):
+    if (action := ownership.respond(call, policy.PROMPT, decision).action) == policy.RELEASE:
+        return None
+    if action == policy.VISIT and not begin(call):
         decision = call.lock.judge(call.caller)
     if (snapshot := decision.own_snapshot) is None:
         index.drop(home, call.caller.life) if call.caller.life and not decision.is_owner else None
-        return None
-    if snapshot.visitor and not holds(call, "own_work", decision):
-        ownership.respond(call, policy.TURN_END, decision)
         return None
     call.resume(snapshot)
     if snapshot.visitor:
