@@ -12,7 +12,7 @@ _WORKERS = {
     "_queued": "fmlock.supervision.line_watch",
     "_task": "fmlock.supervision.runner",
     "_warden": "fmlock.system.supervisor",
-    "_watcher": "fmlock.supervision.watcher",
+    "_watcher": "fmlock.supervision.wake_command",
     "_fm-lock": "fmlock.cli.fm_lock",
     "_firstmate": "fmlock.cli.firstmate",
 }

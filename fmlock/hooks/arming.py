@@ -25,7 +25,10 @@ _HOLDING_SECONDS = 600.0
 
 
 def watch(calls: list[HookCall], reply: Reply) -> Reply:
-    """`reply` is the answer for the session's own home if that is not among these."""
+    """`reply` is the answer for the session's own home if that is not among these.
+
+    It starts over when the queue gives the session a home, or a takeover displaces it before its wake has said so.
+    """
     watches = {}
     for call in calls:
         try:
@@ -33,9 +36,11 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
         except FmlockError as error:
             if call.outside:
                 continue  # the guard reports it
-            if isinstance(error, Fenced) and call.ticket:
-                return watch(calls, reply)  # a takeover came before its wake, so it waits again
-            raise
+            if not isinstance(error, Fenced):
+                raise
+            if call.ticket:
+                return watch(calls, reply)
+            answer = Reply(error.fact)
         if not isinstance(answer, Reply):
             watches[answer[0]] = call, answer[1]
         elif not call.outside:
@@ -58,6 +63,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
 
 
 def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
+    """Raises Fenced if the home moves meanwhile."""
     home = call.home
     decision = call.lock.check(call.caller)
     if call.caller.anchor is None:
@@ -93,9 +99,9 @@ def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
                 return Reply("the lock is not bound to this session, so wakes are off")
             return _arm(call, decision, at_start)
         except (NotOwner, Busy, StateError) as refusal:
-            if isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0):
-                raise
-            if isinstance(refusal, Fenced) and call.ticket:
+            if isinstance(refusal, Fenced) or (
+                isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0)
+            ):
                 raise
             fact = refusal.fact
             outwaited = isinstance(refusal, Busy) and patience - left >= _BUSY_SECONDS
@@ -136,7 +142,7 @@ def _after_start(call: HookCall) -> Decision | None:
 
 
 def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[Looker, Decision]":
-    from fmlock.supervision import delivery, watcher
+    from fmlock.supervision import delivery, wake_command, watcher
 
     home, caller, snapshot = call.home, call.caller, decision.snapshot
     assert caller.life and caller.process and snapshot
@@ -157,12 +163,7 @@ def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[L
         outside=call.outside,
     )
     if call.waking == BY_COMMAND:
-        watcher.detach(home, target)
+        wake_command.detach(home, target)
         return Reply("armed")
     hook_log.leave(home, call.hook, "armed")
-    try:
-        return watcher.begin(home, target.replace(renew_after=_time_left(call))), decision
-    except Fenced:
-        if call.ticket:
-            raise
-        return Reply(watcher.LOST.reason)
+    return watcher.begin(home, target.replace(renew_after=_time_left(call))), decision

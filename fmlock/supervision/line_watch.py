@@ -16,7 +16,7 @@ from fmlock.home import Home, hook_log, pid_files, turns
 from fmlock.lock import idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import wakes, watcher
+from fmlock.supervision import wake_command, wakes, watcher
 from fmlock.supervision.watcher import RESCAN_SECONDS, Ending
 from fmlock.system import System
 from fmlock.system.kernel_locks import HeldLock
@@ -116,7 +116,7 @@ def begin(home: Home, ticket: line.Ticket, lifetime: float) -> LineWatch:
 
 
 def detach(home: Home, ticket: line.Ticket, executable: str) -> None:
-    """As `watcher.detach`."""
+    """As `wake_command.detach`."""
     arguments = ["_queued", *home.as_arguments(), Sleeper(ticket, executable).to_json()]
     with home.mutex() as held:
         _prepare(held)
@@ -142,7 +142,7 @@ def _watch_as_owner(home: Home, sleeper: Sleeper) -> bool:
     with suppress(Fenced):
         call_up(home, snapshot := owner.snapshot())
         target = watcher.Target(snapshot, ticket.harness, ticket.process, BY_COMMAND, executable=sleeper.executable)
-        watcher.wake_by_command(watcher.begin(home, target), target)
+        wake_command.watch_and_give(watcher.begin(home, target), target)
     return Lock(home).lasts(owner.snapshot())
 
 
@@ -156,7 +156,7 @@ def main(arguments: list[str]) -> int:
         while True:
             (ending,) = watcher.run([LineWatch(home, ticket, float("inf"))]).values()
             if ending.wake:
-                watcher.run_wake_command(home, ticket.harness, sleeper.executable, ticket.session, ending.wake)
+                wake_command.give(home, ticket.harness, sleeper.executable, ticket.session, ending.wake)
             if ending is not SERVED or _watch_as_owner(home, sleeper):
                 break
     except Exception as error:  # nobody sees this process's output

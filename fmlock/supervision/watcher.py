@@ -15,7 +15,7 @@ from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND, BY_EXIT, BY_HOLDING, Waking
+from fmlock.harnesses.base import AUTO_ARM, BY_EXIT, BY_HOLDING, Waking
 from fmlock.home import Home, LockedHome, activity, hook_log, index, pid_files
 from fmlock.home.activity import BRIEFED, QUEUED, SENT
 from fmlock.home.state_dir import OWNER_WORKER
@@ -24,8 +24,6 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import keeper_is_missing, read_lock
 from fmlock.supervision import backoff, collector, delivery, tasks, wakes
 from fmlock.supervision.outside_watcher import OutsideWatcher
-from fmlock.system import System
-from fmlock.system.commands import Command, Tail
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter
 
@@ -33,7 +31,6 @@ from fmlock.system.waiting import Waiter
 RESCAN_SECONDS = 5.0
 # A wake that the harness took and has not shown by now is sent once more.
 RESEND_SECONDS = 20.0
-_WAKE_COMMAND_SECONDS = 30.0
 _RETRY_SECONDS = 1.0
 _WIPED_SECONDS = 0.25
 # A watcher that holds a turn open gives up after so many failed looks in a row. Any other goes on trying.
@@ -113,15 +110,6 @@ def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
         for watch in watches:
             watch.close()
         waiter.close()
-
-
-def detach(home: Home, target: Target) -> None:
-    """For a harness whose hooks must return at once, and that is woken by a command."""
-    system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
-    with Lock(home).fenced(target.snapshot) as held:
-        held.files.make_directory(home.state.wakes, parents=False)
-        path, nonce = home.state.watcher, target.snapshot.tenure.nonce
-        pid_files.announce(held, path, nonce, start=lambda keep: system.spawner.detach(arguments, keep=keep))
 
 
 class Watch:
@@ -326,41 +314,3 @@ class Watch:
         wakes.enqueue(home, renewal)
         due = [each for each in wakes.pending(self.home, self._nonce) if each.wake.id == renewal.id]
         return self._send(home, due, "it woke the session to renew itself")
-
-
-def run_wake_command(home: Home, harness: str, executable: str, session: str, text: str) -> str:
-    """Returns what went wrong, if anything."""
-    argv, tail = by_name(harness).wake_command(executable, session, text), Tail(300)
-    until = home.system.monotonic() + _WAKE_COMMAND_SECONDS
-    outcome = Command(argv, cwd=home.path, environ=home.system.environ, output=tail, until=until).wait()
-    return "" if outcome.succeeded else f"its wake command failed ({outcome.describe()}): {tail.text}"
-
-
-def _session_now(home: Home, snapshot: Snapshot) -> str:
-    """The id may have changed since the launch, though never the tenure."""
-    owner = read_lock(home).tenured
-    return owner.session if owner and snapshot.matches(owner) else snapshot.session
-
-
-def wake_by_command(watch: Watch, target: Target) -> None:
-    reason = ""
-    try:
-        # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
-        while (ending := run([watch])[watch]).wake:
-            session = _session_now(watch.home, target.snapshot)
-            if not (fault := run_wake_command(watch.home, target.harness, target.executable, session, ending.wake)):
-                break
-            hook_log.leave(watch.home, AUTO_ARM, fault)
-            reason, watch = fault, Watch(watch.home, target)
-        reason = ending.reason if ending.wake else reason or ending.reason
-    except Exception as error:  # nobody sees this process's output
-        hook_log.leave(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
-    else:
-        hook_log.leave(watch.home, AUTO_ARM, reason)
-
-
-def main(arguments: list[str]) -> int:
-    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
-    assert target.waking == BY_COMMAND
-    wake_by_command(Watch(home, target), target)
-    return 0

@@ -14,7 +14,7 @@ from fmlock.core.lockfiles import TAKEN_OVER
 from fmlock.errors import StateError
 from fmlock.home import turns
 from fmlock.home.saves import Saves, Work
-from fmlock.supervision import launching, line_watch, notes, runner, wakes, watcher
+from fmlock.supervision import launching, line_watch, notes, runner, wake_command, wakes, watcher
 from fmlock.system.files import DRAFT_SUFFIX
 from tests.proof import checkouts
 from tests.proof.actors import STATE
@@ -22,7 +22,7 @@ from tests.proof.checkouts import MAIN, Agent, Checkouts
 from tests.proof.oracle import Violation
 from tests.proof.turn_oracle import IF_IDLE, RELEASE, TAKEOVER, Member, TurnOracle
 
-_WORKERS = {"_queued": line_watch, "_watcher": watcher}
+_WORKERS = {"_queued": line_watch, "_watcher": wake_command}
 
 
 def _is_shared(operation, subject):
@@ -217,7 +217,8 @@ def on_the_fake_machine():
     with (
         checkouts.without_git(),
         mock.patch.multiple(Saves, gather=_gather, keep=_keep, differences=lambda *_: ["a"]),
-        mock.patch.multiple(watcher, _waiter_for=_Waiter, run_wake_command=_wake_by_command, **own_system),
+        mock.patch.multiple(watcher, _waiter_for=_Waiter),
+        mock.patch.multiple(wake_command, give=_wake_by_command, **own_system),
         mock.patch.multiple(line_watch, **own_system),
     ):
         yield
