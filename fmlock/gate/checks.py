@@ -47,7 +47,7 @@ class Checks:
         """A checker's operand is something to check. One such as `init` that names no file is a verb."""
         # After an option, a word may be its value, so only the surest verb counts there.
         for word in filter(names.is_changing, names.bare(words) + ["init"] * ("init" in operands)):
-            if not self._targets.territory.files.kind(locate(word, call.cwd)):
+            if not self._targets.exists(word, call.cwd):
                 yield unknown(f"{label} {word}")
 
     def listed(self, call: Call, added: list[str]) -> Verdict | None:

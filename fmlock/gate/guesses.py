@@ -42,7 +42,7 @@ def judge_without_rule(call: Call, targets: Targets, checks: Checks) -> Iterator
         verb, *rest = list(dropwhile(lambda word: re.fullmatch(_SWITCH, word), words)) or [""]
         is_check = verb in CHECK_VERBS or (verb in ("fmt", "format") and "--check" in rest)
         if (is_check or verb in rules.READING_VERBS) and not names.is_changing(program):
-            if is_check and not _exists(verb, call, targets):
+            if is_check and not targets.exists(verb, call.cwd):
                 yield from checks.check(f"{program} {verb}", call, words)
             elif not is_check:
                 yield from (blame(program, targets.write(locate(each, call.cwd))) for each in report_files(words))
@@ -54,10 +54,10 @@ def judge_without_rule(call: Call, targets: Targets, checks: Checks) -> Iterator
 def _is_verb(verb: str, rest: list[str], call: Call, targets: Targets, *, is_check: bool) -> bool:
     """In `sd status state app.py` it is a pattern. So a verb may have only filters and one plain subject after it."""
     operands = _operands(rest)
-    if operands is None or len(operands) > 1 or _exists(verb, call, targets):
+    if operands is None or len(operands) > 1 or targets.exists(verb, call.cwd):
         return False
     if is_check:
-        return all(_exists(each, call, targets) for each in operands)
+        return all(targets.exists(each, call.cwd) for each in operands)
     words = call.words[1:]
     if fixing_option(words) or doubtful_option(words):
         return False
@@ -65,7 +65,7 @@ def _is_verb(verb: str, rest: list[str], call: Call, targets: Targets, *, is_che
         return False
     # A replacement seldom looks like an id, and a program that replaces has no need of --json.
     is_subject = "--json" in words or all(re.search(r"\d|\w-\w", each) for each in operands)
-    return is_subject and not any(names.is_changing(each) or _exists(each, call, targets) for each in operands)
+    return is_subject and not any(names.is_changing(each) or targets.exists(each, call.cwd) for each in operands)
 
 
 def _operands(words: list[str]) -> list[str] | None:
@@ -79,10 +79,6 @@ def _operands(words: list[str]) -> list[str] | None:
         elif not (word in _SHOWING or re.fullmatch(r"--no-(?!check|dry)[\w-]+|--[\w-]+=(?!(true|yes)$).*", word)):
             return None
     return found
-
-
-def _exists(word: str, call: Call, targets: Targets) -> bool:
-    return bool(word and targets.territory.files.kind(locate(word, call.cwd)))
 
 
 def judge_interpreter(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.names import is_file, is_fixing, may_write, parts
+from fmlock.gate.rule import before_dashes
 
 _OFF = ("0", "false", "no", "none", "never", "off")
 _ON = ("1", "true", "yes", "on", "all", "always")
@@ -139,7 +140,7 @@ def report_files(words: list[str]) -> Iterator[str]:
 
 def output_files(words: list[str]) -> Iterator[str]:
     """Where a program that otherwise reads is told to write. `--output` may also choose a format or columns."""
-    own = words[: words.index("--")] if "--" in words else words
+    own = before_dashes(words)
     own = [word for before, word in zip(["", *own], own, strict=False) if before != "-e"]
     for name, attached, after in _options(own):
         value = after if attached is None else attached

@@ -7,7 +7,7 @@ from fmlock.gate import rules
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
 from fmlock.gate.marks import ANY, is_dynamic, is_pattern
-from fmlock.gate.rule import Arguments, read_arguments
+from fmlock.gate.rule import Arguments, before_dashes, read_arguments
 from fmlock.gate.targets import Targets, locate
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict
 from fmlock.home.locate import VARIABLES
@@ -28,7 +28,7 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
     verb, *rest = arguments.operands or ["status"]
     # As click reads them: the first word that is no option starts the command, and the rest is that command's.
     given = read_arguments(rules.FMLOCK_WRAPPER, rest, options_first=True)
-    own = rest[: rest.index("--")] if "--" in rest else rest
+    own = before_dashes(rest)
     forced = verb == "release" and any(each in ("--force", "-f") or ANY in each for each in own)
     if own in (["--help"], ["-h"]):
         return

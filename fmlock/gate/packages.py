@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
+from fmlock.core.codec import parse_object
 from fmlock.errors import StateError
 from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic, plain
@@ -64,12 +65,7 @@ def _folders(land: Land, parent: str) -> list[str]:
 
 
 def _manifest(land: Land, folder: str) -> dict[str, object]:
-    if not (text := text_of(land, os.path.join(folder, _MANIFEST))):
-        return {}
-    import json
-
     try:
-        found = json.loads(text)
+        return parse_object(text_of(land, os.path.join(folder, _MANIFEST)) or "{}")
     except ValueError:
         return {}
-    return found if isinstance(found, dict) else {}

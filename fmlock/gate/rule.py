@@ -104,6 +104,10 @@ def read_arguments(rule: Rule, words: list[str], *, options_first: bool = False)
     return Arguments(options, operands, hidden)
 
 
+def before_dashes(words: list[str]) -> list[str]:
+    return words[: words.index("--")] if "--" in words else words
+
+
 def matches_any(text: str, patterns: str) -> bool:
     """`patterns` has spaces between its globs. The literal parts are tried first, to compile few."""
     return any(

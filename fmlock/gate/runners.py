@@ -14,7 +14,7 @@ from fmlock.gate.land import Land
 from fmlock.gate.marks import ANY, is_dynamic, plain
 from fmlock.gate.options import FIXING_LETTERS
 from fmlock.gate.packages import scripts_of
-from fmlock.gate.rule import Arguments, Rule, read_arguments
+from fmlock.gate.rule import Arguments, Rule, before_dashes, read_arguments
 from fmlock.gate.targets import locate
 from fmlock.gate.verdict import PASS, Verdict, quote
 
@@ -41,7 +41,7 @@ class Runners:
         elif rule.does in (does.TASK, does.TASK_OR_PROGRAM):
             yield from self._one(label, call, operands, words)
         else:
-            own = read_arguments(rule, words[: words.index("--")] if "--" in words else words)
+            own = read_arguments(rule, before_dashes(words))
             given = [each for value in own.values(rule.tasks) for each in value.split(",")] + own.operands
             tasks = [each for each in given if not re.fullmatch(r"[\w.-]+[:+]?=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
             yield from self._named(label, call, tasks, words)
@@ -53,7 +53,7 @@ class Runners:
         name, *rest = operands or [""]
         self._check_denied([*label.split(), *operands])
         # npm reads its own options on either side of the script's name.
-        is_npm, own = call.program == "npm", rest[: rest.index("--")] if "--" in rest else rest
+        is_npm, own = call.program == "npm", before_dashes(rest)
         before = read_arguments(rule, call.words[1 : len(call.words) - len(rest)])
         after = read_arguments(rule, own if is_npm else [])
         for directory in after.values(rule.chdir):

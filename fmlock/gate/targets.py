@@ -19,7 +19,7 @@ def locate(path: str, cwd: str) -> str:
 
 
 class Targets:
-    """Every path given here is already joined to its working directory."""
+    """Every `path` given here is already joined to its working directory."""
 
     def __init__(self, territory: Land, budget: Budget) -> None:
         self.territory, self._budget = territory, budget
@@ -54,9 +54,9 @@ class Targets:
         self._note(self._removed, path, follow=False)
         return self.sweep(path, self.write(path, follow=False, tree=True))
 
-    def rewrite(self, path: str, *, follow: bool = True) -> Verdict:
+    def rewrite(self, path: str) -> Verdict:
         """All below the path. Inside a home, a formatter or a copy is taken to leave nested worktrees alone."""
-        verdict = self.write(path, follow=follow, tree=True)
+        verdict = self.write(path, tree=True)
         for each in [] if is_dynamic(path) else self.matches(path):
             if not ((real := self.territory.resolve(each)) and self.territory.homes.around(real)):
                 verdict = self.territory.judge_sweep(each, verdict, certain=True)
@@ -91,6 +91,9 @@ class Targets:
     def note_worktree(self, path: str) -> None:
         if not self.territory.names(path):  # git refuses a directory that has anything in it
             self._note(self._worktrees, path, follow=True)
+
+    def exists(self, word: str, cwd: str) -> bool:
+        return bool(word and self.territory.files.kind(locate(word, cwd)))
 
     def is_directory(self, path: str) -> bool:
         """Whether the path is sure to be a directory still, after what the line has removed."""
