@@ -18,6 +18,7 @@ from fmlock.install import team as teams
 from fmlock.install.changes import Edit
 from fmlock.install.plan import Plan
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.system.files import real_path
 from fmlock.system.own_command import typed_command
 
 _DONE = {"create": "created", "update": "updated", "remove": "removed"}
@@ -103,7 +104,7 @@ def init_command(
         outcome.files += [] if dry_run or plan.agents else everywhere.remove_unused_launcher(system, project)
     else:
         # Every folder below the user's own would become part of that one home.
-        by_accident = user and not path and project == os.path.realpath(plan.site.user_folder(""))
+        by_accident = user and not path and project == real_path(plan.site.user_folder(""))
         shared = [harness.name for harness, site in plan.agents.items() if site.shared]
         agents = names or shared or [harnesses.DEFAULT.name]
         outcome = set_up.install(
@@ -169,7 +170,7 @@ def _project(invocation: Invocation, path: str | None) -> str:
     named = os.path.join(invocation.system.working_directory(), path or invocation.places.get("home", ""))
     if not os.path.isdir(named):
         raise Misuse(f"{named} is not a directory", "Name the project's directory.")
-    return os.path.realpath(named)
+    return real_path(named)
 
 
 def _text(*lines: str) -> str:

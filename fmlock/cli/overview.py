@@ -13,6 +13,7 @@ from fmlock.core.values import ALIVE
 from fmlock.home.locate import is_within
 from fmlock.lock.idleness import IDLE, Activity
 from fmlock.overview import Overview, Place, Project
+from fmlock.system.files import real_path
 from fmlock.worktrees.tree import FOLDER, folder_name
 
 _HEADING = ("BRANCH", "OWNER", "STATE", "WORK")
@@ -46,7 +47,7 @@ def _render(projects: list[Project], user: str) -> str:
 
 
 def _short(path: str, user: str) -> str:
-    user = os.path.realpath(user) if user else os.sep
+    user = real_path(user) if user else os.sep
     return one_line("~" + path.removeprefix(user) if user != os.sep and is_within(path, user) else path, 1000)
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 from attrs import define
 
 from fmlock.errors import FmlockError, StateError
-from fmlock.system.files import DRAFT_SUFFIX, Files
+from fmlock.system.files import DRAFT_SUFFIX, Files, real_path
 
 _LIMIT = 64 << 20
 FileAction = Literal["create", "update", "remove", "unchanged"]
@@ -65,7 +65,7 @@ class FileChanges:
 
     def edit(self, path: str) -> Edit:
         """One for each file, however many links lead to it."""
-        real = os.path.realpath(path)
+        real = real_path(path)
         if real not in self._edits:
             self._edits[real] = read(self._files, path)
         return self._edits[real]

@@ -18,6 +18,7 @@ from fmlock.home import FOLDER, index
 from fmlock.home.checkouts import others_of
 from fmlock.install import launcher, survey
 from fmlock.system import System
+from fmlock.system.files import real_path
 
 # Such as CLAUDE_CONFIG_DIR: a later command may be run without them.
 _FOLDER_VARIABLES = ("_DIR", "_HOME")
@@ -79,5 +80,5 @@ def every(system: System, *also: str) -> list[Place]:
     for path in [each for each in folders if os.path.isdir(os.path.join(each, FOLDER))]:
         with suppress(FmlockError):  # the main checkout is where `init` was most likely run
             folders += others_of(system.files, path)
-    found = {os.path.realpath(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}
+    found = {real_path(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}
     return [*users, *projects, *map(Place, sorted(found - {each.project for each in projects}))]

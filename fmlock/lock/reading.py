@@ -21,6 +21,10 @@ from fmlock.harnesses import recognise
 from fmlock.home import Home, pid_files
 from fmlock.system import System
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
 KEEPER = "keeper"  # in the hook log
@@ -49,7 +53,7 @@ def read_lock(home: Home) -> LockView:
 
         if is_copy(home, record):
             return LockView(FREE)
-    view = (data is None and _wiped(home, mirrors)) or classify(record, fault, mirrors, _Evidence(home))
+    view = (data is None and _wiped(home, mirrors)) or classify(record, fault, mirrors, _Evidence(home, record))
     if view.kind == LEGACY and view.liveness != DEAD and not home.settings.legacy_locks:
         from fmlock.core import legacy  # fm-remove-legacy-lock-compat
 
@@ -124,13 +128,23 @@ def _parse_record(data: bytes | None, path: str) -> tuple[Record | None, str]:
 class _Evidence:
     """What the machine knows of the processes that the files name."""
 
-    def __init__(self, home: Home) -> None:
-        self._home, self._processes = home, home.system.processes
+    def __init__(self, home: Home, record: Record | None) -> None:
+        self._home, self._processes, self._site = home, home.system.processes, record and record.site
 
     def of_binding(self, binding: Binding) -> Liveness:
         state, here, there = self._processes.liveness(binding.life), self._processes.place, binding.life.place
+        if there.is_in_doubt(here):
+            return pid_files.by_disk(self._home, binding.life, self._seen_by(binding))
         in_other_namespace = there.same_kernel(here) and not there.same_pids(here)
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
+
+    def _seen_by(self, binding: Binding) -> "Iterator[tuple[str, str]]":
+        """The files whose identity the owner's own host put on record."""
+        site, state = self._site, self._home.state
+        if site and site.boot and site.boot == binding.life.place.boot:
+            yield state.root, site.identity
+        if (keeper := pid_files.read(self._home, state.keeper)) and keeper.tag == binding.tenure.nonce:
+            yield state.keeper, keeper.file_id
 
     def of_bare_pid(self, pid: int) -> Liveness:
         return bare_pid_liveness(self._home.system, pid)

@@ -34,7 +34,7 @@ JobKind = Literal["command", "pid", "file", "server"]
 COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
 # `fmlock tasks cancel` sends this. Any other signal is a failure that the owner must hear of.
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
-_RESCAN_SECONDS = 2.0
+_RESCAN_SECONDS, _CANCEL_SECONDS = 2.0, 1.0
 _START_SECONDS = 60.0
 _MATCHED_BYTES = 4096  # of one line
 
@@ -85,6 +85,8 @@ class Execution:
             timer = threading.Timer(self._job.timeout, self._give_up)
             timer.daemon = True
             timer.start()
+        if sys.platform == "darwin":
+            threading.Thread(target=self._heed_cancel, daemon=True).start()
         outcome = self.command.wait()
         # What it put in the background may be the server.
         while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._received):
@@ -116,6 +118,13 @@ class Execution:
     def _stop(self, number: int, _: object) -> None:
         self._received.append(number)
         self.command.stop()
+
+    def _heed_cancel(self) -> None:
+        # A signal that this thread took would never interrupt the main one.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT})
+        while not self._run.is_told_to_stop():
+            self._system.sleep(_CANCEL_SECONDS)
+        self._stop(CANCEL_SIGNAL, None)
 
     def _give_up(self) -> None:
         if not self._ready.is_set():
@@ -171,6 +180,8 @@ def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
     while not happened():
         if (left := until - system.monotonic()) <= 0:
             return False, "timed out"
+        if sys.platform == "darwin" and run.is_told_to_stop():
+            signal.raise_signal(CANCEL_SIGNAL)
         # A state directory that stays away for a second look is not coming back.
         was_gone, gone = gone, system.files.kind(run.home.state.root) is None
         if was_gone and gone:

@@ -3,7 +3,7 @@
 from fmlock.errors import Busy, StateError
 from fmlock.home import Home, LockedHome, ledger
 from fmlock.home.state_dir import META_BYTES
-from fmlock.supervision.status_lines import CANCELLED, line_of, parse_meta, parse_status, run_tag
+from fmlock.supervision.status_lines import CANCELLED, CANCELLING, line_of, parse_meta, parse_status, run_tag
 from fmlock.system.files import may_pass
 
 # How long a run outwaits a held mutex or a deleted state directory, and a full disk. After that it reads as lost.
@@ -31,6 +31,15 @@ class Run:
         state = self.home.state
         events = parse_status(self._home.files.read_end(state.finished_status(self.name), 4096))
         return self._is_mine(state.finished_meta(self.name)) and any(each.verb == CANCELLED for each in events)
+
+    def is_told_to_stop(self) -> bool:
+        """`cancel` writes that before it signals, which a sandbox on macOS lets it do only within itself."""
+        try:
+            events = parse_status(self.home.files.read_end(self._home.state.task_status(self.name), 4096), self.id)
+            is_mine = self._is_mine(self._home.state.task_meta(self.name))
+            return (is_mine and any(each.verb == CANCELLING for each in events)) or self.was_cancelled()
+        except StateError:
+            return False
 
     def report(self, verb: str, note: str, tag: str = "") -> None:
         """Raises the last failure if it never can."""

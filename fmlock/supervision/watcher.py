@@ -4,7 +4,6 @@ The newest watcher always wins: it replaces the `.watcher` file, and an earlier 
 longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
 """
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Protocol
@@ -25,6 +24,7 @@ from fmlock.lock.reading import keeper_is_missing, read_lock
 from fmlock.supervision import backoff, collector, delivery, tasks, wakes
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system.kernel_locks import HeldLock
+from fmlock.system.quiet_waiting import quiet_waiter
 from fmlock.system.waiting import Waiter
 
 # Only a backstop: files and processes announce their own changes.
@@ -83,11 +83,10 @@ def begin(home: Home, target: Target) -> "Watch":
 def _waiter_for(watches: Sequence[Looker]) -> Any:
     folders = [folder for each in watches for folder in each.prepare()]
     # A watcher needs the library's pause, in which an `rm -r` ends before a look makes files in its way.
-    if sys.platform != "linux" or any(isinstance(each, Watch) for each in watches):
-        return Waiter(folders, watches[0].home.state.concerns_watcher)
-    from fmlock.system.linux_waiting import LinuxWaiter
-
-    return LinuxWaiter(folders)
+    matters = watches[0].home.state.concerns_watcher
+    if any(isinstance(each, Watch) for each in watches):
+        return Waiter(folders, matters)
+    return quiet_waiter(folders, matters, is_urgent=True)
 
 
 def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
