@@ -221,6 +221,13 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a wait covers the mutex", "exec/named.py",
      "            if left <= 0:\n", "            if True:\n",
      "tests/exec/test_named_locks.py", "covers_a_mutex"),
+    ("a renamed Mac is known by its disk", "home/pid_files.py",
+     "return then[2] == now[2] and len(majors) == 1", "return True", "tests/macos/test_host_names.py", "never_dead"),
+    ("an agent without arguments is hidden", "core/identity.py",
+     "if not process.argv:", "if False:", "tests/macos/test_sandboxes.py", "arguments_are_hidden"),
+    ("only a member's own session is ended", "system/trees.py",
+     "pid for pid in self._members if sessions.get(pid) == pid", "sessions.get(pid, -1) for pid in self._members",
+     "tests/macos/test_processes.py", "did_not_begin"),
 ]]
 # fmt: on
 

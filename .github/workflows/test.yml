@@ -1,0 +1,78 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the upgrade tests install the first release from the history
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install what the tests run
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends bubblewrap fish socat tmux zsh
+          # Or the tests of containers and sandboxes could make no namespace.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: bin/test --slow --cold
+        env:
+          PROPERTY_EXAMPLES: "100"
+      - name: Lint and types
+        run: |
+          .venv-dev/bin/ruff check .
+          .venv-dev/bin/ruff format --check .
+          .venv-dev/bin/mypy
+          .venv-dev/bin/mypy --platform darwin
+          .venv-dev/bin/lint-imports
+
+  macos:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15, macos-15-intel]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Run from the clone, with the system's own shell and tools
+        run: |
+          bin/fmlock --version
+          bin/fmlock mcp </dev/null
+      # The rest of the suite reads /proc, or needs a process that adopts orphans.
+      - run: bin/test -n2 tests/macos tests/core tests/api/test_errors.py tests/testing/test_fake_machine.py
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install . pytest
+      - run: python -m pytest -o addopts= --confcutdir=tests/windows tests/windows
