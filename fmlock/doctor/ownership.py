@@ -32,7 +32,8 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def _in_the_way(folder: str, user: int) -> Iterator[Finding]:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        return
     paths = [folder, *(os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files)]
     foreign = []
     for path in paths:

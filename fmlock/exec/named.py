@@ -145,7 +145,8 @@ class _Sentinel:
         return self._command.pid
 
     def _keep(self, descriptor: int) -> None:
-        assert sys.platform != "win32"
+        if sys.platform == "win32":
+            return
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         os.setsid()

@@ -9,10 +9,13 @@ import os
 import select
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 from fmlock.core.values import SUSPENDED
 from fmlock.system import System
+
+assert sys.platform != "win32"
 
 _STOPPING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)

@@ -4,6 +4,7 @@ import os
 from fnmatch import fnmatchcase
 
 from fmlock.gate.land import Land
+from fmlock.gate.land import locate as locate
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
@@ -12,10 +13,6 @@ from fmlock.system.git import PATH_LIMIT, lineage
 
 FRESH_NAME = "tmp.XXXXXXXXXX"  # stands for the name that mktemp picks
 _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")
-
-
-def locate(path: str, cwd: str) -> str:
-    return os.path.join(cwd, path)
 
 
 class Targets:
@@ -106,8 +103,9 @@ class Targets:
         self._budget.spend(1 + path.count("/") // 8)
         if not is_pattern(path) or len(path) > PATH_LIMIT:
             return [plain(path)]
-        found = ["/"]
-        for part in path.split("/"):
+        drive, rest = os.path.splitdrive(path.replace(os.sep, "/"))
+        found = [drive + "/"]
+        for part in rest.split("/"):
             if is_pattern(part):
                 pattern = plain(part.replace(NUMBER, STAR))
                 found = [

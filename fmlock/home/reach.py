@@ -4,6 +4,7 @@ This reads words and no syntax, and errs towards yes. Whatever it lets through, 
 """
 
 import os
+import sys
 
 from fmlock.errors import StateError
 from fmlock.home.locate import Homes, is_within
@@ -28,6 +29,8 @@ def words_in(text: str) -> list[str]:
 
 
 def may_leave(homes: Homes, command: str, cwd: str) -> bool:
+    if sys.platform == "win32" and any(sign in command for sign in "/\\:~$"):
+        return True  # only the gate knows all the ways to spell a path there
     try:
         return _Reach(homes, cwd).may_leave(command)
     except (StateError, OSError, ValueError):

@@ -5,6 +5,7 @@ holds the index if that differed from both.
 """
 
 import os
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -77,7 +78,7 @@ class Saves:
 
     def gather(self, also: Sequence[str] = ()) -> Work:
         """Writes the objects, and no ref. The files in `also` are read even if git calls them unchanged."""
-        if os.name == "posix" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
+        if sys.platform != "win32" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
             raise GitRefused("root would leave files in .git that the repository's owner could not use")
         listed = self.checkout.status(self._home.system.environ, untracked=True, within=self._folder)
         lines = [line for line in listed if self.is_ours(line[3:])]

@@ -2,14 +2,13 @@
 
 import json
 import re
-import shlex
 from contextlib import suppress
 from importlib import metadata
 from urllib.parse import urlsplit
 
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import Misuse
-from fmlock.system import System
+from fmlock.system import System, quoting
 from fmlock.system.git import Checkout, GitRefused
 from fmlock.system.own_command import PACKAGE_PARENT
 
@@ -56,7 +55,7 @@ def own_source(system: System) -> str:
 
 def to_commit(names: list[str]) -> Finding:
     return Finding(
-        OK, "team", "these files hold no path of this machine", f"Commit them: `git add {shlex.join(names)}`."
+        OK, "team", "these files hold no path of this machine", f"Commit them: `git add {quoting.join(names)}`."
     )
 
 

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from contextlib import suppress
 
 from fmlock.core.text import duration
 from fmlock.core.value import Value, values_of
-from fmlock.system.own_command import MARK, own_command
+from fmlock.system.own_command import MARK, own_process
 from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
@@ -82,15 +83,16 @@ class Command:
         self._passing_on = threading.Lock()
         options = (repr(until), "sweep" if sweep else "linger" if mark else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
+        warden, env = own_process(["_warden", *options, *argv], {**environ, MARK: self._mark})
         try:
             self._supervisor = subprocess.Popen(
-                own_command("_warden", *options, *argv),
+                warden,
                 bufsize=0,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
                 cwd=cwd,
-                env={**environ, MARK: self._mark},
+                env=env,
                 pass_fds=keep,
                 start_new_session=True,
             )
@@ -102,7 +104,7 @@ class Command:
 
     def _read(self, output: Callable[[bytes], None]) -> None:
         assert self._supervisor and self._supervisor.stdout
-        if hasattr(signal, "pthread_sigmask"):
+        if sys.platform != "win32":
             # A signal that this thread took would never interrupt the main one, where its handler runs.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
         with self._supervisor.stdout as stream:

@@ -69,7 +69,8 @@ def place() -> Place:
     boot, machine = ctypes.create_string_buffer(64), ctypes.create_string_buffer(16)
     _libc.sysctlbyname(b"kern.bootsessionuuid", boot, (ctypes.c_size_t * 1)(len(boot)), None, ctypes.c_size_t(0))
     known = not _libc.gethostuuid(machine, (ctypes.c_long * 2)(1, 0)) and any(machine.raw)
-    return Place(os.uname().nodename, boot.value.decode(), "", machine.raw.hex()[:12] if known else "")
+    host = os.uname().nodename  # type: ignore[attr-defined, unused-ignore]
+    return Place(host, boot.value.decode(), "", machine.raw.hex()[:12] if known else "")
 
 
 def row(pid: int) -> Row | None:

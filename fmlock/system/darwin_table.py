@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def _terminal(device: int) -> str:
     name = f"ttys{device & 0xFFFFFF:03}"
     try:
-        return name if os.stat(f"/dev/{name}").st_rdev == device else ""
+        return name if os.stat(f"/dev/{name}").st_rdev == device else ""  # type: ignore[attr-defined, unused-ignore]
     except OSError:
         return ""
 

@@ -26,6 +26,7 @@ _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
 _KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
 _MISSING = (FileNotFoundError, NotADirectoryError)
+_INVALID_NAME = 123  # Windows's error for a name that no file can have, such as a glob's own text
 
 
 class FileInfo(Value):
@@ -86,6 +87,10 @@ def folded(name: str) -> str:
 
 def real_path(path: str) -> str:
     """Without links. On macOS its folders are also spelt as on the disk, so that one folder has one path."""
+    if sys.platform == "win32":
+        from fmlock.system.windows_paths import plain
+
+        return plain(os.path.realpath(plain(path, os.environ)), os.environ)
     folder = real = os.path.realpath(path)
     if sys.platform == "darwin":
         import fcntl
@@ -163,6 +168,8 @@ class Files:
         except _MISSING:
             return None
         except OSError as error:
+            if sys.platform == "win32" and error.winerror == _INVALID_NAME:
+                return None
             raise failure("read", path, error) from error
         kind = _KINDS.get(stat.S_IFMT(found.st_mode), OTHER)
         return FileInfo(kind, found.st_size, found.st_ino, found.st_mtime)

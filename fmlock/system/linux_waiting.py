@@ -18,13 +18,13 @@ _PIDFD_OPEN = 434  # by number, since a Python built for old kernels, like conda
 class LinuxWaiter:
     def __init__(self, directories: Sequence[str]) -> None:
         libc = self._libc = ctypes.CDLL(None)
-        self._poll = select.poll()
+        self._poll = select.poll()  # type: ignore[attr-defined, unused-ignore]
         self._processes: dict[int, int] = {}  # by descriptor
-        self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)  # type: ignore[attr-defined, unused-ignore]
         # Out of inotify instances, or on an old kernel, it looks every few seconds instead.
         self._deaf = any(libc.inotify_add_watch(self._changes, os.fsencode(each), _CHANGES) < 0 for each in directories)
         if self._changes >= 0:
-            self._poll.register(self._changes, select.POLLIN)
+            self._poll.register(self._changes, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
 
     def watch_file(self, path: str) -> None:
         """Until it is deleted, or for it to appear. Of a folder, only that it stays. Asking again costs nothing."""
@@ -38,7 +38,7 @@ class LinuxWaiter:
             return
         if (descriptor := self._libc.syscall(_PIDFD_OPEN, pid, 0)) >= 0:
             self._processes[descriptor] = pid
-            self._poll.register(descriptor, select.POLLIN)
+            self._poll.register(descriptor, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
         else:
             self._deaf = True
 

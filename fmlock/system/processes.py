@@ -121,7 +121,7 @@ def _link(path: str) -> str:
 def linux_place() -> Place:
     # Images and clones share a machine id, and unrelated machines a name; one host has both.
     machine = _read("/etc/machine-id").decode("ascii", "ignore").strip()
-    host = f"{os.uname().nodename}/{machine[:12]}"
+    host = f"{os.uname().nodename}/{machine[:12]}"  # type: ignore[attr-defined, unused-ignore]
     boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
     return Place(host, boot, _link("/proc/self/ns/pid"))
 
@@ -158,7 +158,7 @@ def _state(fields: list[bytes]) -> Liveness:
 
 
 def _terminal(device: int) -> str:
-    major, minor = os.major(device), os.minor(device)
+    major, minor = os.major(device), os.minor(device)  # type: ignore[attr-defined, unused-ignore]
     if 136 <= major <= 143:
         return f"pts/{(major - 136) * 256 + minor}"
     return f"tty{minor}" if major == 4 else ""

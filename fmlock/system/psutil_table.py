@@ -112,7 +112,9 @@ class PsutilTable(ProcessTable):
                 argv: list[str] = _if_permitted(process.cmdline, [])
                 while argv and not argv[-1]:  # the padding left by a changed title
                     argv.pop()
-                terminal = _if_permitted(process.terminal, None) if sys.platform != "win32" else None
+                terminal = None
+                if sys.platform != "win32":
+                    terminal = _if_permitted(process.terminal, None)
                 return Process(
                     pid,
                     process.ppid(),

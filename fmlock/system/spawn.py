@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from fmlock.errors import FmlockError
-from fmlock.system.own_command import MARK, own_command
+from fmlock.system.own_command import MARK, own_process
 
 # Kept so that a long-lived caller reaps them.
 _children: list[subprocess.Popen[bytes]] = []
@@ -21,14 +21,17 @@ class Spawner:
         It inherits the descriptors in `keep`. A harness ends its descendants as it exits, so a caller that
         lives as long as the harness asks for an `orphan`. It starts in `folder`, and so can follow a rename of that.
         """
-        argv = own_command(*arguments)
         null, cwd = subprocess.DEVNULL, folder if os.path.isdir(folder) else "/"
-        env = {name: value for name, value in os.environ.items() if name != MARK}  # it is no part of a task
+        argv, env = own_process(arguments, os.environ)
+        env.pop(MARK, None)  # it is no part of a task
         _children[:] = [child for child in _children if child.poll() is None]
         try:
             if sys.platform == "win32":
                 flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-                child = subprocess.Popen(argv, stdin=null, stdout=null, stderr=null, env=env, creationflags=flags)
+                # Not in `folder`: there nobody can rename or remove a folder that a process is in.
+                child = subprocess.Popen(
+                    argv, stdin=null, stdout=null, stderr=null, env=env, cwd=os.sep, creationflags=flags
+                )
             elif orphan:
                 launcher = ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *argv]
                 return int(
@@ -51,6 +54,11 @@ class Spawner:
         except ProcessLookupError:
             pass
         except OSError as error:
+            if sys.platform == "win32":  # which has other errors for a process that has ended
+                import psutil
+
+                if not psutil.pid_exists(pid):
+                    return
             raise FmlockError(f"cannot signal pid {pid}: {error.strerror}") from error
 
     def end_marked(self, mark: str) -> None:

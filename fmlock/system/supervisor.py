@@ -45,6 +45,15 @@ def _adopt_orphans() -> bool:
     return False
 
 
+def _start(command: list[str], keep: list[int]) -> subprocess.Popen[bytes]:
+    if sys.platform == "win32":
+        from fmlock.system.windows_programs import prepare
+
+        line, environ = prepare(command, os.environ)
+        return subprocess.Popen(line, env=environ, stdin=subprocess.DEVNULL, stderr=1)
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=1, pass_fds=keep, start_new_session=True)
+
+
 def _wait_for(child: subprocess.Popen[bytes]) -> int:
     if sys.platform == "win32":
         return child.wait()
@@ -71,10 +80,7 @@ def main(arguments: list[str]) -> int:
         _report(TIMED_OUT)
         return 0
     try:
-        descriptors = [int(each) for each in keep.split(",") if each]
-        child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stderr=1, pass_fds=descriptors, start_new_session=True
-        )
+        child = _start(command, [int(each) for each in keep.split(",") if each])
     except OSError as error:
         _report(f"{NOT_STARTED} {command[0]!r}: {error.strerror}")
         return 0
@@ -115,6 +121,8 @@ def _await_event(events: queue.SimpleQueue[str], until: float, look: Callable[[]
 
 
 def _has_children() -> bool:
+    if sys.platform == "win32":
+        return False
     with suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -141,6 +149,8 @@ def _outlast(tree: Tree) -> None:
 
 def _outlast_children() -> None:
     """A server that rewrites its title loses the mark, and is then found as a descendant of this process."""
+    if sys.platform == "win32":
+        return
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
     with suppress(ChildProcessError):

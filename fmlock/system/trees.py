@@ -11,7 +11,6 @@ from fmlock.system import System
 from fmlock.system.own_command import MARK
 
 GRACE_SECONDS = 1.5
-_POSIX = sys.platform != "win32"
 
 
 def _ask(call: Callable[[int], int], pid: int) -> int:
@@ -19,6 +18,12 @@ def _ask(call: Callable[[int], int], pid: int) -> int:
         return call(pid)
     except OSError:
         return 0
+
+
+def _session_of(pid: int) -> int:
+    if sys.platform == "win32":
+        return 0
+    return _ask(os.getsid, pid)
 
 
 class Tree:
@@ -31,7 +36,7 @@ class Tree:
     def __init__(self, system: System, *, root: int = 0, leader: int = 0, mark: str = "") -> None:
         self._system, self._table = system, system.processes
         self._root, self._mark = root, mark
-        self._leader = leader if _POSIX else 0
+        self._leader = 0 if sys.platform == "win32" else leader
         self._sessions = {self._leader} - {0}
         self._members: dict[int, int] = {}  # their start tokens, in the order found
 
@@ -55,7 +60,7 @@ class Tree:
     def _look(self, is_member: Callable[[int], bool]) -> list[int]:
         self._members = {pid: start for pid, start in self._members.items() if self._start(pid) == start}
         pids = [pid for pid in self._table.pids() if pid != os.getpid()]
-        sessions = {pid: _ask(os.getsid, pid) if _POSIX else 0 for pid in pids}
+        sessions = {pid: _session_of(pid) for pid in pids}
         # A session's number is reused only once it is empty.
         self._sessions &= set(sessions.values())
         found = [pid for pid in pids if sessions[pid] in self._sessions or is_member(pid)]
@@ -85,6 +90,8 @@ class Tree:
         return bool(self._leader) and not self._table.pids() and self._signal_group(0)
 
     def _signal_group(self, number: int) -> bool:
+        if sys.platform == "win32":
+            return False
         try:
             os.killpg(self._leader, number)
         except OSError:
@@ -93,11 +100,13 @@ class Tree:
 
     def _send(self, pids: list[int], *, force: bool) -> None:
         # The group at once, then parents first: a shell that outlived its child would start its next command.
-        number = signal.SIGKILL if force and _POSIX else signal.SIGTERM
+        number = signal.SIGTERM
+        if sys.platform != "win32" and force:
+            number = signal.SIGKILL
         grouped = bool(self._leader) and self._signal_group(number)
         for pid in pids:
             # A second request may read as "at once".
-            is_told = grouped and not force and _ask(os.getpgid, pid) == self._leader
+            is_told = sys.platform != "win32" and grouped and not force and _ask(os.getpgid, pid) == self._leader
             if not is_told and self._start(pid) == self._members[pid]:
                 with suppress(OSError):
                     os.kill(pid, number)

@@ -3,7 +3,6 @@
 The target's ref is the one commit point, and it only ever moves forward from the tip that was checked against.
 """
 
-import shlex
 from contextlib import suppress
 
 import attrs
@@ -19,6 +18,7 @@ from fmlock.home import Home, updates
 from fmlock.home.updates import Update
 from fmlock.lock import idleness
 from fmlock.lock.refusals import owner_with_condition
+from fmlock.system import quoting
 from fmlock.system.git import GitRefused
 from fmlock.worktrees import bases, checks, commands, origins, owners, stage
 from fmlock.worktrees.commands import Voice
@@ -79,7 +79,7 @@ class Landing:
 
     def _again(self, *, anywhere: bool = False) -> str:
         name = [self._branch] * (anywhere or not self._tree.is_current)
-        return f"{self._tree.fmlock} {shlex.join(['land', *name, *self._options])}"
+        return f"{self._tree.fmlock} {quoting.join(['land', *name, *self._options])}"
 
     def _moving(self, tree: Tree, update: Update) -> Move:
         return Move(tree, update, self._caller, self._starter)
@@ -202,8 +202,8 @@ class Landing:
         whose, why = (f" of {obstacle[0].path}", _why(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
         fact = f"{self._branch} did not land: after {duration(self._patience)} the owner{whose} is still working{why}"
         if caller.life and not caller.hidden and by_name(caller.harness).can_be_woken:
-            task = f"{fmlock} run --name land -- {fmlock} {shlex.join(['land', *self._options])}"
-            way = f"cd {shlex.quote(self._tree.home.path)} && {task}"
+            task = f"{fmlock} run --name land -- {fmlock} {quoting.join(['land', *self._options])}"
+            way = f"cd {quoting.quote(self._tree.home.path)} && {task}"
             return Busy(fact, f"To wait at no cost, run this and end your turn: {way}")
         if caller.harness:  # its shell tool would cut a longer wait short
             return Busy(fact, f"Tell the user, who can wait for it with: {self._again(anywhere=True)} --wait 3600")

@@ -1,7 +1,6 @@
 """`fmlock worktree`: a branch and a worktree that is ready to work in."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from itertools import count
 
@@ -14,6 +13,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.home import OWN_STATE
 from fmlock.lock.refusals import describe_owner
+from fmlock.system import quoting
 from fmlock.system.git import Checkout, GitRefused, lineage, reflog
 from fmlock.worktrees import assignees, commands, including, origins, owners, placing
 from fmlock.worktrees.commands import Voice
@@ -68,7 +68,7 @@ def _spare_the_owners(here: Tree, caller: Caller, name: str) -> None:
         return
     log = reflog(here.files, os.path.join(main.checkout.git_dir, "logs", "HEAD"))
     if any(message.startswith(f"checkout: moving from {name} to ") for _, message in log):
-        hint = f"Start one of your own from it: {here.fmlock} worktree --from {shlex.quote(name)}"
+        hint = f"Start one of your own from it: {here.fmlock} worktree --from {quoting.quote(name)}"
         raise Stopped(f"{name} is a branch of the main checkout, which another session owns", hint)
 
 
@@ -79,7 +79,7 @@ def _is_apart(here: Tree, caller: Caller) -> bool:
 
 def _namesake(here: Tree, name: str) -> str:
     remote = here.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
-    return remote and shlex.quote(remote)
+    return remote and quoting.quote(remote)
 
 
 def _own_name(caller: Caller) -> str:
@@ -135,7 +135,7 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
     if files.info(path) and not (os.path.isdir(path) and not files.names(path)):
         hint = "Choose another name, or move that away."
         if files.info(os.path.join(path, ".git")) and not Checkout.around(files, path):
-            hint = f"If the repository was moved, run: git worktree repair {shlex.quote(path)}"
+            hint = f"If the repository was moved, run: git worktree repair {quoting.quote(path)}"
         raise Stopped(f"{path} is in the way", hint)
     has_start = bool(start and here.tip(start))
     if start and not (has_start or here.commit(start)):
@@ -166,7 +166,7 @@ def _forget_deleted(here: Tree, name: str, path: str) -> None:
         # The record of a detached head may be all that holds its commits.
         if not gone.branch(here.files) or here.files.kind(os.path.join(gone.git_dir, "locked")):
             fact = f"{gone.root} is gone, but git has it on record as locked or with a detached head"
-            prune = shlex.join(["worktree", "--prune", os.path.basename(gone.root), "--home", here.home.path])
+            prune = quoting.join(["worktree", "--prune", os.path.basename(gone.root), "--home", here.home.path])
             raise Stopped(fact, f"Choose another name, or first run: {here.fmlock} {prune}")
         placing.forget(here, gone.root)
 
@@ -201,7 +201,7 @@ def _again(tree: Tree, name: str = "", start: str | None = None) -> str:
     """Runs wherever the user's shell is."""
     words = [name or tree.branch or os.path.basename(tree.root), *(["--from", start] if start else [])]
     return (
-        f"{tree.fmlock} {shlex.join(['worktree', *words, '--home', tree.home.path if name else tree.main.home.path])}"
+        f"{tree.fmlock} {quoting.join(['worktree', *words, '--home', tree.home.path if name else tree.main.home.path])}"
     )
 
 

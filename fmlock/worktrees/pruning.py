@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import shlex
 from contextlib import ExitStack, nullcontext, suppress
 
 import attrs
@@ -19,6 +18,7 @@ from fmlock.home.saves import SUBMODULE_MODE
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import hosts
+from fmlock.system import quoting
 from fmlock.system.files import FILE
 from fmlock.system.git import Checkout, GitRefused, quoted_paths
 from fmlock.worktrees import assignees, commands, including, origins, placing
@@ -98,9 +98,9 @@ class _Pruning:
     def _kept(self, checkout: Checkout, tree: Tree, head: str) -> str:
         root, target, is_there = checkout.root, self._targets[checkout], checkout not in self._gone
         if placing.is_half_made(checkout.git_dir):
-            return f"it is half made; `{tree.fmlock} worktree {shlex.quote(os.path.basename(root))}` finishes it"
+            return f"it is half made; `{tree.fmlock} worktree {quoting.quote(os.path.basename(root))}` finishes it"
         if tree.files.kind(os.path.join(checkout.git_dir, "locked")):
-            return f"it is locked; to lift that: git worktree unlock {shlex.quote(root)}"
+            return f"it is locked; to lift that: git worktree unlock {quoting.quote(root)}"
         if inner := [each.root for each in self._targets if each != checkout and is_within(each.root, root)]:
             return f"it holds the worktree {inner[0]}"
         if is_there and (reason := _in_use(tree, self._caller) or _unsaved(tree)):
@@ -114,7 +114,7 @@ class _Pruning:
         if tree.branch and tree.branch in self._targets.values():
             return "another worktree lands on it"
         if _has_submodules(checkout, tree, head):
-            return f"its submodules may hold commits; if not: git worktree remove --force {shlex.quote(root)}"
+            return f"its submodules may hold commits; if not: git worktree remove --force {quoting.quote(root)}"
         if is_there and (paths := _edited_copies(tree, target)):
             return f"it has ignored files of its own, to move or delete first: {some(paths, 3)}"
         if self._is_named or (not is_there and tree.files.kind(os.path.join(checkout.git_dir, _BEGUN))):
@@ -150,7 +150,7 @@ def _homes(tree: Tree) -> list[Home]:
 def _in_use(tree: Tree, caller: Caller) -> str:
     for home in _homes(tree):
         if (decision := Lock(home).judge(caller)).is_owner:
-            return f"this session owns it; leave it, and run: {tree.fmlock} release --home {shlex.quote(home.path)}"
+            return f"this session owns it; leave it, and run: {tree.fmlock} release --home {quoting.quote(home.path)}"
         if decision.view.liveness != DEAD:
             return f"it is owned by {describe_owner(home, decision.view)}"
         if activity.any_work(home):

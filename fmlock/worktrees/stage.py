@@ -4,7 +4,6 @@ There is one for a repository, used under the lock `land`.
 """
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,7 +11,7 @@ from functools import partial
 from fmlock.core.codec import short_hash
 from fmlock.core.text import some
 from fmlock.errors import Busy
-from fmlock.system import git_locks
+from fmlock.system import git_locks, quoting
 from fmlock.system.git import PATH_LIMIT, Checkout, GitRefused
 from fmlock.system.own_command import MARK
 from fmlock.worktrees import commands, including, placing
@@ -117,7 +116,7 @@ class Stage:
                 self._discard()
                 raise
             self._git("merge" if merges else "rebase", "--abort")
-            onto = shlex.quote(target)
+            onto = quoting.quote(target)
             verb, rest = ("merge", onto) if merges else ("rebase", f"--onto {onto} {landed[:12]}" if landed else onto)
             hint = (
                 f"{'Run' if source.is_current else f'In {source.root} run'} `git {verb} {rest}`, resolve each file "
@@ -151,7 +150,7 @@ class Stage:
             run(settings.land_check, purpose="the check", seconds=settings.land_timeout)
         except Stopped as error:
             hint = f"{error.hint}\nThat was in a fresh copy of {source.branch} on top of {target}. Commit a fix"
-            hint += f"; `git rebase {shlex.quote(target)}` gives you the same files." if commit != head else "."
+            hint += f"; `git rebase {quoting.quote(target)}` gives you the same files." if commit != head else "."
             # A model would try to edit the copy, which is about to go.
             raise CheckFailed(error.fact, hint, output=error.output.replace(self._path + os.sep, "")) from None
         finally:

@@ -1,7 +1,6 @@
 """A project in one of its checkouts."""
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.state_dir import StateDir
+from fmlock.system import quoting
 from fmlock.system.git import CHECKOUT_SECONDS, Checkout
 from fmlock.system.own_command import typed_command
 
@@ -163,6 +163,6 @@ class Tree:
             return
         if not caller.harness:
             raise Stopped(f"{closed[0]} cannot be written", "Check its permissions.")
-        command = f"{self.fmlock} {shlex.join([*words, '--home', self.home.path])}"
+        command = f"{self.fmlock} {quoting.join([*words, '--home', self.home.path])}"
         fact = f"this command cannot write in {closed[0]}, as in a sandbox, so nothing was changed"
         raise Stopped(fact, f"Run it outside the sandbox, if you can request that.\nOr ask the user to run: {command}")

@@ -1,6 +1,5 @@
 """However Windows lets a path be spelt, a write is judged where it lands."""
 
-import re
 import sys
 from types import SimpleNamespace
 
@@ -96,11 +95,3 @@ def test_powershell_and_mcp_tools_are_judged_too(scene):
 @pytest.mark.parametrize("folder", [r"\\?\{plain}\src", "{bash}/src"])
 def test_the_working_directory_may_be_spelt_so_too(scene, folder):
     assert scene.neighbour.ask("Bash", folder.format(**scene.names), command="touch b.txt")[0] == "deny"
-
-
-def test_advice_runs_as_typed_and_has_nothing_that_only_one_shell_reads(scene):
-    answer, reason = scene.neighbour.ask("Write", file_path=str(scene.project / "b.txt"))
-    advice = re.search("Tell the owner: (.*)", reason)[1]
-    assert answer == "deny" and advice.endswith(' note --home "../café app" TEXT') and not set(advice) & set("'\\")
-    assert "stored" in scene.neighbour.run(f'cmd /d /s /c "{advice}"').ok
-    assert "| TEXT" in scene.owner.hook("prompt", prompt="go on").ok

@@ -62,7 +62,7 @@ def test_without_its_python_it_blocks_no_stop_and_no_folder_of_the_users(desk):
     assert desk.run([program, "hook", "turn-end", "--user"], cwd=desk.temp, text="{}").status == 1
     assert desk.fmlock("init", "--repair", cwd=desk.temp).ok
     assert desk.run([program, "hook", "turn-end", "--user"], cwd=desk.temp, text="{}").status == 0
-    assert desk.fmlock("uninstall", "--yes", cwd=desk.temp).ok
+    assert desk.fmlock("uninstall", cwd=desk.temp).ok
     assert not program.parent.exists()
 
 

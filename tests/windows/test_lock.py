@@ -21,7 +21,6 @@ def test_one_session_owns_the_project_until_it_dies_or_ends(desk):
     assert (project / ".fmlock" / "state" / ".lock").read_bytes() == b"%d\n" % first.pid
     refusal = second.fmlock("acquire")
     assert refusal.status == 1 and f"pid {first.pid}" in refusal.err and "café app" in refusal.err
-    assert "0 problems" in first.fmlock("doctor").ok
 
     first.kill()
     assert second.ask("Write", file_path=str(project / "b.txt"))[0] == "pass"
@@ -32,6 +31,7 @@ def test_one_session_owns_the_project_until_it_dies_or_ends(desk):
 
 def test_the_keeper_is_one_process_that_leaves_the_folder_free_and_ends_with_its_owner(desk):
     owner = desk.owner(project := desk.project())
+    assert "0 problems, 0 warnings" in owner.fmlock("doctor").ok
     (keeper,) = workers_of(project)
     assert json.loads(next(project.glob(".fmlock/state/*keeper")).read_bytes())["process"]["pid"] == keeper.pid
     assert not keeper.cwd().startswith(str(project))  # Windows removes no folder that a process is in
@@ -39,14 +39,16 @@ def test_the_keeper_is_one_process_that_leaves_the_folder_free_and_ends_with_its
     until(lambda: has_ended(keeper.pid), "the keeper's end")
 
 
-def test_the_queue_gets_the_project_and_a_person_can_move_it_back(desk):
+def test_the_queue_gets_the_project_and_the_advice_for_a_takeover_runs_as_typed(desk):
     owner = desk.owner(project := desk.project())
-    waiter = desk.session(project)
+    waiter, outsider = desk.session(project), desk.session(desk.project("other"))
     assert "number 1" in waiter.fmlock("acquire", "--queue").ok
     assert f"pid {waiter.pid}" in owner.fmlock("release").ok
-    assert owner.ask("Write", file_path=str(project / "b.txt"))[0] == "deny"
-    assert desk.fmlock("takeover", "--for", owner.pid, "--yes", cwd=project).ok
-    assert owner.ask("Write", file_path=str(project / "b.txt"))[0] == "pass"
+    answer, reason = outsider.ask("Write", file_path=str(project / "b.txt"))
+    advice = reason.partition("The user can run: ")[2]
+    assert answer == "deny" and f'--home "{project.as_posix()}"' in advice and not set(advice) & set("'\\")
+    assert desk.run(f'cmd /d /s /c "{advice} --yes"', cwd=desk.temp).ok
+    assert outsider.ask("Write", file_path=str(project / "b.txt"))[0] == "pass"
 
 
 def test_exec_holds_the_project_or_a_name_for_as_long_as_its_command_runs(desk):
@@ -75,8 +77,9 @@ def test_without_git_its_commands_say_so_and_the_overview_goes_on(desk):
     (git := desk.user / "café app" / ".git").mkdir(parents=True)
     (git / "HEAD").write_text("ref: refs/heads/main\n")
     owner = desk.owner(project := desk.project())
-    for words in (["worktree", "one"], ["land"], ["saved"]):
+    for words in (["worktree", "one"], ["worktree", "--prune"], ["saved"]):
         refusal = owner.fmlock(*words)
         assert refusal.status and "git could not be run" in refusal.err, words
+    assert "name one" in owner.fmlock("land").err
     (listed,) = desk.fmlock("status", "--all", "--json", cwd=desk.root).json["projects"]
     assert os.path.samefile(listed["path"], project)

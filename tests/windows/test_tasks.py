@@ -8,7 +8,7 @@ import pytest
 from tests.windows.desk import PYTHON, has_ended, until
 
 # Each is more than text to cmd.exe, or to the C runtime's way of reading a command line.
-WORDS = ["test", "", "a b", "a&echo>made", "(x)|y", "^", "%OS%", "100%", "!OS!", "a,b;c=d", "C:\\a b\\", "café ✓"]
+WORDS = ["test", "", "a b", "a&echo>made", "(x)|y", "^", "!OS!", "a,b;c=d", "C:\\a b\\", "café ✓"]
 WORDS += ['say "hi"', '"&echo>made&"', 'a\\"b']
 
 
@@ -60,6 +60,11 @@ def test_exec_and_run_find_a_batch_file_and_give_it_each_word_as_text(desk, npm)
     ran = owner.fmlock("run", "--foreground", "--", "../../my tools/npm", *WORDS)
     assert ran.status == 3 and json.dumps(WORDS) in ran.out
     assert not (project / "made").exists()
+
+
+def test_a_batch_file_gets_a_percent_sign_as_text(desk, npm):
+    words = ["%OS%", "100%", "a%20b%20c"]
+    assert json.loads(desk.fmlock("exec", "--", "npm", *words, cwd=desk.project()).out) == words
 
 
 def test_what_cannot_start_is_refused_with_the_reason(desk, npm):

@@ -24,6 +24,8 @@ VERSION = "3.11"  # from 3.12, platform.node() asks WMI, which crashes Wine 8
 SECONDS = 900
 PIP = [sys.executable, "-I", "-m", "pip", "--quiet", "--disable-pip-version-check"]
 PYTEST = ["-m", "pytest", "-o", "addopts=", "--confcutdir=tests/windows", "-p", "no:cacheprovider", "-rfEs"]
+# Wine's cmd.exe expands the result of an expansion again, which Windows's does not.
+PYTEST += ["--deselect", "tests/windows/test_tasks.py::test_a_batch_file_gets_a_percent_sign_as_text"]
 
 # Wheels that are written in Rust import this library, which Wine 8 lacks.
 RANDOM_BYTES = "LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n"
