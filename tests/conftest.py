@@ -8,7 +8,7 @@ from tests.support.world import World, warm_puppet
 
 pytest_plugins = ["tests.live.plugin"]
 
-AGENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FMLOCK_", "SANDBOX_RUNTIME")
+AGENT_VARIABLES = ("CLAUDE", "CODEX_", "COPILOT_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FMLOCK_", "SANDBOX_RUNTIME")
 
 
 def pytest_addoption(parser):

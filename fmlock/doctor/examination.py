@@ -6,7 +6,7 @@ import attrs
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, cleaning, firstmate, ownership, storage
+from fmlock.doctor import checks, cleaning, firstmate, ownership, storage, versions
 from fmlock.errors import FmlockError, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import Homes
@@ -14,6 +14,7 @@ from fmlock.home.locate import Homes
 CHECKS = (
     ("hooks", checks.registration),
     ("hooks", checks.firing),
+    ("hooks", versions.check),
     ("firstmate", firstmate.check),
     ("settings", checks.settings),
     ("storage", ownership.check),

@@ -21,9 +21,9 @@ def every() -> "Iterator[Harness]":
     A watcher of 0.1.0 does this as it wakes, perhaps after an upgrade: so they import only what that version had.
     """
     yield CLAUDE
-    from fmlock.harnesses import codex, gemini, opencode, others, pi
+    from fmlock.harnesses import codex, copilot, gemini, opencode, others, pi
 
-    yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, *others.OTHERS)
+    yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, copilot.COPILOT, *others.OTHERS)
 
 
 def by_name(name: str) -> Harness:

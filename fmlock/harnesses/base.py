@@ -1,7 +1,7 @@
 """What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
 
 from fmlock.core.codec import to_json
-from fmlock.core.identity import Caller, Traits
+from fmlock.core.identity import Caller, Program, Traits
 from fmlock.core.value import Literal, Value, values_of
 
 TYPE_CHECKING = False
@@ -112,10 +112,13 @@ class Harness(Traits):
     """Methods that read a payload raise ValueError when it is malformed."""
 
     title = ""  # its name for people; empty if `init` has no hooks for it
+    tested_version = ""  # the one that the live tests run
+    no_launcher_note = ""  # another reason why its hooks may not find fmlock, for the user
     # The tools that can write, and the fields of their input that hold a path, a patch and a working directory.
     edit_tools: tuple[str, ...] = ()
     patch_tools: tuple[str, ...] = ()
     shell_tools: tuple[str, ...] = ()
+    powershell_tools: tuple[str, ...] = ()  # those of the shell tools that speak it
     edit_field = patch_field = shell_directory = ""
     shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
@@ -124,7 +127,7 @@ class Harness(Traits):
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_be_woken = False  # in some of its modes: see `waking`
-    can_ask = False  # whether pre-tool can put a question to the user
+    can_ask = False  # in all its modes, pre-tool can put a question to the user: see `asks_about`
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     silent_server = False  # as a server of many sessions, it never says that one has ended
     reports_background_jobs = False  # it tells the model itself when a background command ends
@@ -147,6 +150,31 @@ class Harness(Traits):
     def known_folders(self, site: "Site", probe: "Probe") -> object:
         """The part of its settings whose keys are the folders that it was used in."""
         return None
+
+    def other_host(self, system: "System", payload: "Payload") -> str:
+        """The program that fired this registration though it was not made for it, if the hook must then do nothing."""
+        return ""
+
+    def translate(self, payload: "Payload") -> "Payload":
+        """With the usual names for its fields."""
+        return payload
+
+    def program_file(self, system: "System", process: "Process", payload: "Payload") -> str:
+        """For a hook: the script or executable that the harness's process runs."""
+        script = Program(process).paths[-1]
+        named = (word for word in process.argv[1:] if word.replace("\\", "/").lower() == script)
+        return next(named, process.executable)
+
+    def version_of(self, system: "System", process: "Process", payload: "Payload") -> str:
+        """For a hook. Empty if its files do not say."""
+        from fmlock.harnesses.versions import version_at
+
+        program = self.program_file(system, process, payload)
+        return version_at(system.files, self.name, program) if program else ""
+
+    def asks_about(self, system: "System", caller: Caller, payload: "Payload") -> bool:
+        """Would a question about this tool call reach the user, or else stop the call?"""
+        return self.can_ask
 
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
@@ -174,16 +202,20 @@ class Harness(Traits):
         processes = system.processes
         if not self.shell_mark:
             return False
-        wanted = session if self.shell_mark == self.session_variable else ""
         ours = {each.pid for each in processes.ancestry(system.own_pid())}
         for pid in processes.children()(process.pid):
             variables = processes.environ(pid)
-            if (mark := variables.get(self.shell_mark)) and wanted in ("", mark):
+            if self.is_command(variables, session):
                 return True
             # macOS hides the variables of its own shells, and doubt counts as working.
             if not variables and processes.place.machine and pid not in ours and processes.live_process(pid):
                 return True
         return False
+
+    def is_command(self, environ: "Mapping[str, str]", session: str) -> bool:
+        """Is a child of the harness that has these variables a shell command of this session?"""
+        wanted = session if self.shell_mark == self.session_variable else ""
+        return bool(mark := environ.get(self.shell_mark)) and wanted in ("", mark)
 
     def lists_jobs(self, payload: "Payload") -> list[object] | None:
         """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""
@@ -235,6 +267,8 @@ class Harness(Traits):
         if name not in (*self.edit_tools, *self.patch_tools, *self.shell_tools):
             return ToolCall(MCP if name.startswith("mcp__") else OTHER, name)
         given = object_in(payload, "tool_input")
+        if name in self.powershell_tools:
+            return ToolCall(POWERSHELL, name, command=text_in(given, "command").replace("\\", "/"))
         if name in self.shell_tools:
             return ToolCall(SHELL, name, command=text_in(given, "command"), cwd=text_in(given, self.shell_directory))
         if name in self.patch_tools:

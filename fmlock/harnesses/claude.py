@@ -13,7 +13,6 @@ from fmlock.harnesses.base import (
     BY_EXIT,
     BY_HOLDING,
     POST_TOOL,
-    POWERSHELL,
     PRE_TOOL,
     PROMPT,
     SESSION_END,
@@ -68,9 +67,9 @@ def _is_start(recorded: object, token: int) -> bool:
 
 
 class Claude(Harness):
-    title = "Claude Code"
+    title, tested_version = "Claude Code", "2.1.358"
     edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
-    shell_tools = ("Bash", "Monitor", "PowerShell")
+    shell_tools, powershell_tools = ("Bash", "Monitor", "PowerShell"), ("PowerShell",)
     joins_adjacent = True
     needs_session = True
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
@@ -93,6 +92,14 @@ class Claude(Harness):
 
     def hides_itself(self, environ: "Mapping[str, str]") -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
+
+    def other_host(self, system: "System", payload: "Payload") -> str:
+        """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
+        if "COPILOT_PROJECT_DIR" not in system.environ:
+            return ""
+        from fmlock.harnesses import current_caller
+
+        return "" if current_caller(system).harness == self.name else "Copilot"
 
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         return environ.get("CLAUDE_PROJECT_DIR", "")
@@ -163,8 +170,6 @@ class Claude(Harness):
 
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)
-        if call.name == "PowerShell":
-            return call.replace(kind=POWERSHELL, command=call.command.replace("\\", "/"))
         return call.replace(kind=SKILL) if call.name == "Skill" else call
 
     def skill_script(self, system: "System", payload: "Payload") -> str:
@@ -278,8 +283,9 @@ class Claude(Harness):
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
+        from fmlock.harnesses.copilot import harm_from_claudes_hooks
 
-        findings = []
+        findings = harm_from_claudes_hooks(site, probe)
         version = probe.version("claude")
         if version and version < FAILS_CLOSED_SINCE:
             found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))

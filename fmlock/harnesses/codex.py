@@ -46,7 +46,7 @@ _EVENTS = (
 
 
 class Codex(Harness):
-    title = "Codex"
+    title, tested_version = "Codex", "0.177.3"
     patch_tools, patch_field = ("apply_patch",), "command"
     shell_tools = ("Bash",)
     shell_directory = "workdir"

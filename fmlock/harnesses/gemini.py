@@ -5,6 +5,7 @@ import os
 from fmlock.core.codec import to_json
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
+from fmlock.errors import StateError
 from fmlock.harnesses.base import (
     MCP,
     PRE_TOOL,
@@ -22,9 +23,10 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.core.identity import Role
+    from fmlock.core.identity import Caller, Role
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.system import System
 
 _EVENTS = {
     SESSION_START: "SessionStart",
@@ -33,13 +35,30 @@ _EVENTS = {
     TURN_END: "AfterAgent",
     SESSION_END: "SessionEnd",
 }
+# Its reference omits `"decision": "ask"`, and a version that does not know it would let the call through.
+_ASKS_SINCE = (0, 72, 0)
+_SERVING = ("--acp", "--experimental-acp")
 _REPEAT = "fmlock held this one call back to tell you the above. Make it again."
+
+
+def _shows_ui(system: "System", process: Process) -> bool:
+    """As Gemini decides it. False where the process's streams cannot be seen, which is everywhere but on Linux."""
+    options = [word.partition("=")[0] for word in Program(process).arguments if word.startswith("-")]
+    if any(word in ("--prompt", *_SERVING) or (word[1:2] != "-" and "p" in word) for word in options):
+        return False
+    if "true" in (system.environ.get("CI"), system.environ.get("GITHUB_ACTIONS")):
+        return False
+    try:
+        streams = [system.files.link_target(f"/proc/{process.pid}/fd/{number}") or "" for number in (0, 1)]
+    except StateError:
+        return False
+    return all(stream.startswith(("/dev/pts/", "/dev/tty")) for stream in streams)
 
 
 class Gemini(Harness):
     """Its shell commands get no session id of their own: a planted GEMINI_SESSION_ID passes through."""
 
-    title = "Gemini CLI"
+    title, tested_version = "Gemini CLI", "0.72.0"
     edit_tools, edit_field = ("write_file", "replace"), "file_path"
     shell_tools = ("run_shell_command",)
     shell_directory = "dir_path"
@@ -50,7 +69,7 @@ class Gemini(Harness):
 
     def role(self, process: Process) -> "Role":
         # An editor opens many sessions in one such process.
-        return SERVER if {"--acp", "--experimental-acp"} & set(Program(process).arguments) else SESSION
+        return SERVER if set(_SERVING) & set(Program(process).arguments) else SESSION
 
     def way_into(self, folder: str) -> str:
         # Its `read_file` refuses whatever git ignores, and so every file of a worktree inside the project.
@@ -62,17 +81,29 @@ class Gemini(Harness):
         origin = object_in(payload, "mcp_context")
         return ToolCall(MCP, f"mcp__{text_in(origin, 'server_name')}__{text_in(origin, 'tool_name')}")
 
+    def asks_about(self, system: "System", caller: "Caller", payload: "Payload") -> bool:
+        """Only in the terminal UI: a headless run would wait for the answer for ever."""
+        from fmlock.harnesses.versions import numbers
+
+        call, process = self.tool_call(payload), caller.process
+        # It skips the question for an MCP server that it trusts, and for a command that starts its own UI.
+        if process is None or call.kind == MCP or self.name in call.command.lower():
+            return False
+        return _shows_ui(system, process) and numbers(self.version_of(system, process, payload)) >= _ASKS_SINCE
+
     def render(self, hook: str, reply: Reply) -> Output:
         """Always JSON and status 0: Gemini reads any other output together with most statuses as a refusal."""
-        refusal = reply.block or reply.deny or reply.ask
+        refusal = reply.block or reply.deny
         if hook == PRE_TOOL:
             # Before a tool, a refusal is the only text that reaches the model.
             refusal = refusal or reply.failure or (reply.context and f"{reply.context}\n\n{_REPEAT}")
         answer: dict[str, object] = {"decision": "deny", "reason": refusal} if refusal else {}
         if reply.context and hook in (SESSION_START, PROMPT):
             answer["hookSpecificOutput"] = {"hookEventName": _EVENTS[hook], "additionalContext": reply.context}
-        if reply.notice or reply.failure:
-            answer["systemMessage"] = reply.notice or reply.failure
+        if reply.ask and not refusal:
+            answer |= {"decision": "ask", "reason": reply.ask}
+        if told := "\n".join(filter(None, (reply.notice or reply.failure, "" if refusal else reply.ask))):
+            answer["systemMessage"] = told  # which is also what the question shows
         return Output(0, to_json(answer) + "\n" if answer else "")
 
     def _user_file(self, site: "Site", name: str) -> str:

@@ -17,7 +17,7 @@ _TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent
 
 
 class OpenCode(Plugged):
-    title = "OpenCode"
+    title, tested_version = "OpenCode", "1.19.5"
     edit_tools, edit_field = ("write", "edit", "multiedit"), "filePath"
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
     shell_tools = ("bash",)

@@ -8,5 +8,4 @@ OTHERS = (
     Harness("kimi", ("kimi", "kimi-code")),
     Harness("cursor", ("cursor-agent",), ("/cursor-agent/versions/",)),
     Harness("cline", ("cline",)),
-    Harness("copilot", ("copilot",)),
 )

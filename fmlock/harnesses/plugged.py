@@ -19,7 +19,7 @@ _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passe
 class Plugged(Harness):
     session_variable = "FMLOCK_AGENT_SESSION"
     can_be_woken = True
-    has_mcp = False  # it names a server's tools SERVER_TOOL
+    has_mcp = False  # the name of a server's tool has an underscore
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.

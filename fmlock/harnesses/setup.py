@@ -14,7 +14,8 @@ from attrs import field, frozen
 
 from fmlock.core import registration
 from fmlock.core.findings import Finding
-from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START
+from fmlock.harnesses import by_name
+from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START, Reply
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
@@ -118,17 +119,21 @@ class Site:
         notice = "fmlock: its launcher is gone, so this session is not guarded. `fmlock init --repair` brings it back."
         return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
 
-    def _shell_parts(self, hook: str) -> tuple[str, str]:
+    def _shell_parts(self, hook: str, agent: str = "") -> tuple[str, str]:
         """The line's start, which ends the shell if there is no launcher, and the program."""
         program = f"~/{registration.LAUNCHER}" if self.shared else _for_shell(*self._program)
         if not (notices := self.without_launcher()):
             return "", program
-        said = json.dumps({"systemMessage": notices.get(hook)})
-        return f"test -r {program} || {f'exec echo {_for_shell(said)}' if hook in notices else 'exit 0'}; ", program
+        if hook not in notices:
+            return f"test -r {program} || exit 0; ", program
+        harness = by_name(agent)
+        notice = f"{notices[hook]} {harness.no_launcher_note}".strip()
+        said = json.loads(harness.render(hook, Reply("", notice=notice)).stdout)
+        return f"test -r {program} || exec echo {_for_shell(json.dumps(said))}; ", program
 
     def shell_hook(self, hook: str, agent: str) -> str:
         """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
-        start, program = self._shell_parts(hook)
+        start, program = self._shell_parts(hook, agent)
         arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent))
         return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"
 

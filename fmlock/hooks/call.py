@@ -68,6 +68,11 @@ class Firing:
         return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
 
     @property
+    def can_ask(self) -> bool:
+        """For pre-tool: would a question about this call reach the user, or else stop it?"""
+        return self.agent.asks_about(self.system, self.caller, self.payload)
+
+    @property
     def is_typed(self) -> bool:
         """For the prompt hook: is this the user's own prompt?"""
         from fmlock.supervision.wakes import HEADING

@@ -122,15 +122,20 @@ def answer(
 ) -> Reply:
     """Never raises."""
     home: Home | None = None
-    start, fault, payload = "", options.fault, dict[str, object]()
+    start, fault = "", options.fault
+    payload: Payload = {}
     try:
         try:
             payload = (dict(read()) if options.hook and "source" not in options.given else {}) | options.given
+            payload = options.agent.translate(payload)
             start = text_in(payload, "cwd")
         except ValueError as error:
             payload = {}
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
+        # Firstmate's scripts stand in Claude's settings for every agent that loads those.
+        if (host := options.agent.other_host(system, payload)) and not options.checkout:
+            return Reply(f"not for {host}")
         try:
             home = _own_home(system, places, options.agent.session_directory(system, payload), options.checkout)
         except NoHome:
@@ -156,7 +161,7 @@ def answer(
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         cure = f". {CURE}" * isinstance(error, ImportError)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
-        if doubt and options.agent.can_ask:
+        if doubt and options.agent.can_ask:  # in every mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:
         hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)

@@ -35,7 +35,7 @@ class Case(Value):
     @property
     def is_denial(self) -> bool:
         return not self.takes and (
-            self.verdict.answer == DENY or (self.verdict.answer == ASK and not self.call.agent.can_ask)
+            self.verdict.answer == DENY or (self.verdict.answer == ASK and not self.call.can_ask)
         )
 
 

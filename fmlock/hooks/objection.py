@@ -23,7 +23,7 @@ def objection(
     cwd = tool.cwd
     refusal = call.lock.refusal(decision) if decision and not trouble else trouble
     assert refusal
-    asks = verdict.answer != DENY and call.agent.can_ask
+    asks = verdict.answer != DENY and call.can_ask
     held = refusal if decision and isinstance(refusal, Held) else None
     fact = f"the lock is damaged: {decision.view.problem}" if decision and type(refusal) is Damaged else refusal.fact
     state = f"Owner: {refusals.owner_in_brief(call.home, decision, held)}." if held and decision else f"Cause: {fact}."
@@ -83,7 +83,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     queue = [f"Wait: {fmlock} acquire --queue"] * is_woken
     if in_turns := refusals.takes_turns(home, decision.view):
         others, queue = queue, []
-    elif held.activity == idleness.IDLE and call.agent.can_ask and call.waking == BY_EXIT and not is_apart:
+    elif held.activity == idleness.IDLE and call.can_ask and call.waking == BY_EXIT and not is_apart:
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
     away = Homes(call.system, home).around(here) is not home

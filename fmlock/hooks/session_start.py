@@ -9,7 +9,7 @@ from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock import line
 from fmlock.lock.refusals import unidentified
-from fmlock.sessions import hosts
+from fmlock.sessions import hosts, sightings
 
 DELEGATE = (
     "fmlock: this agent acts for the session that owns {home} (pid {pid}), and may write there. That session gets "
@@ -65,6 +65,7 @@ def _arrive(call: HookCall) -> Reply:
     try:
         if call.is_twin():
             return Reply("")
+        sightings.record(call.home, caller, call.agent, call.payload)
         hosts.publish(call.home, caller, start.source)
         if start.source != "compact" and not caller.shared:  # the conversation that queued is gone
             line.depart(call.home, caller, any_id=True)

@@ -29,6 +29,7 @@ from fmlock.harnesses.setup import (
     TomlServer,
     is_ours,
 )
+from fmlock.home.checkouts import main_of
 from fmlock.home.locate import own_state
 from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText
@@ -112,6 +113,18 @@ def registered(system: System, harness: Harness, site: Site) -> Site | None:
     return evolve(site, mcp=any(isinstance(each, Server | TomlServer) for each in present)) if present else None
 
 
+def set_up_agents(system: System, home_path: str) -> list[Harness]:
+    """Those that have fmlock's hooks for this checkout, its main one or the user."""
+    projects = dict.fromkeys((home_path, main_of(system.files, home_path)))
+    sites = [site_of(system, each, checkout_of(system, each), user=False) for each in projects]
+    sites.append(site_of(system, home_path, None, user=True))
+    return [
+        harness
+        for harness in supported()
+        if any(registered(system, harness, site) for site in sites) or harness.plugin_removal(sites[0], probe(system))
+    ]
+
+
 def local_hook_files(system: System, project: str) -> list[str]:
     """From the checkout's top: the hooks that an agent which starts in another worktree would look for there."""
     if (checkout := Checkout.around(system.files, project)) is None:
@@ -143,14 +156,16 @@ def _version(system: System, name: str) -> tuple[int, ...]:
     if program is None:
         return ()
     try:
-        said = subprocess.run(
+        done = subprocess.run(
             [program, "--version"],
             env=system.environ,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_VERSION_SECONDS,
-        ).stdout
+        )
     except (OSError, subprocess.TimeoutExpired):
         return ()
+    # One that fails may name another program's version, such as that of a Node which is too old for it.
+    said = b"" if done.returncode else done.stdout or done.stderr
     found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", said)
     return tuple(map(int, found.groups())) if found else ()

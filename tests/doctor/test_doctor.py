@@ -88,7 +88,7 @@ def test_a_harness_too_old_for_on_failure(world, version, too_old):
     (world.user / "claude").write_text(f"#!/bin/sh\necho '{version} (Claude Code)'\n")
     (world.user / "claude").chmod(0o755)
     found = troubles(world, env={"PATH": f"{world.user}:{world.terminal.env['PATH']}"})
-    assert any("2.1.295" in each for each in found) == too_old
+    assert any("older than 2.1.295" in each for each in found) == too_old
 
 
 def test_hooks_never_seen_firing(world):

@@ -1,7 +1,7 @@
 """Live tests: the real agent CLIs, offline, against a scripted model API. Run `bin/test --live -m live`.
 
-A live test is an ordinary test that asks for `lab` or for a driver: `claude`, `codex`, `gemini`, `opencode`,
-`pi`, or `agent` (`@pytest.mark.parametrize("agent", ["codex", "pi"], indirect=True)`). It is marked `live`
+A live test is an ordinary test that asks for `lab` or for a driver: `claude`, `codex`, `copilot`, `gemini`,
+`opencode`, `pi`, or `agent` (`@pytest.mark.parametrize("agent", ["codex", "pi"], indirect=True)`). It is marked `live`
 for you and runs, fixtures and all, as an ordinary user in PID, mount and network namespaces of its own, so
 it need not clean up. It fails if a harness that it asked for never reaches the model. A failure shows every
 screen, command and conversation.

@@ -1,4 +1,4 @@
-"""What the tests of Codex, Gemini CLI, OpenCode and pi share."""
+"""What the tests of Codex, Copilot CLI, Gemini CLI, OpenCode and pi share."""
 
 from tests.live.product import lock_pid, status
 from tests.live.steps import shell
@@ -32,6 +32,11 @@ def wait_for_watcher(lab):
 
 def wait_for_delivery(lab):
     until(lambda: not status(lab)["wakes_waiting"], "the wake to be confirmed")
+
+
+def versions_seen(lab):
+    """What the hooks have recorded for `doctor`."""
+    return sorted(path.name for path in (lab.home / ".local/state/fmlock/hooks-seen").iterdir())
 
 
 def another_owner(lab):

@@ -31,7 +31,7 @@ def _driver_fixture(name):
     return driver
 
 
-claude, codex, gemini, opencode, pi = map(_driver_fixture, ("claude", "codex", "gemini", "opencode", "pi"))
+claude, codex, copilot, gemini, opencode, pi = map(_driver_fixture, sorted(DRIVERS))
 
 
 @pytest.fixture

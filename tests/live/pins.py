@@ -21,6 +21,7 @@ class Pin:
     name: str
     package: str
     version: str
+    node: str = ""  # the version of Node that it gets from conda-forge, if Debian's is too old for it
 
     def __str__(self):
         return f"{self.name} {self.version}"
@@ -31,7 +32,7 @@ class Pin:
 
     @property
     def program(self):
-        return self.prefix / "node_modules" / ".bin" / self.name
+        return self.prefix / ("bin" if self.node else "node_modules/.bin") / self.name
 
     def ensure(self):
         """Install the CLI unless it is there, and see that it runs and is this version."""
@@ -53,13 +54,29 @@ class Pin:
             self._run(problem, [npm, "install", "--no-audit", "--ignore-scripts", "--prefix", staged, spec])
             # An install script may start the CLI, so it gets no more of this machine than a test does.
             self._run_apart(problem, [npm, "rebuild", "--offline", "--prefix", staged, self.package])
+            if self.node:
+                self._add_node(staged, scratch)
             shutil.rmtree(self.prefix, ignore_errors=True)
             staged.rename(self.prefix)
+
+    def _add_node(self, staged, scratch):
+        """For this CLI alone: the others, and its own commands, keep the Node on PATH."""
+        micromamba = shutil.which("micromamba")
+        if not micromamba:
+            raise Unavailable(f"{self} needs Node {self.node}, and there is no micromamba to fetch it")
+        places = ["--root-prefix", Path(scratch, "micromamba"), "--prefix", staged / "node"]
+        source = ["--override-channels", "--channel", "conda-forge", f"nodejs={self.node}"]
+        self._run(f"could not get Node {self.node}", [micromamba, "create", "--yes", "--quiet", *places, *source])
+        launcher = staged / self.program.relative_to(self.prefix)
+        launcher.parent.mkdir()
+        script = f'"$top/node_modules/.bin/{self.name}"'
+        launcher.write_text(f'#!/bin/sh\ntop=${{0%/bin/*}}\nexec "$top/node/bin/node" {script} "$@"\n')
+        launcher.chmod(0o755)
 
     def _verify(self):
         advice = f"Delete {self.prefix} and see that npm may run the install script of {self.package}"
         said = self._run_apart(f"does not run. {advice}", [self.program, "--version"])
-        if self.version not in re.findall(r"\d+\.\d+\.\d+\S*", said):
+        if self.version not in re.findall(r"\d+\.\d+\.\d+(?:\S*\w)?", said):
             raise Unavailable(f"{self} is pinned, but it reports {said.strip()!r}. Delete {self.prefix}")
 
     def _run_apart(self, problem, argv):
@@ -85,8 +102,9 @@ PINS = {
     for pin in (
         Pin("claude", "@anthropic-ai/claude-code", "2.1.358"),
         Pin("codex", "@openai/codex", "0.177.3"),
+        Pin("copilot", "@github/copilot", "1.0.102"),
         Pin("gemini", "@google/gemini-cli", "0.72.0"),
         Pin("opencode", "opencode-ai", "1.19.5"),
-        Pin("pi", "@mariozechner/pi-coding-agent", "0.73.1"),
+        Pin("pi", "@earendil-works/pi-coding-agent", "1.10.0", node="22.22.3"),
     )
 }

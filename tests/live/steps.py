@@ -26,6 +26,7 @@ class ApiError:
 SHELL_TOOLS = {
     "claude": ("Bash", "command", {"description": "a scripted step"}),
     "codex": ("exec_command", "cmd", {"yield_time_ms": 30_000}),
+    "copilot": ("bash", "command", {"description": "a scripted step"}),
     "gemini": ("run_shell_command", "command", {}),
     "opencode": ("bash", "command", {"description": "a scripted step"}),
     "pi": ("bash", "command", {}),
@@ -80,6 +81,8 @@ def write(path, content):
     def step(request):
         if request.harness == "codex":
             return patch("\n".join([f"*** Add File: {path}", *(f"+{x}" for x in content.splitlines())]))
+        if request.harness == "copilot":
+            return call("create", path=str(path), file_text=content)
         name, field = WRITE_TOOLS[request.harness]
         return call(name, **{field: str(path), "content": content})
 
@@ -87,7 +90,7 @@ def write(path, content):
 
 
 def read(path):
-    """Read a file, as Claude and OpenCode must before they replace it. Codex and Gemini use their shell."""
+    """Read a file, as Claude and OpenCode must before they replace it. The others use their shell."""
 
     def step(request):
         if request.harness not in READ_TOOLS:
@@ -112,7 +115,7 @@ def slow(step, until):
 
 
 def _offered(request, name, arguments):
-    found = [name] if name in request.tools else [x for x in request.tools if x.endswith(f"_{name}")]
+    found = [name] if name in request.tools else [x for x in request.tools if x.endswith((f"_{name}", f"-{name}"))]
     if len(found) != 1:
         raise LookupError(f"{request.harness} offers no single tool {name!r} among {list(request.tools)}")
     return Call(found[0], arguments, request.tools[found[0]])

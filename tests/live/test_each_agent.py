@@ -1,4 +1,4 @@
-"""What Codex, Gemini CLI, OpenCode and pi all do. Each one's own file has the rest."""
+"""What Codex, Copilot CLI, Gemini CLI, OpenCode and pi all do. Each one's own file has the rest."""
 
 import json
 
@@ -8,12 +8,14 @@ from fmlock.core.registration import LAUNCHER
 from tests.live import agents
 from tests.live.agents import CHECK, OWNS, READS, RESULT, START_TASK
 from tests.live.drivers.codex import UNREVIEWED_HOOKS
+from tests.live.pins import PINS
 from tests.live.product import journal, json_in, lock_pid, names_pid, remove_installation, status, tasks, told
 from tests.live.steps import api_error, call, say, shell, write
 from tests.live.waiting import until
 
 REGISTRATIONS = {
     "codex": ".codex/hooks.json",
+    "copilot": ".github/hooks/fmlock.json",
     "gemini": ".gemini/settings.json",
     "opencode": ".opencode/plugins/fmlock.js",
     "pi": ".pi/extensions/fmlock.js",
@@ -41,6 +43,7 @@ def test_a_headless_run_owns_the_home_and_is_not_held_for_its_task(lab, agent):
     assert len(lab.model.requests) == 4
     assert lab.run("git", "status", "--porcelain").stdout == "?? a.txt\n"
     assert tasks(lab) == {"build": "running"}
+    assert agents.versions_seen(lab) == [f"{agent.name}-{PINS[agent.name].version}"]
 
     agents.finish_task(lab)
     until(lambda: tasks(lab) == {"build": "failed"}, "the task to end")
@@ -147,7 +150,7 @@ def test_the_guard_blocks_three_times_and_lets_go(lab, agent):
     assert ["TURN WOULD END BLIND" in told(request) for request in turn.requests] == [False] * 2 + [True] * 3
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"], indirect=True)
+@every_agent
 def test_the_registered_mcp_server_knows_its_session_for_the_owner(lab, agent):
     lab.fmlock("init", f"--agent={agent.name}", "--mcp")
     if agent.name == "codex":

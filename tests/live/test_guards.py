@@ -31,6 +31,10 @@ FAKE_NPM = """#!/bin/sh
 echo "$6" >>"{root}/installs"
 mkdir -p "$5/node_modules/.bin" && cp "{pi}" "$5/node_modules/.bin/pi"
 """
+# The fake pi is a Python script.
+FAKE_MICROMAMBA = """#!/bin/sh
+mkdir -p "$7/bin" && printf '#!/bin/sh\\nexec "$@"\\n' >"$7/bin/node" && chmod +x "$7/bin/node"
+"""
 CONFTEST = """
 pytest_plugins = ["tests.live.plugin"]
 def pytest_addoption(parser):
@@ -60,6 +64,7 @@ class Checkout:
     def publish_pi(self, version=PI.version):
         pi = self.program("fake-pi", FAKE_PI.format(python=sys.executable, version=version))
         self.program("npm", FAKE_NPM.format(root=self.root, pi=pi))
+        self.program("micromamba", FAKE_MICROMAMBA)
 
     def pytest(self, body, *args):
         sample = f"import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_it(pi, n):\n    {body}\n"

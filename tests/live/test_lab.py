@@ -14,8 +14,8 @@ from tests.live.pins import PINS
 from tests.live.steps import api_error, call, say, shell, slow, write
 from tests.live.waiting import until
 
-# The product's own tests use every mode of the Claude driver.
-other_agents = pytest.mark.parametrize("agent", [name for name in PINS if name != "claude"], indirect=True)
+# The product's own tests use every mode of the Claude and Copilot drivers.
+other_agents = pytest.mark.parametrize("agent", sorted(PINS.keys() - {"claude", "copilot"}), indirect=True)
 SUM = shell("echo sum=$((40 + 2))")
 LOOK_AROUND = shell(f"readlink /proc/self/ns/pid; command -v fmlock; {sys.executable} -c 'import fmlock; print(6 * 7)'")
 MCP_SERVER = """

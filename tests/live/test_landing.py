@@ -85,7 +85,7 @@ def test_a_landing_that_gave_up_on_a_working_owner_goes_on_as_a_task_and_wakes_t
     assert "search landed on main" in owner.play().shown
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode", "pi"], indirect=True)
+@pytest.mark.parametrize("agent", ["codex", "copilot", "gemini", "opencode", "pi"], indirect=True)
 def test_a_session_that_starts_in_a_new_worktree_is_guarded_by_the_projects_hooks(lab, agent):
     agents.set_up(lab, agent)
     owner = agents.another_owner(lab)

@@ -1,11 +1,14 @@
 """pi, which loads its extensions afresh for each conversation."""
 
+import json
 import threading
+
+import pytest
 
 from tests.live import agents
 from tests.live.agents import OWNS, READS, RESULT, START_TASK
 from tests.live.product import journal, lock_pid, running_hooks
-from tests.live.steps import say, shell, slow, write
+from tests.live.steps import call, say, shell, slow, write
 from tests.live.waiting import until
 
 
@@ -47,3 +50,34 @@ def test_a_pi_started_by_the_owner_is_a_reader_with_user_and_project_extensions_
     assert outer.requests[0].shown.count(OWNS) == 1
     assert READS in inner.results[0]
     assert lock_pid(lab) == session.pid
+
+
+@pytest.mark.parametrize("saved", [None, False], ids=["undecided", "distrusted"])
+def test_doctor_says_when_the_extension_would_be_skipped_and_its_cure_works(lab, pi, saved):
+    def advice():
+        findings = json.loads(lab.fmlock("doctor", "--json", check=False).stdout)["findings"]
+        return [each["fix"] for each in findings if each["subject"] == "pi" and each["level"] != "ok"]
+
+    agents.set_up(lab, pi)
+    agents.another_owner(lab)
+    lab.write(pi.config / "trust.json", {str(lab.project): saved})
+    (fix,) = advice()
+    assert READS not in pi.play().shown
+    session = pi.launch()
+    if "/trust" in fix:
+        session.wait_for(pi.ready)
+        session.send("/trust")
+    session.wait_for("Trust parent folder")
+    session.press_until("Up", lambda: session.shows(r"→ +Trust$"), '"Trust" to be chosen')
+    session.press_until("Enter", lambda: not advice(), "the decision to be saved")
+    assert READS in pi.play(write("a.txt", "x\n")).results[0]
+
+
+def test_a_reader_is_refused_in_powershell_by_file_url_and_from_a_script(lab, pi):
+    agents.set_up(lab, pi)
+    agents.another_owner(lab)
+    script = call("codemode", code='await tools.write({path: "b.txt", content: "x"})')
+    steps = call("powershell", command="Remove-Item a"), write((lab.project / "a.txt").as_uri(), "x\n"), script
+    turn = pi.play(*steps, args=["--tools", "powershell,write,codemode"])
+    assert [READS in result for result in turn.results] == [True] * 3
+    assert not list(lab.project.glob("*.txt"))

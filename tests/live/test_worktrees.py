@@ -184,7 +184,7 @@ def test_a_codex_visitor_lets_go_when_it_is_interrupted(lab, codex):
     assert lock_pid(lab) and "until you have reviewed" not in lab.fmlock("doctor").stdout
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode", "pi"], indirect=True)
+@pytest.mark.parametrize("agent", ["codex", "copilot", "gemini", "opencode", "pi"], indirect=True)
 def test_each_agent_owns_its_worktree_and_is_refused_in_the_main_checkout(lab, agent):
     lab.fmlock("init", "--user", f"--agent={agent.name}")
     owner, sibling = agents.another_owner(lab), add_worktree(lab)

@@ -8,9 +8,9 @@ import pytest
 
 from tests.worktrees.repository import Repository
 
-AGENTS = [f"--agent={name}" for name in ("claude", "codex", "gemini", "opencode", "pi")]
+AGENTS = [f"--agent={name}" for name in ("claude", "codex", "copilot", "gemini", "opencode", "pi")]
 CODEX, GEMINI = ".codex/hooks.json", ".gemini/settings.json"
-HOOKS = [CODEX, GEMINI, ".opencode/plugins/fmlock.js", ".pi/extensions/fmlock.js"]
+HOOKS = [CODEX, GEMINI, ".github/hooks/fmlock.json", ".opencode/plugins/fmlock.js", ".pi/extensions/fmlock.js"]
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ export default function (pi) {
       pi.sendUserMessage(text, { deliverAs: "followUp" });
     };
     const notify = (text) => (ctx.hasUI ? ctx.ui.notify(text, "warning") : console.error(text));
-    const facts = { session_id: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, interactive: ctx.hasUI };
+    const session_id = ctx.sessionManager.getSessionId();
+    const facts = { session_id, cwd: ctx.cwd, interactive: ctx.hasUI, script: process.argv[1] };
     conversation = new Conversation(facts, { say, notify });
     Object.assign(process.env, conversation.variables);
     // Not awaited: pi drops a prompt that is entered meanwhile. The other hooks wait for it instead.

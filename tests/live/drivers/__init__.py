@@ -2,8 +2,9 @@
 
 from tests.live.drivers.claude import Claude
 from tests.live.drivers.codex import Codex
+from tests.live.drivers.copilot import Copilot
 from tests.live.drivers.gemini import Gemini
 from tests.live.drivers.opencode import OpenCode
 from tests.live.drivers.pi import Pi
 
-DRIVERS = {driver.name: driver for driver in (Claude, Codex, Gemini, OpenCode, Pi)}
+DRIVERS = {driver.name: driver for driver in (Claude, Codex, Copilot, Gemini, OpenCode, Pi)}

@@ -21,3 +21,4 @@ class Pi(Driver):
         }
         self.lab.write(self.config / "models.json", {"providers": {"lab": provider}})
         self.lab.write(self.config / "settings.json", {"defaultProvider": "lab", "defaultModel": "mock"})
+        self.lab.write(self.config / "trust.json", {str(self.lab.project): True})
