@@ -94,7 +94,8 @@ def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
         undo = restore(run.home, saves, save, list(wanted))
     except GitRefused as error:
         again = quoting.join(["fmlock", "saved", "restore", name, *paths])
-        hint = f"A sandbox cannot write in .git, so ask the user to run: {again}" if run.caller.hidden else error.hint
+        in_sandbox = run.caller.hidden or run.system.processes.place.is_in_seatbelt
+        hint = f"A sandbox cannot write in .git, so ask the user to run: {again}" if in_sandbox else error.hint
         raise FmlockError(f"the restore failed: {error.fact}", hint) from error
     text = f"Restored {count(len(wanted), 'file')} from {save.id}. The index was not changed."
     text += f"\nWhat was uncommitted before is saved as {undo.id}." if undo else ""

@@ -37,6 +37,11 @@ class Place(Value):
     namespace: str
     machine: str = ""
 
+    @property
+    def is_in_seatbelt(self) -> bool:
+        """In an agent's sandbox on macOS."""
+        return bool(self.machine) and not self.boot
+
     def _same_host(self, other: "Place") -> bool:
         return self.machine == other.machine if self.machine and other.machine else self.host == other.host
 
@@ -44,8 +49,7 @@ class Place(Value):
         # The boot id outranks the host name, which a container or a change of network alters.
         if self.boot and other.boot:
             return self.boot == other.boot
-        in_sandbox = any(each.machine and not each.boot for each in (self, other))
-        return self._same_host(other) and (self.boot == other.boot or in_sandbox)
+        return self._same_host(other) and (self.boot == other.boot or self.is_in_seatbelt or other.is_in_seatbelt)
 
     def same_pids(self, other: "Place") -> bool:
         return self.namespace == other.namespace and self.same_kernel(other)

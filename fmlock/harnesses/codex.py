@@ -22,7 +22,7 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping
 
     from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload, Waking
@@ -62,6 +62,10 @@ class Codex(Harness):
             return SANDBOX
         # Anywhere among the arguments: a server mistaken for a session would make owners of all that it hosts.
         return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
+
+    def hides_itself(self, environ: "Mapping[str, str]") -> bool:
+        # On macOS, where a name alone may be cut too short to be recognised.
+        return environ.get("CODEX_SANDBOX") == "seatbelt" and self.session_variable in environ
 
     def way_into(self, folder: str) -> str:
         # Its sandbox keeps `.git` read-only, even for a session that was started in the worktree.

@@ -143,9 +143,11 @@ class Gemini(Harness):
 
     def _trusts(self, site: "Site", probe: "Probe") -> bool:
         """The longest rule that covers the project decides."""
+        from fmlock.system.files import real_path
+
         for path, rule in sorted(self.known_folders(site, probe).items(), key=lambda item: -len(item[0])):
             covered = os.path.dirname(path) if rule == "TRUST_PARENT" else path
-            if os.path.join(site.project, "").startswith(os.path.join(os.path.realpath(covered), "")):
+            if os.path.join(site.project, "").startswith(os.path.join(real_path(covered), "")):
                 return rule in ("TRUST_FOLDER", "TRUST_PARENT")
         return False
 

@@ -23,7 +23,7 @@ def cancel(home: Home, name: str) -> tasks.Task:
         unseen = task.run and task.state == tasks.LOST and task.namespace != system.processes.place.namespace
         if unseen or (task.in_flight and process and not process.place.same_pids(system.processes.place)):
             raise FmlockError(f"task {name} runs in another PID namespace", "Cancel it from where it was started.")
-        if process and task.folder not in ("", home.files.identity(home.path)):
+        if process and _is_copied(home, task, process):
             fact = f"task {name} belongs to the folder that this one was copied from"
             raise FmlockError(fact, "Cancel it there.")
         _mark(held, task, process)
@@ -41,6 +41,14 @@ def cancel(home: Home, name: str) -> tasks.Task:
         fact = f"task {name} has lost its runner, and an older fmlock started it, so its processes cannot be found"
         raise FmlockError(fact, f"Look for `{task.command}` with `ps`.")
     return tasks.find(home, name)
+
+
+def _is_copied(home: Home, task: tasks.Task, process: ProcessRef) -> bool:
+    identity, processes = home.files.identity(home.path), home.system.processes
+    # With no boot id, a dead runner may be of an earlier boot, which numbered the disks otherwise.
+    if not (process.place.boot and processes.place.boot) and processes.liveness(process) == DEAD:
+        return task.folder.partition(":")[2] not in ("", identity.partition(":")[2])
+    return task.folder not in ("", identity)
 
 
 def _mark(home: LockedHome, task: tasks.Task, process: ProcessRef | None) -> None:

@@ -1,8 +1,12 @@
 """An agent's commands run in a Seatbelt sandbox, and its hooks outside it."""
 
+import json
+from pathlib import Path
+
 import pytest
 
-from tests.macos.mac import Mac
+from tests.macos.mac import Mac, Session
+from tests.supervision.helpers import wake_of
 from tests.support import eventually
 from tests.support.world import is_gone
 from tests.worktrees.shop import Shop
@@ -68,6 +72,31 @@ def test_a_task_is_cancelled_from_another_sandbox_which_cannot_signal_it(mac, jo
     assert (cancelled := owner.fmlock("tasks", "cancel", "job", sandbox="codex")).status == 0, cancelled
     eventually(lambda: all(is_gone(each.pid) for each in processes))
     assert [each["state"] for each in owner.fmlock("tasks", "--json").json] == ["cancelled"]
+
+
+def test_a_task_that_a_reboot_ended_is_not_taken_for_a_copys(mac):
+    assert mac.owner().fmlock("run", "--name", "job", "--", "sleep", "600").status == 0
+    mac.reboot()
+    assert (cancelled := mac.owner().fmlock("tasks", "cancel", "job", sandbox="codex")).status == 0, cancelled
+
+
+@pytest.mark.parametrize("how", ["release", "death"])
+def test_a_session_that_queued_from_a_sandbox_is_woken(mac, how):
+    owner, waiting = mac.owner(), mac.session()
+    waiting.hook("session-start", source="startup")
+    assert waiting.fmlock("acquire", "--queue", "--json", sandbox="codex").json["queued"]
+    hook = waiting.start("hook", "auto-arm", stdin=json.dumps({"session_id": waiting.puppet.session}))
+    eventually(lambda: list(Path(mac.world.state.line).glob("*.watcher")))
+    owner.fmlock("release", sandbox="codex") if how == "release" else owner.puppet.kill()
+    assert "now owns the project" in wake_of(hook) and mac.world.lock_pid == waiting.pid
+
+
+def test_codex_can_check_where_only_the_start_of_its_name_shows(mac):
+    owner = Session(mac, mac.world.agent("codex-aarch64-apple-darwin"), "codex")
+    owner.puppet.session = owner.puppet.env["CODEX_SESSION_ID"] = "thread"
+    assert "this session owns" in owner.hook("session-start", source="startup").context
+    assert owner.fmlock("check", sandbox="strict").status == 0
+    assert owner.fmlock("check", sandbox="strict", env={"CODEX_SESSION_ID": "another"}).status == 1
 
 
 def test_where_a_servers_arguments_are_hidden_its_sessions_may_only_check(mac):
