@@ -13,6 +13,7 @@ from fmlock.core.values import ALIVE
 from fmlock.home.locate import is_within
 from fmlock.lock.idleness import IDLE, Activity
 from fmlock.overview import Overview, Place, Project
+from fmlock.system import quoting
 from fmlock.system.files import real_path
 from fmlock.worktrees.tree import FOLDER, folder_name
 
@@ -87,7 +88,7 @@ def _work(place: Place, project: Project, user: str) -> str:
     if place.unlanded and place.target != main.branch:
         parts.append(f"lands on {one_line(place.target)}")
     if place.checkout not in (main.checkout, os.path.join(main.checkout, FOLDER, folder_name(place.branch))):
-        nearby = one_line(os.path.relpath(place.path, project.path), 1000)
+        nearby = one_line(quoting.nearer(place.path, project.path), 1000)
         parts.append(f"in {min(_short(place.path, user), nearby, key=len)}")
     return ", ".join(parts)
 

@@ -46,7 +46,8 @@ def _is_pty_host(process: Process) -> bool:
 
 
 def _config_folder(system: "System") -> str:
-    return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(system.environ.get("HOME", "/"), ".claude")
+    user = system.environ.get("USERPROFILE" if sys.platform == "win32" else "HOME", "/")
+    return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(user, ".claude")
 
 
 def _internal_file(system: "System", *parts: str) -> "Payload | None":
@@ -221,6 +222,8 @@ class Claude(Harness):
                 command = {"command": program, "args": arguments}
             return {"type": "command", **command, "timeout": timeout, **more}
 
+        # On Windows no shell stands by to let a call through where the launcher cannot start, in any folder at all.
+        on_failure = {} if sys.platform == "win32" and site.user and not site.shared else {"onFailure": "block"}
         tools = self.tool_pattern("Skill", "mcp__.*")
         # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
         labels = {"rewakeSummary": "fmlock: background work has news", "rewakeMessage": "From a background hook:"}
@@ -232,7 +235,7 @@ class Claude(Harness):
                 {"matcher": "fork|resume", "hooks": [auto_arm]},
             ],
             "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
-            "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, onFailure="block")]}],
+            "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, **on_failure)]}],
             "PostToolUse": [{"matcher": "^(EnterWorktree|ExitWorktree)$", "hooks": [hook(POST_TOOL, 60)]}],
             "Stop": [{"hooks": [hook(TURN_END, 30), auto_arm]}],
             "StopFailure": [{"hooks": [auto_arm]}],

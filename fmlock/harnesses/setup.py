@@ -7,6 +7,7 @@ So one list serves to install, to repair and to uninstall.
 import json
 import os
 import shlex
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from fmlock.core import registration
 from fmlock.core.findings import Finding
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START, Reply
+from fmlock.system import quoting
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
@@ -133,6 +135,8 @@ class Site:
 
     def shell_hook(self, hook: str, agent: str) -> str:
         """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
+        if sys.platform == "win32" and self.launcher and not self.shared:
+            return quoting.command(self.hook_command(hook, "--agent", agent))  # PowerShell 5 has no `||`
         start, program = self._shell_parts(hook, agent)
         arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent))
         return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"

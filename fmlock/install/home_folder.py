@@ -2,13 +2,16 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import count
 
 from fmlock.core.findings import OK, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
+from fmlock.errors import StateError
 from fmlock.home import FOLDER, Home, activity, index, ledger, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
@@ -47,6 +50,9 @@ def remove(home: Home) -> None:
             if why_in_use(home):
                 return
             remove_files(home)
+        if sys.platform == "win32":
+            with suppress(StateError):  # someone else has opened it since, and so it stays
+                home.files.remove(home.state.mutex)
         emptied += [folder for folder, _, _ in os.walk(root)]
     user = home.system.environ.get("HOME", "")
     if listed_in := index.retire(home):
@@ -64,7 +70,8 @@ def remove_files(home: Home, spared: Collection[str] = ()) -> None:
         ours += [path for path in paths if state.names(path) and path not in spared]
     # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
     for path in sorted(ours, key=lambda path: path == state.mutex):
-        home.files.remove(path)
+        if path != state.mutex or sys.platform != "win32":  # which removes no open file
+            home.files.remove(path)
     remove_if_empty(folders)
 
 

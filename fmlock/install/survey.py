@@ -61,7 +61,7 @@ def site_of(system: System, project: str, worktree: Checkout | None, *, user: bo
     doorbell = own_state(project).doorbell
     site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
     if not launcher.why_none(system.environ, project):
-        site = evolve(site, launcher=launcher.path(system.environ))
+        site = evolve(site, launcher=launcher.program(system.environ))
     if worktree is None:
         return site
 

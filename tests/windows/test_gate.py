@@ -95,3 +95,18 @@ def test_powershell_and_mcp_tools_are_judged_too(scene):
 @pytest.mark.parametrize("folder", [r"\\?\{plain}\src", "{bash}/src"])
 def test_the_working_directory_may_be_spelt_so_too(scene, folder):
     assert scene.neighbour.ask("Bash", folder.format(**scene.names), command="touch b.txt")[0] == "deny"
+
+
+def test_a_worktree_inside_the_project_is_its_own_owners(desk):
+    """Its files are as Git for Windows writes them, with forward slashes."""
+    project = desk.user / "app"
+    data, worktree = project / ".git" / "worktrees" / "one", project / ".worktrees" / "one"
+    texts = {data / "gitdir": f"{worktree.as_posix()}/.git", data / "commondir": "../.."}
+    for path, text in (texts | {worktree / ".git": f"gitdir: {data.as_posix()}"}).items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    owner = desk.owner(desk.project("app"))
+    assert desk.session(worktree).fmlock("acquire").ok
+    denied = ["rm -rf .worktrees", "cd .WORKTREES && rm -rf ONE", "git worktree remove one", "touch .worktrees/one/a"]
+    expected = dict.fromkeys(denied, "deny") | {"touch a": "pass"}
+    assert answers(owner, "Bash", "command", list(expected), {}) == expected

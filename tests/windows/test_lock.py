@@ -14,7 +14,7 @@ def workers_of(project):
     return [each for each in found if {"_keeper", str(project)} <= set(each.info["cmdline"] or ())]
 
 
-def test_one_session_owns_the_project_until_it_dies_or_ends(desk):
+def test_one_session_owns_the_project_until_it_dies_or_ends_and_uninstalling_leaves_nothing(desk):
     project = desk.project()
     first, second = desk.session(project), desk.session(project)
     assert first.fmlock("acquire").ok
@@ -27,6 +27,8 @@ def test_one_session_owns_the_project_until_it_dies_or_ends(desk):
     assert second.fmlock("status", "--json").json["owner"]["pid"] == second.pid
     assert second.hook("session-end", reason="exit").status == 0
     assert desk.fmlock("status", "--json", cwd=project).json["owner"] is None
+    assert desk.fmlock("init", "--uninstall", cwd=project).ok
+    assert os.listdir(project) == ["src"]
 
 
 def test_the_keeper_is_one_process_that_leaves_the_folder_free_and_ends_with_its_owner(desk):
