@@ -96,8 +96,9 @@ else:
         def __exit__(self, *_: object) -> None:
             os.close(self._go)
             if not self._ran:
-                os.kill(self.pid, signal.SIGKILL)  # our unreaped child, so the pid is still its own
-                os.waitpid(self.pid, 0)
+                with suppress(PermissionError):  # in a sandbox that allows no signal, the closed pipe ends it
+                    os.kill(self.pid, signal.SIGKILL)  # our unreaped child, so the pid is still its own
+                    os.waitpid(self.pid, 0)
 
         def run(self) -> int:
             """Let it start and wait for it. Returns its exit status, or the negative of the signal that ended it."""

@@ -158,5 +158,6 @@ class _Sentinel:
 
     def dismiss(self) -> None:
         if sys.platform != "win32" and self._pid:
-            os.kill(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
+            with suppress(PermissionError):  # in a sandbox that allows no signal, it follows the command by itself
+                os.kill(self._pid, signal.SIGKILL)
+                os.waitpid(self._pid, 0)

@@ -72,7 +72,7 @@ class _Witness:
 
     def dismiss(self) -> None:
         if self._process:
-            with self._process:
+            with self._process, suppress(PermissionError):  # then the end of its input does it
                 self._process.kill()
 
 

@@ -21,7 +21,7 @@ PROFILE, _, WRITABLE = os.environ.get("MAC_SANDBOX", "::").split(":", 2)
 PROFILES = {
     "": (),
     "codex": ("boot", "kern.proc.all"),  # Claude's too
-    "gemini": ("boot", "kern.proc.all", "kern.proc.pid"),
+    "gemini": ("boot", "kern.proc.all", "kern.proc.pid", "signal"),  # the restrictive one
     "strict": ("boot", "kern.proc.all", "list", "others"),  # as codex, if libproc were refused too
 }
 REFUSED = PROFILES[PROFILE]
@@ -223,7 +223,8 @@ def signalling(original):
     def send(pid, number):
         if not (found := facts_of(pid)) and read(f"/proc/{pid}/stat"):
             raise ProcessLookupError(errno.ESRCH, "No such process")  # it is on another Mac
-        if found and found["state"] != 5 and is_outside(pid):
+        is_ending = not read(f"/proc/{pid}/cmdline")  # it no longer shows which sandbox it was in
+        if found and (("signal" in REFUSED and pid != os.getpid()) or (is_outside(pid) and not is_ending)):
             raise refusal()
         original(pid, number)
 

@@ -87,9 +87,9 @@ def test_a_timeout_ends_a_command_where_processes_cannot_be_listed(mac, sandbox)
 def test_psutils_system_error_spares_no_command(request, world, version):
     mac = Mac(world, package=request.getfixturevalue("released")) if version == "0.1.0" else Mac(world)
     owner, table = mac.owner(), {"FMLOCK_PROCESS_TABLE": "psutil"}
-    mac.change(system_error="tail")
-    assert owner.fmlock("run", "--name", "job", "--", "tail", "-f", "/dev/null", env=table).status == 0
-    (command,) = eventually(lambda: [each for each in world.processes("tail") if each.name() == "tail"])
+    mac.change(system_error="sleep")
+    assert owner.fmlock("run", "--name", "job", "--", "sleep", "600", env=table).status == 0
+    (command,) = eventually(lambda: [each for each in world.processes("600") if each.name() == "sleep"])
     cancel = owner.start("tasks", "cancel", "job", env=table)
     eventually(lambda: cancel.done)
     assert is_gone(command.pid) == (version == "now"), cancel.output

@@ -31,11 +31,12 @@ def test_the_owners_commands_work_and_a_readers_do_not(mac, agent, sandbox):
     assert mac.world.files()[mac.world.state.record] == record
 
 
-def test_no_other_command_trips_over_a_refused_call(mac):
+@pytest.mark.parametrize("sandbox", ["codex", "gemini"])
+def test_no_other_command_trips_over_a_refused_call(mac, sandbox):
     owner = mac.owner()
     for command in "whoami", "sessions", "tasks", "log", "status --all", "exec --name db -- true":
-        assert (result := owner.fmlock(*command.split(), sandbox="codex")).status == 0, result
-    assert "its locks exclude" in owner.fmlock("doctor", sandbox="codex").out
+        assert (result := owner.fmlock(*command.split(), sandbox=sandbox)).status == 0, result
+    assert "its locks exclude" in owner.fmlock("doctor", sandbox=sandbox).out
 
 
 def test_a_lock_taken_in_a_sandbox_holds_outside_it_until_its_owner_dies(mac):
