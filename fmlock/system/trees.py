@@ -38,15 +38,20 @@ class Tree:
         self._root, self._mark = root, mark
         self._leader = 0 if sys.platform == "win32" else leader
         self._sessions = {self._leader} - {0}
+        self._seemed_empty: set[int] = set()
         self._members: dict[int, int] = {}  # their start tokens, in the order found
 
     def follow(self) -> list[int]:
         """The living members that can be found cheaply, parents first."""
-        return self._look(lambda _: False)
+        return self._look_twice(lambda _: False)
 
     def search(self) -> list[int]:
         """All the living members."""
-        return self._look(self._shows_a_sign)
+        return self._look_twice(self._shows_a_sign)
+
+    def _look_twice(self, is_member: Callable[[int], bool]) -> list[int]:
+        """A process that forks and ends during a look leaves a child which that look has not listed."""
+        return self._look(is_member) or self._look(is_member)
 
     def _shows_a_sign(self, pid: int) -> bool:
         if not self._mark:
@@ -61,8 +66,10 @@ class Tree:
         self._members = {pid: start for pid, start in self._members.items() if self._start(pid) == start}
         pids = [pid for pid in self._table.pids() if pid != os.getpid()]
         sessions = {pid: _session_of(pid) for pid in pids}
-        # A session's number is reused only once it is empty.
-        self._sessions &= set(sessions.values())
+        # A session's number is reused only once it is empty, which takes two looks to be sure of.
+        empty = self._sessions - set(sessions.values())
+        self._sessions -= empty & self._seemed_empty
+        self._seemed_empty = empty
         found = [pid for pid in pids if sessions[pid] in self._sessions or is_member(pid)]
         below = self._table.descendants([pid for pid in (self._root, *self._members, *found) if pid])
         for pid in dict.fromkeys([*(pid for pid in found if pid not in below), *below]):
