@@ -52,6 +52,8 @@ class Turns(Checkouts):
         self.rules = TurnOracle(handover, self.sessions, self.counts)
         self.has_registry, self.server, self.has_rung = has_registry, None, False
         self.launchers, self.runners, self._violation = {}, {}, None
+        # A command that is cut short tells the oracle nothing, and may have pinned the lock or left its note.
+        self.seen_pinned, self.has_stray_note = set(), False
 
     def taker(self, harness="claude"):
         if harness == "claude":
@@ -83,6 +85,7 @@ class Turns(Checkouts):
         if job.outcome and (job.faulted or job.outcome == "killed"):
             job.session.doubt = "a fault hit one of its own hooks"
             job.session.may_have_missed_word |= job.session is self.rules.owner and job.action in _TELLING
+            self.has_stray_note |= job.action is note
             job.session.has_stale_job |= job.action is stop_subagent and job.session.harness == "codex"
         for process in self.machine.processes:
             if process.argv[1:2] and process.argv[1] in _WORKERS and process not in self.jobs:
@@ -129,6 +132,8 @@ class Turns(Checkouts):
             job.locked_at = self.rules.tick()
         elif (operation, subject) == ("rename", STATE.record):
             self._commit(job, json.loads(self.content(subject + ".tmp")))
+        elif job.action is acquire and operation == "remove" and subject.endswith(turns.MOVABLE):
+            self.seen_pinned.add(subject.rpartition("/")[2].removesuffix(turns.MOVABLE))
         self.has_rung |= (operation, subject) == ("write", STATE.doorbell)
 
     def _commit(self, job, record):

@@ -80,7 +80,7 @@ class Ending:
         """Nothing moves, and `stuck` are still waiting."""
         world, rules = self.world, self.rules
         owner = rules.owner if rules.owner and rules.owner.process.alive else None
-        may_stay = owner and (rules.handover == "ask" or rules.tenure in rules.pinned)
+        may_stay = owner and (rules.handover == "ask" or rules.tenure in rules.pinned | world.seen_pinned)
         if may_stay and owner not in stuck:
             world.play(owner, act.end)
         elif doubted := [each for each in (owner, *stuck) if each and each.doubt]:
@@ -92,10 +92,11 @@ class Ending:
         elif (
             owner
             and owner.harness == "codex"
-            and rules.news
+            and (rules.news or world.has_stray_note)
             and not any(each.session is owner for each in world.jobs.values())
         ):
             world.counts["excluded: a wait for a session's next prompt, since no doorbell tells Codex of a note"] += 1
+            world.has_stray_note = False
             self.speak_to(owner)
         elif untold := [each for each in stuck if each.may_have_missed_word and not each.queued_at]:
             world.counts["excluded: a served session was not told, since a fault hit the hook that was telling it"] += 1
