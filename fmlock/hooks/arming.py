@@ -150,7 +150,8 @@ def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[L
     continued = call.agent.was_continued(call.payload)
     if not (at_start or call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.
-        delivery.confirm(home, snapshot, before=call.began, continued_before=call.began if continued else None)
+        sent_by, holding = call.began if continued else None, call.waking == BY_HOLDING
+        delivery.confirm(home, snapshot, before=call.began, continued_before=sent_by, holding=holding)
     executable = caller.process.executable
     target = watcher.Target(
         snapshot,

@@ -84,7 +84,8 @@ def _with_work(call: HookCall) -> Reply:
     if decision.snapshot:
         # What was sent just now came from the auto-arm that fired beside this hook, and is for the next turn.
         sent_by = call.began - guard.PATIENCE_SECONDS if call.agent.was_continued(call.payload) else None
-        delivery.confirm(home, decision.snapshot, before=call.began, continued_before=sent_by)
+        holding = call.waking == BY_HOLDING
+        delivery.confirm(home, decision.snapshot, before=call.began, continued_before=sent_by, holding=holding)
     if activity.is_away(home):
         return Reply("away mode is on")
     # Auto-arm reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all.

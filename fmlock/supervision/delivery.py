@@ -67,14 +67,16 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
         stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
-        if carried and not _prompt_sees_wakes(held, snapshot.life):
-            notices.remember(held, f"{_PROMPT_SEES_WAKES} {snapshot.life.key}", True)
     wakes.give_receipt(home, stamp)
     return text if included else ""
 
 
 def _prompt_sees_wakes(home: Home, process: ProcessRef) -> bool:
-    return f"{_PROMPT_SEES_WAKES} {process.key}" in notices.recall(home)
+    """Only firstmate's launchers, which set FM_HOME, come without a prompt hook.
+
+    Elsewhere no record is asked for: a fault could keep it from being written, and its lack would confirm a wake.
+    """
+    return not home.from_firstmate or f"{_PROMPT_SEES_WAKES} {process.key}" in notices.recall(home)
 
 
 def note_woken(home: Home, process: ProcessRef) -> None:
@@ -86,17 +88,22 @@ def note_woken(home: Home, process: ProcessRef) -> None:
 
 
 def confirm(
-    home: Home, snapshot: Snapshot, *, before: float = float("inf"), continued_before: float | None = None
+    home: Home,
+    snapshot: Snapshot,
+    *,
+    before: float = float("inf"),
+    continued_before: float | None = None,
+    holding: bool = False,
 ) -> None:
     """A turn has run, so what was put into its input `before` is delivered. Anything later is the next turn's.
 
-    Not every harness shows a wake to the prompt hook. There the sign is the end of a turn that a hook
-    prolonged, for the wakes that were sent by `continued_before`.
+    No prompt hook sees a wake that comes from `holding` the turn open, nor any where there is no such hook. There the
+    sign is the end of a turn that a hook prolonged, for the wakes that were sent by `continued_before`.
     """
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot) as held:
         limits = {BRIEFED: before, SHOWN: before}
-        if continued_before is not None and not _prompt_sees_wakes(home, snapshot.life):
+        if continued_before is not None and (holding or not _prompt_sees_wakes(home, snapshot.life)):
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
         over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
         untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]

@@ -1,5 +1,7 @@
 """Wakes that must reach their session although the project changes hands around them."""
 
+import errno
+
 import pytest
 
 from tests.proof import turn_actors as act
@@ -31,3 +33,21 @@ def test_the_end_of_a_turn_that_the_queue_began_does_not_confirm_a_later_wake():
     script.play(("B", None), ("B", act.wake_up), ("A", act.note), ("B", act.stop))
     assert "Note from A" in "".join(script.named["B"].inbox)
     assert script.play(("A", act.write)) == "denied"
+
+
+@pytest.mark.parametrize("fault", ["a full disk", "a kill"])
+def test_a_fault_in_the_prompt_hook_of_the_first_wake_confirms_no_other(fault):
+    script = Script([("A", act.prompt), ("A", act.stop), ("B", act.prompt), ("B", act.note), ("B", act.note)])
+    world, owner = script.world, script.named["A"]
+    assert len(owner.inbox) == 2
+    world.advance(hook := script.start("A", act.wake_up), 0)
+    if fault == "a kill":
+        world.kill_job(hook)
+    while not hook.outcome:
+        hook.error = errno.ENOSPC * (hook.next[0] == "write")
+        world.advance(hook, 1)
+    script.play(("A", act.stop))
+    assert script.play(("B", act.write)) == "denied"
+
+    script.play(("A", act.wake_up), ("A", act.stop), ("A", act.prompt), ("A", act.stop))
+    assert script.play(("B", act.write)) == "passed"
