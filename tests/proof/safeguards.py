@@ -196,7 +196,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a copy is told apart", "home/copies.py",
      "if record is None or record.site is None:", "if True:", ACCIDENTS, "copy_is_free"),
     ("a copy signals nothing", "supervision/cancelling.py",
-     "if process and task.folder not in", "if False and task.folder not in", ACCIDENTS, "originals_place"),
+     "if process and _is_copied(", "if False and _is_copied(", ACCIDENTS, "originals_place"),
     ("a receipt follows the output", "hooks/entry.py",
      "receipts.clear()", "pass", EVERYDAY, "could_not_print"),
     ("cancel finds marked processes", "supervision/cancelling.py",
