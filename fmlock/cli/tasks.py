@@ -7,6 +7,7 @@ from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, last_lines, one_line, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
+from fmlock.harnesses import by_name
 from fmlock.home.activity import QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
@@ -14,6 +15,7 @@ from fmlock.supervision import cancelling, delivery, launching, tasks, wakes
 from fmlock.supervision.status_lines import DONE, WAKING_VERBS
 
 _LOG_CHARACTERS, _LOG_WIDTH = 100_000, 2000
+_LONG_WAIT = 86400
 name_option = click.option("--name", help="The task's name (default: from the command).")
 timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed, after this long.")
 
@@ -24,6 +26,9 @@ def _started(run: Invocation, name: str) -> None:
         text = f"started task {name}. Its result goes to the owner; to get it yourself, use `fmlock tasks wait {name}`."
     elif decision.holds("visitor") or (run.caller.life and hosts.read(run.home, run.caller.life)):
         text = f"started task {name}. End your turn: the result will reach you, so do not poll."
+        if (agent := by_name(run.caller.harness)).reports_background_jobs and not agent.can_be_woken:
+            wait = f"fmlock tasks wait {name} --timeout {_LONG_WAIT}"
+            text = f"started task {name}. To be woken, run `{wait}` as a background command, and end your turn."
     else:
         unheard = f"This session's hooks have not started in {run.home.path}, so do not count on a wake"
         text = f"started task {name}. {unheard}: use `fmlock tasks wait {name}`."

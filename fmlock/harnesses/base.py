@@ -123,7 +123,7 @@ class Harness(Traits):
     shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
-    deaf_at_clear = False  # it drops what session start says after /clear, so the next prompt must say it
+    deaf_at_clear = False  # it hears nothing from session start after /clear, so the next prompt must say it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_be_woken = False  # in some of its modes: see `waking`

@@ -56,7 +56,7 @@ class Copilot(Harness):
     session_variable = shell_mark = "COPILOT_AGENT_SESSION_ID"
     no_launcher_note = "If the sandbox is on, that hides fmlock from its hooks: type /sandbox disable."
     has_launcher = can_ask = True
-    keeps_old_sessions = True
+    deaf_at_clear = keeps_old_sessions = True
     silent_server = True
     reports_background_jobs = True
 
@@ -93,7 +93,8 @@ class Copilot(Harness):
         return {**payload, **{key: value for key, value in usual.items() if value is not None and value != ""}}
 
     def start(self, system: "System", caller: "Caller", payload: "Payload") -> Start:
-        return Start("resume" if text_in(payload, "source") == "resume" else "startup")
+        # This fires at the same time as the first prompt's hook, so it leaves taking the home and the digest to that.
+        return Start("resume" if text_in(payload, "source") == "resume" else "startup", spare=True)
 
     def is_typed(self, payload: "Payload") -> bool:
         return not self.prompt(payload).startswith("<system_notification>")

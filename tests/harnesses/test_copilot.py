@@ -1,6 +1,8 @@
 """Copilot CLI, played by a puppet that sends its payloads."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -33,7 +35,9 @@ class Session:
 
 def owning(world, *arguments):
     session = Session(world.agent("copilot", *arguments))
-    assert "this session owns" in session.hook("session-start", source="new")["additionalContext"]
+    # Copilot fires these two at once, so only one may act.
+    assert session.hook("session-start", source="new") == {}
+    assert "this session owns" in session.hook("prompt", prompt="go")["additionalContext"]
     return session
 
 
@@ -115,7 +119,7 @@ def test_a_sub_agents_command_does_not_give_the_owner_its_id(world):
 
 def test_the_late_end_of_a_cleared_session_releases_nothing(world):
     old = owning(world)
-    Session(old.puppet, "s2").hook("session-start", source="new")
+    assert "this session owns" in Session(old.puppet, "s2").hook("prompt", prompt="go")["additionalContext"]
     old.hook("session-end", reason="user_exit")
     assert world.lock_pid == old.puppet.pid
 
@@ -135,6 +139,20 @@ def test_it_is_working_while_a_sub_agent_or_a_command_runs_but_not_for_an_mcp_se
     (world.home / "finish").touch()
     eventually(lambda: command.done)
     assert other.write().decision == "" and world.lock_pid == other.pid
+
+
+def test_a_task_comes_with_the_way_to_be_woken_and_the_user_is_told_if_that_was_not_taken(world):
+    owner = owning(world)
+    started = owner.puppet.fmlock("run", "--name", "build", "--", "sh", "-c", "until [ -e finish ]; do sleep 0.05; done")
+    variables = {"COPILOT_AGENT_SESSION_ID": "s1", "COPILOT_CLI": "1"}
+    waiting = owner.puppet.start(*started.out.split("`")[1].split(), env=variables)
+    assert owner.hook("turn-end") == {}
+    os.kill(waiting.pid, signal.SIGKILL)
+    eventually(lambda: waiting.done)
+    assert "nothing can wake" in owner.hook("turn-end")["message"]
+    (world.home / "finish").touch()
+    assert world.terminal.fmlock("tasks", "wait").status == 0
+    assert 'Task "build"' in owner.hook("prompt", prompt="go")["additionalContext"]
 
 
 def test_a_takeover_counts_only_if_the_model_did_not_schedule_it(world):
