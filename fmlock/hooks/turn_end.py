@@ -102,6 +102,9 @@ def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
     from fmlock.supervision import guard, wakes
 
     if call.waking == NEVER:
+        agent, caller = call.agent, call.caller
+        if agent.reports_background_jobs and caller.life and agent.is_busy(call.system, caller.life, caller.session):
+            return Reply("only the end of its own background command can wake this session")
         notice = "fmlock: work is in flight, and nothing can wake this agent. It gets the results at your next prompt."
         told = not activity.any_work(call.home) or not ownership.is_news(call, decision, "unwakeable")
         return Reply("nothing can wake this session, so wakes wait for its next prompt", notice="" if told else notice)

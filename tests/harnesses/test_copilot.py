@@ -143,7 +143,9 @@ def test_it_is_working_while_a_sub_agent_or_a_command_runs_but_not_for_an_mcp_se
 
 def test_a_task_comes_with_the_way_to_be_woken_and_the_user_is_told_if_that_was_not_taken(world):
     owner = owning(world)
-    started = owner.puppet.fmlock("run", "--name", "build", "--", "sh", "-c", "until [ -e finish ]; do sleep 0.05; done")
+    started = owner.puppet.fmlock(
+        "run", "--name", "build", "--", "sh", "-c", "until [ -e finish ]; do sleep 0.05; done"
+    )
     variables = {"COPILOT_AGENT_SESSION_ID": "s1", "COPILOT_CLI": "1"}
     waiting = owner.puppet.start(*started.out.split("`")[1].split(), env=variables)
     assert owner.hook("turn-end") == {}
