@@ -43,7 +43,9 @@ def judge_command(
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
     if sys.platform == "win32":
-        environ = {**environ, "HOME": user_folder(environ)}
+        from fmlock.system.windows_paths import with_slashes
+
+        command, environ = with_slashes(command), {**environ, "HOME": user_folder(environ)}
     lists = Lists(allow, deny, checks if territory.knows_settings else None)
     judgement = Judgement(territory, lists, Call([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):

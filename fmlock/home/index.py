@@ -241,7 +241,9 @@ def _of_keepers(system: System) -> list[Entry]:
 
 def _is_ours(system: System, pid: int) -> bool:
     mine, theirs = system.environ, system.processes.environ(pid)
-    return bool(theirs) and all(mine.get(name) == theirs.get(name) for name in ("HOME", "XDG_STATE_HOME"))
+    return bool(theirs) and all(
+        mine.get(name) == theirs.get(name) for name in ("HOME", "XDG_STATE_HOME", "LOCALAPPDATA")
+    )
 
 
 def _write(system: System, entry: Entry | None) -> bool:

@@ -121,7 +121,8 @@ class Execution:
 
     def _heed_cancel(self) -> None:
         # A signal that this thread took would never interrupt the main one.
-        signal.pthread_sigmask(signal.SIG_BLOCK, {CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT})
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, {CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT})
         while not self._run.is_told_to_stop():
             self._system.sleep(_CANCEL_SECONDS)
         self._stop(CANCEL_SIGNAL, None)

@@ -11,6 +11,7 @@ _THIS_HOST = ("localhost", "127.0.0.1", ".")
 # Git Bash's /c, Cygwin's and WSL's forms of it, and a file URL's /C:.
 _MOUNTED_DRIVE = re.compile(r"(?i)(?:/proc/cygdrive|/cygdrive|/mnt)?/([a-z]):?(?=/|$)")
 _DRIVE_IN_TEXT = re.compile(r"(?<!\w)([A-Za-z]):/")
+_UNQUOTED_PATH = re.compile(r"""(?<![^\s>=])(?:[A-Za-z]:|\.\.)\\[^\s'"]*""")
 
 
 def _without_namespace(path: str) -> str:
@@ -40,6 +41,11 @@ def joined(folder: str, path: str, environ: Mapping[str, str]) -> str:
     if path.startswith("/dev/"):
         return path
     return ntpath.join(from_git_bash(folder, environ), from_git_bash(path, environ)).replace("\\", "/")
+
+
+def with_slashes(command: str) -> str:
+    """An agent's one shell tool may well be PowerShell, and Bash's grammar would drop the backslashes of its paths."""
+    return _UNQUOTED_PATH.sub(lambda found: re.sub(r"\\+(?=[^\\])", "/", found[0]), command)
 
 
 def for_git_bash(text: str) -> str:

@@ -61,6 +61,11 @@ def test_paths_within_a_text_become_whole_words():
     assert windows_paths.for_git_bash(text) == "open('/D/p/a') and /C/q but https://host"
 
 
+def test_only_a_bare_path_loses_its_backslashes():
+    command = r"rm C:\p\a ..\q D:\\r\ s >C:\t; grep 'a\.b' \$x"
+    assert windows_paths.with_slashes(command) == r"rm C:/p/a ../q D:/r\ s >C:/t; grep 'a\.b' \$x"
+
+
 @pytest.fixture
 def tools(tmp_path):
     for name in ("npm", "npm.cmd", "npm.js", "both.cmd", "both.exe"):

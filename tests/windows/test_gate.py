@@ -23,6 +23,7 @@ SPELLINGS = [
 COMMANDS = [
     ("rm -rf '{bash}/src'", "deny"),
     ("rm -rf '{plain}\\src'", "deny"),
+    ("rm -rf ..\\user\\caf*\\src ..\\caf*\\src", "deny"),
     ("rm '{bash}'/src/*.txt", "deny"),
     ("rm -rf '{bash_above}'/caf*", "deny"),
     ("cd '{bash}' && echo x > b.txt", "deny"),

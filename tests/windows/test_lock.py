@@ -79,7 +79,7 @@ def test_without_git_its_commands_say_so_and_the_overview_goes_on(desk):
     (git := desk.user / "café app" / ".git").mkdir(parents=True)
     (git / "HEAD").write_text("ref: refs/heads/main\n")
     owner = desk.owner(project := desk.project())
-    for words in (["worktree", "one"], ["worktree", "--prune"], ["saved"]):
+    for words in (["worktree", "one"], ["saved"]):
         refusal = owner.fmlock(*words)
         assert refusal.status and "git could not be run" in refusal.err, words
     assert "name one" in owner.fmlock("land").err

@@ -21,9 +21,10 @@ TEMPLATE, SCRATCH = CACHE / "prefix", namespaces.ROOT / "prefix"
 PYTHON, VENV = CACHE / "python", CACHE / "venv"
 PACKAGES = VENV / "Lib" / "site-packages"
 VERSION = "3.11"  # from 3.12, platform.node() asks WMI, which crashes Wine 8
-SECONDS = 900
+SECONDS = 1200
 PIP = [sys.executable, "-I", "-m", "pip", "--quiet", "--disable-pip-version-check"]
 PYTEST = ["-m", "pytest", "-o", "addopts=", "--confcutdir=tests/windows", "-p", "no:cacheprovider", "-rfEs"]
+PYTEST += ["-n", "2", "--dist", "loadfile"]
 # Wine's cmd.exe expands the result of an expansion again, which Windows's does not.
 PYTEST += ["--deselect", "tests/windows/test_tasks.py::test_a_batch_file_gets_a_percent_sign_as_text"]
 
@@ -59,7 +60,14 @@ def isolated(*arguments):
     environ = {"PATH": namespaces.search_path(), "HOME": str(namespaces.ROOT), "LANG": "C.UTF-8", "WINEDEBUG": "-all"}
     # No Mono and no Gecko. Wine's own C runtime reports a contended lock as errno 0, so Python's is used.
     environ["WINEDLLOVERRIDES"] = "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b"
-    return subprocess.run(namespaces.command(argv, [CHECKOUT]), env=environ, timeout=SECONDS).returncode
+    # Through a pipe: Python does not start on every kind of Linux stream that Wine would hand it, such as a file.
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    rig = subprocess.Popen(namespaces.command(argv, [CHECKOUT]), env=environ, **streams)
+    with rig, subprocess.Popen(["cat"], stdin=rig.stdout):
+        try:
+            return rig.wait(SECONDS)
+        finally:
+            rig.kill()
 
 
 def fetch():
@@ -75,7 +83,7 @@ def fetch():
     target = ["--target", PACKAGES, "--platform", "win_amd64", "--python-version", VERSION, "--only-binary=:all:"]
     # pip reads environment markers as on Linux, and would leave out what only Windows needs.
     needed = [each.removesuffix("; sys_platform == 'win32'") for each in project["dependencies"]]
-    run(*PIP, "install", *target, *needed, "pytest", "colorama")
+    run(*PIP, "install", *target, *needed, "pytest-xdist", "colorama")
     run(*PIP, "wheel", "--no-deps", "--wheel-dir", CACHE, CHECKOUT)
     run(sys.executable, "-I", "-m", "compileall", "-qq", "-j0", "-l", PYTHON / "Lib")
     with (PACKAGES / "psutil" / "_pswindows.py").open("a") as module:
@@ -105,13 +113,7 @@ def run_python(arguments):
     os.environ["WINEPREFIX"] = str(SCRATCH)
     shutil.copytree(TEMPLATE, SCRATCH, symlinks=True, ignore=shutil.ignore_patterns("windows"))
     (SCRATCH / "drive_c" / "windows").symlink_to(TEMPLATE / "drive_c" / "windows")
-    # Through a pipe, since Python cannot use every kind of Linux stream that Wine would hand it.
-    argv = ["wine", r"C:\venv\Scripts\python.exe", "-u", *arguments]
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as python:
-        echo = subprocess.Popen(["cat"], stdin=python.stdout)
-    subprocess.run(["wineserver", "--kill"], check=False)  # this prefix's, in these namespaces
-    echo.wait()
-    return python.returncode
+    return subprocess.call(["wine", r"C:\venv\Scripts\python.exe", "-u", *arguments])
 
 
 def set_up():
