@@ -215,3 +215,7 @@ def test_doctor_says_that_the_first_releases_hooks_for_claude_break_it_and_init_
     (finding,) = advice(world, "doctor", env=env)
     assert finding["level"] == "problem" and "without their arguments" in finding["message"]
     assert advice(world, "init", env=env) == advice(world, "doctor", env=env) == []
+    # The form for Windows, whose launcher does nothing without arguments.
+    hook |= {"command": f"{world.user}/{LAUNCHER}.exe", "args": ["hook", "pre-tool"]}
+    put(world.home / ".claude/settings.local.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+    assert advice(world, "doctor", env=env) == []
