@@ -7,8 +7,8 @@ class Pi(Driver):
     name = "pi"
     headless = ("-p",)
     ready = r"\bmock$"
-    busy = r"Working\.\.\."
-    input_line = r"^─{20,}\n(?:(.*)\n)??─{20,}$"
+    busy = r"^─+ . Working ─"
+    input_line = r"^─.*─{20}\n(?:(.*)\n)??─{20,}$"
 
     def configure(self):
         self.config = self.lab.home / ".pi" / "agent"
