@@ -87,8 +87,7 @@ def _turn(
 def _is_above(system: System, holder: Ticket) -> bool:
     if holder.nonce in system.environ.get(TICKETS_VARIABLE, "").split():
         return True
-    processes = system.processes
-    return any(each.ref(processes.place).is_same(holder.process) for each in processes.ancestry(system.own_pid()))
+    return system.processes.is_below(system.own_pid(), holder.process)
 
 
 def _await_turn(queue: Queue, path: str, wait: float, tell: Callable[[str], None]) -> None:

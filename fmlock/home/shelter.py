@@ -20,7 +20,7 @@ _HEAD, _FOLDERS = b"ref: refs/heads/not-a-repository\n", ("objects", "refs")
 
 def exclude_file(home: Home) -> str | None:
     checkout = Checkout.around(home.files, home.path)
-    return os.path.join(checkout.common_dir, "info", "exclude") if checkout else None
+    return checkout.exclude_file if checkout else None
 
 
 def deciding_files(home: Home) -> list[str]:
@@ -29,7 +29,7 @@ def deciding_files(home: Home) -> list[str]:
         return []
     folders = lineage(os.path.join(home.files.real_path(home.path), FOLDER))
     above = [os.path.join(each, ".gitignore") for each in folders if is_within(each, checkout.root)]
-    return [os.path.join(checkout.common_dir, "info", "exclude"), *above]
+    return [checkout.exclude_file, *above]
 
 
 def _lines(home: Home, path: str) -> list[bytes]:

@@ -43,9 +43,7 @@ def _news(call: HookCall, checkout: Checkout, landed: list[Update], where: str) 
     sources, branch = some(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
     what = f"{sources} landed on {one_line(branch)}" if sources else f"{one_line(branch)} has landed, and was moved on"
     try:
-        commits = checkout.git(
-            environ, "log", "--no-show-signature", "--format=%h %s", f"{old}..{new}", "--"
-        ).splitlines()
+        commits = checkout.titles(environ, old, new)
         paths = list(checkout.differences(environ, old, new))
     except GitRefused:
         text = f"fmlock: {what}{where}. Any file may have changed, so read before you edit."

@@ -232,9 +232,7 @@ class Lock:
     def _under_holder(self, view: LockView) -> bool:
         if not (view.binding and view.binding.harness == EXEC):
             return False
-        processes, holder = self.home.system.processes, view.binding.anchor
-        lineage = processes.ancestry(self.home.system.own_pid())
-        return any(holder.is_same(process.ref(processes.place)) for process in lineage)
+        return self.home.system.processes.is_below(self.home.system.own_pid(), view.binding.anchor)
 
     def _changes(self) -> "Changes":
         from fmlock.lock.changes import Changes

@@ -101,6 +101,10 @@ class Checkout(Value):
         folder, name = os.path.split(self.common_dir)
         return folder if name == ".git" else self.root
 
+    @property
+    def exclude_file(self) -> str:
+        return os.path.join(self.common_dir, "info", "exclude")
+
     def is_submodule(self, files: Files) -> bool:
         if self.is_linked:
             return False
@@ -184,6 +188,10 @@ class Checkout(Value):
             first, *rest = os.fsdecode(done.stderr).splitlines() or [f"exit {done.returncode}"]
             raise GitRefused(first, next((line.strip() for line in rest if line.strip().startswith("git ")), ""))
         return os.fsdecode(done.stdout)
+
+    def titles(self, environ: "Mapping[str, str]", old: str, new: str) -> list[str]:
+        """A line for each commit that `new` has and `old` lacks."""
+        return self.git(environ, "log", "--no-show-signature", "--format=%h %s", f"{old}..{new}", "--").splitlines()
 
     def git_to_its_end(
         self, environ: "Mapping[str, str]", *arguments: str, text: str = "", keep: "Sequence[int]" = ()

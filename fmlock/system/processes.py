@@ -82,6 +82,10 @@ class ProcessTable:
             is_stranger = parent and self.checks_parents_age and parent.start > process.start
             process = None if is_stranger else parent
 
+    def is_below(self, pid: int, *others: ProcessRef | None) -> bool:
+        """Is it one of these processes, or a descendant of one?"""
+        return any(each.ref(self.place).is_same(other) for each in self.ancestry(pid) for other in others)
+
 
 def variables(entries: "Iterable[str]") -> dict[str, str]:
     return {name: value for name, sign, value in (each.partition("=") for each in entries) if sign}

@@ -141,7 +141,7 @@ class Landing:
             except Overtaken:
                 self._voice.tell(f"{target} has moved meanwhile; starting again from its new tip")
                 continue
-            titles = tree.git("log", "--no-show-signature", "--format=%h %s", f"{tip}..{new}", "--").splitlines()
+            titles = tree.checkout.titles(tree.environ, tip, new)
             files = list(tree.checkout.differences(tree.environ, tip, new))
             passed = "; ".join(commands.shown(each.settings.land_check) for each in required)
             return Landed(self._branch, target, tip, new, commits=titles, files=files, check=passed)

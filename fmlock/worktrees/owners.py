@@ -16,10 +16,8 @@ def task_starter(home: Home) -> Binding | None:
     """The home's owner, if this process runs under its `fmlock run` or `fmlock exec`."""
     if (owner := read_lock(home).tenured) is None:
         return None
-    processes = home.system.processes
-    above = [each.ref(processes.place) for each in processes.ancestry(home.system.own_pid())]
-    appointed = delegates.every(home, owner)
-    return owner if any(each.process.is_same(process) for each in appointed for process in above) else None
+    appointed = [each.process for each in delegates.every(home, owner)]
+    return owner if home.system.processes.is_below(home.system.own_pid(), *appointed) else None
 
 
 def is_anothers(home: Home, caller: Caller, starter: str = "") -> LockView | None:
