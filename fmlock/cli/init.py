@@ -50,7 +50,7 @@ class InitReport:
     "--agent",
     "names",
     multiple=True,
-    type=click.Choice([each.name for each in survey.supported()], case_sensitive=False),
+    type=click.Choice([each.name for each in harnesses.supported()], case_sensitive=False),
     help=f"The agent to set up; repeatable. Default: {harnesses.DEFAULT.name}, or with --uninstall all.",
 )
 @click.option("--user", is_flag=True, help="Register in your own settings, once for all projects.")
@@ -99,12 +99,16 @@ def init_command(
         return _repair(invocation, project, dry_run=dry_run)
     set_up = SetUp(system, project, user=user, team=team, dry_run=dry_run)
     plan = set_up.plan
+    at_top = project == real_path(plan.site.user_folder(""))
+    if team and at_top and not uninstall:
+        raise Misuse("the settings in your home folder are your own, not a team's", "Name the project's directory.")
     if uninstall:
         outcome = set_up.uninstall(names, only_mcp=mcp, firstmate=firstmate, force=force)
-        outcome.files += [] if dry_run or plan.agents else everywhere.remove_unused_launcher(system, project)
+        if not (dry_run or plan.agents):
+            outcome.add(everywhere.remove_unused_launcher(system, project))
     else:
         # Every folder below the user's own would become part of that one home.
-        by_accident = user and not path and project == real_path(plan.site.user_folder(""))
+        by_accident = user and not path and at_top
         shared = [harness.name for harness, site in plan.agents.items() if site.shared]
         agents = names or shared or [harnesses.DEFAULT.name]
         outcome = set_up.install(

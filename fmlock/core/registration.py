@@ -4,10 +4,12 @@
 LAUNCHER = ".local/share/fmlock/launcher"
 # In a registration that names one installation: 0.1.0's, and those made where there can be no launcher.
 DIRECT_MARK = "from fmlock.launch import main"
+# Around the lines of git's exclude file that hide one project's registrations. Its label follows each.
+BLOCK_START, BLOCK_END = "# >>> fmlock: ", "# <<< fmlock: "
 
 # For both `re` and `grep -E`, on a command as JSON spells it. No word may start another command or name an output.
 _WORDS = r"""([^;&|<>`()"\\]|\\")*"""
-_FOLDER = r"""('[^';&|<>`()"\\]*/|[^ ;&|<>`()"\\]*/)?"""
+_FOLDER = r"""('[^';&|<>`()"\\]*/|[^ =;&|<>`()"\\]*/)?"""  # and no `PAGER=/bin/cat git ...`
 _PYTHON = r"python[0-9.]*'? (-P )?-m"
 _STEPS = (
     rf"(fmlock'?|{_PYTHON} fmlock) (init|uninstall|doctor)",

@@ -26,6 +26,11 @@ def every() -> "Iterator[Harness]":
     yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, copilot.COPILOT, *others.OTHERS)
 
 
+def supported() -> list[Harness]:
+    """Those that `init` can set up."""
+    return [harness for harness in every() if harness.title]
+
+
 def by_name(name: str) -> Harness:
     """An unknown name gets the plain behaviour."""
     return next((harness for harness in every() if harness.name == name), None) or Harness(name)

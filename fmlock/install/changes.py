@@ -4,7 +4,7 @@ import codecs
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -108,6 +108,12 @@ class FileChanges:
 def missing_folders(path: str) -> list[str]:
     folder = os.path.dirname(path)
     return [] if os.path.lexists(folder) else [folder, *missing_folders(folder)]
+
+
+def made_for(folder: str, environ: Mapping[str, str]) -> list[str]:
+    """A per-user folder of fmlock's, and those as far as `.local` that may have been made to hold it."""
+    user, above = os.path.join(environ.get("HOME", ""), ""), os.path.dirname(folder)
+    return [folder, *(each for each in (above, os.path.dirname(above)) if user and each.startswith(user))]
 
 
 def remove_if_empty(folders: list[str]) -> None:

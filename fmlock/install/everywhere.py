@@ -4,14 +4,16 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from fmlock import harnesses
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.registration import is_ours
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import FIRSTMATE_SCRIPTS, Home
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
-from fmlock.install.changes import FileChanges, remove_if_empty
+from fmlock.install.changes import FileChanges, made_for, remove_if_empty
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.places import Place
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
@@ -35,7 +37,7 @@ def _texts(system: System, place: Place) -> Iterator[str]:
     """Of the files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
-    entries = (entry for harness in survey.supported() for each in sites for entry in harness.entries(each))
+    entries = (entry for harness in harnesses.supported() for each in sites for entry in harness.entries(each))
     paths = [entry.file for entry in entries if site.user or entry.file.startswith(site.in_project(""))]
     paths += [] if site.user else [site.in_project("bin", name) for name in FIRSTMATE_SCRIPTS]
     return (survey.text_of(system, path) for path in dict.fromkeys(paths))
@@ -46,20 +48,27 @@ def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> Outc
 
     Those that work are worth leaving alone: Codex skips a hook that has changed until it is reviewed again.
     """
-    outcome = Outcome()
-    if not only_broken and not launcher.why_none(system.environ, launcher.path(system.environ)):
-        launcher.plan(changes := FileChanges(system.files), system.environ)
-        if not dry_run:
-            changes.write()
-        outcome.files += [FileChange(edit.path, edit.action) for edit in changes.edits]
+    outcome = Outcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
     for place in places.every(system, *also):
         with _trying(outcome, place):
             named = {each for text in _texts(system, place) for each in named_in(text)}
             if any(each.missing or not (only_broken or each == THIS) for each in named):
                 set_up = _open(system, place, dry_run=dry_run)
-                files = set_up.install((), make=False).files
-                outcome.add(Outcome(files, survey.advice(system, set_up.plan.agents)))
+                outcome.add(set_up.install((), make=False))
+                outcome.add(Outcome([], survey.advice(system, set_up.plan.agents)))
     return outcome
+
+
+def _repair_launcher(system: System, *, dry_run: bool) -> Outcome:
+    path, changes = launcher.path(system.environ), FileChanges(system.files)
+    if not (reason := launcher.why_none(system.environ, path)):
+        launcher.plan(changes, system.environ)
+    elif other := launcher.installation(system.environ):
+        message = f"it still runs the installation in {other.folder}, since {reason}"
+        return Outcome([], [Finding(PROBLEM, "launcher", message, "Run this again where that can be written.")])
+    if not dry_run:
+        changes.write()
+    return Outcome([FileChange(edit.path, edit.action) for edit in changes.edits])
 
 
 def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome:
@@ -67,8 +76,8 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome
     for place in every:
         with _trying(outcome, place):
             if place.project and not os.path.isdir(place.project):
-                message = "not found. If it was moved, its hooks are still there, and do nothing"
-                outcome.findings.append(Finding(OK, place.project, message))
+                cure = "If it was moved, run `fmlock uninstall` in it too."
+                outcome.findings.append(Finding(OK, place.project, "not found", cure))
                 continue
             outcome.add(_open(system, place, dry_run=dry_run).uninstall(force=force))
             if place.project:
@@ -77,37 +86,43 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome
         outcome.findings.append(Finding(WARNING, "plugin", "it is still installed", f"Run `{command}`."))
     if any(each.level == PROBLEM for each in outcome.findings):
         return outcome  # with the records, this can be run again
-    folders = [os.path.dirname(launcher.path(system.environ))]
+    paths = _launchers_files(system)
     with suppress(Misuse):  # a session that goes on still needs the ledger of its tasks
-        folders += [] if in_use and not (force and dry_run) else [user_state_folder(system.environ)]
-    outcome.files = [each for each in outcome.files if not each.path.startswith(tuple(folders))]
-    for folder in filter(os.path.isdir, folders):
-        outcome.files.append(FileChange(folder, "remove"))
-        if not dry_run:
-            _remove(system, folder)
+        paths += [] if in_use and not (force and dry_run) else Path(user_state_folder(system.environ)).glob("*")
+    outcome.add(_remove(system, paths, dry_run=dry_run))
     return outcome
 
 
-def remove_unused_launcher(system: System, project: str) -> list[FileChange]:
+def remove_unused_launcher(system: System, project: str) -> Outcome:
     """After the last project, unless a plugin calls it."""
-    path, every = launcher.path(system.environ), places.every(system)
+    every = places.every(system, project)
     moved = [each for each in every if each.project and not os.path.isdir(each.project)]
     others = moved or [each for each in every if any(map(is_ours, _texts(system, each)))]
     if others or _plugin_removals(system, [Place(project)]) or not launcher.installation(system.environ):
-        return []
-    _remove(system, os.path.dirname(path))
-    return [FileChange(path, "remove")]
+        return Outcome()
+    return _remove(system, _launchers_files(system), dry_run=False)
 
 
 def _plugin_removals(system: System, every: list[Place]) -> list[str]:
     seen = [(place.seen_from(system), place.project or os.sep) for place in every]
     sites = [(survey.site_of(each, project, None, user=False), survey.probe(each)) for each, project in seen]
-    return sorted({harness.plugin_removal(*each) for each in sites for harness in survey.supported()} - {""})
+    return sorted({harness.plugin_removal(*each) for each in sites for harness in harnesses.supported()} - {""})
 
 
-def _remove(system: System, folder: str) -> None:
-    """And the folders that were made for it, as far as `.local`."""
-    shutil.rmtree(folder, ignore_errors=True)
-    user = os.path.join(system.environ.get("HOME", os.sep), "")
-    above = [os.path.dirname(folder), os.path.dirname(os.path.dirname(folder))]
-    remove_if_empty([each for each in above if each.startswith(user)])
+def _launchers_files(system: System) -> list[Path]:
+    """Not the whole folder, which is also a likely place for a clone or a virtual environment of fmlock."""
+    path, records = Path(launcher.path(system.environ)), Path(places.folder(system))
+    return [*filter(os.path.lexists, (path, records)), *path.parent.glob(f"{path.name}.exe*")]
+
+
+def _remove(system: System, paths: list[Path], *, dry_run: bool) -> Outcome:
+    outcome = Outcome()
+    for path in sorted(paths):
+        try:
+            if not dry_run:
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                remove_if_empty(made_for(str(path.parent), system.environ))
+            outcome.files.append(FileChange(str(path), "remove"))
+        except OSError as error:
+            outcome.findings.append(Finding(PROBLEM, str(path), f"it could not be removed: {error.strerror}"))
+    return outcome

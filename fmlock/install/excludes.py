@@ -3,11 +3,8 @@
 import os
 import re
 
+from fmlock.core.registration import BLOCK_END, BLOCK_START
 from fmlock.system.git import Checkout, as_pattern
-
-
-def file_of(checkout: Checkout) -> str:
-    return os.path.join(checkout.common_dir, "info", "exclude")
 
 
 def label(checkout: Checkout, project: str) -> str:
@@ -17,7 +14,7 @@ def label(checkout: Checkout, project: str) -> str:
 
 
 def has_block(text: str, label: str) -> bool:
-    return f"# >>> fmlock: {label}" in text.splitlines()
+    return BLOCK_START + label in text.splitlines()
 
 
 def patterns(checkout: Checkout, paths: list[str]) -> list[str]:
@@ -31,14 +28,14 @@ def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str
     Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
     """
     end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"  # git does not end a line at a lone CR
-    first, last = f"# >>> fmlock: {label}", f"# <<< fmlock: {label}"
+    first, last = BLOCK_START + label, BLOCK_END + label
     # A text without a final line end stays without one, which is what lets it be restored.
     lent = "" if text[-1:] in ("", "\n") else end
     opening, closing, ours = (
         rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])
     )
     # A block whose closing comment is gone ends at the first line that is not ours.
-    old = rf"(?m)({opening}(?:(?!# >>> fmlock: ).*\n)*?{closing}|{opening}{ours}*|{closing})"
+    old = rf"(?m)({opening}(?:(?!{BLOCK_START}).*\n)*?{closing}|{opening}{ours}*|{closing})"
     before, *rest = re.split(old, text + lent)
     rest[::2] = [re.sub(ours, "", block, flags=re.MULTILINE) for block in rest[::2]]
     return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(lent)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 
 from fmlock.core import structured
 from fmlock.core.findings import OK, WARNING, Finding, Level
@@ -15,6 +14,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.install import firstmate_state, home_folder
 from fmlock.install.changes import UNTOUCHED, FileAction, Unusable, remove_if_empty
 from fmlock.install.firstmate_scripts import Receipt, Scripts, ours
+from fmlock.install.home_folder import free_name
 from fmlock.install.plan import Plan
 from fmlock.lock.reading import read_lock
 
@@ -98,8 +98,7 @@ class BesideFirstmate:
         edit.after, edit.mark, edit.mode = ours(name), b"", 0o777
 
     def _free_name(self, stem: str) -> str:
-        names = (f"{stem}{number or ''}" for number in count())
-        return next(name for name in names if not os.path.lexists(os.path.join(self._home.path, FOLDER, name)))
+        return os.path.basename(free_name(os.path.join(self._home.path, FOLDER, stem)))
 
     def _say(self, level: Level, path: str, fact: str) -> None:
         self._plan.findings.append(Finding(level, os.path.relpath(path, self._home.path), fact))

@@ -68,6 +68,6 @@ def clear(home: Home, *, with_ignore_file: bool) -> None:
         Lock(each).hand_back()
         keeper.await_end(each)
         theirs = (state.lock, state.firstmate_worker, state.firstmate_claim, *[state.ignore] * (not with_ignore_file))
-        with each.mutex():
-            home_folder.remove_files(each, theirs)
+        with each.mutex() as held:
+            home_folder.remove_files(held, theirs)
         index.drop(each)

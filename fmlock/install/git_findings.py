@@ -26,7 +26,8 @@ def refused(system: System, project: str) -> Iterator[Finding]:
 def tracked(harness: Harness, site: Site, path: str) -> Finding:
     message = "git tracks this file, so `git stash` or `git restore` removes fmlock from it without a word"
     init = quoting.join(["fmlock", "init", site.project, "--agent", harness.name])
-    return Finding(WARNING, path, message, f"Move it to your own settings: `{init} --uninstall && {init} --user`.")
+    cure = f"Move it to your own settings: `{init} --uninstall && {init} --user{' --mcp' * site.mcp}`."
+    return Finding(WARNING, path, message, cure)
 
 
 def hidden(path: str) -> Finding:

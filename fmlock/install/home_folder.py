@@ -12,11 +12,11 @@ from fmlock.core.lockfiles import FREE
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
 from fmlock.errors import StateError
-from fmlock.home import FOLDER, Home, activity, index, ledger, shelter
+from fmlock.home import FOLDER, Home, LockedHome, activity, index, ledger, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
-from fmlock.install.changes import remove_if_empty
+from fmlock.install.changes import made_for, remove_if_empty
 from fmlock.install.plan import Plan
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
@@ -24,7 +24,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
 from fmlock.system import quoting
-from fmlock.system.git import Checkout, as_pattern, lineage
+from fmlock.system.git import Checkout, as_pattern
 from fmlock.worktrees import placing
 
 
@@ -46,23 +46,21 @@ def remove(home: Home) -> None:
     if os.path.isdir(root) and not os.path.islink(root):
         if not why_in_use(home):
             keeper.await_end(home)
-        with home.mutex():
+        with home.mutex() as held:
             if why_in_use(home):
                 return
-            remove_files(home)
+            remove_files(held)
         if sys.platform == "win32":
             with suppress(StateError):  # someone else has opened it since, and so it stays
                 home.files.remove(home.state.mutex)
         emptied += [folder for folder, _, _ in os.walk(root)]
-    user = home.system.environ.get("HOME", "")
     if listed_in := index.retire(home):
-        above = lineage(listed_in)[:4]  # as far as `.local`, which `init` may have made for it
-        emptied += [each for each in above if user and each.startswith(os.path.join(user, ""))] or above[:2]
+        emptied += [listed_in, *made_for(os.path.dirname(listed_in), home.system.environ)]
     remove_if_empty(emptied)
 
 
-def remove_files(home: Home, spared: Collection[str] = ()) -> None:
-    """Under the mutex. Those that fmlock names, and the folders that it names once they are empty."""
+def remove_files(home: LockedHome, spared: Collection[str] = ()) -> None:
+    """Those that fmlock names, and the folders that it names once they are empty."""
     state, folders, ours = home.state, list[str](), list[str]()
     for folder, _, names in os.walk(state.root):
         folders += filter(state.names, [folder])
@@ -86,8 +84,13 @@ def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
     return [Finding(OK, f"task {task.name}", f"{'would be ' * dry_run}cancelled") for task in running]
 
 
-def evict(home: Home, *, dry_run: bool) -> list[Finding]:
-    """For `--uninstall --force`: end the ownership and the tasks in every checkout, and set the user's files aside."""
+def free_name(stem: str) -> str:
+    """This path, with a number if it is taken."""
+    return next(path for number in count() if not os.path.lexists(path := f"{stem}{number or ''}"))
+
+
+def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
+    """For `--uninstall --force`: end the ownership and the tasks in every checkout."""
     findings = []
     for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.files, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
@@ -103,12 +106,12 @@ def evict(home: Home, *, dry_run: bool) -> list[Finding]:
             Lock(each).force_release(view, "fmlock was taken out of the project")
             keeper.await_end(each)
         findings += end_tasks(each, dry_run=dry_run)
-        if dry_run:
+        if dry_run or not set_aside:
             continue
         if not activity.any_work(each):
             remove(each)
         if os.path.isdir(folder):
-            aside = next(path for number in count() if not os.path.lexists(path := f"{folder}.removed{number or ''}"))
+            aside = free_name(f"{folder}.removed")
             shelter.withdraw(each)
             each.files.rename(folder, aside)
             findings.append(Finding(OK, aside, "holds your settings and any results that were not yet told"))

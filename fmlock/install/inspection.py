@@ -32,7 +32,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None
     findings, any_server, uses_launcher = list[Finding](), False, False
-    for harness in survey.supported():
+    for harness in harnesses.supported():
         found = list(filter(None, (survey.registered(system, harness, site) for site in sites)))
         if not found and in_main and (site := survey.registered(system, harness, in_main)):
             found += [site] if harness.finds_main_hooks else []

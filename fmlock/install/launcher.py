@@ -78,20 +78,17 @@ def text_for_windows(program: str) -> str:
 
     def by_agent(hook: str, reply: Reply) -> dict[str, tuple[str, int]]:
         outputs = {"": harnesses.DEFAULT.render(hook, reply)} | {
-            each.name: each.render(hook, reply) for each in _agents()
+            each.name: each.render(hook, reply) for each in harnesses.supported()
         }
         return {name: (output.stdout, output.status) for name, output in outputs.items()}
 
     return windows_launcher.text(program, _words() | {name: by_agent(*each) for name, each in _REPLIES.items()})
 
 
-def _agents() -> list[Harness]:
-    return [each for each in harnesses.every() if each.title]
-
-
 def _words() -> dict[str, str]:
-    agents = _agents()
-    tools = [tool for each in agents for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
+    tools = [
+        tool for each in harnesses.supported() for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)
+    ]
     return {
         "PYTHON": sys.executable,
         "LIBRARY": os.__file__,  # a virtual environment's `python` outlives an upgrade of the system's
@@ -100,17 +97,17 @@ def _words() -> dict[str, str]:
         "REPAIR": REPAIR,
         "TOOL_FIELDS": "tool_name|toolName",
         "TOOLS": _any_of(tools),
-        "PATH_FIELDS": _any_of(each.path_field(tool) for each in agents for tool in each.edit_tools),
-        "FOLDER_FIELDS": _any_of(each.shell_directory for each in agents),
-        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in agents)]),
+        "PATH_FIELDS": _any_of(each.path_field(tool) for each in harnesses.supported() for tool in each.edit_tools),
+        "FOLDER_FIELDS": _any_of(each.shell_directory for each in harnesses.supported()),
+        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in harnesses.supported())]),
     }
 
 
 def _script() -> str:
     code = {
         "COMMAND": shlex.join(own_command()),
-        "NOTICE": _answers(_agents(), *_REPLIES["NOTICE"]).replace("\n", "\n  "),
-        "DENIAL": _answers(_agents(), *_REPLIES["DENIAL"]),
+        "NOTICE": _answers(*_REPLIES["NOTICE"]).replace("\n", "\n  "),
+        "DENIAL": _answers(*_REPLIES["DENIAL"]),
     }
     code |= {name: shlex.quote(word) for name, word in _words().items()}
     template = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
@@ -121,7 +118,7 @@ def _any_of(names: Iterable[str]) -> str:
     return "|".join(filter(None, dict.fromkeys(names)))
 
 
-def _answers(agents: list[Harness], hook: str, reply: Reply) -> str:
+def _answers(hook: str, reply: Reply) -> str:
     """Shell code that gives the reply in the dialect of the agent that the arguments name."""
 
     def answer(agent: Harness) -> str:
@@ -129,5 +126,5 @@ def _answers(agents: list[Harness], hook: str, reply: Reply) -> str:
         return f"printf '%s\\n' {shlex.quote(output.stdout.rstrip())}; exit {output.status}"
 
     usual = answer(harnesses.DEFAULT)
-    cases = [f'*" --agent {each.name} "*) {answer(each)} ;;' for each in agents if answer(each) != usual]
+    cases = [f'*" --agent {each.name} "*) {answer(each)} ;;' for each in harnesses.supported() if answer(each) != usual]
     return "\n".join(["case $arguments in", *cases, f"*) {usual} ;;", "esac"])

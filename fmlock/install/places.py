@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from attrs import field, frozen
 
+from fmlock import harnesses
 from fmlock.core import structured
 from fmlock.errors import FmlockError
 from fmlock.harnesses.setup import Site
@@ -70,14 +71,14 @@ def every(system: System, *also: str) -> list[Place]:
     """The user's settings first, since the last project takes the index along. Some may hold nothing of fmlock's."""
     known = list(recorded(system))
     users = [Place(), *(each for each in known if not each.project and each.variables)]
-    folders = [*also, *(entry.path for entry in index.every(system))]
+    folders = [*also, *(entry.path for entry in index.every(index.Frozen(system)))]  # which changes no file
     for seen in (each.seen_from(system) for each in users):
         site, probe = Site(os.sep, True, seen.environ), survey.probe(seen)
-        lists = (harness.known_folders(site, probe) for harness in survey.supported())
+        lists = (harness.known_folders(site, probe) for harness in harnesses.supported())
         folders += [path for listed in lists if isinstance(listed, dict) for path in listed if os.path.isabs(path)]
     projects = [each for each in known if each.project]
     folders += [each.project for each in projects]
-    for path in [each for each in folders if os.path.isdir(os.path.join(each, FOLDER))]:
+    for path in [each for each in folders if each in also or os.path.isdir(os.path.join(each, FOLDER))]:
         with suppress(FmlockError):  # the main checkout is where `init` was most likely run
             folders += others_of(system.files, path)
     found = {real_path(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}

@@ -8,16 +8,17 @@ from pathlib import PurePath
 
 from attrs import evolve
 
+from fmlock import harnesses
 from fmlock.core import structured
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Site, TomlServer, is_ours
+from fmlock.harnesses.setup import TEAM_MARK, Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
 from fmlock.home import SETTINGS_FILE
 from fmlock.install import excludes, git_findings, launcher, places, receipt, survey, team, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.installation import THIS
-from fmlock.install.merging import merge
+from fmlock.install.merging import Empties, merge
 from fmlock.system import System
 from fmlock.system.git import Checkout, GitRefused
 
@@ -40,6 +41,13 @@ def _withdrawn(entry: Registration) -> Registration:
     return evolve(entry, wanted=False) if isinstance(entry, Approval) else evolve(entry, value=None)
 
 
+def _merged(text: str | None, entry: Registration, empties: Empties) -> str | None:
+    try:
+        return merge(text, entry, empties)
+    except ValueError as error:
+        raise Unusable(entry.file, str(error)) from None
+
+
 class Plan:
     def __init__(self, system: System, project: str, *, user: bool, team: bool = False) -> None:
         """Without `team`, hooks that a team has committed are never changed."""
@@ -48,7 +56,7 @@ class Plan:
         self.changes = FileChanges(system.files)
         self.findings: list[Finding] = []
         self._earlier = {
-            each: site for each in survey.supported() if (site := survey.registered(system, each, self.site))
+            each: site for each in harnesses.supported() if (site := survey.registered(system, each, self.site))
         }
         self.agents: dict[Harness, Site] = dict(self._earlier)  # as they will be afterwards
         if os.path.islink(path := receipt.path_for(self.site)):
@@ -68,7 +76,12 @@ class Plan:
             self.agents[harness] = evolve(site, mcp=site.mcp or mcp)
         self._provide_launcher()
         for harness, site in self.agents.items():
-            self._merge(harness, self._entries(harness, site))
+            self._merge(harness, entries := self._entries(harness, site))
+            for each in harness.entries(site):
+                if survey.is_teams(each, site):  # even where it is left alone: the agent skips a file that is broken
+                    _merged(survey.text_of(self._system, each.file) or None, each, {})
+            servers = [each for each in harness.entries(site) if isinstance(each, Server) and each not in entries]
+            self.findings += [team.no_server(each.file, site.project, harness.name) for each in servers]
         self._finish()
         self.findings += [] if self.site.user else git_findings.refused(self._system, self.site.project)
         for harness, site in self.agents.items():
@@ -83,7 +96,8 @@ class Plan:
         if self._for_team:
             settings = self.changes.edit(self.site.in_project(SETTINGS_FILE))
             settings.after = team.SETTINGS if settings.before is None else settings.before
-            self.findings.append(team.to_commit([*map(self._name, [*self._teams_files(), settings.path])]))
+            names = [*map(self._name, [*self._teams_files(), settings.path])]
+            self.findings.append(team.to_commit(self.site.project, names))
             self.findings += [] if source else [team.no_source()]
 
     def _provide_launcher(self) -> None:
@@ -105,7 +119,10 @@ class Plan:
         """A file that git tracks is left alone where the user's own settings have the hooks already."""
         entries = harness.entries(site)
         if site.shared:
-            return [each for each in entries if self._for_team or not survey.is_teams(each, site)]
+            teams = [each for each in entries if survey.is_teams(each, site)]
+            private = [each for each in entries if each not in teams]
+            files = {each.file for each in teams}
+            return teams * self._for_team + [_withdrawn(each) if each.file in files else each for each in private]
         tracked = [each for each in entries if isinstance(each, Hooks | Plugin) and site.is_tracked(each.file)]
         spared = tracked if tracked and git_findings.has_user_hooks(self._system, harness, site) else []
         return [_withdrawn(each) if each in spared else each for each in entries]
@@ -122,7 +139,7 @@ class Plan:
             teams = [] if self._for_team else [each for each in entries if survey.is_teams(each, site)]
             staying = list(filter(is_wanted, entries)) if only_mcp else teams
             self._merge(harness, [_withdrawn(entry) for entry in entries if entry not in staying])
-            self.findings += [] if only_mcp else [team.kept(each.file) for each in teams]
+            self.findings += [] if only_mcp else [team.kept(each.file, site.project) for each in teams]
             if not staying:
                 del self.agents[harness]
         if self._for_team and not self._teams_files():
@@ -143,10 +160,7 @@ class Plan:
             if not (ours or is_wanted(entry)):
                 continue
             edit, name = self.changes.edit(entry.file), self._name(entry.file)
-            try:
-                edit.after = merge(edit.after, entry, self._receipt.files.setdefault(name, {}))
-            except ValueError as error:
-                raise Unusable(entry.file, str(error)) from None
+            edit.after = _merged(edit.after, entry, self._receipt.files.setdefault(name, {}))
             if name == entry.file:
                 edit.mode = 0o600  # the agent may come to keep secrets in the user's own settings
             self._note_folders(entry.file, edit.action)
@@ -159,7 +173,8 @@ class Plan:
             return
         for other in self._followers:
             copy = evolve(entry, file=os.path.join(other.root, name))
-            if not is_ours(survey.text_of(self._system, copy.file)) or other.relative(copy.file) != name:
+            text = survey.text_of(self._system, copy.file)
+            if not is_ours(text) or TEAM_MARK in text or other.relative(copy.file) != name:
                 continue
             with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
                 if not other.git(self._system.environ, "ls-files", "--", name):
@@ -173,7 +188,7 @@ class Plan:
         """The linked worktrees in which `init` was not run, unless this is one itself."""
         if (checkout := self._checkout) is None:
             return []
-        text = survey.text_of(self._system, excludes.file_of(checkout))
+        text = survey.text_of(self._system, checkout.exclude_file)
         project = checkout.relative(self.site.project) or ""
 
         def follows(each: Checkout) -> bool:
@@ -211,9 +226,9 @@ class Plan:
         paths = [path for path in paths if path not in self._teams_files()]
         paths += [self._receipt_edit.path] if self._receipt_edit.after else []
         patterns = excludes.patterns(self._checkout, [path for path in paths if not self.site.is_tracked(path)])
-        possible = [each.file for harness in survey.supported() for each in harness.entries(self.site)]
+        possible = [each.file for harness in harnesses.supported() for each in harness.entries(self.site)]
         known = excludes.patterns(self._checkout, [*possible, self._receipt_edit.path])
-        edit = self.changes.edit(excludes.file_of(self._checkout))
+        edit = self.changes.edit(self._checkout.exclude_file)
         label = excludes.label(self._checkout, self.site.project)
         merged = excludes.with_block(edit.before or "", label, patterns, known)
         edit.after = merged if merged or edit.before == "" else None

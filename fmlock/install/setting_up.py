@@ -15,7 +15,7 @@ from fmlock.install import home_folder, places
 from fmlock.install.changes import UNTOUCHED, FileAction
 from fmlock.install.firstmate import BesideFirstmate, is_set_up
 from fmlock.install.plan import Plan
-from fmlock.system import System
+from fmlock.system import System, quoting
 
 
 @frozen
@@ -88,11 +88,13 @@ class SetUp:
             beside.uninstall(force=force, dry_run=self._dry_run)
         goes = is_last and os.path.isdir(folder)
         if goes and not force and (reason := self._why_kept()):
-            goes, cure = False, "`fmlock init --uninstall --force` takes fmlock out all the same."
+            goes = False
+            cure = f"`fmlock init {quoting.quote(self._project)} --uninstall --force` takes fmlock out all the same."
             plan.findings.append(Finding(OK, folder, f"kept: {reason}", cure))
         if not self._dry_run:
             self._carry_out(beside, stays=not goes)
-        plan.findings += home_folder.evict(self._home, dry_run=self._dry_run) if force and is_last else []
+        if force and (is_last or not firstmate):  # where a team's hooks stay, so does the team's config.toml
+            plan.findings += home_folder.evict(self._home, set_aside=is_last, dry_run=self._dry_run)
         if goes and not self._dry_run:
             home_folder.remove(home := self._home)
             plan.findings += home_folder.remove_from_other_checkouts(home)

@@ -11,9 +11,9 @@ from functools import cache, partial
 
 from attrs import evolve
 
-from fmlock import harnesses
 from fmlock.core.findings import Finding
 from fmlock.errors import FmlockError
+from fmlock.harnesses import supported
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
     SERVER_NAME,
@@ -37,10 +37,6 @@ from fmlock.system import System
 from fmlock.system.git import Checkout, GitRefused
 
 _VERSION_SECONDS = 10
-
-
-def supported() -> list[Harness]:
-    return [harness for harness in harnesses.every() if harness.title]
 
 
 def checkout_of(system: System, project: str) -> Checkout | None:

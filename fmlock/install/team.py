@@ -53,10 +53,16 @@ def own_source(system: System) -> str:
     return url if "://" in url and _is_fit(url) else ""
 
 
-def to_commit(names: list[str]) -> Finding:
-    return Finding(
-        OK, "team", "these files hold no path of this machine", f"Commit them: `git add {quoting.join(names)}`."
-    )
+def to_commit(project: str, names: list[str]) -> Finding:
+    # Many a .gitignore lists an agent's folder, and another worktree's `init` may have hidden a file from them all.
+    add = quoting.join(["git", "-C", project, "add", "-f", *names])
+    return Finding(OK, "team", "these files hold no path of this machine", f"Commit them: `{add}`.")
+
+
+def no_server(path: str, project: str, agent: str) -> Finding:
+    message = "it is the team's, and so has no MCP server, which would put a path of this machine in it"
+    init = quoting.join(["fmlock", "init", project, "--agent", agent, "--user", "--mcp"])
+    return Finding(WARNING, path, message, f"Register that in your own settings: `{init}`.")
 
 
 def no_source() -> Finding:
@@ -64,6 +70,6 @@ def no_source() -> Finding:
     return Finding(WARNING, "team", message, "Run this again with `--from git+URL`.")
 
 
-def kept(path: str) -> Finding:
-    cure = "`fmlock init --team --uninstall` takes them out for everyone."
+def kept(path: str, project: str) -> Finding:
+    cure = f"`fmlock init {quoting.quote(project)} --team --uninstall` takes them out for everyone."
     return Finding(OK, path, "kept: these hooks are the team's", cure)

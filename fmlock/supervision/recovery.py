@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from fmlock.core.registration import is_ours
+from fmlock.core.registration import BLOCK_END, BLOCK_START, is_ours
 from fmlock.core.values import DEAD, Process, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import FOLDER, Home, activity, hook_log, shelter
@@ -130,10 +130,8 @@ def _listed(home: Home) -> tuple[str, set[str]]:
 
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return home.path, set()
-    text = os.fsdecode(
-        home.files.read(os.path.join(checkout.common_dir, "info", "exclude"), _FILE_BYTES, follow=True) or b""
-    )
-    blocks = [part.partition("# <<< fmlock: ")[0] for part in text.split("# >>> fmlock: ")[1:]]
+    text = os.fsdecode(home.files.read(checkout.exclude_file, _FILE_BYTES, follow=True) or b"")
+    blocks = [part.partition(BLOCK_END)[0] for part in text.split(BLOCK_START)[1:]]
     return checkout.root, {
         line[1:].replace("\\", "")
         for block in blocks

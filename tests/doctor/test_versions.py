@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from fmlock.harnesses import supported
 from fmlock.harnesses.versions import version_at
-from fmlock.install.survey import supported
 from fmlock.system.files import Files
 from tests.live.pins import PINS
 

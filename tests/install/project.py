@@ -5,8 +5,8 @@ import shutil
 import subprocess
 
 from fmlock.core.registration import LAUNCHER
+from fmlock.harnesses import supported
 from fmlock.install.inspection import inspect
-from fmlock.install.survey import supported
 from fmlock.system import System
 
 LOCAL = ".claude/settings.local.json"

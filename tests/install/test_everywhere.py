@@ -8,6 +8,8 @@ import pytest
 
 from fmlock.core.registration import LAUNCHER
 from fmlock.home import FIRSTMATE_SCRIPTS
+from fmlock.install import everywhere, launcher
+from fmlock.system import System
 from tests.install.project import ALL, LOCAL, Project
 from tests.support.firstmate import make_checkout
 
@@ -149,3 +151,54 @@ def test_the_scripts_in_a_firstmate_checkout_are_repaired_and_put_back(world):
         assert script.read_text() == text
     assert world.terminal.fmlock("uninstall").status == 0
     assert [each.read_text() for each in scripts] == theirs
+
+
+@pytest.mark.parametrize("command", [["uninstall"], ["init", "--uninstall"]])
+def test_what_else_is_in_the_launchers_folder_stays(project, command):
+    project.put((project.user / LAUNCHER).with_name("README.md"), "A clone of fmlock.\n")
+    before = project.tree()
+    project.init()
+    project.fmlock(*command)
+    assert project.tree() == before
+
+
+def test_the_launcher_and_the_state_go_from_behind_links(project):
+    for name in ("share", "state"):
+        (project.user / ".local" / name).mkdir(parents=True)
+        (dotfiles := project.root / name).mkdir()
+        (project.user / ".local" / name / "fmlock").symlink_to(dotfiles)
+    before = project.tree()
+    project.init()
+    project.fmlock("uninstall")
+    assert project.tree() == before
+
+
+@pytest.mark.parametrize("command", [["uninstall"], ["uninstall", "--force"], ["init"], ["init", "--repair"]])
+def test_a_dry_run_leaves_even_the_entry_of_a_project_that_is_gone(project, other, command):
+    project.init()
+    project.init(other)
+    shutil.rmtree(other)
+    before = project.tree()
+    project.fmlock(*command, "--dry-run")
+    assert project.tree() == before
+
+
+def test_a_repair_says_when_it_has_changed_a_tracked_file_of_another_project(project, other):
+    as_released(project, "--agent=codex", python="/moved/python")
+    project.git("add", "-f", ".codex/hooks.json")
+    project.put(project.user / ".claude.json", json.dumps({"projects": {str(project.path): {}}}))
+    assert f"{project.path}/.codex/hooks.json: git tracks this file" in project.init(other).out
+
+
+def test_a_repair_that_cannot_write_the_launcher_fails(project, monkeypatch):
+    project.init()
+    project.move_installation(sys.executable)
+    monkeypatch.setattr(launcher, "is_closed", lambda _: True)  # to root no folder is
+    (finding,) = everywhere.repair(System(project.env), only_broken=False, dry_run=False).findings
+    assert finding.level == "problem" and "cannot be written" in finding.message
+
+
+def test_the_advice_for_a_folder_that_is_kept_names_its_project(project):
+    project.init()
+    project.put(".fmlock/config.toml", "")
+    assert f"`fmlock init '{project.path}' --uninstall --force`" in project.fmlock("uninstall", cwd=project.root).out

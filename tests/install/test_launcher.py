@@ -26,6 +26,7 @@ REPAIRS = [
     "fmlock uninstall",
 ]
 WRITES = [
+    "PAGER=/bin/cat git commit -am done",
     "touch a",
     "fmlock init && rm a",
     "fmlock init; rm a",

@@ -1,11 +1,13 @@
 """One set-up that a team commits, and the plugin, which is made from the same table."""
 
 import json
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+from fmlock.core.registration import LAUNCHER
 from fmlock.system.own_command import PACKAGE_PARENT
 from tests.install import plugin
 from tests.install.project import ALL, LOCAL, Project
@@ -112,3 +114,67 @@ def test_of_the_plugin_and_both_kinds_of_init_only_one_acts(project, world):
         told = [fire(project, "SessionStart", session, file, source="clear").context for file in order]
         assert "this session owns" in told[0] and not any(told[1:])
         session.hook("session-end", cwd=str(project.path), env={"CLAUDE_PROJECT_DIR": project.path}, reason="clear")
+
+
+def follow(project, said, lead):
+    """Runs the command that comes after `lead`, from a folder that is no project."""
+    program, *arguments = shlex.split(said.partition(lead)[2].split("`")[1])
+    return (project.git if program == "git" else project.fmlock)(*arguments, cwd=project.root)
+
+
+def test_the_advice_runs_from_another_folder_and_adds_ignored_files(project):
+    project.put(".gitignore", ".claude/\n.fmlock/\n")
+    follow(project, project.init(project.path, "--team", cwd=project.root).out, "Commit them")
+    assert project.git("ls-files").splitlines() == [TEAMS, ".fmlock/config.toml"]
+    follow(project, project.fmlock("uninstall", cwd=project.root).out, "the team's")
+    assert not (project.path / TEAMS).exists()
+
+
+@pytest.mark.parametrize("steps", [("--mcp", "--team"), ("--team", "--mcp")])
+def test_an_mcp_server_stays_out_of_the_teams_file(project, steps):
+    for step in steps:
+        said = project.init(*ALL, step).out
+    assert (
+        "mcpServers" not in project.read(".gemini/settings.json")
+        and "fmlock" in project.read(".mcp.json")["mcpServers"]
+    )
+    follow(project, said, "has no MCP server")
+    assert "fmlock" in project.read(project.user / ".gemini/settings.json")["mcpServers"]
+
+
+def test_the_teams_hooks_in_a_worktree_are_no_copy_of_the_private_ones(project):
+    project.init("--agent=codex")
+    project.git("worktree", "add", "-q", other := project.root / "other")
+    project.init(other, "--team", "--agent=codex")
+    teams = (other / ".codex/hooks.json").read_text()
+    for arguments in (["init", "--agent=codex"], ["uninstall"]):
+        project.fmlock(*arguments)
+        assert (other / ".codex/hooks.json").read_text() == teams
+
+
+def test_the_users_own_settings_never_become_a_teams(project):
+    project.init("--user")
+    before = project.tree()
+    assert "not a team's" in project.init("--team", cwd=project.user, status=2).err
+    assert project.tree() == before
+
+
+def test_force_ends_the_ownership_and_the_tasks_and_leaves_the_teams_files(world):
+    world.terminal.fmlock("init", "--team")
+    owner = world.owner()
+    assert owner.fmlock("run", "--name", "build", "--", "sleep", "600").status == 0
+    assert "task build: cancelled" in world.terminal.fmlock("uninstall", "--force").out
+    assert not owner.owns and (world.home / TEAMS).exists() and (world.home / ".fmlock/config.toml").exists()
+
+
+def test_a_broken_file_of_the_teams_is_not_called_set_up(colleague):
+    colleague.put(TEAMS, (colleague.path / TEAMS).read_text() + "<<<<<<< HEAD\n")
+    assert "not valid JSON" in colleague.init(status=4).err
+
+
+def test_the_launcher_stays_for_a_worktree_that_still_has_the_teams_hooks(project):
+    project.init("--team")
+    project.commit()
+    project.git("worktree", "add", "-q", project.root / "other")
+    project.init("--team", "--uninstall")
+    assert (project.user / LAUNCHER).exists()
