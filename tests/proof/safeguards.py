@@ -22,6 +22,7 @@ TARGETS, VISITORS = "tests/hooks/test_targets.py", "tests/hooks/test_visitors.py
 DELEGATES, CHECKOUTS = "tests/lock/test_delegates.py", "tests/home/test_checkouts.py"
 ACCIDENTS, EVERYDAY = "tests/lock/test_accidents.py", "tests/supervision/test_everyday_tasks.py"
 DISK, RACES = "tests/system/test_full_disk_and_root.py", "tests/proof/test_accidents.py"
+LAUNCHER = "tests/install/test_launcher.py"
 
 
 class Safeguard(NamedTuple):
@@ -228,6 +229,12 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("only a member's own session is ended", "system/trees.py",
      "pid for pid in self._members if sessions.get(pid) == pid", "sessions.get(pid, -1) for pid in self._members",
      "tests/macos/test_processes.py", "did_not_begin"),
+    ("the launcher denies a write without its installation", "install/launcher.sh",
+     "\n@DENIAL@", "\nexit 0", LAUNCHER, "with_the_cure"),
+    ("the launcher denies nothing elsewhere", "install/launcher.sh",
+     "| any_in_project || exit 0", ">/dev/null", LAUNCHER, "write_lands"),
+    ("the launcher lets the repair through", "install/launcher.sh",
+     "@REPAIR@ && exit 0", "@REPAIR@", LAUNCHER, "only_the_repair"),
 ]]
 # fmt: on
 
