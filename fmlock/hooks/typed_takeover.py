@@ -32,6 +32,8 @@ def doubt(call: HookCall) -> str:
         return call.caller.problem
     if delegates.is_nested(call.home, call.caller):
         return "another agent started this one, and may have written its prompt"
+    if not call.agent.prompt(call.payload).isascii():  # a record may spell it in several ways, so no search is sure
+        return "it has an unusual kind of space"
     if call.agent.was_scheduled(call.system, call.payload):
         return "the model has sent or scheduled these words before"
     return ""

@@ -67,6 +67,14 @@ def test_nor_schedule_it_and_the_user_is_shown_another_way(world, place):
     assert world.terminal.run("sh", "-c", told.notice.split("`")[-2] + " --yes").status == 0 and session.owns
 
 
+@pytest.mark.parametrize("prompt", ["fmlock\u00a0takeover", WORDS + "\u2003"])
+def test_nor_schedule_it_with_a_space_that_the_transcript_does_not_escape(world, prompt):
+    owner, session = idle_owner(world), reader(world)
+    (path := world.home / "transcript").write_bytes(f'{{"input":{{"prompt":"{prompt}"}}}}'.encode())
+    told = session.hook("prompt", prompt=prompt, transcript_path=str(path))
+    assert world.lock_pid == owner.pid and "moved nothing" in told.context
+
+
 def test_the_owner_is_told_that_it_has_the_project_and_a_free_one_is_taken(world):
     owner = idle_owner(world)
     assert "owns the project already" in work(owner, WORDS).notice
