@@ -19,7 +19,8 @@ def mentions_person_command(text: str) -> Verdict:
     """The net under text that the gate cannot follow, such as `python -c` or an unparsable line."""
     after = re.sub(r"""['"\\]""", "", text).partition("fmlock")[2]
     words = set(re.findall(r"[\w./-]+", after))
-    found = words.intersection(rules.FMLOCK_FOR_PERSON) or {"release", "--force"} <= words
+    is_forced = "--force" in words and not words.isdisjoint(("release", "uninstall", "--uninstall"))
+    found = words.intersection(rules.FMLOCK_FOR_PERSON) or is_forced
     return FOR_PERSON if found else NO_OBJECTION
 
 
@@ -29,7 +30,7 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
     # As click reads them: the first word that is no option starts the command, and the rest is that command's.
     given = read_arguments(rules.FMLOCK_WRAPPER, rest, options_first=True)
     own = before_dashes(rest)
-    forced = verb == "release" and any(each in ("--force", "-f") or ANY in each for each in own)
+    forced = verb in ("release", "uninstall") and any(each in ("--force", "-f") or ANY in each for each in own)
     if own in (["--help"], ["-h"]):
         return
     if verb in rules.FMLOCK_FOR_PERSON or forced or is_dynamic(verb) or is_pattern(verb):
@@ -40,6 +41,8 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
             return
         places = given.operands + given.values("--home") + arguments.values("--home")
         yield from (blame("fmlock init", targets.write(locate(each, call.cwd))) for each in places or ["."])
+        if given.first("--force"):  # it puts the owner out
+            yield FOR_PERSON
         if everywhere := given.first("--user") or given.first("--repair"):
             yield unknown(f"fmlock init {everywhere}")
     elif verb == "saved":

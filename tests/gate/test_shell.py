@@ -86,6 +86,20 @@ def test_a_write_beside_a_takeover_is_denied_and_still_needs_the_person(scratch)
 @pytest.mark.parametrize(
     "command",
     [
+        "fmlock uninstall --force",
+        "fmlock init --uninstall --force",
+        "fmlock run -- fmlock uninstall --force",
+        "python3 -c 'import os; os.system(\"fmlock init --uninstall --force\")'",
+    ],
+)
+def test_a_forced_uninstall_puts_the_owner_out_so_no_setting_allows_it(scratch, command):
+    verdict = scratch.judge(command, allow=("fmlock", "python3"))
+    assert (verdict.answer, verdict.needs_person) == (ASK, True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
         "echo " + "a" * SIZE_LIMIT,
         "echo " + "$(echo " * DEPTH_LIMIT + ")" * DEPTH_LIMIT,
         "env " * 5000 + "ls",
