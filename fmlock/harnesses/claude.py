@@ -46,8 +46,9 @@ def _is_pty_host(process: Process) -> bool:
 
 
 def _config_folder(system: "System") -> str:
-    user = system.environ.get("USERPROFILE" if sys.platform == "win32" else "HOME", "/")
-    return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(user, ".claude")
+    from fmlock.system import profile_folder
+
+    return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(profile_folder(system.environ), ".claude")
 
 
 def _internal_file(system: "System", *parts: str) -> "Payload | None":

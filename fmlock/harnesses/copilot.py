@@ -101,7 +101,9 @@ class Copilot(Harness):
 
     def was_scheduled(self, system: "System", payload: "Payload") -> bool:
         """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
-        folder = system.environ.get("COPILOT_HOME") or os.path.join(system.environ.get("HOME", "/"), ".copilot")
+        from fmlock.system import profile_folder
+
+        folder = system.environ.get("COPILOT_HOME") or os.path.join(profile_folder(system.environ), ".copilot")
         record = os.path.join(folder, "session-state", os.path.basename(text_in(payload, "session_id")), "events.jsonl")
         wanted = f'"prompt":{to_json(self.prompt(payload))}'.encode()
         lines = system.files.read_end(record, _TRANSCRIPT_BYTES).splitlines()

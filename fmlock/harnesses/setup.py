@@ -17,7 +17,7 @@ from fmlock.core import registration
 from fmlock.core.findings import Finding
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START, Reply
-from fmlock.system import quoting
+from fmlock.system import profile_folder, quoting
 from fmlock.system.own_command import own_command
 
 Json = dict[str, Any]
@@ -97,8 +97,7 @@ class Site:
         return os.path.join(self.project, *parts)
 
     def user_folder(self, variable: str, *default: str) -> str:
-        home = self.environ.get("HOME") or os.path.expanduser("~")
-        return os.path.abspath(self.environ.get(variable) or os.path.join(home, *default))
+        return os.path.abspath(self.environ.get(variable) or os.path.join(profile_folder(self.environ), *default))
 
     @property
     def _program(self) -> list[str]:

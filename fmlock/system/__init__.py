@@ -105,6 +105,11 @@ class System:
         return os.urandom(8).hex()
 
 
+def profile_folder(environ: "Mapping[str, str]") -> str:
+    """Below which the agents keep the user's settings. On Windows they ignore HOME, which may be unset or elsewhere."""
+    return environ.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
 def user_state_folder(environ: "Mapping[str, str]") -> str:
     """fmlock's folder in the user's own state, which no project and no sandboxed agent can write."""
     folders = [environ.get("XDG_STATE_HOME", ""), environ.get("LOCALAPPDATA", "")]

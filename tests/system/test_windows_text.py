@@ -2,10 +2,13 @@
 
 import os
 import shlex
+import sys
 
 import pytest
 
-from fmlock.system import quoting, windows_paths, windows_programs
+from fmlock.harnesses.copilot import COPILOT
+from fmlock.harnesses.setup import Site
+from fmlock.system import System, quoting, windows_paths, windows_programs
 
 ENVIRON = {"COMPUTERNAME": "DESK", "TEMP": r"C:\Users\me\Temp"}
 
@@ -136,3 +139,15 @@ def test_advice_for_windows_is_one_word_to_git_bash_too(word, typed, read):
 
 def test_advice_for_windows_never_starts_with_a_quote():
     assert quoting.command_for_windows([r"C:\My Tools\fmlock.exe", "a b"]) == 'C:/"My Tools/fmlock.exe" "a b"'
+
+
+@pytest.mark.parametrize("more", [{}, {"HOME": "/network/drive"}], ids=str)
+def test_the_agents_own_files_are_in_the_profile_whatever_home_says(tmp_path, monkeypatch, more):
+    system = System({"USERPROFILE": str(tmp_path), **more})
+    (record := tmp_path / ".copilot/session-state/s1/events.jsonl").parent.mkdir(parents=True)
+    record.write_text('{"type":"tool.execution_start","data":{"arguments":{"prompt":"fmlock takeover"}}}\n')
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        was_scheduled = COPILOT.was_scheduled(system, {"session_id": "s1", "prompt": "fmlock takeover"})
+        settings = Site("/project", True, system.environ).user_folder("CLAUDE_CONFIG_DIR", ".claude")
+    assert (was_scheduled, settings) == (True, str(tmp_path / ".claude"))
