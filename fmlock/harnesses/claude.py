@@ -269,17 +269,14 @@ class Claude(Harness):
             Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),
         ]
 
-    def _setting(self, site: "Site", probe: "Probe", *keys: str) -> tuple[object, str]:
-        """The value and its file. The first that has the key decides."""
-        from fmlock.harnesses.setup import lookup
-
+    def _loaded_files(self, site: "Site") -> list[str]:
         user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
-        paths = (*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user)
-        found = ((lookup(probe.settings(path), *keys), path) for path in paths)
-        return next(((value, path) for value, path in found if value is not None), (None, ""))
+        return [*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user]
 
     def plugin_removal(self, site: "Site", probe: "Probe") -> str:
-        enabled, _ = self._setting(site, probe, "enabledPlugins", PLUGIN)
+        from fmlock.harnesses.setup import first_setting
+
+        enabled, _ = first_setting(probe, self._loaded_files(site), "enabledPlugins", PLUGIN)
         return f"claude plugin uninstall {PLUGIN}" if enabled is True else ""
 
     def known_folders(self, site: "Site", probe: "Probe") -> object:
@@ -288,6 +285,7 @@ class Claude(Harness):
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
         from fmlock.harnesses.copilot import harm_from_claudes_hooks
+        from fmlock.harnesses.setup import hooks_turned_off
 
         findings = harm_from_claudes_hooks(site, probe)
         version = probe.version("claude")
@@ -295,11 +293,7 @@ class Claude(Harness):
             found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))
             message = f"version {found} is older than {needed}, so a pre-tool hook that crashes lets the write through"
             findings.append(Finding("warning", self.title, message, "Run `claude update`."))
-        disabled, path = self._setting(site, probe, "disableAllHooks")
-        if disabled is True:
-            message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
-            findings.append(Finding("problem", self.title, message, "Remove that setting."))
-        return findings
+        return findings + hooks_turned_off(probe, self._loaded_files(site), self.title)
 
 
 CLAUDE = Claude("claude", ("claude", "claude-code"), ("/@anthropic-ai/claude-code/cli.",))

@@ -150,16 +150,10 @@ class Copilot(Harness):
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
-        from fmlock.harnesses.setup import SERVER_NAME, lookup, own_hooks
+        from fmlock.harnesses.setup import SERVER_NAME, hooks_turned_off, lookup, own_hooks
 
-        findings, user = [], self._user_file(site, "settings.json")
-        for path in (*map(site.in_project, _PROJECT_SETTINGS), user):
-            disabled = probe.settings(path).get("disableAllHooks")
-            if disabled is True:
-                message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
-                findings.append(Finding("problem", self.title, message, "Remove that setting."))
-            if disabled is not None:
-                break
+        user = self._user_file(site, "settings.json")
+        findings = hooks_turned_off(probe, [*map(site.in_project, _PROJECT_SETTINGS), user], self.title)
         if lookup(probe.settings(user), "sandbox", "enabled") is True:
             message = f"the sandbox that {user} turns on hides fmlock from its hooks, so sessions are not guarded"
             findings.append(Finding("problem", self.title, message, "Type `/sandbox disable` in Copilot."))
@@ -184,9 +178,10 @@ class Copilot(Harness):
 
     def _trusts(self, site: "Site", probe: "Probe") -> bool:
         """A folder's trust covers what is below it, and the linked worktrees of its repository."""
+        from fmlock.system.files import real_path
         from fmlock.system.git import lineage
 
-        trusted = set(map(os.path.realpath, self.known_folders(site, probe)))
+        trusted = set(map(real_path, self.known_folders(site, probe)))
         covering = [each for place in filter(None, (site.project, site.repository)) for each in lineage(place)]
         return site.environ.get("COPILOT_ALLOW_ALL") == "true" or not trusted.isdisjoint(covering)
 

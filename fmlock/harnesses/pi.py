@@ -83,10 +83,11 @@ class Pi(Plugged):
 
     def _trust(self, site: "Site", probe: "Probe") -> bool | None:
         """The nearest saved decision, or else the default. None if pi would ask."""
+        from fmlock.system.files import real_path
         from fmlock.system.git import lineage
 
         saved = self.known_folders(site, probe)
-        for each in lineage(os.path.realpath(site.project)):
+        for each in lineage(real_path(site.project)):
             if isinstance(decision := saved.get(each), bool):
                 return decision
         default = probe.settings(os.path.join(self._user_folder(site), "settings.json")).get("defaultProjectTrust")

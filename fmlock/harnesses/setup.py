@@ -8,7 +8,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from attrs import field, frozen
@@ -182,6 +182,18 @@ def own_hooks(settings: Json) -> list[tuple[str, int, int]]:
         for number, hook in enumerate(group["hooks"])
         if is_ours(hook)
     ]
+
+
+def first_setting(probe: Probe, paths: Iterable[str], *keys: str) -> tuple[object, str]:
+    """The value and its file. The first that has the key decides."""
+    found = ((lookup(probe.settings(path), *keys), path) for path in paths)
+    return next(((value, path) for value, path in found if value is not None), (None, ""))
+
+
+def hooks_turned_off(probe: Probe, paths: Iterable[str], title: str) -> Advice:
+    disabled, path = first_setting(probe, paths, "disableAllHooks")
+    message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
+    return [Finding("problem", title, message, "Remove that setting.")] if disabled is True else []
 
 
 def lookup(settings: object, *keys: str) -> Any:
