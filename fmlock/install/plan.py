@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import cached_property
 from pathlib import PurePath
 
 from attrs import evolve
@@ -13,14 +11,14 @@ from fmlock.core import structured
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import TEAM_MARK, Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
+from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
 from fmlock.home import SETTINGS_FILE
 from fmlock.install import excludes, git_findings, launcher, places, receipt, survey, team, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
+from fmlock.install.copies import Copies
 from fmlock.install.installation import THIS
 from fmlock.install.merging import Empties, merge
 from fmlock.system import System
-from fmlock.system.git import Checkout, GitRefused
 
 _FOLDERS_DEEP = 3
 
@@ -64,6 +62,7 @@ class Plan:
         self._receipt_edit = self.changes.edit(path)
         self._receipt = receipt.InitRecord.parse(self._receipt_edit.before)
         self._emptied: list[str] = []
+        self._copies = Copies(system, self._checkout, self.site.project) if self._checkout and not user else None
 
     def install(self, named: Iterable[Harness], *, mcp: bool, source: str = "") -> None:
         """Agents that were set up earlier are brought up to date too, and keep their MCP server."""
@@ -164,39 +163,8 @@ class Plan:
             if name == entry.file:
                 edit.mode = 0o600  # the agent may come to keep secrets in the user's own settings
             self._note_folders(entry.file, edit.action)
-            if not harness.finds_main_hooks:
-                self._merge_copies(entry)
-
-    def _merge_copies(self, entry: Registration) -> None:
-        """`fmlock worktree` copies the file. Left behind, its hooks would outlast this installation of fmlock."""
-        if not (self._checkout and (name := self._checkout.relative(entry.file))) or self.site.user:
-            return
-        for other in self._followers:
-            copy = evolve(entry, file=os.path.join(other.root, name))
-            text = survey.text_of(self._system, copy.file)
-            if not is_ours(text) or TEAM_MARK in text or other.relative(copy.file) != name:
-                continue
-            with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
-                if not other.git(self._system.environ, "ls-files", "--", name):
-                    edit = self.changes.edit(copy.file)
-                    edit.after = merge(edit.after, copy, {})
-                    folders = [os.path.join(other.root, each) for each in PurePath(name).parents[:-1]]
-                    self._emptied += folders if edit.action == "remove" else []
-
-    @cached_property
-    def _followers(self) -> list[Checkout]:
-        """The linked worktrees in which `init` was not run, unless this is one itself."""
-        if (checkout := self._checkout) is None:
-            return []
-        text = survey.text_of(self._system, checkout.exclude_file)
-        project = checkout.relative(self.site.project) or ""
-
-        def follows(each: Checkout) -> bool:
-            label = excludes.label(each, os.path.join(each.root, project))
-            return each.is_linked and not excludes.has_block(text, label)
-
-        is_source = checkout.repository == checkout.root and not follows(checkout)
-        return list(filter(follows, checkout.others(self._system.files))) if is_source else []
+            if self._copies and not harness.finds_main_hooks:
+                self._emptied += self._copies.merge(entry, self.changes)
 
     def _note_folders(self, path: str, action: str) -> None:
         """An agent's folders go with the last file in them, unless one stood there empty to begin with."""

@@ -1,0 +1,52 @@
+"""`fmlock worktree` copies the registrations. Left behind, their hooks would outlast this installation of fmlock."""
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePath
+
+from attrs import evolve
+
+from fmlock.harnesses.setup import TEAM_MARK, Registration, is_ours
+from fmlock.install import excludes, survey
+from fmlock.install.changes import FileChanges
+from fmlock.install.merging import merge
+from fmlock.system import System
+from fmlock.system.git import Checkout, GitRefused
+
+
+class Copies:
+    def __init__(self, system: System, checkout: Checkout, project: str) -> None:
+        self._system, self._checkout, self._project = system, checkout, project
+
+    def merge(self, entry: Registration, changes: FileChanges) -> list[str]:
+        """Plans the same change to each copy of the entry's file. Returns the folders that this may leave empty."""
+        if not (name := self._checkout.relative(entry.file)):
+            return []
+        emptied: list[str] = []
+        for other in self._followers:
+            copy = evolve(entry, file=os.path.join(other.root, name))
+            text = survey.text_of(self._system, copy.file)
+            if not is_ours(text) or TEAM_MARK in text or other.relative(copy.file) != name:
+                continue
+            with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
+                if not other.git(self._system.environ, "ls-files", "--", name):
+                    edit = changes.edit(copy.file)
+                    edit.after = merge(edit.after, copy, {})
+                    folders = [os.path.join(other.root, each) for each in PurePath(name).parents[:-1]]
+                    emptied += folders if edit.action == "remove" else []
+        return emptied
+
+    @cached_property
+    def _followers(self) -> list[Checkout]:
+        """The linked worktrees in which `init` was not run, unless this is one itself."""
+        checkout = self._checkout
+        text = survey.text_of(self._system, checkout.exclude_file)
+        project = checkout.relative(self._project) or ""
+
+        def follows(each: Checkout) -> bool:
+            label = excludes.label(each, os.path.join(each.root, project))
+            return each.is_linked and not excludes.has_block(text, label)
+
+        is_source = checkout.repository == checkout.root and not follows(checkout)
+        return list(filter(follows, checkout.others(self._system.files))) if is_source else []
