@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from fmlock.core.value import Value
 from fmlock.gate import rules
 from fmlock.gate.check_rules import CHECKERS
-from fmlock.gate.land import Land
+from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import ANY, BELOW, NAME, NUMBER, is_dynamic, is_pattern, plain
 from fmlock.gate.rule import matches_any
-from fmlock.gate.targets import FRESH_NAME, locate
+from fmlock.gate.targets import FRESH_NAME
 
 
 class Call(Value):

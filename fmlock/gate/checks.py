@@ -7,8 +7,9 @@ from fmlock.core.value import Value
 from fmlock.gate import names, options
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
+from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic, plain
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, Verdict, quote, strictest
 
 

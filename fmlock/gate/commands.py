@@ -12,6 +12,7 @@ from fmlock.gate.checks import Checks
 from fmlock.gate.effects import Action, blame, judge_effect, unknown
 from fmlock.gate.git_rules import HARMLESS_SETTINGS
 from fmlock.gate.guesses import asks_for_help, judge_interpreter, judge_without_rule
+from fmlock.gate.land import locate
 from fmlock.gate.lists import Lists, listed
 from fmlock.gate.marks import ANY, BELOW, NAME, is_dynamic
 from fmlock.gate.options import is_off, output_files
@@ -21,7 +22,7 @@ from fmlock.gate.runners import Runners
 from fmlock.gate.scripts import awk_only_prints, sed_outputs
 from fmlock.gate.special import narrowed
 from fmlock.gate.syntax import Budget
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
 from fmlock.home.locate import VARIABLES
 

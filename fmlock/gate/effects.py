@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from fmlock.core.value import Value
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
+from fmlock.gate.land import locate
 from fmlock.gate.marks import BELOW, is_dynamic, is_pattern, plain
 from fmlock.gate.rule import Arguments
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, quote
 from fmlock.home.reach import SHARING
 from fmlock.system.files import DIRECTORY
@@ -141,9 +142,8 @@ def _descends(action: Action) -> bool:
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
     """A build tool has many options that name another project, so any path into the home is a question."""
     for word in (*action.arguments.operands, *(value for _, value in action.arguments.options)):
-        if (is_dynamic(word) or "/" in word or os.sep in word or word == "..") and targets.write(
-            action.at(word)
-        ).answer != PASS:
+        may_be_path = is_dynamic(word) or "/" in word or os.sep in word or word == ".."
+        if may_be_path and targets.write(action.at(word)).answer != PASS:
             yield Verdict(ASK, f"{quote(action.label)} may write in {quote(plain(word))}")
 
 

@@ -11,10 +11,11 @@ from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECK_VERBS
 from fmlock.gate.checks import Checks
 from fmlock.gate.effects import blame, unknown
+from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.options import doubtful_option, fixing_option, report_files
 from fmlock.gate.rule import Arguments
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import Verdict
 
 # After any other option a word may be its value, as in `--log-level info`.

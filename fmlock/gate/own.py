@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from fmlock.gate import rules
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
+from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.rule import Arguments, before_dashes, read_arguments
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict
 from fmlock.home.locate import VARIABLES
 

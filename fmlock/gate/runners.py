@@ -10,12 +10,11 @@ from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECKERS
 from fmlock.gate.checks import Checks, Script
 from fmlock.gate.effects import unknown
-from fmlock.gate.land import Land
+from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import ANY, is_dynamic, plain
 from fmlock.gate.options import FIXING_LETTERS
 from fmlock.gate.packages import scripts_of
 from fmlock.gate.rule import Arguments, Rule, before_dashes, read_arguments
-from fmlock.gate.targets import locate
 from fmlock.gate.verdict import PASS, Verdict, quote
 
 

@@ -14,14 +14,14 @@ from tree_sitter import Node
 from fmlock.gate.call import Call
 from fmlock.gate.commands import Commands, judge_assignment
 from fmlock.gate.effects import blame, unknown
-from fmlock.gate.land import Land, user_folder
+from fmlock.gate.land import Land, locate, user_folder
 from fmlock.gate.lists import Lists
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
 from fmlock.gate.own import mentions_person_command
 from fmlock.gate.rules import PROGRAMS
 from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
 from fmlock.system.files import IfReachable

@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 
 from fmlock.core.value import Value
+from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic
-from fmlock.gate.targets import Targets, locate
+from fmlock.gate.targets import Targets
 
 STATE_LIMIT = 16
 

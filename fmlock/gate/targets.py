@@ -3,8 +3,7 @@
 import os
 from fnmatch import fnmatchcase
 
-from fmlock.gate.land import Land
-from fmlock.gate.land import locate as locate
+from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest

@@ -46,8 +46,8 @@ def report(arguments: list[str], places: dict[str, str], error: BaseException) -
     payload = b""
     with suppress(OSError):
         # Windows cannot ask a pipe.
-        if not os.isatty(0) if sys.platform == "win32" else select.select([0], [], [], 0.5)[0]:
-            payload = os.read(0, 65536)
+        has_input = not os.isatty(0) if sys.platform == "win32" else bool(select.select([0], [], [], 0.5)[0])
+        payload = os.read(0, 65536) if has_input else b""
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0
     with suppress(ValueError, RecursionError):

@@ -60,14 +60,12 @@ def _paths(key: str, value: object) -> "Iterator[str]":
             yield from _paths(inner, item)
     elif isinstance(value, str) and value.isprintable() and 0 < len(value) < 4096:
         kind = "".join(_words(key)[-1:])
+        is_rooted = value.startswith(("/", "~/", "../", ".." + os.sep)) or os.path.isabs(value)
         if value.startswith("file:///"):
             from urllib.parse import unquote
 
             yield unquote(value.removeprefix("file://"))
-        elif (value.startswith(("/", "~/", "../", ".." + os.sep)) or os.path.isabs(value)) and kind not in (
-            "content",
-            "text",
-        ):
+        elif is_rooted and kind not in ("content", "text"):
             yield os.path.expanduser(value)
         elif "://" not in value and kind in _PLACES.split():
             yield value
