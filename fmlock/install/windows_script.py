@@ -68,7 +68,7 @@ def _answers(facts: Facts, arguments: list[str], payload: object) -> dict[str, t
         return {}
     # The pattern knows a POSIX system's spellings.
     commands = (re.sub(r"\.exe\b", "", each).replace("\\", "/").replace('"', "'") for each in texts("TEXT_FIELDS"))
-    if any(re.search(facts["REPAIR"], json.dumps({"command": each})) for each in commands):
+    if any(re.search(facts["REPAIR"], json.dumps({"command": each}, ensure_ascii=False)) for each in commands):
         return {}
     named = (word for text in texts("TEXT_FIELDS") for word in re.findall(r"""'[^']*'|"[^"]*"|[^\s=<>;&|()]+""", text))
     places = texts("PATH_FIELDS") or [".", *texts("FOLDER_FIELDS"), *(word.strip("'\"") for word in named)]

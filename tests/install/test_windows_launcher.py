@@ -1,5 +1,6 @@
 """The text of Windows's launcher, as far as any system can run it. tests/windows has the rest."""
 
+import json
 import os
 import subprocess
 import sys
@@ -32,3 +33,19 @@ def test_a_shell_that_sources_it_becomes_the_program(text):
     (program := text.with_name("it's launcher.exe")).write_text('#!/bin/sh\nprintf "%s|" "$@"\n')
     program.chmod(0o755)
     assert subprocess.check_output(["sh", "-c", f"set -- hook 'a b'; . {text}"], text=True) == "hook|a b|"
+
+
+@pytest.mark.parametrize(
+    ("command", "is_denied"),
+    [
+        (r"C:\Users\José\new\Scripts\fmlock.exe init --repair", False),
+        (r'cd "C:\Users\田中\my project"; fmlock init --repair', False),
+        (r"C:\Users\José\new\Scripts\fmlock.exe init --repair > é.txt", True),
+    ],
+)
+def test_once_the_installation_is_gone_a_repair_may_name_a_folder_in_any_alphabet(text, command, is_denied):
+    text.write_text(text.read_text().replace("'ENTRY': ", "'ENTRY': '/moved' + "))
+    (text.parent / ".fmlock").mkdir()
+    payload = json.dumps({"tool_name": "PowerShell", "tool_input": {"command": command}})
+    argv = [sys.executable, "-EPS", text, "hook", "pre-tool"]
+    assert ("deny" in subprocess.check_output(argv, input=payload, cwd=text.parent, text=True)) == is_denied
