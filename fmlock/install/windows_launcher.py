@@ -68,6 +68,6 @@ def provide(files: Files, program: str) -> None:
             os.replace(draft, program)
     except OSError as error:
         raise failure("write", program, error) from error
-    for old in Path(folder).glob("*.old"):
+    for old in Path(folder).glob(f"{os.path.basename(program)}.*.old"):
         with suppress(OSError):
             old.unlink()

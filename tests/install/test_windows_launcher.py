@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from fmlock.install import launcher
+from fmlock.install import launcher, windows_launcher
 from fmlock.install.installation import THIS, named_in
+from fmlock.system import System
 
 
 @pytest.fixture
@@ -49,3 +52,20 @@ def test_once_the_installation_is_gone_a_repair_may_name_a_folder_in_any_alphabe
     payload = json.dumps({"tool_name": "PowerShell", "tool_input": {"command": command}})
     argv = [sys.executable, "-EPS", text, "hook", "pre-tool"]
     assert ("deny" in subprocess.check_output(argv, input=payload, cwd=text.parent, text=True)) == is_denied
+
+
+def test_a_new_program_clears_away_only_its_own_predecessors(tmp_path, monkeypatch):
+    class ScriptMaker:  # distlib is installed only on Windows
+        def __init__(self, _, folder):
+            self._draft = Path(folder, "draft.exe")
+
+        def make(self, *_):
+            self._draft.write_text("new")
+            return [self._draft]
+
+    monkeypatch.setitem(sys.modules, "distlib.scripts", SimpleNamespace(ScriptMaker=ScriptMaker))
+    (folder := tmp_path / "fmlock").mkdir()
+    for name in ("launcher.exe", "launcher.exe.0a1b2c3d.old", "notes.old"):
+        (folder / name).write_text("old")
+    windows_launcher.provide(System().files, str(folder / "launcher.exe"))
+    assert {each.name: each.read_text() for each in folder.iterdir()} == {"launcher.exe": "new", "notes.old": "old"}
