@@ -19,7 +19,7 @@ from contextlib import suppress
 from fmlock.core.value import Literal, values_of
 from fmlock.system import System
 from fmlock.system.own_command import MARK
-from fmlock.system.trees import Tree
+from fmlock.system.trees import ProcessTree
 
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
@@ -33,7 +33,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
     """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
-    Tree(_SYSTEM, root=root, leader=group, mark=mark).end()
+    ProcessTree(_SYSTEM, root=root, leader=group, mark=mark).end()
 
 
 def _adopt_orphans() -> bool:
@@ -92,7 +92,7 @@ def main(arguments: list[str]) -> int:
 
     threading.Thread(target=watch_lifeline, daemon=True).start()
     threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
-    tree = Tree(_SYSTEM, root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
+    tree = ProcessTree(_SYSTEM, root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
     follows = not adopts and sys.platform != "win32"
     outcome = _await_event(events, float(until), tree.follow if follows else None)
     if sweep == "sweep" or not outcome.startswith(EXITED):
@@ -136,7 +136,7 @@ def _let_go() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
-def _outlast(tree: Tree) -> None:
+def _outlast(tree: ProcessTree) -> None:
     """Only this process knows what the command left running, so a request to end it ends those too."""
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     signal.signal(signal.SIGTERM, lambda *_: events.put(STOPPED))

@@ -26,7 +26,7 @@ def _session_of(pid: int) -> int:
     return _ask(os.getsid, pid)
 
 
-class Tree:
+class ProcessTree:
     """The descendants of `root`, the session that `leader` began, and all who carry `mark`. Never this process.
 
     Where nobody adopts orphans, one that hides its variables is known only by its session, by its output, or by
