@@ -66,13 +66,19 @@ def _answers(facts: Facts, arguments: list[str], payload: object) -> dict[str, t
         return facts["NOTICE"] if _is_in_project(here) else {}
     if "pre-tool" not in arguments or set(texts("TOOL_FIELDS")).isdisjoint(facts["TOOLS"].split("|")):
         return {}
-    # The pattern knows a POSIX system's spellings.
-    commands = (re.sub(r"\.exe\b", "", each).replace("\\", "/").replace('"', "'") for each in texts("TEXT_FIELDS"))
+    commands = map(_as_on_posix, texts("TEXT_FIELDS"))
     if any(re.search(facts["REPAIR"], json.dumps({"command": each}, ensure_ascii=False)) for each in commands):
         return {}
     named = (word for text in texts("TEXT_FIELDS") for word in re.findall(r"""'[^']*'|"[^"]*"|[^\s=<>;&|()]+""", text))
     places = texts("PATH_FIELDS") or [".", *texts("FOLDER_FIELDS"), *(word.strip("'\"") for word in named)]
     return facts["DENIAL"] if any(_is_in_project(joined(here, each, os.environ)) for each in set(places)) else {}
+
+
+def _as_on_posix(command: str) -> str:
+    """The repair's pattern knows only those spellings."""
+    command = re.sub(r"\.exe\b", "", command).replace("\\", "/").replace('"', "'")
+    command = re.sub(r"(^|;|&&) *& *(?=')", r"\1", command)  # PowerShell's call of a quoted program
+    return re.sub(r"\b([A-Za-z]:/)'", r"'\1", command)  # fmlock's own advice opens its quote after the drive
 
 
 def _texts(value: object, names: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ import pytest
 
 from fmlock.install import launcher, windows_launcher
 from fmlock.install.installation import THIS, named_in
-from fmlock.system import System
+from fmlock.system import System, quoting
 
 
 @pytest.fixture
@@ -44,9 +44,14 @@ def test_a_shell_that_sources_it_becomes_the_program(text):
         (r"C:\Users\José\new\Scripts\fmlock.exe init --repair", False),
         (r'cd "C:\Users\田中\my project"; fmlock init --repair', False),
         (r"C:\Users\José\new\Scripts\fmlock.exe init --repair > é.txt", True),
+        (r'& "C:\My Tools\fmlock.exe" init --repair', False),
+        (r"cd shop; & 'C:\My Tools\python.exe' -m fmlock init", False),
+        (quoting.command_for_windows([r"C:\My Tools\fmlock.exe", "init", "--repair"]), False),
+        (r'& "C:\My Tools\rm.exe" a', True),
+        ("fmlock init & rm a", True),
     ],
 )
-def test_once_the_installation_is_gone_a_repair_may_name_a_folder_in_any_alphabet(text, command, is_denied):
+def test_once_the_installation_is_gone_a_repair_may_name_any_folder_as_windows_spells_it(text, command, is_denied):
     text.write_text(text.read_text().replace("'ENTRY': ", "'ENTRY': '/moved' + "))
     (text.parent / ".fmlock").mkdir()
     payload = json.dumps({"tool_name": "PowerShell", "tool_input": {"command": command}})
