@@ -81,8 +81,13 @@ class DarwinWaiter:
             elif len(self._open) >= _MOST_FILES:
                 self._misses_a_file = True
             elif key not in self._open and (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
-                self._open[key] = os.open(path, os.O_EVTONLY | os.O_NONBLOCK)
-                self._listen(self._open[key], select.KQ_FILTER_VNODE, events)
+                descriptor = os.open(path, os.O_EVTONLY | os.O_NONBLOCK)
+                try:
+                    self._listen(descriptor, select.KQ_FILTER_VNODE, events)
+                except OSError:
+                    os.close(descriptor)
+                    raise
+                self._open[key] = descriptor
         except FileNotFoundError:
             pass  # its folder has reported that
         except OSError:

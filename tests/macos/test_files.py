@@ -101,3 +101,26 @@ print(len(os.listdir("/dev/fd")) < 256)
 
 def test_the_waiter_hears_of_new_files_and_of_appends_to_them(mac):
     assert mac.terminal.python(WAITS).out == "True\n"
+
+
+REFUSED = """
+import os
+from fmlock.system.darwin_waiting import DarwinWaiter
+
+asked = []
+
+class Refused(DarwinWaiter):
+    def _listen(self, *request):
+        asked.append(request)
+        raise OSError("no memory for the event")
+
+os.mkdir("watched")
+waiter = Refused(["watched"])
+before = os.listdir("/dev/fd")
+waiter.wait(0)
+print(len(asked), os.listdir("/dev/fd") == before)
+"""
+
+
+def test_a_watch_that_the_kernel_refused_is_asked_for_again(mac):
+    assert mac.terminal.python(REFUSED).out == "2 True\n"
