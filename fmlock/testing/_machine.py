@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from fmlock.core.values import Place
+from fmlock.core.values import Place, Process
 from fmlock.harnesses import current_caller, every
 from fmlock.home import FOLDER
 from fmlock.home.locate import locate
@@ -103,6 +103,10 @@ class FakeProcess:
             return self._parent.pid
         return 0 if self.pid == 1 else 1
 
+    def _entry(self) -> Process:
+        program = self.argv[0]
+        return Process(self.pid, self._parent_pid(), self._start, program.rpartition("/")[2], program, self.argv)
+
     def _step(self, operation: str, subject: str) -> None:
         if self.alive and self._machine.on_step:
             self._machine.on_step(self, operation, subject)
@@ -161,7 +165,8 @@ class FakeMachine:
             session_id = f"session-{process._start}"
         if session_id is not None and adapter.session_variable:
             process.environ[adapter.session_variable] = adapter.session_value(process.pid, session_id)
-        elif session_id:  # such an agent tells only its hooks, so it is recorded as session start would
+        if session_id and not adapter.shell_session(process.environ, process._entry()):
+            # Such an agent tells only its hooks, so it is recorded as session start would.
             hook = process.spawn()
             hosts.publish(locate(hook.system), current_caller(hook.system, session_id), "startup")
             hook.kill()

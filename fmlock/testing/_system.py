@@ -44,10 +44,7 @@ class FakeTable(ProcessTable):
 
     def live_process(self, pid: int) -> Process | None:
         found = self._find(pid)
-        if found is None:
-            return None
-        program = found.argv[0]
-        return Process(pid, found._parent_pid(), found._start, program.rpartition("/")[2], program, found.argv)
+        return found._entry() if found else None
 
 
 class FakeSpawner(Spawner):
