@@ -160,7 +160,8 @@ def real_command(verb):
 
 
 def test_the_rules_know_the_real_verbs():
-    assert {*rules.FMLOCK_GUARDED.split(), *rules.FMLOCK_FOR_PERSON, "init", "hook", "mcp", "saved"} == set(COMMANDS)
+    judged_apart = {"init", "uninstall", "hook", "mcp", "saved"}
+    assert {*rules.FMLOCK_GUARDED.split(), *rules.FMLOCK_FOR_PERSON, *judged_apart} == set(COMMANDS)
 
 
 @pytest.mark.parametrize(

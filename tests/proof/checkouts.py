@@ -175,7 +175,9 @@ def _hook(job, name, **payload):
     job.world.machine.advance(0.01)  # hooks tell their order by the clock
     reply = answer(Options([name, "--agent", agent.harness]), {}, lambda: system, lambda: payload)
     system.files.info("/")  # raises if it was killed
-    if reply.failure and not job.faulted and not any(word in reply.failure for word in ("has held", "is over")):
+    # A hook that outlives its session must refuse to take a home for it.
+    excuses = ["has held", "is over"] + ["the calling session has ended"] * (not agent.process.alive)
+    if reply.failure and not job.faulted and not any(words in reply.failure for words in excuses):
         raise Violation(f"{job} failed on a healthy disk: {reply.failure}")
     return reply
 

@@ -1,4 +1,5 @@
 import random
+import subprocess
 
 import pytest
 
@@ -7,7 +8,10 @@ from tests.proof.safeguards import SAFEGUARDS, failing_test, without
 
 @pytest.mark.parametrize("safeguard", SAFEGUARDS, ids=lambda each: each.name)
 def test_the_table_matches_the_source(safeguard):
-    assert compile(without(safeguard), safeguard.source, "exec")
+    if safeguard.source.endswith(".sh"):
+        subprocess.run(["sh", "-n"], input=without(safeguard), text=True, check=True)
+    else:
+        assert compile(without(safeguard), safeguard.source, "exec")
 
 
 @pytest.mark.parametrize("safeguard", random.Random(1).sample(SAFEGUARDS[:10], 3), ids=lambda each: each.name)
