@@ -214,12 +214,10 @@ def test_a_planted_pid_is_replaced_in_the_background_where_the_outermost_walk_fi
     assert_denied(lab, turn, "by-sibling", session)
 
 
-@pytest.mark.parametrize(
-    "crash", [{"command": "/bin/false"}, {"command": "/nowhere/python"}], ids=["exits 1", "is missing"]
-)
-def test_a_crashing_pre_tool_hook_blocks_the_write(lab, claude, crash):
+@pytest.mark.parametrize("program", ["/bin/false", "/nowhere/python"], ids=["exits 1", "is missing"])
+def test_a_crashing_pre_tool_hook_blocks_the_write(lab, claude, program):
     lab.fmlock("init")
-    change_claude_hook(lab, "pre-tool", lambda hook: [hook | crash])
+    change_claude_hook(lab, "pre-tool", lambda hook: [hook | {"command": f"{program} hook pre-tool"}])
     turn = claude.play(write(lab.project / "new", "x"))
     assert OWNS in turn.shown
     assert "PreToolUse" in turn.results[0]
