@@ -99,9 +99,11 @@ def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None 
         return None
 
 
-def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> None:
+def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *, alone: bool = True) -> None:
+    """With `alone`, the home's other entries go."""
     if entry := _entry(home, holder, keeper):
-        _forget(home.system, entry.prefix, but=entry.name)
+        if alone:
+            _forget(home.system, entry.prefix, but=entry.name)
         _write(home.system, entry)
     else:
         _forget(home.system, _COMPLETE)

@@ -91,7 +91,9 @@ class Succession:
             terminal=process.terminal if process else "",
             visitor=visitor,
         )
-        index.note(held, binding)  # first: a visitor that its own hooks cannot find would never let go
+        # A visitor that its own hooks cannot find would never let go. So the taker is listed before the commit, and the
+        # holder, which stays if the taker is killed, until after it.
+        index.note(held, binding, alone=False)
         held.verify()
         turns.begin(held, binding.key)
         arrival.announce(held, view, binding, cause)
@@ -100,6 +102,7 @@ class Succession:
             turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
         writing.commit(held, view, binding, generation=generation, cause=change)
         self.begun = binding.snapshot()
+        index.note(held, binding)
         turns.clear(held, binding)
         note(self._home, change, caller, generation, detail=detail, old=view)
         shelter.provide(held)

@@ -97,6 +97,21 @@ def test_a_visitor_lets_go_though_its_keeper_failed_to_write_the_index():
     assert world.holder(checkouts.OTHER) is None
 
 
+def test_a_visitor_lets_go_though_a_taker_was_killed_on_its_way():
+    for operations in count(1):
+        visitor, _, _ = visit(checkouts.write)
+        world = visitor.world
+        taker = world.agent(checkouts.OTHER, under=visitor.process.spawn(), parent=visitor)
+        (taking := world.start(taker, checkouts.write)).homes = [checkouts.OTHER]
+        world.advance(taking, operations)
+        if world.holder(checkouts.OTHER)["anchor"]["pid"] == taker.pid:
+            return
+        assert not taking.outcome
+        world.kill_job(taking)
+        act(visitor, checkouts.stop)
+        assert world.holder(checkouts.OTHER) is None, f"killed after {operations} operations"
+
+
 def race_a_keeper_with_its_visitors_next_turn():
     for operations in count(1):
         visitor, looking, other = visit(checkouts.write, checkouts.escape)
