@@ -101,6 +101,7 @@ def test_a_visitor_lets_go_though_a_taker_was_killed_on_its_way():
     for operations in count(1):
         visitor, _, _ = visit(checkouts.write)
         world = visitor.world
+        index.held(visitor.process.system)  # a list with gaps would be made up from the keepers
         taker = world.agent(checkouts.OTHER, under=visitor.process.spawn(), parent=visitor)
         (taking := world.start(taker, checkouts.write)).homes = [checkouts.OTHER]
         world.advance(taking, operations)
