@@ -86,9 +86,8 @@ def text_for_windows(program: str) -> str:
 
 
 def _words() -> dict[str, str]:
-    tools = [
-        tool for each in harnesses.supported() for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)
-    ]
+    agents = harnesses.supported()
+    tools = [tool for each in agents for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
     return {
         "PYTHON": sys.executable,
         "LIBRARY": os.__file__,  # a virtual environment's `python` outlives an upgrade of the system's
@@ -97,9 +96,9 @@ def _words() -> dict[str, str]:
         "REPAIR": REPAIR,
         "TOOL_FIELDS": "tool_name|toolName",
         "TOOLS": _any_of(tools),
-        "PATH_FIELDS": _any_of(each.path_field(tool) for each in harnesses.supported() for tool in each.edit_tools),
-        "FOLDER_FIELDS": _any_of(each.shell_directory for each in harnesses.supported()),
-        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in harnesses.supported())]),
+        "PATH_FIELDS": _any_of(each.path_field(tool) for each in agents for tool in each.edit_tools),
+        "FOLDER_FIELDS": _any_of(each.shell_directory for each in agents),
+        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in agents)]),
     }
 
 

@@ -75,12 +75,7 @@ class Plan:
             self.agents[harness] = evolve(site, mcp=site.mcp or mcp)
         self._provide_launcher()
         for harness, site in self.agents.items():
-            self._merge(harness, entries := self._entries(harness, site))
-            for each in harness.entries(site):
-                if survey.is_teams(each, site):  # even where it is left alone: the agent skips a file that is broken
-                    _merged(survey.text_of(self._system, each.file) or None, each, {})
-            servers = [each for each in harness.entries(site) if isinstance(each, Server) and each not in entries]
-            self.findings += [team.no_server(each.file, site.project, harness.name) for each in servers]
+            self._register(harness, site)
         self._finish()
         self.findings += [] if self.site.user else git_findings.refused(self._system, self.site.project)
         for harness, site in self.agents.items():
@@ -98,6 +93,14 @@ class Plan:
             names = [*map(self._name, [*self._teams_files(), settings.path])]
             self.findings.append(team.to_commit(self.site.project, names))
             self.findings += [] if source else [team.no_source()]
+
+    def _register(self, harness: Harness, site: Site) -> None:
+        self._merge(harness, planned := self._entries(harness, site))
+        for each in harness.entries(site):
+            if survey.is_teams(each, site):  # even where it is left alone: the agent skips a file that is broken
+                _merged(survey.text_of(self._system, each.file) or None, each, {})
+            if isinstance(each, Server) and each not in planned:
+                self.findings.append(team.no_server(each.file, site.project, harness.name))
 
     def _provide_launcher(self) -> None:
         environ = self._system.environ
