@@ -240,7 +240,8 @@ class World:
         address, null = self.scratch_name(), subprocess.DEVNULL
         launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path, "LANG": env["LANG"]}
         if warm:
-            Puppet(self, warm, launch).start(self.program("terminal"))
+            # To its end: the warm puppet dies if a short test has removed the folder that it writes the status in.
+            assert Puppet(self, warm, launch).run(self.program("terminal")).status == 0
         else:
             subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
         self._init = Puppet(self, address, env)
