@@ -70,7 +70,8 @@ class Checkout:
         sample = f"import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_it(pi, n):\n    {body}\n"
         (self.root / "tests" / "live" / "test_sample.py").write_text(sample)
         env = {"PATH": f"{self.root}/tools:{os.environ['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        argv = [sys.executable, "-m", "pytest", "-p", "xdist.plugin", "-rs", *args]
+        # In the user's temp folder, this run would end by deleting all that earlier runs of the whole suite left there.
+        argv = [sys.executable, "-m", "pytest", "-p", "xdist.plugin", "-rs", f"--basetemp={self.root}/tmp", *args]
         # A group of its own: a signal that escapes the lab must fail one test, not end this suite.
         done = subprocess.run(
             argv, cwd=self.root, env=env, capture_output=True, text=True, timeout=300, start_new_session=True
@@ -105,6 +106,13 @@ def test_without_the_flag_live_tests_skip_with_a_reason(checkout):
     assert status == 0, output
     assert "2 skipped" in output
     assert "use bin/test --live" in output
+
+
+def test_a_sample_run_keeps_its_temporary_files_to_itself(checkout):
+    plain = f"def test_plain(tmp_path): assert tmp_path.is_relative_to({str(checkout.root)!r})\n"
+    (checkout.root / "tests" / "test_plain.py").write_text(plain)
+    status, output = checkout.pytest("pass", "-k", "test_plain")
+    assert status == 0, output
 
 
 def test_a_harness_that_cannot_be_installed_fails_by_name_and_version(checkout):
