@@ -104,8 +104,8 @@ def init_command(
         raise Misuse("the settings in your home folder are your own, not a team's", "Name the project's directory.")
     if uninstall:
         outcome = set_up.uninstall(names, only_mcp=mcp, firstmate=firstmate, force=force)
-        if not (dry_run or plan.agents):
-            outcome.add(everywhere.remove_unused_launcher(system, project))
+        if not plan.agents:
+            outcome.add(everywhere.remove_unused_launcher(system, project, plan.changes.edits, dry_run=dry_run))
     else:
         # Every folder below the user's own would become part of that one home.
         by_accident = user and not path and at_top

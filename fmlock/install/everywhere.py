@@ -13,11 +13,12 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.home import FIRSTMATE_SCRIPTS, Home
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
-from fmlock.install.changes import FileChanges, made_for, remove_if_empty
+from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.places import Place
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
 from fmlock.system import System, user_state_folder
+from fmlock.system.files import real_path
 
 
 @contextmanager
@@ -33,14 +34,14 @@ def _open(system: System, place: Place, *, dry_run: bool) -> SetUp:
     return SetUp(place.seen_from(system), project, user=not place.project, dry_run=dry_run)
 
 
-def _texts(system: System, place: Place) -> Iterator[str]:
-    """Of the files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
+def _files(system: System, place: Place) -> list[str]:
+    """The files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
     entries = (entry for harness in harnesses.supported() for each in sites for entry in harness.entries(each))
     paths = [entry.file for entry in entries if site.user or entry.file.startswith(site.in_project(""))]
     paths += [] if site.user else [site.in_project("bin", name) for name in FIRSTMATE_SCRIPTS]
-    return (survey.text_of(system, path) for path in dict.fromkeys(paths))
+    return list(dict.fromkeys(paths))
 
 
 def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> Outcome:
@@ -51,7 +52,7 @@ def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> Outc
     outcome = Outcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
     for place in places.every(system, *also):
         with _trying(outcome, place):
-            named = {each for text in _texts(system, place) for each in named_in(text)}
+            named = {each for path in _files(system, place) for each in named_in(survey.text_of(system, path))}
             if any(each.missing or not (only_broken or each == THIS) for each in named):
                 set_up = _open(system, place, dry_run=dry_run)
                 outcome.add(set_up.install((), make=False))
@@ -93,14 +94,15 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome
     return outcome
 
 
-def remove_unused_launcher(system: System, project: str) -> Outcome:
-    """After the last project, unless a plugin calls it."""
-    every = places.every(system, project)
+def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, dry_run: bool) -> Outcome:
+    """After the last project, unless a plugin calls it. In a dry run, that project's `edits` are not on disk."""
+    every, planned = places.every(system, project), {real_path(edit.path): edit.after or "" for edit in edits}
+    files = (path for place in every for path in _files(system, place))
     moved = [each for each in every if each.project and not os.path.isdir(each.project)]
-    others = moved or [each for each in every if any(map(is_ours, _texts(system, each)))]
+    others = moved or any(is_ours(planned.get(real_path(path), survey.text_of(system, path))) for path in files)
     if others or _plugin_removals(system, [Place(project)]) or not launcher.installation(system.environ):
         return Outcome()
-    return _remove(system, _launchers_files(system), dry_run=False)
+    return _remove(system, _launchers_files(system), dry_run=dry_run)
 
 
 def _plugin_removals(system: System, every: list[Place]) -> list[str]:

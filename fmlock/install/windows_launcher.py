@@ -10,7 +10,7 @@ import re
 import shlex
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from fmlock.install import windows_script
@@ -63,9 +63,12 @@ def provide(files: Files, program: str) -> None:
             maker = ScriptMaker(None, drafts)
             maker.executable, maker.script_template, maker.variants = f'"{interpreter()}"', _START, {""}
             (draft,) = maker.make("draft = unused:unused", {"interpreter_args": ["-EPS"]})
-            if os.path.exists(program):  # one that is running can still be renamed
-                os.replace(program, f"{program}.{os.urandom(4).hex()}.old")
-            os.replace(draft, program)
+            with ExitStack() as undo:
+                if os.path.exists(program):  # one that is running can still be renamed
+                    os.replace(program, aside := f"{program}.{os.urandom(4).hex()}.old")
+                    undo.callback(os.replace, aside, program)  # a virus scanner may hold the draft
+                os.replace(draft, program)
+                undo.pop_all()
     except OSError as error:
         raise failure("write", program, error) from error
     for old in Path(folder).glob(f"{os.path.basename(program)}.*.old"):

@@ -85,6 +85,19 @@ def test_an_owner_and_its_task_outlast_it_unless_it_is_forced(world):
     assert not (world.home / ".fmlock").exists() and list(world.user.iterdir()) == []
 
 
+def test_a_dry_run_lists_the_launcher_only_with_the_last_project(project, other):
+    def listed(*args):
+        return {each["path"] for each in project.init(*args, "--uninstall", "--json").json["files"]}
+
+    launcher = project.user / LAUNCHER
+    project.init()
+    project.init(other)
+    assert str(launcher) not in listed("--dry-run") | listed()
+    foretold = listed(other, "--dry-run")
+    assert str(launcher) in foretold and launcher.exists()
+    assert listed(other) == foretold
+
+
 def test_the_launcher_goes_with_the_last_project_but_not_from_under_the_plugin(project, other):
     project.init()
     project.init(other)

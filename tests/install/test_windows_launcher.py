@@ -1,5 +1,6 @@
 """The text of Windows's launcher, as far as any system can run it. tests/windows has the rest."""
 
+import errno
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from fmlock.errors import FmlockError
 from fmlock.install import launcher, windows_launcher
 from fmlock.install.installation import THIS, named_in
 from fmlock.system import System, quoting
@@ -59,7 +61,10 @@ def test_once_the_installation_is_gone_a_repair_may_name_any_folder_as_windows_s
     assert ("deny" in subprocess.check_output(argv, input=payload, cwd=text.parent, text=True)) == is_denied
 
 
-def test_a_new_program_clears_away_only_its_own_predecessors(tmp_path, monkeypatch):
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The launcher's, with an outdated program."""
+
     class ScriptMaker:  # distlib is installed only on Windows
         def __init__(self, _, folder):
             self._draft = Path(folder, "draft.exe")
@@ -72,5 +77,21 @@ def test_a_new_program_clears_away_only_its_own_predecessors(tmp_path, monkeypat
     (folder := tmp_path / "fmlock").mkdir()
     for name in ("launcher.exe", "launcher.exe.0a1b2c3d.old", "notes.old"):
         (folder / name).write_text("old")
+    return folder
+
+
+def test_a_program_that_cannot_be_put_in_place_leaves_the_old_one(folder, monkeypatch):
+    def refuse_the_draft(source, target, replace=os.replace):
+        if Path(source).name == "draft.exe":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", refuse_the_draft)
+    with pytest.raises(FmlockError, match=r"launcher\.exe"):
+        windows_launcher.provide(System().files, str(folder / "launcher.exe"))
+    assert (folder / "launcher.exe").read_text() == "old"
+
+
+def test_a_new_program_clears_away_only_its_own_predecessors(folder):
     windows_launcher.provide(System().files, str(folder / "launcher.exe"))
     assert {each.name: each.read_text() for each in folder.iterdir()} == {"launcher.exe": "new", "notes.old": "old"}
