@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 KEEPER_VERB = "_keeper"
-_COMPLETE, _FREE = "complete", "free"
+_COMPLETE, _FREE = "complete", "free"  # the first is the mark of a list without gaps
 _PRIME = 2**64 - 59
 
 
@@ -121,7 +121,8 @@ def retire(home: Home) -> str:
     """With the last project the list goes too. Returns its folder, which may now be empty."""
     drop(home)
     try:
-        if home.files.names(folder := _folder(home.system)) == [_COMPLETE]:
+        folder = _folder(home.system)
+        if all(name.startswith(_COMPLETE) for name in home.files.names(folder)):
             _forget(home.system, _COMPLETE)
     except FmlockError:
         return ""
@@ -219,10 +220,17 @@ def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]
 
 def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: bool) -> dict[str, Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
+    if not (started or _of_keepers(system)):
+        return {}  # someone who has never used a project gets no file
+    # Another hook may take a home after our look, and then a deletion or a failed write lose its entry. Either takes
+    # this draft along, so the gap is not marked as complete.
+    is_drafted = _put(system, mark := f"{_COMPLETE}.{system.nonce()}", b"")
     entries = _of_keepers(system)
-    # Someone who has never used a project gets no file.
-    if all(_write(system, entry) for entry in entries) and (entries or started):
-        _write(system, None)
+    if all(_write(system, entry) for entry in entries) and is_drafted:
+        try:
+            system.files.rename(os.path.join(folder := _folder(system), mark), os.path.join(folder, _COMPLETE))
+        except FmlockError:
+            _forget(system, mark)
     return {entry.name: entry for entry in entries if is_wanted(entry.name)}
 
 
@@ -248,9 +256,11 @@ def _is_ours(system: System, pid: int) -> bool:
     )
 
 
-def _write(system: System, entry: Entry | None) -> bool:
-    """None is the mark of a list without gaps."""
-    name, data = (entry.name, entry.to_bytes()) if entry else (_COMPLETE, b"")
+def _write(system: System, entry: Entry) -> bool:
+    return _put(system, entry.name, entry.to_bytes())
+
+
+def _put(system: System, name: str, data: bytes) -> bool:
     try:
         path = os.path.join(_folder(system), name)
         if system.files.read_part(path, 0, len(data) + 1) != data:

@@ -113,6 +113,26 @@ def test_a_visitor_lets_go_though_a_taker_was_killed_on_its_way():
         assert world.holder(checkouts.OTHER) is None, f"killed after {operations} operations"
 
 
+def test_a_visitor_lets_go_though_the_index_was_lost_again_while_another_hook_rebuilt_it():
+    def lose_index():
+        for name in world.files.names(checkouts.INDEX):
+            world.files.remove(f"{checkouts.INDEX}/{name}")
+
+    for operations in count(1):
+        world = checkouts.Checkouts()
+        act(world.agent(checkouts.MAIN), checkouts.start)
+        act(visitor := world.agent("/"), checkouts.prompt)
+        lose_index()
+        world.advance(rebuilding := world.start(world.agent("/"), checkouts.prompt), operations)
+        if rebuilding.outcome:
+            return
+        assert act(visitor, checkouts.write) == "passed"
+        lose_index()
+        world.finish(rebuilding)
+        act(visitor, checkouts.stop)
+        assert world.holder(checkouts.OTHER) is None, f"lost after {operations} operations"
+
+
 def race_a_keeper_with_its_visitors_next_turn():
     for operations in count(1):
         visitor, looking, other = visit(checkouts.write, checkouts.escape)
