@@ -145,9 +145,11 @@ def test_a_mutex_file_replaced_while_being_locked_excludes_nobody_and_is_retaken
 
 
 @pytest.mark.parametrize("table", ["proc"])
-def test_nothing_is_committed_under_a_mutex_whose_file_was_removed(world, monkeypatch):
+@pytest.mark.parametrize("moment", ["as the hand-over begins", "just before its commit"])
+def test_nothing_is_committed_under_a_mutex_whose_file_was_removed(world, monkeypatch, moment):
     home, session = world.open_home(), world.claude()
-    monkeypatch.setattr(home.system, "nonce", lambda: os.unlink(world.state.mutex) or "00")
+    part, step = (home.system, "nonce") if "begins" in moment else (home.files, "sync_directory")
+    monkeypatch.setattr(part, step, lambda *_: Path(world.state.mutex).unlink(missing_ok=True) or "00")
     with pytest.raises(Busy):
         Lock(home).acquire(caller_at(home.system, session.pid, session.session))
     assert world.lock_pid is None and not os.path.exists(world.state.record)
