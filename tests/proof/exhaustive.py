@@ -8,6 +8,9 @@ command ever does, its footprint, is learnt as the search goes, and the search s
 
 Waiting is not unrolled. A command about to try a mutex that is held stays paused, since a failed try changes
 nothing; one that sleeps (for firstmate's claim) goes on only when the other cannot.
+
+The sessions have no per-user index. It decides nothing unless a lock is wiped, and a command that rebuilds it while
+the other writes to it multiplies the states beyond reach. The histories and the crash suite have it.
 """
 
 import random
@@ -140,6 +143,7 @@ class Run:
             contained = name == "A" and self.scenario.start == "contained"
             self.sessions[name] = self.world.session(bash={"X": "old", "Y": "new"}.get(name), contained=contained)
             self.sessions[name].name = name
+            del self.sessions[name].process.environ["HOME"]  # and with it the index
         return self.sessions[name]
 
     def moves(self, reduce):
@@ -165,7 +169,13 @@ class Run:
             names = (subject, link) if self.world.content(link) == subject.encode() else (subject,)
             return [(name, operation not in _READS, guarded) for name in names]
         sources = (DRAFT_SUFFIX, ".XXXXXX") if operation == "rename" else ()
-        return [(subject + suffix, operation not in _READS, guarded) for suffix in ("", *sources)]
+        accesses = [(subject + suffix, operation not in _READS, guarded) for suffix in ("", *sources)]
+        # A listing does not commute with a change in its folder, but two such changes do. So it counts as the writer.
+        if operation == "list":
+            accesses.append((subject + "/*", True, guarded))
+        elif operation not in _READS:
+            accesses.append((subject.rpartition("/")[0] + "/*", False, guarded))
+        return accesses
 
     def _commutes(self, move):
         job, other = self.jobs[move], "10"[int(move)]
