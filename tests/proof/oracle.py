@@ -25,6 +25,7 @@ class Oracle:
         self.endings = []  # what may rightly end an ownership: death, a release, a person's order
         self.tenure = None  # the nonce in the record
         self.overwritten = False  # the bash script has written `.lock` since that tenure began
+        self._was_overwritten = {}  # the same, for each earlier tenure when its record was replaced
         self.generation = self.granted_generation = 0
 
     def tick(self, *event):
@@ -64,6 +65,7 @@ class Oracle:
         begins = tenure not in (None, self.tenure)
         if generation < self.generation + begins:
             raise Violation(f"generation {generation} follows {self.generation}")
+        self._was_overwritten[self.tenure] = self.overwritten
         self.overwritten &= not begins
         self.generation, self.tenure = generation, tenure
         self.tick("record", generation, tenure)
@@ -73,7 +75,9 @@ class Oracle:
 
     def rebooted(self, data):
         """A change that nobody was told of may be lost."""
-        self.generation, self.tenure = self.granted_generation, _parse(data)[1] if data else None
+        tenure = _parse(data)[1] if data else None
+        self.overwritten |= tenure != self.tenure and self._was_overwritten.get(tenure, False)
+        self.generation, self.tenure = self.granted_generation, tenure
 
     def bash_wrote(self):
         self.overwritten = True

@@ -66,6 +66,19 @@ def test_limit_a_lock_that_a_script_left_empty_needs_a_takeover():
     assert [world.do(newcomer, action) for action in (acquire, takeover)] == ["no", "yes"]
 
 
+def test_limit_a_scripts_lock_that_a_power_failure_emptied_needs_a_takeover():
+    world = World(firstmate=True)
+    world.do(script := world.session(bash="old"), acquire)
+    world.kill(script)
+    files = world.machine.spawn().system.files
+    for folder in ("/", "/project", "/project/.fmlock", STATE.root):
+        files.sync_directory(folder)  # the file's name is on disk, and its pid is not
+    kill_when(world, world.session(), acquire, lambda job: job.next == ("sync_directory", STATE.root))
+    world.reboot("all")
+    world.conclude()
+    assert world.counts["needed a takeover: the script was cut short after emptying .lock"] == 1
+
+
 def test_limit_an_owner_in_another_namespace_without_a_keeper_needs_a_takeover():
     world = World()
     owner, newcomer = world.session(contained=True), world.session()
