@@ -135,8 +135,16 @@ def restore(home: Home, holder: Binding) -> None:
         entry = Entry.of(home, holder)
         if not home.files.read_record(os.path.join(_folder(home.system), entry.name), Entry):
             _write(home.system, entry)
+            _forget(home.system, _COMPLETE)  # it names no keeper, so the next reader looks for that
     except FmlockError:
         pass
+
+
+def keeper_of(home: Home, holder: Binding) -> ProcessRef | None:
+    """The one that is listed for this tenure."""
+    entry = _entry(home, holder)
+    listed = _entries(home.system, lambda name: name == entry.name) if entry else []
+    return next((each.keeper for each in listed if each.binding and each.binding.tenure == holder.tenure), None)
 
 
 def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
@@ -265,9 +273,9 @@ def _put(system: System, name: str, data: bytes) -> bool:
         path = os.path.join(_folder(system), name)
         if system.files.read_part(path, 0, len(data) + 1) != data:
             system.files.make_directory(os.path.dirname(path))
-            system.files.draft(path, data, sync=False)
+            system.files.overwrite(path, data)  # a rival that meets it torn asks the keepers, but not if it is gone
     except FmlockError:
-        _forget(system, _COMPLETE)  # a keeper's failed draft takes along the entry that a hook has just written
+        _forget(system, _COMPLETE)  # the entry may be missing
         return False
     return True
 

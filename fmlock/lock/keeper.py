@@ -1,5 +1,7 @@
 """Starting a tenure's keeper (see supervision/keeper.py), and seeing it out."""
 
+from collections.abc import Sequence
+
 from fmlock.core.values import ALIVE, SUSPENDED, Binding, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import Home, LockedHome, hook_log, index, pid_files
@@ -11,26 +13,27 @@ _END_SECONDS = 10.0
 def vouch(home: LockedHome, owner: Binding) -> None:
     """Name the keeper in the index, whose entry then outlasts the state directory."""
     keeper = pid_files.read(home, home.state.keeper)
-    index.note(home, owner, keeper.process if keeper and keeper.tag == owner.tenure.nonce else None)
+    # A cleaning may just have taken that file, and then the entry is all that keeps the tenure.
+    is_known = keeper and keeper.tag == owner.tenure.nonce
+    index.note(home, owner, keeper.process if keeper and is_known else index.keeper_of(home, owner))
 
 
 def start(home: LockedHome, snapshot: Snapshot) -> None:
     """Never raises: without a keeper the lock still holds, and other namespaces read it as unknown."""
     arguments = [index.KEEPER_VERB, *home.as_arguments(), snapshot.to_json()]
+    started: list[int] = []
+
+    def detach(keep: Sequence[int]) -> int:
+        started.append(home.system.spawner.detach([*arguments, *map(str, keep)], keep=keep, folder=home.path))
+        return started[0]
+
     try:
         if keeper_is_missing(home, snapshot):
             # A killed keeper's file says "dead" to other namespaces, so it goes even if the rest fails.
             home.files.remove(home.state.keeper)
             home.files.make_directory(home.state.wakes, parents=False)
-            pid_files.announce(
-                home,
-                home.state.keeper,
-                snapshot.tenure.nonce,
-                start=lambda keep: home.system.spawner.detach(
-                    [*arguments, *map(str, keep)], keep=keep, folder=home.path
-                ),
-            )
-            vouch(home, snapshot)
+            pid_files.announce(home, home.state.keeper, snapshot.tenure.nonce, start=detach)
+            index.note(home, snapshot, home.system.processes.ref(started[0]))  # a cleaning may take its file at once
     except FmlockError as error:
         hook_log.leave(home, KEEPER, f"could not start: {error}")
 

@@ -9,7 +9,7 @@ import pytest
 
 from fmlock.home import copies, index, ledger
 from fmlock.supervision import collector, runs, wakes
-from tests.proof import accidents
+from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
 from tests.proof.actors import remembering_parses
@@ -92,6 +92,36 @@ def test_a_runner_whose_mutex_was_wiped_never_reports_as_the_next_run_of_its_nam
 
 def recover(world):
     world.finish(world.start(world.person, accidents.recover, keeper=world.keepers()[-1]))
+
+
+def start_a_recovery(world):
+    wipe(world)
+    return world.start(world.person, accidents.recover, keeper=world.keepers()[-1])
+
+
+def start_a_clear(world):
+    return world.start(world.writer, actors.clear)
+
+
+@pytest.mark.parametrize("rival_tries", ["at once", "afterwards", "after a slow wipe"])
+@pytest.mark.parametrize("start", [start_a_recovery, start_a_clear])
+def test_a_wipe_while_the_index_is_brought_up_to_date_leaves_the_project_its_owners(start, rival_tries):
+    for operations in count(1):
+        world = History(0).world
+        world.advance(job := start(world), operations)
+        if job.outcome:
+            break
+        if rival_tries == "after a slow wipe":
+            world.machine.spawn().system.files.remove(actors.STATE.keeper)
+            world.finish(job)
+            for keeper in world.keepers()[:-1]:
+                keeper.kill()  # one that has started its successor leaves
+        wipe(world)
+        if rival_tries == "afterwards":
+            world.finish(job)
+        assert world.do(world.sessions[1], accidents.write) == "no", operations
+        world.conclude()
+    assert operations > 50
 
 
 def finish(world):

@@ -85,16 +85,27 @@ def visit(*actions):
     return visitor, looking, other
 
 
-def test_a_visitor_lets_go_though_its_keeper_failed_to_write_the_index():
+def test_a_keeper_is_found_though_the_hook_that_started_it_failed_to_write_the_index():
+    world = checkouts.Checkouts()
+    act(world.agent(checkouts.MAIN), checkouts.start)
+    act(visitor := world.agent("/"), checkouts.prompt)
+    (writing := world.start(visitor, checkouts.write)).homes = [checkouts.OTHER]
+    for operation, subject in [("spawn", "_keeper"), ("open", checkouts.INDEX)]:
+        while not (writing.next[0] == operation and writing.next[1].startswith(subject)):
+            assert not writing.outcome
+            world.advance(writing, 1)
+    writing.error = errno.EIO
+    assert world.finish(writing) == "passed" and writing.faulted
+    assert [entry.path for entry in index.held(visitor.process.system) if not entry.keeper] == []
+
+
+def test_an_entry_that_a_keeper_puts_back_still_comes_to_vouch_for_its_visitor():
     visitor, looking, _ = visit(checkouts.write)
-    world = visitor.world
-    (entry,) = index.held(visitor.process.system)
+    world, system = visitor.world, visitor.process.system
+    (entry,) = index.held(system)
     world.files.overwrite(f"{checkouts.INDEX}/{entry.name}", b"")  # as the keeper finds it while a hook writes it
-    looking.error = errno.ENOSPC
     world.finish(looking)
-    assert looking.faulted and world.holder(checkouts.OTHER)
-    act(visitor, checkouts.stop)
-    assert world.holder(checkouts.OTHER) is None
+    assert index.kept(system, [entry.home(system)])
 
 
 def test_a_visitor_lets_go_though_a_taker_was_killed_on_its_way():
