@@ -94,7 +94,11 @@ def forget_old(home: Home) -> None:
                 home.files.remove(path)
 
 
-def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]" = tuple) -> None:
+def with_result(home: Home) -> list[str]:
+    return [run for run in home.owed_runs() if (owed := _find(home, run)) and owed.result]
+
+
+def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]") -> None:
     """Put back what is missing of each task that the tenure `nonce` is owed. `waking` gives the runs with a wake."""
     path = home.files.real_path(home.path)
     for run in home.owed_runs():

@@ -5,7 +5,7 @@ import os
 from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
-from fmlock.home import LockedHome, ledger, shelter
+from fmlock.home import LockedHome, activity, ledger, shelter
 from fmlock.home.copies import site_of
 from fmlock.lock import firstmate
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
@@ -64,7 +64,9 @@ def leave_bare_pid(home: LockedHome, view: LockView) -> None:
 
 def _recover(home: LockedHome, view: LockView) -> None:
     """Before the record is back, so that a crash leaves this to be done again."""
-    ledger.replay(home, view.binding.tenure.nonce if view.binding else "")
+    nonce = view.binding.tenure.nonce if view.binding else ""
+    # A wake that the `rm` has spared may be any result's. Only the collector can tell, and it puts back the others.
+    ledger.replay(home, nonce, lambda: ledger.with_result(home) if activity.wake_states(home, "") else ())
     home.files.make_directory(home.state.wakes, parents=False)
 
 

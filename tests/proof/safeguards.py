@@ -173,6 +173,8 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "index.keeper_of(home, owner)", "None", "tests/proof/test_accidents.py", "up_to_date"),
     ("an entry is never missing while it changes", "home/index.py",
      "overwrite(path, data)", "draft(path, data, sync=False)", "tests/proof/test_accidents.py", "up_to_date"),
+    ("a result that is being told is not put back", "lock/writing.py",
+     "ledger.with_result(home) if", "() if", "tests/proof/test_accidents.py", "being_told"),
     ("a wiped project is still found", "home/locate.py",
      "wiped[0].path if wiped else None", "None", ACCIDENTS, "before_anything"),
     ("the keeper restores the state", "supervision/keeper.py",

@@ -157,6 +157,22 @@ def test_a_hook_whose_mutex_was_wiped_harms_neither_a_told_result_nor_the_next_r
     assert operations > 50
 
 
+def test_a_recovery_does_not_put_back_a_result_that_is_being_told_so_it_is_never_lost_afterwards():
+    for operations in count(1):
+        world = History(0).world
+        files = world.machine.spawn().system.files
+        finish(world)
+        world.advance(job := world.start(world.writer, accidents.prompt, heard=True), operations)
+        if job.outcome:
+            break
+        files.remove(actors.STATE.record)  # a slow `rm` takes this, and the status only after the turn
+        world.finish(job)
+        files.remove(actors.STATE.task_status("make"))
+        hear(world)
+        world.conclude()
+    assert operations > 50
+
+
 def test_a_task_that_said_it_was_blocked_is_still_announced_as_lost_after_a_wipe():
     world = History(0).world
     (task,) = world.tasks
