@@ -13,7 +13,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home, LockedHome
 from fmlock.home.pid_files import PidFile
 from fmlock.home.state_dir import META, META_BYTES
-from fmlock.system.files import IfReachable
+from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 from fmlock.system.logs import PART_BYTES, append_line, read_end
 
 TYPE_CHECKING = False
@@ -116,7 +116,21 @@ def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]"
                 put_back(home, owed.replace(result=f"{owed.result}, before this folder's state was deleted"))
             continue
         if nonce and (nonce, path) != (owed.nonce, owed.path):
-            owe(home, run, owed.replace(nonce=nonce, path=path))
+            _amend(home, run, owed, owed.replace(nonce=nonce, path=path))
+
+
+def _amend(home: Home, run: str, old: Owed, new: Owed) -> None:
+    """Once a wipe has taken this hook's mutex, the runner may add its result at any moment.
+
+    Before our draft, that shows in the second look. After it, the runner's draft of the same name replaces ours.
+    """
+    with suppress(FmlockError):
+        draft = (path := _path(home, run)) + DRAFT_SUFFIX
+        home.files.draft(draft, new.to_bytes(), sync=False)
+        if _find(home, run) == old:
+            home.files.rename(draft, path)
+        else:
+            home.files.remove(draft)
 
 
 def put_back(home: LockedHome, owed: Owed) -> str:

@@ -173,6 +173,21 @@ def test_a_recovery_does_not_put_back_a_result_that_is_being_told_so_it_is_never
     assert operations > 50
 
 
+def test_a_hook_that_notes_a_rename_in_the_ledger_keeps_a_result_that_came_meanwhile():
+    for operations in count(1):
+        (history := History(0)).rename()
+        world = history.world
+        world.advance(job := world.start(world.writer, accidents.prompt, heard=False), operations)
+        if job.outcome:
+            break
+        world.machine.spawn().system.files.remove(f"{world.path}/.fmlock/state/.lock.mutex")  # as a wipe begins
+        finish(world)
+        world.finish(job)
+        wipe(world)
+        world.conclude()
+    assert operations > 50
+
+
 def test_a_task_that_said_it_was_blocked_is_still_announced_as_lost_after_a_wipe():
     world = History(0).world
     (task,) = world.tasks
