@@ -99,12 +99,28 @@ def test_a_keeper_is_found_though_the_hook_that_started_it_failed_to_write_the_i
     assert [entry.path for entry in index.held(visitor.process.system) if not entry.keeper] == []
 
 
-def test_an_entry_that_a_keeper_puts_back_still_comes_to_vouch_for_its_visitor():
+def visit_with_a_torn_entry():
+    """As the keeper finds it while a hook writes it."""
     visitor, looking, _ = visit(checkouts.write)
-    world, system = visitor.world, visitor.process.system
-    (entry,) = index.held(system)
-    world.files.overwrite(f"{checkouts.INDEX}/{entry.name}", b"")  # as the keeper finds it while a hook writes it
+    (entry,) = index.held(visitor.process.system)
+    visitor.world.files.overwrite(f"{checkouts.INDEX}/{entry.name}", b"")
+    return visitor, looking, entry
+
+
+def test_a_visitor_lets_go_though_its_keeper_failed_to_write_the_index():
+    visitor, looking, _ = visit_with_a_torn_entry()
+    world = visitor.world
+    looking.error = errno.ENOSPC
     world.finish(looking)
+    assert looking.faulted and world.holder(checkouts.OTHER)
+    act(visitor, checkouts.stop)
+    assert world.holder(checkouts.OTHER) is None
+
+
+def test_an_entry_that_a_keeper_puts_back_still_comes_to_vouch_for_its_visitor():
+    visitor, looking, entry = visit_with_a_torn_entry()
+    system = visitor.process.system
+    visitor.world.finish(looking)
     assert index.kept(system, [entry.home(system)])
 
 
