@@ -45,6 +45,7 @@ def test_the_owner_goes_on_during_its_own_sweep_and_nobody_else_gets_in(world, s
     assert "this session owns" in owner.begin("clear").context and owner.fmlock("run", "--", "true").status == 0
     assert "another live firstmate session" in other.run("bin/fm-lock.sh").err
     assert other.fmlock("takeover", "--yes").status == 4 and world.lock_pid == owner.pid
+    assert owner.fmlock("tasks", "wait", "true").status == 0  # else the session's end reports it as still running
     assert owner.hook("session-end", reason="other").silent and world.lock_pid is None
     assert "sweep is finishing" in other.run("bin/fm-lock.sh").err
     sweep.kill()
