@@ -13,7 +13,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home, LockedHome
 from fmlock.home.pid_files import PidFile
 from fmlock.home.state_dir import META, META_BYTES
-from fmlock.system.files import DRAFT_SUFFIX, IfReachable
+from fmlock.system.files import IfReachable
 from fmlock.system.logs import PART_BYTES, append_line, read_end
 
 TYPE_CHECKING = False
@@ -125,12 +125,7 @@ def _amend(home: Home, run: str, old: Owed, new: Owed) -> None:
     Before our draft, that shows in the second look. After it, the runner's draft of the same name replaces ours.
     """
     with suppress(FmlockError):
-        draft = (path := _path(home, run)) + DRAFT_SUFFIX
-        home.files.draft(draft, new.to_bytes(), sync=False)
-        if _find(home, run) == old:
-            home.files.rename(draft, path)
-        else:
-            home.files.remove(draft)
+        home.files.publish(_path(home, run), new.to_bytes(), durable=False, only_if=lambda: _find(home, run) == old)
 
 
 def put_back(home: LockedHome, owed: Owed) -> str:

@@ -13,6 +13,8 @@ from fmlock.system.files import DIRECTORY, Files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from fmlock.system.kernel_locks import HeldLock
 
 WAIT_SECONDS = 5.0
@@ -44,9 +46,11 @@ class _WhileHeld:
     def remove(self, path: str) -> None:
         self._files.remove(self._checked(path))
 
-    def publish(self, path: str, data: bytes, *, durable: bool = True) -> None:
+    def publish(
+        self, path: str, data: bytes, *, durable: bool = True, only_if: "Callable[[], bool] | None" = None
+    ) -> None:
         """The check falls between the draft and its rename, so a wipe that comes after it takes the draft too."""
-        Files.publish(self, path, data, durable=durable)  # type: ignore[arg-type]
+        Files.publish(self, path, data, durable=durable, only_if=only_if)  # type: ignore[arg-type]
 
 
 def make_root(home: Home) -> None:

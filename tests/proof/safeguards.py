@@ -176,7 +176,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a result that is being told is not put back", "lock/writing.py",
      "ledger.with_result(home) if", "() if", "tests/proof/test_accidents.py", "being_told"),
     ("a hook keeps the result that a runner has just added", "home/ledger.py",
-     "if _find(home, run) == old:", "if True:", "tests/proof/test_accidents.py", "notes_a_rename"),
+     "_find(home, run) == old", "True", "tests/proof/test_accidents.py", "notes_a_rename"),
     ("a wiped project is still found", "home/locate.py",
      "wiped[0].path if wiped else None", "None", ACCIDENTS, "before_anything"),
     ("the keeper restores the state", "supervision/keeper.py",
