@@ -10,6 +10,8 @@ import attrs
 from filelock import FileLock
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "harnesses"
+# A pin's dependencies are those of this day, so that a later release of one changes no test. No pin may be newer.
+AS_OF = "2026-12-25"
 
 
 class Unavailable(Exception):
@@ -51,7 +53,8 @@ class Pin:
             staged = Path(scratch, "prefix")
             spec = f"{self.package}@{self.version}"
             problem = "could not be installed"
-            self._run(problem, [npm, "install", "--no-audit", "--ignore-scripts", "--prefix", staged, spec])
+            options = ["--no-audit", "--ignore-scripts", "--prefix", staged]
+            self._run(problem, [npm, "install", *options, spec, f"--before={AS_OF}"])
             # An install script may start the CLI, so it gets no more of this machine than a test does.
             self._run_apart(problem, [npm, "rebuild", "--offline", "--prefix", staged, self.package])
             if self.node:

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.live import namespaces
-from tests.live.pins import PINS
+from tests.live.pins import AS_OF, PINS
 from tests.support import eventually, is_gone
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ urllib.request.urlopen(url, json.dumps(body).encode()).read()
 """
 FAKE_NPM = """#!/bin/sh
 [ "$3" = --ignore-scripts ] || {{ env >"{root}/environment-of-scripts"; exit; }}
-echo "$6" >>"{root}/installs"
+echo "$6 $7" >>"{root}/installs"
 mkdir -p "$5/node_modules/.bin" && cp "{pi}" "$5/node_modules/.bin/pi"
 """
 # The fake pi is a Python script.
@@ -214,4 +214,4 @@ def test_two_workers_install_once_and_the_summary_counts_both(working):
     status, output = working.pytest("assert pi.play().requests", "--live", "-m", "live", "-n", "2")
     assert status == 0, output
     assert f"pi {PI.version}: 2 passed, 0 failed, 0 skipped, 2 model requests" in output
-    assert (working.root / "installs").read_text() == f"{PI.package}@{PI.version}\n"
+    assert (working.root / "installs").read_text() == f"{PI.package}@{PI.version} --before={AS_OF}\n"
