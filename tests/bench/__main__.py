@@ -35,12 +35,13 @@ LANDING = f'[worktree]\nsetup = ["sh", "-c", "{SET_UP}"]\n[land]\ncheck = ["sh",
 COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
 
-# Each other agent's edit tool, and its input.
+# A call of each other agent's edit tool.
 EDITS = {
-    "codex": ("apply_patch", {"command": "*** Add File: a"}),
-    "gemini": ("write_file", {"file_path": "a"}),
-    "opencode": ("write", {"filePath": "a"}),
-    "pi": ("write", {"path": "a"}),
+    "codex": {"tool_name": "apply_patch", "tool_input": {"command": "*** Add File: a"}},
+    "copilot": {"toolName": "create", "toolArgs": {"path": "a"}},
+    "gemini": {"tool_name": "write_file", "tool_input": {"file_path": "a"}},
+    "opencode": {"tool_name": "write", "tool_input": {"filePath": "a"}},
+    "pi": {"tool_name": "write", "tool_input": {"path": "a"}},
 }
 
 
@@ -48,7 +49,7 @@ def registered(home, name):
     """A hook's command line, exactly as `init` registered it for the home's one agent."""
     for plugin in home.glob(".*/*/fmlock.js"):
         return [*json.loads(re.search(r"const COMMAND = (.*);", plugin.read_text())[1]), name]
-    (settings,) = home.glob(".[cg]*/*.json")
+    (settings,) = *home.glob(".[cg]*/*.json"), *home.glob(".github/hooks/*.json")
     for groups in json.loads(settings.read_text())["hooks"].values():
         for hook in (hook for group in groups for hook in group["hooks"]):
             if f" hook {name}" in hook["command"]:
@@ -227,15 +228,18 @@ def hooks(bench, rounds):
 
 def agents(bench, rounds):
     rows = []
-    for agent, (tool, given) in EDITS.items():
+    for agent, edit in EDITS.items():
         home = bench.home(f"of-{agent}", agent=agent)
         cases = {
             BARE: bench.command(home, bench.python, "-c", "pass"),
-            "pre-tool": bench.hook(home, "pre-tool", tool_name=tool, tool_input=given),
+            "pre-tool": bench.hook(home, "pre-tool", **edit),
             "prompt": bench.hook(home, "prompt", prompt="go"),
             "turn-end": bench.hook(home, "turn-end"),
         }
-        times = bench.measure(agent, setup=[bench.begin(home)], rounds=rounds, cases=cases)
+        # Copilot's start leaves taking the home to its first prompt.
+        first = bench.hook(home, "prompt", "this session owns", prompt="go")
+        setup = [bench.begin(home) | {"expect": ""}, first] if agent == "copilot" else [bench.begin(home)]
+        times = bench.measure(agent, setup=setup, rounds=rounds, cases=cases)
         bare, *medians = map(statistics.median, times.values())
         rows.append((agent, *(f"{each / bare:.2f}" for each in medians), verdict(max(medians) / bare, 2.3)))
     table(("Agent", "Owner's edit", "Owner's prompt", "Idle turn end", "Target"), rows)
