@@ -50,7 +50,7 @@ def test_a_wake_survives_a_fault_at_every_operation(case, fault):
 
 @pytest.mark.parametrize("stage", ["fake", "real"] if sys.platform == "linux" else ["fake"])
 def test_writing_in_place_is_caught(monkeypatch, stage):
-    monkeypatch.setattr(Files, "publish", lambda self, path, data, durable=True: self.overwrite(path, data))
+    monkeypatch.setattr(Files, "publish", lambda self, path, data, **options: self.overwrite(path, data))
     with pytest.raises(Violation, match="replay"):
         sweep(stage, "own", "registry-end", "partial write")
 
