@@ -14,12 +14,14 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
 from fmlock.errors import FmlockError
+from fmlock.git.checkout import Checkout
 from fmlock.home import Home, index
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import locate
+from fmlock.sessions import assignees
 from fmlock.system import System
-from fmlock.system.git import PATH_LIMIT, Checkout
-from fmlock.worktrees import assignees, origins, placing
+from fmlock.worktrees import origins, placing, scratch
+from fmlock.worktrees.progress import Progress
 from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label
 
 _THREADS = 8  # they wait for git
@@ -102,7 +104,7 @@ def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
     with suppress(FmlockError):
         homes.append(locate(system, places))
     members: dict[str, _Member] = {}
-    for home in homes:
+    for home in (each for each in homes if not scratch.holds(system, system.files.real_path(each.path))):
         if system.files.real_path(home.state.root) not in members:
             members |= {system.files.real_path(each.home.state.root): each for each in _members(home)}
     found, missing = defaultdict(list), dict[str, list[Place]]()
@@ -125,7 +127,9 @@ def _members(home: Home) -> list[_Member]:
             with suppress(FmlockError):
                 shared.missing = list(_missing(tree))
                 shared.landings = [each.command for each in tree.queue(LAND_LOCK).living()]
-                shared.assigned = {each.root: found for each in trees if (found := assignees.living(each))}
+                shared.assigned = {
+                    each.root: found for each in trees if (found := assignees.living(each.home, each.checkout))
+                }
             return [_Member(trees[0].home.path, each.home, each, shared) for each in trees]
     return [_Member(path, home, tree)]
 
@@ -139,11 +143,7 @@ def _missing(tree: Tree) -> Iterator[Place]:
                 continue
         except FmlockError as error:
             place.state, place.problem = "unreadable", error.fact
-        yield attrs.evolve(place, branch=checkout.branch(tree.files))
-
-
-def _line(tree: Tree, *parts: str) -> str:
-    return os.fsdecode(tree.files.read(os.path.join(*parts), PATH_LIMIT) or b"").strip()
+        yield attrs.evolve(place, branch=placing.of_record(tree, checkout).git.branch())
 
 
 def _place(member: _Member, caller: Caller) -> Place:
@@ -175,30 +175,29 @@ def _readers(member: _Member) -> int:
 
 def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
     checkout = tree.checkout
-    place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.branch
+    place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.git.branch()
     if assignee := repository.assigned.get(tree.root):
         stamps = filter(None, map(tree.files.info, (tree.state.assignee, tree.home.state.journal)))
         idle = tree.system.now() - max((each.modified for each in stamps), default=0.0)
         place.assignee = Assigned(one_line(assignee.harness), assignee.life.pid, round(max(0.0, idle), 1))
-    place.operation = checkout.operation(tree.files)
+    place.operation = tree.git.operation(tree.files)
     if place.operation == "rebase":  # which detaches the head until it ends
-        names = "".join(_line(tree, checkout.git_dir, each, "head-name") for each in ("rebase-merge", "rebase-apply"))
-        place.branch = names.partition("refs/heads/")[2]
+        place.branch = tree.git.suspended_branch(tree.files)
     if (command := landing_label(place.branch)) in repository.landings:
         place.landing = "waiting" if repository.landings.index(command) else "running"
-    place.unsaved, place.target = tree.unsaved(), origins.target_of(tree)
+    place.unsaved, place.target = tree.unsaved(), origins.target_of(tree, place.branch)
     if not place.target:
         return
-    if not (tip := repository.tips.get(place.target) or tree.tip(place.target)):
+    if not (tip := repository.tips.get(place.target) or tree.git.tip(place.target)):
         place.problem = place.problem or f"its target, {place.target}, is gone; `fmlock land --onto` names another"
         return
     repository.tips[place.target] = tip
     head = f"refs/heads/{place.branch}" if place.branch else "HEAD"
-    commits, landed = origins.unlanded(tree, head, tip)
-    place.unlanded = len(commits)
-    if commits:
-        names = tree.git("diff", "-z", "--name-only", "--no-renames", f"{landed or tip}...{head}", "--")
-        place.unlanded_files = [name for name in names.split("\0") if name]
+    remainder = Progress(tree, place.branch, head).overall(place.target, tip)
+    place.unlanded = len(remainder.commits)
+    if remainder.commits:
+        span = f"{remainder.after or remainder.tip}...{head}"
+        place.unlanded_files = tree.git.rows("diff", "-z", "--name-only", "--no-renames", span, "--")
 
 
 def _overlaps(places: list[Place]) -> list[Overlap]:

@@ -15,6 +15,7 @@ def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="run the real agent CLIs against a mock API")
     parser.addoption("--firstmate", type=os.path.abspath, help="with --live: a git checkout of the real firstmate")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
+    parser.addoption("--tours", action="store_true", help="also tour real tools, which it downloads, as CI does")
     parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
 
@@ -22,6 +23,8 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         pytest.skip("slow: use bin/test --slow")
+    if item.get_closest_marker("tour") and not item.config.getoption("--tours"):
+        pytest.skip("downloads real tools: use bin/test --tours")
 
 
 def pytest_xdist_auto_num_workers(config):

@@ -13,12 +13,13 @@ from fmlock.cli.options import SECONDS, Invocation, common, examples, tell
 from fmlock.core import structured
 from fmlock.core.text import count, listing, one_line, quoted, some
 from fmlock.errors import Misuse, NoHome
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
 from fmlock.harnesses import by_name
 from fmlock.home.locate import Homes
 from fmlock.home.nested import homes_below
 from fmlock.install import survey
 from fmlock.system import quoting
-from fmlock.system.git import Checkout
 from fmlock.worktrees import landing, making, pruning
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.tree import Stopped, Tree
@@ -30,10 +31,11 @@ def _here(run: Invocation) -> Tree:
         return Tree.of(run.home)
     except NoHome as error:
         checkout = Checkout.around(run.system.files, error.start)
-        below = homes_below(Homes(run.system, None), checkout.repository) if checkout and checkout.is_linked else []
+        main = worktrees.main_root(run.system, checkout) if checkout and checkout.is_linked else ""
+        below = homes_below(Homes(run.system, None), main) if main else []
         if not (checkout and below):
             raise
-        folder = os.path.join(checkout.root, os.path.relpath(below[0].main, checkout.repository))
+        folder = os.path.join(checkout.root, os.path.relpath(below[0].main, main))
         raise Misuse(error.fact, f"Run this in {folder}.") from None
 
 
@@ -63,8 +65,13 @@ def _voice(run: Invocation) -> Iterator[Voice]:
 @click.option("--from", "start", metavar="BRANCH", help="Start there and land there (default: the current branch).")
 @click.option("--prune", is_flag=True, help="Remove the worktrees whose work has landed, or only NAME.")
 @click.option("--dry-run", is_flag=True, help="With --prune: only say which.")
+@click.option(
+    "--force", is_flag=True, help="With --prune NAME: give up its ignored files. Unlanded commits keep their branch."
+)
 @common
-def worktree_command(run: Invocation, name: str | None, start: str | None, prune: bool, dry_run: bool) -> int:
+def worktree_command(
+    run: Invocation, name: str | None, start: str | None, prune: bool, dry_run: bool, force: bool
+) -> int:
     """Make a branch and a worktree that is ready to work in, or find it again.
 
     It gets the ignored files that .worktreeinclude names, and the project's set-up command is run in it.
@@ -73,9 +80,11 @@ def worktree_command(run: Invocation, name: str | None, start: str | None, prune
         raise Misuse("a name is empty")
     if (start and prune) or (dry_run and not prune):
         raise Misuse("--dry-run goes with --prune, and --from without it")
+    if force and not (prune and name):
+        raise Misuse("--force goes with --prune and the name of one worktree")
     here = _here(run)
     if prune:
-        return _prune(run, here, name, dry_run=dry_run)
+        return _prune(run, here, name, dry_run=dry_run, force=force)
     hooks = survey.local_hook_files(run.system, here.main.home.path)
     with _voice(run) as voice:
         made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
@@ -102,17 +111,32 @@ def _way_in(run: Invocation, here: Tree, made: making.Worktree) -> str:
     return f"Next: `cd {quoting.quote(nearby)}`, and start an agent.\n{land}"
 
 
-def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool) -> int:
+def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool, force: bool) -> int:
+    if force and name and not (run.is_person or dry_run):
+        command = (
+            f"{here.fmlock} {quoting.join(['worktree', '--prune', name, '--force', '--home', here.main.home.path])}"
+        )
+        raise Stopped(
+            "only the user may give up files that are nowhere else", f"Ask them to run, in a terminal: {command}"
+        )
     if not dry_run:
         here.require_writable(run.caller, [here.checkout.common_dir], "worktree", "--prune", *filter(None, [name]))
-    results = pruning.prune(here, run.caller, name, dry_run=dry_run)
+    results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force)
     done = "would remove" if dry_run else "removed"
     rows = [
-        (done if each.removed else "kept", one_line(each.branch or each.path), one_line(each.reason, 1000))
+        (
+            done if each.removed else "kept",
+            one_line(each.branch or each.path),
+            one_line(each.reason or _given_up(each), 1000),
+        )
         for each in results
     ]
     run.show(results, layout.table(rows) or "There are no worktrees.")
     return 1 if name and not results[0].removed else 0
+
+
+def _given_up(pruned: pruning.Pruned) -> str:
+    return f"with its ignored files: {some(pruned.files)}" if pruned.files else ""
 
 
 @click.command(
@@ -137,7 +161,9 @@ def land_command(run: Invocation, name: str | None, onto: str | None, with_base:
     with _voice(run) as voice:
         tree = here if name is None else here.require(name)
         landed = landing.Landing(tree, run.caller, onto=onto, with_base=with_base, wait=wait, voice=voice).run()
-    lines = [f"{landed.branch} has already landed on {landed.target}."]
+    lines = [f"{landed.branch} has already landed on {landed.upstream or landed.target}."]
+    if landed.upstream:
+        lines.append(f"{landed.target} here gets it with its next `git pull`.")
     if landed.commits:
         checked = f"`{landed.check}` passed" if landed.check else "no `[land] check` is set, so none was run"
         numbers = f"{count(len(landed.commits), 'commit')}, {count(len(landed.files), 'file')}"

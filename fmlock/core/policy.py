@@ -32,6 +32,7 @@ FACTS = {
     "outside": "the home is not the session's own",
     "owns_another": "it owns another home",
     "from_above": "the call removes or sweeps a folder that holds the home",
+    "others_worktree": "it is a worktree that another open session asked for, or has left work in",
     "awaited": "a result waits for it there",
     "job_running": "a background job or sub-agent that it used there may be running",
     "own_work": "it has a task or a result there",
@@ -66,6 +67,9 @@ FACTS = {
 }
 
 
+SPARED = "another session still uses it"
+
+
 class Row(Value):
     event: Event
     facts: str  # keys of FACTS, with spaces between
@@ -98,6 +102,7 @@ TABLE = (
     Row(WRITE, "planning", READ_ONLY),
     Row(WRITE, "may_acquire put_out acquires", ASK_USER, "only the user may let back a session that they put out"),
     Row(WRITE, "may_acquire put_out", READ_ONLY),
+    Row(WRITE, "outside vacant from_above others_worktree", READ_ONLY, SPARED),
     Row(WRITE, "outside vacant from_above", NOTHING),
     Row(WRITE, "outside bystander", READ_ONLY),
     Row(WRITE, "outside vacant excusable", VISIT),

@@ -6,7 +6,7 @@ import attrs
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, cleaning, firstmate, ownership, storage, versions
+from fmlock.doctor import checks, cleaning, firstmate, git, ownership, storage, versions
 from fmlock.errors import FmlockError, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import Homes
@@ -17,6 +17,8 @@ CHECKS = (
     ("hooks", versions.check),
     ("firstmate", firstmate.check),
     ("settings", checks.settings),
+    ("git", git.version),
+    ("landing", git.litter),
     ("storage", ownership.check),
     ("storage", storage.check),
     ("storage", cleaning.check),

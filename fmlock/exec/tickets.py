@@ -13,11 +13,11 @@ import attrs
 from fmlock.core.text import NAME, NAME_RULE, duration, one_line
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
 from fmlock.errors import Misuse
+from fmlock.git.checkout import Checkout
 from fmlock.home import Home, pid_files
 from fmlock.home.state_dir import StateDir
 from fmlock.system import System
 from fmlock.system.files import DRAFT_SUFFIX
-from fmlock.system.git import Checkout
 
 _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 

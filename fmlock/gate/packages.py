@@ -9,8 +9,7 @@ from fmlock.core.codec import parse_object
 from fmlock.errors import StateError
 from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic, plain
-from fmlock.system.files import DIRECTORY
-from fmlock.system.git import lineage
+from fmlock.system.files import DIRECTORY, lineage
 
 _MANIFEST = "package.json"
 _SIZE_LIMIT = 256 * 1024

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from fmlock.gate.effects import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
-from fmlock.gate.verdict import DENY, Verdict, quote
+from fmlock.gate.verdict import ASK, DENY, Verdict, quote
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import DETACHED, Git
+from fmlock.git.runner import GitRefused
 from fmlock.system.files import IfReachable
-from fmlock.system.git import Checkout, GitRefused, reflog
 
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
 _OVERRIDES = {
@@ -26,10 +29,17 @@ def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
     cwd = action.call.cwd
     checkout = None if is_dynamic(cwd) else targets.territory.repository(cwd)
     with IfReachable():
-        if checkout and (others := checkout.others(targets.territory.files)):
+        if checkout and (others := worktrees.others(targets.territory.system, checkout)):
             yield from _by_name(action, targets, others)
-            yield from _branches(action, targets, others)
-            yield from _stashes(action, targets, checkout, others)
+            try:
+                yield from _branches(action, targets, others)
+                yield from _stashes(action, targets, checkout, others)
+            except GitRefused:
+                yield Verdict(ASK, f"git does not say what {quote(action.label)} would take from another checkout")
+
+
+def _git(targets: Targets, checkout: Checkout) -> Git:
+    return Git(checkout, targets.territory.system.environ)
 
 
 def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
@@ -48,21 +58,22 @@ def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Itera
     named = named or action.operands[: 1 if first_only and action.label != "git branch" else None]
     branches = {each.rpartition(":")[2].removeprefix("refs/heads/") for each in named}
     for other in others:
-        if (branch := other.branch(targets.territory.files)) and branch in branches:
+        if (branch := _git(targets, other).branch()) and branch in branches:
             verdict = targets.repository(other.root)
             yield verdict.replace(reason=f"{quote(branch)} is checked out there") if verdict.answer == DENY else verdict
 
 
 def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
-    files = targets.territory.files
-    stashes = reflog(files, os.path.join(checkout.common_dir, "logs", "refs", "stash"))[::-1]
+    if not action.label.startswith(("git stash", "git update-ref", "git reflog")):
+        return
+    stashes = _git(targets, checkout).reflog("refs/stash")[::-1]
     for number in _dropped(action, targets, checkout, len(stashes)):
-        time, message = stashes[number]
+        time, message = stashes[number].time, stashes[number].message
         # A branch is in one checkout at a time, so it tells who stashed.
         branch = message.partition(": ")[0].removeprefix("WIP on ").removeprefix("On ")
-        if branch in checkout.branches_at(files, time) and branch != "(no branch)":
+        if branch in _git(targets, checkout).branches_at(time) and branch != DETACHED:
             continue
-        for other in (each for each in others if branch in each.branches_at(files, time)):
+        for other in (each for each in others if branch in _git(targets, each).branches_at(time)):
             reason = f"{quote(action.label)} would drop stash@{{{number}}}, which was made on {quote(branch)}"
             yield targets.territory.judge_shared(other.root, reason)
 
@@ -90,6 +101,6 @@ def _has_pushed(targets: Targets, checkout: Checkout) -> bool:
     if checkout.root not in targets.stashed:
         return False
     try:
-        return bool(checkout.changes(targets.territory.system.environ, untracked=targets.stashed[checkout.root]))
+        return bool(_git(targets, checkout).changes(untracked=targets.stashed[checkout.root]))
     except GitRefused:
         return False

@@ -24,6 +24,7 @@ from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, 
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
+from fmlock.git import worktrees
 from fmlock.system.files import IfReachable
 
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
@@ -79,7 +80,7 @@ class Judgement:
         named = [text.replace("*", "")]
         if re.search(r"--git-common-dir|worktree +list", text) and (checkout := land.repository(cwd)):
             with IfReachable():
-                named += [each.root for each in checkout.others(land.files)]
+                named += [each.root for each in worktrees.others(land.system, checkout)]
         return land.is_concerned(cwd, named)
 
     def script(self, text: str, start: Call) -> Verdict:

@@ -7,8 +7,7 @@ from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
-from fmlock.system.files import DIRECTORY
-from fmlock.system.git import PATH_LIMIT, lineage
+from fmlock.system.files import DIRECTORY, PATH_LIMIT, lineage
 
 FRESH_NAME = "tmp.XXXXXXXXXX"  # stands for the name that mktemp picks
 _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", "/dev/fd/63")

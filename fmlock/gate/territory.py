@@ -10,8 +10,7 @@ from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote
 from fmlock.home import FOLDER, Home
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.state_dir import STATUS
-from fmlock.system.files import folded
-from fmlock.system.git import lineage
+from fmlock.system.files import folded, lineage
 
 
 def _denial(reason: str, *, touches_state: bool = False) -> Verdict:

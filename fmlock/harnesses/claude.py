@@ -17,12 +17,14 @@ from fmlock.harnesses.base import (
     PROMPT,
     SESSION_END,
     SESSION_START,
+    SHELL,
     SKILL,
     TURN_END,
     Harness,
     Start,
     ToolCall,
     Waking,
+    object_in,
     text_in,
 )
 
@@ -172,6 +174,8 @@ class Claude(Harness):
 
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)
+        if call.name == "ExitWorktree" and object_in(payload, "tool_input").get("action") == "remove":
+            return call.replace(kind=SHELL, command='git worktree remove --force "$(git rev-parse --show-toplevel)"')
         return call.replace(kind=SKILL) if call.name == "Skill" else call
 
     def skill_script(self, system: "System", payload: "Payload") -> str:
@@ -225,7 +229,7 @@ class Claude(Harness):
 
         # On Windows no shell stands by to let a call through where the launcher cannot start, in any folder at all.
         on_failure = {} if sys.platform == "win32" and site.user and not site.shared else {"onFailure": "block"}
-        tools = self.tool_pattern("Skill", "mcp__.*")
+        tools = self.tool_pattern("Skill", "ExitWorktree", "mcp__.*")
         # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
         labels = {"rewakeSummary": "fmlock: background work has news", "rewakeMessage": "From a background hook:"}
         auto_arm = hook(AUTO_ARM, AUTO_ARM_SECONDS, asyncRewake=True, **labels)

@@ -178,8 +178,7 @@ class Copilot(Harness):
 
     def _trusts(self, site: "Site", probe: "Probe") -> bool:
         """A folder's trust covers what is below it, and the linked worktrees of its repository."""
-        from fmlock.system.files import real_path
-        from fmlock.system.git import lineage
+        from fmlock.system.files import lineage, real_path
 
         trusted = set(map(real_path, self.known_folders(site, probe)))
         covering = [each for place in filter(None, (site.project, site.repository)) for each in lineage(place)]

@@ -83,8 +83,7 @@ class Pi(Plugged):
 
     def _trust(self, site: "Site", probe: "Probe") -> bool | None:
         """The nearest saved decision, or else the default. None if pi would ask."""
-        from fmlock.system.files import real_path
-        from fmlock.system.git import lineage
+        from fmlock.system.files import lineage, real_path
 
         saved = self.known_folders(site, probe)
         for each in lineage(real_path(site.project)):

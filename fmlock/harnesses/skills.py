@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from fmlock.errors import StateError
 from fmlock.harnesses.base import object_in, text_in
-from fmlock.system.files import Files
-from fmlock.system.git import lineage
+from fmlock.system.files import Files, lineage
 
 if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload

@@ -47,7 +47,7 @@ class Home:
         """This home's folder in the project's main checkout, which is its own unless it is a linked worktree."""
         from fmlock.home.checkouts import main_of
 
-        return main_of(self.files, self.path)
+        return main_of(self.system, self.path)
 
     @property
     def settings_file(self) -> str:

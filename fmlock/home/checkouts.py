@@ -3,17 +3,20 @@
 import os
 
 from fmlock.errors import StateError
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
-from fmlock.system.files import DIRECTORY, Files
-from fmlock.system.git import Checkout, lineage
+from fmlock.system import System
+from fmlock.system.files import DIRECTORY, Files, lineage
 
 
 def _same_folder(path: str, checkout: Checkout, root: str) -> str:
     return root + path.removeprefix(checkout.root)
 
 
-def main_of(files: Files, path: str) -> str:
+def main_of(system: System, path: str) -> str:
     """The same folder in the main checkout, or in a bare repository's own folder. `path` if there is no other."""
+    files = system.files
     try:
         checkout = Checkout.around(files, path)
         # Any folder can claim to be a worktree, and so to share an approval. The repository must agree.
@@ -23,14 +26,13 @@ def main_of(files: Files, path: str) -> str:
             return path
     except (StateError, ValueError):
         return path
-    bare = checkout.repository == checkout.root
-    return _same_folder(files.real_path(path), checkout, checkout.common_dir if bare else checkout.repository)
+    return _same_folder(files.real_path(path), checkout, worktrees.main_root(system, checkout) or checkout.common_dir)
 
 
-def others_of(files: Files, path: str) -> list[str]:
+def others_of(system: System, path: str) -> list[str]:
     """The same folder in each other checkout."""
-    checkout, real = Checkout.around(files, path), files.real_path(path)
-    return [_same_folder(real, checkout, each.root) for each in checkout.others(files)] if checkout else []
+    checkout, real = Checkout.around(system.files, path), system.files.real_path(path)
+    return [_same_folder(real, checkout, each.root) for each in worktrees.others(system, checkout)] if checkout else []
 
 
 def has_worktrees(home: Home) -> bool:
@@ -39,13 +41,13 @@ def has_worktrees(home: Home) -> bool:
     return usual and Checkout.around(home.files, home.path) is not None
 
 
-def inherited_home(files: Files, checkout: Checkout, start: str, firstmate_home: str) -> str | None:
+def inherited_home(system: System, checkout: Checkout, start: str) -> str | None:
     """The nearest folder at or above `start` that is a home in another checkout. Firstmate's worktrees are its own."""
-    others = checkout.others(files)
+    files, others = system.files, worktrees.others(system, checkout)
     for folder in lineage(start)[: len(lineage(start)) - len(lineage(checkout.root)) + 1]:
         for there in (_same_folder(folder, checkout, each.root) for each in others):
             if files.kind(os.path.join(there, FOLDER)) == DIRECTORY:
-                return None if _is_firstmates(files, there, firstmate_home) else folder
+                return None if _is_firstmates(files, there, system.environ.get("FM_HOME", "")) else folder
     return None
 
 

@@ -2,11 +2,12 @@
 
 import os
 
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
 from fmlock.home import Home, is_beside_firstmate
 from fmlock.home.locate import is_within
 from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import FILE, Files, IfReachable
-from fmlock.system.git import Checkout
 from fmlock.system.own_command import PACKAGE_PARENT
 
 SECONDMATE = ".fm-secondmate-home"
@@ -28,7 +29,10 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
             return True
         if found.root == files.real_path(home.path) and each != by_script:
             # A secondmate loads the main checkout's hooks, and is firstmate's alone until it is set up too.
-            if is_beside_firstmate(files, found.repository) and not home.state.beside_firstmate:
+            if (
+                is_beside_firstmate(files, worktrees.main_root(home.system, found) or found.root)
+                and not home.state.beside_firstmate
+            ):
                 return True
         elif not _is_secondmate(files, found.root):
             return True

@@ -80,12 +80,12 @@ def _nearest_marked(system: System, start: str, seen_from: str | None, passed: l
         passed.append(path)
         # The state directory only looks like a repository.
         if files.info(os.path.join(path, ".git")) and os.path.basename(os.path.dirname(path)) != FOLDER:
+            from fmlock.git.checkout import Checkout
             from fmlock.home.checkouts import inherited_home
-            from fmlock.system.git import Checkout
 
             if (checkout := Checkout.around(files, path)) is None:
                 return None
-            if home := inherited_home(files, checkout, start, system.environ.get("FM_HOME", "")):
+            if home := inherited_home(system, checkout, start):
                 return home
             from_outside = seen_from is not None and not checkout.is_linked and not is_within(seen_from, path)
             if not (from_outside or checkout.is_submodule(files)):

@@ -2,10 +2,12 @@
 
 import os
 
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, Home, index
 from fmlock.home.locate import Homes, is_within
+from fmlock.system import System
 from fmlock.system.files import DIRECTORY, Files, IfReachable
-from fmlock.system.git import Checkout
 
 _SEARCHED_ENTRIES, _SEARCHED_LEVELS = 200, 3
 
@@ -15,15 +17,19 @@ def homes_below(homes: Homes, folder: str) -> list[Home]:
     files = homes.system.files
     if files.kind(folder) != DIRECTORY:
         return []
-    paths = [*_worktrees(files, folder), *_search(files, folder), *(each.path for each in index.held(homes.system))]
+    paths = [
+        *_worktrees(homes.system, folder),
+        *_search(files, folder),
+        *(each.path for each in index.held(homes.system)),
+    ]
     found = (homes.around(path) for path in dict.fromkeys(paths) if is_within(path, folder))
     return [home for home in dict.fromkeys(found) if home and home is not homes.around(folder)]
 
 
-def _worktrees(files: Files, folder: str) -> list[str]:
+def _worktrees(system: System, folder: str) -> list[str]:
     with IfReachable():
-        if checkout := Checkout.around(files, folder):
-            return [each.root for each in checkout.others(files)]
+        if checkout := Checkout.around(system.files, folder):
+            return [each.root for each in worktrees.others(system, checkout)]
     return []
 
 

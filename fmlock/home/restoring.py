@@ -5,8 +5,9 @@ import stat
 from collections.abc import Iterator
 
 from fmlock.errors import Misuse
+from fmlock.git.repository import LINK_MODE, PROGRAM_MODE, SUBMODULE_MODE
 from fmlock.home import Home
-from fmlock.home.saves import LINK_MODE, PROGRAM_MODE, SUBMODULE_MODE, Save, Saves
+from fmlock.home.saves import Save, Saves
 from fmlock.system.files import DIRECTORY, FILE, LINK, failure
 
 
@@ -49,7 +50,8 @@ def in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
 
 
 def _contents(saves: Saves, blobs: list[str]) -> list[bytes]:
-    data, at, found = saves.output("cat-file", "--batch", text="".join(each + "\n" for each in blobs)), 0, []
+    data = os.fsencode(saves.git.run("cat-file", "--batch", text="".join(each + "\n" for each in blobs)))
+    at, found = 0, []
     for _ in blobs:
         start = data.index(b"\n", at) + 1
         end = start + int(data[at:start].split()[2])

@@ -13,19 +13,19 @@ from contextlib import contextmanager, suppress
 from fmlock.core.codec import short_hash
 from fmlock.core.value import Value
 from fmlock.errors import StateError
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import PROGRAM_MODE, Git
+from fmlock.git.runner import NO_HOOKS, OWN_NAME, GitRefused, quoted_paths
 from fmlock.home import Home
 from fmlock.home.locate import Homes, is_within
 from fmlock.system.files import DIRECTORY, FILE, LINK
-from fmlock.system.git import Checkout, GitRefused, quoted_paths
 
 REFS = "refs/fmlock/"
 FILE_BYTES, TOTAL_BYTES, MAX_FILES = 10 << 20, 100 << 20, 10_000
 KEPT, KEPT_SECONDS = 50, 30 * 24 * 3600
-PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
 _INDEX_BYTES = 1 << 29
-_AUTHOR = {f"GIT_{role}_{part}": "fmlock" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 # A save must not run the repository's hooks, nor leave the halves of a split index behind.
-_QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+_QUIET = NO_HOOKS | {"core.splitIndex": "false"}
 
 
 class Work(Value):
@@ -47,11 +47,16 @@ class Save(Value):
     parents: tuple[str, ...]
 
 
+def _ended(rows: Sequence[str]) -> str:
+    return "".join(row + "\0" for row in rows)
+
+
 class Saves:
     """Every method raises GitRefused."""
 
     def __init__(self, home: Home, checkout: Checkout) -> None:
         self._home, self.checkout, self._homes = home, checkout, Homes(home.system, home)
+        self.git = Git(checkout, home.system.environ).using(_QUIET, **OWN_NAME)
         self._folder = os.path.relpath(home.files.real_path(home.path), checkout.root)
         name = f"worktrees/{os.path.basename(checkout.git_dir)}" if checkout.is_linked else "main"
         # One checkout can hold several projects.
@@ -61,14 +66,6 @@ class Saves:
     def of(cls, home: Home) -> "Saves | None":
         """None outside a git repository."""
         return cls(home, checkout) if (checkout := Checkout.around(home.files, home.path)) else None
-
-    def output(self, *arguments: str, text: str = "", **variables: str) -> bytes:
-        environ = self._home.system.environ
-        return os.fsencode(self.checkout.git(environ, *_QUIET, *arguments, text=text, variables=_AUTHOR | variables))
-
-    def git(self, *arguments: str, paths: Sequence[str] = (), **variables: str) -> str:
-        text = "".join(path + "\0" for path in paths)
-        return os.fsdecode(self.output(*arguments, text=text, **variables)).rstrip("\n")
 
     def is_ours(self, path: str) -> bool:
         """It is in this home, and in no other below it. A path that ends in a slash is a repository."""
@@ -80,7 +77,7 @@ class Saves:
         """Writes the objects, and no ref. The files in `also` are read even if git calls them unchanged."""
         if sys.platform != "win32" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
             raise GitRefused("root would leave files in .git that the repository's owner could not use")
-        listed = self.checkout.status(self._home.system.environ, untracked=True, within=self._folder)
+        listed = self.git.status(untracked=True, within=[self._folder])
         lines = [line for line in listed if self.is_ours(line[3:])]
         # A path can be listed twice: removed from the index, and untracked.
         paths, head = tuple(dict.fromkeys([*(line[3:].rstrip("/") for line in lines), *also])), self._head()
@@ -88,24 +85,25 @@ class Saves:
             return Work(head, head)
         skipped = self._unsavable(paths, {line[3:] for line in lines if line[0] == "?"})
         with self._scratch_index() as index:
-            self.git("read-tree", head or "--empty", GIT_INDEX_FILE=index)
-            self._put(index, [path for path in paths if path not in skipped])
-            tree = self.git("write-tree", GIT_INDEX_FILE=index)
+            git = self.git.using(GIT_INDEX_FILE=index)
+            git.run("read-tree", head or "--empty")
+            self._put(git, [path for path in paths if path not in skipped])
+            tree = git.answer("write-tree")
         differs = any(line[0] in "AMT" and line[1] in "MDT" for line in lines)
         return Work(head, tree, paths, skipped=tuple(skipped.items()), staged=self._staged() if differs else "")
 
-    def _put(self, index: str, paths: list[str]) -> None:
+    def _put(self, git: Git, paths: list[str]) -> None:
         kinds = {path: self._kind(path) for path in paths}
         gone, links, plain = ([path for path in paths if kinds[path] == kind] for kind in ("", LINK, FILE))
         # What is gone goes first, since a file may have taken a folder's place or the reverse.
         for options, some in (["--force-remove"], gone), (["--add", "--remove", "--replace"], links):
             if some:
-                self.git("update-index", "-z", *options, "--stdin", paths=some, GIT_INDEX_FILE=index)
+                git.run("update-index", "-z", *options, "--stdin", text=_ended(some))
         # As they are on disk: a filter may drop what it takes for noise, and a save is to lose nothing.
         names = quoted_paths(plain)
-        blobs = self.output("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).decode().split()
+        blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).split()
         rows = [f"{self._mode(path)} {blob}\t{path}" for path, blob in zip(plain, blobs, strict=True)]
-        self.git("update-index", "-z", "--add", "--replace", "--index-info", paths=rows, GIT_INDEX_FILE=index)
+        git.run("update-index", "-z", "--add", "--replace", "--index-info", text=_ended(rows))
 
     def _mode(self, path: str) -> str:
         return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
@@ -115,7 +113,7 @@ class Saves:
         return bool(work.staged or self.differences(work.head, work.tree))
 
     def _head(self) -> str:
-        return self.git("rev-list", "-1", "--ignore-missing", "HEAD", "--")
+        return self.git.answer("rev-list", "-1", "--ignore-missing", "HEAD", "--")
 
     def _kind(self, path: str) -> str:
         """What git would find there. Empty for nothing, as behind a link or where a plain folder now is."""
@@ -168,7 +166,7 @@ class Saves:
             files.draft(
                 index, files.read(os.path.join(self.checkout.git_dir, "index"), _INDEX_BYTES) or b"", sync=False
             )
-            return self.git("write-tree", GIT_INDEX_FILE=index)
+            return self.git.using(GIT_INDEX_FILE=index).answer("write-tree")
         return ""
 
     def keep(self, work: Work, title: str) -> Save:
@@ -179,23 +177,23 @@ class Saves:
         if own and not work.staged and (own[0].tree, own[0].parents) == (work.tree, tuple(parents)):
             return own[0]
         if work.staged:
-            parents = [work.head or self._commit(self.git("mktree"), [], "Nothing yet")]
+            parents = [work.head or self._commit(self.git.answer("mktree"), [], "Nothing yet")]
             parents.append(self._commit(work.staged, parents, "The index"))
         commit = self._commit(work.tree, parents, title)
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now)) + f"-{int(now * 1000) % 1000:03}"
-        self.git("update-ref", ref := f"{self._prefix}{stamp}-{commit[:4]}", commit)
+        self.git.answer("update-ref", ref := f"{self._prefix}{stamp}-{commit[:4]}", commit)
         if old := {each.ref for each in own[KEPT - 1 :] + [each for each in saves if now - each.at > KEPT_SECONDS]}:
             with suppress(GitRefused):  # the next save tries again
-                self.git("update-ref", "-z", "--stdin", paths=[f"delete {each}\0" for each in old])
+                self.git.answer("update-ref", "-z", "--stdin", text=_ended([f"delete {each}\0" for each in old]))
         return Save(commit[:10], ref, now, title=title, tree=work.tree, parents=tuple(parents))
 
     def _commit(self, tree: str, parents: list[str], title: str) -> str:
-        return self.git("commit-tree", "--no-gpg-sign", *(f"-p{each}" for each in parents), "-m", title, tree)
+        return self.git.answer("commit-tree", "--no-gpg-sign", *(f"-p{each}" for each in parents), "-m", title, tree)
 
     def listed(self, *, everywhere: bool = False) -> list[Save]:
         """Newest first: this home's, or those of all the repository's."""
         fields = "--format=%(objectname)%00%(refname)%00%(committerdate:unix)%00%(subject)%00%(tree)%00%(parent)"
-        rows = [line.split("\0") for line in self.git("for-each-ref", fields, REFS).split("\n") if line]
+        rows = [line.split("\0") for line in self.git.answer("for-each-ref", fields, REFS).split("\n") if line]
         saves = [
             Save(commit[:10], ref, float(at), title=title, tree=tree, parents=tuple(parents.split()))
             for commit, ref, at, title, tree, parents in rows
@@ -207,12 +205,10 @@ class Saves:
         """Each path that differs between two trees, with git's letter for how. An empty name is the empty tree."""
         if old == new:
             return {}
-        return self.checkout.differences(
-            self._home.system.environ, *(each or self.git("mktree") for each in (old, new))
-        )
+        return self.git.differences(*(each or self.git.answer("mktree") for each in (old, new)))
 
     def contents(self, save: Save) -> dict[str, str]:
         return self.differences(save.parents[0] if save.parents else "", save.tree)
 
     def entries(self, tree: str) -> dict[str, tuple[str, str]]:
-        return self.checkout.entries(self._home.system.environ, tree) if tree else {}
+        return self.git.entries(tree) if tree else {}

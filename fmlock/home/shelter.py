@@ -9,9 +9,10 @@ import os
 from contextlib import suppress
 
 from fmlock.errors import StateError
+from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, Home
 from fmlock.home.locate import is_within, own_state
-from fmlock.system.git import Checkout, lineage
+from fmlock.system.files import lineage
 
 LINES = f"# fmlock keeps its state here\n**/{FOLDER}*/state/\n".encode()
 _PATTERN = LINES.splitlines()[1]

@@ -78,7 +78,7 @@ class StateDir:
     def firstmate_queue(self) -> str:
         return self._prefix + ".wake-queue"
 
-    # These six are kept in a checkout's git folder: see `of_checkout`.
+    # These are kept in a checkout's git folder: see `of_checkout`.
     @property
     def update_lock(self) -> str:
         return self._prefix + ".update"
@@ -94,6 +94,10 @@ class StateDir:
     @property
     def assignee(self) -> str:
         return self._prefix + ".assignee"
+
+    @property
+    def made(self) -> str:
+        return self._prefix + ".made"
 
     @property
     def failed_output(self) -> str:

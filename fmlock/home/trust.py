@@ -9,11 +9,13 @@ import os
 
 from fmlock.core.codec import to_json
 from fmlock.errors import Misuse, StateError
+from fmlock.git.checkout import Checkout
 from fmlock.home import Home
 from fmlock.home.settings import Settings
 from fmlock.system import user_state_folder
 
-_KEPT = 50
+_KEPT = 100
+_NO_CHECK = b"no-check "  # in place of a hash: that checkout's approved settings had no `land.check`
 
 
 def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
@@ -41,9 +43,20 @@ def approve(home: Home) -> None:
     source = os.fsencode(home.files.real_path(os.path.dirname(os.path.dirname(home.settings_file))))
     kept = [line for line in _lines(home, path) if line.partition(b" ")[2] != source][-_KEPT:]
     home.files.make_directory(os.path.dirname(path))
+    kept += [] if home.settings.land_check else [_NO_CHECK + source]
     home.files.publish(path, b"\n".join([*kept, _digest(home) + source, b""]))
     for each in older:
         home.files.remove(each)
+
+
+def has_lost_its_check(home: Home) -> bool:
+    """Do the settings lack a check, while those last approved had one? An older approval may have had one."""
+    lines = _lines(home, _files(home)[0])
+    own = [line for line in lines if line.partition(b" ")[2] == os.fsencode(home.files.real_path(home.path))]
+    lines = own or lines
+    if not lines or home.settings.land_check or any(line.startswith(_digest(home)) for line in lines):
+        return False
+    return any(_NO_CHECK + line.partition(b" ")[2] not in lines for line in lines)
 
 
 def revoke(home: Home) -> None:
@@ -67,7 +80,9 @@ def _lines(home: Home, path: str) -> list[bytes]:
 
 
 def _files(home: Home) -> list[str]:
-    """The project's file. 0.1.0 gave a worktree one of its own."""
+    """The project's file, then those in which earlier versions kept a worktree's approval."""
     folder = os.path.join(user_state_folder(home.system.environ), "trusted")
-    paths = dict.fromkeys(map(home.files.real_path, (home.main, home.path)))
-    return [os.path.join(folder, _hash(os.fsencode(path))) for path in paths]
+    paths = list(map(home.files.real_path, (home.main, home.path)))
+    if paths[0] != paths[1] and (checkout := Checkout.around(home.files, home.path)):
+        paths.append(checkout.common_dir + paths[1].removeprefix(checkout.root))  # a submodule's worktree
+    return [os.path.join(folder, _hash(os.fsencode(path))) for path in dict.fromkeys(paths)]

@@ -11,11 +11,13 @@ from contextlib import contextmanager, suppress
 
 from fmlock.core.codec import Stored
 from fmlock.errors import Busy, StateError
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import CHECKOUT_SECONDS, GitRefused
 from fmlock.home import Home
 from fmlock.home.mutex import make_root
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import may_pass
-from fmlock.system.git import Checkout, GitRefused
 
 # A hook has a minute, and may wait twice.
 WAIT_SECONDS = 15.0
@@ -35,7 +37,8 @@ class Updating:
     """The held update lock."""
 
     def __init__(self, home: Home, checkout: Checkout, keep: Sequence[int]) -> None:
-        self._home, self._checkout, self._keep = home, checkout, keep
+        self._home, self._keep = home, keep
+        self._git = Git(checkout, home.system.environ, seconds=CHECKOUT_SECONDS)
         self._plan = StateDir.of_checkout(checkout.git_dir).update_plan
 
     def announce(self, home: Home, update: Update) -> str:
@@ -46,25 +49,49 @@ class Updating:
         home.files.draft(path, update.to_bytes(), sync=False)
         return path
 
-    def carry_out(self, update: Update, *command: str) -> None:
-        """`command` is the git command that does it. If that fails, the files are put back and GitRefused is raised."""
+    def carry_out(self, update: Update, *command: str) -> str:
+        """`command` is the git command that does it. If that fails, the files are put back and GitRefused is raised.
+
+        Returns why a submodule was left behind, if one was.
+        """
         self._home.files.publish(self._plan, update.to_bytes())
         try:
-            self._checkout.git_to_its_end(self._home.system.environ, *command, keep=self._keep)
+            self._git.using({"submodule.recurse": "false"}).run_to_its_end(*command, keep=self._keep)
         except GitRefused:
             self.mend()
             raise
+        trouble = ""
+        try:
+            self._move_submodules(update)
+        except GitRefused as error:
+            trouble = error.fact
         self._home.files.remove(self._plan)
+        return trouble
+
+    def _move_submodules(self, update: Update, *, killed_since: float | None = None) -> None:
+        """Checks out the new commit in each submodule that is still at the old one."""
+        from fmlock.git import locks, submodules, undoing
+
+        system = self._home.system
+        for each in submodules.moved(self._git, system.files, self._git.compare(update.old, update.new)):
+            if each.git.commit("HEAD") != each.old:
+                continue
+            if killed_since is not None:
+                locks.clear(system, each.git.checkout, "", since=killed_since)
+                undoing.put_back(each.git, system.files, each.old, each.new, keep=self._keep)
+            options = ("-q", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules")
+            each.git.run_to_its_end("checkout", *options, each.new, keep=self._keep)
 
     def mend(self) -> None:
         files = self._home.files
         if (written := files.info(self._plan)) and (update := files.read_record(self._plan, Update)):
-            from fmlock.home import undoing
-            from fmlock.system import git_locks
+            from fmlock.git import locks, undoing
 
-            git_locks.clear(self._home.system, self._checkout, update.branch, since=written.modified)
+            locks.clear(self._home.system, self._git.checkout, update.branch, since=written.modified)
             try:
-                undoing.put_back(self._home.system, self._checkout, update.old, update.new, keep=self._keep)
+                undoing.put_back(self._git, files, update.old, update.new, keep=self._keep)
+                if self._git.commit("HEAD") == update.new:
+                    self._move_submodules(update, killed_since=written.modified)
             except (GitRefused, StateError) as error:
                 if may_pass(error):
                     raise

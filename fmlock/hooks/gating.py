@@ -85,6 +85,10 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
     row = ownership.respond(call, event, decision, **facts)
     if row.action == policy.NOTHING:
         return Reply("")
+    if row.reason == policy.SPARED:
+        from fmlock.hooks.objection import in_use
+
+        return Case(call, verdict, row.action, None, in_use(call))
     if row.action == policy.ASK_USER:
         verdict = strictest(verdict, Verdict(ASK, row.reason, needs_person=True))
     elif call.outside and verdict.takes_home:

@@ -1,13 +1,16 @@
 """Telling an owner what has landed in its checkout while it was idle."""
 
 from contextlib import suppress
+from itertools import pairwise
 
 from fmlock.core.text import count, listing, one_line, some
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.harnesses.base import Reply
 from fmlock.home import updates
 from fmlock.home.updates import Update
 from fmlock.hooks.call import HookCall
-from fmlock.system.git import Checkout, GitRefused
 
 
 def report(call: HookCall, *, is_heard: bool) -> Reply:
@@ -27,29 +30,44 @@ def report(call: HookCall, *, is_heard: bool) -> Reply:
             f"`git diff --stat {each.old[:12]} {each.new[:12]}` lists the files that may be half updated."
         )
         reply = reply.joined(Reply("", text, text))
-    checkout = Checkout.around(home.files, home.path)
-    landed = [each for each in told if checkout and not each.trouble and _has_happened(call, checkout, each)]
-    return reply.joined(_news(call, checkout, landed, where)) if checkout and landed else reply
+    if (checkout := Checkout.around(home.files, home.path)) is None:
+        return reply
+    git = Git(checkout, system.environ)
+    landed = [each for each in told if not each.trouble and _has_happened(git, each)]
+    return reply.joined(_news(git, landed, where)) if landed else reply
 
 
-def _has_happened(call: HookCall, checkout: Checkout, update: Update) -> bool:
+def _has_happened(git: Git, update: Update) -> bool:
     with suppress(GitRefused):
-        return checkout.contains(call.system.environ, f"refs/heads/{update.branch}", update.new)
+        ref = f"refs/heads/{update.branch}"
+        if git.contains(ref, update.new):
+            return True
+        # A `git pull --rebase` may have rewritten it since. An entry alone is no proof: git logs a move, then makes it.
+        return any(each.commit == update.new and "rebase" in then.message for each, then in pairwise(git.reflog(ref)))
     return False
 
 
-def _news(call: HookCall, checkout: Checkout, landed: list[Update], where: str) -> Reply:
-    environ, old, new = call.system.environ, landed[0].old, landed[-1].new
+def _spans(landed: list[Update]) -> list[tuple[str, str]]:
+    """From where to where the landings moved the branch. What lies between two spans came some other way."""
+    spans: list[tuple[str, str]] = []
+    for each in landed:
+        start = spans.pop()[0] if spans and spans[-1][1] in (each.old, each.new) else each.old
+        spans.append((start, each.new))
+    return spans
+
+
+def _news(git: Git, landed: list[Update], where: str) -> Reply:
+    spans = _spans(landed)
     sources, branch = some(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
     what = f"{sources} landed on {one_line(branch)}" if sources else f"{one_line(branch)} has landed, and was moved on"
     try:
-        commits = checkout.titles(environ, old, new)
-        paths = list(checkout.differences(environ, old, new))
+        commits = [title for span in reversed(spans) for title in git.titles(*span)]
+        paths = sorted({path for span in spans for path in git.differences(*span)})
     except GitRefused:
         text = f"fmlock: {what}{where}. Any file may have changed, so read before you edit."
         return Reply("", text, text)
     headline = f"fmlock: {what}{where}: {count(len(commits), 'commit')}, {count(len(paths), 'file')}."
     lines = [f"{headline} Uncommitted work is untouched.", listing(commits, 8)]
     lines += ["These files changed, so read them again before you edit:", listing(paths)] if paths else []
-    lines += [f"All of it: git diff --stat {old[:12]} {new[:12]}"]
+    lines += ["All of it: " + "; ".join(f"git diff --stat {old[:12]} {new[:12]}" for old, new in spans[-5:])]
     return Reply("", "\n".join(lines), headline)

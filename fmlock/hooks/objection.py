@@ -1,13 +1,14 @@
 """The words of a refused tool call: what and why, who owns the project, and the ways forward, best first."""
 
 from fmlock.core.ownership import Decision
-from fmlock.errors import Damaged, FmlockError, Held
+from fmlock.errors import Damaged, FmlockError, Held, NotOwner
 from fmlock.gate.verdict import DENY, Verdict, quote
 from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, Reply, ToolCall
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates, idleness, refusals
+from fmlock.sessions import assignees
 from fmlock.system import quoting
 from fmlock.system.files import may_pass
 from fmlock.system.own_command import typed_command
@@ -52,6 +53,12 @@ def objection(
             lines.append(refusal.hint)
     text = "\n".join(filter(None, lines))
     return Reply(f"asked: {verdict.reason}", ask=text) if asks else Reply(f"denied: {verdict.reason}", deny=text)
+
+
+def in_use(call: HookCall) -> FmlockError:
+    """Why a worktree that nobody holds just now may not be removed."""
+    who = assignees.other_user(call.home, call.caller) or "another session"
+    return NotOwner(f"{who} works in it, and is still open", "Leave it to that session, or ask the user to remove it.")
 
 
 def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:

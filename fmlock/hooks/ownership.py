@@ -57,6 +57,10 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
                 from fmlock.home.crew import is_bystander
 
                 return is_bystander(call.home, call.agent.session_directory(call.system, call.payload))
+            case "others_worktree":
+                from fmlock.sessions.assignees import other_user
+
+                return other_user(call.home, call.caller)
             case "outside":
                 return call.outside
             case "any_work":

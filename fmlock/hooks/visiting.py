@@ -9,13 +9,15 @@ from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.harnesses.base import PRE_TOOL, Reply
 from fmlock.home import activity, hook_log, index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
 from fmlock.supervision import visits
-from fmlock.system.git import Checkout, GitRefused
 
 _LEAST_ROOM = 1500
 
@@ -30,7 +32,7 @@ def holds(call: HookCall, fact: str, decision: Decision) -> bool:
         return visits.has_work(home, call.caller.life) or bool(snapshot and visits.has_task(home, snapshot))
     try:
         checkout = Checkout.around(home.files, home.path)
-        return bool(checkout and checkout.changes(home.system.environ, untracked=True))
+        return bool(checkout and Git(checkout, home.system.environ).changes(untracked=True))
     except GitRefused:
         return True
 

@@ -7,12 +7,15 @@ from pathlib import PurePath
 
 from attrs import evolve
 
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.harnesses.setup import TEAM_MARK, Registration, is_ours
 from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges
 from fmlock.install.merging import merge
 from fmlock.system import System
-from fmlock.system.git import Checkout, GitRefused
 
 
 class Copies:
@@ -30,7 +33,7 @@ class Copies:
             if not is_ours(text) or TEAM_MARK in text or other.relative(copy.file) != name:
                 continue
             with suppress(ValueError, GitRefused):  # what is wrong in a worktree must not stop this checkout's `init`
-                if not other.git(self._system.environ, "ls-files", "--", name):
+                if not Git(other, self._system.environ).run("ls-files", "--", name):
                     edit = changes.edit(copy.file)
                     edit.after = merge(edit.after, copy, {})
                     folders = [os.path.join(other.root, each) for each in PurePath(name).parents[:-1]]
@@ -48,5 +51,5 @@ class Copies:
             label = excludes.label(each, os.path.join(each.root, project))
             return each.is_linked and not excludes.has_block(text, label)
 
-        is_source = checkout.repository == checkout.root and not follows(checkout)
-        return list(filter(follows, checkout.others(self._system.files))) if is_source else []
+        is_source = worktrees.main_root(self._system, checkout) in ("", checkout.root) and not follows(checkout)
+        return list(filter(follows, worktrees.others(self._system, checkout))) if is_source else []

@@ -1,7 +1,6 @@
 """Repairing every place where fmlock was set up, and taking it out of all. A fault in one stops no other."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from fmlock import harnesses
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.registration import is_ours
-from fmlock.errors import FmlockError, Misuse
+from fmlock.errors import FmlockError, Misuse, StateError
 from fmlock.home import FIRSTMATE_SCRIPTS, Home
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
@@ -17,7 +16,7 @@ from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.places import Place
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
-from fmlock.system import System, user_state_folder
+from fmlock.system import System, folders, user_state_folder
 from fmlock.system.files import real_path
 
 
@@ -122,9 +121,9 @@ def _remove(system: System, paths: list[Path], *, dry_run: bool) -> Outcome:
     for path in sorted(paths):
         try:
             if not dry_run:
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                folders.remove(str(path))
                 remove_if_empty(made_for(str(path.parent), system.environ))
             outcome.files.append(FileChange(str(path), "remove"))
-        except OSError as error:
-            outcome.findings.append(Finding(PROBLEM, str(path), f"it could not be removed: {error.strerror}"))
+        except StateError as error:
+            outcome.findings.append(Finding(PROBLEM, str(path), f"it could not be removed: {error.reason}"))
     return outcome

@@ -4,7 +4,7 @@ import os
 import re
 
 from fmlock.core.registration import BLOCK_END, BLOCK_START
-from fmlock.system.git import Checkout, as_pattern
+from fmlock.git.checkout import Checkout, as_pattern
 
 
 def label(checkout: Checkout, project: str) -> str:

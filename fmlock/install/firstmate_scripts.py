@@ -11,10 +11,12 @@ from attrs import define, field
 
 from fmlock.core import structured
 from fmlock.core.registration import DIRECT_MARK
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
 from fmlock.install import changes, survey
 from fmlock.system import System
-from fmlock.system.git import Checkout, GitRefused
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
 
 LIBRARY = "fm-session-lock-lib.sh"
@@ -82,7 +84,7 @@ class Scripts:
         return saved[name] if name in saved else self.in_git(name)
 
     def _git(self, *arguments: str) -> str:
-        return self._checkout.git(self._system.environ, "-C", self._project, *arguments) if self._checkout else ""
+        return Git(self._checkout, self._system.environ).run("-C", self._project, *arguments) if self._checkout else ""
 
     def in_git(self, name: str) -> str | None:
         """What `git checkout` would put there."""

@@ -1,15 +1,14 @@
 """What git will do to a registration, for `init` and `doctor` to say."""
 
-import os
 from collections.abc import Iterator
 
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.core.text import one_line
+from fmlock.git.checkout import Checkout
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Hooks, Plugin, Site
 from fmlock.install import survey
 from fmlock.system import System, quoting
-from fmlock.system.git import Checkout
 
 
 def refused(system: System, project: str) -> Iterator[Finding]:
@@ -44,7 +43,8 @@ def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterato
             "in a worktree that `fmlock worktree` did not make, a new session lacks these hooks and is not guarded"
         )
         cure = f"`fmlock init --user --agent {harness.name}` covers every worktree."
-        has_any = os.path.isdir(os.path.join(site.repository, ".git", "worktrees"))
+        checkout = Checkout.around(system.files, site.project)
+        has_any = checkout and checkout.record_names(system.files)
         yield Finding(WARNING if has_any else OK, harness.title, message, cure)
 
 

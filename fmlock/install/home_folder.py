@@ -7,11 +7,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from itertools import count
 
-from fmlock.core.findings import OK, Finding
+from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
 from fmlock.errors import StateError
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout, as_pattern
 from fmlock.home import FOLDER, Home, LockedHome, activity, index, ledger, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
@@ -23,9 +25,10 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
-from fmlock.system import quoting
-from fmlock.system.git import Checkout, as_pattern
+from fmlock.system import folders, quoting
 from fmlock.worktrees import placing
+from fmlock.worktrees.scratch import Scratch
+from fmlock.worktrees.tree import LAND_LOCK, Tree
 
 
 def why_in_use(home: Home) -> str:
@@ -92,7 +95,7 @@ def free_name(stem: str) -> str:
 def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
     """For `--uninstall --force`: end the ownership and the tasks in every checkout."""
     findings = []
-    for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.files, home.path))):
+    for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.system, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
             continue
         if each.state.beside_firstmate:  # its lock and its files are firstmate's too
@@ -118,15 +121,28 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
     return findings
 
 
+def remove_scratch(home: Home) -> list[Finding]:
+    """The checkout in which landings are checked, unless one is under way. It has copies of files such as `.env`."""
+    checkout = Checkout.around(home.files, home.path)
+    if checkout is None or Tree(home, checkout).queue(LAND_LOCK).living():
+        return []
+    try:
+        folders.remove(*(each.folder for each in Scratch.existing(home.system, checkout.common_dir)))
+    except StateError as error:
+        return [Finding(WARNING, error.path, error.fact, f"Run `sudo rm -rf {quoting.quote(error.path)}`.")]
+    return []
+
+
 def stop_hiding(home: Home) -> None:
     """Take fmlock's lines out of git's exclude file, once the repository has no project left."""
     checkout, path = Checkout.around(home.files, home.path), shelter.exclude_file(home)
     if not (checkout and path):
         return
-    homes, roots = Homes(home.system, None), [checkout.root, *(each.root for each in checkout.others(home.files))]
+    homes = Homes(home.system, None)
+    roots = [each.root for each in (checkout, *worktrees.others(home.system, checkout))]
     text = home.files.read(path, 1 << 20, follow=True) or b""
     rest = text.replace(shelter.LINES, b"")
-    main = checkout.replace(root=checkout.repository)
+    main = checkout.replace(root=worktrees.main_root(home.system, checkout) or checkout.root)
     hidden = [os.fsencode(as_pattern(name) + "/") for root in roots if (name := main.relative(root))]
     for lines in re.finditer(re.escape(placing.COMMENT.encode()) + rb"(/.*/)\n", text):
         if not any(each.startswith(lines[1]) for each in hidden):  # a worktree that stays needs its line
@@ -138,7 +154,7 @@ def stop_hiding(home: Home) -> None:
 def remove_from_other_checkouts(home: Home) -> list[Finding]:
     """Unless `init` was run in one of them, they were homes only through this one. Any that stays keeps all so."""
     system = home.system
-    others = [Home(path, own_state(path), system) for path in others_of(home.files, home.path)]
+    others = [Home(path, own_state(path), system) for path in others_of(home.system, home.path)]
     others = [
         each for each in others if os.path.isdir(os.path.join(each.path, FOLDER)) and not each.state.beside_firstmate
     ]

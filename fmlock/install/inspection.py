@@ -27,7 +27,7 @@ from fmlock.system import System, quoting
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:
-    main = main_of(system.files, home_path)
+    main = main_of(system, home_path)
     worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None

@@ -80,6 +80,6 @@ def every(system: System, *also: str) -> list[Place]:
     folders += [each.project for each in projects]
     for path in [each for each in folders if each in also or os.path.isdir(os.path.join(each, FOLDER))]:
         with suppress(FmlockError):  # the main checkout is where `init` was most likely run
-            folders += others_of(system.files, path)
+            folders += others_of(system, path)
     found = {real_path(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}
     return [*users, *projects, *map(Place, sorted(found - {each.project for each in projects}))]

@@ -10,6 +10,7 @@ from fmlock import harnesses
 from fmlock.core import structured
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
+from fmlock.git.repository import Git
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
 from fmlock.home import SETTINGS_FILE
@@ -132,7 +133,8 @@ class Plan:
     def _was_visible(self, path: str) -> bool:
         if not (self._checkout and (name := self._checkout.relative(path))) or self.site.user:
             return False
-        return bool(self._checkout.git(self._system.environ, "ls-files", "--others", "--exclude-standard", "--", name))
+        git = Git(self._checkout, self._system.environ)
+        return bool(git.run("ls-files", "--others", "--exclude-standard", "--", name))
 
     def uninstall(self, names: Sequence[str], *, only_mcp: bool) -> None:
         for harness in [each for each in self._earlier if not names or each.name in names]:

@@ -95,6 +95,8 @@ class SetUp:
             self._carry_out(beside, stays=not goes)
         if force and (is_last or not firstmate):  # where a team's hooks stay, so does the team's config.toml
             plan.findings += home_folder.evict(self._home, set_aside=is_last, dry_run=self._dry_run)
+        if is_last and not self._dry_run:
+            plan.findings += home_folder.remove_scratch(self._home)
         if goes and not self._dry_run:
             home_folder.remove(home := self._home)
             plan.findings += home_folder.remove_from_other_checkouts(home)

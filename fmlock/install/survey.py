@@ -13,6 +13,10 @@ from attrs import evolve
 
 from fmlock.core.findings import Finding
 from fmlock.errors import FmlockError
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.harnesses import supported
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
@@ -34,7 +38,6 @@ from fmlock.home.locate import own_state
 from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText
 from fmlock.system import System
-from fmlock.system.git import Checkout, GitRefused
 
 _VERSION_SECONDS = 10
 
@@ -47,7 +50,7 @@ def checkout_of(system: System, project: str) -> Checkout | None:
 
 def refusal_of(system: System, checkout: Checkout) -> GitRefused | None:
     try:
-        checkout.git(system.environ, "rev-parse")
+        Git(checkout, system.environ).run("rev-parse")
     except GitRefused as refusal:
         return refusal
     return None
@@ -63,9 +66,10 @@ def site_of(system: System, project: str, worktree: Checkout | None, *, user: bo
 
     def is_tracked(path: str) -> bool:
         name = worktree.relative(path)
-        return bool(name and os.path.exists(path) and worktree.git(system.environ, "ls-files", "--", name))
+        return bool(name and os.path.exists(path) and Git(worktree, system.environ).run("ls-files", "--", name))
 
-    return evolve(site, repository=worktree.repository, worktree=worktree.root, is_tracked=cache(is_tracked))
+    main = worktrees.main_root(system, worktree) or worktree.root
+    return evolve(site, repository=main, worktree=worktree.root, is_tracked=cache(is_tracked))
 
 
 def as_team(site: Site, source: str = "") -> Site:
@@ -111,7 +115,7 @@ def registered(system: System, harness: Harness, site: Site) -> Site | None:
 
 def set_up_agents(system: System, home_path: str) -> list[Harness]:
     """Those that have fmlock's hooks for this checkout, its main one or the user."""
-    projects = dict.fromkeys((home_path, main_of(system.files, home_path)))
+    projects = dict.fromkeys((home_path, main_of(system, home_path)))
     sites = [site_of(system, each, checkout_of(system, each), user=False) for each in projects]
     sites.append(site_of(system, home_path, None, user=True))
     return [

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import Misuse
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
 from fmlock.system import System, quoting
-from fmlock.system.git import Checkout, GitRefused
 from fmlock.system.own_command import PACKAGE_PARENT
 
 # Git keeps no empty folder, and the folder is what makes a clone a project.
@@ -45,7 +47,7 @@ def own_source(system: System) -> str:
     url, checkout = "", Checkout.around(system.files, PACKAGE_PARENT)
     with suppress(GitRefused, metadata.PackageNotFoundError, ValueError, KeyError):
         if checkout and checkout.root == PACKAGE_PARENT:
-            remote = checkout.git(system.environ, "remote", "get-url", "origin").strip()
+            remote = Git(checkout, system.environ).answer("remote", "get-url", "origin")
             url = "git+" + re.sub(r"^([\w.-]+@[\w.-]+):/?", r"ssh://\1/", remote)
         else:
             origin = json.loads(metadata.distribution("fmlock").read_text("direct_url.json") or "{}")

@@ -14,10 +14,11 @@ from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.git.checkout import Checkout
+from fmlock.git.runner import GitRefused
 from fmlock.home import Home, LockedHome, activity, turns, updates
 from fmlock.lock import line
 from fmlock.lock.lock import Lock
-from fmlock.system.git import Checkout, GitRefused
 from fmlock.system.own_command import typed_command
 
 TYPE_CHECKING = False

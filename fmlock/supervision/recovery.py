@@ -126,7 +126,7 @@ class Registrations:
 
 
 def _listed(home: Home) -> tuple[str, set[str]]:
-    from fmlock.system.git import Checkout
+    from fmlock.git.checkout import Checkout
 
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return home.path, set()
@@ -141,14 +141,16 @@ def _listed(home: Home) -> tuple[str, set[str]]:
 
 
 def _is_stashed(home: Home, name: str, since: float) -> bool:
-    from fmlock.system.git import Checkout, GitRefused
+    from fmlock.git.checkout import Checkout
+    from fmlock.git.repository import Git
+    from fmlock.git.runner import GitRefused
 
-    checkout = Checkout.around(home.files, home.path)
+    if (checkout := Checkout.around(home.files, home.path)) is None:
+        return False
+    git = Git(checkout, home.system.environ)
     try:
-        if checkout is None or not home.files.kind(os.path.join(checkout.common_dir, "logs", "refs", "stash")):
-            return False
-        stashes = checkout.git(home.system.environ, "log", "-g", "-20", "--format=%ct %P", "refs/stash").splitlines()
+        stashes = git.run("log", "-g", "-20", "--format=%ct %P", "refs/stash", "--").splitlines()
         trees = [words[3] for words in map(str.split, stashes) if words[3:] and int(words[0]) >= since - 2]
-        return any(checkout.git(home.system.environ, "ls-tree", tree, "--", name) for tree in trees)
+        return any(git.run("ls-tree", tree, "--", name) for tree in trees)
     except GitRefused:
         return False

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FileKind = Literal["file", "directory", "link", "other"]
 FILE, DIRECTORY, LINK, OTHER = values_of(FileKind)
 DRAFT_SUFFIX = ".tmp"
+PATH_LIMIT = 4096
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
@@ -84,6 +85,14 @@ def folded(name: str) -> str:
     from unicodedata import normalize
 
     return normalize("NFD", normalize("NFD", name).casefold())
+
+
+def lineage(path: str) -> list[str]:
+    """The path and then each of its ancestors."""
+    paths = [path]
+    while (parent := os.path.dirname(paths[-1])) != paths[-1]:
+        paths.append(parent)
+    return paths
 
 
 def real_path(path: str) -> str:

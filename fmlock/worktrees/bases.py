@@ -2,38 +2,33 @@
 
 from fmlock.core.text import count, some
 from fmlock.system import quoting
-from fmlock.worktrees import origins
+from fmlock.worktrees.progress import Progress, Remainder
 from fmlock.worktrees.tree import Stopped, Tree
 
 
-def to_land(tree: Tree, target: str, *, head: str, tip: str, with_base: bool) -> tuple[list[str], str]:
-    """The commits, and the one before them if the tip has only a copy of that. Raises Stopped."""
-    commits, landed = origins.unlanded(tree, head, tip)
-    if landed or not commits:
-        return commits, landed
-    _require_unchanged(tree, target, head=head, tip=tip)
-    source = recorded if (recorded := origins.target_of(tree)) and tree.tip(recorded) else target
-    base = tree.git("merge-base", "--fork-point", f"refs/heads/{source}", head, may_say_no=True)
-    if base not in commits:
-        return commits, ""
-    if not (
-        foreign := [row[2:] for row in tree.git("cherry", "--abbrev", "-v", tip, base).split("\n") if row[:1] == "+"]
-    ):
-        return tree.git("rev-list", head, f"^{tip}", f"^{base}", "--").split(), base
+def to_land(tree: Tree, remainder: Remainder, *, head: str, source: str, target: str, with_base: bool) -> Remainder:
+    """The remainder, less what the branch has only inherited from `source`, the branch it came from. Raises Stopped."""
+    git, tip = tree.git, remainder.tip
+    base = git.answer("merge-base", "--fork-point", f"refs/heads/{source}", head, may_say_no=True)
+    if base not in remainder.commits:
+        return remainder
+    rows = git.run("cherry", "--abbrev", "-v", tip, base, *filter(None, [remainder.after])).split("\n")
+    if not (foreign := [row[2:] for row in rows if row[:1] == "+"]):
+        return Remainder(tip, git.commits(head, f"^{tip}", f"^{base}"), base)
     if with_base:
-        return commits, ""
+        return remainder
     fact = f"it builds on {count(len(foreign), 'commit')} from {source} that {target} lacks now: {some(foreign, 3)}"
     rebase = f"git rebase --onto {quoting.quote(target)} {base[:12]}"
     raise Stopped(fact, f"To leave that out, run `{rebase}`. To land it too, add `--with-base`.")
 
 
-def _require_unchanged(tree: Tree, target: str, *, head: str, tip: str) -> None:
+def require_unchanged(tree: Tree, progress: Progress, target: str, *, head: str, tip: str) -> None:
     """A rebase of an amended commit would bring only what it adds, and undo what the amendment took out."""
-    original, result = origins.last_landing(tree, tip) or (head, head)
-    if tree.contains(head, result) or tree.contains(head, original):
+    if not (rewritten := progress.rewritten(tip)):
         return
-    fork = tree.git("merge-base", head, result, may_say_no=True)
-    was = original if fork and tree.contains(original, fork) else result  # was the branch moved on to the result?
+    original, result = rewritten
+    fork = tree.git.answer("merge-base", head, result, may_say_no=True)
+    was = original if fork and tree.git.contains(original, fork) else result  # was the branch moved on to the result?
     hint = (
         f"To land the difference, run `git reset --soft {was[:12]}` and commit. "
         f"To keep what has landed, run `git rebase {quoting.quote(target)}`."

@@ -1,13 +1,16 @@
 """Which checks a landing has to pass. A branch can change its own only with the user's approval."""
 
 import os
+from collections.abc import Iterable
 
 import attrs
 
 from fmlock.home import SETTINGS_FILE, Home, trust
+from fmlock.home.locate import own_state
 from fmlock.home.settings import Settings
 from fmlock.home.settings.parsing import parse
 from fmlock.system import quoting
+from fmlock.system.files import lineage
 from fmlock.worktrees import commands
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -20,13 +23,32 @@ class Check:
 
 def required(source: Tree, target: str, *, tip: str, new: str) -> list[Check]:
     """That of the source's project, and of each other whose files change. Raises Stopped."""
-    changes = source.checkout.differences(source.environ, tip, new)
+    changes = source.git.differences(tip, new)
     checks = []
-    for project in (Tree(home.afresh(), source.checkout) for home in source.homes_of(changes)):
+    for project in (source.for_project(home.afresh()) for home in source.homes_of(changes)):
         is_changed = changes.get(_file(project), "D") != "D"
         proposed = _proposed(project, target, tip=tip, new=new) if is_changed else None
         checks.append(Check(project, proposed or _in_force(project, target, tip)))
-    return [each for each in checks if each.settings.land_check]
+    checks = [each for each in checks if each.settings.land_check]
+    _require_none_vanished(source, checks, changes)
+    return checks
+
+
+def _require_none_vanished(source: Tree, checks: list[Check], changes: Iterable[str]) -> None:
+    """`git stash -u` and `git clean` take an untracked settings file away, and with it any sign of a project."""
+    checked = {source.files.real_path(each.project.home.path) for each in checks}
+    folders = {os.path.join(source.root, each) for path in changes for each in lineage(path)[1:]}
+    for folder in sorted({os.path.normpath(each) for each in (source.files.real_path(source.home.path), *folders)}):
+        path = source.main.root + folder.removeprefix(source.root)
+        if folder in checked or not os.path.isdir(path):
+            continue
+        if trust.has_lost_its_check(home := Home(path, own_state(path), source.system)):
+            fact = f"{home.settings_file} is gone or not as the user approved it, and no check is left"
+            hint = (
+                "Bring it back, as with `git stash pop`. To land without a check, ask the user to run: "
+                f"{source.fmlock} trust --home {quoting.quote(path)}"
+            )
+            raise Stopped(fact, hint)
 
 
 def _file(project: Tree) -> str:
@@ -36,10 +58,8 @@ def _file(project: Tree) -> str:
 def _committed(project: Tree, commit: str) -> Home:
     """The project with the settings that this commit has."""
     name, settings = _file(project), Settings()
-    if project.git("ls-tree", commit, "--", name):
-        settings = parse(
-            os.fsencode(project.checkout.git(project.environ, "cat-file", "blob", f"{commit}:{name}")), name
-        )
+    if project.git.run("ls-tree", commit, "--", name):
+        settings = parse(os.fsencode(project.git.run("cat-file", "blob", f"{commit}:{name}")), name)
     return project.home.afresh(settings)
 
 

@@ -1,5 +1,6 @@
 """Running the project's set-up command or its check in a checkout."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -9,13 +10,13 @@ from fmlock.core.text import last_lines, one_line
 from fmlock.errors import StateError
 from fmlock.exec.tickets import Queue
 from fmlock.home import Home, trust
-from fmlock.home.settings.schema import SHELL
 from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
-from fmlock.system.git import without_repository
+from fmlock.worktrees import leaks
+from fmlock.worktrees.environment import VENV, Environment, line_of
 from fmlock.worktrees.tree import Stopped, Tree
 
-SETUP_SECONDS = 3600.0
+_SETUP_SECONDS = 3600.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500
 
 
@@ -27,13 +28,19 @@ class Voice:
     echo: Callable[[bytes], None]
 
 
+class Failed(Stopped):
+    """A command did not succeed. Its hint is for the caller to go on with."""
+
+    status = 0  # as a shell would give it
+
+
 def setups(tree: Tree) -> Queue:
     """Held while a worktree is made ready."""
     return Queue(tree.system, tree.state, "setup")
 
 
 def shown(argv: Sequence[str]) -> str:
-    return one_line(argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv), 80)
+    return one_line(line_of(argv), 80)
 
 
 def require_approved(tree: Tree, settings_of: Home, purpose: str) -> None:
@@ -42,30 +49,52 @@ def require_approved(tree: Tree, settings_of: Home, purpose: str) -> None:
         raise Stopped(fact, f"Ask the user to run: {tree.fmlock} trust --home {quoting.quote(settings_of.path)}")
 
 
-def run(
-    argv: Sequence[str], place: Tree, *, purpose: str, behalf: Tree, seconds: float, voice: Voice, mark: str = ""
-) -> None:
-    """In `place`, for the worktree `behalf`. Raises Stopped, with a hint that is for the caller to go on with."""
-    voice.tell(f"running {purpose}: {shown(argv)}")
-    tail = Tail(_LOG_BYTES)
+class Commands:
+    """Runs them in `place`, for the branch of the worktree `behalf`. Their processes carry `mark`."""
 
-    def output(chunk: bytes) -> None:
-        tail(chunk)
-        voice.echo(chunk)
+    def __init__(self, place: Tree, behalf: Tree, branch: str, voice: Voice, mark: str = "") -> None:
+        self._place, self._behalf, self._voice, self._mark = place, behalf, voice, mark
+        place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
+        self.environment = Environment(place, behalf, branch)
 
-    environ = without_repository(place.environ) | {"FMLOCK_MAIN": behalf.main.home.path, "FMLOCK_BRANCH": behalf.branch}
-    environ["PWD"] = place.home.path
-    place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
-    until = place.system.monotonic() + seconds
-    command = Command(argv, cwd=place.home.path, environ=environ, output=output, until=until, mark=mark)
-    outcome = command.wait()
-    command.discard_the_rest()
-    if outcome.succeeded:
-        return
-    end, hint = last_lines(tail.text, _SHOWN_CHARACTERS), ""
-    with suppress(StateError):
-        if end.startswith("...\n"):
-            behalf.files.make_directory(behalf.state.root, parents=False)
-            behalf.files.draft(behalf.state.failed_output, tail.text.encode(), sync=False)
-            hint = f"More of its output is in {behalf.state.failed_output}."
-    raise Stopped(f"{purpose} `{shown(argv)}` failed ({outcome.describe()})", hint, output=end)
+    def set_up(self, argv: Sequence[str]) -> None:
+        """Raises Failed or NotIsolated."""
+        leaks.require_own_venv(self.environment, argv)
+        self._provide_venv(argv)
+        self._run(argv, "the set-up", _SETUP_SECONDS)
+
+    def check(self, argv: Sequence[str], seconds: float) -> None:
+        """Raises Failed or NotIsolated."""
+        self._provide_venv(argv)
+        leaks.require_isolated(self.environment, argv)
+        self._run(argv, "the check", seconds)
+
+    def _provide_venv(self, argv: Sequence[str]) -> None:
+        if command := self.environment.venv_command(argv):
+            self._run(command, f"the creation of {VENV}", _SETUP_SECONDS)
+            self._place.files.draft(os.path.join(self._place.home.path, VENV, ".gitignore"), b"*\n", sync=False)
+
+    def _run(self, argv: Sequence[str], purpose: str, seconds: float) -> None:
+        place, behalf = self._place, self._behalf
+        self._voice.tell(f"running {purpose}: {shown(argv)}")
+        tail = Tail(_LOG_BYTES)
+
+        def output(chunk: bytes) -> None:
+            tail(chunk)
+            self._voice.echo(chunk)
+
+        environ, until = self.environment.variables(argv), place.system.monotonic() + seconds
+        command = Command(argv, cwd=place.home.path, environ=environ, output=output, until=until, mark=self._mark)
+        outcome = command.wait()
+        command.discard_the_rest()
+        if outcome.succeeded:
+            return
+        end, hint = last_lines(tail.text, _SHOWN_CHARACTERS), ""
+        with suppress(StateError):
+            if end.startswith("...\n"):
+                behalf.files.make_directory(behalf.state.root, parents=False)
+                behalf.files.draft(behalf.state.failed_output, tail.text.encode(), sync=False)
+                hint = f"More of its output is in {behalf.state.failed_output}."
+        failure = Failed(f"{purpose} `{shown(argv)}` failed ({outcome.describe()})", hint, output=end)
+        failure.status = outcome.shell_status
+        raise failure

@@ -11,18 +11,20 @@ from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import duration, one_line, some
-from fmlock.errors import Busy, FmlockError, Misuse, StateError
+from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
+from fmlock.git.runner import GitRefused
 from fmlock.harnesses import by_name
 from fmlock.home import Home, updates
 from fmlock.home.updates import Update
 from fmlock.lock import idleness
 from fmlock.lock.refusals import owner_with_condition
 from fmlock.system import quoting
-from fmlock.system.git import GitRefused
-from fmlock.worktrees import bases, checks, commands, origins, owners, stage
+from fmlock.worktrees import bases, checks, commands, origins, owners, pointers, stage
+from fmlock.worktrees.checking import Checking
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.moving import Move, Overtaken, Unsaved
+from fmlock.worktrees.progress import Progress, Remainder
 from fmlock.worktrees.tree import LAND_LOCK, Stopped, Tree, landing_label
 
 # For a working owner. An agent's shell tool gives up after two minutes, while a task can wait at no cost.
@@ -41,6 +43,7 @@ class Landed:
     check: str = ""
     refreshed: list[str] = attrs.Factory(list)  # the worktree's files that now have the target's changes
     warnings: list[str] = attrs.Factory(list)
+    upstream: str = ""  # the remote's branch, if it had landed there and the target lacks it
 
 
 class _GiveWay(Exception):
@@ -52,7 +55,10 @@ class Landing:
         self, tree: Tree, caller: Caller, *, onto: str | None, with_base: bool, wait: float | None, voice: Voice
     ) -> None:
         self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
-        self._branch, self._options = tree.branch, (["--onto", onto] if onto else []) + ["--with-base"] * with_base
+        self._branch, self._options = (
+            tree.git.branch(),
+            (["--onto", onto] if onto else []) + ["--with-base"] * with_base,
+        )
         self._with_base = with_base
         starters = (owners.task_starter(each.home) for each in (tree, tree.main))
         self._starter = next((each.key for each in starters if each), "")
@@ -63,13 +69,13 @@ class Landing:
         """Raises Stopped or Busy, and has then changed nothing."""
         tree = self._tree
         self._target = self._require_ready()
-        self._head = tree.tip(self._branch)
+        self._head = tree.git.tip(self._branch)
         try:
             label, wait = landing_label(self._branch), DEFAULT_WAIT_SECONDS if self._wait is None else self._wait
             tag = short_hash(self._starter or self._caller.key)
             while True:
                 turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._voice.tell, tag=tag)
-                with suppress(_GiveWay), turn, stage.opened(tree) as opened:
+                with suppress(_GiveWay), turn, stage.opened(tree, self._branch, self._target) as opened:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
             hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._again()}` again."
@@ -92,15 +98,20 @@ class Landing:
                 f"Run this in a worktree, or name one: `{tree.fmlock} land NAME`. `{tree.fmlock} worktree` makes one."
             )
             raise Misuse(f"{tree.root} is the main checkout, which has nowhere to land", hint)
+        # First, since in a sandbox a session may not be able to show that the worktree is its own.
+        tree.require_writable(caller, [tree.checkout.common_dir], "land", *self._options)
         if caller.harness:
             owners.require_own(tree, caller, self._starter)
-        if operation := tree.checkout.operation(tree.files):
+        if operation := tree.git.operation(tree.files):
             ending = "git bisect reset" if operation == "bisect" else f"GIT_EDITOR=true git {operation} --continue"
             raise Stopped(f"a `git {operation}` is under way in {tree.root}", f"Finish it there with `{ending}`.")
         if not branch:
             raise Stopped(f"{tree.root} has a detached head", "Give its commits a branch: `git switch -c NAME`.")
-        target = origins.target_of(tree) if self._onto is None else self._onto
-        if target == branch or not (target and tree.tip(target)):
+        source = origins.target_of(tree, branch)
+        target = source if self._onto is None else self._onto
+        self._is_redirected = target != source
+        self._source = source if source and (source == target or tree.git.tip(source)) else target
+        if target == branch or not (target and tree.git.tip(target)):
             fact = f"there is no branch {one_line(target)!r} for {branch} to land on"
             fact = fact if target and target != branch else f"nothing says which other branch {branch} came from"
             raise Stopped(fact, f"Name one: `{tree.fmlock} land --onto BRANCH`.")
@@ -108,8 +119,7 @@ class Landing:
         if paths := tree.unsaved():
             hint = f"Commit it or remove it, and run `{self._again()}` again."
             raise Unsaved(f"{branch} has uncommitted work, so nothing landed: {some(paths, 10)}", hint, files=paths)
-        folders = [tree.checkout.common_dir, tree.folder, *(each.root for each in tree.using(target))]
-        tree.require_writable(caller, folders, "land", *self._options)
+        tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
         return target
 
     def _mend(self, tree: Tree) -> None:
@@ -118,35 +128,60 @@ class Landing:
             updates.settle(tree.home)
 
     def _land(self, opened: stage.Stage) -> Landed:
-        tree, target, head = self._tree, self._target, self._head
+        target = self._target
         for _ in range(_CHECKS):
-            for each in tree.using(target):
-                self._mend(each)
-            if not (tip := tree.tip(target)):
-                raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
-            commits, landed = bases.to_land(tree, target, head=head, tip=tip, with_base=self._with_base)
-            if not commits and not origins.last_landing(tree, tip):
-                raise Stopped(f"it has no commit that {target} lacks", "Commit your work.")
-            new = opened.combine(target, head=head, tip=tip, landed=landed) if commits else tip
-            required = checks.required(tree, target, tip=tip, new=new) if new != tip else []
-            for check in required:
-                self._look_ahead(Update(target, tip, new))
-                opened.check(check, target, commit=new, head=head, voice=self._voice)
-            if commits:
-                origins.note_attempt(tree, head=head, result=new, landed=landed)
-            if new == tip:
-                return Landed(self._branch, target, tip, tip)
             try:
-                self._move(Update(target, tip, new, source=self._branch))
+                return self._attempt(opened)
             except Overtaken:
                 self._voice.tell(f"{target} has moved meanwhile; starting again from its new tip")
-                continue
-            titles = tree.checkout.titles(tree.environ, tip, new)
-            files = list(tree.checkout.differences(tree.environ, tip, new))
-            passed = "; ".join(commands.shown(each.settings.land_check) for each in required)
-            return Landed(self._branch, target, tip, new, commits=titles, files=files, check=passed)
         fact = f"{self._branch} did not land: {target} moved during each of {_CHECKS} checks"
         raise Busy(fact, f"Run `{self._again()}` again.")
+
+    def _attempt(self, opened: stage.Stage) -> Landed:
+        """On the tip as it is now. Raises Overtaken."""
+        tree, branch, target, head = self._tree, self._branch, self._target, self._head
+        for each in tree.using(target, all_of_them=True):
+            self._mend(each)
+        if not (tip := tree.git.tip(target)):
+            raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
+        progress = Progress(tree, branch, head)
+        remainder = progress.towards(tip)
+        if not (best := progress.or_upstream(target, remainder)).commits:
+            return self._already_landed(progress, best, tip)
+        if not remainder.after:
+            bases.require_unchanged(tree, progress, target, head=head, tip=tip)
+        remainder = bases.to_land(
+            tree, remainder, head=head, source=self._source, target=target, with_base=self._with_base
+        )
+        new = opened.combine(head, remainder) if remainder.commits else tip
+        landed = Landed(branch, target, tip, new)
+        if new != tip:
+            self._check(opened, landed)
+        origins.note_attempt(tree, branch, head=head, result=new, landed=remainder.after)
+        if new != tip:
+            landed.commits = tree.git.titles(tip, new)
+            landed.warnings += self._move(Update(target, tip, new, source=branch))
+        return landed
+
+    def _already_landed(self, progress: Progress, found: Remainder, tip: str) -> Landed:
+        if not (progress.has_delivered(found.tip) or (found.after and found.after != origins.read(self._tree).start)):
+            raise Stopped(f"it has no commit that {found.upstream or self._target} lacks", "Commit your work.")
+        if not progress.last_landing(found.tip) or found.after:
+            origins.note_attempt(self._tree, self._branch, head=self._head, result=found.tip, landed=found.after)
+        return Landed(self._branch, self._target, tip, tip, upstream=found.upstream)
+
+    def _check(self, opened: stage.Stage, landed: Landed) -> None:
+        tree, target, tip, new = self._tree, landed.target, landed.old, landed.new
+        changes = tree.git.compare(tip, new)
+        landed.files = list(changes)
+        pointers.require_published(tree, tree.git, changes)
+        if not (required := checks.required(tree, target, tip=tip, new=new)):
+            return
+        self._look_ahead(Update(target, tip, new))
+        Checking(opened, self._branch, target, new, new != self._head, landed.files, self._voice).run(required)
+        landed.check = "; ".join(commands.shown(each.settings.land_check) for each in required)
+        if opened.sparse:
+            landed.warnings.append("The check saw only the files of this sparse partial clone, and those that changed.")
 
     def _look_ahead(self, update: Update) -> None:
         """Spares a long check that is in vain. An owner that is working may yet commit."""
@@ -154,9 +189,10 @@ class Landing:
             if not (move := self._moving(each, update)).obstacle():
                 move.require_saved()
 
-    def _move(self, update: Update) -> None:
+    def _move(self, update: Update) -> list[str]:
+        """Returns warnings."""
         tree = self._tree
-        if len(checkouts := tree.using(update.branch)) > 1:
+        if len(checkouts := tree.using(update.branch, all_of_them=True)) > 1:
             raise Stopped(
                 f"{update.branch} is checked out twice: {some([each.root for each in checkouts])}", "Switch one."
             )
@@ -164,21 +200,21 @@ class Landing:
             self._require_wanted()
             reason = f"fmlock land {self._branch}"
             try:
-                tree.checkout.git_to_its_end(
-                    tree.environ, "update-ref", "-m", reason, f"refs/heads/{update.branch}", update.new, update.old
+                tree.git.run_to_its_end(
+                    "update-ref", "-m", reason, f"refs/heads/{update.branch}", update.new, update.old
                 )
             except GitRefused:
-                if tree.tip(update.branch) == update.old:
+                if tree.git.tip(update.branch) == update.old:
                     raise
                 raise Overtaken from None
-            return
+            return []
         move, told = self._moving(checkouts[0], update), False
         for left in tree.system.tries(max(self._left, 0.0), _POLL_SECONDS):
             self._left = left
             if not (obstacle := move.obstacle()):
                 self._require_wanted()
                 if move.attempt():
-                    return
+                    return move.warnings
                 continue
             home, view = obstacle
             if left <= 0:
@@ -194,7 +230,7 @@ class Landing:
         raise self._out_of_patience(move)
 
     def _require_wanted(self) -> None:
-        if not self._tree.contains(self._tree.tip(self._branch) or self._target, self._head):
+        if not self._tree.git.contains(self._tree.git.tip(self._branch) or self._target, self._head):
             raise Stopped("it was rewritten while it waited", "See that it is as you want it.")
 
     def _out_of_patience(self, move: Move) -> Busy:
@@ -212,16 +248,18 @@ class Landing:
     def _catch_up(self, landed: Landed) -> Landed:
         """Moves the worktree on to what has landed. If it cannot, the record of the attempt makes up for that."""
         tree, why = self._tree, "another session is working in it"
-        with suppress(StateError):  # it has landed all the same
-            origins.note_target(tree, landed.target)
-        if landed.new == self._head:
+        if self._is_redirected:
+            with suppress(GitRefused):  # it has landed all the same
+                origins.note_target(tree, self._branch, landed.target)
+        if landed.new == self._head or landed.upstream:
             return landed
         try:
             if (move := self._moving(tree, Update(self._branch, self._head, landed.new))).attempt():
                 landed.refreshed = list(move.changes)
+                landed.warnings += move.warnings
                 return landed
         except Overtaken:
-            if tree.contains(landed.new, tree.commit("HEAD")):
+            if tree.git.contains(landed.new, tree.git.commit("HEAD")):
                 return landed
             why = "it has changed meanwhile"
         except FmlockError as error:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import count
 
 import attrs
@@ -11,14 +12,18 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, some
 from fmlock.errors import FmlockError, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
-from fmlock.home import OWN_STATE
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import switch_in
+from fmlock.git.runner import GitRefused
 from fmlock.lock.refusals import describe_owner
+from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.system.git import Checkout, GitRefused, lineage, reflog
-from fmlock.worktrees import assignees, commands, including, origins, owners, placing
-from fmlock.worktrees.commands import Voice
+from fmlock.system.files import lineage
+from fmlock.worktrees import commands, including, leftovers, origins, owners, placing
+from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.origins import Origin
-from fmlock.worktrees.tree import STAGE, Stopped, Tree, folder_name
+from fmlock.worktrees.shared_hooks import SharedHooks
+from fmlock.worktrees.tree import Stopped, Tree, folder_name
 
 
 @attrs.define
@@ -41,16 +46,17 @@ def make(
     if name is None and start is None and _is_apart(here, caller):
         return _finish(here, here, caller, created=False, also=also, voice=voice)
     wanted = _own_name(caller) if name is None else _checked(here, name)
+    if placing.half_made(here) and here.files.is_writable(here.checkout.common_dir):
+        with _placing(here):
+            placing.clear_half_made(here)
     if not (found := wanted and _existing(here, wanted)):
         words = ["worktree", *[wanted] * bool(wanted), *(["--from", start] if start else [])]
         _spare_the_owners(here, caller, wanted)
         nearest = next(filter(here.files.kind, lineage(here.folder)))
         here.require_writable(caller, [here.checkout.common_dir, nearest], *words)
-    # One that is not ready may be another command's, which has yet to note where it came from.
-    if not found or (not origins.read(found).ready_at and here.files.is_writable(here.checkout.common_dir)):
-        with holding(here.queue(placing.LOCK), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None):
+        with _placing(here):
             wanted = wanted or next(each for number in count(1) if _is_free(here, each := f"work-{number}"))
-            is_new_branch = not here.tip(wanted)
+            is_new_branch = not here.git.tip(wanted)
             if not (found := _existing(here, wanted)):
                 added = _add(here, wanted, start)
     made = _finish(here, found or added, caller, created=not found, also=also, voice=voice)
@@ -61,24 +67,29 @@ def make(
     return made
 
 
+def _placing(here: Tree) -> AbstractContextManager[None]:
+    return holding(here.queue(placing.LOCK), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
+
+
 def _spare_the_owners(here: Tree, caller: Caller, name: str) -> None:
     """A branch is in one checkout at a time, so the owner of the main one could not go back to it."""
     main = here.main
-    if not (caller.harness and name and here.tip(name) and owners.is_anothers(main.home, caller)):
+    if not (caller.harness and name and here.git.tip(name) and owners.is_anothers(main.home, caller)):
         return
-    log = reflog(here.files, os.path.join(main.checkout.git_dir, "logs", "HEAD"))
-    if any(message.startswith(f"checkout: moving from {name} to ") for _, message in log):
+    if any(switch_in(each)[0] == name for each in main.git.reflog("HEAD")):
         hint = f"Start one of your own from it: {here.fmlock} worktree --from {quoting.quote(name)}"
         raise Stopped(f"{name} is a branch of the main checkout, which another session owns", hint)
 
 
 def _is_apart(here: Tree, caller: Caller) -> bool:
     """In a bare repository the trunk's checkout is linked too, but lands nowhere."""
-    return here.checkout.is_linked and bool(origins.target_of(here)) and not owners.is_anothers(here.home, caller)
+    if not here.checkout.is_linked or owners.is_anothers(here.home, caller):
+        return False
+    return bool(origins.target_of(here, here.git.branch()))
 
 
 def _namesake(here: Tree, name: str) -> str:
-    remote = here.git("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
+    remote = here.git.answer("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
     return remote and quoting.quote(remote)
 
 
@@ -89,10 +100,10 @@ def _own_name(caller: Caller) -> str:
 
 
 def _checked(here: Tree, name: str) -> str:
-    is_reserved = name[:1] in "-@" or name == "HEAD" or folder_name(name) == STAGE
+    is_reserved = name[:1] in "-@" or name == "HEAD"
     is_usable = name.isprintable() and not is_reserved and len(name.encode()) <= 200
     ref = f"refs/heads/{name}"
-    if not is_usable or here.git("check-ref-format", "--normalize", ref, may_say_no=True) != ref:
+    if not is_usable or here.git.answer("check-ref-format", "--normalize", ref, may_say_no=True) != ref:
         raise Misuse(f"{one_line(name)!r} is no name for a branch", "Use one such as `search` or `fix/login`.")
     return name
 
@@ -102,34 +113,39 @@ def _path(here: Tree, name: str) -> str:
 
 
 def _is_free(here: Tree, name: str) -> bool:
-    return not (here.files.info(_path(here, name)) or here.tip(name) or here.named(name) or _clash(here, name))
+    return not (here.files.info(_path(here, name)) or here.git.tip(name) or here.named(name) or _clash(here, name))
 
 
 def _clash(here: Tree, name: str) -> str:
     """Git cannot have both `fix` and `fix/login`."""
-    branches = here.git("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{name.partition('/')[0]}")
+    branches = here.git.answer("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{name.partition('/')[0]}")
     return next((each for each in branches.split() if each.startswith(f"{name}/") or name.startswith(f"{each}/")), "")
 
 
 def _existing(here: Tree, name: str) -> Tree | None:
     found = here.named(name)
-    if found and not found.checkout.is_linked:
+    if not found or found.checkout in placing.half_made(here):
+        return None
+    if not found.checkout.is_linked:
         raise Misuse(
             f"{name} is the branch of the main checkout, {found.root}", "Give the new worktree a name of its own."
         )
-    return found if found and not placing.is_half_made(found.checkout.git_dir) else None
+    if name != (branch := found.git.branch()) and name == folder_name(branch):
+        return None  # `fix/login` has the folder that `fix-login` would get, and is another's
+    if not found.files.kind(os.path.join(found.checkout.git_dir, "index")):
+        raise Stopped(f"{found.root} is a worktree that was made without its files", "Choose another name.")
+    return found
+
+
+def _free_path(here: Tree, name: str) -> str:
+    """Its usual folder, with a number if a worktree of another branch has that."""
+    usual = _path(here, name)
+    taken = {each.root for each in here.every()}
+    return next(path for number in count(1) if (path := f"{usual}-{number}" if number > 1 else usual) not in taken)
 
 
 def _add(here: Tree, name: str, start: str | None) -> Tree:
-    files, path, tip = here.files, _path(here, name), here.tip(name)
-    record = os.path.join(here.checkout.common_dir, "worktrees", os.path.basename(path))
-    # A git that outlived its fmlock may still be at it.
-    here.system.wait_until(lambda: not placing.is_half_made(record), 5.0, 0.05)
-    is_abandoned = placing.is_half_made(record) and not files.kind(os.path.join(path, OWN_STATE))
-    if is_abandoned and (root := placing.root_on_record(here, record)) in ("", path):
-        placing.discard(*filter(None, [root, record]))
-    if found := _existing(here, name):
-        return found
+    git, files, path, tip = here.git, here.files, _free_path(here, name), here.git.tip(name)
     if other := _clash(here, name):
         raise Misuse(f"git cannot have a branch {name} beside the branch {other}", "Choose another name.")
     if files.info(path) and not (os.path.isdir(path) and not files.names(path)):
@@ -137,49 +153,56 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
         if files.info(os.path.join(path, ".git")) and not Checkout.around(files, path):
             hint = f"If the repository was moved, run: git worktree repair {quoting.quote(path)}"
         raise Stopped(f"{path} is in the way", hint)
-    has_start = bool(start and here.tip(start))
-    if start and not (has_start or here.commit(start)):
+    has_start, current = bool(start and git.tip(start)), git.branch()
+    if start and not (has_start or git.commit(start)):
         raise Misuse(f"there is no branch or commit {one_line(start)!r} to start from")
-    # By name, so that the branch's reflog says where it came from even if we are killed.
-    origin = (f"refs/heads/{start}" if has_start else start) or (here.branch and f"refs/heads/{here.branch}") or "HEAD"
-    if not (commit := tip or here.commit(origin)):
+    # By name, so that the branch's reflog says where it came from.
+    source = (f"refs/heads/{start}" if has_start else start) or (current and f"refs/heads/{current}") or "HEAD"
+    if not (commit := tip or git.commit(source)):
         raise Stopped(f"{here.root} has no commit to start from", "Make the first commit, and run this again.")
-    placing.hide(here, path)
     _forget_deleted(here, name, path)
-    arguments = ["--", path, name] if tip else ["--no-track", "-b", name, "--", path, origin]
+    target = (start or "") if has_start else "" if start or tip else current
+    origin = Origin(target="" if target == name else target, start="" if tip else commit, branch=name)
     try:
-        here.checkout.git_to_its_end(here.environ, "worktree", "add", "-q", *arguments)
+        added = placing.add(here, path, origin, "" if tip else source)
+    except GitRefused as error:
+        hint = f"Nothing was left of it. Put the cause right, then run: {_again(here, name, start)}"
+        raise GitRefused(f"git could not check {name} out: {error.fact}", hint) from None
+    if tip and origin.target and origin.target != origins.target_of(added, name):
+        origins.note_target(added, name, origin.target)
+    try:
+        added.git.run_to_its_end(
+            "hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1"
+        )
     except GitRefused as error:
         hint = f"Put the cause right, then finish it: {_again(here, name, start)}"
-        raise GitRefused(f"`git worktree add` or its post-checkout hook failed: {error.fact}", hint) from None
-    checkout = Checkout.around(files, path)
-    assert checkout
-    added = here.at(checkout)
-    target = start if has_start else "" if start or tip else here.branch
-    target = target if target and target != name else origins.target_of(added)
-    origins.write(added, Origin(target=target, start="" if tip else commit))
+        raise GitRefused(f"git's post-checkout hook failed: {error.fact}", hint) from None
     return added
 
 
 def _forget_deleted(here: Tree, name: str, path: str) -> None:
-    for gone in (each for each in placing.vanished(here) if each.root == path or each.branch(here.files) == name):
+    for gone in placing.vanished(here):
+        branch = placing.of_record(here, gone).git.branch()
+        if gone.root != path and branch != name:
+            continue
         # The record of a detached head may be all that holds its commits.
-        if not gone.branch(here.files) or here.files.kind(os.path.join(gone.git_dir, "locked")):
+        if not branch or placing.is_locked(here, gone):
             fact = f"{gone.root} is gone, but git has it on record as locked or with a detached head"
             prune = quoting.join(["worktree", "--prune", os.path.basename(gone.root), "--home", here.home.path])
             raise Stopped(fact, f"Choose another name, or first run: {here.fmlock} {prune}")
-        placing.forget(here, gone.root)
+        placing.forget(here, gone)
 
 
 def _finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice) -> Worktree:
-    made = Worktree(tree.root, tree.branch, tree.home.path, origins.target_of(tree), created)
+    branch = tree.git.branch()
+    made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created)
     if view := owners.is_anothers(tree.home, caller):
         made.owner = describe_owner(tree.home, view)
-    elif other := assignees.assign(tree, caller):
+    elif other := assignees.assign(tree.home, tree.checkout, caller):
         made.warnings.append(f"{other} asked for it earlier and is still open. Another name gives one of your own.")
     origin, may_write = origins.read(tree), not made.owner and tree.files.is_writable(tree.checkout.git_dir)
-    if not (origin.ready_at or origin.start or tree.root == _path(here, tree.branch)):
-        return made  # another tool's
+    if not origins.is_ours(tree):
+        return made
     if not may_write:
         who = "Its owner" if made.owner else "The user"
         made.ready = bool(origin.ready_at)
@@ -187,7 +210,8 @@ def _finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequ
         return made
     with holding(commands.setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=voice.tell):
         if origins.read(tree).ready_at:  # an agent may have been set up since
-            made.copied = including.copy([here, here.main], tree, also, listed=False)[0]
+            made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
+            leftovers.note_copies(tree, made.copied)
             return made
         try:
             _prepare(here, tree, made, also=also, voice=voice)
@@ -199,7 +223,7 @@ def _finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequ
 
 def _again(tree: Tree, name: str = "", start: str | None = None) -> str:
     """Runs wherever the user's shell is."""
-    words = [name or tree.branch or os.path.basename(tree.root), *(["--from", start] if start else [])]
+    words = [name or tree.git.branch() or os.path.basename(tree.root), *(["--from", start] if start else [])]
     return (
         f"{tree.fmlock} {quoting.join(['worktree', *words, '--home', tree.home.path if name else tree.main.home.path])}"
     )
@@ -207,7 +231,8 @@ def _again(tree: Tree, name: str = "", start: str | None = None) -> str:
 
 def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voice: Voice) -> None:
     tree.files.make_directory(tree.home.path)  # the project's folder may have no tracked file
-    made.copied, visible = including.copy([here, here.main], tree, also)
+    made.copied, visible = including.copy(including.find([here, here.main], also), tree)
+    leftovers.note_copies(tree, made.copied)
     made.warnings += [f"Not copied, since this branch does not ignore them: {some(visible)}."] * bool(visible)
     made.warnings += [f"Settings: {problem}" for problem in tree.home.settings.problems[:3]]
     if setup := tree.home.settings.worktree_setup:
@@ -218,7 +243,8 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
             made.ready = False
             made.warnings.append(f"Not set up: {error}\nThen finish it: {_again(tree)}")
             return
-        commands.run(setup, tree, purpose="the set-up", behalf=tree, seconds=commands.SETUP_SECONDS, voice=voice)
+        with leftovers.noting_output(tree), SharedHooks(tree).guarded(made.warnings.append):
+            Commands(tree, tree, made.branch, voice).set_up(setup)
         if left := [path for path in tree.unsaved() if path not in before]:
             made.warnings.append(f"The set-up left changes that git does not ignore: {some(left)}.")
     elif tree.home.settings.problems:  # they may be why there is no set-up

@@ -7,14 +7,18 @@ from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import some
 from fmlock.core.values import DEAD
+from fmlock.git import submodules
+from fmlock.git.repository import SUBMODULE_MODE
+from fmlock.git.runner import GitRefused
 from fmlock.home import Home, updates
 from fmlock.home.restoring import in_the_way
 from fmlock.home.updates import Update
 from fmlock.lock import idleness
 from fmlock.lock.lock import Lock
+from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.system.git import GitRefused
-from fmlock.worktrees import assignees, owners
+from fmlock.system.files import folded
+from fmlock.worktrees import owners, pointers
 from fmlock.worktrees.tree import Stopped, Tree
 
 _INDEX_SECONDS = 3.0
@@ -33,7 +37,8 @@ class Move:
 
     def __init__(self, tree: Tree, update: Update, caller: Caller, starter: str) -> None:
         self._tree, self._update, self._caller, self._starter = tree, update, caller, starter
-        self.changes = tree.checkout.differences(tree.environ, update.old, update.new)
+        self.changes = tree.git.compare(update.old, update.new)
+        self.warnings: list[str] = []
         self._homes = tree.homes_of(self.changes)
 
     def _anothers(self, home: Home) -> LockView | None:
@@ -43,7 +48,8 @@ class Move:
         """A session that works there, and does not see this command's output as it ends."""
         if (decision := Lock(home).judge(self._caller)).view.liveness != DEAD:
             return not decision.is_owner
-        return bool((assignee := assignees.living(self._tree)) and not assignee.is_caller(self._caller))
+        assignee = assignees.living(self._tree.home, self._tree.checkout)
+        return bool(assignee and not assignee.is_caller(self._caller))
 
     def obstacle(self) -> tuple[Home, LockView] | None:
         """An owner that is working."""
@@ -75,10 +81,10 @@ class Move:
 
     def _require_room(self) -> None:
         tree, update, files = self._tree, self._update, self._tree.files
-        if operation := tree.checkout.operation(files):
+        if operation := tree.git.operation(files):
             fact = f"a `git {operation}` is under way in {tree.root}"
             raise Stopped(fact, "Whoever began it has to finish or abort it.")
-        if (tree.branch, tree.tip(update.branch)) != (update.branch, update.old):
+        if (tree.git.branch(), tree.git.tip(update.branch)) != (update.branch, update.old):
             raise Overtaken
         self.require_saved()
         # An editor's `git status` holds it for a moment. After that git says what is wrong.
@@ -96,29 +102,46 @@ class Move:
     def _in_the_way(self) -> list[str]:
         """Git would refuse most of these itself, but brings back a file that was deleted."""
         tree, changes = self._tree, self.changes
-        found = [path for path in tree.unsaved() if path in changes]
-        for added in (path for path, how in changes.items() if how == "A"):
+        plain = [path for path, each in changes.items() if not each.old_mode == each.new_mode == SUBMODULE_MODE]
+        found = {*tree.unsaved(plain)} & {*plain} if plain else set()
+        removed = {folded(path): path for path, each in changes.items() if each.how == "D"}
+
+        def goes(path: str) -> bool:
+            """Where a disk ignores case, the file that the update removes is found under its new spelling too."""
+            infos = (tree.files.info(os.path.join(tree.root, each)) for each in (path, removed[folded(path)]))
+            return next(infos) == next(infos)
+
+        for added in (path for path, each in changes.items() if each.how == "A"):
+            if changes[added].new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, added):
+                continue
             # An ignored file too. Within a folder, those that the update removes are not in the way.
-            found += [path for path in in_the_way(tree.home, tree.root, added) if changes.get(path) != "D"]
-        return sorted(set(found))
+            there = in_the_way(tree.home, tree.root, added)
+            found |= {path for path in there if not (folded(path) in removed and goes(path))}
+        return sorted(found | {*pointers.in_the_way(tree, changes)})
+
+    def _note(self, trouble: str) -> None:
+        if trouble:
+            update = quoting.join(["git", "-C", self._tree.root, "submodule", "update", "--recursive"])
+            self.warnings.append(f"A submodule did not follow: {trouble}. Before any commit there, run `{update}`.")
+        self.warnings += pointers.left_to_the_user(self._tree, self.changes)
 
     def _carry_out(self, updating: updates.Updating) -> None:
         tree, update = self._tree, self._update
         spare = ("-q", "--no-overwrite-ignore")
-        if tree.contains(update.new, update.old):
+        if tree.git.contains(update.new, update.old):
             merge = ("merge", *spare, "--ff-only", "--no-squash", "--no-autostash", update.new)
             try:
-                updating.carry_out(update, "-c", "submodule.recurse=false", *merge)
+                self._note(updating.carry_out(update, *merge))
             except GitRefused:
-                if (tip := tree.tip(update.branch)) != update.old and not tree.contains(tip, update.new):
+                if (tip := tree.git.tip(update.branch)) != update.old and not tree.git.contains(tip, update.new):
                     raise Overtaken from None
                 if tip == update.old:
                     raise
             return
-        updating.carry_out(update, "checkout", *spare, "--no-recurse-submodules", "-B", update.branch, update.new)
+        self._note(updating.carry_out(update, "checkout", *spare, "-B", update.branch, update.new))
         # That command takes no old value, and the caller's own session may have committed just before it.
         with suppress(GitRefused):
-            if (before := tree.commit(f"refs/heads/{update.branch}@{{1}}")) not in ("", update.old, update.new):
+            if (before := tree.git.commit(f"refs/heads/{update.branch}@{{1}}")) not in ("", update.old, update.new):
                 back = update.replace(old=update.new, new=before)
                 updating.carry_out(back, "checkout", *spare, "-B", update.branch, before)
                 raise Overtaken

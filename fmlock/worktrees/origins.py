@@ -1,25 +1,28 @@
-"""Which branch a worktree came from, and which of its commits have yet to land there."""
+"""What fmlock has on record of a worktree, and which branch each of its branches lands on."""
 
 import os
-from contextlib import suppress
+import re
 
 from fmlock.core.codec import Stored
-from fmlock.system.git import GitRefused, reflog
-from fmlock.worktrees.tree import Tree
+from fmlock.git.repository import DETACHED, LogEntry, switch_in
+from fmlock.worktrees.tree import Tree, folder_name
 
 _LANDINGS = 4
+_TARGET_SETTING = "fmlocktarget"  # in a branch's section, which git renames and deletes with the branch
+_SAME_MOMENT_SECONDS = 2
 
 
 class Origin(Stored):
-    target: str = ""
-    start: str = ""  # the commit at which fmlock made the worktree, if it did
+    target: str = ""  # of `branch`
+    start: str = ""  # the commit at which fmlock made the branch, if it did
     ready_at: float = 0.0
-    # The latest attempts, as HEAD:RESULT. One has landed if the target holds RESULT, whatever became of the process.
+    # The latest attempts, as HEAD:RESULT:BRANCH. One has landed if the target holds RESULT, even if it was killed.
     landings: str = ""
+    branch: str = ""  # the one that fmlock made the worktree for. Older records lack it, and BRANCH too
 
-    @property
-    def attempts(self) -> list[tuple[str, str]]:
-        return [each.partition(":")[::2] for each in self.landings.split()]
+    def attempts(self, branch: str) -> list[tuple[str, str]]:
+        rows = (f"{each}::".split(":") for each in self.landings.split(" ") if each)
+        return [(row[0], row[1]) for row in rows if row[2] in ("", branch)]
 
 
 def read(tree: Tree) -> Origin:
@@ -31,50 +34,92 @@ def write(tree: Tree, origin: Origin) -> None:
     tree.files.publish(tree.state.origin, origin.to_bytes())
 
 
-def note_target(tree: Tree, target: str) -> None:
-    if (origin := read(tree)).target != target:
-        write(tree, origin.replace(target=target))
-
-
-def note_attempt(tree: Tree, *, head: str, result: str, landed: str) -> None:
-    """Before the target moves. The attempt that landed the commit `landed` is kept, however many fail after it."""
+def is_ours(tree: Tree) -> bool:
+    """Did `fmlock worktree` make it?"""
     origin = read(tree)
-    earlier = [each for each in origin.attempts if each != (head, result)]
-    kept = dict.fromkeys([*(each for each in earlier if each[0] == landed), *earlier[-_LANDINGS:], (head, result)])
-    write(tree, origin.replace(landings=" ".join(map(":".join, kept))))
+    return bool(origin.branch or origin.start or origin.ready_at or (origin.target and not origin.landings))
 
 
-def target_of(tree: Tree) -> str:
-    """Empty if nothing says. For a worktree that another tool made, the branch's reflog does."""
-    files, branch, origin = tree.files, tree.branch, read(tree)
-    if origin.target or not tree.checkout.is_linked:
+def has_made(tree: Tree, branch: str) -> bool:
+    """Did `fmlock worktree` make this branch, together with the worktree?"""
+    origin = read(tree)
+    named = origin.branch == branch if origin.branch else folder_name(branch) == os.path.basename(tree.checkout.git_dir)
+    return bool(origin.start) and named
+
+
+def note_attempt(tree: Tree, branch: str, *, head: str, result: str, landed: str) -> None:
+    """Before the target moves. The attempt that landed the commit `landed` is kept, however many fail after it."""
+    origin, latest = read(tree), f"{head}:{result}:{branch}"
+    earlier = [each for each in origin.landings.split(" ") if each not in ("", latest)]
+    kept = dict.fromkeys(
+        [*(each for each in earlier if each.partition(":")[0] == landed), *earlier[-_LANDINGS:], latest]
+    )
+    write(tree, origin.replace(landings=" ".join(kept)))
+
+
+def note_target(tree: Tree, branch: str, target: str) -> None:
+    tree.git.run("config", f"branch.{branch}.{_TARGET_SETTING}", target)
+
+
+def target_of(tree: Tree, branch: str) -> str:
+    """The branch on which this branch of the worktree lands. Empty if nothing says."""
+    if not tree.checkout.is_linked:
+        return ""
+    origin = read(tree)
+    if not branch:
+        return origin.target or tree.main.git.branch()
+    if chosen := dict(tree.git.settings(rf"^branch\..*\.{_TARGET_SETTING}$")).get(f"branch.{branch}.{_TARGET_SETTING}"):
+        return chosen
+    # An older record is where an `--onto` was kept.
+    if origin.target and not origin.branch and (has_made(tree, branch) or not origin.start):
         return origin.target
-    log = reflog(files, os.path.join(tree.checkout.common_dir, "logs", "refs", "heads", branch)) if branch else []
-    at, message = log[0] if log else (0, "")
-    start = message.partition("branch: Created from ")[2].removeprefix("refs/heads/").removeprefix("refs/remotes/")
-    # Its remote's copy, as `origin/main`, stands for a branch.
-    for name in (start, start.partition("/")[2]) if start not in ("", "HEAD") else ():
-        if name not in ("", branch) and tree.tip(name):
-            return name
-    found = (tree.main.checkout.branches_at(files, at) if at else {tree.main.branch}) - {branch}
-    return found.pop() if len(found) == 1 and "(no branch)" not in found else ""
+    log = tree.git.reflog(f"refs/heads/{branch}")
+    if source := _named_source(tree, branch, log):
+        return _past_own_branch(tree, source)
+    if origin.target and origin.branch == branch:
+        return origin.target
+    return _likely_source(tree, branch, log[0] if log else None, origin)
 
 
-def unlanded(tree: Tree, head: str, tip: str) -> tuple[list[str], str]:
-    """The commits, newest first. And the last that has landed as a copy, if the branch was not moved on to that."""
-    commits = tree.git("rev-list", head, f"^{tip}", "--").split()
-    for original, result in reversed(read(tree).attempts):
-        if original in commits and _is_in(tree, tip, result):
-            return tree.git("rev-list", head, f"^{tip}", f"^{original}", "--").split(), original
-    return commits, ""
+def _start_in(entry: LogEntry) -> str:
+    """What the user named as the branch's start, if this entry made it or made it anew."""
+    found = re.fullmatch(r"branch: (?:Created from|Reset to) (?:refs/(?:heads|remotes)/)?(.+)", entry.message)
+    return found[1] if found else ""
 
 
-def last_landing(tree: Tree, tip: str) -> tuple[str, str] | None:
-    """The branch's head then, and the commit that it became."""
-    return next((each for each in reversed(read(tree).attempts) if _is_in(tree, tip, each[1])), None)
+def _named_source(tree: Tree, branch: str, log: list[LogEntry]) -> str:
+    for start in filter(None, map(_start_in, reversed(log))):
+        # Its remote's copy, as `origin/main`, stands for a branch.
+        for name in (start, start.partition("/")[2]):
+            if name not in ("", "HEAD", branch) and tree.git.tip(name):
+                return name
+    return ""
 
 
-def _is_in(tree: Tree, tip: str, result: str) -> bool:
-    with suppress(GitRefused):  # git has pruned what never landed
-        return result.isalnum() and tree.contains(tip, result)
-    return False
+def _likely_source(tree: Tree, branch: str, first: LogEntry | None, origin: Origin) -> str:
+    """For a branch that was started from `HEAD`, a tag or a commit."""
+    start = _start_in(first) if first else ""
+    if first and start == "HEAD":
+        here = (each for each in tree.git.reflog("HEAD") if abs(each.time - first.time) <= _SAME_MOMENT_SECONDS)
+        left = next((left for left, to in map(switch_in, here) if to == branch), "")
+        if left not in ("", DETACHED) and tree.git.tip(left):
+            return _past_own_branch(tree, left)
+    main = tree.main.git
+    found = {origin.target} if origin.target else main.branches_at(first.time) if first else {main.branch()}
+    found -= {branch, DETACHED}
+    target = found.pop() if len(found) == 1 else ""
+    # What it was started from must be the target's already, or that would land with it.
+    is_own_start = not first or not start or start.partition("/")[2] == branch
+    if target and first and not is_own_start and (tip := tree.git.tip(target)):
+        return target if tree.git.contains(tip, first.commit) else ""
+    return target
+
+
+def _past_own_branch(tree: Tree, source: str) -> str:
+    """A branch off the one that was made with the worktree lands where that does."""
+    if read(tree).branch or read(tree).start:
+        return target_of(tree, source) if has_made(tree, source) else source
+    head, own = tree.git.reflog("HEAD"), tree.git.reflog(f"refs/heads/{source}")
+    was_first = next((left for left, _ in map(switch_in, head) if left), "") == source
+    is_as_old = own and was_first and abs(own[0].time - head[0].time) <= _SAME_MOMENT_SECONDS
+    return target_of(tree, source) if is_as_old else source

@@ -7,8 +7,8 @@ from fmlock.home import Home
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
+from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import assignees
 from fmlock.worktrees.tree import Stopped, Tree
 
 
@@ -34,7 +34,8 @@ def require_own(tree: Tree, caller: Caller, starter: str) -> None:
     decision = (lock := Lock(tree.home)).judge(caller)
     if is_anothers(tree.home, caller, starter):
         raise lock.refusal(decision)
-    if not decision.is_owner and (assignee := assignees.living(tree)) and not assignee.is_caller(caller):
+    assignee = None if decision.is_owner else assignees.living(tree.home, tree.checkout)
+    if assignee and not assignee.is_caller(caller):
         land = f"{tree.fmlock} land --home {quoting.quote(tree.home.path)}"
         hint = f"Leave the landing to it, or ask the user to run: {land}"
         raise Stopped(f"{assignee} asked for {tree.root}, and is still open", hint)

@@ -1,18 +1,24 @@
-"""A worktree's folder: keeping it out of `git status`, and taking away one that holds nobody's work."""
+"""A worktree's folder and git's record of it: adding both, hiding the folder from git, and taking both away."""
 
 import os
-import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
+from fmlock.errors import StateError
+from fmlock.git import locks, mirror, worktrees
+from fmlock.git.checkout import Checkout, as_pattern, line_in
+from fmlock.git.runner import NO_HOOKS, GitRefused
 from fmlock.home import shelter
-from fmlock.system.files import failure
-from fmlock.system.git import PATH_LIMIT, Checkout, as_pattern
-from fmlock.worktrees.tree import FOLDER, STAGE, Tree
+from fmlock.system import folders, quoting
+from fmlock.worktrees import origins
+from fmlock.worktrees.origins import Origin
+from fmlock.worktrees.tree import FOLDER, Tree
 
 COMMENT = "# fmlock's worktrees\n"  # in git's exclude file, above each pattern
 LOCK = "worktree"  # held while one is made or removed
+# The reason for which git locks one that we are making. It is git's first write, and the proof that it is ours.
+_MAKING = "fmlock is making it"
+_REMOVING = "fmlock-removing"  # in its record: tells a removal that was killed from a folder that someone moved
 
 
 def hide(tree: Tree, path: str) -> None:
@@ -24,7 +30,7 @@ def hide(tree: Tree, path: str) -> None:
         return
     if not around.is_linked and tree.main.checkout.is_linked:  # a bare repository that is called `.git`
         return
-    outer, name = tree.at(around), around.relative(path) or ""
+    outer, name = tree.git.at(around), around.relative(path) or ""
     if outer.ignored([name + "/"]):
         return
     # Another folder may hold the user's own files too.
@@ -34,57 +40,114 @@ def hide(tree: Tree, path: str) -> None:
         files.draft(own, b"/*/\n/.gitignore\n", sync=False)  # a line such as `!*/` outranks the exclude file
 
 
-def is_half_made(git_dir: str) -> bool:
-    """Git locks a worktree until it has written its files, and the index comes last."""
-    return os.path.exists(os.path.join(git_dir, "locked")) and not os.path.exists(os.path.join(git_dir, "index"))
+def add(here: Tree, path: str, origin: Origin, start: str) -> Tree:
+    """Checks `origin.branch` out there, and makes it from `start` if that is given. A failure leaves nothing."""
+    branch = origin.branch
+    words = ["--no-track", "-b", branch, "--", path, start] if start else ["--", path, branch]
+    try:
+        hide(here, path)
+        here.git.run_to_its_end("worktree", "add", "-q", "--no-checkout", "--lock", "--reason", _MAKING, *words)
+        checkout = Checkout.at(here.files, path)
+        assert checkout
+        origins.write(added := here.at(checkout), origin)
+        mirror.share_keys(here.files, here.checkout, checkout.git_dir)
+        added.git.run_to_its_end("reset", "-q", "--hard", "--no-recurse-submodules")
+    except (GitRefused, StateError, KeyboardInterrupt):
+        for each in half_made(here):
+            _abandon(here, each)
+        if start:
+            delete_branch(here, branch, origin.start)
+        tidy(here.folder)
+        raise
+    here.git.run("worktree", "unlock", "--", path)
+    return added
 
 
-def root_on_record(tree: Tree, git_dir: str) -> str:
-    """Empty if git has not written that yet."""
-    marker = os.fsdecode(tree.files.read(os.path.join(git_dir, "gitdir"), PATH_LIMIT) or b"").strip()
-    return marker and os.path.dirname(os.path.normpath(os.path.join(git_dir, marker)))
+def half_made(tree: Tree) -> list[Checkout]:
+    """Those whose making is under way, or was cut short."""
+    recorded = (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
+    return [each for each in recorded if line_in(tree.files, each.git_dir, "locked") == _MAKING]
+
+
+def clear_half_made(tree: Tree) -> None:
+    """For the holder of the lock. Git cannot remove such a worktree, and may refuse to list any other beside it."""
+    for each in half_made(tree):
+        # A git that outlived its fmlock may still be at it.
+        began = tree.files.info(os.path.join(each.git_dir, "locked"))
+        locks.clear(tree.system, each, "", since=began.modified if began else tree.system.now())
+        if tree.files.kind(os.path.join(each.git_dir, "index")) and _is_there(tree, each):
+            tree.git.run("worktree", "unlock", "--", each.root)  # its files are whole, and may have been edited since
+        else:
+            _abandon(tree, each)
+
+
+def _is_there(tree: Tree, checkout: Checkout) -> bool:
+    return bool(checkout.root) and Checkout.at(tree.files, checkout.root) == checkout
+
+
+def _abandon(tree: Tree, checkout: Checkout) -> None:
+    folders.remove(*([checkout.root] if _is_there(tree, checkout) else []), checkout.git_dir)
+
+
+def is_locked(tree: Tree, checkout: Checkout) -> bool:
+    return bool(tree.files.kind(os.path.join(checkout.git_dir, "locked")))
 
 
 def on_record(tree: Tree) -> Iterator[Checkout]:
     """The worktrees that git knows of, whatever has become of their folders."""
-    common = tree.checkout.common_dir
-    for name in sorted({*tree.files.names(os.path.join(common, "worktrees"))} - {STAGE}):
-        if root := root_on_record(tree, git_dir := os.path.join(common, "worktrees", name)):
-            yield Checkout(root, git_dir, common)
+    recorded = (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
+    return (each for each in recorded if each.root)
 
 
 def vanished(tree: Tree) -> Iterator[Checkout]:
     return (each for each in on_record(tree) if not (os.path.isdir(each.root) and tree.files.names(each.root)))
 
 
-def aside(root: str) -> str:
-    """What has this name has been judged to hold no work, so whoever finds it may delete it."""
+def of_record(tree: Tree, checkout: Checkout) -> Tree:
+    """For asking git about a worktree that is gone."""
+    return tree.for_project(tree.home, checkout.replace(root=checkout.git_dir))
+
+
+def _aside(root: str) -> str:
     return f"{root}.fmlock.removing"
 
 
-def forget(tree: Tree, root: str) -> None:
-    """A worktree that is no longer at `root`. The record goes last, since it leads to whatever a kill leaves."""
-    discard(aside(root))
-    tree.files.remove_directory(root)
-    tree.git("worktree", "remove", "--", root)
+def is_being_removed(tree: Tree, checkout: Checkout) -> bool:
+    return bool(tree.files.kind(os.path.join(checkout.git_dir, _REMOVING)))
 
 
-def discard(*folders: str) -> None:
-    """Git cannot remove a worktree whose making was killed, and may refuse to list any other while that is there."""
-    for folder in folders:
+def set_aside(tree: Tree) -> None:
+    """Takes a worktree out of use in one step, once it has been judged to hold no work."""
+    tree.files.overwrite(mark := os.path.join(tree.checkout.git_dir, _REMOVING), b"")
+    try:
+        tree.files.rename(tree.root, _aside(tree.root))
+    except StateError:
+        tree.files.remove(mark)
+        raise
+
+
+def forget(tree: Tree, checkout: Checkout) -> None:
+    """A worktree that is no longer in its place. The record goes last, since it leads to whatever a kill leaves."""
+    if is_being_removed(tree, checkout):
         try:
-            shutil.rmtree(folder, ignore_errors=True)
-            # Some tools leave read-only folders, as Go does its modules.
-            for top, inner, _ in os.walk(folder):
-                for each in (os.path.join(top, name) for name in inner):
-                    os.chmod(each, stat.S_IRWXU) if not os.path.islink(each) else None
-            shutil.rmtree(folder) if os.path.lexists(folder) else None
-        except OSError as error:
-            raise failure("remove", folder, error) from error
+            folders.remove(aside := _aside(checkout.root))
+        except StateError as error:
+            hint = f"If a container left files as root, run: sudo rm -rf {quoting.quote(aside)}"
+            raise StateError(error.action, error.path, f"{error.reason}. {hint}") from error
+    tree.files.remove_directory(checkout.root)
+    tree.git.at(worktrees.git_folder(checkout)).run("worktree", "remove", "--", checkout.root)
 
 
-def tidy(tree: Tree) -> None:
-    """Removes the default folder once it is empty."""
-    if os.path.basename(tree.folder) == FOLDER:
+def delete_branch(tree: Tree, branch: str, commit: str) -> None:
+    """If it is still at that commit, and in no checkout. One that is left costs nothing."""
+    with suppress(GitRefused):
+        if not tree.using(branch):
+            tree.git.using(NO_HOOKS).run("update-ref", "-d", f"refs/heads/{branch}", commit)
+            tree.git.run("config", "--remove-section", f"branch.{branch}")
+
+
+def tidy(folder: str) -> None:
+    """Removes the folder for worktrees once it is empty, if it is the default one."""
+    if os.path.basename(folder) == FOLDER:
         with suppress(OSError):
-            os.rmdir(tree.folder)
+            os.rmdir(folder)

@@ -1,8 +1,7 @@
 """Removing the worktrees whose work has landed."""
 
-import filecmp
 import os
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 
 import attrs
 
@@ -11,20 +10,19 @@ from fmlock.core.text import count, some
 from fmlock.core.values import DEAD
 from fmlock.errors import FmlockError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
 from fmlock.home import Home, activity, index
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.nested import homes_below
-from fmlock.home.saves import SUBMODULE_MODE
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner
-from fmlock.sessions import hosts
+from fmlock.sessions import assignees, hosts
 from fmlock.system import quoting
-from fmlock.system.files import FILE
-from fmlock.system.git import Checkout, GitRefused, quoted_paths
-from fmlock.worktrees import assignees, commands, including, origins, placing
-from fmlock.worktrees.tree import Tree, folder_name
-
-_BEGUN = "fmlock-removing"  # in its record: tells a removal that was killed from a folder that someone moved
+from fmlock.worktrees import commands, leftovers, origins, placing
+from fmlock.worktrees.progress import Progress
+from fmlock.worktrees.shared_hooks import SharedHooks
+from fmlock.worktrees.tree import Tree
 
 
 @attrs.frozen
@@ -33,112 +31,162 @@ class Pruned:
     branch: str
     removed: bool
     reason: str = ""  # why not
+    files: list[str] = attrs.Factory(list)  # the ignored files that keep it, or that `force` has given up
 
 
-def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool) -> list[Pruned]:
-    """Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it."""
+class _Kept(Exception):
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force: bool = False) -> list[Pruned]:
+    """Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it.
+
+    With `force`, ignored files do not keep it, and nor do commits that stay on their branch.
+    """
     lock = holding(here.queue(placing.LOCK), "fmlock worktree --prune", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
     with nullcontext() if dry_run else lock:
-        pruning = _Pruning(here, caller, is_named=bool(name), dry_run=dry_run)
+        # Git runs where no removal reaches.
+        base = here.main
+        base = base.for_project(base.home, worktrees.git_folder(base.checkout)) if base.checkout.is_linked else base
+        folder = here.folder
+        pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force)
         results = [pruning.settle(each) for each in pruning.candidates(name)]
         if not dry_run:
-            placing.tidy(here)
+            placing.tidy(folder)
     return results
 
 
 class _Pruning:
-    """Each check returns why the worktree stays, or nothing."""
+    """Each `_require` method raises _Kept."""
 
-    def __init__(self, here: Tree, caller: Caller, *, is_named: bool, dry_run: bool) -> None:
-        self._here, self._caller, self._is_named, self._dry_run = here, caller, is_named, dry_run
-        common = here.checkout.common_dir
-        # Git runs where no removal reaches.
-        self._base = Tree(here.home, Checkout(common, common, common)) if here.main.checkout.is_linked else here.main
-        self._gone = list(placing.vanished(here))
-        self._checkouts = [*(each.checkout for each in here.every()), *self._gone]
-        self._targets = {each: origins.target_of(self._tree(each)) for each in self._checkouts}
-
-    def _tree(self, checkout: Checkout) -> Tree:
-        """Of one that is gone only the record can be read, and git runs elsewhere."""
-        if checkout in self._gone:
-            return Tree(self._here.home, checkout.replace(root=self._base.root))
-        return self._here.at(checkout)
+    def __init__(self, here: Tree, base: Tree, caller: Caller, *, is_named: bool, dry_run: bool, force: bool) -> None:
+        self._here, self._base, self._caller = here, base, caller
+        self._is_named, self._dry_run, self._force = is_named, dry_run, force
+        self._gone, self._half_made = list(placing.vanished(here)), placing.half_made(here)
+        self._trees = {each.checkout: each for each in here.every()}
+        self._trees |= {each: placing.of_record(here, each) for each in self._gone}
+        self._branches, self._targets = dict[Checkout, str](), dict[Checkout, str]()
+        self._troubles: dict[Checkout, str] = {}
+        for checkout, tree in self._trees.items():
+            try:
+                self._branches[checkout] = tree.git.branch()
+                self._targets[checkout] = origins.target_of(tree, self._branches[checkout])
+            except FmlockError as error:
+                self._troubles[checkout] = error.fact
 
     def candidates(self, name: str | None) -> list[Checkout]:
         if not name:
-            return [each for each in self._checkouts if each.is_linked]
-        gone = [each for each in self._gone if name in (each.branch(self._here.files), os.path.basename(each.root))]
+            return [each for each in self._trees if each.is_linked]
+        gone = [each for each in self._gone if name in (self._branches.get(each), os.path.basename(each.root))]
         return gone[:1] if gone and not self._here.named(name) else [self._here.require(name).checkout]
 
     def settle(self, checkout: Checkout) -> Pruned:
-        tree, root = self._tree(checkout), checkout.root
-        branch = tree.branch
+        branch, reason = self._branches.get(checkout, ""), ""
+        self._files: list[str] = []
         try:
-            reason = self._remove(checkout, tree) if checkout.is_linked else "it is the main checkout"
+            self._remove(checkout, self._trees[checkout], branch)
+            del self._trees[checkout], self._targets[checkout]
+        except _Kept as kept:
+            reason = f"its folder is gone, but {kept.reason}" if checkout in self._gone else kept.reason
         except FmlockError as error:
             reason = error.fact
-        if not reason:
-            del self._targets[checkout]
-        return Pruned(root, branch, not reason, reason)
+        return Pruned(checkout.root, branch, not reason, reason, self._files)
 
-    def _remove(self, checkout: Checkout, tree: Tree) -> str:
-        base, root, branch, is_there = self._base, checkout.root, tree.branch, checkout not in self._gone
-        head = base.commit(f"worktrees/{os.path.basename(checkout.git_dir)}/HEAD")
-        if reason := self._kept(checkout, tree, head):
-            return reason if is_there else f"its folder is gone, but {reason}"
-        if self._dry_run or (is_there and (reason := self._set_aside(tree, head))):
-            return reason
-        is_ours = origins.read(tree).start and folder_name(branch) == os.path.basename(root)
-        placing.forget(base, root)
-        with suppress(GitRefused):  # the branch is then left, and costs nothing
-            if is_ours and base.tip(branch) == head:
-                base.git("branch", "-q", "-D", "--", branch)
-        return ""
+    def _remove(self, checkout: Checkout, tree: Tree, branch: str) -> None:
+        is_there = checkout not in self._gone
+        self._require_free(checkout, tree)
+        head = tree.git.commit("HEAD")
+        has_landed = self._require_landed(checkout, tree, branch, head)
+        if is_there:
+            self._require_nothing_left(tree, self._targets[checkout], branch)
+        if self._dry_run:
+            return
+        is_ours = origins.has_made(tree, branch)
+        if is_there:
+            self._set_aside(tree, head)
+        placing.forget(self._base, checkout)
+        if is_ours and has_landed:
+            placing.delete_branch(self._base, branch, head)
 
-    def _kept(self, checkout: Checkout, tree: Tree, head: str) -> str:
-        root, target, is_there = checkout.root, self._targets[checkout], checkout not in self._gone
-        if placing.is_half_made(checkout.git_dir):
-            return f"it is half made; `{tree.fmlock} worktree {quoting.quote(os.path.basename(root))}` finishes it"
-        if tree.files.kind(os.path.join(checkout.git_dir, "locked")):
-            return f"it is locked; to lift that: git worktree unlock {quoting.quote(root)}"
-        if inner := [each.root for each in self._targets if each != checkout and is_within(each.root, root)]:
-            return f"it holds the worktree {inner[0]}"
-        if is_there and (reason := _in_use(tree, self._caller) or _unsaved(tree)):
-            return reason
-        if not (tip := target and tree.tip(target)):
-            return f"the branch that it came from, {target}, is gone" if target else "it has no branch to land on"
+    def _require_free(self, checkout: Checkout, tree: Tree) -> None:
+        root = checkout.root
+        if not checkout.is_linked:
+            raise _Kept("it is the main checkout")
+        if checkout in self._half_made:
+            name = self._branches.get(checkout) or os.path.basename(root)
+            raise _Kept(f"it is half made; `{tree.fmlock} worktree {quoting.quote(name)}` finishes it")
+        if checkout in self._troubles:
+            raise _Kept(self._troubles[checkout])
+        if placing.is_locked(tree, checkout):
+            raise _Kept(f"it is locked; to lift that: git worktree unlock {quoting.quote(root)}")
+        if inner := [each.root for each in self._trees if each != checkout and is_within(each.root, root)]:
+            raise _Kept(f"it holds the worktree {inner[0]}")
+        if checkout not in self._gone:
+            _require_unused(tree, self._caller)
+            _require_saved(tree)
+
+    def _require_landed(self, checkout: Checkout, tree: Tree, branch: str, head: str) -> bool:
+        """False if `force` lets it go though it has not."""
+        target = self._targets[checkout]
         if not head:
-            return "it has no commit"
-        if commits := origins.unlanded(tree, head, tip)[0]:
-            return f"{target} lacks {count(len(commits), 'commit')} of it"
-        if tree.branch and tree.branch in self._targets.values():
-            return "another worktree lands on it"
-        if _has_submodules(checkout, tree, head):
-            return f"its submodules may hold commits; if not: git worktree remove --force {quoting.quote(root)}"
-        if is_there and (paths := _edited_copies(tree, target)):
-            return f"it has ignored files of its own, to move or delete first: {some(paths, 3)}"
-        if self._is_named or (not is_there and tree.files.kind(os.path.join(checkout.git_dir, _BEGUN))):
-            return ""
-        if not is_there:
-            return "it may have been moved: `git worktree repair PATH` finds it again; or name it to remove it"
-        if (assignee := assignees.living(tree)) and not assignee.is_caller(self._caller):
-            return f"{assignee} asked for it and is still open; name it to remove it"
-        has_worked = origins.last_landing(tree, tip) or origins.read(tree).start not in ("", head)
-        return "" if has_worked else "nothing has landed from it; name it to remove it"
+            raise _Kept("it has no commit")
+        if not (tip := target and tree.git.tip(target)):
+            if self._force and branch:
+                return False
+            raise _Kept(f"the branch that it came from, {target}, is gone" if target else "it has no branch to land on")
+        progress = Progress(tree, branch, head)
+        remainder = progress.overall(target, tip)
+        if remainder.commits:
+            if self._force and branch:
+                return False
+            raise _Kept(f"{target} lacks {count(len(remainder.commits), 'commit')} of it")
+        if branch and branch in self._targets.values():
+            if self._force:
+                return False
+            raise _Kept("another worktree lands on it")
+        if not self._is_named:
+            self._require_finished(checkout, tree, progress, remainder.tip)
+        return True
 
-    def _set_aside(self, tree: Tree, head: str) -> str:
+    def _require_finished(self, checkout: Checkout, tree: Tree, progress: Progress, tip: str) -> None:
+        if checkout in self._gone:
+            if placing.is_being_removed(tree, checkout):
+                return
+            raise _Kept("it may have been moved: `git worktree repair PATH` finds it again; or name it to remove it")
+        if (assignee := assignees.living(tree.home, checkout)) and not assignee.is_caller(self._caller):
+            raise _Kept(f"{assignee} asked for it and is still open; name it to remove it")
+        if not progress.has_delivered(tip):
+            raise _Kept("nothing has landed from it; name it to remove it")
+        if not (origins.is_ours(tree) or progress.was_landed_by_us(tip)):
+            raise _Kept("its work has landed, but fmlock neither made it nor landed it; name it to remove it")
+
+    def _require_nothing_left(self, tree: Tree, target: str, branch: str) -> None:
+        self._files = leftovers.only_copies(tree, [tree.main, *(self._base.using(target) if target else ())])
+        if self._force:
+            return
+        force = f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(tree.root))} --force"
+        if self._files:
+            way = f"Move them away, or the user can give them up with: {force}"
+            raise _Kept(f"it has ignored files that are nowhere else: {some(self._files)}. {way}")
+        if hooks := SharedHooks(tree).depending():
+            raise _Kept(f"every checkout's {some(hooks)} hook runs from it; install that again in {tree.main.root}")
+
+    def _set_aside(self, tree: Tree, head: str) -> None:
         """A session that starts now takes the mutex before it owns anything, and after the rename finds no folder."""
         with ExitStack() as mutexes:
             for home in (each for each in _homes(tree) if tree.files.kind(each.path)):
                 mutexes.enter_context(home.mutex())
-            if reason := _in_use(tree, self._caller) or _unsaved(tree):
-                return reason
-            if tree.commit("HEAD") != head:
-                return "it has changed meanwhile"
+            _require_unused(tree, self._caller)
+            _require_saved(tree)
+            if tree.git.commit("HEAD") != head:
+                raise _Kept("it has changed meanwhile")
+            SharedHooks(tree).hand_to_main()
             index.drop(tree.home)
-            tree.files.overwrite(os.path.join(tree.checkout.git_dir, _BEGUN), b"")
-            tree.files.rename(tree.root, placing.aside(tree.root))
-        return ""
+            if not tree.system.locks.advisory:
+                # Windows renames no folder with an open file: not our mutex, nor that of a session that starts now.
+                mutexes.close()
+            placing.set_aside(tree)
 
 
 def _homes(tree: Tree) -> list[Home]:
@@ -147,54 +195,25 @@ def _homes(tree: Tree) -> list[Home]:
     return [home for home in dict.fromkeys(found) if home and is_within(home.path, tree.root)]
 
 
-def _in_use(tree: Tree, caller: Caller) -> str:
+def _require_unused(tree: Tree, caller: Caller) -> None:
     for home in _homes(tree):
         if (decision := Lock(home).judge(caller)).is_owner:
-            return f"this session owns it; leave it, and run: {tree.fmlock} release --home {quoting.quote(home.path)}"
+            release = f"{tree.fmlock} release --home {quoting.quote(home.path)}"
+            raise _Kept(f"this session owns it; leave it, and run: {release}")
         if decision.view.liveness != DEAD:
-            return f"it is owned by {describe_owner(home, decision.view)}"
+            raise _Kept(f"it is owned by {describe_owner(home, decision.view)}")
         if activity.any_work(home):
-            return "it has a task or an undelivered result"
+            raise _Kept("it has a task or an undelivered result")
         if living := [each for each in hosts.every(home) if each.live_sessions and each.source != hosts.VISIT]:
-            return f"a session is open in it (pid {living[0].host.pid})"
+            raise _Kept(f"a session is open in it (pid {living[0].host.pid})")
     if commands.setups(tree).living():
-        return "its set-up is running"
+        raise _Kept("its set-up is running")
     if is_within(tree.system.working_directory(), tree.root):
-        return "this command is running in it"
-    return ""
+        raise _Kept("this command is running in it")
 
 
-def _unsaved(tree: Tree) -> str:
-    if operation := tree.checkout.operation(tree.files):
-        return f"a `git {operation}` is under way in it"
-    # A repository that was cloned into it counts, and so does an edit that git was told to overlook.
-    paths = [line[3:] for line in tree.checkout.status(tree.environ, untracked=True)]
-    overlooked = [row[2:] for row in tree.git("ls-files", "-z", "-v").split("\0") if row[:1] in ("h", "s", "S")]
-    if overlooked := [path for path in overlooked if os.path.isfile(os.path.join(tree.root, path))]:
-        now = tree.git("hash-object", "--stdin-paths", text=quoted_paths(overlooked)).split()
-        saved = tree.checkout.entries(tree.environ, "HEAD")
-        paths += [path for path, blob in zip(overlooked, now, strict=True) if blob not in saved.get(path, ())]
-    return f"it has uncommitted work: {some(list(dict.fromkeys(paths)), 3)}" if paths else ""
-
-
-def _has_submodules(checkout: Checkout, tree: Tree, head: str) -> bool:
-    """Their repositories would go with the worktree, and a landing copies none of their commits."""
-    links = [path for path, (mode, _) in tree.checkout.entries(tree.environ, head).items() if mode == SUBMODULE_MODE]
-    signs = [os.path.join(checkout.git_dir, "modules"), *(os.path.join(checkout.root, each, ".git") for each in links)]
-    return any(map(tree.files.kind, signs))
-
-
-def _edited_copies(tree: Tree, target: str) -> list[str]:
-    """Other ignored files are taken for build output. Those that `.worktreeinclude` names may be someone's writing."""
-    ready_at = origins.read(tree).ready_at
-    sources = {each.root for each in (tree.main, *tree.using(target))} - {tree.root}
-
-    def is_edited(path: str) -> bool:
-        found = tree.files.info(own := os.path.join(tree.root, path))
-        # Not the time of modification, which a file that was moved here has kept.
-        if not found or found.kind != FILE or os.path.getctime(own) <= ready_at:
-            return False
-        originals = filter(os.path.isfile, (os.path.join(root, path) for root in sources))
-        return not any(filecmp.cmp(own, each, shallow=False) for each in originals)
-
-    return list(filter(is_edited, including.named(tree)))
+def _require_saved(tree: Tree) -> None:
+    if operation := tree.git.operation(tree.files):
+        raise _Kept(f"a `git {operation}` is under way in it")
+    if paths := leftovers.uncommitted(tree.git):
+        raise _Kept(f"it has uncommitted work: {some(paths, 3)}")

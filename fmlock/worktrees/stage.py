@@ -1,180 +1,226 @@
-"""The worktree in which a landing is put together and checked, so that neither side is touched until it has passed.
+"""Putting a landing together in the scratch checkout, so that neither side is touched until it has passed.
 
-There is one for a repository, used under the lock `land`.
+There is one for a repository, used under the lock `land`. It stays between landings, and only what differs is written.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property
+from typing import TypeVar
 
 from fmlock.core.codec import short_hash
 from fmlock.core.text import some
-from fmlock.errors import Busy
-from fmlock.system import git_locks, quoting
-from fmlock.system.git import PATH_LIMIT, Checkout, GitRefused
+from fmlock.errors import Busy, StateError
+from fmlock.git import locks, submodules
+from fmlock.git.checkout import as_pattern
+from fmlock.git.mirror import Mirror
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
+from fmlock.system import folders, quoting
+from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK
-from fmlock.worktrees import commands, including, placing
-from fmlock.worktrees.checks import Check
-from fmlock.worktrees.commands import Voice
-from fmlock.worktrees.tree import STAGE, Stopped, Tree
+from fmlock.worktrees import ecosystems, including
+from fmlock.worktrees.environment import scripts_in
+from fmlock.worktrees.progress import Remainder
+from fmlock.worktrees.scratch import Record, Scratch
+from fmlock.worktrees.tree import Stopped, Tree
 
-# Nothing here may run a hook, move a branch, outlive us or draw on an earlier resolution.
-_PLAIN = {
-    "core.hooksPath": os.devnull,
-    "core.sparseCheckout": "false",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "rebase.autoSquash": "false",
-    "rebase.updateRefs": "false",
-    "rerere.enabled": "false",
-    "submodule.recurse": "false",
-}
+T = TypeVar("T")
+_SPARSE_BYTES = 1 << 22
 
 
 class Conflict(Stopped):
     """The commits do not apply on the target's tip."""
 
 
-class CheckFailed(Stopped):
-    """The check, or the set-up before it, did not pass on the tree that would have landed."""
-
-
 class Stage:
-    def __init__(self, source: Tree) -> None:
-        self._source, self._keep = source, source.main.home.settings.land_keep or source.home.settings.land_keep
-        common, self._path = source.checkout.common_dir, os.path.join(source.folder, STAGE)
-        # A folder outside may serve other repositories too, whose landings do not wait for ours.
-        self._is_apart = source.main.checkout.relative(self._path) is None
-        if self._is_apart:
-            self._path = os.path.join(source.folder, f".fmlock-{short_hash(common)}", STAGE)
-        self._tree = source.at(Checkout(self._path, os.path.join(common, "worktrees", STAGE), common))
-        self._mark = "land-" + source.files.identity(common)
-        self._is_open = False
-        if source.files.info(source.shared.stage_in_use):  # the last landing was killed
-            self.end_strays()
-            self._discard()
-            self._is_open = True
+    def __init__(self, source: Tree, branch: str, target: str) -> None:
+        self._source, self._branch, self._target = source, branch, target
+        self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
+        self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
+        self.included: dict[str, Tree] = {}
+        self.end_strays()
+        source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
 
     def end_strays(self) -> None:
         """Ends what a landing that was cut short has left running, and removes the locks of its git."""
         source, marker = self._source, self._source.shared.stage_in_use
         if not (began := source.files.info(marker)):
             return
-        source.system.spawner.end_marked(self._mark)
+        source.system.spawner.end_marked(self.mark)
         target = os.fsdecode(source.files.read(marker, PATH_LIMIT) or b"")
         # A target that is checked out has a plan there, whose mender clears its lock.
         branch = "" if source.using(target) else target
         with suppress(Busy):  # if that git does hold the lock, ours will say so
-            git_locks.clear(source.system, self._tree.checkout, branch, since=began.modified)
+            locks.clear(source.system, source.checkout, branch, since=began.modified, only_refs=True)
 
-    def _git(self, *arguments: str, within: Tree | None = None, as_user: dict[str, str] | None = None) -> str:
-        options = [word for setting in _PLAIN.items() for word in ("-c", "=".join(setting))]
-        # Without its `.git`, which a check may delete, git would find the main checkout around it.
-        place = {} if within else {"GIT_DIR": self._tree.checkout.git_dir, "GIT_WORK_TREE": self._path}
-        return (within or self._tree).git(
-            *options, *arguments, variables={MARK: self._mark, **place, **(as_user or {})}
-        )
+    @cached_property
+    def _scratch(self) -> Scratch:
+        (scratch := Scratch.of(self._source)).begin(self._source.checkout.common_dir)
+        return scratch
 
-    def _show(self, commit: str) -> None:
-        """Exactly this commit's files, and of others only those that the settings keep."""
-        source, files = self._source, self._source.files
-        if Checkout.around(files, self._path) == self._tree.checkout:
-            with suppress(GitRefused):
-                self._git("checkout", "-q", "--force", "--detach", commit)
-                self._git("clean", "-qffdx", *(f"--exclude={each}" for each in self._keep))
-                return
-        self._discard()
-        placing.hide(source, self._path)
-        self._git("worktree", "add", "-q", "--detach", "--", self._path, commit, within=source)
+    @cached_property
+    def _mirror(self) -> Mirror:
+        main = self._source.main
+        return Mirror(main.git, main.files, self._scratch.root, variables={MARK: self.mark}, sparse=self.sparse)
 
-    def _discard(self) -> None:
-        placing.discard(self._path, self._tree.checkout.git_dir)
-        if self._is_apart:
-            with suppress(OSError):
-                os.rmdir(os.path.dirname(self._path))
+    @cached_property
+    def sparse(self) -> list[str]:
+        """The patterns of a sparse partial clone, which would have to download every other file."""
+        main = self._source.main
+        found = {name.rpartition(".")[2]: value for name, value in main.git.settings(r"sparsecheckout$|\.promisor$")}
+        if not found.get("promisor") == found.get("sparsecheckout") == "true":
+            return []
+        paths = (os.path.join(each.checkout.git_dir, "info", "sparse-checkout") for each in (main, self._source))
+        texts = (os.fsdecode(main.files.read(path, _SPARSE_BYTES) or b"") for path in paths)
+        return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
-    def combine(self, target: str, *, head: str, tip: str, landed: str) -> str:
-        """The commit that holds both. `landed` is the last of the branch's commits that the tip has a copy of."""
-        source, self._is_open = self._source, True
-        source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
-        if source.contains(head, tip):
+    def _warm_or_cold(self, work: Callable[[], T]) -> T:
+        """Whatever an earlier check has left may be why the work fails, so it gets a second try in a new checkout."""
+        if os.path.lexists(self._scratch.root):
+            with suppress(GitRefused, StateError):
+                return work()
+            self._scratch.clear()
+        return work()
+
+    def combine(self, head: str, remainder: Remainder) -> str:
+        """The commit that holds both the tip and the remainder. Raises Conflict."""
+        git, tip = self._source.git, remainder.tip
+        if git.contains(head, tip):
             return head
-        # A rebase would drop a merge, and with it whatever its author changed to resolve it.
-        merges = source.git("rev-list", "-1", "--merges", head, f"^{tip}", f"^{landed or tip}", "--")
-        self._show(tip if merges else head)
+        own = (head, f"^{tip}", f"^{remainder.after or tip}")
+        # A rebase would drop a merge with its resolutions, and would copy what others have under a new name.
+        rebases = len(git.commits("--no-merges", *own, "--not", "--remotes")) == len(remainder.commits)
+        return self._warm_or_cold(lambda: self._apply(head, remainder, rebases=rebases))
+
+    def _apply(self, head: str, remainder: Remainder, *, rebases: bool) -> str:
+        mirror, tip = self._mirror, remainder.tip
+        mirror.show(head if rebases else tip)
+        git = mirror.git.using({}, **self._committer(head))
         try:
-            if merges:
-                message = f"Merge branch '{source.branch}' into {target}"
-                self._git("merge", "-q", "--no-ff", "--no-edit", "-m", message, head, as_user=self._committer(head))
-            else:
+            if rebases:
                 # A commit that the target once took and then reverted is wanted all the same.
-                rebase = ("rebase", "-q", "--merge", "--reapply-cherry-picks", "--onto", tip, landed or tip)
-                self._git(*rebase, as_user=self._committer(head))
+                git.run("rebase", "-q", "--merge", "--reapply-cherry-picks", "--onto", tip, remainder.after or tip)
+            else:
+                message = f"Merge branch '{self._branch}' into {self._target}"
+                git.run("merge", "-q", "--no-ff", "--no-edit", "-m", message, head)
         except GitRefused:
-            if not (paths := self._changed("--diff-filter=U")):
-                self._discard()
+            if not (paths := git.rows("diff", "-z", "--name-only", "--diff-filter=U", "--")):
                 raise
-            self._git("merge" if merges else "rebase", "--abort")
-            onto = quoting.quote(target)
-            verb, rest = ("merge", onto) if merges else ("rebase", f"--onto {onto} {landed[:12]}" if landed else onto)
-            hint = (
-                f"{'Run' if source.is_current else f'In {source.root} run'} `git {verb} {rest}`, resolve each file "
-                f"and `git add` it.\nGo on with `GIT_EDITOR=true git {verb} --continue`."
-            )
-            raise Conflict(f"it conflicts with {target} in {some(paths, 10)}", hint, files=paths) from None
-        return self._git("rev-parse", "HEAD")
+            mirror.note_passage(tip, head)
+            raise self._conflict(paths, remainder.after, rebases=rebases) from None
+        new = git.commit("HEAD")
+        mirror.note_passage(head, tip, new)
+        return new
+
+    def _conflict(self, paths: list[str], after: str, *, rebases: bool) -> Conflict:
+        source, onto = self._source, quoting.quote(self._target)
+        verb, rest = ("rebase", f"--onto {onto} {after[:12]}" if after else onto) if rebases else ("merge", onto)
+        hint = (
+            f"{'Run' if source.is_current else f'In {source.root} run'} `git {verb} {rest}`, resolve each file "
+            f"and `git add` it.\nGo on with `GIT_EDITOR=true git {verb} --continue`."
+        )
+        return Conflict(f"it conflicts with {self._target} in {some(paths, 10)}", hint, files=paths)
 
     def _committer(self, head: str) -> dict[str, str]:
         """Where git knows no user, as in many containers, the branch's last committer stands in."""
         with suppress(GitRefused):
-            self._source.git("var", "GIT_COMMITTER_IDENT")
+            self._mirror.git.run("var", "GIT_COMMITTER_IDENT")
             return {}
-        user = self._source.git("log", "-1", "--no-show-signature", "--format=%cn%n%ce", head, "--").partition("\n")
-        parts = {"NAME": user[0], "EMAIL": user[2]}
+        user = self._source.git.answer("log", "-1", "--no-show-signature", "--format=%cn%n%ce", head, "--")
+        parts = dict(zip(("NAME", "EMAIL"), user.partition("\n")[::2], strict=True))
         return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
 
-    def _changed(self, *options: str) -> list[str]:
-        return list(filter(None, self._git("diff", "-z", "--name-only", *options, "--").split("\0")))
+    def lay_out(self, commit: str, *, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
+        """Makes the checkout as a fresh clone of the commit, with the included files and what the settings keep.
 
-    def check(self, check: Check, target: str, *, commit: str, head: str, voice: Voice) -> None:
-        """Raises CheckFailed."""
-        source, settings, place = self._source, check.settings, check.project.at(self._tree.checkout)
-        run = partial(commands.run, place=place, behalf=check.project, voice=voice, mark=self._mark)
-        self._show(commit)
-        including.copy([source, source.main], self._tree)
-        try:
-            if settings.worktree_setup:
-                run(settings.worktree_setup, purpose="the set-up", seconds=commands.SETUP_SECONDS)
-                self._git("checkout", "-q", "--force", "--detach", commit)  # it may have rewritten a lock file
-            run(settings.land_check, purpose="the check", seconds=settings.land_timeout)
-        except Stopped as error:
-            hint = f"{error.hint}\nThat was in a fresh copy of {source.branch} on top of {target}. Commit a fix"
-            hint += f"; `git rebase {quoting.quote(target)}` gives you the same files." if commit != head else "."
-            # A model would try to edit the copy, which is about to go.
-            raise CheckFailed(error.fact, hint, output=error.output.replace(self._path + os.sep, "")) from None
-        finally:
-            source.system.spawner.end_marked(self._mark)  # a server that either left running
-        if paths := self._changed("--no-renames", "--ignore-submodules=dirty", commit):
-            fact = f"the check changed {some(paths)}, so what passed is not what would land"
-            raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
+        `changes` are the paths that the landing changes, and `commands` the set-ups and checks that will run.
+        """
+        source = self._source
+        self.included = including.find([source, source.main])
+        return self._warm_or_cold(lambda: self._lay_out(commit, changes, commands))
 
-    def close(self) -> None:
-        if not self._is_open:
+    def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
+        source, mirror = self._source, self._mirror
+        mirror.show(commit, also=changes)
+        mirror.open_to_others()
+        place = source.at(mirror.checkout)
+        spared = [as_pattern(each) + "/" for each in including.refresh(self.included, place)]
+        mirror.clean([*self._kept(commit, commands), *spared])
+        self._scratch.write(Record(source.checkout.common_dir, commit, short_hash(repr(commands))))
+        self._shown = {"": (mirror, commit)}
+        self._fill_submodules("", [source.main.git, source.git])
+        including.copy(self.included, place)
+        # So that a check's `fmlock exec --name` waits for the same locks as the checkouts' own.
+        with suppress(StateError):
+            source.files.link(source.shared.root, place.shared.root)
+        return place
+
+    def _kept(self, commit: str, commands: Sequence[Sequence[str]]) -> list[str]:
+        """Those of `land.keep` that still hold. No install takes out what is no longer asked for, nor does a build."""
+        source, last = self._source, self._scratch.read()
+        patterns = source.main.home.settings.land_keep or source.home.settings.land_keep
+        if not (patterns and last and last.commands == short_hash(repr(commands)) and source.git.commit(last.checked)):
+            return []
+        scripts = {os.path.basename(name) for argv in commands for name in scripts_in(argv)}
+        changes = source.git.differences(last.checked, commit)
+        if any(ecosystems.is_manifest(path) or os.path.basename(path) in scripts for path in changes):
+            return []
+        if "D" not in changes.values():
+            return list(patterns)
+        root = self._mirror.root
+        return [each for each in patterns if ecosystems.holds_dependencies(os.path.join(root, each.strip("/")))]
+
+    def _fill_submodules(self, above: str, clones: list[Git]) -> None:
+        """Those that the user has filled, from their clones. The others are empty, as in a fresh clone."""
+        files, (outer, commit) = self._source.files, self._shown[above]
+        if not files.info(os.path.join(outer.root, ".gitmodules")):
             return
-        if not self._keep or self._tree.checkout.operation(self._source.files):
-            self._discard()
-            placing.tidy(self._source)
+        for path, pointer in submodules.listed(outer.git, commit).items():
+            root = os.path.join(outer.root, path)
+            inner = [found for each in clones if (found := submodules.filled(each, files, path))]
+            donor = next((each for each in inner if each.commit(pointer)), None)
+            donor = donor or next((each for each in inner if submodules.obtain(each, pointer, [])), None)
+            if not os.path.isdir(root):  # outside the sparse patterns
+                continue
+            if donor is None:
+                folders.remove(*(os.path.join(root, name) for name in files.names(root)))
+                continue
+            (mirror := Mirror(donor, files, root, variables={MARK: self.mark})).show(pointer)
+            mirror.open_to_others()
+            mirror.clean([])
+            self._shown[f"{above}{path}/"] = (mirror, pointer)
+            self._fill_submodules(f"{above}{path}/", inner)
+
+    def restore(self) -> None:
+        """Undoes what a set-up has done to tracked files, such as rewriting a lock file."""
+        for mirror, commit in self._shown.values():
+            if mirror.changed():
+                mirror.restore(commit)
+
+    def changed(self) -> list[str]:
+        return [above + path for above, (mirror, _) in self._shown.items() for path in mirror.changed()]
+
+    def forget_set_up(self) -> None:
+        """After one that failed half way, nothing is kept."""
+        self._scratch.write(Record(self._source.checkout.common_dir))
+
+    def close(self, *, is_whole: bool) -> None:
+        """`is_whole` says that no command in the checkout was cut short."""
+        if is_whole and "_scratch" in vars(self):
+            self._scratch.end()
         self._source.files.remove(self._source.shared.stage_in_use)
 
 
 @contextmanager
-def opened(source: Tree) -> Iterator[Stage]:
-    stage = Stage(source)
+def opened(source: Tree, branch: str, target: str) -> Iterator[Stage]:
+    stage, is_whole = Stage(source, branch, target), True
     try:
         yield stage
     except KeyboardInterrupt:  # Python has killed the git that it was waiting for
+        is_whole = False
         stage.end_strays()
         raise
     finally:
-        stage.close()
+        stage.close(is_whole=is_whole)

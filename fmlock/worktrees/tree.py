@@ -1,25 +1,28 @@
 """A project in one of its checkouts."""
 
 import os
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import FmlockError, Misuse
 from fmlock.exec.tickets import Queue
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import LEAST_VERSION, Git
+from fmlock.git.runner import CHECKOUT_SECONDS
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.state_dir import StateDir
 from fmlock.system import quoting
-from fmlock.system.git import CHECKOUT_SECONDS, Checkout
 from fmlock.system.own_command import typed_command
 
 FOLDER = ".worktrees"
-STAGE = "fmlock-landing"  # the worktree in which a landing is checked
 LAND_LOCK = "land"
+_PATHS_AS_ARGUMENTS = 200
 
 
 def folder_name(branch: str) -> str:
@@ -29,6 +32,15 @@ def folder_name(branch: str) -> str:
 def landing_label(branch: str) -> str:
     """How a landing shows in that lock's queue."""
     return one_line(f"fmlock land {branch}")
+
+
+def require_new_git(git: Git) -> str:
+    """Returns its version."""
+    version = git.version()
+    found, least = (".".join(map(str, each)) for each in (version, LEAST_VERSION))
+    if version < LEAST_VERSION:
+        raise Stopped(f"git is version {found}, and `worktree` and `land` need {least} or later", "Upgrade git.")
+    return found
 
 
 class Stopped(FmlockError):
@@ -44,14 +56,17 @@ class Stopped(FmlockError):
 class Tree:
     """Every method that asks git raises GitRefused."""
 
-    def __init__(self, home: Home, checkout: Checkout) -> None:
+    def __init__(self, home: Home, checkout: Checkout, find_main: Callable[[], Checkout | None] | None = None) -> None:
         self.home, self.checkout, self.root = home, checkout, checkout.root
         self.system, self.files, self.environ = home.system, home.files, home.system.environ
+        self.git = Git(checkout, self.environ, seconds=CHECKOUT_SECONDS)
         self.state = StateDir.of_checkout(checkout.git_dir)
         self.shared = StateDir.of_checkout(checkout.common_dir)
+        self._find_main = find_main or cache(lambda: worktrees.find_main(self.git, self.files))
 
     @classmethod
     def of(cls, home: Home) -> "Tree":
+        """For a command that makes, lands or removes worktrees."""
         if (checkout := Checkout.around(home.files, home.path)) is None:
             raise Misuse(f"{home.path} is not in a git repository, so it has no worktrees", "Run `git init` there.")
         if not has_worktrees(home):
@@ -59,31 +74,44 @@ class Tree:
                 f"{home.path} shares its state with firstmate or keeps it elsewhere, so its worktrees are not guarded"
             )
             raise Misuse(fact, "Use `git worktree add` and `git merge`.")
-        return cls(home, checkout)
+        require_new_git((tree := cls(home, checkout)).git)
+        tree._require_on_record()
+        if home.files.is_writable(checkout.common_dir):
+            worktrees.note_main(tree.git, home.files)
+        return tree
+
+    def _require_on_record(self) -> None:
+        """A copy of a worktree shares the original's head and index, so any git command in it acts on that."""
+        checkout, name = self.checkout, os.path.basename(self.checkout.git_dir)
+        if not checkout.is_linked or (original := checkout.linked(self.files, name)) == checkout:
+            return
+        if original:
+            fact = f"{self.root} is a copy of the worktree {original.root}, and git takes it for that one"
+            raise Stopped(fact, "Work in the original, or make a new worktree in the main checkout.")
+        cure = f"git -C {quoting.quote(self.root)} worktree repair"
+        raise Stopped(f"{self.root} was moved without git's knowledge", f"Run: {cure}")
 
     def at(self, checkout: Checkout) -> "Tree":
         """The same project in another checkout."""
         path = checkout.root + self.files.real_path(self.home.path).removeprefix(self.root)
-        return Tree(Home(path, own_state(path), self.system), checkout)
+        return self.for_project(Home(path, own_state(path), self.system), checkout)
+
+    def for_project(self, home: Home, checkout: Checkout | None = None) -> "Tree":
+        """Another project of the repository, by default in this checkout."""
+        return Tree(home, checkout or self.checkout, self._find_main)
 
     def every(self) -> "list[Tree]":
         """The main one first, unless the repository is bare."""
-        found = sorted([self.checkout, *self.checkout.others(self.files)], key=lambda each: (each.is_linked, each.root))
-        found = [each for each in found if os.path.basename(each.git_dir) != STAGE]
-        return [self.at(each) for each in found if each.is_linked or not self._is_bare]
-
-    @cached_property
-    def _is_bare(self) -> bool:
-        """Even a bare repository may be in a folder called `.git`. It has no index."""
-        if not self.checkout.is_linked or self.files.kind(os.path.join(self.checkout.common_dir, "index")):
-            return False
-        return self.git("config", "--bool", "core.bare", may_say_no=True) == "true"
+        linked = filter(
+            None, (self.checkout.linked(self.files, name) for name in self.checkout.record_names(self.files))
+        )
+        return [self.at(each) for each in (self._find_main(), *sorted(linked, key=lambda each: each.root)) if each]
 
     @property
     def main(self) -> "Tree":
         """Itself in a bare repository."""
-        root, common = self.checkout.repository, self.checkout.common_dir
-        return self if root == self.root or self._is_bare else self.at(Checkout(root, common, common))
+        found = self._find_main()
+        return self if found is None or found == self.checkout else self.at(found)
 
     @property
     def folder(self) -> str:
@@ -92,12 +120,29 @@ class Tree:
         named = main.home.settings.worktree_folder or (os.pardir if main.checkout.is_linked else FOLDER)
         return self.files.real_path(os.path.join(main.root, os.path.expanduser(named)))
 
-    @property
-    def branch(self) -> str:
-        return self.checkout.branch(self.files)
+    def using(self, branch: str, *, all_of_them: bool = False) -> "list[Tree]":
+        """The checkouts that are on this branch, or will be again after a rebase or a bisection.
 
-    def using(self, branch: str) -> "list[Tree]":
-        return [each for each in self.every() if each.checkout.uses(self.files, branch)]
+        With `all_of_them`, raises Stopped if git knows of one that cannot be found.
+        """
+        every, found = self.every(), []
+        by_root = {each.root: each for each in every if each.checkout.is_linked}
+        main = next((each for each in every if not each.checkout.is_linked), None)
+        for number, row in enumerate(worktrees.listed(self.git)):
+            tree = by_root.get(self.files.real_path(row.path)) if number else main
+            if tree and not row.is_bare and branch == (row.branch or tree.git.suspended_branch(self.files)):
+                found.append(tree)
+            elif all_of_them and not tree and row.branch == branch:
+                self._require_foreign(row, is_main=not number)
+        return found
+
+    def _require_foreign(self, row: worktrees.Listed, *, is_main: bool) -> None:
+        if is_main:
+            fact = f"{row.branch} is checked out in the main checkout, and git has no record of where that is"
+            raise Stopped(fact, f"Run `{self.fmlock} worktree --prune --dry-run` there once, which writes it down.")
+        if not Checkout.at(self.files, row.path):  # else it is the original's, in a copy of a repository
+            hint = "If it was moved, run `git worktree repair` in it. If it was deleted, run `git worktree prune`."
+            raise Stopped(f"{row.branch} is checked out in {row.path}, which is not there", hint)
 
     def named(self, name: str) -> "Tree | None":
         """The checkout of this branch, or else the worktree whose folder has this name."""
@@ -123,34 +168,12 @@ class Tree:
     def queue(self, name: str) -> Queue:
         return Queue(self.system, self.shared, name)
 
-    def git(
-        self, *arguments: str, text: str = "", variables: Mapping[str, str] | None = None, may_say_no: bool = False
-    ) -> str:
-        return self.checkout.git(
-            self.environ, *arguments, text=text, variables=variables, seconds=CHECKOUT_SECONDS, may_say_no=may_say_no
-        ).rstrip("\n")
-
-    def commit(self, name: str) -> str:
-        """Empty if there is none."""
-        return self.git("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", may_say_no=True)
-
-    def tip(self, branch: str) -> str:
-        """Unlike `commit`, it takes no `main~1` for a branch."""
-        rows = self.git("for-each-ref", "--format=%(objectname) %(refname)", f"refs/heads/{branch}").splitlines()
-        return next((row.split()[0] for row in rows if row.partition(" ")[2] == f"refs/heads/{branch}"), "")
-
-    def contains(self, tip: str, commit: str) -> bool:
-        return self.checkout.contains(self.environ, tip, commit)
-
-    def unsaved(self) -> list[str]:
-        paths = dict.fromkeys(line[3:] for line in self.checkout.changes(self.environ, untracked=True))
+    def unsaved(self, among: Sequence[str] = ()) -> list[str]:
+        """The files with uncommitted changes. Given `among`, others may be left out, which spares git a full scan."""
+        within = among if 0 < len(among) <= _PATHS_AS_ARGUMENTS else ["."]
+        paths = dict.fromkeys(line[3:] for line in self.git.changes(untracked=True, within=within))
         # Claude's sandbox mounts a device over each file that it protects, even over one that is not there.
         return [path for path in paths if not Path(self.root, path).is_char_device()]
-
-    def ignored(self, paths: list[str]) -> set[str]:
-        text = "".join(f"./{path}\0" for path in paths)  # so that git takes no name for a pattern
-        found = self.git("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", text=text, may_say_no=True)
-        return {path.removeprefix("./") for path in found.split("\0") if path}
 
     @property
     def fmlock(self) -> str:

@@ -12,13 +12,13 @@ from contextlib import contextmanager
 from unittest import mock
 
 from fmlock.core.values import Snapshot
+from fmlock.git.repository import Git
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.home.saves import Saves, Work
 from fmlock.hooks.entry import Options, answer
 from fmlock.supervision import launching, runner, visits
-from fmlock.system.git import Checkout
 from tests.proof.actors import Session, World
 from tests.proof.oracle import Violation
 
@@ -285,7 +285,7 @@ _IN_TURN = (*[write] * 5, write_in_two, run, enter, stop, stop, stop, escape, es
 def without_git():
     """The fake machine has none, so every checkout is clean."""
     with (
-        mock.patch.object(Checkout, "changes", lambda *_, **__: []),
+        mock.patch.object(Git, "changes", lambda *_, **__: []),
         mock.patch.object(Saves, "gather", lambda _: Work("head", "head")),
     ):
         yield

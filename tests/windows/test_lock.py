@@ -79,9 +79,8 @@ def test_without_git_its_commands_say_so_and_the_overview_goes_on(desk):
     (git := desk.user / "café app" / ".git").mkdir(parents=True)
     (git / "HEAD").write_text("ref: refs/heads/main\n")
     owner = desk.owner(project := desk.project())
-    for words in (["worktree", "one"], ["saved"]):
+    for words in (["worktree", "one"], ["saved"], ["land"]):
         refusal = owner.fmlock(*words)
         assert refusal.status and "git could not be run" in refusal.err, words
-    assert "name one" in owner.fmlock("land").err
     (listed,) = desk.fmlock("status", "--all", "--json", cwd=desk.root).json["projects"]
     assert os.path.samefile(listed["path"], project)

@@ -1,6 +1,5 @@
 """`fmlock land` is killed at one point after another. Then come the owner's next hook and the next `land`."""
 
-import shutil
 from pathlib import Path
 
 import psutil
@@ -17,16 +16,22 @@ at="$(dirname "$0")/$1"
 mv "$at.armed" "$at.reached" 2>/dev/null || exit 0
 until [ -e "$at.open" ]; do sleep 0.02; done
 """
+SMUDGE = 'case $PWD in */fmlock-landing-*) at=scratch;; *) at=${PWD##*/};; esac; "$GATE" "smudge-$at"; cat'
 REF_HOOK = """#!/bin/sh
 while read -r old new name; do
   case $name in refs/heads/*) "$GATE" "$1-${name##*/}";; esac
 done
 """
-CHECK, REBASE, FILES, CATCH_UP = "check", "merge-fmlock-landing", "smudge-project", "smudge-feature"
+SCRATCH = "smudge-scratch"
+CHECK, REBASE, FILES, CATCH_UP = "check", "merge", "smudge-project", "smudge-feature"
 BEFORE_REF, AFTER_REF = "prepared-main", "committed-main"
 # Git removes what goes, and then writes in this order. It can be held at m.slow.
 OLD = {"a.txt": "old", "file": "old", "folder/in": "old", "gone": "old", "m.slow": "old", "z.txt": "old"}
 NEW = {"a.txt": "new", "b/added": "new", "file/in": "new", "folder": "new", "m.slow": "new", "z.txt": "new"}
+
+
+def make(world, name):
+    return world.terminal.fmlock("worktree", name, "--json").json["branch"]
 
 
 class Scene:
@@ -40,8 +45,8 @@ class Scene:
         git(world, "init", "-qb", "main")
         for path, text in {gate: GATE, self.git_dir / "hooks/reference-transaction": REF_HOOK}.items():
             world.terminal.run("sh", "-c", 'cat > "$0"; chmod +x "$0"', path, stdin=text.replace("$GATE", str(gate)))
-        git(world, "config", "filter.slow.smudge", f'{gate} "smudge-${{PWD##*/}}"; cat')
-        git(world, "config", "merge.slow.driver", f'{gate} "merge-${{PWD##*/}}"; git merge-file %A %O %B')
+        git(world, "config", "filter.slow.smudge", SMUDGE.replace("$GATE", str(gate)))
+        git(world, "config", "merge.slow.driver", f"{gate} merge; git merge-file %A %O %B")
         world.settings(f'[land]\ncheck = ["{gate}", "check"]\n')
         self.commit(self.home, "first", old | {"both": "1\n2\n3\n4\n5\n", "draft": "saved"})
         self.commit(self.home, "rules", {".gitattributes": "*.slow filter=slow\nboth merge=slow\n"})
@@ -239,13 +244,14 @@ def test_killed_as_it_moves_a_target_that_is_not_checked_out(world, whole):
     assert "already landed" in scene.land().out
 
 
-def test_a_stage_that_was_half_made_stops_no_landing(world):
-    (scene := Scene(world)).kill_at(CHECK)
-    shutil.rmtree(scene.git_dir / "worktrees/fmlock-landing")
-    (stage := scene.git_dir / "worktrees/fmlock-landing").mkdir()
-    (stage / "locked").write_text("initializing\n")
-    (stage / "gitdir").write_text(f"{world.home}/.worktrees/fmlock-landing/.git\n")
-    (stage / "commondir").touch()
+@pytest.mark.parametrize("whole", [True, False])
+def test_killed_while_the_warm_checkout_is_updated_the_next_check_sees_the_right_files(world, whole):
+    scene = Scene(world)
+    world.settings('[land]\ncheck = "false"')
+    scene.commit(other := scene.worktree.with_name(make(world, "other")), "other", {"m.slow": "other"})
+    assert world.terminal.fmlock("land", cwd=other).status == 1
+    world.settings('[land]\ncheck = "test $(cat a.txt m.slow z.txt) = newnewnew -a ! -e gone"')
+    scene.kill_at(SCRATCH, whole=whole)
     scene.owners_turn(landed=False)
     scene.land()
 

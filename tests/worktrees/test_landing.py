@@ -67,7 +67,7 @@ def test_the_check_has_the_included_files_and_none_of_a_worktrees_other_ignored_
 
 
 def test_only_what_the_settings_keep_lasts_to_the_next_check(shop):
-    shop.check("test ! -e .env && touch .env && echo >> cache && wc -l < cache > ../../../runs", "keep = ['cache']")
+    shop.check("test ! -e .env && touch .env && echo >> cache && wc -l < cache > $HOME/../runs", "keep = ['cache']")
     for name in "ab":
         assert shop.land(shop.worktree(name, **{name: "new\n"})).status == 0
     assert (shop.world.root / "runs").read_text() == "2\n" and shop.git("status", "-s") == ""

@@ -72,7 +72,7 @@ def test_several_at_once_share_a_named_one_and_its_one_set_up_but_no_unnamed_one
 
 def test_names_that_cannot_be_used_change_nothing(repo):
     repo.sh("git branch fix/login")
-    odd = ["", "a b", "../up", "-x", "@{-1}", "HEAD", "a//b", "a\nb", "x" * 201, "fmlock-landing", "fmlock/landing"]
+    odd = ["", "a b", "../up", "-x", "@{-1}", "HEAD", "a//b", "a\nb", "x" * 201]
     for name in [*odd, "main", "fix", "fix/login/more"]:
         result = repo.fmlock("worktree", "--", name)
         assert result.status == 2 and "fatal" not in result.err, (name, result)
@@ -203,11 +203,13 @@ def test_a_killed_set_up_ends_with_fmlock_and_the_next_run_finishes_it(world, re
     assert repo.make("a")["ready"] and (world.root / "done").exists()
 
 
-def test_one_whose_git_was_killed_is_made_afresh(world, repo):
+def test_one_that_was_killed_with_its_git_is_made_afresh(world, repo):
     repo.sh("echo '.gitignore filter=slow' > .git/info/attributes")
     repo.sh(f"git config filter.slow.smudge 'echo $$ > {world.root}/pid; exec sleep 600'")
     running = world.terminal.start(FMLOCK, "worktree", "a")
-    os.killpg(os.getpgid(pid_in(world.root / "pid")), signal.SIGKILL)  # git has a group of its own
+    group = os.getpgid(pid_in(world.root / "pid"))  # git has one of its own
+    os.kill(running.pid, signal.SIGKILL)
+    os.killpg(group, signal.SIGKILL)
     assert running.result().status != 0
     repo.sh("rm .git/info/attributes")
     assert "half made" in repo.prune()["a"]

@@ -19,7 +19,7 @@ def test_a_landed_worktree_goes_with_its_branch_and_its_build_output(repo):
     path = repo.worktree("fix/a")
     repo.commit(path)
     repo.commit(repo.root, "meanwhile")
-    repo.sh("fmlock land; mkdir -p .env/module; touch .env/module/file; chmod 555 .env/module", path)
+    repo.sh("fmlock land; mkdir -p .env/module; touch .env/pyvenv.cfg .env/module/file; chmod 555 .env/*", path)
     assert "would remove  fix/a" in repo.fmlock("worktree", "--prune", "--dry-run").out and path.exists()
     assert repo.prune() == {"fix-a": ""}
     assert repo.branches == ["main"] and not path.parent.exists() and len(repo.sh("git worktree list").split("\n")) == 1
@@ -45,7 +45,7 @@ WORK = {
     "locked": ("git worktree lock .", "it is locked"),
     "secret": (
         "echo mine > .env; touch -t 200101010000 .env",
-        "ignored files of its own, to move or delete first: .env",
+        "ignored files that are nowhere else: .env",
     ),
     "outer": ("git worktree add -q .worktrees/held", "it holds the worktree"),
     "base": ("fmlock worktree stacked", "another worktree lands on it"),
@@ -133,15 +133,18 @@ def test_one_whose_folder_was_deleted_is_forgotten_by_name_unless_it_has_commits
     assert repo.branches == ["b", "main"]
 
 
-def test_filled_submodules_keep_it_and_the_way_to_remove_it_works(repo):
+@pytest.mark.parametrize("then", ["true", "git submodule -q deinit -f library"])
+def test_a_filled_submodule_keeps_it_only_with_commits_of_its_own(repo, then):
     repo.sh("git config --global protocol.file.allow always; git clone -q . ../library")
     repo.sh("git submodule -q add ../library; git commit -qm library")
     fill = repo.make("a")["warnings"][0].split("`")[1]
-    repo.sh(fill, path := repo.merged("a"))
+    own = "cd library; git switch -qc own; git commit -qm own --allow-empty; git switch -q --detach @~; cd .."
+    repo.sh(f"{fill}; {own}; {then}", path := repo.merged("a"))
+    repo.sh(f"{fill}; {then}", repo.merged("filled"))
     repo.merged("empty")
     reasons = repo.prune()
-    assert reasons["empty"] == "" and "its submodules may hold commits" in reasons["a"]
-    repo.sh(reasons["a"].partition("if not: ")[2])
+    assert reasons["empty"] == reasons["filled"] == "" and "(unpushed commits)" in reasons["a"]
+    repo.sh(reasons["a"].partition("up with: ")[2])
     assert not path.exists()
 
 

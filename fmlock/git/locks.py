@@ -5,22 +5,24 @@ import os
 import psutil
 
 from fmlock.errors import Busy
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout, top_of
 from fmlock.system import System
-from fmlock.system.git import Checkout, top_of
 
 # Git holds a lock for less than this unless it is waiting for someone, and then its process can be found.
 _QUICK_SECONDS = 1.0
 _CLOCK_SLACK, _WAIT_SECONDS = 2.0, 10.0
 
 
-def clear(system: System, checkout: Checkout, branch: str, *, since: float) -> None:
+def clear(system: System, checkout: Checkout, branch: str, *, since: float, only_refs: bool = False) -> None:
     """For a git that began there at `since`, and is taken to be dead. It was to move `branch`, if any. Raises Busy."""
     files = system.files
-    paths = [os.path.join(checkout.git_dir, name) for name in files.names(checkout.git_dir) if name.endswith(".lock")]
+    own = [] if only_refs else [*files.names(checkout.git_dir), "reftable/tables.list.lock"]
+    paths = [os.path.join(checkout.git_dir, name) for name in own if name.endswith(".lock")]
     names = ["packed-refs.lock", "reftable/tables.list.lock", *[f"refs/heads/{branch}.lock"] * bool(branch)]
     shared = [os.path.join(checkout.common_dir, name) for name in names]
     for path in dict.fromkeys(paths + shared):
-        roots = [each.root for each in (checkout, *(checkout.others(files) if path in shared else ()))]
+        roots = [each.root for each in (checkout, *(worktrees.others(system, checkout) if path in shared else ()))]
         for left in system.tries(_WAIT_SECONDS, 0.05):
             if (found := files.info(path)) is None or found.modified < since:
                 break

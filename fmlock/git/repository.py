@@ -1,0 +1,169 @@
+"""The questions that fmlock asks git about a checkout: its branch, its history and its files."""
+
+import os
+
+from fmlock.core.value import Value
+from fmlock.git.checkout import line_in
+from fmlock.git.runner import GitRefused, Runner
+from fmlock.system.files import Files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+# The first with `merge-tree --write-tree`, which tells whether a branch's content has landed.
+LEAST_VERSION = (2, 38)
+PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
+DETACHED = "(no branch)"  # as git words it in a stash's title
+_LOG_ENTRIES = 2000
+# An unfinished operation is a ref for some commands. For the others git has no query, and keeps a file in every format.
+_OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "MERGE_HEAD": "merge"}
+_OPERATION_FILES = {
+    "rebase-apply/applying": "am",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "sequencer": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
+
+
+class LogEntry(Value):
+    commit: str
+    time: int
+    message: str
+
+    @property
+    def is_writing(self) -> bool:
+        """Is it of a command that makes a commit of someone's work? A rebase, a merge and a pull make none."""
+        return self.message.startswith(("commit", "cherry-pick", "revert", "am:"))
+
+
+class Change(Value):
+    """Of one path between two trees. `how` is git's letter, and the mode and object of a missing side are zeros."""
+
+    old_mode: str
+    new_mode: str
+    old: str
+    new: str
+    how: str
+
+
+class Git(Runner):
+    def version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in self.answer("version").split()[2].split(".")[:2])
+
+    def settings(self, pattern: str) -> list[tuple[str, str]]:
+        """The name and value of each setting that matches, in the order in which git reads them."""
+        rows = (row.partition("\n") for row in self.rows("config", "-z", "--get-regexp", pattern, may_say_no=True))
+        return [(name, value if has_value else "true") for name, has_value, value in rows]
+
+    def branch(self) -> str:
+        """Empty for a detached head."""
+        return self.answer("symbolic-ref", "-q", "HEAD", may_say_no=True).partition("refs/heads/")[2]
+
+    def operation(self, files: Files) -> str:
+        """The name of a git command that was left unfinished here, if any."""
+        git_dir = self.checkout.git_dir
+        by_file = next((verb for name, verb in _OPERATION_FILES.items() if files.kind(os.path.join(git_dir, name))), "")
+        if by_file in ("am", "rebase"):
+            return by_file
+        found = self.answer("cat-file", "--batch-check=%(objecttype)", text="\n".join(_OPERATION_REFS)).split("\n")
+        verbs = (verb for verb, kind in zip(_OPERATION_REFS.values(), found, strict=True) if kind == "commit")
+        return next(verbs, by_file)
+
+    def suspended_branch(self, files: Files) -> str:
+        """The branch that a detached head goes back to when its rebase or bisection ends."""
+        names = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+        found = next(filter(None, (line_in(files, self.checkout.git_dir, name) for name in names)), "")
+        return "" if found == "detached HEAD" else found.removeprefix("refs/heads/")
+
+    def commit(self, name: str) -> str:
+        """Empty if there is none."""
+        return self.answer("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", may_say_no=True)
+
+    def _of_branch(self, branch: str, field: str) -> str:
+        ref = f"refs/heads/{branch}"
+        rows = (row.partition(" ") for row in self.run("for-each-ref", f"--format=%(refname) {field}", ref).split("\n"))
+        return next((value for name, _, value in rows if name == ref), "")
+
+    def tip(self, branch: str) -> str:
+        """Empty if there is no such branch. Unlike `commit`, it takes no `main~1` for one."""
+        return self._of_branch(branch, "%(objectname)")
+
+    def upstream(self, branch: str) -> str:
+        """The ref of the remote's branch that this one follows, if any."""
+        ref = self._of_branch(branch, "%(upstream)")
+        return ref if ref.startswith("refs/remotes/") else ""
+
+    def commits(self, *revisions: str) -> list[str]:
+        """Newest first."""
+        return self.run("rev-list", "--topo-order", *revisions, "--").split()
+
+    def contains(self, tip: str, commit: str) -> bool:
+        return not self.run("rev-list", "-1", commit, f"^{tip}", "--")
+
+    def titles(self, old: str, new: str) -> list[str]:
+        """A line for each commit that `new` has and `old` lacks."""
+        return self.run("log", "--no-show-signature", "--format=%h %s", f"{old}..{new}", "--").splitlines()
+
+    def reflog(self, ref: str) -> list[LogEntry]:
+        """The latest entries, oldest first. None if there is no such ref."""
+        options = ("-z", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", f"-{_LOG_ENTRIES}")
+        try:
+            rows = [row.split(" ", 2) for row in self.rows("log", "-g", *options, ref, "--")]
+        except GitRefused:
+            if self.commit(ref):
+                raise
+            return []
+        return [LogEntry(commit, int(at.rpartition("{")[2][:-1]), message) for commit, at, message in reversed(rows)]
+
+    def branches_at(self, time: int) -> set[str]:
+        """What this checkout was on in that second."""
+        log, found = self.reflog("HEAD"), set()
+        if self.checkout.is_linked and log and log[0].time > time:
+            return set()  # it was made later
+        for entry in log:
+            if entry.time >= time and (left := switch_in(entry)[0]):
+                found.add(left)
+                if entry.time > time:
+                    return found
+        return found | {self.branch() or DETACHED}
+
+    def compare(self, old: str, new: str) -> dict[str, Change]:
+        """Each path that differs between two trees."""
+        words = self.rows("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--")
+        return {path: Change(*facts[1:].split()) for facts, path in zip(words[::2], words[1::2], strict=True)}
+
+    def differences(self, old: str, new: str) -> dict[str, str]:
+        """Each path that differs between two trees, with git's letter for how."""
+        return {path: change.how for path, change in self.compare(old, new).items()}
+
+    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
+        """Each path's mode and object."""
+        rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-z", tree))
+        return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows}
+
+    def status(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
+        """Git's two letters, a space and the path, for each uncommitted change."""
+        options = "--porcelain", "-z", "--no-renames", "-uall" if untracked else "-uno"
+        return self.rows("status", *options, "--", *within)
+
+    def changes(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
+        """The lines of `status` that are of files: a folder is another checkout."""
+        return [line for line in self.status(untracked=untracked, within=within) if not line.endswith("/")]
+
+    def ignored(self, paths: "Sequence[str]") -> set[str]:
+        text = "".join(f"./{path}\0" for path in paths)  # so that git takes no name for a pattern
+        found = paths and self.rows(
+            "--no-literal-pathspecs", "check-ignore", "-z", "--stdin", text=text, may_say_no=True
+        )
+        return {path.removeprefix("./") for path in found}
+
+
+def switch_in(entry: LogEntry) -> tuple[str, str]:
+    """The branch that a head left by this entry of its reflog, and the one that it went to. Empty for other entries."""
+    words = entry.message.split()
+    if words[:3] != ["checkout:", "moving", "from"] or len(words) < 6:
+        return "", ""
+    is_commit = len(words[3]) >= 40 and not words[3].strip("0123456789abcdef")
+    return DETACHED if is_commit else words[3], words[5]

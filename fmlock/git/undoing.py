@@ -1,0 +1,85 @@
+"""Putting back the files of a checkout that git stopped moving half way. What anyone has edited since is left alone."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fmlock.git.repository import SUBMODULE_MODE, Git
+from fmlock.git.runner import quoted_paths
+from fmlock.system.files import FILE, LINK, Files, lineage
+
+_BLOCK = 4096  # a kill or a full disk cuts a file at a multiple of this
+
+
+def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int]) -> None:
+    """It can be killed and run again. Raises GitRefused or StateError."""
+    # Where HEAD has moved on, the update either went through or was overtaken.
+    moved = git.differences(old, "HEAD")
+    sparse = {row[2:] for row in git.run("ls-files", "-z", "-t").split("\0") if row[:1] == "S"}
+    changes = {path: how for path, how in git.differences(old, new).items() if path not in moved}
+    if not changes:
+        return
+    for path in _written_by_git(git, files, list(changes), old=old, new=new):
+        files.remove(os.path.join(git.checkout.root, path))
+    _remove_new_folders(git, files, [path for path, how in changes.items() if how == "A"], old=old)
+    # Git may have refused before it began, as for another's index.lock, which would stop these two as well.
+    if staged := (_staged(git, "HEAD") - _staged(git, new)) & changes.keys():
+        reset = ("reset", "-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul")
+        git.run_to_its_end("--literal-pathspecs", *reset, text="\0".join(staged), keep=keep)
+    missing = [path for path, how in changes.items() if how != "A" and path not in sparse]
+    if missing := [path for path in missing if not files.info(os.path.join(git.checkout.root, path))]:
+        git.run_to_its_end("checkout-index", "-u", "-z", "--stdin", text="\0".join(missing), keep=keep)
+
+
+def _staged(git: Git, commit: str) -> set[str]:
+    """Where the index differs from this commit."""
+    options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    return set(git.run("diff-index", *options, commit, "--").split("\0"))
+
+
+def _remove_new_folders(git: Git, files: Files, added: list[str], *, old: str) -> None:
+    """If they are empty, as one may stand where a file belongs. An older one stays, since a shell may be in it."""
+    older = git.run("ls-tree", "-r", "-d", "-z", "--name-only", old).split("\0")
+    folders = {folder for path in added for folder in lineage(path)[1:]} - {"", *older}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            if _is_direct(git, files, folder):
+                os.rmdir(os.path.join(git.checkout.root, folder))
+
+
+def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: str) -> list[str]:
+    """Those that hold the new version, or the torn start of either."""
+    entries = git.entries(new)
+    there = {path: files.info(os.path.join(git.checkout.root, path)) for path in paths}
+    # Behind a link that has taken a folder's place, a path is some other file.
+    found = {path: info for path, info in there.items() if info and _is_direct(git, files, path)}
+    plain = [path for path, info in found.items() if info.kind == FILE]
+    blobs = dict(zip(plain, git.run("hash-object", "--stdin-paths", text=quoted_paths(plain)).split(), strict=True))
+    for path in (path for path, info in found.items() if info.kind == LINK):
+        target = files.link_target(os.path.join(git.checkout.root, path)) or ""
+        blobs[path] = git.run("hash-object", "--stdin", text=target).strip()
+    versions = {new: entries, old: git.entries(old)}
+
+    def whole(commit: str, path: str) -> bytes:
+        return os.fsencode(git.run("cat-file", "--filters", f"{commit}:{path}"))
+
+    def is_gits(path: str) -> bool:
+        for commit, listed in versions.items():
+            if path in listed and blobs[path] == listed[path][1]:
+                return commit == new
+        if path not in plain:
+            return False
+        # By its bytes: a blob need not survive being checked out and hashed again, as with CRLF under `text=auto`.
+        data = files.read(os.path.join(git.checkout.root, path), found[path].size) or b""
+        commits = [
+            commit for commit, listed in versions.items() if listed.get(path, (SUBMODULE_MODE,))[0] != SUBMODULE_MODE
+        ]
+        if len(data) % _BLOCK:
+            return new in commits and whole(new, path) == data
+        return any(whole(commit, path).startswith(data) for commit in commits)
+
+    return list(filter(is_gits, blobs))
+
+
+def _is_direct(git: Git, files: Files, path: str) -> bool:
+    return files.real_path(folder := os.path.dirname(os.path.join(git.checkout.root, path))) == folder

@@ -1,0 +1,86 @@
+"""A repository's checkouts: which is the main one, which others there are, and what branch each has."""
+
+import os
+
+from fmlock.core.value import Value
+from fmlock.git.checkout import Checkout
+from fmlock.system import System
+from fmlock.system.files import Files, lineage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.git.repository import Git
+
+# After `--separate-git-dir`, git has no record of where the main checkout is. This setting is ours.
+_MAIN_SETTING = "fmlock.maincheckout"
+
+
+class Listed(Value):
+    """A row of `git worktree list`. The first is the main checkout's, though its path may be of the git folder."""
+
+    path: str
+    branch: str  # empty for a detached head
+    is_bare: bool
+
+
+def listed(git: "Git") -> list[Listed]:
+    blocks = git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
+    rows = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in blocks]
+    return [Listed(row["worktree"], row.get("branch", "").removeprefix("refs/heads/"), "bare" in row) for row in rows]
+
+
+def find_main(git: "Git", files: Files) -> Checkout | None:
+    """Asks git for the main checkout. None in a bare repository, and where nothing says where it is."""
+    checkout = git.checkout
+    if not checkout.is_linked:
+        return checkout
+    if (first := listed(git)[0]).is_bare:
+        return None
+
+    def main_at(path: str) -> Checkout | None:
+        found = Checkout.at(files, files.real_path(os.path.join(checkout.common_dir, path)))
+        return found if found and found.git_dir == checkout.common_dir else None
+
+    if found := main_at(first.path):
+        return found
+    named = git.at(git_folder(checkout)).settings(rf"^(core\.worktree|{_MAIN_SETTING})$")
+    return next(filter(None, map(main_at, [*(value for _, value in named), *lineage(checkout.root)])), None)
+
+
+def note_main(git: "Git", files: Files) -> None:
+    """In a main checkout that git could not find from a worktree, writes down where it is."""
+    checkout = git.checkout
+    if checkout.is_linked or checkout.git_dir == os.path.join(checkout.root, ".git"):
+        return
+    named = (value for _, value in git.settings(rf"^(core\.worktree|{_MAIN_SETTING})$"))
+    if checkout.root not in (files.real_path(os.path.join(checkout.common_dir, each)) for each in named):
+        git.run("config", _MAIN_SETTING, checkout.root)
+
+
+def git_folder(checkout: Checkout) -> Checkout:
+    """The repository by itself, as a place to run git that no worktree's removal reaches."""
+    return Checkout(checkout.common_dir, checkout.common_dir, checkout.common_dir)
+
+
+def main_root(system: System, checkout: Checkout) -> str:
+    """The top of the main checkout, for hooks: the usual layouts cost no process. Empty if there is none."""
+    folder, name = os.path.split(checkout.common_dir)
+    if not checkout.is_linked or name == ".git":
+        return folder if checkout.is_linked else checkout.root
+    if not system.files.kind(os.path.join(checkout.common_dir, "index")):
+        return ""
+    from fmlock.git.repository import Git
+    from fmlock.git.runner import GitRefused
+
+    try:
+        return main.root if (main := find_main(Git(checkout, system.environ), system.files)) else ""
+    except GitRefused:
+        return ""
+
+
+def others(system: System, checkout: Checkout) -> list[Checkout]:
+    """The repository's other checkouts, the main one first."""
+    files, main = system.files, main_root(system, checkout)
+    found = [Checkout(main, checkout.common_dir, checkout.common_dir)] if main else []
+    found += filter(None, (checkout.linked(files, name) for name in checkout.record_names(files)))
+    return [each for each in found if each.root != checkout.root]

@@ -1,0 +1,83 @@
+"""The session that asked for a worktree. One that started elsewhere holds its lock only during a turn.
+
+The record gives no right to write. It says whose the worktree is between turns, and keeps it from being removed.
+"""
+
+from contextlib import suppress
+
+from fmlock.core.codec import Stored
+from fmlock.core.identity import Caller
+from fmlock.core.text import one_line
+from fmlock.core.values import DEAD, ProcessRef
+from fmlock.errors import StateError
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.runner import GitRefused
+from fmlock.home import Home
+from fmlock.home.locate import own_state
+from fmlock.home.state_dir import StateDir
+from fmlock.sessions import hosts
+
+
+class Assignee(Stored):
+    harness: str
+    life: ProcessRef
+    session: str = ""  # only on a server of many: another process keeps its worktree when its id changes
+    asked_as: str = ""  # its id then, which is all that a sandbox shows of it
+
+    @classmethod
+    def of(cls, caller: Caller) -> "Assignee | None":
+        if not (caller.harness and caller.life):
+            return None
+        return cls(caller.harness, caller.life, caller.session if caller.shared else "", caller.session)
+
+    def is_caller(self, caller: Caller) -> bool:
+        if caller.hidden:
+            return caller.harness == self.harness and caller.session == self.asked_as != ""
+        return bool(caller.life and self.life.is_same(caller.life)) and self.session in ("", caller.session)
+
+    def __str__(self) -> str:
+        return f"{one_line(self.harness)} (pid {self.life.pid})"
+
+
+def living(home: Home, checkout: Checkout) -> Assignee | None:
+    """`home` is the project's folder in that worktree."""
+    found = home.files.read_record(StateDir.of_checkout(checkout.git_dir).assignee, Assignee)
+    if found is None or home.system.processes.liveness(found.life) == DEAD:
+        return None
+    if not found.session:
+        return found
+    # A server outlives its sessions, whose ends are on record where they started.
+    host = hosts.read(Home(main := home.main, own_state(main), home.system), found.life)
+    return None if host and found.session not in host.live_sessions else found
+
+
+def assign(home: Home, checkout: Checkout, caller: Caller) -> Assignee | None:
+    """Returns another session that has it already, and keeps it."""
+    if (found := living(home, checkout)) and not found.is_caller(caller):
+        return found
+    if not found and (new := Assignee.of(caller)):
+        state = StateDir.of_checkout(checkout.git_dir)
+        with suppress(StateError):  # a sandbox may let it work in a worktree that the user has made
+            home.files.make_directory(state.root, parents=False)
+            home.files.publish(state.assignee, new.to_bytes())
+    return None
+
+
+def other_user(home: Home, caller: Caller) -> Assignee | None:
+    """Another open session that has this worktree between its turns: it asked for it, or has written in it."""
+    checkout = Checkout.around(home.files, home.path)
+    if not (checkout and checkout.is_linked):
+        return None
+    if asked := living(home, checkout):
+        return None if asked.is_caller(caller) else asked
+    visitors = (each for each in hosts.every(home) if each.live_sessions and each.source == hosts.VISIT)
+    others = [each for each in visitors if not (caller.life and each.host.is_same(caller.life))]
+    return Assignee(others[0].harness, others[0].host) if others and _has_unsaved(home, checkout) else None
+
+
+def _has_unsaved(home: Home, checkout: Checkout) -> bool:
+    try:
+        return bool(Git(checkout, home.system.environ).changes(untracked=True))
+    except GitRefused:
+        return True

@@ -1,0 +1,59 @@
+"""Whole folders: walking and removing them."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from fmlock.system.files import failure
+
+
+def walk(folder: str, enters: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:
+    """The files and links below a folder, in those of its folders that `enters` accepts. Raises StateError."""
+    pending = [folder]
+    while pending:
+        try:
+            with os.scandir(current := pending.pop()) as listing:
+                entries = list(listing)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            raise failure("read", current, error) from error
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield entry
+            elif enters(entry):
+                pending.append(entry.path)
+
+
+def remove(*paths: str) -> None:
+    """Removes each file, link or folder, as far as it can. Raises StateError if anything is left."""
+    for path in paths:
+        try:
+            if os.path.isdir(path) and not os.path.islink(path):
+                _remove_folder(path)
+            elif os.path.lexists(path):
+                os.unlink(path)
+        except OSError as error:
+            raise failure("remove", path, error) from error
+
+
+def _remove_folder(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if not os.path.lexists(folder):
+        return
+    # Some tools leave read-only folders, as Go does its modules. Windows removes no read-only file either.
+    _open_up(folder)
+    for top, inner, names in os.walk(folder):
+        for name in inner + names if os.name == "nt" else inner:
+            _open_up(os.path.join(top, name))
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder):
+        shutil.rmtree(folder)  # for the error
+
+
+def _open_up(path: str) -> None:
+    with suppress(OSError):
+        if not os.path.islink(path):
+            os.chmod(path, stat.S_IRWXU)

@@ -1,0 +1,86 @@
+"""What fmlock knows of package managers and build tools: their manifests, and the files that they can make again."""
+
+import os
+import re
+from fnmatch import translate
+
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns.split())))
+
+
+# The files that say which dependencies are installed.
+MANIFEST = _any_of(
+    "*.lock *-lock.json *-lock.yaml *.lockb *.lockfile npm-shrinkwrap.json package.json pnpm-workspace.yaml .npmrc "
+    ".yarnrc.yml pyproject.toml setup.py setup.cfg requirements* constraints*.txt pylock*.toml Pipfile tox.ini "
+    "noxfile.py environment.y*ml .python-version .nvmrc .tool-versions Cargo.toml go.mod go.sum go.work Gemfile "
+    "*.gemspec composer.json pom.xml *.gradle *.gradle.kts mix.exs *.csproj Podfile Package.resolved"
+)
+# Folders of installed dependencies: by their name, or by a file that their tool puts in them.
+_DEPENDENCY_FOLDER = _any_of("node_modules bower_components __pypackages__ .tox .nox .pixi .pnpm-store .eggs Pods")
+_VENV_MARKS = ("pyvenv.cfg", "conda-meta")
+_DEPENDENCY_MARKS = {"vendor": ("autoload.php", "modules.txt"), "bundle": ("ruby",), ".yarn": ("install-state.gz",)}
+_CACHE_FOLDER = _any_of(
+    "__pycache__ .*_cache .hypothesis *.egg-info .cache .parcel-cache .sass-cache .turbo .next .nuxt .svelte-kit .vite "
+    ".angular .astro .docusaurus .nyc_output .gradle .dart_tool .zig-cache"
+)
+_CACHE_MARKS = {
+    "coverage": ("lcov.info", "coverage-final.json"),
+    "htmlcov": ("status.json",),
+    "target": (".rustc_info.json", "maven-status"),
+    "_": ("husky.sh",),
+}
+_CACHE_FILE = _any_of(
+    "*.pyc *.pyo *.o *.class *.tsbuildinfo .coverage .coverage.* .eslintcache .stylelintcache .pnp.cjs .pnp.loader.mjs "
+    ".DS_Store Thumbs.db"
+)
+# The set-up that suits a project with this file. The first that it has decides.
+_SET_UPS = {
+    "uv.lock": "uv sync",
+    "poetry.lock": "poetry install",
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+    "yarn.lock": "yarn install",
+    "bun.lock": "bun install",
+    "package-lock.json": "npm ci",
+    "package.json": "npm install",
+    "Gemfile": "bundle install",
+    "composer.json": "composer install",
+    "requirements.txt": "pip install -r requirements.txt",
+    "pyproject.toml": "pip install -e .",
+    "setup.py": "pip install -e .",
+}
+
+
+def _has(folder: str, names: tuple[str, ...]) -> bool:
+    return any(os.path.lexists(os.path.join(folder, name)) for name in names)
+
+
+def is_manifest(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return bool(MANIFEST.match(name)) or os.path.basename(folder) == "requirements"
+
+
+def is_venv(folder: str) -> bool:
+    """Is it a Python environment, of venv's or conda's making?"""
+    return _has(folder, _VENV_MARKS)
+
+
+def holds_dependencies(folder: str) -> bool:
+    name = os.path.basename(folder)
+    return bool(_DEPENDENCY_FOLDER.match(name)) or _has(folder, _VENV_MARKS + _DEPENDENCY_MARKS.get(name, ()))
+
+
+def is_remade_folder(folder: str) -> bool:
+    """Does a tool make this ignored folder again when it is missing?"""
+    name = os.path.basename(folder)
+    is_cache = _CACHE_FOLDER.match(name) or _has(folder, ("CACHEDIR.TAG", *_CACHE_MARKS.get(name, ())))
+    return bool(is_cache) or holds_dependencies(folder)
+
+
+def is_remade_file(path: str) -> bool:
+    return bool(_CACHE_FILE.match(os.path.basename(path)))
+
+
+def usual_set_up(folder: str) -> str:
+    """The command that installs the dependencies of the project in this folder. Empty if that is not known."""
+    return next((command for name, command in _SET_UPS.items() if _has(folder, (name,))), "")

@@ -1,0 +1,60 @@
+"""The repository's other checkouts, as one checkout sees them: whether a path or a text leads into one."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from fmlock.home.locate import is_within
+from fmlock.system import profile_folder
+from fmlock.worktrees.tree import Tree
+
+
+def pattern_of(roots: Iterable[str]) -> str:
+    """A regular expression for these folders as the start of a path within a longer text."""
+    choices = "|".join(re.escape(root) for root in sorted(roots, key=len, reverse=True))
+    return rf"""(?:(?<![\w.-])|(?<=-[IL]))(?:{choices})(?=$|[/\\\s:;,)"'`])"""
+
+
+class Elsewhere:
+    def __init__(self, tree: Tree, own: str) -> None:
+        """`tree` is any checkout of the repository, and `own` the top of the one that is looking."""
+        self.own, self._real_path = own, tree.files.real_path
+        self._user = self._real_path(profile_folder(tree.environ))
+        # The longest first, since a worktree may lie in the main checkout.
+        self.roots = sorted({own, *(each.root for each in tree.every())}, key=len, reverse=True)
+        self._named = re.compile(pattern_of(self.roots))
+
+    def holder(self, path: str) -> str:
+        """The top of the other checkout that this absolute path leads into, or nothing."""
+        real = self._real_path(path)
+        root = next((each for each in self.roots if is_within(real, each)), self.own)
+        if root == self.own:
+            return ""
+        # Where the user's whole folder is a checkout, their tools and settings lie in it too, and are no part of it.
+        if is_within(self._user, root) and (real == self._user or not os.path.lexists(self._ours(real, root))):
+            return ""
+        return root
+
+    def _ours(self, real: str, root: str) -> str:
+        return self.own + real.removeprefix(root)
+
+    def moved(self, path: str) -> str:
+        """The same place in our own checkout, if the path leads into another."""
+        root = self.holder(path)
+        return self._ours(self._real_path(path), root) if root else path
+
+    def moved_in(self, text: str) -> str:
+        """The same for each path in a text, such as a list of folders or a line of options."""
+        parts = text.split(os.pathsep)
+        return os.pathsep.join(self.moved(each) if self._is_one_path(each) else self._replaced(each) for each in parts)
+
+    def _is_one_path(self, text: str) -> bool:
+        return os.path.isabs(text) and not text.startswith("//") and (" " not in text or os.path.lexists(text))
+
+    def _replaced(self, text: str) -> str:
+        return self._named.sub(lambda found: self.own if self.holder(found[0]) else found[0], text)
+
+    def paths_in(self, text: str) -> list[str]:
+        """The paths that a text spells out, and that lead into another checkout."""
+        found = re.findall(rf"""(?:{self._named.pattern}|(?<![\w.:/-])/(?=\w))[^\s:;,)"'`|&<>]*""", text)
+        return [path for path in dict.fromkeys(found) if self.holder(path)]

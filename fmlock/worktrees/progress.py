@@ -1,0 +1,78 @@
+"""How much of a branch has landed: by ancestry, by fmlock's record, or by content."""
+
+from contextlib import suppress
+
+import attrs
+
+from fmlock.git import content
+from fmlock.git.runner import GitRefused
+from fmlock.worktrees import origins
+from fmlock.worktrees.tree import Tree
+
+
+@attrs.frozen
+class Remainder:
+    """What a tip lacks of a branch."""
+
+    tip: str
+    commits: list[str]  # newest first
+    after: str = ""  # the commit before them, if the tip has only a copy of that
+    upstream: str = ""  # the name of the remote's branch, if `tip` is of that and not of the target
+
+
+class Progress:
+    def __init__(self, tree: Tree, branch: str, head: str) -> None:
+        self._tree, self._git, self._head = tree, tree.git, head
+        self._attempts = origins.read(tree).attempts(branch)[::-1]
+
+    def overall(self, target: str, tip: str) -> Remainder:
+        return self.or_upstream(target, self.towards(tip))
+
+    def or_upstream(self, target: str, local: Remainder) -> Remainder:
+        """The remainder towards the target's upstream, if that has more of the branch than the target has."""
+        ref = self._git.upstream(target) if local.commits else ""
+        if not ref or (far := self._git.commit(ref)) in ("", local.tip):
+            return local
+        remote = attrs.evolve(self.towards(far), upstream=ref.removeprefix("refs/remotes/"))
+        return remote if len(remote.commits) < len(local.commits) else local
+
+    def towards(self, tip: str) -> Remainder:
+        git, head = self._git, self._head
+        commits = git.commits(head, f"^{tip}")
+        after = next((was for was, result in self._attempts if was in commits and self._is_in(tip, result)), "")
+        if after:
+            commits = git.commits(head, f"^{tip}", f"^{after}")
+        # What an amendment takes out of a landed commit is still in the tip, however much of the rest is there too.
+        if commits and (copied := content.newest_present(git, head, tip)) in commits and not self.rewritten(tip):
+            return Remainder(tip, git.commits(head, f"^{tip}", f"^{copied}"), copied)
+        return Remainder(tip, commits, after)
+
+    def last_landing(self, tip: str) -> tuple[str, str] | None:
+        """The branch's head then, and the commit that it became."""
+        return next((each for each in self._attempts if self._is_in(tip, each[1])), None)
+
+    def rewritten(self, tip: str) -> tuple[str, str] | None:
+        """The last landing, if the branch no longer builds on it."""
+        last = self.last_landing(tip)
+        return last if last and not any(self._is_in(self._head, each) for each in last) else None
+
+    def was_landed_by_us(self, tip: str) -> bool:
+        """Has `fmlock land` ever landed it, or found it landed?"""
+        return bool(self.last_landing(tip)) or any(self._is_present(tip, was) for was, _ in self._attempts[:1])
+
+    def has_delivered(self, tip: str) -> bool:
+        """Does the tip have work that was committed in this worktree? A rebase or a pull alone is no work."""
+        if self.was_landed_by_us(tip):
+            return True
+        written = [each.commit for each in self._git.reflog("HEAD") if each.is_writing]
+        return bool(written) and self._is_present(tip, written[-1])
+
+    def _is_present(self, tip: str, commit: str) -> bool:
+        return self._is_in(tip, commit) or (
+            commit.isalnum() and content.newest_present(self._git, commit, tip) == commit
+        )
+
+    def _is_in(self, tip: str, commit: str) -> bool:
+        with suppress(GitRefused):  # git has pruned what never landed
+            return commit.isalnum() and self._git.contains(tip, commit)
+        return False

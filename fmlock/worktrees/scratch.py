@@ -1,0 +1,131 @@
+"""Where a repository's scratch checkout lies, outside every checkout, and what becomes of it between landings."""
+
+import hashlib
+import os
+import stat
+import tempfile
+from contextlib import suppress
+
+from fmlock.core.codec import Stored
+from fmlock.errors import FmlockError, StateError
+from fmlock.home.locate import is_within
+from fmlock.system import System, folders, user_state_folder
+from fmlock.system.files import lineage
+from fmlock.worktrees.tree import Stopped, Tree
+
+_RECORD, _IN_USE, _LITTER = "record", "in-use", "litter-"
+# Tools look for these in each folder above the one where they run.
+_FOUND_FROM_BELOW = ("node_modules", ".venv", "go.work", "Cargo.toml", "pnpm-workspace.yaml", "conftest.py")
+_ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
+
+
+class Record(Stored):
+    repository: str  # its git folder
+    checked: str = ""  # the commit that was last set up here
+    commands: str = ""  # a hash of the set-ups and checks that ran on it
+
+
+def _stores(system: System) -> list[str]:
+    """The folders in which this user's scratch checkouts may be, best first."""
+    found = []
+    with suppress(FmlockError):
+        found.append(os.path.join(user_state_folder(system.environ), "landings"))
+    with suppress(OSError):
+        found.append(os.path.join(tempfile.gettempdir(), f"fmlock-landings-{_user()}"))
+    return list(map(system.files.real_path, found))
+
+
+def holds(system: System, path: str) -> bool:
+    """Is this resolved path in a scratch checkout?"""
+    return any(is_within(path, store) for store in _stores(system))
+
+
+def _user() -> int:
+    return os.geteuid() if hasattr(os, "geteuid") else 0
+
+
+def _is_private(folder: str) -> bool:
+    with suppress(OSError):
+        found = os.lstat(folder)
+        return stat.S_ISDIR(found.st_mode) and found.st_uid == _user()
+    return False
+
+
+class Scratch:
+    """A folder of our own for one repository. It holds the checkout, a record, and what could not be deleted."""
+
+    def __init__(self, system: System, folder: str) -> None:
+        self._system, self._files, self.folder = system, system.files, folder
+        # Compose and others name things after the folder that they run in.
+        self.root = os.path.join(folder, f"fmlock-landing-{os.path.basename(folder)[:8]}")
+        self._in_use = os.path.join(folder, _IN_USE)
+
+    @classmethod
+    def existing(cls, system: System, common_dir: str) -> "list[Scratch]":
+        name = _name(system, common_dir)
+        places = (os.path.join(store, name) for store in filter(_is_private, _stores(system)))
+        return [cls(system, each) for each in places if os.path.isdir(each)]
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Scratch":
+        """Makes the folder if need be. Raises Stopped."""
+        system, roots = tree.system, [each.root for each in tree.every()]
+        stores = [each for each in _stores(system) if not any(is_within(each, root) for root in roots)]
+        for store in sorted(stores, key=_has_packages_above):
+            with suppress(StateError, OSError):
+                system.files.make_directory(os.path.dirname(store))
+                os.makedirs(store, 0o700, exist_ok=True)  # it gets decrypted files, and those of `.worktreeinclude`
+                if _is_private(store) and system.files.is_writable(store):
+                    _sweep(system, store)
+                    system.files.make_directory(folder := os.path.join(store, _name(system, tree.checkout.common_dir)))
+                    return cls(system, folder)
+        raise Stopped("there is no folder outside the project to check it in", "Set XDG_STATE_HOME to one.")
+
+    def read(self) -> Record | None:
+        return self._files.read_record(os.path.join(self.folder, _RECORD), Record)
+
+    def write(self, record: Record) -> None:
+        self._files.publish(os.path.join(self.folder, _RECORD), record.to_bytes(), durable=False)
+
+    def begin(self, common_dir: str) -> None:
+        """Marks it as in use. A checkout that a killed landing was using may be in any state, and goes."""
+        record = self.read()
+        if record is None or self._files.info(self._in_use):
+            self.clear()
+            record = Record(common_dir)
+        self._files.draft(self._in_use, b"", sync=False)
+        self.write(record)
+
+    def end(self) -> None:
+        self._files.remove(self._in_use)
+
+    def clear(self) -> None:
+        """Takes the checkout away. Files that only root can delete, as a container leaves them, are set aside."""
+        if os.path.lexists(self.root):
+            self._files.rename(self.root, os.path.join(self.folder, _LITTER + self._system.nonce()))
+        for path in self.litter():
+            with suppress(StateError):
+                folders.remove(path)
+
+    def litter(self) -> list[str]:
+        return [os.path.join(self.folder, name) for name in self._files.names(self.folder) if name.startswith(_LITTER)]
+
+
+def _name(system: System, common_dir: str) -> str:
+    """By identity too, since two containers that share a user's folder may each have a repository at one path."""
+    return hashlib.sha256(os.fsencode(f"{common_dir} {system.files.identity(common_dir)}")).hexdigest()[:16]
+
+
+def _has_packages_above(store: str) -> bool:
+    return any(os.path.lexists(os.path.join(each, name)) for each in lineage(store) for name in _FOUND_FROM_BELOW)
+
+
+def _sweep(system: System, store: str) -> None:
+    """Removes the scratch checkouts of repositories that are gone, or have had no landing for long."""
+    for name in system.files.names(store):
+        with suppress(StateError):
+            scratch = Scratch(system, os.path.join(store, name))
+            if (record := scratch.read()) and (used := system.files.info(os.path.join(scratch.folder, _RECORD))):
+                limit = _UNUSED_SECONDS if _name(system, record.repository) == name else _ORPHAN_SECONDS
+                if system.now() - used.modified > limit:
+                    folders.remove(scratch.folder)
