@@ -25,23 +25,25 @@ class Elsewhere:
         self._named = re.compile(pattern_of(self.roots))
 
     def holder(self, path: str) -> str:
-        """The top of the other checkout that this absolute path leads into, or nothing."""
-        real = self._real_path(path)
-        root = next((each for each in self.roots if is_within(real, each)), self.own)
-        if root == self.own:
-            return ""
-        # Where the user's whole folder is a checkout, their tools and settings lie in it too, and are no part of it.
-        if is_within(self._user, root) and (real == self._user or not os.path.lexists(self._ours(real, root))):
-            return ""
-        return root
-
-    def _ours(self, real: str, root: str) -> str:
-        return self.own + real.removeprefix(root)
+        """The top of the other checkout that this absolute path leads into or through, or nothing."""
+        return self._split(path)[0]
 
     def moved(self, path: str) -> str:
         """The same place in our own checkout, if the path leads into another."""
-        root = self.holder(path)
-        return self._ours(self._real_path(path), root) if root else path
+        root, rest = self._split(path)
+        return self.own + rest if root else path
+
+    def _split(self, path: str) -> tuple[str, str]:
+        """That top and the rest. A link there may lead out again, as a venv's `python` does, and still counts."""
+        folder, name = os.path.split(written := os.path.normpath(path))
+        for each in (written, os.path.join(self._real_path(folder), name), self._real_path(path)):
+            root = next((root for root in self.roots if is_within(each, root)), self.own)
+            rest = each.removeprefix(root)
+            # Where the user's whole folder is a checkout, their tools lie in it too, and are no part of it.
+            is_users = is_within(self._user, root) and (each == self._user or not os.path.lexists(self.own + rest))
+            if root != self.own and not is_users:
+                return root, rest
+        return "", ""
 
     def moved_in(self, text: str) -> str:
         """The same for each path in a text, such as a list of folders or a line of options."""

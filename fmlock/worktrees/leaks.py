@@ -109,7 +109,7 @@ def _shown(environment: Environment, path: str) -> str:
 def _in_link(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
     elsewhere, aim = environment.elsewhere, os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
     # One that stays inside can lead out only by another link, which has its own turn.
-    if not is_within(aim, elsewhere.own) and elsewhere.holder(path) and _holds_code(os.path.realpath(path)):
+    if not is_within(aim, elsewhere.own) and elsewhere.holder(aim) and _holds_code(aim):
         cure = f"Make the link relative, or drop it. {_SET_UP}, or list it in .worktreeinclude."
         yield f"{_shown(environment, path)} is a link to {one_line(aim)}", cure
 

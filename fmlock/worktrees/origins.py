@@ -106,8 +106,8 @@ def _likely_source(tree: Tree, branch: str, first: LogEntry | None, origin: Orig
             return _past_own_branch(tree, left)
     main = tree.main.git
     found = {origin.target} if origin.target else main.branches_at(first.time) if first else {main.branch()}
-    found -= {branch, DETACHED}
-    target = found.pop() if len(found) == 1 else ""
+    found -= {branch}
+    target = found.pop() if len(found) == 1 and DETACHED not in found else ""
     # What it was started from must be the target's already, or that would land with it.
     is_own_start = not first or not start or start.partition("/")[2] == branch
     if target and first and not is_own_start and (tip := tree.git.tip(target)):

@@ -32,6 +32,7 @@ SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
 # The set-up and the check do next to nothing, so that the figures show what is spent around them.
 SET_UP, CHECK = "mkdir -p deps", "test -f .env -a -d deps"
 LANDING = f'[worktree]\nsetup = ["sh", "-c", "{SET_UP}"]\n[land]\ncheck = ["sh", "-c", "{CHECK}"]\n'
+LARGE = 30_000  # files
 COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
 
@@ -357,16 +358,19 @@ def several(bench, rounds):
     table(("Hook, while other homes are held", "2 homes", "Target", "100 homes", "100 against 2", "Target"), rows)
 
 
-def landing(bench, rounds):
+def landing(bench, rounds, files):
     def step(folder, *argv, **more):
         return bench.command(folder, *argv, **more) | {"env": {}}  # the user's own state holds the approval
 
     def script(folder, text, **more):
         return step(folder, "/bin/sh", "-c", text, **more)
 
-    cases = {}
-    for way, settings in (("git", ""), ("fmlock", LANDING), ("keep", LANDING + 'keep = ["deps"]\n')):
-        home = bench.repository(f"landing-{way}", 1000, settings)
+    cases, warming = {}, []
+    for way, settings in (
+        ("git", ""),
+        ("fmlock", LANDING),
+    ):
+        home = bench.repository(f"landing-{way}-{files}", files, settings)
         side = home / ".worktrees/side"
         add = "git worktree add -qb {0} .worktrees/{0} && cp .env .worktrees/{0} && cd .worktrees/{0} && " + SET_UP
         if settings:
@@ -379,20 +383,25 @@ def landing(bench, rounds):
             land = script(side, f"git rebase -q main && {CHECK} && git -C ../.. merge -q --ff-only side")
         remove = script(home, "git worktree remove --force .worktrees/new && git branch -qD new")
         own, others = script(side, COMMIT.format("src/0/0.py")), script(home, COMMIT.format("src/0/1.py"))
-        cases |= {f"make {way}": make | {"after": [remove]}} if way != "keep" else {}
+        cases[f"make {way}"] = make | {"after": [remove]}
+        warming += [own, others, land]
         cases |= {f"forward {way}": land | {"before": [own]}, f"rebase {way}": land | {"before": [own, others]}}
-    times = bench.measure(setup=[], rounds=rounds, cases=cases)
+    # Apart, since the disk is busy for a while after a whole checkout has been written and removed.
+    making = {name: cases.pop(name) for name in ("make git", "make fmlock")}
+    times = bench.measure(setup=warming, rounds=rounds, cases=cases)
+    times |= bench.measure(setup=[], rounds=rounds, cases=making)
     rows = []
     for name, case in {
-        "`fmlock worktree`": "make fmlock",
-        "`fmlock land`, a fast-forward": "forward fmlock",
-        "The same, with `land.keep`": "forward keep",
-        "`fmlock land`, with a rebase": "rebase fmlock",
-        "The same, with a rebase and `land.keep`": "rebase keep",
+        "`fmlock worktree`": "make",
+        "`fmlock land`, a fast-forward": "forward",
+        "`fmlock land`, with a rebase": "rebase",
     }.items():
-        ours, plain = (statistics.median(times[each]) * 1e3 for each in (case, f"{case.split()[0]} git"))
-        rows.append((name, f"{ours:.0f}", f"{plain:.0f}", f"{ours - plain:.0f}", f"{ours / plain:.1f}"))
-    table(("In a repository of 1,000 files", "Median ms", "Plain git, ms", "More, ms", "Times plain git"), rows)
+        ours, plain = (statistics.median(times[f"{case} {way}"]) * 1e3 for way in ("fmlock", "git"))
+        limit = 5 if files == LARGE and case != "make" else None
+        figures = f"{ours:.0f}", f"{plain:.0f}", f"{ours - plain:.0f}", f"{ours / plain:.1f}"
+        rows.append((name, *figures, verdict(ours / plain, limit)))
+    heading = f"In a repository of {files:,} files", "Median ms", "Plain git, ms", "More, ms", "Times plain git"
+    table((*heading, "Target"), rows)
 
 
 def overview(bench, rounds):
@@ -443,7 +452,11 @@ def main():
             bench = Bench(world, options.installed or install(world.root / "installed"))
             parts = {"hooks": lambda: hooks(bench, rounds), "waiting": lambda: waiting(bench, events, idle)}
             parts |= {"queue": lambda: queue(bench, min(rounds, 40))}  # before the crowd, whose processes stay
-            parts |= {"agents": lambda: agents(bench, rounds), "landing": lambda: landing(bench, min(rounds, 7))}
+            parts |= {
+                "agents": lambda: agents(bench, rounds),
+            }
+            sizes = [1000] if options.quick else [1000, LARGE]
+            parts |= {"landing": lambda: [landing(bench, min(rounds, 9), files) for files in sizes]}
             parts |= {"overview": lambda: overview(bench, min(rounds, 7))}
             parts |= {"crowded": lambda: crowded(bench, rounds), "several": lambda: several(bench, rounds)}
             for name in options.parts or parts:

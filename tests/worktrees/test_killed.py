@@ -1,5 +1,6 @@
 """`fmlock land` is killed at one point after another. Then come the owner's next hook and the next `land`."""
 
+import json
 from pathlib import Path
 
 import psutil
@@ -31,13 +32,13 @@ NEW = {"a.txt": "new", "b/added": "new", "file/in": "new", "folder": "new", "m.s
 
 
 def make(world, name):
-    return world.terminal.fmlock("worktree", name, "--json").json["branch"]
+    return Path(world.terminal.fmlock("worktree", name, "--json").json["path"])
 
 
 class Scene:
     """A worktree that changes OLD to NEW, a target that has moved on since, and an idle owner with an unsaved file."""
 
-    def __init__(self, world, *, old=OLD, new=NEW):
+    def __init__(self, world, *, old=OLD, new=NEW, check=""):
         self.world, self.home, self.old, self.new = world, world.home, old, new
         self.gates, self.git_dir = world.root / "gates", world.home / ".git"
         self.gates.mkdir()
@@ -47,10 +48,11 @@ class Scene:
             world.terminal.run("sh", "-c", 'cat > "$0"; chmod +x "$0"', path, stdin=text.replace("$GATE", str(gate)))
         git(world, "config", "filter.slow.smudge", SMUDGE.replace("$GATE", str(gate)))
         git(world, "config", "merge.slow.driver", f"{gate} merge; git merge-file %A %O %B")
-        world.settings(f'[land]\ncheck = ["{gate}", "check"]\n')
+        command = ["sh", "-c", check] if check else [str(gate), "check"]
+        world.settings(f"[land]\ncheck = {json.dumps(command)}\n")
         self.commit(self.home, "first", old | {"both": "1\n2\n3\n4\n5\n", "draft": "saved"})
         self.commit(self.home, "rules", {".gitattributes": "*.slow filter=slow\nboth merge=slow\n"})
-        self.worktree = Path(world.terminal.fmlock("worktree", "feature", "--json").json["path"])
+        self.worktree = make(world, "feature")
         git(world, "rm", "-qf", *old, cwd=self.worktree)
         (self.worktree / ".gitattributes").unlink()  # so that these bytes are what is committed
         self.commit(self.worktree, "feature", new | {"both": "one\n2\n3\n4\n5\n"})
@@ -246,11 +248,9 @@ def test_killed_as_it_moves_a_target_that_is_not_checked_out(world, whole):
 
 @pytest.mark.parametrize("whole", [True, False])
 def test_killed_while_the_warm_checkout_is_updated_the_next_check_sees_the_right_files(world, whole):
-    scene = Scene(world)
-    world.settings('[land]\ncheck = "false"')
-    scene.commit(other := scene.worktree.with_name(make(world, "other")), "other", {"m.slow": "other"})
+    scene = Scene(world, check="test $(cat a.txt m.slow z.txt) = newnewnew -a ! -e gone")
+    scene.commit(other := make(world, "other"), "other", {"m.slow": "other"})
     assert world.terminal.fmlock("land", cwd=other).status == 1
-    world.settings('[land]\ncheck = "test $(cat a.txt m.slow z.txt) = newnewnew -a ! -e gone"')
     scene.kill_at(SCRATCH, whole=whole)
     scene.owners_turn(landed=False)
     scene.land()

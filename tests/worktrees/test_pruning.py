@@ -136,7 +136,7 @@ def test_one_whose_folder_was_deleted_is_forgotten_by_name_unless_it_has_commits
 @pytest.mark.parametrize("then", ["true", "git submodule -q deinit -f library"])
 def test_a_filled_submodule_keeps_it_only_with_commits_of_its_own(repo, then):
     repo.sh("git config --global protocol.file.allow always; git clone -q . ../library")
-    repo.sh("git submodule -q add ../library; git commit -qm library")
+    repo.sh("git submodule -q add $PWD/../library; git commit -qm library")
     fill = repo.make("a")["warnings"][0].split("`")[1]
     own = "cd library; git switch -qc own; git commit -qm own --allow-empty; git switch -q --detach @~; cd .."
     repo.sh(f"{fill}; {own}; {then}", path := repo.merged("a"))
