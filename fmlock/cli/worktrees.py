@@ -1,60 +1,18 @@
-"""worktree and land."""
-
-import os
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+"""worktree."""
 
 import click
 
 from fmlock.cli import layout
-from fmlock.cli.options import SECONDS, Invocation, common, examples, tell
+from fmlock.cli.checkouts import here_of, voice_of
+from fmlock.cli.options import Invocation, common, examples
 from fmlock.core import structured
-from fmlock.core.text import count, listing, one_line, quoted, some
-from fmlock.errors import Misuse, NoHome
-from fmlock.git import worktrees
-from fmlock.git.checkout import Checkout
+from fmlock.core.text import one_line, some
+from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
-from fmlock.home.locate import Homes
-from fmlock.home.nested import homes_below
 from fmlock.install import survey
 from fmlock.system import quoting
-from fmlock.worktrees import landing, making, pruning
-from fmlock.worktrees.commands import Voice
+from fmlock.worktrees import making, pruning
 from fmlock.worktrees.tree import Stopped, Tree
-
-
-def _here(run: Invocation) -> Tree:
-    """A worktree is entered at its top, which may be above the project."""
-    try:
-        return Tree.of(run.home)
-    except NoHome as error:
-        checkout = Checkout.around(run.system.files, error.start)
-        main = worktrees.main_root(run.system, checkout) if checkout and checkout.is_linked else ""
-        below = homes_below(Homes(run.system, None), main) if main else []
-        if not (checkout and below):
-            raise
-        folder = os.path.join(checkout.root, os.path.relpath(below[0].main, main))
-        raise Misuse(error.fact, f"Run this in {folder}.") from None
-
-
-@contextmanager
-def _voice(run: Invocation) -> Iterator[Voice]:
-    """A person at a terminal sees a command's output as it comes. Anyone else gets its end, if it fails."""
-    is_live = sys.stderr.isatty() and run.is_person
-
-    def echo(chunk: bytes) -> None:
-        with suppress(OSError):
-            click.echo(chunk, err=True, nl=False) if is_live else None
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
-    try:
-        yield Voice(lambda text: tell(one_line(text, 600)), echo)
-    except Stopped as error:
-        if error.output and not is_live:
-            click.echo(quoted(error.output, 3000), err=True)
-        raise
 
 
 @click.command(
@@ -82,11 +40,11 @@ def worktree_command(
         raise Misuse("--dry-run goes with --prune, and --from without it")
     if force and not (prune and name):
         raise Misuse("--force goes with --prune and the name of one worktree")
-    here = _here(run)
+    here = here_of(run)
     if prune:
         return _prune(run, here, name, dry_run=dry_run, force=force)
     hooks = survey.local_hook_files(run.system, here.main.home.path)
-    with _voice(run) as voice:
+    with voice_of(run) as voice:
         made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
     if run.is_person and set(hooks) & set(made.copied) and not here.main.checkout.relative(made.path):
         made.warnings.append(f"Some agents skip hooks until you trust the folder: see `{here.fmlock} doctor` there.")
@@ -137,38 +95,3 @@ def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool, forc
 
 def _given_up(pruned: pruning.Pruned) -> str:
     return f"with its ignored files: {some(pruned.files)}" if pruned.files else ""
-
-
-@click.command(
-    "land", epilog=examples("fmlock land", "fmlock land search --wait 600", "fmlock run --name land -- fmlock land")
-)
-@click.argument("name", required=False)
-@click.option("--onto", metavar="BRANCH", help="Land there (default: the branch that the worktree came from).")
-@click.option("--with-base", is_flag=True, help="Also land commits that it was built on, and that the target lacks.")
-@click.option(
-    "--wait",
-    type=SECONDS,
-    help=f"Wait this long for other landings, and for an owner that is working (default: an hour, and "
-    f"{landing.OWNER_SECONDS:g} or in a task {landing.OWNER_SECONDS_AS_TASK:g}).",
-)
-@common
-def land_command(run: Invocation, name: str | None, onto: str | None, with_base: bool, wait: float | None) -> None:
-    """Check a worktree's commits on top of the branch that it came from, and land them.
-
-    NAME is the worktree, if not the current one. Exits 0 only if its commits have landed.
-    """
-    here = _here(run)
-    with _voice(run) as voice:
-        tree = here if name is None else here.require(name)
-        landed = landing.Landing(tree, run.caller, onto=onto, with_base=with_base, wait=wait, voice=voice).run()
-    lines = [f"{landed.branch} has already landed on {landed.upstream or landed.target}."]
-    if landed.upstream:
-        lines.append(f"{landed.target} here gets it with its next `git pull`.")
-    if landed.commits:
-        checked = f"`{landed.check}` passed" if landed.check else "no `[land] check` is set, so none was run"
-        numbers = f"{count(len(landed.commits), 'commit')}, {count(len(landed.files), 'file')}"
-        lines = [f"Landed {landed.branch} on {landed.target}: {numbers}; {checked}.", listing(landed.commits, 8)]
-    if landed.refreshed and not sys.stdout.isatty():
-        lines += [f"These files here now have {landed.target}'s changes, so read them again before you edit:"]
-        lines += [listing(landed.refreshed)]
-    run.show(landed, "\n".join([*lines, *landed.warnings]))

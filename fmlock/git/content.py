@@ -31,6 +31,8 @@ class _Comparison:
         theirs = git.differences(base, self._tip).keys()
         options = (f"-{_OWN_COMMITS}", "--parents", "--first-parent", "--ancestry-path")
         own = {commit: parents for commit, *parents in self._rows(*options, f"{base}..{self._head}")}
+        if not theirs:  # then only a merge of the tip can have left nothing to land
+            own = {commit: parents for commit, parents in own.items() if parents[1:]}
         for commit, paths in self._paths([(commit, base) for commit in own]).items():
             # A merge of the tip may leave no difference. Other commits that leave none are nowhere but here.
             if (paths or own[commit][1:]) and paths <= theirs and self._is_present(commit):
@@ -41,6 +43,8 @@ class _Comparison:
         """For each first commit, the paths in which it differs from the second."""
         options = ("-r", "-z", "--always", "--no-renames", "--ignore-submodules=none", "--stdin")
         found: dict[str, set[str]] = {}
+        if not pairs:
+            return found
         words = iter(self._git.rows("diff-tree", *options, text=_lines(pairs)))
         for word in words:
             if word.startswith(":"):

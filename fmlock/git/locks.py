@@ -2,8 +2,6 @@
 
 import os
 
-import psutil
-
 from fmlock.errors import Busy
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, top_of
@@ -42,6 +40,8 @@ def _git_in(system: System, roots: list[str], earliest: float, latest: float) ->
 
 
 def _may_have_started(pid: int, earliest: float, latest: float) -> bool:
+    import psutil  # every landing loads this module, and hardly any gets here
+
     try:
         return earliest - _CLOCK_SLACK <= psutil.Process(pid).create_time() <= latest + _CLOCK_SLACK
     except psutil.Error as error:

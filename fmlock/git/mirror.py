@@ -55,6 +55,7 @@ class Mirror:
         self._source, self._files, self._sparse = source, files, list(sparse)
         self.root, self._git_dir = root, os.path.join(root, ".git")
         self.checkout = Checkout(root, self._git_dir, self._git_dir)
+        self._untouched = ""  # a commit that our git has just checked out
         self._objects = os.path.join(source.checkout.common_dir, "objects")
         self._outer = source.at(self.checkout).using(_PLAIN, GIT_DIR=self._git_dir, GIT_WORK_TREE=root, **variables)
         # What it commits is written straight into the source.
@@ -72,6 +73,9 @@ class Mirror:
 
     def show(self, commit: str, *, also: Sequence[str] = ()) -> None:
         """Gives each tracked file this commit's content. `also` are paths to show though they are not in `sparse`."""
+        untouched, self._untouched = self._untouched, ""
+        if commit == untouched and not self._sparse:
+            return
         settings = self._settings()
         attributes = self._read(os.path.join(self._source.checkout.common_dir, "info", "attributes"))
         rules = repr([[each for each in settings if re.match(_FOR_FILES, each[0])], attributes, self._sparse])
@@ -87,12 +91,13 @@ class Mirror:
         """Undoes any change to the tracked files."""
         self.git.run("checkout", "-q", "--force", "--detach", commit)
 
-    def note_passage(self, *commits: str) -> None:
-        """For a caller whose own command has taken the files through these commits, and left them at the last."""
+    def note_passage(self, *commits: str, is_done: bool) -> None:
+        """For a caller whose own command has taken the files through these commits, to the last if `is_done`."""
         if any(self._has_other_attributes(each, commits[-1]) for each in commits[:-1]):
             self._files.remove(self._path(_SHOWN))
         else:
             self._write(_SHOWN, commits[-1])
+            self._untouched = commits[-1] if is_done else ""
 
     def _has_other_attributes(self, old: str, new: str) -> bool:
         """Git rewrites no file for a change to its line ends or its filter alone."""

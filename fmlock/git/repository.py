@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 LEAST_VERSION = (2, 38)
 PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
 DETACHED = "(no branch)"  # as git words it in a stash's title
-_LOG_ENTRIES = 2000
+_LOG_ENTRIES, _COMPARISONS = 2000, 16
 # An unfinished operation is a ref for some commands. For the others git has no query, and keeps a file in every format.
 _OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "MERGE_HEAD": "merge"}
 _OPERATION_FILES = {
@@ -46,6 +46,14 @@ class Change(Value):
     old: str
     new: str
     how: str
+
+
+# The latest comparisons of two objects by their ids, whose answer never changes. A landing asks for one eight times.
+_compared: dict[tuple[str, str], dict[str, Change]] = {}
+
+
+def _is_id(name: str) -> bool:
+    return len(name) >= 40 and not name.strip("0123456789abcdef")
 
 
 class Git(Runner):
@@ -90,6 +98,9 @@ class Git(Runner):
         """Empty if there is no such branch. Unlike `commit`, it takes no `main~1` for one."""
         return self._of_branch(branch, "%(objectname)")
 
+    def branches(self) -> list[str]:
+        return self.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")[:-1]
+
     def upstream(self, branch: str) -> str:
         """The ref of the remote's branch that this one follows, if any."""
         ref = self._of_branch(branch, "%(upstream)")
@@ -100,7 +111,7 @@ class Git(Runner):
         return self.run("rev-list", "--topo-order", *revisions, "--").split()
 
     def contains(self, tip: str, commit: str) -> bool:
-        return not self.run("rev-list", "-1", commit, f"^{tip}", "--")
+        return tip == commit or not self.run("rev-list", "-1", commit, f"^{tip}", "--")
 
     def titles(self, old: str, new: str) -> list[str]:
         """A line for each commit that `new` has and `old` lacks."""
@@ -131,8 +142,15 @@ class Git(Runner):
 
     def compare(self, old: str, new: str) -> dict[str, Change]:
         """Each path that differs between two trees."""
-        words = self.rows("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--")
-        return {path: Change(*facts[1:].split()) for facts, path in zip(words[::2], words[1::2], strict=True)}
+        if old == new:
+            return {}
+        if (found := _compared.get((old, new))) is None:
+            words = self.rows("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--")
+            found = {path: Change(*facts[1:].split()) for facts, path in zip(words[::2], words[1::2], strict=True)}
+            if len(_compared) >= _COMPARISONS:
+                _compared.clear()
+            _compared.update({(old, new): found} if _is_id(old) and _is_id(new) else {})
+        return found
 
     def differences(self, old: str, new: str) -> dict[str, str]:
         """Each path that differs between two trees, with git's letter for how."""
@@ -152,10 +170,14 @@ class Git(Runner):
         """The lines of `status` that are of files: a folder is another checkout."""
         return [line for line in self.status(untracked=untracked, within=within) if not line.endswith("/")]
 
-    def ignored(self, paths: "Sequence[str]") -> set[str]:
+    def ignored(self, paths: "Sequence[str]", *, are_untracked: bool = False) -> set[str]:
+        """No tracked path is, nor a folder that holds one. `are_untracked` spares git its look at the index."""
+        if not paths:
+            return set()
         text = "".join(f"./{path}\0" for path in paths)  # so that git takes no name for a pattern
-        found = paths and self.rows(
-            "--no-literal-pathspecs", "check-ignore", "-z", "--stdin", text=text, may_say_no=True
+        options = ["--no-index"] if are_untracked else []
+        found = self.rows(
+            "--no-literal-pathspecs", "check-ignore", "-z", "--stdin", *options, text=text, may_say_no=True
         )
         return {path.removeprefix("./") for path in found}
 
@@ -165,5 +187,4 @@ def switch_in(entry: LogEntry) -> tuple[str, str]:
     words = entry.message.split()
     if words[:3] != ["checkout:", "moving", "from"] or len(words) < 6:
         return "", ""
-    is_commit = len(words[3]) >= 40 and not words[3].strip("0123456789abcdef")
-    return DETACHED if is_commit else words[3], words[5]
+    return DETACHED if _is_id(words[3]) else words[3], words[5]

@@ -57,6 +57,7 @@ class Checking:
                 self._set_up(runner, check, place)
             else:
                 self._require_fitting_copies(check, place)
+                runner.prepare_check(settings.land_check)
             runner.check(settings.land_check, settings.land_timeout)
         except Failed as error:
             raise self._blame(error, check, place, runner.environment) from None
@@ -79,7 +80,11 @@ class Checking:
                 f"{suspect} the user, whose `[worktree] setup` has to work in any fresh checkout."
             )
             raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
-        self.stage.restore()
+        rewritten = self.stage.beside.submit(self.stage.changed)
+        runner.prepare_check(check.settings.land_check)
+        if rewritten.result():
+            self.stage.restore()
+            runner.prepare_check(check.settings.land_check)
 
     def _require_fitting_copies(self, check: Check, place: Tree) -> None:
         """Copied dependencies still have what the branch no longer asks for."""

@@ -63,10 +63,13 @@ class Commands:
         self._provide_venv(argv)
         self._run(argv, "the set-up", _SETUP_SECONDS)
 
-    def check(self, argv: Sequence[str], seconds: float) -> None:
+    def prepare_check(self, argv: Sequence[str]) -> None:
         """Raises Failed or NotIsolated."""
         self._provide_venv(argv)
         leaks.require_isolated(self.environment, argv)
+
+    def check(self, argv: Sequence[str], seconds: float) -> None:
+        """Raises Failed."""
         self._run(argv, "the check", seconds)
 
     def _provide_venv(self, argv: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from fmlock.errors import StateError
@@ -39,7 +40,7 @@ def named(tree: Tree) -> list[str]:
     paths = [each for each in listed if not each.endswith("/") and FOLDER not in each.split("/")]
     # A Python environment holds its own path, so a copy would run and change the original.
     venvs = tuple(f"{each}/" for each in folders_of(paths) if ecosystems.is_venv(os.path.join(tree.root, each)))
-    return sorted(tree.git.ignored([each for each in paths if not each.startswith(venvs)]))
+    return sorted(tree.git.ignored([each for each in paths if not each.startswith(venvs)], are_untracked=True))
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
@@ -49,9 +50,12 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = True) -> dict[str, Tree]:
     """The files to copy, each with the first source that has it."""
     found: dict[str, Tree] = {}
-    for source in reversed({each.root: each for each in sources}.values()):
+    sources = list({each.root: each for each in sources}.values())[::-1]
+    with ThreadPoolExecutor() as pool:
+        lists = list(pool.map(lambda each: named(each) if listed else [], sources))
+    for source, names in zip(sources, lists, strict=True):
         extra = [path for path in also if source.files.info(os.path.join(source.root, path))]
-        paths = [*(named(source) if listed else ()), *source.git.ignored(extra)]
+        paths = [*names, *source.git.ignored(extra)]
         # A link to a later source's own file or folder would lead to itself, once it is moved.
         taken = {*found, *folders_of(found)}
         found |= {

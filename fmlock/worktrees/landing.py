@@ -3,6 +3,7 @@
 The target's ref is the one commit point, and it only ever moves forward from the tip that was checked against.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import attrs
@@ -102,6 +103,18 @@ class Landing:
         tree.require_writable(caller, [tree.checkout.common_dir], "land", *self._options)
         if caller.harness:
             owners.require_own(tree, caller, self._starter)
+        with ThreadPoolExecutor(1) as beside:
+            self._mend(tree)
+            unsaved = beside.submit(tree.unsaved)  # a scan of all the files
+            target = self._require_target()
+            tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
+        if paths := unsaved.result():
+            hint = f"Commit it or remove it, and run `{self._again()}` again."
+            raise Unsaved(f"{branch} has uncommitted work, so nothing landed: {some(paths, 10)}", hint, files=paths)
+        return target
+
+    def _require_target(self) -> str:
+        tree, branch = self._tree, self._branch
         if operation := tree.git.operation(tree.files):
             ending = "git bisect reset" if operation == "bisect" else f"GIT_EDITOR=true git {operation} --continue"
             raise Stopped(f"a `git {operation}` is under way in {tree.root}", f"Finish it there with `{ending}`.")
@@ -115,11 +128,6 @@ class Landing:
             fact = f"there is no branch {one_line(target)!r} for {branch} to land on"
             fact = fact if target and target != branch else f"nothing says which other branch {branch} came from"
             raise Stopped(fact, f"Name one: `{tree.fmlock} land --onto BRANCH`.")
-        self._mend(tree)
-        if paths := tree.unsaved():
-            hint = f"Commit it or remove it, and run `{self._again()}` again."
-            raise Unsaved(f"{branch} has uncommitted work, so nothing landed: {some(paths, 10)}", hint, files=paths)
-        tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
         return target
 
     def _mend(self, tree: Tree) -> None:

@@ -88,10 +88,11 @@ def _start_in(entry: LogEntry) -> str:
 
 
 def _named_source(tree: Tree, branch: str, log: list[LogEntry]) -> str:
+    others = {*tree.git.branches()} - {branch}
     for start in filter(None, map(_start_in, reversed(log))):
         # Its remote's copy, as `origin/main`, stands for a branch.
         for name in (start, start.partition("/")[2]):
-            if name not in ("", "HEAD", branch) and tree.git.tip(name):
+            if name in others:
                 return name
     return ""
 

@@ -5,6 +5,7 @@ There is one for a repository, used under the lock `land`. It stays between land
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TypeVar
@@ -39,7 +40,9 @@ class Stage:
         self._source, self._branch, self._target = source, branch, target
         self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
-        self.included: dict[str, Tree] = {}
+        # Each look at a whole checkout takes a core for a while, so it goes on beside the landing's other work.
+        self.beside = ThreadPoolExecutor(2)
+        self._included = self.beside.submit(including.find, [source, source.main])
         self.end_strays()
         source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
 
@@ -76,6 +79,10 @@ class Stage:
         texts = (os.fsdecode(main.files.read(path, _SPARSE_BYTES) or b"") for path in paths)
         return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
+    @property
+    def included(self) -> dict[str, Tree]:
+        return self._included.result()
+
     def _warm_or_cold(self, work: Callable[[], T]) -> T:
         """Whatever an earlier check has left may be why the work fails, so it gets a second try in a new checkout."""
         if os.path.lexists(self._scratch.root):
@@ -108,10 +115,10 @@ class Stage:
         except GitRefused:
             if not (paths := git.rows("diff", "-z", "--name-only", "--diff-filter=U", "--")):
                 raise
-            mirror.note_passage(tip, head)
+            mirror.note_passage(tip, head, is_done=False)
             raise self._conflict(paths, remainder.after, rebases=rebases) from None
         new = git.commit("HEAD")
-        mirror.note_passage(head, tip, new)
+        mirror.note_passage(head, tip, new, is_done=True)
         return new
 
     def _conflict(self, paths: list[str], after: str, *, rebases: bool) -> Conflict:
@@ -137,8 +144,6 @@ class Stage:
 
         `changes` are the paths that the landing changes, and `commands` the set-ups and checks that will run.
         """
-        source = self._source
-        self.included = including.find([source, source.main])
         return self._warm_or_cold(lambda: self._lay_out(commit, changes, commands))
 
     def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
@@ -196,8 +201,7 @@ class Stage:
     def restore(self) -> None:
         """Undoes what a set-up has done to tracked files, such as rewriting a lock file."""
         for mirror, commit in self._shown.values():
-            if mirror.changed():
-                mirror.restore(commit)
+            mirror.restore(commit)
 
     def changed(self) -> list[str]:
         return [above + path for above, (mirror, _) in self._shown.items() for path in mirror.changed()]
@@ -208,6 +212,7 @@ class Stage:
 
     def close(self, *, is_whole: bool) -> None:
         """`is_whole` says that no command in the checkout was cut short."""
+        self.beside.shutdown()
         if is_whole and "_scratch" in vars(self):
             self._scratch.end()
         self._source.files.remove(self._source.shared.stage_in_use)

@@ -1,0 +1,51 @@
+"""What `worktree` and `land` share: the checkout that they run in, and where their progress goes."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+from fmlock.cli.options import Invocation, tell
+from fmlock.core.text import one_line, quoted
+from fmlock.errors import Misuse, NoHome
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.home.locate import Homes
+from fmlock.home.nested import homes_below
+from fmlock.worktrees.commands import Voice
+from fmlock.worktrees.tree import Stopped, Tree
+
+
+def here_of(run: Invocation) -> Tree:
+    """A worktree is entered at its top, which may be above the project."""
+    try:
+        return Tree.of(run.home)
+    except NoHome as error:
+        checkout = Checkout.around(run.system.files, error.start)
+        main = worktrees.main_root(run.system, checkout) if checkout and checkout.is_linked else ""
+        below = homes_below(Homes(run.system, None), main) if main else []
+        if not (checkout and below):
+            raise
+        folder = os.path.join(checkout.root, os.path.relpath(below[0].main, main))
+        raise Misuse(error.fact, f"Run this in {folder}.") from None
+
+
+@contextmanager
+def voice_of(run: Invocation) -> Iterator[Voice]:
+    """A person at a terminal sees a command's output as it comes. Anyone else gets its end, if it fails."""
+    is_live = sys.stderr.isatty() and run.is_person
+
+    def echo(chunk: bytes) -> None:
+        with suppress(OSError):
+            click.echo(chunk, err=True, nl=False) if is_live else None
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
+    try:
+        yield Voice(lambda text: tell(one_line(text, 600)), echo)
+    except Stopped as error:
+        if error.output and not is_live:
+            click.echo(quoted(error.output, 3000), err=True)
+        raise
