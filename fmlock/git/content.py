@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from fmlock.git.repository import Git
+from fmlock.git.repository import Git, pathspecs
 from fmlock.git.runner import OWN_NAME, GitRefused
 
 # Past these limits a commit is taken not to be there, which keeps its worktree and loses nothing.
 _OWN_COMMITS, _THEIR_COMMITS = 200, 500
-_PATHS_AS_ARGUMENTS = 200
 
 
 def newest_present(git: Git, head: str, tip: str) -> str:
@@ -95,7 +94,7 @@ class _Comparison:
 
     def _has_same_patches(self, commit: str, steps: list[tuple[str, str]], paths: set[str]) -> bool:
         """Where the tip has edited the same lines since: did it take the whole patch, or each one, and undo none?"""
-        within = sorted(paths) if len(paths) <= _PATHS_AS_ARGUMENTS else []
+        within = pathspecs(sorted(paths))
         listed = self._git.run(
             "rev-list", "--no-merges", f"-{_THEIR_COMMITS}", f"{self._base}..{self._tip}", "--", *within
         )

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 
 from fmlock.git.checkout import Checkout, as_pattern, line_in
-from fmlock.git.repository import Git
+from fmlock.git.repository import Git, pathspecs
 from fmlock.git.runner import NO_HOOKS
 from fmlock.system import folders
 from fmlock.system.files import Files, failure
@@ -142,9 +142,9 @@ class Mirror:
             self._write("info/sparse-checkout", "\n".join([*self._sparse, *map(as_pattern, also), ""]))
         share_keys(files, source, self._git_dir)
 
-    def clean(self, spared: Sequence[str]) -> None:
-        """Removes all untracked files but those that match these ignore patterns."""
-        self.git.run("clean", "-qffdx", *(f"--exclude={each}" for each in spared))
+    def clean(self, spared: Sequence[str] = (), among: Sequence[str] = ()) -> None:
+        """Removes the untracked files that match none of these ignore patterns: all, or at least those `among`."""
+        self.git.run("clean", "-qffdx", *(f"--exclude={each}" for each in spared), "--", *pathspecs(among))
 
     def open_to_others(self) -> None:
         """Gives other programs' git an index, and the source's branches and tags."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 LEAST_VERSION = (2, 38)
 PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
 DETACHED = "(no branch)"  # as git words it in a stash's title
-_LOG_ENTRIES, _COMPARISONS = 2000, 16
+_LOG_ENTRIES, _COMPARISONS, _PATHS_AS_ARGUMENTS = 2000, 16, 200
 # An unfinished operation is a ref for some commands. For the others git has no query, and keeps a file in every format.
 _OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "MERGE_HEAD": "merge"}
 _OPERATION_FILES = {
@@ -25,6 +25,11 @@ _OPERATION_FILES = {
     "sequencer": "cherry-pick",
     "BISECT_LOG": "bisect",
 }
+
+
+def pathspecs(paths: "Sequence[str]") -> "Sequence[str]":
+    """Arguments that cover these paths: all of the checkout, if they are too many for a command line."""
+    return paths if 0 < len(paths) <= _PATHS_AS_ARGUMENTS else ["."]
 
 
 class LogEntry(Value):
@@ -160,6 +165,11 @@ class Git(Runner):
         """Each path's mode and object."""
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-z", tree))
         return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows}
+
+    def folders(self, tree: str) -> list[str]:
+        """All its folders, which its submodules are not."""
+        rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-d", "-z", tree))
+        return [path for facts, _, path in rows if not facts.startswith(SUBMODULE_MODE)]
 
     def status(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
         """Git's two letters, a space and the path, for each uncommitted change."""

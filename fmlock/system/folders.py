@@ -9,18 +9,22 @@ from contextlib import suppress
 from fmlock.system.files import failure
 
 
+def entries(folder: str) -> list[os.DirEntry[str]]:
+    """None if there is no such folder. Raises StateError."""
+    try:
+        with os.scandir(folder) as listing:
+            return list(listing)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise failure("read", folder, error) from error
+
+
 def walk(folder: str, enters: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:
     """The files and links below a folder, in those of its folders that `enters` accepts. Raises StateError."""
     pending = [folder]
     while pending:
-        try:
-            with os.scandir(current := pending.pop()) as listing:
-                entries = list(listing)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            raise failure("read", current, error) from error
-        for entry in entries:
+        for entry in entries(pending.pop()):
             if not entry.is_dir(follow_symlinks=False):
                 yield entry
             elif enters(entry):

@@ -3,16 +3,18 @@
 import json
 import os
 from collections.abc import Sequence
+from concurrent.futures import Future
 
 import attrs
 
 from fmlock.core.text import one_line, some
 from fmlock.system import quoting
+from fmlock.system.threads import beside
 from fmlock.worktrees import commands, ecosystems, including
 from fmlock.worktrees.checks import Check
 from fmlock.worktrees.commands import Commands, Failed, Voice
 from fmlock.worktrees.environment import Environment
-from fmlock.worktrees.leaks import NotIsolated
+from fmlock.worktrees.leaks import NotIsolated, require_isolated
 from fmlock.worktrees.stage import Stage
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -39,11 +41,12 @@ class Checking:
     paths: Sequence[str]
     voice: Voice
 
-    def run(self, checks: Sequence[Check]) -> None:
-        """Raises CheckFailed, SetupFailed or NotIsolated."""
+    def run(self, checks: Sequence[Check], if_clear: Future[None]) -> None:
+        """Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended well."""
         every = [argv for each in checks for argv in (each.settings.worktree_setup, each.settings.land_check)]
         for check in checks:
             top = self.stage.lay_out(self.commit, changes=self.paths, commands=every)
+            if_clear.result()
             self._run(check, check.project.at(top.checkout))
             if paths := self.stage.changed():
                 fact = f"the check changed {some(paths)}, so what passed is not what would land"
@@ -57,7 +60,7 @@ class Checking:
                 self._set_up(runner, check, place)
             else:
                 self._require_fitting_copies(check, place)
-                runner.prepare_check(settings.land_check)
+                self._examine(runner, settings.land_check)
             runner.check(settings.land_check, settings.land_timeout)
         except Failed as error:
             raise self._blame(error, check, place, runner.environment) from None
@@ -80,11 +83,18 @@ class Checking:
                 f"{suspect} the user, whose `[worktree] setup` has to work in any fresh checkout."
             )
             raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
-        rewritten = self.stage.beside.submit(self.stage.changed)
-        runner.prepare_check(check.settings.land_check)
+        rewritten = beside(self.stage.changed)
+        self._examine(runner, check.settings.land_check)
         if rewritten.result():
             self.stage.restore()
-            runner.prepare_check(check.settings.land_check)
+            self._examine(runner, check.settings.land_check)
+
+    def _examine(self, runner: Commands, argv: Sequence[str]) -> None:
+        stage = self.stage
+        runner.provide_venv(argv)
+        stage.note_examined(
+            has_python=require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
+        )
 
     def _require_fitting_copies(self, check: Check, place: Tree) -> None:
         """Copied dependencies still have what the branch no longer asks for."""

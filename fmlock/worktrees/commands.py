@@ -60,19 +60,15 @@ class Commands:
     def set_up(self, argv: Sequence[str]) -> None:
         """Raises Failed or NotIsolated."""
         leaks.require_own_venv(self.environment, argv)
-        self._provide_venv(argv)
+        self.provide_venv(argv)
         self._run(argv, "the set-up", _SETUP_SECONDS)
-
-    def prepare_check(self, argv: Sequence[str]) -> None:
-        """Raises Failed or NotIsolated."""
-        self._provide_venv(argv)
-        leaks.require_isolated(self.environment, argv)
 
     def check(self, argv: Sequence[str], seconds: float) -> None:
         """Raises Failed."""
         self._run(argv, "the check", seconds)
 
-    def _provide_venv(self, argv: Sequence[str]) -> None:
+    def provide_venv(self, argv: Sequence[str]) -> None:
+        """Makes the checkout's own Python environment, if this command needs one. Raises Failed."""
         if command := self.environment.venv_command(argv):
             self._run(command, f"the creation of {VENV}", _SETUP_SECONDS)
             self._place.files.draft(os.path.join(self._place.home.path, VENV, ".gitignore"), b"*\n", sync=False)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from fmlock.errors import StateError
+from fmlock.git.repository import Git
 from fmlock.home import FOLDER
 from fmlock.home.locate import is_within
 from fmlock.home.settings import SETTINGS_BYTES
@@ -64,10 +65,10 @@ def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = Tr
     return found
 
 
-def refresh(found: Mapping[str, Tree], into: Tree) -> list[str]:
+def refresh(found: Mapping[str, Tree], into: Tree, git: Git) -> list[str]:
     """Leaves only what is as in its source in the ignored folders of an earlier copy, and returns those folders."""
     wanted = folders_of(found)
-    hidden = into.git.ignored([each for each in wanted if _is_folder(into, each)])
+    hidden = git.ignored([each for each in wanted if _is_folder(into, each)])
     tops = sorted(each for each in hidden if hidden.isdisjoint(lineage(each)[1:]))
 
     def name_of(entry: os.DirEntry[str]) -> str:
@@ -104,7 +105,7 @@ def _signature(path: str) -> tuple[int, ...]:
 def copy(found: Mapping[str, Tree], into: Tree) -> tuple[list[str], list[str]]:
     """Returns what was copied, and what was not because git would see it there."""
     wanted = sorted(path for path in found if _is_vacant(into, path))
-    if not (hidden := into.git.ignored(wanted)):
+    if not (hidden := into.git.ignored(wanted, are_untracked=True)):
         return [], wanted
     elsewhere = Elsewhere(next(iter(found.values())), into.root)
     for path in sorted(hidden):

@@ -3,7 +3,6 @@
 The target's ref is the one commit point, and it only ever moves forward from the tip that was checked against.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import attrs
@@ -21,6 +20,7 @@ from fmlock.home.updates import Update
 from fmlock.lock import idleness
 from fmlock.lock.refusals import owner_with_condition
 from fmlock.system import quoting
+from fmlock.system.threads import beside
 from fmlock.worktrees import bases, checks, commands, origins, owners, pointers, stage
 from fmlock.worktrees.checking import Checking
 from fmlock.worktrees.commands import Voice
@@ -79,6 +79,7 @@ class Landing:
                 with suppress(_GiveWay), turn, stage.opened(tree, self._branch, self._target) as opened:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
+            self._require_committed()  # which comes first
             hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._again()}` again."
             kind, facts = (type(error), vars(error)) if isinstance(error, Stopped) else (Stopped, {})
             fact = f"{one_line(self._branch)} did not land: {error.fact}"
@@ -93,7 +94,7 @@ class Landing:
 
     def _require_ready(self) -> str:
         """Returns the target."""
-        tree, branch, caller = self._tree, self._branch, self._caller
+        tree, caller = self._tree, self._caller
         if not tree.checkout.is_linked:
             hint = (
                 f"Run this in a worktree, or name one: `{tree.fmlock} land NAME`. `{tree.fmlock} worktree` makes one."
@@ -103,15 +104,18 @@ class Landing:
         tree.require_writable(caller, [tree.checkout.common_dir], "land", *self._options)
         if caller.harness:
             owners.require_own(tree, caller, self._starter)
-        with ThreadPoolExecutor(1) as beside:
-            self._mend(tree)
-            unsaved = beside.submit(tree.unsaved)  # a scan of all the files
-            target = self._require_target()
-            tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
-        if paths := unsaved.result():
-            hint = f"Commit it or remove it, and run `{self._again()}` again."
-            raise Unsaved(f"{branch} has uncommitted work, so nothing landed: {some(paths, 10)}", hint, files=paths)
+        self._mend(tree)
+        self._unsaved = beside(tree.unsaved)
+        target = self._require_target()
+        tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
+        if tree.queue(LAND_LOCK).living():  # else that scan goes on beside the first steps
+            self._require_committed()
         return target
+
+    def _require_committed(self) -> None:
+        if paths := self._unsaved.result():
+            fact = f"{self._branch} has uncommitted work, so nothing landed: {some(paths, 10)}"
+            raise Unsaved(fact, f"Commit it or remove it, and run `{self._again()}` again.", files=paths)
 
     def _require_target(self) -> str:
         tree, branch = self._tree, self._branch
@@ -154,7 +158,9 @@ class Landing:
             raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
         progress = Progress(tree, branch, head)
         remainder = progress.towards(tip)
-        if not (best := progress.or_upstream(target, remainder)).commits:
+        best = progress.or_upstream(target, remainder)
+        self._require_committed()
+        if not best.commits:
             return self._already_landed(progress, best, tip)
         if not remainder.after:
             bases.require_unchanged(tree, progress, target, head=head, tip=tip)
@@ -163,11 +169,12 @@ class Landing:
         )
         new = opened.combine(head, remainder) if remainder.commits else tip
         landed = Landed(branch, target, tip, new)
+        titles = beside(tree.git.titles, tip, new)
         if new != tip:
             self._check(opened, landed)
         origins.note_attempt(tree, branch, head=head, result=new, landed=remainder.after)
         if new != tip:
-            landed.commits = tree.git.titles(tip, new)
+            landed.commits = titles.result()
             landed.warnings += self._move(Update(target, tip, new, source=branch))
         return landed
 
@@ -185,8 +192,8 @@ class Landing:
         pointers.require_published(tree, tree.git, changes)
         if not (required := checks.required(tree, target, tip=tip, new=new)):
             return
-        self._look_ahead(Update(target, tip, new))
-        Checking(opened, self._branch, target, new, new != self._head, landed.files, self._voice).run(required)
+        checking = Checking(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
+        checking.run(required, if_clear=beside(self._look_ahead, Update(target, tip, new)))
         landed.check = "; ".join(commands.shown(each.settings.land_check) for each in required)
         if opened.sparse:
             landed.warnings.append("The check saw only the files of this sparse partial clone, and those that changed.")

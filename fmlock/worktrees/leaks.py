@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from fmlock.core.text import one_line
 from fmlock.home.locate import is_within
-from fmlock.system import folders, quoting
+from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import ecosystems, pythons
 from fmlock.worktrees.environment import Environment, words_of
@@ -52,12 +52,33 @@ def require_own_venv(environment: Environment, argv: Sequence[str]) -> None:
             raise NotIsolated(f"the set-up uses {venv}, which is another checkout's Python environment", hint)
 
 
-def require_isolated(environment: Environment, argv: Sequence[str]) -> None:
-    """For a check, after its set-up. Raises NotIsolated, with the cure."""
+def require_isolated(
+    environment: Environment, argv: Sequence[str], files: Iterable[os.DirEntry[str]], *, has_python: bool
+) -> bool:
+    """For a check, after its set-up. Raises NotIsolated, with the cure.
+
+    `files` are those of the checkout to examine. `has_python` is of the others, and is returned for all.
+    """
     variables = environment.variables(argv)
-    routes = (*_in_command(environment, argv), *_in_programs(environment, argv, variables))
-    if found := next(iter(routes), None) or next(_in_files(environment, argv, variables), None):
-        raise NotIsolated(f"the check could load another checkout's code, so it was not run: {found[0]}", found[1])
+    _require_none(_in_command(environment, argv))
+    _require_none(_in_programs(environment, argv, variables))
+    for entry in files:
+        has_python = has_python or entry.name.endswith(".py")
+        if entry.is_symlink():
+            _require_none(_in_link(environment, entry.path))
+        elif entry.name == "pyvenv.cfg":
+            _require_none(_in_venv(environment, os.path.dirname(entry.path)))
+        elif ecosystems.MANIFEST.match(entry.name) or _LOADERS.match(entry.name):
+            _require_none(_in_text(environment, entry.path))
+    if has_python:
+        _require_none(_in_interpreters(environment, argv, variables))
+    return has_python
+
+
+def _require_none(routes: Iterator[tuple[str, str]]) -> None:
+    """Each route is what leads there, and the cure."""
+    for route, cure in routes:
+        raise NotIsolated(f"the check could load another checkout's code, so it was not run: {route}", cure)
 
 
 def _in_command(environment: Environment, argv: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -84,22 +105,6 @@ def _in_programs(
         paths += [str(each) for pattern in ("*", "@*/*") for each in Path(folder).glob(pattern)]
     for path in filter(environment.elsewhere.holder, paths):
         yield f"{one_line(path)} is a link to {one_line(os.path.realpath(path))}", f"Remove that link. {_SET_UP}."
-
-
-def _in_files(environment: Environment, argv: Sequence[str], variables: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    elsewhere, has_python = environment.elsewhere, False
-    for entry in folders.walk(elsewhere.own, lambda each: each.name != ".git"):
-        name = entry.name
-        if entry.is_symlink():
-            yield from _in_link(environment, entry.path)
-        elif name == "pyvenv.cfg":
-            yield from _in_venv(environment, os.path.dirname(entry.path))
-        elif name.endswith(".py") and name not in ("setup.py", "conftest.py"):
-            has_python = True
-        elif ecosystems.MANIFEST.match(name) or _LOADERS.match(name):
-            yield from _in_text(environment, entry.path)
-    if has_python:
-        yield from _in_interpreters(environment, argv, variables)
 
 
 def _shown(environment: Environment, path: str) -> str:

@@ -1,12 +1,14 @@
 """Where a repository's scratch checkout lies, outside every checkout, and what becomes of it between landings."""
 
 import hashlib
+import json
 import os
 import stat
 import tempfile
 from contextlib import suppress
 
-from fmlock.core.codec import Stored
+import attrs
+
 from fmlock.errors import FmlockError, StateError
 from fmlock.home.locate import is_within
 from fmlock.system import System, folders, user_state_folder
@@ -16,13 +18,18 @@ from fmlock.worktrees.tree import Stopped, Tree
 _RECORD, _IN_USE, _LITTER = "record", "in-use", "litter-"
 # Tools look for these in each folder above the one where they run.
 _FOUND_FROM_BELOW = ("node_modules", ".venv", "go.work", "Cargo.toml", "pnpm-workspace.yaml", "conftest.py")
+_RECORD_BYTES = 1 << 26
 _ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
 
 
-class Record(Stored):
+@attrs.frozen
+class Record:
     repository: str  # its git folder
     checked: str = ""  # the commit that was last set up here
     commands: str = ""  # a hash of the set-ups and checks that ran on it
+    has_python: bool = False
+    # Of its folders, when they held nothing untracked and no way into another checkout: see stirred.py.
+    stamps: dict[str, int] = attrs.Factory(dict)
 
 
 def _stores(system: System) -> list[str]:
@@ -82,10 +89,14 @@ class Scratch:
         raise Stopped("there is no folder outside the project to check it in", "Set XDG_STATE_HOME to one.")
 
     def read(self) -> Record | None:
-        return self._files.read_record(os.path.join(self.folder, _RECORD), Record)
+        with suppress(ValueError, TypeError):
+            return Record(**json.loads(self._files.read(os.path.join(self.folder, _RECORD), _RECORD_BYTES) or b""))
+        return None
 
     def write(self, record: Record) -> None:
-        self._files.publish(os.path.join(self.folder, _RECORD), record.to_bytes(), durable=False)
+        self._files.publish(
+            os.path.join(self.folder, _RECORD), json.dumps(attrs.asdict(record, recurse=False)).encode(), durable=False
+        )
 
     def begin(self, common_dir: str) -> None:
         """Marks it as in use. A checkout that a killed landing was using may be in any state, and goes."""
@@ -93,8 +104,9 @@ class Scratch:
         if record is None or self._files.info(self._in_use):
             self.clear()
             record = Record(common_dir)
+            self.write(record)
+        self._files.touch(os.path.join(self.folder, _RECORD))
         self._files.draft(self._in_use, b"", sync=False)
-        self.write(record)
 
     def end(self) -> None:
         self._files.remove(self._in_use)
@@ -125,7 +137,8 @@ def _sweep(system: System, store: str) -> None:
     for name in system.files.names(store):
         with suppress(StateError):
             scratch = Scratch(system, os.path.join(store, name))
-            if (record := scratch.read()) and (used := system.files.info(os.path.join(scratch.folder, _RECORD))):
-                limit = _UNUSED_SECONDS if _name(system, record.repository) == name else _ORPHAN_SECONDS
-                if system.now() - used.modified > limit:
-                    folders.remove(scratch.folder)
+            used = system.files.info(os.path.join(scratch.folder, _RECORD))
+            unused = system.now() - used.modified if used else 0.0
+            record = scratch.read() if unused > _ORPHAN_SECONDS else None
+            if record and (unused > _UNUSED_SECONDS or _name(system, record.repository) != name):
+                folders.remove(scratch.folder)

@@ -5,10 +5,12 @@ There is one for a repository, used under the lock `land`. It stays between land
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TypeVar
+
+import attrs
 
 from fmlock.core.codec import short_hash
 from fmlock.core.text import some
@@ -21,10 +23,12 @@ from fmlock.git.runner import GitRefused
 from fmlock.system import folders, quoting
 from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK
+from fmlock.system.threads import beside
 from fmlock.worktrees import ecosystems, including
 from fmlock.worktrees.environment import scripts_in
 from fmlock.worktrees.progress import Remainder
 from fmlock.worktrees.scratch import Record, Scratch
+from fmlock.worktrees.stirred import Stirred
 from fmlock.worktrees.tree import Stopped, Tree
 
 T = TypeVar("T")
@@ -40,9 +44,8 @@ class Stage:
         self._source, self._branch, self._target = source, branch, target
         self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
-        # Each look at a whole checkout takes a core for a while, so it goes on beside the landing's other work.
-        self.beside = ThreadPoolExecutor(2)
-        self._included = self.beside.submit(including.find, [source, source.main])
+        self._submodules: list[str] = []
+        self._included = beside(including.find, [source, source.main])
         self.end_strays()
         source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
 
@@ -148,12 +151,21 @@ class Stage:
 
     def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
         source, mirror = self._source, self._mirror
+        last = self._scratch.read() or Record("")
+        self._record = Record(source.checkout.common_dir, commit, short_hash(repr(commands)), last.has_python)
+        self._scratch.write(self._record)
+        tracked = beside(source.git.folders, commit)
         mirror.show(commit, also=changes)
-        mirror.open_to_others()
         place = source.at(mirror.checkout)
-        spared = [as_pattern(each) + "/" for each in including.refresh(self.included, place)]
-        mirror.clean([*self._kept(commit, commands), *spared])
-        self._scratch.write(Record(source.checkout.common_dir, commit, short_hash(repr(commands))))
+        self._spared = self._kept(last, commands)
+        self._spared += (as_pattern(each) + "/" for each in including.refresh(self.included, place, mirror.git))
+        # What is spared may lie anywhere, and changes within.
+        self._stirred = Stirred(mirror.root, tracked.result(), {} if self._spared else last.stamps)
+        opening = beside(mirror.open_to_others)
+        try:
+            mirror.clean(self._spared, [self._stirred.name_of(each) for each in self._stirred.entries()])
+        finally:
+            opening.result()
         self._shown = {"": (mirror, commit)}
         self._fill_submodules("", [source.main.git, source.git])
         including.copy(self.included, place)
@@ -162,14 +174,14 @@ class Stage:
             source.files.link(source.shared.root, place.shared.root)
         return place
 
-    def _kept(self, commit: str, commands: Sequence[Sequence[str]]) -> list[str]:
+    def _kept(self, last: Record, commands: Sequence[Sequence[str]]) -> list[str]:
         """Those of `land.keep` that still hold. No install takes out what is no longer asked for, nor does a build."""
-        source, last = self._source, self._scratch.read()
+        source = self._source
         patterns = source.main.home.settings.land_keep or source.home.settings.land_keep
-        if not (patterns and last and last.commands == short_hash(repr(commands)) and source.git.commit(last.checked)):
+        if not (patterns and last.commands == self._record.commands and source.git.commit(last.checked)):
             return []
         scripts = {os.path.basename(name) for argv in commands for name in scripts_in(argv)}
-        changes = source.git.differences(last.checked, commit)
+        changes = source.git.differences(last.checked, self._record.checked)
         if any(ecosystems.is_manifest(path) or os.path.basename(path) in scripts for path in changes):
             return []
         if "D" not in changes.values():
@@ -184,6 +196,7 @@ class Stage:
             return
         for path, pointer in submodules.listed(outer.git, commit).items():
             root = os.path.join(outer.root, path)
+            self._submodules += [] if above else [path]
             inner = [found for each in clones if (found := submodules.filled(each, files, path))]
             donor = next((each for each in inner if each.commit(pointer)), None)
             donor = donor or next((each for each in inner if submodules.obtain(each, pointer, [])), None)
@@ -194,9 +207,21 @@ class Stage:
                 continue
             (mirror := Mirror(donor, files, root, variables={MARK: self.mark})).show(pointer)
             mirror.open_to_others()
-            mirror.clean([])
+            mirror.clean()
             self._shown[f"{above}{path}/"] = (mirror, pointer)
             self._fill_submodules(f"{above}{path}/", inner)
+
+    def unexamined(self) -> Iterator[os.DirEntry[str]]:
+        """The files and links that no earlier landing has found to lead nowhere else."""
+        return self._stirred.files(self._submodules)
+
+    @property
+    def had_python(self) -> bool:
+        return self._record.has_python
+
+    def note_examined(self, *, has_python: bool) -> None:
+        stamps = {} if self._spared else self._stirred.stamps
+        self._scratch.write(attrs.evolve(self._record, has_python=has_python, stamps=stamps))
 
     def restore(self) -> None:
         """Undoes what a set-up has done to tracked files, such as rewriting a lock file."""
@@ -208,11 +233,11 @@ class Stage:
 
     def forget_set_up(self) -> None:
         """After one that failed half way, nothing is kept."""
-        self._scratch.write(Record(self._source.checkout.common_dir))
+        self._scratch.write(attrs.evolve(self._record, checked="", commands=""))
 
     def close(self, *, is_whole: bool) -> None:
         """`is_whole` says that no command in the checkout was cut short."""
-        self.beside.shutdown()
+        wait([self._included])  # it has a temporary folder to remove
         if is_whole and "_scratch" in vars(self):
             self._scratch.end()
         self._source.files.remove(self._source.shared.stage_in_use)

@@ -11,7 +11,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.exec.tickets import Queue
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
-from fmlock.git.repository import LEAST_VERSION, Git
+from fmlock.git.repository import LEAST_VERSION, Git, pathspecs
 from fmlock.git.runner import CHECKOUT_SECONDS
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
@@ -22,7 +22,6 @@ from fmlock.system.own_command import typed_command
 
 FOLDER = ".worktrees"
 LAND_LOCK = "land"
-_PATHS_AS_ARGUMENTS = 200
 
 
 def folder_name(branch: str) -> str:
@@ -170,8 +169,7 @@ class Tree:
 
     def unsaved(self, among: Sequence[str] = ()) -> list[str]:
         """The files with uncommitted changes. Given `among`, others may be left out, which spares git a full scan."""
-        within = among if 0 < len(among) <= _PATHS_AS_ARGUMENTS else ["."]
-        paths = dict.fromkeys(line[3:] for line in self.git.changes(untracked=True, within=within))
+        paths = dict.fromkeys(line[3:] for line in self.git.changes(untracked=True, within=pathspecs(among)))
         # Claude's sandbox mounts a device over each file that it protects, even over one that is not there.
         return [path for path in paths if not Path(self.root, path).is_char_device()]
 

@@ -33,6 +33,7 @@ SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
 SET_UP, CHECK = "mkdir -p deps", "test -f .env -a -d deps"
 LANDING = f'[worktree]\nsetup = ["sh", "-c", "{SET_UP}"]\n[land]\ncheck = ["sh", "-c", "{CHECK}"]\n'
 LARGE = 30_000  # files
+CHECKED = '[land]\ncheck = ["true"]\n'
 COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
 
@@ -365,12 +366,15 @@ def landing(bench, rounds, files):
     def script(folder, text, **more):
         return step(folder, "/bin/sh", "-c", text, **more)
 
-    cases, warming = {}, []
+    cases, making, warming = {}, {}, []
     for way, settings in (
         ("git", ""),
         ("fmlock", LANDING),
+        ("checked", CHECKED),
     ):
         home = bench.repository(f"landing-{way}-{files}", files, settings)
+        if way == "checked":
+            bench.shell(home, "git rm -q .worktreeinclude; git commit -qm plain")
         side = home / ".worktrees/side"
         add = "git worktree add -qb {0} .worktrees/{0} && cp .env .worktrees/{0} && cd .worktrees/{0} && " + SET_UP
         if settings:
@@ -383,21 +387,23 @@ def landing(bench, rounds, files):
             land = script(side, f"git rebase -q main && {CHECK} && git -C ../.. merge -q --ff-only side")
         remove = script(home, "git worktree remove --force .worktrees/new && git branch -qD new")
         own, others = script(side, COMMIT.format("src/0/0.py")), script(home, COMMIT.format("src/0/1.py"))
-        cases[f"make {way}"] = make | {"after": [remove]}
+        if way != "checked":
+            making[f"make {way}"] = make | {"after": [remove]}
         warming += [own, others, land]
         cases |= {f"forward {way}": land | {"before": [own]}, f"rebase {way}": land | {"before": [own, others]}}
     # Apart, since the disk is busy for a while after a whole checkout has been written and removed.
-    making = {name: cases.pop(name) for name in ("make git", "make fmlock")}
     times = bench.measure(setup=warming, rounds=rounds, cases=cases)
     times |= bench.measure(setup=[], rounds=rounds, cases=making)
     rows = []
     for name, case in {
-        "`fmlock worktree`": "make",
-        "`fmlock land`, a fast-forward": "forward",
-        "`fmlock land`, with a rebase": "rebase",
+        "`fmlock land`, a fast-forward": "forward checked",
+        "`fmlock land`, with a rebase": "rebase checked",
+        "A fast-forward, with a set-up and an included file too": "forward fmlock",
+        "A rebase, with those too": "rebase fmlock",
+        "`fmlock worktree`, with those": "make fmlock",
     }.items():
-        ours, plain = (statistics.median(times[f"{case} {way}"]) * 1e3 for way in ("fmlock", "git"))
-        limit = 5 if files == LARGE and case != "make" else None
+        ours, plain = (statistics.median(times[each]) * 1e3 for each in (case, f"{case.split()[0]} git"))
+        limit = 5 if files == LARGE and case != "make fmlock" else None
         figures = f"{ours:.0f}", f"{plain:.0f}", f"{ours - plain:.0f}", f"{ours / plain:.1f}"
         rows.append((name, *figures, verdict(ours / plain, limit)))
     heading = f"In a repository of {files:,} files", "Median ms", "Plain git, ms", "More, ms", "Times plain git"

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -196,6 +197,21 @@ def test_only_the_files_that_differ_are_written_again(shop):
     lands(shop, tree, "c")
     assert [(each.stat().st_ino, each.stat().st_ctime_ns) for each in files] == before
     assert (shop.world.user / "seen").read_text().split() == ["edited", "same", "22"]
+
+
+def test_a_folder_that_has_long_been_still_is_read_again_when_it_changes(shop):
+    sh(shop, "mkdir -p deep/er; touch deep/er/file; git add deep; git commit -qm deep")
+    settle(shop, "test ! -e deep/er/stale")
+    lands(shop, tree := shop.worktree("w"), "a")
+    time.sleep(2.1)  # until its time is trusted
+    lands(shop, tree, "b")
+    assert '"deep/er"' in (scratch_of(shop).parent / "record").read_text()
+    (scratch_of(shop) / "deep/er/stale").touch()
+    lands(shop, tree, "c")
+    sh(shop, f"ln -s {shop.main} deep/link; git add deep; git commit -qm link", tree)
+    assert "deep/link is a link to" in shop.refused(tree).err
+    time.sleep(2.1)
+    assert all("deep/link is a link to" in shop.refused(tree).err for _ in range(2))
 
 
 LITTER = ["touch cache", "mkdir -p build/x; chmod 0 build/x", "git init -q build", "rm -rf .git", "echo x > .git/HEAD"]

@@ -1,0 +1,16 @@
+"""Work that goes on beside the caller's, such as a git that scans a whole checkout."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def beside(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> Future[T]:
+    """Starts it in a thread of its own."""
+    pool = ThreadPoolExecutor(1)
+    started = pool.submit(work, *arguments, **named)
+    pool.shutdown(wait=False)
+    return started
