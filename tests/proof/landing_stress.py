@@ -30,7 +30,10 @@ from tests.support.world import FMLOCK, PATIENCE_FOR_A_SUITE, World, eventually,
 CHECK = """
 export GIT_INDEX_FILE="$1/index.$$"
 : > "$1/$FMLOCK_BRANCH"
-git add -A && tree=$(git write-tree) || exit 2
+git add -A 2>/dev/null && tree=$(git write-tree) || exit 2
+for each in modules/*; do
+  (cd "$each"; rm "$GIT_INDEX_FILE"; git add -A; [ "$(git write-tree)" = "$(git rev-parse HEAD^{tree})" ]) || exit 3
+done
 sleep 0.03
 rm -f "$GIT_INDEX_FILE" "$1/$FMLOCK_BRANCH"
 [ -e broken ] && exit 1
@@ -38,10 +41,12 @@ rm -f "$GIT_INDEX_FILE" "$1/$FMLOCK_BRANCH"
 echo "$tree" >> "$1/passed"
 """
 # These two hold git for a moment among the files and before the ref, so that a kill can be aimed there.
-SMUDGE = "case $PWD in *fmlock-landing) ;; *) sleep 0.03;; esac; exec cat"
+SMUDGE = "sleep 0.03; exec cat"
 REF_HOOK = '#!/bin/sh\ncase "$1 $(cat)" in prepared*refs/heads/*) sleep 0.02;; esac\n'
 BULK = ["a.txt", "b.txt", "c.txt", "m.slow", "x.txt", "y.txt", "z.txt"]
 GOOD, SHARED, BROKEN, MIGRATION, CONFLICT = "good", "shared", "broken", "migration", "conflict"
+MERGE, SUBMODULE = "merge", "submodule"
+KINDS = {GOOD: 6, SHARED: 3, BROKEN: 1, MIGRATION: 4, CONFLICT: 4, MERGE: 3, SUBMODULE: 4}
 
 # fmt: off
 # A kill waits for a phase whose name starts so, and then for up to this many seconds.
@@ -49,16 +54,21 @@ AIMS = [
     ("", 0.5), ("the rebase", 0.0), ("the rebase", 0.01), ("the rebase", 1.0), ("the check", 0.01), ("the check", 0.4),
     ("update", 0.01), ("update", 0.15), ("update, among", 0.01), ("update, among", 0.04),
     ("update, between", 0.01), ("update, after", 0.0), ("the worktree", 0.1), ("the worktree", 0.03),
+    ("the warm", 0.0), ("the warm", 0.03), ("update, in a submodule", 0.01),
 ]
 FAULTS = [Safeguard(*row, "", "") for row in [
-    ("no check after a rebase", "worktrees/landing.py", "if new != tip else []", "if new == head else []"),
+    ("no check after a rebase", "worktrees/landing.py", "if new != tip:\n            self._check(",
+     "if new == head:\n            self._check("),
     ("unsaved files are ignored", "worktrees/moving.py", "if paths := self._in_the_way():", "if paths := []:"),
     ("no wait for the owner", "worktrees/moving.py", 'not idleness.holds(home, view, "idle")', "False"),
     ("no undo", "home/updates.py", "undoing.put_back(", "(lambda *_, **__: None)("),
-    ("git's locks are left", "home/updates.py", "git_locks.clear(", "(lambda *_, **__: None)("),
+    ("git's locks are left", "home/updates.py", "locks.clear(", "(lambda *_, **__: None)("),
+    ("a submodule is left behind", "home/updates.py", "!= each.old:", "!= None:"),
+    ("the warm checkout is not updated", "worktrees/stage.py", "mirror.show(commit, also=changes)",
+     "os.path.isdir(mirror.root) or mirror.show(commit)"),
     ("the owner is not told", "hooks/landed.py", "in notices.values() if each]", "in ()]"),
     ("exit 0 without landing", "worktrees/landing.py", "            except Overtaken:\n",
-     "            except Unsaved:\n                return Landed(self._branch, target, tip, tip)\n"
+     "            except Unsaved:\n                return Landed(self._branch, target, self._head, self._head)\n"
      "            except Overtaken:\n"),
 ]]
 # fmt: on
@@ -242,6 +252,7 @@ class Worker:
         made = trial.world.terminal.fmlock("worktree", name, "--json")
         self.folder = Path(made.json["path"])
         self.git_dir = Path(self.git("rev-parse", "--absolute-git-dir"))
+        self.git("submodule", "-q", "update", "--init")
         self.session = trial.world.owner(self.folder) if is_session else None
         self.pending, self.landed, self.kind = [], [], GOOD
         self.is_sure = True  # that no killed landing's git is still moving its branch
@@ -259,7 +270,7 @@ class Worker:
             require(answer.status == 0 and not answer.decision, f"{self.name} was refused in its worktree: {answer}")
         self.require_whole("as its owner may write")
         folder, token = self.folder, f"{self.name}-{next(self.trial.world.counter)}"
-        self.kind = self.chance.choices((GOOD, SHARED, BROKEN, MIGRATION, CONFLICT), (8, 3, 1, 4, 4))[0]
+        self.kind = self.chance.choices(list(KINDS), list(KINDS.values()))[0]
         append(folder / "lanes" / self.name, token)
         write_bulk(folder / "bulk" / self.name, token)
         if self.kind == SHARED:
@@ -271,8 +282,13 @@ class Worker:
         elif self.kind == CONFLICT:
             append(folder / "changelog.txt", token)
             self.trial.changelog.append(token)
+        elif self.kind == SUBMODULE:
+            self.trial.commit_in(folder / "modules" / self.name, token)
         self.git("add", "-A")
         self.git("commit", "-qm", token)
+        if self.kind == MERGE:
+            self.git("reset", "-q", "--hard", "HEAD~")
+            self.git("merge", "-q", "--no-ff", "-m", "Merge", "ORIG_HEAD")
         self.pending.append(token)
 
     def phase(self):
@@ -280,7 +296,8 @@ class Worker:
         trial, main = self.trial, self.trial.world.home / ".git"
         if f'"{self.name}"' in (plan := trial.plan(main)):
             if re.search(rf'"new": ?"{trial.tip()}"', plan):
-                return "update, after the ref"
+                in_submodule = any(main.glob("modules/modules/*/index.lock"))
+                return "update, in a submodule" if in_submodule else "update, after the ref"
             if (main / "refs/heads/main.lock").exists():
                 return "update, between the files and the ref"
             return "update, among the files" if (main / "index.lock").exists() else "update, elsewhere"
@@ -289,9 +306,12 @@ class Worker:
         said = self.running.output
         if said.count("queue") and not said.count("got land"):
             return "the queue"
-        with suppress(FileNotFoundError):
-            if self.head in (main / "worktrees/fmlock-landing/rebase-merge/orig-head").read_text():
-                return "the rebase"
+        for scratch in (trial.world.user / ".local/state/fmlock/landings").glob("*/fmlock-landing-*/.git"):
+            with suppress(FileNotFoundError):
+                if self.head in (scratch / "rebase-merge/orig-head").read_text():
+                    return "the rebase"
+            if (scratch / "mirror-index.lock").exists() and trial.lander() == self.name:
+                return "the warm checkout's update"
         return "the check" if (trial.checks / self.name).exists() else "elsewhere"
 
     def strike(self, process):
@@ -328,6 +348,8 @@ class Worker:
             require(set(self.pending) <= set(there), f"exit 0, and {self.pending} did not land: {result}")
             require(not self.git("rev-list", "main..HEAD"), f"the worktree was left behind: {result}")
             trial.count("exit 0: " + ("it had landed before a kill" if "already" in result.out else "landed"))
+            if self.kind in (MERGE, SUBMODULE):
+                trial.count(f"exit 0: of those, with a {self.kind}")
             self.landed, self.pending = self.landed + self.pending, []
             return True
         require(self.pending[-1] not in there, f"it landed, and said otherwise: {result}")
@@ -378,9 +400,14 @@ class Trial:
     def _make_project(self):
         world, home = self.world, self.world.home
         self.git("init", "-qb", "main")
-        for setting in {"user.name": "t", "user.email": "t@example.com", "gc.auto": "0"}.items():
-            self.git("config", *setting)
-        self.git("config", "filter.slow.smudge", SMUDGE)
+        settings = {"user.name": "t", "user.email": "t@example.com", "gc.auto": "0", "protocol.file.allow": "always"}
+        for setting in (settings | {"filter.slow.smudge": SMUDGE}).items():
+            self.git("config", "--global", *setting)
+        for name in self.names:
+            self.git("init", "-q", library := world.root / "libraries" / name)
+            (library / ".gitattributes").write_text("*.slow filter=slow\n")
+            self.commit_in(library, "first", is_pushed=False)
+            self.git("submodule", "-q", "add", library, f"modules/{name}")
         for folder in (self.checks, home / "lanes", home / "migrations", home / ".git/hooks"):
             folder.mkdir(exist_ok=True)
         for path in ("draft.txt", "changelog.txt", "migrations/0-first", *(f"lanes/{name}" for name in self.names)):
@@ -397,7 +424,23 @@ class Trial:
         self.git("add", "-A")
         self.git("commit", "-qm", "first")
 
+    def commit_in(self, submodule, token, *, is_pushed=True):
+        write_bulk(submodule, token)
+        self.git("add", "-A", cwd=submodule)
+        self.git("commit", "-qm", token, cwd=submodule)
+        if is_pushed:
+            self.git("push", "-q", "origin", f"HEAD:refs/heads/{token}", cwd=submodule)
+
+    def lander(self):
+        """Whose landing holds the lock. Only for aiming and counting."""
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            tickets = (self.world.home / ".git/fmlock/.queues/land").iterdir()
+            first = min(tickets, key=lambda each: int(each.name.partition(".")[0]))
+            return re.search(r"fmlock land (\w+)", first.read_text())[1]
+        return ""
+
     def git(self, *arguments, cwd=None, check=True):
+        arguments = list(map(str, arguments))
         env = {"HOME": str(self.world.user), "PATH": "/usr/bin:/bin", "GIT_OPTIONAL_LOCKS": "0"}
         done = subprocess.run(["git", *arguments], cwd=cwd or self.world.home, env=env, capture_output=True, text=True)
         require(not (check and done.returncode), f"`git {shlex.join(arguments)}` failed: {done.stdout}{done.stderr}")
@@ -431,13 +474,21 @@ class Trial:
 
     def judge(self):
         self.owner.turn()
-        history, moves, home = self.git("rev-list", "--reverse", "main").split(), self.moves(), self.world.home
+        history, moves, home = (
+            self.git("rev-list", "--reverse", "--topo-order", "main").split(),
+            self.moves(),
+            self.world.home,
+        )
         tips = [new for _, new in moves]
         trees = dict(zip(tips, self.git("rev-parse", *(f"{tip}^{{tree}}" for tip in tips)).split(), strict=True))
         passed = set((self.checks / "passed").read_text().split())
         found = list(history_violations(moves, history=history, trees=trees, passed=passed, owners=self.owner.commits))
         tokens = ["first", *self.owner.tokens, *(token for each in self.workers for token in each.landed)]
-        found += content_violations(self.git("log", "--format=%s", "main").split(), tokens, "the history")
+        found += content_violations(
+            self.git("log", "--no-merges", "--format=%s", "main").split(), tokens, "the history"
+        )
+        made = ((old, new) for old, new in moves if new in history)
+        found += [f"the target left {old} behind" for old, new in made if self.git("rev-list", "-1", old, f"^{new}")]
         lines = {f"lanes/{each.name}": each.landed for each in self.workers}
         for path, expected in (lines | {"changelog.txt": self.changelog, "draft.txt": self.owner.drafts}).items():
             found += content_violations((home / path).read_text().split(), expected, path)
@@ -450,7 +501,7 @@ class Trial:
         """Finds an unchecked tree early; `judge` looks at them all."""
         while not self.over.wait(2):
             tip = self.tip()
-            subject, tree = self.git("log", "-1", "--format=%s %T", tip).split()
+            subject, tree = self.git("log", "-1", "--format=%s %T", tip).rsplit(" ", 1)
             is_checked = subject.startswith(("owner", "first")) or tree in (self.checks / "passed").read_text()
             require(is_checked, f"the target moved to {tip}, whose tree no check passed")
 
