@@ -192,7 +192,8 @@ def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
         place.problem = place.problem or f"its target, {place.target}, is gone; `fmlock land --onto` names another"
         return
     repository.tips[place.target] = tip
-    head = f"refs/heads/{place.branch}" if place.branch else "HEAD"
+    if not (head := tree.git.commit(f"refs/heads/{place.branch}" if place.branch else "HEAD")):
+        return
     remainder = Progress(tree, place.branch, head).overall(place.target, tip)
     place.unlanded = len(remainder.commits)
     if remainder.commits:

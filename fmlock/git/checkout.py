@@ -84,6 +84,9 @@ class Checkout(Value):
         recorded = self.on_record(files, name)
         return recorded if recorded.root and Checkout.at(files, recorded.root) == recorded else None
 
+    def all_linked(self, files: Files) -> "list[Checkout]":
+        return [found for name in self.record_names(files) if (found := self.linked(files, name))]
+
     def relative(self, path: str) -> str | None:
         """Of the file that a write to `path` would change. None if that is outside."""
         real, prefix = real_path(path), os.path.join(self.root, "")

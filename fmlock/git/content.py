@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from fmlock.git.repository import Git, pathspecs
-from fmlock.git.runner import OWN_NAME, GitRefused
+from fmlock.git.runner import OWN_NAME, GitRefused, quoted_paths
 
 # Past these limits a commit is taken not to be there, which keeps its worktree and loses nothing.
 _OWN_COMMITS, _THEIR_COMMITS = 200, 500
@@ -19,6 +19,14 @@ def newest_present(git: Git, head: str, tip: str) -> str:
         if (base := git.answer("merge-base", head, tip, may_say_no=True)) not in ("", head):
             return _Comparison(git.using(GIT_NO_LAZY_FETCH="1"), base, head, tip).newest_present()
     return ""
+
+
+def would_change(git: Git, former: str, head: str, tip: str) -> bool:
+    """Is the difference from a branch's former head to its present one anything that the tip lacks?"""
+    with suppress(GitRefused):
+        comparison = _Comparison(git, former, head, tip)
+        return comparison.merged(head, [former]) != {comparison.tip_tree}
+    return True
 
 
 class _Comparison:
@@ -67,16 +75,16 @@ class _Comparison:
         if not disputed:
             return True
         # From each earlier state too: the tip may have something that a later commit takes out again.
-        results = self._merged(commit, list(dict.fromkeys([self._base, *(parent for _, parent in disputed)])))
-        if results - {"", self._tip_tree}:
+        results = self.merged(commit, list(dict.fromkeys([self._base, *(parent for _, parent in disputed)])))
+        if results - {"", self.tip_tree}:
             return False
         return "" not in results or self._has_same_patches(commit, steps, set[str]().union(*touched.values()))
 
     @cached_property
-    def _tip_tree(self) -> str:
+    def tip_tree(self) -> str:
         return self._git.answer("rev-parse", f"{self._tip}^{{tree}}")
 
-    def _merged(self, commit: str, bases: list[str]) -> set[str]:
+    def merged(self, commit: str, bases: list[str]) -> set[str]:
         """The trees that come of merging the commit into the tip from each of these bases. Empty for a conflict."""
         # A driver such as `merge=ours` would answer with the tip, whatever the commit holds.
         drivers = {name: "false" for name, _ in self._git.settings(r"^merge\..*\.driver$")}
@@ -98,15 +106,16 @@ class _Comparison:
         listed = self._git.run(
             "rev-list", "--no-merges", f"-{_THEIR_COMMITS}", f"{self._base}..{self._tip}", "--", *within
         )
-        theirs = self._patch_ids([(each,) for each in listed.split()])
+        theirs = self._patch_ids(their_commits := [(each,) for each in listed.split()])
         for pairs in ([(commit, self._base)], steps):
             if (own := self._patch_ids(pairs)) and own <= theirs:
-                undone = self._patch_ids([pair[::-1] for pair in (*steps, (commit, self._base))])
-                return theirs.isdisjoint(undone - own)
+                # Without context, which a revert has of its own time.
+                undone = self._patch_ids([pair[::-1] for pair in (*steps, (commit, self._base))], "-U0")
+                return self._patch_ids(their_commits, "-U0").isdisjoint(undone - self._patch_ids(pairs, "-U0"))
         return False
 
-    def _patch_ids(self, pairs: Sequence[tuple[str, ...]]) -> set[str]:
-        options = ("-r", "-p", "--binary", "--no-renames", "--ignore-submodules=none", "--stdin")
+    def _patch_ids(self, pairs: Sequence[tuple[str, ...]], context: str = "-U3") -> set[str]:
+        options = ("-r", "-p", context, "--binary", "--no-renames", "--ignore-submodules=none", "--stdin")
         patches = self._git.run("diff-tree", *options, text=_lines(pairs))
         # `patch-id` overlooks white space, and can be told not to only since git 2.39.
         lines = (line[0] + os.fsencode(line[1:]).hex() if _is_edit(line) else line for line in patches.split("\n"))
@@ -127,6 +136,8 @@ def _leaving_no_objects(git: Git) -> Iterator[Git]:
     try:
         with tempfile.TemporaryDirectory(prefix="fmlock-") as folder:
             objects = os.path.join(git.checkout.common_dir, "objects")
-            yield git.using(GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=objects)
+            yield git.using(
+                GIT_OBJECT_DIRECTORY=folder, GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted_paths([objects]).strip()
+            )
     except OSError as error:
         raise GitRefused(f"there is no room for a trial merge: {error}") from error

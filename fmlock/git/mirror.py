@@ -84,12 +84,13 @@ class Mirror:
             self._create()
             self._write(_RULES, rules)
         self._reset(settings, also)
-        self.restore(commit)
+        self.git.run("checkout", "-q", "--force", "--detach", commit)
         self._write(_SHOWN, commit)
 
-    def restore(self, commit: str) -> None:
-        """Undoes any change to the tracked files."""
-        self.git.run("checkout", "-q", "--force", "--detach", commit)
+    def accept_changes(self) -> None:
+        """From now on `changed` compares with the tracked files as they are."""
+        if self.changed():
+            self.git.run("add", "--update")
 
     def note_passage(self, *commits: str, is_done: bool) -> None:
         """For a caller whose own command has taken the files through these commits, to the last if `is_done`."""

@@ -1,6 +1,7 @@
 """The questions that fmlock asks git about a checkout: its branch, its history and its files."""
 
 import os
+from itertools import pairwise
 
 from fmlock.core.value import Value
 from fmlock.git.checkout import line_in
@@ -39,8 +40,8 @@ class LogEntry(Value):
 
     @property
     def is_writing(self) -> bool:
-        """Is it of a command that makes a commit of someone's work? A rebase, a merge and a pull make none."""
-        return self.message.startswith(("commit", "cherry-pick", "revert", "am:"))
+        """Is it of a command that makes a commit of someone's work? A rebase makes none but by a resolution."""
+        return self.message.startswith(("commit", "cherry-pick", "revert", "am:", "rebase (continue)"))
 
 
 class Change(Value):
@@ -65,9 +66,10 @@ class Git(Runner):
     def version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in self.answer("version").split()[2].split(".")[:2])
 
-    def settings(self, pattern: str) -> list[tuple[str, str]]:
+    def settings(self, pattern: str, *scope: str) -> list[tuple[str, str]]:
         """The name and value of each setting that matches, in the order in which git reads them."""
-        rows = (row.partition("\n") for row in self.rows("config", "-z", "--get-regexp", pattern, may_say_no=True))
+        found = self.rows("config", *scope, "-z", "--get-regexp", pattern, may_say_no=True)
+        rows = (row.partition("\n") for row in found)
         return [(name, value if has_value else "true") for name, has_value, value in rows]
 
     def branch(self) -> str:
@@ -103,6 +105,10 @@ class Git(Runner):
         """Empty if there is no such branch. Unlike `commit`, it takes no `main~1` for one."""
         return self._of_branch(branch, "%(objectname)")
 
+    def real_branch(self, branch: str) -> str:
+        """The branch that this one is another name for, or itself."""
+        return self._of_branch(branch, "%(symref)").removeprefix("refs/heads/") or branch
+
     def branches(self) -> list[str]:
         return self.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")[:-1]
 
@@ -132,6 +138,12 @@ class Git(Runner):
                 raise
             return []
         return [LogEntry(commit, int(at.rpartition("{")[2][:-1]), message) for commit, at, message in reversed(rows)]
+
+    def stranded(self) -> list[str]:
+        """The commits that were made here on a detached head, and left there on no branch or tag."""
+        log = self.reflog("HEAD")
+        left = (each for each, then in pairwise(log) if each.is_writing and switch_in(then)[0] == DETACHED)
+        return [each.commit for each in left if self.commits("-1", each.commit, "--not", "--all")]
 
     def branches_at(self, time: int) -> set[str]:
         """What this checkout was on in that second."""
@@ -166,10 +178,10 @@ class Git(Runner):
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-z", tree))
         return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows}
 
-    def folders(self, tree: str) -> list[str]:
-        """All its folders, which its submodules are not."""
+    def folders(self, tree: str) -> dict[str, str]:
+        """All its folders and submodules. Each submodule comes with the commit that it points at."""
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-d", "-z", tree))
-        return [path for facts, _, path in rows if not facts.startswith(SUBMODULE_MODE)]
+        return {path: facts.split()[2] if facts.startswith(SUBMODULE_MODE) else "" for facts, _, path in rows}
 
     def status(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
         """Git's two letters, a space and the path, for each uncommitted change."""

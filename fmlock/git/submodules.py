@@ -31,8 +31,7 @@ def filled(git: Git, files: Files, path: str) -> Git | None:
 
 def listed(git: Git, commit: str) -> dict[str, str]:
     """The commit that each submodule points at."""
-    rows = (row.partition("\t") for row in git.rows("ls-tree", "-r", "-d", "-z", commit))
-    return {path: facts.split()[2] for facts, _, path in rows if facts.startswith(SUBMODULE_MODE)}
+    return {path: pointer for path, pointer in git.folders(commit).items() if pointer}
 
 
 def moved(git: Git, files: Files, changes: Mapping[str, Change], above: str = "") -> Iterator[Pointer]:
@@ -60,7 +59,7 @@ def is_published(git: Git, commit: str) -> bool:
 
 def has_own_commits(git: Git) -> bool:
     """Would commits be lost with this clone?"""
-    if git.commits("-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"):
+    if git.commits("-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes") or git.stranded():
         return True
     # A remote's tags may be on none of its branches, so a tag counts only for a commit that was made here.
     written = {each.commit for each in git.reflog("HEAD") if each.is_writing}

@@ -80,7 +80,6 @@ def main_root(system: System, checkout: Checkout) -> str:
 
 def others(system: System, checkout: Checkout) -> list[Checkout]:
     """The repository's other checkouts, the main one first."""
-    files, main = system.files, main_root(system, checkout)
+    main = main_root(system, checkout)
     found = [Checkout(main, checkout.common_dir, checkout.common_dir)] if main else []
-    found += filter(None, (checkout.linked(files, name) for name in checkout.record_names(files)))
-    return [each for each in found if each.root != checkout.root]
+    return [each for each in found + checkout.all_linked(system.files) if each.root != checkout.root]

@@ -2,6 +2,7 @@
 
 from fmlock.core.text import count, some
 from fmlock.system import quoting
+from fmlock.worktrees import origins
 from fmlock.worktrees.progress import Progress, Remainder
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -20,6 +21,36 @@ def to_land(tree: Tree, remainder: Remainder, *, head: str, source: str, target:
     fact = f"it builds on {count(len(foreign), 'commit')} from {source} that {target} lacks now: {some(foreign, 3)}"
     rebase = f"git rebase --onto {quoting.quote(target)} {base[:12]}"
     raise Stopped(fact, f"To leave that out, run `{rebase}`. To land it too, add `--with-base`.")
+
+
+def require_own(tree: Tree, remainder: Remainder, *, head: str, branch: str, target: str) -> None:
+    """Where nobody has named the target: no commits of another line of work, such as a release's, may land with it."""
+    git, span = tree.git, (head, f"^{remainder.tip}", f"^{remainder.after or remainder.tip}")
+    again = f"Name its target, even if that is {target}: `{tree.fmlock} land --onto BRANCH`."
+    if not git.run("merge-base", head, remainder.tip, may_say_no=True):
+        raise Stopped(f"it has no history in common with {target}", again)
+    alone = set(git.commits(*span, "--not", f"--exclude={branch}", "--branches", "--remotes", "--tags"))
+    if len(alone) == len(remainder.commits):
+        return
+    log = git.reflog("HEAD")
+    if not log and origins.has_made(tree, branch):  # nothing says which of them are its own
+        return
+    written = {each.commit for each in log if each.is_writing or each.message.startswith(("rebase", "merge", "pull"))}
+    # What it has merged, it has asked for. What a remote's copy of the target has belongs there.
+    copies = (f"--remotes=*/{target}", *filter(None, [git.upstream(target)]))
+    if foreign := [
+        each for each in git.commits("--first-parent", *span, "--not", *copies) if each not in alone | written
+    ]:
+        holders = git.run(
+            "for-each-ref",
+            "--format=%(refname:short)",
+            f"--contains={foreign[0]}",
+            "refs/heads",
+            "refs/remotes",
+            "refs/tags",
+        )
+        other = some([each for each in holders.split() if each != branch], 1)
+        raise Stopped(f"it builds on {count(len(foreign), 'commit')} of {other} that {target} lacks", again)
 
 
 def require_unchanged(tree: Tree, progress: Progress, target: str, *, head: str, tip: str) -> None:

@@ -10,11 +10,11 @@ import attrs
 from fmlock.core.text import one_line, some
 from fmlock.system import quoting
 from fmlock.system.threads import beside
-from fmlock.worktrees import commands, ecosystems, including
+from fmlock.worktrees import commands, ecosystems, leaks
 from fmlock.worktrees.checks import Check
 from fmlock.worktrees.commands import Commands, Failed, Voice
 from fmlock.worktrees.environment import Environment
-from fmlock.worktrees.leaks import NotIsolated, require_isolated
+from fmlock.worktrees.leaks import NotIsolated
 from fmlock.worktrees.stage import Stage
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -56,10 +56,15 @@ class Checking:
         settings = check.settings
         runner = Commands(place, check.project, self.branch, self.voice, self.stage.mark)
         try:
+            self._require_fitting_dependencies(check, place, runner.environment)
             if settings.worktree_setup:
-                self._set_up(runner, check, place)
+                self._set_up(runner, settings.worktree_setup, place)
+                accepting = beside(self.stage.accept_changes)
+                try:
+                    self._examine(runner, settings.land_check)
+                finally:
+                    accepting.result()
             else:
-                self._require_fitting_copies(check, place)
                 self._examine(runner, settings.land_check)
             runner.check(settings.land_check, settings.land_timeout)
         except Failed as error:
@@ -67,59 +72,57 @@ class Checking:
         finally:
             place.system.spawner.end_marked(self.stage.mark)  # a server that either left running
 
-    def _set_up(self, runner: Commands, check: Check, place: Tree) -> None:
+    @property
+    def _manifests(self) -> list[str]:
+        return list(filter(ecosystems.is_manifest, self.paths))
+
+    def _require_fitting_dependencies(self, check: Check, place: Tree, environment: Environment) -> None:
+        """Copied dependencies still have what the branch no longer asks for."""
+        set_up = check.settings.worktree_setup
+        copied = leaks.copied_dependencies(environment, set_up) if set_up else self.stage.not_copied
+        if copied and self._manifests:
+            name = os.path.basename(copied[0])
+            fact = f"it changes {some(self._manifests, 3)}, and the check would get a copy of {name}, installed before"
+            raise NotIsolated(fact, _cure(check, place, []))
+
+    def _set_up(self, runner: Commands, argv: Sequence[str], place: Tree) -> None:
         try:
-            runner.set_up(check.settings.worktree_setup)
+            for warning in runner.set_up(argv):
+                self.voice.tell(warning)
         except Failed as error:
             self.stage.forget_set_up()
-            manifests = list(filter(ecosystems.is_manifest, self.paths))
-            suspect = (
-                f"If the change to {some(manifests, 3)} is the cause, correct that. If not, tell"
-                if manifests
-                else "Tell"
-            )
+            manifests = some(self._manifests, 3)
+            tell = f"If the change to {manifests} is the cause, correct that. If not, tell" if manifests else "Tell"
             hint = (
                 f"{error.hint}\nThat was in a fresh copy, before the check, so the commits were not judged. "
-                f"{suspect} the user, whose `[worktree] setup` has to work in any fresh checkout."
+                f"{tell} the user, whose `[worktree] setup` has to work in any fresh checkout."
             )
             raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
-        rewritten = beside(self.stage.changed)
-        self._examine(runner, check.settings.land_check)
-        if rewritten.result():
-            self.stage.restore()
-            self._examine(runner, check.settings.land_check)
 
     def _examine(self, runner: Commands, argv: Sequence[str]) -> None:
         stage = self.stage
         runner.provide_venv(argv)
-        stage.note_examined(
-            has_python=require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
-        )
-
-    def _require_fitting_copies(self, check: Check, place: Tree) -> None:
-        """Copied dependencies still have what the branch no longer asks for."""
-        manifests = list(filter(ecosystems.is_manifest, self.paths))
-        folders = sorted(including.folders_of(self.stage.included)) if manifests else []
-        if copied := [each for each in folders if ecosystems.holds_dependencies(os.path.join(place.root, each))]:
-            fact = f"it changes {some(manifests, 3)}, and the check would get a copy of {copied[0]}, installed before"
-            raise NotIsolated(fact, _cure(check, place, []))
+        has_python = leaks.require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
+        stage.note_examined(has_python=has_python)
 
     def _blame(self, error: Failed, check: Check, place: Tree, environment: Environment) -> Stopped:
         settings, output = check.settings, _relative(error.output, place)
-        lost = environment.lost_programs(settings.land_check)
-        missing = _missing(check, place, environment)
-        if error.status == _NOT_FOUND and (lost or missing):
-            fact = f"{error.fact}: a fresh copy has no {some([f'`{each}`' for each in lost] or missing, 2)}"
-            return SetupFailed(fact, f"{error.hint}\n{_cure(check, place, lost)}", output=output)
-        hint = f"{error.hint}\nThat was in a fresh copy of {self.branch} on top of {self.target}"
-        if missing and not settings.worktree_setup:
-            hint += (
-                f", without {some(missing, 2)}. If that is the cause: {_cure(check, place, lost)}\nIf not, commit a fix"
+        programs = environment.lost_programs(settings.land_check)
+        lacks = [f"`{each}`" for each in programs] or _missing(check, place, environment)
+        if lacks and (error.status == _NOT_FOUND or any(f"No module named {each}" in output for each in programs)):
+            fact = f"{error.fact}: a fresh copy has no {some(lacks, 2)}"
+            return SetupFailed(fact, f"{error.hint}\n{_cure(check, place, programs)}", output=output)
+        lines = [error.hint, f"That was in a fresh copy of {self.branch} on top of {self.target}."]
+        if lacks and not programs and (self.stage.not_copied or not settings.worktree_setup):
+            lines.append(f"It had no {some(lacks, 2)}, which may be the cause. {_cure(check, place, [])}")
+        if variables := environment.lost_files():
+            names = some([f"${each}" for each in variables], 3)
+            lines.append(
+                f"It lacked the ignored file that {names} names. If it needs that, list it in .worktreeinclude."
             )
-        else:
-            hint += ". Commit a fix"
-        hint += f"; `git rebase {quoting.quote(self.target)}` gives you the same files." if self.is_rebased else "."
-        return CheckFailed(error.fact, hint, output=output)
+        fix = "Otherwise commit a fix" if lines[2:] else "Commit a fix"
+        fix += f"; `git rebase {quoting.quote(self.target)}` gives you the same files." if self.is_rebased else "."
+        return CheckFailed(error.fact, "\n".join(lines) + ("\n" if lines[2:] else " ") + fix, output=output)
 
 
 def _relative(output: str, place: Tree) -> str:

@@ -13,7 +13,8 @@ from fmlock.home import Home, trust
 from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
 from fmlock.worktrees import leaks
-from fmlock.worktrees.environment import VENV, Environment, line_of
+from fmlock.worktrees.environment import VENV, Environment
+from fmlock.worktrees.scripts import line_of
 from fmlock.worktrees.tree import Stopped, Tree
 
 _SETUP_SECONDS = 3600.0
@@ -57,11 +58,15 @@ class Commands:
         place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
         self.environment = Environment(place, behalf, branch)
 
-    def set_up(self, argv: Sequence[str]) -> None:
-        """Raises Failed or NotIsolated."""
+    def set_up(self, argv: Sequence[str]) -> list[str]:
+        """Returns warnings. Raises Failed or NotIsolated."""
         leaks.require_own_venv(self.environment, argv)
         self.provide_venv(argv)
         self._run(argv, "the set-up", _SETUP_SECONDS)
+        cure = "Install the project there again from the main checkout, and have the set-up run `pip install` itself."
+        return [
+            f"The set-up installed this checkout into {each}. {cure}" for each in leaks.tied_venvs(self.environment)
+        ]
 
     def check(self, argv: Sequence[str], seconds: float) -> None:
         """Raises Failed."""

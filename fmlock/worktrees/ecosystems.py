@@ -16,12 +16,16 @@ MANIFEST = _any_of(
     "noxfile.py environment.y*ml .python-version .nvmrc .tool-versions Cargo.toml go.mod go.sum go.work Gemfile "
     "*.gemspec composer.json pom.xml *.gradle *.gradle.kts mix.exs *.csproj Podfile Package.resolved"
 )
+PYTHON_PROJECTS = ("pyproject.toml", "setup.py", "setup.cfg")
 # Folders of installed dependencies: by their name, or by a file that their tool puts in them.
 _DEPENDENCY_FOLDER = _any_of("node_modules bower_components __pypackages__ .tox .nox .pixi .pnpm-store .eggs Pods")
 _VENV_MARKS = ("pyvenv.cfg", "conda-meta")
+_VENV_PART = _any_of(
+    "bin lib lib64 include share etc man Scripts Lib Include pyvenv.cfg .gitignore .lock CACHEDIR.TAG LICENSE* README*"
+)
 _DEPENDENCY_MARKS = {"vendor": ("autoload.php", "modules.txt"), "bundle": ("ruby",), ".yarn": ("install-state.gz",)}
 _CACHE_FOLDER = _any_of(
-    "__pycache__ .*_cache .hypothesis *.egg-info .cache .parcel-cache .sass-cache .turbo .next .nuxt .svelte-kit .vite "
+    "__pycache__ .*_cache .hypothesis *.egg-info .parcel-cache .sass-cache .turbo .next .nuxt .svelte-kit .vite "
     ".angular .astro .docusaurus .nyc_output .gradle .dart_tool .zig-cache"
 )
 _CACHE_MARKS = {
@@ -71,14 +75,23 @@ def holds_dependencies(folder: str) -> bool:
 
 
 def is_remade_folder(folder: str) -> bool:
-    """Does a tool make this ignored folder again when it is missing?"""
+    """Does a tool make all of this ignored folder again? People keep files of their own beside a venv's parts."""
     name = os.path.basename(folder)
+    if _has(folder, ("pyvenv.cfg",)):
+        return False
+    if _is_venv_part(folder):
+        return True
     is_cache = _CACHE_FOLDER.match(name) or _has(folder, ("CACHEDIR.TAG", *_CACHE_MARKS.get(name, ())))
     return bool(is_cache) or holds_dependencies(folder)
 
 
 def is_remade_file(path: str) -> bool:
-    return bool(_CACHE_FILE.match(os.path.basename(path)))
+    return bool(_CACHE_FILE.match(os.path.basename(path))) or _is_venv_part(path)
+
+
+def _is_venv_part(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return bool(_VENV_PART.match(name)) and _has(folder, ("pyvenv.cfg",))
 
 
 def usual_set_up(folder: str) -> str:

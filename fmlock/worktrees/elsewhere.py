@@ -58,5 +58,5 @@ class Elsewhere:
 
     def paths_in(self, text: str) -> list[str]:
         """The paths that a text spells out, and that lead into another checkout."""
-        found = re.findall(rf"""(?:{self._named.pattern}|(?<![\w.:/-])/(?=\w))[^\s:;,)"'`|&<>]*""", text)
+        found = re.findall(rf"""(?:{self._named.pattern}|(?<![\w.:/-])/(?=\w))[^\s\0:;,)"'`|&<>]*""", text)
         return [path for path in dict.fromkeys(found) if self.holder(path)]

@@ -4,28 +4,33 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from fmlock.core.codec import short_hash
 from fmlock.git.runner import without_repository
-from fmlock.home.settings.schema import SHELL
-from fmlock.system import quoting
+from fmlock.system import profile_folder
 from fmlock.system.files import lineage
 from fmlock.worktrees import ecosystems, pythons
 from fmlock.worktrees.elsewhere import Elsewhere
+from fmlock.worktrees.scripts import Reach, line_of, text_in, words_of
 from fmlock.worktrees.tree import Tree
 
 VENV = ".venv"
 # Each names one folder that all checkouts would build or install into, and take each other's results from.
-_SHARED_OUTPUT = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")
+_SHARED_OUTPUT = ("UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")
+_CARGO_OUTPUT = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _ACTIVE_TOO = ("VIRTUAL_ENV_PROMPT", "CONDA_DEFAULT_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE", "UV_PYTHON")
-_PIP = re.compile(r"\bpip[\d.]*[)}]?\s+(-\S+\s+)*(install|sync)\b|\bsetup\.py\s+(develop|install)\b|\bflit\s+install\b")
+# These tools keep an environment for each path, which would outlast a landing.
+_IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1", "PDM_VENV_IN_PROJECT": "true"}
+# The words may also stand in a list, in a script.
+_PIP = re.compile(
+    r"""\bpip[\d.]*["',\s]+(-\S+\s+)*(install|sync)\b|\bsetup\.py\s+(develop|install)\b|\bflit\s+install\b"""
+)
+_UV_PIP = re.compile(r"\buv\s+pip\b")
 _MANAGERS = re.compile(r"\b(poetry|pdm|pipenv|hatch|maturin)\s")
-_MAKES_VENV = re.compile(r"-m\s*venv\b|\bvirtualenv\s|\buv\s+(venv|sync)\b|\b(conda|mamba)\s")
-_SCRIPTS = {"make": ("GNUmakefile", "Makefile", "makefile"), "just": ("justfile", "Justfile")}
-_SCRIPT_BYTES = 1 << 18
+_CONDA = re.compile(r"\b(conda|mamba|micromamba)\s")
+_MAKES_VENV = re.compile(rf"-m\s*venv\b|\bvirtualenv\s|\buv\s+(venv|sync)\b|{_CONDA.pattern}")
+_NPM_LINK = re.compile(r"(?m)\bnpm\s+(link(\s+-\S+)*\s*($|[;&|)])|(i|install)\s+(-g|--global)\s+\.(\s|$))")
 
 
 def name_of(checkout_root: str, git_dir: str) -> str:
@@ -35,57 +40,39 @@ def name_of(checkout_root: str, git_dir: str) -> str:
     return f"{stem}_{short_hash(git_dir)}"
 
 
-def line_of(argv: Sequence[str]) -> str:
-    return argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv)
-
-
-def scripts_in(argv: Sequence[str]) -> list[str]:
-    """The names of the files that may hold more of the command."""
-    return [name for word in words_of(line_of(argv)) for name in _SCRIPTS.get(word, (word,))]
-
-
-def words_of(text: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"""[^\s"'`;|&()<>=]+""", text)))
-
-
 class Environment:
     """Of the commands that run in `place`, for the branch of the worktree `behalf`."""
 
     def __init__(self, place: Tree, behalf: Tree, branch: str) -> None:
         self.folder, self.elsewhere = place.home.path, Elsewhere(behalf, place.root)
         self._root, self._given = place.root, without_repository(place.environ)
+        self._npm_prefix = os.path.join(place.checkout.git_dir, "npm-global")
         self._own = {
             "FMLOCK_MAIN": behalf.main.home.path,
             "FMLOCK_BRANCH": branch,
             "FMLOCK_NAME": name_of(place.root, place.checkout.git_dir),
             "PWD": self.folder,
         }
+        if place.root != behalf.root:
+            self._own |= _IN_PROJECT | {"HATCH_DATA_DIR": os.path.join(place.checkout.git_dir, "hatch")}
+        if self._shares_cargos_output():
+            self._own |= dict.fromkeys(_CARGO_OUTPUT, os.path.join(self.folder, "target"))
         listed = [os.path.dirname(each) for each in self._given.get("PATH", "").split(os.pathsep) if each]
-        venvs = [
-            each
-            for each in dict.fromkeys([*filter(None, map(self._given.get, _ACTIVE)), *listed])
-            if os.path.isabs(each)
-        ]
-        self._venvs = list(filter(ecosystems.is_venv, venvs))
-        # The caller's Python environments that would load another checkout's code.
-        self.left_out = [each for each in self._venvs if self._is_foreign(each)]
+        named = dict.fromkeys([*filter(None, map(self._given.get, _ACTIVE)), *listed])
+        self.venvs = [each for each in named if os.path.isabs(each) and ecosystems.is_venv(each)]  # the caller's
+        self.left_out = [each for each in self.venvs if self._is_foreign(each)]
 
     def _is_foreign(self, venv: str) -> bool:
         return bool(self.elsewhere.holder(venv) or pythons.foreign_code(pythons.package_folders(venv), self.elsewhere))
 
-    def text_of(self, argv: Sequence[str]) -> str:
-        """The command, followed by the project's scripts that it names."""
-        return "\n".join([line_of(argv), *map(self._script, scripts_in(argv))])
+    def _shares_cargos_output(self) -> bool:
+        """Cargo then takes what another checkout has built for this one's, if that is newer than the source."""
+        home = self._given.get("CARGO_HOME") or os.path.join(profile_folder(self._given), ".cargo")
+        text = "".join(text_in(os.path.join(home, name)) for name in ("config.toml", "config"))
+        return any(name in self._given for name in _CARGO_OUTPUT) or bool(re.search(r"\b(target|build)-dir\b", text))
 
-    def _script(self, name: str) -> str:
-        with suppress(OSError, ValueError):
-            if (path := Path(self.folder, name)).is_file() and path.stat().st_size < _SCRIPT_BYTES:
-                text = "" if os.path.isabs(name) else path.read_text("utf-8")
-                is_script = (
-                    text.startswith("#!") or name.endswith(".sh") or any(name in each for each in _SCRIPTS.values())
-                )
-                return re.sub(r"(?m)^\s*#.*", "", text) if is_script else ""
-        return ""
+    def text_of(self, argv: Sequence[str]) -> str:
+        return Reach(self.folder, argv).text
 
     @property
     def own_venv(self) -> str:
@@ -97,15 +84,12 @@ class Environment:
     def venv_command(self, argv: Sequence[str]) -> list[str]:
         """The command that makes the checkout's own environment, if this one would install into someone else's."""
         text = self.text_of(argv)
-        # The line itself counts first: a script may make an environment for some other task.
-        deciding = line_of(argv) if _PIP.search(line_of(argv)) else text
-        if self.own_venv or not _PIP.search(deciding) or _MAKES_VENV.search(deciding):
+        if self.own_venv or not _PIP.search(text) or _MAKES_VENV.search(text):
             return []
-        folders = [*(os.path.join(each, pythons.PROGRAMS) for each in self._venvs), self._given.get("PATH", "")]
+        folders = [*(os.path.join(each, pythons.PROGRAMS) for each in self.venvs), self._given.get("PATH", "")]
         found = (shutil.which(name, path=os.pathsep.join(folders)) for name in ("python3", "python"))
-        python = next(filter(None, found), "python3")
-        is_uvs = not _PIP.search(re.sub(r"\buv\s+pip\b", "", deciding))
-        return [python, "-m", "venv", *(["--without-pip"] if is_uvs else []), VENV]
+        needs_pip = _PIP.search(_UV_PIP.sub("", text))
+        return [next(filter(None, found), "python3"), "-m", "venv", *([] if needs_pip else ["--without-pip"]), VENV]
 
     def variables(self, argv: Sequence[str]) -> dict[str, str]:
         """For this command, as the checkout is now."""
@@ -116,17 +100,19 @@ class Environment:
             dropped += [*active, *_ACTIVE_TOO]
         found = {name: self.elsewhere.moved_in(value) for name, value in given.items() if name not in dropped}
         outside = [each for each in self.left_out if not self.elsewhere.holder(each)]
-        path = [
-            each for each in found.get("PATH", os.defpath).split(os.pathsep) if os.path.dirname(each) not in outside
-        ]
+        path = found.get("PATH", os.defpath).split(os.pathsep)
+        path = [each for each in path if os.path.dirname(each) not in outside]
         # Before it exists too, since the command may make it and then count on it.
         venv = own or os.path.join(self.folder, VENV)
         if own or installs:
             path.insert(0, os.path.join(venv, pythons.PROGRAMS))
-        if own or ("uv pip" in text and self._has_venv_above()):
+        if own or (_UV_PIP.search(text) and self._has_venv_above()):
             found["VIRTUAL_ENV"] = venv
-        if self.left_out and not own and not re.search(r"\b(conda|mamba)\s", text):
+        if self.left_out and not own and not _CONDA.search(text):
             found["PIP_REQUIRE_VIRTUALENV"] = "1"  # or a pip that we cannot see would change the machine's own Python
+        if _NPM_LINK.search(text) or os.path.isdir(self._npm_prefix):
+            found["npm_config_prefix"] = found["NPM_CONFIG_PREFIX"] = self._npm_prefix
+            path.insert(0, os.path.join(self._npm_prefix, "bin"))
         return found | {"PATH": os.pathsep.join(path)} | self._own
 
     def _has_venv_above(self) -> bool:
@@ -140,7 +126,13 @@ class Environment:
                 is_lost = bool(shutil.which(word, path=theirs) and not shutil.which(word, path=ours))
             else:
                 there = os.path.join(self._own["FMLOCK_MAIN"], word)
-                is_installed = os.path.isfile(there) and any(map(ecosystems.holds_dependencies, lineage(there)[1:]))
-                is_lost = is_installed and not os.path.exists(os.path.join(self.folder, word))
+                is_installed = shutil.which(there) and any(map(ecosystems.holds_dependencies, lineage(there)[1:]))
+                is_lost = bool(is_installed) and not os.path.exists(os.path.join(self.folder, word))
             found += [os.path.basename(word)] if is_lost else []
         return found
+
+    def lost_files(self) -> list[str]:
+        """The variables that name a file in another checkout, which this one lacks."""
+        paths = {name: value for name, value in self._given.items() if os.path.isabs(value) and os.path.isfile(value)}
+        moved = {name: self.elsewhere.moved(path) for name, path in paths.items() if name != "_"}
+        return [name for name, path in moved.items() if not os.path.lexists(path)]

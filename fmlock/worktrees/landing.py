@@ -23,6 +23,7 @@ from fmlock.system import quoting
 from fmlock.system.threads import beside
 from fmlock.worktrees import bases, checks, commands, origins, owners, pointers, stage
 from fmlock.worktrees.checking import Checking
+from fmlock.worktrees.combining import combine
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.moving import Move, Overtaken, Unsaved
 from fmlock.worktrees.progress import Progress, Remainder
@@ -76,7 +77,7 @@ class Landing:
             tag = short_hash(self._starter or self._caller.key)
             while True:
                 turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._voice.tell, tag=tag)
-                with suppress(_GiveWay), turn, stage.opened(tree, self._branch, self._target) as opened:
+                with suppress(_GiveWay), turn, stage.opened(tree, self._target) as opened:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
             self._require_committed()  # which comes first
@@ -125,8 +126,10 @@ class Landing:
         if not branch:
             raise Stopped(f"{tree.root} has a detached head", "Give its commits a branch: `git switch -c NAME`.")
         source = origins.target_of(tree, branch)
-        target = source if self._onto is None else self._onto
-        self._is_redirected = target != source
+        named = source if self._onto is None else self._onto
+        target = tree.git.real_branch(named) if named else ""
+        if not tree.git.tip(branch):
+            raise Stopped(f"{branch} has no commit", "Commit your work.")
         self._source = source if source and (source == target or tree.git.tip(source)) else target
         if target == branch or not (target and tree.git.tip(target)):
             fact = f"there is no branch {one_line(target)!r} for {branch} to land on"
@@ -162,12 +165,18 @@ class Landing:
         self._require_committed()
         if not best.commits:
             return self._already_landed(progress, best, tip)
-        if not remainder.after:
-            bases.require_unchanged(tree, progress, target, head=head, tip=tip)
+        if best.upstream and best.after:
+            fact = f"{best.upstream} has a part of it already, which {target} here lacks and would get a second time"
+            raise Stopped(fact, f"First bring {target} up to date, with `git pull` where it is checked out.")
+        builds_on_landed = bool(remainder.after)
         remainder = bases.to_land(
             tree, remainder, head=head, source=self._source, target=target, with_base=self._with_base
         )
-        new = opened.combine(head, remainder) if remainder.commits else tip
+        if not (self._onto or self._with_base or origins.chosen_target(tree, branch)):
+            bases.require_own(tree, remainder, head=head, branch=branch, target=target)
+        if not builds_on_landed:
+            bases.require_unchanged(tree, progress, target, head=head, tip=tip)
+        new = combine(tree, opened, remainder, head=head, branch=branch, target=target) if remainder.commits else tip
         landed = Landed(branch, target, tip, new)
         titles = beside(tree.git.titles, tip, new)
         if new != tip:
@@ -189,7 +198,7 @@ class Landing:
         tree, target, tip, new = self._tree, landed.target, landed.old, landed.new
         changes = tree.git.compare(tip, new)
         landed.files = list(changes)
-        pointers.require_published(tree, tree.git, changes)
+        pointers.require_published(tree, changes)
         if not (required := checks.required(tree, target, tip=tip, new=new)):
             return
         checking = Checking(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
@@ -263,7 +272,7 @@ class Landing:
     def _catch_up(self, landed: Landed) -> Landed:
         """Moves the worktree on to what has landed. If it cannot, the record of the attempt makes up for that."""
         tree, why = self._tree, "another session is working in it"
-        if self._is_redirected:
+        if self._onto:
             with suppress(GitRefused):  # it has landed all the same
                 origins.note_target(tree, self._branch, landed.target)
         if landed.new == self._head or landed.upstream:

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from fmlock.core.text import one_line
@@ -12,7 +11,8 @@ from fmlock.home.locate import is_within
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import ecosystems, pythons
-from fmlock.worktrees.environment import Environment, words_of
+from fmlock.worktrees.environment import Environment
+from fmlock.worktrees.scripts import text_in, words_of
 from fmlock.worktrees.tree import Stopped
 
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|php|sh|go|rs|c|cc|cpp|h|so|dylib|dll|node|jar|wasm)$")
@@ -50,6 +50,20 @@ def require_own_venv(environment: Environment, argv: Sequence[str]) -> None:
         if venv := next(filter(ecosystems.is_venv, lineage(os.path.normpath(path))), None):
             hint = "Ask the user to make it a plain `pip install` or `uv sync`, which gets an environment of its own."
             raise NotIsolated(f"the set-up uses {venv}, which is another checkout's Python environment", hint)
+
+
+def tied_venvs(environment: Environment) -> Iterator[str]:
+    """The caller's own Python environments into which a set-up has installed this checkout, by some unseen way."""
+    own = environment.elsewhere.own
+    for venv in (each for each in environment.venvs if not is_within(each, own)):
+        sources = (path for folder in pythons.package_folders(venv) for path in pythons.installed_from(folder))
+        if any(is_within(os.path.realpath(path), own) for path in sources):
+            yield venv
+
+
+def copied_dependencies(environment: Environment, argv: Sequence[str]) -> list[str]:
+    """The other checkouts' dependency folders that a set-up names."""
+    return list(filter(ecosystems.holds_dependencies, environment.elsewhere.paths_in(_spelt_out(environment, argv))))
 
 
 def require_isolated(
@@ -104,7 +118,10 @@ def _in_programs(
     for folder in filter(os.path.isdir, variables.get("NODE_PATH", "").split(os.pathsep)):
         paths += [str(each) for pattern in ("*", "@*/*") for each in Path(folder).glob(pattern)]
     for path in filter(environment.elsewhere.holder, paths):
-        yield f"{one_line(path)} is a link to {one_line(os.path.realpath(path))}", f"Remove that link. {_SET_UP}."
+        yield (
+            f"{one_line(path)} is a link to {one_line(os.path.realpath(path))}",
+            "Ask the user to add `npm link` or its like to `[worktree] setup`, or to remove the link.",
+        )
 
 
 def _shown(environment: Environment, path: str) -> str:
@@ -119,15 +136,9 @@ def _in_link(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
         yield f"{_shown(environment, path)} is a link to {one_line(aim)}", cure
 
 
-def _read(path: str) -> str:
-    with suppress(OSError), open(path, "rb") as file:
-        return os.fsdecode(file.read(_TEXT_BYTES))
-    return ""
-
-
 def _in_venv(environment: Environment, venv: str) -> Iterator[tuple[str, str]]:
     elsewhere = environment.elsewhere
-    copied_from = elsewhere.paths_in(_read(os.path.join(venv, pythons.PROGRAMS, "activate")))
+    copied_from = elsewhere.paths_in(text_in(os.path.join(venv, pythons.PROGRAMS, "activate")))
     if found := pythons.foreign_code(pythons.package_folders(venv), elsewhere) or "".join(copied_from[:1]):
         yield f"{_shown(environment, venv)} loads {one_line(found)}", f"{_SET_UP}, from that checkout's own files."
 
@@ -135,7 +146,7 @@ def _in_venv(environment: Environment, venv: str) -> Iterator[tuple[str, str]]:
 def _in_text(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
     if f"{os.sep}node_modules{os.sep}" in path or f"{os.sep}site-packages{os.sep}" in path:
         return
-    text = re.sub(r"(?m)^\s*(#|//).*", "", _read(path))
+    text = re.sub(r"(?m)^\s*(#|//).*", "", text_in(path))
     if os.path.basename(path).startswith(".env"):  # whose other variables name data
         text = "\n".join(re.findall(r"(?m)^.*(?:PATH|NODE_OPTIONS|RUBYLIB|PERL5LIB)\s*=.*", text))
         text = "\n".join(line for line in text.split("\n") if not re.search(r"(?<!NODE)_PATH\s*=", line))

@@ -3,7 +3,7 @@
 import filecmp
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import attrs
@@ -15,10 +15,12 @@ from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused, quoted_paths
 from fmlock.home import OWN_STATE
+from fmlock.home.locate import is_within
 from fmlock.system import folders
 from fmlock.worktrees import ecosystems
 from fmlock.worktrees.tree import Tree
 
+UNPUSHED = "(unpushed commits)"
 _RECORD_BYTES = 1 << 26
 
 
@@ -47,6 +49,13 @@ def _stamp(path: str) -> str:
         if stat.S_ISREG((found := os.lstat(path)).st_mode):
             return f"{found.st_size} {found.st_ino} {found.st_mtime_ns} {found.st_ctime_ns}"
     return ""
+
+
+def _has_git(folder: str) -> bool:
+    """Some caches hold an empty `.git`, to stop git's search."""
+    with suppress(OSError):
+        return os.path.isdir(marker := os.path.join(folder, ".git")) or os.path.getsize(marker) > 0
+    return False
 
 
 class _Survey:
@@ -79,7 +88,7 @@ class _Survey:
         return False
 
     def _is_clone(self, folder: str) -> bool:
-        if is_clone := os.path.exists(os.path.join(folder, ".git")):
+        if is_clone := _has_git(folder):
             self.clones.append(folder)
         return is_clone
 
@@ -96,10 +105,12 @@ def noting_output(tree: Tree) -> Iterator[None]:
     made = _read(tree)
     before = _Survey(tree.git, with_clones=False).files
     others = {path for path, stamp in before.items() if stamp not in (made.copied.get(path), made.set_up.get(path))}
+    journal = _stamp(tree.home.state.journal)
     try:
         yield
     finally:
-        after = _Survey(tree.git, with_clones=False).files
+        # A session that has come meanwhile may have written any of them.
+        after = _Survey(tree.git, with_clones=False).files if journal == _stamp(tree.home.state.journal) else {}
         output = {path: stamp for path, stamp in after.items() if path not in others and stamp != made.copied.get(path)}
         _write(tree, attrs.evolve(made, set_up=output))
 
@@ -117,13 +128,27 @@ def uncommitted(git: Git) -> list[str]:
 def only_copies(tree: Tree, others: Iterable[Tree]) -> list[str]:
     """The ignored files, clones and submodules holding what neither `others` nor any tool can give back."""
     judge = _Judge(tree, [each.root for each in others if each.root != tree.root])
-    return sorted({*judge.in_checkout(tree.git, ""), *judge.in_emptied_submodules()})
+    found = {*judge.in_checkout(tree.git, "")}
+    found |= {f"the commit {each[:12]} (on no branch)" for each in tree.git.stranded()}
+    return sorted({*found, *in_submodule_repositories(tree, tree.checkout, judge.seen)})
+
+
+def in_submodule_repositories(tree: Tree, worktree: Checkout, skipped: Container[str] = ()) -> list[str]:
+    """Those with commits of their own. They lie in the worktree's record, even when its folders are empty or gone."""
+    top, found = os.path.join(worktree.git_dir, "modules"), []
+    for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
+        if entry.name == "HEAD" and (folder := os.path.dirname(entry.path)) not in skipped:
+            git = tree.git.at(Checkout(folder, folder, folder)).using(GIT_WORK_TREE=folder)
+            found += (
+                [f"the submodule {os.path.relpath(folder, top)} {UNPUSHED}"] if submodules.has_own_commits(git) else []
+            )
+    return found
 
 
 class _Judge:
     def __init__(self, tree: Tree, roots: list[str]) -> None:
         self._tree, self._roots, self._made = tree, roots, _read(tree)
-        self._seen: set[str] = set()  # git folders
+        self.seen: set[str] = set()  # git folders
 
     def in_checkout(self, git: Git, above: str) -> Iterator[str]:
         survey, root = _Survey(git, with_clones=True), git.checkout.root
@@ -137,10 +162,10 @@ class _Judge:
                 yield name
 
     def _in_clone(self, git: Git, name: str) -> Iterator[str]:
-        self._seen.add(git.checkout.git_dir)
+        self.seen.add(git.checkout.git_dir)
         try:
             if submodules.has_own_commits(git):
-                yield f"{name} (unpushed commits)"
+                yield f"{name} {UNPUSHED}"
             elif paths := uncommitted(git):
                 yield from (name + path for path in paths)
             else:
@@ -148,20 +173,13 @@ class _Judge:
         except GitRefused:
             yield name
 
-    def in_emptied_submodules(self) -> Iterator[str]:
-        """Their repositories stay in the worktree's git folder."""
-        top = os.path.join(self._tree.checkout.git_dir, "modules")
-        for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
-            if entry.name == "HEAD" and (folder := os.path.dirname(entry.path)) not in self._seen:
-                git = self._tree.git.at(Checkout(folder, folder, folder)).using(GIT_WORK_TREE=folder)
-                if submodules.has_own_commits(git):
-                    yield f"the submodule {os.path.relpath(folder, top)} (unpushed commits)"
-
     def _is_spare(self, path: str, stamp: str) -> bool:
         if stamp == self._made.set_up.get(path):
             return True
-        originals = [each for root in self._roots if _stamp(each := os.path.join(root, path))]
-        if originals and stamp == self._made.copied.get(path):
+        # Behind a link, another checkout's file may be this very one.
+        paths = (os.path.realpath(os.path.join(root, path)) for root in self._roots)
+        originals = [each for each in paths if _stamp(each) and not is_within(each, self._tree.root)]
+        if stamp == self._made.copied.get(path) and any(map(os.path.getsize, originals)):
             return True
         with suppress(OSError):
             return any(filecmp.cmp(os.path.join(self._tree.root, path), each, shallow=False) for each in originals)

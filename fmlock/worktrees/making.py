@@ -118,8 +118,8 @@ def _is_free(here: Tree, name: str) -> bool:
 
 def _clash(here: Tree, name: str) -> str:
     """Git cannot have both `fix` and `fix/login`."""
-    branches = here.git.answer("for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{name.partition('/')[0]}")
-    return next((each for each in branches.split() if each.startswith(f"{name}/") or name.startswith(f"{each}/")), "")
+    branches = here.git.branches()
+    return next((each for each in branches if each.startswith(f"{name}/") or name.startswith(f"{each}/")), "")
 
 
 def _existing(here: Tree, name: str) -> Tree | None:
@@ -190,6 +190,9 @@ def _forget_deleted(here: Tree, name: str, path: str) -> None:
             fact = f"{gone.root} is gone, but git has it on record as locked or with a detached head"
             prune = quoting.join(["worktree", "--prune", os.path.basename(gone.root), "--home", here.home.path])
             raise Stopped(fact, f"Choose another name, or first run: {here.fmlock} {prune}")
+        if not placing.is_being_removed(here, gone) and (left := leftovers.in_submodule_repositories(here, gone)):
+            hint = "If it was moved, run `git worktree repair` in it. Or choose another name."
+            raise Stopped(f"{gone.root} is gone, but git's record of it still holds {some(left)}", hint)
         placing.forget(here, gone)
 
 
@@ -244,7 +247,7 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
             made.warnings.append(f"Not set up: {error}\nThen finish it: {_again(tree)}")
             return
         with leftovers.noting_output(tree), SharedHooks(tree).guarded(made.warnings.append):
-            Commands(tree, tree, made.branch, voice).set_up(setup)
+            made.warnings += Commands(tree, tree, made.branch, voice).set_up(setup)
         if left := [path for path in tree.unsaved() if path not in before]:
             made.warnings.append(f"The set-up left changes that git does not ignore: {some(left)}.")
     elif tree.home.settings.problems:  # they may be why there is no set-up

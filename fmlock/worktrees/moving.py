@@ -1,6 +1,7 @@
 """Moving a branch under whoever has it checked out. home/updates.py has the argument for why no write gets between."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 
 from fmlock.core.identity import Caller
@@ -8,7 +9,7 @@ from fmlock.core.lockfiles import LockView
 from fmlock.core.text import some
 from fmlock.core.values import DEAD
 from fmlock.git import submodules
-from fmlock.git.repository import SUBMODULE_MODE
+from fmlock.git.repository import SUBMODULE_MODE, Change
 from fmlock.git.runner import GitRefused
 from fmlock.home import Home, updates
 from fmlock.home.restoring import in_the_way
@@ -100,24 +101,12 @@ class Move:
             raise Unsaved(f"it would touch unsaved changes in {tree.root}: {some(paths, 10)}", hint, files=paths)
 
     def _in_the_way(self) -> list[str]:
-        """Git would refuse most of these itself, but brings back a file that was deleted."""
-        tree, changes = self._tree, self.changes
-        plain = [path for path, each in changes.items() if not each.old_mode == each.new_mode == SUBMODULE_MODE]
-        found = {*tree.unsaved(plain)} & {*plain} if plain else set()
-        removed = {folded(path): path for path, each in changes.items() if each.how == "D"}
-
-        def goes(path: str) -> bool:
-            """Where a disk ignores case, the file that the update removes is found under its new spelling too."""
-            infos = (tree.files.info(os.path.join(tree.root, each)) for each in (path, removed[folded(path)]))
-            return next(infos) == next(infos)
-
-        for added in (path for path, each in changes.items() if each.how == "A"):
-            if changes[added].new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, added):
-                continue
-            # An ignored file too. Within a folder, those that the update removes are not in the way.
-            there = in_the_way(tree.home, tree.root, added)
-            found |= {path for path in there if not (folded(path) in removed and goes(path))}
-        return sorted(found | {*pointers.in_the_way(tree, changes)})
+        tree = self._tree
+        found = _blocking(tree, self.changes)
+        for each in pointers.to_follow(tree, self.changes):
+            inner = tree.for_project(tree.home, each.git.checkout)
+            found |= {f"{each.path}/{path}" for path in _blocking(inner, each.git.compare(each.old, each.new))}
+        return sorted(found)
 
     def _note(self, trouble: str) -> None:
         if trouble:
@@ -145,3 +134,24 @@ class Move:
                 back = update.replace(old=update.new, new=before)
                 updating.carry_out(back, "checkout", *spare, "-B", update.branch, before)
                 raise Overtaken
+
+
+def _blocking(tree: Tree, changes: Mapping[str, Change]) -> set[str]:
+    """The files that these changes would overwrite. Git refuses most itself, but brings back one that was deleted."""
+    plain = [path for path, each in changes.items() if not each.old_mode == each.new_mode == SUBMODULE_MODE]
+    found = {*tree.unsaved(plain)} & {*plain} if plain else set()
+    removed = {folded(path): path for path, each in changes.items() if each.how == "D"}
+
+    def goes(path: str) -> bool:
+        """Where a disk ignores case, the file that the update removes is found under its new spelling too."""
+        if folded(path) not in removed:
+            return False
+        old, new = (tree.files.info(os.path.join(tree.root, each)) for each in (removed[folded(path)], path))
+        return old == new
+
+    for path, change in changes.items():
+        is_there = change.new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, path)
+        if change.how == "A" and not is_there:
+            # An ignored file too. Within a folder, those that the update removes are not in the way.
+            found |= {each for each in in_the_way(tree.home, tree.root, path) if not goes(each)}
+    return found

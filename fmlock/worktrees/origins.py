@@ -20,10 +20,6 @@ class Origin(Stored):
     landings: str = ""
     branch: str = ""  # the one that fmlock made the worktree for. Older records lack it, and BRANCH too
 
-    def attempts(self, branch: str) -> list[tuple[str, str]]:
-        rows = (f"{each}::".split(":") for each in self.landings.split(" ") if each)
-        return [(row[0], row[1]) for row in rows if row[2] in ("", branch)]
-
 
 def read(tree: Tree) -> Origin:
     return tree.files.read_record(tree.state.origin, Origin) or Origin()
@@ -47,6 +43,18 @@ def has_made(tree: Tree, branch: str) -> bool:
     return bool(origin.start) and named
 
 
+def _is_first_branch(tree: Tree, branch: str) -> bool:
+    """Is it the one that the worktree began with? An older record, which names none, is of that."""
+    return next((left for left, _ in map(switch_in, tree.git.reflog("HEAD")) if left), branch) == branch
+
+
+def attempts(tree: Tree, branch: str) -> list[tuple[str, str]]:
+    """Each head with which the branch has tried to land, and the commit that it became. Oldest first."""
+    rows = [f"{each}::".split(":") for each in read(tree).landings.split(" ") if each]
+    names = (branch, "") if any(not row[2] for row in rows) and _is_first_branch(tree, branch) else (branch,)
+    return [(row[0], row[1]) for row in rows if row[2] in names]
+
+
 def note_attempt(tree: Tree, branch: str, *, head: str, result: str, landed: str) -> None:
     """Before the target moves. The attempt that landed the commit `landed` is kept, however many fail after it."""
     origin, latest = read(tree), f"{head}:{result}:{branch}"
@@ -61,6 +69,11 @@ def note_target(tree: Tree, branch: str, target: str) -> None:
     tree.git.run("config", f"branch.{branch}.{_TARGET_SETTING}", target)
 
 
+def chosen_target(tree: Tree, branch: str) -> str:
+    """The one that `--onto` or `--from` has named for it, if any."""
+    return tree.git.answer("config", f"branch.{branch}.{_TARGET_SETTING}", may_say_no=True)
+
+
 def target_of(tree: Tree, branch: str) -> str:
     """The branch on which this branch of the worktree lands. Empty if nothing says."""
     if not tree.checkout.is_linked:
@@ -68,10 +81,10 @@ def target_of(tree: Tree, branch: str) -> str:
     origin = read(tree)
     if not branch:
         return origin.target or tree.main.git.branch()
-    if chosen := dict(tree.git.settings(rf"^branch\..*\.{_TARGET_SETTING}$")).get(f"branch.{branch}.{_TARGET_SETTING}"):
+    if chosen := chosen_target(tree, branch):
         return chosen
     # An older record is where an `--onto` was kept.
-    if origin.target and not origin.branch and (has_made(tree, branch) or not origin.start):
+    if origin.target and not origin.branch and _is_first_branch(tree, branch):
         return origin.target
     log = tree.git.reflog(f"refs/heads/{branch}")
     if source := _named_source(tree, branch, log):
@@ -82,8 +95,8 @@ def target_of(tree: Tree, branch: str) -> str:
 
 
 def _start_in(entry: LogEntry) -> str:
-    """What the user named as the branch's start, if this entry made it or made it anew."""
-    found = re.fullmatch(r"branch: (?:Created from|Reset to) (?:refs/(?:heads|remotes)/)?(.+)", entry.message)
+    """What the user named as the branch's start, if this entry made it."""
+    found = re.fullmatch(r"branch: Created from (?:refs/(?:heads|remotes)/)?(.+)", entry.message)
     return found[1] if found else ""
 
 
@@ -108,12 +121,7 @@ def _likely_source(tree: Tree, branch: str, first: LogEntry | None, origin: Orig
     main = tree.main.git
     found = {origin.target} if origin.target else main.branches_at(first.time) if first else {main.branch()}
     found -= {branch}
-    target = found.pop() if len(found) == 1 and DETACHED not in found else ""
-    # What it was started from must be the target's already, or that would land with it.
-    is_own_start = not first or not start or start.partition("/")[2] == branch
-    if target and first and not is_own_start and (tip := tree.git.tip(target)):
-        return target if tree.git.contains(tip, first.commit) else ""
-    return target
+    return found.pop() if len(found) == 1 and DETACHED not in found else ""
 
 
 def _past_own_branch(tree: Tree, source: str) -> str:
@@ -121,6 +129,6 @@ def _past_own_branch(tree: Tree, source: str) -> str:
     if read(tree).branch or read(tree).start:
         return target_of(tree, source) if has_made(tree, source) else source
     head, own = tree.git.reflog("HEAD"), tree.git.reflog(f"refs/heads/{source}")
-    was_first = next((left for left, _ in map(switch_in, head) if left), "") == source
+    was_first = any(switch_in(each)[0] for each in head) and _is_first_branch(tree, source)
     is_as_old = own and was_first and abs(own[0].time - head[0].time) <= _SAME_MOMENT_SECONDS
     return target_of(tree, source) if is_as_old else source

@@ -63,10 +63,13 @@ def add(here: Tree, path: str, origin: Origin, start: str) -> Tree:
     return added
 
 
+def _records(tree: Tree) -> Iterator[Checkout]:
+    return (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
+
+
 def half_made(tree: Tree) -> list[Checkout]:
     """Those whose making is under way, or was cut short."""
-    recorded = (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
-    return [each for each in recorded if line_in(tree.files, each.git_dir, "locked") == _MAKING]
+    return [each for each in _records(tree) if line_in(tree.files, each.git_dir, "locked") == _MAKING]
 
 
 def clear_half_made(tree: Tree) -> None:
@@ -95,8 +98,7 @@ def is_locked(tree: Tree, checkout: Checkout) -> bool:
 
 def on_record(tree: Tree) -> Iterator[Checkout]:
     """The worktrees that git knows of, whatever has become of their folders."""
-    recorded = (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
-    return (each for each in recorded if each.root)
+    return (each for each in _records(tree) if each.root)
 
 
 def vanished(tree: Tree) -> Iterator[Checkout]:

@@ -1,6 +1,8 @@
 """How much of a branch has landed: by ancestry, by fmlock's record, or by content."""
 
 from contextlib import suppress
+from functools import cached_property
+from itertools import pairwise
 
 import attrs
 
@@ -8,6 +10,9 @@ from fmlock.git import content
 from fmlock.git.runner import GitRefused
 from fmlock.worktrees import origins
 from fmlock.worktrees.tree import Tree
+
+_REWRITING = ("commit (amend)", "reset:", "rebase")  # how their entries in a reflog begin
+_FORMER_HEADS = 5
 
 
 @attrs.frozen
@@ -23,7 +28,7 @@ class Remainder:
 class Progress:
     def __init__(self, tree: Tree, branch: str, head: str) -> None:
         self._tree, self._git, self._head = tree, tree.git, head
-        self._attempts = origins.read(tree).attempts(branch)[::-1]
+        self._branch, self._attempts = branch, origins.attempts(tree, branch)[::-1]
 
     def overall(self, target: str, tip: str) -> Remainder:
         return self.or_upstream(target, self.towards(tip))
@@ -52,9 +57,27 @@ class Progress:
         return next((each for each in self._attempts if self._is_in(tip, each[1])), None)
 
     def rewritten(self, tip: str) -> tuple[str, str] | None:
-        """The last landing, if the branch no longer builds on it."""
+        """A head of the branch that has landed, and what it became, if the branch no longer builds on that."""
         last = self.last_landing(tip)
-        return last if last and not any(self._is_in(self._head, each) for each in last) else None
+        if last and not any(self._is_in(self._head, each) for each in last):
+            return last
+        return next(((each, each) for each in self._replaced if self._has_landed_without_us(each, tip)), None)
+
+    @cached_property
+    def _replaced(self) -> list[str]:
+        """The latest heads with work of its own that an amendment, a reset or a rebase has taken off the branch."""
+        log = self._git.reflog(f"refs/heads/{self._branch}") if self._branch else []
+        own = {each.commit for each in log if each.is_writing} | {result for _, result in self._attempts}
+        former = [
+            each.commit for each, then in pairwise(log) if each.commit in own and then.message.startswith(_REWRITING)
+        ]
+        return [each for each in former[::-1][:_FORMER_HEADS] if not self._is_in(self._head, each)]
+
+    def _has_landed_without_us(self, former: str, tip: str) -> bool:
+        fork = self._git.answer("merge-base", self._head, tip, may_say_no=True)
+        if fork in ("", tip) or self._is_present(fork, former) or not self._is_present(tip, former):
+            return False
+        return content.would_change(self._git, former, self._head, tip)
 
     def was_landed_by_us(self, tip: str) -> bool:
         """Has `fmlock land` ever landed it, or found it landed?"""

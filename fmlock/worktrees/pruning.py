@@ -94,12 +94,15 @@ class _Pruning:
         return Pruned(checkout.root, branch, not reason, reason, self._files)
 
     def _remove(self, checkout: Checkout, tree: Tree, branch: str) -> None:
-        is_there = checkout not in self._gone
+        is_there, target = checkout not in self._gone, self._targets.get(checkout, "")
         self._require_free(checkout, tree)
         head = tree.git.commit("HEAD")
         has_landed = self._require_landed(checkout, tree, branch, head)
         if is_there:
-            self._require_nothing_left(tree, self._targets[checkout], branch)
+            self._files = leftovers.only_copies(tree, [tree.main, *(self._base.using(target) if target else ())])
+        elif not placing.is_being_removed(tree, checkout):
+            self._files = leftovers.in_submodule_repositories(tree, checkout)
+        self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
         if self._dry_run:
             return
         is_ours = origins.has_made(tree, branch)
@@ -131,16 +134,18 @@ class _Pruning:
         target = self._targets[checkout]
         if not head:
             raise _Kept("it has no commit")
-        if not (tip := target and tree.git.tip(target)):
-            if self._force and branch:
-                return False
-            raise _Kept(f"the branch that it came from, {target}, is gone" if target else "it has no branch to land on")
+        # A target that is gone has most likely been merged into the main checkout's branch.
+        stand_in = self._branches.get(tree.main.checkout, "") if target and not tree.git.tip(target) else target
+        tip = tree.git.tip(stand_in) if stand_in not in ("", branch) else ""
         progress = Progress(tree, branch, head)
-        remainder = progress.overall(target, tip)
-        if remainder.commits:
+        remainder = progress.overall(stand_in, tip) if tip else None
+        if remainder is None or remainder.commits:
             if self._force and branch:
                 return False
-            raise _Kept(f"{target} lacks {count(len(remainder.commits), 'commit')} of it")
+            if remainder and stand_in == target:
+                raise _Kept(f"{target} lacks {count(len(remainder.commits), 'commit')} of it")
+            gone = f"the branch that it came from, {target}, is gone; `{tree.fmlock} land --onto BRANCH` names another"
+            raise _Kept(gone if target else "it has no branch to land on")
         if branch and branch in self._targets.values():
             if self._force:
                 return False
@@ -161,16 +166,17 @@ class _Pruning:
         if not (origins.is_ours(tree) or progress.was_landed_by_us(tip)):
             raise _Kept("its work has landed, but fmlock neither made it nor landed it; name it to remove it")
 
-    def _require_nothing_left(self, tree: Tree, target: str, branch: str) -> None:
-        self._files = leftovers.only_copies(tree, [tree.main, *(self._base.using(target) if target else ())])
+    def _require_nothing_left(self, checkout: Checkout, tree: Tree, branch: str, *, has_landed: bool) -> None:
         if self._force:
+            if not has_landed and (clones := [each for each in self._files if each.endswith(leftovers.UNPUSHED)]):
+                raise _Kept(f"its branch may need what is only in {some(clones)}; push that first")
             return
-        force = f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(tree.root))} --force"
+        force = f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
         if self._files:
             way = f"Move them away, or the user can give them up with: {force}"
             raise _Kept(f"it has ignored files that are nowhere else: {some(self._files)}. {way}")
-        if hooks := SharedHooks(tree).depending():
-            raise _Kept(f"every checkout's {some(hooks)} hook runs from it; install that again in {tree.main.root}")
+        if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
+            raise _Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
 
     def _set_aside(self, tree: Tree, head: str) -> None:
         """A session that starts now takes the mutex before it owns anything, and after the rename finds no folder."""

@@ -8,21 +8,15 @@ import subprocess
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import unquote
 
 from fmlock.home.locate import is_within
 from fmlock.worktrees.elsewhere import Elsewhere
+from fmlock.worktrees.scripts import text_in
 
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of them
 _PROBE_SECONDS = 30
 _PROBE = "import sys; sys.stdout.write('\\0'.join(sys.path))"
-
-
-def _text(path: str) -> str:
-    with suppress(OSError):
-        return Path(path).read_text("utf-8", "replace")
-    return ""
 
 
 def _normal(name: str) -> str:
@@ -59,7 +53,7 @@ def interpreter_of(program: str) -> str:
 def foreign_code(folders: Iterable[str], elsewhere: Elsewhere) -> str:
     """The first place in another checkout that these folders of modules lead to, or nothing."""
     for folder in folders:
-        for path in (folder, *_installed_from(folder)):
+        for path in (folder, *installed_from(folder)):
             if elsewhere.holder(path):
                 return path
         if other := _other_clone(folder, elsewhere.own):
@@ -67,7 +61,7 @@ def foreign_code(folders: Iterable[str], elsewhere: Elsewhere) -> str:
     return ""
 
 
-def _installed_from(folder: str) -> Iterator[str]:
+def installed_from(folder: str) -> Iterator[str]:
     """The places that editable installs, links and installs from a local folder name."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
@@ -76,14 +70,14 @@ def _installed_from(folder: str) -> Iterator[str]:
             elif entry.name.endswith(".dist-info"):
                 yield from _source_of(entry.path)
             elif entry.name.endswith((".pth", ".egg-link")) or re.search(r"^_.*\.py$", entry.name):
-                text = _text(entry.path) if not entry.name.endswith(".py") or "editable" in entry.name else ""
-                yield from re.findall(r"""['"]((?:/|[A-Za-z]:\\)[^'"\n]*)['"]""", text)
-                lines = [] if entry.name.endswith(".py") else text.splitlines()
+                text = text_in(entry.path) if not entry.name.endswith(".py") or "editable" in entry.name else ""
+                yield from re.findall(r"""['"]((?:/|[A-Za-z]:\\)[^'"\n\0]*)['"]""", text)
+                lines = [] if entry.name.endswith(".py") else text.replace("\0", "").splitlines()
                 yield from (os.path.join(folder, line) for line in lines if not re.match(r"#|import\s|\s*$", line))
 
 
 def _source_of(dist_info: str) -> list[str]:
-    text = _text(os.path.join(dist_info, "direct_url.json"))
+    text = text_in(os.path.join(dist_info, "direct_url.json"))
     found = re.findall(r'"url":\s*"file://(?:/(?=\w:))?([^"]*)"', text) if '"dir_info"' in text else []
     return [unquote(each) for each in found]
 
@@ -91,7 +85,7 @@ def _source_of(dist_info: str) -> list[str]:
 def _other_clone(folder: str, own: str) -> str:
     """Where our own package was installed from, if that is a folder which git does not know for a checkout of ours."""
     with suppress(ValueError, KeyError, TypeError, OSError):
-        name = _normal(tomllib.loads(_text(os.path.join(own, "pyproject.toml")))["project"]["name"])
+        name = _normal(tomllib.loads(text_in(os.path.join(own, "pyproject.toml")))["project"]["name"])
         installed = (each for each in os.listdir(folder) if each.endswith(".dist-info"))
         for each in (each for each in installed if _normal(each.partition("-")[0]) == name):
             for source in _source_of(os.path.join(folder, each)):

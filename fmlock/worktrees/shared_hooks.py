@@ -1,4 +1,4 @@
-"""Git's hooks are shared by all checkouts, so none may depend on a worktree, which will be removed."""
+"""Git's hooks, filters and drivers are shared by all checkouts, so none may depend on a worktree, which will go."""
 
 import os
 import re
@@ -17,7 +17,8 @@ from fmlock.worktrees.elsewhere import pattern_of
 from fmlock.worktrees.tree import Tree
 
 _HOOK_BYTES = 1 << 20
-_SETTING = "core.hookspath"
+_HOOKS_PATH = "core.hookspath"
+_SETTINGS = r"^(core|filter|merge|diff|hook|credential|gpg)\."  # those that may name a program
 
 
 @attrs.frozen
@@ -30,27 +31,37 @@ class SharedHooks:
     def __init__(self, tree: Tree) -> None:
         self._tree, self._files, self._main = tree, tree.files, tree.main.root
         self._git = tree.git.at(worktrees.git_folder(tree.checkout))
-        self._named = re.compile(pattern_of([tree.root]) + r"""([^\s"';]*)""")
+        self._named = re.compile(pattern_of([tree.root]) + r"""([^\s\0"';]*)""")
 
-    def _setting(self) -> str:
-        return self._git.answer("config", "--local", _SETTING, may_say_no=True)
+    def _settings(self) -> dict[str, str]:
+        return dict(self._git.settings(_SETTINGS, "--local"))
 
-    def _read(self) -> dict[str, _Hook]:
+    def _set(self, name: str, value: str | None) -> None:
+        self._git.run(
+            "config", "--local", *(["--unset-all", name] if value is None else ["--replace-all", name, value])
+        )
+
+    def _hooks(self) -> dict[str, _Hook]:
         """Those in the repository's own folder, and in the one that the main checkout uses."""
         used = self._tree.main.git.answer("rev-parse", "--path-format=absolute", "--git-path", "hooks")
         found = {}
         for folder in filter(os.path.isdir, {os.path.join(self._tree.checkout.common_dir, "hooks"), used}):
             for path in (os.path.join(folder, name) for name in self._files.names(folder)):
                 with suppress(StateError, OSError):
-                    if (info := self._files.info(path)) and info.kind == LINK:
+                    if is_within(path, self._tree.root) or not (info := self._files.info(path)):
+                        continue
+                    if info.kind == LINK:
                         found[path] = _Hook(os.path.normpath(os.path.join(folder, os.readlink(path))), stat.S_IFLNK)
-                    elif info and info.kind == FILE and not is_within(path, self._tree.root):
+                    elif info.kind == FILE:
                         text = os.fsdecode(self._files.read(path, _HOOK_BYTES) or b"")
                         found[path] = _Hook(text, stat.S_IMODE(os.stat(path).st_mode))
         return found
 
-    def _write(self, path: str, hook: _Hook) -> None:
+    def _write(self, path: str, hook: _Hook | None) -> None:
         self._files.remove(draft := f"{path}.fmlock.tmp")
+        if hook is None:
+            self._files.remove(path)
+            return
         if hook.mode == stat.S_IFLNK:
             self._files.link(os.path.relpath(hook.text, os.path.dirname(path)), draft)
         else:
@@ -59,32 +70,41 @@ class SharedHooks:
 
     @contextmanager
     def guarded(self, warn: Callable[[str], None]) -> Iterator[None]:
-        """Around a set-up. If it has tied the hooks to the worktree, they are put back as they were."""
-        hooks, setting = self._read(), self._setting()
+        """Around a set-up. What it has tied to the worktree is put back as it was."""
+        hooks, settings = self._hooks(), self._settings()
         try:
             yield
         finally:
-            new = self._setting()
-            is_tied = is_within(new, self._tree.root) or not os.path.isdir(os.path.join(self._main, new))
-            if new not in ("", setting) and is_tied:
-                self._git.run("config", "--local", *([_SETTING, setting] if setting else ["--unset", _SETTING]))
-                warn(f"The set-up pointed every checkout's hooks at {new}, which was undone. Run it in {self._main}.")
-            now = self._read()
-            if tied := [
-                path for path, hook in now.items() if hook != hooks.get(path) and self._named.search(hook.text)
-            ]:
-                for path in (path for path in now if now[path] != hooks.get(path)):
-                    self._write(path, hooks[path]) if path in hooks else self._files.remove(path)
-                if added := [os.path.basename(path) for path in tied if path not in hooks]:
-                    warn(
-                        f"The set-up's {some(added)} hook would tie every checkout to this one, and was taken out. "
-                        f"Install it in {self._main}."
-                    )
+            if added := self._put_settings_back(settings) + self._put_hooks_back(hooks):
+                warn(
+                    f"The set-up's {some(added)} would tie every checkout to this one, and was undone. "
+                    f"Install it in {self._main}."
+                )
+
+    def _put_settings_back(self, before: dict[str, str]) -> list[str]:
+        """Returns those that were new."""
+        now = self._settings()
+        changed = {name: value for name, value in now.items() if value != before.get(name)}
+        tied = [name for name, value in changed.items() if self._named.search(value)]
+        if _HOOKS_PATH in changed and not os.path.isdir(os.path.join(self._main, changed[_HOOKS_PATH])):
+            tied.append(_HOOKS_PATH)
+        # With the rest of its section, since a filter that is `required` and has no command stops every `git add`.
+        sections = {name.rpartition(".")[0] for name in tied}
+        for name in (name for name in changed if name.rpartition(".")[0] in sections):
+            self._set(name, before.get(name))
+        return [name for name in dict.fromkeys(tied) if name not in before]
+
+    def _put_hooks_back(self, before: dict[str, _Hook]) -> list[str]:
+        """Returns those that were new. An installer may have renamed an earlier hook, so all go back together."""
+        changed = {path: hook for path, hook in self._hooks().items() if hook != before.get(path)}
+        tied = [path for path, hook in changed.items() if self._named.search(hook.text)]
+        for path in changed if tied else ():
+            self._write(path, before.get(path))
+        return [f"{os.path.basename(path)} hook" for path in tied if path not in before]
 
     def depending(self) -> list[str]:
-        """The hooks that name something in the worktree of which the main checkout has no counterpart."""
-        texts = {os.path.basename(path): hook.text for path, hook in self._read().items()}
-        texts["core.hooksPath"] = self._setting()
+        """Those that name something in the worktree of which the main checkout has no counterpart."""
+        texts = {f"{os.path.basename(path)} hook": hook.text for path, hook in self._hooks().items()} | self._settings()
         return [
             name
             for name, text in texts.items()
@@ -97,8 +117,9 @@ class SharedHooks:
         def moved(text: str) -> str:
             return self._named.sub(lambda found: self._main + found[1], text)
 
-        if (setting := self._setting()) != moved(setting):
-            self._git.run("config", "--local", _SETTING, moved(setting))
-        for path, hook in self._read().items():
+        for name, value in self._settings().items():
+            if value != moved(value):
+                self._set(name, moved(value))
+        for path, hook in self._hooks().items():
             if hook.text != moved(hook.text):
                 self._write(path, attrs.evolve(hook, text=moved(hook.text)))

@@ -1,10 +1,10 @@
-"""Putting a landing together in the scratch checkout, so that neither side is touched until it has passed.
+"""One landing's use of the scratch checkout: making it as a fresh clone would be, and leaving it fit for the next.
 
 There is one for a repository, used under the lock `land`. It stays between landings, and only what differs is written.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -13,38 +13,33 @@ from typing import TypeVar
 import attrs
 
 from fmlock.core.codec import short_hash
-from fmlock.core.text import some
 from fmlock.errors import Busy, StateError
 from fmlock.git import locks, submodules
 from fmlock.git.checkout import as_pattern
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
-from fmlock.system import folders, quoting
+from fmlock.system import folders
 from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK
 from fmlock.system.threads import beside
 from fmlock.worktrees import ecosystems, including
-from fmlock.worktrees.environment import scripts_in
-from fmlock.worktrees.progress import Remainder
 from fmlock.worktrees.scratch import Record, Scratch
+from fmlock.worktrees.scripts import Reach
 from fmlock.worktrees.stirred import Stirred
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import Tree
 
 T = TypeVar("T")
 _SPARSE_BYTES = 1 << 22
 
 
-class Conflict(Stopped):
-    """The commits do not apply on the target's tip."""
-
-
 class Stage:
-    def __init__(self, source: Tree, branch: str, target: str) -> None:
-        self._source, self._branch, self._target = source, branch, target
+    def __init__(self, source: Tree, target: str) -> None:
+        self._source = source
         self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
         self._submodules: list[str] = []
+        self.not_copied: list[str] = []  # included folders of dependencies
         self._included = beside(including.find, [source, source.main])
         self.end_strays()
         source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
@@ -67,7 +62,7 @@ class Stage:
         return scratch
 
     @cached_property
-    def _mirror(self) -> Mirror:
+    def mirror(self) -> Mirror:
         main = self._source.main
         return Mirror(main.git, main.files, self._scratch.root, variables={MARK: self.mark}, sparse=self.sparse)
 
@@ -82,11 +77,20 @@ class Stage:
         texts = (os.fsdecode(main.files.read(path, _SPARSE_BYTES) or b"") for path in paths)
         return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
-    @property
-    def included(self) -> dict[str, Tree]:
-        return self._included.result()
+    def _to_copy(self, changes: Sequence[str]) -> dict[str, Tree]:
+        """The included files. Dependencies from before a manifest changed may hold what it has dropped."""
+        found = self._included.result()
+        if not any(map(ecosystems.is_manifest, changes)):
+            return found
+        roots = {each.root for each in found.values()}
+        names = sorted(including.folders_of(found))
+        self.not_copied = [
+            name for name in names if any(ecosystems.holds_dependencies(os.path.join(root, name)) for root in roots)
+        ]
+        stale = tuple(f"{name}/" for name in self.not_copied)
+        return {path: source for path, source in found.items() if not path.startswith(stale)}
 
-    def _warm_or_cold(self, work: Callable[[], T]) -> T:
+    def warm_or_cold(self, work: Callable[[], T]) -> T:
         """Whatever an earlier check has left may be why the work fails, so it gets a second try in a new checkout."""
         if os.path.lexists(self._scratch.root):
             with suppress(GitRefused, StateError):
@@ -94,99 +98,57 @@ class Stage:
             self._scratch.clear()
         return work()
 
-    def combine(self, head: str, remainder: Remainder) -> str:
-        """The commit that holds both the tip and the remainder. Raises Conflict."""
-        git, tip = self._source.git, remainder.tip
-        if git.contains(head, tip):
-            return head
-        own = (head, f"^{tip}", f"^{remainder.after or tip}")
-        # A rebase would drop a merge with its resolutions, and would copy what others have under a new name.
-        rebases = len(git.commits("--no-merges", *own, "--not", "--remotes")) == len(remainder.commits)
-        return self._warm_or_cold(lambda: self._apply(head, remainder, rebases=rebases))
-
-    def _apply(self, head: str, remainder: Remainder, *, rebases: bool) -> str:
-        mirror, tip = self._mirror, remainder.tip
-        mirror.show(head if rebases else tip)
-        git = mirror.git.using({}, **self._committer(head))
-        try:
-            if rebases:
-                # A commit that the target once took and then reverted is wanted all the same.
-                git.run("rebase", "-q", "--merge", "--reapply-cherry-picks", "--onto", tip, remainder.after or tip)
-            else:
-                message = f"Merge branch '{self._branch}' into {self._target}"
-                git.run("merge", "-q", "--no-ff", "--no-edit", "-m", message, head)
-        except GitRefused:
-            if not (paths := git.rows("diff", "-z", "--name-only", "--diff-filter=U", "--")):
-                raise
-            mirror.note_passage(tip, head, is_done=False)
-            raise self._conflict(paths, remainder.after, rebases=rebases) from None
-        new = git.commit("HEAD")
-        mirror.note_passage(head, tip, new, is_done=True)
-        return new
-
-    def _conflict(self, paths: list[str], after: str, *, rebases: bool) -> Conflict:
-        source, onto = self._source, quoting.quote(self._target)
-        verb, rest = ("rebase", f"--onto {onto} {after[:12]}" if after else onto) if rebases else ("merge", onto)
-        hint = (
-            f"{'Run' if source.is_current else f'In {source.root} run'} `git {verb} {rest}`, resolve each file "
-            f"and `git add` it.\nGo on with `GIT_EDITOR=true git {verb} --continue`."
-        )
-        return Conflict(f"it conflicts with {self._target} in {some(paths, 10)}", hint, files=paths)
-
-    def _committer(self, head: str) -> dict[str, str]:
-        """Where git knows no user, as in many containers, the branch's last committer stands in."""
-        with suppress(GitRefused):
-            self._mirror.git.run("var", "GIT_COMMITTER_IDENT")
-            return {}
-        user = self._source.git.answer("log", "-1", "--no-show-signature", "--format=%cn%n%ce", head, "--")
-        parts = dict(zip(("NAME", "EMAIL"), user.partition("\n")[::2], strict=True))
-        return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
-
     def lay_out(self, commit: str, *, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
         """Makes the checkout as a fresh clone of the commit, with the included files and what the settings keep.
 
         `changes` are the paths that the landing changes, and `commands` the set-ups and checks that will run.
         """
-        return self._warm_or_cold(lambda: self._lay_out(commit, changes, commands))
+        return self.warm_or_cold(lambda: self._lay_out(commit, changes, commands))
 
     def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
-        source, mirror = self._source, self._mirror
+        source, mirror = self._source, self.mirror
         last = self._scratch.read() or Record("")
         self._record = Record(source.checkout.common_dir, commit, short_hash(repr(commands)), last.has_python)
         self._scratch.write(self._record)
         tracked = beside(source.git.folders, commit)
         mirror.show(commit, also=changes)
-        place = source.at(mirror.checkout)
-        self._spared = self._kept(last, commands)
-        self._spared += (as_pattern(each) + "/" for each in including.refresh(self.included, place, mirror.git))
+        place, included = source.at(mirror.checkout), self._to_copy(changes)
+        folder_list = [path for path, pointer in tracked.result().items() if not pointer]
+        since = source.git.differences(last.checked, commit) if source.git.commit(last.checked) else None
+        _freshen(mirror.root, including.folders_of(since) if since is not None else folder_list)
+        self._spared = (
+            self._kept(since, commands) if since is not None and last.commands == self._record.commands else []
+        )
+        self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
         # What is spared may lie anywhere, and changes within.
-        self._stirred = Stirred(mirror.root, tracked.result(), {} if self._spared else last.stamps)
+        self._stirred = Stirred(mirror.root, folder_list, {} if self._spared else last.stamps)
         opening = beside(mirror.open_to_others)
         try:
-            mirror.clean(self._spared, [self._stirred.name_of(each) for each in self._stirred.entries()])
+            entries = list(self._stirred.entries())
+            folders.remove(*(each.path for each in entries if each.name == ".git"))  # which git never cleans
+            mirror.clean(self._spared, [self._stirred.name_of(each) for each in entries if each.name != ".git"])
         finally:
             opening.result()
         self._shown = {"": (mirror, commit)}
         self._fill_submodules("", [source.main.git, source.git])
-        including.copy(self.included, place)
+        including.copy(included, place)
         # So that a check's `fmlock exec --name` waits for the same locks as the checkouts' own.
         with suppress(StateError):
             source.files.link(source.shared.root, place.shared.root)
         return place
 
-    def _kept(self, last: Record, commands: Sequence[Sequence[str]]) -> list[str]:
-        """Those of `land.keep` that still hold. No install takes out what is no longer asked for, nor does a build."""
+    def _kept(self, changes: Mapping[str, str], commands: Sequence[Sequence[str]]) -> list[str]:
+        """Those of `land.keep` that hold after these changes. No install or build removes what is not asked for."""
         source = self._source
-        patterns = source.main.home.settings.land_keep or source.home.settings.land_keep
-        if not (patterns and last.commands == self._record.commands and source.git.commit(last.checked)):
+        if not (patterns := source.main.home.settings.land_keep or source.home.settings.land_keep):
             return []
-        scripts = {os.path.basename(name) for argv in commands for name in scripts_in(argv)}
-        changes = source.git.differences(last.checked, self._record.checked)
+        folder = source.at(self.mirror.checkout).home.path
+        scripts = {name for argv in commands if argv for name in Reach(folder, argv).files}
         if any(ecosystems.is_manifest(path) or os.path.basename(path) in scripts for path in changes):
             return []
         if "D" not in changes.values():
             return list(patterns)
-        root = self._mirror.root
+        root = self.mirror.root
         return [each for each in patterns if ecosystems.holds_dependencies(os.path.join(root, each.strip("/")))]
 
     def _fill_submodules(self, above: str, clones: list[Git]) -> None:
@@ -223,17 +185,17 @@ class Stage:
         stamps = {} if self._spared else self._stirred.stamps
         self._scratch.write(attrs.evolve(self._record, has_python=has_python, stamps=stamps))
 
-    def restore(self) -> None:
-        """Undoes what a set-up has done to tracked files, such as rewriting a lock file."""
-        for mirror, commit in self._shown.values():
-            mirror.restore(commit)
+    def accept_changes(self) -> None:
+        """What a set-up has done to tracked files, such as rewriting a lock file, is not put down to the check."""
+        for mirror, _ in self._shown.values():
+            mirror.accept_changes()
 
     def changed(self) -> list[str]:
         return [above + path for above, (mirror, _) in self._shown.items() for path in mirror.changed()]
 
     def forget_set_up(self) -> None:
         """After one that failed half way, nothing is kept."""
-        self._scratch.write(attrs.evolve(self._record, checked="", commands=""))
+        self._scratch.write(attrs.evolve(self._record, commands=""))
 
     def close(self, *, is_whole: bool) -> None:
         """`is_whole` says that no command in the checkout was cut short."""
@@ -243,9 +205,18 @@ class Stage:
         self._source.files.remove(self._source.shared.stage_in_use)
 
 
+def _freshen(root: str, changed: Iterable[str]) -> None:
+    """Gives the Python projects in these folders a new time, as a clone does. By that alone uv knows to build again."""
+    for folder in ("", *changed):
+        for name in ecosystems.PYTHON_PROJECTS:
+            if not os.path.islink(path := os.path.join(root, folder, name)):
+                with suppress(OSError):
+                    os.utime(path)
+
+
 @contextmanager
-def opened(source: Tree, branch: str, target: str) -> Iterator[Stage]:
-    stage, is_whole = Stage(source, branch, target), True
+def opened(source: Tree, target: str) -> Iterator[Stage]:
+    stage, is_whole = Stage(source, target), True
     try:
         yield stage
     except KeyboardInterrupt:  # Python has killed the git that it was waiting for

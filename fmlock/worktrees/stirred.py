@@ -35,7 +35,7 @@ class Stirred:
             if self._stamp(name) != self._known.get(name):
                 for entry in folders.entries(self._root + name):
                     is_tracked = entry.is_dir(follow_symlinks=False) and self.name_of(entry) in self._tracked
-                    if entry.name != ".git" and not is_tracked:
+                    if (name or entry.name != ".git") and not is_tracked:
                         yield entry
 
     def name_of(self, entry: os.DirEntry[str]) -> str:

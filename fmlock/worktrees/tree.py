@@ -101,9 +101,7 @@ class Tree:
 
     def every(self) -> "list[Tree]":
         """The main one first, unless the repository is bare."""
-        linked = filter(
-            None, (self.checkout.linked(self.files, name) for name in self.checkout.record_names(self.files))
-        )
+        linked = self.checkout.all_linked(self.files)
         return [self.at(each) for each in (self._find_main(), *sorted(linked, key=lambda each: each.root)) if each]
 
     @property

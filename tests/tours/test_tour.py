@@ -1,12 +1,13 @@
 """The tour, and the detours that only real tools can show."""
 
+import json
 import re
 
 import attrs
 import pytest
 
 from tests.hooks.turns import idle_owner, reader
-from tests.tours.projects import NPM, PIP, PROJECTS, PYTHON, UV
+from tests.tours.projects import NPM, PIP, PROJECTS, PYTHON, UV, Project
 from tests.tours.tools import GITS
 from tests.tours.trip import Trip
 
@@ -92,6 +93,28 @@ def test_a_kept_venv_does_not_hide_a_dependency_that_was_dropped(world):
     (tree / "pyproject.toml").write_text(PYTHON["pyproject.toml"].replace('["six"]', "[]"))
     trip.commit(tree, "true", "drop")
     assert "ERROR tests/test_shop.py" in trip.fmlock("land", cwd=tree).err
+
+
+def test_uv_does_not_use_the_wheel_of_an_earlier_landing(world):
+    project = attrs.evolve(UV, setup="uv sync -q --no-editable", check="pytest -q")
+    trip = Trip(world, project, "newest")
+    trip.commit(tree := trip.worktree("topic"), project.good, "good")
+    assert trip.fmlock("land", cwd=tree).status == 0
+    trip.commit(tree, project.bad, "bad")
+    assert trip.fmlock("land", "--json", cwd=tree).json["error"] == "CheckFailed"
+
+
+def test_a_set_up_that_links_its_package_leaves_the_users_link_alone(world):
+    package = json.dumps({"name": "shop", "version": "1.0.0", "bin": {"shop": "shop"}, "scripts": {"test": "shop"}})
+    install = "chmod +x shop; npm config set prefix ~/npm; npm link"
+    project = Project(
+        {"package.json": package, "shop": "#!/bin/sh\n"}, install=install, setup="npm link", check="npm test"
+    )
+    trip = Trip(world, project, "newest")
+    trip.variables["PATH"] = f"{world.user}/npm/bin:{world.terminal.env['PATH']}"
+    trip.commit(tree := trip.worktree("topic"), "echo false >> shop", "bad")
+    assert trip.fmlock("land", "--json", cwd=tree).json["error"] == "CheckFailed"
+    assert (world.user / "npm/bin/shop").resolve() == trip.main / "shop"
 
 
 @pytest.mark.parametrize("name", ["reftable", "as a submodule", "a separate git folder"])

@@ -17,7 +17,7 @@ def repo(world):
     repo = Repository(world)
     repo.sh("seq 30 > lines; git add lines; git commit -qm lines; fmlock exec true")
     repo.sh(
-        "git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q; git branch -qu origin/main"
+        "git clone -q --bare . ../remote; git remote add origin $PWD/../remote; git fetch -q; git branch -qu origin/main"
     )
     repo.sh("git clone -q ../remote ../colleague")
     repo.tree = repo.worktree("w")
@@ -71,6 +71,11 @@ NOT_LANDED = {
         f"{SQUASH}; git revert --no-edit HEAD; sed -i s/^5$/x/ lines; touch new; git add .; git commit -qm x",
         2,
     ),
+    "reverted among other edits": (
+        f"{SQUASH}; sed -i s/^8$/x/ lines; git commit -qam near; git revert --no-edit @~; "
+        "sed -i s/^6$/y/ lines; touch new; git add .; git commit -qm nearer",
+        2,
+    ),
     "with other white space": ("git merge -q --squash w; sed -i 's/two/ two/' lines; git commit -qam spaced", 2),
     "under a driver that keeps the target's": (
         "git config merge.ours.driver true; echo '* merge=ours' > .git/info/attributes; "
@@ -96,10 +101,40 @@ def test_the_overview_writes_no_object_to_find_out(repo):
     assert to_land(repo) == 0 and repo.sh("git count-objects") == before
 
 
-def test_a_branch_of_which_only_the_remote_has_a_part_lands_whole(repo):
+def test_a_branch_of_which_only_the_remote_has_a_part_waits_for_the_pull(repo):
     repo.sh(at_the_remote(SQUASH))
     repo.commit(repo.tree, "more")
-    assert to_land(repo) == 1 and repo.fmlock("land", "w", "--json").json["files"] == ["lines", "more", "new"]
+    assert to_land(repo) == 1 and "`git pull`" in repo.fmlock("land", "w").err
+    repo.sh("git pull -q")
+    assert repo.fmlock("land", "w", "--json").json["files"] == ["more"]
+
+
+def test_a_pushed_commit_on_top_of_squashed_ones_lands_by_a_merge(repo):
+    repo.sh(f"{SQUASH}; {IN_WORKTREE}; sed -i s/two/three/ lines; git commit -qam three; git push -q origin w")
+    assert repo.fmlock("land", "w", "--json").json["files"] == ["lines"]
+    assert repo.sh("git rev-list origin/w ^main") == "" and "three" in (repo.root / "lines").read_text()
+
+
+@pytest.mark.parametrize("case", ["squashed", "landed, and main rebased"])
+def test_what_an_amendment_takes_out_has_not_landed(repo, case):
+    repo.sh(f"{LANDED[case]}; {IN_WORKTREE}; git rm -q new; git commit -q --amend --no-edit")
+    refusal = repo.fmlock("land", "w")
+    assert to_land(repo) and repo.prune("w")["w"] and "was rewritten" in refusal.err
+    repo.sh(f"{refusal.err.split('`')[1]}; git commit -qm out; fmlock land", repo.tree)
+    assert not (repo.root / "new").exists()
+
+
+def test_one_that_was_rebased_through_a_conflict_and_merged_by_hand_has_landed(repo):
+    repo.sh("echo other > new; git add new; git commit -qm other")
+    repo.sh("git rebase -q main || { echo both > new; git add new; GIT_EDITOR=true git rebase --continue; }", repo.tree)
+    repo.sh("git merge -q w")
+    assert repo.prune() == {"w": ""}
+
+
+def test_one_whose_target_was_merged_and_deleted_has_landed(repo):
+    repo.commit(repo.worktree("upper", "--from", "w"), "upper")
+    repo.sh("fmlock land upper; fmlock land w; git worktree remove .worktrees/w; git branch -qd w")
+    assert repo.prune() == {"upper": ""}
 
 
 def test_a_published_commit_keeps_its_name(repo):

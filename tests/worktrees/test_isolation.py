@@ -66,7 +66,7 @@ def test_each_variable_that_leads_into_a_checkout_leads_into_the_commands_own(sh
         "LINKED": f"{own}/src",
         "NEAR": f"{main}-data/x",
         "DATABASE_URL": f"sqlite:///{own}/db",
-        "CARGO_TARGET_DIR": None,
+        "CARGO_TARGET_DIR": f"{own}/target",
         "GIT_DIR": None,
     }
     assert not own.is_relative_to(main) and own.parents[1].stat().st_mode & 0o777 == 0o700
@@ -97,6 +97,7 @@ ROUTES = {
     "a manifest": ("true", "", "package.json names"),
     "an included file": ("true", "", ".env names"),
     "a linked program": ("shop", "", "is a link to"),
+    "a linked program behind npm": ("npm test || true", "", "is a link to"),
     "a path file": (
         "true",
         f"{PYTHON} -m venv --without-pip .venv; cd .venv/lib/*/site*; echo $FMLOCK_MAIN > a.pth",
@@ -119,6 +120,8 @@ def test_a_route_that_cannot_be_closed_stops_the_landing(shop, route):
         sh(shop, f"ln -s {main}/node_modules lib; git add lib; git commit -qm link", tree)
     elif route == "a script":
         shop.commit(tree, **{"test.sh": f"{main}/.venv/bin/python -c pass\n"})
+    elif route == "a linked program behind npm":
+        shop.commit(tree, **{"package.json": json.dumps({"scripts": {"test": "npm run all", "all": "shop"}})})
     elif route == "a manifest":
         shop.commit(tree, **{"package.json": json.dumps({"dependencies": {"a": f"file:{main}/node_modules"}})})
     elif route == "an included file":
@@ -151,6 +154,45 @@ def test_copied_dependencies_do_not_vouch_for_a_changed_manifest(shop):
     sh(shop, "mkdir node_modules; touch node_modules/dropped")
     result = shop.refused(shop.worktree("w", **{"package.json": "{}"}))
     assert "a copy of node_modules" in result.err and 'setup = "npm ci"' in result.err
+
+
+def test_a_set_up_installs_afresh_when_a_manifest_changes(shop):
+    shop.commit(shop.main, **{".worktreeinclude": "node_modules\n"})
+    sh(shop, "mkdir node_modules; touch node_modules/dropped")
+    tree = shop.worktree("w", **{"package.json": "{}"})
+    settle(shop, "test -e node_modules/dropped", 'cp -a "$FMLOCK_MAIN/node_modules" .')
+    assert "a copy of node_modules" in shop.refused(tree).err
+    settle(shop, "test -e node_modules/dropped", "true")
+    assert "It had no node_modules" in shop.refused(tree).err
+
+
+def test_the_check_sees_what_the_set_up_has_made_of_tracked_files(shop):
+    tree = shop.worktree("w", a="generated\n")
+    settle(shop, "! grep generated b", "cp a b")
+    assert shop.refused(tree, "--json").json["error"] == "CheckFailed"
+    settle(shop, "grep generated b", "cp a b")
+    assert shop.land(tree).status == 0 and "generated" not in (shop.main / "b").read_text()
+
+
+def test_only_the_rules_that_make_would_run_decide_on_a_venv(shop):
+    rules = "PIP = pip\ntest:\n\ttest ! -e .venv\nvenv:\n\tpython -m venv x\n"
+    rules += "all: install\ninstall:\n\techo uv $(PIP) install .\n"
+    shop.commit(shop.main, Makefile=rules)
+    settle(shop, "make test")
+    lands(shop, tree := shop.worktree("w"), "a")
+    settle(shop, 'test "$VIRTUAL_ENV" = "$PWD/.venv"', "make all")
+    lands(shop, tree, "b")
+
+
+def test_a_binary_lock_file_is_no_trouble(shop):
+    assert shop.land(shop.worktree("w", **{"bun.lockb": " /a\0b"})).status == 0
+
+
+def test_a_failure_names_the_variable_whose_file_was_left_behind(shop):
+    settle(shop, 'cat "$KEY_FILE"')
+    (shop.main / "cache").touch()
+    result = shop.world.terminal.fmlock("land", cwd=shop.worktree("w", a=""), env={"KEY_FILE": shop.main / "cache"})
+    assert "the ignored file that $KEY_FILE names" in result.err
 
 
 def test_a_folder_of_packages_above_the_usual_place_is_avoided(shop):
@@ -201,12 +243,12 @@ def test_only_the_files_that_differ_are_written_again(shop):
 
 def test_a_folder_that_has_long_been_still_is_read_again_when_it_changes(shop):
     sh(shop, "mkdir -p deep/er; touch deep/er/file; git add deep; git commit -qm deep")
-    settle(shop, "test ! -e deep/er/stale")
+    settle(shop, "test ! -e deep/er/stale -a ! -e deep/.git")
     lands(shop, tree := shop.worktree("w"), "a")
     time.sleep(2.1)  # until its time is trusted
     lands(shop, tree, "b")
     assert '"deep/er"' in (scratch_of(shop).parent / "record").read_text()
-    (scratch_of(shop) / "deep/er/stale").touch()
+    sh(shop, "touch deep/er/stale; git init -q deep", scratch_of(shop))
     lands(shop, tree, "c")
     sh(shop, f"ln -s {shop.main} deep/link; git add deep; git commit -qm link", tree)
     assert "deep/link is a link to" in shop.refused(tree).err

@@ -11,6 +11,7 @@ from fmlock.system.kernel_locks import KernelLocks
 from fmlock.worktrees import pruning
 from fmlock.worktrees.tree import Tree
 from tests.hooks.turns import idle_owner, reader, rest, work
+from tests.support import FMLOCK, eventually
 from tests.support.commands import add_worktree
 from tests.worktrees.repository import Repository
 
@@ -27,6 +28,8 @@ def repo(world):
 
 WRITTEN = {
     "mkdir lib; echo code > lib/util.py": "lib/util.py",
+    "mkdir .venv; touch .venv/pyvenv.cfg; echo code > .venv/analysis.py": ".venv/analysis.py",
+    "mkdir lib; echo rows > lib/data; ln -s $PWD/lib ../../lib": "lib/data",
     "echo notes > NOTES.md": "NOTES.md",
     "echo rows > db.sqlite3": "db.sqlite3",
     "mkdir coverage dist; echo code > coverage/mine.py": "coverage/mine.py",
@@ -40,7 +43,8 @@ WRITTEN = {
 }
 REMADE = [
     "mkdir -p node_modules/.cache src/__pycache__; echo x | tee node_modules/.cache/a src/__pycache__/a .coverage",
-    "mkdir target .venv; echo x | tee target/CACHEDIR.TAG target/app .venv/pyvenv.cfg .venv/module",
+    "mkdir -p target .venv/lib; echo x | tee target/CACHEDIR.TAG target/app .venv/pyvenv.cfg .venv/lib/module",
+    "mkdir -p target/a; touch target/CACHEDIR.TAG target/a/.git",
     "ln -s ../../nowhere .env; mkdir dist",
     "echo same | tee README.md ../../README.md",
     CLONE.format("vendor/a"),
@@ -67,6 +71,23 @@ def test_copies_and_the_set_ups_output_go_unless_someone_has_changed_them(repo):
     repo.sh("echo row >> db.sqlite3", trees["db"])
     reasons = repo.prune()
     assert reasons["untouched"] == "" and "else: .env. " in reasons["env"] and "else: db.sqlite3. " in reasons["db"]
+
+
+def test_a_commit_that_was_left_on_a_detached_head_keeps_it(repo):
+    repo.sh("git switch -q --detach; git commit -qm left --allow-empty; git switch -q a", repo.merged("a"))
+    assert "(on no branch)" in repo.prune("a")["a"]
+
+
+def test_what_a_session_writes_during_the_set_up_is_not_its_output(world, repo):
+    repo.set_up_with(f"touch {world.root}/begun; until test -e NOTES.md; do sleep 0.02; done")
+    making = world.terminal.start(FMLOCK, "worktree", "a")
+    eventually((world.root / "begun").exists)
+    session = world.claude()
+    assert not session.write(".worktrees/a/NOTES.md").decision
+    (repo.root / ".worktrees/a/NOTES.md").write_text("notes")
+    assert making.result().status == 0
+    session.kill()
+    assert "else: NOTES.md" in repo.prune("a")["a"]
 
 
 def test_a_copy_whose_original_is_gone_is_the_only_one(repo):
@@ -112,13 +133,14 @@ def test_one_that_fmlock_neither_made_nor_landed_goes_only_by_name(repo):
 
 
 INSTALL = (
-    "mkdir -p .venv; touch .venv/pyvenv.cfg; cp /bin/true .venv/tool; "
+    "mkdir -p .venv/bin; touch .venv/pyvenv.cfg; cp /bin/true .venv/bin/tool; "
     "hook=$(git rev-parse --git-path hooks)/pre-commit; "
 )
 WAYS = {
-    "a script": INSTALL + """printf '#!/bin/sh\\nexec %s\\n' "$PWD/.venv/tool" > $hook; chmod +x $hook""",
-    "a link": INSTALL + 'ln -sf "$PWD/.venv/tool" $hook',
-    "a setting": INSTALL + 'cp .venv/tool .venv/pre-commit; git config core.hooksPath "$PWD/.venv"',
+    "a script": INSTALL + """printf '#!/bin/sh\\nexec %s\\n' "$PWD/.venv/bin/tool" > $hook; chmod +x $hook""",
+    "a link": INSTALL + 'ln -sf "$PWD/.venv/bin/tool" $hook',
+    "a setting": INSTALL + 'cp .venv/bin/tool .venv/bin/pre-commit; git config core.hooksPath "$PWD/.venv/bin"',
+    "a filter": INSTALL + 'git config filter.a.clean "$PWD/.venv/bin/tool"; git config filter.a.required true',
 }
 HOOKS = "git config --local -l; cd .git/hooks; ls; readlink -f pre-commit; cksum pre-commit || true"
 
@@ -136,7 +158,7 @@ def test_a_set_up_does_not_tie_the_shared_hooks_to_its_worktree(repo, way, is_in
 @pytest.mark.parametrize("way", WAYS)
 def test_a_hook_that_was_installed_in_the_worktree_is_handed_to_the_main_checkout(repo, way):
     repo.sh(WAYS[way], tree := repo.merged("a"))
-    assert "hook runs from it" in repo.prune()["a"]
+    assert "runs from it" in repo.prune()["a"]
     repo.sh("cp -a .worktrees/a/.venv .")
     assert repo.prune() == {"a": ""} and str(tree) not in repo.sh(
         f"{HOOKS}; cat pre-commit | head -2 | tr -cd [:print:]"

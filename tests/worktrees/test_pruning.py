@@ -19,7 +19,7 @@ def test_a_landed_worktree_goes_with_its_branch_and_its_build_output(repo):
     path = repo.worktree("fix/a")
     repo.commit(path)
     repo.commit(repo.root, "meanwhile")
-    repo.sh("fmlock land; mkdir -p .env/module; touch .env/pyvenv.cfg .env/module/file; chmod 555 .env/*", path)
+    repo.sh("fmlock land; mkdir -p .env/lib; touch .env/pyvenv.cfg .env/lib/file; chmod 555 .env/*", path)
     assert "would remove  fix/a" in repo.fmlock("worktree", "--prune", "--dry-run").out and path.exists()
     assert repo.prune() == {"fix-a": ""}
     assert repo.branches == ["main"] and not path.parent.exists() and len(repo.sh("git worktree list").split("\n")) == 1

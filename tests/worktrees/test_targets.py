@@ -36,8 +36,12 @@ def release(repo):
     [
         ("git switch -qc hotfix release", "release"),
         ("git switch -q release; git switch -qc hotfix", "release"),
-        ("git switch -qC w release", "release"),
-        ("git switch -qc hotfix v1", "nothing says which other branch"),
+        ("git switch -qC w release", "builds on 1 commit of release that main lacks"),
+        ("git branch -qD release; git switch -qc hotfix v1", "builds on 1 commit of v1 that main lacks"),
+        ("git fetch -q . release:hotfix; git switch -q hotfix", "land --onto BRANCH"),
+        ("git switch -qc hotfix; git reset -q --hard release", "land --onto BRANCH"),
+        ("git switch -q --orphan pages", "no history in common with main"),
+        ("git switch -qc try; git commit -qm try --allow-empty; git switch -qC w try", "main"),
         ("git switch -qc second", "main"),
         ("git branch -m renamed", "main"),
     ],
@@ -72,6 +76,18 @@ def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_b
     (state / ".origin").write_text(json.dumps(record))
     assert repo.make(cwd=tree)["target"] == "release"
     assert repo.prune() == {"fix-a": ""} and repo.branches == ["main", "release"]
+
+
+def test_the_record_of_an_earlier_release_is_of_the_first_branch_alone(repo, release):
+    repo.sh("git worktree add -qb a .worktrees/a main; mkdir .git/worktrees/a/fmlock")
+    (repo.root / ".git/worktrees/a/fmlock/.origin").write_text(json.dumps({"target": "main", "ready_at": 1.0}))
+    repo.sh("git switch -qc hotfix release", tree := repo.root / ".worktrees/a")
+    assert target(repo, tree) == "release"
+
+
+def test_a_second_name_of_the_target_moves_its_checkout_too(repo):
+    repo.sh("git symbolic-ref refs/heads/master refs/heads/main")
+    assert target(repo, repo.worktree("w", "--from", "master")) == "main" and repo.status() == []
 
 
 def test_a_branch_is_not_moved_under_a_checkout_that_cannot_be_found(repo):
@@ -202,6 +218,30 @@ def test_a_worktrees_submodule_follows_what_others_have_landed(repo, library):
     repo.sh("git submodule -q update --init", other := repo.worktree("other"))
     repo.sh("git -C library push -q origin HEAD:main; fmlock land", library)
     assert target(repo, other) == "main" and (other / "library/change").exists() and repo.status(other) == []
+
+
+def test_an_ignored_file_in_a_submodule_or_a_stale_one_stops_the_landing(repo, library):
+    repo.sh("git -C library push -q origin HEAD:refs/heads/topic", library)
+    repo.sh("cd library; echo change >> $(git rev-parse --git-path info/exclude); echo mine > change")
+    assert repo.fmlock("land", "--json", cwd=library).json["files"] == ["library/change"]
+    repo.sh("cd library; rm change; git switch -q --detach; git commit -qm elsewhere --allow-empty")
+    repo.sh(repo.fmlock("land", cwd=library).err.split("`")[1])
+    assert repo.fmlock("land", cwd=library).status == 0 and repo.status() == []
+
+
+def test_a_commit_that_only_the_main_checkouts_submodule_has_is_not_published(repo, library):
+    repo.sh("cd library; git switch -qc own; git commit -qm own --allow-empty; git switch -q -")
+    pointer = repo.sh("git -C library rev-parse own")
+    repo.sh(f"git update-index --cacheinfo 160000,{pointer},library; git commit -qm pointer", repo.worktree("empty"))
+    assert "which no remote of that has" in repo.fmlock("land", "empty").err
+
+
+def test_a_submodules_only_commits_outlast_a_move_of_the_worktree_and_force(repo, library):
+    assert "its branch may need what is only in library/" in repo.prune("w", "--force")["w"]
+    repo.sh("git reset -q --hard main; git submodule -q update", library)
+    assert "library/ (unpushed commits)" in repo.prune("w")["w"]
+    repo.sh("mv .worktrees/w ../moved")
+    assert "(unpushed commits)" in repo.prune("w")["w"] and "(unpushed commits)" in repo.fmlock("worktree", "w").err
 
 
 def test_a_new_submodule_is_named_with_the_command_that_fills_it(repo):
