@@ -94,4 +94,4 @@ def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool, forc
 
 
 def _given_up(pruned: pruning.Pruned) -> str:
-    return f"with its ignored files: {some(pruned.files)}" if pruned.files else ""
+    return f"and with it: {some(pruned.files)}" if pruned.files else ""

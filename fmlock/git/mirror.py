@@ -7,7 +7,9 @@ hooks, stays there and is gone at the next use. Our git has an index to itself, 
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from fmlock.git.checkout import Checkout, as_pattern, line_in
 from fmlock.git.repository import Git, pathspecs
@@ -42,6 +44,7 @@ _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
 KEY_FOLDERS = ("git-crypt", "crypt")
 _INDEX, _FIRST_CONFIG, _SHOWN, _RULES = "mirror-index", "mirror-config", "mirror-shown", "mirror-rules"
 _LASTING = {"HEAD", "objects", "refs", "packed-refs", "reftable", "modules", _INDEX, _FIRST_CONFIG, _SHOWN, _RULES}
+_WATCHED = "mirror-watched"
 _FILE_BYTES = 1 << 26
 
 
@@ -60,6 +63,8 @@ class Mirror:
         self._outer = source.at(self.checkout).using(_PLAIN, GIT_DIR=self._git_dir, GIT_WORK_TREE=root, **variables)
         # What it commits is written straight into the source.
         self.git = self._outer.using(GIT_INDEX_FILE=self._path(_INDEX), GIT_OBJECT_DIRECTORY=self._objects)
+        # With a copy of the index, so that the next `show` still finds each file that was touched, and writes it anew.
+        self._watcher = self.git.using({"diff.autoRefreshIndex": "true"}, GIT_INDEX_FILE=self._path(_WATCHED))
 
     def _path(self, name: str) -> str:
         return os.path.join(self._git_dir, name)
@@ -90,7 +95,7 @@ class Mirror:
     def accept_changes(self) -> None:
         """From now on `changed` compares with the tracked files as they are."""
         if self.changed():
-            self.git.run("add", "--update")
+            self._watcher.run("add", "--update")
 
     def note_passage(self, *commits: str, is_done: bool) -> None:
         """For a caller whose own command has taken the files through these commits, to the last if `is_done`."""
@@ -147,10 +152,20 @@ class Mirror:
         """Removes the untracked files that match none of these ignore patterns: all, or at least those `among`."""
         self.git.run("clean", "-qffdx", *(f"--exclude={each}" for each in spared), "--", *pathspecs(among))
 
+    def even_modes(self, files: Iterable[os.DirEntry[str]]) -> None:
+        """Gives these files a new one's permissions. Git misses a `chmod` in the second in which it wrote a file."""
+        plain = stat.S_IMODE(os.stat(self._path(_SHOWN)).st_mode)
+        for entry in (each for each in files if each.is_file(follow_symlinks=False)):
+            with suppress(OSError):  # it was untracked, and is gone
+                mode = stat.S_IMODE(os.lstat(entry.path).st_mode)
+                if mode != (usual := plain | (plain & 0o444) >> 2 if mode & stat.S_IXUSR else plain):
+                    os.chmod(entry.path, usual)
+
     def open_to_others(self) -> None:
         """Gives other programs' git an index, and the source's branches and tags."""
         try:
-            shutil.copy2(self._path(_INDEX), self._path("index"))
+            for name in ("index", _WATCHED):
+                shutil.copy2(self._path(_INDEX), self._path(name))
         except OSError as error:
             raise failure("write", self._path("index"), error) from error
         listing = ("for-each-ref", "--format=%(refname) %(objectname)")
@@ -169,7 +184,7 @@ class Mirror:
     def changed(self) -> list[str]:
         """The tracked files that differ from what was shown."""
         options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all")
-        return self.git.using({"diff.autoRefreshIndex": "true"}).rows("diff", *options, "--")
+        return self._watcher.rows("diff", *options, "--")
 
 
 def share_keys(files: Files, source: Checkout, git_dir: str) -> None:

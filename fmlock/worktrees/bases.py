@@ -1,6 +1,6 @@
 """Where a branch's own commits begin. Where history was rewritten, either guess could lose work, so the caller says."""
 
-from fmlock.core.text import count, some
+from fmlock.core.text import count, one_line, some
 from fmlock.system import quoting
 from fmlock.worktrees import origins
 from fmlock.worktrees.progress import Progress, Remainder
@@ -49,7 +49,7 @@ def require_own(tree: Tree, remainder: Remainder, *, head: str, branch: str, tar
             "refs/remotes",
             "refs/tags",
         )
-        other = some([each for each in holders.split() if each != branch], 1)
+        other = next((one_line(each) for each in holders.split() if each != branch), "another branch")
         raise Stopped(f"it builds on {count(len(foreign), 'commit')} of {other} that {target} lacks", again)
 
 

@@ -173,8 +173,8 @@ class _Pruning:
             return
         force = f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
         if self._files:
-            way = f"Move them away, or the user can give them up with: {force}"
-            raise _Kept(f"it has ignored files that are nowhere else: {some(self._files)}. {way}")
+            way = f"Move that away, or the user can give it up with: {force}"
+            raise _Kept(f"it holds ignored or unpushed work that is nowhere else: {some(self._files)}. {way}")
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
             raise _Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
 

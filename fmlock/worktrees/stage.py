@@ -127,6 +127,7 @@ class Stage:
             entries = list(self._stirred.entries())
             folders.remove(*(each.path for each in entries if each.name == ".git"))  # which git never cleans
             mirror.clean(self._spared, [self._stirred.name_of(each) for each in entries if each.name != ".git"])
+            mirror.even_modes(entries)
         finally:
             opening.result()
         self._shown = {"": (mirror, commit)}

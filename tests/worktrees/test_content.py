@@ -17,7 +17,8 @@ def repo(world):
     repo = Repository(world)
     repo.sh("seq 30 > lines; git add lines; git commit -qm lines; fmlock exec true")
     repo.sh(
-        "git clone -q --bare . ../remote; git remote add origin $PWD/../remote; git fetch -q; git branch -qu origin/main"
+        "git clone -q --bare . ../remote; git remote add origin $PWD/../remote; "
+        "git fetch -q; git branch -qu origin/main"
     )
     repo.sh("git clone -q ../remote ../colleague")
     repo.tree = repo.worktree("w")

@@ -242,13 +242,13 @@ def test_only_the_files_that_differ_are_written_again(shop):
 
 
 def test_a_folder_that_has_long_been_still_is_read_again_when_it_changes(shop):
-    sh(shop, "mkdir -p deep/er; touch deep/er/file; git add deep; git commit -qm deep")
-    settle(shop, "test ! -e deep/er/stale -a ! -e deep/.git")
+    sh(shop, "mkdir -p deep/er still; touch deep/er/file still/file; git add deep still; git commit -qm deep")
+    settle(shop, "test ! -e deep/er/stale -a ! -e deep/.git -a $(stat -c %a still/file) = 644")
     lands(shop, tree := shop.worktree("w"), "a")
     time.sleep(2.1)  # until its time is trusted
     lands(shop, tree, "b")
     assert '"deep/er"' in (scratch_of(shop).parent / "record").read_text()
-    sh(shop, "touch deep/er/stale; git init -q deep", scratch_of(shop))
+    sh(shop, "chmod 600 still/file; touch deep/er/stale; git init -q deep", scratch_of(shop))
     lands(shop, tree, "c")
     sh(shop, f"ln -s {shop.main} deep/link; git add deep; git commit -qm link", tree)
     assert "deep/link is a link to" in shop.refused(tree).err
@@ -256,7 +256,14 @@ def test_a_folder_that_has_long_been_still_is_read_again_when_it_changes(shop):
     assert all("deep/link is a link to" in shop.refused(tree).err for _ in range(2))
 
 
-LITTER = ["touch cache", "mkdir -p build/x; chmod 0 build/x", "git init -q build", "rm -rf .git", "echo x > .git/HEAD"]
+LITTER = [
+    "touch cache",
+    "chmod 600 .gitignore",
+    "mkdir -p build/x; chmod 0 build/x",
+    "git init -q build",
+    "rm -rf .git",
+    "echo x > .git/HEAD",
+]
 
 
 @pytest.mark.parametrize("litter", LITTER)
@@ -264,7 +271,11 @@ def test_whatever_a_failed_check_leaves_the_next_finds_a_fresh_clone(shop, litte
     settle(shop, f"{litter}; echo stale > b; false")
     shop.refused(tree := shop.worktree("w", gone=""))
     shop.git("reset", "-q", "--hard", "main", at=tree)
-    settle(shop, 'test "$(ls | xargs)" = "a b" -a -z "$(git status -s --ignored)" && grep 19 b')
+    settle(
+        shop,
+        'test "$(ls | xargs)" = "a b" -a -z "$(git status -s --ignored)" && grep 19 b'
+        " && stat -c %a .gitignore | grep 644",
+    )
     lands(shop, tree, "a")
 
 

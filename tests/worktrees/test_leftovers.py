@@ -112,7 +112,7 @@ def test_only_a_person_can_force_and_commits_keep_their_branch(world, repo):
     command = world.claude().fmlock("worktree", "--prune", "a", "--force").err.partition("in a terminal: ")[2]
     assert "uncommitted work: draft" in repo.prune("a", "--force")["a"]
     (tree / "draft").unlink()
-    assert "with its ignored files: NOTES.md" in repo.sh(command, world.user)
+    assert "and with it: NOTES.md" in repo.sh(command, world.user)
     assert not tree.exists() and repo.branches == ["a", "main"]
 
 

@@ -45,7 +45,7 @@ WORK = {
     "locked": ("git worktree lock .", "it is locked"),
     "secret": (
         "echo mine > .env; touch -t 200101010000 .env",
-        "ignored files that are nowhere else: .env",
+        "that is nowhere else: .env",
     ),
     "outer": ("git worktree add -q .worktrees/held", "it holds the worktree"),
     "base": ("fmlock worktree stacked", "another worktree lands on it"),
