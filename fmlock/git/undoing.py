@@ -1,12 +1,13 @@
 """Putting back the files of a checkout that git stopped moving half way. What anyone has edited since is left alone."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from fmlock.git.repository import SUBMODULE_MODE, Git
 from fmlock.git.runner import quoted_paths
-from fmlock.system.files import FILE, LINK, Files, lineage
+from fmlock.system.files import FILE, LINK, Files, folded, lineage
 
 _BLOCK = 4096  # a kill or a full disk cuts a file at a multiple of this
 
@@ -19,7 +20,10 @@ def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int])
     changes = {path: how for path, how in git.differences(old, new).items() if path not in moved}
     if not changes:
         return
-    for path in _written_by_git(git, files, list(changes), old=old, new=new):
+    # After a rename of letter case, a disk may find the one file under both names.
+    spellings = Counter(map(folded, changes))
+    there = [path for path in changes if spellings[folded(path)] == 1 or files.is_spelt_so(git.checkout.root, path)]
+    for path in _written_by_git(git, files, there, old=old, new=new):
         files.remove(os.path.join(git.checkout.root, path))
     _remove_new_folders(git, files, [path for path, how in changes.items() if how == "A"], old=old)
     # Git may have refused before it began, as for another's index.lock, which would stop these two as well.

@@ -324,6 +324,15 @@ class Files:
             raise TooLarge(path, limit)
         return data
 
+    def is_spelt_so(self, root: str, path: str) -> bool:
+        """Is there such a path below `root`, letter for letter? A disk that ignores case finds other spellings too."""
+        parts = path.split("/")
+        folders = (os.path.join(root, *parts[:at]) for at in range(len(parts)))
+        return all(
+            self.kind(folder) == DIRECTORY and name in self.names(folder)
+            for folder, name in zip(folders, parts, strict=True)
+        )
+
     def read_end(self, path: str, length: int) -> bytes:
         found = self.info(path)
         return (found and self.read_part(path, max(0, found.size - length), length)) or b""

@@ -144,10 +144,8 @@ def _blocking(tree: Tree, changes: Mapping[str, Change]) -> set[str]:
 
     def goes(path: str) -> bool:
         """Where a disk ignores case, the file that the update removes is found under its new spelling too."""
-        if folded(path) not in removed:
-            return False
-        old, new = (tree.files.info(os.path.join(tree.root, each)) for each in (removed[folded(path)], path))
-        return old == new
+        old = removed.get(folded(path))
+        return old is not None and (path == old or not tree.files.is_spelt_so(tree.root, path))
 
     for path, change in changes.items():
         is_there = change.new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, path)

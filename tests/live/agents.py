@@ -1,6 +1,6 @@
 """What the tests of Codex, Copilot CLI, Gemini CLI, OpenCode and pi share."""
 
-from tests.live.product import lock_pid, status
+from tests.live.product import holder, status
 from tests.live.steps import shell
 from tests.live.waiting import until
 
@@ -39,9 +39,10 @@ def versions_seen(lab):
     return sorted(path.name for path in (lab.home / ".local/state/fmlock/hooks-seen").iterdir())
 
 
-def another_owner(lab):
+def another_owner(lab, folder=None):
     """A live owner that is cheaper to start than a real CLI. Returns its terminal."""
-    script = lab.write(lab.home / "kimi", "fmlock acquire\nread -r line\n")
+    folder = folder or lab.project
+    script = lab.write(lab.home / "kimi", f"cd {folder}\nfmlock acquire\nread -r line\n")
     terminal = lab.terminal("sh", script)
-    until(lambda: lock_pid(lab) == terminal.pid, "the other session to take the home")
+    until(lambda: holder(folder) == terminal.pid, "the other session to take the home")
     return terminal

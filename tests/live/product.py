@@ -16,6 +16,11 @@ def state_dir(lab):
     return lab.project / ".fmlock" / "state"
 
 
+def holder(folder):
+    path = folder / ".fmlock/state/.lock"
+    return int(path.read_text()) if path.exists() else None
+
+
 def lock_pid(lab):
     """The pid in the lock file, or None."""
     try:

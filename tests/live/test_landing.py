@@ -67,6 +67,16 @@ def test_a_sandboxed_codex_lands_with_its_users_consent(lab, codex):
     assert "Landed search on main" in turn.wait().results[3] and has_landed(lab)
 
 
+def test_a_sandboxed_codex_is_told_how_to_land_the_worktree_that_it_asked_for(lab, codex):
+    agents.set_up(lab, codex)
+    session = codex.open("--no-daemon")
+    outside = {"sandbox_permissions": "require_escalated", "justification": "May I make a worktree?"}
+    turn = lab.script(shell("fmlock worktree search", **outside), shell("fmlock land search"))
+    session.send(turn)
+    consent(session, "Would you like to run")
+    assert "Run it outside the sandbox" in turn.wait().results[1]
+
+
 def test_a_landing_that_gave_up_on_a_working_owner_goes_on_as_a_task_and_wakes_the_session(lab, claude, pi):
     agents.set_up(lab, claude, pi)
     owner, session = open_owner(lab, claude), pi.open()

@@ -9,16 +9,11 @@ from fmlock.harnesses.skills import BUILT_IN
 from tests.live import agents
 from tests.live.agents import OWNS, READS, RESULT, START_TASK, TASK
 from tests.live.drivers.codex import UNREVIEWED_HOOKS
-from tests.live.product import json_in, lock_pid, names_pid, open_owner, told
+from tests.live.product import holder, json_in, lock_pid, names_pid, open_owner, told
 from tests.live.steps import call, say, shell, write
 from tests.live.test_each_agent import headless
 from tests.live.test_mcp import when_offered
 from tests.live.waiting import until
-
-
-def holder(folder):
-    path = folder / ".fmlock/state/.lock"
-    return int(path.read_text()) if path.exists() else None
 
 
 def with_a_file(lab):
@@ -58,6 +53,16 @@ def test_a_second_claude_in_one_worktree_is_read_only(lab, claude):
     first.play(write(sibling / "draft.txt", "x"))
     turn = claude.play(shell("git clean -fd"), cwd=sibling)
     assert names_pid(turn.results[0], first.pid) and (sibling / "draft.txt").exists() and lock_pid(lab) is None
+
+
+def test_a_reader_cannot_remove_anothers_worktree_by_leaving_it(lab, claude):
+    lab.fmlock("init")
+    claude.allow("ExitWorktree")
+    lab.run("git", "worktree", "add", "-qb", "worktree-x", linked := lab.project / ".claude/worktrees/x")
+    first = agents.another_owner(lab, linked)
+    lab.write(linked / "draft.txt", "x")
+    turn = claude.play(call("ExitWorktree", action="remove", discard_changes=True), args=["-w", "x"])
+    assert READS in turn.results[0] and names_pid(turn.results[0], first.pid) and (linked / "draft.txt").exists()
 
 
 @pytest.mark.parametrize("scope", [(), ("--user",)], ids=["project", "user"])

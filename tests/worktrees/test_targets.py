@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from fmlock.git import undoing
 from fmlock.git.checkout import Checkout
 from fmlock.home.updates import Update
 from fmlock.system.files import Files
@@ -176,6 +177,8 @@ def test_a_rename_of_letter_case_has_nothing_in_its_way(world, repo, monkeypatch
     """Modelled: only fmlock's own look at the files ignores case."""
     repo.sh(f"mkdir Docs docs; touch {old}; git add .; git commit -qm old; git mv {old} {new}; git commit -qm new")
     tips = repo.sh("git rev-parse @~ @; git reset -q --hard @~").split()
+    removed = []
+    monkeypatch.setattr(Files, "remove", lambda files, path: removed.append(path))
     if ignores_case:
         info = Files.info
         monkeypatch.setattr(
@@ -188,6 +191,8 @@ def test_a_rename_of_letter_case_has_nothing_in_its_way(world, repo, monkeypatch
     home = world.open_home()
     move = Move(Tree(home, Checkout.around(home.files, home.path)), Update("main", *tips), None, "")
     assert move._in_the_way() == ([] if ignores_case else [new])
+    undoing.put_back(Tree.of(home).git, home.files, *tips, keep=[])  # as after a merge that git has refused
+    assert removed == []
 
 
 @pytest.fixture
