@@ -1,5 +1,6 @@
 """Putting a branch's commits on its target's tip. That happens in the scratch checkout, so neither side is touched."""
 
+import os
 from contextlib import suppress
 
 from fmlock.core.text import some
@@ -7,6 +8,7 @@ from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
+from fmlock.worktrees import pointers
 from fmlock.worktrees.progress import Remainder
 from fmlock.worktrees.stage import Stage
 from fmlock.worktrees.tree import Stopped, Tree
@@ -39,6 +41,8 @@ def combine(source: Tree, stage: Stage, remainder: Remainder, *, head: str, bran
         f"{'Run' if source.is_current else f'In {source.root} run'} `git {verb} {rest}`, resolve each file "
         f"and `git add` it.\nGo on with `GIT_EDITOR=true git {verb} --continue`."
     )
+    if source.files.info(os.path.join(source.root, ".gitmodules")):
+        hint += f" Afterwards run `{pointers.update_command(source)}`."
     raise Conflict(f"it conflicts with {target} in {some(result, 10)}", hint, files=result)
 
 

@@ -114,7 +114,12 @@ class Landing:
         return target
 
     def _require_committed(self) -> None:
-        if paths := self._unsaved.result():
+        paths = self._unsaved.result()
+        if behind := pointers.behind(self._tree, paths):  # to commit that would undo someone's change
+            fact = f"{self._branch} did not land: its submodule {some(behind)} is behind the commit that it points at"
+            hint = f"Run `{pointers.update_command(self._tree)}`, and then `{self._again()}` again."
+            raise Unsaved(fact, hint, files=behind)
+        if paths:
             fact = f"{self._branch} has uncommitted work, so nothing landed: {some(paths, 10)}"
             raise Unsaved(fact, f"Commit it or remove it, and run `{self._again()}` again.", files=paths)
 

@@ -110,7 +110,7 @@ class Move:
 
     def _note(self, trouble: str) -> None:
         if trouble:
-            update = quoting.join(["git", "-C", self._tree.root, "submodule", "update", "--recursive"])
+            update = pointers.update_command(self._tree)
             self.warnings.append(f"A submodule did not follow: {trouble}. Before any commit there, run `{update}`.")
         self.warnings += pointers.left_to_the_user(self._tree, self.changes)
 

@@ -9,6 +9,10 @@ from fmlock.system import quoting
 from fmlock.worktrees.tree import Stopped, Tree
 
 
+def update_command(tree: Tree) -> str:
+    return quoting.join(["git", "-C", tree.root, "submodule", "update", "--recursive"])
+
+
 def _clones(tree: Tree, path: str) -> list[Git]:
     """Of one submodule, in every checkout that has filled it."""
     return [found for each in (tree, *tree.every()) if (found := submodules.filled(each.git, tree.files, path))]
@@ -39,9 +43,21 @@ def to_follow(tree: Tree, changes: Mapping[str, Change]) -> Iterator[Pointer]:
         if (head := each.git.commit("HEAD")) == each.old:
             yield each
         elif head != each.new:
-            update = quoting.join(["git", "-C", tree.root, "submodule", "update", "--recursive"])
             fact = f"the submodule {each.path} in {tree.root} is not at the commit that its pointer names"
-            raise Stopped(fact, f"If nobody is working in it, `{update}` puts it there.", files=[each.path])
+            raise Stopped(
+                fact, f"If nobody is working in it, `{update_command(tree)}` puts it there.", files=[each.path]
+            )
+
+
+def behind(tree: Tree, paths: Sequence[str]) -> list[str]:
+    """Those that are submodules at an earlier commit than their pointers, as a rebase or a pull leaves them."""
+    found = []
+    for path in paths:
+        inner = submodules.filled(tree.git, tree.files, path)
+        if inner and (pointer := tree.git.answer("rev-parse", "-q", "--verify", f"HEAD:{path}", may_say_no=True)):
+            head = inner.commit("HEAD")
+            found += [path] if head != pointer and (not inner.commit(pointer) or inner.contains(pointer, head)) else []
+    return found
 
 
 def left_to_the_user(tree: Tree, changes: Mapping[str, Change]) -> Sequence[str]:

@@ -61,8 +61,8 @@ FAULTS = [Safeguard(*row, "", "") for row in [
      "if new == head:\n            self._check("),
     ("unsaved files are ignored", "worktrees/moving.py", "if paths := self._in_the_way():", "if paths := []:"),
     ("no wait for the owner", "worktrees/moving.py", 'not idleness.holds(home, view, "idle")', "False"),
-    ("no undo", "home/updates.py", "undoing.put_back(", "(lambda *_, **__: None)("),
-    ("git's locks are left", "home/updates.py", "locks.clear(", "(lambda *_, **__: None)("),
+    ("no undo", "home/updates.py", "undoing.put_back(self._git", "(lambda *_, **__: None)(self._git"),
+    ("git's locks are left", "home/updates.py", "locks.clear(self.", "(lambda *_, **__: None)(self."),
     ("a submodule is left behind", "home/updates.py", "!= each.old:", "!= None:"),
     ("the warm checkout is not updated", "worktrees/stage.py", "mirror.show(commit, also=changes)",
      "os.path.isdir(mirror.root) or mirror.show(commit)"),
@@ -371,6 +371,7 @@ class Worker:
             path.write_text(re.sub(r"(?m)^[<=>]{7}.*\n", "", path.read_text()))
             self.git("add", "changelog.txt")
             self.git("-c", "core.editor=true", "rebase", "--continue")
+            self.git(*shlex.split(re.search(r"Afterwards run `git ([^`]*)`", said)[1]))
         elif "unsaved changes" in said and any(path in said for path in list(trial.owner.ever_unsaved)):
             trial.count("refused: the owner's unsaved file")
             time.sleep(1)

@@ -225,6 +225,15 @@ def test_a_worktrees_submodule_follows_what_others_have_landed(repo, library):
     assert target(repo, other) == "main" and (other / "library/change").exists() and repo.status(other) == []
 
 
+def test_a_submodule_that_a_rebase_has_left_behind_is_not_to_be_committed(repo, library):
+    repo.sh("git submodule -q update --init", other := repo.worktree("other"))
+    repo.sh("git -C library push -q origin HEAD:main; fmlock land", library)
+    repo.commit(other)
+    repo.sh("git rebase -q main", other)
+    repo.sh(repo.fmlock("land", cwd=other).err.split("`")[1])
+    assert repo.fmlock("land", "--json", cwd=other).json["files"] == ["work"]
+
+
 def test_an_ignored_file_in_a_submodule_or_a_stale_one_stops_the_landing(repo, library):
     repo.sh("git -C library push -q origin HEAD:refs/heads/topic", library)
     repo.sh("cd library; echo change >> $(git rev-parse --git-path info/exclude); echo mine > change")
