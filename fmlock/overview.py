@@ -21,7 +21,7 @@ from fmlock.home.locate import locate
 from fmlock.sessions import assignees
 from fmlock.system import System
 from fmlock.worktrees import origins, placing, scratch
-from fmlock.worktrees.progress import Progress
+from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label
 
 _THREADS = 8  # they wait for git
@@ -86,6 +86,7 @@ class _Repository:
     landings: list[str] = attrs.Factory(list)  # the commands in line
     missing: list[Place] = attrs.Factory(list)
     tips: dict[str, str] = attrs.Factory(dict)
+    upstreams: dict[str, Upstream | None] = attrs.Factory(dict)
     assigned: dict[str, assignees.Assignee] = attrs.Factory(dict)  # by the checkout's root
 
 
@@ -191,10 +192,11 @@ def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
     if not (tip := repository.tips.get(place.target) or tree.git.tip(place.target)):
         place.problem = place.problem or f"its target, {place.target}, is gone; `fmlock land --onto` names another"
         return
-    repository.tips[place.target] = tip
+    if place.target not in repository.upstreams:
+        repository.tips[place.target], repository.upstreams[place.target] = tip, Upstream.of(tree, place.target)
     if not (head := tree.git.commit(f"refs/heads/{place.branch}" if place.branch else "HEAD")):
         return
-    remainder = Progress(tree, place.branch, head).overall(place.target, tip)
+    remainder = Progress(tree, place.branch, head).overall(tip, repository.upstreams[place.target])
     place.unlanded = len(remainder.commits)
     if remainder.commits:
         span = f"{remainder.after or remainder.tip}...{head}"

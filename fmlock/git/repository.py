@@ -1,6 +1,7 @@
 """The questions that fmlock asks git about a checkout: its branch, its history and its files."""
 
 import os
+from collections import deque
 from itertools import pairwise
 
 from fmlock.core.value import Value
@@ -54,8 +55,9 @@ class Change(Value):
     how: str
 
 
-# The latest comparisons of two objects by their ids, whose answer never changes. A landing asks for one eight times.
+# The latest comparisons of two objects by their ids, whose answer never changes. A landing asks some many times.
 _compared: dict[tuple[str, str], dict[str, Change]] = {}
+_contained: deque[tuple[str, str]] = deque(maxlen=_COMPARISONS)
 
 
 def _is_id(name: str) -> bool:
@@ -122,7 +124,11 @@ class Git(Runner):
         return self.run("rev-list", "--topo-order", *revisions, "--").split()
 
     def contains(self, tip: str, commit: str) -> bool:
-        return tip == commit or not self.run("rev-list", "-1", commit, f"^{tip}", "--")
+        if tip == commit or (tip, commit) in _contained:
+            return True
+        if (found := not self.run("rev-list", "-1", commit, f"^{tip}", "--")) and _is_id(tip) and _is_id(commit):
+            _contained.append((tip, commit))
+        return found
 
     def titles(self, old: str, new: str) -> list[str]:
         """A line for each commit that `new` has and `old` lacks."""

@@ -27,7 +27,7 @@ def require_own(tree: Tree, remainder: Remainder, *, head: str, branch: str, tar
     """Where nobody has named the target: no commits of another line of work, such as a release's, may land with it."""
     git, span = tree.git, (head, f"^{remainder.tip}", f"^{remainder.after or remainder.tip}")
     again = f"Name its target, even if that is {target}: `{tree.fmlock} land --onto BRANCH`."
-    if not git.run("merge-base", head, remainder.tip, may_say_no=True):
+    if not (git.contains(head, remainder.tip) or git.run("merge-base", head, remainder.tip, may_say_no=True)):
         raise Stopped(f"it has no history in common with {target}", again)
     alone = set(git.commits(*span, "--not", f"--exclude={branch}", "--branches", "--remotes", "--tags"))
     if len(alone) == len(remainder.commits):

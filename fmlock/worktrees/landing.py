@@ -26,7 +26,7 @@ from fmlock.worktrees.checking import Checking
 from fmlock.worktrees.combining import combine
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.moving import Move, Overtaken, Unsaved
-from fmlock.worktrees.progress import Progress, Remainder
+from fmlock.worktrees.progress import Progress, Remainder, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, Stopped, Tree, landing_label
 
 # For a working owner. An agent's shell tool gives up after two minutes, while a task can wait at no cost.
@@ -71,7 +71,6 @@ class Landing:
         """Raises Stopped or Busy, and has then changed nothing."""
         tree = self._tree
         self._target = self._require_ready()
-        self._head = tree.git.tip(self._branch)
         try:
             label, wait = landing_label(self._branch), DEFAULT_WAIT_SECONDS if self._wait is None else self._wait
             tag = short_hash(self._starter or self._caller.key)
@@ -133,7 +132,8 @@ class Landing:
         source = origins.target_of(tree, branch)
         named = source if self._onto is None else self._onto
         target = tree.git.real_branch(named) if named else ""
-        if not tree.git.tip(branch):
+        self._head = tree.git.tip(branch)
+        if not self._head:
             raise Stopped(f"{branch} has no commit", "Commit your work.")
         self._source = source if source and (source == target or tree.git.tip(source)) else target
         if target == branch or not (target and tree.git.tip(target)):
@@ -166,7 +166,7 @@ class Landing:
             raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
         progress = Progress(tree, branch, head)
         remainder = progress.towards(tip)
-        best = progress.or_upstream(target, remainder)
+        best = progress.or_upstream(remainder, Upstream.of(tree, target))
         self._require_committed()
         if not best.commits:
             return self._already_landed(progress, best, tip)

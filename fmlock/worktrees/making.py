@@ -168,7 +168,7 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
     except GitRefused as error:
         hint = f"Nothing was left of it. Put the cause right, then run: {_again(here, name, start)}"
         raise GitRefused(f"git could not check {name} out: {error.fact}", hint) from None
-    if tip and origin.target and origin.target != origins.target_of(added, name):
+    if tip and origin.target:  # the user has named it
         origins.note_target(added, name, origin.target)
     try:
         added.git.run_to_its_end(

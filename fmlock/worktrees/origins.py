@@ -83,14 +83,11 @@ def target_of(tree: Tree, branch: str) -> str:
         return origin.target or tree.main.git.branch()
     if chosen := chosen_target(tree, branch):
         return chosen
-    # An older record is where an `--onto` was kept.
-    if origin.target and not origin.branch and _is_first_branch(tree, branch):
+    if origin.target and (origin.branch == branch if origin.branch else _is_first_branch(tree, branch)):
         return origin.target
     log = tree.git.reflog(f"refs/heads/{branch}")
     if source := _named_source(tree, branch, log):
         return _past_own_branch(tree, source)
-    if origin.target and origin.branch == branch:
-        return origin.target
     return _likely_source(tree, branch, log[0] if log else None, origin)
 
 

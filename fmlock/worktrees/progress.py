@@ -25,20 +25,30 @@ class Remainder:
     upstream: str = ""  # the name of the remote's branch, if `tip` is of that and not of the target
 
 
+@attrs.frozen
+class Upstream:
+    name: str
+    tip: str
+
+    @classmethod
+    def of(cls, tree: Tree, branch: str) -> "Upstream | None":
+        ref = tree.git.upstream(branch)
+        return cls(ref.removeprefix("refs/remotes/"), tip) if ref and (tip := tree.git.commit(ref)) else None
+
+
 class Progress:
     def __init__(self, tree: Tree, branch: str, head: str) -> None:
         self._tree, self._git, self._head = tree, tree.git, head
         self._branch, self._attempts = branch, origins.attempts(tree, branch)[::-1]
 
-    def overall(self, target: str, tip: str) -> Remainder:
-        return self.or_upstream(target, self.towards(tip))
+    def overall(self, tip: str, upstream: Upstream | None) -> Remainder:
+        return self.or_upstream(self.towards(tip), upstream)
 
-    def or_upstream(self, target: str, local: Remainder) -> Remainder:
+    def or_upstream(self, local: Remainder, upstream: Upstream | None) -> Remainder:
         """The remainder towards the target's upstream, if that has more of the branch than the target has."""
-        ref = self._git.upstream(target) if local.commits else ""
-        if not ref or (far := self._git.commit(ref)) in ("", local.tip):
+        if not (upstream and local.commits) or upstream.tip == local.tip:
             return local
-        remote = attrs.evolve(self.towards(far), upstream=ref.removeprefix("refs/remotes/"))
+        remote = attrs.evolve(self.towards(upstream.tip), upstream=upstream.name)
         return remote if len(remote.commits) < len(local.commits) else local
 
     def towards(self, tip: str) -> Remainder:
@@ -61,6 +71,8 @@ class Progress:
         last = self.last_landing(tip)
         if last and not any(self._is_in(self._head, each) for each in last):
             return last
+        if self._git.contains(self._head, tip):  # then it builds on all that has landed
+            return None
         return next(((each, each) for each in self._replaced if self._has_landed_without_us(each, tip)), None)
 
     @cached_property

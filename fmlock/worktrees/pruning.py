@@ -20,7 +20,7 @@ from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees, hosts
 from fmlock.system import quoting
 from fmlock.worktrees import commands, leftovers, origins, placing
-from fmlock.worktrees.progress import Progress
+from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Tree
 
@@ -138,7 +138,7 @@ class _Pruning:
         stand_in = self._branches.get(tree.main.checkout, "") if target and not tree.git.tip(target) else target
         tip = tree.git.tip(stand_in) if stand_in not in ("", branch) else ""
         progress = Progress(tree, branch, head)
-        remainder = progress.overall(stand_in, tip) if tip else None
+        remainder = progress.overall(tip, Upstream.of(tree, stand_in)) if tip else None
         if remainder is None or remainder.commits:
             if self._force and branch:
                 return False
