@@ -47,7 +47,7 @@ def test_claude_gets_each_hook_through_the_launcher(project):
         *[("FileChanged", "auto-arm", 28800, None, True)] * 2,
         ("SessionEnd", "session-end", 10, None, None),
     ]
-    tools = "Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|Skill|mcp__.*"
+    tools = "Write|Edit|MultiEdit|NotebookEdit|Bash|Monitor|PowerShell|Skill|ExitWorktree|mcp__.*"
     assert events["PreToolUse"][0]["matcher"] == f"^({tools})$"
     assert [group["matcher"] for group in events["FileChanged"]] == [
         f"{project.path}/.fmlock/state/.doorbell",

@@ -1,6 +1,7 @@
 """An agent's commands run in a Seatbelt sandbox, and its hooks outside it."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,8 @@ def test_a_landing(mac):
     shop = Shop(mac.world)
     folder = shop.worktree("feature", new="text\n")
     shop.check("true")
-    landed = mac.owner(folder=folder).fmlock("land", sandbox="codex")
+    with tempfile.TemporaryDirectory(dir="/tmp") as temporary:  # which the agents' sandboxes leave writable
+        landed = mac.owner(folder=folder).fmlock("land", sandbox="codex", env={"TMPDIR": temporary})
     assert landed.status == 0 and shop.files == {"new"}, landed
 
 

@@ -215,7 +215,7 @@ def test_sleep_moves_the_clock_and_nonces_differ(on):
         (
             Files,
             _files.FakeFiles,
-            {"read", "read_end", "read_record", "kind", "draft", "publish", "append", "overwrite"},
+            {"read", "read_end", "is_spelt_so", "read_record", "kind", "draft", "publish", "append", "overwrite"},
         ),
         (KernelLocks, _files.FakeLocks, set()),
         (HeldLock, _files.FakeHeldLock, set()),
