@@ -57,10 +57,8 @@ class Landing:
         self, tree: Tree, caller: Caller, *, onto: str | None, with_base: bool, wait: float | None, voice: Voice
     ) -> None:
         self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
-        self._branch, self._options = (
-            tree.git.branch(),
-            (["--onto", onto] if onto else []) + ["--with-base"] * with_base,
-        )
+        self._branch = tree.git.branch()
+        self._options = (["--onto", onto] if onto else []) + ["--with-base"] * with_base
         self._with_base = with_base
         starters = (owners.task_starter(each.home) for each in (tree, tree.main))
         self._starter = next((each.key for each in starters if each), "")

@@ -21,7 +21,6 @@ _LOADERS = re.compile(r"\.env(rc|\..*)?$|pytest\.ini$|conftest\.py$|[jt]sconfig.
 # The words before a folder that make it the one to work in, or to load from.
 _ENTERS = r"(\bcd|\bpushd|-C|--prefix|--project|--directory|--cwd|--rootdir|pytest|PATH)[\s=]+(\S*:)?"
 _SET_UP = "Have `[worktree] setup` install or build it in the checkout where it runs"
-_TEXT_BYTES = 1 << 20
 
 
 class NotIsolated(Stopped):
@@ -74,7 +73,7 @@ def require_isolated(
     `files` are those of the checkout to examine. `has_python` is of the others, and is returned for all.
     """
     variables = environment.variables(argv)
-    _require_none(_in_command(environment, argv))
+    _require_none(_in_command(environment, argv, variables["FMLOCK_MAIN"]))
     _require_none(_in_programs(environment, argv, variables))
     for entry in files:
         has_python = has_python or entry.name.endswith(".py")
@@ -95,10 +94,10 @@ def _require_none(routes: Iterator[tuple[str, str]]) -> None:
         raise NotIsolated(f"the check could load another checkout's code, so it was not run: {route}", cure)
 
 
-def _in_command(environment: Environment, argv: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _in_command(environment: Environment, argv: Sequence[str], main: str) -> Iterator[tuple[str, str]]:
     text, elsewhere = _spelt_out(environment, argv), environment.elsewhere
     for path in filter(_holds_code, elsewhere.paths_in(text)):
-        is_project = os.path.normpath(path) in (elsewhere.holder(path), environment.variables(argv)["FMLOCK_MAIN"])
+        is_project = os.path.normpath(path) in (elsewhere.holder(path), main)
         # A project's folder alone may be only a value to print.
         if not is_project or re.search(_ENTERS + re.escape(path) + r"(?![\w/.-])", text):
             cure = f"Ask the user to name it from the project's folder. {_SET_UP}, or list it in .worktreeinclude."
