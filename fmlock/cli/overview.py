@@ -15,7 +15,8 @@ from fmlock.lock.idleness import IDLE, Activity
 from fmlock.overview import Overview, Place, Project
 from fmlock.system import quoting
 from fmlock.system.files import real_path
-from fmlock.worktrees.tree import FOLDER, folder_name
+from fmlock.worktrees.location import SUFFIX
+from fmlock.worktrees.tree import folder_name
 
 _HEADING = ("BRANCH", "OWNER", "STATE", "WORK")
 _WIDEST = (24, 16, 12)  # of all columns but the last, which gets what is left
@@ -87,7 +88,7 @@ def _work(place: Place, project: Project, user: str) -> str:
     parts = [each.replace(" ", _TIE) for each in counts if each]
     if place.unlanded and place.target != main.branch:
         parts.append(f"lands on {one_line(place.target)}")
-    if place.checkout not in (main.checkout, os.path.join(main.checkout, FOLDER, folder_name(place.branch))):
+    if place.checkout not in (main.checkout, os.path.join(main.checkout + SUFFIX, folder_name(place.branch))):
         nearby = one_line(quoting.nearer(place.path, project.path), 1000)
         parts.append(f"in {min(_short(place.path, user), nearby, key=len)}")
     return ", ".join(parts)

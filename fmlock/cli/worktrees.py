@@ -12,6 +12,7 @@ from fmlock.harnesses import by_name
 from fmlock.install import survey
 from fmlock.system import quoting
 from fmlock.worktrees import making, pruning
+from fmlock.worktrees.readying import Worktree
 from fmlock.worktrees.tree import Stopped, Tree
 
 
@@ -58,7 +59,7 @@ def worktree_command(
     return 0
 
 
-def _way_in(run: Invocation, here: Tree, made: making.Worktree) -> str:
+def _way_in(run: Invocation, here: Tree, made: Worktree) -> str:
     if made.owner:
         return f"It is owned by {made.owner}. `{here.fmlock} worktree NAME` with another name makes a new one."
     folder, onto = quoting.quote(made.project), "" if made.target else " --onto BRANCH"

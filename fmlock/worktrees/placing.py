@@ -10,9 +10,9 @@ from fmlock.git.checkout import Checkout, as_pattern, line_in
 from fmlock.git.runner import NO_HOOKS, GitRefused
 from fmlock.home import shelter
 from fmlock.system import folders, quoting
-from fmlock.worktrees import origins
+from fmlock.worktrees import location, origins
 from fmlock.worktrees.origins import Origin
-from fmlock.worktrees.tree import FOLDER, Tree
+from fmlock.worktrees.tree import Tree
 
 COMMENT = "# fmlock's worktrees\n"  # in git's exclude file, above each pattern
 LOCK = "worktree"  # held while one is made or removed
@@ -34,7 +34,7 @@ def hide(tree: Tree, path: str) -> None:
     if outer.ignored([name + "/"]):
         return
     # Another folder may hold the user's own files too.
-    pattern = as_pattern(os.path.dirname(name) if os.path.basename(folder) == FOLDER else name) + "/"
+    pattern = as_pattern(os.path.dirname(name) if location.is_chosen_by_us(folder) else name) + "/"
     shelter.exclude(tree.home, os.fsencode(f"{COMMENT}{pattern}\n"))
     if not outer.ignored([name + "/"]) and not files.info(own := os.path.join(folder, ".gitignore")):
         files.draft(own, b"/*/\n/.gitignore\n", sync=False)  # a line such as `!*/` outranks the exclude file
@@ -150,6 +150,6 @@ def delete_branch(tree: Tree, branch: str, commit: str) -> None:
 
 def tidy(folder: str) -> None:
     """Removes the folder for worktrees once it is empty, if it is the default one."""
-    if os.path.basename(folder) == FOLDER:
+    if location.is_chosen_by_us(folder):
         with suppress(OSError):
             os.rmdir(folder)

@@ -19,8 +19,8 @@ from fmlock.home.locate import Homes, own_state
 from fmlock.home.state_dir import StateDir
 from fmlock.system import quoting
 from fmlock.system.own_command import typed_command
+from fmlock.worktrees import location
 
-FOLDER = ".worktrees"
 LAND_LOCK = "land"
 
 
@@ -112,10 +112,9 @@ class Tree:
 
     @property
     def folder(self) -> str:
-        """Where new worktrees go. By default inside the main checkout, which an agent's own limits let it write."""
+        """Where new worktrees go."""
         main = self.main
-        named = main.home.settings.worktree_folder or (os.pardir if main.checkout.is_linked else FOLDER)
-        return self.files.real_path(os.path.join(main.root, os.path.expanduser(named)))
+        return location.folder_for(main.home, main.checkout)
 
     def using(self, branch: str, *, all_of_them: bool = False) -> "list[Tree]":
         """The checkouts that are on this branch, or will be again after a rebase or a bisection.

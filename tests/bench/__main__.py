@@ -375,7 +375,7 @@ def landing(bench, rounds, files):
         home = bench.repository(f"landing-{way}-{files}", files, settings)
         if way == "checked":
             bench.shell(home, "git rm -q .worktreeinclude; git commit -qm plain")
-        side = home / ".worktrees/side"
+        side = home.with_name(home.name + ".worktrees") / "side"
         add = "git worktree add -qb {0} .worktrees/{0} && cp .env .worktrees/{0} && cd .worktrees/{0} && " + SET_UP
         if settings:
             bench.shell(home, f"{bench.fmlock} trust --yes; {bench.fmlock} worktree side")
@@ -422,7 +422,7 @@ def overview(bench, rounds):
             for name in (f"side-{each}" for each in range(1, checkouts)):
                 add = f"git worktree add -qb {name} .worktrees/{name} main; cd .worktrees/{name}"
                 bench.shell(home, f"{add}; {COMMIT.format(name)}; touch unsaved")
-                homes.append(home / ".worktrees" / name)
+                homes.append(home.with_name(home.name + ".worktrees") / name)
         for home in homes[2::10]:
             owner = bench.world.claude().at(home)
             assert "this session owns" in owner.begin(env=env).context

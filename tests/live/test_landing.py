@@ -16,7 +16,7 @@ COMMIT = "git add search.py && git commit -qm 'Add search'"
 
 
 def worktree(lab):
-    return lab.project / ".worktrees/search"
+    return lab.project.with_name("project.worktrees") / "search"
 
 
 def run_as_asked(lab, result):

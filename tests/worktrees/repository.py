@@ -16,6 +16,10 @@ class Repository:
         (world.user / ".gitconfig").write_text(USER)
         self.sh(first)
 
+    @property
+    def worktrees(self):
+        return self.root.with_name(self.root.name + ".worktrees")
+
     def sh(self, script, cwd=None):
         result = self.world.terminal.run("sh", "-ec", script, cwd=cwd or self.root)
         assert result.status == 0, result

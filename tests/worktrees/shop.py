@@ -11,6 +11,7 @@ class Shop:
 
     def __init__(self, world):
         self.world, self.main, self.log = world, world.home, world.root / "checked"
+        self.worktrees = self.main.with_name(self.main.name + ".worktrees")
         make_repository(world)
         git(world, "branch", "-M", "main")
         self.commit(self.main, a=LINES, b=LINES, **{".gitignore": ".env\n/.fmlock/\ncache\n"})
@@ -32,7 +33,7 @@ class Shop:
     def worktree(self, name, *options, **files):
         made = self.world.terminal.fmlock("worktree", name, *options)
         assert made.status == 0, made
-        path = self.main / ".worktrees" / name
+        path = self.worktrees / name
         if files:
             self.commit(path, **files)
         return path

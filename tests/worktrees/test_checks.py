@@ -67,5 +67,5 @@ def test_at_the_top_of_a_worktree_it_names_the_folder_of_the_project(shop):
     shop.git("mv", ".fmlock", "app")
     shop.git("commit", "-qm", "move")
     shop.world.terminal.fmlock("worktree", "w", cwd=shop.main / "app")
-    tree = shop.main / ".worktrees/w"
+    tree = shop.worktrees / "w"
     assert shop.land(tree).err.endswith(f"Run this in {tree}/app.\n")

@@ -242,7 +242,7 @@ def test_a_session_cannot_land_what_another_has_left_between_its_turns_and_that_
     idle_owner(shop.world)
     first, second = reader(shop.world), reader(shop.world)
     first.fmlock("worktree", "w")
-    shop.commit(tree := shop.main / ".worktrees/w", a="half done\n")
+    shop.commit(tree := shop.worktrees / "w", a="half done\n")
     shop.commit(shop.main, b="meanwhile\n")
     refusal = second.fmlock("land", "w")
     assert refusal.status == 1 and f"(pid {first.pid}) asked for" in refusal.err and shop.checked == []
@@ -285,8 +285,8 @@ def test_where_only_a_write_takes_the_project_sessions_that_work_apart_wait_for_
         session.begin()
         work(session)
         assert session.bash(f"fmlock worktree {name}").silent and session.fmlock("worktree", name).status == 0
-        assert not session.write(f".worktrees/{name}/{name}").decision
-        shop.commit(shop.main / ".worktrees" / name, **{name: "new\n"})
+        assert not session.write(shop.worktrees / name / name).decision
+        shop.commit(shop.worktrees / name, **{name: "new\n"})
     for name, session in sessions.items():
         assert session.bash(f"fmlock land {name}").silent and session.fmlock("land", name, "--wait", "0").status == 0
     assert shop.world.lock_pid is None
@@ -299,5 +299,5 @@ def test_an_interrupted_landing_ends_its_check_and_leaves_nothing(shop, number):
     eventually(lambda: shop.world.processes("600"))
     os.kill(landing.pid, number)
     assert landing.result().status != 0 and "Traceback" not in landing.result().err
-    assert not shop.world.processes("600") and os.listdir(shop.main / ".worktrees") == ["w"]
+    assert not shop.world.processes("600") and os.listdir(shop.worktrees) == ["w"]
     assert (shop.main / "a").read_text() == LINES

@@ -83,8 +83,8 @@ def test_what_a_session_writes_during_the_set_up_is_not_its_output(world, repo):
     making = world.terminal.start(FMLOCK, "worktree", "a")
     eventually((world.root / "begun").exists)
     session = world.claude()
-    assert not session.write(".worktrees/a/NOTES.md").decision
-    (repo.root / ".worktrees/a/NOTES.md").write_text("notes")
+    assert not session.write(repo.worktrees / "a/NOTES.md").decision
+    (repo.worktrees / "a/NOTES.md").write_text("notes")
     assert making.result().status == 0
     session.kill()
     assert "else: NOTES.md" in repo.prune("a")["a"]
@@ -179,11 +179,11 @@ def test_a_worktree_is_not_removed_between_the_turns_of_its_session(world, repo,
     first, second = idle_owner(world), reader(world)
     work(second)
     second.run("sh", "-c", maker)
-    assert not second.write(".worktrees/b/draft").decision
-    (repo.root / ".worktrees/b/draft").touch()
+    assert not second.write(repo.worktrees / "b/draft").decision
+    (repo.worktrees / "b/draft").touch()
     rest(second)
     work(first)
-    assert world.holder(repo.root / ".worktrees/b") is None and not second.bash(REMOVALS[0]).decision
+    assert world.holder(repo.worktrees / "b") is None and not second.bash(REMOVALS[0]).decision
     for command in REMOVALS:
         refusal = first.bash(command)
         assert refusal.decision == "deny" and f"(pid {second.pid}) works in it" in refusal.reason

@@ -25,7 +25,7 @@ def advice(text, after):
 def test_a_person_gets_a_new_one_each_time_and_finds_it_by_name_or_from_inside(repo):
     said = repo.fmlock("worktree").out
     first = Path(repo.sh(advice(said, "Next") + "; pwd"))
-    assert first == repo.root / ".worktrees/work-1" and "Made the worktree of work-1, to land on main" in said
+    assert first == repo.worktrees / "work-1" and "Made the worktree of work-1, to land on main" in said
     assert repo.make()["branch"] == "work-2"
     for found in (repo.make("work-1"), repo.make(cwd=first)):
         assert (found["path"], found["created"], found["ready"]) == (str(first), False, True)
@@ -76,14 +76,14 @@ def test_names_that_cannot_be_used_change_nothing(repo):
     for name in [*odd, "main", "fix", "fix/login/more"]:
         result = repo.fmlock("worktree", "--", name)
         assert result.status == 2 and "fatal" not in result.err, (name, result)
-    assert repo.branches == ["fix/login", "main"] and not (repo.root / ".worktrees").exists()
+    assert repo.branches == ["fix/login", "main"] and not repo.worktrees.exists()
 
 
 def test_an_odd_name_is_quoted_and_a_taken_folder_is_left_alone(repo):
     said = repo.fmlock("worktree", "fix/l'été;$x").out
     assert repo.sh(advice(said, "Next") + "; git branch --show-current") == "fix/l'été;$x"
     repo.sh("mkdir .worktrees/mine; touch .worktrees/mine/notes")
-    assert "is in the way" in repo.fmlock("worktree", "mine").err and (repo.root / ".worktrees/mine/notes").exists()
+    assert "is in the way" in repo.fmlock("worktree", "mine").err and (repo.worktrees / "mine/notes").exists()
 
 
 def test_from_names_the_start_and_the_target_even_beside_a_tag_of_that_name(repo):
@@ -130,9 +130,7 @@ def test_a_project_in_a_subfolder_is_entered_there_though_git_has_no_file_of_it(
     repo.sh("rmdir .fmlock; mkdir -p apps/web/.fmlock")
     said = repo.fmlock("worktree", "a", cwd=repo.root / "apps/web").out
     inside = repo.sh(advice(said, "Next") + "; pwd", repo.root / "apps/web")
-    assert (
-        inside == str(repo.root / ".worktrees/a/apps/web") == repo.fmlock("status", "--json", cwd=inside).json["home"]
-    )
+    assert inside == str(repo.worktrees / "a/apps/web") == repo.fmlock("status", "--json", cwd=inside).json["home"]
 
 
 @pytest.mark.parametrize("folder", ["", "../apart", "~/deep/trees", "tools/w[1]", "."])
@@ -182,7 +180,7 @@ def test_a_failed_set_up_shows_its_output_and_is_run_again_until_it_has_passed(w
     repo.set_up_with('echo run >> litter; cat "$FMLOCK_MAIN/needed"')
     failed = repo.fmlock("worktree")
     assert failed.status == 1 and "needed: No such file" in failed.err
-    owner = world.owner(path := repo.root / ".worktrees/work-1")
+    owner = world.owner(path := repo.worktrees / "work-1")
     assert "Its owner can finish it" in repo.make("work-1")["warnings"][0]
     (repo.root / "needed").touch()
     for _ in range(2):

@@ -69,7 +69,7 @@ def test_a_new_branch_in_another_tools_worktree_lands_where_its_first_would(repo
 
 def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_branch(repo, release):
     repo.sh("git worktree add -qb fix/a .worktrees/fix-a main")
-    repo.commit(tree := repo.root / ".worktrees/fix-a")
+    repo.commit(tree := repo.worktrees / "fix-a")
     repo.sh("git switch -q release; git cherry-pick fix/a; git rm -q work; git commit -qm gone; git switch -q main")
     start, head, result = repo.sh("git rev-parse main fix/a release~").split()
     (state := repo.root / ".git/worktrees/fix-a/fmlock").mkdir()
@@ -82,7 +82,7 @@ def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_b
 def test_the_record_of_an_earlier_release_is_of_the_first_branch_alone(repo, release):
     repo.sh("git worktree add -qb a .worktrees/a main; mkdir .git/worktrees/a/fmlock")
     (repo.root / ".git/worktrees/a/fmlock/.origin").write_text(json.dumps({"target": "main", "ready_at": 1.0}))
-    repo.sh("git switch -qc hotfix release", tree := repo.root / ".worktrees/a")
+    repo.sh("git switch -qc hotfix release", tree := repo.worktrees / "a")
     assert target(repo, tree) == "release"
 
 
@@ -129,9 +129,7 @@ def test_the_users_own_worktrees_are_never_taken_for_ours(world, repo):
     repo.worktree("w")
     repo.sh("rm -r .worktrees/w")
     assert target(repo, repo.worktree("w")) == "main"
-    assert (
-        len(list(repo.root.glob(".worktrees/*/notes"))) == 2 and (repo.root / ".worktrees/w.fmlock.removing").exists()
-    )
+    assert len(list(repo.root.glob(".worktrees/*/notes"))) == 2 and (repo.worktrees / "w.fmlock.removing").exists()
 
 
 @pytest.mark.parametrize("names", [("fix/login", "fix-login"), ("fix-login", "fix/login")])
@@ -147,7 +145,7 @@ def test_a_worktree_that_cannot_be_checked_out_leaves_nothing(repo):
     repo.sh("git config filter.key.smudge false; git config filter.key.clean cat")
     failed = repo.fmlock("worktree", "a")
     assert failed.status and repo.branches == ["main"] and not list(repo.root.glob(".git/worktrees/*"))
-    assert not (repo.root / ".worktrees").exists()
+    assert not repo.worktrees.exists()
     assert "Made the worktree of a" in repo.sh(f"git config filter.key.smudge cat; {advice(failed.err, 'then run')}")
 
 
