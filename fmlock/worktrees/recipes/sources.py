@@ -1,0 +1,110 @@
+"""Reading a project's tracked files, which are all that a fresh checkout has. One that cannot be read is empty."""
+
+import json
+import os
+import posixpath
+import re
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from fmlock.git.repository import SUBMODULE_MODE, Git
+from fmlock.git.runner import GitRefused
+
+_TEXT_BYTES = 1 << 20
+# Folders whose manifests and tests are not the project's own.
+ASIDE = re.compile(
+    r"(^|/)(\.[^/]+|node_modules|vendor|third[_-]?party|external|site-packages|_*fixtures?_*|testdata|templates?"
+    r"|docs?|examples?|samples?|demos?)/"
+)
+
+
+def table(value: object, *keys: str) -> dict[str, object]:
+    """The table under these keys. Empty if anything else is there."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def strings(value: object) -> list[str]:
+    """The strings of a list, or the one string."""
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+
+
+class Sources:
+    """The files of one checkout. `used` has those that a proposal went by, as the keys."""
+
+    def __init__(self, git: Git) -> None:
+        self.git, self.used = git, dict[str, None]()
+        rows = [row.partition("\t") for row in git.rows("ls-files", "-z", "--stage")]
+        self.paths = dict.fromkeys(path for _, _, path in rows)
+        self.submodules = [path for facts, _, path in rows if facts.startswith(SUBMODULE_MODE)]
+
+
+class Folder:
+    """One folder of a checkout. `path` is from its top, and is empty for the top itself."""
+
+    def __init__(self, sources: Sources, path: str) -> None:
+        self.sources, self.path = sources, path
+        self.full_path = os.path.join(sources.git.checkout.root, path)
+
+    def at(self, name: str) -> "Folder":
+        return Folder(self.sources, self.path_of(name))
+
+    def path_of(self, name: str) -> str:
+        path = posixpath.normpath(posixpath.join(self.path, name))
+        return "" if path == "." else path
+
+    def way_to(self, other: "Folder") -> str:
+        return posixpath.relpath(f"/{other.path}", f"/{self.path}")
+
+    @property
+    def above(self) -> "list[Folder]":
+        """Nearest first, up to the checkout's top."""
+        return [self.at(".."), *self.at("..").above] if self.path else []
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The tracked files in it and below it, from here."""
+        prefix = f"{self.path}/" if self.path else ""
+        return [path.removeprefix(prefix) for path in self.sources.paths if path.startswith(prefix)]
+
+    def matching(self, pattern: str) -> list[str]:
+        """The project's own files whose path from here has this regular expression."""
+        return [path for path in filter(re.compile(pattern).search, self.files) if not ASIDE.search(path)]
+
+    def has(self, *names: str) -> bool:
+        return any(self.path_of(name) in self.sources.paths for name in names)
+
+    def use(self, *names: str) -> None:
+        self.sources.used |= dict.fromkeys(self.path_of(name) for name in names if self.has(name))
+
+    def ignores(self, name: str) -> bool:
+        return bool(self.sources.git.ignored([self.path_of(name)]))
+
+    def latest(self, names: Sequence[str]) -> str:
+        """The one that was committed last, or else the first."""
+        changed = []
+        if len(names) > 1:
+            with suppress(GitRefused):  # there is no commit yet
+                options = ("-1", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature")
+                changed = self.sources.git.rows("log", *options, "--", *map(self.path_of, names))
+        return next((name for name in names if self.path_of(name) in changed), names[0])
+
+    def text(self, name: str) -> str:
+        path = os.path.join(self.full_path, name)
+        with suppress(OSError):
+            if self.has(name) and os.path.isfile(path):
+                with open(path, "rb") as file:
+                    data = file.read(_TEXT_BYTES)
+                return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+        return ""
+
+    def data(self, name: str) -> dict[str, object] | None:
+        """A JSON or TOML file's content. None if it is missing or malformed."""
+        with suppress(ValueError, RecursionError):
+            found = (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
+            if self.has(name) and isinstance(found, dict):
+                return found
+        return None
