@@ -39,7 +39,17 @@ def land_command(run: Invocation, name: str | None, onto: str | None, with_base:
         checked = f"`{landed.check}` passed" if landed.check else "no `[land] check` is set, so none was run"
         numbers = f"{count(len(landed.commits), 'commit')}, {count(len(landed.files), 'file')}"
         lines = [f"Landed {landed.branch} on {landed.target}: {numbers}; {checked}.", listing(landed.commits, 8)]
+        if not landed.check:
+            lines.append(_how_to_get_a_check(tree.fmlock, is_agent=bool(run.caller.harness)))
     if landed.refreshed and not sys.stdout.isatty():
         lines += [f"These files here now have {landed.target}'s changes, so read them again before you edit:"]
         lines += [listing(landed.refreshed)]
     run.show(landed, "\n".join([*lines, *landed.warnings]))
+
+
+def _how_to_get_a_check(fmlock: str, *, is_agent: bool) -> str:
+    by_init = f"run `{fmlock} init` in the main checkout, which proposes one from the project's files"
+    by_hand = f"set `[land] check` and run `{fmlock} trust`"
+    if is_agent:
+        return f"To get a check, ask the user to {by_init}, or to {by_hand}."
+    return f"To get a check, {by_init}, or {by_hand}."

@@ -8,9 +8,10 @@ from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
 from fmlock.harnesses.base import Reply
-from fmlock.home import updates
+from fmlock.home import Home, updates
 from fmlock.home.updates import Update
 from fmlock.hooks.call import HookCall
+from fmlock.worktrees.recipes import stale
 
 
 def report(call: HookCall, *, is_heard: bool) -> Reply:
@@ -34,7 +35,7 @@ def report(call: HookCall, *, is_heard: bool) -> Reply:
         return reply
     git = Git(checkout, system.environ)
     landed = [each for each in told if not each.trouble and _has_happened(git, each)]
-    return reply.joined(_news(git, landed, where)) if landed else reply
+    return reply.joined(_news(home, git, landed, where)) if landed else reply
 
 
 def _has_happened(git: Git, update: Update) -> bool:
@@ -56,7 +57,7 @@ def _spans(landed: list[Update]) -> list[tuple[str, str]]:
     return spans
 
 
-def _news(git: Git, landed: list[Update], where: str) -> Reply:
+def _news(home: Home, git: Git, landed: list[Update], where: str) -> Reply:
     spans = _spans(landed)
     sources, branch = some(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
     what = f"{sources} landed on {one_line(branch)}" if sources else f"{one_line(branch)} has landed, and was moved on"
@@ -69,5 +70,8 @@ def _news(git: Git, landed: list[Update], where: str) -> Reply:
     headline = f"fmlock: {what}{where}: {count(len(commits), 'commit')}, {count(len(paths), 'file')}."
     lines = [f"{headline} Uncommitted work is untouched.", listing(commits, 8)]
     lines += ["These files changed, so read them again before you edit:", listing(paths)] if paths else []
+    if advice := stale.advice(home, git, paths):
+        lines.insert(1, advice)  # before the lists, since a long notice is cut at its end
+        headline = f"{headline} {advice}"
     lines += ["All of it: " + "; ".join(f"git diff --stat {old[:12]} {new[:12]}" for old, new in spans[-5:])]
     return Reply("", "\n".join(lines), headline)

@@ -7,10 +7,10 @@ from concurrent.futures import Future
 
 import attrs
 
-from fmlock.core.text import one_line, some
+from fmlock.core.text import some
 from fmlock.system import quoting
 from fmlock.system.threads import beside
-from fmlock.worktrees import commands, ecosystems, leaks
+from fmlock.worktrees import commands, ecosystems, leaks, recipes
 from fmlock.worktrees.checks import Check
 from fmlock.worktrees.commands import Commands, Failed, Voice
 from fmlock.worktrees.environment import Environment
@@ -146,8 +146,9 @@ def _cure(check: Check, place: Tree, programs: list[str]) -> str:
     trust = f"{check.project.fmlock} trust --home {quoting.quote(home.path)}"
     if set_up := check.settings.worktree_setup:
         return f"Ask the user to have the set-up, `{commands.shown(set_up)}`, install it, and to run: {trust}"
-    command = ecosystems.usual_set_up(place.home.path) or "COMMAND THAT INSTALLS THEM"
-    if command.startswith("pip "):
-        command = " ".join([command, *(each for each in programs if not each.startswith("python"))])
-    line = f"setup = {json.dumps(one_line(command))}"
+    command = recipes.propose(place.home.path, place.git).setup or "COMMAND THAT INSTALLS THEM"
+    if command.rpartition(" && ")[2].startswith("pip "):
+        lacking = (each for each in programs if not each.startswith("python") and each not in command.split())
+        command = " ".join([command, *map(quoting.quote, lacking)])
+    line = f"setup = {json.dumps(command, ensure_ascii=False)}"
     return f"Ask the user to put `{line}` under `[worktree]` in {home.settings_file}, and to run: {trust}"

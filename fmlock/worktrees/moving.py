@@ -20,6 +20,7 @@ from fmlock.sessions import assignees
 from fmlock.system import quoting
 from fmlock.system.files import folded
 from fmlock.worktrees import owners, pointers
+from fmlock.worktrees.recipes import stale
 from fmlock.worktrees.tree import Stopped, Tree
 
 _INDEX_SECONDS = 3.0
@@ -66,7 +67,8 @@ class Move:
             return False
         with updates.hold(tree.home, tree.checkout) as updating:
             notices = [updating.announce(home, update) for home in self._homes]
-            needless = [each for each, home in zip(notices, self._homes, strict=True) if not self._has_listener(home)]
+            unheard = [home for home in self._homes if not self._has_listener(home)]
+            needless = [each for each, home in zip(notices, self._homes, strict=True) if home in unheard]
             try:
                 if self.obstacle():
                     return False
@@ -78,6 +80,9 @@ class Move:
             finally:
                 for notice in notices:
                     updates.withdraw(tree.home, notice)
+        # An agent leaves another's checkout to its owner, who has the notice. A person may work in any.
+        homes = unheard if self._caller.harness else self._homes
+        self.warnings += filter(None, (stale.advice(home, tree.git, self.changes) for home in homes))
         return True
 
     def _require_room(self) -> None:

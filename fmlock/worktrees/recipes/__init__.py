@@ -36,7 +36,7 @@ class Recipe:
 
 def propose(folder: str, git: Git) -> Recipe:
     """For the project in this folder of git's checkout. Raises GitRefused."""
-    here = _folder(folder, git)
+    here = Folder(Sources(git), path_in(git, folder))
     found = [(ecosystem, each, _steps(each, ecosystem)) for ecosystem, each in _projects(here)]
     if not any(steps.setup or steps.check for _, _, steps in found) and not here.has(*PYTHON.manifests):
         found = [(PYTHON, here, python.without_manifest(here))]
@@ -52,7 +52,7 @@ def propose(folder: str, git: Git) -> Recipe:
 
 def set_up_after(changed: Sequence[str], folder: str, git: Git) -> str:
     """A shell line for `folder` that installs what these manifests, named from the checkout's top, now ask for."""
-    here, commands = _folder(folder, git), []
+    here, commands = Folder(Sources(git), path_in(git, folder)), []
     for path in changed:
         name, start = posixpath.basename(path), Folder(here.sources, posixpath.dirname(path))
         for ecosystem in ECOSYSTEMS:
@@ -64,9 +64,10 @@ def set_up_after(changed: Sequence[str], folder: str, git: Git) -> str:
     return shell.line(commands)
 
 
-def _folder(folder: str, git: Git) -> Folder:
+def path_in(git: Git, folder: str) -> str:
+    """A folder's path from the checkout's top, as git spells it. Empty for the top."""
     path = os.path.relpath(os.path.realpath(folder), os.path.realpath(git.checkout.root))
-    return Folder(Sources(git), "").at(path.replace(os.sep, "/"))
+    return "" if path == os.curdir else path.replace(os.sep, "/")
 
 
 def _projects(here: Folder) -> Iterator[tuple[Ecosystem, Folder]]:

@@ -5,6 +5,7 @@ import re
 
 from fmlock.git.repository import Git
 from fmlock.worktrees import ecosystems
+from fmlock.worktrees.recipes.sources import concerns
 
 _NEEDED = re.compile(
     r"(^|/)(\.env(\.[^/]+)?|\.envrc(\.local)?|\.flaskenv|\.dev\.vars(\.[^/]+)?|\.npmrc|\.yarnrc(\.yml)?"
@@ -27,7 +28,7 @@ def patterns(folder: str, git: Git) -> list[str]:
     paths = [
         each + _IN_IGNORED_FOLDERS.get(os.path.basename(each[:-1]), "") if each[-1] == "/" else each for each in listed
     ]
-    found = {each for each in paths if _is_needed(git.checkout.root, each) and _belongs(each, folder)}
+    found = {each for each in paths if _is_needed(git.checkout.root, each) and concerns(each, folder)}
     return ["/" + re.sub(r"[\\*?\[]| $", r"\\\g<0>", path) for path in sorted(found)]
 
 
@@ -37,9 +38,3 @@ def _is_needed(root: str, path: str) -> bool:
     parts = path.split("/")
     above = (os.path.join(root, *parts[:number]) for number in range(1, len(parts)))
     return os.path.isfile(os.path.join(root, path)) and not any(map(ecosystems.holds_dependencies, above))
-
-
-def _belongs(path: str, folder: str) -> bool:
-    """Tools look for these files in the folders above a project too."""
-    inside, holder = f"/{folder}/".replace("//", "/"), f"/{os.path.dirname(path)}/".replace("//", "/")
-    return holder.startswith(inside) or inside.startswith(holder)

@@ -14,9 +14,12 @@ _PLACEHOLDER = re.compile(r"""(\s|&&|\|\||;|echo\b("[^"]*"|'[^']*'|[^&|;"'])*+|e
 _TEST_FILE = r"(^|/)(__tests__|tests?|specs?)/.*\.\w*[jt]sx?$|(^|[/._-])(test|spec)s?\.[cm]?[jt]sx?$"
 _NEEDS_TESTS = re.compile(r"\b(jest|vitest|mocha|ava|jasmine|karma|tap|(react-scripts|craco|ng|bun) test)\b")
 WATCHES = re.compile(
-    r"--watch(All)?(?![\w-]|[= ]false)|\b(vitest (watch|dev)|nodemon|cypress open|ng test(?!.*-(no-watch|watch.false)))\b"
+    r"--watch(All)?(?![\w-]|[= ]false)|\b(vitest (watch|dev)|nodemon)\b"
+    r"|\bng test\b(?!.*-(no-watch|watch.false))"
     r"|\b(mocha|vitest|ava)\b[^&|;\n]* -w\b|\bkarma start\b(?!.*--single-?[rR]un)"
 )
+# These need browsers and a running application, which no set-up provides.
+_END_TO_END = re.compile(r"\b(playwright test|cypress (run|open))\b")
 # What makes a runner end after one run, whatever came before on its command line.
 _ONCE = {
     r"\b(jest|(react-scripts|craco) test)\b": "--watch=false --watchAll=false",
@@ -28,7 +31,7 @@ _ONCE = {
 
 def steps(folder: Folder) -> Steps:
     top = workspaces.top_of(folder, NODE)
-    if folder.data(_MANIFEST) is None or top.data(_MANIFEST) is None and top.has(_MANIFEST):
+    if folder.data(_MANIFEST) is None or (top.has(_MANIFEST) and top.data(_MANIFEST) is None):
         return Steps()
     tool = _tool(top)
     launcher = "corepack " if _needs_corepack(top, tool) else ""
@@ -36,7 +39,7 @@ def steps(folder: Folder) -> Steps:
     folder.use(_MANIFEST)
     setup = shell.within(folder, top, [launcher + workspaces.install(top, tool)])
     # Vitest and react-scripts watch unless they find this variable.
-    start = f"CI=true {launcher}"
+    start = shell.with_flag("CI", launcher)
     if own := _test(folder, tool):
         return Steps((setup,), (start + own,))
     members = [each for each in workspaces.members(folder, NODE) if _scripts(each).keys() & _SCRIPTS]
@@ -96,6 +99,7 @@ def _test(folder: Folder, tool: Tool) -> str:
     """A command that runs the package's tests once. Empty if there is none."""
     scripts, has_tests = _scripts(folder), bool(folder.matching(_TEST_FILE))
     usable = {name: _reach(scripts, name) for name in _SCRIPTS if not _PLACEHOLDER.fullmatch(scripts.get(name, ""))}
+    usable = {name: texts for name, texts in usable.items() if not any(map(_END_TO_END.search, texts))}
     if not has_tests:
         usable = {name: texts for name, texts in usable.items() if not any(map(_NEEDS_TESTS.search, texts))}
     for name, texts in usable.items():

@@ -3,8 +3,8 @@
 import os
 import posixpath
 import re
-import shlex
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from configparser import ConfigParser, Error
 from contextlib import suppress
 from fnmatch import translate
@@ -23,6 +23,7 @@ _REQUIREMENTS = re.compile(
 )
 _PYTEST_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 _SAMPLED_TESTS = 50
+_UV_PIP = "uv pip install"
 
 
 def steps(folder: Folder) -> Steps:
@@ -31,29 +32,55 @@ def steps(folder: Folder) -> Steps:
         return Steps()
     tool = _tool(top)
     if tool is PIP:
-        return _with_pip(folder, "uv pip install" if _shows_uv(top) else PIP.unlocked)
+        return _with_pip(folder, _UV_PIP if _shows_uv(top) else PIP.unlocked)
     folder.use(_MANIFEST, "Pipfile")
-    command, installed = [workspaces.install(top, tool)], [folder.text("Pipfile")]
-    if tool is not PIPENV:
-        manifests = [table(each.data(_MANIFEST)) for each in (folder, top)]
-        if tool is UV and workspaces.members(top, PYTHON):
-            command.append("--all-packages")
-        extras = {name: text for each in manifests for name, text in _extras(each).items()}
-        groups = {name: text for each in manifests for name, text in _groups(each, tool).items()}
-        always = _installed_anyway(manifests[0], tool, groups)
-        installed += [*map(_dependencies, manifests), *(groups[name] for name in always)]
-        chosen_extras, chosen_groups = _choose(extras, groups, installed)
-        if tool is UV and table(manifests[1], "tool", "uv").get("conflicts") and any(map(_PYTEST.search, installed)):
-            chosen_extras, chosen_groups = [], []  # it would refuse some of them together
-        command += [f"{tool.extra} {name}" for name in chosen_extras]
-        command += [f"{tool.group} {name}" for name in chosen_groups if name not in always]
-        installed += [*(extras[name] for name in chosen_extras), *(groups[name] for name in chosen_groups)]
-        if tool is POETRY and not _has_poetry_package(folder):
-            command.append("--no-root")
-    setup, test = [" ".join(command)], _test(folder, installed)
-    if missing := _missing(folder, test, installed):
-        setup.append(" ".join(["uv pip install" if tool is UV else f"{tool.run} pip install", *missing]))
-    return Steps(tuple(setup), (f"{tool.run} python {test}",) if test else ())
+    members = workspaces.members(top, PYTHON) if tool is UV else []
+    options, installed = ([], [folder.text("Pipfile")]) if tool is PIPENV else _options([folder, top, *members], tool)
+    if members:
+        options.insert(0, "--all-packages")
+    if tool is POETRY and not _has_poetry_package(folder):
+        options.append("--no-root")
+    setup, checks = [" ".join([workspaces.install(top, tool), *options])], []
+    for each in _tested_apart(folder, members):
+        if test := _test(each, installed):
+            checks.append(shell.within(folder, each, [f"{tool.run} python {test}"]))
+        if missing := _missing(each, test, installed):
+            setup.append(" ".join([_UV_PIP if tool is UV else f"{tool.run} pip install", *missing]))
+    return Steps(tuple(setup), tuple(checks))
+
+
+def _options(folders: list[Folder], tool: Tool) -> tuple[list[str], list[str]]:
+    """The options that install the test tools of these projects, and the requirements that are then installed."""
+    manifests = [table(each.data(_MANIFEST)) for each in folders]
+    extras = _merged(map(_extras, manifests))
+    groups = _merged(_groups(each, tool) for each in manifests)
+    always = _installed_anyway(manifests[0], tool, groups)
+    installed = [*map(_dependencies, manifests), *(groups[name] for name in always)]
+    if any(table(each, "tool", "uv").get("conflicts") for each in manifests):  # it would refuse some of them together
+        if any(map(_PYTEST.search, installed)):
+            return [], installed
+        extras, groups = (
+            {name: text for name, text in each.items() if _PYTEST.search(text)} for each in (extras, groups)
+        )
+    chosen_extras, chosen_groups = _choose(extras, groups, installed)
+    options = [f"{tool.extra} {name}" for name in chosen_extras]
+    options += [f"{tool.group} {name}" for name in chosen_groups if name not in always]
+    return options, [*installed, *(extras[name] for name in chosen_extras), *(groups[name] for name in chosen_groups)]
+
+
+def _merged(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in tables:
+        found |= {name: f"{found.get(name, '')}\n{text}" for name, text in each.items()}
+    return found
+
+
+def _tested_apart(folder: Folder, members: list[Folder]) -> list[Folder]:
+    """Members each have a package called `tests`, which one run cannot import twice, and settings of their own."""
+    inner = [each for each in members if not folder.way_to(each).startswith(".")]
+    if not inner or _pytest_settings(folder) or folder.matching(r"^tests?/.*\.py$"):
+        return [folder]
+    return inner
 
 
 def without_manifest(folder: Folder) -> Steps:
@@ -92,11 +119,11 @@ def _with_pip(folder: Folder, install: str) -> Steps:
     installed += [*(extras[name] for name in chosen_extras), *(groups[name] for name in chosen_groups)]
     words = [f"{PIP.group} {name}" for name in chosen_groups]
     if is_package:
-        words.insert(0, "-e " + shlex.quote(f".[{','.join(chosen_extras)}]" if chosen_extras else "."))
+        words.insert(0, "-e " + shell.quote(f".[{','.join(chosen_extras)}]" if chosen_extras else "."))
     else:
         listed = strings(table(manifest, "project").get("dependencies"))
         listed += [each for name in chosen_extras for each in extras[name].split("\n")]
-        words += [shlex.quote(each) for each in listed if _NAME.match(each) and each.isprintable()]
+        words += [shell.quote(each) for each in listed if _NAME.match(each) and each.isprintable()]
     test = _test(folder, installed)
     words += _missing(folder, test, installed)
     # A file with hashes makes pip demand them of everything else on its command line.
@@ -106,10 +133,11 @@ def _with_pip(folder: Folder, install: str) -> Steps:
     if words:
         setup.append(" ".join([install, *words]))
     if chosen_groups and install == PIP.unlocked:
-        setup.insert(0, "python -m pip install 'pip>=25.1'")  # the first that knows groups
+        setup.insert(0, f"python -m pip install {shell.quote('pip>=25.1')}")  # the first that knows groups
     if setup or test:
         folder.use(_MANIFEST, "setup.py", "setup.cfg", *files)
-    python = "python" if setup else "python3"  # only a set-up gives the checkout an environment
+    # Only a set-up gives the checkout an environment, and with it a `python`.
+    python = "python" if setup or sys.platform == "win32" else "python3"
     return Steps(tuple(setup), (f"{python} {test}",) if test else ())
 
 
@@ -177,14 +205,10 @@ def _choose(extras: Mapping[str, str], groups: Mapping[str, str], installed: lis
     chosen = [list(filter(_FOR_WORK.fullmatch, each)) for each in kinds]
     texts = [*installed, *(each[name] for each, names in zip(kinds, chosen, strict=True) for name in names)]
     if not any(map(_PYTEST.search, texts)):
-        having = (
-            (names, name)
-            for each, names in zip(kinds, chosen, strict=True)
-            for name in each
-            if _PYTEST.search(each[name])
-        )
-        if first := next(having, None):
-            first[0].append(first[1])
+        for each, names in zip(kinds, chosen, strict=True):
+            if having := [name for name, text in each.items() if _PYTEST.search(text)]:
+                names.append(having[0])
+                break
     return chosen[0], chosen[1]
 
 
@@ -263,4 +287,4 @@ def _missing(folder: Folder, test: str, installed: list[str]) -> list[str]:
         found.append("pytest")
     if "--cov" in " ".join(strings(_pytest_settings(folder).get("addopts"))) and "pytest-cov" not in " ".join(found):
         found.append("pytest-cov")
-    return list(map(shlex.quote, found))
+    return list(map(shell.quote, found))

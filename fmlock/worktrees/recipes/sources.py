@@ -32,6 +32,12 @@ def strings(value: object) -> list[str]:
     return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
 
 
+def concerns(path: str, folder: str) -> bool:
+    """Is this file in the project's folder, or in one above it, where tools look too? Both are from the top."""
+    project, holder = (posixpath.join("/", each, "") for each in (folder, posixpath.dirname(path)))
+    return holder.startswith(project) or project.startswith(holder)
+
+
 class Sources:
     """The files of one checkout. `used` has those that a proposal went by, as the keys."""
 

@@ -2,6 +2,8 @@
 
 import attrs
 
+from fmlock.worktrees.recipes import shell
+
 
 @attrs.frozen
 class Tool:
@@ -101,7 +103,7 @@ RUBY = Ecosystem(
     "Ruby",
     ("Gemfile",),
     r"Gemfile(\.lock)?|.*\.gemspec",
-    (Tool("bundle", ("Gemfile.lock",), "BUNDLE_FROZEN=true bundle install", "bundle install"),),
+    (Tool("bundle", ("Gemfile.lock",), shell.with_flag("BUNDLE_FROZEN", "bundle install"), "bundle install"),),
     r"\b(rspec|rake|rails)\b",
     (
         Test("bundle exec rspec", r"^spec/.*_spec\.rb$"),

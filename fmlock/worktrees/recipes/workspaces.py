@@ -38,7 +38,7 @@ def members(top: Folder, ecosystem: Ecosystem) -> list[Folder]:
     named, left_out = _patterns(top, ecosystem)
     ending = f"/{ecosystem.manifests[0]}"
     paths = (path.removesuffix(ending) for path in top.files if path.endswith(ending))
-    return [top.at(path) for path in paths if _is_among(path, named, left_out)]
+    return [top.at(path) for path in paths if path.isprintable() and _is_among(path, named, left_out)]
 
 
 def top_of(folder: Folder, ecosystem: Ecosystem) -> Folder:
