@@ -14,7 +14,7 @@ from fmlock.core.values import DEAD
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, as_pattern
-from fmlock.home import FOLDER, Home, LockedHome, activity, index, ledger, shelter
+from fmlock.home import FOLDER, Home, LockedHome, activity, index, ledger, ports, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
@@ -25,7 +25,7 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
-from fmlock.system import folders, quoting
+from fmlock.system import quoting
 from fmlock.worktrees import placing
 from fmlock.worktrees.scratch import Scratch
 from fmlock.worktrees.tree import LAND_LOCK, Tree
@@ -57,9 +57,19 @@ def remove(home: Home) -> None:
             with suppress(StateError):  # someone else has opened it since, and so it stays
                 home.files.remove(home.state.mutex)
         emptied += [folder for folder, _, _ in os.walk(root)]
+    _release_ports(home)
     if listed_in := index.retire(home):
         emptied += [listed_in, *made_for(os.path.dirname(listed_in), home.system.environ)]
     remove_if_empty(emptied)
+
+
+def _release_ports(home: Home) -> None:
+    """Of its own checkout, and of each worktree that has no state of its own and so is not removed by itself."""
+    if checkout := Checkout.around(home.files, home.path):
+        below = home.files.real_path(home.path).removeprefix(checkout.root)
+        for each in checkout.all_linked(home.files):
+            if each == checkout or not os.path.isdir(os.path.join(each.root + below, FOLDER)):
+                ports.release(home.system, each.git_dir)
 
 
 def remove_files(home: LockedHome, spared: Collection[str] = ()) -> None:
@@ -127,7 +137,8 @@ def remove_scratch(home: Home) -> list[Finding]:
     if checkout is None or Tree(home, checkout).queue(LAND_LOCK).living():
         return []
     try:
-        folders.remove(*(each.folder for each in Scratch.existing(home.system, checkout.common_dir)))
+        for scratch in Scratch.existing(home.system, checkout.common_dir):
+            scratch.remove()
     except StateError as error:
         return [Finding(WARNING, error.path, error.fact, f"Run `sudo rm -rf {quoting.quote(error.path)}`.")]
     return []

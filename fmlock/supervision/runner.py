@@ -18,7 +18,7 @@ from fmlock.core.text import duration, printable
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, checkouts, ledger, pid_files  # noqa: F401 - `checkouts` is for `call_watcher`
+from fmlock.home import Home, checkouts, ledger, pid_files, ports  # noqa: F401 - `checkouts` is for `call_watcher`
 from fmlock.home.locate import is_within
 from fmlock.home.state_dir import META_BYTES
 from fmlock.supervision.runs import Run
@@ -74,7 +74,7 @@ class Execution:
         self._log.place()
         # A server's time is only for becoming ready.
         until = self._began + (math.inf if self._pattern else job.timeout or math.inf)
-        environ, mark = self._system.environ, mark_of(run.home, run.id) if run.id else ""
+        environ, mark = ports.task_variables(run.home), mark_of(run.home, run.id) if run.id else ""
         self.command = Command(job.command, cwd=job.cwd, environ=environ, output=self._output, until=until, mark=mark)
 
     def finish(self) -> int:

@@ -3,10 +3,15 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
+from fmlock.home import Home
 from fmlock.home.locate import is_within
 from fmlock.system import profile_folder
-from fmlock.worktrees.tree import Tree
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # `fmlock env` cannot afford to load it
+    from fmlock.worktrees.tree import Tree
 
 
 def pattern_of(roots: Iterable[str]) -> str:
@@ -16,13 +21,21 @@ def pattern_of(roots: Iterable[str]) -> str:
 
 
 class Elsewhere:
-    def __init__(self, tree: Tree, own: str) -> None:
-        """`tree` is any checkout of the repository, and `own` the top of the one that is looking."""
+    def __init__(self, tree: "Tree | Home", own: str, roots: Iterable[str] = ()) -> None:
+        """`tree` is any checkout of the repository, and `own` the top of the one that is looking.
+
+        A caller that has a `Home` gives the other checkouts' `roots`, and git is not asked.
+        """
         self.own, self._real_path = own, tree.files.real_path
-        self._user = self._real_path(profile_folder(tree.environ))
+        self._user = self._real_path(profile_folder(tree.system.environ))
+        if not isinstance(tree, Home):
+            roots = [each.root for each in tree.every()]
         # The longest first, since a worktree may lie in the main checkout.
-        self.roots = sorted({own, *(each.root for each in tree.every())}, key=len, reverse=True)
-        self._named = re.compile(pattern_of(self.roots))
+        self.roots = sorted({own, *roots}, key=len, reverse=True)
+
+    @cached_property
+    def _named(self) -> re.Pattern[str]:
+        return re.compile(pattern_of(self.roots))
 
     def holder(self, path: str) -> str:
         """The top of the other checkout that this absolute path leads into or through, or nothing."""

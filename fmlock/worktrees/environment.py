@@ -5,20 +5,21 @@ import re
 import shutil
 from collections.abc import Sequence
 
-from fmlock.core.codec import short_hash
 from fmlock.git.runner import without_repository
+from fmlock.home import ports
 from fmlock.system import profile_folder
 from fmlock.system.files import lineage
-from fmlock.worktrees import ecosystems, pythons
+from fmlock.worktrees import ecosystems
 from fmlock.worktrees.elsewhere import Elsewhere
 from fmlock.worktrees.scripts import Reach, line_of, text_in, words_of
 from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.variables import ACTIVE, PROGRAMS, VENV, is_foreign, lasting_name, name_of, own_venv, venvs_in
 
-VENV = ".venv"
+__all__ = ["VENV", "Environment", "name_of"]
+
 # Each names one folder that all checkouts would build or install into, and take each other's results from.
 _SHARED_OUTPUT = ("UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")
 _CARGO_OUTPUT = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
-_ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _ACTIVE_TOO = ("VIRTUAL_ENV_PROMPT", "CONDA_DEFAULT_ENV", "POETRY_ACTIVE", "PIPENV_ACTIVE", "UV_PYTHON")
 # These tools keep an environment for each path, which would outlast a landing.
 _IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1", "PDM_VENV_IN_PROJECT": "true"}
@@ -33,37 +34,27 @@ _MAKES_VENV = re.compile(rf"-m\s*venv\b|\bvirtualenv\s|\buv\s+(venv|sync)\b|{_CO
 _NPM_LINK = re.compile(r"(?m)\bnpm\s+(link(\s+-\S+)*\s*($|[;&|)])|(i|install)\s+(-g|--global)\s+\.(\s|$))")
 
 
-def name_of(checkout_root: str, git_dir: str) -> str:
-    """FMLOCK_NAME: no other checkout has it, and databases and Compose take it without quotes."""
-    words = re.findall(r"[a-z0-9]+", os.path.basename(checkout_root).lower())
-    stem = "_".join(words)[:32].lstrip("0123456789_").rstrip("_") or "checkout"
-    return f"{stem}_{short_hash(git_dir)}"
-
-
 class Environment:
     """Of the commands that run in `place`, for the branch of the worktree `behalf`."""
 
     def __init__(self, place: Tree, behalf: Tree, branch: str) -> None:
         self.folder, self.elsewhere = place.home.path, Elsewhere(behalf, place.root)
-        self._root, self._given = place.root, without_repository(place.environ)
+        is_scratch = place.root != behalf.root
+        port = ports.of(place.system, place.checkout.git_dir) if is_scratch or place.checkout.is_linked else None
+        self._root, self._given = place.root, ports.moved(without_repository(place.environ), port)
         self._npm_prefix = os.path.join(place.checkout.git_dir, "npm-global")
         self._own = {
             "FMLOCK_MAIN": behalf.main.home.path,
             "FMLOCK_BRANCH": branch,
-            "FMLOCK_NAME": name_of(place.root, place.checkout.git_dir),
+            "FMLOCK_NAME": lasting_name(place.files, place.checkout),
             "PWD": self.folder,
         }
-        if place.root != behalf.root:
+        if is_scratch:
             self._own |= _IN_PROJECT | {"HATCH_DATA_DIR": os.path.join(place.checkout.git_dir, "hatch")}
         if self._shares_cargos_output():
             self._own |= dict.fromkeys(_CARGO_OUTPUT, os.path.join(self.folder, "target"))
-        listed = [os.path.dirname(each) for each in self._given.get("PATH", "").split(os.pathsep) if each]
-        named = dict.fromkeys([*filter(None, map(self._given.get, _ACTIVE)), *listed])
-        self.venvs = [each for each in named if os.path.isabs(each) and ecosystems.is_venv(each)]  # the caller's
-        self.left_out = [each for each in self.venvs if self._is_foreign(each)]
-
-    def _is_foreign(self, venv: str) -> bool:
-        return bool(self.elsewhere.holder(venv) or pythons.foreign_code(pythons.package_folders(venv), self.elsewhere))
+        self.venvs = venvs_in(self._given)  # the caller's
+        self.left_out = [each for each in self.venvs if is_foreign(each, self.elsewhere)]
 
     def _shares_cargos_output(self) -> bool:
         """Cargo then takes what another checkout has built for this one's, if that is newer than the source."""
@@ -77,16 +68,14 @@ class Environment:
     @property
     def own_venv(self) -> str:
         """The checkout's own Python environment, once there is one."""
-        usual = [os.path.join(folder, name) for folder in (self.folder, self._root) for name in (VENV, "venv")]
-        candidates = [*(self.elsewhere.moved(each) for each in self.left_out if self.elsewhere.holder(each)), *usual]
-        return next(filter(ecosystems.is_venv, candidates), "")
+        return own_venv(self.folder, self.elsewhere, self.left_out)
 
     def venv_command(self, argv: Sequence[str]) -> list[str]:
         """The command that makes the checkout's own environment, if this one would install into someone else's."""
         text = self.text_of(argv)
         if self.own_venv or not _PIP.search(text) or _MAKES_VENV.search(text):
             return []
-        folders = [*(os.path.join(each, pythons.PROGRAMS) for each in self.venvs), self._given.get("PATH", "")]
+        folders = [*(os.path.join(each, PROGRAMS) for each in self.venvs), self._given.get("PATH", "")]
         found = (shutil.which(name, path=os.pathsep.join(folders)) for name in ("python3", "python"))
         needs_pip = _PIP.search(_UV_PIP.sub("", text))
         return [next(filter(None, found), "python3"), "-m", "venv", *([] if needs_pip else ["--without-pip"]), VENV]
@@ -96,7 +85,7 @@ class Environment:
         text, given = self.text_of(argv), self._given
         installs, own = bool(_PIP.search(text) or _MANAGERS.search(text)), self.own_venv
         dropped = list(_SHARED_OUTPUT)
-        if active := [name for name in _ACTIVE if given.get(name) in self.left_out or (installs and name in given)]:
+        if active := [name for name in ACTIVE if given.get(name) in self.left_out or (installs and name in given)]:
             dropped += [*active, *_ACTIVE_TOO]
         found = {name: self.elsewhere.moved_in(value) for name, value in given.items() if name not in dropped}
         outside = [each for each in self.left_out if not self.elsewhere.holder(each)]
@@ -105,7 +94,7 @@ class Environment:
         # Before it exists too, since the command may make it and then count on it.
         venv = own or os.path.join(self.folder, VENV)
         if own or installs:
-            path.insert(0, os.path.join(venv, pythons.PROGRAMS))
+            path.insert(0, os.path.join(venv, PROGRAMS))
         if own or (_UV_PIP.search(text) and self._has_venv_above()):
             found["VIRTUAL_ENV"] = venv
         if self.left_out and not own and not _CONDA.search(text):

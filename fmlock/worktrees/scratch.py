@@ -10,6 +10,7 @@ from contextlib import suppress
 import attrs
 
 from fmlock.errors import FmlockError, StateError
+from fmlock.home import ports
 from fmlock.home.locate import is_within
 from fmlock.system import System, folders, user_state_folder
 from fmlock.system.files import lineage
@@ -119,6 +120,11 @@ class Scratch:
             with suppress(StateError):
                 folders.remove(path)
 
+    def remove(self) -> None:
+        """Takes all of it away, and frees its ports."""
+        ports.release(self._system, os.path.join(self.root, ".git"))
+        folders.remove(self.folder)
+
     def litter(self) -> list[str]:
         return [os.path.join(self.folder, name) for name in self._files.names(self.folder) if name.startswith(_LITTER)]
 
@@ -141,4 +147,4 @@ def _sweep(system: System, store: str) -> None:
             unused = system.now() - used.modified if used else 0.0
             record = scratch.read() if unused > _ORPHAN_SECONDS else None
             if record and (unused > _UNUSED_SECONDS or _name(system, record.repository) != name):
-                folders.remove(scratch.folder)
+                scratch.remove()
