@@ -14,7 +14,7 @@ from fmlock.errors import FmlockError
 # In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
 GROUPS = {
     "Everyday": "init:init status:status takeover:takeover run:tasks doctor:doctor uninstall:init",
-    "Side by side": "worktree:worktrees land:land",
+    "Side by side": "worktree:worktrees land:land env:env",
     "Sessions": "sessions:sessions whoami:whoami log:lock note:note release:takeover saved:saved",
     "Background work": "tasks:tasks watch:tasks startup:startup trust:trust away:away",
     "For scripts": "exec:exec check:lock acquire:lock",

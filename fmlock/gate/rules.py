@@ -113,7 +113,7 @@ FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout -
 FMLOCK_INIT = Rule(WRITES, valued="--home --state-dir --agent --from")
 FMLOCK_GUARDED = (
     "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
-    " worktree land"
+    " worktree land env"
 )
 FMLOCK_ACQUIRING = ("acquire", "exec", "run", "watch")
 FMLOCK_FOR_PERSON = ("takeover", "trust")

@@ -1,0 +1,16 @@
+"""env."""
+
+import click
+
+from fmlock.cli.options import Invocation, common, examples
+from fmlock.cli.shell_variables import print_variables
+
+
+@click.command("env", epilog=examples('eval "$(fmlock env)"', "fmlock env --json"))
+@common
+def env_command(run: Invocation) -> int:
+    """Print the variables that a shell needs in this worktree.
+
+    They are its ports, its name and its own Python environment. Outside a linked worktree there are none.
+    """
+    return print_variables(run.places, as_json=run.as_json)

@@ -1,0 +1,38 @@
+"""`env` without loading click or the lock, since it runs before each of an agent's shell commands."""
+
+import os
+import sys
+
+from fmlock.core.codec import to_json
+from fmlock.errors import FmlockError
+from fmlock.home.locate import locate
+from fmlock.system import System
+from fmlock.worktrees import shell
+
+
+def print_variables(places: dict[str, str], *, as_json: bool) -> int:
+    """Never fails: the command that follows has to run whatever state the project is in."""
+    try:
+        # The folder decides. An FM_HOME may name the checkout in which the agent was started.
+        changes = shell.changes(locate(System(), places, environ={}))
+    except (FmlockError, OSError, ValueError):
+        changes = {}
+    text = to_json(changes) + "\n" if as_json else "".join(_line(name, value) for name, value in changes.items())
+    if sys.stdout:
+        sys.stdout.buffer.write(os.fsencode(text))  # a path need not be UTF-8
+    return 0
+
+
+def _line(name: str, value: str | None) -> str:
+    if value is None:
+        return f"unset {name}\n"
+    if name == "PATH" and sys.platform == "win32":
+        value = ":".join(map(_for_git_bash, value.split(os.pathsep)))
+    quoted = value.replace("'", "'\\''")
+    return f"export {name}='{quoted}'\n"
+
+
+def _for_git_bash(folder: str) -> str:
+    """Its PATH is divided by colons, so a drive is written as a folder."""
+    folder = folder.replace("\\", "/")
+    return f"/{folder[0].lower()}{folder[2:]}" if folder[1:2] == ":" else folder
