@@ -1,26 +1,29 @@
-"""Copying the ignored files that `.worktreeinclude` names, such as `.env`, into another checkout."""
+"""The ignored files that `.worktreeinclude` names, such as `.env`: finding them, and giving them to another checkout.
+
+A path is from the top of its checkout. One that ends in a slash is an empty folder.
+"""
 
 import os
-import shutil
-import stat
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from fmlock.errors import StateError
-from fmlock.git.repository import Git
+from fmlock.git.checkout import Checkout, line_in
+from fmlock.git.repository import Git, pathspecs
 from fmlock.home import FOLDER
 from fmlock.home.locate import is_within
 from fmlock.home.settings import SETTINGS_BYTES
 from fmlock.home.settings.parsing import decode
 from fmlock.system import folders
-from fmlock.system.files import DIRECTORY, Files, failure, lineage
+from fmlock.system.files import failure, lineage
 from fmlock.worktrees import ecosystems
-from fmlock.worktrees.elsewhere import Elsewhere
+from fmlock.worktrees.delivering import DRAFTS, Delivery
 from fmlock.worktrees.tree import Tree
 
 FILE = ".worktreeinclude"
+_EVERYTHING = ("*", "**", "/*", "/**")
 
 
 def named(tree: Tree) -> list[str]:
@@ -32,20 +35,108 @@ def named(tree: Tree) -> list[str]:
         patterns = decode(tree.files.read(path, SETTINGS_BYTES, follow=True) or b"")
         with tempfile.TemporaryDirectory(prefix="fmlock-") as folder:
             tree.files.draft(clean := os.path.join(folder, FILE), patterns.encode(), sync=False)
-            listed = tree.git.rows("ls-files", "-z", "--others", "--ignored", f"--exclude-from={clean}")
+            listed = tree.git.rows("ls-files", "-z", "--others", "--ignored", "--directory", f"--exclude-from={clean}")
     except ValueError as error:
         raise StateError("read", path, str(error), "Save it as UTF-8.") from None
     except OSError as error:
         raise failure("read", path, error) from error
-    # A name that ends in a slash is a repository, such as another worktree.
-    paths = [each for each in listed if not each.endswith("/") and FOLDER not in each.split("/")]
-    # A Python environment holds its own path, so a copy would run and change the original.
-    venvs = tuple(f"{each}/" for each in folders_of(paths) if ecosystems.is_venv(os.path.join(tree.root, each)))
-    return sorted(tree.git.ignored([each for each in paths if not each.startswith(venvs)], are_untracked=True))
+    # Git also lists a folder that does not match, if all that is in it does.
+    above = folders_of(each.rstrip("/") for each in listed)
+    return ignored_in(tree, [each for each in listed if each.rstrip("/") not in above])
+
+
+def ignored_in(tree: Tree, untracked: Sequence[str]) -> list[str]:
+    """What is ignored and may be copied, of these files and of all in these folders, whose names end in a slash."""
+    contents = _Contents(tree)
+    barred = tuple(f"{each}/" for each in folders_of(untracked) if contents.is_barred(each))
+    names = [each for each in untracked if not each.startswith(barred) and os.path.basename(each) != FOLDER]
+    # Without the slash, with which `data/*` would match the folder itself.
+    hidden = tree.git.ignored([each.rstrip("/") for each in names], are_untracked=True)
+    found = [path for each in names if each.rstrip("/") in hidden for path in contents.of(each)]
+    doubtful = [path for each in names if each[-1] == "/" and each[:-1] not in hidden for path in contents.of(each)]
+    return sorted([*found, *_hidden(tree.git, doubtful)])
+
+
+class _Contents:
+    """What a checkout's folders hold that can be copied."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._top = tree, os.path.join(tree.root, "")
+        self._worktrees = tree.folder
+
+    def is_barred(self, folder: str) -> bool:
+        """A Python environment holds its own path, so a copy would run and change the original."""
+        path = os.path.normpath(self._top + folder)
+        return os.path.basename(folder) in (FOLDER, DRAFTS) or path == self._worktrees or ecosystems.is_venv(path)
+
+    def of(self, name: str) -> Iterator[str]:
+        if not name.endswith("/"):
+            yield name
+            return
+        pending = [name]
+        while pending:
+            folder = pending.pop()
+            entries = {each.name: each for each in folders.entries(self._top + folder)}
+            if not entries:
+                yield folder
+            elif not self._is_left_out(folder, entries, name):
+                is_of_git = "/.git/" in folder
+                for entry in entries.values():
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{folder}{entry.name}/")
+                    elif is_of_git and entry.name.endswith(".lock"):
+                        continue  # nothing would ever remove the copy
+                    elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                        yield folder + entry.name
+
+    def _is_left_out(self, folder: str, entries: Mapping[str, os.DirEntry[str]], included: str) -> bool:
+        if folder.endswith("/.git/worktrees/") or self.is_barred(folder[:-1]):  # those worktrees are the original's
+            return True
+        if ".git" not in entries or entries[".git"].is_dir(follow_symlinks=False):
+            return False
+        # Its git folder is elsewhere, and the copy must not share a head and an index with the original.
+        files, marker = self._tree.files, entries[".git"].path
+        pointer = files.link_target(marker) or line_in(files, marker).removeprefix("gitdir:").strip()
+        if os.path.basename(os.path.dirname(pointer)) == "worktrees":
+            return True
+        if not (checkout := Checkout.at(files, os.path.normpath(self._top + folder))):
+            return False
+        is_along = is_within(checkout.git_dir, os.path.normpath(self._top + included)) and not os.path.isabs(pointer)
+        return checkout.is_linked or not is_along
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
-    return {each for folder in set(map(os.path.dirname, paths)) for each in lineage(folder)} - {""}
+    found = {""}
+    for path in paths:
+        while (path := path.rpartition("/")[0]) not in found:
+            found.add(path)
+    return found - {""}
+
+
+def clones_of(paths: Iterable[str]) -> tuple[str, ...]:
+    """The folders of the git clones among these files, each with its slash."""
+    return tuple(path.removesuffix(".git/HEAD") for path in paths if path.endswith("/.git/HEAD"))
+
+
+def _hidden(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> set[str]:
+    """Those that git ignores, or that lie in the `known` folders. A clone counts as a whole or not at all."""
+    asked = [path for path in paths if not path.startswith(known)]
+    hidden = git.using(GIT_FLUSH="0").ignored(asked, are_untracked=True)
+    seen = clones_of(path for path in asked if path not in hidden)
+    return {path for path in paths if (path in hidden or path.startswith(known)) and not path.startswith(seen)}
+
+
+def _hiding_themselves(found: Mapping[str, Tree], paths: Iterable[str]) -> tuple[str, ...]:
+    """The folders, each with its slash, whose own `.gitignore` is among `paths` and ignores all that they hold."""
+    hiding = []
+    for path in (each for each in paths if each.endswith("/.gitignore")):
+        folder, source = path.removesuffix(".gitignore"), found[path]
+        if f"{folder}.git/HEAD" not in found and not os.path.islink(full := os.path.join(source.root, path)):
+            lines = os.fsdecode(source.files.read_part(full, 0, SETTINGS_BYTES) or b"").splitlines()
+            rules = [line.rstrip() for line in lines if line.strip() and not line.startswith("#")]
+            if rules and rules[-1] in _EVERYTHING:
+                hiding.append(folder)
+    return tuple(hiding)
 
 
 def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = True) -> dict[str, Tree]:
@@ -57,18 +148,34 @@ def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = Tr
     for source, names in zip(sources, lists, strict=True):
         extra = [path for path in also if source.files.info(os.path.join(source.root, path))]
         paths = [*names, *source.git.ignored(extra)]
-        # A link to a later source's own file or folder would lead to itself, once it is moved.
-        taken = {*found, *folders_of(found)}
-        found |= {
-            path: source for path in paths if not (path in taken and os.path.islink(os.path.join(source.root, path)))
-        }
+        found = _laid_over(found, paths, source) if found else dict.fromkeys(paths, source)
     return found
+
+
+def _laid_over(found: Mapping[str, Tree], paths: Sequence[str], source: Tree) -> dict[str, Tree]:
+    # A link to a later source's own file or folder would lead to itself, once it is moved.
+    taken = {*found, *folders_of(found)}
+    links = {path for path in paths if path in taken and os.path.islink(os.path.join(source.root, path))}
+    own = dict.fromkeys((path for path in paths if path not in links), source)
+    # A mixture of two clones would be neither.
+    above = folders_of(own)
+    replaced = clones_of(own) + tuple(each for each in clones_of(found) if each[:-1] in above)
+    if own_files := {path for path in own if path in taken and path not in found}:  # where the other has a folder
+        replaced += tuple(f"{path}/" for path in own_files)
+    return {path: each for path, each in found.items() if not path.startswith(replaced) and path not in above} | own
 
 
 def refresh(found: Mapping[str, Tree], into: Tree, git: Git) -> list[str]:
     """Leaves only what is as in its source in the ignored folders of an earlier copy, and returns those folders."""
     wanted = folders_of(found)
-    hidden = git.ignored([each for each in wanted if _is_folder(into, each)])
+    present = {""}
+    for folder in sorted(wanted):
+        path = os.path.join(into.root, folder)
+        if os.path.dirname(folder) in present and os.path.isdir(path) and not os.path.islink(path):
+            present.add(folder)
+    hidden = git.ignored(sorted(present - {""}))
+    if hiding := [each[:-1] for each in _hiding_themselves(found, found) if each[:-1] in present - hidden]:
+        hidden |= {*hiding} - folders_of(git.rows("ls-files", "-z", "--", *pathspecs(hiding)))
     tops = sorted(each for each in hidden if hidden.isdisjoint(lineage(each)[1:]))
 
     def name_of(entry: os.DirEntry[str]) -> str:
@@ -90,10 +197,6 @@ def refresh(found: Mapping[str, Tree], into: Tree, git: Git) -> list[str]:
     return tops
 
 
-def _is_folder(tree: Tree, path: str) -> bool:
-    return os.path.isdir(full := os.path.join(tree.root, path)) and tree.files.real_path(full) == os.path.normpath(full)
-
-
 def _signature(path: str) -> tuple[int, ...]:
     """What a copy has of its original."""
     with suppress(OSError):
@@ -102,54 +205,14 @@ def _signature(path: str) -> tuple[int, ...]:
     return ()
 
 
-def copy(found: Mapping[str, Tree], into: Tree) -> tuple[list[str], list[str]]:
-    """Returns what was copied, and what was not because git would see it there."""
-    wanted = sorted(path for path in found if _is_vacant(into, path))
-    if not (hidden := into.git.ignored(wanted, are_untracked=True)):
-        return [], wanted
-    elsewhere = Elsewhere(next(iter(found.values())), into.root)
-    for path in sorted(hidden):
-        _copy(found[path], into, path, elsewhere)
-    return sorted(hidden), [path for path in wanted if path not in hidden]
+def copy(found: Mapping[str, Tree], into: Tree, *, is_refreshed: bool = False) -> tuple[list[str], list[str]]:
+    """Returns the files that were copied, and those that were not because git would see them there.
 
-
-def _is_vacant(tree: Tree, path: str) -> bool:
-    """The branch may have a file or a link where the source has a folder."""
-    full = os.path.join(tree.root, path)
-    above = (tree.files.info(each) for each in lineage(full)[1 : path.count("/") + 1])
-    return not os.path.lexists(full) and all(each.kind == DIRECTORY for each in above if each)
-
-
-def _copy(source: Tree, into: Tree, path: str, elsewhere: Elsewhere) -> None:
-    files, old, new = into.files, os.path.join(source.root, path), os.path.join(into.root, path)
-    for model, folder in reversed(list(zip(lineage(old), lineage(new), strict=False))[1 : path.count("/") + 1]):
-        if not files.info(folder):
-            files.make_directory(folder)
-            with suppress(OSError):  # a folder's mode may be all that hides a secret
-                os.chmod(folder, os.stat(model).st_mode | stat.S_IRWXU)
-    if link := files.link_target(old):
-        aim = os.path.normpath(os.path.join(os.path.dirname(old), link))
-        if is_within(aim, source.root) and not os.path.isabs(link):
-            files.link(link, new)
-        elif (moved := elsewhere.moved(aim)) != new:
-            files.link(moved if os.path.lexists(moved) or os.path.isdir(aim) else aim, new)
-        elif os.path.isfile(aim):
-            _copy_file(files, aim, new)
-    else:
-        _copy_file(files, old, new)
-
-
-def _copy_file(files: Files, old: str, new: str) -> None:
-    # By a rename, or the next run would keep the half of a file that a kill left.
-    files.remove(draft := os.path.join(os.path.dirname(new), ".fmlock-copy"))
-    try:
-        files.draft(draft, b"", sync=False, mode=0o600)  # it may be a secret
-        shutil.copy2(old, draft)
-        files.rename(draft, new)
-    except FileNotFoundError:
-        pass  # its owner has just removed it
-    except OSError as error:
-        hint = f"Check its permissions and the free space, or take it out of {FILE}."
-        raise StateError("copy", old, error.strerror or str(error), hint) from error
-    finally:
-        files.remove(draft)
+    A clone that is there already may have been worked in, so it gets nothing unless `refresh` has been through it.
+    """
+    delivery = Delivery(found, into)
+    theirs = tuple(each for each in clones_of(found) if not (is_refreshed or delivery.is_vacant(f"{each}.git")))
+    wanted = [path for path in sorted(found) if delivery.is_vacant(path) and not path.startswith(theirs)]
+    hidden = _hidden(into.git, wanted, _hiding_themselves(found, wanted))
+    copied = delivery.deliver([path for path in wanted if path in hidden])
+    return copied, [path for path in wanted if path not in hidden and not path.endswith("/")]

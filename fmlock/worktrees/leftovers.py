@@ -3,7 +3,7 @@
 import filecmp
 import os
 import stat
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import attrs
@@ -17,7 +17,8 @@ from fmlock.git.runner import GitRefused, quoted_paths
 from fmlock.home import OWN_STATE
 from fmlock.home.locate import is_within
 from fmlock.system import folders
-from fmlock.worktrees import ecosystems
+from fmlock.worktrees import ecosystems, including
+from fmlock.worktrees.delivering import DRAFTS
 from fmlock.worktrees.tree import Tree
 
 UNPUSHED = "(unpushed commits)"
@@ -30,6 +31,8 @@ class Made:
 
     copied: dict[str, str] = attrs.Factory(dict)
     set_up: dict[str, str] = attrs.Factory(dict)
+    hooks: list[str] = attrs.Factory(list)  # those of `copied` that are git's hooks
+    created: list[str] = attrs.Factory(list)  # by a set-up, whatever has become of them
 
 
 def _read(tree: Tree) -> Made:
@@ -45,10 +48,13 @@ def _write(tree: Tree, made: Made) -> None:
 
 def _stamp(path: str) -> str:
     """Changes with any write, and when another file takes the place. Empty for what holds no content of its own."""
-    with suppress(FileNotFoundError):
-        if stat.S_ISREG((found := os.lstat(path)).st_mode):
-            return f"{found.st_size} {found.st_ino} {found.st_mtime_ns} {found.st_ctime_ns}"
-    return ""
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    if not stat.S_ISREG(found.st_mode):
+        return ""
+    return f"{found.st_size} {found.st_ino} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
 def _has_git(folder: str) -> bool:
@@ -75,10 +81,10 @@ class _Survey:
 
     def _add(self, path: str) -> None:
         if not ecosystems.is_remade_file(path) and (stamp := _stamp(path)):
-            self.files[os.path.relpath(path, self._root).replace(os.sep, "/")] = stamp
+            self.files[path[len(self._root) + 1 :].replace(os.sep, "/")] = stamp
 
     def _enters(self, folder: str) -> bool:
-        if folder.endswith(os.sep + OWN_STATE) or self._is_clone(folder):
+        if folder.endswith((os.sep + OWN_STATE, os.sep + DRAFTS)) or self._is_clone(folder):
             return False
         if not ecosystems.is_remade_folder(folder):
             return True
@@ -93,10 +99,13 @@ class _Survey:
         return is_clone
 
 
-def note_copies(tree: Tree, paths: Iterable[str]) -> None:
-    if stamps := {path: _stamp(os.path.join(tree.root, path)) for path in paths if "node_modules/" not in path}:
+def note_copies(tree: Tree, paths: Sequence[str], *, are_hooks: bool = False) -> None:
+    clones = including.clones_of(paths)
+    judged = (path for path in paths if "node_modules/" not in path or path.startswith(clones))
+    if stamps := {path: _stamp(f"{tree.root}/{path}") for path in judged}:
         made = _read(tree)
-        _write(tree, attrs.evolve(made, copied=made.copied | stamps))
+        hooks = sorted({*made.hooks, *stamps}) if are_hooks else made.hooks
+        _write(tree, attrs.evolve(made, copied=made.copied | stamps, hooks=hooks))
 
 
 @contextmanager
@@ -112,7 +121,13 @@ def noting_output(tree: Tree) -> Iterator[None]:
         # A session that has come meanwhile may have written any of them.
         after = _Survey(tree.git, with_clones=False).files if journal == _stamp(tree.home.state.journal) else {}
         output = {path: stamp for path, stamp in after.items() if path not in others and stamp != made.copied.get(path)}
-        _write(tree, attrs.evolve(made, set_up=output))
+        created = sorted({*made.created, *(path for path in after if path not in before)})
+        _write(tree, attrs.evolve(made, set_up=output, created=created))
+
+
+def are_from_set_up(tree: Tree, paths: Iterable[str]) -> bool:
+    """Did a set-up create all of these, as `only_copies` names them? They may have changed since, as a log does."""
+    return set(paths) <= set(_read(tree).created)
 
 
 def uncommitted(git: Git) -> list[str]:
@@ -145,6 +160,15 @@ def in_submodule_repositories(tree: Tree, worktree: Checkout, skipped: Container
     return found
 
 
+def _has_commits_of(original: Git, copy: Git) -> bool:
+    """Its reflogs count: what it has amended or dropped since, it has chosen to."""
+    stashes = (each.commit for each in copy.reflog("refs/stash"))
+    commits = [*copy.commits("--all", "--not", "--remotes"), *copy.stranded(), *stashes]
+    with suppress(GitRefused):  # one of them is unknown to it
+        return not original.run("rev-list", "-1", "--stdin", "--not", "--all", "--reflog", text="\n".join(commits))
+    return False
+
+
 class _Judge:
     def __init__(self, tree: Tree, roots: list[str]) -> None:
         self._tree, self._roots, self._made = tree, roots, _read(tree)
@@ -164,17 +188,42 @@ class _Judge:
     def _in_clone(self, git: Git, name: str) -> Iterator[str]:
         self.seen.add(git.checkout.git_dir)
         try:
-            if submodules.has_own_commits(git):
+            originals = self._originals(git, name)
+            if submodules.has_own_commits(git) and not any(_has_commits_of(each, git) for each in originals):
                 yield f"{name} {UNPUSHED}"
-            elif paths := uncommitted(git):
+            elif paths := self._changed_since_copy(git, name, originals) if originals else uncommitted(git):
                 yield from (name + path for path in paths)
             else:
                 yield from self.in_checkout(git, name)
         except GitRefused:
             yield name
 
+    def _originals(self, git: Git, name: str) -> list[Git]:
+        """The same clone in the other checkouts, if this one is a copy."""
+        if not any(name + marker in self._made.copied for marker in (".git/HEAD", ".git")):
+            return []
+        found = (Checkout.at(self._tree.files, os.path.realpath(os.path.join(root, name))) for root in self._roots)
+        return [git.at(each) for each in found if each and not is_within(each.common_dir, self._tree.root)]
+
+    def _changed_since_copy(self, git: Git, name: str, originals: Sequence[Git]) -> list[str]:
+        """A copied clone's uncommitted changes, but for those that came with it."""
+        index = os.path.join(git.checkout.git_dir, "index")
+        staged: set[str] = set()
+        if _stamp(index) != self._made.copied.get(os.path.relpath(index, self._tree.root).replace(os.sep, "/")):
+            theirs = {row for each in originals for row in each.rows("ls-files", "-z", "--stage")}
+            own = {row.partition("\t")[2] for row in git.rows("ls-files", "-z", "--stage") if row not in theirs}
+            staged = own & {line[3:] for line in git.status(untracked=False) if line[0] != " "}
+        return [path for path in uncommitted(git) if path in staged or not self._is_as_copied(name + path)]
+
+    def _is_as_copied(self, path: str) -> bool:
+        if stamp := _stamp(full := os.path.join(self._tree.root, path)):
+            return self._is_spare(path, stamp)
+        if os.path.isdir(full) and not os.path.islink(full):
+            return True  # a clone within the clone, which is judged by itself
+        return os.path.lexists(full) == (path in self._made.copied)
+
     def _is_spare(self, path: str, stamp: str) -> bool:
-        if stamp == self._made.set_up.get(path):
+        if stamp == self._made.set_up.get(path) or (stamp == self._made.copied.get(path) and path in self._made.hooks):
             return True
         # Behind a link, another checkout's file may be this very one.
         paths = (os.path.realpath(os.path.join(root, path)) for root in self._roots)

@@ -132,7 +132,7 @@ class Stage:
             opening.result()
         self._shown = {"": (mirror, commit)}
         self._fill_submodules("", [source.main.git, source.git])
-        including.copy(included, place)
+        including.copy(included, place, is_refreshed=True)
         # So that a check's `fmlock exec --name` waits for the same locks as the checkouts' own.
         with suppress(StateError):
             source.files.link(source.shared.root, place.shared.root)

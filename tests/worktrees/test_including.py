@@ -63,6 +63,136 @@ def test_nothing_is_copied_over_through_or_into_the_sight_of_the_branch(world, r
     assert repo.status(made["path"]) == [] and not any((world.root / "far").iterdir())
 
 
+def test_a_folder_is_whole(repo):
+    put(repo, ["deps/", "tmp/"], ["deps/", "tmp/"], "deps/a/file")
+    repo.sh("mkdir -p deps/empty/deeper tmp; chmod 750 deps/a; chmod 700 deps/empty; ln deps/a/file deps/twin")
+    repo.sh("git clone -q . deps/clone; ln -s a deps/link")
+    path = repo.worktree("a")
+    listing = "find deps tmp -printf '%p %y %m %l\\n' | sort"
+    assert repo.sh(listing, path) == repo.sh(listing) and repo.status(path) == []
+    assert repo.sh("git rev-parse --show-toplevel; git status -s", path / "deps/clone") == str(path / "deps/clone")
+    assert (path / "deps/twin").stat().st_nlink == 1
+
+
+def test_a_clone_that_is_named_itself_is_copied_without_its_worktrees_and_locks(repo):
+    put(repo, ["lib"], ["lib"])
+    repo.sh("git clone -q . lib; git -C lib worktree add -q ../../side; touch lib/.git/index.lock")
+    clone = repo.worktree("a") / "lib"
+    repo.commit(clone)
+    assert len(repo.sh("git worktree list", clone).splitlines()) == 1
+
+
+def test_nothing_that_is_tied_to_its_place_is_copied(repo):
+    put(repo, ["deps/"], ["deps/"], "deps/file", "deps/env/pyvenv.cfg", "deps/conda/conda-meta/a", "deps/.fmlock/a")
+    repo.sh("git worktree add -q deps/ours; git clone -q . ../other; git -C ../other worktree add -q $PWD/deps/theirs")
+    repo.sh("git init -q --separate-git-dir ../apart deps/apart")
+    assert [each.name for each in (repo.worktree("a") / "deps").iterdir()] == ["file"]
+
+
+def test_a_clone_comes_from_one_checkout_and_is_not_filled_up_later(repo):
+    put(repo, ["deps/"], ["deps/"])
+    repo.sh("git clone -q . deps/lib; git -C deps/lib branch old")
+    repo.set_up_with("test -e ../go")
+    assert repo.fmlock("worktree", "a").status == 1
+    repo.sh("git -C a/deps/lib branch -qD old; touch go", repo.worktrees)
+    first = repo.worktree("a")
+    for path in (first, repo.worktree("b", cwd=first)):
+        assert repo.sh("git branch --list old", path / "deps/lib") == ""
+
+
+def test_a_folder_may_ignore_itself(repo):
+    put(repo, [], ["cache/"], "cache/deep/a")
+    repo.sh("printf '# by a tool\\n*\\n' > cache/.gitignore")
+    made = repo.make("a")
+    assert made["copied"] == ["cache/.gitignore", "cache/deep/a"] and made["warnings"] == []
+    assert repo.status(made["path"]) == []
+
+
+def test_exceptions_and_tracked_files_in_a_folder_are_respected(repo):
+    names = ["data/a", "data/big/a", "data/deep/a", "data/seen", "data/tracked"]
+    put(repo, ["data/*", "!data/seen"], ["data/*", "!data/big"], *names)
+    repo.sh("git add -f data/tracked; git commit -qm data; echo edit >> data/tracked")
+    made = repo.make("a")
+    assert made["copied"] == ["data/a", "data/deep/a"] and repo.status(made["path"]) == []
+
+
+def test_an_absolute_link_into_the_main_checkout_leads_into_the_worktree(repo):
+    put(repo, ["deps/", "left"], ["deps/"], "deps/z", "left")
+    repo.sh(f"ln -s $PWD/deps/z deps/a; ln -s $PWD/left deps/b; ln -s ../../{repo.root.name}/.gitignore deps/c")
+    path = repo.worktree("a")
+    assert [(path / "deps" / name).resolve() for name in "abc"] == [path / "deps/z", path / "left", path / ".gitignore"]
+
+
+def test_a_secret_that_only_a_tracked_folder_hides_stays_hidden(world, repo):
+    put(repo, [], [".env"], "config/.env", "config/tracked")
+    repo.sh("git add config/tracked; git commit -qm config; chmod 700 config; chmod 644 config/.env")
+    copy = repo.worktree("a") / "config/.env"
+    assert not copy.stat().st_mode & stat.S_IROTH or any(
+        not each.stat().st_mode & stat.S_IXOTH for each in copy.parents
+    )
+
+
+def test_a_copy_that_is_cut_short_leaves_no_half_folder(world, repo):
+    put(repo, ["deps/"], ["deps/"], "deps/a", "deps/z")
+    (repo.root / "deps/big").write_bytes(bytes(1 << 21))
+    assert "too large" in repo.sh("ulimit -f 1000; ! fmlock worktree a 2>&1")
+    assert sorted(each.name for each in (repo.worktrees / "a").iterdir()) == [".git", ".gitignore"]
+    repo.sh("mkdir -p a/.fmlock-copy/draft", repo.worktrees)  # as a kill leaves it
+    assert repo.make("a")["copied"] == ["deps/a", "deps/big", "deps/z"]
+    assert not (repo.worktrees / "a/.fmlock-copy").exists()
+
+
+IN_THE_CLONE = {
+    "untouched": "true",
+    "looked": "git status; git gc -q",
+    "committed": "git commit -qm own --allow-empty",
+    "edited": "echo more >> work",
+    "staged": "cp work kept; echo more >> work; git add work; mv kept work",
+    "stashed": "echo more >> work; git stash -q; git stash -q -u; git stash pop -q",
+    "added": "echo new > new",
+    "ignored": "echo KEY=1 > .env",
+}
+
+
+def test_a_copied_clone_keeps_a_worktree_only_for_the_work_done_there(repo):
+    put(repo, ["deps/"], ["deps/"])
+    repo.sh("git clone -q . deps/lib")
+    repo.commit(clone := repo.root / "deps/lib")
+    repo.sh("echo 1 >> work; git stash -q; echo 2 >> work; echo 3 | tee notes staged; git add staged", clone)
+    for name, script in IN_THE_CLONE.items():
+        repo.sh(script, repo.merged(name) / "deps/lib")
+    repo.sh("git commit -qa --amend -m later", clone)
+    reasons = repo.prune()
+    assert {name for name, reason in reasons.items() if "deps/lib/" in reason} == {*IN_THE_CLONE} - {
+        "untouched",
+        "looked",
+    }
+    assert reasons["untouched"] == ""
+
+
+def test_a_copied_clone_whose_original_is_gone_keeps_a_worktree(repo):
+    put(repo, ["deps/"], ["deps/"])
+    repo.sh("git clone -q . deps/lib; git -C deps/lib commit -qm own --allow-empty")
+    repo.merged("a")
+    repo.sh("rm -rf deps; git clone -q . deps/lib")
+    assert "deps/lib/ (unpushed commits)" in repo.prune()["a"]
+
+
+def test_a_check_gets_whole_folders_and_only_what_differs_is_copied_again(shop):
+    shop.commit(shop.main, **{".worktreeinclude": "cache\nown\n"})
+    make = "git clone -q . cache/lib; mkdir cache/empty own; echo '*' > own/.gitignore; touch own/file"
+    assert shop.world.terminal.run("sh", "-ec", make, cwd=shop.main).status == 0
+    note = "stat -c '%i %z' own/file cache/lib/b >> ~/seen"
+    spoil = "rmdir cache/empty && touch own/litter && git -C cache/lib branch new && git -C cache/lib rm -q a"
+    shop.check(f"test -f cache/lib/a -a ! -e own/litter && git -C cache/lib diff --quiet HEAD && {note} && {spoil}")
+    tree = shop.worktree("w")
+    for name in "xy":
+        shop.commit(tree, **{name: name})
+        assert (landed := shop.land(tree)).status == 0, landed
+    seen = (shop.world.user / "seen").read_text().splitlines()
+    assert len(seen) == 4 and seen[:2] == seen[2:]
+
+
 def test_a_copy_is_made_once_and_a_worktree_hands_on_its_own(repo):
     put(repo, [], [".env"], ".env")
     (path := repo.worktree("a")).joinpath(".env").write_text("mine")
@@ -90,12 +220,13 @@ def test_hooks_are_copied_and_go_again_with_fmlock(world, repo):
     repo.fmlock("init", "--mcp", *AGENTS)
     made = repo.make("a")
     path = Path(made["path"])
-    assert made["copied"] == HOOKS and repo.status(path) == [] and made["warnings"] == []
+    assert made["copied"] == HOOKS and repo.status(path) == []
+    assert ["until you trust the folder" in each for each in made["warnings"]] == [True]
     world.owner(path).kill()
     assert repo.fmlock("init", "--uninstall").status == 0
     assert sorted(each.name for each in path.iterdir()) == [".git", ".gitignore"] and repo.status() == []
     assert "no project" in repo.fmlock("status", cwd=path).out
-    repo.sh("git worktree remove .worktrees/a; fmlock init; fmlock init --uninstall")
+    repo.sh(f"git worktree remove {path}; fmlock init; fmlock init --uninstall")
     assert (repo.root / ".git/info/exclude").read_text() == exclude
 
 
