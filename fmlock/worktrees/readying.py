@@ -12,7 +12,7 @@ from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, including, leftovers, origins, owners
+from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners
 from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
@@ -71,7 +71,9 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
     tree.files.make_directory(tree.home.path)  # the project's folder may have no tracked file
     made.copied, visible = including.copy(including.find([here, here.main], also), tree)
     leftovers.note_copies(tree, made.copied)
-    made.warnings += [f"Not copied, since this branch does not ignore them: {some(visible)}."] * bool(visible)
+    if visible:
+        made.warnings.append(f"Not copied, since this branch does not ignore them: {some(visible)}.")
+    made.warnings += commit_hooks.provide(tree)
     made.warnings += [f"Settings: {problem}" for problem in tree.home.settings.problems[:3]]
     if setup := tree.home.settings.worktree_setup:
         before = tree.unsaved()
@@ -83,6 +85,8 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
             return
         with leftovers.noting_output(tree), SharedHooks(tree).guarded(made.warnings.append):
             made.warnings += Commands(tree, tree, made.branch, voice).set_up(setup)
+        # It may have installed the worktree's own hooks, or removed the copies.
+        made.warnings += [each for each in commit_hooks.provide(tree) if each not in made.warnings]
         if left := [path for path in tree.unsaved() if path not in before]:
             made.warnings.append(f"The set-up left changes that git does not ignore: {some(left)}.")
     elif tree.home.settings.problems:  # they may be why there is no set-up

@@ -1,0 +1,142 @@
+"""Making git's hooks run in a worktree as they do in the main checkout.
+
+Git looks for a relative `core.hooksPath` from the top of each checkout, and says nothing if it is not there.
+Ignored hooks are copied. Where that cannot be done, the worktree alone is pointed at the main checkout's folder.
+
+That setting is in a file of the worktree's record, which the repository includes for that worktree only. With
+`git config --worktree` the whole repository would need an extension, under which a shared `core.worktree`, as
+git writes for a submodule, sends every worktree to the main checkout's files.
+"""
+
+import os
+import re
+from contextlib import suppress
+
+import attrs
+
+from fmlock.errors import FmlockError
+from fmlock.git.checkout import as_pattern
+from fmlock.git.runner import GitRefused
+from fmlock.worktrees import ecosystems, including, leftovers
+from fmlock.worktrees.tree import Tree
+
+_SETTING = "core.hooksPath"
+_OWN_FILE = "fmlock-hooks.config"
+_HUSKYS = "_"  # its wrappers, which run the hooks of the folder above
+_NEEDED = re.compile(r"(applypatch|commit|post|pre|prepare|push|reference|sendemail)-[a-z-]+|husky\.sh|h")
+_TRIES = 5
+
+
+@attrs.frozen
+class _Setting:
+    value: str = ""  # the user's
+    scope: str = ""
+    pointer: str = ""  # ours, if it is in force
+
+
+def _read(tree: Tree) -> _Setting:
+    options = "-z", "--show-scope", "--show-origin", "--type=path", "--get-all"
+    words, found = tree.git.run("config", *options, _SETTING, may_say_no=True).split("\0")[:-1], _Setting()
+    for scope, origin, value in zip(words[::3], words[1::3], words[2::3], strict=True):
+        found = attrs.evolve(found, pointer=value) if origin.endswith(_OWN_FILE) else _Setting(value, scope)
+    return found
+
+
+class _Hooks:
+    """The folder that a relative setting names in another checkout, `source`."""
+
+    def __init__(self, tree: Tree, source: Tree, name: str) -> None:
+        self._tree, self._source = tree, source
+        self.folder = os.path.normpath(os.path.join(source.root, name))
+        parts = os.path.normpath(name).split(os.sep)
+        self._is_outside = parts[0] in (os.pardir, ".git")
+        self._name = "/".join(parts[:-1] if len(parts) > 1 and parts[-1] == _HUSKYS else parts)
+
+    @classmethod
+    def of(cls, tree: Tree, name: str) -> "_Hooks | None":
+        """None if there is nothing to provide. In a bare repository any other worktree stands for the main one."""
+        if not name or os.path.isabs(name) or not tree.checkout.is_linked:
+            return None
+        sources = [each for each in tree.every() if each.root != tree.root] if tree.main is tree else [tree.main]
+        return next((cls(tree, each, name) for each in sources if os.path.isdir(os.path.join(each.root, name))), None)
+
+    def copy(self) -> bool:
+        """False if git would see some of the files in the worktree."""
+        above = (os.path.join(self._source.root, each) for each in including.folders_of([f"{self._name}/"]))
+        # A part of `node_modules` would pass for an installation.
+        if self._is_outside or self._name == os.curdir or any(map(ecosystems.holds_dependencies, above)):
+            return True
+        untracked = self._source.git.rows("ls-files", "-z", "--others", "--", self._name)
+        found = dict.fromkeys(including.ignored_in(self._source, untracked), self._source)
+        copied, visible = including.copy(found, self._tree)
+        leftovers.note_copies(self._tree, copied, are_hooks=True)
+        return not visible
+
+    def are_lacking(self) -> bool:
+        """A tracked hook that the worktree's branch does not have would not run in the main checkout on it either."""
+        if self._is_outside:
+            return True
+        lacking = {
+            os.path.normpath(os.path.join(folder, name))
+            for folder in (self._name, os.path.join(self._name, _HUSKYS))
+            if os.path.isdir(path := os.path.join(self._source.root, folder))
+            for name in self._source.files.names(path)
+            if _NEEDED.fullmatch(name)
+            and os.path.exists(os.path.join(path, name))
+            and not os.path.exists(os.path.join(self._tree.root, folder, name))
+        }
+        if not lacking:
+            return False
+        tracked = self._source.git.rows("ls-files", "-z", "--", *lacking)
+        # One that the worktree has is a link, to something that it lacks.
+        absent = {each for each in tracked if not os.path.lexists(os.path.join(self._tree.root, each))}
+        return bool(lacking - set(map(os.path.normpath, absent)))
+
+
+def are_missing(tree: Tree) -> bool:
+    """Would a commit there skip hooks that `provide` can give it? Usually costs one git. Raises FmlockError."""
+    setting = _read(tree)
+    hooks = _Hooks.of(tree, setting.value)
+    if setting.pointer:
+        return not hooks or setting.pointer != hooks.folder
+    return bool(hooks and hooks.are_lacking())
+
+
+def provide(tree: Tree) -> list[str]:
+    """Returns warnings. It may be repeated, and has to be after the project has moved."""
+    try:
+        setting = _read(tree)
+        hooks = _Hooks.of(tree, setting.value)
+        if not hooks or (hooks.copy() and not hooks.are_lacking()):
+            tree.files.remove(os.path.join(tree.checkout.git_dir, _OWN_FILE))
+        elif setting.pointer != hooks.folder:
+            _point(tree, hooks.folder, setting.scope)
+            if _read(tree).pointer != hooks.folder:
+                return [f"Commit hooks do not run there, since {_SETTING} is {setting.value}. Make it {hooks.folder}."]
+    except FmlockError as error:
+        return [f"Commit hooks may not run there: {error}"]
+    return []
+
+
+def _point(tree: Tree, folder: str, scope: str) -> None:
+    tree.git.run("config", "--file", os.path.join(tree.checkout.git_dir, _OWN_FILE), _SETTING, folder)
+    if scope == "worktree":  # which is read after the repository's settings
+        tree.git.run("config", "--worktree", "--replace-all", "include.path", _OWN_FILE, re.escape(_OWN_FILE))
+        return
+    _drop_unused_includes(tree)
+    record = f"worktrees/{os.path.basename(tree.checkout.git_dir)}"
+    # Both are relative to the repository's own file, and so outlast a move.
+    words = "config", "--local", f"includeIf.gitdir:.{as_pattern(record)}.path", f"{record}/{_OWN_FILE}"
+    for _ in range(_TRIES - 1):
+        with suppress(GitRefused):  # git does not wait for another git that is writing the file
+            tree.git.run(*words)
+            return
+    tree.git.run(*words)
+
+
+def _drop_unused_includes(tree: Tree) -> None:
+    """Those of worktrees that have gone, which git overlooks."""
+    for name, path in tree.git.settings(r"^includeif\.gitdir:\./worktrees/.*\.path$", "--local"):
+        if path.endswith(_OWN_FILE) and not tree.files.kind(os.path.join(tree.checkout.common_dir, path)):
+            with suppress(GitRefused):
+                tree.git.run("config", "--local", "--unset-all", name)
