@@ -3,6 +3,7 @@ import json
 import os
 import platform
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -32,7 +33,7 @@ SETTINGS = 'wakes_per_hour = 100000\n[gate]\nallow = ["make lint"]\n'
 # The set-up and the check do next to nothing, so that the figures show what is spent around them.
 SET_UP, CHECK = "mkdir -p deps", "test -f .env -a -d deps"
 LANDING = f'[worktree]\nsetup = ["sh", "-c", "{SET_UP}"]\n[land]\ncheck = ["sh", "-c", "{CHECK}"]\n'
-LARGE = 30_000  # files
+LARGE, INCLUDED = 30_000, 10_000  # files
 CHECKED = '[land]\ncheck = ["true"]\n'
 COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
@@ -410,6 +411,39 @@ def landing(bench, rounds, files):
     table((*heading, "Target"), rows)
 
 
+def processor_time(bench, folder, script):
+    """Seconds of user and system time, of the shell and of all that it has waited for."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=bench.world.terminal.env, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def worktree(bench, rounds, files):
+    """Nothing is removed between the rounds: ext4 is slow to find room for a file just after many have gone."""
+    shapes = {
+        "`node_modules`, 8 files to a folder": ("node_modules", lambda n: f"p{n // 40}/lib/{n // 8 % 5}/{n}.js"),
+        "One flat folder of data": ("data", lambda n: f"{n}.json"),
+    }
+    rows = []
+    for shape, (folder, name_of) in shapes.items():
+        home = bench.repository(f"worktree-{folder}", 200)
+        for number in range(files):
+            (path := home / folder / name_of(number)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("0123456789" * (20 + number % 13 * 60))
+        bench.shell(home, f"echo {folder}/ | tee -a .gitignore > .worktreeinclude; git commit -qam include")
+        ours, plain = [], []
+        for number in range(rounds):
+            ours.append(processor_time(bench, home, f"{bench.fmlock} worktree ours-{number}"))
+            path = f"{home}.worktrees/plain-{number}"
+            plain.append(processor_time(bench, home, f"git worktree add -q {path}; cp -a {folder} {path}"))
+        bench.shell(home, f"diff -r {folder} {home}.worktrees/ours-0/{folder}")
+        ours, plain = (statistics.median(each) * 1e3 for each in (ours, plain))
+        rows.append((shape, f"{ours:.0f}", f"{plain:.0f}", f"{ours / plain:.2f}", verdict(ours / plain, 2)))
+    heading = f"`fmlock worktree` with {files:,} included files", "Processor ms", "Git and `cp -a`, ms", "Times those"
+    table((*heading, "Target"), rows)
+
+
 def overview(bench, rounds):
     """Each worktree has a commit to land and an unsaved file, and every tenth home a live, idle owner."""
     shapes = {"Projects of 1 and of 4 checkouts": lambda size: [1, 4] * (size // 5), "One project": lambda size: [size]}
@@ -445,7 +479,7 @@ def main():
     parser.add_argument(
         "parts",
         nargs="*",
-        help="any of hooks, waiting, queue, agents, landing, overview, crowded, several (default: all)",
+        help="any of hooks, waiting, queue, agents, landing, worktree, overview, crowded, several (default: all)",
     )
     parser.add_argument("--quick", action="store_true", help="a few rounds, to see that it works")
     parser.add_argument("--installed", type=Path, help="measure this virtual environment, which needs filelock")
@@ -463,6 +497,7 @@ def main():
             }
             sizes = [1000] if options.quick else [1000, LARGE]
             parts |= {"landing": lambda: [landing(bench, min(rounds, 9), files) for files in sizes]}
+            parts |= {"worktree": lambda: worktree(bench, min(rounds, 7), 1000 if options.quick else INCLUDED)}
             parts |= {"overview": lambda: overview(bench, min(rounds, 7))}
             parts |= {"crowded": lambda: crowded(bench, rounds), "several": lambda: several(bench, rounds)}
             for name in options.parts or parts:
