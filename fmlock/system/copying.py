@@ -1,6 +1,6 @@
 """Copying files with their permissions and times: by reflink where the file system can, and never by hard link.
 
-Not `shutil.copy2`, which makes no reflink, leaves a secret open while it writes, and takes twice the system calls.
+Not `shutil.copy2`, which makes no reflink, takes twice the system calls, and opens a secret to another group.
 """
 
 import ctypes
@@ -46,9 +46,12 @@ class Copier:
 
     def make_folder(self, old: str, new: str) -> None:
         """An empty one with the permissions of `old`. Its owner may always write in it, or git could not remove it."""
-        os.mkdir(new, stat.S_IRWXU)
-        with suppress(FileNotFoundError):
+        os.mkdir(new)
+        try:
             model = os.stat(old)
+        except FileNotFoundError:
+            os.chmod(new, stat.S_IRWXU)
+        else:
             _give_permissions(old, new, model, model.st_mode | stat.S_IRWXU)
 
     def _copy_on_linux(self, old: str, new: str) -> bool:
@@ -61,7 +64,7 @@ class Copier:
         try:
             if not stat.S_ISREG((model := os.fstat(source)).st_mode):
                 return False
-            target = os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            target = os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, model.st_mode & 0o777 | 0o600)
             try:
                 if model.st_size and not self._clone_on_linux(source, target, model.st_dev):
                     _pour(source, target, model.st_size)
@@ -115,25 +118,35 @@ def _give_permissions(old: str | int, new: str | int, model: os.stat_result, mod
     """The group's permissions hold only for that group, and under that access list."""
     if sys.platform == "win32":
         return
+    now, mode = os.stat(new), stat.S_IMODE(mode)
+    if (now.st_uid, now.st_gid) != (model.st_uid, model.st_gid):
+        if stat.S_ISREG(now.st_mode):
+            mode &= ~(stat.S_ISUID | stat.S_ISGID)
+        try:
+            os.chown(new, model.st_uid if os.geteuid() == 0 else -1, model.st_gid)  # under sudo it stays the user's
+        except OSError:
+            mode = _without_group(mode)
+    if names := _attribute_names(old):
+        mode = mode if _copy_attributes(old, new, names) else mode & stat.S_IRWXU
+    if names or stat.S_IMODE(now.st_mode) != mode:
+        with suppress(PermissionError):  # as on FAT, which has no modes
+            os.chmod(new, mode)
+
+
+def _without_group(mode: int) -> int:
+    """The members of the copy's group get no more than anyone."""
+    return mode & ~stat.S_IRWXG | mode & (mode & stat.S_IRWXO) << 3
+
+
+def _attribute_names(path: str | int) -> list[str]:
     try:
-        os.chown(new, model.st_uid if os.geteuid() == 0 else -1, model.st_gid)  # under sudo it stays the user's
+        return os.listxattr(path) if sys.platform == "linux" else []
     except OSError:
-        mode &= ~(stat.S_IRWXG | stat.S_ISGID)
-    else:
-        if not _copy_attributes(old, new):
-            mode &= ~stat.S_IRWXG
-    with suppress(PermissionError):  # as on FAT, which has no modes
-        os.chmod(new, stat.S_IMODE(mode) & ~stat.S_ISUID)  # the copy may have another owner
+        return []
 
 
-def _copy_attributes(old: str | int, new: str | int) -> bool:
+def _copy_attributes(old: str | int, new: str | int, names: list[str]) -> bool:
     """False if an access list is lost."""
-    if sys.platform != "linux":
-        return True
-    try:
-        names = os.listxattr(old)
-    except OSError:
-        return True
     is_kept = True
     for name in names:
         try:
