@@ -438,8 +438,10 @@ def worktree(bench, rounds, files):
             path = f"{home}.worktrees/plain-{number}"
             plain.append(processor_time(bench, home, f"git worktree add -q {path}; cp -a {folder} {path}"))
         bench.shell(home, f"diff -r {folder} {home}.worktrees/ours-0/{folder}")
-        ours, plain = (statistics.median(each) * 1e3 for each in (ours, plain))
-        rows.append((shape, f"{ours:.0f}", f"{plain:.0f}", f"{ours / plain:.2f}", verdict(ours / plain, 2)))
+        # Round by round, since the machine's other work changes both figures alike.
+        ratio = statistics.median(one / other for one, other in zip(ours, plain, strict=True))
+        medians = (f"{statistics.median(each) * 1e3:.0f}" for each in (ours, plain))
+        rows.append((shape, *medians, f"{ratio:.2f}", verdict(ratio, 2)))
     heading = f"`fmlock worktree` with {files:,} included files", "Processor ms", "Git and `cp -a`, ms", "Times those"
     table((*heading, "Target"), rows)
 
