@@ -6,14 +6,14 @@ tools.py has the table. No command is run to find out, and a manifest's text get
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 
 from fmlock.git.repository import Git
 from fmlock.worktrees.recipes import local_files, node, python, shell, workspaces
 from fmlock.worktrees.recipes.sources import ASIDE, Folder, Sources, table
-from fmlock.worktrees.recipes.tools import ECOSYSTEMS, NODE, PYTHON, RUST, Ecosystem, Steps
+from fmlock.worktrees.recipes.tools import ECOSYSTEMS, NODE, PIP, PYTHON, RUST, UV, Ecosystem, Steps
 from fmlock.worktrees.scripts import Reach
 
 _FILL_SUBMODULES = "git submodule update --init --recursive"
@@ -37,9 +37,7 @@ class Recipe:
 def propose(folder: str, git: Git) -> Recipe:
     """For the project in this folder of git's checkout. Raises GitRefused."""
     here = Folder(Sources(git), path_in(git, folder))
-    found = [(ecosystem, each, _steps(each, ecosystem)) for ecosystem, each in _projects(here)]
-    if not any(steps.setup or steps.check for _, _, steps in found) and not here.has(*PYTHON.manifests):
-        found = [(PYTHON, here, python.without_manifest(here))]
+    found = _parts(here)
     setup = [shell.within(here, each, steps.setup) for _, each, steps in found]
     if here.sources.submodules and (top := Folder(here.sources, "")).has(".gitmodules"):
         top.use(".gitmodules")
@@ -52,7 +50,7 @@ def propose(folder: str, git: Git) -> Recipe:
 
 def set_up_after(changed: Sequence[str], folder: str, git: Git) -> str:
     """A shell line for `folder` that installs what these manifests, named from the checkout's top, now ask for."""
-    here, commands = Folder(Sources(git), path_in(git, folder)), []
+    here, projects = Folder(Sources(git), path_in(git, folder)), dict[tuple[Ecosystem, str], None]()
     for path in changed:
         name, start = posixpath.basename(path), Folder(here.sources, posixpath.dirname(path))
         for ecosystem in ECOSYSTEMS:
@@ -60,8 +58,9 @@ def set_up_after(changed: Sequence[str], folder: str, git: Git) -> str:
                 owner = next((each for each in (start, *start.above) if each.has(*ecosystem.manifests)), None)
                 if owner and owner.path.isprintable():
                     top = workspaces.top_of(owner, ecosystem)
-                    commands.append(shell.within(here, top, _steps(top, ecosystem).setup))
-    return shell.line(commands)
+                    projects[ecosystem, top.path] = None
+    folders = ((ecosystem, Folder(here.sources, path)) for ecosystem, path in projects)
+    return shell.line(shell.within(here, each, _steps(each, ecosystem).setup) for ecosystem, each in folders)
 
 
 def path_in(git: Git, folder: str) -> str:
@@ -70,22 +69,35 @@ def path_in(git: Git, folder: str) -> str:
     return "" if path == os.curdir else path.replace(os.sep, "/")
 
 
-def _projects(here: Folder) -> Iterator[tuple[Ecosystem, Folder]]:
-    """The folder's own, and those close below it that these do not install, as in `backend` and `frontend`."""
+def _parts(here: Folder) -> list[tuple[Ecosystem, Folder, Steps]]:
+    """Each project that the folder is made of, with its commands."""
     near = [path for path in here.files if path.count("/") <= _DEPTH and path.isprintable()]
     near = [path for path in near if not ASIDE.search(path) and not _NO_PROJECTS.search(path)]
-    for ecosystem in ECOSYSTEMS:
-        found = [here] if here.has(*ecosystem.manifests) else []
-        names = {posixpath.dirname(path) for path in near if posixpath.basename(path) in ecosystem.manifests}
-        for each in map(here.at, sorted(names - {""})):
-            outer = [other for other in found if not other.way_to(each).startswith("../")]
-            has_lock = any(each.has(*tool.locks) for tool in ecosystem.tools)
-            is_member = workspaces.top_of(each, ecosystem) is not each
-            if has_lock or not outer or not (is_member or any(_steps(other, ecosystem).check for other in outer)):
-                found.append(each)
+    found = [(ecosystem, *part) for ecosystem in ECOSYSTEMS for part in _projects(here, ecosystem, near)]
+    tools = {folder: python.tool_of(folder) for ecosystem, folder, _ in found if ecosystem is PYTHON}
+    for number, (ecosystem, folder, _) in enumerate(found):
+        if ecosystem is PYTHON and tools[folder] is PIP and UV in tools.values():
+            found[number] = (PYTHON, folder, python.in_own_environment(folder))
+    if not any(steps.setup or steps.check for _, _, steps in found) and not here.has(*PYTHON.manifests):
+        return [(PYTHON, here, python.without_manifest(here))]
+    return found
+
+
+def _projects(here: Folder, ecosystem: Ecosystem, near: list[str]) -> list[tuple[Folder, Steps]]:
+    """The folder's own, and those close below it that these do not cover, as in `backend` and `frontend`."""
+    own = [(here, _steps(here, ecosystem))] if here.has(*ecosystem.manifests) else []
+    found, before = list(own), dict(here.sources.used)
+    names = {posixpath.dirname(path) for path in near if posixpath.basename(path) in ecosystem.manifests}
+    for each in map(here.at, sorted(names - {""})):
+        outer = [steps for other, steps in found if not other.way_to(each).startswith("../")]
+        has_lock = any(each.has(*tool.locks) for tool in ecosystem.tools)
+        is_covered = any(steps.check for steps in outer) or (outer and workspaces.top_of(each, ecosystem) is not each)
+        if has_lock or not is_covered:
+            found.append((each, _steps(each, ecosystem)))
         if len(found) > _MOST_PROJECTS:  # a collection, of which nobody needs every part
-            found = [each for each in found if each is here]
-        yield from ((ecosystem, each) for each in found)
+            here.sources.used = before
+            return own
+    return found
 
 
 def _steps(folder: Folder, ecosystem: Ecosystem) -> Steps:
@@ -118,6 +130,7 @@ def _with_make(here: Folder, checks: list[tuple[Ecosystem, str]]) -> list[str]:
     if node.WATCHES.search(text) or _MAKE_WATCHES.search(text) or (usual and _MAKE_NEEDS_MORE.search(text)):
         return usual
     here.use(makefile)
+    make = shell.with_flag("CI", "make test") if any(each is NODE for each, _ in checks) else "make test"
     if len(checks) == 1:
-        return ["make test"]
-    return ["make test", *(command for ecosystem, command in checks if not re.search(ecosystem.runners, text))]
+        return [make]
+    return [make, *(command for ecosystem, command in checks if not re.search(ecosystem.runners, text))]

@@ -22,6 +22,8 @@ _REQUIREMENTS = re.compile(
     r"|(dev|tests?)[-_/]requirements)\.txt"
 )
 _PYTEST_SECTIONS = {"pytest.ini": "pytest", ".pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?|[^/]*_test)\.py$")
+_HAS_TEST = re.compile(r"(?m)^(async )?def test|^[ \t]+(async )?def test\w*\(\s*self\b")
 _SAMPLED_TESTS = 50
 _UV_PIP = "uv pip install"
 
@@ -88,6 +90,19 @@ def without_manifest(folder: Folder) -> Steps:
     return _with_pip(folder, PIP.unlocked)
 
 
+def in_own_environment(folder: Folder) -> Steps:
+    """For a project of pip's beside one of uv's: the checkout then has no environment that pip could use."""
+    found = _with_pip(folder, f"{_UV_PIP} --python .venv")
+    if not found.setup:
+        return found
+    checks = tuple(f"uv run --no-project --python .venv {each}" for each in found.check)
+    return Steps(("uv venv --allow-existing", *found.setup), checks)
+
+
+def tool_of(folder: Folder) -> Tool:
+    return _tool(workspaces.top_of(folder, PYTHON))
+
+
 def _shows_uv(top: Folder) -> bool:
     in_use = os.path.exists(os.path.join(top.full_path, "uv.lock"))
     return in_use or "uv" in table(top.data(_MANIFEST), "tool")
@@ -97,7 +112,7 @@ def _tool(top: Folder) -> Tool:
     manifest = table(top.data(_MANIFEST))
     if (tool := workspaces.locker(top, PYTHON)) and top.has("Pipfile" if tool is PIPENV else _MANIFEST):
         return tool
-    # Both write a lock file, which would be uncommitted work in each worktree unless git ignores it.
+    # `uv sync` writes a lock file, which would be uncommitted work in each worktree unless git ignores it.
     if _shows_uv(top) and "project" in manifest and top.ignores("uv.lock"):
         return UV
     if table(manifest, "tool", "poetry"):
@@ -243,7 +258,9 @@ def _test(folder: Folder, installed: list[str]) -> str:
     names = "|".join(translate(posixpath.basename(each)) for each in patterns)
     texts = {path: folder.text(path) for path in folder.matching(rf"(^|/)(?=[^/]*\.py$)({names})")[:_SAMPLED_TESTS]}
     if "python_functions" not in settings:
-        texts = {path: text for path, text in texts.items() if re.search(r"\bdef test", text)}
+        texts = {path: text for path, text in texts.items() if _HAS_TEST.search(text)}
+    if "python_files" not in settings:  # a testing.py holds helpers
+        texts = {path: text for path, text in texts.items() if _TEST_FILE.search(path) or "TestCase" in text}
     if not texts:
         return ""
     if folder.has("manage.py") and not re.search(r"pytest[-_]django", "\n".join(installed)):

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -44,7 +45,8 @@ class Sources:
     def __init__(self, git: Git) -> None:
         self.git, self.used = git, dict[str, None]()
         rows = [row.partition("\t") for row in git.rows("ls-files", "-z", "--stage")]
-        self.paths = dict.fromkeys(path for _, _, path in rows)
+        self.paths = {path for _, _, path in rows}
+        self.in_order = sorted(self.paths)
         self.submodules = [path for facts, _, path in rows if facts.startswith(SUBMODULE_MODE)]
 
 
@@ -73,8 +75,11 @@ class Folder:
     @cached_property
     def files(self) -> list[str]:
         """The tracked files in it and below it, from here."""
-        prefix = f"{self.path}/" if self.path else ""
-        return [path.removeprefix(prefix) for path in self.sources.paths if path.startswith(prefix)]
+        every = self.sources.in_order
+        if not self.path:
+            return every
+        start, end = (bisect_left(every, self.path + after) for after in "/0")  # "0" sorts right after "/"
+        return [path[len(self.path) + 1 :] for path in every[start:end]]
 
     def matching(self, pattern: str) -> list[str]:
         """The project's own files whose path from here has this regular expression."""
