@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -33,7 +34,11 @@ class Project:
     def __init__(self, root):
         self.root = root
         root.mkdir()
-        self.environ = {"PATH": os.environ["PATH"], "HOME": str(root.parent), "GIT_CONFIG_NOSYSTEM": "1"}
+        # With a yarn on the path, the proposals do not depend on whether this machine has corepack.
+        (tools := root.parent / "tools").mkdir()
+        (tools / "yarn").touch(mode=0o755)
+        path = f"{tools}{os.pathsep}{os.environ['PATH']}"
+        self.environ = {"PATH": path, "HOME": str(root.parent), "GIT_CONFIG_NOSYSTEM": "1"}
         self.git("init", "-q")
 
     def git(self, *arguments):
@@ -157,7 +162,16 @@ CASES = {
         "yarn install --frozen-lockfile",
         "CI=true yarn run test",
     ),
-    "yarn 4": (node() | {"yarn.lock": "#\n\n__metadata:\n"}, "yarn install --immutable", "CI=true yarn run test"),
+    "yarn 4": (
+        node(packageManager="yarn@4.0.0") | {"yarn.lock": "", ".yarnrc.yml": "yarnPath: yarn.cjs"},
+        "yarn install --immutable",
+        "CI=true yarn run test",
+    ),
+    "yarn 4 that nothing pins": (
+        node() | {"yarn.lock": "#\n\n__metadata:\n"},
+        "yarn install --immutable --frozen-lockfile",
+        "CI=true yarn run test",
+    ),
     "bun": (node("") | {"bun.lock": ""}, "bun install --frozen-lockfile", "CI=true bun test"),
     "a named package manager": (
         node(packageManager="npm@10.0.0") | {"yarn.lock": "", "package-lock.json": ""},
@@ -234,6 +248,15 @@ def test_each_kind_of_project_gets_its_commands(project, name):
 )
 def test_a_script_is_a_check_only_if_it_tests_and_ends(project, script, others, check):
     assert project.propose(node(script, scripts=others)).check == check
+
+
+@pytest.mark.parametrize(("programs", "start"), [(["corepack"], "corepack pnpm"), (["corepack", "pnpm"], "pnpm")])
+def test_corepack_runs_a_named_package_manager_that_is_not_installed(project, tmp_path, programs, start):
+    (folder := tmp_path / "bin").mkdir()
+    for name in "git", *programs:
+        (folder / name).symlink_to(shutil.which("git"))
+    project.environ["PATH"] = str(folder)
+    assert project.propose(node(packageManager="pnpm@10.0.0")).setup == f"{start} install --no-lockfile"
 
 
 def test_of_two_lock_files_the_one_committed_last_decides(project):

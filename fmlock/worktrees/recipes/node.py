@@ -37,7 +37,10 @@ def steps(folder: Folder) -> Steps:
     launcher = "corepack " if _needs_corepack(top, tool) else ""
     top.use(_MANIFEST)
     folder.use(_MANIFEST)
-    setup = shell.within(folder, top, [launcher + workspaces.install(top, tool)])
+    install = workspaces.install(top, tool)
+    if install == YARN_BERRY.locked and _declared(top)[0] != tool.name and "yarnPath" not in top.text(".yarnrc.yml"):
+        install += " --frozen-lockfile"  # version 1 may run instead, and would rewrite the file in its own format
+    setup = shell.within(folder, top, [launcher + install])
     # Vitest and react-scripts watch unless they find this variable.
     start = shell.with_flag("CI", launcher)
     if own := _test(folder, tool):
