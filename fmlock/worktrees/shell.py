@@ -92,6 +92,8 @@ def _programs(home: Home, checkout: Checkout, elsewhere: Elsewhere) -> Changes:
     if own and not elsewhere.holder(own) and not any(is_within(each, checkout.root) for each in chosen):
         found |= {"VIRTUAL_ENV": own, "VIRTUAL_ENV_PROMPT": None}
         path.insert(0, os.path.join(own, PROGRAMS))
+    elif own and own in chosen and os.path.join(own, PROGRAMS) not in path:  # a shell's start-up files reset the PATH
+        path.insert(0, os.path.join(own, PROGRAMS))
     if path == before:
         return found
     path += [_way_to(home, program, links) for program in _lost(before, path)]

@@ -78,6 +78,7 @@ def test_the_main_checkouts_programs_give_way_to_the_worktrees(shop):
     found = changes(shop, folder, **given)
     assert (found["VIRTUAL_ENV"], found["PATH"]) == (str(own), f"{own}/bin:{folder}/node_modules/.bin:{PATH}")
     assert changes(shop, folder, **found) == {}
+    assert changes(shop, folder, **found | {"PATH": PATH}) == {"PATH": f"{own}/bin:{PATH}"}
 
 
 def test_a_link_to_the_main_checkouts_venv_is_not_activated(shop):
