@@ -47,7 +47,11 @@ def _started(run: Invocation, name: str) -> None:
 @name_option
 @timeout_option
 @click.option("--foreground", is_flag=True, help="Stay and show its output: for a sandbox, where nothing can detach.")
-@click.option("--until", metavar="PATTERN", help="For a server: wake when a line matches this, and leave it running.")
+@click.option(
+    "--until",
+    metavar="PATTERN",
+    help="For a server: wake when a line matches this, or after a minute, and leave it running.",
+)
 @click.argument("command", nargs=-1, required=True)
 @common
 def run_command(

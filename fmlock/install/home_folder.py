@@ -9,7 +9,6 @@ from itertools import count
 
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.core.lockfiles import FREE
-from fmlock.core.text import one_line
 from fmlock.core.values import DEAD
 from fmlock.errors import StateError
 from fmlock.git import worktrees
@@ -37,8 +36,7 @@ def why_in_use(home: Home) -> str:
         return f"pid {view.pid} owns the project" if view.pid else "its lock is damaged, and may have a live owner"
     if activity.any_work(home):
         return "tasks or wakes are in flight"
-    left = [task.name for task in tasks.every(home) if task.left_running and task.is_server]
-    return f"the server of task {one_line(left[0])} is still running" if left else ""
+    return tasks.running_server(home)
 
 
 def remove(home: Home) -> None:

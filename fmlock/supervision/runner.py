@@ -36,6 +36,8 @@ COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RESCAN_SECONDS, _CANCEL_SECONDS = 2.0, 1.0
 _START_SECONDS = 60.0
+# With no --timeout, the owner hears of a server that is not ready after this long. Tests set the variable.
+_READY_SECONDS, READY_VARIABLE = 60.0, "FMLOCK_READY_SECONDS"
 _MATCHED_BYTES = 4096  # of one line
 
 
@@ -60,6 +62,13 @@ def file_stamp(home: Home, path: str) -> str:
     return f"{found.inode}:{found.size}:{found.modified}" if found else ""
 
 
+def _seconds_to_get_ready(system: System) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(system.environ.get(READY_VARIABLE, ""))) < threading.TIMEOUT_MAX:
+            return seconds
+    return _READY_SECONDS
+
+
 class Execution:
     """A command's run. `owner_hears` says, at its end, whether the result reaches the owner without a wake."""
 
@@ -70,6 +79,8 @@ class Execution:
         self._pattern = re.compile(job.words[0]) if job.kind == SERVER else None
         self._ready, self._timed_out = threading.Event(), False
         self._announced = threading.Event()
+        # What the owner was last told of a server that goes on. The lock keeps its reports in order.
+        self._standing, self._has_ended, self._telling = "", False, threading.Lock()
         self._received: list[int] = []
         self._log.place()
         # A server's time is only for becoming ready.
@@ -81,8 +92,9 @@ class Execution:
         """Waits for the command, reports, and returns its exit status."""
         for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        if self._pattern and self._job.timeout:
-            timer = threading.Timer(self._job.timeout, self._give_up)
+        if self._pattern:
+            seconds = self._job.timeout or _seconds_to_get_ready(self._system)
+            timer = threading.Timer(seconds, self._give_up if self._job.timeout else self._announce_delay)
             timer.daemon = True
             timer.start()
         if sys.platform == "darwin":
@@ -92,12 +104,18 @@ class Execution:
         while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._received):
             if self.command.is_drained(0.1):
                 break
+        with self._telling:
+            self._has_ended = True
         if self._ready.is_set():
             self._announced.wait()
             is_over = outcome.status or self._run.id not in marked(self._run.home)
             if outcome.how == EXITED and is_over and not self._run.was_cancelled():
                 self._report(FAILED if outcome.status else DONE, f"no longer running: {outcome.describe()}")
             return outcome.shell_status
+        if self._standing:
+            if outcome.how == EXITED and not self._run.was_cancelled():
+                self._report(FAILED, f"no longer running: {outcome.describe()}, and its output never matched")
+            return outcome.shell_status or 1
         told = not self._received and self._owner_hears()
         self._report(*self._result(outcome), TOLD * told)
         return outcome.shell_status or int(bool(self._pattern))
@@ -146,18 +164,40 @@ class Execution:
                 self._ready.set()
 
     def _announce(self) -> None:
-        took = duration(self._system.monotonic() - self._began)
-        note = f"ready after {took}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
         try:
-            with suppress(FmlockError):
-                self._run.report(DONE, note)
-                call_watcher(self._run.home)
+            with self._telling:
+                is_first = not self._standing
+                self._tell_standing(DONE, f"ready after {duration(self._system.monotonic() - self._began)}")
         finally:
             self._announced.set()
+        if is_first:
+            self._stay_on_record()
+
+    def _announce_delay(self) -> None:
+        """A server whose port is taken may live on in its file watcher, and the owner was told not to poll.
+
+        As a result it ends the wait, and the task is then a server that was left running, like one that is ready.
+        """
+        with self._telling:
+            if self._standing or self._has_ended or self._received or self._ready.is_set():
+                return
+            took = duration(self._system.monotonic() - self._began)
+            self._tell_standing(FAILED, f"not ready after {took} (no line has matched --until)")
+        self._stay_on_record()
+
+    def _tell_standing(self, verb: str, fact: str) -> None:
+        note = f"{fact}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
+        was_told, self._standing = bool(self._standing), line_of(verb, note)
+        with suppress(FmlockError):
+            if not (was_told and self._run.was_cancelled()):
+                self._run.report(verb, note)
+                call_watcher(self._run.home)
+
+    def _stay_on_record(self) -> None:
         while True:
             self._system.sleep(_RESCAN_SECONDS)
             with suppress(FmlockError):
-                self._run.stay_on_record(line_of(DONE, note))
+                self._run.stay_on_record(self._standing)
 
 
 def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:

@@ -134,6 +134,12 @@ def every(home: Home) -> list[Task]:
     return [attrs.evolve(task, left_running=not task.in_flight and task.run in left) for task in listed]
 
 
+def running_server(home: Home) -> str:
+    """Why the folder is still in use, if a server was left running in it, ready or not."""
+    left = [task.name for task in every(home) if task.left_running and task.is_server]
+    return f"the server of task {one_line(left[0])} is still running" if left else ""
+
+
 def recent(home: Home) -> list[Task]:
     """All that are in flight or left running, and the last ten that are not."""
     listed = every(home)
