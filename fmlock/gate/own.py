@@ -19,9 +19,11 @@ FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust
 def mentions_person_command(text: str) -> Verdict:
     """The net under text that the gate cannot follow, such as `python -c` or an unparsable line."""
     after = re.sub(r"""['"\\]""", "", text).partition("fmlock")[2]
-    words = set(re.findall(r"[\w./-]+", after))
+    words = set(listed := re.findall(r"[\w./-]+", after))
     is_forced = "--force" in words and not words.isdisjoint(("release", "uninstall", "--uninstall"))
-    found = words.intersection(rules.FMLOCK_FOR_PERSON) or is_forced
+    # One --dry-run excuses one `init`, and no other beside it.
+    approves = not words.isdisjoint(("--yes", "-y")) and listed.count("init") > listed.count("--dry-run")
+    found = words.intersection(rules.FMLOCK_FOR_PERSON) or is_forced or approves
     return FOR_PERSON if found else NO_OBJECTION
 
 
@@ -42,7 +44,8 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
             return
         places = given.operands + given.values("--home") + arguments.values("--home")
         yield from (blame("fmlock init", targets.write(locate(each, call.cwd))) for each in places or ["."])
-        if given.first("--force"):  # it puts the owner out
+        # The one puts the owner out, and the other approves commands as `trust` does.
+        if given.first("--force --yes -y") or given.hidden_option:
             yield FOR_PERSON
         if everywhere := given.first("--user") or given.first("--repair"):
             yield unknown(f"fmlock init {everywhere}")
