@@ -12,6 +12,7 @@ from fmlock.gate.checks import Checks
 from fmlock.gate.effects import Action, blame, judge_effect, unknown
 from fmlock.gate.git_rules import HARMLESS_SETTINGS
 from fmlock.gate.guesses import asks_for_help, judge_interpreter, judge_without_rule
+from fmlock.gate.installs import judge_install
 from fmlock.gate.land import locate
 from fmlock.gate.lists import Lists, listed
 from fmlock.gate.marks import ANY, BELOW, NAME, is_dynamic
@@ -111,7 +112,7 @@ class Commands:
         if rule and len(words) == 1 and words[0] in (*rules.VERSION_OPTIONS, rules.VERSION_LETTERS.get(program)):
             return
         if rule is None:
-            if is_dynamic(call.words[0]) and set(words) & {*rules.FMLOCK_FOR_PERSON, "release"}:
+            if is_dynamic(call.words[0]) and set(words) & {*rules.FMLOCK_FOR_PERSON, "release", "init"}:
                 yield mentions_person_command(" ".join(["fmlock", *words]))
             yield from judge_without_rule(call, self._targets, self._checks)
         elif rule.does == does.FIND:
@@ -149,6 +150,7 @@ class Commands:
         operands = arguments.operands[0 if arguments.first(rule.skip_unless) else rule.skip :]
         effect = rule.bare if rule.bare and not operands else rule.does
         effect = next((then for names, then in rule.when.items() if _selects(arguments, names, then)), effect)
+        yield from judge_install(label, effect, call, arguments, self._targets)
         if rule.does == does.SED:
             yield from self._sed(call, arguments)
         if effect == does.RUNS:

@@ -1,4 +1,4 @@
-"""What the scripts of a JavaScript package run."""
+"""A JavaScript package: what its scripts run, and where it installs."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from fmlock.core.codec import parse_object
 from fmlock.errors import StateError
 from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic, plain
+from fmlock.home.locate import is_within
 from fmlock.system.files import DIRECTORY, lineage
 
 _MANIFEST = "package.json"
@@ -36,6 +37,20 @@ def scripts_of(land: Land, cwd: str, members: list[str]) -> Iterator[tuple[str, 
         names = (name, os.path.basename(name), os.path.basename(folder), os.path.relpath(folder, root))
         if isinstance(scripts, dict) and (not members or any(_chooses(each, names) for each in members)):
             yield folder, {key: value for key, value in scripts.items() if isinstance(value, str)}
+
+
+def install_folders(land: Land, real: str) -> list[str]:
+    """Those whose `node_modules` an install in this folder may change: its package's, or all of its workspace's."""
+    top = land.checkout_of(real)
+    packages = [each for each in lineage(real) if is_within(each, top or each) and _is_package(land, each)]
+    if workspace := next((each for each in packages if _is_workspace(land, each)), None):
+        members = (each for each in islice(_below(land, workspace), _FOLDER_LIMIT) if _is_package(land, each))
+        return list(dict.fromkeys([workspace, packages[0], *members]))
+    return packages[:1] or [real]
+
+
+def _is_workspace(land: Land, folder: str) -> bool:
+    return "workspaces" in _manifest(land, folder) or bool(land.files.kind(os.path.join(folder, "pnpm-workspace.yaml")))
 
 
 def _chooses(pattern: str, names: tuple[str, ...]) -> bool:

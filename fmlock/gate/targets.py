@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
-from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, quote, strictest
+from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
 from fmlock.system.files import DIRECTORY, PATH_LIMIT, lineage
 
 FRESH_NAME = "tmp.XXXXXXXXXX"  # stands for the name that mktemp picks
@@ -46,8 +46,12 @@ class Targets:
         )
 
     def remove(self, path: str) -> Verdict:
+        is_through_link = path.endswith("/") and self.is_link(path.rstrip("/"))
         self._note(self._removed, path, follow=False)
-        return self.sweep(path, self.write(path, follow=False, tree=True))
+        verdict = self.sweep(path, self.write(path, follow=False, tree=True))
+        if is_through_link and verdict.answer == DENY:
+            return verdict.replace(reason=f"{verdict.reason}. Without the last `/`, only the link to it is removed")
+        return verdict
 
     def rewrite(self, path: str) -> Verdict:
         """All below the path. Inside a home, a formatter or a copy is taken to leave nested worktrees alone."""
@@ -89,6 +93,14 @@ class Targets:
 
     def exists(self, word: str, cwd: str) -> bool:
         return bool(word and self.territory.files.kind(locate(word, cwd)))
+
+    def is_link(self, path: str) -> bool:
+        """Whether it is a link, after what the line has made and removed."""
+        if is_dynamic(path) or is_pattern(path) or (real := self.territory.resolve(plain(path), follow=False)) is None:
+            return False
+        if real in self._links:
+            return True
+        return self.territory.resolve(real) != real and self._removed.isdisjoint(lineage(real))
 
     def is_directory(self, path: str) -> bool:
         """Whether the path is sure to be a directory still, after what the line has removed."""

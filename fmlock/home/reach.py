@@ -8,7 +8,7 @@ import sys
 
 from fmlock.errors import StateError
 from fmlock.home.locate import Homes, is_within
-from fmlock.system.files import DIRECTORY, folded
+from fmlock.system.files import DIRECTORY, LINK, folded, lineage
 
 _BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
 _ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
@@ -20,6 +20,18 @@ _REMOVING = ("rm", "rmdir", "trash", "mv", "find", "clean", "rsync")
 # These make a path that the text does not hold.
 _COMPUTING = ("dirname", "--show-toplevel", "--git-common-dir", "mktemp")
 _LOOKS = 300
+# The folders in which package managers install. Their commands do not name them, and one may be a link.
+NODE_MODULES, _VENVS = ("node_modules",), (".venv", "venv")
+INSTALLED_IN: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), NODE_MODULES),
+    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), _VENVS),
+    "bundle": ("vendor", "vendor/bundle", "vendor/cache"),
+    **dict.fromkeys(("composer", "go"), ("vendor",)),
+}
+NODE_INSTALLS = (
+    "install i in isntall ci ic clean-install install-clean install-test it install-ci-test cit add a remove rm r "
+    "uninstall un update up upgrade upgrade-interactive dedupe ddp prune link ln unlink rebuild rb focus fix"
+)
 
 
 def words_in(text: str) -> list[str]:
@@ -68,12 +80,41 @@ class _Reach:
                         return True
                     self._named.append(real)
                     self._folders += [real] if real not in self._folders else []
+        if self._installs_elsewhere(region, programs):
+            return True
         if home and programs.isdisjoint(_REMOVING):
             return False
         from fmlock.home.nested import homes_below
 
         whole = not home or "find" in programs or "clean" in programs
         return any(homes_below(homes, each) for each in ([region] if whole else dict.fromkeys(self._named)))
+
+    def _installs_elsewhere(self, region: str, programs: set[str]) -> bool:
+        """Any use of a package manager counts, since a script that it runs may install."""
+        managers = INSTALLED_IN.keys() & {each.partition("@")[0].rstrip("0123456789.") for each in programs}
+        if not managers:
+            return False
+        names = {name for each in managers for name in INSTALLED_IN[each]}
+        folders = {each for folder in self._folders for each in lineage(folder) if is_within(each, region)}
+        paths = [os.path.join(folder, name) for folder in folders for name in names]
+        if names.issuperset(NODE_MODULES) and ("yarn" in managers or not programs.isdisjoint(NODE_INSTALLS.split())):
+            paths += (os.path.join(each, *NODE_MODULES) for folder in folders for each in self._members(folder))
+        links = (path for path in paths if (found := self._files.info(path)) and found.kind == LINK)
+        return any(self._homes.is_other(self._files.real_path(each)) for each in links)
+
+    def _members(self, folder: str) -> list[str]:
+        """Where the packages of a workspace may be, if this folder is one."""
+        files = self._files
+        text = files.read_part(os.path.join(folder, "package.json"), 0, 1 << 18, follow=True) or b""
+        if b'"workspaces"' not in text and not files.kind(os.path.join(folder, "pnpm-workspace.yaml")):
+            return []
+
+        def below(parent: str) -> list[str]:
+            names = files.names(parent) if files.kind(parent) == DIRECTORY else []
+            return [os.path.join(parent, name) for name in names if name[0] != "." and name not in NODE_MODULES]
+
+        first = below(folder)
+        return [*first, *(each for parent in first for each in below(parent))]
 
     def _expanded(self, text: str) -> str:
         """A variable stands for its value in the environment, for any text, and for a folder named elsewhere."""
