@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from fmlock.system.files import lineage
 
-if sys.platform == "linux":
+if sys.platform != "win32":
     import fcntl
 
 _FICLONE = 0x40049409  # <linux/fs.h>; `fcntl` has it from Python 3.12
@@ -55,6 +55,8 @@ class Copier:
             _give_permissions(old, new, model, model.st_mode | stat.S_IRWXU)
 
     def _copy_on_linux(self, old: str, new: str) -> bool:
+        if sys.platform != "linux":
+            raise NotImplementedError
         try:
             source = os.open(old, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)  # a FIFO must not hold us up
         except OSError as error:
@@ -104,6 +106,8 @@ class Copier:
 
 
 def _pour(source: int, target: int, size: int) -> None:
+    if sys.platform != "linux":
+        raise NotImplementedError
     try:
         while size > 0 and (sent := os.sendfile(target, source, None, _CHUNK_BYTES)):
             size -= sent
@@ -139,14 +143,18 @@ def _without_group(mode: int) -> int:
 
 
 def _attribute_names(path: str | int) -> list[str]:
+    if sys.platform != "linux":
+        return []
     try:
-        return os.listxattr(path) if sys.platform == "linux" else []
+        return os.listxattr(path)
     except OSError:
         return []
 
 
 def _copy_attributes(old: str | int, new: str | int, names: list[str]) -> bool:
     """False if an access list is lost."""
+    if sys.platform != "linux":
+        return True
     is_kept = True
     for name in names:
         try:
