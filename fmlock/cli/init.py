@@ -5,11 +5,13 @@ import os
 from contextlib import suppress
 
 import click
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from fmlock import harnesses
+from fmlock.cli.checkouts import repair_worktrees
 from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
+from fmlock.cli.proposals import is_accepted
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import FIRSTMATE_SCRIPTS, is_beside_firstmate
@@ -17,6 +19,7 @@ from fmlock.install import everywhere, installation, survey
 from fmlock.install import team as teams
 from fmlock.install.changes import Edit
 from fmlock.install.plan import Plan
+from fmlock.install.proposals import Proposal, Proposals
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
 from fmlock.system.files import real_path
 from fmlock.system.own_command import typed_command
@@ -33,12 +36,15 @@ class InitReport:
     dry_run: bool
     files: list[FileChange]
     findings: list[Finding]
+    proposals: list[Proposal] = field(factory=list)
+    accepted: bool = False
 
 
 @click.command(
     "init",
     epilog=examples(
         "fmlock init .",
+        "fmlock init . --yes",
         "fmlock init . --agent claude --agent codex --mcp",
         "fmlock init . --team",
         "fmlock init --firstmate",
@@ -61,6 +67,7 @@ class InitReport:
     "--firstmate", is_flag=True, help="In a firstmate checkout: also share its state and answer for its lock."
 )
 @click.option("--repair", is_flag=True, help="Make every project run this installation, and set up nothing new.")
+@click.option("--yes", "-y", is_flag=True, help="Accept what it proposes, and approve the commands that it shows.")
 @dry_run_option
 @click.option("--uninstall", is_flag=True, help="Take out what init put in.")
 @click.option("--force", is_flag=True, help="With --uninstall: also end the ownership and tasks of every checkout.")
@@ -75,12 +82,14 @@ def init_command(
     mcp: bool,
     firstmate: bool,
     repair: bool,
+    yes: bool,
     dry_run: bool,
     uninstall: bool,
     force: bool,
 ) -> int:
     """Set up the project at PATH, and register the hooks.
 
+    It then proposes a set-up, a check, files to copy into worktrees and the agents' permissions there, and asks.
     Your other settings are kept, and git is told to ignore the files. After moving fmlock, one run repairs every
     project.
     """
@@ -92,16 +101,20 @@ def init_command(
         raise Misuse("--team does not go with --user, --mcp or --firstmate", "Each person adds those afterwards.")
     if source and (uninstall or not team):
         raise Misuse("--from goes with --team")
-    if repair and (names or user or team or mcp or firstmate or uninstall):
+    if repair and (names or user or team or mcp or firstmate or uninstall or yes):
         raise Misuse("--repair sets up nothing, so it takes no other option than --dry-run")
     system, project = invocation.system, _project(invocation, path)
     if repair:
         return _repair(invocation, project, dry_run=dry_run)
+    if not dry_run:
+        with suppress(FmlockError):  # what git refuses is among the findings
+            repair_worktrees(invocation, project)
     set_up = SetUp(system, project, user=user, team=team, dry_run=dry_run)
     plan = set_up.plan
     at_top = project == real_path(plan.site.user_folder(""))
     if team and at_top and not uninstall:
         raise Misuse("the settings in your home folder are your own, not a team's", "Name the project's directory.")
+    proposals: Proposals | None = None
     if uninstall:
         outcome = set_up.uninstall(names, only_mcp=mcp, firstmate=firstmate, force=force)
         if not plan.agents:
@@ -117,11 +130,20 @@ def init_command(
         outcome.findings += _fitness(dry_run=dry_run, mcp=any(site.mcp for site in plan.agents.values()))
         outcome.findings += survey.advice(system, plan.agents)
         outcome.add(everywhere.repair(system, only_broken=True, dry_run=dry_run))
-    scope = "user" if user else "team" if team else "project"
-    report = InitReport(project, scope, [x.name for x in plan.agents], dry_run, outcome.files, outcome.findings)
+        if not by_accident:
+            proposals = Proposals(system, project, plan.agents, team=team)
+            outcome.findings += proposals.findings
     edits = [edit for edit in plan.changes.edits if dry_run and FileChange(edit.path, edit.action) in outcome.files]
-    lines = _lines(outcome, project, edits, dry_run=dry_run)
-    invocation.show(report, _text(*lines, _last_line(invocation, report, plan, outcome, uninstall=uninstall)))
+    shown = evolve(outcome, findings=proposals.left_of(outcome.findings)) if proposals else outcome
+    invocation.say(_text(*_lines(shown, project, edits, dry_run=dry_run)))
+    listed = proposals.listed if proposals else []
+    accepted = bool(listed) and is_accepted(invocation, listed, project, yes=yes, dry_run=dry_run)
+    if proposals and accepted:
+        (outcome := shown).add(more := proposals.accept())
+        invocation.say(_text(*_lines(evolve(more, files=[]), project, [], dry_run=False)))
+    scope, names = "user" if user else "team" if team else "project", tuple(each.name for each in plan.agents)
+    report = InitReport(project, scope, list(names), dry_run, outcome.files, outcome.findings, listed, accepted)
+    invocation.show(report, _last_line(invocation, report, plan, outcome, uninstall=uninstall))
     return 0
 
 
@@ -191,7 +213,9 @@ def _lines(outcome: Outcome, project: str, edits: list[Edit], *, dry_run: bool) 
 
 def _last_line(invocation: Invocation, report: InitReport, plan: Plan, outcome: Outcome, *, uninstall: bool) -> str:
     if report.dry_run or uninstall:
-        return "" if outcome.changed else "Nothing to remove." if uninstall else "Nothing to change."
+        return (
+            "" if outcome.changed or report.proposals else "Nothing to remove." if uninstall else "Nothing to change."
+        )
     titles = ", ".join(harness.title for harness in plan.agents)
     where = "every project" if report.scope == "user" else click.format_filename(report.home)
     fmlock = typed_command(invocation.system.environ)

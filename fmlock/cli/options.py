@@ -68,17 +68,25 @@ class Invocation:
             )
             click.echo(text, color=None if self.has_colour else False)
 
+    def say(self, text: str) -> None:
+        """A part of the text that comes before the result, and so nothing under `--json`."""
+        if not self.as_json:
+            self.show(None, text)
+
     def confirm(self, question: str, *, yes: bool) -> None:
-        if yes:
+        if yes or (answer := self.asks(question)):
             return
+        if answer is None:
+            raise Misuse("there is nobody to ask, so nothing was changed", "Pass --yes to go ahead.")
+        raise Declined("nothing was changed")
+
+    def asks(self, question: str) -> bool | None:
+        """Is the answer yes? None if there is no answer."""
         click.echo(f"{question} [y/N] ", nl=False, err=True)
         answer = _read_answer()
         if not (answer.endswith(b"\n") and os.isatty(0)):
             click.echo(err=True)
-        if not answer:
-            raise Misuse("there is nobody to ask, so nothing was changed", "Pass --yes to go ahead.")
-        if answer.strip().lower() not in (b"y", b"yes"):
-            raise Declined("nothing was changed")
+        return answer.strip().lower() in (b"y", b"yes") if answer else None
 
     def fail(self, error: FmlockError) -> int:
         if self.as_json:

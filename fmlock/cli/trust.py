@@ -1,17 +1,10 @@
 """trust."""
 
-import shlex
-
 import click
 
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples, yes_option
 from fmlock.home import trust
-
-
-def _visible(command: tuple[str, ...]) -> str:
-    """Whole, with anything that could hide a part of it spelt out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shlex.join(command))
 
 
 @click.command("trust", epilog=examples("fmlock trust", "fmlock trust --revoke"))
@@ -30,7 +23,7 @@ def trust_command(run: Invocation, revoke: bool, yes: bool) -> None:
         text = "approval withdrawn"
     elif commands or is_unchecked:
         if commands:
-            rows = layout.table([(f"  {purpose}", _visible(command)) for purpose, command in commands])
+            rows = layout.table([(f"  {purpose}", trust.visible(command)) for purpose, command in commands])
             click.echo(f"{home.settings_file} would run these, outside any sandbox:\n{rows}", err=True)
         if is_unchecked:
             click.echo(f"{home.settings_file} has no `[land] check` now, so landings would not be checked.", err=True)

@@ -9,9 +9,9 @@ from fmlock.core import structured
 from fmlock.core.text import one_line, some
 from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
-from fmlock.install import survey
+from fmlock.install import granting, survey
 from fmlock.system import quoting
-from fmlock.worktrees import making, pruning
+from fmlock.worktrees import making, pruning, readying, relocating
 from fmlock.worktrees.readying import Worktree
 from fmlock.worktrees.tree import Stopped, Tree
 
@@ -23,13 +23,14 @@ from fmlock.worktrees.tree import Stopped, Tree
 @click.argument("name", required=False)
 @click.option("--from", "start", metavar="BRANCH", help="Start there and land there (default: the current branch).")
 @click.option("--prune", is_flag=True, help="Remove the worktrees whose work has landed, or only NAME.")
+@click.option("--move", is_flag=True, help="Move the worktree NAME out of the main checkout, to where new ones go.")
 @click.option("--dry-run", is_flag=True, help="With --prune: only say which.")
 @click.option(
     "--force", is_flag=True, help="With --prune NAME: give up its ignored files. Unlanded commits keep their branch."
 )
 @common
 def worktree_command(
-    run: Invocation, name: str | None, start: str | None, prune: bool, dry_run: bool, force: bool
+    run: Invocation, name: str | None, start: str | None, prune: bool, move: bool, dry_run: bool, force: bool
 ) -> int:
     """Make a branch and a worktree that is ready to work in, or find it again.
 
@@ -41,7 +42,13 @@ def worktree_command(
         raise Misuse("--dry-run goes with --prune, and --from without it")
     if force and not (prune and name):
         raise Misuse("--force goes with --prune and the name of one worktree")
+    if move and (prune or start or not name):
+        raise Misuse("--move takes the name of one worktree, and no other option")
     here = here_of(run)
+    if move and name:
+        moved = relocating.move_out(here, run.caller, name)
+        run.show({"path": moved.root}, f"The worktree {one_line(name)} is now in:\n{moved.root}")
+        return 0
     if prune:
         return _prune(run, here, name, dry_run=dry_run, force=force)
     hooks = survey.local_hook_files(run.system, here.main.home.path)
@@ -49,12 +56,16 @@ def worktree_command(
         made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
     if run.is_person and set(hooks) & set(made.copied) and not here.main.checkout.relative(made.path):
         made.warnings.append(f"Some agents skip hooks until you trust the folder: see `{here.fmlock} doctor` there.")
+    if made.created and not run.is_person and granting.lacks_folder(here.main, by_name(run.caller.harness)):
+        init = f"{here.fmlock} init {quoting.quote(here.main.home.path)} --agent {run.caller.harness}"
+        made.warnings.append(f"If you are not allowed to work there, ask the user to run: {init}")
     step = _way_in(run, here, made)
     lands = f", to land on {made.target}" * bool(made.target)
     state = "Found" if not made.created else "Made"
     lines = [f"{state} the worktree of {made.branch or 'a detached head'}{lands}:", made.path]
     included = [path for path in made.copied if path not in hooks]
     lines += [f"Copied {some(included)}."] if included else []
+    lines += [readying.port_advice(made.port, has_variables=by_name(run.caller.harness).follows_worktrees)]
     run.show(structured.plain(made) | {"next_step": step}, "\n".join([*lines, *made.warnings, step]))
     return 0
 
@@ -80,7 +91,8 @@ def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool, forc
         )
     if not dry_run:
         here.require_writable(run.caller, [here.checkout.common_dir], "worktree", "--prune", *filter(None, [name]))
-    results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force)
+    with voice_of(run) as voice:
+        results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force, voice=voice)
     done = "would remove" if dry_run else "removed"
     rows = [
         (

@@ -11,7 +11,7 @@ from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import StateError
 from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
-from fmlock.harnesses.base import AUTO_ARM, HOOKS, POST_TOOL
+from fmlock.harnesses.base import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.home import Home, activity, hook_log, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
@@ -43,7 +43,7 @@ def firing(home: Home, caller: Caller) -> Iterator[Finding]:
         though = f", though {caller.harness} is running" if caller.harness else ""
         yield Finding(PROBLEM if though else WARNING, "hooks", f"never seen firing{though}", _RESTART)
         return
-    unseen = ", ".join(hook for hook in HOOKS if hook not in (*seen, POST_TOOL))
+    unseen = ", ".join(hook for hook in HOOKS if hook not in (*seen, POST_TOOL, PERMISSION))
     yield Finding(OK, "hooks", f"seen firing: {', '.join(seen)}" + (f"; not yet: {unseen}" if unseen else ""))
     if caller.life and all(session.pid != caller.life.pid for session in reports.sessions(home)):
         fact = f"session-start was never seen firing for this {caller.harness} session (pid {caller.life.pid})"

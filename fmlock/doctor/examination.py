@@ -6,7 +6,7 @@ import attrs
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, cleaning, firstmate, git, ownership, storage, versions
+from fmlock.doctor import checks, cleaning, firstmate, git, ownership, storage, versions, worktrees
 from fmlock.errors import FmlockError, NoHome
 from fmlock.home import Home
 from fmlock.home.locate import Homes
@@ -18,6 +18,7 @@ CHECKS = (
     ("firstmate", firstmate.check),
     ("settings", checks.settings),
     ("git", git.version),
+    ("worktrees", worktrees.check),
     ("landing", git.litter),
     ("storage", ownership.check),
     ("storage", storage.check),

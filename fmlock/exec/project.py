@@ -6,7 +6,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, EXEC, Process, Snapshot
 from fmlock.errors import Fenced, FmlockError, Unidentified
 from fmlock.exec.command import PendingCommand, become, shown
-from fmlock.home import Home
+from fmlock.home import Home, ports
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner, how_it_was_lost
@@ -14,7 +14,7 @@ from fmlock.lock.refusals import describe_owner, how_it_was_lost
 
 def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
     """Returns what `PendingCommand.run` does. For the owner, this process becomes the command instead."""
-    lock, environ = Lock(home), home.system.environ
+    lock, environ = Lock(home), ports.task_variables(home)
     decision = lock.check(caller)
     if decision.is_owner:
         if snapshot := decision.snapshot:

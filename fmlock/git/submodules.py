@@ -10,7 +10,8 @@ import attrs
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import SUBMODULE_MODE, Change, Git
 from fmlock.git.runner import NO_HOOKS, GitRefused
-from fmlock.system.files import Files
+from fmlock.system import folders
+from fmlock.system.files import FILE, Files
 
 
 @attrs.frozen
@@ -80,3 +81,18 @@ def obtain(git: Git, commit: str, donors: Iterable[Git]) -> bool:
 
 def _unattended(git: Git) -> Git:
     return git.using(GIT_TERMINAL_PROMPT="0")
+
+
+def reconnect(git: Git, files: Files, checkout: Checkout, former: Checkout) -> None:
+    """After a worktree or its repository has moved. Each submodule and its git folder name each other by a path."""
+    top = os.path.join(checkout.git_dir, "modules")
+    for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
+        if entry.name != "config":
+            continue
+        git_dir, setting = os.path.dirname(entry.path), ("config", "--file", entry.path, "core.worktree")
+        named = git.answer(*setting, may_say_no=True)
+        was = os.path.normpath(os.path.join(former.git_dir + git_dir.removeprefix(checkout.git_dir), named))
+        root = os.path.normpath(os.path.join(checkout.root, os.path.relpath(was, former.root)))
+        if named and checkout.relative(root) and files.kind(marker := os.path.join(root, ".git")) == FILE:
+            files.publish(marker, os.fsencode(f"gitdir: {os.path.relpath(git_dir, root)}\n"))
+            git.run(*setting, os.path.relpath(root, git_dir))

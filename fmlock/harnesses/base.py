@@ -6,17 +6,17 @@ from fmlock.core.value import Literal, Value, values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
     from fmlock.core.values import Process, ProcessRef
-    from fmlock.harnesses.setup import Advice, Probe, Registration, Site
+    from fmlock.harnesses.setup import Advice, Grant, Probe, Registration, Site
     from fmlock.system import System
 
     Payload = Mapping[str, Any]
 
-Hook = Literal["session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end", "post-tool"]
-SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END, POST_TOOL = HOOKS = values_of(Hook)
+Hook = Literal["session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end", "post-tool", "permission"]
+SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END, POST_TOOL, PERMISSION = HOOKS = values_of(Hook)
 
 # How long the harness is told to let auto-arm run.
 AUTO_ARM_SECONDS = 28800
@@ -57,6 +57,7 @@ class Reply(Value):
     wake: str = ""
     failure: str = ""
     doorbell: str = ""  # a file whose changes the harness is to report
+    permits: bool = False  # the agent need not ask the user what it was about to
     is_welcome: bool = False  # it says that the session now owns the home
 
     def joined(self, other: "Reply") -> "Reply":
@@ -104,6 +105,7 @@ _EVENTS: dict[str, str] = {
     SESSION_START: "SessionStart",
     PROMPT: "UserPromptSubmit",
     PRE_TOOL: "PreToolUse",
+    PERMISSION: "PermissionRequest",
     POST_TOOL: "PostToolUse",
 }
 
@@ -130,6 +132,7 @@ class Harness(Traits):
     can_ask = False  # in all its modes, pre-tool can put a question to the user: see `asks_about`
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     silent_server = False  # as a server of many sessions, it never says that one has ended
+    follows_worktrees = False  # its shell commands get a worktree's variables, wherever the session started
     reports_background_jobs = False  # it tells the model itself when a background command ends
 
     def __init__(self, name: str, programs: tuple[str, ...] = (), paths: tuple[str, ...] = ()) -> None:
@@ -142,6 +145,17 @@ class Harness(Traits):
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         """What keeps registered hooks from running, and what the user must do about it."""
         return []
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        """What lets it work in a project's worktrees, which lie in these `folders`, with no more questions."""
+        return []
+
+    def entered_unasked(self, site: "Site", probe: "Probe", caller: Caller, payload: "Payload") -> str:
+        """The worktree that this request for permission is to enter, if the user's settings let fmlock answer it."""
+        return ""
+
+    def follow_worktrees(self, system: "System") -> None:
+        """At a session's start: have its shell commands get the variables of the worktree that each runs in."""
 
     def plugin_removal(self, site: "Site", probe: "Probe") -> str:
         """If fmlock's plugin from a marketplace is turned on there: the command that removes it."""
@@ -326,6 +340,8 @@ class Harness(Traits):
             return Output(1, stderr=reply.notice + "\n")
         answer: dict[str, object] = {}
         specific: dict[str, object] = {"additionalContext": reply.context} if reply.context else {}
+        if reply.permits:
+            specific["decision"] = {"behavior": "allow"}
         if reply.doorbell:
             specific["watchPaths"] = [reply.doorbell]
         if objection := reply.deny or reply.ask:

@@ -12,6 +12,7 @@ from fmlock.harnesses.base import (
     AUTO_ARM_SECONDS,
     BY_EXIT,
     BY_HOLDING,
+    PERMISSION,
     POST_TOOL,
     PRE_TOOL,
     PROMPT,
@@ -30,10 +31,10 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
     from fmlock.system import System
 
 # The first version that knows `onFailure`.
@@ -41,6 +42,13 @@ FAILS_CLOSED_SINCE = (2, 1, 295)
 PLUGIN = "fmlock@fmlock"  # the plugin and its marketplace
 _TRANSCRIPT_BYTES = 256 << 20
 _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
+# Only a linked worktree or a submodule has a `.git` file, so no other folder's commands pay for a Python.
+_FOLLOWING = """
+_fmlock_top=$PWD
+while [ -n "$_fmlock_top" ] && [ ! -e "$_fmlock_top/.git" ]; do _fmlock_top=${{_fmlock_top%/*}}; done
+if [ -f "$_fmlock_top/.git" ]; then eval "$({} 2>/dev/null </dev/null)"; fi
+unset _fmlock_top
+"""
 
 
 def _is_pty_host(process: Process) -> bool:
@@ -79,7 +87,7 @@ class Claude(Harness):
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
     can_ask = can_be_woken = True
     finds_main_hooks = True
-    hears_doorbell = True
+    hears_doorbell = follows_worktrees = True
     reports_background_jobs = True
 
     def runs(self, program: Program) -> bool:
@@ -109,7 +117,7 @@ class Claude(Harness):
         return environ.get("CLAUDE_PROJECT_DIR", "")
 
     def way_into(self, folder: str) -> str:
-        # The tool asks the user, so it fails without one. But only the tool opens the sandbox to the worktree's index.
+        # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.
         otherwise = f"Failing that, `cd {folder}` and edit below it; a sandbox then lets you commit nothing."
         return f"To work there, call EnterWorktree with that `path`. {otherwise}"
 
@@ -242,6 +250,7 @@ class Claude(Harness):
             "UserPromptSubmit": [{"hooks": [hook(PROMPT, 60)]}],
             "PreToolUse": [{"matcher": tools, "hooks": [hook(PRE_TOOL, 60, **on_failure)]}],
             "PostToolUse": [{"matcher": "^(EnterWorktree|ExitWorktree)$", "hooks": [hook(POST_TOOL, 60)]}],
+            "PermissionRequest": [{"matcher": "^EnterWorktree$", "hooks": [hook(PERMISSION, 60)]}],
             "Stop": [{"hooks": [hook(TURN_END, 30), auto_arm]}],
             "StopFailure": [{"hooks": [auto_arm]}],
             # The first matcher names a file to watch; the second is compared with the name of the one that changed.
@@ -260,7 +269,7 @@ class Claude(Harness):
 
         settings, shared, private = self._settings_file(site), site.in_project(".mcp.json"), self._private_file(site)
         file = site.in_project(".claude", "settings.json") if site.shared else settings
-        hooks = Hooks(file, self.events(site), optional=("PostToolUse",))
+        hooks = Hooks(file, self.events(site), optional=("PostToolUse", "PermissionRequest"))
         if site.user:
             return [hooks, Server(private, ("mcpServers",), site.server)]
         # A tracked .mcp.json is the team's; the server then goes in what Claude calls the local scope.
@@ -276,6 +285,30 @@ class Claude(Harness):
     def _loaded_files(self, site: "Site") -> list[str]:
         user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         return [*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user]
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        from fmlock.harnesses import claude_grants
+
+        return claude_grants.proposed(self._loaded_files(site), folders, probe, site.environ)
+
+    def entered_unasked(self, site: "Site", probe: "Probe", caller: Caller, payload: "Payload") -> str:
+        from fmlock.harnesses import claude_grants
+
+        argv = caller.process.argv if caller.process else ()
+        if text_in(payload, "tool_name") != "EnterWorktree":
+            return ""
+        is_granted = claude_grants.allows_entering(self._loaded_files(site), argv, probe)
+        return text_in(object_in(payload, "tool_input"), "path") if is_granted else ""
+
+    def follow_worktrees(self, system: "System") -> None:
+        """Claude runs this file before each command, in the command's folder."""
+        from fmlock.system import quoting
+        from fmlock.system.own_command import own_command
+
+        if path := system.environ.get("CLAUDE_ENV_FILE"):
+            line = _FOLLOWING.format(quoting.join(own_command("env"))).encode("utf-8", "surrogateescape")
+            if line not in (system.files.read(path, 1 << 20) or b""):
+                system.files.append(path, line)
 
     def plugin_removal(self, site: "Site", probe: "Probe") -> str:
         from fmlock.harnesses.setup import first_setting

@@ -22,11 +22,11 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterator, Mapping, Sequence
 
     from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload, Waking
-    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
     from fmlock.system import System
 
 _TAKES_VALUE = (
@@ -113,6 +113,22 @@ class Codex(Harness):
         folder = self._folder(site, user=site.user)
         server = TomlServer(os.path.join(folder, "config.toml"), "mcp_servers", site.server)
         return [Hooks(os.path.join(folder, "hooks.json"), events, optional=("Interrupt", "SubagentStop")), server]
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        from fmlock.harnesses.setup import Grant, first_setting, lookup
+
+        if not folders:
+            return []
+        user, project = (os.path.join(self._folder(site, user=each), "config.toml") for each in (True, False))
+        says, otherwise = "write in the worktrees' folder", f"Start it with `--add-dir {folders[0]}`."
+        profile, where = first_setting(probe, (project, user), "default_permissions")
+        keys = ("sandbox_workspace_write", "writable_roots")
+        listed = lookup(probe.settings(user), *keys)
+        # A relative root starts at the folder of the file that names it.
+        own = [each for each in listed if isinstance(each, str)] if isinstance(listed, list) else []
+        carried = tuple(each if each[:1] == "~" else os.path.join(os.path.dirname(user), each) for each in own)
+        obstacle = f"`default_permissions` in {where} replaces its list of writable folders" if profile else ""
+        return [Grant(says, project, keys, tuple(folders), carried=carried, otherwise=otherwise, obstacle=obstacle)]
 
     def known_folders(self, site: "Site", probe: "Probe") -> object:
         return probe.settings(os.path.join(self._folder(site, user=True), "config.toml")).get("projects")

@@ -25,11 +25,11 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from fmlock.core.identity import Caller, Role
     from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
     from fmlock.system import System
 
 # In camel case. Under Claude's names it would send Claude's names of tools too, one for `bash` and `powershell`.
@@ -147,6 +147,18 @@ class Copilot(Harness):
             Hooks(os.path.join(folder, "hooks", "fmlock.json"), events),
             Server(servers, ("mcpServers",), site.server),
         ]
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        from fmlock.harnesses.setup import Grant
+
+        if not folders:
+            return []
+        file = self._user_file(site, "permissions-config.json")
+        keys, otherwise = (
+            ("locations", site.repository, "allowed_directories"),
+            f"Start it with `--add-dir {folders[0]}`.",
+        )
+        return [Grant("work in the worktrees' folder", file, keys, tuple(folders), comments=True, otherwise=otherwise)]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding

@@ -23,9 +23,11 @@ from fmlock.harnesses.base import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from fmlock.core.identity import Caller, Role
     from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
+    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
     from fmlock.system import System
 
 _EVENTS = {
@@ -71,10 +73,6 @@ class Gemini(Harness):
         # An editor opens many sessions in one such process.
         return SERVER if set(_SERVING) & set(Program(process).arguments) else SESSION
 
-    def way_into(self, folder: str) -> str:
-        # Its `read_file` refuses whatever git ignores, and so every file of a worktree inside the project.
-        return f"{super().way_into(folder)} If `read_file` calls a file there ignored, read it with `cat`."
-
     def tool_call(self, payload: "Payload") -> ToolCall:
         if not payload.get("mcp_context"):
             return super().tool_call(payload)
@@ -119,6 +117,16 @@ class Gemini(Harness):
             events[event] = [{**matcher, "hooks": [{**handler, "timeout": 60_000}]}]
         file = self._user_file(site, "settings.json") if site.user else site.in_project(".gemini", "settings.json")
         return [Hooks(file, events, comments=True), Server(file, ("mcpServers",), site.server, comments=True)]
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        from fmlock.harnesses.setup import Grant
+
+        if not folders:
+            return []
+        file, keys = site.in_project(".gemini", "settings.json"), ("context", "includeDirectories")
+        says = "work in the worktrees' folder, once you have trusted that at its next start"
+        otherwise = f"Start it with `--include-directories {folders[0]}`."
+        return [Grant(says, file, keys, tuple(folders), comments=True, otherwise=otherwise)]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding

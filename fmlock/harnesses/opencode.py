@@ -2,17 +2,21 @@
 
 import os
 
+from fmlock.core.codec import to_json
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
 from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, ToolCall, subcommand
-from fmlock.harnesses.plugged import Plugged
+from fmlock.harnesses.plugged import Plugged, script
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload, Waking
-    from fmlock.harnesses.setup import Registration, Site
+    from fmlock.harnesses.setup import Grant, Probe, Registration, Site
 
+_GRANT_HEADER = "// Written by `fmlock init`. It lets OpenCode work in this project's worktrees."
 _TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent", "--session", "-s", "--prompt")
 
 
@@ -22,7 +26,7 @@ class OpenCode(Plugged):
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
     shell_tools = ("bash",)
     shell_directory = "workdir"
-    has_mcp = True
+    has_mcp = follows_worktrees = True
     keeps_old_sessions = True
     silent_server = True
 
@@ -53,6 +57,16 @@ class OpenCode(Plugged):
         chosen = next((file for file in files if not site.is_tracked(file)), files[0])
         servers = [Server(file, ("mcp",), server if file == chosen else None, comments=True) for file in files]
         return [self.plugin(site, os.path.join(folder, "plugins")), *servers]
+
+    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+        """A plugin, since a rule in the project's settings would come after the user's own, and so overrule them."""
+        from fmlock.harnesses.setup import Grant
+
+        if not folders:
+            return []
+        file = site.in_project(".opencode", "plugins", "fmlock-worktrees.js")
+        text = f"{_GRANT_HEADER}\nconst FOLDERS = {to_json(list(folders))};\n\n{script('opencode_grant')}"
+        return [Grant("work in the worktrees' folder", file, (), (text,))]
 
 
 OPENCODE = OpenCode("opencode", ("opencode",))

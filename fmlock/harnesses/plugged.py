@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passes this agent's events to `fmlock hook`."
 
 
+def script(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), "plugins", name + ".js"), encoding="utf-8") as file:
+        return file.read()
+
+
 class Plugged(Harness):
     session_variable = "FMLOCK_AGENT_SESSION"
     can_be_woken = True
@@ -43,7 +48,5 @@ class Plugged(Harness):
             "SESSION_VARIABLE": self.session_variable,
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]
-        for name in ("conversation", self.name):
-            with open(os.path.join(os.path.dirname(__file__), "plugins", name + ".js"), encoding="utf-8") as file:
-                parts.append(file.read())
+        parts += map(script, ("conversation", self.name))
         return Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))

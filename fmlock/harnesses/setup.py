@@ -49,12 +49,13 @@ class Server:
 
 @frozen
 class Approval:
-    """SERVER_NAME, as an item of the list at `keys`."""
+    """`value`, as an item of the list at `keys` in a JSON or TOML file."""
 
     file: str
     keys: tuple[str, ...]
     wanted: bool = False
     comments: bool = False
+    value: str = SERVER_NAME
 
 
 @frozen
@@ -75,6 +76,20 @@ class Plugin:
 
 
 Registration = Hooks | Server | Approval | TomlServer | Plugin
+
+
+@frozen
+class Grant:
+    """A permission that `init` proposes: `values` as items of the list at `keys`, or without keys a whole file."""
+
+    says: str  # what the agent may then do, for the user
+    file: str
+    keys: tuple[str, ...]
+    values: tuple[str, ...]
+    comments: bool = False
+    carried: tuple[str, ...] = ()  # the user's own items, which a new list here would replace
+    otherwise: str = ""  # what the user can do where the file cannot take it
+    obstacle: str = ""  # why the agent would ignore it
 
 
 @frozen

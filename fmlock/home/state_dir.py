@@ -112,6 +112,9 @@ class StateDir:
         """What belongs to a whole checkout, out of reach of `git clean`. The main one's is the repository's too."""
         return cls(os.path.join(git_dir, "fmlock"))
 
+    def additions(self, project: str) -> str:
+        return f"{self._prefix}init-{project}.json"
+
     def landing(self, name: str) -> str:
         return os.path.join(self.landings, name)
 

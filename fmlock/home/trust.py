@@ -24,7 +24,15 @@ def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
     listed += [("network, mutating" if step.mutates else "network", step.command) for step in settings.network]
     single = [("watcher", settings.watcher), ("notify", settings.notify)]
     single += [("worktree setup", settings.worktree_setup), ("land check", settings.land_check)]
+    single += [("worktree teardown", settings.worktree_teardown)]
     return listed + [entry for entry in single if entry[1]]
+
+
+def visible(command: tuple[str, ...]) -> str:
+    """The whole command, with anything that could hide a part of it spelt out."""
+    import shlex
+
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shlex.join(command))
 
 
 def is_approved(home: Home) -> bool:

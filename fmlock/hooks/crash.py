@@ -22,13 +22,23 @@ def _may_exist(path: Path) -> bool:
         return not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError)
 
 
+def _main_checkout(folder: Path) -> Path | None:
+    """If the folder is the top of a linked worktree."""
+    with suppress(OSError):
+        if (pointer := folder / ".git").is_file():
+            found = re.match(r"gitdir: (.*)/\.git/worktrees/", os.fsdecode(pointer.read_bytes()))
+            return folder / found[1] if found else None
+    return None
+
+
 def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
     """Wider than `locate`, since doubt must not let a write through."""
     folders = [*starts, *(value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR"))]
     with suppress(OSError):
         folders.append(os.getcwd())
     paths = [Path(os.path.realpath(each)) for each in folders if each and "\0" not in each]
-    marked = any(_may_exist(folder / ".fmlock") for path in paths for folder in (path, *path.parents))
+    above = [folder for path in paths for folder in (path, *path.parents)]
+    marked = any(_may_exist(folder / ".fmlock") for folder in [*above, *filter(None, map(_main_checkout, above))])
     return marked or any([*places, os.environ.get("FM_HOME"), os.environ.get("FM_STATE_OVERRIDE")])
 
 

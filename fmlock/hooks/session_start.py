@@ -5,7 +5,7 @@ from fmlock.errors import FmlockError, NotOwner
 from fmlock.harnesses.base import POST_TOOL, SESSION_START, Reply, text_in
 from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
-from fmlock.hooks import ownership
+from fmlock.hooks import ownership, worktree_news
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock import line
 from fmlock.lock.refusals import unidentified
@@ -95,6 +95,7 @@ def _arrive(call: HookCall) -> Reply:
     else:
         told = "fmlock: nobody owns this project; your first write will take it." if row.action == policy.WAIT else ""
         reply = Reply(row.reason, told)
+    reply = reply.joined(worktree_news.at_start(call))
     if call.home.state.beside_firstmate:
         from fmlock.hooks import firstmate
 

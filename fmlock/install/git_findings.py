@@ -10,6 +10,8 @@ from fmlock.harnesses.setup import Hooks, Plugin, Site
 from fmlock.install import survey
 from fmlock.system import System, quoting
 
+UNSEEN = "in a worktree that `fmlock worktree` did not make, a new session lacks these hooks and is not guarded"
+
 
 def refused(system: System, project: str) -> Iterator[Finding]:
     checkout = Checkout.around(system.files, project)
@@ -39,13 +41,10 @@ def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterato
     if site.user or site.shared or harness.finds_main_hooks or not (site.repository == site.worktree != ""):
         return
     if not has_user_hooks(system, harness, site):
-        message = (
-            "in a worktree that `fmlock worktree` did not make, a new session lacks these hooks and is not guarded"
-        )
         cure = f"`fmlock init --user --agent {harness.name}` covers every worktree."
         checkout = Checkout.around(system.files, site.project)
         has_any = checkout and checkout.record_names(system.files)
-        yield Finding(WARNING if has_any else OK, harness.title, message, cure)
+        yield Finding(WARNING if has_any else OK, harness.title, UNSEEN, cure)
 
 
 def has_user_hooks(system: System, harness: Harness, site: Site) -> bool:

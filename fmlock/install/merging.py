@@ -16,9 +16,10 @@ from fmlock.harnesses.setup import (
     Server,
     TomlServer,
     is_ours,
+    lookup,
     own_hooks,
 )
-from fmlock.install import toml_server
+from fmlock.install import toml_server, toml_text
 from fmlock.install.json_text import JsonText, Keys, line_end_of
 
 # What stood empty in a file before fmlock filled it: its text, by its keys as JSON. Without a record here,
@@ -40,6 +41,8 @@ def merge(text: str | None, entry: Registration, empties: Empties) -> str | None
         empties[_BLANK_FILE] = text
     if isinstance(entry, TomlServer):
         return toml_server.merge(text or "", entry) or empties.pop(_BLANK_FILE, None)
+    if isinstance(entry, Approval) and entry.file.endswith(".toml"):
+        return _merge_toml_approval(text or "", entry, empties) or empties.pop(_BLANK_FILE, None)
     is_new = not (text and text.strip())
     document = JsonText(text if text and not is_new else "{}" + line_end_of(text or ""), comments=entry.comments)
     if not (is_new or document.data):
@@ -143,9 +146,23 @@ def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
 
 def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> None:
     names = document.get(entry.keys)
-    present = isinstance(names, list) and SERVER_NAME in names
+    present = isinstance(names, list) and entry.value in names
     if entry.wanted and not present:
         _require(document, entry.keys, list)
-        _add(document, entry.keys, SERVER_NAME, empties)
+        _add(document, entry.keys, entry.value, empties)
     elif present and not entry.wanted:
-        _remove(document, (*entry.keys, names.index(SERVER_NAME)), empties)
+        _remove(document, (*entry.keys, names.index(entry.value)), empties)
+
+
+def _merge_toml_approval(text: str, entry: Approval, empties: Empties) -> str:
+    (table, key), name = entry.keys, json.dumps(entry.keys)
+    items = lookup(toml_text.data(text), table, key)
+    if not isinstance(items, list | None):
+        raise ValueError(f'"{table}.{key}" is not a list')
+    if entry.wanted == (entry.value in (items or ())):
+        return text
+    if entry.wanted:
+        empties.update({name: "[]"} if items == [] else {})
+        return toml_text.put(text, table, key, [*(items or ()), entry.value])
+    rest = [each for each in items or () if each != entry.value]
+    return toml_text.put(text, table, key, rest if rest or empties.pop(name, "") else None)

@@ -203,7 +203,7 @@ class Plan:
         known = excludes.patterns(self._checkout, [*possible, self._receipt_edit.path])
         edit = self.changes.edit(self._checkout.exclude_file)
         label = excludes.label(self._checkout, self.site.project)
-        merged = excludes.with_block(edit.before or "", label, patterns, known)
+        merged = excludes.with_block(edit.after or "", label, patterns, known)
         edit.after = merged if merged or edit.before == "" else None
 
     def _record_place(self, paths: list[str]) -> None:

@@ -8,10 +8,11 @@ from attrs import define, field, frozen
 from fmlock import harnesses
 from fmlock.core.findings import OK, Finding
 from fmlock.errors import StateError
-from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter
+from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter, trust
 from fmlock.home.locate import own_state
 from fmlock.home.mutex import make_root
-from fmlock.install import home_folder, places
+from fmlock.install import home_folder, places, survey
+from fmlock.install.additions import Additions
 from fmlock.install.changes import UNTOUCHED, FileAction
 from fmlock.install.firstmate import BesideFirstmate, is_set_up
 from fmlock.install.plan import Plan
@@ -41,7 +42,7 @@ class Outcome:
 
 class SetUp:
     def __init__(self, system: System, project: str, *, user: bool, team: bool = False, dry_run: bool) -> None:
-        self._system, self._project, self._dry_run = system, project, dry_run
+        self._system, self._project, self._dry_run, self._for_team = system, project, dry_run, team
         self._folder = os.path.join(project, FOLDER)
         self.plan = Plan(system, project, user=user, team=team)
 
@@ -80,6 +81,7 @@ class SetUp:
             return self._outcome("unchanged", None)
         # With `firstmate`, the agents that were set up before it stay.
         leaving = names or (beside.added_agents if beside and firstmate else [])
+        additions = None if only_mcp or plan.site.user else self._withdraw_additions(leaving, everything=not firstmate)
         if leaving or not firstmate:
             plan.uninstall(leaving, only_mcp=only_mcp)
         in_project = Plan(self._system, self._project, user=False).agents if plan.site.user else plan.agents
@@ -92,7 +94,12 @@ class SetUp:
             cure = f"`fmlock init {quoting.quote(self._project)} --uninstall --force` takes fmlock out all the same."
             plan.findings.append(Finding(OK, folder, f"kept: {reason}", cure))
         if not self._dry_run:
+            had_settings = os.path.lexists(settings := self._home.settings_file)
             self._carry_out(beside, stays=not goes)
+            if additions:
+                additions.tidy()
+            if had_settings and not os.path.lexists(settings):  # or a later landing would miss its check
+                trust.revoke(self._home)
         if force and (is_last or not firstmate):  # where a team's hooks stay, so does the team's config.toml
             plan.findings += home_folder.evict(self._home, set_aside=is_last, dry_run=self._dry_run)
         if is_last and not self._dry_run:
@@ -103,6 +110,17 @@ class SetUp:
             home_folder.stop_hiding(home)
             goes = not os.path.exists(folder)
         return self._outcome("remove" if goes else "unchanged", beside)
+
+    def _withdraw_additions(self, names: Sequence[str], *, everything: bool) -> Additions | None:
+        """Those of the named agents. With the last agent, the files that `init` proposed go too unless edited."""
+        if (checkout := survey.checkout_of(self._system, self._project)) is None:
+            return None
+        additions = Additions(self._system, checkout, self._project, self.plan.changes)
+        others = {each.agent for each in additions.earlier} | {each.name for each in self.plan.agents}
+        is_last = others <= {"", *names} if names else everything
+        additions.withdraw(lambda each: each.agent in names or (is_last and (self._for_team or not each.is_shared)))
+        additions.finish()
+        return additions
 
     def _why_kept(self) -> str:
         home = self._home

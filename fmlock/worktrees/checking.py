@@ -70,7 +70,18 @@ class Checking:
         except Failed as error:
             raise self._blame(error, check, place, runner.environment) from None
         finally:
-            place.system.spawner.end_marked(self.stage.mark)  # a server that either left running
+            try:
+                self._tear_down(runner, settings.worktree_teardown)
+            finally:
+                place.system.spawner.end_marked(self.stage.mark)  # a server that any of them left running
+
+    def _tear_down(self, runner: Commands, argv: Sequence[str]) -> None:
+        """Its failure says nothing of the commits."""
+        try:
+            if argv and runner.has_run:
+                runner.tear_down(argv)
+        except Failed as error:
+            self.voice.tell(f"{error.fact}, so what the set-up started for the check may still be running")
 
     @property
     def _manifests(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Running the project's set-up command or its check in a checkout."""
+"""Running the project's set-up, check or teardown in a checkout."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -13,11 +13,12 @@ from fmlock.home import Home, trust
 from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
 from fmlock.worktrees import leaks
-from fmlock.worktrees.environment import VENV, Environment
+from fmlock.worktrees.environment import Environment
 from fmlock.worktrees.scripts import line_of
 from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.variables import VENV
 
-_SETUP_SECONDS = 3600.0
+_SETUP_SECONDS, _TEARDOWN_SECONDS = 3600.0, 300.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500
 
 
@@ -56,7 +57,7 @@ class Commands:
     def __init__(self, place: Tree, behalf: Tree, branch: str, voice: Voice, mark: str = "") -> None:
         self._place, self._behalf, self._voice, self._mark = place, behalf, voice, mark
         place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
-        self.environment = Environment(place, behalf, branch)
+        self.environment, self.has_run = Environment(place, behalf, branch), False
 
     def set_up(self, argv: Sequence[str]) -> list[str]:
         """Returns warnings. Raises Failed or NotIsolated."""
@@ -72,6 +73,10 @@ class Commands:
         """Raises Failed."""
         self._run(argv, "the check", seconds)
 
+    def tear_down(self, argv: Sequence[str]) -> None:
+        """Raises Failed."""
+        self._run(argv, "the teardown", _TEARDOWN_SECONDS)
+
     def provide_venv(self, argv: Sequence[str]) -> None:
         """Makes the checkout's own Python environment, if this command needs one. Raises Failed."""
         if command := self.environment.venv_command(argv):
@@ -81,7 +86,7 @@ class Commands:
     def _run(self, argv: Sequence[str], purpose: str, seconds: float) -> None:
         place, behalf = self._place, self._behalf
         self._voice.tell(f"running {purpose}: {shown(argv)}")
-        tail = Tail(_LOG_BYTES)
+        tail, self.has_run = Tail(_LOG_BYTES), True
 
         def output(chunk: bytes) -> None:
             tail(chunk)

@@ -38,21 +38,6 @@ _CACHE_FILE = _any_of(
     "*.pyc *.pyo *.o *.class *.tsbuildinfo .coverage .coverage.* .eslintcache .stylelintcache .pnp.cjs .pnp.loader.mjs "
     ".DS_Store Thumbs.db"
 )
-# The set-up that suits a project with this file. The first that it has decides.
-_SET_UPS = {
-    "uv.lock": "uv sync",
-    "poetry.lock": "poetry install",
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install",
-    "bun.lock": "bun install",
-    "package-lock.json": "npm ci",
-    "package.json": "npm install",
-    "Gemfile": "bundle install",
-    "composer.json": "composer install",
-    "requirements.txt": "pip install -r requirements.txt",
-    "pyproject.toml": "pip install -e .",
-    "setup.py": "pip install -e .",
-}
 
 
 def _has(folder: str, names: tuple[str, ...]) -> bool:
@@ -92,8 +77,3 @@ def is_remade_file(path: str) -> bool:
 def _is_venv_part(path: str) -> bool:
     folder, name = os.path.split(path)
     return bool(_VENV_PART.match(name)) and _has(folder, ("pyvenv.cfg",))
-
-
-def usual_set_up(folder: str) -> str:
-    """The command that installs the dependencies of the project in this folder. Empty if that is not known."""
-    return next((command for name, command in _SET_UPS.items() if _has(folder, (name,))), "")

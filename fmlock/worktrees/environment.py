@@ -13,9 +13,7 @@ from fmlock.worktrees import ecosystems
 from fmlock.worktrees.elsewhere import Elsewhere
 from fmlock.worktrees.scripts import Reach, line_of, text_in, words_of
 from fmlock.worktrees.tree import Tree
-from fmlock.worktrees.variables import ACTIVE, PROGRAMS, VENV, is_foreign, lasting_name, name_of, own_venv, venvs_in
-
-__all__ = ["VENV", "Environment", "name_of"]
+from fmlock.worktrees.variables import ACTIVE, PROGRAMS, VENV, is_foreign, lasting_name, own_venv, venvs_in
 
 # Each names one folder that all checkouts would build or install into, and take each other's results from.
 _SHARED_OUTPUT = ("UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")

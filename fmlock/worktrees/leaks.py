@@ -164,9 +164,9 @@ def _in_interpreters(
     for python in {(os.path.dirname(each), os.path.realpath(each)): each for each in found if each}.values():
         modules = pythons.search_path(python, variables, environment.folder)
         if source := pythons.foreign_code(modules, environment.elsewhere):
-            set_up = ecosystems.usual_set_up(environment.folder) or "pip install -e ."
             cure = (
-                f"Ask the user to have `[worktree] setup` install the project and its test tools, as with `{set_up}`, "
-                f"which gives each checkout its own. Or `{quoting.quote(python)} -m pip uninstall` takes it out."
+                "Ask the user to have `[worktree] setup` install the project and its test tools, "
+                "as `fmlock init` proposes, which gives each checkout its own. "
+                f"Or `{quoting.quote(python)} -m pip uninstall` takes it out."
             )
             yield f"{one_line(python)} has {one_line(source)} installed", cure

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from itertools import count
 
+from fmlock.core import text
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, some
@@ -18,6 +19,7 @@ from fmlock.system.files import lineage
 from fmlock.worktrees import leftovers, origins, owners, placing
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.origins import Origin
+from fmlock.worktrees.progress import Upstream
 from fmlock.worktrees.readying import Worktree, again, finish
 from fmlock.worktrees.tree import Stopped, Tree, folder_name
 
@@ -47,7 +49,24 @@ def make(
         made.warnings.append(f"It was there already, so it does not start from {one_line(start)}.")
     elif not (start or found) and is_new_branch and (remote := _namesake(here, wanted)):
         made.warnings.append(f"It is a new branch, without the work of {remote}: `git merge {remote}` there gets that.")
+    if not found and is_new_branch:
+        made.warnings += _stale_base(here, made)
     return made
+
+
+def _stale_base(here: Tree, made: Worktree) -> list[str]:
+    """Says so if the branch that it starts from lacks commits that have been fetched."""
+    upstream = Upstream.of(here, made.target) if made.target else None
+    if not (upstream and (lacking := here.git.commits(upstream.tip, f"^refs/heads/{made.branch}"))):
+        return []
+    target, name = quoting.quote(made.target), quoting.quote(upstream.name)
+    if places := here.using(made.target):
+        is_ahead = not here.git.contains(upstream.tip, f"refs/heads/{made.target}")
+        update = f"git -C {quoting.quote(places[0].root)} {'rebase' if is_ahead else 'merge --ff-only'} {name}"
+    else:
+        update = f"git fetch . {quoting.quote(f'{upstream.name}:{made.target}')}"
+    fact = f"{made.target} is {text.count(len(lacking), 'commit')} behind {upstream.name}, and so is this worktree"
+    return [f"{fact}. To catch up, the user or {made.target}'s owner runs `{update}`; then `git rebase {target}` here."]
 
 
 def _placing(here: Tree) -> AbstractContextManager[None]:

@@ -19,6 +19,12 @@ class Origin(Stored):
     # The latest attempts, as HEAD:RESULT:BRANCH. One has landed if the target holds RESULT, even if it was killed.
     landings: str = ""
     branch: str = ""  # the one that fmlock made the worktree for. Older records lack it, and BRANCH too
+    prepared_at: float = 0.0  # in place of `ready_at`, in a worktree that another tool has made
+    name: str = ""  # FMLOCK_NAME, once the path that it came from has changed
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.ready_at or self.prepared_at)
 
 
 def read(tree: Tree) -> Origin:

@@ -1,28 +1,25 @@
 """Removing the worktrees whose work has landed."""
 
 import os
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 
 import attrs
 
 from fmlock.core.identity import Caller
-from fmlock.core.text import count, some
-from fmlock.core.values import DEAD
+from fmlock.core.text import count, last_lines, some
 from fmlock.errors import FmlockError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, activity, index
-from fmlock.home.locate import Homes, is_within
-from fmlock.home.nested import homes_below
-from fmlock.lock.lock import Lock
-from fmlock.lock.refusals import describe_owner
-from fmlock.sessions import assignees, hosts
+from fmlock.home import ports
+from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, leftovers, origins, placing
+from fmlock.worktrees import commands, leftovers, origins, placing, vacancy
+from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.vacancy import Kept
 
 
 @attrs.frozen
@@ -34,15 +31,10 @@ class Pruned:
     files: list[str] = attrs.Factory(list)  # the ignored files that keep it, or that `force` has given up
 
 
-class _Kept(Exception):
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
-
-
-def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force: bool = False) -> list[Pruned]:
+def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: Voice) -> list[Pruned]:
     """Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it.
 
-    With `force`, ignored files do not keep it, and nor do commits that stay on their branch.
+    With `force`, ignored files do not keep it, nor a teardown that fails, nor commits that stay on their branch.
     """
     lock = holding(here.queue(placing.LOCK), "fmlock worktree --prune", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
     with nullcontext() if dry_run else lock:
@@ -50,7 +42,7 @@ def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force:
         base = here.main
         base = base.for_project(base.home, worktrees.git_folder(base.checkout)) if base.checkout.is_linked else base
         folder = here.folder
-        pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force)
+        pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force, voice=voice)
         results = [pruning.settle(each) for each in pruning.candidates(name)]
         if not dry_run:
             placing.tidy(folder)
@@ -58,10 +50,12 @@ def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force:
 
 
 class _Pruning:
-    """Each `_require` method raises _Kept."""
+    """Each `_require` method raises Kept."""
 
-    def __init__(self, here: Tree, base: Tree, caller: Caller, *, is_named: bool, dry_run: bool, force: bool) -> None:
-        self._here, self._base, self._caller = here, base, caller
+    def __init__(
+        self, here: Tree, base: Tree, caller: Caller, *, is_named: bool, dry_run: bool, force: bool, voice: Voice
+    ) -> None:
+        self._here, self._base, self._caller, self._voice = here, base, caller, voice
         self._is_named, self._dry_run, self._force = is_named, dry_run, force
         self._gone, self._half_made = list(placing.vanished(here)), placing.half_made(here)
         self._trees = {each.checkout: each for each in here.every()}
@@ -87,7 +81,7 @@ class _Pruning:
         try:
             self._remove(checkout, self._trees[checkout], branch)
             del self._trees[checkout], self._targets[checkout]
-        except _Kept as kept:
+        except Kept as kept:
             reason = f"its folder is gone, but {kept.reason}" if checkout in self._gone else kept.reason
         except FmlockError as error:
             reason = error.fact
@@ -99,7 +93,17 @@ class _Pruning:
         head = tree.git.commit("HEAD")
         has_landed = self._require_landed(checkout, tree, branch, head)
         if is_there:
-            self._files = leftovers.only_copies(tree, [tree.main, *(self._base.using(target) if target else ())])
+            others = [tree.main, *(self._base.using(target) if target else ())]
+            self._files = leftovers.only_copies(tree, others)
+            if tree.home.settings.worktree_teardown or tree.home.settings.problems:
+                # What the set-up has made, such as a service's log, may be the teardown's to remove.
+                if not leftovers.are_from_set_up(tree, self._files):
+                    self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
+                self._tear_down(tree, branch)
+                if not self._dry_run:
+                    self._files = leftovers.only_copies(tree, others)
+                elif not self._force:
+                    self._files = []
         elif not placing.is_being_removed(tree, checkout):
             self._files = leftovers.in_submodule_repositories(tree, checkout)
         self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
@@ -109,31 +113,27 @@ class _Pruning:
         if is_there:
             self._set_aside(tree, head)
         placing.forget(self._base, checkout)
+        ports.release(tree.system, checkout.git_dir)
         if is_ours and has_landed:
             placing.delete_branch(self._base, branch, head)
 
     def _require_free(self, checkout: Checkout, tree: Tree) -> None:
         root = checkout.root
-        if not checkout.is_linked:
-            raise _Kept("it is the main checkout")
         if checkout in self._half_made:
             name = self._branches.get(checkout) or os.path.basename(root)
-            raise _Kept(f"it is half made; `{tree.fmlock} worktree {quoting.quote(name)}` finishes it")
+            raise Kept(f"it is half made; `{tree.fmlock} worktree {quoting.quote(name)}` finishes it")
         if checkout in self._troubles:
-            raise _Kept(self._troubles[checkout])
-        if placing.is_locked(tree, checkout):
-            raise _Kept(f"it is locked; to lift that: git worktree unlock {quoting.quote(root)}")
-        if inner := [each.root for each in self._trees if each != checkout and is_within(each.root, root)]:
-            raise _Kept(f"it holds the worktree {inner[0]}")
+            raise Kept(self._troubles[checkout])
+        vacancy.require_movable(tree, checkout, [each.root for each in self._trees])
         if checkout not in self._gone:
-            _require_unused(tree, self._caller)
+            vacancy.require_unused(tree, self._caller)
             _require_saved(tree)
 
     def _require_landed(self, checkout: Checkout, tree: Tree, branch: str, head: str) -> bool:
         """False if `force` lets it go though it has not."""
         target = self._targets[checkout]
         if not head:
-            raise _Kept("it has no commit")
+            raise Kept("it has no commit")
         # A target that is gone has most likely been merged into the main checkout's branch.
         stand_in = self._branches.get(tree.main.checkout, "") if target and not tree.git.tip(target) else target
         tip = tree.git.tip(stand_in) if stand_in not in ("", branch) else ""
@@ -143,13 +143,13 @@ class _Pruning:
             if self._force and branch:
                 return False
             if remainder and stand_in == target:
-                raise _Kept(f"{target} lacks {count(len(remainder.commits), 'commit')} of it")
+                raise Kept(f"{target} lacks {count(len(remainder.commits), 'commit')} of it")
             gone = f"the branch that it came from, {target}, is gone; `{tree.fmlock} land --onto BRANCH` names another"
-            raise _Kept(gone if target else "it has no branch to land on")
+            raise Kept(gone if target else "it has no branch to land on")
         if branch and branch in self._targets.values():
             if self._force:
                 return False
-            raise _Kept("another worktree lands on it")
+            raise Kept("another worktree lands on it")
         if not self._is_named:
             self._require_finished(checkout, tree, progress, remainder.tip)
         return True
@@ -158,68 +158,57 @@ class _Pruning:
         if checkout in self._gone:
             if placing.is_being_removed(tree, checkout):
                 return
-            raise _Kept("it may have been moved: `git worktree repair PATH` finds it again; or name it to remove it")
+            raise Kept("it may have been moved: `git worktree repair PATH` finds it again; or name it to remove it")
         if (assignee := assignees.living(tree.home, checkout)) and not assignee.is_caller(self._caller):
-            raise _Kept(f"{assignee} asked for it and is still open; name it to remove it")
+            raise Kept(f"{assignee} asked for it and is still open; name it to remove it")
         if not progress.has_delivered(tip):
-            raise _Kept("nothing has landed from it; name it to remove it")
+            raise Kept("nothing has landed from it; name it to remove it")
         if not (origins.is_ours(tree) or progress.was_landed_by_us(tip)):
-            raise _Kept("its work has landed, but fmlock neither made it nor landed it; name it to remove it")
+            raise Kept("its work has landed, but fmlock neither made it nor landed it; name it to remove it")
 
     def _require_nothing_left(self, checkout: Checkout, tree: Tree, branch: str, *, has_landed: bool) -> None:
         if self._force:
             if not has_landed and (clones := [each for each in self._files if each.endswith(leftovers.UNPUSHED)]):
-                raise _Kept(f"its branch may need what is only in {some(clones)}; push that first")
+                raise Kept(f"its branch may need what is only in {some(clones)}; push that first")
             return
-        force = f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
         if self._files:
-            way = f"Move that away, or the user can give it up with: {force}"
-            raise _Kept(f"it holds ignored or unpushed work that is nowhere else: {some(self._files)}. {way}")
+            way = f"Move that away, or the user can give it up with: {self._forcing(tree, checkout, branch)}"
+            raise Kept(f"it holds ignored or unpushed work that is nowhere else: {some(self._files)}. {way}")
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
-            raise _Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
+            raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
+
+    def _tear_down(self, tree: Tree, branch: str) -> None:
+        settings = tree.home.settings
+        try:
+            if not settings.worktree_teardown:
+                raise Stopped(f"a fault in the settings may hide its teardown: {settings.problems[0]}", "Correct it.")
+            commands.require_approved(tree, tree.home, "the teardown")
+            if not self._dry_run:
+                # Should it stay after all, `fmlock worktree` sets it up again.
+                origins.write(tree, origins.read(tree).replace(ready_at=0.0, prepared_at=0.0))
+                with leftovers.noting_output(tree):
+                    Commands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
+        except Stopped as error:
+            said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))
+            if not self._force:
+                raise Kept(f"{said} Or the user can do without: {self._forcing(tree, tree.checkout, branch)}") from None
+            self._voice.tell(said)
+
+    @staticmethod
+    def _forcing(tree: Tree, checkout: Checkout, branch: str) -> str:
+        return f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
 
     def _set_aside(self, tree: Tree, head: str) -> None:
-        """A session that starts now takes the mutex before it owns anything, and after the rename finds no folder."""
-        with ExitStack() as mutexes:
-            for home in (each for each in _homes(tree) if tree.files.kind(each.path)):
-                mutexes.enter_context(home.mutex())
-            _require_unused(tree, self._caller)
+        with vacancy.closed(tree, self._caller):
             _require_saved(tree)
             if tree.git.commit("HEAD") != head:
-                raise _Kept("it has changed meanwhile")
+                raise Kept("it has changed meanwhile")
             SharedHooks(tree).hand_to_main()
-            index.drop(tree.home)
-            if not tree.system.locks.advisory:
-                # Windows renames no folder with an open file: not our mutex, nor that of a session that starts now.
-                mutexes.close()
             placing.set_aside(tree)
-
-
-def _homes(tree: Tree) -> list[Home]:
-    homes = Homes(tree.system, tree.home)
-    found = [tree.home, homes.around(tree.root), *homes_below(homes, tree.root)]
-    return [home for home in dict.fromkeys(found) if home and is_within(home.path, tree.root)]
-
-
-def _require_unused(tree: Tree, caller: Caller) -> None:
-    for home in _homes(tree):
-        if (decision := Lock(home).judge(caller)).is_owner:
-            release = f"{tree.fmlock} release --home {quoting.quote(home.path)}"
-            raise _Kept(f"this session owns it; leave it, and run: {release}")
-        if decision.view.liveness != DEAD:
-            raise _Kept(f"it is owned by {describe_owner(home, decision.view)}")
-        if activity.any_work(home):
-            raise _Kept("it has a task or an undelivered result")
-        if living := [each for each in hosts.every(home) if each.live_sessions and each.source != hosts.VISIT]:
-            raise _Kept(f"a session is open in it (pid {living[0].host.pid})")
-    if commands.setups(tree).living():
-        raise _Kept("its set-up is running")
-    if is_within(tree.system.working_directory(), tree.root):
-        raise _Kept("this command is running in it")
 
 
 def _require_saved(tree: Tree) -> None:
     if operation := tree.git.operation(tree.files):
-        raise _Kept(f"a `git {operation}` is under way in it")
+        raise Kept(f"a `git {operation}` is under way in it")
     if paths := leftovers.uncommitted(tree.git):
-        raise _Kept(f"it has uncommitted work: {some(paths, 3)}")
+        raise Kept(f"it has uncommitted work: {some(paths, 3)}")

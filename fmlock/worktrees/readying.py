@@ -9,10 +9,11 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import FmlockError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
+from fmlock.home import ports
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners
+from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners, shell
 from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
@@ -25,6 +26,7 @@ class Worktree:
     project: str  # the project's folder in it
     target: str  # where it lands; empty if that is not known
     created: bool
+    port: int  # the first of its ten
     ready: bool = True
     copied: list[str] = attrs.Factory(list)
     owner: str = ""  # another session that has it
@@ -32,22 +34,23 @@ class Worktree:
 
 
 def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice) -> Worktree:
-    branch = tree.git.branch()
-    made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created)
+    branch, port = tree.git.branch(), ports.of(tree.system, tree.checkout.git_dir)
+    made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created, port)
     if view := owners.is_anothers(tree.home, caller):
         made.owner = describe_owner(tree.home, view)
     elif other := assignees.assign(tree.home, tree.checkout, caller):
         made.warnings.append(f"{other} asked for it earlier and is still open. Another name gives one of your own.")
     origin, may_write = origins.read(tree), not made.owner and tree.files.is_writable(tree.checkout.git_dir)
-    if not origins.is_ours(tree):
+    if not (origins.is_ours(tree) or has_work(tree)):
         return made
     if not may_write:
         who = "Its owner" if made.owner else "The user"
-        made.ready = bool(origin.ready_at)
+        made.ready = origin.is_ready
         made.warnings += [] if made.ready else [f"Its set-up is not complete. {who} can finish it: {again(tree)}"]
         return made
+    shell.changes(tree.home)  # what that writes, it could not write in the agent's sandbox
     with holding(commands.setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=voice.tell):
-        if origins.read(tree).ready_at:  # an agent may have been set up since
+        if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
             leftovers.note_copies(tree, made.copied)
             return made
@@ -57,6 +60,22 @@ def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Seque
             hint = f"{error.hint} The worktree is at {tree.root}. Put the cause right, then finish it: {again(tree)}"
             raise Stopped(error.fact, hint.strip(), output=getattr(error, "output", "")) from None
     return made
+
+
+def has_work(tree: Tree) -> bool:
+    """Is there anything to do to make this worktree ready?"""
+    if tree.main is tree and not origins.target_of(tree, tree.git.branch()):  # the trunk of a bare repository
+        return False
+    has_list = any(tree.files.kind(os.path.join(each.root, including.FILE)) for each in (tree, tree.main))
+    return bool(tree.home.settings.worktree_setup) or has_list or commit_hooks.are_missing(tree)
+
+
+def port_advice(port: int, *, has_variables: bool) -> str:
+    """`has_variables` says that the reader's shell commands get them there."""
+    block = f"The worktree's ports are {port} to {port + ports.BLOCK_SIZE - 1}"
+    if has_variables:
+        return f"{block}; $PORT and $FMLOCK_PORT hold the first."
+    return f"{block}: start a server there with PORT={port}."
 
 
 def again(tree: Tree, name: str = "", start: str | None = None) -> str:
@@ -95,4 +114,5 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
         return
     elif tree.files.kind(os.path.join(tree.root, ".gitmodules")):
         made.warnings.append("Its submodules are empty: `git submodule update --init --recursive` there fills them.")
-    origins.write(tree, origins.read(tree).replace(ready_at=tree.system.now()))
+    mark = "ready_at" if origins.is_ours(tree) else "prepared_at"
+    origins.write(tree, origins.read(tree).replace(**{mark: tree.system.now()}))

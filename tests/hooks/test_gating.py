@@ -64,7 +64,7 @@ def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, own
         for command in worktree, queue:
             assert reader.bash(command, cwd=str(folder)).silent
             assert reader.run("sh", "-c", command, cwd=folder).status == 0
-        (made,) = (world.home / ".worktrees").iterdir()
+        (made,) = world.home.with_name("project.worktrees").iterdir()
         assert reader.write(made / "file").silent and (made / ".git").exists() and takeover == "fmlock takeover"
         assert reader.fmlock("release").out.startswith("left the queue")
     assert_answers(

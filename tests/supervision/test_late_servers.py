@@ -4,8 +4,6 @@ import signal
 import socket
 import sys
 
-import pytest
-
 from fmlock.supervision.runner import READY_VARIABLE
 from tests.supervision.helpers import Latch, undelivered
 from tests.supervision.test_everyday_tasks import result_of
@@ -83,7 +81,6 @@ def test_a_timeout_is_the_only_limit_where_one_is_given(world):
     eventually(lambda: not world.processes("_task"))
 
 
-@pytest.mark.xfail(strict=True, reason="pruning does not ask `tasks.running_server` yet")
 def test_its_worktree_is_not_pruned(world):
     repository = Repository(world)
     owner = world.owner(folder := repository.merged("a"))

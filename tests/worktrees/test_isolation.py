@@ -234,7 +234,7 @@ def test_only_the_files_that_differ_are_written_again(shop):
     lands(shop, tree := shop.worktree("w"), "a")
     files = [scratch_of(shop) / name for name in ("b", "build/same")]
     before = [(each.stat().st_ino, each.stat().st_ctime_ns) for each in files]
-    sh(shop, "echo 22 > build/edited; rm build/removed ../../build/removed", tree)
+    sh(shop, f"echo 22 > build/edited; rm build/removed {shop.main}/build/removed", tree)
     shop.commit(shop.main, other="")
     lands(shop, tree, "c")
     assert [(each.stat().st_ino, each.stat().st_ctime_ns) for each in files] == before

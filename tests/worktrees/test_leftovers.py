@@ -159,7 +159,7 @@ def test_a_set_up_does_not_tie_the_shared_hooks_to_its_worktree(repo, way, is_in
 def test_a_hook_that_was_installed_in_the_worktree_is_handed_to_the_main_checkout(repo, way):
     repo.sh(WAYS[way], tree := repo.merged("a"))
     assert "runs from it" in repo.prune()["a"]
-    repo.sh("cp -a .worktrees/a/.venv .")
+    repo.sh("cp -a ../project.worktrees/a/.venv .")
     assert repo.prune() == {"a": ""} and str(tree) not in repo.sh(
         f"{HOOKS}; cat pre-commit | head -2 | tr -cd [:print:]"
     )

@@ -139,7 +139,7 @@ def test_wherever_it_goes_git_sees_nothing_new_and_a_cleaning_spares_it(world, r
     repo.sh("echo .env > .worktreeinclude; touch .env")
     before = repo.status()
     path = repo.worktree("a")
-    assert path == (repo.root / (folder.replace("~", str(world.user)) or ".worktrees") / "a").resolve()
+    assert path == (repo.root / (folder.replace("~", str(world.user)) or repo.worktrees) / "a").resolve()
     assert repo.status() == before and repo.status(path) == []
     repo.sh("git clean -xfdq")
     assert (path / ".env").exists() and repo.status() == []

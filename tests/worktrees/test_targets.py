@@ -111,25 +111,24 @@ def test_a_main_checkout_that_git_has_no_record_of_is_asked_for(world):
 def test_a_copy_of_the_project_leaves_the_originals_worktrees_alone(world, repo):
     landed, open_one = repo.merged("landed"), repo.worktree("open")
     repo.commit(open_one)
-    repo.sh("cp -a . ../copy")
+    repo.sh(f"cp -a . ../copy; cp -a {repo.worktrees} ../copy.worktrees")
     copy, before = world.root / "copy", repo.sh("git for-each-ref; git worktree list")
     assert repo.prune(cwd=copy) == {} and repo.fmlock("land", "open", cwd=copy).status == 2
     for words in (["land"], ["worktree", "--prune"]):
-        assert "is a copy of the worktree" in repo.fmlock(*words, cwd=copy / ".worktrees/open").err
+        assert "is a copy of the worktree" in repo.fmlock(*words, cwd=world.root / "copy.worktrees/open").err
     assert landed.exists() and repo.sh("git for-each-ref; git worktree list") == before
 
 
 def test_the_users_own_worktrees_are_never_taken_for_ours(world, repo):
     world.settings('[land]\ncheck = "true"')
-    repo.sh(
-        "git worktree add -q --lock --no-checkout .worktrees/x; git worktree add -q --detach .worktrees/fmlock-landing"
-    )
-    repo.sh("touch .worktrees/x/notes .worktrees/fmlock-landing/notes; mkdir .worktrees/w.fmlock.removing")
+    repo.sh(f"git worktree add -q --lock --no-checkout {repo.worktrees}/x")
+    repo.sh(f"git worktree add -q --detach {repo.worktrees}/fmlock-landing")
+    repo.sh("touch x/notes fmlock-landing/notes; mkdir w.fmlock.removing", repo.worktrees)
     assert "made without its files" in repo.fmlock("worktree", "x").err
     repo.worktree("w")
-    repo.sh("rm -r .worktrees/w")
+    repo.sh("rm -r w", repo.worktrees)
     assert target(repo, repo.worktree("w")) == "main"
-    assert len(list(repo.root.glob(".worktrees/*/notes"))) == 2 and (repo.worktrees / "w.fmlock.removing").exists()
+    assert len(list(repo.worktrees.glob("*/notes"))) == 2 and (repo.worktrees / "w.fmlock.removing").exists()
 
 
 @pytest.mark.parametrize("names", [("fix/login", "fix-login"), ("fix-login", "fix/login")])

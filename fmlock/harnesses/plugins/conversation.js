@@ -1,6 +1,7 @@
-import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { execFile, spawn } from "node:child_process";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 
 const PROGRAM = COMMAND[0].replace(/^~/, () => homedir());
 const PATIENCE_MS = 60_000;
@@ -45,6 +46,20 @@ function runHook(name, payload, signal) {
       return signal?.aborted ? {} : { notice, failed: true };
     }
   });
+}
+
+// What `fmlock env` gives a command in this folder, where null unsets a variable. It never rejects.
+async function worktreeVariables(cwd) {
+  try {
+    let top = cwd;
+    while (!existsSync(join(top, ".git")) && dirname(top) !== top) top = dirname(top);
+    if (!statSync(join(top, ".git")).isFile()) return {}; // no worktree, so spare it a process
+    const words = [...COMMAND.slice(1, COMMAND.lastIndexOf("hook")), "env", "--json"];
+    const run = (done) => execFile(PROGRAM, words, { cwd, timeout: PATIENCE_MS }, (_, stdout) => done(stdout));
+    return JSON.parse(await new Promise(run));
+  } catch {
+    return {};
+  }
 }
 
 // One session of the agent. `host` has `say`, which starts a turn, and `notify`, which tells the user.

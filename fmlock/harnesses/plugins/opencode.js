@@ -44,7 +44,8 @@ export const Fmlock = async ({ client, directory }) => {
       const { id, messageID } = parts.at(-1);
       parts.push({ id: `${id}f`, sessionID, messageID, type: "text", text, synthetic: true });
     },
-    "shell.env": async ({ sessionID }, { env }) => {
+    "shell.env": async ({ sessionID, cwd }, { env }) => {
+      for (const [name, value] of Object.entries(await worktreeVariables(cwd))) env[name] = value ?? undefined;
       if (sessionID) Object.assign(env, conversations.get(await rootOf(sessionID))?.variables);
     },
     "tool.execute.before": async ({ tool, sessionID }, { args }) => {

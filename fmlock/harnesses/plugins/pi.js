@@ -1,5 +1,6 @@
 export default function (pi) {
   let conversation;
+  let variablesSet;
 
   pi.on("session_start", ({ reason }, ctx) => {
     const say = async (text) => {
@@ -12,6 +13,12 @@ export default function (pi) {
     const facts = { session_id, cwd: ctx.cwd, interactive: ctx.hasUI, script: process.argv[1] };
     conversation = new Conversation(facts, { say, notify });
     Object.assign(process.env, conversation.variables);
+    variablesSet = worktreeVariables(ctx.cwd).then((variables) => {
+      for (const [name, value] of Object.entries(variables)) {
+        if (value === null) delete process.env[name];
+        else process.env[name] = value;
+      }
+    });
     // Not awaited: pi drops a prompt that is entered meanwhile. The other hooks wait for it instead.
     const started = conversation.start({ new: "clear", reload: "resume" }[reason] ?? reason);
     // The watcher of the session that this one replaces has ended with it.
@@ -26,6 +33,7 @@ export default function (pi) {
   });
 
   pi.on("tool_call", async ({ toolName, input }) => {
+    await variablesSet;
     const reason = await conversation.objectionTo(toolName, input);
     return reason ? { block: true, reason } : undefined;
   });

@@ -36,6 +36,7 @@ class Settings(Value):
     mcp_guarded_tools: tuple[str, ...] = ()
     worktree_folder: str = ""
     worktree_setup: tuple[str, ...] = ()
+    worktree_teardown: tuple[str, ...] = ()
     land_check: tuple[str, ...] = ()
     land_timeout: float = 1800.0
     land_keep: tuple[str, ...] = ()

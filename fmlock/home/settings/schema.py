@@ -71,6 +71,7 @@ KEYS: dict[str, Check | None] = {
     "mcp.guarded_tools": _WORDS,
     "worktree.folder": TEXT,
     "worktree.setup": COMMAND,
+    "worktree.teardown": COMMAND,
     "land.check": COMMAND,
     "land.timeout": _seconds(_MAX_SECONDS),
     "land.keep": _WORDS,

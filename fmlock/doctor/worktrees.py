@@ -1,0 +1,35 @@
+"""Whether the project's worktrees are out of the main checkout's way, in working order, and open to the agents."""
+
+import os
+from collections.abc import Iterator
+
+from fmlock.core.findings import PROBLEM, WARNING, Finding
+from fmlock.core.identity import Caller
+from fmlock.git import stranded
+from fmlock.home import Home
+from fmlock.home.checkouts import has_worktrees
+from fmlock.install import granting, survey
+from fmlock.system import quoting
+from fmlock.worktrees import location, relocating
+from fmlock.worktrees.tree import Tree
+
+
+def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    if not (has_worktrees(home) and (checkout := survey.checkout_of(home.system, home.path))):
+        return
+    main = Tree(home, checkout).main
+    init = f"{main.fmlock} init {quoting.quote(main.home.path)}"
+    for each in stranded.of(home.files, main.checkout, location.SUFFIX):
+        fact = f"git does not work in {each.checkout.root} since the project was moved"
+        yield Finding(PROBLEM, "worktrees", fact, f"Run `{init}`, which repairs it.")
+    for tree in relocating.nested(main):
+        fact = f"{tree.root} is inside the main checkout, where test runners, formatters and packagers find it"
+        words = ["worktree", "--move", tree.git.branch() or os.path.basename(tree.root), "--home", main.home.path]
+        yield Finding(WARNING, "worktrees", fact, f"Run `{main.fmlock} {quoting.join(words)}`.")
+    if len(main.every()) == 1 and not granting.was_granted(main):
+        return
+    for harness, lacking in granting.lacking_in(main, survey.set_up_agents(home.system, main.home.path)).items():
+        yield from lacking.findings
+        if lacking.grants:
+            fact = "its permissions for the worktrees are missing or out of date"
+            yield Finding(WARNING, harness.title, fact, f"Run `{init} --agent {harness.name}`.")

@@ -1,0 +1,112 @@
+"""What the user has let `init` add beside the hooks, on record so that `--uninstall` takes out that and no more.
+
+The record lies in the git folder: no `git clean` reaches it there, and no clone brings one along.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from attrs import define, field, frozen
+
+from fmlock.core import structured
+from fmlock.core.codec import short_hash
+from fmlock.git.checkout import Checkout
+from fmlock.harnesses.setup import Approval
+from fmlock.home.state_dir import StateDir
+from fmlock.install import excludes
+from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
+from fmlock.install.copies import Copies
+from fmlock.install.merging import Empties, merge
+from fmlock.system import System
+from fmlock.system.files import lineage
+
+
+@frozen
+class Addition:
+    """`value` as an item of the list at `keys`, or without keys as the whole text of a file that was not there."""
+
+    agent: str  # empty for the project's own files
+    file: str  # from the checkout's top, if it is in the checkout
+    keys: tuple[str, ...]
+    value: str
+    comments: bool = False
+    is_shared: bool = False  # a team commits it, so git is not told to ignore it
+
+
+@define
+class _Record:
+    additions: list[Addition] = field(factory=list)
+    empties: dict[str, Empties] = field(factory=dict)
+    folders: list[str] = field(factory=list)  # those that were made for them
+
+
+class Additions:
+    """Plans changes to files in `changes`, which its caller writes."""
+
+    def __init__(self, system: System, checkout: Checkout, project: str, changes: FileChanges) -> None:
+        self._checkout, self._changes, self._copies = checkout, changes, Copies(system, checkout, project)
+        self._label = excludes.label(checkout, project) + " (proposed)"
+        name = short_hash(checkout.relative(project) or "")
+        self._edit = changes.edit(StateDir.of_checkout(checkout.git_dir).additions(name))
+        self._record = _Record()
+        with suppress(ValueError):
+            self._record = structured.loads(self._edit.before or "{}", _Record)
+        self.earlier, self._emptied = list(self._record.additions), list[str]()
+
+    def name_of(self, path: str) -> str:
+        return self._checkout.relative(path) or path
+
+    def path_of(self, addition: Addition) -> str:
+        return os.path.join(self._checkout.root, addition.file)
+
+    def add(self, addition: Addition) -> bool:
+        """False if it is there already, and so is the user's own. Raises Unusable."""
+        if not self._change(addition, wanted=True):
+            return False
+        self._record.additions = list(dict.fromkeys([*self._record.additions, addition]))
+        missing = [self.name_of(each) for each in lineage(self.path_of(addition))[1:] if not os.path.lexists(each)]
+        self._record.folders = sorted({*self._record.folders, *missing})
+        return True
+
+    def withdraw(self, is_chosen: Callable[[Addition], bool]) -> list[Addition]:
+        """Returns those that were still there. A whole file that has been edited stays. Raises Unusable."""
+        chosen = list(filter(is_chosen, self._record.additions))
+        self._record.additions = [each for each in self._record.additions if each not in chosen]
+        return [each for each in reversed(chosen) if self._change(each, wanted=False)]
+
+    def _change(self, addition: Addition, *, wanted: bool) -> bool:
+        edit = self._changes.edit(path := self.path_of(addition))
+        before = edit.after
+        if addition.keys:
+            entry = Approval(path, addition.keys, wanted, addition.comments, addition.value)
+            try:
+                edit.after = merge(before, entry, self._record.empties.setdefault(addition.file, {}))
+            except ValueError as error:
+                raise Unusable(path, str(error)) from None
+            self._emptied += self._copies.merge(entry, self._changes)
+            edit.mode = 0o600 if os.path.isabs(addition.file) else edit.mode  # as for the user's other settings
+        elif before == (None if wanted else addition.value):
+            edit.after = addition.value if wanted else None
+        return edit.after != before
+
+    def finish(self) -> None:
+        """Plans the record, and the lines that hide the files from git."""
+        record = self._record
+        self._emptied += [os.path.join(self._checkout.root, each) for each in record.folders]
+        self._emptied.append(os.path.dirname(self._edit.path))
+        record.empties = {name: each for name, each in record.empties.items() if each}
+        self._edit.after = structured.dumps(record) + "\n" if record.additions else None
+        edit = self._changes.edit(self._checkout.exclude_file)
+        hidden = self._patterns([each for each in record.additions if not each.is_shared])
+        if hidden or excludes.has_block(edit.after or "", self._label):
+            edit.after = excludes.with_block(
+                edit.after or "", self._label, hidden, hidden + self._patterns(self.earlier)
+            )
+
+    def _patterns(self, additions: Sequence[Addition]) -> list[str]:
+        return excludes.patterns(self._checkout, [self.path_of(each) for each in additions])
+
+    def tidy(self) -> None:
+        """Once the changes are written."""
+        remove_if_empty(self._emptied)

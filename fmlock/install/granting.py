@@ -1,0 +1,119 @@
+"""Which permissions an agent still lacks to work in a project's worktrees, planned as additions."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+
+from attrs import define, field
+
+from fmlock.core.findings import WARNING, Finding
+from fmlock.errors import StateError
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.setup import Grant, Site, lookup
+from fmlock.home.locate import is_within
+from fmlock.install import survey
+from fmlock.install.additions import Addition, Additions
+from fmlock.install.changes import FileChanges, Unusable
+from fmlock.worktrees import location
+from fmlock.worktrees.tree import Tree
+
+# Several agents ignore a granted folder that is missing, and Gemini CLI does not start. So it must not look disposable.
+_NOTE = "README.txt"
+_NOTE_TEXT = (
+    "`fmlock worktree` puts worktrees here. Agents are granted this folder, so keep it even while it is empty.\n"
+)
+
+
+@define
+class Lacking:
+    """For one agent."""
+
+    grants: list[Grant] = field(factory=list)  # those that are now planned
+    findings: list[Finding] = field(factory=list)  # about those that cannot be
+
+
+def folders_of(tree: Tree) -> list[str]:
+    """Where the project's worktrees go, and where they went before it was renamed. None inside the main checkout."""
+    main, *linked = tree.every()
+    earlier = filter(location.is_chosen_by_us, (os.path.dirname(each.root) for each in linked))
+    return [each for each in dict.fromkeys([tree.folder, *earlier]) if not is_within(each, main.root)]
+
+
+class Granting:
+    def __init__(self, tree: Tree, site: Site, additions: Additions, changes: FileChanges) -> None:
+        self._system, self._site, self._additions, self._changes = tree.system, site, additions, changes
+        self.folders, self._probe = folders_of(tree), survey.probe(tree.system)
+
+    def plan(self, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
+        notes = [os.path.join(each, _NOTE) for each in self.folders]
+        self._additions.withdraw(lambda each: each.value == _NOTE_TEXT and self._additions.path_of(each) not in notes)
+        return {harness: self._for_agent(harness) for harness in agents}
+
+    def _for_agent(self, harness: Harness) -> Lacking:
+        additions, lacking = self._additions, Lacking()
+        grants = harness.grants(self._site, self.folders, self._probe)
+        wanted = {each: grant for grant in grants for each in self._parts(harness, grant, lacking)}
+        if self.folders and grants:
+            for folder in self.folders:
+                self._keep(folder)
+        changed = set()
+        try:
+            stale = additions.withdraw(lambda each: each.agent == harness.name and each not in wanted)
+        except (Unusable, StateError) as error:
+            return Lacking([], [Finding(WARNING, harness.title, error.fact, "Correct it, and run this again.")])
+        for addition, grant in wanted.items():
+            try:
+                is_stale = any((each.file, each.keys) == (addition.file, addition.keys) for each in stale)
+                changed |= {grant} if additions.add(addition) or is_stale else set()
+            except (Unusable, StateError) as error:
+                lacking.findings.append(_not_granted(harness, grant, error.fact))
+        lacking.grants = [
+            each for each in grants if each in changed or (self._lacks_folder and each in wanted.values())
+        ]
+        return lacking
+
+    def _parts(self, harness: Harness, grant: Grant, lacking: Lacking) -> list[Addition]:
+        own = lookup(self._probe.settings(grant.file), *grant.keys) if grant.keys else None
+        if grant.obstacle or self._site.is_tracked(grant.file):
+            reason = grant.obstacle or f"git tracks {grant.file}, so that gets no path of this machine"
+            is_there = not grant.obstacle and isinstance(own, list) and all(each in own for each in grant.values)
+            lacking.findings += [] if is_there else [_not_granted(harness, grant, reason)]
+            return []
+        part = partial(Addition, harness.name, self._additions.name_of(grant.file), grant.keys, comments=grant.comments)
+        # A list of the user's own there replaces their other one already.
+        is_ours = own is None or (
+            isinstance(own, list) and own and all(part(each) in self._additions.earlier for each in own)
+        )
+        return [part(each) for each in (*(grant.carried if is_ours else ()), *grant.values)]
+
+    @property
+    def _lacks_folder(self) -> bool:
+        return not all(map(os.path.isdir, self.folders))
+
+    def _keep(self, folder: str) -> None:
+        if location.is_chosen_by_us(folder):
+            self._additions.add(Addition("", os.path.join(folder, _NOTE), (), _NOTE_TEXT))
+        else:
+            self._changes.preparations.append(lambda files: files.make_directory(folder))
+
+
+def lacking_in(tree: Tree, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
+    """Changes nothing."""
+    system, project, changes = tree.system, tree.home.path, FileChanges(tree.files)
+    site = survey.site_of(system, project, tree.checkout, user=False)
+    return Granting(tree, site, Additions(system, tree.checkout, project, changes), changes).plan(agents)
+
+
+def was_granted(tree: Tree) -> bool:
+    additions = Additions(tree.system, tree.checkout, tree.home.path, FileChanges(tree.files))
+    return any(each.agent for each in additions.earlier)
+
+
+def lacks_folder(tree: Tree, harness: Harness) -> bool:
+    """Does the agent need a grant to work in the worktrees, which it has not got?"""
+    lacking = lacking_in(tree, [harness])[harness]
+    return bool(lacking.grants or lacking.findings)
+
+
+def _not_granted(harness: Harness, grant: Grant, reason: str) -> Finding:
+    return Finding(WARNING, harness.title, f"it cannot be allowed to {grant.says}: {reason}", grant.otherwise)

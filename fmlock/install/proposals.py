@@ -1,0 +1,121 @@
+"""What `init` proposes beside the hooks: a set-up, a check, files to include, grants, and hooks for every checkout."""
+
+import os
+from collections.abc import Mapping
+
+from attrs import frozen
+
+from fmlock.core.findings import WARNING, Finding
+from fmlock.errors import StateError
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.setup import Site
+from fmlock.home import SETTINGS_FILE, Home, trust
+from fmlock.home.checkouts import has_worktrees
+from fmlock.home.locate import own_state
+from fmlock.home.settings.parsing import parse
+from fmlock.install import git_findings, survey, toml_text
+from fmlock.install.additions import Addition, Additions
+from fmlock.install.changes import FileChanges, Unusable
+from fmlock.install.granting import Granting
+from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.system import System
+from fmlock.worktrees import including, recipes
+from fmlock.worktrees.tree import Tree
+
+
+@frozen
+class Proposal:
+    subject: str
+    change: str
+    file: str
+
+
+class Proposals:
+    """All is read and planned first. Nothing is written before `accept`."""
+
+    def __init__(self, system: System, project: str, agents: Mapping[Harness, Site], *, team: bool) -> None:
+        self._system, self._for_team, self._changes = system, team, FileChanges(system.files)
+        self._home = self._approved = Home(project, own_state(project), system)
+        self.listed: list[Proposal] = []
+        self.findings: list[Finding] = []
+        self.unguarded: list[Harness] = []  # those that get the user's hooks too
+        if (checkout := survey.checkout_of(system, project)) is None or not has_worktrees(self._home):
+            return
+        self._tree, self._additions = Tree(self._home, checkout), Additions(system, checkout, project, self._changes)
+        self._plan_settings()
+        site = survey.site_of(system, project, checkout, user=False)
+        granting = Granting(self._tree, site, self._additions, self._changes)
+        for harness, lacking in granting.plan(agents).items():
+            for grant in lacking.grants:
+                says = grant.says.replace("the worktrees' folder", " and ".join(granting.folders))
+                self.listed.append(Proposal(harness.title, f"may {says}", grant.file))
+            self.findings += lacking.findings
+            self._plan_user_hooks(harness, agents[harness])
+        self._additions.finish()
+
+    def _plan_settings(self) -> None:
+        home, settings = self._home, self._home.settings
+        if settings.problems:  # one of them may be the very setting that seems to be missing
+            self.findings.append(Finding(WARNING, "settings", settings.problems[0], "Correct it, and run this again."))
+            return
+        if not trust.is_approved(home):
+            for purpose, command in trust.commands(settings):
+                self.listed.append(Proposal(f"approve {purpose}", trust.visible(command), home.settings_file))
+        recipe = recipes.propose(home.path, self._tree.git)
+        lines = {
+            ("worktree", "setup"): "" if settings.worktree_setup else recipe.setup,
+            ("land", "check"): "" if settings.land_check else recipe.check,
+        }
+        try:
+            self._plan_commands({keys: line for keys, line in lines.items() if line})
+            self._plan_includes(recipe.include)
+        except (Unusable, StateError) as error:
+            self.findings.append(Finding(WARNING, "settings", error.fact, "Correct it, and run this again."))
+
+    def _plan_commands(self, lines: Mapping[tuple[str, str], str]) -> None:
+        if not lines:
+            return
+        edit = self._changes.edit(path := self._home.settings_file)
+        text = edit.before or ""
+        try:
+            for (table, key), line in lines.items():
+                text = toml_text.put(text, table, key, line)
+        except ValueError as error:
+            raise Unusable(path, str(error)) from None
+        if edit.before is None:
+            self._create(path, text)
+        else:
+            edit.after = text
+        self._approved = self._home.afresh(parse(text.encode("utf-8", "surrogateescape"), SETTINGS_FILE))
+        self.listed += [Proposal("set-up" if key == "setup" else key, line, path) for (_, key), line in lines.items()]
+
+    def _plan_includes(self, lines: tuple[str, ...]) -> None:
+        if lines and not os.path.lexists(path := os.path.join(self._tree.main.root, including.FILE)):
+            self._create(path, "".join(f"{line}\n" for line in lines))
+            self.listed.append(Proposal("copy", " ".join(lines), path))
+
+    def _create(self, path: str, text: str) -> None:
+        self._additions.add(Addition("", self._additions.name_of(path), (), text, is_shared=self._for_team))
+
+    def _plan_user_hooks(self, harness: Harness, site: Site) -> None:
+        if any(git_findings.unseen_in_worktrees(self._system, harness, site)):
+            self.unguarded.append(harness)
+            file = harness.entries(survey.site_of(self._system, site.project, None, user=True))[0].file
+            self.listed.append(Proposal(harness.title, "gets hooks in all projects, for worktrees that it makes", file))
+
+    def left_of(self, findings: list[Finding]) -> list[Finding]:
+        """Without those that a proposal answers."""
+        answered = {(each.title, git_findings.UNSEEN) for each in self.unguarded}
+        return [each for each in findings if (each.subject, each.message) not in answered]
+
+    def accept(self) -> Outcome:
+        """Approves the commands as they were shown, whatever the file holds by now."""
+        self._changes.write()
+        self._additions.tidy()
+        if trust.commands(self._approved.settings):
+            trust.approve(self._approved)
+        outcome = Outcome([FileChange(edit.path, edit.action) for edit in self._changes.edits])
+        if self.unguarded:
+            set_up = SetUp(self._system, self._home.path, user=True, dry_run=False)
+            outcome.add(set_up.install([each.name for each in self.unguarded], make=False))
+        return outcome
