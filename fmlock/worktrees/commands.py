@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 import attrs
 
 from fmlock.core.text import last_lines, one_line
 from fmlock.errors import StateError
+from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.exec.tickets import Queue
 from fmlock.home import Home, trust
 from fmlock.system import quoting
@@ -39,6 +40,10 @@ class Failed(Stopped):
 def setups(tree: Tree) -> Queue:
     """Held while a worktree is made ready."""
     return Queue(tree.system, tree.state, "setup")
+
+
+def readying(tree: Tree, tell: Callable[[str], None]) -> AbstractContextManager[None]:
+    return holding(setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=tell)
 
 
 def shown(argv: Sequence[str]) -> str:

@@ -33,6 +33,11 @@ class _Setting:
     scope: str = ""
     pointer: str = ""  # ours, if it is in force
 
+    @property
+    def is_own(self) -> bool:
+        """Do the hooks that its set-up has installed run there, since the main checkout has none of the kind?"""
+        return bool(self.pointer) and not os.path.isabs(self.pointer) and self.value in ("", self.pointer)
+
 
 def _read(tree: Tree) -> _Setting:
     options = "-z", "--show-scope", "--show-origin", "--type=path", "--get-all"
@@ -96,6 +101,8 @@ class _Hooks:
 def are_missing(tree: Tree) -> bool:
     """Would a commit there skip hooks that `provide` can give it? Usually costs one git. Raises FmlockError."""
     setting = _read(tree)
+    if setting.is_own:
+        return False
     hooks = _Hooks.of(tree, setting.value)
     if setting.pointer:
         return not hooks or setting.pointer != hooks.folder
@@ -105,7 +112,8 @@ def are_missing(tree: Tree) -> bool:
 def provide(tree: Tree) -> list[str]:
     """Returns warnings. It may be repeated, and has to be after the project has moved."""
     try:
-        setting = _read(tree)
+        if (setting := _read(tree)).is_own:
+            return []
         hooks = _Hooks.of(tree, setting.value)
         if not hooks or (hooks.copy() and not hooks.are_lacking()):
             tree.files.remove(os.path.join(tree.checkout.git_dir, _OWN_FILE))
@@ -116,6 +124,11 @@ def provide(tree: Tree) -> list[str]:
     except FmlockError as error:
         return [f"Commit hooks may not run there: {error}"]
     return []
+
+
+def use_own(tree: Tree, folder: str) -> None:
+    """Has this worktree alone take its hooks from a folder of its own, named from its top."""
+    _point(tree, folder, _read(tree).scope)
 
 
 def _point(tree: Tree, folder: str, scope: str) -> None:

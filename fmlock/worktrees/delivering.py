@@ -78,7 +78,9 @@ class Delivery:
                 root = self._sources[path].root
                 folder, _, name = path.rpartition("/")
                 make_folder(folder, root)
-                if name and self._copy(root, path, draft + path[len(top) :]):
+                if path == top and (original := self._left_behind(path)):
+                    copied += [path] if self._copier.copy_file(original, draft) else []
+                elif name and self._copy(root, path, draft + path[len(top) :]):
                     copied.append(path)
             if copied or top in made:
                 self._keep_private(draft, root, os.path.dirname(top))
@@ -88,6 +90,15 @@ class Delivery:
             hint = "Check its permissions and the free space, or take it out of .worktreeinclude."
             raise StateError("copy", old, error.strerror or str(error), hint) from error
         return copied
+
+    def _left_behind(self, path: str) -> str:
+        """The ignored file that a link such as `.env` leads to in its own checkout, if that is not copied too."""
+        source = self._sources[path]
+        if not (os.path.islink(link := os.path.join(source.root, path)) and os.path.isfile(link)):
+            return ""
+        name = source.checkout.relative(link)
+        is_left = name and name not in self._sources and not os.path.lexists(os.path.join(self._into.root, name))
+        return os.path.realpath(link) if name and is_left and source.git.ignored([name]) else ""
 
     def _keep_private(self, draft: str, root: str, folder: str) -> None:
         """A folder above the original may be all that hides a secret, and git has made this checkout's anew."""

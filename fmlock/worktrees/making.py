@@ -16,7 +16,7 @@ from fmlock.git.repository import switch_in
 from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
 from fmlock.system.files import lineage
-from fmlock.worktrees import leftovers, origins, owners, placing
+from fmlock.worktrees import commands, commit_hooks, leftovers, origins, owners, placing
 from fmlock.worktrees.commands import Voice
 from fmlock.worktrees.origins import Origin
 from fmlock.worktrees.progress import Upstream
@@ -172,6 +172,8 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
         raise GitRefused(f"git could not check {name} out: {error.fact}", hint) from None
     if tip and origin.target:  # the user has named it
         origins.note_target(added, name, origin.target)
+    with commands.readying(added, lambda _: None):
+        commit_hooks.provide(added)  # its warnings come with the set-up
     try:
         added.git.run_to_its_end(
             "hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1"

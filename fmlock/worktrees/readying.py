@@ -8,7 +8,6 @@ import attrs
 from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import FmlockError
-from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.home import ports
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
@@ -49,7 +48,7 @@ def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Seque
         made.warnings += [] if made.ready else [f"Its set-up is not complete. {who} can finish it: {again(tree)}"]
         return made
     shell.changes(tree.home)  # what that writes, it could not write in the agent's sandbox
-    with holding(commands.setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=voice.tell):
+    with commands.readying(tree, voice.tell):
         if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
             leftovers.note_copies(tree, made.copied)

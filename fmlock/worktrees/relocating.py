@@ -11,7 +11,7 @@ from fmlock.git import stranded, submodules, worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home.locate import is_within
 from fmlock.system import folders, quoting
-from fmlock.worktrees import commit_hooks, ecosystems, location, origins, placing, vacancy
+from fmlock.worktrees import commands, commit_hooks, ecosystems, location, origins, placing, vacancy
 from fmlock.worktrees.tree import Stopped, Tree
 from fmlock.worktrees.variables import name_of
 
@@ -40,7 +40,8 @@ def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
     if checkout.root != former.root:
         _rewrite_venvs(tree, former.root)
     here.git.at(worktrees.git_folder(checkout)).run("worktree", "repair", "--", checkout.root)
-    commit_hooks.provide(tree)
+    if not commands.setups(tree).living():  # a set-up that is under way ends with this
+        commit_hooks.provide(tree)
 
 
 def _rewrite_venvs(tree: Tree, former: str) -> None:

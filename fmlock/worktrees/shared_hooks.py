@@ -13,6 +13,7 @@ from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.home.locate import is_within
 from fmlock.system.files import FILE, LINK
+from fmlock.worktrees import commit_hooks
 from fmlock.worktrees.elsewhere import pattern_of
 from fmlock.worktrees.tree import Tree
 
@@ -92,6 +93,11 @@ class SharedHooks:
         sections = {name.rpartition(".")[0] for name in tied}
         for name in (name for name in changed if name.rpartition(".")[0] in sections):
             self._set(name, before.get(name))
+        # As husky sets it, where it has not been installed in the main checkout.
+        folder = changed.get(_HOOKS_PATH, "")
+        if _HOOKS_PATH in tied and _HOOKS_PATH not in before and not os.path.isabs(folder):
+            commit_hooks.use_own(self._tree, folder)
+            tied.remove(_HOOKS_PATH)
         return [name for name in dict.fromkeys(tied) if name not in before]
 
     def _put_hooks_back(self, before: dict[str, _Hook]) -> list[str]:

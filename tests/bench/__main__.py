@@ -130,7 +130,7 @@ class Bench:
         """Its `.env` is ignored, and named in `.worktreeinclude`."""
         home = self.world.root / name
         texts = {f"src/{number // 20}/{number}.py": f"value = {number}\n" * 300 for number in range(files)}
-        texts |= {".gitignore": ".env\ndeps/\n.worktrees/\n", ".worktreeinclude": ".env\n", ".env": "KEY=1\n"}
+        texts |= {".gitignore": ".env\ndeps/\n", ".worktreeinclude": ".env\n", ".env": "KEY=1\n"}
         for path, text in {**texts, ".fmlock/config.toml": settings}.items():
             (home / path).parent.mkdir(parents=True, exist_ok=True)
             (home / path).write_text(text)
@@ -377,7 +377,7 @@ def landing(bench, rounds, files):
         if way == "checked":
             bench.shell(home, "git rm -q .worktreeinclude; git commit -qm plain")
         side = home.with_name(home.name + ".worktrees") / "side"
-        add = "git worktree add -qb {0} .worktrees/{0} && cp .env .worktrees/{0} && cd .worktrees/{0} && " + SET_UP
+        add = "to=$PWD.worktrees/{0}; git worktree add -qb {0} $to && cp .env $to && cd $to && " + SET_UP
         if settings:
             bench.shell(home, f"{bench.fmlock} trust --yes; {bench.fmlock} worktree side")
             make = step(home, bench.fmlock, "worktree", "new", expect="Copied .env")
@@ -386,7 +386,7 @@ def landing(bench, rounds, files):
             bench.shell(home, add.format("side"))
             make = script(home, add.format("new"))
             land = script(side, f"git rebase -q main && {CHECK} && git -C ../.. merge -q --ff-only side")
-        remove = script(home, "git worktree remove --force .worktrees/new && git branch -qD new")
+        remove = script(home, "git worktree remove --force $PWD.worktrees/new && git branch -qD new")
         own, others = script(side, COMMIT.format("src/0/0.py")), script(home, COMMIT.format("src/0/1.py"))
         if way != "checked":
             making[f"make {way}"] = make | {"after": [remove]}
@@ -456,7 +456,7 @@ def overview(bench, rounds):
             homes.append(home := bench.repository(f"overview-{number}/{len(homes)}", 5))
             bench.shell(home, f"XDG_STATE_HOME={env['XDG_STATE_HOME']} {bench.fmlock} exec true")
             for name in (f"side-{each}" for each in range(1, checkouts)):
-                add = f"git worktree add -qb {name} .worktrees/{name} main; cd .worktrees/{name}"
+                add = f"git worktree add -qb {name} $PWD.worktrees/{name} main; cd $PWD.worktrees/{name}"
                 bench.shell(home, f"{add}; {COMMIT.format(name)}; touch unsaved")
                 homes.append(home.with_name(home.name + ".worktrees") / name)
         for home in homes[2::10]:

@@ -127,3 +127,19 @@ def test_only_an_edited_copy_keeps_a_worktree(repo):
     repo.sh("rm -r tools")
     reasons = repo.prune()
     assert reasons["a"] == "" and "tools/hooks/pre-commit" in reasons["b"]
+
+
+def test_hooks_that_only_the_set_up_has_installed_run_in_that_worktree_alone(world):
+    repo = Repository(world)
+    hook = "printf '#!/bin/sh\\nexit 1' > .husky/_/pre-commit; chmod +x .husky/_/pre-commit"
+    repo.set_up_with(f"mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; {hook}; git config core.hooksPath .husky/_")
+    made = repo.make("a")
+    assert made["warnings"] == [] and repo.sh("git commit -q --allow-empty -m a || echo no", made["path"]) == "no"
+    assert repo.sh("git rev-parse --git-path hooks") == ".git/hooks"
+
+
+def test_an_ignored_post_checkout_hook_runs_as_the_worktree_is_made(world):
+    repo = Repository(world)
+    hook = "printf '#!/bin/sh\\npwd > ~/ran' > hooks/post-checkout; chmod +x hooks/post-checkout"
+    repo.sh(f"mkdir hooks; echo '*' > hooks/.gitignore; {hook}; git config core.hooksPath hooks")
+    assert str(repo.worktree("a")) == (world.user / "ran").read_text().strip()

@@ -8,7 +8,7 @@ from tests.worktrees.repository import Repository
 SQUASH = "git merge -q --squash w; git commit -qm squashed"
 OTHER = "echo other > other; git add other; git commit -qm other"
 SAME_LINES = "sed -i s/two/later/ lines; git commit -qam later"
-IN_WORKTREE = "cd .worktrees/w"
+IN_WORKTREE = "cd ../project.worktrees/w"
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_one_that_was_rebased_through_a_conflict_and_merged_by_hand_has_landed(r
 
 def test_one_whose_target_was_merged_and_deleted_has_landed(repo):
     repo.commit(repo.worktree("upper", "--from", "w"), "upper")
-    repo.sh("fmlock land upper; fmlock land w; git worktree remove .worktrees/w; git branch -qd w")
+    repo.sh("fmlock land upper; fmlock land w; git worktree remove ../project.worktrees/w; git branch -qd w")
     assert repo.prune() == {"upper": ""}
 
 

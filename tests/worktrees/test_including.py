@@ -249,3 +249,10 @@ def test_a_worktree_that_was_set_up_by_itself_or_has_a_broken_copy_is_left_alone
     (broken / CODEX).write_text(text := (broken / CODEX).read_text() + "}")
     assert repo.fmlock("init", "--uninstall").status == 0
     assert (own / CODEX).exists() and (broken / CODEX).read_text() == text and not (plain / CODEX).exists()
+
+
+@pytest.mark.parametrize("aim", ["dev.secret", "$PWD/dev.secret"])
+def test_an_included_link_to_an_ignored_file_that_is_not_included_gives_its_content(world, aim):
+    repo = Repository(world)
+    repo.sh(f"echo '*.secret' >> .gitignore; echo .env > .worktreeinclude; echo KEY > dev.secret; ln -s {aim} .env")
+    assert (path := repo.worktree("a") / ".env").read_text() == "KEY\n" and not path.is_symlink()

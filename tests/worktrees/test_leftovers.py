@@ -16,7 +16,7 @@ from tests.support.commands import add_worktree
 from tests.worktrees.repository import Repository
 
 IGNORED = ".env lib/ *.md *.sqlite3 node_modules/ .venv/ __pycache__/ target/ vendor/ dist/ coverage/ .coverage"
-CLONE = "git clone -q ../.. {0}; cd {0}"
+CLONE = "git clone -q ../../project {0}; cd {0}"
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def repo(world):
 WRITTEN = {
     "mkdir lib; echo code > lib/util.py": "lib/util.py",
     "mkdir .venv; touch .venv/pyvenv.cfg; echo code > .venv/analysis.py": ".venv/analysis.py",
-    "mkdir lib; echo rows > lib/data; ln -s $PWD/lib ../../lib": "lib/data",
+    "mkdir lib; echo rows > lib/data; ln -s $PWD/lib ../../project/lib": "lib/data",
     "echo notes > NOTES.md": "NOTES.md",
     "echo rows > db.sqlite3": "db.sqlite3",
     "mkdir coverage dist; echo code > coverage/mine.py": "coverage/mine.py",
@@ -46,7 +46,7 @@ REMADE = [
     "mkdir -p target .venv/lib; echo x | tee target/CACHEDIR.TAG target/app .venv/pyvenv.cfg .venv/lib/module",
     "mkdir -p target/a; touch target/CACHEDIR.TAG target/a/.git",
     "ln -s ../../nowhere .env; mkdir dist",
-    "echo same | tee README.md ../../README.md",
+    "echo same | tee README.md ../../project/README.md",
     CLONE.format("vendor/a"),
 ]
 
@@ -66,7 +66,7 @@ def test_copies_and_the_set_ups_output_go_unless_someone_has_changed_them(repo):
     repo.sh("printf '.env\\nnode_modules/' > .worktreeinclude; mkdir node_modules; echo 1 | tee .env node_modules/a")
     repo.set_up_with('mkdir dist; echo built > dist/app; echo "$FMLOCK_NAME" > db.sqlite3')
     trees = {name: repo.merged(name) for name in ("untouched", "env", "db")}
-    repo.sh("echo 2 > .env; echo cache > .worktrees/untouched/node_modules/b")
+    repo.sh("echo 2 > .env; echo cache > ../project.worktrees/untouched/node_modules/b")
     repo.sh("echo mine >> .env", trees["env"])
     repo.sh("echo row >> db.sqlite3", trees["db"])
     reasons = repo.prune()
@@ -100,7 +100,7 @@ def test_a_copy_whose_original_is_gone_is_the_only_one(repo):
 def test_a_file_that_was_edited_to_get_the_set_up_through_stays(repo):
     repo.set_up_with("test -e .env || echo KEY= > .env; grep KEY=. .env && echo PORT=1 >> .env")
     assert repo.fmlock("worktree", "a").status == 1
-    repo.sh("echo KEY=secret > .worktrees/a/.env")
+    repo.sh("echo KEY=secret > ../project.worktrees/a/.env")
     repo.merged("a")
     assert "else: .env" in repo.prune()["a"]
 
@@ -167,14 +167,13 @@ def test_a_hook_that_was_installed_in_the_worktree_is_handed_to_the_main_checkou
 
 
 REMOVALS = [
-    "git worktree remove --force .worktrees/b",
+    "git worktree remove --force ../project.worktrees/b",
     "git worktree remove -f b",
-    "rm -rf .worktrees",
-    "git clean -xffd",
+    "rm -rf ../project.worktrees",
 ]
 
 
-@pytest.mark.parametrize("maker", ["fmlock worktree b", "git worktree add -q .worktrees/b"])
+@pytest.mark.parametrize("maker", ["fmlock worktree b", "git worktree add -q ../project.worktrees/b"])
 def test_a_worktree_is_not_removed_between_the_turns_of_its_session(world, repo, maker):
     first, second = idle_owner(world), reader(world)
     work(second)
@@ -189,6 +188,14 @@ def test_a_worktree_is_not_removed_between_the_turns_of_its_session(world, repo,
         assert refusal.decision == "deny" and f"(pid {second.pid}) works in it" in refusal.reason
     second.kill()
     assert not first.bash(REMOVALS[0]).decision
+
+
+def test_nor_is_a_nested_one_cleaned_away(world, repo):
+    world.settings('[worktree]\nfolder = ".worktrees"\n')
+    first, second = idle_owner(world), reader(world)
+    second.fmlock("worktree", "b")
+    work(first)
+    assert f"(pid {second.pid}) works in it" in first.bash("git clean -xffd").reason
 
 
 def test_leaving_a_worktree_by_removing_it_is_judged_as_git_would_be(world, repo):

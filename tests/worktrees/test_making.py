@@ -82,7 +82,7 @@ def test_names_that_cannot_be_used_change_nothing(repo):
 def test_an_odd_name_is_quoted_and_a_taken_folder_is_left_alone(repo):
     said = repo.fmlock("worktree", "fix/l'été;$x").out
     assert repo.sh(advice(said, "Next") + "; git branch --show-current") == "fix/l'été;$x"
-    repo.sh("mkdir .worktrees/mine; touch .worktrees/mine/notes")
+    repo.sh("mkdir ../project.worktrees/mine; touch ../project.worktrees/mine/notes")
     assert "is in the way" in repo.fmlock("worktree", "mine").err and (repo.worktrees / "mine/notes").exists()
 
 
@@ -217,7 +217,7 @@ def test_one_that_was_killed_with_its_git_is_made_afresh(world, repo):
 
 def test_one_that_was_deleted_by_hand_comes_back_with_its_commits(repo):
     repo.commit(path := repo.worktree("a"))
-    repo.sh("rm -r .worktrees/a")
+    repo.sh("rm -r ../project.worktrees/a")
     assert repo.make("a")["target"] == "main" and (path / "work").exists()
 
 

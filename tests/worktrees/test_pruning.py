@@ -127,7 +127,7 @@ def test_a_kill_before_git_forgets_it_loses_nothing(world, repo):
 def test_one_whose_folder_was_deleted_is_forgotten_by_name_unless_it_has_commits(repo):
     repo.merged("a")
     repo.commit(repo.worktree("b"))
-    repo.sh("rm -r .worktrees")
+    repo.sh("rm -r ../project.worktrees")
     assert "name it to remove it" in repo.prune()["a"] and repo.prune("a") == {"a": ""}
     assert repo.prune("b") == {"b": "its folder is gone, but main lacks 1 commit of it"}
     assert repo.branches == ["b", "main"]

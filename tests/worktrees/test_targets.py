@@ -68,7 +68,7 @@ def test_a_new_branch_in_another_tools_worktree_lands_where_its_first_would(repo
 
 
 def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_branch(repo, release):
-    repo.sh("git worktree add -qb fix/a .worktrees/fix-a main")
+    repo.sh("git worktree add -qb fix/a ../project.worktrees/fix-a main")
     repo.commit(tree := repo.worktrees / "fix-a")
     repo.sh("git switch -q release; git cherry-pick fix/a; git rm -q work; git commit -qm gone; git switch -q main")
     start, head, result = repo.sh("git rev-parse main fix/a release~").split()
@@ -80,7 +80,7 @@ def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_b
 
 
 def test_the_record_of_an_earlier_release_is_of_the_first_branch_alone(repo, release):
-    repo.sh("git worktree add -qb a .worktrees/a main; mkdir .git/worktrees/a/fmlock")
+    repo.sh("git worktree add -qb a ../project.worktrees/a main; mkdir .git/worktrees/a/fmlock")
     (repo.root / ".git/worktrees/a/fmlock/.origin").write_text(json.dumps({"target": "main", "ready_at": 1.0}))
     repo.sh("git switch -qc hotfix release", tree := repo.worktrees / "a")
     assert target(repo, tree) == "release"
@@ -251,7 +251,7 @@ def test_a_submodules_only_commits_outlast_a_move_of_the_worktree_and_force(repo
     assert "its branch may need what is only in library/" in repo.prune("w", "--force")["w"]
     repo.sh("git reset -q --hard main; git submodule -q update", library)
     assert "library/ (unpushed commits)" in repo.prune("w")["w"]
-    repo.sh("mv .worktrees/w ../moved")
+    repo.sh("mv ../project.worktrees/w ../moved")
     assert "(unpushed commits)" in repo.prune("w")["w"] and "(unpushed commits)" in repo.fmlock("worktree", "w").err
 
 
