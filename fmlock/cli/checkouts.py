@@ -9,16 +9,14 @@ from contextlib import contextmanager, suppress
 import click
 
 from fmlock.cli.options import Invocation, tell
-from fmlock.core.text import one_line, quoted, some
+from fmlock.core.text import one_line, quoted
 from fmlock.errors import Misuse, NoHome
-from fmlock.git import stranded, worktrees
+from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home
-from fmlock.home.locate import Homes, own_state
+from fmlock.home.locate import Homes
 from fmlock.home.nested import homes_below
 from fmlock.worktrees import relocating
 from fmlock.worktrees.commands import Voice
-from fmlock.worktrees.location import SUFFIX
 from fmlock.worktrees.tree import Stopped, Tree
 
 
@@ -37,12 +35,10 @@ def here_of(run: Invocation) -> Tree:
         raise Misuse(error.fact, f"Run this in {folder}.") from None
 
 
-def repair_worktrees(run: Invocation, folder: str) -> None:
+def repair_worktrees(run: Invocation, folder: str, *, insist: bool = False) -> None:
     """First of all, since a worktree whose project was renamed leads to no project."""
-    system = run.system
-    checkout = Checkout.around(system.files, folder) or stranded.repository_of(system.files, folder, SUFFIX)
-    if checkout and (paths := relocating.repair(Tree(Home(checkout.root, own_state(checkout.root), system), checkout))):
-        tell(f"the project has moved, so its worktrees were repaired: {some(paths)}")
+    if paths := relocating.repair(run.system, folder, insist=insist):
+        tell(relocating.news_of(paths))
 
 
 @contextmanager

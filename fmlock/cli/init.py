@@ -14,6 +14,7 @@ from fmlock.cli.options import Invocation, common, examples
 from fmlock.cli.proposals import is_accepted
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.errors import FmlockError, Misuse
+from fmlock.git.runner import GitRefused
 from fmlock.home import FIRSTMATE_SCRIPTS, is_beside_firstmate
 from fmlock.install import everywhere, installation, survey
 from fmlock.install import team as teams
@@ -106,9 +107,9 @@ def init_command(
     system, project = invocation.system, _project(invocation, path)
     if repair:
         return _repair(invocation, project, dry_run=dry_run)
-    if not dry_run:
-        with suppress(FmlockError):  # what git refuses is among the findings
-            repair_worktrees(invocation, project)
+    if not (dry_run or uninstall):
+        with suppress(GitRefused):  # that is among the findings
+            repair_worktrees(invocation, project, insist=True)
     set_up = SetUp(system, project, user=user, team=team, dry_run=dry_run)
     plan = set_up.plan
     at_top = project == real_path(plan.site.user_folder(""))
@@ -131,16 +132,17 @@ def init_command(
         outcome.findings += survey.advice(system, plan.agents)
         outcome.add(everywhere.repair(system, only_broken=True, dry_run=dry_run))
         if not by_accident:
-            proposals = Proposals(system, project, plan.agents, team=team)
+            proposals = Proposals(system, project, plan.agents)
             outcome.findings += proposals.findings
     edits = [edit for edit in plan.changes.edits if dry_run and FileChange(edit.path, edit.action) in outcome.files]
-    shown = evolve(outcome, findings=proposals.left_of(outcome.findings)) if proposals else outcome
-    invocation.say(_text(*_lines(shown, project, edits, dry_run=dry_run)))
+    answered = [each for each in outcome.findings if proposals and proposals.answers(each)]
+    outcome.findings = [each for each in outcome.findings if each not in answered]
+    invocation.say(_text(*_lines(outcome, project, edits, dry_run=dry_run)))
     listed = proposals.listed if proposals else []
     accepted = bool(listed) and is_accepted(invocation, listed, project, yes=yes, dry_run=dry_run)
-    if proposals and accepted:
-        (outcome := shown).add(more := proposals.accept())
-        invocation.say(_text(*_lines(evolve(more, files=[]), project, [], dry_run=False)))
+    outcome.add(more := proposals.accept() if proposals and accepted else Outcome([], answered))
+    done = "All of that is set up. `fmlock init --uninstall` takes the permissions out again." if accepted else ""
+    invocation.say(_text(done, *_lines(evolve(more, files=[]), project, [], dry_run=False)))
     scope, names = "user" if user else "team" if team else "project", tuple(each.name for each in plan.agents)
     report = InitReport(project, scope, list(names), dry_run, outcome.files, outcome.findings, listed, accepted)
     invocation.show(report, _last_line(invocation, report, plan, outcome, uninstall=uninstall))

@@ -5,6 +5,7 @@ import os
 import click
 
 from fmlock.cli.options import Invocation
+from fmlock.core.text import some
 from fmlock.install.proposals import Proposal
 
 
@@ -15,7 +16,6 @@ def is_accepted(run: Invocation, proposals: list[Proposal], project: str, *, yes
         return False
     may_ask = run.is_person and not run.as_json and os.isatty(0) and os.isatty(1)
     if yes or (may_ask and run.asks("Set this up, and approve the commands?")):
-        run.say("All of that is set up. `fmlock init --uninstall` takes the permissions out again.")
         return True
     who = "run" if run.is_person else "the user can run"
     run.say(f"None of that was set up. To accept it, {who} this again with --yes.")
@@ -26,6 +26,8 @@ def _by_file(proposals: list[Proposal], project: str) -> str:
     """Nothing is cut short, since the user is to approve it."""
     width, lines = max(len(each.subject) for each in proposals), []
     for file in dict.fromkeys(each.file for each in proposals):
-        lines.append(f"  in {click.format_filename(file.removeprefix(os.path.join(project, '')))}")
+        name = click.format_filename(file.removeprefix(os.path.join(project, "")))
+        sources = next((each.sources for each in proposals if each.file == file and each.sources), ())
+        lines.append(f"  in {name}, going by {some(list(sources))}" if sources else f"  in {name}")
         lines += [f"    {each.subject:{width}}  {each.change}" for each in proposals if each.file == file]
     return "\n".join(lines)

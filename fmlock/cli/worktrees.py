@@ -38,12 +38,12 @@ def worktree_command(
     """
     if "" in (name, start):
         raise Misuse("a name is empty")
+    if move and (prune or start or dry_run or not name):
+        raise Misuse("--move takes the name of one worktree, and no other option")
     if (start and prune) or (dry_run and not prune):
         raise Misuse("--dry-run goes with --prune, and --from without it")
     if force and not (prune and name):
         raise Misuse("--force goes with --prune and the name of one worktree")
-    if move and (prune or start or not name):
-        raise Misuse("--move takes the name of one worktree, and no other option")
     here = here_of(run)
     if move and name:
         moved = relocating.move_out(here, run.caller, name)
@@ -56,7 +56,7 @@ def worktree_command(
         made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
     if run.is_person and set(hooks) & set(made.copied) and not here.main.checkout.relative(made.path):
         made.warnings.append(f"Some agents skip hooks until you trust the folder: see `{here.fmlock} doctor` there.")
-    if made.created and not run.is_person and granting.lacks_folder(here.main, by_name(run.caller.harness)):
+    if not run.is_person and granting.lacks_folder(here.main, by_name(run.caller.harness)):
         init = f"{here.fmlock} init {quoting.quote(here.main.home.path)} --agent {run.caller.harness}"
         made.warnings.append(f"If you are not allowed to work there, ask the user to run: {init}")
     step = _way_in(run, here, made)

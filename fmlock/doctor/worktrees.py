@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from fmlock.core.findings import PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.git import stranded
+from fmlock.harnesses import by_name
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
 from fmlock.install import granting, survey
+from fmlock.install.plan import Plan
 from fmlock.system import quoting
 from fmlock.worktrees import location, relocating
 from fmlock.worktrees.tree import Tree
@@ -21,14 +23,19 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
     init = f"{main.fmlock} init {quoting.quote(main.home.path)}"
     for each in stranded.of(home.files, main.checkout, location.SUFFIX):
         fact = f"git does not work in {each.checkout.root} since the project was moved"
-        yield Finding(PROBLEM, "worktrees", fact, f"Run `{init}`, which repairs it.")
+        yield Finding(PROBLEM, "worktrees", fact, f"Unless this is a copy of the project, run `{init}`.")
     for tree in relocating.nested(main):
         fact = f"{tree.root} is inside the main checkout, where test runners, formatters and packagers find it"
         words = ["worktree", "--move", tree.git.branch() or os.path.basename(tree.root), "--home", main.home.path]
         yield Finding(WARNING, "worktrees", fact, f"Run `{main.fmlock} {quoting.join(words)}`.")
-    if len(main.every()) == 1 and not granting.was_granted(main):
-        return
-    for harness, lacking in granting.lacking_in(main, survey.set_up_agents(home.system, main.home.path)).items():
+    given = granting.given_in(main)
+    for folder in dict.fromkeys(each.value for each in given if location.is_chosen_by_us(each.value)):
+        if not os.path.isdir(folder):
+            yield Finding(PROBLEM, "worktrees", f"{folder} is gone, which stops or hampers agents", f"Run `{init}`.")
+    agents = {by_name(each.agent) for each in given}
+    if len(main.every()) > 1:
+        agents |= set(Plan(home.system, main.home.path, user=False).agents)
+    for harness, lacking in granting.lacking_in(main, sorted(agents, key=lambda each: each.name)).items():
         yield from lacking.findings
         if lacking.grants:
             fact = "its permissions for the worktrees are missing or out of date"

@@ -6,15 +6,17 @@ from fmlock.core.value import Value
 from fmlock.git.checkout import Checkout, line_in, top_of
 from fmlock.system.files import FILE, Files, lineage
 
+_INODE = "fmlock-inode"
 _LEVELS = 4  # of a worktree's path that may have moved along with the repository
 
 
 class Stranded(Value):
     checkout: Checkout  # as it will be
     former: Checkout
+    is_sure: bool  # else the repository may be a copy of the one that it belongs to
 
 
-def _lost_git_dir(files: Files, root: str) -> str:
+def lost_git_dir(files: Files, root: str) -> str:
     """Where the worktree at `root` looks for its record in vain. Empty if it is no such worktree."""
     if files.kind(marker := os.path.join(root, ".git")) != FILE:
         return ""
@@ -22,17 +24,32 @@ def _lost_git_dir(files: Files, root: str) -> str:
     return target if os.path.basename(os.path.dirname(target)) == "worktrees" and not files.kind(target) else ""
 
 
+def note_owner(files: Files, checkout: Checkout) -> None:
+    """Writes down what tells the worktree's record, after a rename, from a copy of it."""
+    if not _is_original(files, checkout) and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout:
+        files.publish(os.path.join(checkout.git_dir, _INODE), _inode(files, checkout).encode(), durable=False)
+
+
+def _inode(files: Files, checkout: Checkout) -> str:
+    return files.identity(checkout.git_dir).rpartition(":")[2]  # a device's number may change at a reboot
+
+
+def _is_original(files: Files, checkout: Checkout) -> bool:
+    return line_in(files, checkout.git_dir, _INODE) == _inode(files, checkout)
+
+
 def of(files: Files, main: Checkout, suffix: str) -> list[Stranded]:
-    """None in a copy of a repository, whose records lead to the original's. `suffix` names the folder beside it."""
-    found = []
-    for name in main.record_names(files):
-        record = main.on_record(files, name)
-        if record.root and (there := Checkout.at(files, record.root)):
-            if there.common_dir != main.common_dir and there.linked(files, name) == there:
-                return []
-        elif record.root and (stranded := _find(files, main, record, suffix)):
-            found.append(stranded)
-    return found
+    """`suffix` names the folder beside the main checkout."""
+    records = (main.on_record(files, name) for name in main.record_names(files))
+    lost = (each for each in records if each.root and not Checkout.at(files, each.root))
+    return [found for each in lost if (found := _find(files, main, each, suffix))]
+
+
+def reconnect(files: Files, checkout: Checkout) -> None:
+    """Writes both pointers. `git worktree repair` in a copy of a repository would take the original's others too."""
+    marker = os.path.join(checkout.root, ".git")
+    files.publish(os.path.join(checkout.git_dir, "gitdir"), os.fsencode(marker + "\n"))
+    files.publish(marker, os.fsencode(f"gitdir: {checkout.git_dir}\n"))
 
 
 def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Stranded | None:
@@ -40,7 +57,7 @@ def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Strand
     beside = os.path.join(main.root + suffix, tails[0])
     along = [os.path.join(top, tail) for top in (main.root, os.path.dirname(main.root)) for tail in tails]
     for root in [record.root, beside, *along]:
-        lost = _lost_git_dir(files, root)
+        lost = lost_git_dir(files, root)
         if os.path.basename(lost) != os.path.basename(record.git_dir):
             continue
         common_dir = os.path.dirname(os.path.dirname(lost))
@@ -48,18 +65,26 @@ def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Strand
         # Another repository may have left a worktree of that name, so both must have kept their places.
         is_beside = root == beside and os.path.dirname(record.root) == was + suffix
         if root == record.root or is_beside or os.path.relpath(root, main.root) == os.path.relpath(record.root, was):
-            return Stranded(record.replace(root=root), Checkout(record.root, lost, common_dir))
+            is_sure = root != record.root or _is_original(files, record)
+            return Stranded(record.replace(root=root), Checkout(record.root, lost, common_dir), is_sure)
     return None
 
 
-def repository_of(files: Files, folder: str, suffix: str) -> Checkout | None:
-    """For a folder in such a worktree: the main checkout, if that has only been renamed or has moved along."""
+def around(files: Files, folder: str) -> str:
+    """The top of such a worktree, if the folder is in one."""
     root = top_of(files, files.real_path(folder))
-    if not (root and _lost_git_dir(files, root)):
-        return None
+    return root if root and lost_git_dir(files, root) else ""
+
+
+def repository_of(files: Files, root: str, suffix: str) -> Checkout | None:
+    """For such a worktree: the main checkout, if that has only been renamed or has moved along."""
     above = os.path.dirname(os.path.dirname(root))
     for path in [*lineage(root)[1:], *(os.path.join(above, name) for name in sorted(files.names(above)))]:
         main = Checkout.at(files, path)
-        if main and not main.is_linked and any(each.checkout.root == root for each in of(files, main, suffix)):
+        if (
+            main
+            and not main.is_linked
+            and any(each.is_sure and each.checkout.root == root for each in of(files, main, suffix))
+        ):
             return main
     return None

@@ -132,6 +132,7 @@ class Harness(Traits):
     can_ask = False  # in all its modes, pre-tool can put a question to the user: see `asks_about`
     keeps_old_sessions = False  # a replaced session of the same process may end long after
     silent_server = False  # as a server of many sessions, it never says that one has ended
+    enters_worktrees = False  # it has a tool for that, after which it needs no grant to work there
     follows_worktrees = False  # its shell commands get a worktree's variables, wherever the session started
     reports_background_jobs = False  # it tells the model itself when a background command ends
 

@@ -87,7 +87,8 @@ class Claude(Harness):
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
     can_ask = can_be_woken = True
     finds_main_hooks = True
-    hears_doorbell = follows_worktrees = True
+    hears_doorbell = True
+    enters_worktrees = follows_worktrees = True
     reports_background_jobs = True
 
     def runs(self, program: Program) -> bool:
@@ -289,7 +290,7 @@ class Claude(Harness):
     def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
         from fmlock.harnesses import claude_grants
 
-        return claude_grants.proposed(self._loaded_files(site), folders, probe, site.environ)
+        return claude_grants.proposed(self._settings_file(site), self._loaded_files(site), folders, probe, site.environ)
 
     def entered_unasked(self, site: "Site", probe: "Probe", caller: Caller, payload: "Payload") -> str:
         from fmlock.harnesses import claude_grants

@@ -1,4 +1,4 @@
-"""Claude Code's permissions for worktrees. `files` are its settings: the private one of the project first."""
+"""Claude Code's permissions for worktrees. `files` are the settings that it loads, and `file` gets the grants."""
 
 import glob
 import json
@@ -14,8 +14,10 @@ from fmlock.system.own_command import typed_command
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
 
 
-def proposed(files: Sequence[str], folders: Sequence[str], probe: Probe, environ: Mapping[str, str]) -> list[Grant]:
-    fmlock, file = typed_command(environ), files[0]
+def proposed(
+    file: str, files: Sequence[str], folders: Sequence[str], probe: Probe, environ: Mapping[str, str]
+) -> list[Grant]:
+    fmlock = typed_command(environ)
     # `land` as it stands, so that an option which does more still asks.
     commands = (f"{fmlock} worktree *", f"{fmlock} land")
     rules = tuple(f"Bash({each})" for each in commands)

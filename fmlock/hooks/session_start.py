@@ -18,9 +18,9 @@ DELEGATE = (
 
 
 def run(firing: Firing) -> Reply:
-    left = _move(firing)
+    left = worktree_news.repair(firing).joined(_move(firing))
     if firing.own is None:
-        return Reply("outside a project")
+        return Reply("outside a project", notice=left.notice)
     reply = _arrive(firing.at(firing.own)).joined(left)
     # A registration for every project can name the doorbell only by a relative path, and no worktree has that yet.
     if firing.for_user and firing.agent.hears_doorbell and firing.hook != POST_TOOL and reply.reason:

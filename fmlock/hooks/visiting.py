@@ -20,6 +20,7 @@ from fmlock.sessions import hosts
 from fmlock.supervision import visits
 
 _LEAST_ROOM = 1500
+_OF_INIT = (".fmlock/config.toml", ".worktreeinclude")  # no session's work, and untracked until the user shares them
 
 
 def holds(call: HookCall, fact: str, decision: Decision) -> bool:
@@ -32,7 +33,8 @@ def holds(call: HookCall, fact: str, decision: Decision) -> bool:
         return visits.has_work(home, call.caller.life) or bool(snapshot and visits.has_task(home, snapshot))
     try:
         checkout = Checkout.around(home.files, home.path)
-        return bool(checkout and Git(checkout, home.system.environ).changes(untracked=True))
+        changes = Git(checkout, home.system.environ).changes(untracked=True) if checkout else []
+        return any(not (line.startswith("??") and line.endswith(_OF_INIT)) for line in changes)
     except GitRefused:
         return True
 

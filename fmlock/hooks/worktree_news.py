@@ -8,8 +8,23 @@ from fmlock.git.checkout import Checkout
 from fmlock.harnesses.base import Reply
 from fmlock.home import ports
 from fmlock.home.checkouts import has_worktrees
-from fmlock.hooks.call import HookCall
+from fmlock.hooks.call import Firing, HookCall
 from fmlock.worktrees.location import SUFFIX
+
+
+def repair(firing: Firing) -> Reply:
+    """Never raises. In a worktree that needed it, the session has no project until its next hook."""
+    files, folder = firing.system.files, firing.agent.session_directory(firing.system, firing.payload)
+    try:
+        main = Checkout.around(files, firing.own.path) if firing.own else None
+        if not (stranded.of(files, main, SUFFIX) if main else folder and stranded.around(files, folder)):
+            return Reply("")
+        from fmlock.worktrees import relocating
+
+        paths = relocating.repair(firing.system, main.root if main else folder)
+        return Reply("", notice=f"fmlock: {relocating.news_of(paths)}." if paths else "")
+    except FmlockError as error:
+        return Reply("", notice=f"fmlock: {error}" if firing.own else "")
 
 
 def at_start(call: HookCall) -> Reply:
@@ -20,32 +35,21 @@ def at_start(call: HookCall) -> Reply:
             call.agent.follow_worktrees(call.system)
             if checkout.is_linked:
                 return _in_worktree(call, checkout)
-            if stranded.of(home.files, checkout, SUFFIX):
-                return _repair(call, checkout)
     return Reply("")
-
-
-def _repair(call: HookCall, checkout: Checkout) -> Reply:
-    from fmlock.core.text import some
-    from fmlock.worktrees import relocating
-    from fmlock.worktrees.tree import Tree
-
-    paths = relocating.repair(Tree(call.home, checkout))
-    notice = f"fmlock: the project has moved, so its worktrees were repaired: {some(paths)}."
-    return Reply("", notice=notice if paths else "")
 
 
 def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
     from fmlock.system import quoting
-    from fmlock.worktrees import origins, readying
+    from fmlock.worktrees import commit_hooks, origins, readying
     from fmlock.worktrees.tree import Tree
 
     tree = Tree(call.home, checkout)
+    stranded.note_owner(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
     text = f"fmlock: {readying.port_advice(port, has_variables=call.agent.follows_worktrees)}"
-    if not origins.read(tree).is_ready and readying.has_work(tree):
+    if commit_hooks.are_missing(tree) if origins.read(tree).is_ready else readying.has_work(tree):
         name = tree.git.branch()
         command = f"{tree.fmlock} worktree {quoting.quote(name) if name else ''}".strip()
-        unready = f"fmlock: this worktree has not been set up. `{command}` makes it ready."
+        unready = f"fmlock: this worktree lacks its set-up or its commit hooks. `{command}` makes it ready."
         return Reply("", f"{unready}\n{text}", unready)
     return Reply("", text)

@@ -3,6 +3,7 @@
 The record lies in the git folder: no `git clean` reaches it there, and no clone brings one along.
 """
 
+import glob
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from fmlock.core.codec import short_hash
 from fmlock.git.checkout import Checkout
 from fmlock.harnesses.setup import Approval
 from fmlock.home.state_dir import StateDir
-from fmlock.install import excludes
+from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.copies import Copies
 from fmlock.install.merging import Empties, merge
@@ -31,7 +32,6 @@ class Addition:
     keys: tuple[str, ...]
     value: str
     comments: bool = False
-    is_shared: bool = False  # a team commits it, so git is not told to ignore it
 
 
 @define
@@ -39,6 +39,13 @@ class _Record:
     additions: list[Addition] = field(factory=list)
     empties: dict[str, Empties] = field(factory=dict)
     folders: list[str] = field(factory=list)  # those that were made for them
+    checkout: str = ""  # its top, when this was written
+
+
+def _parse(text: str | None) -> _Record:
+    with suppress(ValueError):
+        return structured.loads(text or "{}", _Record)
+    return _Record()
 
 
 class Additions:
@@ -49,9 +56,16 @@ class Additions:
         self._label = excludes.label(checkout, project) + " (proposed)"
         name = short_hash(checkout.relative(project) or "")
         self._edit = changes.edit(StateDir.of_checkout(checkout.git_dir).additions(name))
-        self._record = _Record()
-        with suppress(ValueError):
-            self._record = structured.loads(self._edit.before or "{}", _Record)
+        record = self._record = _parse(self._edit.before)
+        if record.checkout != checkout.root and Checkout.at(system.files, record.checkout or checkout.git_dir):
+            # This is a copy, and what lies outside it is still the original's.
+            record.additions = [each for each in record.additions if not os.path.isabs(each.file)]
+            record.folders = [each for each in record.folders if not os.path.isabs(each)]
+        record.checkout = checkout.root
+        others = (path for path in glob.glob(StateDir.of_checkout(glob.escape(checkout.git_dir)).additions("*")))
+        texts = (survey.text_of(system, path) for path in others if path != self._edit.path)
+        self._shared = {each for text in texts for each in _parse(text).additions}  # with the checkout's other projects
+        self._is_tracked = survey.site_of(system, project, checkout, user=False).is_tracked
         self.earlier, self._emptied = list(self._record.additions), list[str]()
 
     def name_of(self, path: str) -> str:
@@ -62,18 +76,20 @@ class Additions:
 
     def add(self, addition: Addition) -> bool:
         """False if it is there already, and so is the user's own. Raises Unusable."""
-        if not self._change(addition, wanted=True):
+        if not ((is_new := self._change(addition, wanted=True)) or addition in self._shared):
             return False
         self._record.additions = list(dict.fromkeys([*self._record.additions, addition]))
         missing = [self.name_of(each) for each in lineage(self.path_of(addition))[1:] if not os.path.lexists(each)]
         self._record.folders = sorted({*self._record.folders, *missing})
-        return True
+        return is_new
 
     def withdraw(self, is_chosen: Callable[[Addition], bool]) -> list[Addition]:
-        """Returns those that were still there. A whole file that has been edited stays. Raises Unusable."""
+        """Returns those that were still there. A whole file that was edited or committed stays. Raises Unusable."""
         chosen = list(filter(is_chosen, self._record.additions))
         self._record.additions = [each for each in self._record.additions if each not in chosen]
-        return [each for each in reversed(chosen) if self._change(each, wanted=False)]
+        going = [each for each in reversed(chosen) if each not in self._shared]
+        going = [each for each in going if each.keys or not self._is_tracked(self.path_of(each))]
+        return [each for each in going if self._change(each, wanted=False)]
 
     def _change(self, addition: Addition, *, wanted: bool) -> bool:
         edit = self._changes.edit(path := self.path_of(addition))
@@ -98,7 +114,7 @@ class Additions:
         record.empties = {name: each for name, each in record.empties.items() if each}
         self._edit.after = structured.dumps(record) + "\n" if record.additions else None
         edit = self._changes.edit(self._checkout.exclude_file)
-        hidden = self._patterns([each for each in record.additions if not each.is_shared])
+        hidden = self._patterns([each for each in record.additions if each.agent])
         if hidden or excludes.has_block(edit.after or "", self._label):
             edit.after = excludes.with_block(
                 edit.after or "", self._label, hidden, hidden + self._patterns(self.earlier)

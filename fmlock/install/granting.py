@@ -9,11 +9,12 @@ from attrs import define, field
 from fmlock.core.findings import WARNING, Finding
 from fmlock.errors import StateError
 from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Grant, Site, lookup
+from fmlock.harnesses.setup import TEAM_MARK, Grant, Site, lookup
 from fmlock.home.locate import is_within
 from fmlock.install import survey
 from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
+from fmlock.system import profile_folder
 from fmlock.worktrees import location
 from fmlock.worktrees.tree import Tree
 
@@ -36,13 +37,23 @@ def folders_of(tree: Tree) -> list[str]:
     """Where the project's worktrees go, and where they went before it was renamed. None inside the main checkout."""
     main, *linked = tree.every()
     earlier = filter(location.is_chosen_by_us, (os.path.dirname(each.root) for each in linked))
-    return [each for each in dict.fromkeys([tree.folder, *earlier]) if not is_within(each, main.root)]
+    found = [each for each in dict.fromkeys([tree.folder, *earlier]) if not is_within(each, main.root)]
+    return [each for each in found if not _is_too_wide(main, each)]
+
+
+def _is_too_wide(main: Tree, folder: str) -> bool:
+    """Does it hold the user's folder, or the project and so perhaps others? A hidden bare repository's is its own."""
+    git_dir = main.checkout.common_dir
+    is_hub = folder == git_dir or (folder == os.path.dirname(git_dir) and os.path.basename(git_dir).startswith("."))
+    user = main.files.real_path(profile_folder(main.environ))
+    return is_within(user, folder) or (is_within(main.root, folder) and not is_hub)
 
 
 class Granting:
     def __init__(self, tree: Tree, site: Site, additions: Additions, changes: FileChanges) -> None:
         self._system, self._site, self._additions, self._changes = tree.system, site, additions, changes
         self.folders, self._probe = folders_of(tree), survey.probe(tree.system)
+        self.missing = not all(map(os.path.isdir, self.folders))
 
     def plan(self, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
         notes = [os.path.join(each, _NOTE) for each in self.folders]
@@ -56,7 +67,7 @@ class Granting:
         if self.folders and grants:
             for folder in self.folders:
                 self._keep(folder)
-        changed = set()
+        changed, failed = set[Grant](), set[Grant]()
         try:
             stale = additions.withdraw(lambda each: each.agent == harness.name and each not in wanted)
         except (Unusable, StateError) as error:
@@ -66,16 +77,17 @@ class Granting:
                 is_stale = any((each.file, each.keys) == (addition.file, addition.keys) for each in stale)
                 changed |= {grant} if additions.add(addition) or is_stale else set()
             except (Unusable, StateError) as error:
-                lacking.findings.append(_not_granted(harness, grant, error.fact))
-        lacking.grants = [
-            each for each in grants if each in changed or (self._lacks_folder and each in wanted.values())
-        ]
+                lacking.findings += [] if grant in failed else [_not_granted(harness, grant, error.fact)]
+                failed.add(grant)
+        changed |= set(wanted.values()) if self.missing else set()
+        lacking.grants = [each for each in grants if each in changed - failed]
         return lacking
 
     def _parts(self, harness: Harness, grant: Grant, lacking: Lacking) -> list[Addition]:
         own = lookup(self._probe.settings(grant.file), *grant.keys) if grant.keys else None
-        if grant.obstacle or self._site.is_tracked(grant.file):
-            reason = grant.obstacle or f"git tracks {grant.file}, so that gets no path of this machine"
+        is_shared = self._site.is_tracked(grant.file) or TEAM_MARK in survey.text_of(self._system, grant.file)
+        if grant.obstacle or is_shared:
+            reason = grant.obstacle or f"{grant.file} is shared, and so gets no path of this machine"
             is_there = not grant.obstacle and isinstance(own, list) and all(each in own for each in grant.values)
             lacking.findings += [] if is_there else [_not_granted(harness, grant, reason)]
             return []
@@ -85,10 +97,6 @@ class Granting:
             isinstance(own, list) and own and all(part(each) in self._additions.earlier for each in own)
         )
         return [part(each) for each in (*(grant.carried if is_ours else ()), *grant.values)]
-
-    @property
-    def _lacks_folder(self) -> bool:
-        return not all(map(os.path.isdir, self.folders))
 
     def _keep(self, folder: str) -> None:
         if location.is_chosen_by_us(folder):
@@ -104,13 +112,16 @@ def lacking_in(tree: Tree, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
     return Granting(tree, site, Additions(system, tree.checkout, project, changes), changes).plan(agents)
 
 
-def was_granted(tree: Tree) -> bool:
+def given_in(tree: Tree) -> list[Addition]:
+    """The grants that the user has accepted."""
     additions = Additions(tree.system, tree.checkout, tree.home.path, FileChanges(tree.files))
-    return any(each.agent for each in additions.earlier)
+    return [each for each in additions.earlier if each.agent]
 
 
 def lacks_folder(tree: Tree, harness: Harness) -> bool:
     """Does the agent need a grant to work in the worktrees, which it has not got?"""
+    if harness.enters_worktrees:
+        return False
     lacking = lacking_in(tree, [harness])[harness]
     return bool(lacking.grants or lacking.findings)
 

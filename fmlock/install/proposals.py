@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
-from fmlock.core.findings import WARNING, Finding
+from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import StateError
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Site
@@ -18,7 +18,7 @@ from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
 from fmlock.install.granting import Granting
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
-from fmlock.system import System
+from fmlock.system import System, quoting
 from fmlock.worktrees import including, recipes
 from fmlock.worktrees.tree import Tree
 
@@ -28,16 +28,19 @@ class Proposal:
     subject: str
     change: str
     file: str
+    sources: tuple[str, ...] = ()  # the project's files that suggest it
 
 
 class Proposals:
     """All is read and planned first. Nothing is written before `accept`."""
 
-    def __init__(self, system: System, project: str, agents: Mapping[Harness, Site], *, team: bool) -> None:
-        self._system, self._for_team, self._changes = system, team, FileChanges(system.files)
-        self._home = self._approved = Home(project, own_state(project), system)
+    def __init__(self, system: System, project: str, agents: Mapping[Harness, Site]) -> None:
+        self._system, self._changes = system, FileChanges(system.files)
+        self._home = Home(project, own_state(project), system)
+        self._approved: Home | None = None  # with the settings whose commands were shown
         self.listed: list[Proposal] = []
         self.findings: list[Finding] = []
+        self._created: list[str] = []
         self.unguarded: list[Harness] = []  # those that get the user's hooks too
         if (checkout := survey.checkout_of(system, project)) is None or not has_worktrees(self._home):
             return
@@ -48,6 +51,7 @@ class Proposals:
         for harness, lacking in granting.plan(agents).items():
             for grant in lacking.grants:
                 says = grant.says.replace("the worktrees' folder", " and ".join(granting.folders))
+                says += f", beside your own {' and '.join(grant.carried)}" if grant.carried else ""
                 self.listed.append(Proposal(harness.title, f"may {says}", grant.file))
             self.findings += lacking.findings
             self._plan_user_hooks(harness, agents[harness])
@@ -55,9 +59,10 @@ class Proposals:
 
     def _plan_settings(self) -> None:
         home, settings = self._home, self._home.settings
-        if settings.problems:  # one of them may be the very setting that seems to be missing
+        if settings.problems:  # nothing is approved then. One of them may be the very setting that seems to be missing
             self.findings.append(Finding(WARNING, "settings", settings.problems[0], "Correct it, and run this again."))
             return
+        self._approved = home
         if not trust.is_approved(home):
             for purpose, command in trust.commands(settings):
                 self.listed.append(Proposal(f"approve {purpose}", trust.visible(command), home.settings_file))
@@ -67,12 +72,12 @@ class Proposals:
             ("land", "check"): "" if settings.land_check else recipe.check,
         }
         try:
-            self._plan_commands({keys: line for keys, line in lines.items() if line})
+            self._plan_commands({keys: line for keys, line in lines.items() if line}, recipe.sources)
             self._plan_includes(recipe.include)
         except (Unusable, StateError) as error:
             self.findings.append(Finding(WARNING, "settings", error.fact, "Correct it, and run this again."))
 
-    def _plan_commands(self, lines: Mapping[tuple[str, str], str]) -> None:
+    def _plan_commands(self, lines: Mapping[tuple[str, str], str], sources: tuple[str, ...]) -> None:
         if not lines:
             return
         edit = self._changes.edit(path := self._home.settings_file)
@@ -87,7 +92,8 @@ class Proposals:
         else:
             edit.after = text
         self._approved = self._home.afresh(parse(text.encode("utf-8", "surrogateescape"), SETTINGS_FILE))
-        self.listed += [Proposal("set-up" if key == "setup" else key, line, path) for (_, key), line in lines.items()]
+        for (_, key), line in lines.items():
+            self.listed.append(Proposal("set-up" if key == "setup" else key, line, path, sources))
 
     def _plan_includes(self, lines: tuple[str, ...]) -> None:
         if lines and not os.path.lexists(path := os.path.join(self._tree.main.root, including.FILE)):
@@ -95,7 +101,8 @@ class Proposals:
             self.listed.append(Proposal("copy", " ".join(lines), path))
 
     def _create(self, path: str, text: str) -> None:
-        self._additions.add(Addition("", self._additions.name_of(path), (), text, is_shared=self._for_team))
+        self._created.append(path)
+        self._additions.add(Addition("", self._additions.name_of(path), (), text))
 
     def _plan_user_hooks(self, harness: Harness, site: Site) -> None:
         if any(git_findings.unseen_in_worktrees(self._system, harness, site)):
@@ -103,18 +110,22 @@ class Proposals:
             file = harness.entries(survey.site_of(self._system, site.project, None, user=True))[0].file
             self.listed.append(Proposal(harness.title, "gets hooks in all projects, for worktrees that it makes", file))
 
-    def left_of(self, findings: list[Finding]) -> list[Finding]:
-        """Without those that a proposal answers."""
-        answered = {(each.title, git_findings.UNSEEN) for each in self.unguarded}
-        return [each for each in findings if (each.subject, each.message) not in answered]
+    def answers(self, finding: Finding) -> bool:
+        """Would accepting them put this right?"""
+        return finding.message == git_findings.UNSEEN and any(finding.subject == each.title for each in self.unguarded)
 
     def accept(self) -> Outcome:
         """Approves the commands as they were shown, whatever the file holds by now."""
         self._changes.write()
         self._additions.tidy()
-        if trust.commands(self._approved.settings):
+        if self._approved and trust.commands(self._approved.settings):
             trust.approve(self._approved)
         outcome = Outcome([FileChange(edit.path, edit.action) for edit in self._changes.edits])
+        if names := [os.path.relpath(each, self._home.path) for each in self._created]:
+            add = quoting.join(["git", "-C", self._home.path, "add", "-f", *names])
+            outcome.findings.append(
+                Finding(OK, "settings", "they hold no path of this machine", f"To share them: `{add}`.")
+            )
         if self.unguarded:
             set_up = SetUp(self._system, self._home.path, user=True, dry_run=False)
             outcome.add(set_up.install([each.name for each in self.unguarded], make=False))

@@ -61,6 +61,11 @@ class SetUp:
         beside = BesideFirstmate(self._home, plan) if firstmate or is_set_up(self._home) else None
         if beside:
             beside.install(names)
+        if self._for_team and (additions := self._additions()):  # no path of this machine may get into a team's file
+            teams = [each for name in names for each in harnesses.by_name(name).entries(survey.as_team(plan.site))]
+            files = {each.file for each in teams if survey.is_teams(each, survey.as_team(plan.site))}
+            additions.withdraw(lambda each: additions.path_of(each) in files)
+            additions.finish()
         plan.install(map(harnesses.by_name, names), mcp=mcp, source=source)
         action: FileAction = "create" if make and not os.path.isdir(folder) else "unchanged"
         if not self._dry_run:
@@ -81,13 +86,18 @@ class SetUp:
             return self._outcome("unchanged", None)
         # With `firstmate`, the agents that were set up before it stay.
         leaving = names or (beside.added_agents if beside and firstmate else [])
-        additions = None if only_mcp or plan.site.user else self._withdraw_additions(leaving, everything=not firstmate)
+        additions = None if only_mcp else self._withdraw_additions(leaving, everything=not firstmate)
         if leaving or not firstmate:
             plan.uninstall(leaving, only_mcp=only_mcp)
         in_project = Plan(self._system, self._project, user=False).agents if plan.site.user else plan.agents
         is_last = not (plan.agents or in_project or only_mcp)
         if beside := beside if is_last or firstmate else None:
             beside.uninstall(force=force, dry_run=self._dry_run)
+        if is_last and not plan.site.user and (own := Plan(self._system, self._project, user=True).agents):
+            message = f"kept for {', '.join(each.title for each in own)}, since they serve all your projects"
+            plan.findings.append(
+                Finding(OK, "your own hooks", message, "`fmlock init --user --uninstall` takes them out.")
+            )
         goes = is_last and os.path.isdir(folder)
         if goes and not force and (reason := self._why_kept()):
             goes = False
@@ -111,14 +121,19 @@ class SetUp:
             goes = not os.path.exists(folder)
         return self._outcome("remove" if goes else "unchanged", beside)
 
+    def _additions(self) -> Additions | None:
+        checkout = survey.checkout_of(self._system, self._project)
+        return Additions(self._system, checkout, self._project, self.plan.changes) if checkout else None
+
     def _withdraw_additions(self, names: Sequence[str], *, everything: bool) -> Additions | None:
         """Those of the named agents. With the last agent, the files that `init` proposed go too unless edited."""
-        if (checkout := survey.checkout_of(self._system, self._project)) is None:
+        if (additions := self._additions()) is None:
             return None
-        additions = Additions(self._system, checkout, self._project, self.plan.changes)
         others = {each.agent for each in additions.earlier} | {each.name for each in self.plan.agents}
         is_last = others <= {"", *names} if names else everything
-        additions.withdraw(lambda each: each.agent in names or (is_last and (self._for_team or not each.is_shared)))
+        staying = Plan(self._system, self._project, user=False).agents if self.plan.site.user else {}
+        kept = {"", *(each.name for each in staying)} if staying else set()
+        additions.withdraw(lambda each: (each.agent in names or is_last) and each.agent not in kept)
         additions.finish()
         return additions
 

@@ -67,6 +67,7 @@ class Commands:
     def set_up(self, argv: Sequence[str]) -> list[str]:
         """Returns warnings. Raises Failed or NotIsolated."""
         leaks.require_own_venv(self.environment, argv)
+        leaks.require_own_dependencies(self.environment)
         self.provide_venv(argv)
         self._run(argv, "the set-up", _SETUP_SECONDS)
         cure = "Install the project there again from the main checkout, and have the set-up run `pip install` itself."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fmlock.core.text import one_line
 from fmlock.home.locate import is_within
-from fmlock.system import quoting
+from fmlock.system import folders, quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import ecosystems, pythons
 from fmlock.worktrees.environment import Environment
@@ -49,6 +49,16 @@ def require_own_venv(environment: Environment, argv: Sequence[str]) -> None:
         if venv := next(filter(ecosystems.is_venv, lineage(os.path.normpath(path))), None):
             hint = "Ask the user to make it a plain `pip install` or `uv sync`, which gets an environment of its own."
             raise NotIsolated(f"the set-up uses {venv}, which is another checkout's Python environment", hint)
+
+
+def require_own_dependencies(environment: Environment) -> None:
+    """For a set-up, which would empty or change the folder behind a link such as `node_modules`."""
+    elsewhere = environment.elsewhere
+    links = (each for top in {environment.folder, elsewhere.own} for each in folders.entries(top) if each.is_symlink())
+    for link in (each.path for each in links if ecosystems.holds_dependencies(each.path)):
+        if other := elsewhere.holder(os.path.realpath(link)):
+            fact = f"{link} is a link into {other}, whose dependencies the set-up would change"
+            raise NotIsolated(fact, f"Remove the link: rm {quoting.quote(link)}\n")
 
 
 def tied_venvs(environment: Environment) -> Iterator[str]:

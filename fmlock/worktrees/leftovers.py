@@ -22,6 +22,7 @@ from fmlock.worktrees.delivering import DRAFTS
 from fmlock.worktrees.tree import Tree
 
 UNPUSHED = "(unpushed commits)"
+_OF_SERVICES = (".log", ".pid", "nohup.out")  # these change for as long as what a set-up has started runs
 _RECORD_BYTES = 1 << 26
 
 
@@ -125,11 +126,6 @@ def noting_output(tree: Tree) -> Iterator[None]:
         _write(tree, attrs.evolve(made, set_up=output, created=created))
 
 
-def are_from_set_up(tree: Tree, paths: Iterable[str]) -> bool:
-    """Did a set-up create all of these, as `only_copies` names them? They may have changed since, as a log does."""
-    return set(paths) <= set(_read(tree).created)
-
-
 def uncommitted(git: Git) -> list[str]:
     """A repository that was cloned into the checkout counts, and so does an edit that git was told to overlook."""
     paths = [line[3:] for line in git.status(untracked=True)]
@@ -224,6 +220,8 @@ class _Judge:
 
     def _is_spare(self, path: str, stamp: str) -> bool:
         if stamp == self._made.set_up.get(path) or (stamp == self._made.copied.get(path) and path in self._made.hooks):
+            return True
+        if path in self._made.created and path.endswith(_OF_SERVICES):
             return True
         # Behind a link, another checkout's file may be this very one.
         paths = (os.path.realpath(os.path.join(root, path)) for root in self._roots)

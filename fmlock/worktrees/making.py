@@ -11,7 +11,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, some
 from fmlock.errors import Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
-from fmlock.git.checkout import Checkout
+from fmlock.git import stranded
 from fmlock.git.repository import switch_in
 from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
@@ -152,8 +152,8 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
         raise Misuse(f"git cannot have a branch {name} beside the branch {other}", "Choose another name.")
     if files.info(path) and not (os.path.isdir(path) and not files.names(path)):
         hint = "Choose another name, or move that away."
-        if files.info(os.path.join(path, ".git")) and not Checkout.around(files, path):
-            hint = f"If the repository was moved, run: git worktree repair {quoting.quote(path)}"
+        if stranded.around(files, path):
+            hint = f"Its repository has been moved: run `{here.fmlock} init` where that is now. Or choose another name."
         raise Stopped(f"{path} is in the way", hint)
     has_start, current = bool(start and git.tip(start)), git.branch()
     if start and not (has_start or git.commit(start)):

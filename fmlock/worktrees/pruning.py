@@ -14,7 +14,7 @@ from fmlock.git.checkout import Checkout
 from fmlock.home import ports
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, leftovers, origins, placing, vacancy
+from fmlock.worktrees import commands, leftovers, origins, placing, vacancy, variables
 from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
@@ -92,23 +92,20 @@ class _Pruning:
         self._require_free(checkout, tree)
         head = tree.git.commit("HEAD")
         has_landed = self._require_landed(checkout, tree, branch, head)
+        others = [tree.main, *(self._base.using(target) if target else ())]
         if is_there:
-            others = [tree.main, *(self._base.using(target) if target else ())]
             self._files = leftovers.only_copies(tree, others)
-            if tree.home.settings.worktree_teardown or tree.home.settings.problems:
-                # What the set-up has made, such as a service's log, may be the teardown's to remove.
-                if not leftovers.are_from_set_up(tree, self._files):
-                    self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
-                self._tear_down(tree, branch)
-                if not self._dry_run:
-                    self._files = leftovers.only_copies(tree, others)
-                elif not self._force:
-                    self._files = []
         elif not placing.is_being_removed(tree, checkout):
             self._files = leftovers.in_submodule_repositories(tree, checkout)
         self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
+        if is_there and self._tear_down(tree, branch):  # which may have left a dump
+            self._files = leftovers.only_copies(tree, others)
+            self._require_nothing_left(checkout, tree, branch, has_landed=has_landed)
         if self._dry_run:
             return
+        if not is_there and not placing.is_being_removed(tree, checkout) and tree.home.settings.worktree_teardown:
+            name = variables.lasting_name(tree.files, checkout)
+            self._voice.tell(f"{checkout.root} is gone, so its teardown was not run. Its FMLOCK_NAME was {name}")
         is_ours = origins.has_made(tree, branch)
         if is_there:
             self._set_aside(tree, head)
@@ -177,22 +174,25 @@ class _Pruning:
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
             raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
 
-    def _tear_down(self, tree: Tree, branch: str) -> None:
-        settings = tree.home.settings
+    def _tear_down(self, tree: Tree, branch: str) -> bool:
+        """Returns whether it ran. Not where fmlock has set nothing up, since its variables would lead nowhere."""
+        settings, origin = tree.home.settings, origins.read(tree)
+        if not (settings.worktree_teardown or settings.problems) or not (origins.is_ours(tree) or origin.prepared_at):
+            return False
         try:
             if not settings.worktree_teardown:
                 raise Stopped(f"a fault in the settings may hide its teardown: {settings.problems[0]}", "Correct it.")
             commands.require_approved(tree, tree.home, "the teardown")
             if not self._dry_run:
                 # Should it stay after all, `fmlock worktree` sets it up again.
-                origins.write(tree, origins.read(tree).replace(ready_at=0.0, prepared_at=0.0))
-                with leftovers.noting_output(tree):
-                    Commands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
+                origins.write(tree, origin.replace(ready_at=0.0))
+                Commands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))
             if not self._force:
                 raise Kept(f"{said} Or the user can do without: {self._forcing(tree, tree.checkout, branch)}") from None
             self._voice.tell(said)
+        return not self._dry_run
 
     @staticmethod
     def _forcing(tree: Tree, checkout: Checkout, branch: str) -> str:
@@ -203,7 +203,7 @@ class _Pruning:
             _require_saved(tree)
             if tree.git.commit("HEAD") != head:
                 raise Kept("it has changed meanwhile")
-            SharedHooks(tree).hand_to_main()
+            SharedHooks(tree).hand_to(tree.main.root)
             placing.set_aside(tree)
 
 

@@ -8,6 +8,7 @@ import attrs
 from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import FmlockError
+from fmlock.git import stranded
 from fmlock.home import ports
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
@@ -40,6 +41,8 @@ def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Seque
     elif other := assignees.assign(tree.home, tree.checkout, caller):
         made.warnings.append(f"{other} asked for it earlier and is still open. Another name gives one of your own.")
     origin, may_write = origins.read(tree), not made.owner and tree.files.is_writable(tree.checkout.git_dir)
+    if may_write:
+        stranded.note_owner(tree.files, tree.checkout)
     if not (origins.is_ours(tree) or has_work(tree)):
         return made
     if not may_write:
@@ -52,6 +55,7 @@ def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Seque
         if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
             leftovers.note_copies(tree, made.copied)
+            made.warnings += commit_hooks.provide(tree)
             return made
         try:
             _prepare(here, tree, made, also=also, voice=voice)

@@ -5,13 +5,17 @@ import os
 from contextlib import suppress
 
 from fmlock.core.identity import Caller
-from fmlock.errors import StateError
+from fmlock.core.text import some
+from fmlock.errors import Misuse, StateError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
-from fmlock.git import stranded, submodules, worktrees
+from fmlock.git import stranded, submodules
 from fmlock.git.checkout import Checkout
-from fmlock.home.locate import is_within
-from fmlock.system import folders, quoting
-from fmlock.worktrees import commands, commit_hooks, ecosystems, location, origins, placing, vacancy
+from fmlock.home import Home
+from fmlock.home.locate import is_within, own_state
+from fmlock.system import System, folders, quoting
+from fmlock.system.own_command import typed_command
+from fmlock.worktrees import commands, commit_hooks, location, origins, placing, vacancy
+from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
 from fmlock.worktrees.variables import name_of
 
@@ -21,14 +25,30 @@ _VENV_FILES = ("pyvenv.cfg", "bin/*", *(f"lib/*/site-packages/{each}" for each i
 _SCRIPT_BYTES = 1 << 20
 
 
-def repair(here: Tree) -> list[str]:
-    """Reconnects the worktrees of a project that was renamed or moved. Returns their paths."""
-    found = stranded.of(here.files, here.main.checkout, location.SUFFIX)
-    if not (found and here.files.is_writable(here.checkout.common_dir)):
+def repair(system: System, folder: str, *, insist: bool = False) -> list[str]:
+    """Reconnects the worktrees of the project around this folder, if it was renamed or moved. Returns their paths.
+
+    `insist` says that the user has named this repository, which is then taken for no copy. Raises Stopped in a
+    worktree whose repository cannot be found.
+    """
+    files, checkout = system.files, Checkout.around(system.files, folder)
+    if root := stranded.around(files, folder):
+        checkout = stranded.repository_of(files, root, location.SUFFIX)
+        if checkout is None:
+            was = os.path.dirname(os.path.dirname(stranded.lost_git_dir(files, root)))
+            hint = f"Run `{typed_command(system.environ)} init` in the project, where that is now."
+            raise Stopped(f"{root} is a worktree of {was}, which has been moved", hint)
+    if checkout is None or not files.is_writable(checkout.common_dir):
         return []
+    here = Tree(Home(checkout.root, own_state(checkout.root), system), checkout)
+    found = [each for each in stranded.of(files, here.main.checkout, location.SUFFIX) if each.is_sure or insist]
     for each in found:
         _reconnect(here, each.checkout, each.former)
     return [each.checkout.root for each in found]
+
+
+def news_of(paths: list[str]) -> str:
+    return f"the project has moved, so its worktrees were repaired: {some(paths)}"
 
 
 def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
@@ -38,24 +58,39 @@ def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
         origins.write(tree, origin.replace(name=name_of(former.root, former.git_dir)))
     submodules.reconnect(here.git, here.files, checkout, former)
     if checkout.root != former.root:
-        _rewrite_venvs(tree, former.root)
-    here.git.at(worktrees.git_folder(checkout)).run("worktree", "repair", "--", checkout.root)
+        _follow_the_move(tree, former.root)
+    stranded.reconnect(here.files, checkout)
+    stranded.note_owner(here.files, checkout)
+    if checkout.root != former.root:
+        SharedHooks(tree, named=former.root).hand_to(checkout.root)
     if not commands.setups(tree).living():  # a set-up that is under way ends with this
         commit_hooks.provide(tree)
 
 
-def _rewrite_venvs(tree: Tree, former: str) -> None:
-    venvs = []
+def _follow_the_move(tree: Tree, former: str) -> None:
+    """Brings the untracked links and the Python environments up to date with the worktree's path."""
+    tracked = set(placing.of_record(tree, tree.checkout).git.rows("ls-files", "-z"))
+    for entry in folders.walk(tree.root, lambda each: each.name != ".git"):
+        name = os.path.relpath(entry.path, tree.root) if entry.is_symlink() else ""
+        if name and name.replace(os.sep, "/") not in tracked:
+            _aim_again(tree, name, former)
+        elif entry.name == "pyvenv.cfg":
+            _rewrite_venv(tree, os.path.dirname(entry.path), former)
 
-    def enters(entry: os.DirEntry[str]) -> bool:
-        if ecosystems.is_venv(entry.path):
-            venvs.append(entry.path)
-        return not (ecosystems.holds_dependencies(entry.path) or entry.name == ".git")
 
-    for _ in folders.walk(tree.root, enters):
-        pass
+def _aim_again(tree: Tree, name: str, former: str) -> None:
+    link = os.readlink(path := os.path.join(tree.root, name))
+    was = os.path.normpath(os.path.join(former, os.path.dirname(name), link))
+    aim = tree.root + was.removeprefix(former) if is_within(was, former) else was
+    # Where the whole project has moved, a relative link out of the worktree still holds.
+    if os.path.normpath(os.path.join(os.path.dirname(path), link)) != aim and os.path.lexists(aim):
+        tree.files.link(aim, draft := f"{path}.fmlock.tmp")
+        tree.files.rename(draft, path)
+
+
+def _rewrite_venv(tree: Tree, venv: str, former: str) -> None:
     old, new = os.fsencode(former), os.fsencode(tree.root)
-    for path in (each for venv in venvs for name in _VENV_FILES for each in glob.glob(f"{glob.escape(venv)}/{name}")):
+    for path in (each for name in _VENV_FILES for each in glob.glob(f"{glob.escape(venv)}/{name}")):
         with suppress(StateError, OSError):
             text = tree.files.read(path, _SCRIPT_BYTES) or b""
             if old in text and b"\0" not in text:
@@ -78,7 +113,9 @@ def move_out(here: Tree, caller: Caller, name: str) -> Tree:
     with holding(here.queue(placing.LOCK), "fmlock worktree --move", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None):
         tree, folder = here.require(name), here.folder
         former, path = tree.checkout, os.path.join(folder, os.path.basename(tree.root))
-        if os.path.dirname(tree.root) == folder and former.is_linked:
+        if not former.is_linked:
+            raise Misuse(f"{name} is the branch of the main checkout", "Name a worktree.")
+        if os.path.dirname(tree.root) == folder:
             return tree
         if os.path.lexists(path):
             raise Stopped(f"{path} is in the way", "Move that away, and run this again.")

@@ -29,10 +29,11 @@ class _Hook:
 
 
 class SharedHooks:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, *, named: str = "") -> None:
+        """`named` is the worktree's former path, if it has moved."""
         self._tree, self._files, self._main = tree, tree.files, tree.main.root
         self._git = tree.git.at(worktrees.git_folder(tree.checkout))
-        self._named = re.compile(pattern_of([tree.root]) + r"""([^\s\0"';]*)""")
+        self._named = re.compile(pattern_of([named or tree.root]) + r"""([^\s\0"';]*)""")
 
     def _settings(self) -> dict[str, str]:
         return dict(self._git.settings(_SETTINGS, "--local"))
@@ -117,11 +118,11 @@ class SharedHooks:
             if not all(os.path.lexists(self._main + rest) for rest in self._named.findall(text))
         ]
 
-    def hand_to_main(self) -> None:
-        """Before the worktree goes: whatever names it names the main checkout instead."""
+    def hand_to(self, root: str) -> None:
+        """Whatever names the worktree names the checkout at `root` instead."""
 
         def moved(text: str) -> str:
-            return self._named.sub(lambda found: self._main + found[1], text)
+            return self._named.sub(lambda found: root + found[1], text)
 
         for name, value in self._settings().items():
             if value != moved(value):

@@ -11,9 +11,9 @@ import sys
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, line_in
-from fmlock.home import Home, ports
-from fmlock.home.checkouts import has_worktrees
+from fmlock.home import OWN_STATE, Home, ports
 from fmlock.home.locate import is_within
+from fmlock.home.settings import SETTINGS_BYTES
 from fmlock.system import System
 from fmlock.worktrees import variables
 from fmlock.worktrees.elsewhere import Elsewhere
@@ -34,7 +34,7 @@ _NEEDED, _NEEDED_FOLDER = ("fmlock", "git"), "fmlock-bin"
 def changes(home: Home) -> Changes:
     """Only those that differ from the caller's. None outside a linked worktree. Raises FmlockError."""
     system, checkout = home.system, Checkout.around(home.files, home.path)
-    if not (checkout and checkout.is_linked and has_worktrees(home)):
+    if not (checkout and checkout.is_linked and _is_usual(home)):
         return {}
     if checkout.linked(home.files, os.path.basename(checkout.git_dir)) != checkout:
         return {}  # a copy of a worktree, which would get the original's ports
@@ -51,6 +51,17 @@ def changes(home: Home) -> Changes:
     }
     wanted |= _programs(home, checkout, elsewhere)
     return {name: value for name, value in wanted.items() if system.environ.get(name) != value}
+
+
+def _is_usual(home: Home) -> bool:
+    """As `has_worktrees`, but settings that cannot hand the project to firstmate are not parsed, which is slow."""
+    files, named = home.files, home.system.environ.get("FM_HOME")
+    if home.state.root != os.path.join(home.path, OWN_STATE) or home.state.beside_firstmate:
+        return False
+    if named and files.real_path(named) == home.path:
+        return False
+    text = files.read_part(home.settings_file, 0, SETTINGS_BYTES, follow=True) or b""
+    return b"firstmate" not in text or not home.settings.firstmate
 
 
 def _branch(system: System, checkout: Checkout) -> str:

@@ -41,6 +41,7 @@ def test_claude_gets_each_hook_through_the_launcher(project):
         ("UserPromptSubmit", "prompt", 60, None, None),
         ("PreToolUse", "pre-tool", 60, "block", None),
         ("PostToolUse", "post-tool", 60, None, None),
+        ("PermissionRequest", "permission", 60, None, None),
         ("Stop", "turn-end", 30, None, None),
         ("Stop", "auto-arm", 28800, None, True),
         ("StopFailure", "auto-arm", 28800, None, True),

@@ -70,7 +70,8 @@ def test_yes_is_all_the_set_up_and_uninstall_leaves_nothing(project):
         and "npm run test" in settings["land"]["check"]
         and is_approved(project)
     )
-    assert ".env" in (project.path / ".worktreeinclude").read_text() and project.git("status", "--porcelain") == ""
+    assert ".env" in (project.path / ".worktreeinclude").read_text()
+    assert project.git("status", "--porcelain") == "?? .fmlock/\n?? .worktreeinclude\n"
     assert project.read()["permissions"] == {
         "allow": ["Bash(fmlock worktree *)", "Bash(fmlock land)"],
         "additionalDirectories": [folder],
@@ -129,8 +130,9 @@ def test_a_clones_commands_are_shown_before_they_are_approved(project):
 
 
 def test_faulty_settings_are_named_and_left_alone(project):
-    project.put(CONFIG, text := '[land]\nchek = "make mine"\n')
+    project.put(CONFIG, text := 'notify = "true"\n[land]\nchek = "make mine"\n')
     assert "did you mean land.check" in project.init("--yes").out and (project.path / CONFIG).read_text() == text
+    assert any("not approved" in each["message"] for each in findings(project))  # since it was not shown
 
 
 def test_codexs_list_follows_the_users_own(project):
@@ -149,7 +151,7 @@ def test_codexs_list_follows_the_users_own(project):
 def test_a_file_that_git_tracks_gets_no_path_of_this_machine(project):
     project.put(CODEX, 'model = "m"\n')
     project.commit()
-    assert "--add-dir" in project.init("--agent=codex", "--yes").out and project.git("status", "--porcelain") == ""
+    assert "--add-dir" in project.init("--agent=codex", "--yes").out and project.git("diff") == ""
 
 
 def test_claudes_sandbox_is_opened_only_where_it_is_on(project):
@@ -181,3 +183,46 @@ def test_a_team_can_commit_the_settings_and_no_grant(project):
     listed = project.git("ls-files", "--others", "--exclude-standard").split()
     assert listed == [".claude/settings.json", CONFIG, ".worktreeinclude"]
     assert "permissions" in project.read() and "permissions" not in project.read(".claude/settings.json")
+
+
+@pytest.mark.parametrize("was_private", [False, True])
+def test_geminis_file_gets_no_grant_once_it_is_the_teams(project, was_private):
+    if was_private:
+        project.init("--agent=gemini", "--yes")
+    assert "--include-directories" in project.init("--team", "--agent=gemini", "--yes", "--from=fmlock").out
+    assert str(project.root) not in (project.path / GEMINI).read_text()
+
+
+@pytest.mark.parametrize("folder", ["~", ".."])
+def test_a_folder_that_holds_more_than_worktrees_is_not_granted(project, folder):
+    project.put(CONFIG, f'[worktree]\nfolder = "{folder}"\n')
+    project.init("--agent=codex", "--yes")
+    assert not (project.path / CODEX).exists()
+
+
+def test_what_another_project_or_the_original_needs_stays(project):
+    for name in "ab":
+        project.put(f"{name}/file", "")
+        project.init(name, "--agent=copilot", "--yes")
+    project.init("a", "--uninstall")
+    subprocess.run(["cp", "-a", project.path, copy := project.root / "copy"], check=True)
+    project.init(copy / "b", "--agent=copilot", "--yes")
+    assert project.folder.is_dir() and str(project.folder) in (project.user / COPILOT).read_text()
+    project.init("b", "--uninstall")
+    assert not project.folder.exists() and str(project.folder) not in (project.user / COPILOT).read_text()
+
+
+@pytest.mark.parametrize("scope", [[], ["--user"]])
+def test_uninstall_leaves_what_was_committed_and_no_grant(project, scope):
+    project.init("--yes", *scope)
+    project.commit()
+    project.init("--uninstall", *scope)
+    assert project.git("status", "--porcelain") == "" and not (project.path / LOCAL).exists()
+
+
+def test_doctor_names_a_granted_folder_that_is_gone(project):
+    project.init("--agent=gemini", "--yes")
+    project.folder.rename(project.root / "away")
+    assert any(each["level"] == "problem" and str(project.folder) in each["message"] for each in findings(project))
+    project.init("--agent=gemini", "--yes")
+    assert project.folder.is_dir()

@@ -100,11 +100,6 @@ def prepare(lab, agent, settings=""):
         agent.settings(permissions={"defaultMode": "default"})
     if settings:
         lab.write(".fmlock/config.toml", settings)
-    if agent.name == "gemini":  # what its question at the next start records
-        lab.write(
-            agent.config / "trustedFolders.json",
-            dict.fromkeys(map(str, (lab.project, sibling(lab).parent)), "TRUST_FOLDER"),
-        )
     lab.fmlock("init", f"--agent={agent.name}", *([] if settings else ["--yes"]))
     lab.owner = agents.another_owner(lab)
 

@@ -20,7 +20,6 @@ FILES = {
 RIVALS = ("search", "cart", "login")  # Each adds a line at the end of routes.py, so only the first can land.
 BROKEN, UNSAVED = "coupons", "# Shop\n\nNot saved yet.\n"
 LAND = "fmlock land; echo land=$?."
-QUESTION = "Do you want to proceed"  # Claude asks before it enters a worktree outside .claude/worktrees.
 
 
 def git(lab, *args, cwd=None):
@@ -32,8 +31,7 @@ def set_up(lab, *drivers):
         lab.write(name, text)
     lab.run("sh", "-c", "git add . && git commit -qm 'Open the shop'")
     lab.write(".env", "KEY=1\n")
-    agents.set_up(lab, *drivers)
-    lab.fmlock("trust", "--yes")
+    lab.fmlock("init", "--yes", *(f"--agent={each.name}" for each in drivers))
 
 
 def line_of(name):
@@ -108,9 +106,6 @@ def work_until(go_on, workers):
     for each in workers.values():
         way = each.learn_the_way(by_tool=each.name == "search")
         each.begin(*way, *each.work(), slow(each.shell(LAND), go_on))
-    asking = workers["search"].session
-    asking.wait_for(QUESTION)
-    asking.press_until("Enter", lambda: not asking.shows(QUESTION), "the question to close")
     for each in workers.values():
         each.turn.wait(len(each.turn.steps) - 1)
 

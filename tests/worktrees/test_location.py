@@ -87,6 +87,46 @@ def test_a_copy_of_the_project_takes_none_of_the_originals_worktrees(repo):
     assert repo.sh("git rev-parse --git-common-dir", path) == str(repo.root / ".git")
 
 
+def test_a_backup_does_not_get_the_worktrees_of_a_project_that_is_renamed(repo):
+    path = repo.worktree("a")
+    repo.sh("cp -a project backup; mv project store", above := repo.root.parent)
+    repo.prune(cwd=above / "backup")
+    assert "were repaired" in repo.fmlock("worktree", "a", cwd=path).err
+    assert repo.sh("git rev-parse --git-common-dir", path) == str(above / "store/.git")
+
+
+def test_a_copy_repairs_its_own_worktrees_and_no_other(repo):
+    theirs = repo.worktree("a")
+    repo.sh("cp -a project copy", above := repo.root.parent)
+    own = repo.worktree("b", cwd=above / "copy")
+    repo.sh("mv copy store", above)
+    assert repo.worktree("b", cwd=above / "store") == own
+    assert repo.sh("git rev-parse --git-common-dir", theirs) == str(repo.root / ".git")
+
+
+def test_in_a_worktree_whose_project_went_far_the_advice_is_to_go_there(repo, world):
+    path = repo.worktree("a")
+    repo.sh("mkdir far; cp -a project far/; rm -rf project", above := repo.root.parent)
+    for command in ("land", "init"):
+        assert "init` in the project, where that is now" in repo.fmlock(command, cwd=path).err
+    assert repo.fmlock("init", cwd=above / "far/project").status == 0 and repo.status(path) == []
+
+
+def test_a_session_that_starts_in_a_worktree_repairs_it(repo, world):
+    session = world.claude().at(path := repo.worktree("a"))
+    repo.sh("mv project store", repo.root.parent)
+    assert "were repaired" in session.begin().out and repo.status(path) == []
+    assert session.hook("prompt", prompt="go").status == 0 and world.holder(path) == session.pid
+
+
+def test_links_and_shared_hooks_follow_a_worktree_that_is_moved_out(repo):
+    repo.sh("echo KEY > .env; git worktree add -q .worktrees/a; cd .worktrees/a; ln -s ../../.env .env")
+    repo.sh("printf '#!/bin/sh\\necho ran' > tool; chmod +x tool; ln -s $PWD/tool link", repo.root / ".worktrees/a")
+    repo.sh("printf '#!/bin/sh\\n%s' $PWD/.worktrees/a/tool > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit")
+    assert repo.fmlock("worktree", "--move", "a").status == 0
+    assert repo.sh("cat .env; ./link", repo.worktrees / "a") == "KEY\nran" and repo.sh(".git/hooks/pre-commit") == "ran"
+
+
 def test_a_nested_worktree_is_found_where_it_is_and_doctors_command_moves_it_out_whole(repo):
     repo.sh(SUBMODULE)
     repo.world.settings(NESTED)
@@ -106,7 +146,7 @@ def test_a_nested_worktree_is_found_where_it_is_and_doctors_command_moves_it_out
     new = repo.worktree("fix/a")
     assert new == repo.worktrees / "fix-a" and not (repo.root / ".worktrees").exists()
     assert repo.status(new) == before and repo.sh("cat .env; .venv/bin/own", new) == "1\n7" and not advice(repo)
-    (new / "draft").unlink()
+    repo.sh("rm -r draft src", new)
     said = repo.fmlock("land", cwd=new)
     assert said.status == 0, said
     assert (repo.root / "work").exists()

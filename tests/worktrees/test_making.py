@@ -227,11 +227,10 @@ def test_the_record_of_a_deleted_one_with_a_detached_head_is_left_to_the_prune(r
     assert repo.make("a")["created"]
 
 
-def test_after_a_move_of_the_repository_the_repair_is_named_and_no_record_is_pruned(world, repo):
+def test_after_a_move_of_the_repository_its_worktree_is_repaired_and_not_pruned(world, repo):
     (repo.merged("a") / "unsaved").touch()
     repo.root = repo.root.rename(world.root / "moved")
-    assert "may have been moved" in repo.prune()["a"]
-    repo.sh(advice(repo.fmlock("worktree", "a").err, "run"))
+    assert repo.prune()["a"] == "it has uncommitted work: unsaved"
     assert repo.status(repo.worktree("a")) == ["?? unsaved"]
 
 

@@ -93,7 +93,7 @@ def test_a_branch_that_fmlock_did_not_make_stays(repo):
 
 
 def test_one_of_claudes_own_is_found_as_it_is_and_goes_once_it_has_landed(repo):
-    repo.set_up_with("false")
+    repo.set_up_with("true")
     repo.sh("git worktree add -q -b worktree-x .claude/worktrees/x")
     path = repo.worktree("x")
     assert path == repo.root / ".claude/worktrees/x" and repo.prune()["x"]
@@ -115,7 +115,7 @@ def test_what_a_kill_leaves_is_cleared_by_the_next_run(repo, mending):
 def test_a_kill_before_git_forgets_it_loses_nothing(world, repo):
     path, slow = repo.merged("a"), world.root / "bin/git"
     slow.parent.mkdir()
-    stall = f'case "$*" in *"worktree remove"*) echo $$ > {world.root}/pid; exec sleep 600;; esac'
+    stall = f'case "$*" in *"worktree remove"*) echo $$ > {world.root}/pid; exec /bin/sleep 600;; esac'
     repo.sh(f"cat > {slow} <<'END'\n#!/bin/sh\n{stall}\nexec {shutil.which('git')} \"$@\"\nEND\nchmod +x {slow}")
     running = world.terminal.start(FMLOCK, "worktree", "--prune", env={"PATH": slow.parent})
     pid_in(world.root / "pid")

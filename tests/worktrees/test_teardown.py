@@ -80,3 +80,27 @@ def test_it_is_not_told_so_where_there_is_nothing_to_do(repo, world):
     repo.sh("git worktree add -q ../theirs")
     said = world.claude().at(repo.root.parent / "theirs").begin().out
     assert "makes it ready" not in said and "ports" in said
+
+
+def test_an_edit_to_what_the_set_up_made_keeps_the_worktree_as_it_is(repo, world):
+    commands(repo, setup="echo KEY= > .env", teardown="rm .env")
+    (secret := repo.merged("a") / ".env").write_text("KEY=real")
+    assert ".env" in repo.prune("--dry-run")["a"] and ".env" in repo.prune()["a"]
+    assert repo.make("a")["ready"] and secret.read_text() == "KEY=real"
+
+
+def test_a_set_up_does_not_run_through_a_link_to_another_checkouts_dependencies(repo):
+    commands(repo, setup="rm -rf node_modules/*")
+    repo.sh(
+        "mkdir node_modules; touch node_modules/a; git worktree add -q ../theirs; ln -s $PWD/node_modules ../theirs"
+    )
+    said = repo.fmlock("worktree", "theirs")
+    repo.sh(re.search(r"Remove the link: (.*)", said.err)[1])
+    assert said.status == 1 and repo.make("theirs")["ready"] and (repo.root / "node_modules/a").exists()
+
+
+def test_hooks_that_a_ready_worktree_has_lost_come_back(repo, world):
+    repo.sh("mkdir hooks; echo '*' > hooks/.gitignore; touch hooks/pre-commit; git config core.hooksPath hooks")
+    repo.sh("git clean -xfdq", path := repo.worktree("a"))
+    assert "makes it ready" in (session := world.claude().at(path)).begin().out
+    assert session.fmlock("worktree", "a", cwd=path).status == 0 and (path / "hooks/pre-commit").exists()

@@ -10,7 +10,7 @@ from fmlock.worktrees.recipes.tools import BUN, NODE, NPM, PNPM, YARN, YARN_BERR
 
 _MANIFEST = "package.json"
 _SCRIPTS = ("test", "test:ci", "test:run", "test:once", "test:unit")
-_PLACEHOLDER = re.compile(r"""(\s|&&|\|\||;|echo\b("[^"]*"|'[^']*'|[^&|;"'])*+|exit\s*\d*+|true|false|:)*+""")
+_PLACEHOLDER = re.compile(r"""\s|&&|\|\||;|echo\b("[^"]*"|'[^']*'|[^&|;"'])*|exit\s*\d*|true|false|:""")
 _TEST_FILE = r"(^|/)(__tests__|tests?|specs?)/.*\.\w*[jt]sx?$|(^|[/._-])(test|spec)s?\.[cm]?[jt]sx?$"
 _NEEDS_TESTS = re.compile(r"\b(jest|vitest|mocha|ava|jasmine|karma|tap|(react-scripts|craco|ng|bun) test)\b")
 WATCHES = re.compile(
@@ -101,7 +101,7 @@ def _reach(scripts: dict[str, str], name: str) -> list[str]:
 def _test(folder: Folder, tool: Tool) -> str:
     """A command that runs the package's tests once. Empty if there is none."""
     scripts, has_tests = _scripts(folder), bool(folder.matching(_TEST_FILE))
-    usable = {name: _reach(scripts, name) for name in _SCRIPTS if not _PLACEHOLDER.fullmatch(scripts.get(name, ""))}
+    usable = {name: _reach(scripts, name) for name in _SCRIPTS if _PLACEHOLDER.sub("", scripts.get(name, ""))}
     usable = {name: texts for name, texts in usable.items() if not any(map(_END_TO_END.search, texts))}
     if not has_tests:
         usable = {name: texts for name, texts in usable.items() if not any(map(_NEEDS_TESTS.search, texts))}
