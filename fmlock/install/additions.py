@@ -75,13 +75,13 @@ class Additions:
         return os.path.join(self._checkout.root, addition.file)
 
     def add(self, addition: Addition) -> bool:
-        """False if it is there already, and so is the user's own. Raises Unusable."""
-        if not ((is_new := self._change(addition, wanted=True)) or addition in self._shared):
+        """False if it is there already, as ours or as the user's own. Raises Unusable."""
+        if not (self._change(addition, wanted=True) or (addition in self._shared and addition not in self.earlier)):
             return False
         self._record.additions = list(dict.fromkeys([*self._record.additions, addition]))
         missing = [self.name_of(each) for each in lineage(self.path_of(addition))[1:] if not os.path.lexists(each)]
         self._record.folders = sorted({*self._record.folders, *missing})
-        return is_new
+        return True
 
     def withdraw(self, is_chosen: Callable[[Addition], bool]) -> list[Addition]:
         """Returns those that were still there. A whole file that was edited or committed stays. Raises Unusable."""
