@@ -124,9 +124,13 @@ class Gemini(Harness):
         if not folders:
             return []
         file, keys = site.in_project(".gemini", "settings.json"), ("context", "includeDirectories")
-        says = "work in the worktrees' folder, once you have trusted that at its next start"
+        says = "work in the worktrees' folder"
         otherwise = f"Start it with `--include-directories {folders[0]}`."
-        return [Grant(says, file, keys, tuple(folders), comments=True, otherwise=otherwise)]
+        trusting = [
+            Grant(f"trust {each}", self._trust_file(site), (each,), ("TRUST_FOLDER",), comments=True, is_member=True)
+            for each in folders
+        ]
+        return [Grant(says, file, keys, tuple(folders), comments=True, otherwise=otherwise), *trusting]
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
@@ -145,9 +149,11 @@ class Gemini(Harness):
             findings.append(Finding("warning", self.title, message, fix))
         return findings
 
+    def _trust_file(self, site: "Site") -> str:
+        return site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
+
     def known_folders(self, site: "Site", probe: "Probe") -> "Json":
-        file = site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
-        return probe.settings(file)
+        return probe.settings(self._trust_file(site))
 
     def _trusts(self, site: "Site", probe: "Probe") -> bool:
         """The longest rule that covers the project decides."""

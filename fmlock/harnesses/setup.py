@@ -56,6 +56,7 @@ class Approval:
     wanted: bool = False
     comments: bool = False
     value: str = SERVER_NAME
+    is_member: bool = False  # it is what stands at `keys` itself, unless the user has put something there
 
 
 @frozen
@@ -87,6 +88,7 @@ class Grant:
     keys: tuple[str, ...]
     values: tuple[str, ...]
     comments: bool = False
+    is_member: bool = False  # as in Approval
     carried: tuple[str, ...] = ()  # the user's own items, which a new list here would replace
     otherwise: str = ""  # what the user can do where the file cannot take it
     obstacle: str = ""  # why the agent would ignore it

@@ -32,6 +32,7 @@ class Addition:
     keys: tuple[str, ...]
     value: str
     comments: bool = False
+    is_member: bool = False  # `value` is what stands at `keys` itself
 
 
 @define
@@ -95,7 +96,7 @@ class Additions:
         edit = self._changes.edit(path := self.path_of(addition))
         before = edit.after
         if addition.keys:
-            entry = Approval(path, addition.keys, wanted, addition.comments, addition.value)
+            entry = Approval(path, addition.keys, wanted, addition.comments, addition.value, addition.is_member)
             try:
                 edit.after = merge(before, entry, self._record.empties.setdefault(addition.file, {}))
             except ValueError as error:
@@ -104,6 +105,7 @@ class Additions:
             edit.mode = 0o600 if os.path.isabs(addition.file) else edit.mode  # as for the user's other settings
         elif before == (None if wanted else addition.value):
             edit.after = addition.value if wanted else None
+            self._emptied += [os.path.dirname(path)] if os.path.isabs(addition.file) else []
         return edit.after != before
 
     def finish(self) -> None:

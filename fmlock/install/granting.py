@@ -91,7 +91,14 @@ class Granting:
             is_there = not grant.obstacle and isinstance(own, list) and all(each in own for each in grant.values)
             lacking.findings += [] if is_there else [_not_granted(harness, grant, reason)]
             return []
-        part = partial(Addition, harness.name, self._additions.name_of(grant.file), grant.keys, comments=grant.comments)
+        part = partial(
+            Addition,
+            harness.name,
+            self._additions.name_of(grant.file),
+            grant.keys,
+            comments=grant.comments,
+            is_member=grant.is_member,
+        )
         # A list of the user's own there replaces their other one already.
         is_ours = own is None or (
             isinstance(own, list) and own and all(part(each) in self._additions.earlier for each in own)

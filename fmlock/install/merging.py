@@ -51,6 +51,8 @@ def merge(text: str | None, entry: Registration, empties: Empties) -> str | None
         _merge_hooks(document, entry, empties)
     elif isinstance(entry, Server):
         _merge_server(document, entry, empties)
+    elif entry.is_member:
+        _merge_member(document, entry, empties)
     else:
         _merge_approval(document, entry, empties)
     if document.data:
@@ -152,6 +154,15 @@ def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> No
         _add(document, entry.keys, entry.value, empties)
     elif present and not entry.wanted:
         _remove(document, (*entry.keys, names.index(entry.value)), empties)
+
+
+def _merge_member(document: JsonText, entry: Approval, empties: Empties) -> None:
+    found = document.get(entry.keys, _ABSENT)
+    if entry.wanted and found is _ABSENT:
+        _require(document, entry.keys[:-1], dict)
+        _add(document, entry.keys[:-1], entry.value, empties, entry.keys[-1])
+    elif found == entry.value and not entry.wanted:
+        _remove(document, entry.keys, empties)
 
 
 def _merge_toml_approval(text: str, entry: Approval, empties: Empties) -> str:

@@ -49,6 +49,8 @@ def make(
         made.warnings.append(f"It was there already, so it does not start from {one_line(start)}.")
     elif not (start or found) and is_new_branch and (remote := _namesake(here, wanted)):
         made.warnings.append(f"It is a new branch, without the work of {remote}: `git merge {remote}` there gets that.")
+    if not found and os.path.ismount(top := here.main.root) and not here.main.home.settings.worktree_folder:
+        made.warnings.append(f"It is outside the mount {top}. In a container, commit before that is removed.")
     if not found and is_new_branch:
         made.warnings += _stale_base(here, made)
     return made

@@ -79,6 +79,7 @@ def test_yes_is_all_the_set_up_and_uninstall_leaves_nothing(project):
     assert toml(project.path / CODEX) == {"sandbox_workspace_write": {"writable_roots": [folder]}}
     assert project.read(GEMINI)["context"] == {"includeDirectories": [folder]} and project.folder.is_dir()
     assert project.read(project.user / COPILOT) == {"locations": {str(project.path): {"allowed_directories": [folder]}}}
+    assert project.read(project.user / ".gemini/trustedFolders.json") == {folder: "TRUST_FOLDER"}
     assert folder in (project.path / OPENCODE).read_text() and (project.user / ".codex/hooks.json").exists()
     settled = project.tree()
     assert project.init(*ALL, "--yes", "--json").json["proposals"] == [] and project.tree() == settled

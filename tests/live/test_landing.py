@@ -100,6 +100,8 @@ def test_a_session_that_starts_in_a_new_worktree_is_guarded_by_the_projects_hook
     agents.set_up(lab, agent)
     owner = agents.another_owner(lab)
     lab.fmlock("worktree", "search")
+    if trusted := {"gemini": ("trustedFolders.json", "TRUST_FOLDER"), "pi": ("trust.json", True)}.get(agent.name):
+        lab.write(agent.config / trusted[0], {str(worktree(lab)): trusted[1]})
     turn = headless(agent, shell(f"touch {lab.project}/x"), shell("touch search.py"), cwd=worktree(lab))
     assert f"{OWNS} {worktree(lab)}" in turn.requests[0].shown
     assert READS in turn.results[0] and names_pid(turn.results[0], owner.pid) and not (lab.project / "x").exists()

@@ -22,8 +22,7 @@ class Gemini(Driver):
         self.config = self.lab.home / ".gemini"
         self.lab.env |= {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": self.url}
         self.lab.write(self.config / "settings.json", SETTINGS)
-        folders = (str(self.lab.project), f"{self.lab.project}.worktrees")
-        self.lab.write(self.config / "trustedFolders.json", dict.fromkeys(folders, "TRUST_FOLDER"))
+        self.lab.write(self.config / "trustedFolders.json", {str(self.lab.project): "TRUST_FOLDER"})
 
     def launch(self, *args, **options):
         return super().launch("--yolo", *args, **options)
