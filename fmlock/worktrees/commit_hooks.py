@@ -136,7 +136,6 @@ def _point(tree: Tree, folder: str, scope: str) -> None:
     if scope == "worktree":  # which is read after the repository's settings
         tree.git.run("config", "--worktree", "--replace-all", "include.path", _OWN_FILE, re.escape(_OWN_FILE))
         return
-    _drop_unused_includes(tree)
     record = f"worktrees/{os.path.basename(tree.checkout.git_dir)}"
     # Both are relative to the repository's own file, and so outlast a move.
     words = "config", "--local", f"includeIf.gitdir:.{as_pattern(record)}.path", f"{record}/{_OWN_FILE}"
@@ -147,8 +146,8 @@ def _point(tree: Tree, folder: str, scope: str) -> None:
     tree.git.run(*words)
 
 
-def _drop_unused_includes(tree: Tree) -> None:
-    """Those of worktrees that have gone, which git overlooks."""
+def drop_unused_includes(tree: Tree) -> None:
+    """Takes those of worktrees that have gone out of the repository's settings."""
     for name, path in tree.git.settings(r"^includeif\.gitdir:\./worktrees/.*\.path$", "--local"):
         if path.endswith(_OWN_FILE) and not tree.files.kind(os.path.join(tree.checkout.common_dir, path)):
             with suppress(GitRefused):

@@ -14,7 +14,7 @@ from fmlock.git.checkout import Checkout
 from fmlock.home import ports
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, leftovers, origins, placing, vacancy, variables
+from fmlock.worktrees import commands, commit_hooks, leftovers, origins, placing, vacancy, variables
 from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
@@ -46,6 +46,7 @@ def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force:
         results = [pruning.settle(each) for each in pruning.candidates(name)]
         if not dry_run:
             placing.tidy(folder)
+            commit_hooks.drop_unused_includes(base)
     return results
 
 

@@ -136,6 +136,7 @@ def test_hooks_that_only_the_set_up_has_installed_run_in_that_worktree_alone(wor
     made = repo.make("a")
     assert made["warnings"] == [] and repo.sh("git commit -q --allow-empty -m a || echo no", made["path"]) == "no"
     assert repo.sh("git rev-parse --git-path hooks") == ".git/hooks"
+    assert repo.prune("a") == {"a": ""} and "fmlock" not in repo.sh("git config --local --list")
 
 
 def test_an_ignored_post_checkout_hook_runs_as_the_worktree_is_made(world):
