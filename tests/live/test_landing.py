@@ -50,7 +50,7 @@ def test_a_sandboxed_claude_commits_and_names_the_commands_that_its_user_must_ru
 
 
 def test_a_sandboxed_codex_lands_with_its_users_consent(lab, codex):
-    agents.set_up(lab, codex)
+    lab.fmlock("init", "--agent=codex", "--yes")
     session, there = codex.open("--no-daemon"), {"workdir": str(worktree(lab))}
     run_as_asked(lab, session.play(shell("fmlock worktree search")).results[0])
     outside = {"sandbox_permissions": "require_escalated", "justification": "May I land this?"}
