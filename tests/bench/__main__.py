@@ -385,7 +385,7 @@ def landing(bench, rounds, files):
         else:
             bench.shell(home, add.format("side"))
             make = script(home, add.format("new"))
-            land = script(side, f"git rebase -q main && {CHECK} && git -C ../.. merge -q --ff-only side")
+            land = script(side, f"git rebase -q main && {CHECK} && git -C {home} merge -q --ff-only side")
         remove = script(home, "git worktree remove --force $PWD.worktrees/new && git branch -qD new")
         own, others = script(side, COMMIT.format("src/0/0.py")), script(home, COMMIT.format("src/0/1.py"))
         if way != "checked":

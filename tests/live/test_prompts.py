@@ -1,4 +1,4 @@
-"""The questions that each agent puts to its user between a refusal and the landing. docs/landing.md has the counts."""
+"""The questions that each agent puts to its user between a refusal and the landing. docs/ready.md has the counts."""
 
 import re
 from contextlib import suppress
