@@ -64,10 +64,10 @@ def _dispatch(arguments: list[str]) -> int:
             from fmlock.hooks import crash
 
             return crash.report(rest, places, error)
-    if rest in (["env"], ["env", "--json"]):
+    if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
         from fmlock.cli.shell_variables import print_variables
 
-        return print_variables(places, as_json=len(rest) > 1)
+        return print_variables(places, as_json="--json" in rest, undoable="--undoable" in rest)
     if rest in (["check"], ["acquire"], ["statusline"]):
         from fmlock.cli.quick import run_quickly
 

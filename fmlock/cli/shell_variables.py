@@ -10,17 +10,23 @@ from fmlock.system import System
 from fmlock.worktrees import shell
 
 
-def print_variables(places: dict[str, str], *, as_json: bool) -> int:
+def print_variables(places: dict[str, str], *, as_json: bool, undoable: bool) -> int:
     """Never fails: the command that follows has to run whatever state the project is in."""
     try:
         # The folder decides. An FM_HOME may name the checkout in which the agent was started.
         changes = shell.changes(locate(System(), places, environ={}))
     except (FmlockError, OSError, ValueError):
         changes = {}
-    text = to_json(changes) + "\n" if as_json else "".join(_line(name, value) for name, value in changes.items())
+    text = to_json(changes) + "\n" if as_json else _commands(changes)
+    if undoable and changes and not as_json:
+        text += f"fmlock_undo={_quoted(_commands({name: os.environ.get(name) for name in changes}))}\n"
     if sys.stdout:
         sys.stdout.buffer.write(os.fsencode(text))  # a path need not be UTF-8
     return 0
+
+
+def _commands(changes: shell.Changes) -> str:
+    return "".join(_line(name, value) for name, value in changes.items())
 
 
 def _line(name: str, value: str | None) -> str:
@@ -28,8 +34,11 @@ def _line(name: str, value: str | None) -> str:
         return f"unset {name}\n"
     if name == "PATH" and sys.platform == "win32":
         value = ":".join(map(_for_git_bash, value.split(os.pathsep)))
-    quoted = value.replace("'", "'\\''")
-    return f"export {name}='{quoted}'\n"
+    return f"export {name}={_quoted(value)}\n"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def _for_git_bash(folder: str) -> str:

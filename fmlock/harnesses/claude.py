@@ -42,13 +42,6 @@ FAILS_CLOSED_SINCE = (2, 1, 295)
 PLUGIN = "fmlock@fmlock"  # the plugin and its marketplace
 _TRANSCRIPT_BYTES = 256 << 20
 _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
-# Only a linked worktree or a submodule has a `.git` file, so no other folder's commands pay for a Python.
-_FOLLOWING = """
-_fmlock_top=$PWD
-while [ -n "$_fmlock_top" ] && [ ! -e "$_fmlock_top/.git" ]; do _fmlock_top=${{_fmlock_top%/*}}; done
-if [ -f "$_fmlock_top/.git" ]; then eval "$({} 2>/dev/null </dev/null)"; fi
-unset _fmlock_top
-"""
 
 
 def _is_pty_host(process: Process) -> bool:
@@ -303,13 +296,15 @@ class Claude(Harness):
 
     def follow_worktrees(self, system: "System") -> None:
         """Claude runs this file before each command, in the command's folder."""
+        from fmlock.harnesses.plugged import script
         from fmlock.system import quoting
         from fmlock.system.own_command import own_command
 
         if path := system.environ.get("CLAUDE_ENV_FILE"):
-            line = _FOLLOWING.format(quoting.join(own_command("env"))).encode("utf-8", "surrogateescape")
-            if line not in (system.files.read(path, 1 << 20) or b""):
-                system.files.append(path, line)
+            command = quoting.join(own_command("env", "--undoable"))
+            text = os.fsencode(f"\n_fmlock_env() {{ {command}; }}\n{script('claude_env.sh')}")
+            if text not in (system.files.read(path, 1 << 20) or b""):
+                system.files.append(path, text)
 
     def plugin_removal(self, site: "Site", probe: "Probe") -> str:
         from fmlock.harnesses.setup import first_setting

@@ -65,7 +65,7 @@ class OpenCode(Plugged):
         if not folders:
             return []
         file = site.in_project(".opencode", "plugins", "fmlock-worktrees.js")
-        text = f"{_GRANT_HEADER}\nconst FOLDERS = {to_json(list(folders))};\n\n{script('opencode_grant')}"
+        text = f"{_GRANT_HEADER}\nconst FOLDERS = {to_json(list(folders))};\n\n{script('opencode_grant.js')}"
         return [Grant("work in the worktrees' folder", file, (), (text,))]
 
 

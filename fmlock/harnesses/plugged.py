@@ -17,7 +17,7 @@ _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passe
 
 
 def script(name: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), "plugins", name + ".js"), encoding="utf-8") as file:
+    with open(os.path.join(os.path.dirname(__file__), "plugins", name), encoding="utf-8") as file:
         return file.read()
 
 
@@ -48,5 +48,5 @@ class Plugged(Harness):
             "SESSION_VARIABLE": self.session_variable,
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]
-        parts += map(script, ("conversation", self.name))
+        parts += map(script, ("conversation.js", f"{self.name}.js"))
         return Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))

@@ -123,9 +123,8 @@ class Proposals:
         outcome = Outcome([FileChange(edit.path, edit.action) for edit in self._changes.edits])
         if names := [os.path.relpath(each, self._home.path) for each in self._created]:
             add = quoting.join(["git", "-C", self._home.path, "add", "-f", *names])
-            outcome.findings.append(
-                Finding(OK, "settings", "they hold no path of this machine", f"To share them: `{add}`.")
-            )
+            written = f"written to {' and '.join(names)}"
+            outcome.findings.append(Finding(OK, "settings", written, f"To share them with your team: `{add}`."))
         if self.unguarded:
             set_up = SetUp(self._system, self._home.path, user=True, dry_run=False)
             outcome.add(set_up.install([each.name for each in self.unguarded], make=False))

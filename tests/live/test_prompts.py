@@ -170,6 +170,17 @@ def test_claudes_commands_have_the_port_and_not_mains_venv_while_it_is_in_the_wo
     assert f"[  {lab.project}/.venv]" in turn.results[0] and f"[  {lab.project}/.venv]" in turn.results[5]
 
 
+@pytest.mark.parametrize("sandboxed", [False, True])
+def test_so_has_a_sub_agents_command_that_goes_there(lab, claude, sandboxed):
+    if sandboxed:
+        claude.sandbox()
+    lab.fmlock("init", "--yes")
+    work = lab.script(shell("fmlock worktree search"), shell(f"cd {sibling(lab)} && {SHOW}"), shell(SHOW))
+    claude.play(call("Agent", description="help", prompt=f"\n{work}"), env=with_mains_venv(lab))
+    port = re.search(r"\b2\d{4}\b", work.results[0])[0]
+    assert f"[{port} {port} ]" in work.results[1] and f"[  {lab.project}/.venv]" in work.results[2]
+
+
 @pytest.mark.parametrize("agent", ["opencode", "pi"], indirect=True)
 def test_a_plugin_gives_them_too(lab, agent):
     lab.fmlock("init", "--yes", f"--agent={agent.name}")

@@ -106,6 +106,46 @@ def test_fmlock_stays_on_the_path_when_it_is_in_the_main_checkouts_venv(shop, ca
     assert again == "{}" and [Path(each).name for each in theirs_found] == ([] if can_write else ["only-theirs"])
 
 
+@pytest.fixture(params=["bash", "zsh"])
+def in_claude(request, shop):
+    """Runs a command as Claude Code does: after the user's start-up files and the one from a session's start."""
+    if not (program := shutil.which(request.param)):
+        pytest.skip(f"needs {request.param}")
+    file, venv = shop.world.user / "session-env.sh", venv_in(shop.main)
+    shop.world.claude().at(shop.main).begin(env={"CLAUDE_ENV_FILE": file})
+
+    def run(folder, command, start_up=":"):
+        env = {"VIRTUAL_ENV": venv, "PATH": f"{venv}/bin:{PATH}"}
+        show = 'show() { echo "${PORT-} ${VIRTUAL_ENV-} ${PATH%%:*}"; }'
+        script = f'set -eu; {show}; {start_up}; . {file}; eval "$1"'
+        result = shop.world.terminal.run(program, "-c", script, program, command, cwd=folder, env=env)
+        assert (result.status, result.err) == (0, ""), result
+        return result.out.splitlines()
+
+    return run
+
+
+def test_claudes_variables_follow_a_cd_there_and_back(shop, in_claude):
+    first, second = shop.worktree("a"), shop.worktree("b")
+    (first / "src").mkdir()
+    a, b = (f"{changes(shop, each)['PORT']} {venv_in(each)} {each}/.venv/bin" for each in (first, second))
+    main = f" {shop.main}/.venv {shop.main}/.venv/bin"
+    tour = f"show; cd {first}/src && show; (cd {second}; show); show; cd {second} && show; cd {shop.main} && show"
+    assert in_claude(shop.main, tour) == [main, a, b, a, b, main]
+    assert in_claude(first, tour) == [a, a, b, a, b, main]
+
+
+def test_claudes_cd_is_otherwise_the_usual_one(shop, in_claude):
+    folder = shop.worktree("a")
+    assert in_claude(shop.main, f'echo "$(cd {folder} && pwd)"; cd /nowhere 2>/dev/null || echo $?') == [
+        str(folder),
+        "1",
+    ]
+    assert in_claude(shop.main, f"export PORT=3000; cd {folder}; echo $PORT; cd /; echo $PORT") == ["3000", "3000"]
+    assert in_claude(folder, "export FMLOCK_NAME=mine; mkdir src; cd src; echo $FMLOCK_NAME") == ["mine"]
+    assert in_claude(shop.main, "cd /", start_up='cd() { echo "my own"; }') == ["my own"]
+
+
 def test_it_loads_nothing_costly(shop):
     changes(shop, folder := shop.worktree("a"))
     (folder / ".fmlock").mkdir(exist_ok=True)
