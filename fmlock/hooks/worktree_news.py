@@ -47,6 +47,8 @@ def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
     stranded.note_owner(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
     text = f"fmlock: {readying.port_advice(port, has_variables=call.agent.follows_worktrees)}"
+    if not call.agent.follows_worktrees:
+        text = f"{text} {readying.venv_advice(tree)}".rstrip()
     if commit_hooks.are_missing(tree) if origins.read(tree).is_ready else readying.has_work(tree):
         name = tree.git.branch()
         command = f"{tree.fmlock} worktree {quoting.quote(name) if name else ''}".strip()

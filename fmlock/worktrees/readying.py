@@ -9,6 +9,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import FmlockError
 from fmlock.git import stranded
+from fmlock.harnesses import by_name
 from fmlock.home import ports
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
@@ -17,6 +18,7 @@ from fmlock.worktrees import commands, commit_hooks, including, leftovers, origi
 from fmlock.worktrees.commands import Commands, Voice
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.variables import ACTIVE, PROGRAMS
 
 
 @attrs.define
@@ -34,6 +36,16 @@ class Worktree:
 
 
 def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice) -> Worktree:
+    """Makes the worktree ready, and says what the caller's own shell still needs there."""
+    made = _make_ready(here, tree, caller, created=created, also=also, voice=voice)
+    if not (made.owner or by_name(caller.harness).follows_worktrees) and (advice := venv_advice(tree)):
+        made.warnings.append(advice)
+    return made
+
+
+def _make_ready(
+    here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice
+) -> Worktree:
     branch, port = tree.git.branch(), ports.of(tree.system, tree.checkout.git_dir)
     made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created, port)
     if view := owners.is_anothers(tree.home, caller):
@@ -79,6 +91,16 @@ def port_advice(port: int, *, has_variables: bool) -> str:
     if has_variables:
         return f"{block}; $PORT and $FMLOCK_PORT hold the first."
     return f"{block}: start a server there with PORT={port}."
+
+
+def venv_advice(tree: Tree) -> str:
+    """How a shell gets from its active Python environment to the worktree's. Empty if it need not."""
+    given, wanted = tree.environ, shell.changes(tree.home)
+    if not (active := next((given[name] for name in ACTIVE if given.get(name) and name in wanted), "")):
+        return ""
+    own = wanted.get("VIRTUAL_ENV")
+    cure = f". {quoting.quote(os.path.join(own, PROGRAMS, 'activate'))}" if own else f'eval "$({tree.fmlock} env)"'
+    return f"Your shell has {active} active, which is not the worktree's. Before Python runs there: `{cure}`."
 
 
 def again(tree: Tree, name: str = "", start: str | None = None) -> str:

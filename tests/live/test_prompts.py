@@ -189,6 +189,22 @@ def test_a_plugin_gives_them_too(lab, agent):
     assert f"[{port} {port} ]" in agent.play(step, cwd=start, env=with_mains_venv(lab)).results[0]
 
 
+@pytest.mark.parametrize("agent", ["codex", "copilot", "gemini"], indirect=True)
+def test_the_others_can_follow_the_advice_about_mains_venv(lab, agent):
+    lab.write(".fmlock/config.toml", '[worktree]\nsetup = "python -m venv --without-pip .venv"\n')
+    lab.write(".git/info/exclude", ".venv\n")
+    lab.fmlock("init", "--yes", f"--agent={agent.name}")
+    lab.fmlock("worktree", "search")
+    agents.another_owner(lab)
+
+    def follow(request):
+        cure = re.search(r"Before Python runs there: `([^`]*)`", request.shown)[1]
+        return shell(f"cd {sibling(lab)} && {cure} && python -c 'import sys; print(sys.prefix)'")
+
+    turn = agent.play(shell("fmlock worktree search"), follow, env=with_mains_venv(lab))
+    assert f"{sibling(lab)}/.venv" in turn.results[1] and "activate" not in turn.results[1]
+
+
 def test_claude_is_told_how_to_make_its_own_worktree_ready(lab, claude):
     lab.write(".fmlock/config.toml", '[worktree]\nsetup = "touch /tmp/set-up"\n')
     lab.fmlock("init", "--yes")

@@ -1,7 +1,10 @@
 """`fmlock env`."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,6 +107,19 @@ def test_fmlock_stays_on_the_path_when_it_is_in_the_main_checkouts_venv(shop, ca
     script = "fmlock env --json; command -v only-theirs"
     again, *theirs_found = after_eval(shop, folder, script, PATH=f"{theirs}/bin:{PATH}").splitlines()
     assert again == "{}" and [Path(each).name for each in theirs_found] == ([] if can_write else ["only-theirs"])
+
+
+@pytest.mark.parametrize("has_own", [True, False])
+def test_a_shell_that_gets_no_variables_is_told_how_to_leave_the_main_checkouts_venv(shop, has_own):
+    folder, theirs = shop.worktree("a"), venv_in(shop.main, "fmlock")
+    if has_own:
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / ".venv"], check=True)
+    given, terminal = {"VIRTUAL_ENV": theirs, "PATH": f"{theirs}/bin:{PATH}"}, shop.world.terminal
+    assert "active" not in terminal.fmlock("worktree", "a", cwd=shop.main).out
+    assert "active" not in shop.world.claude().at(shop.main).fmlock("worktree", "a", env=given).out
+    cure = re.search("Before Python runs there: `(.*)`", terminal.fmlock("worktree", "a", cwd=shop.main, env=given).out)
+    after = terminal.run("sh", "-c", f'{cure[1]}; echo "$VIRTUAL_ENV"', cwd=folder, env=given)
+    assert after.out.strip() == (str(folder / ".venv") if has_own else "")
 
 
 @pytest.fixture(params=["bash", "zsh"])
