@@ -162,6 +162,15 @@ def test_claudes_cd_is_otherwise_the_usual_one(shop, in_claude):
     assert in_claude(shop.main, "cd /", start_up='cd() { echo "my own"; }') == ["my own"]
 
 
+def test_they_follow_a_users_own_cd_function_too(shop, in_claude):
+    folder = shop.worktree("a")
+    there = f"{changes(shop, folder)['PORT']} {venv_in(folder)} {folder}/.venv/bin"
+    own = 'cd() { builtin cd "$@" || return 7; echo "my own"; }; [ -z "${BASH-}" ] || export -f cd'
+    assert in_claude(shop.main, f"cd {folder} && show", start_up=own) == ["my own", there]
+    assert in_claude(shop.main, "cd /nowhere 2>/dev/null || echo $?", start_up=own) == ["7"]
+    assert in_claude(shop.main, "bash -c 'cd / && pwd'", start_up=own)[-1] == "/"
+
+
 def test_it_loads_nothing_costly(shop):
     changes(shop, folder := shop.worktree("a"))
     (folder / ".fmlock").mkdir(exist_ok=True)

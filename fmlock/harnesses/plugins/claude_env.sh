@@ -15,9 +15,14 @@ _fmlock_follow() {
 }
 _fmlock_port=${PORT-}
 _fmlock_follow
-# A sub-agent cannot stay in a worktree, and starts each command with `cd DIR &&`. A user's own `cd` is left alone.
+# A sub-agent cannot stay in a worktree, and starts each command with `cd DIR &&`.
 if [ -n "${ZSH_VERSION-}" ]; then
   eval 'chpwd_functions+=(_fmlock_follow)'
-elif [ -n "${BASH_VERSION-}" ] && ! declare -F cd >/dev/null; then
-  eval 'function cd { builtin cd "$@" && _fmlock_follow; }'
+elif [ -n "${BASH_VERSION-}" ]; then
+  # A user's own `cd` still runs. It may be exported, so the new one must work in a script that has nothing else of ours.
+  eval 'declare -F cd >/dev/null || function cd { builtin cd "$@"; }'
+  eval "function cd {
+    _fmlock_$(declare -f cd)
+    _fmlock_cd \"\$@\" && if declare -F _fmlock_follow >/dev/null; then _fmlock_follow; fi
+  }"
 fi
