@@ -28,12 +28,13 @@ find_python() {
 # is_ready DIR EXTRAS
 is_ready() {
   [ -x "$1/bin/python" ] && [ -f "$1/ready" ] && [ ! "$root/pyproject.toml" -nt "$1/ready" ] || return 1
+  [ "$2" != dev ] || [ ! "$root/requirements-dev.txt" -nt "$1/ready" ] || return 1
   [ "$2" = mcp ] || return 0
   set -- "$1"/lib/python*/site-packages/mcp-*.dist-info
   [ -d "$1" ]
 }
 
-# ensure_environment DIR EXTRAS: make the virtual environment, add the extra, or refresh it after pyproject.toml changed.
+# ensure_environment DIR EXTRAS: make the environment, add the extra, or refresh it after its requirements changed.
 # Fails with status 1, never 2, which a harness would read as "block".
 ensure_environment() {
   if ! is_ready "$1" "$2"; then

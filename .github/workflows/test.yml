@@ -5,6 +5,8 @@ on:
     branches: [main]
   pull_request:
   workflow_dispatch:
+  schedule:
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -15,12 +17,18 @@ concurrency:
 
 jobs:
   linux:
+    strategy:
+      fail-fast: false
+      matrix:
+        dependencies: [pinned, newest]
+    # Users get the newest, but a release of someone else's must not stop a change.
+    continue-on-error: ${{ matrix.dependencies == 'newest' && github.event_name != 'schedule' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # the upgrade tests install the first release from the history
+          fetch-depth: 0 # the upgrade tests install each release from the history
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -31,6 +39,8 @@ jobs:
           sudo apt-get install -y -qq --no-install-recommends bubblewrap fish socat tmux zsh
           # Or the tests of containers and sandboxes could make no namespace.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - if: matrix.dependencies == 'newest'
+        run: python -m pip install uv && bin/pin --upgrade
       - run: bin/test --slow --cold
         env:
           PROPERTY_EXAMPLES: "100"
