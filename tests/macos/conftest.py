@@ -1,11 +1,10 @@
 import compileall
-import subprocess
 import sys
 
 import pytest
 
 from tests.macos.mac import Mac, RealMac
-from tests.release.installation import CHECKOUT, RELEASE
+from tests.release.installation import FIRST, unpack
 
 
 @pytest.fixture(scope="session")
@@ -14,8 +13,7 @@ def released(tmp_path_factory):
     if sys.version_info >= (3, 15):
         pytest.skip("the hooks of 0.1.0 die on Python 3.15")
     folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.check_output(["git", "-C", CHECKOUT, "archive", RELEASE, "fmlock"])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    unpack(FIRST, folder, "fmlock")
     assert compileall.compile_dir(folder, quiet=1)
     return folder
 

@@ -20,18 +20,22 @@ AGENTS = {
 class Agent:
     """It reads its settings once, as it starts. `process` runs its shell commands."""
 
-    def __init__(self, world, name="claude", session=None):
+    def __init__(self, world, name="claude", session=None, *, folder=None, settings_in=None):
         path, self._edit, events = AGENTS[name]
-        self._home, self._settings = world.home, (world.home / path).read_text()
+        self._home, self._user = folder or world.home, world.user
+        self._settings = ((settings_in or self._home) / path).read_text()
         self._events = dict(zip(_HOOKS, events, strict=True))
         self.name, self.session = name, session or f"{name}-{next(world.counter)}"
         self.process = world.claude(session=self.session) if name == "claude" else world.agent(name)
+        self.process.at(self._home)
         if name == "codex":
             self.process.env["CODEX_SESSION_ID"] = self.session
 
     def _command(self, hook, event):
         if plugin := re.search(r"^const COMMAND = (.*);$", self._settings, re.MULTILINE):
-            return [*json.loads(plugin[1]), hook, *(["--timeout", "315360000"] if hook == "auto-arm" else [])]
+            program, *arguments = json.loads(plugin[1])
+            program = re.sub("^~", str(self._user), program)
+            return [program, *arguments, hook, *(["--timeout", "315360000"] if hook == "auto-arm" else [])]
         handlers = json.loads(self._settings)["hooks"][event][0]["hooks"]
         lines = [
             [each["command"], *each["args"]] if "args" in each else ["sh", "-c", each["command"]] for each in handlers
@@ -58,14 +62,14 @@ class Agent:
 
     def end_turn(self):
         """For a turn with nothing to wait for."""
-        return [self.hook(hook) for hook in ("turn-end", "auto-arm") if self._events[hook]]
+        return [self.hook(hook, background_tasks=[]) for hook in ("turn-end", "auto-arm") if self._events[hook]]
 
     def end(self):
         self.hook("session-end", reason="exit")
 
-    def is_denied(self):
+    def is_denied(self, **payload):
         tool, arguments = self._edit
-        answer = self.hook("pre-tool", tool_name=tool, tool_input=arguments)
+        answer = self.hook("pre-tool", **{"tool_name": tool, "tool_input": arguments, **payload})
         decision = answer.json.get("decision", answer.decision) if answer.out else ""
         assert decision in ("deny", ""), answer
         return decision == "deny"
@@ -78,12 +82,9 @@ class Agent:
         assert not self.is_denied()
         return wake.err
 
-    def hear_doorbell(self):
-        return self.take_wake(self.start_hook("auto-arm", "FileChanged"))
 
-
-def started(world, name="claude", session=None):
-    agent = Agent(world, name, session)
+def started(world, name="claude", session=None, **places):
+    agent = Agent(world, name, session, **places)
     agent.begin()
     return agent
 

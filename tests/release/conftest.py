@@ -5,7 +5,7 @@ import sys
 import pytest
 from filelock import FileLock
 
-from tests.release.installation import CURRENT, RELEASED, Installation, build
+from tests.release.installation import FIRST, RELEASES, Installation, build
 
 
 @pytest.fixture(scope="session")
@@ -20,14 +20,9 @@ def builds(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def installed(builds, tmp_path):
-    """The release, until the test upgrades it."""
-    if sys.version_info >= (3, 15):
-        pytest.skip("the release's hooks do not run on this Python")
-    return Installation(tmp_path.resolve() / "installed", builds, RELEASED)
-
-
-@pytest.fixture
-def current(builds, tmp_path):
-    return Installation(tmp_path.resolve() / "current", builds, CURRENT)
+@pytest.fixture(params=RELEASES, ids=lambda commit: commit[:7])
+def installed(request, builds, tmp_path):
+    """Each release in turn, until the test upgrades it."""
+    if request.param == FIRST and sys.version_info >= (3, 15):
+        pytest.skip("the first release's hooks do not run on this Python")
+    return Installation(tmp_path.resolve() / "installed", builds, request.param)

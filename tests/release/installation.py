@@ -7,11 +7,12 @@ import sysconfig
 import venv
 from pathlib import Path
 
-RELEASE = "6e1a1335526b47901fa47041015cd179ef2b3999"
-RELEASED, CURRENT = "released", "current"
+# The commit of each released format, oldest first.
+RELEASES = FIRST, SECOND = "6e1a1335526b47901fa47041015cd179ef2b3999", "2bb3fca5db41d87c1a48e9c29529a477edb6e36c"
+CURRENT = "current"
 CHECKOUT = Path(__file__).resolve().parents[2]
 
-# The two builds may hold the same code, so each is made to record the processes that load it.
+# Each build is made to record the processes that load it.
 _STAMP = """
 with open(__path__[0] + ".starts", "a") as _starts:
     _starts.write(f"{{__import__('posix').getpid()}} {build}\\n")
@@ -20,17 +21,23 @@ with open(__path__[0] + ".starts", "a") as _starts:
 _SCRIPT = "import sys; from fmlock.launch import main; sys.exit(main())"
 
 
-def build(folder):
-    """Puts both packages, compiled, at `folder/BUILD/fmlock`."""
-    archive = subprocess.run(["git", "-C", CHECKOUT, "archive", RELEASE, "fmlock"], capture_output=True)
+def unpack(release, folder, *paths):
+    """Puts these paths of a released commit in `folder`."""
+    archive = subprocess.run(["git", "-C", CHECKOUT, "archive", release, *paths], capture_output=True)
     assert archive.returncode == 0, (
-        f"these tests need the released commit {RELEASE} in this repository's history; "
+        f"these tests need the released commit {release} in this repository's history; "
         f"in a shallow clone, run `git fetch --unshallow`. Git said: {archive.stderr.decode().strip()}"
     )
-    (folder / RELEASED).mkdir(parents=True)
-    subprocess.run(["tar", "-x", "-C", folder / RELEASED], input=archive.stdout, check=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+
+def build(folder):
+    """Puts each release's package and the checkout's, compiled, at `folder/BUILD/fmlock`."""
+    for release in RELEASES:
+        unpack(release, folder / release, "fmlock")
     shutil.copytree(CHECKOUT / "fmlock", folder / CURRENT / "fmlock", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in (RELEASED, CURRENT):
+    for name in (*RELEASES, CURRENT):
         with (folder / name / "fmlock/__init__.py").open("a") as file:
             file.write(_STAMP.format(build=name))
         assert compileall.compile_dir(folder / name, quiet=1)

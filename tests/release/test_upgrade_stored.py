@@ -1,4 +1,4 @@
-"""What the release left on disk, opened by this code."""
+"""What each release, installed from the history, leaves on disk, opened by this code."""
 
 import json
 
@@ -6,6 +6,9 @@ import pytest
 
 from tests.release.agents import AGENTS, Agent, started
 from tests.release.background import approve, await_end, start_task, step, worker
+from tests.release.installation import CURRENT
+from tests.release.mcp_client import Server
+from tests.release.reports import assert_kept
 
 # Every kind of command that an approval covers, in both forms, and every other key.
 SETTINGS = """
@@ -27,21 +30,6 @@ STEPS = (
     step("network", "echo pushed", mutates=True),
 )
 REPORTS = (("log",), ("tasks", "--all"), ("tasks", "log", "build"), ("startup", "report"))
-# Words for people, which a release may change.
-PROSE = ("detail", "note", "summary")
-
-
-def assert_kept(old, new, path):
-    if isinstance(old, dict):
-        for key in old.keys() - PROSE:
-            assert key in new, f"{path}.{key}"
-            assert_kept(old[key], new[key], f"{path}.{key}")
-    elif isinstance(old, list):
-        assert len(new) == len(old), path
-        for before, after in zip(old, new, strict=True):
-            assert_kept(before, after, f"{path}[]")
-    else:
-        assert new == old, path
 
 
 @pytest.mark.parametrize(("ending", "state"), [("clean", "free"), ("killed", "stale")])
@@ -113,3 +101,22 @@ def test_uninstall_takes_out_what_the_release_put_in(world, installed, scope):
 
     installed.json(world.terminal, "init", "--uninstall", *scope)
     assert files() == before
+
+
+def test_every_agents_registration_still_runs(world, installed):
+    installed.json(world.terminal, "init", "--mcp", *(f"--agent={name}" for name in AGENTS))
+    agents = [started(world, name) for name in AGENTS]
+    installed.upgrade()
+
+    with Server(world, agents[0].process) as server:
+        identity = server.call("whoami")
+        assert (identity["session"], identity["owner"]) == (agents[0].session, True)
+        assert installed.build_of(server.process.pid) == CURRENT
+    for place, owner in enumerate(agents):
+        owner.begin()
+        owner.prompt()
+        assert [each.is_denied() for each in agents[place:]] == [each is not owner for each in agents[place:]]
+        owner.end_turn()
+        owner.end()
+    owners = [entry["session"] for entry in installed.json(world.terminal, "log") if entry["event"] == "acquired"]
+    assert owners == [each.session for each in agents]
