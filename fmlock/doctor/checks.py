@@ -15,7 +15,7 @@ from fmlock.harnesses.base import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.home import Home, activity, hook_log, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import keeper_is_missing, read_lock
+from fmlock.lock.reading import needs_keeper, read_lock, running_keeper
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import tasks, wakes, watch_state
 from fmlock.supervision.alarm import NOTIFY
@@ -92,10 +92,14 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
     view = reports.lock_if_readable(home)
-    if view.tenured and view.liveness in (ALIVE, SUSPENDED) and keeper_is_missing(home, view.tenured.snapshot()):
+    if not (view.tenured and view.liveness in (ALIVE, SUSPENDED) and needs_keeper(home, view.tenured.snapshot())):
+        return
+    if running_keeper(home, view.tenured.snapshot()):
+        fact = "it was started before fmlock was upgraded"
+    else:
         why = f": {_aged(home, last)}" if (last := reports.keepers_word(home, view)) else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"
-        yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
+    yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
 
 
 def work(home: Home, caller: Caller) -> Iterator[Finding]:

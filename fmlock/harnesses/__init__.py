@@ -16,10 +16,7 @@ DEFAULT = CLAUDE
 
 
 def every() -> "Iterator[Harness]":
-    """Lazily, so that Claude's hooks load no other adapter.
-
-    A watcher of 0.1.0 does this as it wakes, perhaps after an upgrade: so they import only what that version had.
-    """
+    """Lazily, so that Claude's hooks load no other adapter."""
     yield CLAUDE
     from fmlock.harnesses import codex, copilot, gemini, opencode, others, pi
 

@@ -317,10 +317,9 @@ class Claude(Harness):
 
     def advice(self, site: "Site", probe: "Probe") -> "Advice":
         from fmlock.core.findings import Finding
-        from fmlock.harnesses.copilot import harm_from_claudes_hooks
         from fmlock.harnesses.setup import hooks_turned_off
 
-        findings = harm_from_claudes_hooks(site, probe)
+        findings = []
         version = probe.version("claude")
         if version and version < FAILS_CLOSED_SINCE:
             found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))

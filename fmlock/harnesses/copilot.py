@@ -197,20 +197,4 @@ class Copilot(Harness):
         return site.environ.get("COPILOT_ALLOW_ALL") == "true" or not trusted.isdisjoint(covering)
 
 
-def harm_from_claudes_hooks(site: "Site", probe: "Probe") -> "Advice":
-    """Copilot runs a project's hooks for Claude too, without their `args`. Those of 0.1.0 are then a bare Python."""
-    from fmlock.core.findings import Finding
-    from fmlock.core.registration import DIRECT_MARK
-    from fmlock.harnesses.setup import lookup, own_hooks
-
-    findings = []
-    for path in map(site.in_project, _CLAUDES_SETTINGS):
-        settings = probe.settings(path)
-        hooks = [settings["hooks"][event][group]["hooks"][number] for event, group, number in own_hooks(settings)]
-        if any(DIRECT_MARK in str(lookup(hook, "args")) for hook in hooks) and probe.version(COPILOT.name):
-            message = f"it runs the hooks in {path} without their arguments, and so refuses some of its own tool calls"
-            findings.append(Finding("problem", COPILOT.title, message, "Run `fmlock init`, which rewrites them."))
-    return findings
-
-
 COPILOT = Copilot("copilot", ("copilot",))

@@ -73,8 +73,11 @@ class Home:
         return home
 
     def moved_to(self, folder: str) -> "Home":
-        """The same home, given where a process that entered it finds itself now."""
-        if folder in ("", self.path) or self.files.real_path(self.path) == folder:
+        """The same home, given where a process that entered it finds itself now.
+
+        The root folder says nothing: a worker is started there if its home's folder is missing.
+        """
+        if folder in ("", os.sep, self.path) or self.files.real_path(self.path) == folder:
             return self
         root = self.state.root
         if root.startswith(os.path.join(self.path, "")):
@@ -87,8 +90,8 @@ class Home:
         )
 
     def enter(self) -> None:
-        """For a worker. It was started in the home, under whatever name that has by now; 0.1.0 starts it in `/`."""
-        self.system.enter(self.path if self.system.working_directory() == os.sep else os.curdir)
+        """For a worker. It was started in the home, under whatever name that has by now."""
+        self.system.enter(os.curdir)
 
     def followed(self) -> "Home":
         """For a worker that has entered its home, which may have been renamed since."""

@@ -45,8 +45,6 @@ def read(home: Home, hook: str) -> LastRun | None:
         return None
     try:
         last = LastRun.from_json(data)
-    except ValueError:  # 0.1.0 wrote bare text, and marked a failure by its start
-        text = data.decode("utf-8", "replace")
-        state = FAILED if text.startswith("failed: ") else SKIPPED if text.startswith("not run") else OK
-        last = LastRun(text.removeprefix("failed: "), state)
+    except ValueError:
+        return None
     return last.replace(reason=one_line(last.reason, _CHARACTERS), since=found.modified)

@@ -248,8 +248,8 @@ def _of_keepers(system: System) -> list[Entry]:
         if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
             arguments = list(process.argv[process.argv.index(KEEPER_VERB) + 1 :])
             try:
-                home, folder = Home.from_arguments(arguments, system), system.processes.cwd(process.pid)
-                home = home if folder == os.sep else home.moved_to(folder)  # a keeper of 0.1.0 never entered
+                folder = system.processes.cwd(process.pid)
+                home = Home.from_arguments(arguments, system).moved_to(folder)
                 keeper = process.ref(system.processes.place) if folder else None
                 entries += filter(None, [_entry(home, Binding.from_json(arguments[3]), keeper)])
             except (ValueError, IndexError):

@@ -17,12 +17,21 @@ if TYPE_CHECKING:
 
     Starter = Callable[[Sequence[int]], int]
 
+# Raise this when a running keeper or watcher would misread what this code stores. Those of a lower one are replaced.
+WORKER_VERSION = 1
+
 
 class PidFile(Stored):
     process: ProcessRef
     tag: str  # what the job is for, such as a tenure's nonce
     file_id: str = ""
     until: float = 0.0  # for a bounded job, its end on the monotonic clock
+    version: int = 0
+
+    @property
+    def is_outdated(self) -> bool:
+        """Was the process started before an upgrade?"""
+        return self.version < WORKER_VERSION
 
 
 def read(home: Home, path: str) -> PidFile | None:
@@ -80,7 +89,7 @@ def announce(
     try:
         file_id = held.file_id() if held else ""
         pid = start([held.descriptor] if held else []) if start else system.own_pid()
-        job = PidFile(system.processes.ref(pid), tag, file_id, until=until)
+        job = PidFile(system.processes.ref(pid), tag, file_id, until=until, version=WORKER_VERSION)
         files.append(draft, job.to_bytes())
         files.rename(draft, path)
         kept = None if start else held

@@ -1,11 +1,13 @@
 """Starting a tenure's keeper (see supervision/keeper.py), and seeing it out."""
 
+import signal
 from collections.abc import Sequence
+from contextlib import suppress
 
-from fmlock.core.values import ALIVE, SUSPENDED, Binding, Snapshot
+from fmlock.core.values import ALIVE, SUSPENDED, Binding, ProcessRef, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.home import Home, LockedHome, hook_log, index, pid_files
-from fmlock.lock.reading import KEEPER, keeper_is_missing
+from fmlock.lock.reading import KEEPER, needs_keeper, running_keeper
 
 _END_SECONDS = 10.0
 
@@ -19,7 +21,10 @@ def vouch(home: LockedHome, owner: Binding) -> None:
 
 
 def start(home: LockedHome, snapshot: Snapshot) -> None:
-    """Never raises: without a keeper the lock still holds, and other namespaces read it as unknown."""
+    """Start the tenure's keeper, if it has none or an outdated one.
+
+    Never raises: without a keeper the lock still holds, and other namespaces read it as unknown.
+    """
     arguments = [index.KEEPER_VERB, *home.as_arguments(), snapshot.to_json()]
     started: list[int] = []
 
@@ -28,14 +33,25 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
         return started[0]
 
     try:
-        if keeper_is_missing(home, snapshot):
+        if needs_keeper(home, snapshot):
             # A killed keeper's file says "dead" to other namespaces, so it goes even if the rest fails.
-            home.files.remove(home.state.keeper)
+            # An outdated keeper's stays until the rename, so that the owner is never without one.
+            if (outdated := running_keeper(home, snapshot)) is None:
+                home.files.remove(home.state.keeper)
             home.files.make_directory(home.state.wakes, parents=False)
             pid_files.announce(home, home.state.keeper, snapshot.tenure.nonce, start=detach)
             index.note(home, snapshot, home.system.processes.ref(started[0]))  # a cleaning may take its file at once
+            if outdated:
+                _dismiss(home, outdated.process)
     except FmlockError as error:
         hook_log.leave(home, KEEPER, f"could not start: {error}")
+
+
+def _dismiss(home: Home, keeper: ProcessRef) -> None:
+    """End a keeper that has been replaced. On Windows it would not notice by itself."""
+    if home.system.processes.liveness(keeper) in (ALIVE, SUSPENDED):
+        with suppress(FmlockError):  # a sandbox may forbid it
+            home.system.spawner.signal(keeper.pid, signal.SIGTERM)
 
 
 def await_end(home: Home) -> None:

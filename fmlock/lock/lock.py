@@ -19,7 +19,7 @@ from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, LockedHome, hook_log, turns
-from fmlock.lock.reading import KEEPER, is_mirrored, keeper_is_missing, read_lock
+from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -186,9 +186,9 @@ class Lock:
         return self._changes().fenced(snapshot)
 
     def restore_keeper(self, snapshot: Snapshot) -> None:
-        """Start the tenure's keeper again if it was killed. Never raises."""
+        """Start the tenure's keeper again if it was killed or is outdated. Never raises."""
         try:
-            if keeper_is_missing(self.home, snapshot):
+            if needs_keeper(self.home, snapshot):
                 from fmlock.lock import keeper
 
                 with self.fenced(snapshot) as held:

@@ -82,14 +82,20 @@ def is_mirrored(home: Home, owner: Binding) -> bool:
         return False
 
 
-def keeper_is_missing(home: Home, snapshot: Snapshot) -> bool:
-    """False from another PID namespace, where none could be started."""
-    if not snapshot.life.place.same_pids(home.system.processes.place):
-        return False
+def running_keeper(home: Home, snapshot: Snapshot) -> pid_files.PidFile | None:
+    """The tenure's keeper, unless it has none or that is dead."""
     keeper = pid_files.read(home, home.state.keeper)
     if keeper is None or keeper.tag != snapshot.tenure.nonce:
-        return True
-    return pid_files.liveness(home, home.state.keeper, keeper) == DEAD
+        return None
+    return None if pid_files.liveness(home, home.state.keeper, keeper) == DEAD else keeper
+
+
+def needs_keeper(home: Home, snapshot: Snapshot) -> bool:
+    """Is the tenure's keeper missing or outdated? False from another PID namespace, where none could be started."""
+    if not snapshot.life.place.same_pids(home.system.processes.place):
+        return False
+    keeper = running_keeper(home, snapshot)
+    return keeper is None or keeper.is_outdated
 
 
 def bare_pid_liveness(system: System, pid: int) -> Liveness:

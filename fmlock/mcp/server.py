@@ -1,8 +1,6 @@
 """The tools as the SDK sees them: their descriptions, their arguments, and the one error boundary."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Annotated, Any
 
@@ -12,8 +10,6 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from fmlock import harnesses, home, lock
-from fmlock import system as machine
 from fmlock.core import structured
 from fmlock.core.values import MAX_PID
 from fmlock.errors import FmlockError, NoHome
@@ -37,10 +33,6 @@ def _version() -> str:
 
 def build_server(system: System, places: Mapping[str, str]) -> MCPServer:
     """`places` are `--home` and `--state-dir`. The home is found at each call, so there need be none yet."""
-    # It lives for hours, and after an upgrade could not import what it has put off.
-    for package in (harnesses, home, lock, machine):
-        for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-            import_module(module.name)
     server = MCPServer("fmlock", version=_version(), log_level="WARNING")
 
     def answer(context: Context, tool: Callable[[Request], object], if_unresolved: str = "") -> Answer:

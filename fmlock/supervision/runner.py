@@ -1,7 +1,6 @@
 """The process that does one task and appends its result to the task's status file.
 
 It carries no snapshot: a task outlives its session, and the result is for whoever owns the home by then.
-It imports nothing of fmlock's once the task has started, since an upgrade may come in between.
 """
 
 import math
@@ -18,7 +17,7 @@ from fmlock.core.text import duration, printable
 from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, checkouts, ledger, pid_files, ports  # noqa: F401 - `checkouts` is for `call_watcher`
+from fmlock.home import Home, ledger, pid_files, ports
 from fmlock.home.locate import is_within
 from fmlock.home.state_dir import META_BYTES
 from fmlock.supervision.runs import Run

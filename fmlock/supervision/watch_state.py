@@ -8,12 +8,14 @@ from fmlock.harnesses.base import AUTO_ARM
 from fmlock.home import Home, activity, hook_log, pid_files
 from fmlock.home.locate import own_state
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import doorbell
 
 
 def is_watched(home: Home, nonce: str) -> bool:
+    """Has this tenure a live watcher that can be relied on? One that is failing or outdated does not count."""
     watcher = pid_files.read(home, home.state.watcher)
-    if watcher is None or watcher.tag != nonce or home.files.info(home.state.watcher_fault(watcher.process.pid)):
+    if watcher is None or watcher.tag != nonce or watcher.is_outdated:
+        return False
+    if home.files.info(home.state.watcher_fault(watcher.process.pid)):
         return False
     return pid_files.liveness(home, home.state.watcher, watcher) == ALIVE
 
@@ -23,6 +25,8 @@ def why_unwatched(home: Home) -> str:
     cause = home.files.read_part(home.state.watcher_fault(watcher.process.pid), 0, 600) if watcher else None
     if cause is not None:
         return one_line(f"watcher: failing, and trying again: {cause.decode('utf-8', 'replace')}", 600)
+    if watcher and watcher.is_outdated and pid_files.liveness(home, home.state.watcher, watcher) == ALIVE:
+        return "watcher: it was started before fmlock was upgraded"
     return f"watcher: {hook_log.read(home, AUTO_ARM) or 'never seen firing'}"
 
 
@@ -32,12 +36,17 @@ def call_watcher(home: Home) -> bool:
         owner = read_lock(home).tenured
         if owner is None or not activity.any_work(home) or is_watched(home, owner.tenure.nonce):
             return False
-        doorbell.ring(home)
+        _ring(home)
         # A session in a worktree listens to the main checkout's.
         if (main := Home(home.main, own_state(home.main), home.system)).path != home.path and home.files.kind(
             main.state.root
         ):
-            doorbell.ring(main)
+            _ring(main)
     except StateError:
         return False  # the news then waits for the owner's next prompt
     return by_name(owner.harness).hears_doorbell
+
+
+def _ring(home: Home) -> None:
+    """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""
+    home.files.overwrite(home.state.doorbell, f"{home.system.nonce()}\n".encode())

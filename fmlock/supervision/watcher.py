@@ -20,7 +20,7 @@ from fmlock.home.activity import BRIEFED, QUEUED, SENT
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import keeper_is_missing, read_lock
+from fmlock.lock.reading import needs_keeper, read_lock
 from fmlock.supervision import backoff, collector, delivery, tasks, wakes
 from fmlock.supervision.outside_watcher import OutsideWatcher
 from fmlock.system.kernel_locks import HeldLock
@@ -125,7 +125,7 @@ class Watch:
         self._deaf = False  # the folders that it listens to are gone
         self._keeper_due = self._calm_at = 0.0
         self._last_seen: list[str] = []
-        self._limit = by_name(target.harness).context_limit - 1000  # imported now, since an upgrade may come first
+        self._limit = by_name(target.harness).context_limit - 1000
 
     def prepare(self) -> list[str]:
         """Returns the folders to listen to."""
@@ -208,7 +208,7 @@ class Watch:
                 root,
                 True,
             )
-        if keeper_is_missing(home, self._target.snapshot) and self._system.monotonic() >= self._keeper_due:
+        if needs_keeper(home, self._target.snapshot) and self._system.monotonic() >= self._keeper_due:
             self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # one that dies at once must not spin us
             keeper.start(home, self._target.snapshot)
         if self._deaf or self._system.monotonic() < self._keeper_due:

@@ -27,13 +27,12 @@ LINGERS = "lingers"
 # Where orphans cannot be adopted, the command's processes are looked at ever less often, down to this.
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.01, 0.5
 _LEFTOVERS_GRACE_SECONDS = 1.0  # less than whoever ends this process gives it
-_SYSTEM = System()  # loaded now: an upgrade may come before the command has to be ended
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
     """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
-    ProcessTree(_SYSTEM, root=root, leader=group, mark=mark).end()
+    ProcessTree(System(), root=root, leader=group, mark=mark).end()
 
 
 def _adopt_orphans() -> bool:
@@ -92,7 +91,7 @@ def main(arguments: list[str]) -> int:
 
     threading.Thread(target=watch_lifeline, daemon=True).start()
     threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
-    tree = ProcessTree(_SYSTEM, root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
+    tree = ProcessTree(System(), root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
     follows = not adopts and sys.platform != "win32"
     outcome = _await_event(events, float(until), tree.follow if follows else None)
     if sweep == "sweep" or not outcome.startswith(EXITED):

@@ -204,18 +204,17 @@ def test_where_its_hooks_cannot_see_the_launcher_the_user_is_told_in_its_own_for
     assert said["type"] == "progress" and "not guarded" in said["message"] and "/sandbox disable" in said["message"]
 
 
-def test_doctor_says_that_the_first_releases_hooks_for_claude_break_it_and_init_cures_that(world):
+def test_doctor_has_init_rewrite_the_first_releases_hooks_for_claude_whose_arguments_it_drops(world):
+    def hooks_finding():
+        findings = world.terminal.fmlock("doctor", "--json").json["findings"]
+        return next(each for each in findings if each["subject"] == "Claude Code hooks")
+
+    world.terminal.fmlock("init")
+    settings = json.loads((path := world.home / ".claude/settings.local.json").read_text())
     program, *arguments = own_command("hook", "pre-tool")
-    hook = {"type": "command", "command": program, "args": arguments}
-    put(world.home / ".claude/settings.local.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
-    assert advice(world, "doctor") == []  # it is not installed
-    (world.user / "copilot").write_text("#!/bin/sh\necho GitHub Copilot CLI 1.0.102.\n")
-    (world.user / "copilot").chmod(0o755)
-    env = {"PATH": f"{world.user}:{world.terminal.env['PATH']}"}
-    (finding,) = advice(world, "doctor", env=env)
-    assert finding["level"] == "problem" and "without their arguments" in finding["message"]
-    assert advice(world, "init", env=env) == advice(world, "doctor", env=env) == []
-    # The form for Windows, whose launcher does nothing without arguments.
-    hook |= {"command": f"{world.user}/{LAUNCHER}.exe", "args": ["hook", "pre-tool"]}
-    put(world.home / ".claude/settings.local.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
-    assert advice(world, "doctor", env=env) == []
+    settings["hooks"]["PreToolUse"][0]["hooks"][0] |= {"command": program, "args": arguments}
+    put(path, settings)
+    finding = hooks_finding()
+    assert finding["level"] == "warning"
+    assert world.terminal.run("sh", "-c", finding["fix"].split("`")[1]).status == 0
+    assert hooks_finding()["level"] == "ok" and '"args"' not in path.read_text()

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from fmlock.home import index
+from fmlock.lock.reading import read_lock
 from fmlock.system import System
+from tests.support import eventually
 from tests.support.commands import add_project
 
 
@@ -38,6 +40,16 @@ def test_it_lists_each_home_and_its_holder(world):
     assert listed(world) == {str(world.home): str(owner.pid), str(other.folder): "free"}
     shutil.rmtree(other.folder)
     assert listed(world) == {str(world.home): str(owner.pid)} and len(list(folder_of(world).iterdir())) == 2
+
+
+def test_a_keeper_in_the_root_folder_does_not_make_that_a_home(world):
+    owner = world.owner()
+    world.end_keeper()
+    arguments = [*world.open_home().as_arguments(), read_lock(world.open_home()).tenured.snapshot().to_json()]
+    world.terminal.start("sh", "-c", "sleep 600; :", index.KEEPER_VERB, *arguments, cwd="/")
+    eventually(lambda: world.processes("600"))
+    shutil.rmtree(folder_of(world))
+    assert listed(world) == {str(world.home): str(owner.pid)}
 
 
 @pytest.mark.parametrize("damage", [shutil.rmtree, corrupt, block, empty])

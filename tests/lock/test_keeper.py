@@ -10,9 +10,13 @@ from pathlib import Path
 import portalocker
 import pytest
 
+import fmlock
+from fmlock.home import index
+from fmlock.home.pid_files import WORKER_VERSION
 from fmlock.lock.reading import read_lock
 from fmlock.supervision.keeper import Keeper
 from fmlock.system.kernel_locks import KernelLocks
+from fmlock.testing import FakeMachine
 from tests.support import eventually, is_gone
 from tests.support.namespaces import container, unshare
 
@@ -42,6 +46,46 @@ def kill_container(init):
     inside = [init, *init.children(recursive=True)]
     init.kill()
     eventually(lambda: all(is_gone(process.pid) for process in inside))
+
+
+def give_version(path, version):
+    """In place, since the file's lock is its process's."""
+    path = Path(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": version}))
+
+
+def test_an_outdated_keeper_is_replaced_and_ended_and_a_newer_one_is_left(world):
+    owner = world.owner()
+    old = keeper(world)
+    give_version(world.state.keeper, WORKER_VERSION + 1)
+    assert owner.write().silent and keeper(world) == old
+
+    give_version(world.state.keeper, WORKER_VERSION - 1)
+    os.link(world.state.keeper, world.root / "kept")  # so it does not notice by itself, as on Windows
+    assert owner.write().silent
+    eventually(lambda: is_gone(old.pid))
+    assert KernelLocks().is_held(world.state.keeper) is True
+    assert [each.keeper.pid for each in index.held(world.open_home().system)] == [keeper(world).pid]
+
+
+def test_the_owner_has_a_keeper_at_every_step_of_its_replacement():
+    machine = FakeMachine()
+    session = machine.session()
+    project = fmlock.find_project(system=session.shell())
+    project.acquire()
+    files, path = session.system.files, project.state.keeper
+    files.overwrite(path, json.dumps(json.loads(files.read(path, 4096)) | {"version": 0}).encode())
+    onlooker, answers = machine.spawn().system, []
+
+    def look(process, operation, subject):
+        machine.on_step = None
+        answers.append(onlooker.locks.is_held(path))
+        machine.on_step = look
+
+    machine.on_step = look
+    project.acquire()
+    machine.on_step = None
+    assert set(answers) == {True} and json.loads(files.read(path, 4096))["version"] == WORKER_VERSION
 
 
 @pytest.mark.parametrize("ending", ["death", "release", "takeover", "deletion"])
