@@ -101,7 +101,7 @@ class _Member:
 def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
     """The project that `places` or the working directory leads to is included even if the index lacks it."""
     system = index.Frozen(system)
-    homes = [each.home(system) for each in system.entries.values()]
+    homes = [each.home(system) for each in sorted(system.entries.values(), key=lambda each: each.state)]
     with suppress(FmlockError):
         homes.append(locate(system, places))
     members: dict[str, _Member] = {}

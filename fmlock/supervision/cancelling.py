@@ -37,6 +37,9 @@ def cancel(home: Home, name: str) -> tasks.Task:
         raise Busy(f"task {name} has been told to stop, and is still running", pid=process.pid if process else 0)
     with home.mutex() as held:
         collect(held)
+    if task.state == tasks.LOST and not task.run:
+        fact = f"task {name} has lost its runner, and an older fmlock started it, so its processes cannot be found"
+        raise FmlockError(fact, f"Look for `{task.command}` with `ps`.")
     return tasks.find(home, name)
 
 

@@ -20,13 +20,13 @@ AGENTS = {
 class Agent:
     """It reads its settings once, as it starts. `process` runs its shell commands."""
 
-    def __init__(self, world, name="claude", session=None, *, folder=None, settings_in=None):
+    def __init__(self, world, name="claude", session=None, *, folder=None, settings_in=None, arguments=()):
         path, self._edit, events = AGENTS[name]
         self._home, self._user = folder or world.home, world.user
         self._settings = ((settings_in or self._home) / path).read_text()
         self._events = dict(zip(_HOOKS, events, strict=True))
         self.name, self.session = name, session or f"{name}-{next(world.counter)}"
-        self.process = world.claude(session=self.session) if name == "claude" else world.agent(name)
+        self.process = world.claude(session=self.session) if name == "claude" else world.agent(name, *arguments)
         self.process.at(self._home)
         if name == "codex":
             self.process.env["CODEX_SESSION_ID"] = self.session

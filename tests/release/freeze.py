@@ -1,10 +1,12 @@
 """Writes fixtures/2bb3fca.json by using that release: python -m tests.release.freeze
 
-It stops in the middle of several sessions, with every kind of file on disk that the release's docs/formats.md lists.
+It stops in the middle of several sessions, with each kind of file on disk that the release's docs/formats.md lists as
+fmlock's own, but for drafts and the older parts of logs.
 Beside the files it records what the release itself reports of a thawed copy, in each of `frozen.VIEWS`.
 This is the fixture's method, and a pattern for the next format's. Running it again is no way to make a test pass.
 """
 
+import copy
 import json
 import os
 import sys
@@ -27,6 +29,7 @@ GIT_USER = "[user]\nname = fixture\nemail = fixture@example.com\n[init]\ndefault
 SHOP_SETTINGS = f"""handover = "idle"
 wakes_per_hour = 50
 notify = "true"
+notify_after = 1
 [gate]
 deny = ["git log"]
 checks = ["bin/check"]
@@ -40,6 +43,7 @@ HOLD_THE_REF = (
 )
 FOREVER = ("sleep", "600")
 SHOP, CUT, PLAIN, CREW, TEAM = "project", "cut", "plain", "crew", "team"
+WHOLE, PART, BERTH = "whole", "whole/part", "whole/part/berth"
 LOOKS = ("status", "log -n 100", "sessions", "tasks --all", "trust")
 # By folder. Each is run with --json.
 REPORTS = {
@@ -49,6 +53,7 @@ REPORTS = {
     CUT: LOOKS,
     PLAIN: (*LOOKS, "startup report"),
     CREW: LOOKS,
+    PART: (*LOOKS, "saved list", "tasks --state-dir berth"),
 }
 
 
@@ -144,6 +149,8 @@ class Scene:
         assert "already heard" in owner.take_wake(owner.start_hook("auto-arm"))
         (state / "gone.meta").unlink()
         self.fmlock(owner.process, "run", "--name", "running", "--", *FOREVER)
+        self.finish(owner, "twice", "echo sent twice")
+        assert [owner.start_hook("auto-arm").result().status for _ in range(2)] == [2, 2]
         self.finish(owner, "sent", "echo sent and not shown")
         assert owner.start_hook("auto-arm").result().status == 2
         self.finish(owner, "built", "echo compiled; exit 1")
@@ -154,6 +161,9 @@ class Scene:
         assert not owner.is_denied(agent_id="helper")
         self.appears(state, ".cursors/theirs.json")  # the alarm has collected the results
         self.appears(state, ".finished/built.status")
+        self.appears(state, ".hooks/notify")
+        (self.world.home / ".pi/mcp.json").unlink()
+        self.appears(state, ".hooks/keeper")
 
     def cut(self):
         """One landing that its idle owner has yet to hear of, and one that is killed with the files changed."""
@@ -214,6 +224,26 @@ class Scene:
         self.fmlock(mate.process, "run", "--name", "long", "--", *FOREVER)
         assert mate.start_hook("turn-end").result().status == 2
         self.finish(mate, "beside", "echo ran beside firstmate")
+        self.fmlock(self.person, "away", "on", cwd=crew)
+
+    def part(self):
+        """A project in a subfolder, handed over between a server's sessions, and a state directory of one's choice."""
+        self.sh(
+            self.world.root / WHOLE, "git init -q; mkdir part; echo 1 > part/a.txt; git add .; git commit -qm first"
+        )
+        self.set_up(part := self.world.root / PART, "", "--agent=opencode")
+        one = Agent(self.world, "opencode", "one", folder=part, arguments=["serve"])
+        two = copy.copy(one)
+        two.session = "two"
+        for session in (one, two):
+            session.begin()
+            session.prompt()
+        (part / "a.txt").write_text("left by one\n")
+        self.fmlock(self.person, "takeover", "--for", "two", "--yes", cwd=part)
+        two.prompt()
+        (berth := self.world.root / BERTH).mkdir()
+        session = self.world.claude(session="berthed").at(part)
+        self.fmlock(session, "run", "--home", part, "--state-dir", berth, "--name", "berthed", "--", *FOREVER)
 
     def team(self):
         """Hooks that are committed, and a project that its last session has left."""
@@ -234,11 +264,11 @@ def use(world, release):
     scene = Scene(world, release)
     package = Path(world.program("codex")).with_name("package.json")
     package.write_text(json.dumps({"name": "@openai/codex", "version": "9.0.0"}))
-    for part in (scene.shop, scene.cut, scene.plain, scene.crew, scene.team):
+    for part in (scene.shop, scene.cut, scene.plain, scene.crew, scene.team, scene.part):
         part()
     for process in psutil.Process(world.terminal.pid).children():
         suspend(process, whole=True)
-    paths = below(world.root, "user", SHOP, CUT, PLAIN, CREW, TEAM)
+    paths = below(world.root, "user", SHOP, CUT, PLAIN, CREW, TEAM, WHOLE)
     names = frozen.Names(world.root, paths, python=release.python, packages=release.packages)
     text = json.dumps(frozen.freeze(world.root, names, paths))
     text = text.replace(System({}).processes.place.boot, "00000000-0000-0000-0000-000000000000")

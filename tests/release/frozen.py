@@ -39,9 +39,10 @@ class Names:
             values[f"identity {name}"] = _identity(root / name)
             if (root / name / ".fmlock").is_dir():
                 state = "/state" if (root / name / "state").is_dir() else "/.fmlock/state"
-                key = f"{_identity(root / name)} {state}".encode()
                 label = name.replace("/", " ")
-                values[f"index {label}"] = f"{int.from_bytes(key) % _INDEX_PRIME:016x}"
+                for kind, folder in (("index", state), ("berth index", "/berth")):
+                    key = f"{_identity(root / name)} {folder}".encode()
+                    values[f"{kind} {label}"] = f"{int.from_bytes(key) % _INDEX_PRIME:016x}"
                 values[f"ledger {label}"] = _identity(root / name, "-")
                 values[f"approval {label}"] = hashlib.sha256(bytes(root / name)).hexdigest()
         self._values = {f"@{name}@": value for name, value in values.items()}

@@ -10,6 +10,7 @@ import pytest
 import fmlock
 import fmlock.testing
 from fmlock.cli.main import cli
+from tests.api.test_errors import every_error
 from tests.release.installation import RELEASES, unpack
 
 
@@ -77,8 +78,11 @@ def test_the_library(manual):
     for name, meaning in rows(page, "Name"):
         if has := re.search(r"Has (.*?)(?: \(|\. |$)", meaning):
             attrgetter(*quoted(has[1]))(values[re.search(r"\w+", name)[0]])
-    for name, base, *_ in rows(page, "Exception"):
-        assert issubclass(getattr(fmlock, *quoted(name)), getattr(fmlock, *quoted(base), Exception))
+    errors = {type(each): each for each in every_error()}
+    for name, base, _, facts in rows(page, "Exception"):
+        error = errors[getattr(fmlock, *quoted(name))]
+        assert isinstance(error, getattr(fmlock, *quoted(base), Exception))
+        assert [fact for fact in quoted(re.sub(r"\(.*?\)+", "", facts)) if not hasattr(error, fact)] == []
 
 
 def test_the_fake_machine(manual):
@@ -87,3 +91,17 @@ def test_the_fake_machine(manual):
         for usage in quoted(row[0]):
             assert_offers(machine if hasattr(machine, usage.partition("(")[0]) else machine.session(), usage)
     assert not issubclass(fmlock.testing.Killed, Exception)
+
+
+def test_a_failure_has_its_exit_status_and_names_its_exception_in_json(world):
+    def failure(caller, *arguments, **options):
+        done = caller.fmlock(*arguments, "--json", **options)
+        return done.status, done.json["error"]
+
+    owner, reader, lock = world.owner(), world.claude(), world.home / ".fmlock/state/.lock"
+    assert failure(reader, "acquire") == (1, "Held")
+    assert failure(owner, "tasks", "log", "missing") == (2, "Misuse")
+    assert failure(reader, "acquire", cwd=world.user) == (2, "NoHome")
+    assert failure(world.terminal, "acquire") == (3, "Unidentified")
+    lock.write_text("garbage\n")
+    assert failure(reader, "acquire") == (1, "Damaged")

@@ -47,7 +47,7 @@ def test_it_reads_as_the_release_read_it(world, view):
 def test_a_successor_inherits_everything_once(stored):
     successor = Agent(stored)
     told = successor.begin() + successor.prompt()
-    results = ("| compiled", "| sent and not shown", "| blocked: need a key", '"running"')
+    results = ("| compiled", "| sent twice", "| sent and not shown", "| blocked: need a key", '"running"')
     assert_each_once(("| hello from startup", "| from a person", "| for my successor", *results), told)
     assert "already heard" not in told and "cleaned up" not in told
     assert "Left uncommitted by claude (pid" in told and "| new.sh" in told
@@ -116,6 +116,17 @@ def test_firstmates_scripts_and_the_hooks_share_the_lock_still(stored):
     assert mate.process.run("bin/fm-lock.sh").out == f"lock acquired: harness pid {mate.process.pid}\n"
     assert_each_once(["| ran beside firstmate"], mate.begin())
     assert started(stored, folder=stored.root / "crew").is_denied()
+
+
+def test_a_subfolders_save_and_a_berths_task_are_found(stored):
+    part = stored.root / "whole/part"
+    git(stored, "checkout", "-q", ".", cwd=part)
+    (save,) = fmlock(stored, part, "saved", "list")
+    fmlock(stored, part, "saved", "restore", save["id"])
+    assert (part / "a.txt").read_text() == "left by one\n"
+    shutil.rmtree(part / "berth")
+    session, berth = stored.claude().at(part), ("--home", part, "--state-dir", part / "berth")
+    assert 'Task "berthed"' in session.hook("session-start", *berth, source="startup").context
 
 
 def test_each_agents_hooks_run_through_the_releases_launcher(stored):
