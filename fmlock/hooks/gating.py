@@ -3,6 +3,7 @@
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.value import Value
+from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.gate.land import Land
 from fmlock.gate.territory import CrewsTerritory, Territory
@@ -77,6 +78,8 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
         return Case(call, _despite(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
+    if (holder := decision.view.tenured) and holder.visitor and decision.view.liveness == ALIVE:
+        call.lock.restore_keeper(holder.snapshot())  # nothing else ends the visit of a session that is between turns
     verdict = _verdict(call, tool)
     # Whatever is not known only to read counts as a write.
     event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
@@ -142,6 +145,8 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
 
                 trouble = visiting.begin(call)
             if (decision := call.lock.check(call.caller)).is_owner:
+                if tool.kind != EDIT:  # it may be a `git clean`, which only a keeper that is ready can undo
+                    call.system.spawner.await_ready()
                 news = _go_on(call, decision, tool)
         except (StateError, Busy) as error:
             trouble = error

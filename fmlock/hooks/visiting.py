@@ -118,6 +118,7 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
     call.resume(snapshot)
     if snapshot.visitor:
         visits.mark(home, snapshot, visits.WORKING)
+    call.lock.restore_keeper(snapshot)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
         return None
     from fmlock.supervision import delivery, wakes

@@ -29,7 +29,8 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
     started: list[int] = []
 
     def detach(keep: Sequence[int]) -> int:
-        started.append(home.system.spawner.detach([*arguments, *map(str, keep)], keep=keep, folder=home.path))
+        words = [*arguments, *map(str, keep)]
+        started.append(home.system.spawner.detach(words, keep=keep, folder=home.path, says_ready=True))
         return started[0]
 
     try:

@@ -186,13 +186,14 @@ class Lock:
         return self._changes().fenced(snapshot)
 
     def restore_keeper(self, snapshot: Snapshot) -> None:
-        """Start the tenure's keeper again if it was killed or is outdated. Never raises."""
+        """Start the tenure's keeper again if it was killed or is outdated, and wait until it is ready. Never raises."""
         try:
             if needs_keeper(self.home, snapshot):
                 from fmlock.lock import keeper
 
                 with self.fenced(snapshot) as held:
                     keeper.start(held, snapshot)
+                self.home.system.spawner.await_ready()
         except FmlockError as error:
             hook_log.leave(self.home, KEEPER, f"could not start: {error}")
 

@@ -64,6 +64,12 @@ class Keeper:
         self._registrations.look(self._home)  # first: the successor would not know what they held
         recovery.recover_state(self._home, self._snapshot)
 
+    def get_ready(self) -> None:
+        """Copy the hooks' files, and say so by closing the output. The command that waits for that may delete them."""
+        self._registrations.look(self._home)
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+
     def run(self) -> None:
         state = self._home.state
         # Both watches are set before the first look, so no change falls between.
@@ -175,6 +181,7 @@ def main(arguments: list[str]) -> int:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
+        keeper.get_ready()
         keeper.run()
         keeper.leave()
     except BaseException:

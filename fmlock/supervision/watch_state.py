@@ -10,14 +10,16 @@ from fmlock.home.locate import own_state
 from fmlock.lock.reading import read_lock
 
 
-def is_watched(home: Home, nonce: str) -> bool:
-    """Has this tenure a live watcher that can be relied on? One that is failing or outdated does not count."""
+def _working_watcher(home: Home, nonce: str) -> pid_files.PidFile | None:
     watcher = pid_files.read(home, home.state.watcher)
-    if watcher is None or watcher.tag != nonce or watcher.is_outdated:
-        return False
-    if home.files.info(home.state.watcher_fault(watcher.process.pid)):
-        return False
-    return pid_files.liveness(home, home.state.watcher, watcher) == ALIVE
+    if watcher is None or watcher.tag != nonce or home.files.info(home.state.watcher_fault(watcher.process.pid)):
+        return None
+    return watcher if pid_files.liveness(home, home.state.watcher, watcher) == ALIVE else None
+
+
+def is_watched(home: Home, nonce: str) -> bool:
+    """Has this tenure a live watcher that is not failing?"""
+    return _working_watcher(home, nonce) is not None
 
 
 def why_unwatched(home: Home) -> str:
@@ -25,16 +27,19 @@ def why_unwatched(home: Home) -> str:
     cause = home.files.read_part(home.state.watcher_fault(watcher.process.pid), 0, 600) if watcher else None
     if cause is not None:
         return one_line(f"watcher: failing, and trying again: {cause.decode('utf-8', 'replace')}", 600)
-    if watcher and watcher.is_outdated and pid_files.liveness(home, home.state.watcher, watcher) == ALIVE:
-        return "watcher: it was started before fmlock was upgraded"
     return f"watcher: {hook_log.read(home, AUTO_ARM) or 'never seen firing'}"
 
 
 def call_watcher(home: Home) -> bool:
-    """For an owner that was idle with nothing in flight, or was interrupted. Returns whether its harness can hear."""
+    """Ring the doorbell if the owner has work, and no watcher or an outdated one. Returns whether its harness can hear.
+
+    It has none if it was idle with nothing in flight, or was interrupted.
+    """
     try:
         owner = read_lock(home).tenured
-        if owner is None or not activity.any_work(home) or is_watched(home, owner.tenure.nonce):
+        if owner is None or not activity.any_work(home):
+            return False
+        if (watcher := _working_watcher(home, owner.tenure.nonce)) and not watcher.is_outdated:
             return False
         _ring(home)
         # A session in a worktree listens to the main checkout's.

@@ -52,7 +52,13 @@ class FakeSpawner(Spawner):
         self._process = process
 
     def detach(
-        self, arguments: Sequence[str], *, keep: Sequence[int] = (), orphan: bool = False, folder: str = ""
+        self,
+        arguments: Sequence[str],
+        *,
+        keep: Sequence[int] = (),
+        orphan: bool = False,
+        folder: str = "",
+        says_ready: bool = False,
     ) -> int:
         """The child holds what it inherits until it is killed, and runs no code."""
         self._process._step("spawn", arguments[0])
@@ -64,6 +70,9 @@ class FakeSpawner(Spawner):
         for descriptor in keep:
             child._locks.inherit(self._process._locks, descriptor)
         return child.pid
+
+    def await_ready(self) -> None:
+        """A child that runs no code is ready at once."""
 
     def end_marked(self, mark: str) -> None:
         self._process._step("signal", mark)

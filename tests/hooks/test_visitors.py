@@ -52,6 +52,24 @@ def test_a_visitor_is_woken_by_its_task_there_and_by_one_at_home_and_then_lets_g
     assert end_turn(visitor).silent and world.lock_pid is None and visitor.owns
 
 
+@pytest.mark.parametrize("who", ["a session in its way", "its own prompt"])
+def test_a_resting_visitor_whose_keeper_is_gone_gets_another_and_so_lets_go(world, who):
+    session, other = Session("gemini", world.agent("gemini").at(world.root)), world.claude()
+    assert not session.edit("project/a")
+    latch = task_there(world, session.puppet)
+    session.hook("turn-end")
+    world.end_keeper()
+    if who == "its own prompt":
+        session.hook("prompt", prompt="and?")
+        assert world.processes("_keeper")
+        session.hook("turn-end")
+    else:
+        assert other.write().decision == "deny"
+    latch.open()
+    eventually(lambda: world.lock_pid is None)
+    assert other.write().decision == ""
+
+
 def test_a_visitor_takes_no_news_that_is_for_the_next_owner_nor_waits_for_its_tasks(world):
     earlier = world.owner()
     start_task(earlier, "theirs")

@@ -77,6 +77,21 @@ def test_the_hooks_files_come_back_after_a_cleaning_and_not_after_uninstall(worl
     assert not path.exists()
 
 
+@pytest.mark.parametrize("why", ["it was killed", "a first write", "a visit"])
+def test_the_hooks_files_come_back_after_the_very_command_that_starts_its_keeper(world, owner, why):
+    if why != "it was killed":
+        assert owner.fmlock("release").status == 0
+    world.end_keeper()
+    session = world.claude().at(world.root) if why == "a visit" else owner
+    assert session.bash(f"cd {world.home} && git clean -xfd").decision == ""
+    keeper = psutil.Process(json.loads(Path(world.state.keeper).read_text())["process"]["pid"])
+    keeper.suspend()  # the command may be quicker than any further step of the keeper's
+    git(world, "clean", "-xfd")
+    assert not (world.home / LOCAL).exists()
+    keeper.resume()
+    eventually((world.home / LOCAL).exists)
+
+
 def test_a_wiped_project_is_still_its_owners_even_before_anything_is_restored(world, owner):
     keeper_of(world).suspend()
     wipe(world)

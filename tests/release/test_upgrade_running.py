@@ -52,11 +52,8 @@ def test_a_session_goes_on_with_a_new_keeper_and_watcher_and_hands_over(world, i
 
     upgrade_under(installed, old_watcher.pid, old_keeper, worker(world, "_task"))
 
-    findings = installed.run(world.terminal, "doctor", "--json").json["findings"]
-    assert {each["subject"] for each in findings if "before fmlock was upgraded" in each["message"]} == {
-        "keeper",
-        "work",
-    }
+    findings = installed.json(world.terminal, "doctor")["findings"]
+    assert [each["subject"] for each in findings if "before fmlock was upgraded" in each["message"]] == ["keeper"]
     assert reader.is_denied() and not owner.is_denied()
     await_end(old_keeper)
     keeper = worker(world, "_keeper")
