@@ -13,6 +13,7 @@ import pytest
 import fmlock
 from fmlock.home import index
 from fmlock.home.pid_files import WORKER_VERSION
+from fmlock.hooks.entry import Options, answer
 from fmlock.lock.reading import read_lock
 from fmlock.supervision.keeper import Keeper
 from fmlock.system.kernel_locks import KernelLocks
@@ -86,6 +87,28 @@ def test_the_owner_has_a_keeper_at_every_step_of_its_replacement():
     project.acquire()
     machine.on_step = None
     assert set(answers) == {True} and json.loads(files.read(path, 4096))["version"] == WORKER_VERSION
+
+
+def test_a_command_whose_hook_starts_a_keeper_is_held_back_until_that_is_ready(monkeypatch):
+    """With real processes, in test_accidents.py, the keeper often wins this race unaided."""
+    machine, awaited = FakeMachine(), []
+    session = machine.session(session_id="one")
+
+    def keepers():
+        return [each for each in machine.processes if index.KEEPER_VERB in each.argv]
+
+    def awaited_by(command):
+        payload = {"session_id": "one", "cwd": machine.home, "tool_name": "Bash", "tool_input": {"command": command}}
+        awaited.clear()
+        reply = answer(Options(["pre-tool"]), {}, session.shell, lambda: payload)
+        assert not (reply.deny or reply.failure), reply
+        return awaited
+
+    monkeypatch.setattr(type(session.system.spawner), "await_ready", lambda _: awaited.extend(keepers()))
+    assert awaited_by("git clean -xfd") == keepers() != []
+    assert awaited_by("git clean -xfd") == []
+    keepers()[0].kill()
+    assert awaited_by("git clean -xfd") == keepers() != []
 
 
 @pytest.mark.parametrize("ending", ["death", "release", "takeover", "deletion"])
