@@ -1,7 +1,5 @@
 """Holding fmlock's background processes at a known point."""
 
-import json
-
 import psutil
 
 from tests.supervision.helpers import Latch
@@ -13,13 +11,6 @@ def start_task(world, fmlock, caller, name):
     fmlock.json(caller, "run", "--name", name, "--", *latch.command)
     latch.reached()
     return latch
-
-
-def step(table, command, **keys):
-    """A step for the settings."""
-    return f"[[{table}]]\n" + "".join(
-        f"{key} = {json.dumps(value)}\n" for key, value in {"command": command, **keys}.items()
-    )
 
 
 def approve(world, fmlock, *settings):

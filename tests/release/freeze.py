@@ -20,8 +20,9 @@ from fmlock.system import System
 from tests.proof.landing_stress import freeze as suspend
 from tests.release import frozen
 from tests.release.agents import AGENTS, Agent, started
-from tests.release.background import await_end, step
+from tests.release.background import await_end
 from tests.release.installation import CHECKOUT, SECOND, Installation, build, unpack
+from tests.supervision.helpers import step
 from tests.support import World, eventually
 from tests.support.firstmate import make_checkout
 

@@ -8,9 +8,9 @@ import json
 import psutil
 
 from tests.release.agents import Agent, codex_inbox, started
-from tests.release.background import approve, await_end, await_rest, start_task, step, worker
+from tests.release.background import approve, await_end, await_rest, start_task, worker
 from tests.release.installation import CURRENT, Installation
-from tests.supervision.helpers import Latch
+from tests.supervision.helpers import Latch, step
 from tests.support import eventually
 
 FENCE = """

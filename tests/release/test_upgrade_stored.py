@@ -5,10 +5,11 @@ import json
 import pytest
 
 from tests.release.agents import AGENTS, Agent, started
-from tests.release.background import approve, await_end, start_task, step, worker
+from tests.release.background import approve, await_end, start_task, worker
 from tests.release.installation import CURRENT
 from tests.release.mcp_client import Server
 from tests.release.reports import assert_kept
+from tests.supervision.helpers import step
 
 # Every kind of command that an approval covers, in both forms, and every other key.
 SETTINGS = """
