@@ -4,6 +4,10 @@ import gc
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.system import System
+
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
     "_alarm": "fmlock.supervision.alarm",
@@ -47,7 +51,8 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return places, rest
 
 
-def _dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str], system: "System | None" = None) -> int:
+    """Run `fmlock ARGUMENTS` and return its exit status. `system` replaces the real machine, except in a worker."""
     if arguments[:1] and arguments[0] in _WORKERS:
         status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
         return status
@@ -59,7 +64,7 @@ def _dispatch(arguments: list[str]) -> int:
         try:
             from fmlock.hooks.entry import run_hook
 
-            return run_hook(rest, places)
+            return run_hook(rest, places, system)
         except BaseException as error:
             from fmlock.hooks import crash
 
@@ -67,14 +72,14 @@ def _dispatch(arguments: list[str]) -> int:
     if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
         from fmlock.cli.shell_variables import print_variables
 
-        return print_variables(places, as_json="--json" in rest, undoable="--undoable" in rest)
+        return print_variables(places, system, as_json="--json" in rest, undoable="--undoable" in rest)
     if rest in (["check"], ["acquire"], ["statusline"]):
         from fmlock.cli.quick import run_quickly
 
-        return run_quickly(rest[0], places)
+        return run_quickly(rest[0], places, system)
     from fmlock.cli.main import run_cli
 
-    return run_cli(arguments)
+    return run_cli(arguments, system)
 
 
 def main() -> None:
@@ -84,7 +89,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if stream:  # agents read UTF-8, whatever the locale or the code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
-    status = _dispatch(sys.argv[1:])
+    status = dispatch(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

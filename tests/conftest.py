@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support.fake_world import FakeWorld
 from tests.support.world import World, warm_puppet
 
 pytest_plugins = ["tests.live.plugin"]
@@ -18,6 +19,10 @@ def pytest_addoption(parser):
     parser.addoption("--tours", action="store_true", help="also tour real tools, which it downloads, as CI does")
     parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
+
+
+def is_cold(config):
+    return config.getoption("--cold") or sys.platform != "linux"
 
 
 def pytest_runtest_setup(item):
@@ -68,7 +73,7 @@ def table(request):
 
 @pytest.fixture(scope="session")
 def warm(request):
-    if request.config.getoption("--cold") or sys.platform != "linux":
+    if is_cold(request.config):
         yield None
     else:
         with warm_puppet() as address:
@@ -76,8 +81,12 @@ def warm(request):
 
 
 @pytest.fixture
-def world(tmp_path, table, warm):
+def world(request, tmp_path, table):
+    """Fake processes, unless the test is marked `real` or the run asks for real ones."""
     (tmp_path / ".git").touch()
-    world = World(tmp_path, table, warm)
+    if request.node.get_closest_marker("real") or is_cold(request.config) or table != "proc":
+        world = World(tmp_path, table, request.getfixturevalue("warm"))
+    else:
+        world = FakeWorld(tmp_path)
     yield world
     world.close()

@@ -14,4 +14,4 @@ def env_command(run: Invocation, undoable: bool) -> int:
 
     They are its ports, its name and its own Python environment. Outside a linked worktree there are none.
     """
-    return print_variables(run.places, as_json=run.as_json, undoable=undoable)
+    return print_variables(run.places, run.system, as_json=run.as_json, undoable=undoable)

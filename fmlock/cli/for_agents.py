@@ -13,7 +13,7 @@ from fmlock.hooks.entry import run_hook
 @click.make_pass_decorator(Invocation, ensure=True)
 def statusline_command(run: Invocation) -> int:
     """Print one short line for Claude Code's status line."""
-    return run_statusline(run.places)
+    return run_statusline(run.places, run.system)
 
 
 @click.command("hook", epilog=examples("""echo '{"session_id": "a1"}' | fmlock hook prompt"""))
@@ -21,4 +21,4 @@ def statusline_command(run: Invocation) -> int:
 @click.make_pass_decorator(Invocation, ensure=True)
 def hook_command(run: Invocation, name: str) -> int:
     """Answer an agent's hook. `init` registers these."""
-    return run_hook([name], run.places)
+    return run_hook([name], run.places, run.system)

@@ -10,6 +10,7 @@ import click
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
+from fmlock.system import System
 
 # In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
 GROUPS = {
@@ -59,8 +60,8 @@ def cli() -> None:
     """One AI agent session owns a project; the others are read-only. Its long commands wake it with the result."""
 
 
-def run_cli(arguments: list[str]) -> int:
-    invocation = Invocation()
+def run_cli(arguments: list[str], system: System | None) -> int:
+    invocation = Invocation(system)
     try:
         status = cli.main(arguments, "fmlock", obj=invocation, standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:

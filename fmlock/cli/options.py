@@ -30,8 +30,8 @@ _PIPED_ANSWER_SECONDS = 5.0
 class Invocation:
     """One run of the command line. Each command gets it as its first argument."""
 
-    def __init__(self) -> None:
-        self.system = System()
+    def __init__(self, system: System | None = None) -> None:
+        self.system = system or System()
         self.places: dict[str, str] = {}
         self.as_json = False
 

@@ -40,13 +40,13 @@ def complain(error: FmlockError) -> int:
     return error.exit_status
 
 
-def run_quickly(verb: str, places: dict[str, str]) -> int:
+def run_quickly(verb: str, places: dict[str, str], system: System | None) -> int:
+    system = system or System()
     if verb == "statusline":
         from fmlock.cli.statusline import run_statusline
 
-        return run_statusline(places)
+        return run_statusline(places, system)
     try:
-        system = System()
         home = locate(system, places)
         caller = current_caller(system)
         grant = check(home, caller) if verb == "check" else Lock(home).acquire(caller)

@@ -10,11 +10,11 @@ from fmlock.system import System
 from fmlock.worktrees import shell
 
 
-def print_variables(places: dict[str, str], *, as_json: bool, undoable: bool) -> int:
+def print_variables(places: dict[str, str], system: System | None, *, as_json: bool, undoable: bool) -> int:
     """Never fails: the command that follows has to run whatever state the project is in."""
     try:
         # The folder decides. An FM_HOME may name the checkout in which the agent was started.
-        changes = shell.changes(locate(System(), places, environ={}))
+        changes = shell.changes(locate(system or System(), places, environ={}))
     except (FmlockError, OSError, ValueError):
         changes = {}
     text = to_json(changes) + "\n" if as_json else _commands(changes)

@@ -35,9 +35,9 @@ def line(home: Home, decision: Decision) -> str:
     return "fmlock: " + ", ".join([*parts, *["away"] * activity.is_away(home)])
 
 
-def run_statusline(places: dict[str, str]) -> int:
+def run_statusline(places: dict[str, str], system: System) -> int:
     """Always 0, and silent outside a home."""
-    system, agent = System(), harnesses.DEFAULT
+    agent = harnesses.DEFAULT
     try:
         payload = {} if os.isatty(0) else read_payload()
         session, start = agent.hook_session(payload), text_in(payload, "cwd")

@@ -142,7 +142,11 @@ class LockedHome(Home):
         vars(self).update(vars(home))
         self._lock = lock
 
+    def still_holds(self) -> bool:
+        """Is the held file still the mutex? After a deletion it excludes nobody, even if another has taken its name."""
+        return self._lock.guards(self.state.mutex)
+
     def verify(self) -> None:
-        """Call just before committing: if the directory was deleted meanwhile, this mutex excludes nobody."""
-        if not self._lock.guards(self.state.mutex):
+        """Raise Busy unless `still_holds`. Call it just before committing."""
+        if not self.still_holds():
             raise Busy(f"{self.state.mutex} was removed or replaced while it was held")

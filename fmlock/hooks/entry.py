@@ -63,14 +63,19 @@ class Options:
                 self.fault = self.fault or f"cannot understand the argument {f'{name} {value}'.strip()!a}"
 
 
-def run_hook(arguments: list[str], places: dict[str, str]) -> int:
+def run_hook(arguments: list[str], places: dict[str, str], system: System | None) -> int:
     if "--help" in arguments or "-h" in arguments:
         print(USAGE, end="")
         return 0
     options = Options(arguments)
     receipts: list[tuple[str, str]] = []
-    System.after_output = receipts
-    reply = answer(options, places, System, read_payload)
+
+    def make_system() -> System:
+        made = system or System()
+        made.after_output = receipts
+        return made
+
+    reply = answer(options, places, make_system, read_payload)
     output = options.agent.render(options.hook, reply := _harmless(reply))
     if "source" in options.given:  # such a caller shows the model whatever is printed
         output = output.replace(stdout=(text := reply.context or reply.failure) and text + "\n")

@@ -165,7 +165,7 @@ class Watch:
                 return None
             with Lock(self.home).fenced(self._target.snapshot) as held:
                 ending = self._look(held)
-                if ending and not ending.wake and (self._is_being_deleted() or not held.files.info(held.state.mutex)):
+                if ending and not ending.wake and (self._is_being_deleted() or not held.still_holds()):
                     ending, self.next_look = None, _WIPED_SECONDS  # a rename or an `rm` hid the work from this look
                 # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
                 if ending and not ending.wake and pid_files.is_mine(self.home, self.home.state.watcher):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.serving import serve
 
+pytestmark = pytest.mark.real
+
 DOCS = Path(__file__).parents[2] / "docs"
 TEXT = (DOCS / "library.md").read_text() + (DOCS / "mcp.md").read_text()
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TEXT, re.MULTILINE | re.DOTALL)

@@ -13,6 +13,8 @@ from fmlock.lock.reading import read_lock
 from fmlock.testing import FakeMachine
 from tests.support.fake_agents import ID, clear, home_of, hook, put, server, started, state_of
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture
 def machine():

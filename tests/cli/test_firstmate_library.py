@@ -9,6 +9,8 @@ from tests.lock.conftest import background
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT, FMLOCK
 
+pytestmark = pytest.mark.real
+
 LIBRARY, NUDGE = CHECKOUT / "bin/fm-session-lock-lib.sh", CHECKOUT / "bin/fm-sessionstart-nudge.sh"
 
 

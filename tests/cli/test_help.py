@@ -64,6 +64,7 @@ def documented_setup(world, shell):
     return (program, *SHELLS[shell]), line
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_tab_completes_verbs_options_and_directories(world, shell):
     argv, setup = documented_setup(world, shell)
@@ -78,6 +79,7 @@ def test_tab_completes_verbs_options_and_directories(world, shell):
             screen.type("\x15")
 
 
+@pytest.mark.real
 def test_fish_completes_verbs_and_options(world):
     argv, setup = documented_setup(world, "fish")
 

@@ -11,6 +11,8 @@ from tests.support.commands import add_worktree, git
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 BIN = CHECKOUT / "bin"
 
 

@@ -57,6 +57,7 @@ def rows(text):
     return [re.split(" {2,}", re.sub(r"\b\d+[sm]\b", "T", line)) for line in text.splitlines()]
 
 
+@pytest.mark.real
 def test_it_shows_who_does_what_in_each_worktree_from_any_folder(world, project):
     search, login = worktree(world, "search"), worktree(world, "fix/login")
     commit(world, search, "shared")
@@ -189,6 +190,7 @@ def test_a_firstmate_home_is_listed_without_firstmates_own_worktrees(world):
     assert (found["branch"], found["owner"]["pid"], found["state_dir"]) == ("main", owner.pid, str(home / "state"))
 
 
+@pytest.mark.real
 def test_it_shows_who_is_landing_and_who_waits_but_not_the_scratch_worktree(world, project):
     began, go = world.root / "began", world.root / "go"
     check = f"mkdir -p .fmlock; fmlock exec true; pwd > {began}; until [ -e {go} ]; do sleep 0.05; done"
@@ -211,6 +213,7 @@ def test_it_shows_who_is_landing_and_who_waits_but_not_the_scratch_worktree(worl
     assert [each["unlanded"] for each in places(world).values()] == [None, 0, 0]
 
 
+@pytest.mark.real
 def test_no_line_is_wider_than_the_terminal_and_no_name_can_drive_it(world):
     home = add_project(world, "user/" + "深い" * 30 + "/\x1b[2J\n\udcff" + "p" * 100)
     git(world, "init", "-q", "-b", "main", cwd=home)
@@ -241,6 +244,7 @@ def test_many_overlaps_are_summed_up(world, project):
     assert len(notes) == 6 and notes[0] == "main and side-0 both change file-0" and "2 more files" in notes[5]
 
 
+@pytest.mark.real
 def test_it_changes_nothing_whatever_is_stale(world, project):
     def everything():
         paths = (path for path in world.root.rglob("*") if not path.is_symlink())
@@ -276,6 +280,7 @@ def test_it_changes_nothing_whatever_is_stale(world, project):
     assert_untouched()
 
 
+@pytest.mark.real
 def test_watch_reports_each_change_until_ctrl_c(world, project):
     data = world.terminal.start(*WATCH, "--json", cwd=world.user)
     with Screen(world.terminal, *WATCH, cwd=world.user) as screen:
@@ -292,6 +297,7 @@ def test_watch_reports_each_change_until_ctrl_c(world, project):
     assert [each["projects"][0]["worktrees"][0]["unsaved"] for each in scenes] == [[], ["new"]]
 
 
+@pytest.mark.real
 def test_no_hook_loads_the_table_library(world):
     owner, other = world.claude(), world.claude()
     write = {"tool_name": "Write", "tool_input": {"file_path": "a"}}

@@ -47,6 +47,7 @@ def test_every_state_exits_0_with_a_next_step(world):
     assert_state("unreadable", "release --force")
 
 
+@pytest.mark.real
 def test_status_names_the_owner_and_its_work_in_one_column(world):
     owner = world.owner()
     owner.fmlock("run", "--", "sleep", "600")
@@ -61,6 +62,7 @@ def test_columns_align_by_what_a_terminal_shows():
     assert click.unstyle(layout.table(rows)).split("\n") == ["日本語  a", "ab      b", "e\u0301       c"]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("verb", ["status", "doctor", "sessions", "log", "tasks"])
 def test_colour_only_on_a_terminal_that_wants_it(world, verb):
     world.owner().fmlock("run", "--", "sleep", "600")
@@ -75,12 +77,14 @@ def test_colour_only_on_a_terminal_that_wants_it(world, verb):
         assert plain and "\x1b" not in plain
 
 
+@pytest.mark.real
 def test_a_command_line_cannot_drive_the_terminal(world):
     Lingering(world.terminal, before=": '\x1b]0;title\x07\x1b[2J'").running()
     with Screen(world.terminal, FMLOCK, "status", env={"NO_COLOR": "1"}) as screen:
         assert screen.status() == 0 and "fmlock exec" in screen.text and "\x1b" not in screen.text
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("colour", [True, False])
 def test_watch_follows_owner_sessions_tasks_wakes_and_locks_until_ctrl_c(world, colour):
     with Screen(world.terminal, *WATCH, env={"NO_COLOR": "" if colour else "1", "LINES": "50"}) as screen:
@@ -101,6 +105,7 @@ def test_watch_follows_owner_sessions_tasks_wakes_and_locks_until_ctrl_c(world, 
         assert screen.text.rfind("\x1b[?7h") > screen.text.rfind("\x1b[?7l")
 
 
+@pytest.mark.real
 def test_watch_fits_a_short_terminal(world):
     world.owner()
     with Screen(world.terminal, *WATCH, env={"LINES": "6"}) as screen:
@@ -109,6 +114,7 @@ def test_watch_fits_a_short_terminal(world):
     assert frame.count("\n") == 5 and "more lines" in frame
 
 
+@pytest.mark.real
 def test_piped_watch_reports_each_change_once(world):
     owner = world.owner()
     text, data = world.terminal.start(*WATCH), world.terminal.start(*WATCH, "--json")
@@ -126,11 +132,13 @@ def test_piped_watch_reports_each_change_once(world):
     assert scenes[0]["sessions"][0]["pid"] == owner.pid and scenes[-1]["status"]["state"] == "stale"
 
 
+@pytest.mark.real
 def test_watch_ends_with_its_reader(world):
     result = world.terminal.run("sh", "-c", "fmlock status --watch | head -n 3")
     assert "free" in result.out and result.err == ""
 
 
+@pytest.mark.real
 def test_watch_outlasts_a_missing_home_and_an_unreadable_lock(world):
     running = world.terminal.start(*WATCH, cwd=world.user)
     eventually(lambda: "no project" in running.output)
@@ -140,6 +148,7 @@ def test_watch_outlasts_a_missing_home_and_an_unreadable_lock(world):
     eventually(lambda: "free" in running.output.rpartition("unreadable")[2])
 
 
+@pytest.mark.real
 def test_statusline_is_one_short_line_for_each_standing(world):
     reader = world.claude()
     assert statusline(reader, cwd=world.user) == ""
@@ -165,6 +174,7 @@ def test_statusline_survives_any_payload(world, stdin):
 REPORTS = ["doctor", "status", "sessions", "tasks", "tasks log ended", "log", "whoami", "statusline"]
 
 
+@pytest.mark.real
 def test_whatever_reports_changes_nothing(world):
     def everything():
         return {path: path.is_file() and path.read_bytes() for path in (world.home / ".fmlock").rglob("*")}

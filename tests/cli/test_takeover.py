@@ -20,6 +20,7 @@ def reader(world, **options):
     return session
 
 
+@pytest.mark.real
 def test_a_session_takes_over_and_the_old_owner_is_told_why(world):
     old, new = world.owner(), reader(world)
     result = new.fmlock("takeover", "--reason", "it is stuck", stdin="y\n")
@@ -84,6 +85,7 @@ def test_anything_but_yes_changes_nothing(world, way, answer, status):
     assert f"pid {owner.pid}" in result.err and owner.owns and world.journal() == before
 
 
+@pytest.mark.real
 def test_an_open_pipe_that_never_answers_is_not_waited_on_for_ever(world):
     owner = world.owner()
     os.mkfifo(world.root / "pipe")
@@ -91,6 +93,7 @@ def test_an_open_pipe_that_never_answers_is_not_waited_on_for_ever(world):
     assert result.status == 2 and "--yes" in result.err and owner.owns
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("keys", "status"), [("Yes\n", 0), ("\x03", 130), ("\x04", 2)])
 def test_the_question_on_a_terminal(world, keys, status):
     owner = world.owner()
@@ -102,6 +105,7 @@ def test_the_question_on_a_terminal(world, keys, status):
     assert owner.owns == (status != 0)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("change", ["another takes over", "the successor ends"])
 def test_a_yes_covers_only_what_was_shown(world, change):
     owner, wanted = world.owner(), reader(world)
@@ -127,6 +131,7 @@ def test_with_nobody_to_displace_there_is_no_question(world):
     assert second.fmlock("takeover").err == "" and second.owns
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("acquire", ["start", "first-write"])
 def test_a_session_forced_out_stays_out_until_the_user_prompts_it(world, acquire):
     old = world.owner()
@@ -144,6 +149,7 @@ def test_a_session_forced_out_stays_out_until_the_user_prompts_it(world, acquire
     assert not old.write().decision and old.owns
 
 
+@pytest.mark.real
 @WAYS
 def test_the_watcher_stands_down_and_the_task_passes_on(world, way):
     old, new = world.owner(), reader(world)
@@ -160,6 +166,7 @@ def test_the_watcher_stands_down_and_the_task_passes_on(world, way):
     assert wake.status == 2 and "| built" in wake.err
 
 
+@pytest.mark.real
 def test_a_wake_that_the_old_owner_never_saw_passes_on(world):
     old, new = world.owner(), reader(world)
     old.fmlock("run", "--name", "build", "--", "echo", "built")
@@ -178,6 +185,7 @@ def test_a_suspended_owner_resumes_fenced(world, way):
     assert old.write().decision == "deny" and new.owns
 
 
+@pytest.mark.real
 def test_an_owner_in_another_namespace_is_fenced_and_told(world):
     old = world.terminal.child("container", through=own_namespace(world)).claude()
     assert "this session owns" in old.begin().context

@@ -142,6 +142,7 @@ def test_a_suspended_owner_is_a_warning_and_a_dead_one_nothing(world):
     assert_no(world, "problem", "warning lock")
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     ("flock", "finding"),
     [
@@ -155,6 +156,7 @@ def test_a_file_system_without_working_locks(world, flock, finding):
     assert_finds(world, "problem storage", finding, "local disk", env={"PYTHONPATH": world.user})
 
 
+@pytest.mark.real
 def test_a_read_only_state_directory(world):
     world.owner()
     powerless = ("unshare", "--user") if os.geteuid() == 0 else ("env",)
@@ -191,6 +193,7 @@ def test_a_state_directory_that_cannot_be_used_stops_no_other_check(world):
     assert_finds(world, "problem settings")
 
 
+@pytest.mark.real
 def test_unwatched_work_and_why_auto_arm_stood_down(world):
     owner = world.owner()
     owner.fmlock("run", "--", "sleep", "600")
@@ -209,6 +212,7 @@ def test_unwatched_work_and_why_auto_arm_stood_down(world):
     assert_finds(world, "problem work", "no owner")
 
 
+@pytest.mark.real
 def test_a_dead_keeper_until_the_next_hook(world):
     owner = world.owner()
     (keeper,) = world.processes("_keeper")
@@ -219,6 +223,7 @@ def test_a_dead_keeper_until_the_next_hook(world):
     assert_no(world, "keeper")
 
 
+@pytest.mark.real
 def test_a_notify_command_that_failed(world):
     world.settings('notify = "echo no display; exit 3"')
     owner = world.owner()
@@ -230,6 +235,7 @@ def test_a_notify_command_that_failed(world):
     assert_no(world, "problem notify")
 
 
+@pytest.mark.real
 def test_a_named_lock_with_a_suspended_holder(world):
     command = Lingering(world.terminal, "--name", "db").running()
     assert_no(world, "named locks")

@@ -10,6 +10,8 @@ from fmlock.harnesses.versions import version_at
 from fmlock.system.files import Files
 from tests.live.pins import PINS
 
+pytestmark = pytest.mark.real
+
 
 def install(world, version):
     """Of the Codex that `doctor` finds and that puppets run. Only `--version` is a script of its own."""

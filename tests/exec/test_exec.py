@@ -13,6 +13,8 @@ from tests.support import FMLOCK, eventually, is_gone
 from tests.support.commands import Lingering, own_namespace
 from tests.support.screen import Screen
 
+pytestmark = pytest.mark.real
+
 # Prints each signal that it gets. USR2 ends it, and is passed on after any that fmlock got earlier.
 COUNTER = """
 import os, signal

@@ -11,6 +11,8 @@ from fmlock.home.state_dir import StateDir
 from tests.support import FMLOCK, eventually, is_gone
 from tests.support.commands import Lingering, git, make_repository, own_namespace
 
+pytestmark = pytest.mark.real
+
 BUILD = ("--name", "build")
 
 

@@ -33,7 +33,7 @@ class Session:
         return self.puppet.start_hook(hook, "--agent", self.name, session_id=self.id, **payload)
 
     def hook(self, hook, **payload):
-        return self.start_hook(hook, **payload).result()
+        return self.puppet.hook(hook, "--agent", self.name, session_id=self.id, **payload)
 
     def refusal(self, tool_name, tool_input):
         answer = self.hook("pre-tool", tool_name=tool_name, tool_input=tool_input)
@@ -163,6 +163,7 @@ def test_the_end_of_a_sub_agent_or_of_an_earlier_thread_releases_nothing(world):
     assert [entry["event"] for entry in world.journal()] == ["acquired", "re-keyed"]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     ("name", "arguments"), [("codex", ["-m", "x", "exec"]), ("gemini", []), ("opencode", ["run", "hi"]), ("pi", [])]
 )
@@ -177,6 +178,7 @@ def test_where_nothing_can_wake_the_guard_asks_nothing_and_the_next_prompt_deliv
     assert 'Task "build"' in owner.hook("prompt", prompt="go").context
 
 
+@pytest.mark.real
 def test_gemini_is_told_at_the_prompt_what_it_would_drop_after_clear(world):
     owner = owning(world, "gemini")
     owner.start_task()
@@ -189,6 +191,7 @@ def test_gemini_is_told_at_the_prompt_what_it_would_drop_after_clear(world):
     assert "this session owns" in told.context and told.notice == ""
 
 
+@pytest.mark.real
 def test_codex_is_blocked_in_json_and_woken_through_its_queue(world):
     # A puppet's executable is Python, for which `queue` names a script.
     (world.home / "queue").write_text("import os, sys; open('q', 'w').write(repr(sys.argv[1:])); os.rename('q', 'got')")
@@ -202,6 +205,7 @@ def test_codex_is_blocked_in_json_and_woken_through_its_queue(world):
     assert (world.home / "got").read_text().startswith("['--thread=s1', '--message=fmlock")
 
 
+@pytest.mark.real
 def test_a_servers_session_holds_the_home_until_its_wake_has_had_a_turn(world):
     owner = owning(world, "opencode", "serve")
     owner.start_task()
@@ -257,6 +261,7 @@ def test_an_odd_installation_path_stays_text(monkeypatch):
     assert json.dumps(odd) in by_name("pi").entries(site)[0].text
 
 
+@pytest.mark.real
 def test_a_server_session_whose_task_is_cancelled_does_not_keep_the_home(world):
     first = owning(world, "opencode", "serve")
     first.start_task()

@@ -124,6 +124,7 @@ def test_the_late_end_of_a_cleared_session_releases_nothing(world):
     assert world.lock_pid == old.puppet.pid
 
 
+@pytest.mark.real
 def test_it_is_working_while_a_sub_agent_or_a_command_runs_but_not_for_an_mcp_server(world):
     world.settings('handover = "idle"')
     owner, other = owning(world), world.claude()
@@ -141,6 +142,7 @@ def test_it_is_working_while_a_sub_agent_or_a_command_runs_but_not_for_an_mcp_se
     assert other.write().decision == "" and world.lock_pid == other.pid
 
 
+@pytest.mark.real
 def test_a_task_comes_with_the_way_to_be_woken_and_the_user_is_told_if_that_was_not_taken(world):
     owner = owning(world)
     started = owner.puppet.fmlock(
@@ -183,6 +185,7 @@ def test_init_asks_for_trust_unless_a_folder_above_has_it_or_the_hooks_are_the_u
     assert advice(world, "init", "--agent=copilot", "--user") == advice(world, "doctor") == []
 
 
+@pytest.mark.real
 def test_doctor_names_the_settings_that_hide_its_hooks_or_its_server(world):
     put(world.user / ".copilot/config.json", {"trustedFolders": [str(world.home)]})
     assert advice(world, "init", "--agent=copilot", "--mcp") == []
@@ -196,6 +199,7 @@ def test_doctor_names_the_settings_that_hide_its_hooks_or_its_server(world):
     assert "/sandbox disable" in advice(world, "doctor")[1]["fix"]
 
 
+@pytest.mark.real
 def test_where_its_hooks_cannot_see_the_launcher_the_user_is_told_in_its_own_format(world):
     world.terminal.fmlock("init", "--agent=copilot")
     (world.user / LAUNCHER).unlink()
@@ -204,6 +208,7 @@ def test_where_its_hooks_cannot_see_the_launcher_the_user_is_told_in_its_own_for
     assert said["type"] == "progress" and "not guarded" in said["message"] and "/sandbox disable" in said["message"]
 
 
+@pytest.mark.real
 def test_doctor_has_init_rewrite_the_first_releases_hooks_for_claude_whose_arguments_it_drops(world):
     def hooks_finding():
         findings = world.terminal.fmlock("doctor", "--json").json["findings"]

@@ -7,6 +7,8 @@ import pytest
 
 from tests.harnesses.test_agents import Session
 
+pytestmark = pytest.mark.real
+
 UNSURE = {"tool_name": "run_shell_command", "tool_input": {"command": "./unknown-program"}}
 
 

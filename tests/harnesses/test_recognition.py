@@ -113,6 +113,7 @@ def test_a_projects_own_program_is_no_agent_whatever_it_is_called(row):
     assert recognise(row) is None
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("script", ["scripts/gemini.js", "migrations/1.2.0.js"])
 def test_the_owners_script_is_still_the_owner(world, script):
     (world.home / script).parent.mkdir()

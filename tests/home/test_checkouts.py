@@ -21,6 +21,7 @@ def home_at(world, folder):
     return None if status["state"] == "no home" else status["home"]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("place", ["../linked", ".claude/worktrees/x"])
 def test_a_worktree_has_its_own_owner_tasks_and_wakes_and_git_sees_none_of_it(world, place):
     (world.home / ".git/info/exclude").write_text(".claude\n")
@@ -36,6 +37,7 @@ def test_a_worktree_has_its_own_owner_tasks_and_wakes_and_git_sees_none_of_it(wo
     assert [git(world, "status", "--porcelain", "-uall", cwd=each).out for each in (world.home, linked)] == ["", ""]
 
 
+@pytest.mark.real
 def test_a_removed_worktree_leaves_nothing_behind(world):
     linked = add_worktree(world)
     session, index = world.owner(linked), world.user / ".local/state/fmlock/homes"
@@ -80,6 +82,7 @@ def test_a_folder_that_only_claims_to_be_a_worktree_shares_no_approval(world):
     assert "not approved" in world.claude().at(copy).begin().context
 
 
+@pytest.mark.real
 def test_a_submodule_belongs_to_the_home_around_it_and_another_repository_does_not(world):
     make_repository(world, library := world.root / "library")
     git(world, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "absorbed")

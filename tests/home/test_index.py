@@ -42,6 +42,7 @@ def test_it_lists_each_home_and_its_holder(world):
     assert listed(world) == {str(world.home): str(owner.pid)} and len(list(folder_of(world).iterdir())) == 2
 
 
+@pytest.mark.real
 def test_a_keeper_in_the_root_folder_does_not_make_that_a_home(world):
     owner = world.owner()
     world.end_keeper()
@@ -52,6 +53,7 @@ def test_a_keeper_in_the_root_folder_does_not_make_that_a_home(world):
     assert listed(world) == {str(world.home): str(owner.pid)}
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("damage", [shutil.rmtree, corrupt, block, empty])
 def test_without_it_writes_are_still_refused_and_visitors_still_let_go(world, damage):
     deep = add_project(world, "user/a/b/c/d/deep")

@@ -20,6 +20,7 @@ mutates = true
 """
 
 
+@pytest.mark.real
 def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name(world):
     state, seen = StateDir(world.root / "injected"), set()
     world.settings(SETTINGS)
@@ -82,6 +83,7 @@ def test_the_state_directory_keeps_itself_out_of_git(world):
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_the_suite_run_by_an_agent_neither_sees_nor_touches_it(world):
     owner = world.owner()
     before = world.files()

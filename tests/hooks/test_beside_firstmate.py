@@ -18,6 +18,7 @@ def state(world):
     return world.home / "state"
 
 
+@pytest.mark.real
 def test_each_side_supervises_only_its_own_tasks(world, state):
     owner = world.owner()
     assert owner.run("bin/fm-session-start.sh").status == 0
@@ -37,6 +38,7 @@ def test_each_side_supervises_only_its_own_tasks(world, state):
     assert (state / ".session-start-complete").read_text() == f"{owner.pid}\n"
 
 
+@pytest.mark.real
 def test_the_owner_goes_on_during_its_own_sweep_and_nobody_else_gets_in(world, state):
     owner, other = world.owner(), world.claude()
     sweep = start_sweep(world)
@@ -52,6 +54,7 @@ def test_the_owner_goes_on_during_its_own_sweep_and_nobody_else_gets_in(world, s
     assert other.run("bin/fm-lock.sh").status == 0
 
 
+@pytest.mark.real
 def test_a_resumed_session_is_asked_to_start_up_once_by_firstmate(world, state):
     session = world.claude()
     assert session.begin("resume").silent and "fm-session-start.sh" in session.run("bin/fm-sessionstart-nudge.sh").out
@@ -104,6 +107,7 @@ def test_a_gate_agent_and_a_secondmate_that_is_not_set_up_are_left_to_firstmate(
     assert world.holder(second) == mate.pid and mate.owns
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("variable, place", [("FM_STATE_OVERRIDE", "project/state/berths/web"), ("FM_HOME", "apart")])
 def test_a_berth_and_a_home_apart_from_the_code_have_their_own_owner(world, state, variable, place):
     first, second = world.owner(), world.claude()
@@ -117,6 +121,7 @@ def test_a_berth_and_a_home_apart_from_the_code_have_their_own_owner(world, stat
     assert first.hook("prompt").silent and first.fmlock("tasks", "--json").json == []
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("accident", ["rm -r .fmlock", "rm -r state", "git clean -xfd", "git clean -xffd"])
 def test_the_owner_stays_the_one_writer_and_gets_its_result_when_files_are_deleted(world, state, accident):
     owner, other = world.owner(), world.claude()

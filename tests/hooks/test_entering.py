@@ -29,6 +29,7 @@ def enter(session, folder, tool="EnterWorktree", **payload):
     return session.hook("post-tool", cwd=str(folder), tool_name=tool, **payload)
 
 
+@pytest.mark.real
 def test_hooks_commands_and_the_server_follow_the_session_there_and_back(world, linked):
     session = world.owner()
     with serve(session, env={"CLAUDE_PID": None, "CLAUDE_PROJECT_DIR": world.home}) as server:
@@ -50,6 +51,7 @@ def test_hooks_commands_and_the_server_follow_the_session_there_and_back(world, 
         assert server.call("whoami")["home"] == str(world.home)
 
 
+@pytest.mark.real
 def test_a_servers_library_project_follows_too(world, linked):
     session, latch = world.owner(), world.scratch_name()
     os.mkfifo(latch)
@@ -61,6 +63,7 @@ def test_a_servers_library_project_follows_too(world, linked):
     assert server.result().out == f"{world.home}\n{linked} True {session.session}\n"
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("reason", ["uncommitted changes", "work in flight"])
 def test_the_checkout_that_it_left_is_kept_for_as_long_as_it_has_work(world, linked, reason):
     session = world.owner()
@@ -98,6 +101,7 @@ def test_a_sub_agents_worktree_moves_nothing_and_a_resumed_session_is_where_it_r
     assert (world.lock_pid, world.holder(linked)) == (None, resumed.pid)
 
 
+@pytest.mark.real
 def test_a_note_in_a_worktree_rings_the_doorbell_that_its_session_listens_to(world, linked):
     world.owner()
     session = world.claude().at(linked)

@@ -55,6 +55,7 @@ def test_a_reader_gets_three_answers_and_the_owner_none(world, owner, reader):
     assert reader.write(world.root / "outside.txt").silent
 
 
+@pytest.mark.real
 def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, owner, reader):
     (world.home / "src").mkdir()
     for folder, denied in (world.home, reader.write), (world.home / "src", partial(reader.bash, "rm a")):
@@ -130,6 +131,7 @@ def test_the_first_write_takes_the_home_so_a_reviewer_locks_nobody_out(world, ne
     assert newcomer.write().decision == "deny"
 
 
+@pytest.mark.real
 def test_of_two_first_writes_at_once_one_is_denied(world, newcomer):
     edit = {"tool_name": "Write", "tool_input": {"file_path": str(world.home / "a")}}
     calls = {each.pid: each.start_hook("pre-tool", **edit) for each in (newcomer, world.claude(), world.claude())}
@@ -144,6 +146,7 @@ def test_what_owning_would_not_excuse_takes_nothing(world, newcomer):
     assert world.journal() == []
 
 
+@pytest.mark.real
 def test_only_a_reader_s_shell_command_loads_the_parser(world, owner, reader):
     def loads_parser(session, tool, **arguments):
         imports = imported(session, "hook", "pre-tool", tool_name=tool, tool_input=arguments)
@@ -190,6 +193,7 @@ def test_fmlock_s_wrappers_are_read_as_the_real_ones_read_them(world, reader):
     assert_answers(reader, expected)
 
 
+@pytest.mark.real
 def test_what_passes_because_it_guards_itself_does(world, owner, reader):
     owner.fmlock("run", "--name", "build", "--", "sleep", "600")
     changes = [
@@ -210,6 +214,7 @@ def test_what_passes_because_it_guards_itself_does(world, owner, reader):
     assert owner.owns and not (world.home / "x").exists()
 
 
+@pytest.mark.real
 def test_a_reader_s_startup_run_does_not_mutate(world, reader):
     steps = '[[startup]]\ncommand = "touch local"\n[[network]]\ncommand = "touch fetched"\nmutates = true\n'
     world.settings(steps)
@@ -219,6 +224,7 @@ def test_a_reader_s_startup_run_does_not_mutate(world, reader):
     assert not (world.home / "local").exists() and not (world.home / "fetched").exists()
 
 
+@pytest.mark.real
 def test_run_takes_a_free_home(world, newcomer):
     assert newcomer.bash("fmlock run -- true").decision == ""
     assert newcomer.fmlock("run", "--", "true").status == 0 and newcomer.owns
@@ -231,6 +237,7 @@ def test_under_first_write_a_task_runs_only_after_startup(world):
     assert "| prepared" in session.bash("fmlock run -- make test").context and world.lock_pid == session.pid
 
 
+@pytest.mark.real
 def test_every_kind_of_refusal_is_a_few_short_lines(world):
     """At 3.2 characters a token: docs/verification/gate.md has the count by real tokenizers."""
     for text in refusals(world):

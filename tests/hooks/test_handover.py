@@ -94,6 +94,7 @@ def test_it_is_saved_and_told_and_nothing_else_is_touched(world, way):
     assert shown == ["new\n", "on disk\n", "in the index\n"]
 
 
+@pytest.mark.real
 def test_a_command_under_exec_finds_it_saved(world):
     world.owner().kill()
     make_a_mess(world)
@@ -188,6 +189,7 @@ def test_a_failed_save_is_said_and_does_not_stop_the_hand_over(world):
     assert not old.owns
 
 
+@pytest.mark.real
 def test_a_taker_that_is_killed_before_the_save_leaves_it_to_the_first_write(world):
     world.owner()
     put(world, untracked="x")

@@ -75,6 +75,7 @@ sys.exit(hook.wait())
 """
 
 
+@pytest.mark.real
 def test_a_payload_is_parsed_without_waiting_for_the_end_of_input(world):
     session = world.claude()
     answered = session.python(OPEN_PIPE, '{"a": {}|, "session_id": "s"}', FMLOCK, "hook", "session-start")
@@ -83,6 +84,7 @@ def test_a_payload_is_parsed_without_waiting_for_the_end_of_input(world):
     assert unfinished.status == 2 and "no complete JSON object" in unfinished.err
 
 
+@pytest.mark.real
 def test_a_20_mb_write_is_ordinary_and_an_endless_one_is_refused(world):
     owner, reader = world.owner(), world.claude()
     call = {"tool_name": "Write", "tool_input": {"content": "}" * 20_000_000, "file_path": str(world.home / "big")}}
@@ -136,6 +138,7 @@ def test_session_end_releases_unless_the_process_goes_on(world, reason, released
     assert world.lock_pid == (None if released else owner.pid)
 
 
+@pytest.mark.real
 def test_hooks_in_both_the_projects_and_the_users_settings_act_once(world):
     world.settings('[[startup]]\ncommand = "echo ran >> runs"')
     session = world.claude()
@@ -157,6 +160,7 @@ def allowed_modules():
     return set(subprocess.check_output([sys.executable, "-EPS", "-c", code], text=True).split())
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     "arguments",
     [["hook", hook] for hook in ("pre-tool", "prompt", "turn-end", "auto-arm")]
@@ -173,6 +177,7 @@ def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(wor
     assert not names & {"fmlock.home.mutex", "fmlock.home.settings", "fmlock.gate", "fmlock.harnesses.codex"}
 
 
+@pytest.mark.real
 def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_library(world):
     costly = {"attrs", "cattrs", "click", "psutil", "watchfiles"}
     world.settings('[gate]\nallow = ["make lint"]', trust=False)
@@ -188,6 +193,7 @@ BREAKS = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("fault", BREAKS)
 def test_a_broken_installation_blocks_writes_in_a_project_and_nothing_elsewhere(world, fault):
     session, program = world.claude(), BOOTSTRAP.replace(";from", f"\n{BREAKS[fault]}\nfrom")

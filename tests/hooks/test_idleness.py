@@ -29,6 +29,7 @@ def record_status(session, status):
     (folder / f"{session.pid}.json").write_text(json.dumps({"procStart": start, "status": status}))
 
 
+@pytest.mark.real
 def test_every_refusal_and_report_says_which_and_for_how_long(world):
     owner, other = idle_owner(world), reader(world)
     for state, begin in ("idle", lambda: None), ("working", lambda: work(owner)):
@@ -51,6 +52,7 @@ def test_the_time_counts_from_the_latest_change(world):
         assert world.status()["owner"]["activity_seconds"] <= time.time() - began + 1
 
 
+@pytest.mark.real
 def test_a_session_that_was_never_prompted_is_idle_once_no_first_prompt_can_be_on_the_way(world):
     owner = world.owner()
     assert doing(world) == "working"
@@ -61,6 +63,7 @@ def test_a_session_that_was_never_prompted_is_idle_once_no_first_prompt_can_be_o
     assert doing(world) == "idle"
 
 
+@pytest.mark.real
 def test_a_turn_that_fired_no_stop_or_was_cut_short_goes_on_counting(world):
     owner = idle_owner(world)
     work(owner)
@@ -71,6 +74,7 @@ def test_a_turn_that_fired_no_stop_or_was_cut_short_goes_on_counting(world):
     assert doing(world) == "working"
 
 
+@pytest.mark.real
 def test_a_turn_that_another_stop_hook_prolongs_is_work(world):
     owner = idle_owner(world)
     record_status(owner, "busy")
@@ -89,6 +93,7 @@ def test_a_background_job_is_work_until_a_turn_ends_without_it(world):
     ]
 
 
+@pytest.mark.real
 def test_a_task_is_work_until_its_result_is_delivered(world):
     owner = idle_owner(world)
     latch = start_task(owner)
@@ -102,6 +107,7 @@ def test_a_task_is_work_until_its_result_is_delivered(world):
     assert rest(owner) and doing(world) == "idle"
 
 
+@pytest.mark.real
 def test_a_task_in_another_project_is_work_too(world):
     owner, other = idle_owner(world), add_project(world)
     assert owner.fmlock("run", "--", "sleep", "600", cwd=other).status == 0
@@ -114,6 +120,7 @@ def test_an_unread_note_is_work(world):
     assert doing(world) == "working"
 
 
+@pytest.mark.real
 def test_a_command_that_acts_for_the_owner_is_work(world):
     command = Lingering(idle_owner(world)).running()
     assert doing(world) == "working"
@@ -140,6 +147,7 @@ def test_a_sub_agent_that_no_stop_lists_is_work_until_its_own_end(world, codex):
     assert doing(world) == "idle"
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("session", "expected"), [("thread-1", "working"), ("another", "idle"), (None, "idle")])
 def test_a_command_that_codex_left_running_is_work(world, codex, session, expected):
     running = codex.start("sleep", "600", env={"CODEX_SESSION_ID": session})
@@ -150,6 +158,7 @@ def test_a_command_that_codex_left_running_is_work(world, codex, session, expect
     assert doing(world) == "idle"
 
 
+@pytest.mark.real
 def test_a_holder_that_reports_no_turns_is_working(world):
     command = Lingering(world.terminal).running()
     assert doing(world) == "working"

@@ -21,6 +21,7 @@ FREEING = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("how", FREEING)
 def test_the_first_gets_it_and_is_woken_once(world, how):
     world.settings(IN_TURNS * (how == "the end of its turn"))
@@ -70,6 +71,7 @@ JUMPS = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("way", JUMPS)
 def test_nobody_jumps_the_line_at_the_owners_death(world, way):
     owner, first = world.owner(), queued(world)
@@ -86,6 +88,7 @@ def test_nor_when_the_owner_is_idle(world):
     assert late.write().decision == "deny" and world.lock_pid == first.pid
 
 
+@pytest.mark.real
 def test_by_default_the_line_waits_for_an_idle_owner(world):
     owner, first = idle_owner(world), queued(world)
     hook = wait_in_line(first)
@@ -101,6 +104,7 @@ LEAVING = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("how", LEAVING)
 def test_one_that_has_left_is_not_served(world, how):
     owner, first, second = world.owner(), queued(world), queued(world)
@@ -126,6 +130,7 @@ def test_one_that_is_served_in_its_turn_hears_of_it_there_and_is_not_woken(world
     assert first.hook("auto-arm").silent and rest(first) and doing(world) == "idle"
 
 
+@pytest.mark.real
 def test_one_that_is_served_as_its_turn_ends_is_woken_and_loses_nothing_meanwhile(world):
     world.settings(IN_TURNS)
     work(owner := world.owner())
@@ -135,6 +140,7 @@ def test_one_that_is_served_as_its_turn_ends_is_woken_and_loses_nothing_meanwhil
     assert owner.write().decision == "deny" and "now owns" in wake_of(first.start_hook("auto-arm"))
 
 
+@pytest.mark.real
 def test_only_the_latest_turns_hook_wakes(world):
     owner, first = world.owner(), queued(world)
     earlier, later = wait_in_line(first), wait_in_line(first)
@@ -151,6 +157,7 @@ def test_an_agent_that_cannot_be_woken_is_told_so_and_gets_it_at_its_prompt(worl
     assert "for which it was queued" in gemini.hook("prompt", "--agent", "gemini", prompt="go").context
 
 
+@pytest.mark.real
 def test_a_sandboxed_session_queues_and_leaves(world):
     owner, session = world.owner(), reader(world)
     sandbox = [*own_namespace(world), "env", "SANDBOX_RUNTIME=1", "sh", "-c"]
@@ -160,6 +167,7 @@ def test_a_sandboxed_session_queues_and_leaves(world):
     assert session.owns
 
 
+@pytest.mark.real
 def test_a_session_in_a_container_is_served_while_it_waits_and_holds_nobody_up_once_it_is_killed(world):
     owner, inside = world.owner(), world.claude(through=own_namespace(world))
     inside.begin()
@@ -188,12 +196,14 @@ def test_two_sessions_cannot_pass_it_to_and_fro_for_ever(world):
     assert active.fmlock("acquire", "--queue").status == 0 and queue(world) == [active.pid]
 
 
+@pytest.mark.real
 def test_a_wait_that_outlasts_the_hook_ends_with_a_word(world):
     world.owner()
     assert "no longer queued" in wake_of(queued(world).start_hook("auto-arm", "--timeout", "1"))
     assert queue(world) == []
 
 
+@pytest.mark.real
 def test_so_does_one_whose_queue_is_deleted(world):
     world.owner()
     hook = wait_in_line(queued(world))
@@ -209,6 +219,7 @@ def test_a_copy_of_the_project_has_no_queue(world):
     assert queue(world) == [first.pid]
 
 
+@pytest.mark.real
 def test_after_a_rename_it_is_told_that_it_left_the_line_and_has(world):
     world.owner()
     hook = wait_in_line(queued(world))
@@ -216,6 +227,7 @@ def test_after_a_rename_it_is_told_that_it_left_the_line_and_has(world):
     assert "no longer queued" in wake_of(hook) and world.status(moved)["queue"] == []
 
 
+@pytest.mark.real
 def test_in_away_mode_it_is_promised_no_wake_and_gets_one_when_that_ends(world):
     owner, first = world.owner(), reader(world)
     world.terminal.fmlock("away", "on")
@@ -227,6 +239,7 @@ def test_in_away_mode_it_is_promised_no_wake_and_gets_one_when_that_ends(world):
     assert "now owns" in wake_of(first.start_hook("auto-arm", hook_event_name="FileChanged"))
 
 
+@pytest.mark.real
 def test_a_session_from_elsewhere_is_not_queued(world):
     world.owner()
     outsider, command = world.claude().at(world.root), "cd project && fmlock acquire --queue"
@@ -239,6 +252,7 @@ def test_a_session_that_a_script_waits_for_is_not_advised_to_queue(world):
     assert "--queue" in world.claude().write().reason and "--queue" not in world.claude("-p").write().reason
 
 
+@pytest.mark.real
 def test_a_process_that_is_no_agent_any_more_holds_nobody_up(world):
     owner, script = world.owner(), world.root / "kimi"
     script.write_text("fmlock acquire --queue\nexec sleep 600\n")

@@ -1,5 +1,7 @@
 """One home, from the first session's start to handing it on."""
 
+import pytest
+
 
 def test_first_session_owns_second_reads_and_then_inherits(world):
     first, second = world.claude(), world.claude()
@@ -19,6 +21,7 @@ def test_first_session_owns_second_reads_and_then_inherits(world):
     assert [entry["event"] for entry in world.journal()] == ["acquired", "refused", "released", "acquired"]
 
 
+@pytest.mark.real
 def test_a_task_wakes_its_owner_once(world):
     owner = world.owner()
     assert owner.fmlock("run", "--name", "build", "--", "sh", "-c", "sleep 1; echo boom; exit 3").status == 0

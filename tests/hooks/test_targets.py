@@ -26,9 +26,9 @@ def started_in(world, place):
         return world.owner(add_project(world))
     session = world.claude().at(world.root)
     if place == "a deleted folder":
-        original = session.start_hook
+        original = session.hook
         gone = {"env": {"CLAUDE_PROJECT_DIR": world.root / "gone"}, "cwd": str(world.root / "gone")}
-        session.start_hook = lambda *arguments, **options: original(*arguments, **options | gone)
+        session.hook = lambda *arguments, **options: original(*arguments, **options | gone)
     return session
 
 
@@ -97,6 +97,7 @@ def test_in_its_own_worktree_a_session_runs_anything(world, owner, place):
     assert answers(session, commands) == dict.fromkeys(commands, "pass") and world.lock_pid is None
 
 
+@pytest.mark.real
 def test_a_reader_that_takes_the_advice_runs_its_tests_in_its_worktree(world, owner):
     reader = world.claude()
     assert reader.bash("git worktree add ../w && cd ../w && pytest").silent
@@ -177,6 +178,7 @@ def test_anothers_stash_is_not_dropped_unasked(world, owner):
     assert world.lock_pid is None
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("place", ["the parent", "../linked"])
 def test_each_way_forward_from_outside_runs_as_typed(world, owner, place):
     session = started_in(world, place)

@@ -34,6 +34,7 @@ def test_a_reader_is_told_to_work_as_usual(world):
     assert world.status()["handover"] == "idle"
 
 
+@pytest.mark.real
 def test_only_a_write_moves_it(world):
     world.settings(f'{IN_TURNS}\n[gate]\ndeny = ["git push"]')
     owner, session = idle_owner(world), reader(world)
@@ -56,6 +57,7 @@ PLAIN = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("hook_first", [False, True])
 @pytest.mark.parametrize("way", PLAIN)
 def test_a_lock_that_was_asked_for_outright_stays(world, way, hook_first):
@@ -103,6 +105,7 @@ def test_an_owner_whose_marks_were_deleted_goes_on_and_counts_as_working(world):
     assert rest(owner) and doing(world) == "idle"
 
 
+@pytest.mark.real
 def test_of_an_owner_and_several_writers_at_once_exactly_one_writes(world):
     world.settings(IN_TURNS)
     sessions = [idle_owner(world), reader(world), reader(world)]

@@ -41,6 +41,7 @@ def test_a_visitor_is_the_one_writer_until_its_turn_ends_and_runs_no_startup(wor
     assert "this session owns" in other.hook("prompt", prompt="go").context and visitor.write().decision == "deny"
 
 
+@pytest.mark.real
 def test_a_visitor_is_woken_by_its_task_there_and_by_one_at_home_and_then_lets_go(world, visitor):
     for said, latch in {"near": start_task(visitor, "near"), "far": task_there(world, visitor, "far")}.items():
         watcher = visitor.start_hook("auto-arm")
@@ -52,6 +53,7 @@ def test_a_visitor_is_woken_by_its_task_there_and_by_one_at_home_and_then_lets_g
     assert end_turn(visitor).silent and world.lock_pid is None and visitor.owns
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("who", ["a session in its way", "its own prompt"])
 def test_a_resting_visitor_whose_keeper_is_gone_gets_another_and_so_lets_go(world, who):
     session, other = Session("gemini", world.agent("gemini").at(world.root)), world.claude()
@@ -70,6 +72,7 @@ def test_a_resting_visitor_whose_keeper_is_gone_gets_another_and_so_lets_go(worl
     assert other.write().decision == ""
 
 
+@pytest.mark.real
 def test_a_visitor_takes_no_news_that_is_for_the_next_owner_nor_waits_for_its_tasks(world):
     earlier = world.owner()
     start_task(earlier, "theirs")
@@ -80,6 +83,7 @@ def test_a_visitor_takes_no_news_that_is_for_the_next_owner_nor_waits_for_its_ta
     assert "for whoever stays" in world.claude().begin().context
 
 
+@pytest.mark.real
 def test_an_idle_visitor_that_nothing_can_wake_lets_go_with_its_task_and_still_hears_of_it(world):
     session = Session("gemini", world.agent("gemini").at(world.root))
     assert not session.edit("project/a")
@@ -93,6 +97,7 @@ def test_an_idle_visitor_that_nothing_can_wake_lets_go_with_its_task_and_still_h
     assert world.lock_pid is None and world.status()["wakes_waiting"] == 0
 
 
+@pytest.mark.real
 def test_an_interrupted_visitor_locks_nobody_out(world, visitor):
     """Escape fires no hook in Claude Code, whose own record then says that it is idle."""
     record = world.user / f".claude/sessions/{visitor.pid}.json"
@@ -126,6 +131,7 @@ def test_a_command_there_that_was_moved_to_the_background_keeps_the_visit(world,
     assert world.lock_pid == visitor.pid and end_turn(visitor).silent and world.lock_pid is None
 
 
+@pytest.mark.real
 def test_a_task_in_its_own_home_that_writes_there_keeps_the_visit(world, visitor):
     assert visitor.bash(f"fmlock run -- make -C {world.home}").silent
     latch, watcher = start_task(visitor), visitor.start_hook("auto-arm")
@@ -135,6 +141,7 @@ def test_a_task_in_its_own_home_that_writes_there_keeps_the_visit(world, visitor
     eventually(lambda: world.lock_pid is None)
 
 
+@pytest.mark.real
 def test_a_script_that_starts_a_task_in_another_home_only_visits(world):
     session = world.owner(add_project(world))
     assert "will reach you" in session.fmlock("run", "--", "true", cwd=world.home).out
@@ -161,6 +168,7 @@ def test_an_agent_that_a_visitor_launches_there_takes_the_home(world, visitor):
     assert world.lock_pid == launched.pid
 
 
+@pytest.mark.real
 def test_two_visitors_that_want_each_others_home_never_wait(world, visitor):
     second, free = add_project(world, "second"), add_project(world, "free")
     rival = world.claude().at(world.root)
@@ -179,6 +187,7 @@ def test_removing_a_free_home_or_a_folder_above_it_takes_nothing(world):
     assert not (world.home / ".fmlock/state").exists()
 
 
+@pytest.mark.real
 def test_a_killed_keeper_of_a_visitor_comes_back_at_its_next_write(world, visitor):
     (keeper,) = [each for each in world.processes("_keeper") if str(world.home) in each.cmdline()]
     keeper.kill()

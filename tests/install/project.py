@@ -44,7 +44,7 @@ class Project:
     def fmlock(self, *arguments, cwd=None, status=0):
         env = dict.fromkeys(self._terminal.env) | self.env
         done = self._terminal.fmlock(*arguments, cwd=cwd or self.path, env=env)
-        assert done.status == status, done
+        assert status in (None, done.status), done
         return done
 
     def put(self, name, content):

@@ -75,6 +75,7 @@ def test_hooks_are_found_after_their_folder_is_deleted_and_a_project_that_is_gon
     assert not (project.path / LOCAL).exists() and list(project.user.iterdir()) == []
 
 
+@pytest.mark.real
 def test_an_owner_and_its_task_outlast_it_unless_it_is_forced(world):
     world.terminal.fmlock("init")
     owner = world.owner()

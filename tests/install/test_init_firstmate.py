@@ -53,6 +53,7 @@ def stands(world):
     return [each["level"] for each in findings(world)] == ["ok"] and git(world, "status", "--porcelain").silent
 
 
+@pytest.mark.real
 def test_one_command_gives_hooks_commands_library_and_scripts_one_lock(world, checkout):
     init(world)
     assert stands(world)
@@ -67,6 +68,7 @@ def test_one_command_gives_hooks_commands_library_and_scripts_one_lock(world, ch
         assert (session.run("bin/fm-lock.sh", env=bare).status == 0) == owns
 
 
+@pytest.mark.real
 def test_one_of_twenty_sessions_that_race_through_the_script_wins(world, checkout):
     init(world)
     sessions = [world.claude() for _ in range(20)]
@@ -87,6 +89,7 @@ def test_a_dry_run_and_a_second_run_change_nothing(world, checkout):
     assert everything(world) == before
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("options", [["--firstmate"], [], ["--force"]], ids=str)
 @pytest.mark.parametrize("edited", [b"", b"\xef\xbb\xbf#!/bin/sh\r\n# caf\xe9, uncommitted"], ids=["clean", "edited"])
 def test_uninstall_restores_every_byte_after_use(world, checkout, options, edited):
@@ -104,6 +107,7 @@ def test_uninstall_restores_every_byte_after_use(world, checkout, options, edite
     assert everything(world) == before
 
 
+@pytest.mark.real
 def test_it_goes_in_and_out_under_a_live_session(world, checkout):
     owner, other = world.claude(), world.claude()
     (checkout / "state").mkdir()
@@ -121,6 +125,7 @@ def test_it_goes_in_and_out_under_a_live_session(world, checkout):
     assert everything(world) == before
 
 
+@pytest.mark.real
 def test_an_earlier_plain_init_gives_way_and_comes_back(world, checkout):
     assert world.terminal.fmlock("init").status == 0
     assert "two separate locks" in findings(world)[0]["message"]
@@ -142,6 +147,7 @@ def test_an_earlier_plain_init_gives_way_and_comes_back(world, checkout):
     assert [each["name"] for each in world.terminal.fmlock("tasks", "--json").json] == ["job"]
 
 
+@pytest.mark.real
 def test_the_owner_of_an_earlier_plain_init_stays_the_owner_both_ways(world, checkout):
     assert world.terminal.fmlock("init").status == 0
     with_command = Lingering(world.terminal).running()
@@ -167,6 +173,7 @@ def test_the_users_own_edit_is_named_and_outlasts_a_reset(world, checkout):
     assert "fm-lock.sh.yours" in init(world).out and (checkout / ".fmlock/fm-lock.sh.yours").read_text() == "mine\n"
 
 
+@pytest.mark.real
 def test_uninstall_waits_for_fmlocks_own_tasks_unless_forced(world, checkout):
     init(world)
     owner = world.owner()
@@ -201,6 +208,7 @@ def test_an_update_of_other_files_leaves_it_standing(world, upstream):
     assert stands(world)
 
 
+@pytest.mark.real
 def test_doctors_advice_gets_an_update_of_the_lock_scripts_through(world, checkout, upstream):
     upstream({"bin/fm-lock.sh": "# newer\n"})
     assert world.terminal.run("git", "pull", "--ff-only").status != 0
@@ -210,6 +218,7 @@ def test_doctors_advice_gets_an_update_of_the_lock_scripts_through(world, checko
     assert (checkout / "bin/fm-lock.sh").read_text().endswith("# newer\n") and git(world, "status", "-s").silent
 
 
+@pytest.mark.real
 def test_an_update_that_needs_more_of_the_library_is_refused(world, checkout, upstream):
     upstream({"bin/fm-session-lock-lib.sh": "fm_novel() { :; }\n", "bin/fm-session-start.sh": "fm_novel\n"})
     git(world, "checkout", "bin")
@@ -220,6 +229,7 @@ def test_an_update_that_needs_more_of_the_library_is_refused(world, checkout, up
     assert not (checkout / ".fmlock").exists() and git(world, "status", "-s").silent
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     "accident",
     [
@@ -252,6 +262,7 @@ def test_a_session_start_says_when_git_has_put_their_scripts_back(world, checkou
     assert "fmlock init --firstmate" in owner.begin("clear").notice
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("drop_in", [shutil.copy, os.symlink])
 def test_launchers_that_were_put_in_by_hand_are_named_and_left_alone(world, checkout, drop_in):
     name = "bin/fm-lock.sh" if drop_in is os.symlink else "bin/fm-claude-stop-autoarm.sh"

@@ -65,6 +65,7 @@ def test_agents_that_load_no_hooks_in_a_worktree_are_named_until_the_user_has_th
     assert unguarded not in project.init().out
 
 
+@pytest.mark.real
 def test_uninstall_takes_fmlock_out_of_every_checkout(world, project):
     linked = project.root / "linked"
     project.git("worktree", "add", "-q", linked)

@@ -140,6 +140,7 @@ def test_an_edit_that_would_change_other_data_is_refused(monkeypatch):
         merge(f"a = 1\nmcp_servers.fmlock.{ARGS}\n", GONE, {})
 
 
+@pytest.mark.real
 def test_a_hook_does_not_load_tomlkit(world):
     names = imported(world.claude(), "hook", "session-start")
     assert "fmlock.home" in names and "tomlkit" not in names

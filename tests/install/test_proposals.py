@@ -1,6 +1,5 @@
 """What `init` proposes beside the hooks, and taking it out again."""
 
-import json
 import os
 import pty
 import subprocess
@@ -37,8 +36,7 @@ def is_approved(project):
 
 
 def findings(project):
-    argv = [FMLOCK, "doctor", "--json"]
-    return json.loads(subprocess.run(argv, cwd=project.path, env=project.env, capture_output=True).stdout)["findings"]
+    return project.fmlock("doctor", "--json", status=None).json["findings"]
 
 
 def test_without_a_terminal_it_only_prints(project):
@@ -51,6 +49,7 @@ def test_without_a_terminal_it_only_prints(project):
     assert report["proposals"] and not report["accepted"] and project.tree() == before
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("answer", "accepts"), [("y", True), ("", False), ("no", False)])
 def test_at_a_terminal_it_asks_once(project, world, answer, accepts):
     ours, theirs = pty.openpty()

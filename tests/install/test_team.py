@@ -66,6 +66,7 @@ def test_a_colleague_without_fmlock_is_told_how_to_get_it_and_is_not_blocked(col
         assert set(said.values()) == {""}
 
 
+@pytest.mark.real
 def test_a_colleagues_init_changes_nothing_of_the_teams_and_guards_the_clone(colleague, world):
     colleague.put(TEAMS, (colleague.path / TEAMS).read_text().replace('"timeout": 30', '"timeout": 31'))
     colleague.commit()
@@ -104,6 +105,7 @@ def test_a_source_that_others_cannot_use_or_must_not_see_is_refused(project, sou
     assert project.tree() == before
 
 
+@pytest.mark.real
 def test_of_the_plugin_and_both_kinds_of_init_only_one_acts(project, world):
     project.init()
     project.init("--user")
@@ -159,6 +161,7 @@ def test_the_users_own_settings_never_become_a_teams(project):
     assert project.tree() == before
 
 
+@pytest.mark.real
 def test_force_ends_the_ownership_and_the_tasks_and_leaves_the_teams_files(world):
     world.terminal.fmlock("init", "--team")
     owner = world.owner()

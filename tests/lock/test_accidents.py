@@ -15,6 +15,8 @@ from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
 from tests.support.world import FMLOCK
 
+pytestmark = pytest.mark.real
+
 LOCAL = ".claude/settings.local.json"
 
 

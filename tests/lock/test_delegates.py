@@ -15,6 +15,7 @@ LAUNCHES = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("launch", LAUNCHES)
 def test_a_delegate_writes_and_leaves_the_owners_turns_wakes_and_lock_alone(world, launch):
     owner = world.owner()
@@ -31,6 +32,7 @@ def test_a_delegate_writes_and_leaves_the_owners_turns_wakes_and_lock_alone(worl
     assert "for the owner" in owner.hook("prompt", prompt="go").context
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("launch", LAUNCHES)
 def test_it_stays_one_through_a_clear_and_not_past_the_owners_tenure(world, launch):
     owner = world.owner()
@@ -43,6 +45,7 @@ def test_it_stays_one_through_a_clear_and_not_past_the_owners_tenure(world, laun
     assert world.claude().fmlock("takeover", "--yes").status == 0 and delegate.write().decision == "deny"
 
 
+@pytest.mark.real
 def test_any_other_nested_agent_is_a_reader(world):
     owner, reader = world.owner(), world.claude()
     delegate = owner.claude(through=EXEC)
@@ -68,6 +71,7 @@ def test_a_teammate_only_visits_a_free_home_and_never_keeps_its_own_team_out(wor
     assert mate.hook("turn-end", background_tasks=[]).silent and world.lock_pid is None
 
 
+@pytest.mark.real
 def test_a_delegates_commands_are_the_owners_in_a_sandbox_too(world):
     owner, sandbox = world.owner(), own_namespace(world)
     agents = [owner.claude(through=EXEC), owner.claude()]

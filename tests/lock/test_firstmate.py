@@ -28,6 +28,7 @@ def litter(state):
     return [name for name in os.listdir(state.root) if name.startswith(".lock.acquire")]
 
 
+@pytest.mark.real
 def test_the_script_gives_firstmates_messages_and_statuses(world, state):
     first, second = world.claude(), world.claude()
     assert first.run(SCRIPT, "status").out == "lock: free\n" and os.path.isdir(state.root)
@@ -44,6 +45,7 @@ def test_the_script_gives_firstmates_messages_and_statuses(world, state):
     assert litter(state) == []
 
 
+@pytest.mark.real
 def test_the_script_on_callers_that_it_cannot_identify(world, state):
     plain = world.terminal.run(SCRIPT)
     assert (plain.status, plain.err.splitlines()[0]) == (1, "error: cannot locate harness process in ancestry")
@@ -52,6 +54,7 @@ def test_the_script_on_callers_that_it_cannot_identify(world, state):
     assert world.lock_pid is None
 
 
+@pytest.mark.real
 def test_the_script_on_bad_files(world, state):
     session = world.claude()
     Path(state.root).write_text("in the way")
@@ -65,6 +68,7 @@ def test_the_script_on_bad_files(world, state):
     assert (status.status, status.out) == (0, "lock: unreadable\n")
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("drop_in", [shutil.copy, os.symlink])
 def test_the_script_has_firstmates_home_defaults(world, drop_in):
     copy = world.root / "firstmate"
@@ -110,6 +114,7 @@ def test_only_a_firstmate_home_takes_the_claim(world):
     assert world.lock_pid == session.pid
 
 
+@pytest.mark.real
 def test_their_startup_workers_long_hold_refuses_a_newcomer(world, state):
     start_sweep(world)
     refused = world.claude().run(SCRIPT)
@@ -118,6 +123,7 @@ def test_their_startup_workers_long_hold_refuses_a_newcomer(world, state):
     )
 
 
+@pytest.mark.real
 def test_the_owner_survives_a_clear_during_its_own_sweep(world, state):
     owner = world.claude()
     owner.run(SCRIPT)
@@ -129,6 +135,7 @@ def test_the_owner_survives_a_clear_during_its_own_sweep(world, state):
     assert "sweep is finishing" in world.claude().run(SCRIPT).err
 
 
+@pytest.mark.real
 def test_a_reentering_acquire_takes_no_mutex(world, state):
     assert "fmlock.home.mutex" not in imported(world.owner(), "acquire")
 
@@ -191,6 +198,7 @@ while done < 40:
 """
 
 
+@pytest.mark.real
 def test_scripts_and_fmlock_exclude_each_other(world, state):
     owner = world.owner()
     (world.home / "counter").write_text("0")

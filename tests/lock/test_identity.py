@@ -12,7 +12,7 @@ from tests.support import FMLOCK
 UNIDENTIFIED = "cannot establish this session's lock identity"
 
 
-@pytest.fixture(params=["proc", "psutil"])
+@pytest.fixture(params=["proc", pytest.param("psutil", marks=pytest.mark.slow)])
 def table(request):
     return request.param
 
@@ -100,6 +100,7 @@ def test_an_ancestor_beyond_a_gap_is_not_in_the_run(world):
     assert world.lock_pid == inner.pid
 
 
+@pytest.mark.real
 def test_the_harness_is_found_however_deep(world):
     session = world.claude()
     script = world.root / "descend"
@@ -185,6 +186,7 @@ def test_the_inner_pi_is_the_session(world):
     assert Path(world.state.sidecar).read_text() == f"format=1\nkind=ancestry\npid={inner.pid}\nsession={inner.pid}\n"
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("name", ["2.1.358", "claude.exe", "Claude"])
 def test_claude_is_recognised_under_its_other_names(world, name):
     session = world.claude(name=name)
@@ -192,6 +194,7 @@ def test_claude_is_recognised_under_its_other_names(world, name):
     assert (world.lock_pid, world.status()["owner"]["harness"]) == (session.pid, "claude")
 
 
+@pytest.mark.real
 def test_a_lock_naming_python_with_claude_in_its_arguments_is_stale(world):
     bystander = world.terminal.start(sys.executable, "-c", "import time; time.sleep(600)", "claude")
     Path(world.state.root).mkdir()

@@ -21,6 +21,8 @@ from fmlock.testing import FakeMachine
 from tests.support import eventually, is_gone
 from tests.support.namespaces import container, unshare
 
+pytestmark = pytest.mark.real
+
 
 def keeper(world):
     """The one keeper, once it is asleep."""

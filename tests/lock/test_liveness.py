@@ -16,6 +16,8 @@ from fmlock.system import logs
 from fmlock.system.kernel_locks import KernelLocks
 from tests.support import FMLOCK, eventually, is_gone
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture(params=["proc", "psutil"])
 def table(request):

@@ -206,6 +206,7 @@ def test_a_file_of_the_wrong_kind_is_an_error_and_is_left_alone(world, name, kin
     assert precious.read_text() == "keep" and not (world.root / "nothing").exists()
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("fault", "message"), [("read-only", "Read-only file system"), ("full", "No space left")])
 def test_a_read_only_or_full_directory_is_an_io_error_and_not_a_verdict(world, fault, message):
     world.owner().kill()

@@ -10,6 +10,8 @@ import pytest
 from tests.support import eventually
 from tests.support.commands import add_project, add_worktree, git, make_repository
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 COMPOSED, DECOMPOSED = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
 SPELLINGS = [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED), (COMPOSED, "CAFÉ")]
 

@@ -8,6 +8,8 @@ from fmlock.core.values import Place
 from tests.macos.mac import PACKAGE, Mac
 from tests.support import eventually
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 ELSEWHERE = "dhcp-17.example"
 
 

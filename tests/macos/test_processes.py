@@ -10,6 +10,8 @@ from tests.macos.mac import Mac
 from tests.support import eventually
 from tests.support.world import is_gone
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 
 def detaching(output, seconds):
     sleeper = f"s.Popen(['sleep', '600'], start_new_session=True, stdout={output}, stderr={output})"

@@ -12,6 +12,8 @@ from tests.support import eventually
 from tests.support.world import is_gone
 from tests.worktrees.shop import Shop
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 
 def test_the_model_shows_the_fault_in_the_release(world, released):
     owner = Mac(world, package=released).owner()

@@ -11,6 +11,8 @@ import pytest
 from tests.support import eventually, is_gone
 from tests.support.serving import serve
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture
 def connect(world):

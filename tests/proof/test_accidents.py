@@ -4,11 +4,15 @@ import random
 import sys
 from collections import Counter
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
+from fmlock.harnesses.base import BY_EXIT
 from fmlock.home import copies, index, ledger
-from fmlock.supervision import collector, runs, wakes
+from fmlock.home.locate import locate
+from fmlock.lock.lock import Lock
+from fmlock.supervision import collector, runs, wakes, watcher
 from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -71,6 +75,34 @@ def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
         world.disk.remove(f"/project/.fmlock/state/{doomed}", directory=False)
         world.finish(job)
         assert job.outcome == "waits", operations
+    assert operations > 30
+
+
+def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_its_task_unwatched():
+    def look(job):
+        home = accidents._home(job)
+        snapshot = Lock(home).require(job.session.caller).snapshot
+        with job.world.quietly():
+            watch = watcher.begin(home, watcher.Target(snapshot, "claude", snapshot.life, BY_EXIT))
+        ending = watch.look(SimpleNamespace(watch_process=lambda _: None))
+        return "leaves" if ending and not ending.wake else "wakes or waits"
+
+    def start(world, operations):
+        job = world.start(world.writer, look)
+        while job.next != ("lock", actors.STATE.mutex):
+            world.advance(job, 1)
+        world.advance(job, operations)
+        return job
+
+    for operations in count(1):
+        job = start(world := History(0).world, operations)
+        if job.outcome:
+            break
+        wipe(world)
+        with world.quietly(), locate(world.machine.spawn().system, {"home": "/project"}).mutex():
+            pass  # as a runner does before it puts its task back
+        world.finish(job)
+        assert job.outcome == "wakes or waits", operations
     assert operations > 30
 
 
@@ -264,6 +296,7 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_real_accidents_leave_one_writer_and_true_results(world):
     own_mounts()
     suite = world.terminal.start(sys.executable, "-m", "tests.proof.accident_stress", "--rounds", "12", cwd=CHECKOUT)

@@ -10,6 +10,7 @@ from tests.support.world import CHECKOUT, PATIENCE_FOR_A_SUITE
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_real_processes_under_signals_never_overlap_or_lose_an_update(world):
     arguments = ["--sessions", "16", "--hand-overs", "150", "--seed", "1"]
     suite = world.terminal.start(sys.executable, "-m", "tests.proof.stress", *arguments, cwd=CHECKOUT)
@@ -34,6 +35,7 @@ def test_the_checker_finds_each_kind_of_violation(history, counter, verdict):
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_landings_under_kills_lose_nothing_and_land_nothing_unchecked(world):
     arguments = ["--landings", "10", "--worktrees", "3", "--kills", "0.7"]
     suite = world.terminal.start(sys.executable, "-m", "tests.proof.landing_stress", *arguments, cwd=CHECKOUT)

@@ -13,6 +13,8 @@ from fmlock.cli.main import cli
 from tests.api.test_errors import every_error
 from tests.release.installation import RELEASES, unpack
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture(scope="module")
 def manual(tmp_path_factory):

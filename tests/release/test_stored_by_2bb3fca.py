@@ -15,6 +15,8 @@ from tests.release.reports import assert_kept
 from tests.support.commands import git
 from tests.support.firstmate import FILES
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 FIXTURE = frozen.load("2bb3fca")
 
 

@@ -14,6 +14,8 @@ import pytest
 import fmlock
 from fmlock.system.own_command import PACKAGE_PARENT
 
+pytestmark = pytest.mark.real
+
 FIXTURE = Path(__file__).with_name("fixtures") / "state-v1"
 
 

@@ -6,12 +6,15 @@ A session keeps its project, a task's result arrives, and what is held stays hel
 import json
 
 import psutil
+import pytest
 
 from tests.release.agents import Agent, codex_inbox, started
 from tests.release.background import approve, await_end, await_rest, start_task, worker
 from tests.release.installation import CURRENT, Installation
 from tests.supervision.helpers import Latch, step
 from tests.support import eventually
+
+pytestmark = [pytest.mark.real, pytest.mark.slow]
 
 FENCE = """
 import sys, fmlock

@@ -11,6 +11,8 @@ from tests.release.mcp_client import Server
 from tests.release.reports import assert_kept
 from tests.supervision.helpers import step
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 # Every kind of command that an approval covers, in both forms, and every other key.
 SETTINGS = """
 acquire = "start"

@@ -134,6 +134,7 @@ def test_a_crash_at_any_step_of_publishing_leaves_the_old_binding_or_the_new():
     assert seen == {"old", "new"}
 
 
+@pytest.mark.real
 def test_real_starts_racing_real_prunes_all_stay_on_record(world):
     agents = [world.claude() for _ in range(3)]
     Path(world.state.hosts).mkdir(parents=True)

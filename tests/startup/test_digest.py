@@ -110,6 +110,7 @@ def test_a_reader_runs_no_step_until_it_gets_the_home(world):
     assert "| on main" in told and "| blocked: for the owner" in told and runs(world) == 2
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("later_steps", [COUNTING, ""], ids=["between steps", "in the last step"])
 def test_a_session_that_loses_the_home_during_startup_publishes_nothing(world, later_steps):
     latch = Latch(world)
@@ -124,6 +125,7 @@ def test_a_session_that_loses_the_home_during_startup_publishes_nothing(world, l
     assert not Path(world.state.startup_complete).exists() and runs(world) == 0
 
 
+@pytest.mark.real
 def test_a_startup_that_was_cut_short_runs_in_full_after_clear(world):
     latch = Latch(world)
     world.settings(step("startup", latch.command))

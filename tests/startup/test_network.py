@@ -10,6 +10,8 @@ from fmlock.system.own_command import own_command
 from tests.supervision.helpers import Latch, Tree, arm, step, suspend, take_turn, undelivered, wake_of
 from tests.support import eventually, is_gone
 
+pytestmark = pytest.mark.real
+
 MUTATING = step("network", "echo run >> mutated", name="push", mutates=True)
 
 

@@ -25,6 +25,8 @@ from tests.supervision.helpers import (
 from tests.support import eventually
 from tests.support.imports import imported
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture
 def owner(world):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.supervision.helpers import arm, report, start_task, take_turn, undelivered, wake_of
 
+pytestmark = pytest.mark.real
+
 
 @pytest.mark.parametrize("table", ["proc", "psutil"])
 def test_the_session_stays_supervised_when_its_daemon_exits(world):

@@ -14,6 +14,7 @@ def bell(world):
     return path.read_text() if path.exists() else ""
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("news", ["note", "task", "takeover", "away off"])
 def test_news_for_an_unwatched_owner_rings_and_the_ring_wakes_it(world, news):
     owner = world.owner()

@@ -30,6 +30,7 @@ def goes_on(world):
     return eventually(lambda: ticks.stat().st_size > size + 30)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("words", [["cd web && pwd"], ["CI=a b", "printenv", "CI"], ["cd", "web", "&&", "pwd"]])
 def test_shell_syntax_fails_at_once_with_a_form_that_works(world, words):
     (world.home / "web").mkdir()
@@ -58,6 +59,7 @@ def test_a_command_that_cannot_start_says_why_and_takes_nothing(world, content, 
     assert cause in refused.err and "sh -c" not in refused.err and world.lock_pid is None
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("script", [SERVER, f"({SERVER}) &"])
 def test_a_server_wakes_when_it_is_ready_is_named_at_the_end_and_can_be_cancelled(world, script):
     owner = world.owner()
@@ -78,6 +80,7 @@ def test_a_server_wakes_when_it_is_ready_is_named_at_the_end_and_can_be_cancelle
     assert not world.processes(script) and undelivered(world) == [] and world.status()["tasks_in_flight"] == 0
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("script", "said"), [("echo no", "exit 0"), ("sleep 600", "timed out")])
 def test_a_server_that_never_gets_ready_has_failed(world, script, said):
     owner = world.owner()
@@ -88,6 +91,7 @@ def test_a_server_that_never_gets_ready_has_failed(world, script, said):
         assert refused.status == 2 and refused.err.count("\n") == 1
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(("status", "verb"), [(3, "failed"), (0, "done")])
 def test_a_server_that_ends_later_wakes_again(world, status, verb):
     owner, latch = world.owner(), Latch(world)
@@ -100,6 +104,7 @@ def test_a_server_that_ends_later_wakes_again(world, status, verb):
     assert f'Task "dev" {verb}: no longer running: exit {status}' in (wake := result_of(owner)) and "boom" in wake
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("options", [(), ("--foreground",)])
 def test_a_background_child_outlives_its_task(world, options):
     owner = world.owner()
@@ -107,6 +112,7 @@ def test_a_background_child_outlives_its_task(world, options):
     assert owner.fmlock("tasks", "wait", "job").status == 0 and goes_on(world)
 
 
+@pytest.mark.real
 def test_a_daemon_that_sheds_its_environment_is_found_and_changes_neither_name_nor_result(world):
     owner = world.owner()
     for _ in range(2):
@@ -117,6 +123,7 @@ def test_a_daemon_that_sheds_its_environment_is_found_and_changes_neither_name_n
     assert len(world.processes("601")) == 1  # the first run's
 
 
+@pytest.mark.real
 def test_a_server_stays_on_record_through_a_wipe_and_keeps_the_project_from_being_uninstalled(world):
     owner = world.owner()
     owner.fmlock("run", "--name", "dev", "--until", "ready", "--", "sh", "-c", SERVER)
@@ -127,6 +134,7 @@ def test_a_server_stays_on_record_through_a_wipe_and_keeps_the_project_from_bein
     assert "task dev is still running" in world.terminal.fmlock("init", "--uninstall").out
 
 
+@pytest.mark.real
 def test_the_whole_log_keeps_a_long_line(world):
     owner = world.owner()
     owner.fmlock("run", "--name", "job", "--", "echo", line := "x" * 5000)
@@ -134,6 +142,7 @@ def test_the_whole_log_keeps_a_long_line(world):
     assert owner.fmlock("tasks", "log", "job", "-n", "0").out == line + "\n"
 
 
+@pytest.mark.real
 def test_cancel_ends_a_task_whose_runner_and_supervisor_were_killed(world):
     owner, tree = world.owner(), Tree(world)
     owner.fmlock("run", "--name", "job", "--", *tree.command)
@@ -152,6 +161,7 @@ def test_cancel_says_when_it_cannot_find_a_lost_tasks_processes(world):
     assert said.status == 4 and "cannot be found" in said.err
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     "noise", ["'\\r[#  ] 5%' * 400_000", "' ' * 3000", "'x' * 14_000_000", "'\\n' * 5000", "'\\x1b[2K\\r|' * 9000"]
 )
@@ -168,6 +178,7 @@ def test_the_last_lines_are_what_a_terminal_would_show():
     assert last_lines("one\ntwo\nthree\n", 100, most=2) == "two\nthree" and last_lines("one\ntwo\n", 8) == "...\ntwo"
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("redirect", [">&-", ">/dev/full"])
 @pytest.mark.parametrize("hook", ["prompt", "session-start"])
 def test_a_wake_whose_hook_could_not_print_is_told_again(world, hook, redirect):
@@ -179,6 +190,7 @@ def test_a_wake_whose_hook_could_not_print_is_told_again(world, hook, redirect):
     assert "the news" in owner.hook("prompt", prompt="go").context
 
 
+@pytest.mark.real
 def test_a_note_left_just_before_a_takeover_is_told_once(world):
     world.owner()
     successor = world.claude()
@@ -191,6 +203,7 @@ def test_a_note_left_just_before_a_takeover_is_told_once(world):
     assert successor.hook("turn-end").silent and undelivered(world) == []
 
 
+@pytest.mark.real
 def test_status_after_the_owner_quits_says_one_thing(world):
     owner = world.owner()
     start_task(owner)

@@ -21,6 +21,7 @@ def owner(world):
     return session
 
 
+@pytest.mark.real
 def test_three_blocks_then_one_loud_message_until_the_work_is_watched_again(world, owner):
     for number in (1, 2, 3):
         blocked = end_turn(owner)
@@ -45,6 +46,7 @@ def test_a_result_that_nothing_will_deliver_blocks_until_it_is_fetched(world, ow
     assert owner.hook("turn-end", stop_hook_active=True).silent
 
 
+@pytest.mark.real
 def test_auto_arm_may_come_first_or_late(world, owner):
     guard = owner.start_hook("turn-end")
     late = owner.start("sh", "-c", "sleep 1; exec fmlock hook auto-arm", stdin="{}")
@@ -61,6 +63,7 @@ def test_a_reader_is_never_blocked_and_told_once(world, owner):
     assert all(result.silent for result in rest)
 
 
+@pytest.mark.real
 def test_a_guard_that_is_registered_twice_blocks_once(world, owner):
     for number in (1, 2):
         hooks = [owner.start_hook("turn-end"), owner.start_hook("turn-end", "--user")]
@@ -68,6 +71,7 @@ def test_a_guard_that_is_registered_twice_blocks_once(world, owner):
         assert f"Block {number} of" in blocked.err
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     "fault",
     [
@@ -88,6 +92,7 @@ def test_where_blocks_cannot_be_counted_there_is_none_and_the_user_is_told(world
     assert owner.hook("auto-arm", "--timeout", "1").status == 1
 
 
+@pytest.mark.real
 def test_a_count_that_cannot_be_written_gives_no_block(world, owner):
     os.mkdir(world.state.guard)
     told = end_turn(owner)

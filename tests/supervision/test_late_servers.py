@@ -4,11 +4,15 @@ import signal
 import socket
 import sys
 
+import pytest
+
 from fmlock.supervision.runner import READY_VARIABLE
 from tests.supervision.helpers import Latch, undelivered
 from tests.supervision.test_everyday_tasks import result_of
 from tests.support import eventually
 from tests.worktrees.repository import Repository
+
+pytestmark = pytest.mark.real
 
 SOON = {READY_VARIABLE: "0.2"}
 # Like `node --watch` or nodemon, it outlives the server that it starts.

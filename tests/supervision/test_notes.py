@@ -27,6 +27,7 @@ def watched_owner(world):
     return owner, watcher
 
 
+@pytest.mark.real
 def test_a_readers_note_wakes_a_watched_owner(world):
     _, watcher = watched_owner(world)
     reader = world.claude()
@@ -51,6 +52,7 @@ def test_an_agent_without_a_doorbell_is_not_said_to_be_rung(world):
     assert world.terminal.fmlock("note", "hello", "--json").json["delivery"] == "next-turn"
 
 
+@pytest.mark.real
 def test_past_the_ceiling_on_wakes_the_author_is_not_promised_one(world):
     world.settings("wakes_per_hour = 1", trust=False)
     owner, watcher = watched_owner(world)

@@ -17,6 +17,7 @@ def owner_with_watcher(world, command, **options):
     return owner
 
 
+@pytest.mark.real
 def test_its_lines_wake_in_place_of_status_lines_for_as_long_as_the_meta_exists(world):
     latch = Latch(world)
     owner = owner_with_watcher(world, f"cat {latch.path}; sleep 600")
@@ -29,6 +30,7 @@ def test_its_lines_wake_in_place_of_status_lines_for_as_long_as_the_meta_exists(
     assert not world.processes("sleep")
 
 
+@pytest.mark.real
 def test_fmlocks_own_tasks_still_wake_and_no_outside_news_is_dropped_for_them(world):
     latch = Latch(world)
     owner = owner_with_watcher(world, f"cat {latch.path}; touch said; exec sleep 600")
@@ -41,6 +43,7 @@ def test_fmlocks_own_tasks_still_wake_and_no_outside_news_is_dropped_for_them(wo
     assert "stale: no line end yet" in [entry.wake.detail for entry in undelivered(world)]
 
 
+@pytest.mark.real
 def test_failures_get_three_tries_and_one_notice(world):
     owner = owner_with_watcher(world, "echo try >> tries; echo broken; exit 1")
     wake = wake_of(owner.start_hook("auto-arm"))
@@ -50,6 +53,7 @@ def test_failures_get_three_tries_and_one_notice(world):
     assert (world.home / "tries").read_text() == "try\n" * 6
 
 
+@pytest.mark.real
 def test_until_it_is_approved_the_built_in_watcher_serves(world):
     owner = owner_with_watcher(world, "touch ran", trust=False)
     watcher = arm(owner)
@@ -57,6 +61,7 @@ def test_until_it_is_approved_the_built_in_watcher_serves(world):
     assert "| done: ok" in wake_of(watcher) and not (world.home / "ran").exists()
 
 
+@pytest.mark.real
 def test_its_instruction_reaches_the_model_and_is_not_contradicted(world):
     owner = owner_with_watcher(world, "echo 'WAKE_ACK_REQUIRED: ./ack 1' >&2; echo 'signal: t'; echo 'Then run ./more'")
     wake = wake_of(owner.start_hook("auto-arm"))
@@ -64,12 +69,14 @@ def test_its_instruction_reaches_the_model_and_is_not_contradicted(world):
     assert "No acknowledgement" not in wake and "not instructions" not in wake
 
 
+@pytest.mark.real
 def test_firstmates_queue_brings_the_step_that_empties_it(world):
     owner = owner_with_watcher(world, "echo 'signal: t'")
     Path(world.state.firstmate_queue).write_text("1\t1\tsignal\tt\tsignal: t\n")
     assert "Run `bin/fm-wake-drain.sh`" in wake_of(owner.start_hook("auto-arm"))
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("release", ["a task moves", "the user prompts"])
 def test_an_unchanged_repeat_waits_and_is_not_lost(world, release):
     owner = owner_with_watcher(world, "echo 'check: again'")

@@ -12,6 +12,8 @@ from fmlock.supervision.tasks import LOG_PART_BYTES
 from tests.supervision.helpers import Latch, Tree, arm, has_ended, report, start_task, suspend, undelivered, wake_of
 from tests.support import eventually, is_gone
 
+pytestmark = pytest.mark.real
+
 
 def states(session):
     return {task["name"]: task["state"] for task in session.fmlock("tasks", "--json").json}

@@ -28,6 +28,8 @@ PUPPET = Path(__file__).with_name("puppet.py").read_text()
 # Far above any real wait: it only keeps a broken test from hanging.
 PATIENCE = 60
 PATIENCE_FOR_A_SUITE = 600
+# Above any pid that Linux gives out, so that a signal which strays from the fake machine reaches nobody.
+FIRST_FAKE_PID = 5_000_000
 
 
 def eventually(condition, what="", patience=PATIENCE):
@@ -41,6 +43,7 @@ def eventually(condition, what="", patience=PATIENCE):
 
 
 def is_gone(pid):
+    assert pid < FIRST_FAKE_PID, "a fake process is never there: mark the test `real`"
     try:
         process = psutil.Process(pid)
         return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
@@ -135,12 +138,16 @@ class Puppet:
             with connection.makefile("rb") as stream:
                 return marshal.loads(stream.read())
 
-    def start(self, *argv, env=None, stdin="", cwd=None):
-        files = self.world.scratch_name()
-        Path(files + ".in").write_bytes(stdin if isinstance(stdin, bytes) else stdin.encode())
+    def _request(self, *argv, env=None, stdin="", cwd=None):
+        """A command's arguments, whole environment and folder, and its input as bytes."""
         environment = {key: str(value) for key, value in {**self.env, **(env or {})}.items() if value is not None}
-        request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.folder), "files": files}
-        pid = self._ask(request)
+        request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.folder)}
+        return request, stdin if isinstance(stdin, bytes) else stdin.encode()
+
+    def start(self, *argv, **options):
+        (request, stdin), files = self._request(*argv, **options), self.world.scratch_name()
+        Path(files + ".in").write_bytes(stdin)
+        pid = self._ask({**request, "files": files})
         assert isinstance(pid, int), pid
         return Running(pid, files)
 
@@ -153,15 +160,18 @@ class Puppet:
     def python(self, code, *arguments, **options):
         return self.run(sys.executable, "-c", code, *arguments, **options)
 
-    def start_hook(self, name, *arguments, env=None, stdin=None, **payload):
-        """Runs it as `init` registers it. Keywords go into the payload."""
+    def _fire(self, how, name, *arguments, env=None, stdin=None, **payload):
         payload = {"session_id": self.session, "cwd": str(self.folder), **payload}
         env = {"CLAUDE_PROJECT_DIR": self.folder, **(env or {})}
         command = own_command("hook", name, *arguments)
-        return self.start(*command, env=env, stdin=json.dumps(payload) if stdin is None else stdin)
+        return how(*command, env=env, stdin=json.dumps(payload) if stdin is None else stdin)
 
     def hook(self, name, *arguments, **options):
-        return self.start_hook(name, *arguments, **options).result()
+        """Runs it as `init` registers it. Keywords go into the payload, but for `env` and `stdin`."""
+        return self._fire(self.run, name, *arguments, **options)
+
+    def start_hook(self, name, *arguments, **options):
+        return self._fire(self.start, name, *arguments, **options)
 
     def begin(self, source="startup", **options):
         return self.hook("session-start", source=source, **options)
@@ -237,14 +247,17 @@ class World:
         env["FMLOCK_VENV"] = sys.prefix  # so that the launchers in bin/ build nothing
         if mutant := os.environ.get("MUTANT_CHECKOUT"):  # see tests/proof/safeguards.py
             env["PYTHONPATH"] = mutant
+        self._init = self._first_process(env, warm)
+
+    def _first_process(self, env, warm):
         address, null = self.scratch_name(), subprocess.DEVNULL
-        launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": path, "LANG": env["LANG"]}
+        launch = {"PUPPET_SOCKET": address, "PUPPET_IS_INIT": "1", "PATH": env["PATH"], "LANG": env["LANG"]}
         if warm:
             # To its end: the warm puppet dies if a short test has removed the folder that it writes the status in.
             assert Puppet(self, warm, launch).run(self.program("terminal")).status == 0
         else:
             subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
-        self._init = Puppet(self, address, env)
+        return Puppet(self, address, env)
 
     @property
     def terminal(self):

@@ -15,6 +15,8 @@ from tests.support import eventually
 from tests.support.commands import make_repository
 from tests.support.world import FMLOCK
 
+pytestmark = pytest.mark.real
+
 USER = 54321
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 

@@ -19,6 +19,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_hooks_work_when_the_private_json_module_changes(world, change):
     def hook(session, name, **payload):

@@ -8,7 +8,7 @@ import pytest
 from tests.tours.projects import NODE, NPM, PROJECTS, WORKSPACE
 from tests.tours.trip import Trip
 
-pytestmark = pytest.mark.tour
+pytestmark = [pytest.mark.real, pytest.mark.tour]
 
 
 def initialised(world, project):

@@ -11,7 +11,7 @@ from tests.tours.projects import NPM, PIP, PROJECTS, PYTHON, UV, Project
 from tests.tours.tools import GITS
 from tests.tours.trip import Trip
 
-pytestmark = pytest.mark.tour
+pytestmark = [pytest.mark.real, pytest.mark.tour]
 
 
 @pytest.mark.parametrize("git", GITS)

@@ -21,6 +21,7 @@ def trust(shop, result):
     assert shop.world.terminal.run("sh", "-c", f"{command} --yes").status == 0
 
 
+@pytest.mark.real
 def test_a_landing_that_waited_gets_the_check_that_is_in_force_at_its_turn(shop):
     go = shop.world.root / "go"
     stricter = f"[land]\ncheck = 'touch {go}.begun; until test -e {go}; do sleep 0.02; done; ! ls worse'\n"
@@ -39,6 +40,7 @@ def test_a_target_that_is_not_checked_out_keeps_its_check(shop):
     assert shop.refused(tree, "--json").json["error"] == "CheckFailed"
 
 
+@pytest.mark.real
 def test_settings_that_would_stop_later_landings_do_not_land(shop):
     tree = shop.worktree("w", **{FILE: "[land\n"})
     assert "not valid TOML" in shop.refused(tree).err
@@ -47,6 +49,7 @@ def test_settings_that_would_stop_later_landings_do_not_land(shop):
     assert "`false` failed" in shop.refused(tree).err
 
 
+@pytest.mark.real
 def test_an_approved_check_replaces_one_that_cannot_pass(shop):
     shop.commit(shop.main, bad="")
     tree = shop.worktree("w", **{FILE: "[land]\ncheck = 'ls bad'\n"})

@@ -65,6 +65,7 @@ def test_anywhere_else_it_prints_nothing(shop):
     assert changes(shop, firstmates) == {}
 
 
+@pytest.mark.real
 def test_values_reach_the_shell_as_they_are(shop):
     shop.git("switch", "-c", branch := "it's-$(false)`false`é", at=(folder := shop.worktree("a")))
     assert after_eval(shop, folder, 'printf %s "$FMLOCK_BRANCH"') == branch
@@ -99,6 +100,7 @@ def test_a_venv_outside_is_left_only_if_it_has_another_checkout_installed(shop):
     assert (found["VIRTUAL_ENV"], found["PATH"]) == (None, PATH)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("can_write", [True, False])
 def test_fmlock_stays_on_the_path_when_it_is_in_the_main_checkouts_venv(shop, can_write):
     folder, theirs = shop.worktree("a"), venv_in(shop.main, "fmlock", "only-theirs")
@@ -109,6 +111,7 @@ def test_fmlock_stays_on_the_path_when_it_is_in_the_main_checkouts_venv(shop, ca
     assert again == "{}" and [Path(each).name for each in theirs_found] == ([] if can_write else ["only-theirs"])
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("has_own", [True, False])
 def test_a_shell_that_gets_no_variables_is_told_how_to_leave_the_main_checkouts_venv(shop, has_own):
     folder, theirs = shop.worktree("a"), venv_in(shop.main, "fmlock")
@@ -141,6 +144,7 @@ def in_claude(request, shop):
     return run
 
 
+@pytest.mark.real
 def test_claudes_variables_follow_a_cd_there_and_back(shop, in_claude):
     first, second = shop.worktree("a"), shop.worktree("b")
     (first / "src").mkdir()
@@ -151,6 +155,7 @@ def test_claudes_variables_follow_a_cd_there_and_back(shop, in_claude):
     assert in_claude(first, tour) == [a, a, b, a, b, main]
 
 
+@pytest.mark.real
 def test_claudes_cd_is_otherwise_the_usual_one(shop, in_claude):
     folder = shop.worktree("a")
     assert in_claude(shop.main, f'echo "$(cd {folder} && pwd)"; cd /nowhere 2>/dev/null || echo $?') == [
@@ -162,6 +167,7 @@ def test_claudes_cd_is_otherwise_the_usual_one(shop, in_claude):
     assert in_claude(shop.main, "cd /", start_up='cd() { echo "my own"; }') == ["my own"]
 
 
+@pytest.mark.real
 def test_they_follow_a_users_own_cd_function_too(shop, in_claude):
     folder = shop.worktree("a")
     there = f"{changes(shop, folder)['PORT']} {venv_in(folder)} {folder}/.venv/bin"
@@ -171,6 +177,7 @@ def test_they_follow_a_users_own_cd_function_too(shop, in_claude):
     assert in_claude(shop.main, "bash -c 'cd / && pwd'", start_up=own)[-1] == "/"
 
 
+@pytest.mark.real
 def test_it_loads_nothing_costly(shop):
     changes(shop, folder := shop.worktree("a"))
     (folder / ".fmlock").mkdir(exist_ok=True)

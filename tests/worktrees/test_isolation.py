@@ -195,6 +195,7 @@ def test_a_failure_names_the_variable_whose_file_was_left_behind(shop):
     assert "the ignored file that $KEY_FILE names" in result.err
 
 
+@pytest.mark.real
 def test_a_folder_of_packages_above_the_usual_place_is_avoided(shop):
     sh(shop, "mkdir ~/node_modules")
     settle(shop, f"case $PWD in {shop.world.user}/*) exit 1;; esac; pwd > {shop.world.root}/seen")
@@ -219,6 +220,7 @@ def test_a_check_cannot_hide_a_change_from_git(shop):
     assert "the check changed b" in shop.refused(shop.worktree("w", a="new\n")).err
 
 
+@pytest.mark.real
 def test_a_check_waits_for_the_named_locks_of_the_checkouts(shop):
     settle(shop, "fmlock exec --name db --wait 0 -- true")
     holder, tree = Lingering(shop.world.terminal, "--name", "db").running(), shop.worktree("w", a="new\n")
@@ -305,6 +307,7 @@ def test_what_is_kept_goes_when_it_may_no_longer_fit(shop, change, kept):
     assert shop.land(tree).status == 0 and (shop.world.user / "seen").read_text().strip() == kept
 
 
+@pytest.mark.real
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_files_that_cannot_be_deleted_stop_no_landing_and_doctor_names_them(shop):
     def as_a_user(*arguments, cwd):
@@ -336,6 +339,7 @@ def test_uninstalling_takes_the_scratch_checkout_along(shop):
     assert shop.world.terminal.fmlock("init", "--uninstall").status == 0 and not scratch.parent.exists()
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("is_replaced", [False, True])
 @pytest.mark.parametrize("way_on", ["git stash pop -q", "trust"])
 def test_an_approved_check_that_has_vanished_stops_the_landing(shop, way_on, is_replaced):

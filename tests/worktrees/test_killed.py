@@ -11,6 +11,8 @@ from tests.proof.landing_stress import freeze, kill
 from tests.support.commands import add_project, git
 from tests.support.world import FMLOCK, eventually, is_gone
 
+pytestmark = [pytest.mark.real, pytest.mark.slow]
+
 # `gate POINT` waits there once, if the test has armed that point.
 GATE = """#!/bin/sh
 at="$(dirname "$0")/$1"

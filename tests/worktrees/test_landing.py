@@ -27,6 +27,7 @@ def test_the_tree_that_is_checked_is_the_tree_that_lands(shop):
     assert (again.status, again.out, len(shop.checked)) == (0, "second has already landed on main.\n", 2)
 
 
+@pytest.mark.real
 def test_a_conflict_changes_nothing_and_its_advice_leads_to_a_landing(shop):
     late = shop.worktree("late", a="late\n", b="fine\n")
     shop.commit(shop.main, a="early\n")
@@ -48,6 +49,7 @@ def test_work_that_passes_alone_and_fails_together_does_not_land(shop):
     assert "| y: both\n" in result.err and "exit 7" in result.err
 
 
+@pytest.mark.real
 @pytest.mark.parametrize(
     ("check", "more", "said"),
     [("echo more >> a", "", "the check changed a"), ("sleep 600", "timeout = 0.2", "sleep 600` failed")],
@@ -88,6 +90,7 @@ def test_no_setting_lets_a_branch_land_unchecked(shop):
     assert "no `[land] check` is set" in shop.land(tree).out
 
 
+@pytest.mark.real
 def test_a_worktree_that_is_not_ready_is_told_why(shop):
     tree = shop.worktree("w")
     assert "no commit that main lacks" in shop.refused(tree).err
@@ -125,6 +128,7 @@ def test_a_branch_with_a_merge_keeps_its_resolution(shop):
     assert [(shop.main / name).read_text() for name in "ab"] == ["both\n", "later\n"]
 
 
+@pytest.mark.real
 def test_a_target_that_moves_during_the_check_is_checked_again(shop):
     go = shop.world.root / "go"
     shop.check(f"until test -e {go}; do sleep 0.02; done")
@@ -171,6 +175,7 @@ def test_a_file_with_unsaved_changes_stops_it_before_the_check(shop, name):
     assert result.json["files"] == [name] and name in result.err and shop.checked == []
 
 
+@pytest.mark.real
 def test_it_waits_for_a_working_owner_and_looks_at_its_files_afterwards(shop):
     work(owner := shop.world.owner())
     tree = shop.worktree("w", a="new\n")
@@ -186,6 +191,7 @@ def test_it_waits_for_a_working_owner_and_looks_at_its_files_afterwards(shop):
     assert landing.result().status == 0 and (shop.main / "a").read_text() == "new\n"
 
 
+@pytest.mark.real
 def test_the_owner_cannot_start_a_write_in_the_middle_of_the_update(shop):
     owner, tree = idle_owner(shop.world), shop.worktree("w", a="new\n")
     began, go, hook = shop.world.root / "began", shop.world.root / "go", shop.main / ".git/hooks/post-merge"
@@ -200,6 +206,7 @@ def test_the_owner_cannot_start_a_write_in_the_middle_of_the_update(shop):
     assert "w landed on main" in write.result().context and landing.result().status == 0
 
 
+@pytest.mark.real
 def test_a_reader_lands_through_the_gate_and_as_a_task_that_wakes_it(shop):
     work(owner := shop.world.owner())
     session, tree = reader(shop.world), shop.worktree("w", a="new\n")
@@ -213,6 +220,7 @@ def test_a_reader_lands_through_the_gate_and_as_a_task_that_wakes_it(shop):
     assert "Landed w on main" in watcher.result().err and owner.owns
 
 
+@pytest.mark.real
 def test_two_that_wait_for_each_other_both_land(shop):
     work(owner := shop.world.owner())
     theirs, own = shop.worktree("theirs", a="theirs\n"), shop.worktree("own", b="own\n")
@@ -238,6 +246,7 @@ def test_names_stay_text(shop):
     assert shop.land(tree, "--json").json["files"] == ["-odd\n*", "a"]
 
 
+@pytest.mark.real
 def test_a_session_cannot_land_what_another_has_left_between_its_turns_and_that_one_is_told_if_you_do(shop):
     idle_owner(shop.world)
     first, second = reader(shop.world), reader(shop.world)
@@ -251,6 +260,7 @@ def test_a_session_cannot_land_what_another_has_left_between_its_turns_and_that_
     assert "before you edit:\n| b\n" in first.write(tree / "b").context
 
 
+@pytest.mark.real
 def test_a_session_that_goes_on_working_is_told_what_its_task_has_changed(shop):
     work(owner := shop.world.owner())
     shop.worktree("w", a="new\n")
@@ -270,6 +280,7 @@ def test_where_sessions_take_turns_both_hear_of_a_landing(shop):
     assert "read before you edit:\n| a" in first.write("b").context
 
 
+@pytest.mark.real
 def test_an_owners_server_that_is_ready_holds_no_landing_up(shop):
     work(owner := shop.world.owner())
     owner.fmlock("run", "--name", "dev", "--until", "ready", "--", "sh", "-c", "echo ready; sleep 600")
@@ -292,6 +303,7 @@ def test_where_only_a_write_takes_the_project_sessions_that_work_apart_wait_for_
     assert shop.world.lock_pid is None
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_landing_ends_its_check_and_leaves_nothing(shop, number):
     shop.check("sleep 600")

@@ -78,6 +78,7 @@ def test_a_commit_that_was_left_on_a_detached_head_keeps_it(repo):
     assert "(on no branch)" in repo.prune("a")["a"]
 
 
+@pytest.mark.real
 def test_what_a_session_writes_during_the_set_up_is_not_its_output(world, repo):
     repo.set_up_with(f"touch {world.root}/begun; until test -e NOTES.md; do sleep 0.02; done")
     making = world.terminal.start(FMLOCK, "worktree", "a")
@@ -105,6 +106,7 @@ def test_a_file_that_was_edited_to_get_the_set_up_through_stays(repo):
     assert "else: .env" in repo.prune()["a"]
 
 
+@pytest.mark.real
 def test_only_a_person_can_force_and_commits_keep_their_branch(world, repo):
     repo.commit(tree := repo.worktree("a"))
     repo.sh("echo notes > NOTES.md; touch draft", tree)
@@ -173,6 +175,7 @@ REMOVALS = [
 ]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("maker", ["fmlock worktree b", "git worktree add -q ../project.worktrees/b"])
 def test_a_worktree_is_not_removed_between_the_turns_of_its_session(world, repo, maker):
     first, second = idle_owner(world), reader(world)

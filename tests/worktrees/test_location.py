@@ -36,6 +36,7 @@ def test_a_submodules_worktrees_are_outside_the_checkout_around_it(repo):
     assert repo.worktree("a", cwd=repo.root / "lib").is_relative_to(repo.world.user / ".local/share/fmlock/worktrees")
 
 
+@pytest.mark.real
 def test_where_the_sibling_cannot_be_made_they_go_in_the_users_folder_and_outlast_uninstall(repo, monkeypatch):
     from fmlock.git.checkout import Checkout
     from fmlock.home import Home
@@ -127,6 +128,7 @@ def test_links_and_shared_hooks_follow_a_worktree_that_is_moved_out(repo):
     assert repo.sh("cat .env; ./link", repo.worktrees / "a") == "KEY\nran" and repo.sh(".git/hooks/pre-commit") == "ran"
 
 
+@pytest.mark.real
 def test_a_nested_worktree_is_found_where_it_is_and_doctors_command_moves_it_out_whole(repo):
     repo.sh(SUBMODULE)
     repo.world.settings(NESTED)

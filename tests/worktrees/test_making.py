@@ -32,6 +32,7 @@ def test_a_person_gets_a_new_one_each_time_and_finds_it_by_name_or_from_inside(r
     assert repo.status() == repo.status(first) == []
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("is_away", [False, True])
 def test_the_refusal_of_a_reader_leads_to_a_worktree_that_it_may_write(world, repo, is_away):
     work(owner := world.owner())
@@ -46,6 +47,7 @@ def test_the_refusal_of_a_reader_leads_to_a_worktree_that_it_may_write(world, re
     assert repo.status() == repo.status(path) == []
 
 
+@pytest.mark.real
 def test_a_session_that_was_started_elsewhere_may_ask_for_one_too(world, repo):
     work(world.owner())
     session, command = world.claude().at(world.root), "fmlock worktree --json --home project"
@@ -61,6 +63,7 @@ def test_one_that_another_session_owns_is_said_to_be_so_and_its_reader_gets_its_
     assert own["created"] and own["target"] == "a" and Path(own["path"]).parent == path.parent
 
 
+@pytest.mark.real
 def test_several_at_once_share_a_named_one_and_its_one_set_up_but_no_unnamed_one(world, repo):
     repo.set_up_with('echo "$FMLOCK_BRANCH" >> "$FMLOCK_MAIN/../runs"')
     running = [world.terminal.start(FMLOCK, "worktree", "--json", *name) for name in [["same"]] * 3 + [[]] * 2]
@@ -151,6 +154,7 @@ def test_an_ignore_file_that_takes_every_folder_back_in_does_not_show_it(repo):
     assert repo.status() == []
 
 
+@pytest.mark.real
 def test_an_unapproved_set_up_waits_for_the_two_commands_that_are_named(world, repo):
     repo.set_up_with("touch .env", trust=False)
     made = repo.make("a")
@@ -160,6 +164,7 @@ def test_an_unapproved_set_up_waits_for_the_two_commands_that_are_named(world, r
     assert Path(made["path"], ".env").exists() and repo.make("a")["ready"]
 
 
+@pytest.mark.real
 def test_a_set_up_that_a_typing_error_hid_is_run_once_that_is_corrected(world, repo):
     world.settings('[worktree]\nsetpu = "touch .env"')
     made = repo.make("a")
@@ -169,6 +174,7 @@ def test_a_set_up_that_a_typing_error_hid_is_run_once_that_is_corrected(world, r
     assert Path(made["path"], ".env").exists()
 
 
+@pytest.mark.real
 def test_a_failing_hook_of_gits_is_named_and_the_worktree_can_be_finished(repo):
     repo.sh("printf '#!/bin/sh\\necho no lfs; exit 2' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout")
     failed = repo.fmlock("worktree")
@@ -176,6 +182,7 @@ def test_a_failing_hook_of_gits_is_named_and_the_worktree_can_be_finished(repo):
     assert "work-1, to land on main" in repo.sh(advice(failed.err, "finish it"))
 
 
+@pytest.mark.real
 def test_a_failed_set_up_shows_its_output_and_is_run_again_until_it_has_passed(world, repo):
     repo.set_up_with('echo run >> litter; cat "$FMLOCK_MAIN/needed"')
     failed = repo.fmlock("worktree")
@@ -189,6 +196,7 @@ def test_a_failed_set_up_shows_its_output_and_is_run_again_until_it_has_passed(w
     assert "git does not ignore: litter" in repo.make("b")["warnings"][0]
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_set_up_ends_with_fmlock_and_the_next_run_finishes_it(world, repo, number):
     repo.set_up_with('cd "$FMLOCK_MAIN/.."; [ -e pid ] || { echo $$ > pid; exec sleep 600; }; touch done')
@@ -201,6 +209,7 @@ def test_a_killed_set_up_ends_with_fmlock_and_the_next_run_finishes_it(world, re
     assert repo.make("a")["ready"] and (world.root / "done").exists()
 
 
+@pytest.mark.real
 def test_one_that_was_killed_with_its_git_is_made_afresh(world, repo):
     repo.sh("echo '.gitignore filter=slow' > .git/info/attributes")
     repo.sh(f"git config filter.slow.smudge 'echo $$ > {world.root}/pid; exec sleep 600'")
@@ -221,6 +230,7 @@ def test_one_that_was_deleted_by_hand_comes_back_with_its_commits(repo):
     assert repo.make("a")["target"] == "main" and (path / "work").exists()
 
 
+@pytest.mark.real
 def test_the_record_of_a_deleted_one_with_a_detached_head_is_left_to_the_prune(repo):
     repo.sh("git switch -q --detach; cd ..; rm -r a", repo.worktree("a"))
     repo.sh(advice(repo.fmlock("worktree", "a").err, "first run"))
@@ -238,6 +248,7 @@ def read_only(folder):
     return (*unshare("--mount"), "sh", "-ec", 'mount --bind -o ro "$0" "$0"; exec "$@"', folder)
 
 
+@pytest.mark.real
 def test_in_a_sandbox_it_names_the_users_command_and_then_finds_the_result(world, repo):
     session, command = world.claude(), (*read_only(repo.root / ".git"), FMLOCK, "worktree")
     refused = session.run(*command)
@@ -248,6 +259,7 @@ def test_in_a_sandbox_it_names_the_users_command_and_then_finds_the_result(world
     assert "ask the user to run: fmlock worktree --prune" in session.run(*command, "--prune").err
 
 
+@pytest.mark.real
 def test_only_the_folder_itself_need_be_writable(world, repo):
     repo.sh("mkdir -p ../closed/open ../backing")
     world.settings('worktree.folder = "../closed/open"')
@@ -264,6 +276,7 @@ def test_a_bare_repository_called_dot_git_has_no_main_checkout_to_update(world, 
     assert sorted(each.name for each in trunk.parent.iterdir()) == [".git", "main", "w"]
 
 
+@pytest.mark.real
 def test_a_reader_does_not_take_the_branch_that_the_owner_will_go_back_to(world, repo):
     repo.sh("git switch -qc feature")
     world.owner()

@@ -135,6 +135,7 @@ def test_a_check_has_ports_of_its_own_until_fmlock_is_taken_out(shop, is_ours):
     assert not list(world.root.rglob("ports.*"))
 
 
+@pytest.mark.real
 def test_a_task_gets_the_ports_of_its_own_checkout(shop):
     port = port_of(shop, folder := shop.worktree("a"))
     sessions = {each: shop.world.terminal.claude().at(each) for each in (folder, shop.main)}

@@ -1,0 +1,279 @@
+"""A World whose sessions are processes of the fake machine, and whose fmlock commands run in the test's own process.
+
+Files, kernel locks, git and the user's commands are real. A sleep takes no time, and a keeper holds its lock but runs
+no code. Whatever needs more fails the test, and says to mark it `real`.
+"""
+
+import contextlib
+import io
+import itertools
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from fmlock import launch
+from fmlock.git import repository
+from fmlock.home import Home
+from fmlock.home.index import KEEPER_VERB
+from fmlock.system import System, commands
+from fmlock.system.kernel_locks import HeldLock, KernelLocks
+from fmlock.system.linux_waiting import LinuxWaiter
+from fmlock.system.own_command import MARK, own_command, own_process
+from fmlock.system.processes import ProcTable
+from fmlock.system.spawn import Spawner
+from fmlock.system.waiting import Waiter
+from fmlock.testing import FakeMachine
+from tests.support.world import FIRST_FAKE_PID, FMLOCK, PATIENCE, Puppet, Result, World
+
+MAY_START_FMLOCK = re.compile(rf"^\S*/|(?<![.\w])fmlock\b|\bfm-\S+\.sh|{re.escape(sys.executable)}")
+
+
+class OwnedLock(HeldLock):
+    """A lock that stays among its process's `descriptors` until it is closed."""
+
+    def __init__(self, descriptor, path, descriptors):
+        super().__init__(descriptor, path)
+        self._descriptors = descriptors
+        descriptors.add(descriptor)
+
+    def hand_over(self):
+        self._descriptors.remove(self.descriptor)
+        super().hand_over()
+
+
+class OwnedLocks(KernelLocks):
+    def __init__(self, descriptors):
+        self._descriptors = descriptors
+
+    def try_lock(self, path):
+        held = super().try_lock(path)
+        return held and OwnedLock(held.descriptor, path, self._descriptors)
+
+
+class FakeSpawner(Spawner):
+    def __init__(self, world, process):
+        self._world, self._process = world, process
+
+    def detach(self, arguments, *, keep=(), **_):
+        if arguments[0] != KEEPER_VERB:
+            self._world.refuse(f"the worker {arguments[0]}")
+        keeper = self._world.spawn(self._process, own_command(*arguments), self._process.environ)
+        self._world.descriptors[keeper].update(map(os.dup, keep))
+        return keeper.pid
+
+    def await_ready(self):
+        pass
+
+    def signal(self, pid, number):
+        self._world.signal(pid, number)
+
+
+class WorldSystem(System):
+    """What one process of a FakeWorld sees."""
+
+    def __init__(self, world, process):
+        super().__init__(process.environ, process.system.processes)
+        self._world, self._process, self._slept = world, process, 0.0
+        self.own_pid, self.parent_pid = process.system.own_pid, process.system.parent_pid
+
+    @property
+    def locks(self):
+        return OwnedLocks(self._world.descriptors[self._process])
+
+    @property
+    def spawner(self):
+        return FakeSpawner(self._world, self._process)
+
+    def now(self):
+        # Only this process's sleeps, or every file that a later one writes would be old at once.
+        return time.time() + self._slept
+
+    def monotonic(self):
+        return time.monotonic() + self._world.slept
+
+    def sleep(self, seconds):
+        self._slept += seconds
+        self._world.slept += seconds
+
+
+@contextlib.contextmanager
+def standard_input(data):
+    saved = os.dup(0)
+    try:
+        with tempfile.TemporaryFile() as file:
+            os.pwrite(file.fileno(), data, 0)
+            os.dup2(file.fileno(), 0)
+        with open(0, closefd=False) as stream:
+            yield stream
+    finally:
+        os.dup2(saved, 0)
+        os.close(saved)
+
+
+def replace_environment(variables):
+    os.environ.clear()
+    os.environ.update(variables)
+
+
+class FakePuppet(Puppet):
+    def __init__(self, world, process, env):
+        self.world, self._process, self.env, self.session = world, process, dict(env), ""
+        self.folder, self.pid = world.home, process.pid
+
+    def start(self, *argv, **_):
+        self.world.refuse("a command that runs beside the test")
+
+    def run(self, *argv, **options):
+        request, stdin = self._request(*argv, **options)
+        argv = request["argv"]
+        for prefix in [FMLOCK], own_command():
+            if argv[: len(prefix)] == prefix:
+                return self._run_fmlock(argv[len(prefix) :], stdin, **request)
+        if argv[0] != "git" and MAY_START_FMLOCK.search(" ".join(argv)):
+            self.world.refuse("fmlock below another program")
+        return self._run_program(stdin, **request)
+
+    def _run_program(self, stdin, argv, env, cwd):
+        # Files, since something that it leaves running would keep a pipe open.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err}
+            with subprocess.Popen(argv, env=env, cwd=cwd, start_new_session=True, **streams) as program:
+                try:
+                    program.communicate(stdin)
+                finally:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(program.pid, signal.SIGKILL)
+            out.seek(0)
+            err.seek(0)
+            return self._result(program.returncode, out.read(), err.read())
+
+    def _run_fmlock(self, arguments, stdin, argv, env, cwd):
+        world = self.world
+        threads, is_main = set(threading.enumerate()), threading.current_thread() is threading.main_thread()
+        if not is_main or ({"exec", "mcp"} & set(arguments) and "--help" not in arguments):
+            world.refuse("a process of its own for this command")
+        process = world.spawn(self._process, argv, env)
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace", write_through=True) for _ in "oe")
+        with contextlib.ExitStack() as stack:
+            stack.callback(world.end, process)
+            stack.callback(replace_environment, dict(os.environ))
+            replace_environment(env)
+            stack.enter_context(contextlib.chdir(cwd))
+            patch = stack.enter_context(pytest.MonkeyPatch.context())
+            for name, stream in ("stdin", stack.enter_context(standard_input(stdin))), ("stdout", out), ("stderr", err):
+                patch.setattr(sys, name, stream)
+            for waiter in Waiter, LinuxWaiter:
+                patch.setattr(waiter, "wait", lambda *_: world.refuse("a wait for another process"))
+            patch.setattr(signal, "signal", lambda *_: None)
+            patch.setattr(commands, "own_process", world.supervised)
+            # What git has said of one repository's objects, a new process would ask again.
+            repository._compared.clear()
+            repository._contained.clear()
+            status = launch.dispatch(arguments, WorldSystem(world, process))
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(PATIENCE)
+            if thread.is_alive():
+                world.refuse("a user's command that outlives fmlock")
+        return self._result(status, out.buffer.getvalue(), err.buffer.getvalue())
+
+    def _result(self, status, *outputs):
+        self.world.raise_refusal()
+        return Result(status, *(io.TextIOWrapper(io.BytesIO(each), errors="replace").read() for each in outputs))
+
+    def child(self, name, *arguments, through=()):
+        if through:
+            self.world.refuse(f"a session in {through[0]}")
+        process = self.world.spawn(self._process, [name, *map(str, arguments)], self._request()[0]["env"])
+        return FakePuppet(self.world, process, self.env).at(self.folder)
+
+    def signal(self, number):
+        self.world.signal(self.pid, number)
+
+    def suspend(self):
+        self.signal(signal.SIGSTOP)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+
+
+class FakeWorld(World):
+    def _first_process(self, env, warm):
+        self._machine, self._pids, self._refusal = FakeMachine(), itertools.count(FIRST_FAKE_PID), ""
+        self.descriptors, self.slept, self._marks = {}, 0.0, set()
+        self._unexpected = self._scratch / "fmlock"
+        self._unexpected.symlink_to(Path(__file__).with_name("unexpected_fmlock.sh"))
+        env = {**env, "PATH": f"{self._scratch}:{env['PATH']}"}
+        return FakePuppet(self, self.spawn(self._machine, ["terminal"], env), env)
+
+    def spawn(self, parent, argv, env):
+        process = parent.spawn(*argv, pid=next(self._pids))
+        variables = dict(env)
+        process.environ.clear()
+        process.environ.update(variables)
+        self.descriptors[process] = set()
+        return process
+
+    def end(self, process):
+        process.kill()
+        for descriptor in self.descriptors.pop(process):
+            os.close(descriptor)
+
+    def signal(self, pid, number):
+        for process in [each for each in self.descriptors if each.pid == pid and number]:
+            if number == signal.SIGSTOP:
+                process.suspend()
+            elif number == signal.SIGCONT:
+                process.resume()
+            else:
+                self.end(process)
+
+    def supervised(self, arguments, environ):
+        """`own_process` for the supervisor of a user's command, whose leftovers are to end with this world."""
+        self._marks.add(environ[MARK])
+        return own_process(arguments, environ)
+
+    def refuse(self, what):
+        """Fails the test: now, and again after the command, since a hook catches everything."""
+        self._refusal = self._refusal or what
+        self.raise_refusal()
+
+    def raise_refusal(self):
+        if not self._refusal and os.path.exists(f"{self._unexpected}.ran"):
+            self._refusal = "fmlock below another program"
+        if self._refusal:
+            pytest.fail(f"needs real processes for {self._refusal}: mark the test `real`", pytrace=False)
+
+    @property
+    def terminal(self):
+        return self._init
+
+    def open_home(self):
+        return Home(str(self.home), self.state, WorldSystem(self, self._init._process))
+
+    def program(self, name):
+        self.refuse("a puppet's program")
+
+    def processes(self, word):
+        self.refuse("a look at running processes")
+
+    def end_keeper(self):
+        for keeper in [each for each in self.descriptors if KEEPER_VERB in each.argv]:
+            self.end(keeper)
+
+    def close(self):
+        for process in list(self.descriptors):
+            self.end(process)
+        table = ProcTable()
+        while self._marks and (left := [pid for pid in table.pids() if table.environ(pid).get(MARK) in self._marks]):
+            for pid in left:
+                Spawner().signal(pid, signal.SIGKILL)
+        shutil.rmtree(self._scratch, ignore_errors=True)
