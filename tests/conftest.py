@@ -1,6 +1,9 @@
 import gc
 import os
+import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -21,10 +24,6 @@ def pytest_addoption(parser):
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
 
 
-def is_cold(config):
-    return config.getoption("--cold") or sys.platform != "linux"
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         pytest.skip("slow: use bin/test --slow")
@@ -36,7 +35,7 @@ def pytest_xdist_auto_num_workers(config):
     """Many tests wait out one of fmlock's deadlines, so spare workers keep the cores busy. Real agents get no spare."""
     if config.getoption("--live") or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
-    return (os.cpu_count() or 1) + 4
+    return (os.cpu_count() or 1) + 2
 
 
 @pytest.hookimpl(wrapper=True)
@@ -57,7 +56,8 @@ def no_outer_session(request, monkeypatch, tmp_path_factory):
         return  # the lab builds its own environment
     for name in [name for name in os.environ if name.startswith(AGENT_VARIABLES)]:
         monkeypatch.delenv(name)
-    nowhere = tmp_path_factory.mktemp("nowhere")
+    nowhere = Path(tempfile.mkdtemp(prefix="nowhere", dir=tmp_path_factory.getbasetemp()))
+    request.addfinalizer(lambda: shutil.rmtree(nowhere, ignore_errors=True))
     (nowhere / ".git").touch()  # ends the search for a home
     monkeypatch.setenv("XDG_STATE_HOME", str(nowhere / "state"))
     monkeypatch.chdir(nowhere)
@@ -72,19 +72,18 @@ def table(request):
 
 
 @pytest.fixture(scope="session")
-def warm(request):
-    if is_cold(request.config):
-        yield None
-    else:
-        with warm_puppet() as address:
-            yield address
+def warm():
+    with warm_puppet() as address:
+        yield address
 
 
 @pytest.fixture
 def world(request, tmp_path, table):
-    """Fake processes, unless the test is marked `real` or the run asks for real ones."""
+    """Fake processes, unless the test is marked `real` or `cold`, or the run asks for real ones."""
     (tmp_path / ".git").touch()
-    if request.node.get_closest_marker("real") or is_cold(request.config) or table != "proc":
+    if request.node.get_closest_marker("cold") or request.config.getoption("--cold") or sys.platform != "linux":
+        world = World(tmp_path, table)
+    elif request.node.get_closest_marker("real") or table != "proc":
         world = World(tmp_path, table, request.getfixturevalue("warm"))
     else:
         world = FakeWorld(tmp_path)

@@ -24,7 +24,6 @@ from fmlock.lock.lock import Lock
 from fmlock.system import System
 
 F = TypeVar("F", bound=Callable[..., Any])
-_PIPED_ANSWER_SECONDS = 5.0
 
 
 class Invocation:
@@ -83,7 +82,7 @@ class Invocation:
     def asks(self, question: str) -> bool | None:
         """Is the answer yes? None if there is no answer."""
         click.echo(f"{question} [y/N] ", nl=False, err=True)
-        answer = _read_answer()
+        answer = _read_answer(self.system.timeouts.piped_answer)
         if not (answer.endswith(b"\n") and os.isatty(0)):
             click.echo(err=True)
         return answer.strip().lower() in (b"y", b"yes") if answer else None
@@ -101,10 +100,10 @@ def tell(text: str) -> None:
         click.echo(f"fmlock: {text}", err=True)
 
 
-def _read_answer() -> bytes:
+def _read_answer(seconds: float) -> bytes:
     """A person may take their time. An agent's shell tool may leave a pipe open that nobody will ever write to."""
     try:
-        if sys.platform != "win32" and not os.isatty(0) and not select.select([0], [], [], _PIPED_ANSWER_SECONDS)[0]:
+        if sys.platform != "win32" and not os.isatty(0) and not select.select([0], [], [], seconds)[0]:
             return b""
         return b"".join(os.read(0, 1024).partition(b"\n")[:2])
     except OSError:

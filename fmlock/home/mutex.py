@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
     from fmlock.system.kernel_locks import HeldLock
 
-WAIT_SECONDS = 5.0
-
 
 class _WhileHeld:
     """The files as a holder has them. Once a wipe has taken its mutex, it changes nothing more in the state directory.
@@ -73,7 +71,7 @@ def make_root(home: Home) -> None:
 def hold(home: Home) -> Iterator[LockedHome]:
     system, path = home.system, home.state.mutex
     make_root(home)
-    for _ in system.tries(WAIT_SECONDS, 0.016, first_pause=0.001):
+    for _ in system.tries(system.timeouts.mutex, 0.016, first_pause=0.001):
         if held := system.locks.try_lock(path):
             try:
                 # The file may have been replaced between our opening and locking it, and its successor locked.
@@ -89,4 +87,4 @@ def hold(home: Home) -> Iterator[LockedHome]:
     pid = system.locks.holder(path)
     who = f"pid {pid}" if pid else "another process"
     hint = "If it is suspended, resume or end it; the mutex is freed when it exits."
-    raise Busy(f"{who} has held {path} for over {WAIT_SECONDS:g}s", hint, pid=pid)
+    raise Busy(f"{who} has held {path} for over {system.timeouts.mutex:g}s", hint, pid=pid)

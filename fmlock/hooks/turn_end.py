@@ -76,20 +76,20 @@ def _guard(call: HookCall) -> Reply:
 
 
 def _with_work(call: HookCall) -> Reply:
-    from fmlock.supervision import delivery, guard
+    from fmlock.supervision import delivery
 
     home, decision = call.home, call.lock.check(call.caller)
     if decision.is_delegate:
         return Reply("a delegate leaves the watching to the owner")
     if decision.snapshot:
         # What was sent just now came from the auto-arm that fired beside this hook, and is for the next turn.
-        sent_by = call.began - guard.PATIENCE_SECONDS if call.agent.was_continued(call.payload) else None
+        sent_by = call.began - home.system.timeouts.guard if call.agent.was_continued(call.payload) else None
         holding = call.waking == BY_HOLDING
         delivery.confirm(home, decision.snapshot, before=call.began, continued_before=sent_by, holding=holding)
     if activity.is_away(home):
         return Reply("away mode is on")
     # Auto-arm reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all.
-    for _ in home.system.tries(guard.PATIENCE_SECONDS, 0.03):
+    for _ in home.system.tries(home.system.timeouts.guard, 0.03):
         decision = call.lock.judge(call.caller)
         if call.waking == NEVER or ownership.respond(call, policy.WORK_TO_WATCH, decision).action != policy.TAKE:
             break

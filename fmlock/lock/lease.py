@@ -15,9 +15,6 @@ from fmlock.home import Home, LockedHome, pid_files
 from fmlock.lock import firstmate
 from fmlock.lock.lock import Lock
 
-# Time after the deadline for the command's process tree to be ended.
-GRACE_SECONDS = 5.0
-
 
 def mark_of(nonce: str, until: float) -> str:
     """What the command's processes must carry: see `Command`."""
@@ -30,10 +27,11 @@ def require_none(home: LockedHome) -> None:
     if lease is None:
         return
     if lease.process.place.same_kernel(system.processes.place):
-        left = lease.until + GRACE_SECONDS - system.monotonic()
+        left = lease.until - system.monotonic()
     else:  # its clock means nothing here
         written = system.files.info(path)
-        left = (written.modified if written else 0) + home.settings.network_timeout + GRACE_SECONDS - system.now()
+        left = (written.modified if written else 0) + home.settings.network_timeout - system.now()
+    left += system.timeouts.lease_grace
     running = system.processes.liveness(lease.process) != DEAD
     if (left <= 0 or not running) and lease.process.place.same_pids(system.processes.place):
         # Its supervisor does this too, unless it was killed or stopped along with the worker.

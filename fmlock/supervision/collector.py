@@ -31,8 +31,6 @@ from fmlock.supervision.status_lines import (
 from fmlock.system.files import DIRECTORY, FILE, FileInfo, may_pass
 from fmlock.system.logs import OLDER
 
-# A line without its line end may be half written, until the file has been still for this long.
-SETTLE_SECONDS = 1.0
 KEPT_TASKS = 200
 # Another program may yet add to a task that it called done, so its newest stay where it left them.
 KEPT_IN_PLACE = 10
@@ -170,7 +168,7 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
     start = max(offset, status.size - tasks.STATUS_BYTES)
     data = files.read_part(state.task_status(task), start, max(0, status.size - start)) or b""
     last = data[data.rfind(b"\n") + 1 :]
-    settling = bool(meta and last and abs(home.system.now() - status.modified) < SETTLE_SECONDS)
+    settling = bool(meta and last and abs(home.system.now() - status.modified) < home.system.timeouts.line_end)
     # What is no event yet may be the start of one, however long its writer pauses.
     if settling or (len(last) < _CHECKED_BYTES and not parse_status(last)):
         data = data[: len(data) - len(last)]

@@ -12,8 +12,6 @@ from fmlock.supervision.watch_state import is_watched, why_unwatched
 from fmlock.system.own_command import typed_command
 
 MAX_BLOCKS = 3
-# Auto-arm starts together with the guard, and may be a little late.
-PATIENCE_SECONDS = 3.0
 
 
 class Blocks(Stored):
@@ -34,7 +32,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
                 return Reply("away mode is on")
             need = Need(held, nonce, holding, snapshot.visiting)
             sent = [each.since for each in need.wakes if each.state in delivery.UNDER_WAY]
-            woken = max(sent, default=0) >= began - PATIENCE_SECONDS
+            woken = max(sent, default=0) >= began - home.system.timeouts.guard
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
             if need.is_unmet and not (woken or held_back or is_watched(held, nonce)):
                 return _block_or_let_go(held, nonce, need) if last else None
@@ -43,7 +41,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
                 return Reply("a watcher was running", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
 
-    for _ in home.system.tries(PATIENCE_SECONDS, 0.03):
+    for _ in home.system.tries(home.system.timeouts.guard, 0.03):
         if reply := look(last=False):
             return reply
     reply = look(last=True)

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 WAITING, DIED = "waiting", "died"
 NEVER = float("inf")
-# A burst of changes costs one look, and a healthy wake is usually gone by then.
-_SETTLE_SECONDS = 2.0
 _RESTLESS_SECONDS = 0.5  # for what no watched file shows: an interrupted visit, or a file that is to come back
 
 
@@ -97,7 +95,7 @@ class Keeper:
             stamp = self._settings_stamp()
             news = self._news() if stamp not in (None, declined) else None
             if news and news != seen:
-                check_at = min(check_at, self._system.monotonic() + _SETTLE_SECONDS)
+                check_at = min(check_at, self._system.monotonic() + self._system.timeouts.alarm_settle)
             seen = news
             if self._system.monotonic() >= check_at:
                 delay = self._ask_alarm(WAITING) if news else NEVER

@@ -17,7 +17,7 @@ from fmlock.lock import idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import wake_command, wakes, watcher
-from fmlock.supervision.watcher import RESCAN_SECONDS, Ending
+from fmlock.supervision.watcher import Ending
 from fmlock.system import System
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter
@@ -38,7 +38,7 @@ class LineWatch:
     def __init__(self, home: Home, ticket: line.Ticket, lifetime: float, watching: HeldLock | None = None) -> None:
         self.home, self._ticket, self._watching = home, ticket, watching
         self._lifetime, self._began = lifetime, home.system.monotonic()
-        self.next_look, self._is_free = RESCAN_SECONDS, False
+        self.next_look, self._is_free = home.system.timeouts.rescan, False
 
     def prepare(self) -> list[str]:
         state = self.home.state
@@ -79,7 +79,7 @@ class LineWatch:
             with home.mutex() as held:
                 line.step_out(held, ticket.process, ticket.session)
             return Ending("it gave up its place in the queue", _dropped(f"It has waited for {duration(age)}"))
-        self.next_look = min(RESCAN_SECONDS, self._lifetime - age)
+        self.next_look = min(system.timeouts.rescan, self._lifetime - age)
         if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
             waiter.watch_process(owner.life.pid if owner else view.pid)
         rested = owner and home.files.info(home.state.turn(owner.key + turns.IDLE))

@@ -10,7 +10,6 @@ from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.home import Home, LockedHome, pid_files
 from fmlock.home.state_dir import OWNER_WORKER
-from fmlock.lock import lease
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import wakes
 
@@ -75,7 +74,7 @@ def is_working(home: Home, key: str) -> bool:
     if worker is None or pid_files.liveness(home, path, worker) == DEAD:
         return False
     same_clock = worker.process.place.same_kernel(system.processes.place)
-    return same_clock and system.monotonic() < worker.until + 2 * lease.GRACE_SECONDS
+    return same_clock and system.monotonic() < worker.until + 2 * system.timeouts.lease_grace
 
 
 def read(home: Home, key: str, tag: str | None = None) -> Report | None:

@@ -16,8 +16,6 @@ WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")
 MAX_ATTEMPTS = 3
 # One that ran this long and then left quietly was at work, not failing.
 _HEALTHY_SECONDS = 30.0
-# For each failure so far. The last watcher's command may still be letting go of its own lock.
-_RETRY_SECONDS = 1.0
 # After a report that has to wait. It may refire at once, and may also have other news.
 _RESTART_SECONDS = 5.0
 _ACKNOWLEDGE = "WAKE_ACK_REQUIRED:"
@@ -97,7 +95,8 @@ class OutsideWatcher:
             notices.remember(home, episode, False)
         healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
         self._failures = 0 if healthy else self._failures + 1
-        self._start_at = home.system.monotonic() + (_RESTART_SECONDS if news else self._failures * _RETRY_SECONDS)
+        pause = _RESTART_SECONDS if news else self._failures * home.system.timeouts.outside_retry
+        self._start_at = home.system.monotonic() + pause
         if self.gave_up and not notices.recall(home).get(episode):
             headline = (
                 f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "

@@ -35,8 +35,6 @@ COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RESCAN_SECONDS, _CANCEL_SECONDS = 2.0, 1.0
 _START_SECONDS = 60.0
-# With no --timeout, the owner hears of a server that is not ready after this long. Tests set the variable.
-_READY_SECONDS, READY_VARIABLE = 60.0, "FMLOCK_READY_SECONDS"
 _MATCHED_BYTES = 4096  # of one line
 
 
@@ -59,13 +57,6 @@ class Job(Value):
 def file_stamp(home: Home, path: str) -> str:
     found = home.files.info(path, follow=True)
     return f"{found.inode}:{found.size}:{found.modified}" if found else ""
-
-
-def _seconds_to_get_ready(system: System) -> float:
-    with suppress(ValueError):
-        if 0 < (seconds := float(system.environ.get(READY_VARIABLE, ""))) < threading.TIMEOUT_MAX:
-            return seconds
-    return _READY_SECONDS
 
 
 class Execution:
@@ -92,7 +83,7 @@ class Execution:
         for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         if self._pattern:
-            seconds = self._job.timeout or _seconds_to_get_ready(self._system)
+            seconds = self._job.timeout or self._system.timeouts.server_ready
             timer = threading.Timer(seconds, self._give_up if self._job.timeout else self._announce_delay)
             timer.daemon = True
             timer.start()

@@ -27,17 +27,13 @@ from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.quiet_waiting import quiet_waiter
 from fmlock.system.waiting import Waiter
 
-# Only a backstop: files and processes announce their own changes.
-RESCAN_SECONDS = 5.0
-# A wake that the harness took and has not shown by now is sent once more.
-RESEND_SECONDS = 20.0
 _RETRY_SECONDS = 1.0
 _WIPED_SECONDS = 0.25
 # A watcher that holds a turn open gives up after so many failed looks in a row. Any other goes on trying.
 _FAILURES_WHILE_HOLDING = 10
 # A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
 # in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
-_UNPACED_WAKES, _PACE_SECONDS = 6, 2.0
+_UNPACED_WAKES = 6
 
 
 class Target(Stored):
@@ -116,9 +112,10 @@ class Watch:
         self._watching = watching
         self._outside = OutsideWatcher(home, target.snapshot, lambda: self._waiter.interrupt())
         self.home, self._target, self._system = home, target, home.system
+        self._timeouts = home.system.timeouts
         self._nonce = target.snapshot.tenure.nonce
         self._began = home.system.monotonic()
-        self.next_look = RESCAN_SECONDS
+        self.next_look = self._timeouts.rescan
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
         self._folder, self._root = home.files.identity(home.path), self._state_identity()
@@ -152,7 +149,7 @@ class Watch:
                 self._outside.harvest(held)
 
     def _try_look(self) -> Ending | None:
-        self.next_look = RESCAN_SECONDS
+        self.next_look = self._timeouts.rescan
         if self._system.processes.liveness(self._target.process) == DEAD:
             return Ending("its session ended")
         ending = None
@@ -254,20 +251,20 @@ class Watch:
         unread = (QUEUED, BRIEFED) if self._target.at_start else (QUEUED,)
         queued = [each for each in work.wakes if each.state in unread]
         awaited = delivery.awaited(home, queued)
-        due = [each for each in queued if each not in awaited] + (unshown if age >= RESEND_SECONDS else [])
+        due = [each for each in queued if each not in awaited] + (unshown if age >= self._timeouts.resend else [])
         # A report that is backing off goes along with any other wake. No turn is held open for it.
         if due and all(each.wake.is_report and each in queued for each in due) and not holding:
             held = backoff.seconds_held(home)
             due = [] if held else due
-            self._look_within(held or RESCAN_SECONDS)
+            self._look_within(held or self._timeouts.rescan)
         pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
         if due and not pause:
             return self._send(home, due, "it woke the session")
         if pause and holding:
             return Ending("the hourly ceiling on wakes is reached")
-        self._look_within(pause or RESCAN_SECONDS)
+        self._look_within(pause or self._timeouts.rescan)
         if work.unread or awaited:
-            self._look_within(collector.SETTLE_SECONDS / 2)
+            self._look_within(self._timeouts.line_end / 2)
 
         watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
         if not (watchable or work.network or work.unread or queued or unshown):
@@ -275,7 +272,7 @@ class Watch:
                 Ending("the outside watcher keeps failing") if work.tasks else Ending("nothing is in flight", idle=True)
             )
         if work.tasks and not (holding or self._target.snapshot.visitor):
-            self._look_within(self._outside.keep_running() or RESCAN_SECONDS)
+            self._look_within(self._outside.keep_running() or self._timeouts.rescan)
         self._watch_processes(work.tasks)
         own = [home.state.task_meta(task.name) for task in work.tasks if task.is_own]
         self._last_seen = list(filter(home.files.info, [home.state.lock, home.state.watcher, home.state.mutex, *own]))
@@ -283,12 +280,12 @@ class Watch:
         renew_after = self._target.renew_after
         if renew_after is not None and age >= renew_after:
             return self._renew(home, age)
-        self._look_within(RESCAN_SECONDS if renew_after is None else renew_after - age)
+        self._look_within(self._timeouts.rescan if renew_after is None else renew_after - age)
         return None
 
     def _pace(self, age: float) -> float:
-        hurried = self._target.continued and self._target.waking == BY_EXIT and age < _PACE_SECONDS
-        return _PACE_SECONDS - age if hurried and delivery.sent_this_hour(self.home) >= _UNPACED_WAKES else 0.0
+        hurried = self._target.continued and self._target.waking == BY_EXIT and age < self._timeouts.pace
+        return self._timeouts.pace - age if hurried and delivery.sent_this_hour(self.home) >= _UNPACED_WAKES else 0.0
 
     def _look_within(self, seconds: float) -> None:
         self.next_look = min(self.next_look, seconds)

@@ -6,6 +6,7 @@ import time
 
 from fmlock.errors import Misuse, StateError
 from fmlock.system.files import Files
+from fmlock.system.timeouts import Timeouts, timeouts_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class System:
         from fmlock.system.spawn import Spawner
 
         return Spawner()
+
+    @property
+    def timeouts(self) -> Timeouts:
+        return timeouts_in(self.environ)
 
     def own_pid(self) -> int:
         return os.getpid()

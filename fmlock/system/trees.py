@@ -10,7 +10,7 @@ from fmlock.core.values import ALIVE, SUSPENDED
 from fmlock.system import System
 from fmlock.system.own_command import MARK
 
-GRACE_SECONDS = 1.5
+_FORCING_SECONDS = 1.5
 
 
 def _ask(call: Callable[[int], int], pid: int) -> int:
@@ -83,11 +83,12 @@ class ProcessTree:
         state, start = self._table.probe(pid)
         return start if state in (ALIVE, SUSPENDED) else 0
 
-    def end(self, grace: float = GRACE_SECONDS) -> None:
+    def end(self, grace: float | None = None) -> None:
         """Ask, then force."""
+        grace = self._system.timeouts.tree_grace if grace is None else grace
         self._send(self.search(), force=False)
         self._system.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
-        for _ in self._system.tries(GRACE_SECONDS, 0.02):
+        for _ in self._system.tries(_FORCING_SECONDS, 0.02):
             self._send(left := self.search(), force=True)
             if not left:
                 return

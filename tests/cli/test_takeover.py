@@ -87,6 +87,7 @@ def test_anything_but_yes_changes_nothing(world, way, answer, status):
 
 @pytest.mark.real
 def test_an_open_pipe_that_never_answers_is_not_waited_on_for_ever(world):
+    world.set_timeouts(piped_answer=0.1)
     owner = world.owner()
     os.mkfifo(world.root / "pipe")
     result = world.terminal.run("sh", "-c", 'fmlock release --force 0<>"$0"', world.root / "pipe")

@@ -194,8 +194,9 @@ def test_a_waiter_whose_ticket_is_deleted_does_not_run(world):
 
 
 def test_the_wait_covers_a_mutex_that_is_held_for_long(world):
+    world.set_timeouts(mutex=0.2)
     with world.open_home().mutex():
         waiting = world.terminal.start(FMLOCK, "exec", "--name", "x", "--wait", "600", "--", "true")
-        assert world.terminal.fmlock("exec", "--name", "x", "--wait", "2", "--", "true").status == 4
+        assert world.terminal.fmlock("exec", "--name", "x", "--wait", "0.5", "--", "true").status == 4
         assert world.terminal.run("sleep", "1").status == 0 and not waiting.done
     assert waiting.result().status == 0

@@ -24,6 +24,7 @@ def home_at(world, folder):
 @pytest.mark.real
 @pytest.mark.parametrize("place", ["../linked", ".claude/worktrees/x"])
 def test_a_worktree_has_its_own_owner_tasks_and_wakes_and_git_sees_none_of_it(world, place):
+    world.set_timeouts(guard=0)
     (world.home / ".git/info/exclude").write_text(".claude\n")
     main, linked = world.owner(), add_worktree(world, place)
     first, second = world.owner(linked), world.claude().at(linked)

@@ -9,7 +9,7 @@ import pytest
 from fmlock.lock.line import MAX_JOINS
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, queue, queued, reader, rest, wait_in_line, work
 from tests.supervision.helpers import undelivered, wake_of
-from tests.support import eventually
+from tests.support import eventually, real_if
 from tests.support.commands import own_namespace
 
 FREEING = {
@@ -71,8 +71,7 @@ JUMPS = {
 }
 
 
-@pytest.mark.real
-@pytest.mark.parametrize("way", JUMPS)
+@pytest.mark.parametrize("way", real_if(JUMPS, "exec"))
 def test_nobody_jumps_the_line_at_the_owners_death(world, way):
     owner, first = world.owner(), queued(world)
     owner.kill()
@@ -221,6 +220,7 @@ def test_a_copy_of_the_project_has_no_queue(world):
 
 @pytest.mark.real
 def test_after_a_rename_it_is_told_that_it_left_the_line_and_has(world):
+    world.set_timeouts(rescan=0.2)
     world.owner()
     hook = wait_in_line(queued(world))
     moved = world.home.rename(world.root / "moved")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, reader, rest, work
 from tests.supervision.helpers import step
+from tests.support import real_if
 from tests.support.commands import make_repository
 
 
@@ -57,9 +58,8 @@ PLAIN = {
 }
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("hook_first", [False, True])
-@pytest.mark.parametrize("way", PLAIN)
+@pytest.mark.parametrize("way", real_if(PLAIN, "the library"))
 def test_a_lock_that_was_asked_for_outright_stays(world, way, hook_first):
     world.settings(IN_TURNS)
     owner = world.owner() if hook_first else world.claude()

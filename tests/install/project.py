@@ -8,6 +8,7 @@ from fmlock.core.registration import LAUNCHER
 from fmlock.harnesses import supported
 from fmlock.install.inspection import inspect
 from fmlock.system import System
+from tests.support.repositories import GIT_OPTIONS, copy_repository
 
 LOCAL = ".claude/settings.local.json"
 ALL = [f"--agent={each.name}" for each in supported()]
@@ -21,11 +22,10 @@ class Project:
             folder.mkdir(parents=True)
         self.env = {"HOME": str(self.user), "PATH": str(root / "bin"), "LANG": "C.UTF-8"}
         (root / "bin/git").symlink_to(shutil.which("git"))
-        self.git("init", "-q")
-        self.commit()
+        copy_repository("git init -q; git commit -q --allow-empty -m Start", self.path)
 
     def git(self, *arguments, cwd=None):
-        argv = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
+        argv = ["git", *GIT_OPTIONS, *arguments]
         return subprocess.check_output(argv, cwd=cwd or self.path, env=self.env, text=True)
 
     def commit(self):

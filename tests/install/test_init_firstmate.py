@@ -68,6 +68,7 @@ def test_one_command_gives_hooks_commands_library_and_scripts_one_lock(world, ch
         assert (session.run("bin/fm-lock.sh", env=bare).status == 0) == owns
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_one_of_twenty_sessions_that_race_through_the_script_wins(world, checkout):
     init(world)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fmlock
-from fmlock.supervision.watcher import RESCAN_SECONDS
+from fmlock.system.timeouts import Timeouts
 from tests.live.product import (
     MOVES,
     change_claude_hook,
@@ -89,7 +89,7 @@ def test_the_agent_runs_make_test_spends_nothing_while_it_waits_and_is_woken_onc
     session.send(turn)
     turn.wait(2)
     wait_until_watched(lab)
-    time.sleep(RESCAN_SECONDS + 1)  # There is no event to wait for: a rescan must come and go in silence.
+    time.sleep(Timeouts().rescan + 1)  # There is no event to wait for: a rescan must come and go in silence.
     assert tasks(lab) == {"make": "running"}
     assert len(lab.model.requests) == 2
 

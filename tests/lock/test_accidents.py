@@ -112,6 +112,7 @@ def test_its_keeper_restores_it_for_those_who_share_only_the_checkout(world, own
 
 
 def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
+    world.set_timeouts(guard=0)
     ended, old = start_task(owner, "ended"), start_task(owner, "make")
     ended.open()
     old.reached()
@@ -124,7 +125,9 @@ def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
     watcher = arm(owner)
     wipe(world)
     old.open("its own output")
-    assert 'Task "make" done: exit 0' in (wake := wake_of(watcher)) and "its own output" in wake and "ended" not in wake
+    assert 'Task "make" done: exit 0' in (wake := wake_of(watcher)) and "ended" not in wake
+    # The result can come back from the ledger before the runner has put its log back.
+    eventually(lambda: "its own output" in owner.fmlock("tasks", "log", "make").out)
 
 
 def test_without_the_per_user_record_an_old_run_still_does_not_pass_for_a_new_one(world, owner):

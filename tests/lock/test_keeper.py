@@ -128,6 +128,7 @@ def test_the_keeper_ends_with_the_session_or_the_tenure(world, ending):
 
 
 @pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
+@pytest.mark.cold
 def test_the_keeper_survives_clear_and_is_small(world):
     owner = world.owner()
     process = keeper(world)
@@ -257,7 +258,9 @@ def ask_alarm(world):
 
 
 @pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
+@pytest.mark.cold
 def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world):
+    world.set_timeouts(alarm_settle=0.2)
     world.settings(NOTIFY)
     owner = world.owner()
     report(world, "$(touch pwned)", "blocked: need a key")

@@ -121,6 +121,7 @@ def test_sigkill_inside_the_critical_section_frees_it(world):
 
 @pytest.mark.parametrize("table", ["proc"])
 def test_a_stuck_mutex_delays_no_reader_and_no_writer_for_ever(world):
+    world.set_timeouts(mutex=0.2)
     owner, other = world.owner(), world.claude()
     holder = world.terminal.start(sys.executable, "-c", HOLD_MUTEX)
     eventually(lambda: "held" in holder.output)

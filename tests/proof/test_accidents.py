@@ -135,6 +135,7 @@ def start_a_clear(world):
     return world.start(world.writer, actors.clear)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rival_tries", ["at once", "afterwards", "after a slow wipe"])
 @pytest.mark.parametrize("start", [start_a_recovery, start_a_clear])
 def test_a_wipe_while_the_index_is_brought_up_to_date_leaves_the_project_its_owners(start, rival_tries):
@@ -160,6 +161,7 @@ def finish(world):
     world.finish(world.start(world.person, accidents.finish, (task := world.tasks[-1]).process, task=task))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["nothing", "a wipe", "a kill"])
 def test_a_hook_whose_mutex_was_wiped_harms_neither_a_told_result_nor_the_next_run(before):
     for operations in count(1):

@@ -25,6 +25,7 @@ def quickly():
         yield
 
 
+@pytest.mark.slow
 def test_seeded_histories_hold_and_reach_every_kind_of_writer():
     counts = Counter()
     for seed in range(60):

@@ -24,6 +24,7 @@ def test_a_fault_on_the_fake_leaves_one_owner_and_every_wake(case):
     assert sum(sample("fake", home, case, fault, stride) for home, fault in sweeps)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks, and starts sessions by their /proc names")
 @pytest.mark.parametrize("fault", RealStage.faults)
 def test_a_fault_on_the_real_file_system_leaves_one_owner(fault):

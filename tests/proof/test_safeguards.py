@@ -6,6 +6,7 @@ import pytest
 from tests.proof.safeguards import SAFEGUARDS, failing_test, without
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("safeguard", SAFEGUARDS, ids=lambda each: each.name)
 def test_the_table_matches_the_source(safeguard):
     if safeguard.source.endswith(".sh"):

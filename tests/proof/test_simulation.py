@@ -23,6 +23,7 @@ def quickly():
         yield
 
 
+@pytest.mark.slow
 def test_seeded_histories_hold_and_reach_every_fault():
     counts = Counter()
     for seed in range(600):
@@ -52,6 +53,7 @@ def test_every_interleaving_holds(name, outcomes):
     assert exhaustive.explore(exhaustive.SCENARIOS[name])[1] == outcomes
 
 
+@pytest.mark.slow
 def test_the_reduction_loses_no_outcome():
     scenario = exhaustive.SCENARIOS["owned/A.release+A.write"]
     (fewer, outcomes), (states, expected) = (exhaustive.explore(scenario, reduce=each) for each in (True, False))

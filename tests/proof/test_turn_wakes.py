@@ -16,6 +16,7 @@ def quickly():
         yield
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harness", ["Claude Code", "Codex"])
 def test_a_waiter_that_is_displaced_before_its_wake_goes_on_waiting(harness):
     assert "waits/done" in turn_races.explore(f"{harness}'s waiter and a takeover", pauses=1)

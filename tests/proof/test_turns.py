@@ -26,6 +26,7 @@ def quickly():
         yield
 
 
+@pytest.mark.slow
 def test_seeded_histories_hold_and_reach_every_kind_of_move():
     counts = Counter()
     for seed in range(300):
@@ -93,6 +94,7 @@ RACES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("race", RACES)
 def test_a_race_holds_wherever_one_side_is_paused_and_catches_a_planted_fault(monkeypatch, race):
     ends, complaint, patch = RACES[race]

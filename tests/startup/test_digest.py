@@ -47,6 +47,7 @@ def test_the_digest_fits_the_cap_and_keeps_short_outputs_whole(world):
 
 
 def test_the_deadline_ends_a_step_with_its_tree_and_skips_the_rest(world):
+    world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
     world.settings("startup_timeout = 3\n" + step("startup", tree.command, name="slow") + COUNTING)
     told = world.claude().begin().context

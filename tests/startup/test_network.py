@@ -111,6 +111,7 @@ def test_a_would_be_owner_is_busy_while_a_step_mutates(world, kind):
 
 
 def test_the_deadline_ends_the_whole_tree(world):
+    world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
     world.settings("network_timeout = 5\n" + step("network", tree.command, name="slow") + MUTATING)
     result = world.owner().fmlock("startup", "wait", "--json")
@@ -125,6 +126,7 @@ def test_a_mutating_step_leaves_nothing_running(world):
 
 @pytest.mark.parametrize("victims", [["_network"], ["_warden"], ["_network", "_warden"]], ids="+".join)
 def test_after_a_kill_no_step_mutates_under_the_next_owner(world, kind, victims):
+    world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
     world.settings(kind + step("network", tree.command, mutates=True))
     first = world.owner()
@@ -157,6 +159,7 @@ def test_a_killed_worker_needs_a_rerun_and_says_so_once(world):
 
 
 def test_a_stopped_worker_and_warden_hold_the_home_only_until_the_deadline(world):
+    world.set_timeouts(lease_grace=0.5, tree_grace=0.2)
     tree = Tree(world)
     world.settings("firstmate = true\nnetwork_timeout = 6\n" + step("network", tree.command, mutates=True) + MUTATING)
     first, second = world.owner(), world.claude()

@@ -1,8 +1,6 @@
 """The Stop hook that watches and wakes."""
 
-import json
 import os
-import sys
 import time
 from pathlib import Path
 
@@ -202,9 +200,9 @@ def _is_arming(pid):
 
 
 def test_a_wake_that_never_showed_is_sent_once_more_and_then_waits_for_a_prompt(world, owner):
-    hurried = "import fmlock.launch as l, fmlock.supervision.watcher as w; w.RESEND_SECONDS = 0; l.main()"
+    world.set_timeouts(resend=0)
     report(world, "t", "done: ok")
-    results = [owner.python(hurried, "hook", "auto-arm", stdin="{}") for _ in range(3)]
+    results = [owner.hook("auto-arm") for _ in range(3)]
     assert [result.status for result in results] == [2, 2, 0]
     assert "| done: ok" in owner.hook("prompt", prompt="go").context
 
@@ -232,13 +230,12 @@ def test_past_the_ceiling_wakes_queue_and_the_user_is_told_once(world, owner):
 
 
 def test_a_run_of_quick_wakes_is_paced(world, owner):
+    world.set_timeouts(pace=600)
     Path(world.state.wake_times).write_text(f"{time.time()}\n" * 6)
     report(world, "t", "done: ok")
-    slow = "import fmlock.launch as l, fmlock.supervision.watcher as w; w._PACE_SECONDS = 600; l.main()"
-    payload = json.dumps({"stop_hook_active": True})
-    paced = owner.start(sys.executable, "-c", slow, "hook", "auto-arm", stdin=payload)
+    paced = owner.start_hook("auto-arm", stop_hook_active=True)
     eventually(lambda: watcher_pid(world) == paced.pid and states(world) == [activity.QUEUED])
-    assert owner.python(slow, "hook", "auto-arm", stdin="{}").status == 2, "not after a user's own turn"
+    assert owner.hook("auto-arm").status == 2, "not after a user's own turn"
     assert paced.result().silent
 
 
@@ -297,6 +294,7 @@ def test_a_turn_that_was_cut_short_confirms_nothing_and_is_not_blocked(world):
 
 
 def test_a_passing_fault_does_not_end_supervision(world, owner):
+    world.set_timeouts(guard=0)
     watcher = arm(owner)
     Path(os.fsdecode(os.fsencode(world.state.root) + b"/\xff.txt")).touch()
     os.mkdir(world.state.wake_times)

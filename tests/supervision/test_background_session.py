@@ -11,6 +11,7 @@ pytestmark = pytest.mark.real
 
 @pytest.mark.parametrize("table", ["proc", "psutil"])
 def test_the_session_stays_supervised_when_its_daemon_exits(world):
+    world.set_timeouts(guard=0)
     launcher = world.claude()
     daemon = launcher.child("claude", "daemon", "run")
     session = daemon.child("claude", "--bg-pty-host", "a.sock").claude("--bg-spare", "b.sock")

@@ -11,7 +11,7 @@ from fmlock.home import Home, activity
 from fmlock.home.state_dir import StateDir
 from fmlock.supervision import collector, tasks, wakes
 from fmlock.supervision.collector import Need
-from fmlock.system import System
+from fmlock.system import System, timeouts
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_which_lines_wake_and_which_end_a_task(home, data, expected, in_flight):
 def test_a_half_written_line_is_waited_for(home, monkeypatch):
     write(home, b"do", age=60)
     assert news(home) == []
-    monkeypatch.setattr(collector, "SETTLE_SECONDS", 50)
+    monkeypatch.setitem(home.system.environ, timeouts.VARIABLE, "line_end=50")
     write(home, b"ne: the fir")
     assert Need(home, "", None).is_unmet and news(home) == []
     write(home, b"st half\n")

@@ -182,6 +182,7 @@ def test_the_last_lines_are_what_a_terminal_would_show():
 @pytest.mark.parametrize("redirect", [">&-", ">/dev/full"])
 @pytest.mark.parametrize("hook", ["prompt", "session-start"])
 def test_a_wake_whose_hook_could_not_print_is_told_again(world, hook, redirect):
+    world.set_timeouts(guard=0)
     owner = world.owner()
     report(world, "job", "done: the news")
     owner.run("sh", "-c", f'exec "$@" {redirect}', "sh", *own_command("hook", hook), stdin='{"source": "compact"}')

@@ -4,14 +4,13 @@ import os
 
 import pytest
 
+from fmlock.system import timeouts
 from tests.supervision.helpers import arm, own_mounts, report, suspend_outside_mutex, wake_of, why
-
-# The guard's wait for auto-arm is tested once, and skipped elsewhere.
-IMPATIENT = "import fmlock.launch as l, fmlock.supervision.guard as g; g.PATIENCE_SECONDS = 0; l.main()"
 
 
 def end_turn(session, *arguments):
-    return session.python(IMPATIENT, "hook", "turn-end", *arguments, stdin='{"stop_hook_active": true}')
+    """Without the guard's wait for auto-arm, which one test covers."""
+    return session.hook("turn-end", *arguments, stop_hook_active=True, env={timeouts.VARIABLE: "guard=0"})
 
 
 @pytest.fixture
@@ -65,6 +64,7 @@ def test_a_reader_is_never_blocked_and_told_once(world, owner):
 
 @pytest.mark.real
 def test_a_guard_that_is_registered_twice_blocks_once(world, owner):
+    world.set_timeouts(guard=0.3)
     for number in (1, 2):
         hooks = [owner.start_hook("turn-end"), owner.start_hook("turn-end", "--user")]
         (blocked,) = (hook.result() for hook in hooks if not hook.result().silent)

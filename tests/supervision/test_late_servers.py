@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fmlock.supervision.runner import READY_VARIABLE
+from fmlock.system import timeouts
 from tests.supervision.helpers import Latch, undelivered
 from tests.supervision.test_everyday_tasks import result_of
 from tests.support import eventually
@@ -14,7 +14,7 @@ from tests.worktrees.repository import Repository
 
 pytestmark = pytest.mark.real
 
-SOON = {READY_VARIABLE: "0.2"}
+SOON = {timeouts.VARIABLE: "server_ready=0.2"}
 # Like `node --watch` or nodemon, it outlives the server that it starts.
 WATCHER = """
 import socket, sys, time
@@ -40,12 +40,11 @@ def late(world, then):
 
 
 def test_a_second_dev_server_whose_port_is_taken_wakes_the_agent_and_is_left_running(world):
+    world.set_timeouts(server_ready=3)
     owner = world.owner()
     with socket.create_server(("127.0.0.1", 0)) as first:
         command = (sys.executable, "-IS", "-c", WATCHER, first.getsockname()[1])
-        assert (
-            owner.fmlock("run", "--name", "dev", "--until", "listening", *command, env={READY_VARIABLE: 3}).status == 0
-        )
+        assert owner.fmlock("run", "--name", "dev", "--until", "listening", *command).status == 0
         wake = result_of(owner)
     assert all(each in wake for each in ("not ready after", "left running", "EADDRINUSE"))
     assert owner.hook("turn-end").silent and "failed, still running" in owner.fmlock("tasks").out

@@ -45,6 +45,7 @@ def test_fmlocks_own_tasks_still_wake_and_no_outside_news_is_dropped_for_them(wo
 
 @pytest.mark.real
 def test_failures_get_three_tries_and_one_notice(world):
+    world.set_timeouts(outside_retry=0.05)
     owner = owner_with_watcher(world, "echo try >> tries; echo broken; exit 1")
     wake = wake_of(owner.start_hook("auto-arm"))
     assert "ended 3 times without news (exit 1" in wake and "| broken" in wake

@@ -60,6 +60,7 @@ def test_every_ending_is_reported(world, command, news):
 
 
 def test_a_timeout_ends_the_tree_and_fails_the_task(world):
+    world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
     assert "failed: timed out" in wake_after(world.owner(), "--timeout", "3", "--", *tree.command)
     assert all(map(is_gone, tree.pids()))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.repositories import GIT_OPTIONS, copy_repository
 from tests.support.world import FMLOCK, eventually
 
 _LINGER = 'echo $$ > "$1.draft"; mv "$1.draft" "$1.pid"; until [ -e "$1.end" ]; do sleep 0.05; done'
@@ -42,14 +43,13 @@ class Lingering:
 
 
 def git(world, *arguments, cwd=None):
-    result = world.terminal.run("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments, cwd=cwd)
+    result = world.terminal.run("git", *GIT_OPTIONS, *arguments, cwd=cwd)
     assert result.status == 0, result
     return result
 
 
 def make_repository(world, path=None):
-    git(world, "init", "-q", path or world.home)
-    git(world, "commit", "-q", "--allow-empty", "-m", "first", cwd=path)
+    copy_repository("git init -q; git commit -q --allow-empty -m first", path or world.home)
 
 
 def add_worktree(world, place="../linked", *options):

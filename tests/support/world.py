@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,7 @@ from fmlock.harnesses import recognise
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.home.trust import approve
-from fmlock.system import System
+from fmlock.system import System, timeouts
 from fmlock.system.own_command import own_command
 
 FMLOCK = str(Path(sys.executable).with_name("fmlock"))
@@ -49,6 +50,12 @@ def is_gone(pid):
         return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
+
+
+def real_if(cases, *chosen):
+    """For `parametrize`: the cases, of which only the chosen need real processes."""
+    assert set(chosen) <= set(cases)
+    return [pytest.param(case, marks=[pytest.mark.real] if case in chosen else []) for case in cases]
 
 
 class Result:
@@ -140,7 +147,8 @@ class Puppet:
 
     def _request(self, *argv, env=None, stdin="", cwd=None):
         """A command's arguments, whole environment and folder, and its input as bytes."""
-        environment = {key: str(value) for key, value in {**self.env, **(env or {})}.items() if value is not None}
+        variables = {timeouts.VARIABLE: self.world.timeouts, **self.env, **(env or {})}
+        environment = {key: str(value) for key, value in variables.items() if value is not None}
         request = {"argv": list(map(str, argv)), "env": environment, "cwd": str(cwd or self.folder)}
         return request, stdin if isinstance(stdin, bytes) else stdin.encode()
 
@@ -223,7 +231,7 @@ def warm_puppet():
     """The address of a puppet that has fmlock loaded."""
     with tempfile.TemporaryDirectory(prefix="fm-", dir="/tmp") as folder:
         argv = [sys.executable, "-E", Path(__file__).with_name("warm_puppet.py"), CHECKOUT, " " * 3000]
-        env = {"PUPPET_SOCKET": f"{folder}/socket", "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        env = {"PUPPET_SOCKET": f"{folder}/socket", "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "PADDING": " " * 3000}
         with subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL) as process:
             try:
                 yield env["PUPPET_SOCKET"]
@@ -239,7 +247,7 @@ class World:
         (self.home / ".fmlock").mkdir(parents=True)
         self.user.mkdir()
         self.state = StateDir(self.home / ".fmlock/state")
-        self.counter = itertools.count(1)
+        self.counter, self.timeouts = itertools.count(1), None
         # A socket's path must be short.
         self._scratch = Path(tempfile.mkdtemp(prefix="fm-", dir="/tmp"))
         path = f"{Path(FMLOCK).parent}:/usr/bin:/bin"
@@ -259,12 +267,16 @@ class World:
             subprocess.run([self.program("terminal")], env=launch, stdin=null, stdout=null, stderr=null, check=True)
         return Puppet(self, address, env)
 
-    @property
+    @cached_property
     def terminal(self):
         """A person's shell."""
         if any(map(recognise, System({}).processes.ancestry(self._init.pid))):
             pytest.skip("an agent adopts this machine's orphans, so no process here is free of one")
         return self._init
+
+    def set_timeouts(self, **seconds):
+        """Change these fields of `Timeouts`, and no others, for the commands that start from now on."""
+        self.timeouts = " ".join(f"{name}={value}" for name, value in seconds.items())
 
     def claude(self, *arguments, **options):
         return self._init.claude(*arguments, **options)

@@ -223,7 +223,7 @@ def test_sleep_moves_the_clock_and_nonces_differ(on):
         (
             System,
             _system.FakeSystem,
-            {"tries", "wait_until", "after_output", "rename_after_output", "is_to_be_renamed"},
+            {"timeouts", "tries", "wait_until", "after_output", "rename_after_output", "is_to_be_renamed"},
         ),
     ],
 )

@@ -4,17 +4,20 @@ import json
 from pathlib import Path
 
 from tests.support import eventually
+from tests.support.repositories import copy_repository
 
-USER = "[user]\nname = t\nemail = t@example.com\n[init]\ndefaultBranch = main\n"
+USER = "[user]\nname = t\nemail = t@example.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
+FIRST = "git init -qb main; echo .env > .gitignore; git add .; git commit -qm first"
 
 
 class Repository:
     """Its methods act as a person, by default in the main checkout."""
 
-    def __init__(self, world, first="git init -q; echo .env > .gitignore; git add .; git commit -qm first"):
+    def __init__(self, world, first=FIRST):
+        """`first` is the shell text that makes the repository. It runs once, for all tests."""
         self.world, self.root = world, world.home
         (world.user / ".gitconfig").write_text(USER)
-        self.sh(first)
+        copy_repository(first, self.root)
 
     @property
     def worktrees(self):

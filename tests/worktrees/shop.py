@@ -1,9 +1,15 @@
 """A project for the tests of landing."""
 
 from tests.support import FMLOCK, eventually
-from tests.support.commands import git, make_repository
+from tests.support.commands import git
+from tests.support.repositories import copy_repository
 
 LINES = "".join(f"{number}\n" for number in range(20))
+FIRST = f"""
+git init -qb main; git commit -q --allow-empty -m first
+printf '{LINES}' | tee a > b; printf '.env\\n/.fmlock/\\ncache\\n' > .gitignore
+git add .; git commit -qm 'change a b .gitignore'
+"""
 
 
 class Shop:
@@ -12,9 +18,7 @@ class Shop:
     def __init__(self, world):
         self.world, self.main, self.log = world, world.home, world.root / "checked"
         self.worktrees = self.main.with_name(self.main.name + ".worktrees")
-        make_repository(world)
-        git(world, "branch", "-M", "main")
-        self.commit(self.main, a=LINES, b=LINES, **{".gitignore": ".env\n/.fmlock/\ncache\n"})
+        copy_repository(FIRST, self.main)
         self.check("! ls bad")
 
     def check(self, command, more="", **options):

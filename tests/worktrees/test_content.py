@@ -3,24 +3,24 @@
 import pytest
 
 from tests.hooks.turns import idle_owner, work
-from tests.worktrees.repository import Repository
+from tests.support import real_if
+from tests.worktrees.repository import FIRST, Repository
 
 SQUASH = "git merge -q --squash w; git commit -qm squashed"
 OTHER = "echo other > other; git add other; git commit -qm other"
 SAME_LINES = "sed -i s/two/later/ lines; git commit -qam later"
 IN_WORKTREE = "cd ../project.worktrees/w"
+WITH_A_REMOTE = f"""
+{FIRST}; seq 30 > lines; git add lines; git commit -qm lines
+git clone -q --bare . ../remote; git remote add origin $PWD/../remote; git fetch -q; git branch -qu origin/main
+git clone -q ../remote ../colleague
+"""
 
 
 @pytest.fixture
 def repo(world):
     """Its worktree `w` has two commits, which change one line and add a file."""
-    repo = Repository(world)
-    repo.sh("seq 30 > lines; git add lines; git commit -qm lines")
-    repo.sh(
-        "git clone -q --bare . ../remote; git remote add origin $PWD/../remote; "
-        "git fetch -q; git branch -qu origin/main"
-    )
-    repo.sh("git clone -q ../remote ../colleague")
+    repo = Repository(world, WITH_A_REMOTE)
     repo.tree = repo.worktree("w")
     repo.sh("sed -i s/^5$/one/ lines; git commit -qam one; sed -i s/one/two/ lines; echo new > new", repo.tree)
     repo.sh("git add .; git commit -qm two", repo.tree)
@@ -49,8 +49,7 @@ LANDED = {
 }
 
 
-@pytest.mark.real
-@pytest.mark.parametrize("case", LANDED)
+@pytest.mark.parametrize("case", real_if(LANDED, "landed, and main rebased"))
 @pytest.mark.parametrize("lands_first", [False, True])
 def test_it_has_landed(repo, case, lands_first):
     repo.sh(LANDED[case])

@@ -103,7 +103,8 @@ def test_a_branch_is_not_moved_under_a_checkout_that_cannot_be_found(repo):
 
 @pytest.mark.real
 def test_a_main_checkout_that_git_has_no_record_of_is_asked_for(world):
-    repo = Repository(world, "git init -q --separate-git-dir ../apart; git commit -qm first --allow-empty")
+    repo = Repository(world, "true")
+    repo.sh("git init -q --separate-git-dir ../apart; git commit -qm first --allow-empty")
     repo.sh("git worktree add -qb w ../w; mkdir ../w/.fmlock")
     repo.commit(tree := world.root / "w")
     refusal = repo.fmlock("land", "--onto", "main", cwd=tree)

@@ -13,7 +13,7 @@ from tests.worktrees.repository import Repository, pid_in
 @pytest.fixture
 def repo(world):
     return Repository(
-        world, "git init -q; printf '.env\\n*.log\\n.fmlock\\n' > .gitignore; git add .; git commit -qm first"
+        world, "git init -qb main; printf '.env\\n*.log\\n.fmlock\\n' > .gitignore; git add .; git commit -qm first"
     )
 
 
