@@ -35,7 +35,7 @@ def pytest_xdist_auto_num_workers(config):
     """Many tests wait out one of fmlock's deadlines, so spare workers keep the cores busy. Real agents get no spare."""
     if config.getoption("--live") or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
-    return (os.cpu_count() or 1) + 2
+    return (os.cpu_count() or 1) + 3
 
 
 @pytest.hookimpl(wrapper=True)

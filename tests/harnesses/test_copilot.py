@@ -185,7 +185,6 @@ def test_init_asks_for_trust_unless_a_folder_above_has_it_or_the_hooks_are_the_u
     assert advice(world, "init", "--agent=copilot", "--user") == advice(world, "doctor") == []
 
 
-@pytest.mark.real
 def test_doctor_names_the_settings_that_hide_its_hooks_or_its_server(world):
     put(world.user / ".copilot/config.json", {"trustedFolders": [str(world.home)]})
     assert advice(world, "init", "--agent=copilot", "--mcp") == []
@@ -208,7 +207,6 @@ def test_where_its_hooks_cannot_see_the_launcher_the_user_is_told_in_its_own_for
     assert said["type"] == "progress" and "not guarded" in said["message"] and "/sandbox disable" in said["message"]
 
 
-@pytest.mark.real
 def test_doctor_has_init_rewrite_the_first_releases_hooks_for_claude_whose_arguments_it_drops(world):
     def hooks_finding():
         findings = world.terminal.fmlock("doctor", "--json").json["findings"]

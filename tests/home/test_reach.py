@@ -10,6 +10,7 @@ from fmlock.home.locate import Homes, locate
 from fmlock.home.reach import may_leave
 from fmlock.system import System
 from tests.gate.scratch import TABLES, Scratch, load
+from tests.support import slow_cases
 
 PATHS = [
     *("../project", "../proj*", "../{project,x}", "../pro'ject'", "../link", "/project", "~/../project", "$OTHER"),
@@ -44,7 +45,7 @@ def looks(scratch, command, place):
     return may_leave(homes, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
 
 
-@pytest.mark.parametrize("place", ["project", "sibling", "project/.worktrees/nested"])
+@pytest.mark.parametrize("place", ["project", *slow_cases("sibling", "project/.worktrees/nested")])
 def test_on_the_gates_own_tables_and_most_need_no_parser(scratch, place):
     found = {command: looks(scratch, command, place) for _, command in load(*TABLES)}
     assert [command for command, answers in found.items() if answers == (False, True)] == []

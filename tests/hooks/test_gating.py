@@ -55,7 +55,6 @@ def test_a_reader_gets_three_answers_and_the_owner_none(world, owner, reader):
     assert reader.write(world.root / "outside.txt").silent
 
 
-@pytest.mark.real
 def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, owner, reader):
     (world.home / "src").mkdir()
     for folder, denied in (world.home, reader.write), (world.home / "src", partial(reader.bash, "rm a")):

@@ -239,7 +239,6 @@ def test_in_away_mode_it_is_promised_no_wake_and_gets_one_when_that_ends(world):
     assert "now owns" in wake_of(first.start_hook("auto-arm", hook_event_name="FileChanged"))
 
 
-@pytest.mark.real
 def test_a_session_from_elsewhere_is_not_queued(world):
     world.owner()
     outsider, command = world.claude().at(world.root), "cd project && fmlock acquire --queue"

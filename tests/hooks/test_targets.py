@@ -178,7 +178,6 @@ def test_anothers_stash_is_not_dropped_unasked(world, owner):
     assert world.lock_pid is None
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("place", ["the parent", "../linked"])
 def test_each_way_forward_from_outside_runs_as_typed(world, owner, place):
     session = started_in(world, place)

@@ -56,7 +56,6 @@ def test_no_model_can_send_it(world):
     assert world.lock_pid == owner.pid
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("place", ["transcript", ".claude/scheduled_tasks.json"])
 def test_nor_schedule_it_and_the_user_is_shown_another_way(world, place):
     owner, session = idle_owner(world), reader(world)
@@ -97,7 +96,6 @@ def test_the_user_is_warned_of_a_command_that_nothing_stops(world):
     assert "can go on writing" in work(reader(world), WORDS).notice
 
 
-@pytest.mark.real
 def test_a_write_against_an_idle_owner_leads_to_one_question_whose_yes_moves_the_project(world):
     owner, session = idle_owner(world), reader(world)
     refusal = session.write()

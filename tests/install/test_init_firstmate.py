@@ -219,7 +219,6 @@ def test_doctors_advice_gets_an_update_of_the_lock_scripts_through(world, checko
     assert (checkout / "bin/fm-lock.sh").read_text().endswith("# newer\n") and git(world, "status", "-s").silent
 
 
-@pytest.mark.real
 def test_an_update_that_needs_more_of_the_library_is_refused(world, checkout, upstream):
     upstream({"bin/fm-session-lock-lib.sh": "fm_novel() { :; }\n", "bin/fm-session-start.sh": "fm_novel\n"})
     git(world, "checkout", "bin")

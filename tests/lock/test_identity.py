@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.lock.conftest import background, declaring
-from tests.support import FMLOCK
+from tests.support import FMLOCK, slow_cases
 
 UNIDENTIFIED = "cannot establish this session's lock identity"
 
 
-@pytest.fixture(params=["proc", pytest.param("psutil", marks=pytest.mark.slow)])
+@pytest.fixture(params=["proc", *slow_cases("psutil")])
 def table(request):
     return request.param
 

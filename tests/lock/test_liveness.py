@@ -14,12 +14,12 @@ from fmlock.lock import journal
 from fmlock.lock.lock import Lock
 from fmlock.system import logs
 from fmlock.system.kernel_locks import KernelLocks
-from tests.support import FMLOCK, eventually, is_gone
+from tests.support import FMLOCK, eventually, is_gone, slow_cases
 
 pytestmark = pytest.mark.real
 
 
-@pytest.fixture(params=["proc", "psutil"])
+@pytest.fixture(params=["proc", *slow_cases("psutil")])
 def table(request):
     return request.param
 

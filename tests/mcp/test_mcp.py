@@ -103,7 +103,7 @@ def test_a_watch_outlives_the_server_and_wakes_the_owner(world, connect):
     server.call("watch", file="built", name="build")
     server.call("watch", pid=worker.pid, name="worker", timeout=600)
     wrapper = psutil.Process(server.process.pid)
-    for process in [*wrapper.children(recursive=True), wrapper]:
+    for process in [wrapper, *wrapper.children(recursive=True)]:  # a shell would end by itself after its child
         process.kill()
     eventually(lambda: is_gone(wrapper.pid))
     (world.home / "built").touch()

@@ -129,7 +129,7 @@ def test_a_server_stays_on_record_through_a_wipe_and_keeps_the_project_from_bein
     owner.fmlock("run", "--name", "dev", "--until", "ready", "--", "sh", "-c", SERVER)
     assert "ready after" in result_of(owner) and owner.hook("turn-end").silent
     world.terminal.run("rm", "-rf", ".fmlock")
-    eventually(lambda: "still running" in owner.fmlock("tasks").out)
+    eventually(lambda: "still running" in owner.fmlock("tasks").out and os.path.exists(world.state.task_log("dev")))
     assert "cancel dev" in owner.hook("session-end", reason="other").err
     assert "task dev is still running" in world.terminal.fmlock("init", "--uninstall").out
 

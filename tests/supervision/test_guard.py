@@ -92,7 +92,6 @@ def test_where_blocks_cannot_be_counted_there_is_none_and_the_user_is_told(world
     assert owner.hook("auto-arm", "--timeout", "1").status == 1
 
 
-@pytest.mark.real
 def test_a_count_that_cannot_be_written_gives_no_block(world, owner):
     os.mkdir(world.state.guard)
     told = end_turn(owner)

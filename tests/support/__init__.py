@@ -12,6 +12,7 @@ an environment built from nothing, so an agent that runs the suite is neither se
 started ends with it.
 """
 
-from tests.support.world import FMLOCK, Puppet, Result, Running, World, eventually, is_gone, real_if
+from tests.support.cases import real_if, slow_cases
+from tests.support.world import FMLOCK, Puppet, Result, Running, World, eventually, is_gone
 
-__all__ = ["FMLOCK", "Puppet", "Result", "Running", "World", "eventually", "is_gone", "real_if"]
+__all__ = ["FMLOCK", "Puppet", "Result", "Running", "World", "eventually", "is_gone", "real_if", "slow_cases"]

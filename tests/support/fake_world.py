@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,14 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fmlock import launch
 from fmlock.git import repository
 from fmlock.home import Home
 from fmlock.home.index import KEEPER_VERB
+from fmlock.install import installation
 from fmlock.system import System, commands
 from fmlock.system.kernel_locks import HeldLock, KernelLocks
 from fmlock.system.linux_waiting import LinuxWaiter
@@ -34,7 +37,10 @@ from fmlock.system.waiting import Waiter
 from fmlock.testing import FakeMachine
 from tests.support.world import FIRST_FAKE_PID, FMLOCK, PATIENCE, Puppet, Result, World
 
-MAY_START_FMLOCK = re.compile(rf"^\S*/|(?<![.\w])fmlock\b|\bfm-\S+\.sh|{re.escape(sys.executable)}")
+# A script, or a command line that reaches fmlock by another way than PATH.
+MAY_START_FMLOCK = re.compile(rf"^\S*/|bin/fmlock\b|fmlock/launcher|\bfm-\S+\.sh|{re.escape(sys.executable)}")
+LONGEST_WAIT = 600
+SOCKET_VARIABLE = "FAKE_WORLD_SOCKET"  # see relay_fmlock.sh
 
 
 class OwnedLock(HeldLock):
@@ -101,6 +107,8 @@ class WorldSystem(System):
         return time.monotonic() + self._world.slept
 
     def sleep(self, seconds):
+        if self._slept > LONGEST_WAIT:
+            self._world.refuse("a wait that only another process can end")
         self._slept += seconds
         self._world.slept += seconds
 
@@ -124,6 +132,10 @@ def replace_environment(variables):
     os.environ.update(variables)
 
 
+def as_result(status, *outputs):
+    return Result(status, *(io.TextIOWrapper(io.BytesIO(each), errors="replace").read() for each in outputs))
+
+
 class FakePuppet(Puppet):
     def __init__(self, world, process, env):
         self.world, self._process, self.env, self.session = world, process, dict(env), ""
@@ -137,24 +149,42 @@ class FakePuppet(Puppet):
         argv = request["argv"]
         for prefix in [FMLOCK], own_command():
             if argv[: len(prefix)] == prefix:
-                return self._run_fmlock(argv[len(prefix) :], stdin, **request)
-        if argv[0] != "git" and MAY_START_FMLOCK.search(" ".join(argv)):
+                return as_result(*self._run_fmlock(argv[len(prefix) :], stdin, **request))
+        line, is_relayed = " ".join(argv), request["env"].get("PATH", "").startswith(str(self.world.relay.parent))
+        if argv[0] != "git" and (MAY_START_FMLOCK.search(line) or ("fmlock " in line and not is_relayed)):
             self.world.refuse("fmlock below another program")
-        return self._run_program(stdin, **request)
+        return as_result(*self._run_program(stdin, **request))
 
     def _run_program(self, stdin, argv, env, cwd):
+        """Its status and its two outputs. Meanwhile this runs each fmlock command that it starts."""
+        ours, theirs = socket.socketpair()
+        ours.settimeout(PATIENCE)
         # Files, since something that it leaves running would keep a pipe open.
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err}
-            with subprocess.Popen(argv, env=env, cwd=cwd, start_new_session=True, **streams) as program:
-                try:
-                    program.communicate(stdin)
-                finally:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(program.pid, signal.SIGKILL)
+        with ours, theirs, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            env = {**env, SOCKET_VARIABLE: str(theirs.fileno())}
+            files = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "pass_fds": [theirs.fileno()]}
+            program = subprocess.Popen(argv, env=env, cwd=cwd, start_new_session=True, **files)
+            waiter = threading.Thread(target=lambda: (program.communicate(stdin), theirs.shutdown(socket.SHUT_WR)))
+            waiter.start()
+            try:
+                while pid := ours.recv(100):
+                    ours.sendall(b"%d\n" % self._run_relayed(psutil.Process(int(pid))))
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(program.pid, signal.SIGKILL)
+                waiter.join()
+            self.world.raise_refusal()
             out.seek(0)
             err.seek(0)
-            return self._result(program.returncode, out.read(), err.read())
+            return program.returncode, out.read(), err.read()
+
+    def _run_relayed(self, relay):
+        argv, env, files = relay.cmdline()[1:], relay.environ(), f"{self.world.relay}.{relay.pid}"
+        del env[SOCKET_VARIABLE]
+        status, out, err = self._run_fmlock(argv[1:], Path(files + ".in").read_bytes(), argv, env, relay.cwd())
+        Path(files + ".out").write_bytes(out)
+        Path(files + ".err").write_bytes(err)
+        return status
 
     def _run_fmlock(self, arguments, stdin, argv, env, cwd):
         world = self.world
@@ -175,6 +205,7 @@ class FakePuppet(Puppet):
                 patch.setattr(waiter, "wait", lambda *_: world.refuse("a wait for another process"))
             patch.setattr(signal, "signal", lambda *_: None)
             patch.setattr(commands, "own_process", world.supervised)
+            patch.setattr(installation, "compile_bytecode", list)  # it would start a Python to find nothing to do
             # What git has said of one repository's objects, a new process would ask again.
             repository._compared.clear()
             repository._contained.clear()
@@ -183,11 +214,8 @@ class FakePuppet(Puppet):
             thread.join(PATIENCE)
             if thread.is_alive():
                 world.refuse("a user's command that outlives fmlock")
-        return self._result(status, out.buffer.getvalue(), err.buffer.getvalue())
-
-    def _result(self, status, *outputs):
-        self.world.raise_refusal()
-        return Result(status, *(io.TextIOWrapper(io.BytesIO(each), errors="replace").read() for each in outputs))
+        world.raise_refusal()
+        return status, out.buffer.getvalue(), err.buffer.getvalue()
 
     def child(self, name, *arguments, through=()):
         if through:
@@ -209,8 +237,8 @@ class FakeWorld(World):
     def _first_process(self, env, warm):
         self._machine, self._pids, self._refusal = FakeMachine(), itertools.count(FIRST_FAKE_PID), ""
         self.descriptors, self.slept, self._marks = {}, 0.0, set()
-        self._unexpected = self._scratch / "fmlock"
-        self._unexpected.symlink_to(Path(__file__).with_name("unexpected_fmlock.sh"))
+        self.relay = self._scratch / "fmlock"
+        self.relay.symlink_to(Path(__file__).with_name("relay_fmlock.sh"))
         env = {**env, "PATH": f"{self._scratch}:{env['PATH']}"}
         return FakePuppet(self, self.spawn(self._machine, ["terminal"], env), env)
 
@@ -247,8 +275,8 @@ class FakeWorld(World):
         self.raise_refusal()
 
     def raise_refusal(self):
-        if not self._refusal and os.path.exists(f"{self._unexpected}.ran"):
-            self._refusal = "fmlock below another program"
+        if not self._refusal and os.path.exists(f"{self.relay}.unserved"):
+            self._refusal = "fmlock below fmlock"
         if self._refusal:
             pytest.fail(f"needs real processes for {self._refusal}: mark the test `real`", pytrace=False)
 

@@ -26,6 +26,7 @@ import puppet
 import fmlock
 from fmlock import launch
 from fmlock.core import structured
+from fmlock.install import installation
 from fmlock.system import spawn as spawning
 from fmlock.system.own_command import own_command
 
@@ -124,5 +125,6 @@ for name in LATE_IMPORTS:
     importlib.import_module(name)
 structured.dumps({})
 subprocess.Popen = ForkingPopen
+installation.compile_bytecode = list  # it would start a Python to find nothing to do
 gc.freeze()
 puppet.main(spawn)

@@ -52,12 +52,6 @@ def is_gone(pid):
         return True
 
 
-def real_if(cases, *chosen):
-    """For `parametrize`: the cases, of which only the chosen need real processes."""
-    assert set(chosen) <= set(cases)
-    return [pytest.param(case, marks=[pytest.mark.real] if case in chosen else []) for case in cases]
-
-
 class Result:
     def __init__(self, status, out, err):
         self.status, self.out, self.err = status, out, err

@@ -40,7 +40,6 @@ def test_a_target_that_is_not_checked_out_keeps_its_check(shop):
     assert shop.refused(tree, "--json").json["error"] == "CheckFailed"
 
 
-@pytest.mark.real
 def test_settings_that_would_stop_later_landings_do_not_land(shop):
     tree = shop.worktree("w", **{FILE: "[land\n"})
     assert "not valid TOML" in shop.refused(tree).err
@@ -49,7 +48,6 @@ def test_settings_that_would_stop_later_landings_do_not_land(shop):
     assert "`false` failed" in shop.refused(tree).err
 
 
-@pytest.mark.real
 def test_an_approved_check_replaces_one_that_cannot_pass(shop):
     shop.commit(shop.main, bad="")
     tree = shop.worktree("w", **{FILE: "[land]\ncheck = 'ls bad'\n"})

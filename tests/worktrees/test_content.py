@@ -3,7 +3,6 @@
 import pytest
 
 from tests.hooks.turns import idle_owner, work
-from tests.support import real_if
 from tests.worktrees.repository import FIRST, Repository
 
 SQUASH = "git merge -q --squash w; git commit -qm squashed"
@@ -49,7 +48,7 @@ LANDED = {
 }
 
 
-@pytest.mark.parametrize("case", real_if(LANDED, "landed, and main rebased"))
+@pytest.mark.parametrize("case", LANDED)
 @pytest.mark.parametrize("lands_first", [False, True])
 def test_it_has_landed(repo, case, lands_first):
     repo.sh(LANDED[case])
@@ -116,7 +115,6 @@ def test_a_pushed_commit_on_top_of_squashed_ones_lands_by_a_merge(repo):
     assert repo.sh("git rev-list origin/w ^main") == "" and "three" in (repo.root / "lines").read_text()
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("case", ["squashed", "landed, and main rebased"])
 def test_what_an_amendment_takes_out_has_not_landed(repo, case):
     repo.sh(f"{LANDED[case]}; {IN_WORKTREE}; git rm -q new; git commit -q --amend --no-edit")
@@ -133,7 +131,6 @@ def test_one_that_was_rebased_through_a_conflict_and_merged_by_hand_has_landed(r
     assert repo.prune() == {"w": ""}
 
 
-@pytest.mark.real
 def test_one_whose_target_was_merged_and_deleted_has_landed(repo):
     repo.commit(repo.worktree("upper", "--from", "w"), "upper")
     repo.sh("fmlock land upper; fmlock land w; git worktree remove ../project.worktrees/w; git branch -qd w")
@@ -149,7 +146,6 @@ def test_a_published_commit_keeps_its_name(repo):
     assert repo.sh("git log --format=%s").split("\n").count("other") == 1
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("pull", ["--no-rebase --no-edit", "--rebase"])
 def test_the_owner_is_told_only_of_what_the_landings_brought(world, repo, pull):
     owner = idle_owner(world)

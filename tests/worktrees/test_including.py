@@ -207,7 +207,6 @@ def test_a_list_from_windows_is_read(repo, encoding):
     assert repo.make("a")["copied"] == [".env", "é.key"]
 
 
-@pytest.mark.real
 def test_an_unreadable_list_is_named_with_the_way_to_finish(repo):
     put(repo, [], [], ".env")
     (repo.root / ".worktreeinclude").write_bytes(b".env\n\xe9.key\n")
@@ -217,7 +216,6 @@ def test_an_unreadable_list_is_named_with_the_way_to_finish(repo):
     assert "Copied .env." in repo.sh(failed.err.partition("finish it: ")[2])
 
 
-@pytest.mark.real
 def test_hooks_are_copied_and_go_again_with_fmlock(world, repo):
     exclude = (repo.root / ".git/info/exclude").read_text()
     repo.fmlock("init", "--mcp", *AGENTS)

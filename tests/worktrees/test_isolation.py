@@ -339,7 +339,6 @@ def test_uninstalling_takes_the_scratch_checkout_along(shop):
     assert shop.world.terminal.fmlock("init", "--uninstall").status == 0 and not scratch.parent.exists()
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("is_replaced", [False, True])
 @pytest.mark.parametrize("way_on", ["git stash pop -q", "trust"])
 def test_an_approved_check_that_has_vanished_stops_the_landing(shop, way_on, is_replaced):

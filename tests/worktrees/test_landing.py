@@ -246,7 +246,6 @@ def test_names_stay_text(shop):
     assert shop.land(tree, "--json").json["files"] == ["-odd\n*", "a"]
 
 
-@pytest.mark.real
 def test_a_session_cannot_land_what_another_has_left_between_its_turns_and_that_one_is_told_if_you_do(shop):
     idle_owner(shop.world)
     first, second = reader(shop.world), reader(shop.world)

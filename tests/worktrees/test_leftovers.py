@@ -106,7 +106,6 @@ def test_a_file_that_was_edited_to_get_the_set_up_through_stays(repo):
     assert "else: .env" in repo.prune()["a"]
 
 
-@pytest.mark.real
 def test_only_a_person_can_force_and_commits_keep_their_branch(world, repo):
     repo.commit(tree := repo.worktree("a"))
     repo.sh("echo notes > NOTES.md; touch draft", tree)
@@ -175,7 +174,6 @@ REMOVALS = [
 ]
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("maker", ["fmlock worktree b", "git worktree add -q ../project.worktrees/b"])
 def test_a_worktree_is_not_removed_between_the_turns_of_its_session(world, repo, maker):
     first, second = idle_owner(world), reader(world)

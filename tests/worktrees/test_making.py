@@ -32,7 +32,6 @@ def test_a_person_gets_a_new_one_each_time_and_finds_it_by_name_or_from_inside(r
     assert repo.status() == repo.status(first) == []
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("is_away", [False, True])
 def test_the_refusal_of_a_reader_leads_to_a_worktree_that_it_may_write(world, repo, is_away):
     work(owner := world.owner())
@@ -47,7 +46,6 @@ def test_the_refusal_of_a_reader_leads_to_a_worktree_that_it_may_write(world, re
     assert repo.status() == repo.status(path) == []
 
 
-@pytest.mark.real
 def test_a_session_that_was_started_elsewhere_may_ask_for_one_too(world, repo):
     work(world.owner())
     session, command = world.claude().at(world.root), "fmlock worktree --json --home project"
@@ -154,7 +152,6 @@ def test_an_ignore_file_that_takes_every_folder_back_in_does_not_show_it(repo):
     assert repo.status() == []
 
 
-@pytest.mark.real
 def test_an_unapproved_set_up_waits_for_the_two_commands_that_are_named(world, repo):
     repo.set_up_with("touch .env", trust=False)
     made = repo.make("a")
@@ -164,7 +161,6 @@ def test_an_unapproved_set_up_waits_for_the_two_commands_that_are_named(world, r
     assert Path(made["path"], ".env").exists() and repo.make("a")["ready"]
 
 
-@pytest.mark.real
 def test_a_set_up_that_a_typing_error_hid_is_run_once_that_is_corrected(world, repo):
     world.settings('[worktree]\nsetpu = "touch .env"')
     made = repo.make("a")
@@ -174,7 +170,6 @@ def test_a_set_up_that_a_typing_error_hid_is_run_once_that_is_corrected(world, r
     assert Path(made["path"], ".env").exists()
 
 
-@pytest.mark.real
 def test_a_failing_hook_of_gits_is_named_and_the_worktree_can_be_finished(repo):
     repo.sh("printf '#!/bin/sh\\necho no lfs; exit 2' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout")
     failed = repo.fmlock("worktree")
@@ -182,7 +177,6 @@ def test_a_failing_hook_of_gits_is_named_and_the_worktree_can_be_finished(repo):
     assert "work-1, to land on main" in repo.sh(advice(failed.err, "finish it"))
 
 
-@pytest.mark.real
 def test_a_failed_set_up_shows_its_output_and_is_run_again_until_it_has_passed(world, repo):
     repo.set_up_with('echo run >> litter; cat "$FMLOCK_MAIN/needed"')
     failed = repo.fmlock("worktree")
@@ -230,7 +224,6 @@ def test_one_that_was_deleted_by_hand_comes_back_with_its_commits(repo):
     assert repo.make("a")["target"] == "main" and (path / "work").exists()
 
 
-@pytest.mark.real
 def test_the_record_of_a_deleted_one_with_a_detached_head_is_left_to_the_prune(repo):
     repo.sh("git switch -q --detach; cd ..; rm -r a", repo.worktree("a"))
     repo.sh(advice(repo.fmlock("worktree", "a").err, "first run"))
@@ -276,7 +269,6 @@ def test_a_bare_repository_called_dot_git_has_no_main_checkout_to_update(world, 
     assert sorted(each.name for each in trunk.parent.iterdir()) == [".git", "main", "w"]
 
 
-@pytest.mark.real
 def test_a_reader_does_not_take_the_branch_that_the_owner_will_go_back_to(world, repo):
     repo.sh("git switch -qc feature")
     world.owner()

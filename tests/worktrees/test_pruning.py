@@ -15,7 +15,6 @@ def repo(world):
     return Repository(world)
 
 
-@pytest.mark.real
 def test_a_landed_worktree_goes_with_its_branch_and_its_build_output(repo):
     path = repo.worktree("fix/a")
     repo.commit(path)
@@ -53,7 +52,6 @@ WORK = {
 }
 
 
-@pytest.mark.real
 def test_none_with_work_in_it_goes_even_by_name(repo):
     repo.sh("echo .env > .worktreeinclude; touch .env")
     paths = {name: repo.merged(name) for name in [*WORK, "done"]}
@@ -78,7 +76,6 @@ def test_one_stays_while_a_session_or_this_command_is_in_it(world, repo):
     assert repo.prune() == {"a": ""}
 
 
-@pytest.mark.real
 def test_a_session_that_worked_in_it_from_outside_is_told_how_to_let_go(world, repo):
     path, session = repo.merged("a"), world.owner()
     assert not session.write(path / "a").decision
@@ -95,7 +92,6 @@ def test_a_branch_that_fmlock_did_not_make_stays(repo):
     assert repo.branches == ["a", "develop", "main", "release"]
 
 
-@pytest.mark.real
 def test_one_of_claudes_own_is_found_as_it_is_and_goes_once_it_has_landed(repo):
     repo.set_up_with("true")
     repo.sh("git worktree add -q -b worktree-x .claude/worktrees/x")
@@ -138,7 +134,6 @@ def test_one_whose_folder_was_deleted_is_forgotten_by_name_unless_it_has_commits
     assert repo.branches == ["b", "main"]
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("then", ["true", "git submodule -q deinit -f library"])
 def test_a_filled_submodule_keeps_it_only_with_commits_of_its_own(repo, then):
     repo.sh("git config --global protocol.file.allow always; git clone -q . ../library")

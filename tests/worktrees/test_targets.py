@@ -79,7 +79,6 @@ def test_the_record_of_an_earlier_release_keeps_its_target_its_landing_and_its_b
     assert repo.prune() == {"fix-a": ""} and repo.branches == ["main", "release"]
 
 
-@pytest.mark.real
 def test_the_record_of_an_earlier_release_is_of_the_first_branch_alone(repo, release):
     repo.sh("git worktree add -qb a ../project.worktrees/a main; mkdir .git/worktrees/a/fmlock")
     (repo.root / ".git/worktrees/a/fmlock/.origin").write_text(json.dumps({"target": "main", "ready_at": 1.0}))
@@ -92,7 +91,6 @@ def test_a_second_name_of_the_target_moves_its_checkout_too(repo):
     assert target(repo, repo.worktree("w", "--from", "master")) == "main" and repo.status() == []
 
 
-@pytest.mark.real
 def test_a_branch_is_not_moved_under_a_checkout_that_cannot_be_found(repo):
     repo.sh("git worktree add -qb release ../release; mv ../release ../moved")
     repo.commit(tree := repo.worktree("w", "--from", "release"))
@@ -101,7 +99,6 @@ def test_a_branch_is_not_moved_under_a_checkout_that_cannot_be_found(repo):
     assert (repo.root.parent / "moved/work").exists() and repo.status(repo.root.parent / "moved") == []
 
 
-@pytest.mark.real
 def test_a_main_checkout_that_git_has_no_record_of_is_asked_for(world):
     repo = Repository(world, "true")
     repo.sh("git init -q --separate-git-dir ../apart; git commit -qm first --allow-empty")
@@ -123,7 +120,6 @@ def test_a_copy_of_the_project_leaves_the_originals_worktrees_alone(world, repo)
     assert landed.exists() and repo.sh("git for-each-ref; git worktree list") == before
 
 
-@pytest.mark.real
 def test_the_users_own_worktrees_are_never_taken_for_ours(world, repo):
     world.settings('[land]\ncheck = "true"')
     repo.sh(f"git worktree add -q --lock --no-checkout {repo.worktrees}/x")
@@ -144,7 +140,6 @@ def test_two_branches_that_would_share_a_folder_each_get_their_own(repo, names):
     assert set(repo.prune(names[1]).values()) == {""} and repo.branches == [names[0], "main"]
 
 
-@pytest.mark.real
 def test_a_worktree_that_cannot_be_checked_out_leaves_nothing(repo):
     repo.sh("echo '.gitignore filter=key' > .git/info/attributes; git config filter.key.required true")
     repo.sh("git config filter.key.smudge false; git config filter.key.clean cat")
@@ -223,14 +218,12 @@ def test_a_submodules_commit_must_be_pushed_and_then_the_checkout_follows_it(wor
     assert repo.sh("rm library/notes; cat library/change") == "change" and repo.status() == []
 
 
-@pytest.mark.real
 def test_a_worktrees_submodule_follows_what_others_have_landed(repo, library):
     repo.sh("git submodule -q update --init", other := repo.worktree("other"))
     repo.sh("git -C library push -q origin HEAD:main; fmlock land", library)
     assert target(repo, other) == "main" and (other / "library/change").exists() and repo.status(other) == []
 
 
-@pytest.mark.real
 def test_a_submodule_that_a_rebase_has_left_behind_is_not_to_be_committed(repo, library):
     repo.sh("git submodule -q update --init", other := repo.worktree("other"))
     repo.sh("git -C library push -q origin HEAD:main; fmlock land", library)
