@@ -146,7 +146,8 @@ class Bench:
 
     def measure(self, agent="claude", **plan):
         session = self.world.root / agent
-        session.write_text(f"#!{sys.executable} -IS\n{Path(__file__).with_name('session.py').read_text()}")
+        program = Path(__file__).with_name("session.py").read_text()
+        session.write_text(f"#!{os.path.realpath(sys.executable)} -IS\n{program}")
         session.chmod(0o755)
         path = self.world.root / "plan.json"
         path.write_text(json.dumps(plan))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fmlock.home.state_dir import StateDir
-from tests.support import FMLOCK, eventually, is_gone
+from tests.support import FMLOCK, QUOTED_FMLOCK, eventually, is_gone
 from tests.support.commands import Lingering, git, make_repository, own_namespace
 
 pytestmark = pytest.mark.real
@@ -139,7 +139,7 @@ def test_a_killed_container_frees_it(world):
 
 
 def test_nested_use_does_not_deadlock_or_release(world):
-    nested = f"fmlock exec --name other -- env -i {FMLOCK} exec --name build --wait 0 -- true || exit 9"
+    nested = f"fmlock exec --name other -- env -i {QUOTED_FMLOCK} exec --name build --wait 0 -- true || exit 9"
     first = holder(world, before=nested)
     assert try_build(world).status == 1 and first.finish().silent
 

@@ -10,7 +10,7 @@ import pytest
 
 from fmlock.harnesses.base import HOOKS
 from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT, own_command
-from tests.support import FMLOCK
+from tests.support import FMLOCK, QUOTED_FMLOCK
 from tests.support.imports import imported
 
 MALFORMED = [b"", b"garbage", b'{"session_id": ', b"[1]", b"\xff\xfe\0", b'{"cwd": 1, "session_id": 5}', b"{" * 9999]
@@ -90,7 +90,7 @@ def test_a_20_mb_write_is_ordinary_and_an_endless_one_is_refused(world):
     call = {"tool_name": "Write", "tool_input": {"content": "}" * 20_000_000, "file_path": str(world.home / "big")}}
     assert owner.hook("pre-tool", **call).silent
     assert reader.hook("pre-tool", **call).decision == "deny"
-    endless = owner.run("sh", "-c", f'(printf \'{{"a": "\'; yes a) | {FMLOCK} hook pre-tool')
+    endless = owner.run("sh", "-c", f'(printf \'{{"a": "\'; yes a) | {QUOTED_FMLOCK} hook pre-tool')
     assert endless.status == 2 and "over the limit of 128 MiB" in endless.err
 
 

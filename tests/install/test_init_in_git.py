@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.install.project import LOCAL, Project
-from tests.support.world import FMLOCK
+from tests.support.world import QUOTED_FMLOCK
 
 GEMINI = ".gemini/settings.json"
 
@@ -35,7 +35,7 @@ def test_a_tracked_file_without_an_alternative_is_named_with_a_cure_that_works(p
         said = project.init("--agent=gemini").out
         assert f"{GEMINI}: git tracks this file, so `git stash`" in said
     assert any("git tracks this file" in message for _, message in project.faults())
-    cure = re.search("Move it to your own settings: `(.*)`", said)[1].replace("fmlock init", f"{FMLOCK} init")
+    cure = re.search("Move it to your own settings: `(.*)`", said)[1].replace("fmlock init", f"{QUOTED_FMLOCK} init")
     subprocess.run(["/bin/sh", "-c", cure], env=project.env, check=True, capture_output=True)
     assert "git tracks" not in project.init("--agent=gemini").out
     assert project.git("status", "--porcelain") == "" and project.read(project.user / GEMINI)["hooks"]

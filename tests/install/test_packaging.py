@@ -15,7 +15,7 @@ from fmlock.core.registration import LAUNCHER
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.real, pytest.mark.slow]
 
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 SHIPPED = ("pyproject.toml", "README.md", ".gitignore", "bin", "fmlock")

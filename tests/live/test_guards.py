@@ -62,7 +62,7 @@ class Checkout:
         return path
 
     def publish_pi(self, version=PI.version):
-        pi = self.program("fake-pi", FAKE_PI.format(python=sys.executable, version=version))
+        pi = self.program("fake-pi", FAKE_PI.format(python=os.path.realpath(sys.executable), version=version))
         self.program("npm", FAKE_NPM.format(root=self.root, pi=pi))
         self.program("micromamba", FAKE_MICROMAMBA)
 

@@ -13,7 +13,7 @@ import pytest
 from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
-from tests.support.world import FMLOCK
+from tests.support.world import FMLOCK, QUOTED_FMLOCK
 
 pytestmark = pytest.mark.real
 
@@ -347,7 +347,7 @@ def test_a_copy_is_free_and_nothing_done_there_reaches_the_original(world, owner
 def test_a_bind_mount_is_the_same_home(world, owner):
     start_task(owner).reached()
     (mount := world.root / "mount").mkdir()
-    script = f"mount --bind {world.home} {mount} && cd {mount} && {FMLOCK} status --json"
+    script = f"mount --bind {world.home} {mount} && cd {mount} && {QUOTED_FMLOCK} status --json"
     status = json.loads(world.terminal.run("env", *own_mounts(), "sh", "-c", script).out)
     assert (status["owner"]["pid"], status["tasks_in_flight"]) == (owner.pid, 1)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.lock.conftest import background, declaring
-from tests.support import FMLOCK, slow_cases
+from tests.support import QUOTED_FMLOCK, slow_cases
 
 UNIDENTIFIED = "cannot establish this session's lock identity"
 
@@ -104,7 +104,7 @@ def test_an_ancestor_beyond_a_gap_is_not_in_the_run(world):
 def test_the_harness_is_found_however_deep(world):
     session = world.claude()
     script = world.root / "descend"
-    script.write_text(f'if [ "$1" = 0 ]; then {FMLOCK} acquire; else sh {script} $(($1 - 1)); fi; exit $?')
+    script.write_text(f'if [ "$1" = 0 ]; then {QUOTED_FMLOCK} acquire; else sh {script} $(($1 - 1)); fi; exit $?')
     assert session.run("sh", script, 40).status == 0
     assert world.lock_pid == session.pid
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.lock.conftest import background
-from tests.support import FMLOCK
+from tests.support import QUOTED_FMLOCK
 from tests.support.namespaces import unshare
 
 
@@ -223,5 +223,5 @@ def test_a_read_only_or_full_directory_is_an_io_error_and_not_a_verdict(world, f
     assert started.status == 0 and message in started.notice and "read-only" in started.context
     assert message in session.write().reason
     assert session.run("cmp", world.state.record, saved / ".lock.binding").status == 0
-    mend = f"mount -o remount,bind,rw {root}; rm -f {root}/filler; {FMLOCK} acquire"
+    mend = f"mount -o remount,bind,rw {root}; rm -f {root}/filler; {QUOTED_FMLOCK} acquire"
     assert session.run("sh", "-ec", mend).status == 0

@@ -1,6 +1,7 @@
 """No subreaper, hidden variables, start times that are times of day, and psutil's faults."""
 
 import json
+import shlex
 import sys
 
 import psutil
@@ -15,7 +16,8 @@ pytestmark = [pytest.mark.real, pytest.mark.slow]
 
 def detaching(output, seconds):
     sleeper = f"s.Popen(['sleep', '600'], start_new_session=True, stdout={output}, stderr={output})"
-    return f'{sys.executable} -c "import subprocess as s, time; print({sleeper}.pid); time.sleep({seconds})" > draft'
+    code = f"import subprocess as s, time; print({sleeper}.pid); time.sleep({seconds})"
+    return f'{shlex.quote(sys.executable)} -c "{code}" > draft'
 
 
 # Each writes to `draft` the pid of a `sleep` whose parent has ended, and which has left the command's process group.

@@ -273,7 +273,7 @@ def use(world, release):
     names = frozen.Names(world.root, paths, python=release.python, packages=release.packages)
     text = json.dumps(frozen.freeze(world.root, names, paths))
     text = text.replace(System({}).processes.place.boot, "00000000-0000-0000-0000-000000000000")
-    return json.loads(text.replace(f"{sys.executable} -IS ", "").replace(str(package.parent), "/usr/bin"))
+    return json.loads(text.replace(f"{package.parents[1]}/python -IS ", "").replace(str(package.parent), "/usr/bin"))
 
 
 def report(world, release, files, host):

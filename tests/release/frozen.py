@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import stat
 import sys
 from pathlib import Path
@@ -55,6 +56,10 @@ class Names:
     def show(self, text):
         return re.sub("|".join(map(re.escape, self._values)), lambda found: self._values[found[0]], text)
 
+    def show_in_script(self, text):
+        """With the installation's paths quoted, as the release would have them, but not where a message names one."""
+        return self.show(re.sub("(?<! in )@(python|library|packages)@", lambda at: shlex.quote(self.show(at[0])), text))
+
 
 def _entry(path, names):
     found = os.lstat(path)
@@ -88,7 +93,8 @@ def thaw(files, root, **installation):
         if "link" in entry:
             path.symlink_to(names.show(entry["link"]))
         elif "folder" not in entry:
-            data = base64.b64decode(entry["base64"]) if "base64" in entry else names.show(entry["text"]).encode()
+            show = names.show_in_script if name.endswith((".sh", "/launcher")) else names.show
+            data = base64.b64decode(entry["base64"]) if "base64" in entry else show(entry["text"]).encode()
             path.write_bytes(data)
             path.chmod(int(entry["mode"], 8))
             os.utime(path, ns=(entry["modified"],) * 2)

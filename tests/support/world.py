@@ -2,6 +2,7 @@ import itertools
 import json
 import marshal
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -24,6 +25,7 @@ from fmlock.system import System, timeouts
 from fmlock.system.own_command import own_command
 
 FMLOCK = str(Path(sys.executable).with_name("fmlock"))
+QUOTED_FMLOCK = shlex.quote(FMLOCK)  # for a shell
 CHECKOUT = Path(__file__).resolve().parents[2]
 PUPPET = Path(__file__).with_name("puppet.py").read_text()
 # Far above any real wait: it only keeps a broken test from hanging.
@@ -292,8 +294,10 @@ class World:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             if not (script := self._scratch / "puppet").exists():
+                # The interpreter's own path may be too long for a script's first line, or hold a space.
+                (python := self._scratch / "python").symlink_to(os.path.realpath(sys.executable))
                 # Written by another process, so that no thread of ours can leak it, open, into a child.
-                text = f"#!{sys.executable} -IS\n{PUPPET}"
+                text = f"#!{python} -IS\n{PUPPET}"
                 subprocess.run(["tee", script], input=text.encode(), stdout=subprocess.DEVNULL, check=True)
                 script.chmod(0o755)
             os.link(script, path)

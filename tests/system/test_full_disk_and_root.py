@@ -13,7 +13,7 @@ from fmlock.system.files import Files
 from tests.supervision.helpers import own_mounts, wake_of
 from tests.support import eventually
 from tests.support.commands import make_repository
-from tests.support.world import FMLOCK
+from tests.support.world import CHECKOUT, FMLOCK
 
 pytestmark = pytest.mark.real
 
@@ -102,14 +102,17 @@ def test_root_gives_away_no_file_that_was_there(tmp_path):
 
 @as_root
 def test_doctor_names_a_file_in_the_way_and_a_forced_release_does_not_claim_success(world, request):
-    home = Path(tempfile.mkdtemp(dir="/tmp"))
-    request.addfinalizer(lambda: shutil.rmtree(home))
-    (home / ".fmlock/state").mkdir(parents=True)
-    give_away(home)
+    public = Path(tempfile.mkdtemp(dir="/tmp"))
+    request.addfinalizer(lambda: shutil.rmtree(public))
+    ((home := public / "project") / ".fmlock/state").mkdir(parents=True)
+    shutil.copytree(CHECKOUT / "fmlock", public / "fmlock")  # for its data files, wherever the clone lies
+    give_away(public)
     (mutex := home / ".fmlock/state/.lock.mutex").touch(0o644)
-    # The interpreter may be in root's own folder, so all is loaded before the user is changed.
+    # The interpreter and its packages may be in root's own folder, so all is loaded before the user is changed.
     code = (
-        "import os, sys, pkgutil, importlib, fmlock, cattrs, errno, difflib, secrets, encodings.utf_16_le\n"
+        f"import sys; sys.path.insert(0, {str(public)!r})\n"
+        "import os, pkgutil, importlib, fmlock, cattrs, errno, difflib, secrets, encodings.utf_16_le\n"
+        "import prettytable.prettytable, wcwidth\n"
         "for each in pkgutil.walk_packages(fmlock.__path__, 'fmlock.'):\n"
         "    each.name.endswith(('__main__', 'server')) or importlib.import_module(each.name)\n"
         f"os.setuid({USER}); fmlock.launch.main()"

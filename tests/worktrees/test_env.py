@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import FMLOCK
+from tests.support import FMLOCK, QUOTED_FMLOCK
 from tests.support.imports import imported
 
 PATH = "/usr/bin:/bin"
@@ -30,7 +30,7 @@ def changes(shop, folder, *options, **env):
 
 
 def after_eval(shop, folder, script, **env):
-    result = shop.world.terminal.run("sh", "-c", f'eval "$({FMLOCK} env)"; {script}', cwd=folder, env=env)
+    result = shop.world.terminal.run("sh", "-c", f'eval "$({QUOTED_FMLOCK} env)"; {script}', cwd=folder, env=env)
     assert not result.err, result
     return result.out
 

@@ -134,7 +134,7 @@ def test_a_nested_worktree_is_found_where_it_is_and_doctors_command_moves_it_out
     repo.world.settings(NESTED)
     repo.commit(old := repo.worktree("fix/a"))
     assert not advice(repo)  # it is where the settings want it
-    repo.sh(f"{FILL}; echo 1 > .env; echo 2 > draft; {sys.executable} -m venv --without-pip .venv", old)
+    repo.sh(f"{FILL}; echo 1 > .env; echo 2 > draft; {shlex.quote(sys.executable)} -m venv --without-pip .venv", old)
     repo.sh("echo '*' > .venv/.gitignore; mkdir src; echo 'X = 7' > src/own.py", old)
     repo.sh("""echo $PWD/src > $(echo .venv/lib/*/site-packages)/own.pth""", old)
     repo.sh(
