@@ -20,7 +20,7 @@ def pytest_addoption(parser):
     parser.addoption("--firstmate", type=os.path.abspath, help="with --live: a git checkout of the real firstmate")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
     parser.addoption("--tours", action="store_true", help="also tour real tools, which it downloads, as CI does")
-    parser.addoption("--cold", action="store_true", help="start every fmlock process afresh, as CI does")
+    parser.addoption("--cold", action="store_true", help="use real processes only, started afresh, as CI does")
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
 
 
@@ -32,7 +32,7 @@ def pytest_runtest_setup(item):
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Many tests wait out one of fmlock's deadlines, so spare workers keep the cores busy. Real agents get no spare."""
+    """Tests with real processes often wait, so spare workers keep the cores busy. Real agents get no spare."""
     if config.getoption("--live") or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
     return (os.cpu_count() or 1) + 3

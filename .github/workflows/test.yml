@@ -20,7 +20,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        dependencies: [pinned, newest]
+        include:
+          - { dependencies: pinned, options: "" }
+          - { dependencies: pinned, options: --slow --cold, examples: 100 }
+          - { dependencies: newest, options: --slow --cold, examples: 100 }
     # Users get the newest, but a release of someone else's must not stop a change.
     continue-on-error: ${{ matrix.dependencies == 'newest' && github.event_name != 'schedule' }}
     runs-on: ubuntu-24.04
@@ -41,10 +44,11 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - if: matrix.dependencies == 'newest'
         run: python -m pip install uv && bin/pin --upgrade
-      - run: bin/test --slow --cold
+      - run: bin/test ${{ matrix.options }}
         env:
-          PROPERTY_EXAMPLES: "100"
+          PROPERTY_EXAMPLES: ${{ matrix.examples || 30 }}
       - name: Lint and types
+        if: matrix.options == '' || matrix.dependencies == 'newest'
         run: |
           .venv-dev/bin/ruff check .
           .venv-dev/bin/ruff format --check .
@@ -72,7 +76,7 @@ jobs:
           bin/fmlock --version
           bin/fmlock mcp </dev/null
       # The rest of the suite reads /proc, or needs a process that adopts orphans.
-      - run: bin/test -n2 tests/macos tests/core tests/api/test_errors.py tests/testing/test_fake_machine.py
+      - run: bin/test -n2 --slow tests/macos tests/core tests/api/test_errors.py tests/testing/test_fake_machine.py
 
   windows:
     runs-on: windows-2025

@@ -233,6 +233,8 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "        execution.command.is_drained(None)\n", "", EVERYDAY, "outlives"),
     ("a watcher restarts the keeper", "supervision/watcher.py",
      "            keeper.start(home, self._target.snapshot)\n", "", ACCIDENTS, "started_again"),
+    ("a watcher does not trust a look that lost its mutex", "supervision/watcher.py",
+     " or not held.still_holds()", "", RACES, "whose_look_meets_a_wipe"),
     ("a watcher vouches for its session", "lock/reading.py",
      "if watcher and watcher.tag == keeper.tag:", "if False:", ACCIDENTS, "started_again"),
     ("a full disk is outwaited", "supervision/collector.py",
