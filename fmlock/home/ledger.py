@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _KEPT_SECONDS = 30 * 24 * 3600
 _STATUS_BYTES = 4096
+_ENTRY_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the output
 
 
 class Owed(Stored):
@@ -32,6 +33,7 @@ class Owed(Stored):
     path: str = ""
     runner: PidFile | None = None
     result: str = ""  # its last status line
+    output: str = ""  # the end of its log, if that was deleted when it reported
 
 
 def _path(home: Home, run: str) -> str:
@@ -48,7 +50,7 @@ def owe(home: Home, run: str, owed: Owed) -> None:
 
 def _find(home: Home, run: str) -> Owed | None:
     with IfReachable(), suppress(Misuse):
-        return home.files.read_record(_path(home, run), Owed)
+        return home.files.read_record(_path(home, run), Owed, _ENTRY_BYTES)
     return None
 
 
@@ -58,10 +60,15 @@ def own_entry(home: Home) -> Owed | None:
     return next((each for each in entries if each and each.runner and each.runner.process.is_same(me)), None)
 
 
-def add_result(home: Home, run: str, line: str) -> None:
+def add_result(home: Home, run: str, line: str, output: str) -> None:
     with suppress(FmlockError):
         if (owed := _find(home, run)) and owed.result != line:
-            owe(home, run, owed.replace(result=line))
+            owe(home, run, owed.replace(result=line, output=output))
+
+
+def output_of(home: Home, run: str) -> str:
+    """For a result that is put back before its runner has put back the log."""
+    return owed.output if (owed := _find(home, run)) else ""
 
 
 def knows_better(home: Home, run: str) -> bool:

@@ -232,7 +232,7 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
     name = one_line(task, 80)
     if own:
         headline = f'Task "{name}" {one_line(str(news[-1]))}. Whole log: `fmlock tasks log {name}`.'
-        detail = tasks.log_end(home, task, wakes.DETAIL_CHARACTERS // 2)
+        detail = tasks.log_end(home, task, wakes.OUTPUT_CHARACTERS) or ledger.output_of(home, own.run)
     else:
         headline = f'Task "{name}" reports {news[-1].verb}.'
         earlier = [f"({len(news) - _EVENTS_PER_WAKE} earlier lines)"] if len(news) > _EVENTS_PER_WAKE else []

@@ -120,7 +120,7 @@ class Execution:
 
     def _report(self, verb: str, note: str, tag: str = "") -> None:
         self._log.place()
-        self._run.report(verb, note, tag)
+        self._run.report(verb, note, tag, output=self._log.end_if_deleted())
         self._log.place()
 
     def _stop(self, number: int, _: object) -> None:

@@ -41,12 +41,12 @@ class Run:
         except StateError:
             return False
 
-    def report(self, verb: str, note: str, tag: str = "") -> None:
-        """Raises the last failure if it never can."""
+    def report(self, verb: str, note: str, tag: str = "", *, output: str = "") -> None:
+        """Record a result, with the `output` that its log cannot show. Raises the last failure if it never can."""
         line, system = line_of(verb, note, tag + run_tag(self.id)), self._home.system
         for left in system.tries(_FULL_DISK_SECONDS, 0.5, first_pause=0.05):
             try:
-                self._report(home := self.home, line)
+                self._report(home := self.home, line, output)
                 if self.home.path == home.path:  # else a rename may have kept the result out of the ledger
                     return
             except (StateError, Busy) as error:
@@ -54,15 +54,15 @@ class Run:
                 if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _PERSISTENCE_SECONDS):
                     raise
 
-    def _report(self, home: Home, line: str) -> None:
-        ledger.add_result(home, self.id, line)
+    def _report(self, home: Home, line: str, output: str) -> None:
+        ledger.add_result(home, self.id, line, output)
         # It is for the keeper to bring the folder back. Made here, it could stop the removal of a whole worktree.
         if home.files.kind(home.state.root) is None:
             raise StateError("use", home.state.root, "it was deleted")
         with home.mutex() as held:
             if not self._was_told(held, line):
                 self.name = ledger.put_back(held, ledger.Owed(self.name, self._meta, result=line))
-            ledger.add_result(home, self.id, line)  # the disk may have been full a moment ago
+            ledger.add_result(home, self.id, line, output)  # the disk may have been full a moment ago
 
     def stay_on_record(self, line: str) -> None:
         """For a server. Its result was told, so the ledger does not bring it back after a wipe."""

@@ -3,9 +3,11 @@
 import os
 from contextlib import suppress
 
+from fmlock.core.text import last_lines
 from fmlock.errors import StateError
 from fmlock.supervision.runs import Run
 from fmlock.supervision.tasks import LOG_PART_BYTES
+from fmlock.supervision.wakes import OUTPUT_CHARACTERS
 from fmlock.system import logs
 from fmlock.system.files import open_regular
 
@@ -24,6 +26,15 @@ class TaskLog:
                 if os.fstat(self._descriptor).st_size >= LOG_PART_BYTES + len(chunk):  # it has no name to rotate
                     os.ftruncate(self._descriptor, 0)
                 os.write(self._descriptor, chunk)
+
+    def end_if_deleted(self) -> str:
+        """Its last lines, as a wake would quote them, while nobody else can read them. Otherwise nothing."""
+        with suppress(OSError):
+            if self._descriptor is not None and not (found := os.fstat(self._descriptor)).st_nlink:
+                with open(self._descriptor, "rb", closefd=False) as file:
+                    file.seek(max(0, found.st_size - 64 * OUTPUT_CHARACTERS))
+                    return last_lines(file.read().decode("utf-8", "replace"), OUTPUT_CHARACTERS)
+        return ""
 
     def place(self) -> None:
         """Make the file, rotate it, or bring it back with its content after it was deleted."""

@@ -30,6 +30,7 @@ REPORT = "report"  # the subject of an outside watcher's news
 MAX_QUEUED = 500
 HEADING = "fmlock wake: "
 DETAIL_CHARACTERS = 4000
+OUTPUT_CHARACTERS = DETAIL_CHARACTERS // 2  # of a task's log
 _FILE_BYTES = 256 * 1024
 _RECEIPT = ".receipt"
 

@@ -84,6 +84,7 @@ def test_a_reader_gets_a_worktree_and_a_second_one_there_does_not(world, linked)
     assert world.holder(linked) is None and owner.owns
 
 
+@pytest.mark.real
 def test_a_session_whose_worktree_was_removed_is_back_where_it_began(world, linked):
     session = world.owner()
     enter(session, linked)

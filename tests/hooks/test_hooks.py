@@ -147,6 +147,7 @@ def test_hooks_in_both_the_projects_and_the_users_settings_act_once(world):
     assert (world.home / "runs").read_text() == "ran\n"
 
 
+@pytest.mark.real
 def test_a_projects_own_modules_are_never_imported(world):
     for name in ("fmlock", "click", "json", "portalocker", "sitecustomize"):
         (world.home / f"{name}.py").write_text("raise SystemExit(2)")

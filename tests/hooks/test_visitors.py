@@ -30,6 +30,7 @@ def end_turn(session, **payload):
     return session.hook("turn-end", **{"background_tasks": [], **payload})
 
 
+@pytest.mark.real
 def test_a_visitor_is_the_one_writer_until_its_turn_ends_and_runs_no_startup(world):
     world.settings('[[startup]]\ncommand = "touch started"')
     visitor, other = world.claude().at(world.root), world.claude()
@@ -112,6 +113,7 @@ def test_an_interrupted_visitor_locks_nobody_out(world, visitor):
     assert codex.hook("turn-end", hook_event_name="Interrupt").silent and world.lock_pid is None
 
 
+@pytest.mark.real
 def test_a_background_job_there_keeps_the_visit_and_one_elsewhere_does_not(world, visitor):
     jobs = [{"type": "shell", "status": "running"}]
     assert end_turn(visitor, background_tasks=jobs).silent and world.lock_pid is None
@@ -123,6 +125,7 @@ def test_a_background_job_there_keeps_the_visit_and_one_elsewhere_does_not(world
     assert end_turn(visitor).silent and world.lock_pid is None
 
 
+@pytest.mark.real
 def test_a_command_there_that_was_moved_to_the_background_keeps_the_visit(world, visitor):
     command = f"cd {world.home} && make"
     assert visitor.bash(command).silent

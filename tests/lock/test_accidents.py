@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, take_turn, wake_of
+from fmlock.home import ledger
+from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
 from tests.support.world import FMLOCK, QUOTED_FMLOCK
@@ -111,6 +112,17 @@ def test_its_keeper_restores_it_for_those_who_share_only_the_checkout(world, own
     assert stranger.fmlock("acquire", env={"HOME": world.root / "nobody"}).status == 1
 
 
+def test_a_result_that_is_put_back_before_its_log_still_quotes_the_output(world, owner):
+    latch, (runner,), keeper = start_task(owner), world.processes("_task"), keeper_of(world)
+    suspend(keeper.pid)  # so that the folder stays away until the result is in the ledger
+    wipe(world)
+    latch.open(("\U0001f600" * 150 + "\n") * 30 + "its own output")
+    eventually(lambda: ledger.with_result(world.open_home()))
+    suspend(runner.pid)
+    keeper.resume()
+    assert "| its own output" in owner.hook("prompt", prompt="go").context
+
+
 def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
     world.set_timeouts(guard=0)
     ended, old = start_task(owner, "ended"), start_task(owner, "make")
@@ -125,9 +137,7 @@ def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
     watcher = arm(owner)
     wipe(world)
     old.open("its own output")
-    assert 'Task "make" done: exit 0' in (wake := wake_of(watcher)) and "ended" not in wake
-    # The result can come back from the ledger before the runner has put its log back.
-    eventually(lambda: "its own output" in owner.fmlock("tasks", "log", "make").out)
+    assert 'Task "make" done: exit 0' in (wake := wake_of(watcher)) and "its own output" in wake and "ended" not in wake
 
 
 def test_without_the_per_user_record_an_old_run_still_does_not_pass_for_a_new_one(world, owner):

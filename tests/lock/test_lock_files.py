@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.lock.conftest import background
-from tests.support import QUOTED_FMLOCK
+from tests.support import QUOTED_FMLOCK, real_if
 from tests.support.namespaces import unshare
 
 
@@ -132,7 +132,7 @@ DAMAGE = [
 ]
 
 
-@pytest.mark.parametrize(("name", "content"), DAMAGE, ids=lambda value: str(value)[:20])
+@pytest.mark.parametrize(("name", "content"), real_if(DAMAGE, DAMAGE[0], DAMAGE[-1]), ids=lambda value: str(value)[:20])
 def test_damage_is_never_owned_and_only_the_owner_or_its_death_repairs_it(world, name, content):
     owner, other = world.owner(), world.claude()
     put(getattr(world.state, name), content)

@@ -198,6 +198,7 @@ class FakePuppet(Puppet):
             stack.callback(replace_environment, dict(os.environ))
             replace_environment(env)
             stack.enter_context(contextlib.chdir(cwd))
+            stack.enter_context(world.interruptible())
             patch = stack.enter_context(pytest.MonkeyPatch.context())
             for name, stream in ("stdin", stack.enter_context(standard_input(stdin))), ("stdout", out), ("stderr", err):
                 patch.setattr(sys, name, stream)
@@ -268,6 +269,27 @@ class FakeWorld(World):
         """`own_process` for the supervisor of a user's command, whose leftovers are to end with this world."""
         self._marks.add(environ[MARK])
         return own_process(arguments, environ)
+
+    @contextlib.contextmanager
+    def interruptible(self):
+        """Ends a command that hangs, and passes on a Ctrl-C that a hook would take for its own failure."""
+        interrupts = []
+
+        def interrupt(number, frame):
+            interrupts.append(number)
+            signal.default_int_handler(number, frame)
+
+        handlers = {signal.SIGINT: interrupt, signal.SIGALRM: lambda *_: self.refuse("a command that does not end")}
+        earlier = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        signal.setitimer(signal.ITIMER_REAL, PATIENCE, 1)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+        if interrupts:
+            raise KeyboardInterrupt
 
     def refuse(self, what):
         """Fails the test: now, and again after the command, since a hook catches everything."""

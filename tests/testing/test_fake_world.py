@@ -1,6 +1,7 @@
 """The suite's own fake world leaves the test's process as it was, and fails a test that it cannot serve."""
 
 import os
+import signal
 import sys
 from contextlib import closing
 
@@ -58,3 +59,16 @@ def test_what_needs_real_processes_fails_and_says_so(world, monkeypatch, what):
     monkeypatch.setattr("tests.support.fake_world.LONGEST_WAIT", 1)
     with pytest.raises((pytest.fail.Exception, AssertionError), match="mark the test `real`"):
         BEYOND_IT[what](world)
+
+
+def test_a_hook_that_hangs_is_ended(world, monkeypatch):
+    monkeypatch.setattr("tests.support.fake_world.PATIENCE", 0.01)
+    monkeypatch.setattr("fmlock.hooks.entry.read_payload", signal.pause)
+    with pytest.raises(pytest.fail.Exception, match="does not end"):
+        world.claude().begin()
+
+
+def test_a_hook_does_not_swallow_the_runs_ctrl_c(world, monkeypatch):
+    monkeypatch.setattr("fmlock.hooks.entry.read_payload", lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        world.claude().begin()

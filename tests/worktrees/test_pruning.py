@@ -76,6 +76,7 @@ def test_one_stays_while_a_session_or_this_command_is_in_it(world, repo):
     assert repo.prune() == {"a": ""}
 
 
+@pytest.mark.real
 def test_a_session_that_worked_in_it_from_outside_is_told_how_to_let_go(world, repo):
     path, session = repo.merged("a"), world.owner()
     assert not session.write(path / "a").decision
