@@ -274,14 +274,20 @@ class Watch:
         if work.tasks and not (holding or self._target.snapshot.visitor):
             self._look_within(self._outside.keep_running() or self._timeouts.rescan)
         self._watch_processes(work.tasks)
-        own = [home.state.task_meta(task.name) for task in work.tasks if task.is_own]
-        self._last_seen = list(filter(home.files.info, [home.state.lock, home.state.watcher, home.state.mutex, *own]))
+        self._last_seen = list(filter(home.files.info, self._signs_of_deletion(work.tasks)))
 
         renew_after = self._target.renew_after
         if renew_after is not None and age >= renew_after:
             return self._renew(home, age)
         self._look_within(self._timeouts.rescan if renew_after is None else renew_after - age)
         return None
+
+    def _signs_of_deletion(self, running: list[tasks.Task]) -> list[str]:
+        """The files whose loss shows an `rm -r`. Among them is each that a look would make again, in its way."""
+        state = self.home.state
+        own = [path(task.name) for task in running if task.is_own for path in (state.task_meta, state.task_runner)]
+        cursors = [state.cursor(task.name) for task in running]
+        return [state.lock, state.watcher, state.mutex, state.keeper, *own, *cursors]
 
     def _pace(self, age: float) -> float:
         hurried = self._target.continued and self._target.waking == BY_EXIT and age < self._timeouts.pace

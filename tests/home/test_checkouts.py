@@ -2,9 +2,10 @@
 
 import shutil
 
+import psutil
 import pytest
 
-from tests.supervision.helpers import start_task, wake_of
+from tests.supervision.helpers import rests, start_task, wake_of
 from tests.support import eventually
 from tests.support.commands import add_worktree, git, make_repository
 
@@ -44,7 +45,7 @@ def test_a_removed_worktree_leaves_nothing_behind(world):
     session, index = world.owner(linked), world.user / ".local/state/fmlock/homes"
     start_task(session)
     watcher = session.start_hook("auto-arm")
-    eventually(lambda: world.status(linked)["watched"] and (linked / ".fmlock/state/.cursors/job.json").exists())
+    eventually(lambda: world.status(linked)["watched"] and rests(psutil.Process(watcher.pid)))
     git(world, "worktree", "remove", linked)
     assert watcher.result().status == 0
     eventually(lambda: not world.processes("_keeper"))

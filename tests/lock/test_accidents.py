@@ -4,14 +4,13 @@ import json
 import os
 import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
 from fmlock.home import ledger
-from tests.supervision.helpers import arm, has_ended, own_mounts, start_task, suspend, take_turn, wake_of
+from tests.supervision.helpers import arm, has_ended, listens, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
 from tests.support.world import FMLOCK, QUOTED_FMLOCK
@@ -40,12 +39,6 @@ def keeper_of(world):
         return len(keepers) == 1 and os.path.exists(world.state.keeper) and listens(keepers[0]) and keepers[0]
 
     return eventually(settled, "one keeper that listens")
-
-
-def listens(keeper):
-    with suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
-        opened = [os.readlink(each) for each in Path(f"/proc/{keeper.pid}/fd").iterdir()]
-        return "anon_inode:inotify" in opened and keeper.status() == "sleeping"
 
 
 @pytest.mark.parametrize("command", ["clean -xfd", "clean -Xfd", "stash -a"])

@@ -78,12 +78,16 @@ def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
     assert operations > 30
 
 
+def begin_watching(home, session):
+    snapshot = Lock(home).require(session.caller).snapshot
+    return watcher.begin(home, watcher.Target(snapshot, "claude", snapshot.life, BY_EXIT))
+
+
 def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_its_task_unwatched():
     def look(job):
         home = accidents._home(job)
-        snapshot = Lock(home).require(job.session.caller).snapshot
         with job.world.quietly():
-            watch = watcher.begin(home, watcher.Target(snapshot, "claude", snapshot.life, BY_EXIT))
+            watch = begin_watching(home, job.session)
         ending = watch.look(SimpleNamespace(watch_process=lambda _: None))
         return "leaves" if ending and not ending.wake else "wakes or waits"
 
@@ -104,6 +108,21 @@ def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_i
         world.finish(job)
         assert job.outcome == "wakes or waits", operations
     assert operations > 30
+
+
+@pytest.mark.parametrize(
+    "first_to_go", [actors.STATE.cursor("make"), actors.STATE.task_runner("make"), actors.STATE.keeper]
+)
+def test_a_watcher_does_not_make_again_what_a_removal_has_just_taken(first_to_go):
+    world = History(0).world
+    with world.quietly():
+        home = locate(world.writer.process.shell())
+        watch, waiter = begin_watching(home, world.writer), SimpleNamespace(watch_process=lambda _: None)
+        assert watch.look(waiter) is None and home.files.info(first_to_go)
+        home.files.remove(first_to_go)
+        assert watch.look(waiter) is None and not home.files.info(first_to_go)
+        world.machine.advance(1)  # nothing else went, so it was no removal
+        assert watch.look(waiter) is None and home.files.info(first_to_go)
 
 
 def test_a_runner_whose_mutex_was_wiped_never_reports_as_the_next_run_of_its_name():

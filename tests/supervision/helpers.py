@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -105,6 +107,20 @@ def arm(session, *arguments, **payload):
     eventually(lambda: watcher_pid(session.world) == hook.pid or hook.done, "auto-arm watches")
     assert not hook.done, hook.result()
     return hook
+
+
+def listens(process):
+    """Has this keeper or watcher had its first look, and gone to sleep?"""
+    with suppress(FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
+        opened = [os.readlink(each) for each in Path(f"/proc/{process.pid}/fd").iterdir()]
+        return "anon_inode:inotify" in opened and process.status() == "sleeping"
+
+
+def rests(watcher):
+    """Is the second look over too, which follows once it listens? A removal that meets a look can fail."""
+    before = listens(watcher) and watcher.num_ctx_switches()
+    time.sleep(0.2)
+    return listens(watcher) and watcher.num_ctx_switches() == before
 
 
 def wake_of(hook):
