@@ -20,7 +20,7 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions.host import find_host, followed, project_directory
 from fmlock.sessions.resolution import Session, named_caller, resolve
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 class _LockThatKeepsItsId(Lock):

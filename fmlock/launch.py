@@ -6,7 +6,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {

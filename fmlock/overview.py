@@ -19,7 +19,7 @@ from fmlock.home import Home, index
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import locate
 from fmlock.sessions import assignees
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.worktrees import origins, placing, scratch
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label

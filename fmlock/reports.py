@@ -20,7 +20,7 @@ from fmlock.lock.reading import KEEPER, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step, takes_turns
 from fmlock.sessions import hosts
 from fmlock.supervision import tasks, wakes, watch_state
-from fmlock.system import System
+from fmlock.system.machine import System
 
 LockState = Literal["free", "held", "stale", "legacy", "damaged", "unreadable", "no home"]
 _STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "legacy", DAMAGED: "damaged"}

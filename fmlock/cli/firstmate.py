@@ -12,7 +12,7 @@ from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import bare_pid_liveness
-from fmlock.system import System
+from fmlock.system.machine import System
 
 _NETWORK_USAGE = "Usage: fm-startup-network.sh start|run [--locked 0|1] | harvest | report | wait [SECONDS]"
 

@@ -13,7 +13,7 @@ from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
 from fmlock.home.state_dir import APART
 from fmlock.lock.lock import Lock
-from fmlock.system import System
+from fmlock.system.machine import System
 
 _READ_ONLY = "; operate read-only until resolved"
 

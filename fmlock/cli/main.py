@@ -10,7 +10,7 @@ import click
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
-from fmlock.system import System
+from fmlock.system.machine import System
 
 # In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
 GROUPS = {

@@ -21,7 +21,7 @@ from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.system import System
+from fmlock.system.machine import System
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -8,7 +8,7 @@ from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Grant, Lock
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 def check(home: Home, caller: Caller) -> Grant:

@@ -6,7 +6,7 @@ import sys
 from fmlock.core.codec import to_json
 from fmlock.errors import FmlockError
 from fmlock.home.locate import locate
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.worktrees import shell
 
 

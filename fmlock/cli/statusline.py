@@ -12,7 +12,7 @@ from fmlock.home import Home, activity
 from fmlock.home.locate import locate
 from fmlock.hooks.payload import read_payload
 from fmlock.lock.lock import Lock
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 def line(home: Home, decision: Decision) -> str:

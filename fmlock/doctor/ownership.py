@@ -11,7 +11,7 @@ from fmlock.core.identity import Caller
 from fmlock.errors import FmlockError
 from fmlock.exec.tickets import shared_state
 from fmlock.home import FOLDER, Home
-from fmlock.system import user_state_folder
+from fmlock.system.user_folders import user_state_folder
 
 _NAMED = 5
 

@@ -11,7 +11,7 @@ from fmlock.core.values import DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import Busy, FmlockError, NotOwner
 from fmlock.exec.command import PendingCommand, become, shown
 from fmlock.exec.tickets import Queue, Ticket
-from fmlock.system import System
+from fmlock.system.machine import System
 
 DEFAULT_WAIT_SECONDS = 3600.0
 # The tickets of the commands above this one, for when a PID namespace hides them.

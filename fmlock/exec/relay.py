@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 
 from fmlock.core.values import SUSPENDED
-from fmlock.system import System
+from fmlock.system.machine import System
 
 assert sys.platform != "win32"
 

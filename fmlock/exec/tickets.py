@@ -16,8 +16,8 @@ from fmlock.errors import Misuse
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home, pid_files
 from fmlock.home.state_dir import StateDir
-from fmlock.system import System
 from fmlock.system.files import DRAFT_SUFFIX
+from fmlock.system.machine import System
 
 _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 

@@ -5,7 +5,7 @@ import os
 from fmlock.errors import Busy
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, top_of
-from fmlock.system import System
+from fmlock.system.machine import System
 
 # Git holds a lock for less than this unless it is waiting for someone, and then its process can be found.
 _QUICK_SECONDS = 1.0

@@ -4,8 +4,8 @@ import os
 
 from fmlock.core.value import Value
 from fmlock.git.checkout import Checkout
-from fmlock.system import System
 from fmlock.system.files import Files, lineage
+from fmlock.system.machine import System
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 # Whose hook dialect is spoken unless `--agent` says otherwise.
 DEFAULT = CLAUDE

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from fmlock.core.values import Process, ProcessRef
     from fmlock.harnesses.setup import Advice, Grant, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
     Payload = Mapping[str, Any]
 

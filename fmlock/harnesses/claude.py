@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
@@ -49,7 +49,7 @@ def _is_pty_host(process: Process) -> bool:
 
 
 def _config_folder(system: "System") -> str:
-    from fmlock.system import profile_folder
+    from fmlock.system.user_folders import profile_folder
 
     return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(profile_folder(system.environ), ".claude")
 

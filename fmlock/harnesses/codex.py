@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from fmlock.core.identity import Role
     from fmlock.harnesses.base import Payload, Waking
     from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 _TAKES_VALUE = (
     *("-c", "--config", "--enable", "--disable", "-i", "--image", "-m", "--model", "--local-provider", "-p"),

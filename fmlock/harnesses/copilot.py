@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fmlock.core.identity import Caller, Role
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 # In camel case. Under Claude's names it would send Claude's names of tools too, one for `bash` and `powershell`.
 _EVENTS = {
@@ -101,7 +101,7 @@ class Copilot(Harness):
 
     def was_scheduled(self, system: "System", payload: "Payload") -> bool:
         """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
-        from fmlock.system import profile_folder
+        from fmlock.system.user_folders import profile_folder
 
         folder = system.environ.get("COPILOT_HOME") or os.path.join(profile_folder(system.environ), ".copilot")
         record = os.path.join(folder, "session-state", os.path.basename(text_in(payload, "session_id")), "events.jsonl")

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fmlock.core.identity import Caller, Role
     from fmlock.harnesses.base import Payload
     from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 _EVENTS = {
     SESSION_START: "SessionStart",

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload, Waking
     from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 _ODD_SPACES = dict.fromkeys((0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " ")
 _PACKAGE = "@earendil-works/pi-coding-agent"

@@ -17,8 +17,9 @@ from fmlock.core import registration
 from fmlock.core.findings import Finding
 from fmlock.harnesses import by_name
 from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START, Reply
-from fmlock.system import profile_folder, quoting
+from fmlock.system import quoting
 from fmlock.system.own_command import own_command
+from fmlock.system.user_folders import profile_folder
 
 Json = dict[str, Any]
 SERVER_NAME = "fmlock"

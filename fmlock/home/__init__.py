@@ -5,16 +5,16 @@ import os
 from fmlock.core.codec import short_hash
 from fmlock.errors import Busy, FmlockError
 from fmlock.home.state_dir import APART, StateDir
-from fmlock.system import user_state_folder
+from fmlock.system.user_folders import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from fmlock.home.settings import Settings
-    from fmlock.system import System
     from fmlock.system.files import Files
     from fmlock.system.kernel_locks import HeldLock
+    from fmlock.system.machine import System
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")

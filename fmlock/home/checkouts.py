@@ -6,8 +6,8 @@ from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
-from fmlock.system import System
 from fmlock.system.files import DIRECTORY, Files, lineage
+from fmlock.system.machine import System
 
 
 def _same_folder(path: str, checkout: Checkout, root: str) -> str:

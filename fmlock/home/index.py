@@ -12,8 +12,9 @@ from fmlock.core.values import DEAD, Binding, ProcessRef
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.system import System, user_state_folder
 from fmlock.system.files import IfReachable, may_pass
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

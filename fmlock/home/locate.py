@@ -5,8 +5,8 @@ import os
 from fmlock.errors import NoHome
 from fmlock.home import FIRSTMATE_STATE, FOLDER, OWN_STATE, Home, is_beside_firstmate
 from fmlock.home.state_dir import StateDir
-from fmlock.system import System
 from fmlock.system.files import DIRECTORY, IfReachable
+from fmlock.system.machine import System
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, Home, index
 from fmlock.home.locate import Homes, is_within
-from fmlock.system import System
 from fmlock.system.files import DIRECTORY, Files, IfReachable
+from fmlock.system.machine import System
 
 _SEARCHED_ENTRIES, _SEARCHED_LEVELS = 200, 3
 

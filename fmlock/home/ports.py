@@ -15,7 +15,8 @@ from fmlock.errors import Busy, FmlockError, NotRegular, TooLarge
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
-from fmlock.system import System, user_state_folder
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

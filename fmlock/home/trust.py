@@ -12,7 +12,7 @@ from fmlock.errors import Misuse, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
 from fmlock.home.settings import Settings
-from fmlock.system import user_state_folder
+from fmlock.system.user_folders import user_state_folder
 
 _KEPT = 100
 _NO_CHECK = b"no-check "  # in place of a hash: that checkout's approved settings had no `land.check`

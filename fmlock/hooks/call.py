@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fmlock.harnesses.base import Payload
     from fmlock.lock.line import Ticket
     from fmlock.lock.lock import Lock
-    from fmlock.system import System
+    from fmlock.system.machine import System
 
 # How long the registration that acted on a hook keeps the right to.
 _TWIN_SECONDS = 10.0

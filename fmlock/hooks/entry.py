@@ -10,8 +10,8 @@ from fmlock.home import Home, hook_log
 from fmlock.home.locate import locate
 from fmlock.hooks.call import Firing
 from fmlock.hooks.payload import read_payload
-from fmlock.system import System
 from fmlock.system.files import may_pass
+from fmlock.system.machine import System
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

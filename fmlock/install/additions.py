@@ -19,8 +19,8 @@ from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.copies import Copies
 from fmlock.install.merging import Empties, merge
-from fmlock.system import System
 from fmlock.system.files import lineage
+from fmlock.system.machine import System
 
 
 @frozen

@@ -15,7 +15,7 @@ from fmlock.harnesses.setup import TEAM_MARK, Registration, is_ours
 from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges
 from fmlock.install.merging import merge
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 class Copies:

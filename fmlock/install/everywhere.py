@@ -16,8 +16,10 @@ from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.places import Place
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
-from fmlock.system import System, folders, user_state_folder
+from fmlock.system import folders
 from fmlock.system.files import real_path
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
 from fmlock.install import changes, survey
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
 
 LIBRARY = "fm-session-lock-lib.sh"

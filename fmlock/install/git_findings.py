@@ -8,7 +8,8 @@ from fmlock.git.checkout import Checkout
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import Hooks, Plugin, Site
 from fmlock.install import survey
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 
 UNSEEN = "in a worktree that `fmlock worktree` did not make, a new session lacks these hooks and is not guarded"
 

@@ -14,7 +14,7 @@ from fmlock.home.locate import is_within
 from fmlock.install import survey
 from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
-from fmlock.system import profile_folder
+from fmlock.system.user_folders import profile_folder
 from fmlock.worktrees import location
 from fmlock.worktrees.tree import Tree
 

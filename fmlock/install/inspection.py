@@ -23,7 +23,8 @@ from fmlock.install.installation import THIS, named_in
 from fmlock.install.json_text import JsonText
 from fmlock.install.merging import merge
 from fmlock.install.plan import is_wanted
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:

@@ -18,8 +18,8 @@ from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER, index
 from fmlock.home.checkouts import others_of
 from fmlock.install import launcher, survey
-from fmlock.system import System
 from fmlock.system.files import real_path
+from fmlock.system.machine import System
 
 # Such as CLAUDE_CONFIG_DIR: a later command may be run without them.
 _FOLDER_VARIABLES = ("_DIR", "_HOME")

@@ -19,7 +19,7 @@ from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
 from fmlock.install.copies import Copies
 from fmlock.install.installation import THIS
 from fmlock.install.merging import Empties, merge
-from fmlock.system import System
+from fmlock.system.machine import System
 
 _FOLDERS_DEEP = 3
 

@@ -18,7 +18,8 @@ from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
 from fmlock.install.granting import Granting
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 from fmlock.worktrees import including, recipes
 from fmlock.worktrees.tree import Tree
 

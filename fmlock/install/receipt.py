@@ -10,7 +10,7 @@ from fmlock.core import structured
 from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER
 from fmlock.install.merging import Empties
-from fmlock.system import user_state_folder
+from fmlock.system.user_folders import user_state_folder
 
 
 @define

@@ -16,7 +16,8 @@ from fmlock.install.additions import Additions
 from fmlock.install.changes import UNTOUCHED, FileAction
 from fmlock.install.firstmate import BesideFirstmate, is_set_up
 from fmlock.install.plan import Plan
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 
 
 @frozen

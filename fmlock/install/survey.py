@@ -37,7 +37,7 @@ from fmlock.home.checkouts import main_of
 from fmlock.home.locate import own_state
 from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText
-from fmlock.system import System
+from fmlock.system.machine import System
 
 _VERSION_SECONDS = 10
 

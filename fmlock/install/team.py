@@ -11,7 +11,8 @@ from fmlock.errors import Misuse
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT
 
 # Git keeps no empty folder, and the folder is what makes a clone a project.

@@ -19,7 +19,7 @@ from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
 from fmlock.home import Home, pid_files
-from fmlock.system import System
+from fmlock.system.machine import System
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from fmlock.errors import FmlockError, NoHome
 from fmlock.mcp.tools import Request
 from fmlock.sessions.resolution import Unresolved
 from fmlock.supervision.notes import MAX_NOTE_CHARACTERS
-from fmlock.system import System
+from fmlock.system.machine import System
 
 Answer = dict[str, Any]
 

@@ -18,8 +18,8 @@ from fmlock.lock.lock import Lock
 from fmlock.sessions.host import find_host, followed, project_directory
 from fmlock.sessions.resolution import Session, Unresolved, named_caller, resolve
 from fmlock.supervision import launching, notes, tasks
-from fmlock.system import System
 from fmlock.system.files import DIRECTORY
+from fmlock.system.machine import System
 
 
 @attrs.frozen

@@ -13,7 +13,7 @@ from fmlock.core.values import Place, Process, is_session_id, parse_pid
 from fmlock.harnesses import by_name, current_caller, nearest_caller, recognise
 from fmlock.home import Home
 from fmlock.sessions import hosts, moves
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 class Host(Value):

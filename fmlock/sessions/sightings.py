@@ -8,7 +8,8 @@ from fmlock.errors import FmlockError
 from fmlock.harnesses.base import Harness
 from fmlock.home import Home
 from fmlock.sessions import hosts
-from fmlock.system import System, user_state_folder
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

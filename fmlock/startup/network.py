@@ -13,7 +13,7 @@ from fmlock.lock.lock import Lock
 from fmlock.startup import steps
 from fmlock.supervision import network_report
 from fmlock.supervision.network_report import DONE, FAILED, RUNNING, TIMEOUT, Report, Slot
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 def _guarded(home: Home, snapshot: Snapshot | None) -> AbstractContextManager[LockedHome]:

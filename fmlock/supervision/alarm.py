@@ -8,8 +8,8 @@ from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 from fmlock.supervision.collector import collect
 from fmlock.supervision.keeper import DIED, NEVER
-from fmlock.system import System
 from fmlock.system.commands import Command, Tail
+from fmlock.system.machine import System
 
 NOTIFY = "notify"
 OWNER_DIED, WAKE_WAITING = "owner-died", "wake-waiting"

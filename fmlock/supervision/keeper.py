@@ -14,7 +14,7 @@ from fmlock.errors import StateError
 from fmlock.home import Home, activity, index, pid_files
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import recovery
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.own_command import own_command
 from fmlock.system.quiet_waiting import quiet_waiter
 

@@ -18,8 +18,8 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import wake_command, wakes, watcher
 from fmlock.supervision.watcher import Ending
-from fmlock.system import System
 from fmlock.system.kernel_locks import HeldLock
+from fmlock.system.machine import System
 from fmlock.system.waiting import Waiter
 
 SERVED = Ending("the queue gave it the project", served=True)

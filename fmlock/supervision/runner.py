@@ -25,8 +25,8 @@ from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, line_
 from fmlock.supervision.task_log import TaskLog
 from fmlock.supervision.tasks import mark_of, marked
 from fmlock.supervision.watch_state import call_watcher
-from fmlock.system import System
 from fmlock.system.commands import Command, Outcome
+from fmlock.system.machine import System
 from fmlock.system.supervisor import EXITED
 
 JobKind = Literal["command", "pid", "file", "server"]

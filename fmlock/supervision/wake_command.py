@@ -7,8 +7,8 @@ from fmlock.home import Home, hook_log, pid_files
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision.watcher import Target, Watch, run
-from fmlock.system import System
 from fmlock.system.commands import Command, Tail
+from fmlock.system.machine import System
 
 _WAKE_COMMAND_SECONDS = 30.0
 

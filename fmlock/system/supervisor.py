@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fmlock.core.value import Literal, values_of
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.own_command import MARK
 from fmlock.system.trees import ProcessTree
 

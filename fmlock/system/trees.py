@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fmlock.core.values import ALIVE, SUSPENDED
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.own_command import MARK
 
 _FORCING_SECONDS = 1.5

@@ -9,7 +9,7 @@ from fmlock.harnesses import current_caller, every
 from fmlock.home import FOLDER
 from fmlock.home.locate import locate
 from fmlock.sessions import hosts
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.testing._disk import Disk, Node
 from fmlock.testing._files import FakeHeldLock, FakeLocks
 from fmlock.testing._system import FakeSystem

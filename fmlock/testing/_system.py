@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Liveness, Process
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.processes import ProcessTable
 from fmlock.system.spawn import Spawner
 from fmlock.testing._files import FakeFiles, FakeLocks

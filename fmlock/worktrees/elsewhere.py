@@ -7,7 +7,7 @@ from functools import cached_property
 
 from fmlock.home import Home
 from fmlock.home.locate import is_within
-from fmlock.system import profile_folder
+from fmlock.system.user_folders import profile_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # `fmlock env` cannot afford to load it

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from fmlock.git.runner import without_repository
 from fmlock.home import ports
-from fmlock.system import profile_folder
 from fmlock.system.files import lineage
+from fmlock.system.user_folders import profile_folder
 from fmlock.worktrees import ecosystems
 from fmlock.worktrees.elsewhere import Elsewhere
 from fmlock.worktrees.scripts import Reach, line_of, text_in, words_of

@@ -6,7 +6,7 @@ from fmlock.core.codec import short_hash
 from fmlock.core.registration import LAUNCHER
 from fmlock.git.checkout import Checkout, top_of
 from fmlock.home import Home
-from fmlock.system import profile_folder
+from fmlock.system.user_folders import profile_folder
 
 SUFFIX = ".worktrees"  # of a folder that fmlock has chosen, and that holds nothing but worktrees
 

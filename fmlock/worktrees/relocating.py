@@ -12,7 +12,8 @@ from fmlock.git import stranded, submodules
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
 from fmlock.home.locate import is_within, own_state
-from fmlock.system import System, folders, quoting
+from fmlock.system import folders, quoting
+from fmlock.system.machine import System
 from fmlock.system.own_command import typed_command
 from fmlock.worktrees import commands, commit_hooks, location, origins, placing, vacancy
 from fmlock.worktrees.shared_hooks import SharedHooks

@@ -12,8 +12,10 @@ import attrs
 from fmlock.errors import FmlockError, StateError
 from fmlock.home import ports
 from fmlock.home.locate import is_within
-from fmlock.system import System, folders, user_state_folder
+from fmlock.system import folders
 from fmlock.system.files import lineage
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 from fmlock.worktrees.tree import Stopped, Tree
 
 _RECORD, _IN_USE, _LITTER = "record", "in-use", "litter-"

@@ -14,7 +14,7 @@ from fmlock.git.checkout import Checkout, line_in
 from fmlock.home import OWN_STATE, Home, ports
 from fmlock.home.locate import is_within
 from fmlock.home.settings import SETTINGS_BYTES
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.worktrees import variables
 from fmlock.worktrees.elsewhere import Elsewhere
 from fmlock.worktrees.variables import ACTIVE, PROGRAMS

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fmlock.home.state_dir import StateDir
 from fmlock.sessions.hosts import HostBinding
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.support.commands import git, make_repository
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT, World, eventually

@@ -10,7 +10,7 @@ from fmlock.gate.shell import judge_command
 from fmlock.gate.territory import Territory
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.system import System
+from fmlock.system.machine import System
 
 TABLES = ("everyday", "fresh", "edges", "checks", "lookalikes")
 CLASSES = ("read", "check", "write-home", "write-elsewhere", "unknown", "state", "person")

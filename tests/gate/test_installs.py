@@ -7,7 +7,7 @@ from fmlock.gate.survey import Survey
 from fmlock.gate.territory import Territory
 from fmlock.home.locate import Homes, locate
 from fmlock.home.reach import may_leave
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.support.commands import add_worktree, make_repository
 
 REFUSED = {

@@ -6,7 +6,7 @@ import pytest
 
 from fmlock.home import index
 from fmlock.lock.reading import read_lock
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.support import eventually
 from tests.support.commands import add_project
 

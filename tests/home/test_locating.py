@@ -4,7 +4,7 @@ import pytest
 
 from fmlock.errors import NoHome
 from fmlock.home.locate import locate
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from fmlock.gate.shell import judge_command
 from fmlock.gate.survey import Survey
 from fmlock.home.locate import Homes, locate
 from fmlock.home.reach import may_leave
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.gate.scratch import TABLES, Scratch, load
 from tests.support import slow_cases
 

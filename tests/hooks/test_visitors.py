@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.harnesses.test_agents import Session
 from tests.supervision.helpers import start_task, take_turn, wake_of
 from tests.support import eventually, is_gone

@@ -7,7 +7,7 @@ import subprocess
 from fmlock.core.registration import LAUNCHER
 from fmlock.harnesses import supported
 from fmlock.install.inspection import inspect
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.support.repositories import GIT_OPTIONS, copy_repository
 
 LOCAL = ".claude/settings.local.json"

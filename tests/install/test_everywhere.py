@@ -9,7 +9,7 @@ import pytest
 from fmlock.core.registration import LAUNCHER
 from fmlock.home import FIRSTMATE_SCRIPTS
 from fmlock.install import everywhere, launcher
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.install.project import ALL, LOCAL, Project
 from tests.support.firstmate import make_checkout
 

@@ -13,7 +13,8 @@ import pytest
 from fmlock.errors import FmlockError
 from fmlock.install import launcher, windows_launcher
 from fmlock.install.installation import THIS, named_in
-from fmlock.system import System, quoting
+from fmlock.system import quoting
+from fmlock.system.machine import System
 
 
 @pytest.fixture

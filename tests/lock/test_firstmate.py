@@ -183,7 +183,7 @@ from fmlock.errors import Busy
 from fmlock.harnesses import current_caller
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.system import System
+from fmlock.system.machine import System
 lock, counter, done = Lock(locate(System())), pathlib.Path("counter"), 0
 snapshot = lock.snapshot(current_caller(System()))
 while done < 40:

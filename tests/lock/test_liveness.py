@@ -104,7 +104,7 @@ def test_of_many_who_find_a_stale_lock_one_wins(world):
 HOLD_MUTEX = """
 import sys, time
 from fmlock.home.locate import locate
-from fmlock.system import System
+from fmlock.system.machine import System
 with locate(System()).mutex():
     print("held", flush=True)
     time.sleep(600)

@@ -73,7 +73,7 @@ def test_a_marked_process_does_not_take_along_a_session_that_it_did_not_begin(ma
     """As an application does that `open` has launchd start."""
     shell = mac.world.terminal.start("sh", "-c", "FMLOCK_COMMAND_ID=mark tail -f /dev/null & exec sleep 600")
     (marked,) = eventually(lambda: mac.processes("tail"))
-    ended = mac.terminal.python("from fmlock.system import System; System().spawner.end_marked('mark')")
+    ended = mac.terminal.python("from fmlock.system.machine import System; System().spawner.end_marked('mark')")
     assert ended.silent and is_gone(marked.pid) and not shell.done
 
 
@@ -100,7 +100,7 @@ def test_psutils_system_error_spares_no_command(request, world, version):
 
 
 def test_the_native_table_and_psutil_describe_a_process_alike(mac):
-    code = "import sys; from fmlock.system import System; table, pid = System().processes, int(sys.argv[1])\n"
+    code = "import sys; from fmlock.system.machine import System; table, pid = System().processes, int(sys.argv[1])\n"
     code += "print(type(table).__name__, table.live_process(pid), table.ref(pid), table.cwd(pid), table.environ(pid))"
     pid = mac.session("claude", "--resume", "é").pid
     native = mac.terminal.python(code, pid).out.partition(" ")
@@ -110,7 +110,7 @@ def test_the_native_table_and_psutil_describe_a_process_alike(mac):
 
 
 def test_psutil_takes_over_if_the_structures_are_not_the_known_ones(mac):
-    code = "from fmlock.system import System, darwin; darwin._KINFO_PROC = darwin._KINFO_PROC.replace(parent=564)\n"
+    code = "from fmlock.system import darwin; from fmlock.system.machine import System; darwin._KINFO_PROC = darwin._KINFO_PROC.replace(parent=564)\n"
     assert mac.terminal.python(code + "print(type(System().processes).__name__)").out == "PsutilTable\n"
 
 

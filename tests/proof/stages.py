@@ -21,7 +21,7 @@ from fmlock.errors import FmlockError
 from fmlock.harnesses import caller_at
 from fmlock.home import Home
 from fmlock.home.locate import own_state
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.oracle import Violation
 

@@ -22,7 +22,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.lock import changes  # noqa: F401  (loaded once, before the forks)
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.system import System, kernel_locks  # noqa: F401
+from fmlock.system.machine import System
 
 STALL_SECONDS = 60
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from fmlock.system import System
+from fmlock.system.machine import System
 from tests.proof.landing_stress import freeze as suspend
 from tests.release import frozen
 from tests.release.agents import AGENTS, Agent, started

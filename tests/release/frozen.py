@@ -15,7 +15,7 @@ import stat
 import sys
 from pathlib import Path
 
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT
 
 FIXTURES = Path(__file__).with_name("fixtures")

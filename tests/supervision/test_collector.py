@@ -11,7 +11,8 @@ from fmlock.home import Home, activity
 from fmlock.home.state_dir import StateDir
 from fmlock.supervision import collector, tasks, wakes
 from fmlock.supervision.collector import Need
-from fmlock.system import System, timeouts
+from fmlock.system import timeouts
+from fmlock.system.machine import System
 
 
 @pytest.fixture

@@ -27,9 +27,10 @@ from fmlock.git import repository
 from fmlock.home import Home
 from fmlock.home.index import KEEPER_VERB
 from fmlock.install import installation
-from fmlock.system import System, commands
+from fmlock.system import commands
 from fmlock.system.kernel_locks import HeldLock, KernelLocks
 from fmlock.system.linux_waiting import LinuxWaiter
+from fmlock.system.machine import System
 from fmlock.system.own_command import MARK, own_command, own_process
 from fmlock.system.processes import ProcTable
 from fmlock.system.spawn import Spawner

@@ -21,7 +21,8 @@ from fmlock.harnesses import recognise
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.home.trust import approve
-from fmlock.system import System, timeouts
+from fmlock.system import timeouts
+from fmlock.system.machine import System
 from fmlock.system.own_command import own_command
 
 FMLOCK = str(Path(sys.executable).with_name("fmlock"))

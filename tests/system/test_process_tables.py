@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
-from fmlock.system import System, processes, psutil_table
+from fmlock.system import processes, psutil_table
+from fmlock.system.machine import System
 from fmlock.system.processes import ProcTable
 from fmlock.system.psutil_table import PsutilTable
 from tests.support import eventually

@@ -1,7 +1,7 @@
 import pytest
 
 from fmlock.errors import Misuse
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.timeouts import VARIABLE, Timeouts
 
 

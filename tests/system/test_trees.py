@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.system.trees import ProcessTree
 
 

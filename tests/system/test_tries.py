@@ -2,7 +2,7 @@
 
 import pytest
 
-from fmlock.system import System
+from fmlock.system.machine import System
 
 
 class Clocked(System):

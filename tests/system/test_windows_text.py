@@ -8,7 +8,8 @@ import pytest
 
 from fmlock.harnesses.copilot import COPILOT
 from fmlock.harnesses.setup import Site
-from fmlock.system import System, quoting, windows_paths, windows_programs
+from fmlock.system import quoting, windows_paths, windows_programs
+from fmlock.system.machine import System
 
 ENVIRON = {"COMPUTERNAME": "DESK", "TEMP": r"C:\Users\me\Temp"}
 

@@ -11,9 +11,9 @@ import pytest
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.harnesses import caller_at
-from fmlock.system import System
 from fmlock.system.files import Files
 from fmlock.system.kernel_locks import HeldLock, KernelLocks
+from fmlock.system.machine import System
 from fmlock.system.spawn import Spawner
 from fmlock.testing import FakeMachine, _files, _system
 from tests.support import eventually

@@ -44,7 +44,7 @@ COMMANDS = [
 MANY = """if True:
     import json, sys
     from fmlock.hooks.entry import Options, answer
-    from fmlock.system import System
+    from fmlock.system.machine import System
     options = Options(["pre-tool", "--user"])
     replies = [answer(options, {}, System, lambda: each) for each in json.load(sys.stdin.buffer)]
     print(json.dumps([each.failure or ("deny" if each.deny else "ask" if each.ask else "pass") for each in replies]))

@@ -4,7 +4,7 @@ import pytest
 
 from fmlock.home import Home
 from fmlock.home.locate import own_state
-from fmlock.system import System
+from fmlock.system.machine import System
 from fmlock.worktrees import commit_hooks
 from fmlock.worktrees.tree import Tree
 from tests.worktrees.repository import Repository, bare

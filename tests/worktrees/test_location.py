@@ -41,7 +41,7 @@ def test_where_the_sibling_cannot_be_made_they_go_in_the_users_folder_and_outlas
     from fmlock.git.checkout import Checkout
     from fmlock.home import Home
     from fmlock.home.locate import own_state
-    from fmlock.system import System
+    from fmlock.system.machine import System
     from fmlock.worktrees import location
 
     system = System({"HOME": str(repo.world.user)})

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from fmlock.home import ports
-from fmlock.system import System, user_state_folder
+from fmlock.system.machine import System
+from fmlock.system.user_folders import user_state_folder
 from tests.support import eventually
 
 
