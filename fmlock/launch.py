@@ -1,7 +1,6 @@
 """Where every fmlock process starts. It picks the entry point without loading any other."""
 
 import gc
-import os
 import sys
 
 TYPE_CHECKING = False
@@ -25,7 +24,7 @@ _PLACE_OPTIONS = ("--home", "--state-dir")
 
 
 class _SiteOnDemand:
-    """Hooks start with `-S`, since the common path needs no library. The first import that does loads `site`."""
+    """Hooks start with `-S`, since the fast path needs no library. The first import that does loads `site`."""
 
     @classmethod
     def find_spec(cls, name: str, path: object = None, target: object = None) -> object:
@@ -51,8 +50,25 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return places, rest
 
 
+def _hook(arguments: list[str], places: dict[str, str], system: "System | None") -> int:
+    stdin = None
+    try:
+        from fmlock import fastpath
+
+        stdin = fastpath.Input()
+        if not places and fastpath.answers_hook(arguments, stdin.read):
+            return 0
+        from fmlock.hooks.entry import run_hook
+
+        return run_hook(arguments, places, system, stdin)
+    except BaseException as error:
+        from fmlock.hooks import crash
+
+        return crash.report(arguments, places, error, stdin.arrived if stdin else None)
+
+
 def dispatch(arguments: list[str], system: "System | None" = None) -> int:
-    """Run `fmlock ARGUMENTS` and return its exit status. `system` replaces the real machine, except in a worker."""
+    """Runs `fmlock ARGUMENTS` and returns its exit status. `system` replaces the real machine in the ordinary code."""
     if arguments[:1] and arguments[0] in _WORKERS:
         status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
         return status
@@ -61,14 +77,7 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
     pairs = zip(["", *rest], rest, strict=False)
     if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
         rest.remove("hook")
-        try:
-            from fmlock.hooks.entry import run_hook
-
-            return run_hook(rest, places, system)
-        except BaseException as error:
-            from fmlock.hooks import crash
-
-            return crash.report(rest, places, error)
+        return _hook(rest, places, system)
     if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
         from fmlock.cli.shell_variables import print_variables
 
@@ -96,4 +105,4 @@ def main() -> None:
         except (OSError, AttributeError, ValueError):
             pass  # nobody is reading
     # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
-    os._exit(status)
+    __import__("nt" if sys.platform == "win32" else "posix")._exit(status)  # which `os` passes on, and is slow to load

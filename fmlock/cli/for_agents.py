@@ -4,6 +4,7 @@ import click
 
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.cli.statusline import run_statusline
+from fmlock.fastpath.payload import Input
 from fmlock.harnesses.base import HOOKS
 from fmlock.hooks.entry import run_hook
 
@@ -21,4 +22,4 @@ def statusline_command(run: Invocation) -> int:
 @click.make_pass_decorator(Invocation, ensure=True)
 def hook_command(run: Invocation, name: str) -> int:
     """Answer an agent's hook. `init` registers these."""
-    return run_hook([name], run.places, run.system)
+    return run_hook([name], run.places, run.system, Input())

@@ -3,14 +3,15 @@
 import os
 
 from fmlock import harnesses
+from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE, DEAD
 from fmlock.errors import FmlockError, NoHome
+from fmlock.fastpath.payload import Input
 from fmlock.harnesses.base import text_in
 from fmlock.home import Home, activity
 from fmlock.home.locate import locate
-from fmlock.hooks.payload import read_payload
 from fmlock.lock.lock import Lock
 from fmlock.system.machine import System
 
@@ -39,7 +40,7 @@ def run_statusline(places: dict[str, str], system: System) -> int:
     """Always 0, and silent outside a home."""
     agent = harnesses.DEFAULT
     try:
-        payload = {} if os.isatty(0) else read_payload()
+        payload = {} if os.isatty(0) else parse_object(Input().read())
         session, start = agent.hook_session(payload), text_in(payload, "cwd")
     except (ValueError, OSError):
         session, start = None, ""

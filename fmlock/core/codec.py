@@ -1,4 +1,6 @@
-"""JSON for the common path: the standard library's C parser, without `json` and the `re` that it imports."""
+"""Values to and from JSON."""
+
+import json
 
 from fmlock.core.value import Value, is_literal
 
@@ -7,44 +9,11 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
 
-class _ScannerOptions:
-    strict = True
-    parse_float = parse_constant = float
-    parse_int = int
-    object_hook = object_pairs_hook = array_hook = None
-
-
-def _parse(text: str) -> object:
-    # `_json` is private and changes between versions, so it may only succeed. All else is for `json` to judge.
-    try:
-        from _json import make_scanner
-
-        value, end = make_scanner(_ScannerOptions)(text, 0)  # type: ignore[arg-type]
-        if end == len(text):
-            return value
-    except Exception:
-        pass
-    import json
-
-    return json.loads(text)
-
-
-def _quote(text: str) -> str:
-    try:
-        from _json import encode_basestring_ascii
-
-        return encode_basestring_ascii(text)
-    except Exception:
-        import json
-
-        return json.dumps(text)
-
-
 def parse_object(data: bytes | str) -> "dict[str, Any]":
     """The JSON object in `data`. Raises ValueError for anything else."""
     text = (data if isinstance(data, str) else data.decode("utf-8", "replace")).lstrip("\ufeff").strip(" \t\r\n")
     try:
-        value = _parse(text)
+        value = json.loads(text)
     except (ValueError, RecursionError):
         raise ValueError("not valid JSON") from None
     if not isinstance(value, dict):
@@ -67,7 +36,7 @@ def to_json(value: object) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(to_json, value)) + "]"
     if isinstance(value, str):
-        return _quote(value)
+        return json.dumps(value)
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return repr(value)

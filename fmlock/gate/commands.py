@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from fmlock.gate import rule as does
 from fmlock.gate import rules
+from fmlock.gate.action import Action
 from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECKERS, TAKES_TEST_NAMES
 from fmlock.gate.checks import Checks
-from fmlock.gate.effects import Action, blame, judge_effect, unknown
+from fmlock.gate.effects import blame, judge_effect, unknown
 from fmlock.gate.git_rules import HARMLESS_SETTINGS
 from fmlock.gate.guesses import asks_for_help, judge_interpreter, judge_without_rule
 from fmlock.gate.installs import judge_install

@@ -3,31 +3,14 @@
 import os
 from collections.abc import Iterator
 
-from fmlock.core.value import Value
 from fmlock.gate import rule as does
-from fmlock.gate.call import Call
+from fmlock.gate.action import Action
 from fmlock.gate.land import locate
 from fmlock.gate.marks import BELOW, is_dynamic, is_pattern, plain
-from fmlock.gate.rule import Arguments
+from fmlock.gate.sharing import judge_sharing
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, quote
-from fmlock.home.reach import SHARING
 from fmlock.system.files import DIRECTORY
-
-
-class Action(Value):
-    """A call as its rule reads it. `call.cwd` has followed options such as -C."""
-
-    label: str  # such as "git stash"
-    effect: str
-    call: Call
-    arguments: Arguments
-    operands: list[str]
-    into: list[str]
-    git_locations: list[str]
-
-    def at(self, path: str) -> str:
-        return locate(path, self.call.cwd)
 
 
 def unknown(label: str) -> Verdict:
@@ -76,16 +59,16 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             yield from _environment(action, targets)
         case does.CHANGES_CHECKOUT | does.SYNCS_CHECKOUT:
             yield from _checkout(action, targets)
-            yield from _shared(action, targets)
+            yield from judge_sharing(action, targets)
         case does.ADDS_WORKTREE:
             for path in paths[:1]:
                 if (verdict := targets.write(path)).touches_state or verdict.answer == ASK:
                     yield verdict
                 else:
                     targets.note_worktree(path)
-            yield from _shared(action, targets)
+            yield from judge_sharing(action, targets)
         case does.REMOVES_WORKTREE:
-            yield from _shared(action, targets)
+            yield from judge_sharing(action, targets)
             yield from map(targets.remove, paths)
         case _:
             yield unknown(action.label)
@@ -176,10 +159,3 @@ def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
             reason = f"{quote(action.label)} changes the records of the project's repository"
             verdict = Verdict(ASK, reason, placed=True)
         yield verdict
-
-
-def _shared(action: Action, targets: Targets) -> Iterator[Verdict]:
-    if action.label.startswith("git ") and action.label.split()[1] in SHARING:
-        from fmlock.gate.sharing import judge_sharing
-
-        yield from judge_sharing(action, targets)

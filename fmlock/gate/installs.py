@@ -11,10 +11,21 @@ from fmlock.gate.packages import install_folders
 from fmlock.gate.rule import Arguments
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.home.reach import INSTALLED_IN, NODE_INSTALLS, NODE_MODULES
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 
+# The folders in which package managers install. Their commands do not name them, and one may be a link.
+NODE_MODULES, _VENVS = ("node_modules",), (".venv", "venv")
+INSTALLED_IN: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), NODE_MODULES),
+    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), _VENVS),
+    "bundle": ("vendor", "vendor/bundle", "vendor/cache"),
+    **dict.fromkeys(("composer", "go"), ("vendor",)),
+}
+NODE_INSTALLS = (
+    "install i in isntall ci ic clean-install install-clean install-test it install-ci-test cit add a remove rm r "
+    "uninstall un update up upgrade upgrade-interactive dedupe ddp prune link ln unlink rebuild rb focus fix"
+)
 _PYTHON_INSTALLS = "install uninstall sync add remove update clean"
 # The verbs that change what is installed.
 _VERBS = {

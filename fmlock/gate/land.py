@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from fmlock.errors import NoHome
+from fmlock.fastpath.reach import words_in
 from fmlock.gate.marks import is_dynamic, plain
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, strictest
 from fmlock.git.checkout import Checkout, top_of
 from fmlock.home import Home
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.locate import locate as locate_home
-from fmlock.home.reach import words_in
 from fmlock.system.files import PATH_LIMIT, IfReachable
 
 if sys.platform == "win32":

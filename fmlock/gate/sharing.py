@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from fmlock.gate.effects import Action
+from fmlock.gate.action import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, Verdict, quote
@@ -14,6 +14,9 @@ from fmlock.git.repository import DETACHED, Git
 from fmlock.git.runner import GitRefused
 from fmlock.system.files import IfReachable
 
+# Git's ways to touch what a repository's checkouts share.
+VERBS = ("stash", "worktree", "update-ref", "symbolic-ref", "reflog")
+VERBS_IF_FORCED = ("branch", "checkout", "switch", "fetch")
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
 _OVERRIDES = {
     "git checkout": "-B --ignore-other-worktrees",
@@ -26,6 +29,8 @@ _PLUMBING = ("git update-ref", "git symbolic-ref")
 
 
 def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
+    if not (action.label.startswith("git ") and action.label.split()[1] in VERBS + VERBS_IF_FORCED):
+        return
     cwd = action.call.cwd
     checkout = None if is_dynamic(cwd) else targets.territory.repository(cwd)
     with IfReachable():

@@ -4,7 +4,7 @@ import os
 import re
 
 from fmlock.gate import rule as does
-from fmlock.gate.effects import Action
+from fmlock.gate.action import Action
 from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic, plain
 from fmlock.gate.packages import text_of

@@ -1,12 +1,16 @@
 """What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
 
+from collections.abc import Mapping
+
+from attrs import frozen
+
 from fmlock.core.codec import to_json
 from fmlock.core.identity import Caller, Program, Traits
 from fmlock.core.value import Literal, Value, values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
     from fmlock.core.values import Process, ProcessRef
@@ -20,6 +24,8 @@ SESSION_START, PROMPT, PRE_TOOL, TURN_END, AUTO_ARM, SESSION_END, POST_TOOL, PER
 
 # How long the harness is told to let auto-arm run.
 AUTO_ARM_SECONDS = 28800
+
+JOBS_FIELD = "background_tasks"  # at the end of a turn
 
 ToolKind = Literal["edit", "shell", "powershell", "skill", "mcp", "other"]
 EDIT, SHELL, POWERSHELL, SKILL, MCP, OTHER = values_of(ToolKind)
@@ -75,6 +81,36 @@ class Output(Value):
     stderr: str = ""
 
 
+@frozen(kw_only=True)
+class Dialect:
+    """An adapter's everyday payloads as plain data, for the fast path. What this leaves out, the ordinary code answers.
+
+    After a change, `python -m tests.fastpath.facts` copies it there.
+    """
+
+    name: str
+    pid_variable: str
+    project_variable: str
+    releases_on_server: bool  # on a server of many sessions, its turn's end may give the home up
+    # Each tool, and the field of its input that holds the path, the patch and the working directory.
+    edits: Mapping[str, str]
+    patches: Mapping[str, str]
+    shells: Mapping[str, str]
+    mcp_sign: str = "mcp_"  # any other tool with this in its name is an MCP server's
+    tools_run_in_session: bool = False  # before a tool, the hook's working directory is the session's
+    # Of each of these, the first that has a value counts.
+    session_fields: tuple[str, ...] = ("session_id",)
+    subagent_fields: tuple[str, ...] = ("agent_id",)
+    tool_fields: tuple[str, ...] = ("tool_name",)
+    input_field: str = "tool_input"
+    input_may_be_text: bool = False  # JSON in a string, or a bare patch
+    # Fields of the payload and of a tool's input, each with the values that are unusual. With none listed, any is.
+    unusual_fields: Mapping[str, tuple[str, ...]] = {}
+    unusual_inputs: Mapping[str, tuple[str, ...]] = {}
+    unusual_in_paths: tuple[str, ...] = ()
+    unusual_options: tuple[str, ...] = ()  # of the agent's process
+
+
 def text_in(payload: "Payload", key: str) -> str:
     """A missing or null field is empty. Raises ValueError for any other type."""
     value = payload.get(key)
@@ -122,6 +158,7 @@ class Harness(Traits):
     shell_tools: tuple[str, ...] = ()
     powershell_tools: tuple[str, ...] = ()  # those of the shell tools that speak it
     edit_field = patch_field = shell_directory = ""
+    project_variable = ""  # one that tells its hooks where the session was started
     shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
@@ -138,6 +175,22 @@ class Harness(Traits):
 
     def __init__(self, name: str, programs: tuple[str, ...] = (), paths: tuple[str, ...] = ()) -> None:
         self.name, self.program_names, self.program_paths = name, programs, paths
+
+    def dialect(self) -> Dialect:
+        """What the methods below do in the everyday case. One that is overridden may need this to be as well."""
+        return Dialect(
+            name=self.name,
+            pid_variable=self.pid_variable,
+            project_variable=self.project_variable,
+            releases_on_server=self.silent_server,
+            edits={tool: self.path_field(tool) for tool in self.edit_tools},
+            patches=dict.fromkeys(self.patch_tools, self.patch_field),
+            shells={tool: self.shell_directory for tool in self.shell_tools if tool not in self.powershell_tools},
+        )
+
+    def name_starts(self) -> tuple[str, ...]:
+        """How the names of its programs begin, where `program_paths` do not tell them."""
+        return self.program_names
 
     def entries(self, site: "Site") -> "list[Registration]":
         """What `init` registers."""
@@ -193,7 +246,7 @@ class Harness(Traits):
 
     def project_directory(self, environ: "Mapping[str, str]") -> str:
         """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
-        return ""
+        return environ.get(self.project_variable, "")
 
     def session_directory(self, system: "System", payload: "Payload") -> str:
         """Where the search for a session's own home starts."""
@@ -234,7 +287,7 @@ class Harness(Traits):
 
     def lists_jobs(self, payload: "Payload") -> list[object] | None:
         """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""
-        return listed if isinstance(listed := payload.get("background_tasks"), list) else None
+        return listed if isinstance(listed := payload.get(JOBS_FIELD), list) else None
 
     def is_planning(self, payload: "Payload") -> bool:
         return payload.get("permission_mode") == "plan"

@@ -3,6 +3,8 @@
 import os
 import sys
 
+from attrs import evolve
+
 from fmlock.core.codec import parse_object
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
 from fmlock.core.values import Process, ProcessRef
@@ -21,6 +23,7 @@ from fmlock.harnesses.base import (
     SHELL,
     SKILL,
     TURN_END,
+    Dialect,
     Harness,
     Start,
     ToolCall,
@@ -78,6 +81,7 @@ class Claude(Harness):
     joins_adjacent = True
     needs_session = True
     pid_variable, session_variable = "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID"
+    project_variable = "CLAUDE_PROJECT_DIR"
     can_ask = can_be_woken = True
     finds_main_hooks = True
     hears_doorbell = True
@@ -89,6 +93,18 @@ class Claude(Harness):
         places = (path.rpartition("/") for path in program.paths)
         versioned = any(is_version(name) and top.endswith(("/versions", "/bin", "/claude")) for top, _, name in places)
         return versioned or super().runs(program)
+
+    def name_starts(self) -> tuple[str, ...]:
+        return (*self.program_names, *(f"{major}." for major in range(10)))
+
+    def dialect(self) -> Dialect:
+        return evolve(
+            super().dialect(),
+            shells={"Bash": ""},
+            unusual_fields={"hook_event_name": ("StopFailure",)},
+            unusual_inputs={"run_in_background": ()},
+            unusual_options=("--parent-session-id",),
+        )
 
     def role(self, process: Process) -> Role:
         words = Program(process).arguments
@@ -106,9 +122,6 @@ class Claude(Harness):
         from fmlock.harnesses import current_caller
 
         return "" if current_caller(system).harness == self.name else "Copilot"
-
-    def project_directory(self, environ: "Mapping[str, str]") -> str:
-        return environ.get("CLAUDE_PROJECT_DIR", "")
 
     def way_into(self, folder: str) -> str:
         # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.

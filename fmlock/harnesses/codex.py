@@ -2,6 +2,8 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.codec import to_json
 from fmlock.core.identity import SANDBOX, SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
@@ -14,6 +16,7 @@ from fmlock.harnesses.base import (
     SESSION_END,
     SESSION_START,
     TURN_END,
+    Dialect,
     Harness,
     Output,
     Reply,
@@ -55,6 +58,9 @@ class Codex(Harness):
     mcp_session_key = "sessionId"
     has_launcher = can_be_woken = True
     keeps_old_sessions = True
+
+    def dialect(self) -> Dialect:
+        return evolve(super().dialect(), tools_run_in_session=True, unusual_fields={"hook_event_name": ("Interrupt",)})
 
     def role(self, process: Process) -> "Role":
         program = Program(process)

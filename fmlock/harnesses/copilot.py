@@ -2,6 +2,8 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.codec import parse_object, to_json
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
@@ -14,6 +16,7 @@ from fmlock.harnesses.base import (
     SESSION_END,
     SESSION_START,
     TURN_END,
+    Dialect,
     Harness,
     Output,
     Reply,
@@ -59,6 +62,18 @@ class Copilot(Harness):
     deaf_at_clear = keeps_old_sessions = True
     silent_server = True
     reports_background_jobs = True
+
+    def dialect(self) -> Dialect:
+        return evolve(
+            super().dialect(),
+            edits=dict.fromkeys(("create", "edit"), self.edit_field),
+            mcp_sign="-",
+            session_fields=("parentAgentId", "sessionId", "session_id"),
+            subagent_fields=("agentId", "agent_id"),
+            tool_fields=("toolName",),
+            input_field="toolArgs",
+            input_may_be_text=True,
+        )
 
     def role(self, process: Process) -> "Role":
         return SERVER if any(word.partition("=")[0] in _SERVING for word in Program(process).arguments) else SESSION

@@ -2,6 +2,8 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.codec import to_json
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
@@ -13,6 +15,7 @@ from fmlock.harnesses.base import (
     SESSION_END,
     SESSION_START,
     TURN_END,
+    Dialect,
     Harness,
     Output,
     Reply,
@@ -68,6 +71,9 @@ class Gemini(Harness):
     has_launcher = True
     deaf_at_clear = True
     silent_server = True
+
+    def dialect(self) -> Dialect:
+        return evolve(super().dialect(), unusual_fields={"mcp_context": ()})
 
     def role(self, process: Process) -> "Role":
         # An editor opens many sessions in one such process.

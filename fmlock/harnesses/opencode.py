@@ -2,10 +2,12 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.codec import to_json
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, ToolCall, subcommand
+from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, Dialect, ToolCall, subcommand
 from fmlock.harnesses.plugged import Plugged, script
 
 TYPE_CHECKING = False
@@ -29,6 +31,9 @@ class OpenCode(Plugged):
     has_mcp = follows_worktrees = True
     keeps_old_sessions = True
     silent_server = True
+
+    def dialect(self) -> Dialect:
+        return evolve(super().dialect(), mcp_sign="_")
 
     def role(self, process: Process) -> "Role":
         arguments = Program(process).arguments

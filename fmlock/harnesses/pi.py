@@ -2,9 +2,11 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, NEVER, ToolCall, text_in
+from fmlock.harnesses.base import BY_EXIT, NEVER, Dialect, ToolCall, text_in
 from fmlock.harnesses.plugged import Plugged
 
 TYPE_CHECKING = False
@@ -33,6 +35,9 @@ class Pi(Plugged):
     edit_tools, edit_field = ("write", "edit"), "path"
     shell_tools, powershell_tools = ("bash", "powershell"), ("powershell",)
     has_mcp = True
+
+    def dialect(self) -> Dialect:
+        return evolve(super().dialect(), unusual_in_paths=("@", "file://", "~/", *map(chr, _ODD_SPACES)))
 
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)

@@ -2,9 +2,11 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.codec import to_json
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Harness
+from fmlock.harnesses.base import Dialect, Harness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ class Plugged(Harness):
     session_variable = "FMLOCK_AGENT_SESSION"
     can_be_woken = True
     has_mcp = False  # the name of a server's tool has an underscore
+
+    def dialect(self) -> Dialect:
+        return evolve(super().dialect(), unusual_fields={"cut_short": ()})
 
     def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.

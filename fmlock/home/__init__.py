@@ -19,17 +19,18 @@ if TYPE_CHECKING:
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
 OWN_STATE = os.path.join(FOLDER, "state")
+LEDGER = "tasks"  # the folder of home/ledger.py, in the user's own state
 FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
 FIRSTMATE_STATE = "state"
 FIRSTMATE_MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
-_SIGNS = (FIRSTMATE_RECEIPT, FIRSTMATE_MARK, os.path.join(FIRSTMATE_STATE, APART))
+FIRSTMATE_SIGNS = (FIRSTMATE_RECEIPT, FIRSTMATE_MARK, os.path.join(FIRSTMATE_STATE, APART))
 # Those in firstmate's bin/ that `init --firstmate` replaces.
 FIRSTMATE_SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
 
 
 def is_beside_firstmate(files: "Files", path: str) -> bool:
     """Was `init --firstmate` run here? Each sign outlasts the deletion of the others' folders."""
-    return any(files.exists(path + os.sep + sign) for sign in _SIGNS)
+    return any(files.exists(path + os.sep + sign) for sign in FIRSTMATE_SIGNS)
 
 
 class Home:
@@ -104,7 +105,7 @@ class Home:
         if folder and self.state.root not in usual:  # such as a berth, whose tasks are not the home's
             place = self.files.real_path(self.state.root).removeprefix(self.files.real_path(self.path))
             folder += "" if self.path + place in usual else f"-{short_hash(place)}"
-        return folder and os.path.join(user_state_folder(self.system.environ), "tasks", folder + ".")
+        return folder and os.path.join(user_state_folder(self.system.environ), LEDGER, folder + ".")
 
     def owed_runs(self) -> list[str]:
         """Here rather than in the ledger, which an idle hook is spared."""

@@ -7,6 +7,7 @@ from fmlock.home import Home
 
 RunState = Literal["ok", "skipped", "failed"]
 OK, SKIPPED, FAILED = values_of(RunState)
+OWNER, NO_WORK = "owner", "nothing is in flight"  # the reasons that the fast path leaves too
 _CHARACTERS, _BYTES = 600, 8192
 
 
@@ -19,9 +20,13 @@ class LastRun(Stored):
         return "failed: " * (self.state == FAILED) + self.reason
 
 
+def encoded(reason: str, state: RunState = OK) -> bytes:
+    return LastRun(reason[:_CHARACTERS], state).to_bytes()
+
+
 def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
     """Costs one read while the reason stays the same. A hint must never make a hook fail, nor make a home."""
-    files, path, data = home.files, home.state.hook_trace(hook), LastRun(reason[:_CHARACTERS], state).to_bytes()
+    files, path, data = home.files, home.state.hook_trace(hook), encoded(reason, state)
     try:
         earlier = files.read_part(path, 0, _BYTES)
         if not reason or earlier == data:

@@ -8,6 +8,7 @@ A list that may have gaps is made up from the keepers, of which each held home h
 import os
 
 from fmlock.core.codec import Stored
+from fmlock.core.registration import LAUNCHER
 from fmlock.core.values import DEAD, Binding, ProcessRef
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import Home
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 KEEPER_VERB = "_keeper"
-_COMPLETE, _FREE = "complete", "free"  # the first is the mark of a list without gaps
+FOLDER = "homes"  # in the user's own state
+COMPLETE, FREE = "complete", "free"  # the first is the mark of a list without gaps
 _PRIME = 2**64 - 59
 
 
@@ -29,7 +31,7 @@ class Entry(Stored):
     path: str
     state: str
     from_firstmate: bool = False
-    holder: str = _FREE  # the key of its process
+    holder: str = FREE  # the key of its process
     session: str = ""
     binding: Binding | None = None
     keeper: ProcessRef | None = None
@@ -75,7 +77,7 @@ class Frozen(System):
         except FmlockError:
             names, read = [], {}
         found = [entry for name, entry in read.items() if entry and entry.name == name and self._may_be_there(entry)]
-        if _COMPLETE not in names or len(found) < len(read):
+        if COMPLETE not in names or len(found) < len(read):
             found += _of_keepers(self)
         self.entries = {entry.name: entry for entry in found}
         self.with_keeper = {entry.prefix: entry for entry in found if entry.is_kept(self)}
@@ -90,7 +92,7 @@ class Frozen(System):
 
 
 def _folder(system: System) -> str:
-    return os.path.join(user_state_folder(system.environ), "homes")
+    return os.path.join(user_state_folder(system.environ), FOLDER)
 
 
 def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None = None) -> Entry | None:
@@ -107,7 +109,7 @@ def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *
             _forget(home.system, entry.prefix, but=entry.name)
         _write(home.system, entry)
     else:
-        _forget(home.system, _COMPLETE)
+        _forget(home.system, COMPLETE)
 
 
 def introduce(home: Home) -> None:
@@ -118,13 +120,12 @@ def introduce(home: Home) -> None:
         held(home.system)  # which closes any gaps now, rather than in the first hook
 
 
-def retire(home: Home) -> str:
-    """With the last project the list goes too. Returns its folder, which may now be empty."""
-    drop(home)
+def retire(system: System) -> str:
+    """Removes the list if it has no project. Returns its folder, which may now be empty."""
     try:
-        folder = _folder(home.system)
-        if all(name.startswith(_COMPLETE) for name in home.files.names(folder)):
-            _forget(home.system, _COMPLETE)
+        folder = _folder(system)
+        if all(name.startswith(COMPLETE) for name in system.files.names(folder)):
+            _forget(system, COMPLETE)
     except FmlockError:
         return ""
     return folder
@@ -136,7 +137,7 @@ def restore(home: Home, holder: Binding) -> None:
         entry = Entry.of(home, holder)
         if not home.files.read_record(os.path.join(_folder(home.system), entry.name), Entry):
             _write(home.system, entry)
-            _forget(home.system, _COMPLETE)  # it names no keeper, so the next reader looks for that
+            _forget(home.system, COMPLETE)  # it names no keeper, so the next reader looks for that
     except FmlockError:
         pass
 
@@ -158,7 +159,7 @@ def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
             names = system.files.names(_folder(system))
         except Misuse:
             return None
-        if all(name.endswith((_FREE, _COMPLETE)) for name in names) and (_COMPLETE in names or not names):
+        if all(name.endswith((FREE, COMPLETE)) for name in names) and (COMPLETE in names or not names):
             return None
         prefixes = {entry.prefix: home for home in homes if (entry := Entry.of(home, None)).folder}
         found = _listed(system, lambda name: name.startswith(tuple(prefixes)), names)
@@ -181,7 +182,7 @@ def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[E
 
 
 def held(system: System) -> list[Entry]:
-    return _entries(system, lambda name: not name.endswith(_FREE))
+    return _entries(system, lambda name: not name.endswith(FREE))
 
 
 def every(system: System) -> list[Entry]:
@@ -212,16 +213,18 @@ def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
 
 
 def _read(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry | None]:
-    folder, wanted = _folder(system), [name for name in names if name != _COMPLETE and is_wanted(name)]
+    folder, wanted = _folder(system), [name for name in names if name != COMPLETE and is_wanted(name)]
     return {name: system.files.read_record(os.path.join(folder, name), Entry) for name in wanted}
 
 
 def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry]:
     read = _read(system, is_wanted, names)
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
-    trusted = _COMPLETE in names and system.files.is_writable(_folder(system))
+    trusted = COMPLETE in names and system.files.is_writable(_folder(system))
     if not trusted or len(found) < len(read):
-        found |= _rebuild(system, is_wanted, started=bool(names))
+        # Without a list, each hook outside a project would have to look for keepers.
+        is_set_up = system.files.exists(os.path.join(system.environ.get("HOME", ""), *LAUNCHER.split("/")))
+        found |= _rebuild(system, is_wanted, started=bool(names) or is_set_up)
     for name in read.keys() - found.keys():
         _forget(system, name)
     return found
@@ -230,14 +233,14 @@ def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]
 def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: bool) -> dict[str, Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
     if not (started or _of_keepers(system)):
-        return {}  # someone who has never used a project gets no file
+        return {}  # someone who has never set fmlock up gets no file
     # Another hook may take a home after our look, and then a deletion or a failed write lose its entry. Either takes
     # this draft along, so the gap is not marked as complete.
-    is_drafted = _put(system, mark := f"{_COMPLETE}.{system.nonce()}", b"")
+    is_drafted = _put(system, mark := f"{COMPLETE}.{system.nonce()}", b"")
     entries = _of_keepers(system)
     if all(_write(system, entry) for entry in entries) and is_drafted:
         try:
-            system.files.rename(os.path.join(folder := _folder(system), mark), os.path.join(folder, _COMPLETE))
+            system.files.rename(os.path.join(folder := _folder(system), mark), os.path.join(folder, COMPLETE))
         except FmlockError:
             _forget(system, mark)
     return {entry.name: entry for entry in entries if is_wanted(entry.name)}
@@ -276,7 +279,7 @@ def _put(system: System, name: str, data: bytes) -> bool:
             system.files.make_directory(os.path.dirname(path))
             system.files.overwrite(path, data)  # a rival that meets it torn asks the keepers, but not if it is gone
     except FmlockError:
-        _forget(system, _COMPLETE)  # the entry may be missing
+        _forget(system, COMPLETE)  # the entry may be missing
         return False
     return True
 

@@ -9,7 +9,7 @@ from fmlock.home.locate import Homes, is_within
 from fmlock.system.files import DIRECTORY, Files, IfReachable
 from fmlock.system.machine import System
 
-_SEARCHED_ENTRIES, _SEARCHED_LEVELS = 200, 3
+SEARCHED_ENTRIES, SEARCHED_LEVELS = 200, 3
 
 
 def homes_below(homes: Homes, folder: str) -> list[Home]:
@@ -34,13 +34,13 @@ def _worktrees(system: System, folder: str) -> list[str]:
 
 
 def _search(files: Files, folder: str) -> list[str]:
-    found, pending, left = [], [(folder, 0)], _SEARCHED_ENTRIES
+    found, pending, left = [], [(folder, 0)], SEARCHED_ENTRIES
     for path, level in pending:
         with IfReachable():
             names = files.names(path)
             if path != folder and FOLDER in names:
                 found.append(files.real_path(path))
-            elif level < _SEARCHED_LEVELS:
+            elif level < SEARCHED_LEVELS:
                 below = [(os.path.join(path, name), level + 1) for name in names if name not in (".git", FOLDER)][:left]
                 pending += below
                 left -= len(below)

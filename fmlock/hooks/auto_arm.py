@@ -2,7 +2,7 @@
 
 from fmlock.errors import StateError
 from fmlock.harnesses.base import Reply
-from fmlock.home import activity
+from fmlock.home import activity, hook_log
 from fmlock.hooks.call import Firing, HookCall
 
 
@@ -21,11 +21,9 @@ def _why_not(call: HookCall) -> str:
         call.recover()
         if not call.outside and call.ticket:
             return ""  # in away mode too, where it gets the project and is not woken
-        return (
-            "away mode is on"
-            if activity.is_away(call.home)
-            else "nothing is in flight" * (not activity.any_work(call.home))
-        )
+        if activity.is_away(call.home):
+            return "away mode is on"
+        return "" if activity.any_work(call.home) else hook_log.NO_WORK
     except StateError as error:
         if call.outside:
             return error.fact  # the guard reports it

@@ -51,13 +51,17 @@ def is_repair(payload: object) -> bool:
     return False
 
 
-def report(arguments: list[str], places: dict[str, str], error: BaseException) -> int:
-    """For a hook that could not even be loaded. Returns its exit status."""
-    payload = b""
+def _first_input() -> bytes:
     with suppress(OSError):
         # Windows cannot ask a pipe.
         has_input = not os.isatty(0) if sys.platform == "win32" else bool(select.select([0], [], [], 0.5)[0])
-        payload = os.read(0, 65536) if has_input else b""
+        return os.read(0, 65536) if has_input else b""
+    return b""
+
+
+def report(arguments: list[str], places: dict[str, str], error: BaseException, payload: bytes | None) -> int:
+    """For a hook that could not even be loaded. Returns its exit status. `payload` is None if nothing has read it."""
+    payload = _first_input() if payload is None else payload
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0
     with suppress(ValueError, RecursionError):

@@ -4,12 +4,13 @@ import os
 import sys
 
 from fmlock import harnesses
+from fmlock.core.codec import parse_object
 from fmlock.errors import FmlockError, NoHome
+from fmlock.fastpath.payload import Input
 from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Harness, Reply, text_in
 from fmlock.home import Home, hook_log
 from fmlock.home.locate import locate
 from fmlock.hooks.call import Firing
-from fmlock.hooks.payload import read_payload
 from fmlock.system.files import may_pass
 from fmlock.system.machine import System
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
 _TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source", "--scope")
+SCOPE_OPTIONS = ("--user", "--scope=team", "--scope=plugin")  # those that registrations have
 USAGE = f"""\
 Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECONDS]
 
@@ -63,7 +65,7 @@ class Options:
                 self.fault = self.fault or f"cannot understand the argument {f'{name} {value}'.strip()!a}"
 
 
-def run_hook(arguments: list[str], places: dict[str, str], system: System | None) -> int:
+def run_hook(arguments: list[str], places: dict[str, str], system: System | None, stdin: Input) -> int:
     if "--help" in arguments or "-h" in arguments:
         print(USAGE, end="")
         return 0
@@ -75,7 +77,7 @@ def run_hook(arguments: list[str], places: dict[str, str], system: System | None
         made.after_output = receipts
         return made
 
-    reply = answer(options, places, make_system, read_payload)
+    reply = answer(options, places, make_system, lambda: parse_object(stdin.read()))
     output = options.agent.render(options.hook, reply := _harmless(reply))
     if "source" in options.given:  # such a caller shows the model whatever is printed
         output = output.replace(stdout=(text := reply.context or reply.failure) and text + "\n")

@@ -9,6 +9,7 @@ from fmlock.gate.land import Land
 from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
 from fmlock.harnesses.base import EDIT, POWERSHELL, Reply, ToolCall
+from fmlock.home import hook_log
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
@@ -49,7 +50,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
         _judge(survey := Survey(homes), tool)
         found = dict.fromkeys(survey.swept, True) | dict.fromkeys(survey.entered, False)
         reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
-    reply, cases = Reply("not the owner: no objection" if own else "owner"), []
+    reply, cases = Reply("not the owner: no objection" if own else hook_log.OWNER), []
     for call, from_above in reached.items():
         if isinstance(weighed := _weigh(call, tool, from_above=from_above), Case):
             cases.append(weighed)

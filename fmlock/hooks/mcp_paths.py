@@ -15,6 +15,8 @@ _WRITES = "write edit create delete remove move rename replace insert append upd
 _PLACES = "path paths file files filename filepath dir directory folder cwd workdir"
 _RUNS = "execute exec run shell bash terminal command process"
 _MOST = 200
+# An argument that has none of these means what a shell would take it for.
+WORDS = ("takeover", "file:")
 
 
 def _words(name: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Let an owner's work in its own home through at the least cost, and send every other tool call to the gate."""
+"""Let an owner's edit in its own home through, and send every other tool call that may write to the gate."""
 
 import os
 import sys
@@ -6,8 +6,12 @@ import sys
 from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall, text_in
+from fmlock.home import hook_log
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import Firing, HookCall
+
+# A command that has all the words of one of these may get a warning, even an owner's.
+WARNED_OF = (("stash", "-a"),)
 
 
 def run(firing: Firing) -> Reply:
@@ -32,10 +36,11 @@ def run(firing: Firing) -> Reply:
     homes, at_home = Homes(system, firing.own, started_in), own is None or _is_owner(own)
     leaves = _may_leave(homes, tool)
     if at_home and not leaves:
-        return Reply("owner", notice=_stash_warning(own, tool.command))
+        return Reply(hook_log.OWNER)
     from fmlock.hooks.gating import gate
 
-    return gate(firing, tool, None if at_home else own, homes if leaves else None)
+    reply = gate(firing, tool, None if at_home else own, homes if leaves else None)
+    return reply.joined(Reply("", notice=_stash_warning(own, tool.command))) if at_home else reply
 
 
 def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
@@ -50,9 +55,7 @@ def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
 
 def _may_leave(homes: Homes, tool: ToolCall) -> bool:
     if tool.kind != EDIT:
-        from fmlock.home.reach import may_leave
-
-        return may_leave(homes, tool.command, tool.cwd)
+        return True
     paths = [os.path.join(tool.cwd, path) for path in tool.paths]
     return any("\0" in path or ".." in path or homes.is_other(homes.system.files.real_path(path)) for path in paths)
 
@@ -62,7 +65,7 @@ def _is_owner(call: HookCall) -> bool:
         decision = call.lock.check(call.caller)
         snapshot = decision.snapshot
         if decision.is_delegate or (snapshot and (snapshot.visitor or call.has_arrived(snapshot))):
-            return False  # these have more to do than the common path may
+            return False  # these have more to do, which the gate sees to
         if snapshot:
             call.resume(snapshot)
         if call.lock.has_landings:  # only now: a landing leaves its notice first, and then looks at the turn

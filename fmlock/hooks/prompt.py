@@ -4,12 +4,15 @@ from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
 from fmlock.harnesses.base import Reply
-from fmlock.home import activity
+from fmlock.home import activity, hook_log
 from fmlock.hooks.call import Firing, HookCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.core.policy import Row
+
+# A prompt that has neither of these is no message to fmlock.
+WORDS = _WAKE, _TAKEOVER = "fmlock wake", "takeover"
 
 
 def run(firing: Firing) -> Reply:
@@ -46,7 +49,7 @@ def _at_home(call: HookCall) -> Reply:
     decision = _resume(call)
     if decision.is_delegate:
         return Reply("acts for the owner")
-    if "fmlock wake" in call.agent.prompt(call.payload) and call.caller.life:
+    if _WAKE in call.agent.prompt(call.payload) and call.caller.life:
         from fmlock.supervision import delivery
 
         delivery.note_woken(call.home, call.caller.life)
@@ -74,7 +77,7 @@ def _in_queue(call: HookCall) -> None:
 
 
 def _asks_for_takeover(call: HookCall) -> bool:
-    if "takeover" not in call.agent.prompt(call.payload):
+    if _TAKEOVER not in call.agent.prompt(call.payload):
         return False
     from fmlock.hooks import typed_takeover
 
@@ -89,7 +92,7 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent:
     call.lock.restore_keeper(snapshot)
     complete = activity.has_started_up(home, snapshot) and not (unheard or call.has_arrived(snapshot))
     if complete and not activity.any_work(home):
-        return Reply("owner")
+        return Reply(hook_log.OWNER)
     if call.is_twin():
         return Reply("")
     if not complete:
@@ -103,7 +106,7 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent:
     if call.is_typed:
         backoff.end_streak(home)
     room = call.agent.context_limit - 500 - spent
-    return Reply("owner", delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
+    return Reply(hook_log.OWNER, delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
 
 
 def _arrived(call: HookCall, reply: Reply) -> Reply:

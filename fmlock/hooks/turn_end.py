@@ -3,7 +3,7 @@
 from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
-from fmlock.home import activity, turns
+from fmlock.home import activity, hook_log, turns
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall
 
@@ -64,7 +64,7 @@ def _guard(call: HookCall) -> Reply:
         if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).own_snapshot):
             with call.lock.fenced(snapshot):
                 home.files.remove(home.state.guard)
-        return Reply("nothing is in flight")
+        return Reply(hook_log.NO_WORK)
     from fmlock.supervision import guard
 
     try:

@@ -103,6 +103,8 @@ def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, d
     others = moved or any(is_ours(planned.get(real_path(path), survey.text_of(system, path))) for path in files)
     if others or _plugin_removals(system, [Place(project)]) or not launcher.installation(system.environ):
         return Outcome()
+    if not dry_run:
+        home_folder.remove_unused_index(system)
     return _remove(system, _launchers_files(system), dry_run=dry_run)
 
 

@@ -25,6 +25,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.supervision import tasks
 from fmlock.supervision.cancelling import cancel
 from fmlock.system import quoting
+from fmlock.system.machine import System
 from fmlock.worktrees import placing
 from fmlock.worktrees.scratch import Scratch
 from fmlock.worktrees.tree import LAND_LOCK, Tree
@@ -56,9 +57,14 @@ def remove(home: Home) -> None:
                 home.files.remove(home.state.mutex)
         emptied += [folder for folder, _, _ in os.walk(root)]
     _release_ports(home)
-    if listed_in := index.retire(home):
-        emptied += [listed_in, *made_for(os.path.dirname(listed_in), home.system.environ)]
+    index.drop(home)
     remove_if_empty(emptied)
+    remove_unused_index(home.system)
+
+
+def remove_unused_index(system: System) -> None:
+    if folder := index.retire(system):
+        remove_if_empty([folder, *made_for(os.path.dirname(folder), system.environ)])
 
 
 def _release_ports(home: Home) -> None:

@@ -1,13 +1,11 @@
 """What macOS says of itself and its processes, through the calls of <sys/sysctl.h> and <libproc.h>.
 
 An agent's Seatbelt sandbox refuses some of them. A refusal is an empty answer here, never an error.
+The fast path uses this too, so it imports no library and nothing else of fmlock's.
 """
 
 import ctypes
 import os
-
-from fmlock.core.value import Value
-from fmlock.core.values import Place
 
 STOPPED, ZOMBIE = 4, 5
 _CTL_KERN, _KERN_PROC, _KERN_PROC_PID, _KERN_PROCARGS2 = 1, 14, 1, 49
@@ -16,31 +14,23 @@ _PIDTBSDINFO, _PIDVNODEPATHINFO, _PIDFDPIPEINFO = 3, 9, 6
 _libc = ctypes.CDLL(None)
 
 
-class Row(Value):
-    pid: int
-    parent: int
-    state: int
-    start: int  # in milliseconds of the wall clock as it stood then, which a later step does not change
-    name: str
-    terminal: int
-
-
-class _Layout(Value):
-    """The size of a structure and the offsets of its fields, which are the same on Intel and Arm."""
-
-    size: int
-    pid: int
-    parent: int
-    state: int
-    start: int
-    name: int
-    terminal: int
-
-
-_KINFO_PROC = _Layout(size=648, pid=40, parent=560, state=36, start=0, name=243, terminal=572)
-_PROC_BSDINFO = _Layout(size=136, pid=12, parent=16, state=4, start=120, name=48, terminal=108)
+# The size of each structure and the offsets of its fields, which are the same on Intel and Arm.
+_KINFO_PROC = {"size": 648, "pid": 40, "parent": 560, "state": 36, "start": 0, "name": 243, "terminal": 572}
+_PROC_BSDINFO = {"size": 136, "pid": 12, "parent": 16, "state": 4, "start": 120, "name": 48, "terminal": 108}
 _VNODEPATHINFO_SIZE, _CWD_AT = 2352, 152
 _PIPE_FDINFO_SIZE, _PIPE_HANDLE_AT = 184, 160
+
+
+class Row:
+    """One process, from the structure in `data`."""
+
+    def __init__(self, data: bytes, layout: dict[str, int]) -> None:
+        self.pid, self.parent, self.terminal = (_number(data, layout[name]) for name in ("pid", "parent", "terminal"))
+        self.state, self.name = data[layout["state"]], _text(data[layout["name"] :][:16])
+        # In milliseconds of the wall clock as it stood then, which a later step does not change.
+        # Rounded as it is from psutil's float, since stored tokens came from that.
+        seconds = _number(data, layout["start"], 8) + _number(data, layout["start"] + 8) / 1_000_000
+        self.start = round(seconds * 1000)
 
 
 def _number(data: bytes, at: int, size: int = 4) -> int:
@@ -64,32 +54,32 @@ def _pid_info(pid: int, flavour: int, size: int, argument: int = 0) -> bytes:
     return data.raw if _libc.proc_pidinfo(pid, flavour, ctypes.c_uint64(argument), data, size) == size else b""
 
 
-def place() -> Place:
-    """The name follows the network, and a sandbox hides the boot id. Neither is true of the hardware's id."""
-    boot, machine = ctypes.create_string_buffer(64), ctypes.create_string_buffer(16)
+def boot_id() -> str:
+    """Empty in a sandbox."""
+    boot = ctypes.create_string_buffer(64)
     _libc.sysctlbyname(b"kern.bootsessionuuid", boot, (ctypes.c_size_t * 1)(len(boot)), None, ctypes.c_size_t(0))
+    return boot.value.decode()
+
+
+def machine_id() -> str:
+    """The hardware's id, which neither the network nor a sandbox changes."""
+    machine = ctypes.create_string_buffer(16)
     known = not _libc.gethostuuid(machine, (ctypes.c_long * 2)(1, 0)) and any(machine.raw)
-    host = os.uname().nodename  # type: ignore[attr-defined, unused-ignore]
-    return Place(host, boot.value.decode(), "", machine.raw.hex()[:12] if known else "")
+    return machine.raw.hex()[:12] if known else ""
 
 
 def row(pid: int) -> Row | None:
     """Only sysctl shows other users' processes, and only libproc answers in Gemini's sandbox."""
-    layout, data = _KINFO_PROC, _sysctl((_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, pid), _KINFO_PROC.size)
+    layout, data = _KINFO_PROC, _sysctl((_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, pid), _KINFO_PROC["size"])
     if not data:
-        layout, data = _PROC_BSDINFO, _pid_info(pid, _PIDTBSDINFO, _PROC_BSDINFO.size, argument=1)  # zombies too
-    if len(data) != layout.size or _number(data, layout.pid) != pid:
-        return None
-    # Rounded as it is from psutil's float, since stored tokens came from that.
-    seconds = _number(data, layout.start, 8) + _number(data, layout.start + 8) / 1_000_000
-    return Row(
-        pid=pid,
-        parent=_number(data, layout.parent),
-        state=data[layout.state],
-        start=round(seconds * 1000),
-        name=_text(data[layout.name : layout.name + 16]),
-        terminal=_number(data, layout.terminal),
-    )
+        layout, data = _PROC_BSDINFO, _pid_info(pid, _PIDTBSDINFO, _PROC_BSDINFO["size"], argument=1)  # zombies too
+    return found if len(data) == layout["size"] and (found := Row(data, layout)).pid == pid else None
+
+
+def is_understood() -> bool:
+    """Is this very process described rightly? If not, the structures are not the ones that we know."""
+    own = row(os.getpid())
+    return own is not None and own.parent == os.getppid() and own.start > 0
 
 
 def arguments(pid: int) -> tuple[list[str], list[str]]:

@@ -2,13 +2,18 @@
 
 import os
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, Liveness, Process
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, Liveness, Place, Process
 from fmlock.system import darwin
 from fmlock.system.processes import ProcessTable, unlisted, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+
+def mac_place() -> Place:
+    host = os.uname().nodename  # type: ignore[attr-defined, unused-ignore]
+    return Place(host, darwin.boot_id(), "", darwin.machine_id())
 
 
 def _terminal(device: int) -> str:
@@ -24,12 +29,7 @@ class DarwinTable(ProcessTable):
     checks_parents_age = False
 
     def __init__(self) -> None:
-        self.place = darwin.place()
-
-    def is_understood(self) -> bool:
-        """Does it describe this very process rightly? If not, the structures are not the ones that we know."""
-        own = darwin.row(os.getpid())
-        return own is not None and own.parent == os.getppid() and own.start > 0
+        self.place = mac_place()
 
     def pids(self) -> list[int]:
         return darwin.pids()

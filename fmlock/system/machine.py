@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from fmlock.system.processes import ProcessTable
     from fmlock.system.spawn import Spawner
 
+TABLE_VARIABLE, PSUTIL = "FMLOCK_PROCESS_TABLE", "psutil"
+
 
 class System:
     """The real machine, seen from this process. Parts that are costly to import load on first use."""
@@ -25,7 +27,7 @@ class System:
 
     def __init__(self, environ: "Mapping[str, str] | None" = None, processes: "ProcessTable | None" = None) -> None:
         self.environ = os.environ if environ is None else environ
-        self.processes = processes or _process_table(self.environ.get("FMLOCK_PROCESS_TABLE"))
+        self.processes = processes or _process_table(self.environ.get(TABLE_VARIABLE))
         self.files = Files()
         self._has_entered = False
 
@@ -111,15 +113,15 @@ class System:
 
 
 def _process_table(choice: str | None) -> "ProcessTable":
-    if sys.platform == "linux" and choice != "psutil":
+    if sys.platform == "linux" and choice != PSUTIL:
         from fmlock.system.processes import ProcTable
 
         return ProcTable()
-    if sys.platform == "darwin" and choice != "psutil":
-        from fmlock.system.darwin_table import DarwinTable
+    if sys.platform == "darwin" and choice != PSUTIL:
+        from fmlock.system import darwin, darwin_table
 
-        if (table := DarwinTable()).is_understood():
-            return table
+        if darwin.is_understood():
+            return darwin_table.DarwinTable()
     from fmlock.system.psutil_table import PsutilTable
 
     return PsutilTable()

@@ -48,9 +48,9 @@ def _place() -> Place:
     if _LINUX:
         return linux_place()
     if sys.platform == "darwin":
-        from fmlock.system import darwin
+        from fmlock.system.darwin_table import mac_place
 
-        return darwin.place()
+        return mac_place()
     import platform
 
     # Windows has no boot id; its start tokens are absolute, so a reboot changes those.

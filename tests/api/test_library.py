@@ -34,9 +34,9 @@ def test_importing_the_package_loads_nothing_else():
     assert loaded_by("import fmlock") == {"fmlock"}
 
 
-def test_using_the_api_loads_no_library_and_no_edge():
+def test_using_the_api_loads_no_costly_library_and_no_edge():
     loaded = loaded_by("from fmlock import *")
-    assert not loaded & {"attrs", "click", "mcp", "portalocker", "psutil", "fmlock.cli", "fmlock.hooks"}
+    assert not loaded & {"click", "mcp", "portalocker", "psutil", "fmlock.cli", "fmlock.hooks"}
 
 
 def test_every_export_is_defined_and_described_and_nothing_else_is():

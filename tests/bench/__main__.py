@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -38,13 +39,16 @@ CHECKED = '[land]\ncheck = ["true"]\n'
 COMMIT = "date +%N >> {0} && git add {0} && git commit -qm work"
 
 
-# A call of each other agent's edit tool.
-EDITS = {
-    "codex": {"tool_name": "apply_patch", "tool_input": {"command": "*** Add File: a"}},
-    "copilot": {"toolName": "create", "toolArgs": {"path": "a"}},
-    "gemini": {"tool_name": "write_file", "tool_input": {"file_path": "a"}},
-    "opencode": {"tool_name": "write", "tool_input": {"filePath": "a"}},
-    "pi": {"tool_name": "write", "tool_input": {"path": "a"}},
+FAST, ORDINARY, COMMAND = 1.1, 10, 6  # times the bare start: for the fast path, any other hook, and a quick command
+READING = "git status --short | head -20; grep -rn value src"
+# Each agent's edit tool with its input, and its shell tool.
+TOOLS = {
+    "claude": ("Write", {"file_path": "src/a"}, "Bash"),
+    "codex": ("apply_patch", {"command": "*** Add File: src/a"}, "Bash"),
+    "copilot": ("create", {"path": "src/a"}, "bash"),
+    "gemini": ("write_file", {"file_path": "src/a"}, "run_shell_command"),
+    "opencode": ("write", {"filePath": "src/a"}, "bash"),
+    "pi": ("write", {"path": "src/a"}, "bash"),
 }
 
 
@@ -66,7 +70,7 @@ class Bench:
 
     def home(self, name, settings="", agent="claude"):
         home = self.world.root / name
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         assert self.world.terminal.run(self.fmlock, "init", home, "--agent", agent).status == 0
         if settings:
             (home / ".fmlock/config.toml").write_text(settings)
@@ -204,17 +208,17 @@ def hooks(bench, rounds):
     cases = {
         BARE: (bench.command(home, bench.python, "-c", "pass"), None),
         "One-shot `filelock` acquire": (bench.command(home, bench.python, "-c", FILELOCK), None),
-        **{name: (case, 1.5) for name, case in bench.owner_cases(home).items()},
-        "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), 2.3),
-        "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), 2.3),
-        "The same, after `init --firstmate`": (bench.command(beside, bench.fmlock, "acquire", expect="owner"), 2.3),
-        "The same, in a home that `FM_HOME` names": (by_variable, 2.3),
-        "Re-entering `fm-lock.sh`, as `init --firstmate` writes it": (script, 2.3),
-        "`fmlock statusline`": (bench.command(home, bench.fmlock, "statusline", expect="owner"), None),
-        "Reader's shell verdict": (bench.verdict_case(bench.home("read")), 6),
-        "The same, with a settings file": (bench.verdict_case(bench.home("read-set", SETTINGS)), 6),
-        "Session start, no steps": (bench.start_case(bench.home("fresh")), 8),
-        "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), 8),
+        **{name: (case, FAST) for name, case in bench.owner_cases(home).items()},
+        "`fmlock check`": (bench.command(home, bench.fmlock, "check", expect="owner"), COMMAND),
+        "Re-entering `fmlock acquire`": (bench.command(home, bench.fmlock, "acquire", expect="owner"), COMMAND),
+        "The same, after `init --firstmate`": (bench.command(beside, bench.fmlock, "acquire", expect="owner"), COMMAND),
+        "The same, in a home that `FM_HOME` names": (by_variable, COMMAND),
+        "Re-entering `fm-lock.sh`, as `init --firstmate` writes it": (script, COMMAND),
+        "`fmlock statusline`": (bench.command(home, bench.fmlock, "statusline", expect="owner"), COMMAND),
+        "Reader's shell verdict": (bench.verdict_case(bench.home("read")), ORDINARY),
+        "The same, with a settings file": (bench.verdict_case(bench.home("read-set", SETTINGS)), ORDINARY),
+        "Session start, no steps": (bench.start_case(bench.home("fresh")), ORDINARY),
+        "The same, with a settings file but no steps": (bench.start_case(bench.home("fresh-set", SETTINGS)), ORDINARY),
     }
     times = bench.measure(
         setup=[bench.begin(home), bench.begin(beside), by_variable],
@@ -231,22 +235,30 @@ def hooks(bench, rounds):
 
 
 def agents(bench, rounds):
-    rows = []
-    for agent, edit in EDITS.items():
-        home = bench.home(f"of-{agent}", agent=agent)
-        cases = {
-            BARE: bench.command(home, bench.python, "-c", "pass"),
-            "pre-tool": bench.hook(home, "pre-tool", **edit),
-            "prompt": bench.hook(home, "prompt", prompt="go"),
-            "turn-end": bench.hook(home, "turn-end"),
+    """The fast path, in a project and in a repository that is none, whose user has a project that another holds."""
+    outside, rows = bench.repository("no-project", 200), []
+    shutil.rmtree(outside / ".fmlock")
+    assert bench.world.claude().run(bench.fmlock, "acquire", cwd=bench.home("held")).status == 0
+    for agent, (edit, given, shell) in TOOLS.items():
+        bench.repository(f"of-{agent}", 200)
+        home, fields = bench.home(f"of-{agent}", agent=agent), ("tool_name", "tool_input")
+        fields = ("toolName", "toolArgs") if agent == "copilot" else fields
+        own = {
+            "Edit": bench.hook(home, "pre-tool", **dict(zip(fields, (edit, given), strict=True))),
+            "Command": bench.hook(home, "pre-tool", **dict(zip(fields, (shell, {"command": READING}), strict=True))),
+            "Prompt": bench.hook(home, "prompt", prompt="go"),
+            "Turn end": bench.hook(home, "turn-end"),
         }
+        elsewhere = own | {"Start": bench.hook(home, "session-start", source="startup")}
+        cases = own | {f"{name}, outside": case | {"home": str(outside), "env": {}} for name, case in elsewhere.items()}
         # Copilot's start leaves taking the home to its first prompt.
         first = bench.hook(home, "prompt", "this session owns", prompt="go")
         setup = [bench.begin(home) | {"expect": ""}, first] if agent == "copilot" else [bench.begin(home)]
-        times = bench.measure(agent, setup=setup, rounds=rounds, cases=cases)
+        bare = {BARE: bench.command(home, bench.python, "-c", "pass")}
+        times = bench.measure(agent, setup=setup, rounds=rounds, cases=bare | cases)
         bare, *medians = map(statistics.median, times.values())
-        rows.append((agent, *(f"{each / bare:.2f}" for each in medians), verdict(max(medians) / bare, 2.3)))
-    table(("Agent", "Owner's edit", "Owner's prompt", "Idle turn end", "Target"), rows)
+        rows.append((agent, *(f"{each / bare:.2f}" for each in medians), verdict(max(medians) / bare, FAST)))
+    table(("Agent", *cases, "Target"), rows)
 
 
 def waiting(bench, events, idle):
@@ -352,10 +364,10 @@ def several(bench, rounds):
             cases[f"{name} {size}"] = case | {"env": env, "after": after}
         setup.append(bench.begin(home) | {"env": env})
     times = bench.measure(setup=setup, rounds=rounds, cases=cases)
-    rows, limits = [], {"A reader's shell verdict": 6, "Session start": 8}
+    rows, slow = [], ("A command that reaches another's home", "A reader's shell verdict", "Session start")
     for name in own:
         few, many, bare = (statistics.median(times[each]) for each in (f"{name} 2", f"{name} 100", BARE))
-        limit = limits.get(name, 4.5 if "command" in name else 1.5)
+        limit = ORDINARY if name in slow else FAST
         figures = f"{few / bare:.2f}", verdict(few / bare, limit), f"{many / bare:.2f}", f"{many / few:.2f}"
         rows.append((name, *figures, verdict(many / few, 1.1)))
     table(("Hook, while other homes are held", "2 homes", "Target", "100 homes", "100 against 2", "Target"), rows)

@@ -5,9 +5,10 @@ import pytest
 from fmlock.gate.shell import judge_command
 from fmlock.gate.survey import Survey
 from fmlock.gate.territory import Territory
+from fmlock.home import index
 from fmlock.home.locate import Homes, locate
-from fmlock.home.reach import may_leave
 from fmlock.system.machine import System
+from tests.fastpath.agreement import may_leave
 from tests.support.commands import add_worktree, make_repository
 
 REFUSED = {
@@ -54,8 +55,10 @@ def objection(world, worktree, command):
     """The main checkout's, by the steps of the hook. Empty if one of them lets the command through."""
     system, cwd = System({"HOME": str(world.user)}), str(worktree)
     homes, main = Homes(system, locate(system, start=cwd)), locate(system, start=str(world.home))
+    (worktree / ".fmlock").mkdir(exist_ok=True)
+    index.introduce(main)
     judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
-    if not (may_leave(homes, command, cwd) and main.path in [each.path for each in survey.entered]):
+    if not (may_leave(system, homes.own, command, cwd) and main.path in [each.path for each in survey.entered]):
         return ""
     verdict = judge_command(command, cwd, Territory(main), environ=system.environ)
     return "" if verdict.answer == "pass" else f"{verdict.answer}: {verdict.reason}"
@@ -100,8 +103,9 @@ def test_a_link_that_the_line_itself_makes_is_a_question(world, worktree):
 def test_an_owner_without_links_needs_no_parser(world, worktree):
     system = System({"HOME": str(world.user)})
     (worktree / "node_modules").mkdir()
-    homes = Homes(system, locate(system, start=str(worktree)))
-    assert not any(may_leave(homes, each, str(worktree)) for each in ("npm ci", "uv sync", "bundle install"))
+    (worktree / ".fmlock").mkdir(exist_ok=True)
+    index.introduce(own := locate(system, start=str(worktree)))
+    assert not any(may_leave(system, own, each, str(worktree)) for each in ("npm ci", "uv sync", "bundle install"))
 
 
 def test_the_owner_of_the_worktree_is_refused_while_another_session_owns_the_main_checkout(world, worktree):

@@ -6,6 +6,7 @@ import pytest
 
 from fmlock.core.identity import DAEMON, POOL, SANDBOX, SERVER, SESSION
 from fmlock.core.values import Process
+from fmlock.fastpath.caller import may_be_agent
 from fmlock.harnesses import recognise
 
 NODE, CLAUDE = "/usr/bin/node", "/opt/npm/@anthropic-ai/claude-code/bin/claude.exe"
@@ -64,6 +65,7 @@ def process(name, executable, *argv):
 def test_an_agent_is_known_by_its_executable_or_script(row, harness, role):
     found = recognise(row)
     assert (found.name, found.role(row)) == (harness, role)
+    assert may_be_agent([row.name, row.executable, *row.argv])
 
 
 @pytest.mark.parametrize(

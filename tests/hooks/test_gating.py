@@ -149,10 +149,11 @@ def test_what_owning_would_not_excuse_takes_nothing(world, newcomer):
 def test_only_a_reader_s_shell_command_loads_the_parser(world, owner, reader):
     def loads_parser(session, tool, **arguments):
         imports = imported(session, "hook", "pre-tool", tool_name=tool, tool_input=arguments)
-        assert "fmlock.lock.lock" in imports
+        assert "fmlock.fastpath" in imports
         return "tree_sitter" in imports
 
     assert loads_parser(reader, "Bash", command="git status | head")
+    assert not loads_parser(owner, "Write", file_path="a")
     assert not loads_parser(owner, "Bash", command="git status | head")
     assert not loads_parser(reader, "Write", file_path="a")
 

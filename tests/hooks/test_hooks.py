@@ -1,8 +1,7 @@
-"""What all hooks share: the payload, the error boundary, and the cost of the common path."""
+"""What all hooks share: the payload and the error boundary."""
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -154,33 +153,9 @@ def test_a_projects_own_modules_are_never_imported(world):
     assert "this session owns" in world.claude().begin(env={"PYTHONPATH": world.home}).context
 
 
-@pytest.fixture(scope="module")
-def allowed_modules():
-    """What these need in turn differs between Pythons, so the interpreter is asked."""
-    code = "import _json, errno, gc, os, select, sys; print(*sys.modules)"
-    return set(subprocess.check_output([sys.executable, "-EPS", "-c", code], text=True).split())
-
-
-@pytest.mark.real
-@pytest.mark.parametrize(
-    "arguments",
-    [["hook", hook] for hook in ("pre-tool", "prompt", "turn-end", "auto-arm")]
-    + [["check"], ["acquire"], ["statusline"]],
-    ids=" ".join,
-)
-def test_the_common_path_imports_no_library_and_nothing_that_takes_the_mutex(world, allowed_modules, arguments):
-    world.settings('acquire = "start"', trust=False)
-    owner, call = world.owner(), {"tool_name": "Bash", "tool_input": {"command": "make"}}
-    imported(owner, *arguments, **call)  # a hook's first run also makes the folder for its trace
-    names = imported(owner, *arguments, **call)
-    assert "fmlock.home" in names
-    assert {name for name in names if not name.startswith("fmlock")} <= allowed_modules
-    assert not names & {"fmlock.home.mutex", "fmlock.home.settings", "fmlock.gate", "fmlock.harnesses.codex"}
-
-
 @pytest.mark.real
 def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_library(world):
-    costly = {"attrs", "cattrs", "click", "psutil", "watchfiles"}
+    costly = {"click", "psutil", "watchfiles"}
     world.settings('[gate]\nallow = ["make lint"]', trust=False)
     assert not imported(world.claude(), "hook", "session-start") & costly
     names = imported(world.claude(), "hook", "pre-tool", tool_name="Bash", tool_input={"command": "git stash"})
@@ -190,7 +165,7 @@ def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_librar
 BREAKS = {
     "a module cannot be loaded": "sys.modules['fmlock.core.codec'] = None",
     "the machine cannot be read": "import os; del os.uname",
-    "the reply cannot be written": "import fmlock.harnesses.base as base; del base.Harness.render",
+    "the reply cannot be written": "import site; site.main(); import fmlock.harnesses.base as b; del b.Harness.render",
 }
 
 

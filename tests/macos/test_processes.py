@@ -110,7 +110,8 @@ def test_the_native_table_and_psutil_describe_a_process_alike(mac):
 
 
 def test_psutil_takes_over_if_the_structures_are_not_the_known_ones(mac):
-    code = "from fmlock.system import darwin; from fmlock.system.machine import System; darwin._KINFO_PROC = darwin._KINFO_PROC.replace(parent=564)\n"
+    code = "from fmlock.system import darwin; from fmlock.system.machine import System\n"
+    code += "darwin._KINFO_PROC['parent'] = 564\n"
     assert mac.terminal.python(code + "print(type(System().processes).__name__)").out == "PsutilTable\n"
 
 
@@ -127,20 +128,19 @@ def test_an_owner_is_still_known_after_the_clock_steps_back(mac):
 
 
 def test_a_sandbox_hides_the_boot_id_and_not_the_hardwares(mac):
-    code = "from fmlock.system import darwin; print(darwin.place().boot, darwin.place().machine)"
+    code = "from fmlock.system import darwin; print(darwin.boot_id(), darwin.machine_id())"
     boot, machine = mac.terminal.python(code).out.split()
     assert boot and mac.terminal.python(code, sandbox="codex").out.split() == [machine]
 
 
-def test_the_owners_hook_loads_no_library(mac):
+def test_the_owners_hook_needs_no_psutil_and_then_takes_the_fast_path(mac):
     code = "import os, sys; from fmlock import launch; sys.argv[1:] = ['hook', 'pre-tool']\n"
-    code += (
-        "leave = os._exit; os._exit = lambda status: (print(*sys.modules, flush=True), leave(status)); launch.main()"
-    )
+    code += "import posix; posix._exit = lambda status: (print(*sys.modules, flush=True), os._exit(0)); launch.main()"
     owner = mac.owner()
     call = {"session_id": owner.puppet.session, "tool_name": "Write", "tool_input": {"file_path": "a"}}
-    loaded = set(owner.python(code, stdin=json.dumps(call)).out.split())
-    assert "fmlock.system.darwin_table" in loaded and not loaded & {"psutil", "re", "typing", "platform"}
+    first, second = (set(owner.python(code, stdin=json.dumps(call)).out.split()) for _ in "12")
+    assert "fmlock.system.darwin_table" in first and "psutil" not in first
+    assert "fmlock.fastpath.mac" in second and not second & {"fmlock.hooks", "re", "typing", "platform"}
 
 
 def test_claudes_record_of_a_session_is_believed_only_for_that_process(mac):

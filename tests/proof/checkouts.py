@@ -14,11 +14,13 @@ from unittest import mock
 from fmlock.core.values import Snapshot
 from fmlock.git.repository import Git
 from fmlock.harnesses import current_caller
+from fmlock.harnesses.base import Reply
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.home.saves import Saves, Work
 from fmlock.hooks.entry import Options, answer
 from fmlock.supervision import launching, runner, visits
+from tests.fastpath import agreement
 from tests.proof.actors import Session, World
 from tests.proof.oracle import Violation
 
@@ -49,6 +51,7 @@ class Checkouts(World):
         super().__init__(seed, **options)
         self.files = self.machine.spawn().system.files
         self.index_hit = False
+        self.uses_fast_path = seed % 3 > 0  # the ordinary code alone serves Windows, and homes beside firstmate
         self.claims = {home: set() for home in HOMES}
         for path, text in LAYOUT.items():
             self.put(path, text)
@@ -67,6 +70,17 @@ class Checkouts(World):
                 if taker == job.session.pid:
                     self.claims[home].discard(visitor)
                     self.counts["taken by an agent that a visitor launched"] += 1
+
+    def compare_paths(self, system, arguments, payload):
+        """Holds the fast path to its property, with no other process running meanwhile."""
+        on_step, self.machine.on_step = self.machine.on_step, None
+        try:
+            if agreement.check(system, arguments, payload):
+                self.counts[f"the fast path agrees: {arguments[0]}"] += 1
+        except agreement.Disagreement as error:
+            raise Violation(str(error)) from None
+        finally:
+            self.machine.on_step = on_step
 
     def put(self, path, text):
         self.files.make_directory(path.rpartition("/")[0])
@@ -173,7 +187,12 @@ def _hook(job, name, **payload):
     agent, system = job.session, job.process.system
     payload = {"session_id": f"session-{agent.process._start}", "cwd": agent.own, **payload}
     job.world.machine.advance(0.01)  # hooks tell their order by the clock
-    reply = answer(Options([name, "--agent", agent.harness]), {}, lambda: system, lambda: payload)
+    arguments = [name, "--agent", agent.harness]
+    job.world.compare_paths(system, arguments, payload)
+    if job.world.uses_fast_path and agreement.says_yes(system, arguments, payload):
+        reply = Reply("the fast path")
+    else:
+        reply = answer(Options(arguments), {}, lambda: system, lambda: payload)
     system.files.info("/")  # raises if it was killed
     # A hook that outlives its session must refuse to take a home for it.
     excuses = ["has held", "is over"] + ["the calling session has ended"] * (not agent.process.alive)

@@ -24,6 +24,7 @@ class Race(NamedTuple):
     second: tuple
     after: tuple = ()  # without any, the history ends as a random one does
     pauses: int = 2  # in the long run
+    is_fast: bool = False  # the hooks try the fast path first
 
 
 def _served(name):
@@ -43,6 +44,10 @@ RACES = {
     "a release and a join": Race((*_A_WORKS, ("B", act.prompt)), ("A", act.release), ("B", act.join)),
     "Claude Code's waiter and a takeover": _served("B"),
     "Codex's waiter and a takeover": _served("X"),
+}
+RACES |= {
+    f"{name}, on the fast path": RACES[name]._replace(is_fast=True)
+    for name in ("a prompt and a taker", "a write and a taker")
 }
 
 
@@ -75,6 +80,7 @@ class Script:
 def run(race, order, points, trace=None):
     """Returns the outcomes, and whether each command, in `order`, got as far as its point."""
     script = Script(race.before, trace)
+    script.world.uses_fast_path = race.is_fast
     world, jobs, reached = script.world, [script.start(*race.first), script.start(*race.second)], []
     try:
         for index, point in zip(order, points, strict=True):

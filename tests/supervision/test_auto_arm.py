@@ -21,7 +21,6 @@ from tests.supervision.helpers import (
     why,
 )
 from tests.support import eventually
-from tests.support.imports import imported
 
 pytestmark = pytest.mark.real
 
@@ -36,17 +35,6 @@ def owner(world):
 
 def states(world):
     return [entry.file.split(".")[1] for entry in undelivered(world)]
-
-
-def test_idle_stop_hooks_load_nothing_heavy(world):
-    owner = world.owner()
-    report(world, "t", "done: ok")
-    take_turn(owner, wake_of(owner.start_hook("auto-arm")))
-    owner.hook("turn-end")
-    for hook in ("auto-arm", "turn-end"):
-        loaded = imported(owner, "hook", hook)
-        assert "fmlock.home.activity" in loaded and why(world, hook) == "nothing is in flight"
-        assert not loaded & {"re", "json", "typing", "pathlib", "site", "attrs", "psutil", "fmlock.lock.lock"}
 
 
 def test_it_is_inert_for_a_reader_and_with_no_lock(world, owner):

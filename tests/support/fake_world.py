@@ -5,6 +5,7 @@ no code. Whatever needs more fails the test, and says to mark it `real`.
 """
 
 import contextlib
+import functools
 import io
 import itertools
 import os
@@ -22,7 +23,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock import launch
+from fmlock import fastpath, launch
 from fmlock.git import repository
 from fmlock.home import Home
 from fmlock.home.index import KEEPER_VERB
@@ -36,6 +37,7 @@ from fmlock.system.processes import ProcTable
 from fmlock.system.spawn import Spawner
 from fmlock.system.waiting import Waiter
 from fmlock.testing import FakeMachine
+from tests.fastpath import agreement
 from tests.support.world import FIRST_FAKE_PID, FMLOCK, PATIENCE, Puppet, Result, World
 
 # A script, or a command line that reaches fmlock by another way than PATH.
@@ -211,7 +213,9 @@ class FakePuppet(Puppet):
             # What git has said of one repository's objects, a new process would ask again.
             repository._compared.clear()
             repository._contained.clear()
-            status = launch.dispatch(arguments, WorldSystem(world, process))
+            system = WorldSystem(world, process)
+            patch.setattr(fastpath, "answers_hook", functools.partial(world.fast_path, system))
+            status = launch.dispatch(arguments, system)
         for thread in set(threading.enumerate()) - threads:
             thread.join(PATIENCE)
             if thread.is_alive():
@@ -239,6 +243,7 @@ class FakeWorld(World):
     def _first_process(self, env, warm):
         self._machine, self._pids, self._refusal = FakeMachine(), itertools.count(FIRST_FAKE_PID), ""
         self.descriptors, self.slept, self._marks = {}, 0.0, set()
+        self.was_fast, self._disagreement = False, None
         self.relay = self._scratch / "fmlock"
         self.relay.symlink_to(Path(__file__).with_name("relay_fmlock.sh"))
         env = {**env, "PATH": f"{self._scratch}:{env['PATH']}"}
@@ -265,6 +270,17 @@ class FakeWorld(World):
                 process.resume()
             else:
                 self.end(process)
+
+    def fast_path(self, system, arguments, read):
+        """`fastpath.answers_hook` for a fake process, after a look at whether the ordinary code agrees."""
+        self.was_fast = False
+        try:
+            self.was_fast = agreement.check(system, arguments, read()) and agreement.says_yes(system, arguments, read())
+        except agreement.Disagreement as error:
+            self._disagreement = error  # a hook catches everything
+        except ValueError:
+            pass  # no payload has come
+        return self.was_fast
 
     def supervised(self, arguments, environ):
         """`own_process` for the supervisor of a user's command, whose leftovers are to end with this world."""
@@ -298,6 +314,8 @@ class FakeWorld(World):
         self.raise_refusal()
 
     def raise_refusal(self):
+        if self._disagreement:
+            raise self._disagreement
         if not self._refusal and os.path.exists(f"{self.relay}.unserved"):
             self._refusal = "fmlock below fmlock"
         if self._refusal:

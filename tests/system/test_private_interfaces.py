@@ -15,7 +15,7 @@ from tests.support.world import CHECKOUT
 CHANGES = {
     "gone": "sys.modules['_json'] = None",
     "wants another option": "_json.make_scanner = lambda options: options.later_hook",
-    "takes other arguments": "_json.make_scanner = _json.encode_basestring_ascii = lambda one, two: None",
+    "takes other arguments": "_json.make_scanner = lambda one, two: None",
 }
 
 
@@ -53,4 +53,4 @@ def test_no_other_private_module_is_imported():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
                 found |= {(path.name, name) for name in names if "._" in f".{name}" and not name.startswith("fmlock")}
-    assert found == {("codec.py", "_json.make_scanner"), ("codec.py", "_json.encode_basestring_ascii")}
+    assert found == {("payload.py", "_json.make_scanner")}

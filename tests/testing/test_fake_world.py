@@ -63,12 +63,12 @@ def test_what_needs_real_processes_fails_and_says_so(world, monkeypatch, what):
 
 def test_a_hook_that_hangs_is_ended(world, monkeypatch):
     monkeypatch.setattr("tests.support.fake_world.PATIENCE", 0.01)
-    monkeypatch.setattr("fmlock.hooks.entry.read_payload", signal.pause)
+    monkeypatch.setattr("fmlock.fastpath.payload._read", signal.pause)
     with pytest.raises(pytest.fail.Exception, match="does not end"):
         world.claude().begin()
 
 
 def test_a_hook_does_not_swallow_the_runs_ctrl_c(world, monkeypatch):
-    monkeypatch.setattr("fmlock.hooks.entry.read_payload", lambda: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr("fmlock.fastpath.payload._read", lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         world.claude().begin()

@@ -6,9 +6,10 @@ import pytest
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.survey import Survey
+from fmlock.home import index
 from fmlock.home.locate import Homes, locate
-from fmlock.home.reach import may_leave
 from fmlock.system.machine import System
+from tests.fastpath.agreement import may_leave
 from tests.gate.scratch import TABLES, Scratch, load
 from tests.support import slow_cases
 
@@ -32,7 +33,9 @@ def scratch(tmp_path_factory):
     for folder, target in ((scratch.home, "../sibling"), (scratch.root / "sibling", "../project")):
         for name in ("door", "a door"):
             (folder / name).symlink_to(target)
-    (scratch.root / "user/project/.fmlock").mkdir(parents=True)
+    for home in "user/project", "sibling", "project/.worktrees/nested":  # as the owner of each would have
+        (scratch.root / home / ".fmlock").mkdir(parents=True)
+    index.introduce(locate(System(scratch.environ), start=str(scratch.home)))
     return scratch
 
 
@@ -42,7 +45,7 @@ def looks(scratch, command, place):
     system = System(scratch.environ | {"OTHER": str(scratch.home)})
     homes = Homes(system, locate(system, start=cwd) if place else None)
     judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
-    return may_leave(homes, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
+    return may_leave(system, homes.own, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
 
 
 @pytest.mark.parametrize("place", ["project", *slow_cases("sibling", "project/.worktrees/nested")])

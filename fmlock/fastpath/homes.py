@@ -1,0 +1,157 @@
+"""Which home a path is in, where that is plain. home/locate.py and home/index.py have the whole rules."""
+
+from fmlock.fastpath import facts
+from fmlock.fastpath.machine import Machine, Unsure, decoded, join, need
+from fmlock.fastpath.payload import parse
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from fmlock.fastpath.payload import Json
+
+_MOST_LINKS = 40
+
+
+def lineage(path: str) -> list[str]:
+    """The resolved path and then each of its ancestors. The root folder is the empty text."""
+    paths = [path.rstrip("/")]
+    while paths[-1]:
+        paths.append(paths[-1].rpartition("/")[0])
+    return paths
+
+
+def is_within(path: str, folder: str) -> bool:
+    return (path + "/").startswith(folder.rstrip("/") + "/")
+
+
+class Homes:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._found: dict[str, str] = {}
+        self._entries: dict[str, Json] = {}
+        self._listings: dict[str, dict[str, bool]] = {}
+
+    def real(self, path: str) -> str:
+        """The absolute path without links. It need not exist."""
+        real, parts, links = "", path.split("/")[::-1], 0
+        while parts:
+            if (part := parts.pop()) == "..":
+                real = real.rpartition("/")[0]
+            elif part in ("", "."):
+                continue
+            elif target := self._machine.link(f"{real}/{part}"):
+                need((links := links + 1) < _MOST_LINKS)
+                real = "" if target[0] == "/" else real
+                parts += target.split("/")[::-1]
+            else:
+                real += "/" + part
+        return real or "/"
+
+    def own_home(self, start: str) -> str:
+        """The home of a session that was started there, or none."""
+        home = self.around(start := self.real(start))
+        # With a repository between the two, it depends on whether that is a submodule.
+        need(not (home and any(self._machine.info(each + "/.git") for each in lineage(start) if len(each) > len(home))))
+        return home
+
+    def around(self, real: str) -> str:
+        """The nearest marked folder at or above the path, or none. The path is in no other home."""
+        if real not in self._found:
+            self._found[real] = self._nearest(real)
+        return self._found[real]
+
+    def _nearest(self, real: str) -> str:
+        info, passed, home, is_past_git = self._machine.info, [], "", False
+        for folder in lineage(real):
+            if marker := info(f"{folder}/{facts.FOLDER}"):
+                need(folder and marker.is_folder)
+                home = folder
+                break
+            passed.append(folder)
+            if info(folder + "/.git"):
+                is_past_git, below = True, [each.removeprefix(folder) for each in passed]
+                need(not any(info(f"{top}{each}/{facts.FOLDER}") for top in self.checkouts(folder) for each in below))
+        if is_past_git or not home:
+            # A home whose marked folder was deleted is still one.
+            held = {entry["folder"] for entry in self.held(bool)}
+            for folder in passed:
+                if (found := info(folder or "/")) and found.is_folder:
+                    need(found.identity not in held and not self.is_beside_firstmate(folder))
+        return home
+
+    def is_beside_firstmate(self, folder: str) -> bool:
+        return any(self._machine.info(f"{folder}/{sign}") for sign in facts.FIRSTMATE_SIGNS)
+
+    def checkouts(self, top: str) -> list[str]:
+        """The tops of all checkouts of the repository that has this one, by git's pointer files."""
+        machine, git_dir = self._machine, top + "/.git"
+        if not ((found := machine.info(git_dir)) and found.is_folder):
+            label, _, target = self._line(git_dir).partition(":")
+            if label != "gitdir":
+                return []
+            need(machine.info(git_dir := join(top, target.strip())))
+        pointer = self._line(git_dir + "/commondir")
+        common = self.real(join(git_dir, pointer))
+        main, _, name = common.rpartition("/")
+        if not pointer:
+            tops = [top]
+        elif name == ".git":
+            tops = [main]
+        elif machine.info(common + "/index"):
+            raise Unsure  # only git knows where the main checkout is
+        else:
+            tops = []
+        for record in (f"{common}/worktrees/{name}" for name in machine.names(common + "/worktrees")):
+            tops.append(self.real(join(record, self._line(record + "/gitdir"))).rpartition("/")[0])
+        return tops
+
+    def _line(self, path: str) -> str:
+        return decoded(self._machine.read(path) or b"").strip()
+
+    def user_folder(self, name: str) -> str:
+        tops = ((self._machine.variable(variable), below) for variable, below in facts.STATE_FOLDERS.items())
+        return next(f"{join(top, below)}/{name}" for top, below in tops if top[:1] == "/")
+
+    def held(self, is_wanted: "Callable[[int], bool]") -> "list[Json]":
+        """The index's entries for homes that have a holder, chosen by its pid. The index has no gaps."""
+        folder = self.user_folder(facts.INDEX)
+        names = self._machine.names(folder)
+        need(facts.INDEX_COMPLETE in names and self._machine.is_writable(folder))
+        holders = {name: name.partition(".")[2] for name in names if name != facts.INDEX_COMPLETE}
+        names = [name for name, key in holders.items() if key != facts.INDEX_FREE and is_wanted(int(key.split("-")[0]))]
+        for name in names:
+            if name not in self._entries:
+                self._entries[name] = parse(self._machine.read(f"{folder}/{name}") or b"")
+        return [self._entries[name] for name in names]
+
+    def is_there(self, entry: "Json") -> bool:
+        """Is the listed home still at its listed path?"""
+        return bool((found := self._machine.info(entry["path"])) and found.identity == entry["folder"])
+
+    def has_other_below(self, folder: str, own: str) -> bool:
+        """Looks where home/nested.py does: in the index, among git's worktrees, and by a short search."""
+        machine, held = self._machine, self.held(bool)
+        # One whose keeper lives may have been renamed into this folder.
+        need(all(self.is_there(each) or not machine.process(each["keeper"]["pid"]) for each in held))
+        top = self.top_of(folder)
+        paths = [*(each["path"] for each in held), *(self.checkouts(top) if top else ())]
+        if any(is_within(path, folder) and self.around(path) not in ("", own) for path in paths):
+            return True
+        pending, left = [(folder, 0)], facts.SEARCHED_ENTRIES
+        for path, level in pending:
+            if path not in self._listings:
+                self._listings[path] = machine.entries(path)
+            entries = self._listings[path]
+            if path != folder and facts.FOLDER in entries:
+                if path != own:
+                    return True
+            elif level < facts.SEARCHED_LEVELS:
+                names = [name for name in entries if name not in (".git", facts.FOLDER)][:left]
+                pending += [(join(path, name), level + 1) for name in names if entries[name]]
+                left -= len(names)
+        return False
+
+    def top_of(self, real: str) -> str:
+        """The top of the checkout that holds the path, or none."""
+        return next((each or "/" for each in lineage(real) if self._machine.info(each + "/.git")), "")

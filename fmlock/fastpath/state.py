@@ -1,0 +1,137 @@
+"""A home's state files, where they are as fmlock leaves them between changes. docs/formats.md describes them."""
+
+from fmlock.fastpath import facts
+from fmlock.fastpath.caller import Caller, is_here
+from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.machine import Machine, need
+from fmlock.fastpath.payload import parse
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fmlock.fastpath.payload import Json
+
+
+def _process_key(binding: "Json") -> str:
+    life = (binding["pooled"] and binding["declared"]) or binding["anchor"]
+    return f"{life['pid']}-{life['start']}"
+
+
+def _session_key(binding: "Json") -> str:
+    return _process_key(binding) if binding["proven"] else f"{_process_key(binding)}+{binding['session']}"
+
+
+class State:
+    """A file or folder is named as in `StateDir`."""
+
+    def __init__(self, machine: Machine, homes: Homes, home: str) -> None:
+        need(not homes.is_beside_firstmate(home))
+        self._machine, self._homes, self.home, self._root = machine, homes, home, home + facts.STATE
+
+    def _path(self, name: str) -> str:
+        return f"{self._root}/{facts.FILES[name]}"
+
+    def _read(self, path: str) -> "Json":
+        return parse(self._machine.read(path) or b"")
+
+    def has(self, name: str) -> bool:
+        return self._machine.info(self._path(name)) is not None
+
+    def names(self, folder: str) -> list[str]:
+        return self._machine.names(self._path(folder))
+
+    def after_move(self, caller: Caller) -> "State":
+        """The home that the session is in now, which is another if it has entered a worktree."""
+        pid, start = caller.nearest_agent()
+        moves = [name for name in self.names("moves") if caller.may_be_process(int(name.split("-")[0]))]
+        if not moves:
+            return self
+        need(moves == [f"{pid}-{start}"])
+        move = self._read(f"{self._path('moves')}/{moves[0]}")
+        need(is_here(self._machine, move["process"]) and self._homes.around(move["to"]) == move["to"])
+        moved = State(self._machine, self._homes, move["to"])
+        need(caller.is_bound_by(moved.owner()))
+        return moved
+
+    def owner(self) -> "Json":
+        """The binding, which is empty for a free lock. The lock's three files agree, and are no copy."""
+        record, root = self._read(self._path("record")), self._machine.info(self._root)
+        need(root and (record["format"], record["site"]["identity"]) == (facts.FORMAT, root.identity))
+        owner: Json = record["current"] or {}
+        mirrors = [self._machine.read(self._path(name)) for name in ("lock", "sidecar")]
+        if owner:
+            fields = {"pid": owner["anchor"]["pid"], "session": owner["session"]}
+            need(mirrors == [form.format_map(fields).encode() for form in facts.MIRRORS[owner["harness"]]])
+        else:
+            need(mirrors == [None, None])
+        return owner
+
+    def is_kept(self, owner: "Json") -> bool:
+        """Does the tenure have a live keeper of this version?"""
+        keeper = self._read(self._path("keeper"))
+        if keeper["tag"] != owner["tenure"]["nonce"] or keeper["version"] < facts.WORKER_VERSION:
+            return False
+        found = is_here(self._machine, process := keeper["process"]) and self._machine.process(process["pid"])
+        return bool(found and found[1] == process["start"])
+
+    def has_started_up(self, owner: "Json") -> bool:
+        done = self._read(self._path("startup_complete"))
+        return all(done[field] == owner[field] for field in ("tenure", "anchor"))
+
+    def has_work(self) -> bool:
+        """Is there a wake, a network worker, a result to put back, or a task that has not been told to its end?"""
+        home = self._machine.info(self.home)
+        owed = self._machine.names(self._homes.user_folder(facts.LEDGER))
+        if not home or any(name.startswith(home.identity.replace(":", "-") + ".") for name in owed):
+            return True
+        if self.names("wakes") or self.has("network_worker"):
+            return True
+        tasks = {name.removesuffix(facts.META) for name in self._machine.names(self._root) if name.endswith(facts.META)}
+        if {f"{task}.json" for task in tasks} != set(self.names("cursors")):
+            return True
+        for task in tasks:
+            cursor = self._read(f"{self._path('cursors')}/{task}.json")
+            status = self._machine.info(f"{self._root}/{task}{facts.STATUS}")
+            told = (cursor["finished"], cursor["status_size"], cursor["status_modified"])
+            if not status or told != (True, status.size, status.modified):
+                return True
+        return False
+
+    def has_shown_wake(self) -> bool:
+        return any(f".{facts.SHOWN}." in name for name in self.names("wakes"))
+
+    def _turn(self, owner: "Json", mark: str) -> str:
+        return f"{self._path('turns')}/{_session_key(owner)}{mark}"
+
+    def has_arrival(self, owner: "Json") -> bool:
+        return bool(self._machine.info(f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.ARRIVAL}"))
+
+    def has_jobs(self, owner: "Json") -> bool:
+        return any(name.startswith(_session_key(owner) + facts.JOB) for name in self.names("turns"))
+
+    def has_unmoved_job(self, owner: "Json", subagent: str) -> bool:
+        """Is the sub-agent on record, with no taker at work? In this order: see home/turns.py."""
+        is_listed = _session_key(owner) + facts.JOB + subagent in self.names("turns")
+        return is_listed and not self._machine.info(self._turn(owner, facts.MOVING))
+
+    def has_only_turns_of(self, owner: "Json") -> bool:
+        own = (_session_key(owner) + ".", owner["tenure"]["nonce"] + ".") if owner else ()
+        return all(name.startswith(own) or name.endswith(facts.ARRIVAL) for name in self.names("turns"))
+
+    def resume(self, owner: "Json") -> None:
+        """Marks the turn as begun. Raises if a taker was quicker."""
+        if not self._machine.info(working := self._turn(owner, facts.WORKING)):
+            self._machine.rename(self._turn(owner, facts.IDLE), working)
+            self._machine.touch(working)
+
+    def rest(self, owner: "Json") -> None:
+        """Marks the turn as ended. The file's time says since when."""
+        working, idle = self._turn(owner, facts.WORKING), self._turn(owner, facts.IDLE)
+        if self._machine.info(working):
+            self._machine.touch(working)
+            self._machine.rename(working, idle)
+        else:
+            self._machine.touch(idle)
+
+    def leave_trace(self, hook: str) -> None:
+        if self._machine.read(path := f"{self._path('hook_traces')}/{hook}") != facts.TRACES[hook]:
+            self._machine.rewrite(path, facts.TRACES[hook])

@@ -1,0 +1,21 @@
+"""A call as its rule reads it."""
+
+from fmlock.core.value import Value
+from fmlock.gate.call import Call
+from fmlock.gate.land import locate
+from fmlock.gate.rule import Arguments
+
+
+class Action(Value):
+    """What the program is asked to do. `call.cwd` has followed options such as -C."""
+
+    label: str  # such as "git stash"
+    effect: str
+    call: Call
+    arguments: Arguments
+    operands: list[str]
+    into: list[str]
+    git_locations: list[str]
+
+    def at(self, path: str) -> str:
+        return locate(path, self.call.cwd)

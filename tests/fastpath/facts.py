@@ -1,0 +1,92 @@
+"""Writes fmlock/fastpath/facts.py from the ordinary code: `python -m tests.fastpath.facts`."""
+
+import os
+import subprocess
+import sys
+
+from attrs import asdict
+
+from fmlock import harnesses, home
+from fmlock.core import lockfiles
+from fmlock.core.values import Binding, Place, ProcessRef, Tenure
+from fmlock.gate import installs, sharing
+from fmlock.harnesses import base, patches
+from fmlock.home import activity, hook_log, index, locate, nested, pid_files, state_dir, turns
+from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
+from fmlock.system import machine, user_folders
+from tests.support.world import CHECKOUT
+
+PATH = CHECKOUT / "fmlock/fastpath/facts.py"
+HEADER = '''"""What the fast path knows of the rest. Do not edit: `python -m tests.fastpath.facts` writes it."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+'''
+FILES = "record lock sidecar keeper turns line landings moves hook_traces startup_complete away guard cursors wakes"
+TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
+
+
+def mirror_forms(harness):
+    anchor = ProcessRef("{pid}", 0, Place("", "", ""))
+    mirrors = lockfiles.mirrors_of(Binding(harness, anchor, "{session}", Tenure(0, "")))
+    return mirrors.pid, mirrors.sidecar
+
+
+def facts():
+    state, agents = locate.own_state("/"), list(harnesses.every())
+    files = {name: getattr(state, name) for name in FILES.split()}
+    files["network_worker"] = state.network_worker(state_dir.OWNER_WORKER)
+    reasons = {
+        **dict.fromkeys((base.PRE_TOOL, base.PROMPT), hook_log.OWNER),
+        **dict.fromkeys((base.TURN_END, base.AUTO_ARM), hook_log.NO_WORK),
+    }
+    return {
+        "HOOKS": base.HOOKS,
+        "SCOPE_OPTIONS": entry.SCOPE_OPTIONS,
+        "UNUSUAL_VARIABLES": {**dict.fromkeys(locate.VARIABLES, ()), machine.TABLE_VARIABLE: (machine.PSUTIL,)},
+        "DEFAULT_AGENT": harnesses.DEFAULT.name,
+        "DIALECTS": {each.name: asdict(each.dialect()) for each in harnesses.supported()},
+        "AGENT_NAMES": tuple(name for each in agents for name in each.name_starts()),
+        "AGENT_PATHS": tuple(path for each in agents for path in each.program_paths),
+        "JOBS_FIELD": base.JOBS_FIELD,
+        "PATCH_HEADERS": patches.HEADERS,
+        "PROMPT_WORDS": prompt.WORDS,
+        "COMMAND_WORDS": pre_tool.WARNED_OF,
+        "MCP_WORDS": mcp_paths.WORDS,
+        "FOLDER": home.FOLDER,
+        "STATE": state.root,
+        "FIRSTMATE_SIGNS": home.FIRSTMATE_SIGNS,
+        "FILES": {name: os.path.relpath(path, state.root) for name, path in files.items()},
+        "FORMAT": lockfiles.FORMAT,
+        "MIRRORS": {each.name: mirror_forms(each.name) for each in agents},
+        "WORKER_VERSION": pid_files.WORKER_VERSION,
+        "TRACES": {hook: hook_log.encoded(reason) for hook, reason in reasons.items()},
+        **{name: getattr(turns, name) for name in ("WORKING", "IDLE", "MOVING", "JOB", "ARRIVAL")},
+        "META": state_dir.META,
+        "STATUS": state_dir.STATUS,
+        "SHOWN": activity.SHOWN,
+        "STATE_FOLDERS": user_folders.STATE_FOLDERS,
+        "LEDGER": home.LEDGER,
+        "INDEX": index.FOLDER,
+        "INDEX_COMPLETE": index.COMPLETE,
+        "INDEX_FREE": index.FREE,
+        "SEARCHED_ENTRIES": nested.SEARCHED_ENTRIES,
+        "SEARCHED_LEVELS": nested.SEARCHED_LEVELS,
+        "SHARING": sharing.VERBS,
+        "SHARING_IF_FORCED": sharing.VERBS_IF_FORCED,
+        "INSTALLED_IN": installs.INSTALLED_IN,
+        "NODE_MODULES": installs.NODE_MODULES,
+        "NODE_INSTALLS": tuple(installs.NODE_INSTALLS.split()),
+    }
+
+
+def write():
+    lines = [f"{name}{f': {TYPES[name]}' if name in TYPES else ''} = {value!r}\n" for name, value in facts().items()]
+    PATH.write_text(HEADER + "".join(lines))
+    subprocess.run([sys.executable, "-m", "ruff", "format", "-q", PATH], check=True)
+
+
+if __name__ == "__main__":
+    write()

@@ -1,0 +1,255 @@
+"""Which hooks the fast path answers. That the ordinary code agrees is checked at each one: see agreement.py."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fmlock.fastpath import facts
+from fmlock.harnesses.base import HOOKS
+from fmlock.home import turns
+from tests.fastpath import facts as source
+from tests.support.commands import git, make_repository
+from tests.support.fake_world import FakeWorld
+from tests.support.imports import imported
+
+# Each agent's edit tool with its input for a path, and its shell tool.
+TOOLS = {
+    "claude": ("Edit", lambda path: {"file_path": path}, "Bash"),
+    "codex": ("apply_patch", lambda path: {"command": f"*** Begin Patch\n*** Add File: {path}\n+x"}, "Bash"),
+    "copilot": ("create", lambda path: json.dumps({"path": path}), "bash"),
+    "gemini": ("replace", lambda path: {"file_path": path}, "run_shell_command"),
+    "opencode": ("edit", lambda path: {"filePath": path}, "bash"),
+    "pi": ("write", lambda path: {"path": path}, "bash"),
+}
+
+
+class Session:
+    def __init__(self, world, agent="claude", folder=None, arguments=(), puppet=None, id="s1"):
+        self.world, self.agent = world, agent
+        self.puppet = puppet or (world.claude(*arguments) if agent == "claude" else world.agent(agent, *arguments))
+        self.puppet.at(folder or world.home)
+        self.id = self.puppet.session or id
+
+    def hook(self, name, **payload):
+        return self.puppet.hook(name, "--agent", self.agent, **{"session_id": self.id} | payload)
+
+    def is_fast(self, name, **payload):
+        if isinstance(self.world, FakeWorld):
+            self.hook(name, **payload)
+            return self.world.was_fast
+        payload = {"session_id": self.id, "cwd": str(self.puppet.folder)} | payload
+        env = {"CLAUDE_PROJECT_DIR": self.puppet.folder} | payload.pop("env", {})
+        return "fmlock.hooks" not in imported(self.puppet, "hook", name, "--agent", self.agent, env=env, **payload)
+
+    def call(self, tool, given, **payload):
+        fields = ("toolName", "toolArgs") if self.agent == "copilot" else ("tool_name", "tool_input")
+        return self.is_fast("pre-tool", **dict(zip(fields, (tool, given), strict=True)), **payload)
+
+    def edits(self, path="src/a.py", **payload):
+        tool, given, _ = TOOLS[self.agent]
+        return self.call(tool, given(str(path)), **payload)
+
+    def runs(self, command, **payload):
+        return self.call(TOOLS[self.agent][2], {"command": command}, **payload)
+
+    def turn(self):
+        """Whether each hook of an everyday turn is fast."""
+        work = [self.is_fast("prompt", prompt="go"), self.edits(), self.runs("git status | head; make test")]
+        return [*work, self.is_fast("turn-end"), self.is_fast("auto-arm")]
+
+    def settled(self):
+        """After its start and a first turn, which make the files that later hooks only change."""
+        self.hook("session-start", source="startup")
+        self.turn()
+        return self
+
+
+@pytest.fixture
+def owner(world):
+    return Session(world).settled()
+
+
+@pytest.fixture
+def outside(world):
+    """A repository that is no project, of a user who has one that another session holds."""
+    Session(world).settled()
+    (folder := world.root / "elsewhere").mkdir()
+    make_repository(world, folder)
+    return folder
+
+
+def test_the_facts_are_those_of_the_ordinary_code():
+    stored = {name: value for name, value in vars(facts).items() if name.isupper() and name != "TYPE_CHECKING"}
+    assert stored == source.facts(), "run `python -m tests.fastpath.facts`"
+
+
+@pytest.mark.parametrize("agent", TOOLS)
+def test_an_owners_turn_is_fast_and_is_marked(world, agent):
+    session = Session(world, agent).settled()
+    assert all(session.turn()) and world.status()["owner"]["activity"] == "idle"
+    assert session.edits() and world.status()["owner"]["activity"] == "working"
+
+
+@pytest.mark.parametrize("agent", TOOLS)
+def test_every_hook_outside_a_project_is_fast(world, outside, agent):
+    session = Session(world, agent, outside)
+    assert all(session.turn()) and all(session.is_fast(hook) for hook in HOOKS if hook != "pre-tool")
+    tool = {"copilot": "docs-search", "opencode": "docs_search"}.get(agent, "mcp__docs__search")
+    assert session.call(tool, {"query": "what's new", "paths": ["src"]})
+    assert not session.call(tool, {"paths": [str(world.home / "a")]})
+    assert not session.edits(world.home / "a") and not session.runs(f"touch {world.home}/a")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_it_loads_only_itself_and_the_json_scanner_also_below_a_shell(world, agent):
+    session, (tool, given, _) = Session(world, agent).settled(), TOOLS[agent]
+    bare = subprocess.check_output([sys.executable, "-EPS", "-c", "import sys; print(*sys.modules)"], text=True)
+    for through in (), ("sh", "-c", '"$@" || exit 2', "sh"):
+        call = {"session_id": session.id, "tool_name": tool, "tool_input": given("a")}
+        loaded = imported(session.puppet, "hook", "pre-tool", "--agent", agent, through=through, **call)
+        others = {name for name in loaded if not name.startswith("fmlock.fastpath")} - set(bare.split())
+        assert others <= {"fmlock", "fmlock.launch", "_json", "gc"}
+
+
+def test_a_sub_agents_calls_are_fast_after_the_first(owner):
+    assert [owner.edits(agent_id="helper") for _ in "12"] == [False, True]
+    assert not owner.is_fast("turn-end", background_tasks=[]) and owner.is_fast("turn-end", background_tasks=[])
+
+
+def test_a_readers_stop_is_fast_and_leaves_the_owner_working(world, owner):
+    reader = Session(world).settled()
+    owner.edits()
+    assert reader.turn() == [False, False, False, True, True]
+    assert world.status()["owner"]["activity"] == "working"
+
+
+def test_the_sessions_of_one_server_are_told_apart(world):
+    first = Session(world, "codex", arguments=["app-server"]).settled()
+    second = Session(world, "codex", puppet=first.puppet, id="s2").settled()
+    assert all(first.turn()) and second.turn() == [False, False, False, True, True]
+
+
+def test_a_session_that_has_entered_a_worktree_is_fast_there(world):
+    make_repository(world, world.home)
+    git(world, "worktree", "add", "-q", "--detach", linked := world.root / "linked", cwd=world.home)
+    session = Session(world).settled()
+    session.hook("post-tool", cwd=str(linked), tool_name="EnterWorktree")
+    hooks = {
+        "prompt": {"prompt": "go"},
+        "pre-tool": {"tool_name": "Write", "tool_input": {"file_path": "a"}},
+        "turn-end": {},
+    }
+    answers = [session.is_fast(name, cwd=str(linked), **payload) for _ in "12" for name, payload in hooks.items()]
+    assert world.holder(linked) == session.puppet.pid and all(answers[3:])
+    assert not session.edits(world.home / "a", cwd=str(linked))
+
+
+def test_a_worktree_is_outside_only_until_another_checkout_is_a_project(world, outside):
+    git(world, "worktree", "add", "-q", "--detach", linked := world.root / "linked", cwd=outside)
+    assert all(Session(world, folder=linked).turn())
+    (outside / ".fmlock").mkdir()
+    assert not Session(world, folder=linked).edits()
+
+
+def test_a_project_whose_folder_was_deleted_is_not_outside(world, owner):
+    if not isinstance(world, FakeWorld):
+        pytest.skip("a real keeper puts the folder back")
+    shutil.rmtree(world.home / ".fmlock")
+    assert not Session(world).edits()
+
+
+def test_a_told_task_does_not_slow_the_hooks_and_a_new_word_of_it_does(world, owner):
+    Path(world.state.task_meta("job")).write_text("kind=other\n")
+    (status := Path(world.state.task_status("job"))).write_text("done: ok\n")
+    assert "job" in owner.hook("prompt", prompt="go").context
+    owner.turn()
+    assert all(owner.turn())
+    status.write_text("done: ok\nfailed: after all\n")
+    assert "after all" in owner.hook("prompt", prompt="go").context
+
+
+def turn_file(world, mark):
+    return next(Path(world.state.turns).glob(f"*{mark}"))
+
+
+def changed_record(path, change):
+    change(record := json.loads(Path(path).read_text()))
+    Path(path).write_text(json.dumps(record))
+
+
+def put(folder, name):
+    os.makedirs(folder, exist_ok=True)
+    Path(folder, name).touch()
+
+
+# Each is something that the ordinary code has to see to before an owner's edit.
+UPSETS = {
+    "a dead keeper": lambda world: world.end_keeper(),
+    "an outdated keeper": lambda world: changed_record(world.state.keeper, lambda each: each.update(version=0)),
+    "another program's lock": lambda world: Path(world.state.lock).write_text(f"{world.claude().pid}\n"),
+    "a missing sidecar": lambda world: os.remove(world.state.sidecar),
+    "a newer format": lambda world: changed_record(world.state.record, lambda each: each.update(format=2)),
+    "a landing": lambda world: put(world.state.landings, "1"),
+    "a taker": lambda world: (idle := turn_file(world, turns.IDLE)).rename(idle.with_suffix(turns.MOVING)),
+    "a reused pid": lambda world: changed_record(
+        world.state.record, lambda each: [each["current"][key].update(start=1) for key in ("anchor", "declared")]
+    ),
+}
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_an_owners_edit_is_left_to_the_ordinary_code_after(world, owner, upset):
+    UPSETS[upset](world)
+    assert not owner.edits()
+
+
+def test_so_is_an_edit_in_a_copy_of_the_project(world, owner):
+    copy = shutil.copytree(world.home, world.root / "copy", symlinks=True)
+    assert not Session(world, folder=copy, puppet=owner.puppet).edits()
+
+
+def test_so_is_an_agent_below_the_owner_that_has_its_variables(world, owner):
+    nested = Session(world, puppet=owner.puppet.child("claude"), id=owner.id)
+    nested.puppet.env["CLAUDE_PID"] = None
+    assert not nested.edits()
+    assert not Session(world, puppet=owner.puppet.child("codex").child("helper"), id=owner.id).edits()
+
+
+def test_so_is_an_edit_through_a_link_into_another_project(world, owner):
+    (world.root / "other/.fmlock").mkdir(parents=True)
+    (world.home / "door").symlink_to("../other")
+    assert owner.edits("new/folder/a") and not owner.edits("door/new/a")
+
+
+@pytest.mark.parametrize(
+    ("hook", "payload"),
+    [
+        ("prompt", {"prompt": "fmlock takeover"}),
+        ("prompt", {"prompt": "go", "session_id": "after-clear"}),
+        ("prompt", {"prompt": 1}),
+        ("turn-end", {"hook_event_name": "StopFailure"}),
+        ("pre-tool", {"tool_name": "Bash", "tool_input": {"command": "make", "run_in_background": True}}),
+        ("pre-tool", {"tool_name": "Bash", "tool_input": {"command": "git stash --all"}}),
+        ("pre-tool", {"tool_name": "Write", "tool_input": {}}),
+        ("pre-tool", {"tool_name": "mcp__fmlock__note", "tool_input": {}}),
+    ],
+    ids=str,
+)
+def test_so_is_an_unusual_payload(owner, hook, payload):
+    owner.hook("prompt", prompt="go")
+    assert not owner.is_fast(hook, **payload)
+
+
+def test_after_init_for_the_user_alone_only_the_first_hook_is_slow(world):
+    assert world.terminal.fmlock("init", "--user", "--agent", "claude", cwd=world.user).status == 0
+    (folder := world.root / "elsewhere").mkdir()
+    make_repository(world, folder)
+    assert all(Session(world, folder=folder).settled().turn())
+    assert world.terminal.fmlock("init", "--user", "--uninstall", cwd=world.user).status == 0
+    assert [path for path in world.user.rglob("*") if "fmlock" in str(path.relative_to(world.user))] == []
