@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.ownership import REFUSED, UNIDENTIFIED, Decision
 from fmlock.core.values import Snapshot
@@ -28,7 +30,7 @@ class _LockThatKeepsItsId(Lock):
 
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
         decision = super().judge(caller, inherits)
-        return decision.replace(caller=caller.replace(session="")) if decision.has_new_id else decision
+        return evolve(decision, caller=evolve(caller, session="")) if decision.has_new_id else decision
 
 
 class Project:
@@ -94,7 +96,7 @@ class Project:
         caller, lock = self._caller(home), _LockThatKeepsItsId(home)
         if caller.anchor and not caller.session and by_name(caller.harness).needs_session:
             problem = f"no session id is on record for {caller.harness} (pid {caller.anchor.pid})"
-            raise unidentified(caller.replace(problem=problem))
+            raise unidentified(evolve(caller, problem=problem))
         snapshot = lock.acquire(caller, upgrade=True, wait=wait).snapshot or lock.snapshot(caller)
         lock.restore_keeper(snapshot)
         return snapshot

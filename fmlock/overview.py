@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
-import attrs
+from attrs import Factory, define, evolve, frozen
 
 from fmlock import reports
 from fmlock.core.identity import Caller
@@ -28,7 +28,7 @@ _THREADS = 8  # they wait for git
 _GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
 
 
-@attrs.frozen
+@frozen
 class Assigned:
     """The session that asked for a worktree, and holds it only while it works there."""
 
@@ -37,7 +37,7 @@ class Assigned:
     idle_seconds: float  # since it asked, or the worktree was last held
 
 
-@attrs.define
+@define
 class Place:
     path: str
     state_dir: str = ""
@@ -51,51 +51,51 @@ class Place:
     assignee: Assigned | None = None
     mine: bool = False
     readers: int = 0
-    queue: list[reports.Waiter] = attrs.Factory(list)
+    queue: list[reports.Waiter] = Factory(list)
     tasks_in_flight: int = 0
     wakes_waiting: int = 0
-    unsaved: list[str] = attrs.Factory(list)
+    unsaved: list[str] = Factory(list)
     unlanded: int | None = None  # commits; None without a target
-    unlanded_files: list[str] = attrs.Factory(list)
+    unlanded_files: list[str] = Factory(list)
     landing: Literal["", "waiting", "running"] = ""
     problem: str = ""
 
 
-@attrs.frozen
+@frozen
 class Overlap:
     file: str
     paths: list[str]  # of the checkouts that are changing it
 
 
-@attrs.frozen
+@frozen
 class Project:
     path: str
     worktrees: list[Place]  # the main checkout first
     overlaps: list[Overlap]
 
 
-@attrs.frozen
+@frozen
 class Overview:
     projects: list[Project]
 
 
-@attrs.define
+@define
 class _Repository:
     """What its checkouts share, so that it is found out once."""
 
-    landings: list[str] = attrs.Factory(list)  # the commands in line
-    missing: list[Place] = attrs.Factory(list)
-    tips: dict[str, str] = attrs.Factory(dict)
-    upstreams: dict[str, Upstream | None] = attrs.Factory(dict)
-    assigned: dict[str, assignees.Assignee] = attrs.Factory(dict)  # by the checkout's root
+    landings: list[str] = Factory(list)  # the commands in line
+    missing: list[Place] = Factory(list)
+    tips: dict[str, str] = Factory(dict)
+    upstreams: dict[str, Upstream | None] = Factory(dict)
+    assigned: dict[str, assignees.Assignee] = Factory(dict)  # by the checkout's root
 
 
-@attrs.frozen
+@frozen
 class _Member:
     project: str
     home: Home
     tree: Tree | None = None
-    repository: _Repository = attrs.Factory(_Repository)
+    repository: _Repository = Factory(_Repository)
 
 
 def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
@@ -144,7 +144,7 @@ def _missing(tree: Tree) -> Iterator[Place]:
                 continue
         except FmlockError as error:
             place.state, place.problem = "unreadable", error.fact
-        yield attrs.evolve(place, branch=placing.of_record(tree, checkout).git.branch())
+        yield evolve(place, branch=placing.of_record(tree, checkout).git.branch())
 
 
 def _place(member: _Member, caller: Caller) -> Place:

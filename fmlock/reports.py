@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-import attrs
+from attrs import Factory, evolve, frozen
 
 from fmlock.core.identity import SANDBOX, SESSION, Caller
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockKind, LockView
@@ -27,7 +27,7 @@ _STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "lega
 _WAITING = "Nothing: this session is queued, and gets the project in its turn. `fmlock release` leaves the queue."
 
 
-@attrs.frozen
+@frozen
 class Owner:
     pid: int
     liveness: Liveness
@@ -43,7 +43,7 @@ class Owner:
     activity_reason: str = ""  # why it counts as working, other than a turn
 
 
-@attrs.frozen
+@frozen
 class Waiter:
     position: int
     harness: str
@@ -53,7 +53,7 @@ class Waiter:
     mine: bool
 
 
-@attrs.frozen
+@frozen
 class Status:
     home: str
     state_dir: str
@@ -66,12 +66,12 @@ class Status:
     watched: bool = False
     tasks_in_flight: int = 0
     wakes_waiting: int = 0
-    hooks: dict[str, str] = attrs.Factory(dict)  # each hook's latest decision
+    hooks: dict[str, str] = Factory(dict)  # each hook's latest decision
     settings_problems: tuple[str, ...] = ()
     failed_hooks: tuple[str, ...] = ()
     keeper: str = ""  # what it last did or could not do for this owner
     handover: Handover = ON_REQUEST  # "idle" if this owner would lose the project unasked
-    queue: list[Waiter] = attrs.Factory(list)
+    queue: list[Waiter] = Factory(list)
 
 
 def status(home: Home, caller: Caller) -> Status:
@@ -149,7 +149,7 @@ def _with_activity(home: Home, view: LockView) -> Owner | None:
     if (owner := _owner(home, view)) is None or (doing := idleness.of(home, view)) is None:
         return owner
     seconds = None if doing.seconds is None else round(doing.seconds, 1)
-    return attrs.evolve(owner, activity=doing.state, activity_seconds=seconds, activity_reason=doing.why)
+    return evolve(owner, activity=doing.state, activity_seconds=seconds, activity_reason=doing.why)
 
 
 def _owner(home: Home, view: LockView) -> Owner | None:
@@ -193,7 +193,7 @@ def _command(process: Process) -> str:
     return one_line(" ".join(process.argv) or process.name, 100)
 
 
-@attrs.frozen
+@frozen
 class Ancestor:
     pid: int
     name: str
@@ -203,7 +203,7 @@ class Ancestor:
     why: str
 
 
-@attrs.frozen
+@frozen
 class Identity:
     identified: bool
     harness: str
@@ -255,7 +255,7 @@ def identity(system: System, caller: Caller) -> Identity:
     )
 
 
-@attrs.frozen
+@frozen
 class SessionRow:
     session: str
     harness: str
@@ -283,10 +283,10 @@ def sessions(home: Home) -> list[SessionRow]:
             ended = not (host.live_sessions or later)
             names = one_line(later or session), one_line(host.harness)
             row = SessionRow(*names, host.host.pid, liveness, ended, owns, one_line(host.terminal), age)
-            row = attrs.evolve(row, outsider=host.source == hosts.VISIT)
+            row = evolve(row, outsider=host.source == hosts.VISIT)
             if owner and owns:
-                row = attrs.evolve(row, role="visitor" if owner.visitor else "owner")
+                row = evolve(row, role="visitor" if owner.visitor else "owner")
             elif any(each.process.is_same(host.host) for each in appointed):
-                row = attrs.evolve(row, role="delegate")
+                row = evolve(row, role="delegate")
             listed.append(row)
     return listed

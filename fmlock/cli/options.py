@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from fmlock.cli.quick import complain
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.identity import Caller
 from fmlock.core.text import printable
 from fmlock.errors import FmlockError, Misuse
@@ -59,7 +59,7 @@ class Invocation:
     def show(self, data: object, text: str) -> None:
         """`data` under `--json`, else `text`, whose colours are dropped when piped or under NO_COLOR."""
         if self.as_json:
-            click.echo(structured.dumps(data, indent=2))
+            click.echo(codec.dumps(data, indent=2))
         elif text:
             # Our own colours are the only escapes that a terminal gets.
             text = "".join(

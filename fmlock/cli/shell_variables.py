@@ -3,7 +3,7 @@
 import os
 import sys
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.errors import FmlockError
 from fmlock.home.locate import locate
 from fmlock.system.machine import System
@@ -17,7 +17,7 @@ def print_variables(places: dict[str, str], system: System | None, *, as_json: b
         changes = shell.changes(locate(system or System(), places, environ={}))
     except (FmlockError, OSError, ValueError):
         changes = {}
-    text = to_json(changes) + "\n" if as_json else _commands(changes)
+    text = dumps(changes) + "\n" if as_json else _commands(changes)
     if undoable and changes and not as_json:
         text += f"fmlock_undo={_quoted(_commands({name: os.environ.get(name) for name in changes}))}\n"
     if sys.stdout:

@@ -5,15 +5,15 @@ import shutil
 import sys
 from collections.abc import Callable
 
-import attrs
 import click
+from attrs import Factory, evolve, frozen
 
 from fmlock import reports
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation
 from fmlock.cli.sessions import render as render_sessions
 from fmlock.cli.tasks import render as render_tasks
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.text import duration, one_line
 from fmlock.errors import FmlockError, NoHome
 from fmlock.exec.tickets import Ticket, every_queue
@@ -26,13 +26,13 @@ from fmlock.supervision.wakes import Pending, pending
 _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[?7h"
 
 
-@attrs.frozen
+@frozen
 class Scene:
     status: reports.Status
-    sessions: list[reports.SessionRow] = attrs.Factory(list)
-    tasks: list[Task] = attrs.Factory(list)
-    wakes: list[Pending] = attrs.Factory(list)
-    named_locks: dict[str, list[Ticket]] = attrs.Factory(dict)  # the holder, then those who wait
+    sessions: list[reports.SessionRow] = Factory(list)
+    tasks: list[Task] = Factory(list)
+    wakes: list[Pending] = Factory(list)
+    named_locks: dict[str, list[Ticket]] = Factory(dict)  # the holder, then those who wait
 
 
 def _look(run: Invocation) -> Scene:
@@ -49,7 +49,7 @@ def _look(run: Invocation) -> Scene:
         held = {name: tickets for name, tickets in queues.items() if tickets}
         return Scene(status, reports.sessions(home), recent(home), wakes, held)
     except FmlockError as error:
-        return Scene(attrs.evolve(status, problem=error.fact))
+        return Scene(evolve(status, problem=error.fact))
 
 
 def _lists(scene: Scene, now: float) -> list[str]:
@@ -104,9 +104,9 @@ def watch(run: Invocation, look: Callable[[], tuple[object, str]], interval: flo
             (scene, text), now = look(), run.system.now()
             if redraws:
                 _draw(run, text)
-            elif last != (last := _ageless(structured.plain(scene))):
+            elif last != (last := _ageless(codec.plain(scene))):
                 stamped = f"--- {layout.moment(now)}\n{text}\n"
-                click.echo(structured.dumps(scene) if run.as_json else click.unstyle(stamped))
+                click.echo(codec.dumps(scene) if run.as_json else click.unstyle(stamped))
             if not _reader_stays(run, interval):
                 return
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ import click
 from fmlock.cli import layout
 from fmlock.cli.checkouts import here_of, voice_of
 from fmlock.cli.options import Invocation, common, examples
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.text import one_line, some
 from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
@@ -66,7 +66,7 @@ def worktree_command(
     included = [path for path in made.copied if path not in hooks]
     lines += [f"Copied {some(included)}."] if included else []
     lines += [readying.port_advice(made.port, has_variables=by_name(run.caller.harness).follows_worktrees)]
-    run.show(structured.plain(made) | {"next_step": step}, "\n".join([*lines, *made.warnings, step]))
+    run.show(codec.plain(made) | {"next_step": step}, "\n".join([*lines, *made.warnings, step]))
     return 0
 
 

@@ -1,19 +1,59 @@
-"""Values to and from JSON."""
+"""attrs classes to and from JSON."""
 
 import json
+import math
+from typing import Any, Literal, Self, TypeVar, get_origin
+from zlib import crc32
 
-from fmlock.core.value import Value, is_literal
+import cattrs
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Self
+T = TypeVar("T")
 
 
-def parse_object(data: bytes | str) -> "dict[str, Any]":
-    """The JSON object in `data`. Raises ValueError for anything else."""
-    text = (data if isinstance(data, str) else data.decode("utf-8", "replace")).lstrip("\ufeff").strip(" \t\r\n")
+def _exact(value: object, kind: type) -> object:
+    """Takes a value only if it has that type. cattrs would make pid 1 of `true`, and the text "None" of `null`."""
+    if kind is float and isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+        return float(value)
+    if type(value) is not kind or kind is float:
+        raise ValueError(f"expected {kind.__name__}")
+    return value
+
+
+def _is_literal(kind: object) -> bool:
+    return get_origin(kind) is Literal
+
+
+# The base converter compiles no code for a class, which a process that reads each record once would never win back.
+_converter = cattrs.BaseConverter(detailed_validation=False)
+for _kind in (int, float, str, bool):
+    _converter.register_structure_hook(_kind, _exact)
+# A state that a later version has added is kept as it is.
+_converter.register_structure_hook_func(_is_literal, lambda value, _: _exact(value, str))
+
+
+def plain(value: object) -> Any:
+    """The value as dicts, lists and scalars."""
+    return _converter.unstructure(value)
+
+
+def dumps(value: object, indent: int | None = None) -> str:
+    return json.dumps(plain(value), indent=indent)
+
+
+def loads(data: bytes | str, kind: type[T]) -> T:
+    """Reads a record of that class, ignoring unknown keys. Raises ValueError if `data` is no such record."""
+    fields = parse_object(data)
     try:
-        value = json.loads(text)
+        return _converter.structure(fields, kind)
+    except (ValueError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+        raise ValueError("a field is missing or has the wrong type") from error
+
+
+def parse_object(data: bytes | str) -> dict[str, Any]:
+    """The JSON object in `data`. Raises ValueError for anything else."""
+    text = data if isinstance(data, str) else data.decode("utf-8", "replace")
+    try:
+        value = json.loads(text.lstrip("\ufeff"))
     except (ValueError, RecursionError):
         raise ValueError("not valid JSON") from None
     if not isinstance(value, dict):
@@ -23,51 +63,21 @@ def parse_object(data: bytes | str) -> "dict[str, Any]":
 
 def short_hash(text: str) -> str:
     """Eight hexadecimal digits that stand for `text` in a name or an id. They are stored, so they must not change."""
-    from zlib import crc32
-
     return f"{crc32(text.encode('utf-8', 'backslashreplace')):08x}"
 
 
-def to_json(value: object) -> str:
-    if isinstance(value, Value):
-        value = {name: getattr(value, name) for name in value.field_types}
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{to_json(key)}: {to_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(to_json, value)) + "]"
-    if isinstance(value, str):
-        return json.dumps(value)
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return repr(value)
+class Stored:
+    """Gives an attrs class the methods by which it is kept in a file or passed to another process."""
 
-
-def _structure(kind: "Any", data: object, name: str) -> object:
-    """Types are exact, so that `true` never becomes pid 1. Unknown keys and states are left for later versions."""
-    kind = str if is_literal(kind) else kind
-    if type(data) is kind and (kind is not float or data - data == 0):  # type: ignore[operator]
-        return data
-    if hasattr(kind, "__args__"):  # X | None
-        return None if data is None else _structure(kind.__args__[0], data, name)
-    if isinstance(data, dict) and issubclass(kind, Value):
-        fields = {key: _structure(of, data[key], key) for key, of in kind.field_types.items() if key in data}
-        try:
-            return kind(**fields)
-        except TypeError:
-            raise ValueError(f"{name} lacks a field") from None
-    raise ValueError(f"{name} has the wrong type")
-
-
-class Stored(Value):
-    """A value that is kept as JSON. Its fields are scalars, values, or either of them `| None`."""
+    __slots__ = ()
 
     def to_json(self) -> str:
-        return to_json(self)
+        return dumps(self)
 
     def to_bytes(self) -> bytes:
-        return to_json(self).encode() + b"\n"
+        return dumps(self).encode() + b"\n"
 
     @classmethod
-    def from_json(cls, data: bytes | str) -> "Self":
+    def from_json(cls, data: bytes | str) -> Self:
         """Raises ValueError if `data` is not such a value."""
-        return _structure(cls, parse_object(data), "the record")  # type: ignore[return-value]
+        return loads(data, cls)

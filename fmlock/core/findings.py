@@ -1,8 +1,10 @@
 """What `init` and `doctor` have to say about a set-up."""
 
+from typing import Literal
+
 from attrs import frozen
 
-from fmlock.core.value import Literal, values_of
+from fmlock.core.literals import values_of
 
 # Only a problem makes `doctor` exit 1.
 Level = Literal["ok", "warning", "problem"]

@@ -1,6 +1,10 @@
 """Who is calling. The process tree decides; variables only refine what it shows."""
 
-from fmlock.core.value import Literal, Value, values_of
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from fmlock.core.literals import values_of
 from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid, session_key
 
 TYPE_CHECKING = False
@@ -126,7 +130,8 @@ class Traits:
         return False
 
 
-class Caller(Value):
+@frozen
+class Caller:
     """The calling session. Without an anchor, `problem` says why; if also `hidden`, it may still check."""
 
     harness: str = ""
@@ -200,23 +205,24 @@ def identify(
     pid = parse_pid(claim)
     caller = Caller(harness.name, session=session, declared_pid=pid, run=run)
     if not run:
-        return caller.replace(hidden=True, problem=f"a sandbox hides the {harness.name} process")
+        return evolve(caller, hidden=True, problem=f"a sandbox hides the {harness.name} process")
 
     member = next((process for process in run if process.pid == pid), None)
     declared = member or (live_process(pid) if pid else None)
     anchor = member or run[-1]
     role = harness.role(anchor)
     if role == DAEMON:
-        return caller.replace(problem=f"the only candidate is the shared daemon, pid {anchor.pid}")
+        return evolve(caller, problem=f"the only candidate is the shared daemon, pid {anchor.pid}")
     if not session and (harness.needs_session or role == SERVER):
         lack = "a malformed" if malformed else "no"
-        return caller.replace(problem=f"{harness.name} (pid {anchor.pid}) gave {lack} session id")
-    return caller.replace(
+        return evolve(caller, problem=f"{harness.name} (pid {anchor.pid}) gave {lack} session id")
+    return evolve(
+        caller,
         anchor=anchor.ref(place),
         proven=member is not None or (len(run) == 1 and role == SESSION),
         pooled=any(harness.role(process) == POOL for process in run),
         shared=role == SERVER,
-        declared=declared and declared.ref(place),
+        declared=declared.ref(place) if declared else None,
         why=_why(harness.pid_variable, claim, member, declared),
     )
 

@@ -4,6 +4,8 @@ A bare pid cannot tell sessions under one daemon apart, so every use is logged. 
 this module and the lines that carry the tag.
 """
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, LockView
 
@@ -18,7 +20,7 @@ def may_upgrade(view: LockView, caller: Caller, helpers: list[int]) -> bool:
 
 
 def turned_off(view: LockView) -> LockView:
-    return view.replace(kind=DAMAGED, problem="it is a legacy lock, and the setting legacy_locks is false")
+    return evolve(view, kind=DAMAGED, problem="it is a legacy lock, and the setting legacy_locks is false")
 
 
 def log_line(home: str, view: LockView) -> str:

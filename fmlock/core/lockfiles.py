@@ -5,8 +5,12 @@ those two showed before, so each state in between reads as the new owner's, and 
 to come from another program.
 """
 
+from typing import Literal
+
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
-from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.literals import values_of
 from fmlock.core.values import DEAD, UNKNOWN, Binding, Liveness, is_session_id, parse_pid
 
 TYPE_CHECKING = False
@@ -29,14 +33,16 @@ ACQUIRED, REKEYED, TURNED_AWAY, RELEASED, TAKEN_OVER, FORCED = values_of(Change)
 SIDECAR_KIND = "claude"
 
 
-class Mirrors(Value):
+@frozen
+class Mirrors:
     """The text of `.lock` and `.lock.session`. None is a missing file."""
 
     pid: str | None = None
     sidecar: str | None = None
 
 
-class Site(Value):
+@frozen
+class Site:
     """The state directory that a record was written in, by which a copy of it is told from a rename."""
 
     identity: str
@@ -44,6 +50,7 @@ class Site(Value):
     boot: str
 
 
+@frozen
 class Record(Stored):
     format: int
     generation: int
@@ -54,13 +61,15 @@ class Record(Stored):
     site: Site | None = None  # 0.1.0 wrote none
 
 
-class Sidecar(Value):
+@frozen
+class Sidecar:
     kind: str
     pid: int
     session: str
 
 
-class LockView(Value):
+@frozen
+class LockView:
     """The lock at one moment. `pid` is the owner's, or 0 if no file names one."""
 
     kind: LockKind
@@ -121,8 +130,8 @@ def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evi
             view = LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
             if owner is None:
                 return view
-            return view.replace(kind=BOUND, pid=owner.anchor.pid, liveness=evidence.of_binding(owner), binding=owner)
-    return _classify_strange(record, fault, mirrors, evidence).replace(record=record, mirrors=mirrors)
+            return evolve(view, kind=BOUND, pid=owner.anchor.pid, liveness=evidence.of_binding(owner), binding=owner)
+    return evolve(_classify_strange(record, fault, mirrors, evidence), record=record, mirrors=mirrors)
 
 
 def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evidence") -> LockView:

@@ -1,8 +1,12 @@
 """Whose lock is it. Every command, hook and worker asks `decide`, which takes the first rule that applies."""
 
+from typing import Literal
+
+from attrs import frozen
+
 from fmlock.core.identity import Caller
+from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockView
-from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 
 TYPE_CHECKING = False
@@ -13,7 +17,8 @@ Right = Literal["owner", "may acquire", "refused", "unidentified"]
 OWNER, MAY_ACQUIRE, REFUSED, UNIDENTIFIED = values_of(Right)
 
 
-class Claim(Value):
+@frozen
+class Claim:
     """What a caller brings besides its identity."""
 
     under_holder: bool = False  # it descends from the process that holds the home
@@ -22,7 +27,8 @@ class Claim(Value):
     launched: bool = False  # the session that holds the home started this agent
 
 
-class LockRule(Value):
+@frozen
+class LockRule:
     outcome: Right
     applies: "Callable[[LockView, Caller, Claim], object]"
 
@@ -154,7 +160,8 @@ RULES = (
 )
 
 
-class Decision(Value):
+@frozen
+class Decision:
     """How one caller stands with the lock at one moment."""
 
     view: LockView

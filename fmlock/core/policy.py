@@ -5,7 +5,11 @@ so the cheap ones come first. TAKE is a request: the lock decides again, under t
 tool call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
 """
 
-from fmlock.core.value import Literal, Value, values_of
+from typing import Literal
+
+from attrs import frozen
+
+from fmlock.core.literals import values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +74,8 @@ FACTS = {
 SPARED = "another session still uses it"
 
 
-class Row(Value):
+@frozen
+class Row:
     event: Event
     facts: str  # keys of FACTS, with spaces between
     action: Action

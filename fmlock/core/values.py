@@ -1,7 +1,11 @@
 """The nouns of the lock: processes, bindings and snapshots."""
 
+from typing import Literal
+
+from attrs import asdict, frozen
+
 from fmlock.core.codec import Stored
-from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.literals import values_of
 
 # Only DEAD lets a lock be reclaimed unasked.
 Liveness = Literal["alive", "suspended", "dead", "unknown"]
@@ -25,7 +29,8 @@ def is_session_id(text: str) -> bool:
     return letters.isascii() and letters.isalnum() and len(text) <= MAX_SESSION_LENGTH
 
 
-class Place(Value):
+@frozen
+class Place:
     """Where pids mean something. `boot` and `namespace` are empty on systems that have none.
 
     Only a Mac has a `machine`, the id of its hardware, and 0.1.0 recorded none. There `host` follows the network, a
@@ -67,7 +72,8 @@ class Place(Value):
         return self.may_be_same_mac(other) and not (is_settled and by_name_or_boot)
 
 
-class ProcessRef(Value):
+@frozen
+class ProcessRef:
     """One process for all time. `start` is a token that no clock step changes, so a reused pid differs."""
 
     pid: int
@@ -90,7 +96,8 @@ def session_key(life: ProcessRef, session: str, *, proven: bool) -> str:
     return life.key if proven else f"{life.key}+{session}"
 
 
-class Process(Value):
+@frozen
+class Process:
     """One row of a process table."""
 
     pid: int
@@ -105,13 +112,15 @@ class Process(Value):
         return ProcessRef(self.pid, self.start, place)
 
 
-class Tenure(Value):
+@frozen
+class Tenure:
     """One unbroken ownership. The nonce tells tenures apart even if the state directory is deleted."""
 
     generation: int
     nonce: str
 
 
+@frozen
 class Binding(Stored):
     """Who owns the home."""
 
@@ -142,9 +151,10 @@ class Binding(Stored):
         return self.life if self.visitor else None
 
     def snapshot(self) -> "Snapshot":
-        return Snapshot(**self.__dict__)
+        return Snapshot(**asdict(self, recurse=False))
 
 
+@frozen
 class Snapshot(Binding):
     """A copy of a binding, carried by whatever acts later. `to_json` and `from_json` pass it between processes."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-import attrs
+from attrs import frozen
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
@@ -31,7 +31,7 @@ CHECKS = (
 )
 
 
-@attrs.frozen
+@frozen
 class Diagnosis:
     home: str
     healthy: bool

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-import attrs
+from attrs import frozen
 
 from fmlock.core.text import NAME, NAME_RULE, duration, one_line
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
@@ -22,7 +22,7 @@ from fmlock.system.machine import System
 _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 
 
-@attrs.frozen
+@frozen
 class Ticket:
     number: int
     nonce: str

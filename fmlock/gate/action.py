@@ -1,12 +1,14 @@
 """A call as its rule reads it."""
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.gate.call import Call
 from fmlock.gate.land import locate
 from fmlock.gate.rule import Arguments
 
 
-class Action(Value):
+@frozen
+class Action:
     """What the program is asked to do. `call.cwd` has followed options such as -C."""
 
     label: str  # such as "git stash"

@@ -5,7 +5,8 @@ import re
 import sys
 from collections.abc import Mapping
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.gate import rules
 from fmlock.gate.check_rules import CHECKERS
 from fmlock.gate.land import Land, locate
@@ -14,7 +15,8 @@ from fmlock.gate.rule import matches_any
 from fmlock.gate.targets import FRESH_NAME
 
 
-class Call(Value):
+@frozen
+class Call:
     words: list[str]
     cwd: str
     variables: Mapping[str, str]

@@ -3,6 +3,8 @@
 Options such as --fix, -u and --junitxml need no entry: options.py knows them in any check.
 """
 
+from attrs import evolve
+
 from fmlock.gate.rule import (
     CHANGES_PROJECT,
     CHECKER,
@@ -139,7 +141,7 @@ RUNNERS = table(
         "run-s run-p npm-run-all": Rule(SCRIPTS),
         "gradle gradlew": Rule(TASKS, chdir="-p --project-dir", valued="--tests -x --exclude-task -D -P --console"),
         "mvn mvnw": Rule(TASKS, valued="-pl --projects -f -P -T -s", whole_options=True),
-        "turbo": _TURBO.replace(verbs={"run": _TURBO}),
+        "turbo": evolve(_TURBO, verbs={"run": _TURBO}),
         "just": Rule(
             TASK,
             chdir="-d --working-directory",
@@ -151,7 +153,7 @@ RUNNERS = table(
         "nx": Rule(
             TASK, verbs=table({"run": _TASK, "run-many affected": Rule(UNKNOWN, tasks="-t --target --targets")})
         ),
-        "tox": _TOX.replace(verbs={"run": _TOX}),
+        "tox": evolve(_TOX, verbs={"run": _TOX}),
         "nox": Rule(UNKNOWN, tasks="-s -e --session --sessions"),
         "mise": Rule(
             TASK,

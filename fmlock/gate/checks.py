@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.gate import names, options
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
@@ -13,7 +14,8 @@ from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, Verdict, quote, strictest
 
 
-class Script(Value):
+@frozen
+class Script:
     is_one_command: bool  # so that command must be the check, and no step that prepares for it
 
 

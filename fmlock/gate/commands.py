@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from attrs import evolve
+
 from fmlock.gate import rule as does
 from fmlock.gate import rules
 from fmlock.gate.action import Action
@@ -137,9 +139,9 @@ class Commands:
         if rule.verbs and verb not in rule.verbs and not wraps:
             arguments = read_arguments(rule, words)
         for directory in arguments.values(rule.chdir):
-            call = call.replace(cwd=locate(directory, call.cwd))
+            call = evolve(call, cwd=locate(directory, call.cwd))
         if rule.forgets == "*" or arguments.first(rule.forgets):
-            call = call.replace(variables={**call.variables, **dict.fromkeys(call.variables.keys() & VARIABLES, ANY)})
+            call = evolve(call, variables={**call.variables, **dict.fromkeys(call.variables.keys() & VARIABLES, ANY)})
         yield from self._options(label, rule, call, arguments)
         if label == "git":
             git = arguments.values("--git-dir --work-tree")
@@ -211,26 +213,26 @@ class Commands:
             self._budget.spend()
             yield judge_assignment(name, value)
             words = words[1:]
-        yield self.judge(call.replace(words=words, variables=variables))
+        yield self.judge(evolve(call, words=words, variables=variables))
 
     def _xargs(self, call: Call, arguments: Arguments) -> Verdict:
         item = call.stdin if is_dynamic(call.stdin) and not arguments.first("-a --arg-file") else ANY
         slots = [each or "{}" for each in arguments.values("-I -J -i --replace")]
         words = arguments.operands or ["echo"]
         words = [word.replace(slots[-1], item) for word in words] if slots else [*words, item]
-        return self.judge(call.replace(words=words, stdin=ANY))
+        return self.judge(evolve(call, words=words, stdin=ANY))
 
     def _shell(self, call: Call, arguments: Arguments) -> Verdict:
         if arguments.first("-n"):
             return NO_OBJECTION
         if arguments.first("-c") and arguments.operands:
             script, *parameters = arguments.operands
-            return self._run_script(script, call.replace(words=parameters))
+            return self._run_script(script, evolve(call, words=parameters))
         if arguments.operands:
             return strictest(*self._checks.unknown_code(" ".join(call.words[:2]), call, arguments.operands))
         if call.stdin == ANY:
             return unknown(" ".join(call.words[:2]))
-        return self._run_script(call.stdin, call.replace(words=[], stdin=ANY))
+        return self._run_script(call.stdin, evolve(call, words=[], stdin=ANY))
 
     def _sed(self, call: Call, arguments: Arguments) -> Iterator[Verdict]:
         # BSD's `sed -i '' SCRIPT` has an empty suffix where GNU's script would be.
@@ -264,4 +266,4 @@ class Commands:
                 for each in found:
                     path = locate(each, call.cwd)
                     cwd = path if word.endswith("dir") else call.cwd
-                    yield self.judge(call.replace(words=[part.replace("{}", path) for part in command], cwd=cwd))
+                    yield self.judge(evolve(call, words=[part.replace("{}", path) for part in command], cwd=cwd))

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from fmlock.gate import rule as does
 from fmlock.gate.action import Action
 from fmlock.gate.land import locate
@@ -21,7 +23,7 @@ def blame(label: str, verdict: Verdict) -> Verdict:
     """Adds the writer to a verdict on a path."""
     if verdict.answer != DENY:
         return verdict
-    return verdict.replace(reason=f"{quote(plain(label))} writes, and {verdict.reason}")
+    return evolve(verdict, reason=f"{quote(plain(label))} writes, and {verdict.reason}")
 
 
 def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:

@@ -1,5 +1,7 @@
 """Rules for git, gh and other version control. Data only."""
 
+from attrs import evolve
+
 from fmlock.gate.rule import (
     ADDS_WORKTREE,
     CHANGES_CHECKOUT,
@@ -112,7 +114,7 @@ GIT = Rule(
             "remote": _changes_except("show get-url update prune", READS),
             "notes": _changes_except("list show", READS),
             "sparse-checkout": _changes_except("list"),
-            "reflog": _LOG.replace(verbs=table({"expire delete drop write": _CHANGES})),
+            "reflog": evolve(_LOG, verbs=table({"expire delete drop write": _CHANGES})),
             "bisect": Rule(CHANGES_CHECKOUT, verbs={"log": READER, "run": Rule(CHANGES_CHECKOUT, unsafe="*")}),
             "submodule": Rule(CHANGES_CHECKOUT, bare=READS, verbs=table({"status summary": READER, "foreach": OTHER})),
             "lfs": reading("ls-files status env version"),
@@ -172,9 +174,9 @@ JJ = Rule(
             "log status st diff show evolog obslog interdiff root version help": _JJ_READS,
             "new commit ci describe desc edit restore abandon squash split rebase undo redo revert backout absorb "
             "duplicate next prev fix diffedit parallelize": _JJ_CHANGES,
-            "resolve": _JJ_CHANGES.replace(when={"-l --list": READS}),
-            "bookmark b tag op operation file sparse": _JJ_CHANGES.replace(
-                verbs=table({"list l log show diff annotate search": _JJ_READS})
+            "resolve": evolve(_JJ_CHANGES, when={"-l --list": READS}),
+            "bookmark b tag op operation file sparse": evolve(
+                _JJ_CHANGES, verbs=table({"list l log show diff annotate search": _JJ_READS})
             ),
             "workspace config": reading("list root get path"),
             "git": Rule(UNKNOWN, verbs={"push": _JJ_CHANGES, "remote": reading("list")}),
@@ -189,7 +191,7 @@ HG = Rule(
             "log status st diff show annotate blame summary root heads branches files info ls list": READER,
             "cat": Rule(READS, outputs="-o --output"),
             "add remove rm delete move mv commit ci amend revert update up goto switch merge rebase pull purge "
-            "shelve unshelve": _CHANGES.replace(chdir="-R --repository --cwd"),
+            "shelve unshelve": evolve(_CHANGES, chdir="-R --repository --cwd"),
         }
     ),
 )

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import dropwhile
 
+from attrs import evolve
+
 from fmlock.gate import names, rules
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
@@ -94,6 +96,6 @@ def judge_interpreter(
         if arguments.first("-m -i -r --require --import --loader") or not all(map(only_prints, code)):
             yield unknown(label)
     elif os.path.basename(file) in rules.LAUNCHERS:
-        yield judge(call.replace(words=arguments.operands))
+        yield judge(evolve(call, words=arguments.operands))
     else:
         yield from checks.unknown_code(label, call, arguments.operands)

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
 from fmlock.gate.land import Land, locate
@@ -53,7 +55,7 @@ def judge_install(label: str, effect: str, call: Call, arguments: Arguments, tar
             name = quoting.nearer(link, targets.territory.resolve(plain(call.cwd)) or "")
             cure = quote(f"rm {quoting.quote(name)}")
             reason = f"{quote(plain(label))} would change it through a link. Remove that with {cure}, then install"
-            verdict = verdict.replace(reason=reason)
+            verdict = evolve(verdict, reason=reason)
         yield verdict
 
 

@@ -3,17 +3,20 @@
 import re
 from fnmatch import fnmatchcase
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.gate.marks import plain
 
 
-class Lists(Value):
+@frozen
+class Lists:
     allow: tuple[str, ...]
     deny: tuple[str, ...]
     checks: tuple[str, ...] | None  # None turns all checks off
 
 
-class Listing(Value):
+@frozen
+class Listing:
     entry: str
     added: list[str]  # the command's words that the entry does not spell out
 

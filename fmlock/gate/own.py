@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+from attrs import evolve
+
 from fmlock.gate import rules
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
@@ -53,20 +55,20 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
         given = read_arguments(rules.FMLOCK_OPTIONS, rest)
         action = "".join(given.operands[:1]) or "list"
         if action == "restore" and _names_this_home(call, targets, arguments, given):
-            yield NO_OBJECTION.replace(takes_home=True)
+            yield evolve(NO_OBJECTION, takes_home=True)
         elif action not in ("list", "show"):
             yield unknown(f"fmlock saved {action}")
     elif verb not in rules.FMLOCK_GUARDED.split():
         yield unknown(f"fmlock {verb}")
     elif verb in rules.FMLOCK_ACQUIRING:
-        inner = judge(call.replace(words=given.operands)) if verb in ("exec", "run") else NO_OBJECTION
+        inner = judge(evolve(call, words=given.operands)) if verb in ("exec", "run") else NO_OBJECTION
         # In a sandbox `run --foreground` cannot acquire, so the hook must see it as the first write.
         judged = given.first("--name" if verb == "exec" else "--foreground")
         if judged or given.hidden_option or not _names_this_home(call, targets, arguments, given):
             yield inner
         else:
             # The command runs only for whoever holds this home.
-            yield FOR_PERSON if inner.needs_person else NO_OBJECTION.replace(takes_home=True)
+            yield FOR_PERSON if inner.needs_person else evolve(NO_OBJECTION, takes_home=True)
             yield inner if inner.touches_state else NO_OBJECTION
 
 

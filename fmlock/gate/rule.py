@@ -2,7 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from fmlock.core.value import Value
+from attrs import field, frozen
+
 from fmlock.gate.marks import ANY, NAME
 
 # What a program does.
@@ -34,13 +35,14 @@ SHELL, FIND, XARGS, SED, AWK, FMLOCK = "shell", "find", "xargs", "sed", "awk", "
 PYTHON, NODE = "python", "node"
 
 
-class Rule(Value):
+@frozen
+class Rule:
     """Lists of options are strings with spaces between, such as "-o --output"."""
 
     does: str
-    when: dict[str, str] = {}  # noqa: RUF012 - options that change `does`; the first match wins
+    when: dict[str, str] = field(factory=dict)  # options that change `does`; the first match wins
     bare: str = ""  # `does` when there is no operand
-    verbs: "dict[str, Rule]" = {}  # noqa: RUF012 - subcommands; any other gets `does`
+    verbs: "dict[str, Rule]" = field(factory=dict)  # subcommands; any other gets `does`
     valued: str = ""  # other options that take a value
     outputs: str = ""  # options whose value is a file that gets written
     into: str = ""  # options whose value is the directory that gets written
@@ -56,7 +58,8 @@ class Rule(Value):
     after_dashes: bool = False  # the command that it runs starts after `--`
 
 
-class Arguments(Value):
+@frozen
+class Arguments:
     options: list[tuple[str, str]]
     operands: list[str]
     hidden_option: bool  # a word that is not known yet could be an option

@@ -1,5 +1,7 @@
 """What each known program does. Data only; a program that is not here gets a question."""
 
+from attrs import evolve
+
 from fmlock.gate.check_rules import CHECKERS, RUNNERS
 from fmlock.gate.git_rules import GH, GIT, HG, JJ
 from fmlock.gate.rule import (
@@ -140,14 +142,14 @@ _NODE_VERBS = table(
         "ls list ll view info show outdated why explain search root prefix whoami help": READER,
         "audit": Rule(READS, when={"--fix": CHANGES_PROJECT}, verbs={"fix": _NODE_CHANGE}),
         "config pkg pm": reading("get list ls"),
-        "run run-script": _NODE_SCRIPT.replace(bare=READS),
+        "run run-script": evolve(_NODE_SCRIPT, bare=READS),
         "install i ci add remove rm uninstall update up upgrade dedupe prune init link rebuild": _NODE_CHANGE,
-        "version": _NODE_CHANGE.replace(bare=READS),
+        "version": evolve(_NODE_CHANGE, bare=READS),
         "exec dlx x": Rule(RUNS, unsafe="-c --call", valued=f"-p --package {NODE_MEMBERS}"),
     }
 )
-_NODE = _NODE_SCRIPT.replace(verbs=_NODE_VERBS)
-_NPM_SCRIPT = _NODE_SCRIPT.replace(valued=f"{NODE_MEMBERS} -w")
+_NODE = evolve(_NODE_SCRIPT, verbs=_NODE_VERBS)
+_NPM_SCRIPT = evolve(_NODE_SCRIPT, valued=f"{NODE_MEMBERS} -w")
 _PACKAGES = Rule(
     UNKNOWN,
     chdir="-C --directory",
@@ -202,10 +204,10 @@ _GENERAL = table(
         "mktemp": Rule(WRITES, when={"-t --tmpdir": READS}, into="-p", valued="--suffix"),
         "rm rmdir unlink trash": Rule(REMOVES),
         "ditto": Rule(COPIES),
-        "cp": _COPY.replace(when={"-s -l --symbolic-link --link": LINKS}),
-        "install": _COPY.replace(when={"-d --directory": MAKES_DIRECTORY}, valued="-m -o -g --mode"),
-        "mv": _COPY.replace(does=MOVES),
-        "ln": _COPY.replace(does=LINKS),
+        "cp": evolve(_COPY, when={"-s -l --symbolic-link --link": LINKS}),
+        "install": evolve(_COPY, when={"-d --directory": MAKES_DIRECTORY}, valued="-m -o -g --mode"),
+        "mv": evolve(_COPY, does=MOVES),
+        "ln": evolve(_COPY, does=LINKS),
         "rsync": Rule(
             COPIES,
             when={"-n --dry-run": READS, "--remove-source-files": MOVES},
@@ -229,7 +231,7 @@ _GENERAL = table(
             when={_REWRITES: CHANGES_PROJECT},
             verbs=table({"run scan test": Rule(CHECKS, when={_REWRITES: CHANGES_PROJECT}, valued="-p -r -l -c")}),
         ),
-        "apply_patch": _PROJECT.replace(unsafe="*"),  # the patch names its own files
+        "apply_patch": evolve(_PROJECT, unsafe="*"),  # the patch names its own files
         "split": Rule(WRITES, skip=1, default="xaa", valued="-l -b -n -a -C", unsafe="--filter"),
         "patch": Rule(
             CHANGES_PROJECT,
@@ -355,16 +357,18 @@ _GENERAL = table(
             ),
         ),
         "poetry pdm pipenv bundle": _PACKAGES,
-        "composer": _PACKAGES.replace(does=TASK),
-        "npm": _NPM_SCRIPT.replace(
-            verbs=_NODE_VERBS | table({"run run-script": _NPM_SCRIPT.replace(bare=READS)}),
+        "composer": evolve(_PACKAGES, does=TASK),
+        "npm": evolve(
+            _NPM_SCRIPT,
+            verbs=_NODE_VERBS | table({"run run-script": evolve(_NPM_SCRIPT, bare=READS)}),
         ),
         "pnpm": _NODE,
-        "yarn": _NODE.replace(
+        "yarn": evolve(
+            _NODE,
             bare=CHANGES_PROJECT,
-            verbs=_NODE_VERBS | {"workspace": _NODE_SCRIPT.replace(skip=1), "version": _NODE_CHANGE},
+            verbs=_NODE_VERBS | {"workspace": evolve(_NODE_SCRIPT, skip=1), "version": _NODE_CHANGE},
         ),
-        "bun": _NODE.replace(verbs=_NODE_VERBS | {"test": CHECKER}, unsafe="-e --eval -p --print"),
+        "bun": evolve(_NODE, verbs=_NODE_VERBS | {"test": CHECKER}, unsafe="-e --eval -p --print"),
         "cargo": Rule(
             UNKNOWN,
             verbs=table(
@@ -416,8 +420,8 @@ _GENERAL = table(
                 {
                     "ps images logs inspect version info top stats history": READER,
                     "container image volume network": _CONTAINERS,
-                    "compose": _CONTAINERS.replace(
-                        verbs=_CONTAINERS.verbs | {"config": Rule(READS, outputs="-o --output")}
+                    "compose": evolve(
+                        _CONTAINERS, verbs=_CONTAINERS.verbs | {"config": Rule(READS, outputs="-o --output")}
                     ),
                 }
             ),

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
+from attrs import evolve
+
 from fmlock.gate import names, rules
 from fmlock.gate import rule as does
 from fmlock.gate.call import Call
@@ -56,7 +58,7 @@ class Runners:
         before = read_arguments(rule, call.words[1 : len(call.words) - len(rest)])
         after = read_arguments(rule, own if is_npm else [])
         for directory in after.values(rule.chdir):
-            call = call.replace(cwd=locate(directory, call.cwd))
+            call = evolve(call, cwd=locate(directory, call.cwd))
         members = arguments.operands[: rule.skip]
         for each in (before, after):
             members += each.values(rules.NODE_MEMBERS + " -w" * is_npm)
@@ -105,7 +107,7 @@ class Runners:
         surely_runs = label.endswith((" run", " run-script")) and not members  # `pnpm pack` is pnpm's own
         label = f"{label} {name}"
         for each in verdicts:
-            yield each if each.answer == PASS else each.replace(reason=f"in {quote(plain(name))}, {each.reason}")
+            yield each if each.answer == PASS else evolve(each, reason=f"in {quote(plain(name))}, {each.reason}")
         # Where the script cannot be read, its words may be more tasks, as in `npm run lint fix`.
         by_name = by_name and bool(verdicts or not any(map(names.is_changing, names.bare(words))))
         if not (by_name or (harmless and surely_runs)):
@@ -123,7 +125,7 @@ class Runners:
         for folder, scripts in scripts_of(self._land, call.cwd, members):
             for key in (f"pre{name}", name, f"post{name}") if name in scripts else ():
                 if body := scripts.get(key):
-                    start = call.replace(words=[], cwd=folder, stdin=ANY)
+                    start = evolve(call, words=[], cwd=folder, stdin=ANY)
                     script = Script(key == name and not re.search(r"[;|\n`]|\$\(|(?<!>)&", body))
                     yield self._body(body + arguments * (key == name), start, script if is_check else None)
 

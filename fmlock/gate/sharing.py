@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from fmlock.gate.action import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
@@ -65,7 +67,7 @@ def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Itera
     for other in others:
         if (branch := _git(targets, other).branch()) and branch in branches:
             verdict = targets.repository(other.root)
-            yield verdict.replace(reason=f"{quote(branch)} is checked out there") if verdict.answer == DENY else verdict
+            yield evolve(verdict, reason=f"{quote(branch)} is checked out there") if verdict.answer == DENY else verdict
 
 
 def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Mapping
 
+from attrs import evolve
 from tree_sitter import Node
 
 from fmlock.gate.call import Call
@@ -72,8 +73,8 @@ class Judgement:
         fed = is_dynamic(cwd) or any(is_dynamic(word) or os.path.basename(word) == "xargs" for word in words)
         concerned = self.targets.is_concerned(cwd, words) | (fed and self._line_names_home())
         if concerned or verdict.needs_person:
-            return verdict.replace(placed=True)
-        return NO_OBJECTION.replace(takes_home=verdict.takes_home)
+            return evolve(verdict, placed=True)
+        return evolve(NO_OBJECTION, takes_home=verdict.takes_home)
 
     def _line_names_home(self) -> bool:
         land, cwd, (text,) = self.targets.territory, self._line.cwd, self._line.words
@@ -171,7 +172,7 @@ class Shell:
         self._printed = printed.pop() if len(printed) == 1 else ANY
         verdict = strictest(*verdicts)
         if verdict.answer == DENY and not verdict.touches_state and any(each.answer == PASS for each in verdicts):
-            verdict = verdict.replace(answer=ASK, reason=f"depending on an earlier step, {verdict.reason}", placed=True)
+            verdict = evolve(verdict, answer=ASK, reason=f"depending on an earlier step, {verdict.reason}", placed=True)
         outer.append(verdict)
         return Branches(merged(success), merged(failure))
 
@@ -248,7 +249,7 @@ class Shell:
         if not words or declares:
             state = state.assign(values)
             if words[:1] == ["export"]:
-                state = state.replace(exported=state.exported.union(values, words[1:]))
+                state = evolve(state, exported=state.exported.union(values, words[1:]))
             return Branches([state], [state])
         # A program sees a variable only if it is exported, which an earlier command line may have done.
         unsure = {name: ANY for name, _ in state.assigned if name not in state.exported and name not in self._environ}
@@ -288,7 +289,7 @@ class Shell:
             known = len(targets.new_directories)
             self._verdicts.append(self._shared.commands.judge(call))
             self._printed = call.output(targets.territory)
-            state = state.replace(made=state.made.union(targets.new_directories[known:]))
+            state = evolve(state, made=state.made.union(targets.new_directories[known:]))
         return Branches([state], [state])
 
     def _define(self, node: Node) -> None:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping
 
-from fmlock.core.value import Value
+from attrs import evolve, frozen
+
 from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic
 from fmlock.gate.targets import Targets
@@ -11,7 +12,8 @@ from fmlock.gate.targets import Targets
 STATE_LIMIT = 16
 
 
-class ShellState(Value):
+@frozen
+class ShellState:
     cwd: str
     assigned: frozenset[tuple[str, str]] = frozenset()
     exported: frozenset[str] = frozenset()
@@ -19,10 +21,11 @@ class ShellState(Value):
     pushed: tuple[str, ...] = ()
 
     def assign(self, values: Mapping[str, str]) -> "ShellState":
-        return self.replace(assigned=frozenset({**dict(self.assigned), **values}.items()))
+        return evolve(self, assigned=frozenset({**dict(self.assigned), **values}.items()))
 
 
-class Branches(Value):
+@frozen
+class Branches:
     """The states after a command succeeds, and after it fails."""
 
     success: list[ShellState]
@@ -65,6 +68,6 @@ def change_directory(words: list[str], state: ShellState, variables: Mapping[str
         path = targets.territory.resolve(path) or ANY  # bash tries `..` by name first, then on disk
     else:
         path = os.path.normpath(path)
-    moved = state.replace(cwd=path, pushed=pushed).assign({"OLDPWD": state.cwd})
+    moved = evolve(state, cwd=path, pushed=pushed).assign({"OLDPWD": state.cwd})
     certain = len(operands) < 2 and (path in state.made or targets.is_directory(path))
     return Branches([moved], [] if certain else [state])

@@ -3,6 +3,8 @@
 import os
 import re
 
+from attrs import evolve
+
 from fmlock.gate import rule as does
 from fmlock.gate.action import Action
 from fmlock.gate.land import Land
@@ -16,25 +18,25 @@ def narrowed(action: Action, land: Land) -> Action:
     arguments = action.arguments
     match action.label:
         case "tar" | "bsdtar" if action.effect == does.WRITES:
-            return action.replace(operands=arguments.values("-f --file"))
+            return evolve(action, operands=arguments.values("-f --file"))
         case "tar" | "bsdtar" if action.effect == does.CHANGES_PROJECT:
             if arguments.first("-O --to-stdout"):
-                return action.replace(effect=does.READS)
-            return action.replace(label="tar", effect=does.EDITS, operands=arguments.values("-C --directory") or ["."])
+                return evolve(action, effect=does.READS)
+            return evolve(action, label="tar", effect=does.EDITS, operands=arguments.values("-C --directory") or ["."])
         case "zip":
-            return action.replace(operands=action.operands[:1])
+            return evolve(action, operands=action.operands[:1])
         case "cargo fmt" if "--check" in action.operands:
-            return action.replace(effect=does.CHECKS)
+            return evolve(action, effect=does.CHECKS)
         case "sed" if arguments.operands[:1] == [""] and not arguments.first("-e"):
-            return action.replace(operands=action.operands[1:])
+            return evolve(action, operands=action.operands[1:])
         case "source" | "." if re.search(r"(^|/)(bin|Scripts)/activate$", "".join(action.operands[:1])):
-            return action.replace(effect=does.READS)
+            return evolve(action, effect=does.READS)
         case "git fetch" if action.effect == does.READS and any(map(_names_local_ref, action.operands)):
-            return action if arguments.first("--dry-run") else action.replace(effect=does.SYNCS_CHECKOUT)
+            return action if arguments.first("--dry-run") else evolve(action, effect=does.SYNCS_CHECKOUT)
         case "gh api" if not _only_queries(action):
-            return action.replace(effect=does.UNKNOWN)
+            return evolve(action, effect=does.UNKNOWN)
         case "curl" if set(arguments.values("-X --request")) - {"GET", "HEAD"} and action.effect == does.READS:
-            return action.replace(effect=does.UNKNOWN)
+            return evolve(action, effect=does.UNKNOWN)
         case "go build" | "go test":
             return _go(action, land)
         case "tsc" | "vue-tsc" | "tsgo":
@@ -62,12 +64,12 @@ def _only_queries(action: Action) -> bool:
 def _go(action: Action, land: Land) -> Action:
     """A build keeps its result only with -o, or when that is a single program."""
     if outputs := action.arguments.values("-o"):
-        return action.replace(operands=outputs, effect=does.CHECKS if action.label == "go test" else does.WRITES)
+        return evolve(action, operands=outputs, effect=does.CHECKS if action.label == "go test" else does.WRITES)
     if action.label == "go test":
-        return action.replace(effect=does.WRITES_HERE) if action.arguments.first("-c") else action
+        return evolve(action, effect=does.WRITES_HERE) if action.arguments.first("-c") else action
     first, *more = action.operands or ["."]
     if first.endswith(".go") or (not more and _may_be_program(action, first, land)):
-        return action.replace(effect=does.UNKNOWN)
+        return evolve(action, effect=does.UNKNOWN)
     return action
 
 
@@ -90,10 +92,10 @@ def _may_be_program(action: Action, package: str, land: Land) -> bool:
 
 def _tsc(action: Action, land: Land) -> Action:
     if "false" in action.operands or "false" in action.arguments.values("--noEmit"):
-        return action.replace(effect=does.CHANGES_PROJECT)
+        return evolve(action, effect=does.CHANGES_PROJECT)
     if action.effect != does.CHANGES_PROJECT or action.operands or action.arguments.first("-b --build --init"):
         return action
     path = action.at("".join(action.arguments.values("-p --project")[-1:]))
     settings = text_of(land, path if path.endswith(".json") else os.path.join(path, "tsconfig.json"))
     is_silent = re.search(r'(?m)^[^/\n]*"noEmit"\s*:\s*true', settings)
-    return action.replace(effect=does.CHECKS) if is_silent else action
+    return evolve(action, effect=does.CHECKS) if is_silent else action

@@ -4,9 +4,8 @@ import re
 import time
 
 import tree_sitter_bash
+from attrs import frozen
 from tree_sitter import Language, Node, Parser
-
-from fmlock.core.value import Value
 
 SIZE_LIMIT = 100_000  # characters
 DEPTH_LIMIT = 40  # commands within commands
@@ -74,14 +73,16 @@ def parse(text: str, budget: Budget) -> Node:
     return root
 
 
-class Stage(Value):
+@frozen
+class Stage:
     """One command of a pipeline, with the redirections that are really its own."""
 
     node: Node | None
     redirects: list[Node]
 
 
-class Pipeline(Value):
+@frozen
+class Pipeline:
     operator: str  # what joins it to the one before: "&&", "||" or nothing
     negations: list[Node]
     stages: list[Stage]

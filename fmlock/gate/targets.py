@@ -3,6 +3,8 @@
 import os
 from fnmatch import fnmatchcase
 
+from attrs import evolve
+
 from fmlock.gate.land import Land, locate
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
 from fmlock.gate.syntax import Budget
@@ -50,7 +52,7 @@ class Targets:
         self._note(self._removed, path, follow=False)
         verdict = self.sweep(path, self.write(path, follow=False, tree=True))
         if is_through_link and verdict.answer == DENY:
-            return verdict.replace(reason=f"{verdict.reason}. Without the last `/`, only the link to it is removed")
+            return evolve(verdict, reason=f"{verdict.reason}. Without the last `/`, only the link to it is removed")
         return verdict
 
     def rewrite(self, path: str) -> Verdict:

@@ -1,6 +1,10 @@
 """The gate's answer."""
 
-from fmlock.core.value import Literal, Value, values_of
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from fmlock.core.literals import values_of
 
 Answer = Literal["pass", "ask", "deny"]
 PASS, ASK, DENY = values_of(Answer)
@@ -8,7 +12,8 @@ _STRICTNESS = {PASS: 0, ASK: 1, DENY: 2}
 _QUOTE_LIMIT = 80
 
 
-class Verdict(Value):
+@frozen
+class Verdict:
     """PASS is no objection, never an approval. `reason` is a lower-case clause that is safe to show."""
 
     answer: Answer
@@ -31,7 +36,8 @@ def strictest(*verdicts: Verdict) -> Verdict:
         key=lambda each: (_STRICTNESS[each.answer], each.needs_person, each.touches_state),
         default=NO_OBJECTION,
     )
-    return chosen.replace(
+    return evolve(
+        chosen,
         needs_person=any(each.needs_person for each in verdicts),
         touches_state=any(each.touches_state for each in verdicts),
         forbidden=any(each.forbidden for each in verdicts),

@@ -5,7 +5,8 @@ Those are `.git`, `commondir` and `gitdir`, which gitrepository-layout(5) descri
 
 import os
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.system.files import DIRECTORY, PATH_LIMIT, Files, IfReachable, lineage, real_path
 
 
@@ -24,7 +25,8 @@ def as_pattern(path: str) -> str:
     return "/" + "".join("\\" * (letter in "\\*?[") + letter for letter in path)
 
 
-class Checkout(Value):
+@frozen
+class Checkout:
     root: str
     git_dir: str
     common_dir: str  # shared by a repository's worktrees

@@ -4,7 +4,8 @@ import os
 from collections import deque
 from itertools import pairwise
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.git.checkout import line_in
 from fmlock.git.runner import GitRefused, Runner
 from fmlock.system.files import Files
@@ -34,7 +35,8 @@ def pathspecs(paths: "Sequence[str]") -> "Sequence[str]":
     return paths if 0 < len(paths) <= _PATHS_AS_ARGUMENTS else ["."]
 
 
-class LogEntry(Value):
+@frozen
+class LogEntry:
     commit: str
     time: int
     message: str
@@ -45,7 +47,8 @@ class LogEntry(Value):
         return self.message.startswith(("commit", "cherry-pick", "revert", "am:", "rebase (continue)"))
 
 
-class Change(Value):
+@frozen
+class Change:
     """Of one path between two trees. `how` is git's letter, and the mode and object of a missing side are zeros."""
 
     old_mode: str

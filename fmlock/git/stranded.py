@@ -2,7 +2,8 @@
 
 import os
 
-from fmlock.core.value import Value
+from attrs import evolve, frozen
+
 from fmlock.git.checkout import Checkout, line_in, top_of
 from fmlock.system.files import FILE, Files, lineage
 
@@ -10,7 +11,8 @@ _INODE = "fmlock-inode"
 _LEVELS = 4  # of a worktree's path that may have moved along with the repository
 
 
-class Stranded(Value):
+@frozen
+class Stranded:
     checkout: Checkout  # as it will be
     former: Checkout
     is_sure: bool  # else the repository may be a copy of the one that it belongs to
@@ -66,7 +68,7 @@ def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Strand
         is_beside = root == beside and os.path.dirname(record.root) == was + suffix
         if root == record.root or is_beside or os.path.relpath(root, main.root) == os.path.relpath(record.root, was):
             is_sure = root != record.root or _is_original(files, record)
-            return Stranded(record.replace(root=root), Checkout(record.root, lost, common_dir), is_sure)
+            return Stranded(evolve(record, root=root), Checkout(record.root, lost, common_dir), is_sure)
     return None
 
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
-import attrs
+from attrs import frozen
 
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import SUBMODULE_MODE, Change, Git
@@ -14,7 +14,7 @@ from fmlock.system import folders
 from fmlock.system.files import FILE, Files
 
 
-@attrs.frozen
+@frozen
 class Pointer:
     """A filled submodule whose pointer moves. `path` is from the top of the outermost checkout."""
 

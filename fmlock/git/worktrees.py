@@ -2,7 +2,8 @@
 
 import os
 
-from fmlock.core.value import Value
+from attrs import frozen
+
 from fmlock.git.checkout import Checkout
 from fmlock.system.files import Files, lineage
 from fmlock.system.machine import System
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 _MAIN_SETTING = "fmlock.maincheckout"
 
 
-class Listed(Value):
+@frozen
+class Listed:
     """A row of `git worktree list`. The first is the main checkout's, though its path may be of the git folder."""
 
     path: str

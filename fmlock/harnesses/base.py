@@ -1,12 +1,13 @@
 """What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
 
 from collections.abc import Mapping
+from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.core.identity import Caller, Program, Traits
-from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.literals import values_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ Waking = Literal["exit", "holding", "command", "never"]
 BY_EXIT, BY_HOLDING, BY_COMMAND, NEVER = values_of(Waking)
 
 
-class ToolCall(Value):
+@frozen
+class ToolCall:
     kind: ToolKind
     name: str = ""
     paths: tuple[str, ...] = ()
@@ -45,13 +47,15 @@ class ToolCall(Value):
     doubtful: bool = False  # its paths may only be read
 
 
-class Start(Value):
+@frozen
+class Start:
     source: str  # startup, resume, fork, clear or compact
     spare: bool = False  # started ahead of need, with no conversation yet
     inherits: tuple[str, ...] = ()  # see ownership.Claim
 
 
-class Reply(Value):
+@frozen
+class Reply:
     """A hook's answer. At most one of `deny`, `ask`, `block`, `wake` and `failure` is set."""
 
     reason: str  # what was decided and why, kept for `status` and `doctor`
@@ -68,14 +72,18 @@ class Reply(Value):
 
     def joined(self, other: "Reply") -> "Reply":
         """With the answer for another home. The reason stays, and so does the first objection or failure."""
-        texts = {name: f"{getattr(self, name)}\n{getattr(other, name)}".strip() for name in ("context", "notice")}
         taken = self.deny or self.ask or self.block or self.wake or self.failure
-        return (self if taken else other.replace(reason=self.reason)).replace(
-            **texts, is_welcome=self.is_welcome or other.is_welcome
+        return evolve(
+            self if taken else other,
+            reason=self.reason,
+            context=f"{self.context}\n{other.context}".strip(),
+            notice=f"{self.notice}\n{other.notice}".strip(),
+            is_welcome=self.is_welcome or other.is_welcome,
         )
 
 
-class Output(Value):
+@frozen
+class Output:
     status: int = 0
     stdout: str = ""
     stderr: str = ""
@@ -405,4 +413,4 @@ class Harness(Traits):
             answer["hookSpecificOutput"] = {"hookEventName": _EVENTS[hook], **specific}
         if reply.notice or reply.failure:
             answer["systemMessage"] = reply.notice or reply.failure
-        return Output(0, to_json(answer) + "\n" if answer else "", reply.failure and reply.failure + "\n")
+        return Output(0, dumps(answer) + "\n" if answer else "", reply.failure and reply.failure + "\n")

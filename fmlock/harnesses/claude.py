@@ -153,12 +153,12 @@ class Claude(Harness):
 
     def was_scheduled(self, system: "System", payload: "Payload") -> bool:
         """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
-        from fmlock.core.codec import to_json
+        from fmlock.core.codec import dumps
 
         stored = os.path.join(self.session_directory(system, payload), ".claude", "scheduled_tasks.json")
         paths = filter(None, (text_in(payload, "transcript_path"), stored))
         text = b"".join(system.files.read_end(path, _TRANSCRIPT_BYTES) for path in paths)
-        return any(f'"prompt":{gap}{to_json(self.prompt(payload))}'.encode() in text for gap in ("", " "))
+        return any(f'"prompt":{gap}{dumps(self.prompt(payload))}'.encode() in text for gap in ("", " "))
 
     def lead_session(self, process: Process) -> str:
         # Only among a teammate's own options, which a prompt may quote.
@@ -190,8 +190,8 @@ class Claude(Harness):
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)
         if call.name == "ExitWorktree" and object_in(payload, "tool_input").get("action") == "remove":
-            return call.replace(kind=SHELL, command='git worktree remove --force "$(git rev-parse --show-toplevel)"')
-        return call.replace(kind=SKILL) if call.name == "Skill" else call
+            return evolve(call, kind=SHELL, command='git worktree remove --force "$(git rev-parse --show-toplevel)"')
+        return evolve(call, kind=SKILL) if call.name == "Skill" else call
 
     def skill_script(self, system: "System", payload: "Payload") -> str:
         from fmlock.harnesses.skills import inline_shell

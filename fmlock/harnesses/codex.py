@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.core.identity import SANDBOX, SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
 from fmlock.harnesses.base import (
@@ -99,7 +99,7 @@ class Codex(Harness):
     def render(self, hook: str, reply: Reply) -> Output:
         # In JSON, because the registration turns every failing status of a Stop hook into a harmless 1.
         if reply.block:
-            return Output(0, to_json({"decision": "block", "reason": reply.block}) + "\n")
+            return Output(0, dumps({"decision": "block", "reason": reply.block}) + "\n")
         return super().render(hook, reply)
 
     def _folder(self, site: "Site", *, user: bool) -> str:

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.codec import parse_object, to_json
+from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
 from fmlock.harnesses.base import (
@@ -120,7 +120,7 @@ class Copilot(Harness):
 
         folder = system.environ.get("COPILOT_HOME") or os.path.join(profile_folder(system.environ), ".copilot")
         record = os.path.join(folder, "session-state", os.path.basename(text_in(payload, "session_id")), "events.jsonl")
-        wanted = f'"prompt":{to_json(self.prompt(payload))}'.encode()
+        wanted = f'"prompt":{dumps(self.prompt(payload))}'.encode()
         lines = system.files.read_end(record, _TRANSCRIPT_BYTES).splitlines()
         return any(wanted in line and b'"type":"tool.execution_start"' in line for line in lines)
 
@@ -143,7 +143,7 @@ class Copilot(Harness):
         # Only a line of progress reaches the user.
         told = reply.notice or reply.failure
         lines = [told and {"type": "progress", "message": told}, answer]
-        return Output(0, "".join(to_json(line) + "\n" for line in lines if line))
+        return Output(0, "".join(dumps(line) + "\n" for line in lines if line))
 
     def _user_file(self, site: "Site", *parts: str) -> str:
         return os.path.join(site.user_folder("COPILOT_HOME", ".copilot"), *parts)

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
 from fmlock.errors import StateError
@@ -108,7 +108,7 @@ class Gemini(Harness):
             answer |= {"decision": "ask", "reason": reply.ask}
         if told := "\n".join(filter(None, (reply.notice or reply.failure, "" if refusal else reply.ask))):
             answer["systemMessage"] = told  # which is also what the question shows
-        return Output(0, to_json(answer) + "\n" if answer else "")
+        return Output(0, dumps(answer) + "\n" if answer else "")
 
     def _user_file(self, site: "Site", name: str) -> str:
         return os.path.join(site.user_folder("GEMINI_CLI_HOME"), ".gemini", name)

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
 from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, Dialect, ToolCall, subcommand
@@ -70,7 +70,7 @@ class OpenCode(Plugged):
         if not folders:
             return []
         file = site.in_project(".opencode", "plugins", "fmlock-worktrees.js")
-        text = f"{_GRANT_HEADER}\nconst FOLDERS = {to_json(list(folders))};\n\n{script('opencode_grant.js')}"
+        text = f"{_GRANT_HEADER}\nconst FOLDERS = {dumps(list(folders))};\n\n{script('opencode_grant.js')}"
         return [Grant("work in the worktrees' folder", file, (), (text,))]
 
 

@@ -41,7 +41,7 @@ class Pi(Plugged):
 
     def tool_call(self, payload: "Payload") -> ToolCall:
         call = super().tool_call(payload)
-        return call.replace(paths=tuple(map(_as_pi_reads, call.paths)))
+        return evolve(call, paths=tuple(map(_as_pi_reads, call.paths)))
 
     def waking(self, caller: Caller, payload: "Payload") -> "Waking":
         # pi erases its arguments, so only the extension can tell print mode, which drops a follow-up.

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.core.values import Process
 from fmlock.harnesses.base import Dialect, Harness
 
@@ -52,6 +52,6 @@ class Plugged(Harness):
             "HAS_MCP": self.has_mcp,
             "SESSION_VARIABLE": self.session_variable,
         }
-        parts = [_HEADER + "\n" + "".join(f"const {name} = {to_json(value)};\n" for name, value in constants.items())]
+        parts = [_HEADER + "\n" + "".join(f"const {name} = {dumps(value)};\n" for name, value in constants.items())]
         parts += map(script, ("conversation.js", f"{self.name}.js"))
         return Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))

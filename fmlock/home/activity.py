@@ -1,7 +1,11 @@
 """Is there anything to start or supervise? Every Stop and prompt asks, so this lists directories and parses little."""
 
+from typing import Literal
+
+from attrs import frozen
+
 from fmlock.core.codec import Stored
-from fmlock.core.value import Literal, values_of
+from fmlock.core.literals import values_of
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome
@@ -17,6 +21,7 @@ QUEUED, SENT, RESENT, BRIEFED, SHOWN = values_of(WakeState)
 _HANDED_OVER: dict[str, WakeState] = {state: state for state in (SENT, RESENT, BRIEFED, SHOWN)}
 
 
+@frozen
 class Cursor(Stored):
     """How far a task's status file has been turned into wakes."""
 

@@ -1,7 +1,11 @@
 """Each hook's latest decision, so that `status` and `doctor` can say why it kept quiet. No decision reads it."""
 
+from typing import Literal
+
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
-from fmlock.core.value import Literal, values_of
+from fmlock.core.literals import values_of
 from fmlock.errors import StateError
 from fmlock.home import Home
 
@@ -11,6 +15,7 @@ OWNER, NO_WORK = "owner", "nothing is in flight"  # the reasons that the fast pa
 _CHARACTERS, _BYTES = 600, 8192
 
 
+@frozen
 class LastRun(Stored):
     reason: str
     state: RunState = OK
@@ -52,4 +57,4 @@ def read(home: Home, hook: str) -> LastRun | None:
         last = LastRun.from_json(data)
     except ValueError:
         return None
-    return last.replace(reason=one_line(last.reason, _CHARACTERS), since=found.modified)
+    return evolve(last, reason=one_line(last.reason, _CHARACTERS), since=found.modified)

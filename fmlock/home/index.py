@@ -7,6 +7,8 @@ A list that may have gaps is made up from the keepers, of which each held home h
 
 import os
 
+from attrs import asdict, evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.registration import LAUNCHER
 from fmlock.core.values import DEAD, Binding, ProcessRef
@@ -27,6 +29,7 @@ COMPLETE, FREE = "complete", "free"  # the first is the mark of a list without g
 _PRIME = 2**64 - 59
 
 
+@frozen
 class Entry(Stored):
     path: str
     state: str
@@ -43,8 +46,8 @@ class Entry(Stored):
         path, state = files.real_path(home.path), files.real_path(home.state.root)
         entry = cls(path, state, home.from_firstmate, folder=files.identity(path))
         if holder and keeper:
-            entry = entry.replace(binding=Binding(**vars(holder)), keeper=keeper)
-        return entry.replace(holder=holder.life.key, session=holder.session) if holder else entry
+            entry = evolve(entry, binding=Binding(**asdict(holder, recurse=False)), keeper=keeper)
+        return evolve(entry, holder=holder.life.key, session=holder.session) if holder else entry
 
     @property
     def prefix(self) -> str:

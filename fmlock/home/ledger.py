@@ -7,6 +7,8 @@ a sandbox cannot write it, and then the task's own process still knows the resul
 import os
 from contextlib import suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.values import ALIVE
 from fmlock.errors import FmlockError, Misuse
@@ -25,6 +27,7 @@ _STATUS_BYTES = 4096
 _ENTRY_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the output
 
 
+@frozen
 class Owed(Stored):
     name: str
     meta: str  # the text of its .meta file
@@ -63,7 +66,7 @@ def own_entry(home: Home) -> Owed | None:
 def add_result(home: Home, run: str, line: str, output: str) -> None:
     with suppress(FmlockError):
         if (owed := _find(home, run)) and owed.result != line:
-            owe(home, run, owed.replace(result=line, output=output))
+            owe(home, run, evolve(owed, result=line, output=output))
 
 
 def output_of(home: Home, run: str) -> str:
@@ -112,7 +115,7 @@ def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]"
         if (owed := _find(home, run)) is None:
             continue
         if name := _in_flight(home, owed):
-            _mend(home, owed.replace(name=name))
+            _mend(home, evolve(owed, name=name))
         elif run not in waking():
             is_ours = owed.nonce == nonce or owed.path == path
             if not is_ours or run.encode() in read_end(home.files, home.state.told, 2 * PART_BYTES):
@@ -120,10 +123,10 @@ def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]"
             elif owed.nonce == nonce or not owed.result:
                 put_back(home, owed)
             else:
-                put_back(home, owed.replace(result=f"{owed.result}, before this folder's state was deleted"))
+                put_back(home, evolve(owed, result=f"{owed.result}, before this folder's state was deleted"))
             continue
         if nonce and (nonce, path) != (owed.nonce, owed.path):
-            _amend(home, run, owed, owed.replace(nonce=nonce, path=path))
+            _amend(home, run, owed, evolve(owed, nonce=nonce, path=path))
 
 
 def _amend(home: Home, run: str, old: Owed, new: Owed) -> None:
@@ -139,12 +142,12 @@ def put_back(home: LockedHome, owed: Owed) -> str:
     """Returns the name that it is in flight under. One with no result and no runner is then collected as lost."""
     files, state = home.files, home.state
     if name := _in_flight(home, owed):
-        _mend(home, owed.replace(name=name))
+        _mend(home, evolve(owed, name=name))
         return name
     name = _free_name(home, owed)
     for leftover in (state.cursor, state.finished_cursor, state.task_runner, state.task_status):
         files.remove(leftover(name))
-    _mend(home, owed.replace(name=name))
+    _mend(home, evolve(owed, name=name))
     files.publish(state.task_meta(name), owed.meta.encode())
     return name
 
@@ -155,7 +158,7 @@ def _mend(home: LockedHome, owed: Owed) -> None:
         append_line(files, state.task_status(owed.name), owed.result, rotate=False, sync=True)
     elif owed.runner and not result and not files.info(state.task_runner(owed.name)):
         files.make_directory(state.runs, parents=False)
-        files.publish(state.task_runner(owed.name), owed.runner.replace(file_id="").to_bytes())
+        files.publish(state.task_runner(owed.name), evolve(owed.runner, file_id="").to_bytes())
 
 
 def _meta(home: Home, path: str) -> str | None:

@@ -1,6 +1,6 @@
 """Which notices have been given, so that each is given once."""
 
-from fmlock.core.codec import parse_object, to_json
+from fmlock.core.codec import dumps, parse_object
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.home import Home, LockedHome
 
@@ -17,7 +17,7 @@ def recall(home: Home) -> dict[str, object]:
 def remember(home: LockedHome, key: str, value: object) -> None:
     """The oldest keys are forgotten."""
     others = [item for item in recall(home).items() if item[0] != key]
-    home.files.publish(home.state.notices, to_json(dict([*others[-_KEPT:], (key, value)])).encode(), durable=False)
+    home.files.publish(home.state.notices, dumps(dict([*others[-_KEPT:], (key, value)])).encode(), durable=False)
 
 
 def is_first_time(home: Home, key: str) -> bool:

@@ -3,6 +3,8 @@
 Within one PID namespace the process table answers "is it alive". The kernel lock answers from any other.
 """
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
 from fmlock.errors import Busy
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 WORKER_VERSION = 1
 
 
+@frozen
 class PidFile(Stored):
     process: ProcessRef
     tag: str  # what the job is for, such as a tenure's nonce

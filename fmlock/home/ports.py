@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from fmlock.core.codec import parse_object, short_hash, to_json
+from fmlock.core.codec import dumps, parse_object, short_hash
 from fmlock.errors import Busy, FmlockError, NotRegular, TooLarge
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
@@ -169,7 +169,7 @@ def _changing(system: System) -> Iterator[_Blocks]:
         yield (blocks := _read(system))
         if blocks:
             rows = {str(port): {"git_dir": path, "identity": identity} for port, (path, identity) in blocks.items()}
-            files.publish(_path(system, _LIST), to_json(rows).encode() + b"\n")
+            files.publish(_path(system, _LIST), dumps(rows).encode() + b"\n")
             return
         files.remove(_path(system, _LIST))
         if sys.platform != "win32":

@@ -10,8 +10,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from attrs import frozen
+
 from fmlock.core.codec import short_hash
-from fmlock.core.value import Value
 from fmlock.errors import StateError
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import PROGRAM_MODE, Git
@@ -28,7 +29,8 @@ _INDEX_BYTES = 1 << 29
 _QUIET = NO_HOOKS | {"core.splitIndex": "false"}
 
 
-class Work(Value):
+@frozen
+class Work:
     """A checkout at one moment. Paths are from its top."""
 
     head: str  # empty before the first commit
@@ -38,7 +40,8 @@ class Work(Value):
     staged: str = ""  # the index's tree, if it holds what neither HEAD nor the files do
 
 
-class Save(Value):
+@frozen
+class Save:
     id: str
     ref: str
     at: float

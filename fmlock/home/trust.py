@@ -7,7 +7,7 @@ and nor do the same commands in another checkout of the project.
 
 import os
 
-from fmlock.core.codec import to_json
+from fmlock.core.codec import dumps
 from fmlock.errors import Misuse, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
@@ -79,7 +79,7 @@ def _hash(data: bytes) -> str:
 
 
 def _digest(home: Home) -> bytes:
-    return _hash(to_json(commands(home.settings)).encode()).encode() + b" "
+    return _hash(dumps(commands(home.settings)).encode()).encode() + b" "
 
 
 def _lines(home: Home, path: str) -> list[bytes]:

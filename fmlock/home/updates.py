@@ -9,6 +9,8 @@ Whoever takes it and finds a plan knows that the mover was killed, and puts the 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.errors import Busy, StateError
 from fmlock.git.checkout import Checkout
@@ -23,6 +25,7 @@ from fmlock.system.files import may_pass
 WAIT_SECONDS = 15.0
 
 
+@frozen
 class Update(Stored):
     """A plan, and a notice. It has happened if the branch holds `new`."""
 
@@ -96,7 +99,7 @@ class Updating:
                 if may_pass(error):
                     raise
                 # To try again for ever would shut the owner out, who alone can put this right.
-                self.announce(self._home, update.replace(trouble=error.fact))
+                self.announce(self._home, evolve(update, trouble=error.fact))
         files.remove(self._plan)
 
 

@@ -1,5 +1,7 @@
 """Becoming the watcher of each home in which the session has work."""
 
+from attrs import evolve
+
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
@@ -58,7 +60,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
             ownership.respond(call, policy.WORK_ENDED, decision)
         if call.outside:
             hook_log.leave(call.home, call.hook, ending.reason)
-        reply = reply.replace(reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
+        reply = evolve(reply, reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
     return reply
 
 
@@ -167,4 +169,4 @@ def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[L
         wake_command.detach(home, target)
         return Reply("armed")
     hook_log.leave(home, call.hook, "armed")
-    return watcher.begin(home, target.replace(renew_after=_time_left(call))), decision
+    return watcher.begin(home, evolve(target, renew_after=_time_left(call))), decision

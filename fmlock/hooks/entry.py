@@ -2,9 +2,13 @@
 
 import os
 import sys
+from typing import Any
+
+from attrs import evolve
 
 from fmlock import harnesses
 from fmlock.core.codec import parse_object
+from fmlock.core.text import harmless
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
 from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Harness, Reply, text_in
@@ -80,7 +84,7 @@ def run_hook(arguments: list[str], places: dict[str, str], system: System | None
     reply = answer(options, places, make_system, lambda: parse_object(stdin.read()))
     output = options.agent.render(options.hook, reply := _harmless(reply))
     if "source" in options.given:  # such a caller shows the model whatever is printed
-        output = output.replace(stdout=(text := reply.context or reply.failure) and text + "\n")
+        output = evolve(output, stdout=(text := reply.context or reply.failure) and text + "\n")
     for text, stream in (output.stdout, sys.stdout), (output.stderr, sys.stderr):
         try:
             if text:
@@ -99,12 +103,8 @@ def run_hook(arguments: list[str], places: dict[str, str], system: System | None
 
 def _harmless(reply: Reply) -> Reply:
     """Paths, reasons and commands are other people's text."""
-    texts = {name: text for name in _TEXTS if (text := getattr(reply, name))}
-    if not texts:
-        return reply
-    from fmlock.core.text import harmless
-
-    return reply.replace(**{name: harmless(text) for name, text in texts.items()})
+    texts: dict[str, Any] = {name: harmless(getattr(reply, name)) for name in _TEXTS}
+    return evolve(reply, **texts)
 
 
 def _own_home(system: System, places: dict[str, str], start: str, checkout: str) -> Home:

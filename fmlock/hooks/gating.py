@@ -1,8 +1,9 @@
 """The answer to a tool call that may write in a home which the session does not own. Each such home has a say."""
 
+from attrs import evolve, frozen
+
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
-from fmlock.core.value import Value
 from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.gate.land import Land
@@ -21,7 +22,8 @@ _READERS_SCRIPTS = tuple(
 )
 
 
-class Case(Value):
+@frozen
+class Case:
     """The call in one home. There is no `decision` when the lock could not be read; `trouble` then says why."""
 
     call: HookCall
@@ -66,7 +68,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
 
     worst = max(objections, key=lambda case: case.is_denial)
     refusal = objection(worst.call, worst.verdict, worst.decision, trouble=worst.trouble, tool=tool)
-    return refusal.replace(context=reply.context, notice=reply.notice)
+    return evolve(refusal, context=reply.context, notice=reply.notice)
 
 
 def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
@@ -110,7 +112,7 @@ def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> V
         decision = call.lock.judge(call.caller)
     except StateError:
         return verdict
-    return verdict.replace(answer=ASK) if decision.is_owner or decision.may_acquire else verdict
+    return evolve(verdict, answer=ASK) if decision.is_owner or decision.may_acquire else verdict
 
 
 def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
@@ -199,7 +201,7 @@ def _judge(
         command, environ = _as_shell(tool), land.system.environ
         verdict = judge_command(command, tool.cwd, land, allow=allow, deny=deny, checks=checks, environ=environ)
     if tool.doubtful and verdict.answer == DENY:
-        return verdict.replace(answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
+        return evolve(verdict, answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
     return verdict
 
 

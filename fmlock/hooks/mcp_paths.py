@@ -2,6 +2,8 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.harnesses.base import EDIT, SHELL, ToolCall
 
 TYPE_CHECKING = False
@@ -42,7 +44,7 @@ def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
         return tool
     if isinstance(command := given.get("command"), str) and not words.isdisjoint(_RUNS.split()):
         folder = next((each for key in ("cwd", "workdir", "directory") if isinstance(each := given.get(key), str)), "")
-        return tool.replace(kind=SHELL, command=command, cwd=folder.replace("\0", ""), doubtful=True)
+        return evolve(tool, kind=SHELL, command=command, cwd=folder.replace("\0", ""), doubtful=True)
     writes = not words.isdisjoint(_WRITES.split())
     if not writes and not words.isdisjoint(_READS.split()):
         given = {key: value for key, value in given.items() if {"output", "save"} & set(_words(key))}
@@ -52,8 +54,8 @@ def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
     if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # which takes a folder's content along
         import shlex
 
-        return tool.replace(kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
-    return tool.replace(kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
+        return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
+    return evolve(tool, kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
 
 
 def _paths(key: str, value: object) -> "Iterator[str]":

@@ -3,6 +3,8 @@
 import os
 import sys
 
+from attrs import evolve
+
 from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall, text_in
@@ -28,7 +30,7 @@ def run(firing: Firing) -> Reply:
         if reply.deny or (tool := mcp_paths.as_write(tool, firing.payload)).kind == MCP:
             return reply
     if tool.kind == SKILL:
-        tool = tool.replace(kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
+        tool = evolve(tool, kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
     tool = _placed(tool, system.working_directory(), text_in(firing.payload, "cwd"))
     started_in = (
         own.home.path if own else system.files.real_path(firing.agent.session_directory(system, firing.payload))
@@ -46,11 +48,11 @@ def run(firing: Firing) -> Reply:
 def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
     """With its working directory made absolute. On Windows some edit tools read `/c/a` as Git Bash does, some not."""
     if sys.platform != "win32":
-        return tool.replace(cwd=os.path.join(here, sessions, tool.cwd))
+        return evolve(tool, cwd=os.path.join(here, sessions, tool.cwd))
     from fmlock.system.windows_paths import joined
 
     cwd = joined(joined(here, sessions, os.environ), tool.cwd, os.environ)
-    return tool.replace(cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
+    return evolve(tool, cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
 
 
 def _may_leave(homes: Homes, tool: ToolCall) -> bool:

@@ -1,5 +1,7 @@
 """Pick up a home that has become free, and hand the owner what is waiting for it."""
 
+from attrs import evolve
+
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
@@ -118,7 +120,7 @@ def _arrived(call: HookCall, reply: Reply) -> Reply:
         delivery.begin_turn(call.home, snapshot)
     if reply.is_welcome:
         return reply
-    return reply.replace(notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
+    return evolve(reply, notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
 
 
 def _unbound(call: HookCall, decision: Decision) -> Reply:

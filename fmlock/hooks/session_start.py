@@ -1,5 +1,7 @@
 """Record the session, and take its home or say who has it."""
 
+from attrs import evolve
+
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
 from fmlock.harnesses.base import POST_TOOL, SESSION_START, Reply, text_in
@@ -24,7 +26,7 @@ def run(firing: Firing) -> Reply:
     reply = _arrive(firing.at(firing.own)).joined(left)
     # A registration for every project can name the doorbell only by a relative path, and no worktree has that yet.
     if firing.for_user and firing.agent.hears_doorbell and firing.hook != POST_TOOL and reply.reason:
-        return reply.replace(doorbell=own_state(firing.own.main).doorbell)
+        return evolve(reply, doorbell=own_state(firing.own.main).doorbell)
     return reply
 
 
@@ -100,4 +102,4 @@ def _arrive(call: HookCall) -> Reply:
         from fmlock.hooks import firstmate
 
         reply = reply.joined(firstmate.at_start(call, nudged=facts["resumed"] and row.action == policy.NOTHING))
-    return reply.replace(notice=f"{reply.notice}\n{trouble}".strip())
+    return evolve(reply, notice=f"{reply.notice}\n{trouble}".strip())

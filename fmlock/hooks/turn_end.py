@@ -1,5 +1,7 @@
 """Keep the owner's turn from ending while its work is unwatched."""
 
+from attrs import evolve
+
 from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
@@ -111,7 +113,7 @@ def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
     if call.is_twin():
         return Reply("")
     reply = guard.rule(call.home, snapshot, call.caller.life if call.waking == BY_HOLDING else None, call.began)
-    return reply.replace(block=wakes.from_elsewhere(call.home, reply.block)) if call.outside else reply
+    return evolve(reply, block=wakes.from_elsewhere(call.home, reply.block)) if call.outside else reply
 
 
 def _not_owner(call: HookCall, decision: "Decision") -> Reply:

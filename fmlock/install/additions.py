@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from attrs import define, field, frozen
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.codec import short_hash
 from fmlock.git.checkout import Checkout
 from fmlock.harnesses.setup import Approval
@@ -45,7 +45,7 @@ class _Record:
 
 def _parse(text: str | None) -> _Record:
     with suppress(ValueError):
-        return structured.loads(text or "{}", _Record)
+        return codec.loads(text or "{}", _Record)
     return _Record()
 
 
@@ -114,7 +114,7 @@ class Additions:
         self._emptied += [os.path.join(self._checkout.root, each) for each in record.folders]
         self._emptied.append(os.path.dirname(self._edit.path))
         record.empties = {name: each for name, each in record.empties.items() if each}
-        self._edit.after = structured.dumps(record) + "\n" if record.additions else None
+        self._edit.after = codec.dumps(record) + "\n" if record.additions else None
         edit = self._changes.edit(self._checkout.exclude_file)
         hidden = self._patterns([each for each in record.additions if each.agent])
         if hidden or excludes.has_block(edit.after or "", self._label):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.home import FIRSTMATE_MARK, FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
@@ -77,7 +77,7 @@ class BesideFirstmate:
         if new := set(agents).difference(each.name for each in self._plan.agents):
             receipt.added[self._scope] = sorted(new.union(self.added_agents))
         self._ignore.after = _IGNORE if self._ignore.before is None else self._ignore.before
-        self._receipt_edit.after = structured.dumps(receipt)
+        self._receipt_edit.after = codec.dumps(receipt)
         for mark in self._marks:
             mark.after = "This checkout was set up with `fmlock init --firstmate`.\n"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import define, field
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.registration import DIRECT_MARK
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
@@ -73,7 +73,7 @@ class Scripts:
         path = os.path.join(self._project, FIRSTMATE_RECEIPT)
         text = changes.read(self._system.files, path).before
         try:
-            return None if text is None else structured.loads(text, Receipt)
+            return None if text is None else codec.loads(text, Receipt)
         except ValueError as error:
             raise changes.Unusable(path, f"{error}. If it is deleted, git supplies firstmate's scripts") from None
 

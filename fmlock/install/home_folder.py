@@ -7,6 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from itertools import count
 
+from attrs import evolve
+
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.core.lockfiles import FREE
 from fmlock.core.values import DEAD
@@ -157,7 +159,7 @@ def stop_hiding(home: Home) -> None:
     roots = [each.root for each in (checkout, *worktrees.others(home.system, checkout))]
     text = home.files.read(path, 1 << 20, follow=True) or b""
     rest = text.replace(shelter.LINES, b"")
-    main = checkout.replace(root=worktrees.main_root(home.system, checkout) or checkout.root)
+    main = evolve(checkout, root=worktrees.main_root(home.system, checkout) or checkout.root)
     hidden = [os.fsencode(as_pattern(name) + "/") for root in roots if (name := main.relative(root))]
     for lines in re.finditer(re.escape(placing.COMMENT.encode()) + rb"(/.*/)\n", text):
         if not any(each.startswith(lines[1]) for each in hidden):  # a worktree that stays needs its line

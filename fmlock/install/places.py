@@ -12,7 +12,7 @@ from contextlib import suppress
 from attrs import field, frozen
 
 from fmlock import harnesses
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.errors import FmlockError
 from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER, index
@@ -47,7 +47,7 @@ class Place:
         return same and self.project == ("" if site.user else site.project)
 
     def record(self, system: System) -> str:
-        name = hashlib.sha256(structured.dumps(self).encode("utf-8", "surrogateescape")).hexdigest()[:16]
+        name = hashlib.sha256(codec.dumps(self).encode("utf-8", "surrogateescape")).hexdigest()[:16]
         return os.path.join(folder(system), name + ".json")
 
     def seen_from(self, system: System) -> System:
@@ -62,7 +62,7 @@ def recorded(system: System) -> Iterator[Place]:
     with suppress(FmlockError):
         for name in sorted(system.files.names(folder(system))):
             with suppress(ValueError):
-                place = structured.loads(survey.text_of(system, os.path.join(folder(system), name)), Place)
+                place = codec.loads(survey.text_of(system, os.path.join(folder(system), name)), Place)
                 if os.path.basename(place.record(system)) == name:  # else it is damaged, and may name anything
                     yield place
 

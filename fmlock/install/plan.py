@@ -7,7 +7,7 @@ from pathlib import PurePath
 from attrs import evolve
 
 from fmlock import harnesses
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
 from fmlock.git.repository import Git
@@ -214,7 +214,7 @@ class Plan:
                 self.changes.edit(place.record(self._system)).after = None
         if paths:
             place = places.Place.of(self.site, paths)
-            self.changes.edit(place.record(self._system)).after = structured.dumps(place) + "\n"
+            self.changes.edit(place.record(self._system)).after = codec.dumps(place) + "\n"
 
     def carry_out(self) -> None:
         self.changes.write()

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from attrs import define, field
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER
 from fmlock.install.merging import Empties
@@ -23,7 +23,7 @@ class InitRecord:
     @classmethod
     def parse(cls, text: str | None) -> "InitRecord":
         with suppress(ValueError):
-            return structured.loads(text or "{}", cls)
+            return codec.loads(text or "{}", cls)
         return cls()
 
     def text(self) -> str | None:

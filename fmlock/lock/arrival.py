@@ -7,11 +7,14 @@ finds the file and does it.
 """
 
 from contextlib import suppress
+from typing import Literal
 
-from fmlock.core.codec import Stored, parse_object, to_json
+from attrs import evolve, frozen
+
+from fmlock.core.codec import Stored, dumps, parse_object
+from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import count, listing, one_line, some
-from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.git.checkout import Checkout
@@ -33,6 +36,7 @@ _AUTHORS, _SESSIONS = 1000, 20
 _ARRIVAL_BYTES, _HISTORY_BYTES = 1 << 17, 8 << 20
 
 
+@frozen
 class Arrival(Stored):
     cause: Cause = WAS_FREE
     previous: str = ""  # the key of the last holder, if that was another
@@ -46,7 +50,8 @@ class Arrival(Stored):
     summary: str = ""  # for the user
 
 
-class History(Value):
+@frozen
+class History:
     """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
 
     tree: str
@@ -70,9 +75,9 @@ def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> 
         who = f"`{one_line(last.command, 40)}`" if last.harness == EXEC else one_line(last.harness, 40)
         who += f" (pid {last.life.pid})" if last.proven or last.pooled else f" session {last.session[:8]}"
         started = arrival.displaced and activity.has_started_up(home, last.snapshot())
-        arrival = arrival.replace(previous=last.key, name=who, started=_conversation(last) if started else "")
+        arrival = evolve(arrival, previous=last.key, name=who, started=_conversation(last) if started else "")
     elif not last and view.pid not in (0, owner.anchor.pid):
-        arrival = arrival.replace(previous=str(view.pid), name=f"pid {view.pid}")
+        arrival = evolve(arrival, previous=str(view.pid), name=f"pid {view.pid}")
     if cause != WAS_FREE or (arrival.previous and Checkout.around(home.files, home.path)):
         home.files.draft(_path(home, owner), arrival.to_bytes(), sync=False)
 
@@ -81,7 +86,7 @@ def carry_over(home: LockedHome, view: LockView, owner: Binding) -> None:
     """A session that let go before its predecessor's work was saved, and now returns, still owes that save."""
     last = view.binding or (view.record.replaced if view.record else None)
     if last and last.key == owner.key and (owed := read(home, last)) and not owed.secured:
-        home.files.draft(_path(home, owner), owed.replace(cause=WAS_FREE).to_bytes(), sync=False)
+        home.files.draft(_path(home, owner), evolve(owed, cause=WAS_FREE).to_bytes(), sync=False)
 
 
 def read(home: Home, owner: Binding) -> Arrival | None:
@@ -124,7 +129,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
             summary += f" NOT saved: {some(names, 3)}."
         returns = history.left.get(snapshot.key, ["", ""])[1] == _conversation(snapshot)
         report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
-        arrival = arrival.replace(secured=True, returns=returns, report=report, summary=summary.strip())
+        arrival = evolve(arrival, secured=True, returns=returns, report=report, summary=summary.strip())
         with suppress(StateError):  # on a full disk it is told all the same
             _remember(held, history, arrival, work, snapshot.key)
             held.files.publish(_path(held, snapshot), arrival.to_bytes(), durable=False)
@@ -148,7 +153,7 @@ def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, k
         elif changed:
             lines.append("Changed since this session last had the project, so read before you edit:")
             lines.append(listing(list(changed)))
-    return lines, history.replace(authors=dict(list(authors.items())[:_AUTHORS]))
+    return lines, evolve(history, authors=dict(list(authors.items())[:_AUTHORS]))
 
 
 def _changed(saves: "Saves", tree: str, work: "Work") -> dict[str, str] | None:
@@ -176,8 +181,8 @@ def _remember(home: LockedHome, history: History, arrival: Arrival, work: "Work 
     # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""
     left += [(arrival.previous, [seen, arrival.started])] if arrival.previous else []
-    history = history.replace(tree=work.tree if work else history.tree, left=dict(left))
-    home.files.publish(home.state.handovers, to_json(history).encode(), durable=False)
+    history = evolve(history, tree=work.tree if work else history.tree, left=dict(left))
+    home.files.publish(home.state.handovers, dumps(history).encode(), durable=False)
 
 
 def tell(home: Home, snapshot: Snapshot) -> Arrival | None:

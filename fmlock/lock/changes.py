@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
+from attrs import evolve
+
 from fmlock.core import legacy
 from fmlock.core.identity import SESSION, Caller
 from fmlock.core.lockfiles import (
@@ -130,9 +132,9 @@ class Changes:
     def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
         old = binding
         if decision.has_new_id:
-            binding = binding.replace(session=decision.caller.session)
+            binding = evolve(binding, session=decision.caller.session)
         if stays and decision.holds("visitor"):
-            binding = binding.replace(visitor=False)
+            binding = evolve(binding, visitor=False)
         if binding != old:
             writing.commit(held, decision.view, binding, generation=binding.tenure.generation, cause=REKEYED)
             was = f"session {old.session or '(none)'}" if decision.has_new_id else "a visitor"

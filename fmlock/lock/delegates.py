@@ -6,6 +6,8 @@ hands the environment of whoever started it to every later session.
 
 from contextlib import suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import SANDBOX, Caller
 from fmlock.core.ownership import Claim
@@ -15,6 +17,7 @@ from fmlock.harnesses import by_name, recognise
 from fmlock.home import Home
 
 
+@frozen
 class Delegate(Stored):
     process: ProcessRef
     nonce: str
@@ -50,7 +53,7 @@ def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
     """The claim of a caller that is not the owner, with what it is to the owner."""
     appointed = every(home, owner)
     if caller.hidden:
-        return claim.replace(delegated=any(each.session == caller.session for each in appointed))
+        return evolve(claim, delegated=any(each.session == caller.session for each in appointed))
     # A server or a pool outlives whoever started it, and works for others too.
     if caller.process is None or caller.shared or caller.pooled:
         return claim
@@ -60,7 +63,7 @@ def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
     launched = launcher is not None and owner.life.is_same(launcher.ref(place))
     if launched and not owner.proven:  # a server's process is all its sessions'
         launched = by_name(owner.harness).shell_session(system.environ, launcher) == owner.session
-    return claim.replace(delegated=under_command or _in_one_team(home, owner, caller), launched=launched)
+    return evolve(claim, delegated=under_command or _in_one_team(home, owner, caller), launched=launched)
 
 
 def is_nested(home: Home, caller: Caller) -> bool:

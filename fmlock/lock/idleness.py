@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Literal
+
+from attrs import frozen
 
 from fmlock.core import policy
+from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import duration
-from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
@@ -22,7 +25,8 @@ IDLE, WORKING = values_of(State)
 FIRST_PROMPT_SECONDS = 10.0
 
 
-class Activity(Value):
+@frozen
+class Activity:
     state: State
     seconds: float | None = None  # since its turn began or ended, if that is known
     why: str = ""  # for people: what makes it count as working, other than a turn

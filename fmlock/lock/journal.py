@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import FORCED, Change, Record
@@ -11,6 +13,7 @@ from fmlock.home import Home
 from fmlock.system import logs
 
 
+@frozen
 class Entry(Stored):
     at: float
     event: Change
@@ -42,7 +45,7 @@ def _is_callers(process: ProcessRef | None, session: str, caller: Caller) -> boo
 
 def write(home: Home, entry: Entry) -> None:
     with suppress(StateError):  # the change that it describes has happened, and must not be reported as failed
-        logs.append_line(home.files, home.state.journal, entry.replace(detail=entry.detail[:500]).to_json())
+        logs.append_line(home.files, home.state.journal, evolve(entry, detail=entry.detail[:500]).to_json())
 
 
 def read(home: Home, pid: int | None = None) -> list[Entry]:

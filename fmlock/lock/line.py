@@ -5,6 +5,8 @@ Tickets change under the mutex, where the lock also asks who is first. So nobody
 
 from contextlib import suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
@@ -19,6 +21,7 @@ from fmlock.home.state_dir import TICKET
 MAX_JOINS = 5
 
 
+@frozen
 class Ticket(Stored):
     harness: str
     process: ProcessRef
@@ -99,13 +102,13 @@ def join(home: LockedHome, ticket: Ticket) -> None:
             _remove(home, each)
     number, joins = max((each.number for each in tickets), default=0) + 1, old.joins + 1 if old else 1
     home.files.make_directory(home.state.line, parents=False)
-    _write(home, ticket.replace(number=number, since=home.system.now(), joins=joins))
+    _write(home, evolve(ticket, number=number, since=home.system.now(), joins=joins))
 
 
 def step_out(home: LockedHome, process: ProcessRef | None, session: str) -> bool:
     """False if it was not waiting."""
     if ticket := ticket_of(home, process, session):
-        _write(home, ticket.replace(waiting=False))
+        _write(home, evolve(ticket, waiting=False))
     return bool(ticket)
 
 
@@ -122,7 +125,7 @@ def note_prompt(home: Home, caller: Caller) -> None:
     if (ticket := _own(home, caller.life, caller.session)) and ticket.joins:
         with home.mutex() as held:
             if ticket := _own(held, caller.life, caller.session):
-                _write(held, ticket.replace(joins=0)) if ticket.waiting else _remove(held, ticket)
+                _write(held, evolve(ticket, joins=0)) if ticket.waiting else _remove(held, ticket)
 
 
 def _write(home: LockedHome, ticket: Ticket) -> None:

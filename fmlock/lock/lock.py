@@ -12,10 +12,11 @@ A call that would change something decides again under the mutex, so a stale fir
 leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an exception with the facts.
 """
 
+from attrs import frozen
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
 from fmlock.core.ownership import REFUSED, Claim, Decision, decide
-from fmlock.core.value import Value
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, LockedHome, hook_log, turns
@@ -30,7 +31,8 @@ if TYPE_CHECKING:
     from fmlock.lock.line import Ticket
 
 
-class Grant(Value):
+@frozen
+class Grant:
     pid: int
     snapshot: Snapshot | None  # None for a legacy lock
     fresh: bool = False  # a new tenure began

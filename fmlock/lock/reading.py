@@ -1,5 +1,7 @@
 """Reading the lock. A reader takes no mutex and never waits."""
 
+from attrs import evolve
+
 from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import (
     BOUND,
@@ -70,7 +72,7 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
         return None
     record = Record(FORMAT, owner.tenure.generation, owner, before=mirrors)
     view = LockView(BOUND, owner.anchor.pid, home.system.processes.liveness(owner.life), binding=owner)
-    return view.replace(lagging=True, wiped=True, record=record, mirrors=mirrors)
+    return evolve(view, lagging=True, wiped=True, record=record, mirrors=mirrors)
 
 
 def is_mirrored(home: Home, owner: Binding) -> bool:

@@ -1,5 +1,7 @@
 """The wording of every refusal: the fact, the evidence and the next step."""
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import ACQUIRED, DAMAGED, FREE, LEGACY, TAKEN_OVER, LockView
 from fmlock.core.ownership import UNIDENTIFIED, Decision
@@ -65,7 +67,7 @@ def refusal(home: Home, decision: Decision) -> FmlockError:
     view, caller = decision.view, decision.caller
     if decision.rule.outcome == UNIDENTIFIED:
         vacant = caller.hidden and view.liveness == DEAD
-        return unidentified(caller.replace(problem=caller.problem + f", and nobody owns {home.path}" * vacant))
+        return unidentified(evolve(caller, problem=caller.problem + f", and nobody owns {home.path}" * vacant))
     loss = how_it_was_lost(home, caller)
     if view.kind == DAMAGED:
         fact = f"the lock on {home.path} is damaged: {view.problem}"

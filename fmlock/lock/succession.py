@@ -2,6 +2,8 @@
 
 from contextlib import nullcontext
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import ACQUIRED, TAKEN_OVER, Change, LockView
 from fmlock.core.text import one_line
@@ -61,7 +63,7 @@ class Succession:
     def require_fit(self, caller: Caller) -> None:
         # An orphan that waited for the home must not take it for a session that has since ended.
         if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
-            raise unidentified(caller.replace(problem="the calling session has ended"))
+            raise unidentified(evolve(caller, problem="the calling session has ended"))
         lease.require_none(self._held)
 
     def begin_tenure(
@@ -130,8 +132,8 @@ def note(
     entry = journal.Entry(home.system.now(), event, number, harness=who.harness, session=who.session)
     if old and old.liveness != DEAD and old.pid:
         displaced = old.binding.anchor if old.binding else home.system.processes.ref(old.pid)
-        entry = entry.replace(displaced=displaced, displaced_session=old.binding.session if old.binding else "")
-    journal.write(home, entry.replace(pid=who.anchor.pid if who.anchor else pid, detail=detail))
+        entry = evolve(entry, displaced=displaced, displaced_session=old.binding.session if old.binding else "")
+    journal.write(home, evolve(entry, pid=who.anchor.pid if who.anchor else pid, detail=detail))
 
 
 def _anchor(caller: Caller) -> ProcessRef:

@@ -2,6 +2,8 @@
 
 import os
 
+from attrs import evolve
+
 from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
@@ -20,7 +22,7 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
         home.verify()
         home.files.remove(home.state.sidecar)
         home.files.remove(home.state.lock)
-        view = view.replace(mirrors=Mirrors())
+        view = evolve(view, mirrors=Mirrors())
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
@@ -43,7 +45,7 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
     if view.tenured and _is_outdated(view, site := site_of(home)):  # wiped, renamed, or written by 0.1.0
         shelter.provide(home)
         home.verify()
-        home.files.publish(home.state.record, view.record.replace(site=site).to_bytes())
+        home.files.publish(home.state.record, evolve(view.record, site=site).to_bytes())
     _follow(home, view.record, view.mirrors)
 
 
@@ -82,7 +84,7 @@ def _follow(home: LockedHome, record: Record, found: Mirrors) -> None:
             files.sync_directory(state.root)
     if record.current is None and record.before:
         # From here on, the released owner's files can only be someone writing them anew.
-        files.publish(state.record, record.replace(before=None).to_bytes())
+        files.publish(state.record, evolve(record, before=None).to_bytes())
 
 
 def _limits(home: LockedHome) -> dict[str, int]:

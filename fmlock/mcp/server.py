@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.values import MAX_PID
 from fmlock.errors import FmlockError, NoHome
 from fmlock.mcp.tools import Request
@@ -37,7 +37,7 @@ def build_server(system: System, places: Mapping[str, str]) -> MCPServer:
 
     def answer(context: Context, tool: Callable[[Request], object], if_unresolved: str = "") -> Answer:
         try:
-            data: Answer = structured.plain(tool(Request(system, places, context.request_context.meta)))
+            data: Answer = codec.plain(tool(Request(system, places, context.request_context.meta)))
         except FmlockError as error:  # the SDK hides the text of any other exception from the model
             hint = "The user can run `fmlock init` there." if isinstance(error, NoHome) else error.hint
             extra = if_unresolved if isinstance(error, Unresolved) else ""

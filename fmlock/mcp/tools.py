@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
-import attrs
+from attrs import evolve, frozen
 
 from fmlock import reports
 from fmlock.core import policy
@@ -22,7 +22,7 @@ from fmlock.system.files import DIRECTORY
 from fmlock.system.machine import System
 
 
-@attrs.frozen
+@frozen
 class Whoami:
     session: str
     harness: str
@@ -61,7 +61,7 @@ class Request:
     def watch(self, pid: int | None, file: str | None, name: str | None, timeout: float | None) -> dict[str, object]:
         home = self._home
         host = find_host(home, self._meta)
-        caller = host.caller.replace(session=resolve(home, host).id) if host.caller.anchor else host.caller
+        caller = evolve(host.caller, session=resolve(home, host).id) if host.caller.anchor else host.caller
         path = os.path.join(home.path, file) if file else file
         job = launching.watch_job(home, pid=pid, path=path, timeout=timeout)
         task = launching.start(home, caller, job, name=name, event=policy.MCP_WATCH)

@@ -5,6 +5,8 @@ The record gives no right to write. It says whose the worktree is between turns,
 
 from contextlib import suppress
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
@@ -19,6 +21,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.sessions import hosts
 
 
+@frozen
 class Assignee(Stored):
     harness: str
     life: ProcessRef

@@ -7,8 +7,9 @@ it was started with. So the host is the nearest harness process, and the variabl
 from collections.abc import Mapping
 from functools import lru_cache
 
+from attrs import evolve, frozen
+
 from fmlock.core.identity import POOL, SERVER, Caller, find_run
-from fmlock.core.value import Value
 from fmlock.core.values import Place, Process, is_session_id, parse_pid
 from fmlock.harnesses import by_name, current_caller, nearest_caller, recognise
 from fmlock.home import Home
@@ -16,7 +17,8 @@ from fmlock.sessions import hosts, moves
 from fmlock.system.machine import System
 
 
-class Host(Value):
+@frozen
+class Host:
     """`caller` is the host as its own hooks identify it, but with a session id only where the tree is not enough."""
 
     caller: Caller
@@ -38,7 +40,7 @@ def find_host(home: Home, meta: Mapping[str, object] | None = None) -> Host:
     for_another = role == POOL and parse_pid(system.environ.get(harness.pid_variable, "")) not in (0, nearest.pid)
     if for_another and not hosts.read(home, nearest.ref(processes.place)):
         # A worker for several sessions. Unproven, so that the id must agree as well as the pid.
-        return Host(current_caller(system).replace(proven=False), borrowed=True)
+        return Host(evolve(current_caller(system), proven=False), borrowed=True)
     named = meta.get(harness.mcp_session_key) if meta and harness.mcp_session_key else None
     stated = named if isinstance(named, str) and is_session_id(named) else ""
     if role == SERVER and not stated:
@@ -53,7 +55,7 @@ def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Pl
     if harness.role(run[0]) == SERVER:
         caller = nearest_caller(harness, run, stated, place)
         return Host(caller, caller.session)
-    return Host(nearest_caller(harness, run, "unknown", place).replace(session=stated), stated)
+    return Host(evolve(nearest_caller(harness, run, "unknown", place), session=stated), stated)
 
 
 def followed(home: Home, meta: Mapping[str, object] | None = None) -> Home:

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Binding, ProcessRef, is_session_id, parse_pid
@@ -19,6 +21,7 @@ _MAX_IDS = 50
 _RECORD_BYTES = 64 * 1024
 
 
+@frozen
 class HostBinding(Stored):
     format: int
     harness: str
@@ -133,12 +136,12 @@ def mark_ended(home: Home, caller: Caller) -> None:
         if binding is None:
             return
         if caller.session == binding.session:
-            _write(held, binding.replace(ended=True))
+            _write(held, evolve(binding, ended=True))
         else:
             # A late end must not end the host's present session. Nor may an ended one pass for its continuation.
             siblings = _others(binding.siblings.split(), caller.session)
             earlier = _others([caller.session, *binding.earlier.split()], binding.session)
-            _write(held, binding.replace(siblings=siblings, earlier=earlier))
+            _write(held, evolve(binding, siblings=siblings, earlier=earlier))
 
 
 def recorded_pids(home: Home) -> list[int]:

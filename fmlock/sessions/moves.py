@@ -1,11 +1,14 @@
 """Where a session went when it entered a worktree. Its variables and servers go on naming the home that it began in."""
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.home import Home
 from fmlock.home.locate import Homes
 
 
+@frozen
 class Move(Stored):
     process: ProcessRef
     to: str

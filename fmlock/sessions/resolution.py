@@ -6,9 +6,13 @@
 4. With no binding, the project's sole live session; but never another host's while our own is in sight.
 """
 
+from typing import Literal
+
+from attrs import evolve, frozen
+
 from fmlock.core.identity import Caller
+from fmlock.core.literals import values_of
 from fmlock.core.text import one_line
-from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, MAX_SESSION_LENGTH, ProcessRef, is_session_id
 from fmlock.errors import FmlockError, Misuse
 from fmlock.harnesses import by_name, every
@@ -26,7 +30,8 @@ RECORD_AGAIN = "Session start records a session: ask the user for /compact, or t
 _LISTED = 10
 
 
-class Session(Value):
+@frozen
+class Session:
     """An agent session. `harness` is empty and `pid` 0 where they are not known."""
 
     id: str
@@ -174,10 +179,10 @@ def named_caller(home: Home, host: Host) -> Caller:
     if caller.session or caller.process is None:
         return caller
     try:
-        return caller.replace(session=resolve(home, host).id)
+        return evolve(caller, session=resolve(home, host).id)
     except Unresolved:
         session = _recorded_by_harness(home, caller)
     harness = by_name(caller.harness)
     if not session and (is_shell_command(home.system, caller.harness, caller.process) or not harness.pid_variable):
         session = harness.shell_session(home.system.environ, caller.process)
-    return caller.replace(session=session if is_session_id(session) else "")
+    return evolve(caller, session=session if is_session_id(session) else "")

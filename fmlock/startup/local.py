@@ -1,6 +1,6 @@
 """Startup in the session's own hook, and the record that a tenure has completed it."""
 
-from fmlock.core.codec import parse_object, to_json
+from fmlock.core.codec import dumps, parse_object
 from fmlock.core.values import Snapshot
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.home import Home, trust
@@ -24,7 +24,7 @@ def run(home: Home, snapshot: Snapshot) -> list[Section]:
     with lock.fenced(snapshot):
         # Neither is synced: no tenure outlives a power failure.
         if sections:
-            home.files.publish(home.state.startup_output, to_json({"steps": sections}).encode(), durable=False)
+            home.files.publish(home.state.startup_output, dumps({"steps": sections}).encode(), durable=False)
         else:
             home.files.remove(home.state.startup_output)
         home.files.publish(home.state.startup_complete, snapshot.to_bytes(), durable=False)

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-import attrs
+from attrs import evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Snapshot, parse_pid
@@ -67,11 +67,11 @@ def work(home: Home, key: str, until: float, snapshot: Snapshot | None) -> None:
     if report is None or not trust.is_approved(home):
         return
     for result in steps.run_steps(home, snapshot, home.settings.network, until):
-        report = attrs.evolve(report, steps=(*report.steps, result))
+        report = evolve(report, steps=(*report.steps, result))
         if not record(report):
             return
     results = {step.result for step in report.steps}
-    record(attrs.evolve(report, state=TIMEOUT if TIMEOUT in results else FAILED if FAILED in results else DONE))
+    record(evolve(report, state=TIMEOUT if TIMEOUT in results else FAILED if FAILED in results else DONE))
 
 
 def main(arguments: list[str]) -> int:

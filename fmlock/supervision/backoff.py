@@ -6,9 +6,9 @@ A streak is its wakes since a task last said something new or the user last prom
 import zlib
 from contextlib import suppress
 
-import attrs
+from attrs import frozen
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, activity, notices
 
@@ -23,7 +23,7 @@ _STATUS_BYTES = 1024
 _KEY = "outside streak"
 
 
-@attrs.frozen
+@frozen
 class Streak:
     statuses: int  # a checksum of how the tasks stood
     reports: tuple[int, ...] = ()  # a checksum of each wake's words
@@ -47,7 +47,7 @@ def _checksum(value: object) -> int:
 def _current(home: Home) -> Streak:
     statuses = _checksum([(name, _last_line(home, name)) for name in activity.task_names(home)])
     try:
-        stored = structured.loads(str(notices.recall(home).get(_KEY)), Streak)
+        stored = codec.loads(str(notices.recall(home).get(_KEY)), Streak)
     except ValueError:
         return Streak(statuses)
     return stored if stored.statuses == statuses else Streak(statuses, before=stored.before + len(stored.reports))
@@ -70,7 +70,7 @@ def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
     new = Streak(old.statuses, (*earlier, report), max(since, now - wait), wait, old.before)
     if joins and (old.spare < 0, old.wait) <= (new.spare < 0, new.wait):
         return old
-    notices.remember(home, _KEY, structured.dumps(new))
+    notices.remember(home, _KEY, codec.dumps(new))
     return new
 
 

@@ -7,7 +7,7 @@ two, the same lines give the same wake again.
 import zlib
 from contextlib import suppress
 
-import attrs
+from attrs import evolve
 
 from fmlock.core.codec import short_hash
 from fmlock.core.text import one_line
@@ -161,7 +161,7 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
     cursor = stored or files.read_record(state.finished_cursor(task), Cursor) or Cursor()
     meta, status = files.info(state.task_meta(task)), files.info(state.task_status(task))
     status = status or FileInfo(FILE, size=0, inode=0, modified=0.0)
-    moved = cursor.replace(status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
+    moved = evolve(cursor, status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
     # Another task of the same name, with the same words, shows only in both files' times.
     reborn = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
     offset = cursor.offset if not reborn and _checksum(home, task, cursor.offset) == cursor.checksum else 0
@@ -178,7 +178,8 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
     news = [event for event in events if event.wakes and not old]
     if start > offset and not old:
         news.insert(0, StatusLine("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
-    moved = moved.replace(
+    moved = evolve(
+        moved,
         offset=end,
         checksum=_checksum(home, task, end),
         serial=cursor.serial + bool(news),
@@ -243,7 +244,7 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
     if own is None:
         return wake
     # Only a result settles its run: a task that says it is blocked is still owed one.
-    return attrs.evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
+    return evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
 
 
 def _put_away(home: LockedHome, task: str) -> None:

@@ -1,5 +1,7 @@
 """The turn-end guard: the owner's turn does not end while work is in flight and nothing watches it."""
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import ProcessRef, Snapshot
@@ -14,6 +16,7 @@ from fmlock.system.own_command import typed_command
 MAX_BLOCKS = 3
 
 
+@frozen
 class Blocks(Stored):
     """How many turn ends in a row were unwatched."""
 

@@ -6,6 +6,8 @@ tries, for whichever session is first.
 
 from contextlib import suppress
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.lockfiles import FREE
 from fmlock.core.text import duration
@@ -27,6 +29,7 @@ _RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
 _HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
 
 
+@frozen
 class Sleeper(Stored):
     """What a detached process needs to wake the session."""
 

@@ -1,11 +1,13 @@
 """The network worker's durable report. The owner has one, and so has each reader."""
 
-import attrs
+from typing import Literal
 
-from fmlock.core import structured
+from attrs import evolve, frozen
+
+from fmlock.core import codec
 from fmlock.core.identity import Caller
+from fmlock.core.literals import values_of
 from fmlock.core.text import one_line
-from fmlock.core.value import Literal, values_of
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.home import Home, LockedHome, pid_files
@@ -17,7 +19,7 @@ Progress = Literal["running", "done", "ok", "skipped", "failed", "timeout", "nee
 RUNNING, DONE, OK, SKIPPED, FAILED, TIMEOUT, NEEDS_RERUN = values_of(Progress)
 
 
-@attrs.frozen
+@frozen
 class StepResult:
     name: str
     result: Progress
@@ -26,7 +28,7 @@ class StepResult:
     output: str = ""
 
 
-@attrs.frozen
+@frozen
 class Slot:
     """Whose worker it is: `key` names the files, and `tag` the tenure or the reader's process."""
 
@@ -41,7 +43,7 @@ class Slot:
         return cls(str(caller.life.pid), str(caller.life.start))
 
 
-@attrs.frozen
+@frozen
 class Report:
     tag: str
     state: Progress
@@ -64,7 +66,7 @@ class Report:
 
 
 def write(home: LockedHome, key: str, report: Report) -> None:
-    home.files.publish(home.state.network_report(key), structured.dumps(report).encode())
+    home.files.publish(home.state.network_report(key), codec.dumps(report).encode())
 
 
 def is_working(home: Home, key: str) -> bool:
@@ -81,12 +83,12 @@ def read(home: Home, key: str, tag: str | None = None) -> Report | None:
     # The worker first: it finishes its report before it goes, so no worker and "running" means that it died.
     working = is_working(home, key)
     try:
-        report = structured.loads(home.files.read(home.state.network_report(key), 16 << 20) or b"", Report)
+        report = codec.loads(home.files.read(home.state.network_report(key), 16 << 20) or b"", Report)
     except (ValueError, NotRegular, TooLarge):
         return None
     if tag not in (None, report.tag):
         return None
-    return attrs.evolve(report, state=NEEDS_RERUN) if report.state == RUNNING and not working else report
+    return evolve(report, state=NEEDS_RERUN) if report.state == RUNNING and not working else report
 
 
 def queue_for_owner(home: LockedHome, report: Report) -> None:
@@ -114,5 +116,5 @@ def take_for_reader(home: Home, caller: Caller) -> Report | None:
         report = read(home, slot.key, slot.tag)
         if report is None or report.delivered or report.state == RUNNING:
             return None
-        write(held, slot.key, attrs.evolve(report, delivered=True))
+        write(held, slot.key, evolve(report, delivered=True))
     return report

@@ -1,14 +1,15 @@
 """Attributed messages: from anyone to the owner, and from the owner to its successor."""
 
 from contextlib import suppress
+from typing import Literal
 
-import attrs
+from attrs import frozen
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
+from fmlock.core.literals import values_of
 from fmlock.core.text import one_line, quoted
-from fmlock.core.value import Literal, values_of
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, Misuse, StateError
 from fmlock.home import Home, activity
@@ -38,7 +39,7 @@ _PROSPECTS = {
 }
 
 
-@attrs.frozen
+@frozen
 class Receipt:
     id: str
     author: str
@@ -116,7 +117,7 @@ def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake 
                 raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
             home.files.make_directory(home.state.handoffs, parents=False)
             name = f"{note.id}.{snapshot.tenure.nonce}.{_session_tag(snapshot)}"
-            home.files.publish(home.state.handoff(name), structured.dumps(note).encode())
+            home.files.publish(home.state.handoff(name), codec.dumps(note).encode())
     except Fenced:
         return None  # it has a successor already
     return note

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-import attrs
+from attrs import evolve
 
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
@@ -80,7 +80,7 @@ class OutsideWatcher:
         headline = f"The project's watcher has news.{last * (streak.spare <= 0)} {step}"
         lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
         wake = wakes.new(home, wakes.WATCHER, wakes.REPORT, headline, "\n".join(lines))
-        wakes.enqueue(home, attrs.evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)
+        wakes.enqueue(home, evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)
 
     def harvest(self, home: LockedHome) -> None:
         """If the command has ended, queue its news or count its failure."""

@@ -11,10 +11,12 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
+from typing import Literal, cast
 
+from attrs import evolve, frozen
+
+from fmlock.core.literals import values_of
 from fmlock.core.text import duration, printable
-from fmlock.core.value import Literal, Value, values_of
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, ledger, pid_files, ports
@@ -38,7 +40,8 @@ _START_SECONDS = 60.0
 _MATCHED_BYTES = 4096  # of one line
 
 
-class Job(Value):
+@frozen
+class Job:
     kind: JobKind
     words: tuple[
         str, ...
@@ -243,7 +246,7 @@ def main(arguments: list[str]) -> int:
     if (run := _published(home, name)) is None:
         return 1
     if cwd and is_within(cwd, home.path):
-        job = job.replace(cwd=run.home.path + cwd.removeprefix(home.path))
+        job = evolve(job, cwd=run.home.path + cwd.removeprefix(home.path))
     if not job.command:
         began = home.system.monotonic()
         happened, what = _await(run, job, began + (job.timeout or math.inf))

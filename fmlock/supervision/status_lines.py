@@ -2,8 +2,9 @@
 
 import re
 
+from attrs import frozen
+
 from fmlock.core.text import one_line, printable
-from fmlock.core.value import Value
 from fmlock.home import Home
 from fmlock.system.logs import append_line
 
@@ -20,7 +21,8 @@ _TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
 _LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})(?::(.*))?", re.DOTALL)
 
 
-class StatusLine(Value):
+@frozen
+class StatusLine:
     verb: str
     note: str
     told: bool = False

@@ -1,6 +1,6 @@
 """What the state directory says of each task."""
 
-import attrs
+from attrs import evolve, frozen
 
 from fmlock.core.text import last_lines, one_line
 from fmlock.core.values import DEAD, ProcessRef
@@ -20,7 +20,7 @@ LOG_PART_BYTES = 8 * 1024 * 1024
 _STATUS_END_BYTES = 4 * 1024
 
 
-@attrs.frozen
+@frozen
 class Task:
     name: str
     state: str  # running, lost, unreadable, or the last verb of its status file
@@ -131,7 +131,7 @@ def every(home: Home) -> list[Task]:
     earlier = [describe(home, name, finished=True) for name in names - {task.name for task in current}]
     listed = sorted(current + [task for task in earlier if task], key=lambda task: task.started)
     left = marked(home) if any(task.run for task in listed) else {}
-    return [attrs.evolve(task, left_running=not task.in_flight and task.run in left) for task in listed]
+    return [evolve(task, left_running=not task.in_flight and task.run in left) for task in listed]
 
 
 def running_server(home: Home) -> str:

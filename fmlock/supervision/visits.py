@@ -5,10 +5,13 @@ A visitor marks itself as working under the mutex before each write, and the kee
 """
 
 from contextlib import suppress
+from typing import Literal
+
+from attrs import frozen
 
 from fmlock.core import policy
 from fmlock.core.codec import Stored, short_hash
-from fmlock.core.value import Literal, values_of
+from fmlock.core.literals import values_of
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses import by_name
@@ -24,6 +27,7 @@ WAKE_SECONDS = 30.0
 _COMMANDS = 50
 
 
+@frozen
 class Hold(Stored):
     nonce: str
     phase: Phase = WORKING

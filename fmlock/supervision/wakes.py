@@ -8,13 +8,13 @@ last step, after its answer is out, is a receipt for the stamp that it gave them
 """
 
 from collections.abc import Collection, Iterable
-from functools import cache
+from typing import Literal
 
-import attrs
+from attrs import evolve, frozen
 
-from fmlock.core import structured
+from fmlock.core import codec
+from fmlock.core.literals import values_of
 from fmlock.core.text import count, one_line, quoted, utf16_length
-from fmlock.core.value import Literal, values_of
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, ledger
@@ -35,7 +35,7 @@ _FILE_BYTES = 256 * 1024
 _RECEIPT = ".receipt"
 
 
-@attrs.frozen
+@frozen
 class Wake:
     id: str
     kind: WakeKind
@@ -57,7 +57,7 @@ class Wake:
         return (self.kind, self.subject) == (WATCHER, REPORT)
 
 
-@attrs.frozen
+@frozen
 class Pending:
     wake: Wake
     state: WakeState
@@ -70,17 +70,11 @@ def new(home: Home, kind: WakeKind, subject: str, headline: str, detail: str = "
     return Wake(id or system.nonce(), kind, subject, headline, detail, at=system.now(), at_monotonic=system.monotonic())
 
 
-@cache
-def rehearse() -> None:
-    """For a process that is about to wait: loading the converter takes longer than all else between event and wake."""
-    structured.loads(structured.dumps(Wake("", WATCHER, "", "")), Wake)
-
-
 def enqueue(home: LockedHome, wake: Wake) -> None:
     """Queuing an id again replaces it, which makes it safe to repeat after a crash."""
     home.files.make_directory(home.state.wakes, parents=False)
     home.files.sync_directory(home.state.root)  # whoever made the folder may not have
-    home.files.publish(home.state.wake(f"{wake.id}.{QUEUED}"), structured.dumps(wake).encode())
+    home.files.publish(home.state.wake(f"{wake.id}.{QUEUED}"), codec.dumps(wake).encode())
 
 
 def is_full(home: Home) -> bool:
@@ -90,7 +84,7 @@ def is_full(home: Home) -> bool:
 def load(home: Home, path: str, id: str) -> Wake | None:
     try:
         data = home.files.read(path, _FILE_BYTES)
-        return None if data is None else attrs.evolve(structured.loads(data, Wake), id=id)
+        return None if data is None else evolve(codec.loads(data, Wake), id=id)
     except (ValueError, StateError) as error:
         if type(error) is StateError and not isinstance(error.__cause__, PermissionError):
             raise  # it may pass, and the wake's text must not be given up for it

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored
 from fmlock.core.text import duration
-from fmlock.core.value import Value
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
@@ -36,6 +37,7 @@ _FAILURES_WHILE_HOLDING = 10
 _UNPACED_WAKES = 6
 
 
+@frozen
 class Target(Stored):
     """The session to wake, and how."""
 
@@ -50,7 +52,8 @@ class Target(Stored):
     outside: bool = False  # the home is not the session's own
 
 
-class Ending(Value):
+@frozen
+class Ending:
     reason: str
     wake: str = ""
     idle: bool = False  # nothing is left to wait for
@@ -98,7 +101,6 @@ def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
                     if ending.wake or ending.served:
                         return endings
             if pauses := [each.next_look for each in left if each not in endings]:
-                wakes.rehearse()
                 waiter.wait(min(pauses))
         return endings
     finally:

@@ -10,8 +10,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from attrs import frozen
+
+from fmlock.core.literals import values_of
 from fmlock.core.text import duration
-from fmlock.core.value import Value, values_of
 from fmlock.system.own_command import MARK, own_process
 from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
 
@@ -19,7 +21,8 @@ from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIME
 _DRAIN_SECONDS = 0.5
 
 
-class Outcome(Value):
+@frozen
+class Outcome:
     how: How
     seconds: float
     status: int = 0  # negative for a signal

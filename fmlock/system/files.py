@@ -7,9 +7,12 @@ the real `publish`.
 import os
 import stat
 import sys
+from typing import Literal
+
+from attrs import frozen
 
 from fmlock.core.codec import Stored
-from fmlock.core.value import Literal, Value, values_of
+from fmlock.core.literals import values_of
 from fmlock.errors import NotRegular, StateError, TooLarge
 
 TYPE_CHECKING = False
@@ -31,7 +34,8 @@ _MISSING = (FileNotFoundError, NotADirectoryError)
 _INVALID_NAME = 123  # Windows's error for a name that no file can have, such as a glob's own text
 
 
-class FileInfo(Value):
+@frozen
+class FileInfo:
     kind: FileKind
     size: int
     inode: int

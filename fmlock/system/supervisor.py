@@ -15,8 +15,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
-from fmlock.core.value import Literal, values_of
+from fmlock.core.literals import values_of
 from fmlock.system.machine import System
 from fmlock.system.own_command import MARK
 from fmlock.system.trees import ProcessTree

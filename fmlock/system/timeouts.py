@@ -1,6 +1,7 @@
 """The waits that run to their end in normal use, so that a test can shorten them."""
 
-from fmlock.core.value import Value
+from attrs import fields_dict, frozen
+
 from fmlock.errors import Misuse
 
 TYPE_CHECKING = False
@@ -11,7 +12,8 @@ VARIABLE = "FMLOCK_TIMEOUTS"  # such as "guard=0 mutex=0.5"
 _LONGEST = 24 * 3600
 
 
-class Timeouts(Value):
+@frozen
+class Timeouts:
     """In seconds."""
 
     mutex: float = 5.0  # for its holder to let go
@@ -34,7 +36,7 @@ def timeouts_in(environ: "Mapping[str, str]") -> Timeouts:
     for word in environ.get(VARIABLE, "").split():
         name, _, value = word.partition("=")
         is_number = value.isascii() and value.replace(".", "", 1).isdigit()
-        if name not in Timeouts.field_types or not is_number or float(value) > _LONGEST:
+        if name not in fields_dict(Timeouts) or not is_number or float(value) > _LONGEST:
             raise Misuse(f"{VARIABLE} holds {word!a}, which is no time-out", "Unset it: it is for fmlock's own tests.")
         changes[name] = float(value)
     return Timeouts(**changes)

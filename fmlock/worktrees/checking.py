@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-import attrs
+from attrs import frozen
 
 from fmlock.core.text import some
 from fmlock.system import quoting
@@ -29,7 +29,7 @@ class SetupFailed(Stopped):
     """The set-up failed, or left the check without its tools. That says nothing of the commits."""
 
 
-@attrs.frozen
+@frozen
 class Checking:
     """Of `commit`, which has `branch` on top of `target` and changes these `paths`."""
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-import attrs
+from attrs import frozen
 
 from fmlock.home import SETTINGS_FILE, Home, trust
 from fmlock.home.locate import own_state
@@ -15,7 +15,7 @@ from fmlock.worktrees import commands
 from fmlock.worktrees.tree import Stopped, Tree
 
 
-@attrs.frozen
+@frozen
 class Check:
     project: Tree
     settings: Settings

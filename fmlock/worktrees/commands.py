@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 
-import attrs
+from attrs import frozen
 
 from fmlock.core.text import last_lines, one_line
 from fmlock.errors import StateError
@@ -23,7 +23,7 @@ _SETUP_SECONDS, _TEARDOWN_SECONDS = 3600.0, 300.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500
 
 
-@attrs.frozen
+@frozen
 class Voice:
     """Where progress goes: our own lines, and a command's output as it comes."""
 

@@ -12,7 +12,7 @@ import os
 import re
 from contextlib import suppress
 
-import attrs
+from attrs import evolve, frozen
 
 from fmlock.errors import FmlockError
 from fmlock.git.checkout import as_pattern
@@ -27,7 +27,7 @@ _NEEDED = re.compile(r"(applypatch|commit|post|pre|prepare|push|reference|sendem
 _TRIES = 5
 
 
-@attrs.frozen
+@frozen
 class _Setting:
     value: str = ""  # the user's
     scope: str = ""
@@ -43,7 +43,7 @@ def _read(tree: Tree) -> _Setting:
     options = "-z", "--show-scope", "--show-origin", "--type=path", "--get-all"
     words, found = tree.git.run("config", *options, _SETTING, may_say_no=True).split("\0")[:-1], _Setting()
     for scope, origin, value in zip(words[::3], words[1::3], words[2::3], strict=True):
-        found = attrs.evolve(found, pointer=value) if origin.endswith(_OWN_FILE) else _Setting(value, scope)
+        found = evolve(found, pointer=value) if origin.endswith(_OWN_FILE) else _Setting(value, scope)
     return found
 
 

@@ -5,7 +5,7 @@ The target's ref is the one commit point, and it only ever moves forward from th
 
 from contextlib import suppress
 
-import attrs
+from attrs import Factory, define
 
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
@@ -34,17 +34,17 @@ OWNER_SECONDS, OWNER_SECONDS_AS_TASK = 60.0, 1800.0
 _CHECKS, _POLL_SECONDS = 5, 0.05
 
 
-@attrs.define
+@define
 class Landed:
     branch: str
     target: str
     old: str  # the target's tip before, and after
     new: str
-    commits: list[str] = attrs.Factory(list)  # none if it had landed already
-    files: list[str] = attrs.Factory(list)
+    commits: list[str] = Factory(list)  # none if it had landed already
+    files: list[str] = Factory(list)
     check: str = ""
-    refreshed: list[str] = attrs.Factory(list)  # the worktree's files that now have the target's changes
-    warnings: list[str] = attrs.Factory(list)
+    refreshed: list[str] = Factory(list)  # the worktree's files that now have the target's changes
+    warnings: list[str] = Factory(list)
     upstream: str = ""  # the remote's branch, if it had landed there and the target lacks it
 
 

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-import attrs
+from attrs import Factory, evolve, frozen
 
-from fmlock.core import structured
+from fmlock.core import codec
 from fmlock.errors import StateError
 from fmlock.git import submodules
 from fmlock.git.checkout import Checkout
@@ -26,25 +26,25 @@ _OF_SERVICES = (".log", ".pid", "nohup.out")  # these change for as long as what
 _RECORD_BYTES = 1 << 26
 
 
-@attrs.frozen
+@frozen
 class Made:
     """The ignored files that fmlock has put in a worktree, each with what tells whether it has been touched since."""
 
-    copied: dict[str, str] = attrs.Factory(dict)
-    set_up: dict[str, str] = attrs.Factory(dict)
-    hooks: list[str] = attrs.Factory(list)  # those of `copied` that are git's hooks
-    created: list[str] = attrs.Factory(list)  # by a set-up, whatever has become of them
+    copied: dict[str, str] = Factory(dict)
+    set_up: dict[str, str] = Factory(dict)
+    hooks: list[str] = Factory(list)  # those of `copied` that are git's hooks
+    created: list[str] = Factory(list)  # by a set-up, whatever has become of them
 
 
 def _read(tree: Tree) -> Made:
     with suppress(ValueError, StateError):
-        return structured.loads(tree.files.read(tree.state.made, _RECORD_BYTES) or b"{}", Made)
+        return codec.loads(tree.files.read(tree.state.made, _RECORD_BYTES) or b"{}", Made)
     return Made()
 
 
 def _write(tree: Tree, made: Made) -> None:
     tree.files.make_directory(tree.state.root, parents=False)
-    tree.files.publish(tree.state.made, structured.dumps(made).encode(), durable=False)
+    tree.files.publish(tree.state.made, codec.dumps(made).encode(), durable=False)
 
 
 def _stamp(path: str) -> str:
@@ -106,7 +106,7 @@ def note_copies(tree: Tree, paths: Sequence[str], *, are_hooks: bool = False) ->
     if stamps := {path: _stamp(f"{tree.root}/{path}") for path in judged}:
         made = _read(tree)
         hooks = sorted({*made.hooks, *stamps}) if are_hooks else made.hooks
-        _write(tree, attrs.evolve(made, copied=made.copied | stamps, hooks=hooks))
+        _write(tree, evolve(made, copied=made.copied | stamps, hooks=hooks))
 
 
 @contextmanager
@@ -123,7 +123,7 @@ def noting_output(tree: Tree) -> Iterator[None]:
         after = _Survey(tree.git, with_clones=False).files if journal == _stamp(tree.home.state.journal) else {}
         output = {path: stamp for path, stamp in after.items() if path not in others and stamp != made.copied.get(path)}
         created = sorted({*made.created, *(path for path in after if path not in before)})
-        _write(tree, attrs.evolve(made, set_up=output, created=created))
+        _write(tree, evolve(made, set_up=output, created=created))
 
 
 def uncommitted(git: Git) -> list[str]:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import some
@@ -136,7 +138,7 @@ class Move:
         # That command takes no old value, and the caller's own session may have committed just before it.
         with suppress(GitRefused):
             if (before := tree.git.commit(f"refs/heads/{update.branch}@{{1}}")) not in ("", update.old, update.new):
-                back = update.replace(old=update.new, new=before)
+                back = evolve(update, old=update.new, new=before)
                 updating.carry_out(back, "checkout", *spare, "-B", update.branch, before)
                 raise Overtaken
 

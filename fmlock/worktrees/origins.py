@@ -3,6 +3,8 @@
 import os
 import re
 
+from attrs import evolve, frozen
+
 from fmlock.core.codec import Stored
 from fmlock.git.repository import DETACHED, LogEntry, switch_in
 from fmlock.worktrees.tree import Tree, folder_name
@@ -12,6 +14,7 @@ _TARGET_SETTING = "fmlocktarget"  # in a branch's section, which git renames and
 _SAME_MOMENT_SECONDS = 2
 
 
+@frozen
 class Origin(Stored):
     target: str = ""  # of `branch`
     start: str = ""  # the commit at which fmlock made the branch, if it did
@@ -68,7 +71,7 @@ def note_attempt(tree: Tree, branch: str, *, head: str, result: str, landed: str
     kept = dict.fromkeys(
         [*(each for each in earlier if each.partition(":")[0] == landed), *earlier[-_LANDINGS:], latest]
     )
-    write(tree, origin.replace(landings=" ".join(kept)))
+    write(tree, evolve(origin, landings=" ".join(kept)))
 
 
 def note_target(tree: Tree, branch: str, target: str) -> None:

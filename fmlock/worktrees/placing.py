@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from attrs import evolve
+
 from fmlock.errors import StateError
 from fmlock.git import locks, mirror, worktrees
 from fmlock.git.checkout import Checkout, as_pattern, line_in
@@ -107,7 +109,7 @@ def vanished(tree: Tree) -> Iterator[Checkout]:
 
 def of_record(tree: Tree, checkout: Checkout) -> Tree:
     """For asking git about a worktree that is gone."""
-    return tree.for_project(tree.home, checkout.replace(root=checkout.git_dir))
+    return tree.for_project(tree.home, evolve(checkout, root=checkout.git_dir))
 
 
 def _aside(root: str) -> str:

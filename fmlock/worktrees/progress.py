@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
-import attrs
+from attrs import evolve, frozen
 
 from fmlock.git import content
 from fmlock.git.runner import GitRefused
@@ -15,7 +15,7 @@ _REWRITING = ("commit (amend)", "reset:", "rebase")  # how their entries in a re
 _FORMER_HEADS = 5
 
 
-@attrs.frozen
+@frozen
 class Remainder:
     """What a tip lacks of a branch."""
 
@@ -25,7 +25,7 @@ class Remainder:
     upstream: str = ""  # the name of the remote's branch, if `tip` is of that and not of the target
 
 
-@attrs.frozen
+@frozen
 class Upstream:
     name: str
     tip: str
@@ -48,7 +48,7 @@ class Progress:
         """The remainder towards the target's upstream, if that has more of the branch than the target has."""
         if not (upstream and local.commits) or upstream.tip == local.tip:
             return local
-        remote = attrs.evolve(self.towards(upstream.tip), upstream=upstream.name)
+        remote = evolve(self.towards(upstream.tip), upstream=upstream.name)
         return remote if len(remote.commits) < len(local.commits) else local
 
     def towards(self, tip: str) -> Remainder:

@@ -3,7 +3,7 @@
 import os
 from contextlib import nullcontext
 
-import attrs
+from attrs import Factory, evolve, frozen
 
 from fmlock.core.identity import Caller
 from fmlock.core.text import count, last_lines, some
@@ -22,13 +22,13 @@ from fmlock.worktrees.tree import Stopped, Tree
 from fmlock.worktrees.vacancy import Kept
 
 
-@attrs.frozen
+@frozen
 class Pruned:
     path: str
     branch: str
     removed: bool
     reason: str = ""  # why not
-    files: list[str] = attrs.Factory(list)  # the ignored files that keep it, or that `force` has given up
+    files: list[str] = Factory(list)  # the ignored files that keep it, or that `force` has given up
 
 
 def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: Voice) -> list[Pruned]:
@@ -186,7 +186,7 @@ class _Pruning:
             commands.require_approved(tree, tree.home, "the teardown")
             if not self._dry_run:
                 # Should it stay after all, `fmlock worktree` sets it up again.
-                origins.write(tree, origin.replace(ready_at=0.0))
+                origins.write(tree, evolve(origin, ready_at=0.0))
                 Commands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-import attrs
+from attrs import Factory, define, evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.text import some
@@ -21,7 +21,7 @@ from fmlock.worktrees.tree import Stopped, Tree
 from fmlock.worktrees.variables import ACTIVE, PROGRAMS
 
 
-@attrs.define
+@define
 class Worktree:
     path: str
     branch: str
@@ -30,9 +30,9 @@ class Worktree:
     created: bool
     port: int  # the first of its ten
     ready: bool = True
-    copied: list[str] = attrs.Factory(list)
+    copied: list[str] = Factory(list)
     owner: str = ""  # another session that has it
-    warnings: list[str] = attrs.Factory(list)
+    warnings: list[str] = Factory(list)
 
 
 def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice) -> Worktree:
@@ -139,5 +139,5 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
         return
     elif tree.files.kind(os.path.join(tree.root, ".gitmodules")):
         made.warnings.append("Its submodules are empty: `git submodule update --init --recursive` there fills them.")
-    mark = "ready_at" if origins.is_ours(tree) else "prepared_at"
-    origins.write(tree, origins.read(tree).replace(**{mark: tree.system.now()}))
+    origin, now = origins.read(tree), tree.system.now()
+    origins.write(tree, evolve(origin, ready_at=now) if origins.is_ours(tree) else evolve(origin, prepared_at=now))

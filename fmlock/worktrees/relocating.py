@@ -4,6 +4,8 @@ import glob
 import os
 from contextlib import suppress
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import Misuse, StateError
@@ -56,7 +58,7 @@ def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
     """Git's own record comes last, since until then a run that was killed is taken up again."""
     tree = here.at(checkout)
     if not (origin := origins.read(tree)).name:  # its databases are named after where it was
-        origins.write(tree, origin.replace(name=name_of(former.root, former.git_dir)))
+        origins.write(tree, evolve(origin, name=name_of(former.root, former.git_dir)))
     submodules.reconnect(here.git, here.files, checkout, former)
     if checkout.root != former.root:
         _follow_the_move(tree, former.root)
@@ -130,6 +132,6 @@ def move_out(here: Tree, caller: Caller, name: str) -> Tree:
         except vacancy.Kept as kept:
             again = f"{here.fmlock} {quoting.join(['worktree', '--move', name, '--home', base.home.path])}"
             raise Stopped(f"{tree.root} was not moved: {kept.reason}", f"Once that is over, run: {again}") from None
-        _reconnect(base, moved := former.replace(root=path), former)
+        _reconnect(base, moved := evolve(former, root=path), former)
         placing.tidy(os.path.dirname(former.root))
         return base.at(moved)

@@ -7,7 +7,7 @@ import stat
 import tempfile
 from contextlib import suppress
 
-import attrs
+from attrs import Factory, asdict, frozen
 
 from fmlock.errors import FmlockError, StateError
 from fmlock.home import ports
@@ -25,14 +25,14 @@ _RECORD_BYTES = 1 << 26
 _ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
 
 
-@attrs.frozen
+@frozen
 class Record:
     repository: str  # its git folder
     checked: str = ""  # the commit that was last set up here
     commands: str = ""  # a hash of the set-ups and checks that ran on it
     has_python: bool = False
     # Of its folders, when they held nothing untracked and no way into another checkout: see stirred.py.
-    stamps: dict[str, int] = attrs.Factory(dict)
+    stamps: dict[str, int] = Factory(dict)
 
 
 def _stores(system: System) -> list[str]:
@@ -98,7 +98,7 @@ class Scratch:
 
     def write(self, record: Record) -> None:
         self._files.publish(
-            os.path.join(self.folder, _RECORD), json.dumps(attrs.asdict(record, recurse=False)).encode(), durable=False
+            os.path.join(self.folder, _RECORD), json.dumps(asdict(record, recurse=False)).encode(), durable=False
         )
 
     def begin(self, common_dir: str) -> None:

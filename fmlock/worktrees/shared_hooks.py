@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-import attrs
+from attrs import evolve, frozen
 
 from fmlock.core.text import some
 from fmlock.errors import StateError
@@ -22,7 +22,7 @@ _HOOKS_PATH = "core.hookspath"
 _SETTINGS = r"^(core|filter|merge|diff|hook|credential|gpg)\."  # those that may name a program
 
 
-@attrs.frozen
+@frozen
 class _Hook:
     text: str  # of a link, where it leads
     mode: int
@@ -129,4 +129,4 @@ class SharedHooks:
                 self._set(name, moved(value))
         for path, hook in self._hooks().items():
             if hook.text != moved(hook.text):
-                self._write(path, attrs.evolve(hook, text=moved(hook.text)))
+                self._write(path, evolve(hook, text=moved(hook.text)))

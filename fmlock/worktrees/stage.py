@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TypeVar
 
-import attrs
+from attrs import evolve
 
 from fmlock.core.codec import short_hash
 from fmlock.errors import Busy, StateError
@@ -184,7 +184,7 @@ class Stage:
 
     def note_examined(self, *, has_python: bool) -> None:
         stamps = {} if self._spared else self._stirred.stamps
-        self._scratch.write(attrs.evolve(self._record, has_python=has_python, stamps=stamps))
+        self._scratch.write(evolve(self._record, has_python=has_python, stamps=stamps))
 
     def accept_changes(self) -> None:
         """What a set-up has done to tracked files, such as rewriting a lock file, is not put down to the check."""
@@ -196,7 +196,7 @@ class Stage:
 
     def forget_set_up(self) -> None:
         """After one that failed half way, nothing is kept."""
-        self._scratch.write(attrs.evolve(self._record, commands=""))
+        self._scratch.write(evolve(self._record, commands=""))
 
     def close(self, *, is_whole: bool) -> None:
         """`is_whole` says that no command in the checkout was cut short."""

@@ -7,6 +7,8 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
+from attrs import frozen
+
 from fmlock.core.codec import Stored, short_hash
 from fmlock.git.checkout import Checkout
 from fmlock.home.state_dir import StateDir
@@ -19,6 +21,7 @@ PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of
 ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
+@frozen
 class _Named(Stored):
     """The part of `origins.Origin` that keeps a worktree's name through a rename of its project."""
 

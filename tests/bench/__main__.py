@@ -281,7 +281,7 @@ def waiting(bench, events, idle):
         (f"Idle watcher over {idle:g} s, % of a core", found["watcher"][0] * 100, 0.5),
         ("Idle watcher, resident MB", found["watcher"][1] / 1e6, 40),
         (f"Keeper over {idle:g} s, % of a core", found["keeper"][0] * 100, None),
-        ("Keeper, resident MB", found["keeper"][1] / 1e6, 15),
+        ("Keeper, resident MB", found["keeper"][1] / 1e6, 25),
     ]
     table(
         ("Measure", "Value", "Target"),

@@ -2,6 +2,8 @@
 
 import itertools
 
+from attrs import evolve
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import BOUND, LockView
 from fmlock.core.ownership import OWNER, Claim, decide
@@ -31,7 +33,7 @@ def test_whatever_one_process_acquired_no_call_of_another_owns_or_may_take():
 def test_being_launched_counts_only_against_a_visitor_and_being_delegated_only_while_the_owner_lives():
     caller, binding = next(calls_of(B)), Binding("claude", A, "one", Tenure(1, "n"))
     for visitor, launched, delegated, liveness in itertools.product(*[(False, True)] * 3, (ALIVE, UNKNOWN, DEAD)):
-        view = LockView(BOUND, A.pid, liveness, binding.replace(visitor=visitor))
+        view = LockView(BOUND, A.pid, liveness, evolve(binding, visitor=visitor))
         decision = decide(view, caller, Claim(launched=launched, delegated=delegated))
         assert decision.is_owner == (delegated and liveness != DEAD)
         assert decision.may_acquire == (liveness == DEAD or (visitor and launched and not delegated))
@@ -40,7 +42,7 @@ def test_being_launched_counts_only_against_a_visitor_and_being_delegated_only_w
 def test_a_snapshot_outlasts_a_new_id_and_not_a_new_tenure_or_anchor():
     binding = Binding("claude", A, "one", Tenure(1, "n"))
     snapshot = binding.snapshot()
-    assert snapshot.matches(binding.replace(session="two"))
-    others = [binding.replace(tenure=Tenure(2, "n")), binding.replace(tenure=Tenure(1, "m")), None]
-    others += [binding.replace(anchor=B), binding.replace(anchor=A.replace(start=2))]
+    assert snapshot.matches(evolve(binding, session="two"))
+    others = [evolve(binding, tenure=Tenure(2, "n")), evolve(binding, tenure=Tenure(1, "m")), None]
+    others += [evolve(binding, anchor=B), evolve(binding, anchor=evolve(A, start=2))]
     assert [snapshot.matches(other) for other in others] == [False] * 5

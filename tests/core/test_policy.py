@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from fmlock.core import policy
+from fmlock.core.literals import values_of
 from fmlock.core.policy import FACTS, RELEASE, TABLE, TAKE, respond
-from fmlock.core.value import values_of
 from tests.core.tables import PAGE, with_tables
 
 

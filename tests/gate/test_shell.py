@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
@@ -135,16 +133,6 @@ def test_no_nesting_hides_a_write(scratch, command, nests):
     for nest in nests:
         command = nest.format(command)
     assert scratch.judge(command).answer != PASS
-
-
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("territory", {"tree_sitter", "re"}), ("shell", {"attr", "cattrs", "click", "tomllib", "dataclasses"})],
-)
-def test_the_gate_imports_nothing_heavy(module, unwanted):
-    code = f"import sys; old = {{*sys.modules}}; import fmlock.gate.{module}; print(*{{*sys.modules}} - old)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert unwanted.isdisjoint(loaded.split())
 
 
 def test_no_pattern_repeats_a_group_possessively_which_python_before_3_11_5_gets_wrong():

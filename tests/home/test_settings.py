@@ -5,6 +5,7 @@ import re
 import tomllib
 
 import pytest
+from attrs import evolve
 
 from fmlock.home.settings import SETTINGS_BYTES, Settings, load
 from fmlock.home.settings.parsing import parse
@@ -60,7 +61,7 @@ def test_a_fault_names_the_file_and_key_and_costs_only_that_setting(text, proble
     settings = parse(f"notify_after = 5\n{text}".encode(), "config.toml")
     (said,) = settings.problems
     assert said.startswith("config.toml: ") and problem in said
-    assert settings.replace(problems=()) == Settings(notify_after=5.0)
+    assert evolve(settings, problems=()) == Settings(notify_after=5.0)
 
 
 def test_a_file_that_cannot_be_used_gives_the_defaults_and_says_why(tmp_path):
@@ -71,7 +72,7 @@ def test_a_file_that_cannot_be_used_gives_the_defaults_and_says_why(tmp_path):
     for name, cause in {"pipe": "not a regular file", "huge": "limit", "latin": "line 2", "deep": "TOML"}.items():
         settings = load(Files(), str(tmp_path / name))
         assert str(tmp_path / name) in settings.problems[0] and cause in settings.problems[0]
-        assert settings.replace(problems=()) == Settings()
+        assert evolve(settings, problems=()) == Settings()
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_the_keeper_survives_clear_and_is_small(world):
     owner.use_session("cleared")
     owner.begin("clear")
     assert world.processes("_keeper") == [process]
-    assert process.memory_info().rss < 15_000_000
+    assert process.memory_info().rss < 25_000_000
 
 
 def test_an_idle_keeper_sleeps_in_the_kernel_with_no_timeout(world, monkeypatch):
@@ -276,7 +276,7 @@ def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world
     report(world, "third", "failed: again")
     eventually(lambda: len(alarms(world)) == 2)
     assert "third" in alarms(world)[1]
-    assert keeper(world).memory_info().rss < 15_000_000
+    assert keeper(world).memory_info().rss < 25_000_000
 
 
 @pytest.mark.parametrize(

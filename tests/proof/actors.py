@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from unittest import mock
 
+from attrs import evolve
 from greenlet import getcurrent, greenlet
 
 from fmlock.core import text
@@ -312,7 +313,7 @@ def arrive(job):
 
 
 def clear(job):
-    job.session.caller = job.session.caller.replace(session=job.process.system.nonce())
+    job.session.caller = evolve(job.session.caller, session=job.process.system.nonce())
     return acquire(job)
 
 

@@ -6,6 +6,8 @@ stages: once with the sessions trying again, and once with a newcomer after they
 
 import json
 
+from attrs import evolve
+
 from fmlock.errors import Fenced, NotOwner
 from fmlock.home import activity
 from fmlock.lock.lock import Lock
@@ -162,7 +164,7 @@ def upgrade_legacy(stage):
 @case
 def rekey(stage):
     old, snapshot = _owning(stage)
-    new = old.replace(session="cleared")
+    new = evolve(old, session="cleared")
     command = lambda home: Lock(home).acquire(new).pid  # noqa: E731
     return _change(stage, command, old=old, snapshot=snapshot, new=new, keeps_tenure=True)
 
@@ -251,7 +253,7 @@ def _registry(stage, command, wanted):
 
 @case
 def registry_publish(stage):
-    return _registry(stage, lambda home, host: hosts.publish(home, host.replace(session="after"), "clear"), ["after"])
+    return _registry(stage, lambda home, host: hosts.publish(home, evolve(host, session="after"), "clear"), ["after"])
 
 
 @case

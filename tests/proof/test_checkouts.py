@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count
 
 import pytest
+from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.home import index
@@ -39,11 +40,11 @@ def without(facts):
 
 
 def everyone_is_a_delegate(home, owner, caller, claim):
-    return claim.replace(delegated=True)
+    return evolve(claim, delegated=True)
 
 
 def everyone_was_launched(home, owner, caller, claim):
-    return claim.replace(launched=True)
+    return evolve(claim, launched=True)
 
 
 def unchecked(self, snapshot, cause, provided=None, end=Lock.end_tenure):

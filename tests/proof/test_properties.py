@@ -6,12 +6,13 @@ import unicodedata
 
 import attrs
 import pytest
+from attrs import fields_dict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fmlock import harnesses
-from fmlock.core import structured
-from fmlock.core.codec import parse_object, to_json
+from fmlock.core import codec
+from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import Program
 from fmlock.core.lockfiles import FREE, Mirrors, Record, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
@@ -67,7 +68,7 @@ json_objects = st.dictionaries(st.text(), json_values)
 @thorough
 @given(json_objects)
 def test_the_light_codec_and_the_standard_one_read_each_other(value):
-    assert json.loads(to_json(value)) == parse_object(json.dumps(value).encode()) == value
+    assert json.loads(dumps(value)) == parse_object(json.dumps(value).encode()) == value
 
 
 @thorough
@@ -102,10 +103,10 @@ def test_a_damaged_record_is_refused_or_has_exact_types(data):
 
 
 @thorough
-@given(mutated(st.just(structured.dumps(Wake("id", "task", "name", "headline", "detail", 1.5)))) | st.binary())
+@given(mutated(st.just(codec.dumps(Wake("id", "task", "name", "headline", "detail", 1.5)))) | st.binary())
 def test_a_damaged_wake_is_refused_or_has_exact_types(data):
     try:
-        wake = structured.loads(data, Wake)
+        wake = codec.loads(data, Wake)
     except ValueError:
         return
     assert all(
@@ -229,7 +230,7 @@ toml_lines = st.sampled_from(["[[startup]]", "[[network]]", "[gate]", "[startup]
 @given(st.lists(toml_lines, max_size=6).map(lambda lines: "\n".join(lines).encode()) | st.binary())
 def test_settings_always_load_with_the_defaults_types_and_name_their_file_in_each_problem(data):
     loaded = parse_settings(data, "/h/config.toml")
-    assert all(type(getattr(loaded, name)) is type(getattr(Settings(), name)) for name in Settings.field_types)
+    assert all(type(getattr(loaded, name)) is type(getattr(Settings(), name)) for name in fields_dict(Settings))
     assert all(problem.startswith("/h/config.toml: ") for problem in loaded.problems)
     assert all(step.command and all(type(word) is str for word in step.command) for step in loaded.startup)
 

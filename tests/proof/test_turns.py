@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import nullcontext
 
 import pytest
+from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.home import activity, turns
@@ -48,7 +49,7 @@ def nothing(*_, **__):
 
 
 def without_fact(fact):
-    rows = (row.replace(facts=" ".join(each for each in row.facts.split() if each != fact)) for row in policy.TABLE)
+    rows = (evolve(row, facts=" ".join(each for each in row.facts.split() if each != fact)) for row in policy.TABLE)
     return policy, "TABLE", tuple(rows)
 
 

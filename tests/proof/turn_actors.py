@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from unittest import mock
 
+from attrs import evolve
 from greenlet import getcurrent
 
 from fmlock.cli.lock import acquire_command
@@ -240,7 +241,7 @@ def _hook(job, name, **payload):
     if not is_subagent:
         job.world.rules.hear(agent, reply.context)
     if job.faulted and reply.reason == "outside a project":  # the error boundary looks at the real disk to say so
-        reply = reply.replace(failure="it could not find the project")
+        reply = evolve(reply, failure="it could not find the project")
     job.faulted |= bool(reply.failure)
     job.world.say("   ", job, "answers:", reply)
     job.receipts = [] if reply.failure else receipts

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from fmlock.errors import Busy, StateError
 from fmlock.harnesses import current_caller
@@ -140,7 +141,7 @@ def test_real_starts_racing_real_prunes_all_stay_on_record(world):
     Path(world.state.hosts).mkdir(parents=True)
     for agent in agents:
         # As an earlier process with the same pid left it: pruning wants this very file gone.
-        earlier = world.open_home().system.processes.ref(agent.pid).replace(start=1)
+        earlier = evolve(world.open_home().system.processes.ref(agent.pid), start=1)
         Path(world.state.host(agent.pid)).write_text(hosts.HostBinding(1, "claude", earlier, "dead", "/").to_json())
     running = [agent.start_hook("session-start") for agent in agents]
     running += [world.claude().start_hook("session-start") for _ in agents]

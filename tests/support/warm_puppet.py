@@ -25,7 +25,6 @@ import puppet
 
 import fmlock
 from fmlock import launch
-from fmlock.core import structured
 from fmlock.install import installation
 from fmlock.system import spawn as spawning
 from fmlock.system.own_command import own_command
@@ -123,7 +122,6 @@ for module in pkgutil.walk_packages(fmlock.__path__, "fmlock."):
         importlib.import_module(module.name)
 for name in LATE_IMPORTS:
     importlib.import_module(name)
-structured.dumps({})
 subprocess.Popen = ForkingPopen
 installation.compile_bytecode = list  # it would start a Python to find nothing to do
 gc.freeze()

@@ -7,6 +7,7 @@ import threading
 
 import psutil
 import pytest
+from attrs import evolve
 
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.system import processes, psutil_table
@@ -71,14 +72,14 @@ def test_a_process_whose_main_thread_exited_is_alive(pids):
 
 def test_a_reused_pid_is_dead(pids, child):
     ref = pids.ref(child.pid)
-    assert pids.liveness(ref.replace(start=ref.start - 1)) == DEAD
+    assert pids.liveness(evolve(ref, start=ref.start - 1)) == DEAD
 
 
 def test_only_an_earlier_boot_of_this_host_is_dead(pids, child):
     ref = pids.ref(child.pid)
 
     def elsewhere(**changes):
-        return pids.liveness(ref.replace(place=ref.place.replace(**changes)))
+        return pids.liveness(evolve(ref, place=evolve(ref.place, **changes)))
 
     assert elsewhere(boot="earlier") == DEAD
     assert elsewhere(boot="other", host="other") == UNKNOWN

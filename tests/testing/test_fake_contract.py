@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from attrs import evolve
 
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED
 from fmlock.errors import NotRegular, StateError, TooLarge
@@ -184,7 +185,7 @@ def test_releasing_frees_the_heirs_copy_too(on):
 def test_liveness_follows_a_process_through_its_life(on, zombie):
     child = on.start()
     ref = on.table.ref(child.pid)
-    assert (on.table.liveness(ref), on.table.liveness(ref.replace(start=ref.start + 1))) == (ALIVE, DEAD)
+    assert (on.table.liveness(ref), on.table.liveness(evolve(ref, start=ref.start + 1))) == (ALIVE, DEAD)
     on.system.spawner.signal(child.pid, signal.SIGSTOP)
     eventually(lambda: on.table.liveness(ref) == SUSPENDED)
     on.system.spawner.signal(child.pid, signal.SIGCONT)

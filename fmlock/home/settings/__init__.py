@@ -1,6 +1,10 @@
 """A home's settings. A fault in the file costs only the setting that it is in, and never the lock."""
 
-from fmlock.core.value import Literal, Value, values_of
+from typing import Literal
+
+from attrs import frozen
+
+from fmlock.core.literals import values_of
 from fmlock.errors import StateError
 from fmlock.system.files import Files
 
@@ -15,7 +19,8 @@ Handover = Literal["ask", "idle"]
 ON_REQUEST, WHEN_IDLE = values_of(Handover)
 
 
-class Settings(Value):
+@frozen
+class Settings:
     """The defaults. `schema.KEYS` says how each is spelt and checked; a home without a file never loads that."""
 
     acquire: Acquire = AT_START

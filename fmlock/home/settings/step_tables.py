@@ -2,15 +2,15 @@
 
 from typing import NewType
 
-import attrs
 import cattrs
+from attrs import frozen
 
 from fmlock.home.settings.schema import COMMAND, FLAG, KEYS, SHELL, TEXT
 
 Argv = NewType("Argv", tuple[str, ...])
 
 
-@attrs.frozen
+@frozen
 class Step:
     command: Argv
     name: str = ""

@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-import attrs
+from attrs import frozen
 
 from fmlock.git.repository import Git
 from fmlock.worktrees.recipes import local_files, node, python, shell, workspaces
@@ -26,7 +26,7 @@ _NO_PROJECTS = re.compile(r"(^|/)(tests?|e2e|bench(es|marks?)?|fuzz|website|scri
 _DEPTH, _MOST_PROJECTS = 2, 8
 
 
-@attrs.frozen
+@frozen
 class Recipe:
     setup: str  # a shell line, for the project's folder; empty if there is nothing sensible
     check: str

@@ -1,11 +1,11 @@
 """The table of package managers: how each is recognised, how it installs, and how it runs a project's tests."""
 
-import attrs
+from attrs import frozen
 
 from fmlock.worktrees.recipes import shell
 
 
-@attrs.frozen
+@frozen
 class Tool:
     name: str
     locks: tuple[str, ...]  # its lock files
@@ -17,7 +17,7 @@ class Tool:
     test_all: str = ""  # runs the test script of each member of a workspace
 
 
-@attrs.frozen
+@frozen
 class Test:
     """A command that suits a project with a file whose path matches `files`, and with the file `needs`, if any."""
 
@@ -26,7 +26,7 @@ class Test:
     needs: str = ""
 
 
-@attrs.frozen
+@frozen
 class Ecosystem:
     name: str
     manifests: tuple[str, ...]
@@ -36,7 +36,7 @@ class Ecosystem:
     tests: tuple[Test, ...] = ()  # the first that suits; Python's and Node's depend on what the manifests say
 
 
-@attrs.frozen
+@frozen
 class Steps:
     """Commands for one folder's project."""
 
