@@ -36,7 +36,7 @@ class _LockThatKeepsItsId(Lock):
 class Project:
     """One home, as seen by the agent session that this process works for. Safe to share between threads."""
 
-    def __init__(self, path: "str | os.PathLike[str]", state: StateDir, *, system: System | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str], state: StateDir, *, system: System | None = None) -> None:
         """Touches no file. `system` is for tests: see `fmlock.testing`."""
         if not isinstance(state, StateDir):
             raise TypeError(f"state must be a StateDir, not {type(state).__name__}")
@@ -46,7 +46,7 @@ class Project:
         self._follows = False
 
     @classmethod
-    def _of(cls, home: Home, meta: "Mapping[str, object] | None" = None, *, follows: bool) -> "Project":
+    def _of(cls, home: Home, meta: Mapping[str, object] | None = None, *, follows: bool) -> "Project":
         project = cls.__new__(cls)
         project._home, project._meta, project._follows = home, meta, follows
         return project
@@ -66,7 +66,7 @@ class Project:
     def state(self) -> StateDir:
         return self._current().state
 
-    def for_request(self, meta: "Mapping[str, object] | None") -> "Project":
+    def for_request(self, meta: Mapping[str, object] | None) -> "Project":
         """This project for one MCP request, given its `_meta`, where a shared agent server names the session."""
         return self._of(self._home, meta, follows=self._follows)
 
@@ -106,7 +106,7 @@ class Project:
         home = self._current()
         return Lock(home).snapshot(self._caller(home))
 
-    def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[None]":
+    def fenced(self, snapshot: Snapshot) -> AbstractContextManager[None]:
         """Run the body only if the tenure lasts, and let it end only afterwards. Raises Fenced on entry.
 
         The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
@@ -133,7 +133,7 @@ def _required(snapshot: Snapshot) -> Snapshot:
     return snapshot
 
 
-def find_project(start: "str | os.PathLike[str] | None" = None, *, system: System | None = None) -> Project:
+def find_project(start: str | os.PathLike[str] | None = None, *, system: System | None = None) -> Project:
     """For a program's entry point: the home as the command line finds it. Raises NoHome.
 
     The search begins at `start`; by default at the working directory or, in an MCP server, the agent's project.

@@ -11,9 +11,9 @@ from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Liveness, Process
 from fmlock.errors import NoHome, StateError
 from fmlock.harnesses import recognise
-from fmlock.harnesses.base import HOOKS
+from fmlock.harnesses.hooks import HOOKS
 from fmlock.home import Home, activity, hook_log
-from fmlock.home.settings import ON_REQUEST, WHEN_IDLE, Handover
+from fmlock.home.settings.values import ON_REQUEST, WHEN_IDLE, Handover
 from fmlock.lock import delegates, idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock

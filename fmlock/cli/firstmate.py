@@ -3,6 +3,7 @@
 import os
 
 from fmlock.cli import fm_lock
+from fmlock.cli.main import run_cli
 from fmlock.cli.quick import complain
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
@@ -12,6 +13,7 @@ from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import bare_pid_liveness
+from fmlock.startup import network
 from fmlock.system.machine import System
 
 _NETWORK_USAGE = "Usage: fm-startup-network.sh start|run [--locked 0|1] | harvest | report | wait [SECONDS]"
@@ -58,9 +60,6 @@ def _needs_nudge(home: Home, checkout: str) -> bool:
 
 def _network(home: Home, arguments: list[str]) -> int:
     """In firstmate's words. `--locked 0` asks for nothing that mutates, so it starts a worker only for a reader."""
-    from fmlock.cli.main import run_cli
-    from fmlock.startup import network
-
     options = dict(zip(arguments[1::2], arguments[2::2], strict=False))
     match arguments:
         case ["harvest", *_]:

@@ -5,7 +5,7 @@ import click
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.cli.statusline import run_statusline
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses.base import HOOKS
+from fmlock.harnesses.hooks import HOOKS
 from fmlock.hooks.entry import run_hook
 
 

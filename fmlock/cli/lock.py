@@ -4,10 +4,12 @@ import click
 
 from fmlock.cli import layout, quick
 from fmlock.cli.options import SECONDS, Invocation, common, examples
+from fmlock.cli.queue import join
+from fmlock.core.ownership import Grant
 from fmlock.core.text import one_line
 from fmlock.errors import Misuse
 from fmlock.lock import journal
-from fmlock.lock.lock import Grant, Lock
+from fmlock.lock.lock import Lock
 
 
 def show_grant(run: Invocation, grant: Grant, *, tells: bool = False) -> None:
@@ -27,8 +29,6 @@ def acquire_command(run: Invocation, wait: float, queue: bool) -> None:
     if not queue:
         show_grant(run, Lock(run.home).acquire(run.caller, wait=wait), tells=True)
         return
-    from fmlock.cli.queue import join
-
     if grant := join(run):
         show_grant(run, grant, tells=True)
 

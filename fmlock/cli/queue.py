@@ -1,12 +1,13 @@
 """What `acquire --queue` and `release` do for a session that does not own the project."""
 
 from fmlock.cli.options import Invocation
+from fmlock.core.ownership import Grant
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, NotOwner
 from fmlock.harnesses import by_name
 from fmlock.home import activity
 from fmlock.lock import line, refusals
-from fmlock.lock.lock import Grant, Lock
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.sessions import hosts
 

@@ -2,12 +2,16 @@
 
 import sys
 
+from fmlock.cli.statusline import run_statusline
 from fmlock.core.identity import Caller
+from fmlock.core.ownership import Grant
+from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
-from fmlock.lock.lock import Grant, Lock
+from fmlock.lock import arrival
+from fmlock.lock.lock import Lock
 from fmlock.system.machine import System
 
 
@@ -25,8 +29,6 @@ def news(home: Home, grant: Grant) -> str:
     """What a session that has just got the project should know of the work in it."""
     if not (grant.fresh and grant.snapshot):
         return ""
-    from fmlock.lock import arrival
-
     try:
         return found.report or found.summary if (found := arrival.tell(home, grant.snapshot)) else ""
     except FmlockError:
@@ -34,8 +36,6 @@ def news(home: Home, grant: Grant) -> str:
 
 
 def complain(error: FmlockError) -> int:
-    from fmlock.core.text import harmless
-
     print(harmless(f"fmlock: {error}"), file=sys.stderr)
     return error.exit_status
 
@@ -43,8 +43,6 @@ def complain(error: FmlockError) -> int:
 def run_quickly(verb: str, places: dict[str, str], system: System | None) -> int:
     system = system or System()
     if verb == "statusline":
-        from fmlock.cli.statusline import run_statusline
-
         return run_statusline(places, system)
     try:
         home = locate(system, places)

@@ -7,14 +7,14 @@ from fmlock.cli.lock import show_grant
 from fmlock.cli.options import Invocation, common, examples, yes_option
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LockView
-from fmlock.core.ownership import Claim, decide
+from fmlock.core.ownership import Claim, Grant, decide
 from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
 from fmlock.home import Home, activity
 from fmlock.lock import arrival, idleness
-from fmlock.lock.lock import Grant, Lock
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import TYPED, describe_owner, unidentified
 from fmlock.sessions import hosts

@@ -215,3 +215,12 @@ class Decision:
 
 def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
     return Decision(view, caller, next(rule for rule in RULES if rule.applies(view, caller, claim)))
+
+
+@frozen
+class Grant:
+    """The answer to an acquisition."""
+
+    pid: int
+    snapshot: Snapshot | None  # None for a legacy lock
+    fresh: bool = False  # a new tenure began

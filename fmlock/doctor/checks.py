@@ -11,7 +11,7 @@ from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import StateError
 from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
-from fmlock.harnesses.base import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
+from fmlock.harnesses.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.home import Home, activity, hook_log, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock

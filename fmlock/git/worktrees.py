@@ -4,6 +4,7 @@ import os
 
 from attrs import frozen
 
+from fmlock.errors import StateError
 from fmlock.git.checkout import Checkout
 from fmlock.system.files import Files, lineage
 from fmlock.system.machine import System
@@ -85,3 +86,23 @@ def others(system: System, checkout: Checkout) -> list[Checkout]:
     main = main_root(system, checkout)
     found = [Checkout(main, checkout.common_dir, checkout.common_dir)] if main else []
     return [each for each in found + checkout.all_linked(system.files) if each.root != checkout.root]
+
+
+def same_folder(path: str, checkout: Checkout, root: str) -> str:
+    """The folder of this checkout at `path`, in the one whose top is `root`."""
+    return root + path.removeprefix(checkout.root)
+
+
+def same_folder_in_main(system: System, path: str) -> str:
+    """The same folder in the main checkout, or in a bare repository's own folder. `path` if there is no other."""
+    files = system.files
+    try:
+        checkout = Checkout.around(files, path)
+        # Any folder can claim to be a worktree, and so to share an approval. The repository must agree.
+        if not (
+            checkout and checkout.is_linked and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout
+        ):
+            return path
+    except (StateError, ValueError):
+        return path
+    return same_folder(files.real_path(path), checkout, main_root(system, checkout) or checkout.common_dir)

@@ -9,7 +9,8 @@ from fmlock.core.codec import parse_object
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
 from fmlock.core.values import Process, ProcessRef
 from fmlock.errors import StateError
-from fmlock.harnesses.base import (
+from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses.hooks import (
     AUTO_ARM,
     AUTO_ARM_SECONDS,
     BY_EXIT,
@@ -23,13 +24,9 @@ from fmlock.harnesses.base import (
     SHELL,
     SKILL,
     TURN_END,
-    Dialect,
-    Harness,
     Start,
     ToolCall,
     Waking,
-    object_in,
-    text_in,
 )
 
 TYPE_CHECKING = False
@@ -115,13 +112,9 @@ class Claude(Harness):
     def hides_itself(self, environ: "Mapping[str, str]") -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
 
-    def other_host(self, system: "System", payload: "Payload") -> str:
+    def other_host(self, environ: Mapping[str, str], payload: "Payload", caller: Caller) -> str:
         """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
-        if "COPILOT_PROJECT_DIR" not in system.environ:
-            return ""
-        from fmlock.harnesses import current_caller
-
-        return "" if current_caller(system).harness == self.name else "Copilot"
+        return "Copilot" if "COPILOT_PROJECT_DIR" in environ and caller.harness != self.name else ""
 
     def way_into(self, folder: str) -> str:
         # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.
@@ -236,7 +229,7 @@ class Claude(Harness):
 
         def hook(name: str, timeout: int, **more: object) -> "Json":
             # One line, since other agents load these settings too and drop `args`.
-            command: Json = {"command": site.sh_hook(name)}
+            command: Json = {"command": site.sh_hook(name, self)}
             if sys.platform == "win32" and not site.shared:
                 program, *arguments = site.hook_command(name)
                 command = {"command": program, "args": arguments}

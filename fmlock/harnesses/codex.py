@@ -7,7 +7,8 @@ from attrs import evolve
 from fmlock.core.codec import dumps
 from fmlock.core.identity import SANDBOX, SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import (
+from fmlock.harnesses.base import Dialect, Harness, subcommand
+from fmlock.harnesses.hooks import (
     AUTO_ARM,
     BY_COMMAND,
     NEVER,
@@ -16,11 +17,8 @@ from fmlock.harnesses.base import (
     SESSION_END,
     SESSION_START,
     TURN_END,
-    Dialect,
-    Harness,
     Output,
     Reply,
-    subcommand,
 )
 
 TYPE_CHECKING = False
@@ -28,7 +26,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
     from fmlock.core.identity import Role
-    from fmlock.harnesses.base import Payload, Waking
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.hooks import Waking
     from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
     from fmlock.system.machine import System
 
@@ -112,7 +111,7 @@ class Codex(Harness):
         for event, _, hooks in _EVENTS:
             matcher = {"matcher": self.tool_pattern("mcp__.*")} if PRE_TOOL in hooks else {}
             handlers = [
-                {"type": "command", "command": site.shell_hook(hook, self.name), "timeout": timeout}
+                {"type": "command", "command": site.shell_hook(hook, self), "timeout": timeout}
                 for hook, timeout in hooks.items()
             ]
             events[event] = [{**matcher, "hooks": handlers}]

@@ -7,7 +7,8 @@ from attrs import evolve
 from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import (
+from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses.hooks import (
     EDIT,
     MCP,
     OTHER,
@@ -16,14 +17,10 @@ from fmlock.harnesses.base import (
     SESSION_END,
     SESSION_START,
     TURN_END,
-    Dialect,
-    Harness,
     Output,
     Reply,
     Start,
     ToolCall,
-    object_in,
-    text_in,
 )
 
 TYPE_CHECKING = False
@@ -90,11 +87,9 @@ class Copilot(Harness):
         # Once it has updated itself, the same executable runs the code in a folder named after a later version.
         return system.environ.get("COPILOT_CLI_RESOLVED_DIST_DIR") or process.executable
 
-    def other_host(self, system: "System", payload: "Payload") -> str:
+    def other_host(self, environ: Mapping[str, str], payload: "Payload", caller: Caller) -> str:
         """VS Code loads the same files. Its payloads are Claude's in form, with the time as text."""
-        from fmlock.harnesses import current_caller
-
-        is_foreign = isinstance(payload.get("timestamp"), str) and current_caller(system).harness != self.name
+        is_foreign = isinstance(payload.get("timestamp"), str) and caller.harness != self.name
         return "VS Code" if is_foreign else ""
 
     def translate(self, payload: "Payload") -> "Payload":
@@ -154,7 +149,7 @@ class Copilot(Harness):
         events: dict[str, list[Json]] = {}
         for hook, event in _EVENTS.items():
             matcher = {"matcher": self.tool_pattern(_LANGUAGE_TOOL, ".*-.*")} if hook == PRE_TOOL else {}
-            handler = {"type": "command", "command": site.shell_hook(hook, self.name), "timeout": 60}
+            handler = {"type": "command", "command": site.shell_hook(hook, self), "timeout": 60}
             events[event] = [{**matcher, "hooks": [handler]}]
         folder = self._user_file(site) if site.user else site.in_project(".github")
         servers = os.path.join(folder, "mcp-config.json" if site.user else "mcp.json")

@@ -8,21 +8,8 @@ from fmlock.core.codec import dumps
 from fmlock.core.identity import SERVER, SESSION, Program
 from fmlock.core.values import Process
 from fmlock.errors import StateError
-from fmlock.harnesses.base import (
-    MCP,
-    PRE_TOOL,
-    PROMPT,
-    SESSION_END,
-    SESSION_START,
-    TURN_END,
-    Dialect,
-    Harness,
-    Output,
-    Reply,
-    ToolCall,
-    object_in,
-    text_in,
-)
+from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses.hooks import MCP, PRE_TOOL, PROMPT, SESSION_END, SESSION_START, TURN_END, Output, Reply, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,7 +105,7 @@ class Gemini(Harness):
 
         events: dict[str, list[Json]] = {}
         for hook, event in _EVENTS.items():
-            handler = {"type": "command", "name": f"fmlock {hook}", "command": site.shell_hook(hook, self.name)}
+            handler = {"type": "command", "name": f"fmlock {hook}", "command": site.shell_hook(hook, self)}
             matcher = {"matcher": self.tool_pattern("mcp_.*")} if hook == PRE_TOOL else {}
             events[event] = [{**matcher, "hooks": [{**handler, "timeout": 60_000}]}]
         file = self._user_file(site, "settings.json") if site.user else site.in_project(".gemini", "settings.json")

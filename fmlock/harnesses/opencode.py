@@ -7,7 +7,8 @@ from attrs import evolve
 from fmlock.core.codec import dumps
 from fmlock.core.identity import SERVER, SESSION, Caller, Program
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, MCP, NEVER, OTHER, Dialect, ToolCall, subcommand
+from fmlock.harnesses.base import Dialect, subcommand
+from fmlock.harnesses.hooks import BY_EXIT, MCP, NEVER, OTHER, ToolCall
 from fmlock.harnesses.plugged import Plugged, script
 
 TYPE_CHECKING = False
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from fmlock.core.identity import Role
-    from fmlock.harnesses.base import Payload, Waking
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.hooks import Waking
     from fmlock.harnesses.setup import Grant, Probe, Registration, Site
 
 _GRANT_HEADER = "// Written by `fmlock init`. It lets OpenCode work in this project's worktrees."

@@ -6,12 +6,14 @@ from attrs import evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.values import Process
-from fmlock.harnesses.base import BY_EXIT, NEVER, Dialect, ToolCall, text_in
+from fmlock.harnesses.base import Dialect, text_in
+from fmlock.harnesses.hooks import BY_EXIT, NEVER, ToolCall
 from fmlock.harnesses.plugged import Plugged
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fmlock.harnesses.base import Payload, Waking
+    from fmlock.harnesses.base import Payload
+    from fmlock.harnesses.hooks import Waking
     from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
     from fmlock.system.machine import System
 

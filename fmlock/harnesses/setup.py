@@ -1,4 +1,4 @@
-"""How an adapter declares its registration. Only `init` and `doctor` load this; fmlock/install carries it out.
+"""How an adapter declares its registration. fmlock/install carries it out.
 
 An adapter names every place that it may ever have written, and leaves empty those that it does not want now.
 So one list serves to install, to repair and to uninstall.
@@ -9,14 +9,13 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
 from fmlock.core import registration
 from fmlock.core.findings import Finding
-from fmlock.harnesses import by_name
-from fmlock.harnesses.base import PRE_TOOL, PROMPT, SESSION_START, Reply
+from fmlock.harnesses.hooks import PRE_TOOL, PROMPT, SESSION_START, Output, Reply
 from fmlock.system import quoting
 from fmlock.system.own_command import own_command
 from fmlock.system.user_folders import profile_folder
@@ -26,6 +25,15 @@ SERVER_NAME = "fmlock"
 # Who else has the same registration, which then holds no path of this machine.
 Sharing = Literal["", "team", "plugin"]
 TEAM_MARK = "--scope=team"
+
+
+class Speaker(Protocol):
+    """What a hook's command line needs of its agent's adapter."""
+
+    name: str
+    no_launcher_note: str
+
+    def render(self, hook: str, reply: Reply) -> Output: ...
 
 
 @frozen
@@ -138,29 +146,28 @@ class Site:
         notice = "fmlock: its launcher is gone, so this session is not guarded. `fmlock init --repair` brings it back."
         return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
 
-    def _shell_parts(self, hook: str, agent: str = "") -> tuple[str, str]:
+    def _shell_parts(self, hook: str, agent: Speaker) -> tuple[str, str]:
         """The line's start, which ends the shell if there is no launcher, and the program."""
         program = f"~/{registration.LAUNCHER}" if self.shared else _for_shell(*self._program)
         if not (notices := self.without_launcher()):
             return "", program
         if hook not in notices:
             return f"test -r {program} || exit 0; ", program
-        harness = by_name(agent)
-        notice = f"{notices[hook]} {harness.no_launcher_note}".strip()
-        said = json.loads(harness.render(hook, Reply("", notice=notice)).stdout)
+        notice = f"{notices[hook]} {agent.no_launcher_note}".strip()
+        said = json.loads(agent.render(hook, Reply("", notice=notice)).stdout)
         return f"test -r {program} || exec echo {_for_shell(json.dumps(said))}; ", program
 
-    def shell_hook(self, hook: str, agent: str) -> str:
+    def shell_hook(self, hook: str, agent: Speaker) -> str:
         """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
         if sys.platform == "win32" and self.launcher and not self.shared:
-            return quoting.command(self.hook_command(hook, "--agent", agent))  # PowerShell 5 has no `||`
+            return quoting.command(self.hook_command(hook, "--agent", agent.name))  # PowerShell 5 has no `||`
         start, program = self._shell_parts(hook, agent)
-        arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent))
+        arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent.name))
         return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"
 
-    def sh_hook(self, hook: str) -> str:
+    def sh_hook(self, hook: str, agent: Speaker) -> str:
         """For a harness that runs `sh` and needs the hook's own status. No shell is left above the hook."""
-        (start, program), arguments = self._shell_parts(hook), _for_shell(*self._hook_arguments(hook))
+        (start, program), arguments = self._shell_parts(hook, agent), _for_shell(*self._hook_arguments(hook))
         return f"{start}set -- {arguments}; . {program}" if start else f"exec {program} {arguments}"
 
     @property

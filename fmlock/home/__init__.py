@@ -1,17 +1,21 @@
 """A home: the directory that one session owns, with its state, its settings and the machine it is on."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from fmlock.core.codec import short_hash
-from fmlock.errors import Busy, FmlockError
+from fmlock.errors import Busy, FmlockError, StateError
+from fmlock.git.worktrees import same_folder_in_main
+from fmlock.home import copies
+from fmlock.home.mutex import WhileHeld, hold
 from fmlock.home.state_dir import APART, StateDir
+from fmlock.system.files import DIRECTORY
 from fmlock.system.user_folders import user_state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from fmlock.home.settings import Settings
+    from fmlock.home.settings.values import Settings
     from fmlock.system.files import Files
     from fmlock.system.kernel_locks import HeldLock
     from fmlock.system.machine import System
@@ -46,9 +50,7 @@ class Home:
     @property
     def main(self) -> str:
         """This home's folder in the project's main checkout, which is its own unless it is a linked worktree."""
-        from fmlock.home.checkouts import main_of
-
-        return main_of(self.system, self.path)
+        return same_folder_in_main(self.system, self.path)
 
     @property
     def settings_file(self) -> str:
@@ -60,12 +62,17 @@ class Home:
 
     @property
     def settings(self) -> "Settings":
-        """Read once, on first use. The owner's common path never needs them."""
+        """Read once, on first use."""
         if not self._settings:
             from fmlock.home.settings import load
 
             self._settings.append(load(self.files, self.settings_file))
         return self._settings[0]
+
+    @property
+    def is_copy(self) -> bool:
+        """Is this a copy of a home, whose live state is the original's?"""
+        return copies.is_copy(self.system, self.state)
 
     def afresh(self, settings: "Settings | None" = None) -> "Home":
         """The same home with its settings unread, for a process that outlives an edit, or with these instead."""
@@ -108,7 +115,7 @@ class Home:
         return folder and os.path.join(user_state_folder(self.system.environ), LEDGER, folder + ".")
 
     def owed_runs(self) -> list[str]:
-        """Here rather than in the ledger, which an idle hook is spared."""
+        """The ids of the runs whose results have yet to be told."""
         try:
             folder, prefix = os.path.split(self.ledger_prefix())
             runs = [name.removeprefix(prefix) for name in self.files.names(folder) if name.startswith(prefix)]
@@ -120,11 +127,31 @@ class Home:
     def shared_with_firstmate(self) -> bool:
         return self.from_firstmate or self.state.beside_firstmate or self.settings.firstmate
 
-    def mutex(self) -> "AbstractContextManager[LockedHome]":
-        """Covers every change to the state directory. It is not re-entrant."""
-        from fmlock.home.mutex import hold
+    def make_root(self) -> None:
+        """Makes the state directory, if it is missing."""
+        found = self.files.info(self.state.root, follow=True)
+        if found is None or found.kind != DIRECTORY:
+            # A late hook or worker must not bring back the folder of a worktree that was removed.
+            if not (self.from_firstmate or self.path == self.state.root or self.files.kind(self.path)):
+                raise StateError("use", self.path, "it no longer exists", "Change to another folder.")
+            if is_own := (above := os.path.dirname(self.state.root)) == os.path.join(self.path, FOLDER):
+                self.files.make_directory(above, parents=False)
+            self.files.make_directory(self.state.root, parents=not is_own)
+            # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
+            with suppress(StateError):
+                self.files.draft(self.state.ignore, b"*\n", sync=False)
+        if self.state.beside_firstmate:
+            self.files.make_directory(self.state.tasks, parents=False)
 
-        return hold(self)
+    @contextmanager
+    def mutex(self) -> "Iterator[LockedHome]":
+        """Covers every change to the state directory. It is not re-entrant."""
+        self.make_root()
+        with hold(self.system, self.state.mutex) as lock:
+            held = LockedHome(self, lock)
+            if copies.is_copy(self.system, self.state):
+                copies.disown(held.files, self.state)
+            yield held
 
     def as_arguments(self) -> list[str]:
         """What a background process needs to open this same home: see `from_arguments`."""
@@ -142,6 +169,7 @@ class LockedHome(Home):
     def __init__(self, home: Home, lock: "HeldLock") -> None:
         vars(self).update(vars(home))
         self._lock = lock
+        self.files = WhileHeld(home.system.files, home.state, lock)  # type: ignore[assignment]  # it passes the rest on
 
     def still_holds(self) -> bool:
         """Is the held file still the mutex? After a deletion it excludes nobody, even if another has taken its name."""

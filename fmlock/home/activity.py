@@ -52,9 +52,8 @@ def _unless_copied(home: Home, names: list[str]) -> list[str]:
     """A copy's work is the original's. The first to take the mutex clears it away, and until then nobody sees it."""
     if not names or isinstance(home, LockedHome):
         return names
-    from fmlock.home.copies import is_copy
 
-    return [] if is_copy(home) else names
+    return [] if home.is_copy else names
 
 
 def task_names(home: Home) -> list[str]:

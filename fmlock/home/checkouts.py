@@ -2,7 +2,6 @@
 
 import os
 
-from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
@@ -10,29 +9,14 @@ from fmlock.system.files import DIRECTORY, Files, lineage
 from fmlock.system.machine import System
 
 
-def _same_folder(path: str, checkout: Checkout, root: str) -> str:
-    return root + path.removeprefix(checkout.root)
-
-
-def main_of(system: System, path: str) -> str:
-    """The same folder in the main checkout, or in a bare repository's own folder. `path` if there is no other."""
-    files = system.files
-    try:
-        checkout = Checkout.around(files, path)
-        # Any folder can claim to be a worktree, and so to share an approval. The repository must agree.
-        if not (
-            checkout and checkout.is_linked and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout
-        ):
-            return path
-    except (StateError, ValueError):
-        return path
-    return _same_folder(files.real_path(path), checkout, worktrees.main_root(system, checkout) or checkout.common_dir)
-
-
 def others_of(system: System, path: str) -> list[str]:
     """The same folder in each other checkout."""
     checkout, real = Checkout.around(system.files, path), system.files.real_path(path)
-    return [_same_folder(real, checkout, each.root) for each in worktrees.others(system, checkout)] if checkout else []
+    return (
+        [worktrees.same_folder(real, checkout, each.root) for each in worktrees.others(system, checkout)]
+        if checkout
+        else []
+    )
 
 
 def has_worktrees(home: Home) -> bool:
@@ -45,7 +29,7 @@ def inherited_home(system: System, checkout: Checkout, start: str) -> str | None
     """The nearest folder at or above `start` that is a home in another checkout. Firstmate's worktrees are its own."""
     files, others = system.files, worktrees.others(system, checkout)
     for folder in lineage(start)[: len(lineage(start)) - len(lineage(checkout.root)) + 1]:
-        for there in (_same_folder(folder, checkout, each.root) for each in others):
+        for there in (worktrees.same_folder(folder, checkout, each.root) for each in others):
             if files.kind(os.path.join(there, FOLDER)) == DIRECTORY:
                 return None if _is_firstmates(files, there, system.environ.get("FM_HOME", "")) else folder
     return None

@@ -8,45 +8,48 @@ import os
 
 from fmlock.core.lockfiles import Record, Site
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome
-from fmlock.system.files import DIRECTORY
+from fmlock.home.state_dir import StateDir
+from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.machine import System
 
 
-def site_of(home: Home) -> Site:
-    root = home.state.root
-    return Site(home.files.identity(root), home.files.real_path(root), home.system.processes.place.boot)
+def site_of(system: System, state: StateDir) -> Site:
+    root, files = state.root, system.files
+    return Site(files.identity(root), files.real_path(root), system.processes.place.boot)
 
 
-def is_copy(home: Home, record: Record | None = None) -> bool:
-    record = record or home.files.read_record(home.state.record, Record)
+def is_copy(system: System, state: StateDir, record: Record | None = None) -> bool:
+    record = record or system.files.read_record(state.record, Record)
     if record is None or record.site is None:
         return False
-    there, here = record.site, site_of(home)
+    there, here = record.site, site_of(system, state)
     if here.identity == there.identity or here.path == there.path:
         return False
     device, _, inode = there.identity.partition(":")
     if here.boot and here.boot == there.boot and here.identity.startswith(device + ":"):
         return True
     try:
-        original = home.files.identity(there.path)
+        original = system.files.identity(there.path)
     except StateError:
         return False
     return original != here.identity and original.endswith(":" + inode)  # a reboot may renumber the device
 
 
-def disown(home: LockedHome) -> None:
-    """The record goes last, so that a copy which was cleared in part is still one. Finished tasks stay to be read."""
-    state = home.state
+def disown(files: Files, state: StateDir) -> None:
+    """Clears a copy's live state away, under the mutex. Finished tasks stay to be read.
+
+    The record goes last, so that a copy which was cleared in part is still one.
+    """
     kept = (state.mutex, state.ignore, state.shelter, state.finished, state.told, state.runs, state.away, state.record)
-    runners = [os.path.join(state.runs, name) for name in home.files.names(state.runs) if name.endswith(".runner")]
-    paths = (os.path.join(state.root, name) for name in home.files.names(state.root))
+    runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]
+    paths = (os.path.join(state.root, name) for name in files.names(state.root))
     for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.record]:
-        _remove(home, path)
+        _remove(files, path)
 
 
-def _remove(home: LockedHome, path: str) -> None:
-    if (found := home.files.info(path)) and found.kind == DIRECTORY:
-        for name in home.files.names(path):
-            _remove(home, os.path.join(path, name))
+def _remove(files: Files, path: str) -> None:
+    if (found := files.info(path)) and found.kind == DIRECTORY:
+        for name in files.names(path):
+            _remove(files, os.path.join(path, name))
     else:
-        home.files.remove(path)
+        files.remove(path)

@@ -5,11 +5,12 @@ The kernel frees it when its holder dies, so nobody ever has to judge it stale a
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from fmlock.errors import Busy, StateError
-from fmlock.home import FOLDER, Home, LockedHome, copies
-from fmlock.system.files import DIRECTORY, Files
+from fmlock.home.state_dir import StateDir
+from fmlock.system.files import Files
+from fmlock.system.machine import System
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
     from fmlock.system.kernel_locks import HeldLock
 
 
-class _WhileHeld:
+class WhileHeld:
     """The files as a holder has them. Once a wipe has taken its mutex, it changes nothing more in the state directory.
 
     Another process may hold the new mutex by then, and a task's name may belong to another run.
     """
 
-    def __init__(self, home: Home, lock: "HeldLock") -> None:
-        self._files, self._state, self._lock = home.system.files, home.state, lock
+    def __init__(self, files: Files, state: StateDir, lock: "HeldLock") -> None:
+        self._files, self._state, self._lock = files, state, lock
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._files, name)
@@ -51,36 +52,15 @@ class _WhileHeld:
         Files.publish(self, path, data, durable=durable, only_if=only_if)  # type: ignore[arg-type]
 
 
-def make_root(home: Home) -> None:
-    found = home.files.info(home.state.root, follow=True)
-    if found is None or found.kind != DIRECTORY:
-        # A late hook or worker must not bring back the folder of a worktree that was removed.
-        if not (home.from_firstmate or home.path == home.state.root or home.files.kind(home.path)):
-            raise StateError("use", home.path, "it no longer exists", "Change to another folder.")
-        if is_own := (above := os.path.dirname(home.state.root)) == os.path.join(home.path, FOLDER):
-            home.files.make_directory(above, parents=False)
-        home.files.make_directory(home.state.root, parents=not is_own)
-        # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
-        with suppress(StateError):
-            home.files.draft(home.state.ignore, b"*\n", sync=False)
-    if home.state.beside_firstmate:
-        home.files.make_directory(home.state.tasks, parents=False)
-
-
 @contextmanager
-def hold(home: Home) -> Iterator[LockedHome]:
-    system, path = home.system, home.state.mutex
-    make_root(home)
+def hold(system: System, path: str) -> Iterator[HeldLock]:
+    """Holds the lock on that file, or raises Busy."""
     for _ in system.tries(system.timeouts.mutex, 0.016, first_pause=0.001):
         if held := system.locks.try_lock(path):
             try:
                 # The file may have been replaced between our opening and locking it, and its successor locked.
                 if held.guards(path):
-                    locked = LockedHome(home, held)
-                    locked.files = _WhileHeld(home, held)  # type: ignore[assignment]  # it passes the rest on
-                    if copies.is_copy(locked):
-                        copies.disown(locked)
-                    yield locked
+                    yield held
                     return
             finally:
                 held.release()

@@ -17,7 +17,6 @@ from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import CHECKOUT_SECONDS, GitRefused
 from fmlock.home import Home
-from fmlock.home.mutex import make_root
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import may_pass
 
@@ -46,7 +45,7 @@ class Updating:
 
     def announce(self, home: Home, update: Update) -> str:
         """Returns the notice's path."""
-        make_root(home)
+        home.make_root()
         home.files.make_directory(home.state.landings, parents=False)
         path = home.state.landing(f"{int(home.system.now() * 1e6)}.{update.new[:12]}")
         home.files.draft(path, update.to_bytes(), sync=False)
@@ -125,6 +124,17 @@ def hold(home: Home, checkout: Checkout) -> Iterator[Updating]:
 def _notices(home: Home) -> dict[str, Update | None]:
     paths = map(home.state.landing, sorted(home.files.names(home.state.landings)))
     return {path: home.files.read_record(path, Update) for path in paths}
+
+
+def has_landings(home: Home) -> bool:
+    """Is a landing under way, or yet to be told?"""
+    return home.files.exists(home.state.landings) and bool(home.files.names(home.state.landings))
+
+
+def await_landings(home: Home) -> None:
+    """Waits until no landing is changing the files, or raises Busy. One that was killed is undone."""
+    if has_landings(home):
+        settle(home)
 
 
 def settle(home: Home) -> dict[str, Update | None]:

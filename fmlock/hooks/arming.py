@@ -5,7 +5,7 @@ from attrs import evolve
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
-from fmlock.harnesses.base import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
+from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall

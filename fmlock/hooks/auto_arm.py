@@ -1,7 +1,7 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
 from fmlock.errors import StateError
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import activity, hook_log
 from fmlock.hooks.call import Firing, HookCall
 

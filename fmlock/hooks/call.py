@@ -5,7 +5,8 @@ import os
 from fmlock.core.identity import Caller
 from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import NEVER, SESSION_START, Harness, Reply, Waking
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
 from fmlock.home import Home, turns
 
 TYPE_CHECKING = False
@@ -135,7 +136,8 @@ class HookCall(Firing):
             return Reply("")
         from fmlock.hooks import landed
 
-        return landed.report(self, is_heard=is_heard and not self.agent.is_subagent(self.payload))
+        is_heard = is_heard and not self.agent.is_subagent(self.payload)
+        return landed.report(self.home, is_heard=is_heard, is_outside=self.outside)
 
     def has_arrived(self, snapshot: "Snapshot") -> bool:
         """Has the home changed hands, with something still to save or to tell?"""

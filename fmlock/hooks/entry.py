@@ -11,7 +11,8 @@ from fmlock.core.codec import parse_object
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses.base import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Harness, Reply, text_in
+from fmlock.harnesses.base import Harness, text_in
+from fmlock.harnesses.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
 from fmlock.home import Home, hook_log
 from fmlock.home.locate import locate
 from fmlock.hooks.call import Firing
@@ -141,7 +142,8 @@ def answer(
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
         # Firstmate's scripts stand in Claude's settings for every agent that loads those.
-        if (host := options.agent.other_host(system, payload)) and not options.checkout:
+        host = options.agent.other_host(system.environ, payload, harnesses.current_caller(system))
+        if host and not options.checkout:
             return Reply(f"not for {host}")
         try:
             home = _own_home(system, places, options.agent.session_directory(system, payload), options.checkout)

@@ -4,7 +4,7 @@ import os
 
 from fmlock.core.lockfiles import parse_lock
 from fmlock.core.values import Snapshot
-from fmlock.harnesses.base import SESSION_START, Reply
+from fmlock.harnesses.hooks import SESSION_START, Reply
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, notices
 from fmlock.hooks.call import HookCall
 from fmlock.system.own_command import BOOTSTRAP, typed_command

@@ -9,7 +9,7 @@ from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.gate.land import Land
 from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
-from fmlock.harnesses.base import EDIT, POWERSHELL, Reply, ToolCall
+from fmlock.harnesses.hooks import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.home import hook_log
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership

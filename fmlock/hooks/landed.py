@@ -7,23 +7,22 @@ from fmlock.core.text import count, listing, one_line, some
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home, updates
 from fmlock.home.updates import Update
-from fmlock.hooks.call import HookCall
 from fmlock.worktrees.recipes import stale
 
 
-def report(call: HookCall, *, is_heard: bool) -> Reply:
+def report(home: Home, *, is_heard: bool, is_outside: bool) -> Reply:
     """Raises Busy while the files are changing."""
-    home, system = call.home, call.system
+    system = home.system
     notices = {path: each for path, each in updates.settle(home).items() if not system.is_to_be_renamed(path)}
     if not is_heard or not notices:
         return Reply("")
     for path in notices:
         system.rename_after_output(path, home.state.last_landing)
     told = [each for each in notices.values() if each]
-    where = f" in {one_line(home.path, 300)}" * call.outside
+    where = f" in {one_line(home.path, 300)}" if is_outside else ""
     reply = Reply("")
     for each in (each for each in told if each.trouble):
         text = (

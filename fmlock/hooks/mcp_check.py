@@ -7,7 +7,7 @@ repairs the registry: only session start knows that a session has begun.
 from fnmatch import fnmatchcase
 
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import Reply, ToolCall
+from fmlock.harnesses.hooks import Reply, ToolCall
 from fmlock.hooks.call import HookCall
 
 # A plugin's server is called plugin_<plugin>_<server>.

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.harnesses.base import EDIT, SHELL, ToolCall
+from fmlock.harnesses.hooks import EDIT, SHELL, ToolCall
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

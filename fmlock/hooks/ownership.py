@@ -2,7 +2,7 @@
 
 from fmlock.core import policy
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
-from fmlock.harnesses.base import NEVER, PRE_TOOL, PROMPT, Reply
+from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
 from fmlock.home import activity
 from fmlock.hooks.call import HookCall
 
@@ -30,7 +30,7 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
     def holds(fact: str) -> object:
         match fact:
             case "first_write":
-                from fmlock.home.settings import FIRST_WRITE
+                from fmlock.home.settings.values import FIRST_WRITE
 
                 return call.home.settings.acquire == FIRST_WRITE
             case "put_out":
@@ -66,9 +66,9 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
             case "any_work":
                 return activity.any_work(call.home)
             case "awaited" | "own_work" | "job_running" | "unsaved":
-                from fmlock.hooks import visiting
+                from fmlock.hooks import visit_facts
 
-                return visiting.holds(call, fact, decided())
+                return visit_facts.holds(call, fact, decided())
             case "goes_on":
                 return not call.agent.is_final(call.payload)
             case "earlier_session":

@@ -3,7 +3,8 @@
 import os
 
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.base import Reply, text_in
+from fmlock.harnesses.base import text_in
+from fmlock.harnesses.hooks import Reply
 from fmlock.hooks.call import Firing
 from fmlock.install import survey
 from fmlock.worktrees import origins

@@ -7,7 +7,8 @@ from attrs import evolve
 
 from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
-from fmlock.harnesses.base import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall, text_in
+from fmlock.harnesses.base import text_in
+from fmlock.harnesses.hooks import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall
 from fmlock.home import hook_log
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import Firing, HookCall

@@ -5,7 +5,7 @@ from attrs import evolve
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import activity, hook_log
 from fmlock.hooks.call import Firing, HookCall
 

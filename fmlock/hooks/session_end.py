@@ -1,7 +1,7 @@
 """Record that the session is over, and release each home that it holds if the table says so."""
 
 from fmlock.core import policy
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock import line

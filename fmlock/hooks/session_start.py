@@ -4,7 +4,8 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
-from fmlock.harnesses.base import POST_TOOL, SESSION_START, Reply, text_in
+from fmlock.harnesses.base import text_in
+from fmlock.harnesses.hooks import POST_TOOL, SESSION_START, Reply
 from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
 from fmlock.hooks import ownership, worktree_news

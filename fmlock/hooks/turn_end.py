@@ -4,7 +4,7 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.errors import Busy, Fenced, StateError
-from fmlock.harnesses.base import BY_HOLDING, NEVER, Reply
+from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log, turns
 from fmlock.hooks import ownership
 from fmlock.hooks.call import Firing, HookCall

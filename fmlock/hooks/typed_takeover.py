@@ -3,7 +3,7 @@
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD, EXEC
 from fmlock.errors import Busy, Held, StateError
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates

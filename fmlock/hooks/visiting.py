@@ -4,15 +4,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from fmlock.core import policy
-from fmlock.core.codec import short_hash
 from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
-from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
-from fmlock.git.checkout import Checkout
-from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
-from fmlock.harnesses.base import PRE_TOOL, Reply
+from fmlock.harnesses.hooks import PRE_TOOL, Reply
 from fmlock.home import activity, hook_log, index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
@@ -20,31 +15,6 @@ from fmlock.sessions import hosts
 from fmlock.supervision import visits
 
 _LEAST_ROOM = 1500
-_OF_INIT = (".fmlock/config.toml", ".worktreeinclude")  # no session's work, and untracked until the user shares them
-
-
-def holds(call: HookCall, fact: str, decision: Decision) -> bool:
-    """Those of policy.FACTS that only such a home raises."""
-    home = call.home
-    snapshot = decision.snapshot
-    if fact == "job_running":
-        return bool(snapshot and _has_job(call, snapshot))
-    if fact != "unsaved":
-        return visits.has_work(home, call.caller.life) or bool(snapshot and visits.has_task(home, snapshot))
-    try:
-        checkout = Checkout.around(home.files, home.path)
-        changes = Git(checkout, home.system.environ).changes(untracked=True) if checkout else []
-        return any(not (line.startswith("??") and line.endswith(_OF_INIT)) for line in changes)
-    except GitRefused:
-        return True
-
-
-def _has_job(call: HookCall, snapshot: Snapshot) -> bool:
-    hold, jobs = visits.read(call.home, snapshot), call.agent.jobs(call.payload)
-    if any(short_hash(each) in hold.commands for each in jobs or ()):
-        visits.mark(call.home, snapshot, visits.BACKGROUND)  # for the next prompt, which lists no jobs
-        return True
-    return hold.phase == visits.BACKGROUND and jobs != []
 
 
 def held(calls: Iterable[HookCall]) -> list[HookCall]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fmlock.errors import FmlockError
 from fmlock.git import stranded
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import ports
 from fmlock.home.checkouts import has_worktrees
 from fmlock.hooks.call import Firing, HookCall

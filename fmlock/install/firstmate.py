@@ -9,7 +9,6 @@ from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.home import FIRSTMATE_MARK, FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
 from fmlock.home.locate import own_state
-from fmlock.home.mutex import make_root
 from fmlock.home.state_dir import StateDir
 from fmlock.install import firstmate_state, home_folder
 from fmlock.install.changes import UNTOUCHED, FileAction, Unusable, remove_if_empty
@@ -148,7 +147,7 @@ class BesideFirstmate:
 
     def _share_state(self) -> None:
         home, files = self._home, self._home.files
-        make_root(self._shared)
+        self._shared.make_root()
         shelter.provide(self._shared)
         if self._is_linked:
             return

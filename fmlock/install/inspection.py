@@ -7,6 +7,7 @@ from fmlock import harnesses
 from fmlock.core.findings import Finding
 from fmlock.core.registration import LAUNCHER
 from fmlock.errors import FmlockError
+from fmlock.git.worktrees import same_folder_in_main
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
     Approval,
@@ -17,7 +18,6 @@ from fmlock.harnesses.setup import (
     TomlServer,
     own_hooks,
 )
-from fmlock.home.checkouts import main_of
 from fmlock.install import changes, git_findings, installation, launcher, survey, toml_server
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.json_text import JsonText
@@ -28,7 +28,7 @@ from fmlock.system.machine import System
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:
-    main = main_of(system, home_path)
+    main = same_folder_in_main(system, home_path)
     worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None

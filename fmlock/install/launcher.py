@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fmlock import harnesses
 from fmlock.core.registration import LAUNCHER, REPAIR
-from fmlock.harnesses.base import PRE_TOOL, SESSION_START, Harness, Reply
+from fmlock.harnesses.base import Harness
+from fmlock.harnesses.hooks import PRE_TOOL, SESSION_START, Reply
 from fmlock.install.changes import FileChanges
 from fmlock.install.installation import THIS, Installation, named_in
 from fmlock.system.own_command import PACKAGE_PARENT, own_command

@@ -10,7 +10,6 @@ from fmlock.core.findings import OK, Finding
 from fmlock.errors import StateError
 from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter, trust
 from fmlock.home.locate import own_state
-from fmlock.home.mutex import make_root
 from fmlock.install import home_folder, places, survey
 from fmlock.install.additions import Additions
 from fmlock.install.changes import UNTOUCHED, FileAction
@@ -72,7 +71,8 @@ class SetUp:
         if not self._dry_run:
             self._carry_out(beside, stays=True)
             if make or os.path.isdir(folder):
-                make_root(home := self._home)  # a harness watches the doorbell only if its folder is there at launch
+                home = self._home
+                home.make_root()  # a harness watches the doorbell only if its folder is there at launch
                 index.introduce(home)
                 if shelter.is_in_gits_way(home):
                     shelter.provide(home)

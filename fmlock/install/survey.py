@@ -17,6 +17,7 @@ from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.git.runner import GitRefused
+from fmlock.git.worktrees import same_folder_in_main
 from fmlock.harnesses import supported
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.setup import (
@@ -33,7 +34,6 @@ from fmlock.harnesses.setup import (
     TomlServer,
     is_ours,
 )
-from fmlock.home.checkouts import main_of
 from fmlock.home.locate import own_state
 from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText
@@ -115,7 +115,7 @@ def registered(system: System, harness: Harness, site: Site) -> Site | None:
 
 def set_up_agents(system: System, home_path: str) -> list[Harness]:
     """Those that have fmlock's hooks for this checkout, its main one or the user."""
-    projects = dict.fromkeys((home_path, main_of(system, home_path)))
+    projects = dict.fromkeys((home_path, same_folder_in_main(system, home_path)))
     sites = [site_of(system, each, checkout_of(system, each), user=False) for each in projects]
     sites.append(site_of(system, home_path, None, user=True))
     return [

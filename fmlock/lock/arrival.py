@@ -21,7 +21,7 @@ from fmlock.git.checkout import Checkout
 from fmlock.git.runner import GitRefused
 from fmlock.home import Home, LockedHome, activity, turns, updates
 from fmlock.lock import line
-from fmlock.lock.lock import Lock
+from fmlock.lock.fence import fenced
 from fmlock.system.own_command import typed_command
 
 TYPE_CHECKING = False
@@ -110,7 +110,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
             lines, history = _compare(saves, work, history, arrival, snapshot.key)
     except (GitRefused, StateError) as error:
         trouble = error.fact
-    with Lock(home).fenced(snapshot) as held:
+    with fenced(home, snapshot) as held:
         # Another hook of the new owner may have finished first, and what we gathered may then hold its writes.
         if (now := read(held, snapshot)) is None or now.secured:
             return now
@@ -191,7 +191,7 @@ def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
     if home.system.is_to_be_renamed(path) or (arrival := secure(home, snapshot)) is None:
         return None
     if line.ticket_of(home, snapshot.life, snapshot.session):
-        with Lock(home).fenced(snapshot) as held:
+        with fenced(home, snapshot) as held:
             line.step_out(held, snapshot.life, snapshot.session)
     home.system.rename_after_output(path, path + ".told")
     return arrival

@@ -1,7 +1,7 @@
-"""The lock's operations that take the mutex. `Lock` is their interface; the common path never loads this."""
+"""The lock's operations that take the mutex. `Lock` is their interface."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 from attrs import evolve
 
@@ -18,13 +18,13 @@ from fmlock.core.lockfiles import (
     Change,
     LockView,
 )
-from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision
+from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision, Grant
 from fmlock.core.values import DEAD, Binding, Snapshot
-from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
+from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import LockedHome, index, turns
-from fmlock.lock import arrival, firstmate, idleness, keeper, lease, line, writing
-from fmlock.lock.lock import Grant, Lock
+from fmlock.home import Home, LockedHome, index, turns, updates
+from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
+from fmlock.lock.judging import judge
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
 from fmlock.lock.succession import Succession, last_generation, note
@@ -34,19 +34,18 @@ _RETRY_SECONDS = 0.1
 
 
 class Changes:
-    def __init__(self, lock: Lock) -> None:
-        self._lock, self._home, self._system = lock, lock.home, lock.home.system
+    def __init__(self, home: Home) -> None:
+        self._home, self._system = home, home.system
 
     @contextmanager
     def _exclusive(self) -> Iterator[LockedHome]:
-        """Excludes other fmlock processes and, where they share the state, firstmate's scripts."""
-        shared = self._home.shared_with_firstmate  # read first: parsing settings is slow
-        with self._home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as sweep:
+        """Holds the mutex, and afterwards saves the work for a tenure that began under it."""
+        with fence.exclusive(self._home) as (held, sweep):
             self._succession = Succession(self._home, held, sweep)
             yield held
         if begun := self._succession.begun:
             with suppress(FmlockError):  # the new owner's first hook tries again
-                self._lock.settle()
+                updates.await_landings(self._home)
                 arrival.secure(self._home, begun)
 
     def roll_forward(self) -> None:
@@ -69,7 +68,7 @@ class Changes:
         in_turn: bool,
     ) -> Grant:
         if caller.anchor is None:
-            decision = self._lock.judge(caller)
+            decision = judge(self._home, caller)
             if decision.rule is UNDER_COMMAND and (snapshot := decision.snapshot):
                 return Grant(snapshot.anchor.pid, snapshot)
             raise unidentified(caller)
@@ -77,17 +76,19 @@ class Changes:
         grant = None
         for left in self._system.tries(wait, _RETRY_SECONDS):
             # Wait as a reader, so that those who wait do not crowd the mutex.
-            if refusal and left > 0 and self._lock.judge(caller).rule.outcome == REFUSED:
+            if refusal and left > 0 and judge(self._home, caller).rule.outcome == REFUSED:
                 continue
             try:
                 with self._exclusive() as held:
-                    decision = self._lock.judge(caller, inherits)
+                    decision = judge(self._home, caller, inherits)
                     if decision.rule is VACANT or (in_turn and decision.rule.outcome == REFUSED):
                         decision, grant = self._take_turn(held, decision, visit=visit)
                     if decision.is_owner or decision.may_acquire:
                         granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)
                         return grant or granted
-                refusal = self._lock.refusal(decision)  # outside, since a crowd of losers must not hold up the winner
+                refusal = refusals.refusal(
+                    self._home, decision
+                )  # outside, since a crowd of losers must not hold up the winner
             except Busy as error:
                 refusal = error
         assert refusal
@@ -101,7 +102,7 @@ class Changes:
             grant = self._succession.pass_to(view, first, caller)
         elif not decision.may_acquire and idleness.is_due(held, view):
             grant = self._succession.move(view, caller, arrival.BY_TURN, visitor=visit)
-        return (self._lock.judge(caller), grant) if grant else (decision, None)
+        return (judge(self._home, caller), grant) if grant else (decision, None)
 
     def pass_on(self, sleeper: line.Ticket | None) -> None:
         # A look without the mutex first, since those who wait ask again and again.
@@ -146,32 +147,21 @@ class Changes:
 
     def snapshot(self, caller: Caller) -> Snapshot:
         with self._home.mutex():
-            decision = self._lock.judge(caller)
+            decision = judge(self._home, caller)
         if not decision.is_owner:
-            raise self._lock.refusal(decision)
+            raise refusals.refusal(self._home, decision)
         if decision.snapshot is None:
             fact = f"another program wrote this lock (pid {decision.view.pid}), so tasks and wakes are off"
             raise NotOwner(fact, "Session start upgrades it, and so does `fmlock takeover`.")
         return decision.snapshot
 
-    @contextmanager
-    def fenced(self, snapshot: Snapshot) -> Iterator[LockedHome]:
-        # Taking the mutex would make the folder anew, under a `git worktree remove` that has just deleted it.
-        if self._home.files.info(self._home.state.root, follow=True) is None and not self._lock.lasts(snapshot):
-            raise Fenced(snapshot, None)
-        with self._exclusive() as held:
-            if (view := _view_of(held, snapshot)).wiped:
-                writing.roll_forward(held, view)
-            held.verify()
-            yield held
-
     def release(self, caller: Caller, cause: str) -> None:
-        if caller.anchor is None and self._lock.judge(caller).rule is not UNDER_COMMAND:
+        if caller.anchor is None and judge(self._home, caller).rule is not UNDER_COMMAND:
             raise unidentified(caller)
         with self._exclusive() as held:
-            decision = self._lock.judge(caller)
+            decision = judge(self._home, caller)
             if not decision.is_owner:
-                raise self._lock.refusal(decision)
+                raise refusals.refusal(self._home, decision)
             if decision.is_delegate:
                 raise NotOwner(
                     f"this agent only acts for the owner, pid {decision.view.pid}", "Leave the release to that."
@@ -180,7 +170,7 @@ class Changes:
 
     def end_tenure(self, snapshot: Snapshot, cause: str, provided: Callable[[], bool] | None) -> None:
         with self._exclusive() as held:
-            view = _view_of(held, snapshot)
+            view = fence.view_of(held, snapshot)
             # A visitor may have come to stay since its keeper or hook judged it.
             if provided is None or (view.tenured and view.tenured.visitor and provided()):
                 self._free(held, view, RELEASED, detail=cause)
@@ -228,13 +218,6 @@ class Changes:
             if grant := self._succession.move(view := read_lock(held), successor, arrival.BY_TAKEOVER, reason=reason):
                 return grant
         raise not_idle(self._home, view)
-
-
-def _view_of(held: LockedHome, snapshot: Snapshot) -> LockView:
-    view = read_lock(held)
-    if not snapshot.matches(view.tenured):
-        raise Fenced(snapshot, view.tenured)
-    return view
 
 
 def _helpers(caller: Caller) -> list[int]:

@@ -106,7 +106,7 @@ def holds(home: Home, view: LockView, fact: str) -> object:
     """Those of policy.FACTS that say whether a home may move unasked."""
     match fact:
         case "takes_turns":
-            from fmlock.home.settings import WHEN_IDLE
+            from fmlock.home.settings.values import WHEN_IDLE
 
             return home.settings.handover == WHEN_IDLE
         case "movable":

@@ -13,7 +13,7 @@ from fmlock.core.values import ALIVE, DEAD, Snapshot
 from fmlock.errors import FmlockError, Leased
 from fmlock.home import Home, LockedHome, pid_files
 from fmlock.lock import firstmate
-from fmlock.lock.lock import Lock
+from fmlock.lock.fence import fenced
 
 
 def mark_of(nonce: str, until: float) -> str:
@@ -56,7 +56,7 @@ def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]
     """Yields the descriptors that the command must inherit, or raises Fenced or Busy. It must end by `until`."""
     path, claim = home.state.lease, None
     # Checked and taken in one critical section, so that no new owner fits between the two.
-    with Lock(home).fenced(snapshot) as held:
+    with fenced(home, snapshot) as held:
         require_none(held)  # there is one lease, so the owner's own steps take turns too
         overdue = pid_files.read(held, path)
         lease = pid_files.announce(held, path, snapshot.tenure.nonce, until=until)
@@ -67,7 +67,7 @@ def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]
             # The scripts know no lease but respect the claim. One may have slipped in before we have it.
             with home.mutex() as held:
                 claim = firstmate.take_claim(held)
-            with Lock(home).fenced(snapshot):
+            with fenced(home, snapshot):
                 pass
         yield [lease.descriptor] if lease else []
     finally:

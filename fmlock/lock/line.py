@@ -14,7 +14,6 @@ from fmlock.core.values import ALIVE, DEAD, UNKNOWN, ProcessRef
 from fmlock.errors import NotOwner, StateError
 from fmlock.harnesses import caller_at
 from fmlock.home import Home, LockedHome, pid_files
-from fmlock.home.copies import is_copy
 from fmlock.home.state_dir import TICKET
 
 # Between two prompts of its user. Each can end in a wake, and two sessions could pass the home to and fro for ever.
@@ -47,7 +46,7 @@ class Ticket(Stored):
 
 def _every(home: Home) -> list[Ticket]:
     names = [name.removesuffix(TICKET) for name in home.files.names(home.state.line) if name.endswith(TICKET)]
-    if names and not isinstance(home, LockedHome) and is_copy(home):
+    if names and not isinstance(home, LockedHome) and home.is_copy:
         return []
     found = ((name, home.files.read_record(home.state.line_ticket(name), Ticket)) for name in names)
     return sorted((each for name, each in found if each and each.name == name), key=lambda each: each.number)

@@ -12,14 +12,14 @@ A call that would change something decides again under the mutex, so a stale fir
 leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an exception with the facts.
 """
 
-from attrs import frozen
-
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import REFUSED, Claim, Decision, decide
-from fmlock.core.values import EXEC, Snapshot
+from fmlock.core.ownership import Decision, Grant
+from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, LockedHome, hook_log, turns
+from fmlock.home import Home, LockedHome, hook_log, turns, updates
+from fmlock.lock import fence
+from fmlock.lock.judging import judge
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
 
 TYPE_CHECKING = False
@@ -31,26 +31,13 @@ if TYPE_CHECKING:
     from fmlock.lock.line import Ticket
 
 
-@frozen
-class Grant:
-    pid: int
-    snapshot: Snapshot | None  # None for a legacy lock
-    fresh: bool = False  # a new tenure began
-
-
 class Lock:
     def __init__(self, home: Home) -> None:
         self.home = home
 
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
         """Read and decide, with no side effect. Enough to report on; to act on, use `check`."""
-        view = read_lock(self.home)
-        decision = decide(view, caller, claim := Claim(self._under_holder(view), inherits))
-        if decision.rule.outcome == REFUSED and view.tenured:
-            from fmlock.lock.delegates import kinship
-
-            return decide(view, caller, kinship(self.home, view.tenured, caller, claim))
-        return decision
+        return judge(self.home, caller, inherits)
 
     def check(self, caller: Caller) -> Decision:
         decision = self.judge(caller)
@@ -110,16 +97,11 @@ class Lock:
     @property
     def has_landings(self) -> bool:
         """Is one under way, or yet to be told?"""
-        return self.home.files.exists(self.home.state.landings) and bool(
-            self.home.files.names(self.home.state.landings)
-        )
+        return updates.has_landings(self.home)
 
     def settle(self) -> None:
         """Raises Busy if a landing does not end in time. One that was killed is undone."""
-        if self.has_landings:
-            from fmlock.home import updates
-
-            updates.settle(self.home)
+        updates.await_landings(self.home)
 
     def _pin(self, snapshot: Snapshot) -> bool:
         """False if a taker may have been quicker."""
@@ -185,7 +167,7 @@ class Lock:
 
     def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[LockedHome]":
         """Holds the mutex, or raises Fenced. Keep the body short: everyone else's changes wait for it."""
-        return self._changes().fenced(snapshot)
+        return fence.fenced(self.home, snapshot)
 
     def restore_keeper(self, snapshot: Snapshot) -> None:
         """Start the tenure's keeper again if it was killed or is outdated, and wait until it is ready. Never raises."""
@@ -205,7 +187,7 @@ class Lock:
 
     def lasts(self, snapshot: Snapshot) -> bool:
         """A hint for giving up early. Only `fenced` makes a write safe."""
-        return snapshot.matches(read_lock(self.home).tenured)
+        return fence.lasts(self.home, snapshot)
 
     def release(self, caller: Caller, cause: str = "") -> None:
         self._changes().release(caller, cause)
@@ -232,12 +214,7 @@ class Lock:
     def force_release(self, shown: LockView | None, reason: str) -> None:
         self._changes().displace(None, shown, reason)
 
-    def _under_holder(self, view: LockView) -> bool:
-        if not (view.binding and view.binding.harness == EXEC):
-            return False
-        return self.home.system.processes.is_below(self.home.system.own_pid(), view.binding.anchor)
-
     def _changes(self) -> "Changes":
         from fmlock.lock.changes import Changes
 
-        return Changes(self)
+        return Changes(self.home)

@@ -20,7 +20,7 @@ from fmlock.core.lockfiles import (
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
-from fmlock.home import Home, pid_files
+from fmlock.home import Home, copies, pid_files
 from fmlock.system.machine import System
 
 TYPE_CHECKING = False
@@ -50,11 +50,9 @@ def read_lock(home: Home) -> LockView:
         data, earlier = read(state.record, BINDING_BYTES), data
         if data == earlier:
             break
-    if record and record.site and record.site.identity != home.files.identity(state.root):
-        from fmlock.home.copies import is_copy
-
-        if is_copy(home, record):
-            return LockView(FREE)
+    is_elsewhere = record and record.site and record.site.identity != home.files.identity(state.root)
+    if is_elsewhere and copies.is_copy(home.system, state, record):
+        return LockView(FREE)
     view = (data is None and _wiped(home, mirrors)) or classify(record, fault, mirrors, _Evidence(home, record))
     if view.kind == LEGACY and view.liveness != DEAD and not home.settings.legacy_locks:
         from fmlock.core import legacy  # fm-remove-legacy-lock-compat

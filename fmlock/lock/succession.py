@@ -6,12 +6,12 @@ from attrs import evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import ACQUIRED, TAKEN_OVER, Change, LockView
+from fmlock.core.ownership import Grant
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Leased
 from fmlock.home import Home, LockedHome, index, shelter, turns
 from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
-from fmlock.lock.lock import Grant
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import unidentified
 

@@ -26,7 +26,15 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
-    record = Record(FORMAT, generation, binding, replaced=view.binding, before=before, cause=cause, site=site_of(home))
+    record = Record(
+        FORMAT,
+        generation,
+        binding,
+        replaced=view.binding,
+        before=before,
+        cause=cause,
+        site=site_of(home.system, home.state),
+    )
     if view.wiped:
         _recover(home, view)
     if view.record is None:  # the directory may be new, and its own entry not yet on disk
@@ -42,7 +50,9 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
         return
     if view.wiped:
         _recover(home, view)
-    if view.tenured and _is_outdated(view, site := site_of(home)):  # wiped, renamed, or written by 0.1.0
+    if view.tenured and _is_outdated(
+        view, site := site_of(home.system, home.state)
+    ):  # wiped, renamed, or written by 0.1.0
         shelter.provide(home)
         home.verify()
         home.files.publish(home.state.record, evolve(view.record, site=site).to_bytes())

@@ -9,7 +9,6 @@ from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Binding, ProcessRef, is_session_id, parse_pid
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome
-from fmlock.home.copies import is_copy
 from fmlock.lock.reading import read_lock
 from fmlock.system.files import DRAFT_SUFFIX
 
@@ -152,7 +151,7 @@ def recorded_pids(home: Home) -> list[int]:
 
 def every(home: Home) -> list[HostBinding]:
     """The readable bindings whose host is not known to be dead, oldest first. One bad record hides no other."""
-    found = (_usable(home, pid, StateError) for pid in ([] if is_copy(home) else recorded_pids(home)))
+    found = (_usable(home, pid, StateError) for pid in ([] if home.is_copy else recorded_pids(home)))
     living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
     return sorted(living, key=lambda each: each.since)
 

@@ -4,7 +4,7 @@ from fmlock.core.identity import Caller
 from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home, activity, trust
 from fmlock.home.checkouts import has_worktrees
 from fmlock.startup import local

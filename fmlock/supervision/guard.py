@@ -5,7 +5,7 @@ from attrs import frozen
 from fmlock.core.codec import Stored
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import ProcessRef, Snapshot
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home, LockedHome, activity, notices
 from fmlock.lock.lock import Lock
 from fmlock.supervision import delivery

@@ -13,7 +13,7 @@ from fmlock.core.lockfiles import FREE
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError
-from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND
+from fmlock.harnesses.hooks import AUTO_ARM, BY_COMMAND
 from fmlock.home import Home, hook_log, pid_files, turns
 from fmlock.lock import idleness, line
 from fmlock.lock.lock import Lock

@@ -2,7 +2,7 @@
 
 from fmlock.core.values import Snapshot
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM, BY_COMMAND
+from fmlock.harnesses.hooks import AUTO_ARM, BY_COMMAND
 from fmlock.home import Home, hook_log, pid_files
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock

@@ -4,7 +4,7 @@ from fmlock.core.text import one_line
 from fmlock.core.values import ALIVE
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM
+from fmlock.harnesses.hooks import AUTO_ARM
 from fmlock.home import Home, activity, hook_log, pid_files
 from fmlock.home.locate import own_state
 from fmlock.lock.reading import read_lock

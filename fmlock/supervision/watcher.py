@@ -15,7 +15,7 @@ from fmlock.core.text import duration
 from fmlock.core.values import DEAD, ProcessRef, Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
-from fmlock.harnesses.base import AUTO_ARM, BY_EXIT, BY_HOLDING, Waking
+from fmlock.harnesses.hooks import AUTO_ARM, BY_EXIT, BY_HOLDING, Waking
 from fmlock.home import Home, LockedHome, activity, hook_log, index, pid_files
 from fmlock.home.activity import BRIEFED, QUEUED, SENT
 from fmlock.home.state_dir import OWNER_WORKER

@@ -15,7 +15,8 @@ from attrs import frozen
 from fmlock.core.literals import values_of
 from fmlock.core.text import duration
 from fmlock.system.own_command import MARK, own_process
-from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIMED_OUT, How, end_tree
+from fmlock.system.supervisor import EXITED, LINGERS, NOT_STARTED, STOPPED, TIMED_OUT, How
+from fmlock.system.trees import end_tree
 
 # A daemon that the command left behind may hold its output open for ever.
 _DRAIN_SECONDS = 0.5

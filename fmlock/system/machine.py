@@ -2,32 +2,31 @@
 
 import os
 import sys
-import time
 
 from fmlock.errors import StateError
+from fmlock.system.clock import Clock
 from fmlock.system.files import Files
+from fmlock.system.tables import process_table
 from fmlock.system.timeouts import Timeouts, timeouts_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
+    from collections.abc import Mapping
 
     from fmlock.system.kernel_locks import KernelLocks
     from fmlock.system.processes import ProcessTable
     from fmlock.system.spawn import Spawner
 
-TABLE_VARIABLE, PSUTIL = "FMLOCK_PROCESS_TABLE", "psutil"
 
-
-class System:
-    """The real machine, seen from this process. Parts that are costly to import load on first use."""
+class System(Clock):
+    """The real machine, seen from this process."""
 
     # A hook sets this to a list, and makes these renames once its answer is out. Anyone else makes them at once.
     after_output: list[tuple[str, str]] | None = None
 
     def __init__(self, environ: "Mapping[str, str] | None" = None, processes: "ProcessTable | None" = None) -> None:
         self.environ = os.environ if environ is None else environ
-        self.processes = processes or _process_table(self.environ.get(TABLE_VARIABLE))
+        self.processes = processes or process_table(self.environ)
         self.files = Files()
         self._has_entered = False
 
@@ -69,32 +68,6 @@ class System:
         """Where that folder is now. Empty if there is none, or it was deleted."""
         return self.processes.cwd(os.getpid()) if self._has_entered else ""
 
-    def now(self) -> float:
-        """The wall clock, for people. It can step, so nothing about ownership reads it."""
-        return time.time()
-
-    def monotonic(self) -> float:
-        """Seconds on a clock that all processes of this boot share."""
-        return time.monotonic()
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-    def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> "Iterator[float]":
-        """Yields the seconds left: at once, and after each pause. `first_pause` doubles.
-
-        The last try always has none left, even after one that overran, so that its caller knows to give up aloud.
-        """
-        deadline, step, left = self.monotonic() + seconds, first_pause or pause, seconds
-        yield left
-        while left > 0:
-            self.sleep(max(0.0, min(step, deadline - self.monotonic())))
-            step = min(2 * step, pause)
-            yield (left := deadline - self.monotonic())
-
-    def wait_until(self, condition: "Callable[[], object]", seconds: float, pause: float) -> bool:
-        return any(condition() for _ in self.tries(seconds, pause))
-
     def rename_after_output(self, source: str, target: str) -> None:
         """For the mark that something was told. Never raises: without the mark it is told again."""
         if self.after_output is not None:
@@ -110,18 +83,3 @@ class System:
 
     def nonce(self) -> str:
         return os.urandom(8).hex()
-
-
-def _process_table(choice: str | None) -> "ProcessTable":
-    if sys.platform == "linux" and choice != PSUTIL:
-        from fmlock.system.processes import ProcTable
-
-        return ProcTable()
-    if sys.platform == "darwin" and choice != PSUTIL:
-        from fmlock.system import darwin, darwin_table
-
-        if darwin.is_understood():
-            return darwin_table.DarwinTable()
-    from fmlock.system.psutil_table import PsutilTable
-
-    return PsutilTable()

@@ -79,6 +79,6 @@ class Spawner:
 
     def end_marked(self, mark: str) -> None:
         """End the processes of the one command that was started with this mark."""
-        from fmlock.system.supervisor import end_tree
+        from fmlock.system.trees import end_tree
 
         end_tree(mark=mark)

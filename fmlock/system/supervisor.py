@@ -15,12 +15,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from fmlock.core.literals import values_of
-from fmlock.system.machine import System
 from fmlock.system.own_command import MARK
-from fmlock.system.trees import ProcessTree
+
+if TYPE_CHECKING:
+    from fmlock.system.trees import ProcessTree
 
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
@@ -31,11 +32,6 @@ _LEFTOVERS_GRACE_SECONDS = 1.0  # less than whoever ends this process gives it
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
-    """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
-    ProcessTree(System(), root=root, leader=group, mark=mark).end()
-
-
 def _adopt_orphans() -> bool:
     """So that a descendant which detaches itself is still in our tree."""
     with suppress(ImportError, OSError):
@@ -43,6 +39,13 @@ def _adopt_orphans() -> bool:
 
         return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     return False
+
+
+def _tree_of(leader: int, mark: str) -> "ProcessTree":
+    # Loading these would triple the cost of a command that leaves nothing behind.
+    from fmlock.system import tables, trees
+
+    return trees.ProcessTree(tables.process_table(os.environ), root=os.getpid(), leader=leader, mark=mark)
 
 
 def _start(command: list[str], keep: list[int]) -> subprocess.Popen[bytes]:
@@ -92,17 +95,20 @@ def main(arguments: list[str]) -> int:
 
     threading.Thread(target=watch_lifeline, daemon=True).start()
     threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
-    tree = ProcessTree(System(), root=os.getpid(), leader=child.pid, mark="" if adopts else os.environ.get(MARK, ""))
     follows = not adopts and sys.platform != "win32"
-    outcome = _await_event(events, float(until), tree.follow if follows else None)
-    if sweep == "sweep" or not outcome.startswith(EXITED):
-        tree.end()
+    tree = None if adopts else _tree_of(child.pid, os.environ.get(MARK, ""))
+    outcome = _await_event(events, float(until), tree.follow if tree and follows else None)
+    if not outcome.startswith(EXITED) or (sweep == "sweep" and (tree or _has_children())):
+        (tree or _tree_of(child.pid, "")).end()
     may_stay = sweep == "linger" and outcome.startswith(EXITED)
-    stays = may_stay and (bool(tree.search()) if follows else adopts and _has_children())
+    stays = may_stay and (bool(tree.search()) if tree and follows else adopts and _has_children())
     _report(f"{LINGERS}\n" * stays + outcome)
     if stays:
         _let_go()
-        _outlast(tree) if follows else _outlast_children()
+        if tree and follows:
+            _outlast(tree)
+        else:
+            _outlast_children()
     return 0
 
 
@@ -136,7 +142,7 @@ def _let_go() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
-def _outlast(tree: ProcessTree) -> None:
+def _outlast(tree: "ProcessTree") -> None:
     """Only this process knows what the command left running, so a request to end it ends those too."""
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     signal.signal(signal.SIGTERM, lambda *_: events.put(STOPPED))

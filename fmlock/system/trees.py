@@ -7,8 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fmlock.core.values import ALIVE, SUSPENDED
-from fmlock.system.machine import System
+from fmlock.system.clock import Clock
 from fmlock.system.own_command import MARK
+from fmlock.system.processes import ProcessTable
+from fmlock.system.tables import process_table
+from fmlock.system.timeouts import timeouts_in
 
 _FORCING_SECONDS = 1.5
 
@@ -33,8 +36,8 @@ class ProcessTree:
     having been seen earlier. So a tree remembers its members and the sessions that they began.
     """
 
-    def __init__(self, system: System, *, root: int = 0, leader: int = 0, mark: str = "") -> None:
-        self._system, self._table = system, system.processes
+    def __init__(self, table: ProcessTable, *, root: int = 0, leader: int = 0, mark: str = "") -> None:
+        self._table, self._clock = table, Clock()
         self._root, self._mark = root, mark
         self._leader = 0 if sys.platform == "win32" else leader
         self._sessions = {self._leader} - {0}
@@ -85,10 +88,10 @@ class ProcessTree:
 
     def end(self, grace: float | None = None) -> None:
         """Ask, then force."""
-        grace = self._system.timeouts.tree_grace if grace is None else grace
+        grace = timeouts_in(os.environ).tree_grace if grace is None else grace
         self._send(self.search(), force=False)
-        self._system.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
-        for _ in self._system.tries(_FORCING_SECONDS, 0.02):
+        self._clock.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
+        for _ in self._clock.tries(_FORCING_SECONDS, 0.02):
             self._send(left := self.search(), force=True)
             if not left:
                 return
@@ -118,3 +121,8 @@ class ProcessTree:
             if not is_told and self._start(pid) == self._members[pid]:
                 with suppress(OSError):
                     os.kill(pid, number)
+
+
+def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
+    """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
+    ProcessTree(process_table(os.environ), root=root, leader=group, mark=mark).end()

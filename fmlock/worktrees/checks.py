@@ -7,8 +7,8 @@ from attrs import frozen
 
 from fmlock.home import SETTINGS_FILE, Home, trust
 from fmlock.home.locate import own_state
-from fmlock.home.settings import Settings
 from fmlock.home.settings.parsing import parse
+from fmlock.home.settings.values import Settings
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import commands

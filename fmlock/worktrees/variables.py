@@ -1,7 +1,4 @@
-"""What a set-up, a check and an agent's shell all know of a checkout: its name, and its Python environment.
-
-Apart from environment.py, whose imports `fmlock env` cannot afford before every shell command.
-"""
+"""What a set-up, a check and an agent's shell all know of a checkout: its name, and its Python environment."""
 
 import os
 import re

@@ -10,10 +10,10 @@ from fmlock import harnesses, home
 from fmlock.core import lockfiles
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
 from fmlock.gate import installs, sharing
-from fmlock.harnesses import base, patches
+from fmlock.harnesses import hooks, patches
 from fmlock.home import activity, hook_log, index, locate, nested, pid_files, state_dir, turns
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
-from fmlock.system import machine, user_folders
+from fmlock.system import tables, user_folders
 from tests.support.world import CHECKOUT
 
 PATH = CHECKOUT / "fmlock/fastpath/facts.py"
@@ -39,18 +39,18 @@ def facts():
     files = {name: getattr(state, name) for name in FILES.split()}
     files["network_worker"] = state.network_worker(state_dir.OWNER_WORKER)
     reasons = {
-        **dict.fromkeys((base.PRE_TOOL, base.PROMPT), hook_log.OWNER),
-        **dict.fromkeys((base.TURN_END, base.AUTO_ARM), hook_log.NO_WORK),
+        **dict.fromkeys((hooks.PRE_TOOL, hooks.PROMPT), hook_log.OWNER),
+        **dict.fromkeys((hooks.TURN_END, hooks.AUTO_ARM), hook_log.NO_WORK),
     }
     return {
-        "HOOKS": base.HOOKS,
+        "HOOKS": hooks.HOOKS,
         "SCOPE_OPTIONS": entry.SCOPE_OPTIONS,
-        "UNUSUAL_VARIABLES": {**dict.fromkeys(locate.VARIABLES, ()), machine.TABLE_VARIABLE: (machine.PSUTIL,)},
+        "UNUSUAL_VARIABLES": {**dict.fromkeys(locate.VARIABLES, ()), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
         "DEFAULT_AGENT": harnesses.DEFAULT.name,
         "DIALECTS": {each.name: asdict(each.dialect()) for each in harnesses.supported()},
         "AGENT_NAMES": tuple(name for each in agents for name in each.name_starts()),
         "AGENT_PATHS": tuple(path for each in agents for path in each.program_paths),
-        "JOBS_FIELD": base.JOBS_FIELD,
+        "JOBS_FIELD": hooks.JOBS_FIELD,
         "PATCH_HEADERS": patches.HEADERS,
         "PROMPT_WORDS": prompt.WORDS,
         "COMMAND_WORDS": pre_tool.WARNED_OF,

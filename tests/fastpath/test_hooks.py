@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fmlock.fastpath import facts
-from fmlock.harnesses.base import HOOKS
+from fmlock.harnesses.hooks import HOOKS
 from fmlock.home import turns
 from tests.fastpath import facts as source
 from tests.support.commands import git, make_repository

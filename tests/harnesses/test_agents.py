@@ -256,7 +256,7 @@ def test_an_odd_installation_path_stays_text(monkeypatch):
     odd = "/a b/$HOME/${X}/it's/`x`/python"
     monkeypatch.setattr(sys, "executable", odd)
     site = setup.Site("/project", False, {})
-    command = site.shell_hook("prompt", "gemini")
+    command = site.shell_hook("prompt", by_name("gemini"))
     assert shlex.split(command)[0] == odd and "$HOME" not in command and "${" not in command
     assert json.dumps(odd) in by_name("pi").entries(site)[0].text
 

@@ -7,10 +7,11 @@ import tomllib
 import pytest
 from attrs import evolve
 
-from fmlock.home.settings import SETTINGS_BYTES, Settings, load
+from fmlock.home.settings import SETTINGS_BYTES, load
 from fmlock.home.settings.parsing import parse
 from fmlock.home.settings.schema import KEYS
 from fmlock.home.settings.step_tables import Step
+from fmlock.home.settings.values import Settings
 from fmlock.system.files import Files
 from tests.support.world import CHECKOUT
 

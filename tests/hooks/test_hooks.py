@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.harnesses.base import HOOKS
+from fmlock.harnesses.hooks import HOOKS
 from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT, own_command
 from tests.support import FMLOCK, QUOTED_FMLOCK
 from tests.support.imports import imported

@@ -14,7 +14,7 @@ from unittest import mock
 from fmlock.core.values import Snapshot
 from fmlock.git.repository import Git
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import Reply
+from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.home.saves import Saves, Work

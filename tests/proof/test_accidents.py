@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fmlock.harnesses.base import BY_EXIT
+from fmlock.harnesses.hooks import BY_EXIT
 from fmlock.home import copies, index, ledger
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock

@@ -17,9 +17,9 @@ from fmlock.core.identity import Program
 from fmlock.core.lockfiles import FREE, Mirrors, Record, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, Place, Process, ProcessRef, Snapshot, Tenure, parse_pid
-from fmlock.home.settings import Settings
 from fmlock.home.settings.parsing import parse as parse_settings
 from fmlock.home.settings.schema import KEYS
+from fmlock.home.settings.values import Settings
 from fmlock.hooks.entry import Options
 from fmlock.launch import split_options
 from fmlock.supervision.status_lines import parse_meta, parse_status

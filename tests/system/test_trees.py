@@ -26,5 +26,5 @@ def test_a_session_is_forgotten_only_when_two_looks_find_it_empty(orphan, monkey
     listings = iter([[]] * misses)
     monkeypatch.setattr(system.processes, "pids", lambda: next(listings, [pid]))
     monkeypatch.setattr(system.processes, "descendants", lambda _: [])
-    tree = ProcessTree(system, leader=leader)
+    tree = ProcessTree(system.processes, leader=leader)
     assert tree.follow() == tree.follow() == ([pid] if misses == 1 else [])

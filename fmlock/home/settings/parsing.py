@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from fmlock.core.text import one_line
-from fmlock.home.settings import Settings
 from fmlock.home.settings.schema import KEYS
+from fmlock.home.settings.values import Settings
 
 _TABLES = {key.partition(".")[0] for key in KEYS if "." in key}
 _MAX_PROBLEMS = 10

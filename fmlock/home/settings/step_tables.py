@@ -1,4 +1,4 @@
-"""The `[[startup]]` and `[[network]]` tables. Settings without any are spared the import of attrs and cattrs."""
+"""The `[[startup]]` and `[[network]]` tables."""
 
 from typing import NewType
 
