@@ -1,8 +1,6 @@
 """Every failure that fmlock reports on purpose. Each states a fact and the next step, and owns its exit status."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.values import Binding, Liveness, Snapshot
+from fmlock.core.values import Binding, Liveness, Snapshot
 
 
 class FmlockError(Exception):
@@ -39,8 +37,8 @@ class Held(NotOwner):
         hint: str,
         *,
         pid: int,
-        owner: "Binding | None",
-        liveness: "Liveness",
+        owner: Binding | None,
+        liveness: Liveness,
         activity: str = "working",
         activity_seconds: float | None = None,
     ) -> None:
@@ -63,7 +61,7 @@ class Damaged(NotOwner):
 class Fenced(NotOwner):
     """The tenure in `snapshot` is over. `current` is the binding that holds the home now, if any."""
 
-    def __init__(self, snapshot: "Snapshot", current: "Binding | None") -> None:
+    def __init__(self, snapshot: Snapshot, current: Binding | None) -> None:
         now = f"pid {current.anchor.pid} owns it now" if current else "fmlock has no owner on record"
         super().__init__(f"pid {snapshot.anchor.pid}'s hold on the project is over: {now}", "Nothing was written.")
         self.snapshot = snapshot
@@ -132,3 +130,7 @@ class TooLarge(StateError):
     def __init__(self, path: str, limit: int) -> None:
         super().__init__("read", path, f"larger than the limit of {limit:,} bytes", "It was left alone.")
         self.limit = limit
+
+
+class GitRefused(FmlockError):
+    """Git failed or is missing. `fact` is its own complaint, and `hint` any command that it suggests."""

@@ -5,6 +5,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from fmlock.fastpath.payload import Input
     from fmlock.system.machine import System
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
@@ -19,23 +20,9 @@ _WORKERS = {
     "_fm-lock": "fmlock.cli.fm_lock",
     "_firstmate": "fmlock.cli.firstmate",
 }
+_QUESTIONS = ("_fm-lock", "_firstmate")  # those that a script waits for
 _HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")
-
-
-class _SiteOnDemand:
-    """Hooks start with `-S`, since the fast path needs no library. The first import that does loads `site`."""
-
-    @classmethod
-    def find_spec(cls, name: str, path: object = None, target: object = None) -> object:
-        if path is not None or name in sys.stdlib_module_names or name == "org":  # `copy` probes for Jython
-            return None
-        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not cls]  # type: ignore[comparison-overlap]
-        import site
-        from importlib.util import find_spec
-
-        site.main()
-        return find_spec(name)
 
 
 def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -50,14 +37,45 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return places, rest
 
 
+def prepare(*, is_short: bool) -> None:
+    """Readies this process for the ordinary code."""
+    from fmlock import loading
+
+    loading.find_libraries()
+    if is_short:
+        loading.defer_modules()
+
+
+def fast_answer(verb: str, arguments: list[str], stdin: "Input") -> str | None:
+    """What the fast path prints for a hook or a quick command. None if the ordinary code has to look."""
+    try:
+        if sys.platform == "darwin":
+            from fmlock.fastpath.mac import Mac as Machine
+        elif sys.platform == "linux":
+            from fmlock.fastpath.machine import Machine
+        else:
+            return None
+        if verb == "hook":
+            from fmlock.fastpath.hooks import answer_hook
+
+            answer_hook(arguments, stdin.read, Machine())
+            return ""
+        from fmlock.fastpath.commands import answer_command
+
+        return answer_command(verb, stdin.read, Machine())
+    except Exception:
+        return None
+
+
 def _hook(arguments: list[str], places: dict[str, str], system: "System | None") -> int:
     stdin = None
     try:
-        from fmlock import fastpath
+        from fmlock.fastpath.payload import Input
 
-        stdin = fastpath.Input()
-        if not places and fastpath.answers_hook(arguments, stdin.read):
+        stdin = Input()
+        if not places and fast_answer("hook", arguments, stdin) is not None:
             return 0
+        prepare(is_short="auto-arm" not in arguments)
         from fmlock.hooks.entry import run_hook
 
         return run_hook(arguments, places, system, stdin)
@@ -67,9 +85,23 @@ def _hook(arguments: list[str], places: dict[str, str], system: "System | None")
         return crash.report(arguments, places, error, stdin.arrived if stdin else None)
 
 
+def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
+    from fmlock.fastpath.payload import Input
+
+    stdin = Input()
+    if not places and (line := fast_answer(verb, [], stdin)) is not None:
+        print(line, end="\n" if line else "")
+        return 0
+    prepare(is_short=True)
+    from fmlock.cli.quick import run_quickly
+
+    return run_quickly(verb, places, system, stdin)
+
+
 def dispatch(arguments: list[str], system: "System | None" = None) -> int:
     """Runs `fmlock ARGUMENTS` and returns its exit status. `system` replaces the real machine in the ordinary code."""
     if arguments[:1] and arguments[0] in _WORKERS:
+        prepare(is_short=arguments[0] in _QUESTIONS and "network" not in arguments[1:2])
         status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
         return status
     places, rest = split_options(arguments)
@@ -79,22 +111,20 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
         rest.remove("hook")
         return _hook(rest, places, system)
     if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
+        prepare(is_short=True)
         from fmlock.cli.shell_variables import print_variables
 
         return print_variables(places, system, as_json="--json" in rest, undoable="--undoable" in rest)
     if rest in (["check"], ["acquire"], ["statusline"]):
-        from fmlock.cli.quick import run_quickly
-
-        return run_quickly(rest[0], places, system)
+        return _quick(rest[0], places, system)
+    prepare(is_short=False)
     from fmlock.cli.main import run_cli
 
     return run_cli(arguments, system)
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # a hook is over before a collection could pay
-    if sys.flags.no_site:
-        sys.meta_path.insert(0, _SiteOnDemand)  # type: ignore[arg-type]
+    gc.set_threshold(200_000)  # a hook is over before a collection could pay
     for stream in (sys.stdout, sys.stderr):
         if stream:  # agents read UTF-8, whatever the locale or the code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]

@@ -28,7 +28,7 @@ _THREADS = 8  # they wait for git
 _GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
 
 
-@frozen
+@frozen(slots=False)
 class Assigned:
     """The session that asked for a worktree, and holds it only while it works there."""
 
@@ -61,20 +61,20 @@ class Place:
     problem: str = ""
 
 
-@frozen
+@frozen(slots=False)
 class Overlap:
     file: str
     paths: list[str]  # of the checkouts that are changing it
 
 
-@frozen
+@frozen(slots=False)
 class Project:
     path: str
     worktrees: list[Place]  # the main checkout first
     overlaps: list[Overlap]
 
 
-@frozen
+@frozen(slots=False)
 class Overview:
     projects: list[Project]
 
@@ -90,7 +90,7 @@ class _Repository:
     assigned: dict[str, assignees.Assignee] = Factory(dict)  # by the checkout's root
 
 
-@frozen
+@frozen(slots=False)
 class _Member:
     project: str
     home: Home

@@ -27,7 +27,7 @@ _STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "lega
 _WAITING = "Nothing: this session is queued, and gets the project in its turn. `fmlock release` leaves the queue."
 
 
-@frozen
+@frozen(slots=False)
 class Owner:
     pid: int
     liveness: Liveness
@@ -43,7 +43,7 @@ class Owner:
     activity_reason: str = ""  # why it counts as working, other than a turn
 
 
-@frozen
+@frozen(slots=False)
 class Waiter:
     position: int
     harness: str
@@ -53,7 +53,7 @@ class Waiter:
     mine: bool
 
 
-@frozen
+@frozen(slots=False)
 class Status:
     home: str
     state_dir: str
@@ -193,7 +193,7 @@ def _command(process: Process) -> str:
     return one_line(" ".join(process.argv) or process.name, 100)
 
 
-@frozen
+@frozen(slots=False)
 class Ancestor:
     pid: int
     name: str
@@ -203,7 +203,7 @@ class Ancestor:
     why: str
 
 
-@frozen
+@frozen(slots=False)
 class Identity:
     identified: bool
     harness: str
@@ -255,7 +255,7 @@ def identity(system: System, caller: Caller) -> Identity:
     )
 
 
-@frozen
+@frozen(slots=False)
 class SessionRow:
     session: str
     harness: str

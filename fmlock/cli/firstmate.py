@@ -3,7 +3,7 @@
 import os
 
 from fmlock.cli import fm_lock
-from fmlock.cli.main import run_cli
+from fmlock.cli import main as cli
 from fmlock.cli.quick import complain
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
@@ -63,9 +63,9 @@ def _network(home: Home, arguments: list[str]) -> int:
     options = dict(zip(arguments[1::2], arguments[2::2], strict=False))
     match arguments:
         case ["harvest", *_]:
-            return run_cli(["startup", "report"], home.system)
+            return cli.run_cli(["startup", "report"], home.system)
         case ["wait", seconds] if not seconds.startswith("-"):
-            return run_cli(["startup", "wait", "--timeout", seconds], home.system)
+            return cli.run_cli(["startup", "wait", "--timeout", seconds], home.system)
         case [verb, *_] if verb == "start" or (verb == "run" and "--locked" in options):
             if (locked := options.get("--locked", "0")) not in ("0", "1"):
                 raise Misuse("--locked takes 0 or 1", _NETWORK_USAGE)
@@ -73,5 +73,5 @@ def _network(home: Home, arguments: list[str]) -> int:
             decision = (Lock(home).require if locked == "1" else Lock(home).judge)(caller)
             if caller.anchor and (locked == "1" or not decision.is_owner):
                 network.launch(home, caller, decision.snapshot, again=verb == "run")
-            return run_cli(["startup", "wait"], home.system) if verb == "run" else 0
-    return run_cli(["startup", *arguments], home.system)
+            return cli.run_cli(["startup", "wait"], home.system) if verb == "run" else 0
+    return cli.run_cli(["startup", *arguments], home.system)

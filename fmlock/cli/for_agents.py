@@ -14,7 +14,7 @@ from fmlock.hooks.entry import run_hook
 @click.make_pass_decorator(Invocation, ensure=True)
 def statusline_command(run: Invocation) -> int:
     """Print one short line for Claude Code's status line."""
-    return run_statusline(run.places, run.system)
+    return run_statusline(run.places, run.system, Input())
 
 
 @click.command("hook", epilog=examples("""echo '{"session_id": "a1"}' | fmlock hook prompt"""))

@@ -13,8 +13,7 @@ from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.cli.proposals import is_accepted
 from fmlock.core.findings import PROBLEM, Finding
-from fmlock.errors import FmlockError, Misuse
-from fmlock.git.runner import GitRefused
+from fmlock.errors import FmlockError, GitRefused, Misuse
 from fmlock.home import FIRSTMATE_SCRIPTS, is_beside_firstmate
 from fmlock.install import everywhere, installation, survey
 from fmlock.install import team as teams
@@ -29,7 +28,7 @@ _DONE = {"create": "created", "update": "updated", "remove": "removed"}
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 
 
-@frozen
+@frozen(slots=False)
 class InitReport:
     home: str
     scope: str

@@ -25,7 +25,7 @@ def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = (), *, widths:
     """With `widths`, each column has that width on a terminal, and a longer cell is wrapped."""
     if not rows:
         return ""
-    from prettytable import PrettyTable
+    from prettytable import PrettyTable  # noqa: PLC0415 - slow to load, and few commands print a table
 
     made = PrettyTable(header=False, border=False, padding_width=0, right_padding_width=GAP)
     lines = [[click.style(cell, bold=True) for cell in heading], *rows] if heading else rows

@@ -15,7 +15,7 @@ from fmlock.system import quoting
 def mcp_command(run: Invocation) -> None:
     """Serve the MCP tools on standard input and output. An agent starts this."""
     try:
-        from fmlock.mcp.server import build_server
+        from fmlock.mcp.server import build_server  # noqa: PLC0415 - needs an extra
     except ImportError as error:
         if (error.name or "").partition(".")[0] == "fmlock":
             raise

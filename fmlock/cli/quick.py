@@ -2,11 +2,12 @@
 
 import sys
 
-from fmlock.cli.statusline import run_statusline
+from fmlock.cli import statusline
 from fmlock.core.identity import Caller
 from fmlock.core.ownership import Grant
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
+from fmlock.fastpath.payload import Input
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
@@ -40,10 +41,10 @@ def complain(error: FmlockError) -> int:
     return error.exit_status
 
 
-def run_quickly(verb: str, places: dict[str, str], system: System | None) -> int:
+def run_quickly(verb: str, places: dict[str, str], system: System | None, stdin: Input) -> int:
     system = system or System()
     if verb == "statusline":
-        return run_statusline(places, system)
+        return statusline.run_statusline(places, system, stdin)
     try:
         home = locate(system, places)
         caller = current_caller(system)

@@ -7,8 +7,7 @@ import click
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import count, duration, one_line
-from fmlock.errors import FmlockError, Misuse
-from fmlock.git.runner import GitRefused
+from fmlock.errors import FmlockError, GitRefused, Misuse
 from fmlock.home.locate import is_within
 from fmlock.home.restoring import restore
 from fmlock.home.saves import Save, Saves

@@ -3,8 +3,9 @@
 import click
 
 from fmlock import reports
-from fmlock.cli import layout
+from fmlock.cli import layout, watching
 from fmlock.cli.options import Invocation, Seconds, common, examples
+from fmlock.cli.overview import look
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
@@ -67,11 +68,7 @@ def render(status: reports.Status) -> str:
 @common
 def status_command(run: Invocation, everything: bool, watch: bool, interval: float) -> None:
     """Show who owns the project, and what to do next."""
-    if everything:
-        from fmlock.cli.overview import look
     if watch:
-        from fmlock.cli import watching
-
         watching.watch(run, lambda: look(run) if everything else watching.of_project(run, render), interval)
         return
     if everything:

@@ -1,4 +1,4 @@
-"""One short line for a harness's status bar. It is redrawn often, so it stays on the common path."""
+"""One short line for a harness's status bar."""
 
 import os
 
@@ -12,8 +12,13 @@ from fmlock.fastpath.payload import Input
 from fmlock.harnesses.base import text_in
 from fmlock.home import Home, activity
 from fmlock.home.locate import locate
+from fmlock.lock import idleness
+from fmlock.lock.line import ticket_of
 from fmlock.lock.lock import Lock
+from fmlock.sessions.moves import follow
 from fmlock.system.machine import System
+
+PREFIX, OWNER = "fmlock: ", "owner"
 
 
 def line(home: Home, decision: Decision) -> str:
@@ -23,24 +28,21 @@ def line(home: Home, decision: Decision) -> str:
     elif view.liveness == DEAD:
         parts = ["free"]
     elif decision.is_owner:
-        parts = ["delegate" if decision.is_delegate else "owner"]
+        parts = ["delegate" if decision.is_delegate else OWNER]
     else:
-        from fmlock.lock import idleness
-        from fmlock.lock.line import ticket_of
-
         doing = idleness.of(home, view) if view.liveness == ALIVE else None
         parts = [f"read-only (pid {view.pid}, {doing.state if doing else view.liveness})"]
         parts += ["queued"] if ticket_of(home, decision.caller.life, decision.caller.session) else []
     for number, noun in (len(activity.unsettled_tasks(home)), "task"), (len(activity.wake_states(home, "")), "wake"):
         parts += [f"{number} {noun}{'s' * (number > 1)}"] if number else []
-    return "fmlock: " + ", ".join([*parts, *["away"] * activity.is_away(home)])
+    return PREFIX + ", ".join([*parts, *["away"] * activity.is_away(home)])
 
 
-def run_statusline(places: dict[str, str], system: System) -> int:
+def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:
     """Always 0, and silent outside a home."""
     agent = harnesses.DEFAULT
     try:
-        payload = {} if os.isatty(0) else parse_object(Input().read())
+        payload = {} if os.isatty(0) else parse_object(stdin.read())
         session, start = agent.hook_session(payload), text_in(payload, "cwd")
     except (ValueError, OSError):
         session, start = None, ""
@@ -48,8 +50,6 @@ def run_statusline(places: dict[str, str], system: System) -> int:
         home = locate(system, places, start=agent.project_directory(system.environ) or start)
         caller = harnesses.current_caller(system, session)
         if home.files.names(home.state.moves):
-            from fmlock.sessions.moves import follow
-
             home = follow(home, caller.life)
         print(line(home, Lock(home).judge(caller)))
     except NoHome:

@@ -182,5 +182,5 @@ def _outstanding(run: Invocation) -> list[str]:
     return [task.name for task in tasks.every(run.home) if task.name in names]
 
 
-def _find_all(run: Invocation, names: "list[str] | tuple[str, ...]") -> list[tasks.Task]:
+def _find_all(run: Invocation, names: list[str] | tuple[str, ...]) -> list[tasks.Task]:
     return [tasks.find(run.home, name) for name in names]

@@ -26,7 +26,7 @@ from fmlock.supervision.wakes import Pending, pending
 _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[?7h"
 
 
-@frozen
+@frozen(slots=False)
 class Scene:
     status: reports.Status
     sessions: list[reports.SessionRow] = Factory(list)

@@ -69,8 +69,6 @@ def short_hash(text: str) -> str:
 class Stored:
     """Gives an attrs class the methods by which it is kept in a file or passed to another process."""
 
-    __slots__ = ()
-
     def to_json(self) -> str:
         return dumps(self)
 

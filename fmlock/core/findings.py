@@ -11,7 +11,7 @@ Level = Literal["ok", "warning", "problem"]
 OK, WARNING, PROBLEM = values_of(Level)
 
 
-@frozen
+@frozen(slots=False)
 class Finding:
     level: Level
     subject: str

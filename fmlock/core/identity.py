@@ -1,15 +1,12 @@
 """Who is calling. The process tree decides; variables only refine what it shows."""
 
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from fmlock.core.literals import values_of
 from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid, session_key
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Mapping
 
 # What a harness process is to its sessions. A SESSION serves one at a time. A POOL worker may serve several, and
 # outlives whoever started it. A SERVER hosts many, told apart by id. A shared DAEMON and the first process of a
@@ -109,6 +106,7 @@ class Traits:
     needs_session = False
     pid_variable = ""
     session_variable = ""  # one that it overwrites for its shell commands
+    session_form = "{session}"  # what that holds
 
     def runs(self, program: Program) -> bool:
         if not program.names.isdisjoint(self.program_names):
@@ -118,19 +116,19 @@ class Traits:
     def role(self, process: Process) -> Role:
         return SESSION
 
-    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+    def shell_session(self, environ: Mapping[str, str], process: Process | None) -> str:
         return environ.get(self.session_variable, "")
 
     def session_value(self, pid: int, session: str) -> str:
         """What `shell_session` would read as this id."""
-        return session
+        return self.session_form.format(pid=pid, session=session)
 
-    def hides_itself(self, environ: "Mapping[str, str]") -> bool:
+    def hides_itself(self, environ: Mapping[str, str]) -> bool:
         """With no harness in sight: do the variables show this one's sandbox?"""
         return False
 
 
-@frozen
+@frozen(slots=False)
 class Caller:
     """The calling session. Without an anchor, `problem` says why; if also `hidden`, it may still check."""
 
@@ -162,7 +160,7 @@ class Caller:
 
 
 def find_run(
-    ancestry: "Iterable[Process]", recognise: "Callable[[Process], Traits | None]"
+    ancestry: Iterable[Process], recognise: Callable[[Process], Traits | None]
 ) -> tuple[Traits | None, tuple[Process, ...]]:
     """The nearest harness and its contiguous processes. The run is empty when a sandbox hides them."""
     chain = iter(ancestry)
@@ -189,10 +187,10 @@ def identify(
     harness: Traits | None,
     run: tuple[Process, ...],
     *,
-    environ: "Mapping[str, str]",
+    environ: Mapping[str, str],
     session: str | None,
     place: Place,
-    live_process: "Callable[[int], Process | None]",
+    live_process: Callable[[int], Process | None],
 ) -> Caller:
     """`session` is the id that a hook was given, and None for any other caller."""
     if harness is None:

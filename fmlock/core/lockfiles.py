@@ -5,7 +5,7 @@ those two showed before, so each state in between reads as the new owner's, and 
 to come from another program.
 """
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from attrs import evolve, frozen
 
@@ -13,15 +13,12 @@ from fmlock.core.codec import Stored
 from fmlock.core.literals import values_of
 from fmlock.core.values import DEAD, UNKNOWN, Binding, Liveness, is_session_id, parse_pid
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Protocol
 
-    class Evidence(Protocol):
-        def of_binding(self, binding: Binding) -> Liveness: ...
-        def of_bare_pid(self, pid: int) -> Liveness: ...
-        def adopt(self, sidecar: "Sidecar") -> Binding | None: ...
-        def is_kept(self) -> bool: ...
+class Evidence(Protocol):
+    def of_binding(self, binding: Binding) -> Liveness: ...
+    def of_bare_pid(self, pid: int) -> Liveness: ...
+    def adopt(self, sidecar: "Sidecar") -> Binding | None: ...
+    def is_kept(self) -> bool: ...
 
 
 FORMAT = 1
@@ -33,7 +30,7 @@ ACQUIRED, REKEYED, TURNED_AWAY, RELEASED, TAKEN_OVER, FORCED = values_of(Change)
 SIDECAR_KIND = "claude"
 
 
-@frozen
+@frozen(slots=False)
 class Mirrors:
     """The text of `.lock` and `.lock.session`. None is a missing file."""
 
@@ -41,7 +38,7 @@ class Mirrors:
     sidecar: str | None = None
 
 
-@frozen
+@frozen(slots=False)
 class Site:
     """The state directory that a record was written in, by which a copy of it is told from a rename."""
 
@@ -50,7 +47,7 @@ class Site:
     boot: str
 
 
-@frozen
+@frozen(slots=False)
 class Record(Stored):
     format: int
     generation: int
@@ -61,14 +58,14 @@ class Record(Stored):
     site: Site | None = None  # 0.1.0 wrote none
 
 
-@frozen
+@frozen(slots=False)
 class Sidecar:
     kind: str
     pid: int
     session: str
 
 
-@frozen
+@frozen(slots=False)
 class LockView:
     """The lock at one moment. `pid` is the owner's, or 0 if no file names one."""
 
@@ -116,7 +113,7 @@ def parse_sidecar(text: str | None) -> Sidecar | None:
     return Sidecar(kind, parse_pid(pid), session) if version == "1" and named and parse_pid(pid) else None
 
 
-def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evidence") -> LockView:
+def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
     """`fault` says what is wrong with a record that exists and cannot be used."""
     if record:
         owner, before = record.current, record.before
@@ -134,7 +131,7 @@ def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evi
     return evolve(_classify_strange(record, fault, mirrors, evidence), record=record, mirrors=mirrors)
 
 
-def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evidence: "Evidence") -> LockView:
+def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
     """Files that no change of ours leaves behind."""
     pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
     owner = record.current if record else None

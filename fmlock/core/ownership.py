@@ -1,23 +1,21 @@
 """Whose lock is it. Every command, hook and worker asks `decide`, which takes the first rule that applies."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from attrs import frozen
 
+from fmlock.core import legacy  # fm-remove-legacy-lock-compat
 from fmlock.core.identity import Caller
 from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockView
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 Right = Literal["owner", "may acquire", "refused", "unidentified"]
 OWNER, MAY_ACQUIRE, REFUSED, UNIDENTIFIED = values_of(Right)
 
 
-@frozen
+@frozen(slots=False)
 class Claim:
     """What a caller brings besides its identity."""
 
@@ -27,10 +25,10 @@ class Claim:
     launched: bool = False  # the session that holds the home started this agent
 
 
-@frozen
+@frozen(slots=False)
 class LockRule:
     outcome: Right
-    applies: "Callable[[LockView, Caller, Claim], object]"
+    applies: Callable[[LockView, Caller, Claim], object]
 
 
 def _holder(view: LockView, caller: Caller) -> Binding | None:
@@ -113,11 +111,7 @@ def _bound_to_another(view: LockView, caller: Caller, claim: Claim) -> object:
 
 def _legacy_in_run(view: LockView, caller: Caller, claim: Claim) -> object:
     """The lock is a bare pid, which is in the caller's run. Logged."""
-    if view.kind != LEGACY:
-        return False
-    from fmlock.core import legacy  # fm-remove-legacy-lock-compat
-
-    return legacy.admits(view, caller)
+    return view.kind == LEGACY and legacy.admits(view, caller)  # fm-remove-legacy-lock-compat
 
 
 def _own_damage(view: LockView, caller: Caller, claim: Claim) -> object:
@@ -160,7 +154,7 @@ RULES = (
 )
 
 
-@frozen
+@frozen(slots=False)
 class Decision:
     """How one caller stands with the lock at one moment."""
 
@@ -217,7 +211,7 @@ def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
     return Decision(view, caller, next(rule for rule in RULES if rule.applies(view, caller, claim)))
 
 
-@frozen
+@frozen(slots=False)
 class Grant:
     """The answer to an acquisition."""
 

@@ -5,15 +5,12 @@ so the cheap ones come first. TAKE is a request: the lock decides again, under t
 tool call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 from attrs import frozen
 
 from fmlock.core.literals import values_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 Event = Literal[
     "start", "prompt", "read", "write", "run", "MCP", "queued",
@@ -74,7 +71,7 @@ FACTS = {
 SPARED = "another session still uses it"
 
 
-@frozen
+@frozen(slots=False)
 class Row:
     event: Event
     facts: str  # keys of FACTS, with spaces between
@@ -152,5 +149,5 @@ TABLE = (
 )
 
 
-def respond(event: Event, holds: "Callable[[str], object]") -> Row:
+def respond(event: Event, holds: Callable[[str], object]) -> Row:
     return next(row for row in TABLE if row.event == event and all(map(holds, row.facts.split())))

@@ -29,7 +29,7 @@ def is_session_id(text: str) -> bool:
     return letters.isascii() and letters.isalnum() and len(text) <= MAX_SESSION_LENGTH
 
 
-@frozen
+@frozen(slots=False)
 class Place:
     """Where pids mean something. `boot` and `namespace` are empty on systems that have none.
 
@@ -72,7 +72,7 @@ class Place:
         return self.may_be_same_mac(other) and not (is_settled and by_name_or_boot)
 
 
-@frozen
+@frozen(slots=False)
 class ProcessRef:
     """One process for all time. `start` is a token that no clock step changes, so a reused pid differs."""
 
@@ -96,7 +96,7 @@ def session_key(life: ProcessRef, session: str, *, proven: bool) -> str:
     return life.key if proven else f"{life.key}+{session}"
 
 
-@frozen
+@frozen(slots=False)
 class Process:
     """One row of a process table."""
 
@@ -112,7 +112,7 @@ class Process:
         return ProcessRef(self.pid, self.start, place)
 
 
-@frozen
+@frozen(slots=False)
 class Tenure:
     """One unbroken ownership. The nonce tells tenures apart even if the state directory is deleted."""
 
@@ -120,7 +120,7 @@ class Tenure:
     nonce: str
 
 
-@frozen
+@frozen(slots=False)
 class Binding(Stored):
     """Who owns the home."""
 
@@ -154,7 +154,7 @@ class Binding(Stored):
         return Snapshot(**asdict(self, recurse=False))
 
 
-@frozen
+@frozen(slots=False)
 class Snapshot(Binding):
     """A copy of a binding, carried by whatever acts later. `to_json` and `from_json` pass it between processes."""
 

@@ -31,7 +31,7 @@ CHECKS = (
 )
 
 
-@frozen
+@frozen(slots=False)
 class Diagnosis:
     home: str
     healthy: bool

@@ -121,7 +121,7 @@ else:
         """Dies as the command did, since a shell stops a script on death by Ctrl-C and not on status 130."""
         if ending >= 0:
             return ending
-        import resource
+        import resource  # noqa: PLC0415 - not on Windows
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the command's core file
         raise_unhandled(-ending)

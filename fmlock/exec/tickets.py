@@ -22,7 +22,7 @@ from fmlock.system.machine import System
 _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 
 
-@frozen
+@frozen(slots=False)
 class Ticket:
     number: int
     nonce: str

@@ -6,17 +6,19 @@ if TYPE_CHECKING:
 
 HOOKS = ("session-start", "prompt", "pre-tool", "turn-end", "auto-arm", "session-end", "post-tool", "permission")
 SCOPE_OPTIONS = ("--user", "--scope=team", "--scope=plugin")
-UNUSUAL_VARIABLES: dict[str, tuple[str, ...]] = {
-    "FM_HOME": (),
-    "FM_STATE_OVERRIDE": (),
-    "FMLOCK_PROCESS_TABLE": ("psutil",),
-}
+UNUSUAL_VARIABLES: dict[str, tuple[str, ...]] = {"FM_STATE_OVERRIDE": (), "FMLOCK_PROCESS_TABLE": ("psutil",)}
+HOME_VARIABLE = "FM_HOME"
+GATE_AGENT_VARIABLE = "NO_MISTAKES_GATE"
+OWNS = "owner: this session owns {path} (pid {pid})"
+STATUS_LINE = "fmlock: owner"
 DEFAULT_AGENT = "claude"
 DIALECTS: "dict[str, dict[str, Any]]" = {
     "claude": {
         "name": "claude",
         "pid_variable": "CLAUDE_PID",
         "project_variable": "CLAUDE_PROJECT_DIR",
+        "session_variable": "CLAUDE_CODE_SESSION_ID",
+        "session_value": "{session}",
         "releases_on_server": False,
         "edits": {"Write": "file_path", "Edit": "file_path", "MultiEdit": "file_path", "NotebookEdit": "notebook_path"},
         "patches": {},
@@ -37,6 +39,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "name": "codex",
         "pid_variable": "",
         "project_variable": "",
+        "session_variable": "CODEX_SESSION_ID",
+        "session_value": "{session}",
         "releases_on_server": False,
         "edits": {},
         "patches": {"apply_patch": "command"},
@@ -57,6 +61,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "name": "gemini",
         "pid_variable": "",
         "project_variable": "",
+        "session_variable": "",
+        "session_value": "{session}",
         "releases_on_server": True,
         "edits": {"write_file": "file_path", "replace": "file_path"},
         "patches": {},
@@ -77,6 +83,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "name": "opencode",
         "pid_variable": "",
         "project_variable": "",
+        "session_variable": "FMLOCK_AGENT_SESSION",
+        "session_value": "{pid}:{session}",
         "releases_on_server": True,
         "edits": {"write": "filePath", "edit": "filePath", "multiedit": "filePath"},
         "patches": {"apply_patch": "patchText", "patch": "patchText"},
@@ -97,6 +105,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "name": "pi",
         "pid_variable": "",
         "project_variable": "",
+        "session_variable": "FMLOCK_AGENT_SESSION",
+        "session_value": "{pid}:{session}",
         "releases_on_server": False,
         "edits": {"write": "path", "edit": "path"},
         "patches": {},
@@ -136,6 +146,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "name": "copilot",
         "pid_variable": "",
         "project_variable": "",
+        "session_variable": "COPILOT_AGENT_SESSION_ID",
+        "session_value": "{session}",
         "releases_on_server": True,
         "edits": {"create": "path", "edit": "path"},
         "patches": {"apply_patch": "input"},
@@ -192,37 +204,45 @@ COMMAND_WORDS = (("stash", "-a"),)
 MCP_WORDS = ("takeover", "file:")
 FOLDER = ".fmlock"
 STATE = "/.fmlock/state"
+FIRSTMATE_STATE = "/state"
 FIRSTMATE_SIGNS = (".fmlock/firstmate.json", ".git/fmlock-firstmate", "state/.fmlock-own")
 FILES = {
-    "record": ".lock.binding",
-    "lock": ".lock",
-    "sidecar": ".lock.session",
-    "keeper": ".lock.keeper",
-    "turns": ".turns",
-    "line": ".line",
-    "landings": ".landings",
-    "moves": ".moves",
-    "hook_traces": ".hooks",
-    "startup_complete": ".session-start-complete",
-    "away": ".afk",
-    "guard": ".guard",
-    "cursors": ".cursors",
-    "wakes": ".wakes",
-    "network_worker": ".network/owner.worker",
+    "record": "/.lock.binding",
+    "lock": "/.lock",
+    "sidecar": "/.lock.session",
+    "keeper": "/.lock.keeper",
+    "turns": "/.turns",
+    "line": "/.line",
+    "landings": "/.landings",
+    "moves": "/.moves",
+    "hook_traces": "/.hooks",
+    "startup_complete": "/.session-start-complete",
+    "away": "/.afk",
+    "guard": "/.guard",
+    "cursors": "/.cursors",
+    "wakes": "/.wakes",
+    "tasks": "",
+    "firstmate_session": "/.lock-session",
+    "network_worker": "/.network/owner.worker",
+}
+FILES_BESIDE_FIRSTMATE = {
+    "startup_complete": "/.fmlock-own/.session-start-complete",
+    "away": "/.fmlock-own/.afk",
+    "tasks": "/.fmlock-own",
 }
 FORMAT = 1
 MIRRORS = {
-    "claude": ("{pid}\n", "format=1\nkind=claude\npid={pid}\nsession={session}\n"),
-    "codex": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "gemini": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "opencode": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "pi": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "copilot": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "omp": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "grok": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "kimi": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "cursor": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
-    "cline": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n"),
+    "claude": ("{pid}\n", "format=1\nkind=claude\npid={pid}\nsession={session}\n", "{session}\n"),
+    "codex": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "gemini": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "opencode": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "pi": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "copilot": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "omp": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "grok": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "kimi": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "cursor": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
+    "cline": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
 }
 WORKER_VERSION = 1
 TRACES = {
@@ -236,6 +256,7 @@ IDLE = ".idle"
 MOVING = ".moving"
 JOB = ".job."
 ARRIVAL = ".arrival"
+MOVABLE = ".movable"
 META = ".meta"
 STATUS = ".status"
 SHOWN = "shown"

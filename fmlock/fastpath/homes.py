@@ -28,6 +28,7 @@ def is_within(path: str, folder: str) -> bool:
 class Homes:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self.named = ""  # the session's own home if a variable names it, which then needs no mark
         self._found: dict[str, str] = {}
         self._entries: dict[str, Json] = {}
         self._listings: dict[str, dict[str, bool]] = {}
@@ -64,8 +65,8 @@ class Homes:
     def _nearest(self, real: str) -> str:
         info, passed, home, is_past_git = self._machine.info, [], "", False
         for folder in lineage(real):
-            if marker := info(f"{folder}/{facts.FOLDER}"):
-                need(folder and marker.is_folder)
+            if (marker := info(f"{folder}/{facts.FOLDER}")) or folder == self.named != "":
+                need(folder and (not marker or marker.is_folder))
                 home = folder
                 break
             passed.append(folder)

@@ -9,6 +9,8 @@ else:
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from fmlock.fastpath.payload import Json
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
@@ -22,6 +24,12 @@ class Unsure(Exception):
 def need(condition: object) -> None:
     if not condition:
         raise Unsure
+
+
+def need_usual(unusual: dict[str, tuple[str, ...]], value_of: "Callable[[str], object]") -> None:
+    """`unusual` has names, each with the values that are unusual for it. With none listed, any is."""
+    for name, values in unusual.items():
+        need(value_of(name) not in values if values else not value_of(name))
 
 
 def text(fields: "Json", name: str) -> str:
@@ -52,6 +60,10 @@ class Machine:
 
     def variable(self, name: str, default: str = "") -> str:
         return decoded(os.environ.get(name.encode(), default.encode()))  # type: ignore[arg-type, unused-ignore]
+
+    def has_terminal(self) -> bool:
+        """Is standard input one?"""
+        return os.isatty(0)
 
     def cwd(self) -> str:
         return os.getcwd()

@@ -3,7 +3,7 @@
 from fmlock.fastpath import facts
 from fmlock.fastpath.caller import Caller, is_here
 from fmlock.fastpath.homes import Homes
-from fmlock.fastpath.machine import Machine, need
+from fmlock.fastpath.machine import Machine, need, need_usual
 from fmlock.fastpath.payload import parse
 
 TYPE_CHECKING = False
@@ -20,15 +20,34 @@ def _session_key(binding: "Json") -> str:
     return _process_key(binding) if binding["proven"] else f"{_process_key(binding)}+{binding['session']}"
 
 
+def _mirrors_of(binding: "Json") -> list[bytes | None]:
+    """What `.lock`, `.lock.session` and firstmate's `.lock-session` hold."""
+    fields = {"pid": binding["anchor"]["pid"], "session": binding["session"]}
+    return [form.format_map(fields).encode() or None for form in facts.MIRRORS[binding["harness"]]]
+
+
+def own_state(machine: Machine, homes: Homes, start: str) -> "State | None":
+    """The state of the home that the variables name, or else of the one around `start`. None outside a project."""
+    need_usual(facts.UNUSUAL_VARIABLES, machine.variable)
+    if named := machine.variable(facts.HOME_VARIABLE):
+        need(homes.real(named) == named)
+        homes.named = named
+    home = named or homes.own_home(start)
+    return State(machine, homes, home) if home else None
+
+
 class State:
     """A file or folder is named as in `StateDir`."""
 
     def __init__(self, machine: Machine, homes: Homes, home: str) -> None:
-        need(not homes.is_beside_firstmate(home))
-        self._machine, self._homes, self.home, self._root = machine, homes, home, home + facts.STATE
+        self._machine, self._homes, self.home = machine, homes, home
+        is_beside = homes.is_beside_firstmate(home)
+        self.is_firstmates = is_beside or home == homes.named
+        self.root = home + (facts.FIRSTMATE_STATE if self.is_firstmates else facts.STATE)
+        self._files = facts.FILES | facts.FILES_BESIDE_FIRSTMATE if is_beside else facts.FILES
 
     def _path(self, name: str) -> str:
-        return f"{self._root}/{facts.FILES[name]}"
+        return self.root + self._files[name]
 
     def _read(self, path: str) -> "Json":
         return parse(self._machine.read(path) or b"")
@@ -54,16 +73,24 @@ class State:
 
     def owner(self) -> "Json":
         """The binding, which is empty for a free lock. The lock's three files agree, and are no copy."""
-        record, root = self._read(self._path("record")), self._machine.info(self._root)
+        record, root = self._read(self._path("record")), self._machine.info(self.root)
         need(root and (record["format"], record["site"]["identity"]) == (facts.FORMAT, root.identity))
         owner: Json = record["current"] or {}
         mirrors = [self._machine.read(self._path(name)) for name in ("lock", "sidecar")]
         if owner:
-            fields = {"pid": owner["anchor"]["pid"], "session": owner["session"]}
-            need(mirrors == [form.format_map(fields).encode() for form in facts.MIRRORS[owner["harness"]]])
+            need(mirrors == _mirrors_of(owner)[:2])
         else:
             need(mirrors == [None, None])
         return owner
+
+    def is_mirrored_for_firstmate(self, owner: "Json") -> bool:
+        wanted = _mirrors_of(owner)[2] if owner["declared"] else None
+        return not self.is_firstmates or self._machine.read(self._path("firstmate_session")) == wanted
+
+    def is_pinned(self, owner: "Json") -> bool:
+        """Does the tenure not move unasked, with no taker at work?"""
+        movable = f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.MOVABLE}"
+        return not (self._machine.info(movable) or self._machine.info(self._turn(owner, facts.MOVING)))
 
     def is_kept(self, owner: "Json") -> bool:
         """Does the tenure have a live keeper of this version?"""
@@ -85,12 +112,12 @@ class State:
             return True
         if self.names("wakes") or self.has("network_worker"):
             return True
-        tasks = {name.removesuffix(facts.META) for name in self._machine.names(self._root) if name.endswith(facts.META)}
+        tasks = {name.removesuffix(facts.META) for name in self.names("tasks") if name.endswith(facts.META)}
         if {f"{task}.json" for task in tasks} != set(self.names("cursors")):
             return True
         for task in tasks:
             cursor = self._read(f"{self._path('cursors')}/{task}.json")
-            status = self._machine.info(f"{self._root}/{task}{facts.STATUS}")
+            status = self._machine.info(f"{self._path('tasks')}/{task}{facts.STATUS}")
             told = (cursor["finished"], cursor["status_size"], cursor["status_modified"])
             if not status or told != (True, status.size, status.modified):
                 return True

@@ -7,7 +7,7 @@ from fmlock.gate.land import locate
 from fmlock.gate.rule import Arguments
 
 
-@frozen
+@frozen(slots=False)
 class Action:
     """What the program is asked to do. `call.cwd` has followed options such as -C."""
 

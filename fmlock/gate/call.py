@@ -15,7 +15,7 @@ from fmlock.gate.rule import matches_any
 from fmlock.gate.targets import FRESH_NAME
 
 
-@frozen
+@frozen(slots=False)
 class Call:
     words: list[str]
     cwd: str

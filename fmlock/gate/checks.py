@@ -14,7 +14,7 @@ from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, Verdict, quote, strictest
 
 
-@frozen
+@frozen(slots=False)
 class Script:
     is_one_command: bool  # so that command must be the check, and no step that prepares for it
 

@@ -13,6 +13,7 @@ from fmlock.gate.call import Call
 from fmlock.gate.check_rules import CHECK_VERBS
 from fmlock.gate.checks import Checks
 from fmlock.gate.effects import blame, unknown
+from fmlock.gate.inline import node_only_prints, python_only_prints
 from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.options import doubtful_option, fixing_option, report_files
@@ -90,8 +91,6 @@ def judge_interpreter(
     label, file = " ".join(call.words[:3]), "".join(arguments.operands[:1])
     code = arguments.values("-c" if language == does.PYTHON else "-e --eval -p --print")
     if code := code or ([call.stdin] if file in ("", "-") else []):
-        from fmlock.gate.inline import node_only_prints, python_only_prints
-
         only_prints = python_only_prints if language == does.PYTHON else node_only_prints
         if arguments.first("-m -i -r --require --import --loader") or not all(map(only_prints, code)):
             yield unknown(label)

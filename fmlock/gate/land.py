@@ -8,6 +8,8 @@ from contextlib import suppress
 from fmlock.errors import NoHome
 from fmlock.fastpath.reach import words_in
 from fmlock.gate.marks import is_dynamic, plain
+from fmlock.gate.rule import matches_any
+from fmlock.gate.rules import PROGRAM_DIRECTORIES
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict, strictest
 from fmlock.git.checkout import Checkout, top_of
 from fmlock.home import Home
@@ -115,9 +117,6 @@ class Land:
 
     def _places(self, cwd: str, words: list[str]) -> Iterator[str]:
         """Where a command runs, and each path that it names. Running an installed program is no write to it."""
-        from fmlock.gate.rule import matches_any  # an edit is spared the rules
-        from fmlock.gate.rules import PROGRAM_DIRECTORIES
-
         here = None if is_dynamic(cwd) else self.resolve(plain(cwd))
         home = here and self.homes.around(here)
         present = {"..", *self.names(here or os.sep)}

@@ -1,6 +1,7 @@
 """The commands that a project's settings list."""
 
 import re
+import shlex
 from fnmatch import fnmatchcase
 
 from attrs import frozen
@@ -8,14 +9,14 @@ from attrs import frozen
 from fmlock.gate.marks import plain
 
 
-@frozen
+@frozen(slots=False)
 class Lists:
     allow: tuple[str, ...]
     deny: tuple[str, ...]
     checks: tuple[str, ...] | None  # None turns all checks off
 
 
-@frozen
+@frozen(slots=False)
 class Listing:
     entry: str
     added: list[str]  # the command's words that the entry does not spell out
@@ -24,8 +25,6 @@ class Listing:
 def listed(words: list[str], entries: tuple[str, ...]) -> Listing | None:
     """The first entry that the command starts with."""
     for entry in entries:
-        import shlex
-
         try:
             prefix = shlex.split(entry)
         except ValueError:

@@ -35,7 +35,7 @@ SHELL, FIND, XARGS, SED, AWK, FMLOCK = "shell", "find", "xargs", "sed", "awk", "
 PYTHON, NODE = "python", "node"
 
 
-@frozen
+@frozen(slots=False)
 class Rule:
     """Lists of options are strings with spaces between, such as "-o --output"."""
 
@@ -58,7 +58,7 @@ class Rule:
     after_dashes: bool = False  # the command that it runs starts after `--`
 
 
-@frozen
+@frozen(slots=False)
 class Arguments:
     options: list[tuple[str, str]]
     operands: list[str]

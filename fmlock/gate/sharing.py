@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from fmlock.errors import GitRefused
 from fmlock.gate.action import Action
 from fmlock.gate.marks import is_dynamic
 from fmlock.gate.targets import Targets
@@ -13,7 +14,6 @@ from fmlock.gate.verdict import ASK, DENY, Verdict, quote
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import DETACHED, Git
-from fmlock.git.runner import GitRefused
 from fmlock.system.files import IfReachable
 
 # Git's ways to touch what a repository's checkouts share.

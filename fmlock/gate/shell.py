@@ -28,6 +28,9 @@ from fmlock.gate.words import RESERVED, Expander
 from fmlock.git import worktrees
 from fmlock.system.files import IfReachable
 
+if sys.platform == "win32":
+    from fmlock.system.windows_paths import with_slashes
+
 _SIMPLE = ("command", "variable_assignment", "variable_assignments", "declaration_command", "unset_command")
 _BUILTINS = ("cd", "pushd", "popd", "exit", "eval", "read", "break", "continue", "return")
 _LOOP_TURNS = 3
@@ -45,8 +48,6 @@ def judge_command(
 ) -> Verdict:
     """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
     if sys.platform == "win32":
-        from fmlock.system.windows_paths import with_slashes
-
         command, environ = with_slashes(command), {**environ, "HOME": user_folder(environ)}
     lists = Lists(allow, deny, checks if territory.knows_settings else None)
     judgement = Judgement(territory, lists, Call([command[:SIZE_LIMIT]], cwd, environ))

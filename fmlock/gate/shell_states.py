@@ -12,7 +12,7 @@ from fmlock.gate.targets import Targets
 STATE_LIMIT = 16
 
 
-@frozen
+@frozen(slots=False)
 class ShellState:
     cwd: str
     assigned: frozenset[tuple[str, str]] = frozenset()
@@ -24,7 +24,7 @@ class ShellState:
         return evolve(self, assigned=frozenset({**dict(self.assigned), **values}.items()))
 
 
-@frozen
+@frozen(slots=False)
 class Branches:
     """The states after a command succeeds, and after it fails."""
 

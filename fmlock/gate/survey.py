@@ -6,6 +6,7 @@ from fmlock.gate.land import Land
 from fmlock.gate.verdict import NO_OBJECTION, Verdict
 from fmlock.home import Home
 from fmlock.home.locate import Homes
+from fmlock.home.nested import homes_below
 
 
 class Survey(Land):
@@ -47,6 +48,4 @@ class Survey(Land):
         return False
 
     def _below(self, folder: str) -> list[Home]:
-        from fmlock.home.nested import homes_below
-
         return homes_below(self.homes, folder)

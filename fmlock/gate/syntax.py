@@ -73,7 +73,7 @@ def parse(text: str, budget: Budget) -> Node:
     return root
 
 
-@frozen
+@frozen(slots=False)
 class Stage:
     """One command of a pipeline, with the redirections that are really its own."""
 
@@ -81,7 +81,7 @@ class Stage:
     redirects: list[Node]
 
 
-@frozen
+@frozen(slots=False)
 class Pipeline:
     operator: str  # what joins it to the one before: "&&", "||" or nothing
     negations: list[Node]

@@ -12,7 +12,7 @@ _STRICTNESS = {PASS: 0, ASK: 1, DENY: 2}
 _QUOTE_LIMIT = 80
 
 
-@frozen
+@frozen(slots=False)
 class Verdict:
     """PASS is no objection, never an approval. `reason` is a lower-case clause that is safe to show."""
 

@@ -25,7 +25,7 @@ def as_pattern(path: str) -> str:
     return "/" + "".join("\\" * (letter in "\\*?[") + letter for letter in path)
 
 
-@frozen
+@frozen(slots=False)
 class Checkout:
     root: str
     git_dir: str

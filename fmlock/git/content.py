@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
+from fmlock.errors import GitRefused
 from fmlock.git.repository import Git, pathspecs
-from fmlock.git.runner import OWN_NAME, GitRefused, quoted_paths
+from fmlock.git.runner import OWN_NAME, quoted_paths
 
 # Past these limits a commit is taken not to be there, which keeps its worktree and loses nothing.
 _OWN_COMMITS, _THEIR_COMMITS = 200, 500

@@ -40,7 +40,7 @@ def _git_in(system: System, roots: list[str], earliest: float, latest: float) ->
 
 
 def _may_have_started(pid: int, earliest: float, latest: float) -> bool:
-    import psutil  # every landing loads this module, and hardly any gets here
+    import psutil  # noqa: PLC0415 - slow to load
 
     try:
         return earliest - _CLOCK_SLACK <= psutil.Process(pid).create_time() <= latest + _CLOCK_SLACK

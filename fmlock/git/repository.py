@@ -2,17 +2,15 @@
 
 import os
 from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 
 from attrs import frozen
 
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import line_in
-from fmlock.git.runner import GitRefused, Runner
+from fmlock.git.runner import Runner
 from fmlock.system.files import Files
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 # The first with `merge-tree --write-tree`, which tells whether a branch's content has landed.
 LEAST_VERSION = (2, 38)
@@ -30,12 +28,12 @@ _OPERATION_FILES = {
 }
 
 
-def pathspecs(paths: "Sequence[str]") -> "Sequence[str]":
+def pathspecs(paths: Sequence[str]) -> Sequence[str]:
     """Arguments that cover these paths: all of the checkout, if they are too many for a command line."""
     return paths if 0 < len(paths) <= _PATHS_AS_ARGUMENTS else ["."]
 
 
-@frozen
+@frozen(slots=False)
 class LogEntry:
     commit: str
     time: int
@@ -47,7 +45,7 @@ class LogEntry:
         return self.message.startswith(("commit", "cherry-pick", "revert", "am:", "rebase (continue)"))
 
 
-@frozen
+@frozen(slots=False)
 class Change:
     """Of one path between two trees. `how` is git's letter, and the mode and object of a missing side are zeros."""
 
@@ -192,16 +190,16 @@ class Git(Runner):
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-d", "-z", tree))
         return {path: facts.split()[2] if facts.startswith(SUBMODULE_MODE) else "" for facts, _, path in rows}
 
-    def status(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
+    def status(self, *, untracked: bool, within: Sequence[str] = (".",)) -> list[str]:
         """Git's two letters, a space and the path, for each uncommitted change."""
         options = "--porcelain", "-z", "--no-renames", "-uall" if untracked else "-uno"
         return self.rows("status", *options, "--", *within)
 
-    def changes(self, *, untracked: bool, within: "Sequence[str]" = (".",)) -> list[str]:
+    def changes(self, *, untracked: bool, within: Sequence[str] = (".",)) -> list[str]:
         """The lines of `status` that are of files: a folder is another checkout."""
         return [line for line in self.status(untracked=untracked, within=within) if not line.endswith("/")]
 
-    def ignored(self, paths: "Sequence[str]", *, are_untracked: bool = False) -> set[str]:
+    def ignored(self, paths: Sequence[str], *, are_untracked: bool = False) -> set[str]:
         """No tracked path is, nor a folder that holds one. `are_untracked` spares git its look at the index."""
         if not paths:
             return set()

@@ -1,14 +1,13 @@
 """The one place that starts git."""
 
 import os
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Self
 
-from fmlock.errors import FmlockError
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Self
 
 QUICK_SECONDS = 30.0
 # For a command that writes a checkout's files, with the repository's filters and hooks.
@@ -29,16 +28,12 @@ _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "f
 OWN_NAME = {f"GIT_{role}_{part}": "fmlock" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
-class GitRefused(FmlockError):
-    """Git failed or is missing. `fact` is its own complaint, and `hint` any command that it suggests."""
-
-
-def without_repository(environ: "Mapping[str, str]") -> dict[str, str]:
+def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables, less those that would point git at another repository than the one it runs in."""
     return {name: value for name, value in environ.items() if not (name[:4] == "GIT_" and name[4:] in _PLACES)}
 
 
-def quoted_paths(paths: "Sequence[str]") -> str:
+def quoted_paths(paths: Sequence[str]) -> str:
     """Input for `--stdin-paths`, which has no `-z`."""
     return "".join('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"\n' for path in paths)
 
@@ -46,15 +41,15 @@ def quoted_paths(paths: "Sequence[str]") -> str:
 class Runner:
     """Runs git in one checkout. Every method raises GitRefused."""
 
-    def __init__(self, checkout: Checkout, environ: "Mapping[str, str]", *, seconds: float = QUICK_SECONDS) -> None:
+    def __init__(self, checkout: Checkout, environ: Mapping[str, str], *, seconds: float = QUICK_SECONDS) -> None:
         self.checkout, self.environ, self._seconds = checkout, environ, seconds
         self._config, self._variables = dict(_NO_DAEMONS), dict[str, str]()
 
-    def at(self, checkout: Checkout) -> "Self":
+    def at(self, checkout: Checkout) -> Self:
         """Git in another checkout, without this one's added settings and variables."""
         return type(self)(checkout, self.environ, seconds=self._seconds)
 
-    def using(self, config: "Mapping[str, str] | None" = None, **variables: str) -> "Self":
+    def using(self, config: Mapping[str, str] | None = None, **variables: str) -> Self:
         """The same git, with these settings and variables added."""
         changed = self.at(self.checkout)
         changed._config, changed._variables = {**self._config, **(config or {})}, self._variables | variables
@@ -72,8 +67,6 @@ class Runner:
 
     def run(self, *arguments: str, text: str = "", may_say_no: bool = False) -> str:
         """What git prints, given `text` as its input. With `may_say_no`, status 1 is an answer."""
-        import subprocess
-
         argv, environ = self._command("--literal-pathspecs", "--no-optional-locks", *arguments)
         try:
             done = subprocess.run(
@@ -95,14 +88,11 @@ class Runner:
         """What git prints under `-z`."""
         return list(filter(None, self.run(*arguments, text=text, may_say_no=may_say_no).split("\0")))
 
-    def run_to_its_end(self, *arguments: str, text: str = "", keep: "Sequence[int]" = ()) -> None:
+    def run_to_its_end(self, *arguments: str, text: str = "", keep: Sequence[int] = ()) -> None:
         """Runs git as the user would, out of reach of a signal to this process or its group.
 
         It inherits the descriptors in `keep`.
         """
-        import subprocess
-        import tempfile
-
         argv, environ = self._command(*arguments)
         try:
             # Files, since a pipe would cut its input short or kill it once we are gone.

@@ -11,7 +11,7 @@ _INODE = "fmlock-inode"
 _LEVELS = 4  # of a worktree's path that may have moved along with the repository
 
 
-@frozen
+@frozen(slots=False)
 class Stranded:
     checkout: Checkout  # as it will be
     former: Checkout

@@ -7,14 +7,15 @@ from contextlib import suppress
 
 from attrs import frozen
 
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import SUBMODULE_MODE, Change, Git
-from fmlock.git.runner import NO_HOOKS, GitRefused
+from fmlock.git.runner import NO_HOOKS
 from fmlock.system import folders
 from fmlock.system.files import FILE, Files
 
 
-@frozen
+@frozen(slots=False)
 class Pointer:
     """A filled submodule whose pointer moves. `path` is from the top of the outermost checkout."""
 

@@ -4,20 +4,17 @@ import os
 
 from attrs import frozen
 
-from fmlock.errors import StateError
+from fmlock.errors import GitRefused, StateError
+from fmlock.git import repository
 from fmlock.git.checkout import Checkout
 from fmlock.system.files import Files, lineage
 from fmlock.system.machine import System
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.git.repository import Git
 
 # After `--separate-git-dir`, git has no record of where the main checkout is. This setting is ours.
 _MAIN_SETTING = "fmlock.maincheckout"
 
 
-@frozen
+@frozen(slots=False)
 class Listed:
     """A row of `git worktree list`. The first is the main checkout's, though its path may be of the git folder."""
 
@@ -26,13 +23,13 @@ class Listed:
     is_bare: bool
 
 
-def listed(git: "Git") -> list[Listed]:
+def listed(git: repository.Git) -> list[Listed]:
     blocks = git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
     rows = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in blocks]
     return [Listed(row["worktree"], row.get("branch", "").removeprefix("refs/heads/"), "bare" in row) for row in rows]
 
 
-def find_main(git: "Git", files: Files) -> Checkout | None:
+def find_main(git: repository.Git, files: Files) -> Checkout | None:
     """Asks git for the main checkout. None in a bare repository, and where nothing says where it is."""
     checkout = git.checkout
     if not checkout.is_linked:
@@ -50,7 +47,7 @@ def find_main(git: "Git", files: Files) -> Checkout | None:
     return next(filter(None, map(main_at, [*(value for _, value in named), *lineage(checkout.root)])), None)
 
 
-def note_main(git: "Git", files: Files) -> None:
+def note_main(git: repository.Git, files: Files) -> None:
     """In a main checkout that git could not find from a worktree, writes down where it is."""
     checkout = git.checkout
     if checkout.is_linked or checkout.git_dir == os.path.join(checkout.root, ".git"):
@@ -72,11 +69,8 @@ def main_root(system: System, checkout: Checkout) -> str:
         return folder if checkout.is_linked else checkout.root
     if not system.files.kind(os.path.join(checkout.common_dir, "index")):
         return ""
-    from fmlock.git.repository import Git
-    from fmlock.git.runner import GitRefused
-
     try:
-        return main.root if (main := find_main(Git(checkout, system.environ), system.files)) else ""
+        return main.root if (main := find_main(repository.Git(checkout, system.environ), system.files)) else ""
     except GitRefused:
         return ""
 

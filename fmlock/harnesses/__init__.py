@@ -1,25 +1,21 @@
 """The agent CLIs. Each is one adapter module, and no vendor detail lives anywhere else."""
 
+from collections.abc import Iterator
+
 from fmlock.core.identity import Caller, Program, Traits, find_run, identify
 from fmlock.core.values import Place, Process
+from fmlock.harnesses import codex, copilot, gemini, opencode, others, pi
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.claude import CLAUDE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from fmlock.system.machine import System
+from fmlock.system.machine import System
 
 # Whose hook dialect is spoken unless `--agent` says otherwise.
 DEFAULT = CLAUDE
 
 
-def every() -> "Iterator[Harness]":
+def every() -> Iterator[Harness]:
     """Lazily, so that Claude's hooks load no other adapter."""
     yield CLAUDE
-    from fmlock.harnesses import codex, copilot, gemini, opencode, others, pi
-
     yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, copilot.COPILOT, *others.OTHERS)
 
 
@@ -38,7 +34,7 @@ def recognise(process: Process) -> Harness | None:
     return next((harness for harness in every() if harness.runs(program)), None)
 
 
-def current_caller(system: "System", session: str | None = None) -> Caller:
+def current_caller(system: System, session: str | None = None) -> Caller:
     """The session that this process works for. `session` is the id that a hook was given."""
     processes, environ = system.processes, system.environ
     harness, run = find_run(processes.ancestry(system.parent_pid()), recognise)
@@ -49,7 +45,7 @@ def current_caller(system: "System", session: str | None = None) -> Caller:
     )
 
 
-def caller_at(system: "System", pid: int, session: str) -> Caller:
+def caller_at(system: System, pid: int, session: str) -> Caller:
     """The session `session` of the harness process `pid`, as its own hooks would identify it."""
     processes = system.processes
     harness, run = find_run(processes.ancestry(pid), recognise)

@@ -1,11 +1,16 @@
 """What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from attrs import frozen
 
 from fmlock.core.codec import dumps
 from fmlock.core.identity import Caller, Program, Traits
+from fmlock.core.values import Process, ProcessRef
+from fmlock.harnesses import setup
 from fmlock.harnesses.hooks import (
     EDIT,
     JOBS_FIELD,
@@ -27,20 +32,14 @@ from fmlock.harnesses.hooks import (
     ToolCall,
     Waking,
 )
+from fmlock.harnesses.patches import patched_paths
+from fmlock.harnesses.versions import version_at
+from fmlock.system.machine import System
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-    from fmlock.core.values import Process, ProcessRef
-    from fmlock.harnesses.setup import Advice, Grant, Probe, Registration, Site
-    from fmlock.system.machine import System
-
-    Payload = Mapping[str, Any]
+Payload = Mapping[str, Any]
 
 
-@frozen(kw_only=True)
+@frozen(slots=False, kw_only=True)
 class Dialect:
     """An adapter's everyday payloads as plain data, for the fast path. What this leaves out, the ordinary code answers.
 
@@ -50,6 +49,8 @@ class Dialect:
     name: str
     pid_variable: str
     project_variable: str
+    session_variable: str
+    session_value: str  # what that holds for a shell command, as a format with `pid` and `session`
     releases_on_server: bool  # on a server of many sessions, its turn's end may give the home up
     # Each tool, and the field of its input that holds the path, the patch and the working directory.
     edits: Mapping[str, str]
@@ -70,7 +71,7 @@ class Dialect:
     unusual_options: tuple[str, ...] = ()  # of the agent's process
 
 
-def text_in(payload: "Payload", key: str) -> str:
+def text_in(payload: Payload, key: str) -> str:
     """A missing or null field is empty. Raises ValueError for any other type."""
     value = payload.get(key)
     if value is not None and not isinstance(value, str):
@@ -78,7 +79,7 @@ def text_in(payload: "Payload", key: str) -> str:
     return value or ""
 
 
-def object_in(payload: "Payload", key: str) -> "Payload":
+def object_in(payload: Payload, key: str) -> Payload:
     value = payload.get(key)
     if not isinstance(value, dict):
         raise ValueError(f"{key} is not an object")
@@ -141,6 +142,8 @@ class Harness(Traits):
             name=self.name,
             pid_variable=self.pid_variable,
             project_variable=self.project_variable,
+            session_variable=self.session_variable,
+            session_value=self.session_form,
             releases_on_server=self.silent_server,
             edits={tool: self.path_field(tool) for tool in self.edit_tools},
             patches=dict.fromkeys(self.patch_tools, self.patch_field),
@@ -151,63 +154,61 @@ class Harness(Traits):
         """How the names of its programs begin, where `program_paths` do not tell them."""
         return self.program_names
 
-    def entries(self, site: "Site") -> "list[Registration]":
+    def entries(self, site: setup.Site) -> list[setup.Registration]:
         """What `init` registers."""
         return []
 
-    def advice(self, site: "Site", probe: "Probe") -> "Advice":
+    def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
         """What keeps registered hooks from running, and what the user must do about it."""
         return []
 
-    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
+    def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
         """What lets it work in a project's worktrees, which lie in these `folders`, with no more questions."""
         return []
 
-    def entered_unasked(self, site: "Site", probe: "Probe", caller: Caller, payload: "Payload") -> str:
+    def entered_unasked(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
         """The worktree that this request for permission is to enter, if the user's settings let fmlock answer it."""
         return ""
 
-    def follow_worktrees(self, system: "System") -> None:
+    def follow_worktrees(self, system: System) -> None:
         """At a session's start: have its shell commands get the variables of the worktree that each runs in."""
 
-    def plugin_removal(self, site: "Site", probe: "Probe") -> str:
+    def plugin_removal(self, site: setup.Site, probe: setup.Probe) -> str:
         """If fmlock's plugin from a marketplace is turned on there: the command that removes it."""
         return ""
 
-    def known_folders(self, site: "Site", probe: "Probe") -> object:
+    def known_folders(self, site: setup.Site, probe: setup.Probe) -> object:
         """The part of its settings whose keys are the folders that it was used in."""
         return None
 
-    def other_host(self, environ: Mapping[str, str], payload: "Payload", caller: Caller) -> str:
+    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
         """The program that fired this registration though it was not made for it, if the hook must then do nothing."""
         return ""
 
-    def translate(self, payload: "Payload") -> "Payload":
+    def translate(self, payload: Payload) -> Payload:
         """With the usual names for its fields."""
         return payload
 
-    def program_file(self, system: "System", process: "Process", payload: "Payload") -> str:
+    def program_file(self, system: System, process: Process, payload: Payload) -> str:
         """For a hook: the script or executable that the harness's process runs."""
         script = Program(process).paths[-1]
         named = (word for word in process.argv[1:] if word.replace("\\", "/").lower() == script)
         return next(named, process.executable)
 
-    def version_of(self, system: "System", process: "Process", payload: "Payload") -> str:
+    def version_of(self, system: System, process: Process, payload: Payload) -> str:
         """For a hook. Empty if its files do not say."""
-        from fmlock.harnesses.versions import version_at
-
         program = self.program_file(system, process, payload)
         return version_at(system.files, self.name, program) if program else ""
 
-    def asks_about(self, system: "System", caller: Caller, payload: "Payload") -> bool:
+    def asks_about(self, system: System, caller: Caller, payload: Payload) -> bool:
         """Would a question about this tool call reach the user, or else stop the call?"""
         return self.can_ask
 
-    def project_directory(self, environ: "Mapping[str, str]") -> str:
+    def project_directory(self, environ: Mapping[str, str]) -> str:
         """Where the search for the home starts, if not in the payload's directory, which may follow a `cd`."""
         return environ.get(self.project_variable, "")
 
-    def session_directory(self, system: "System", payload: "Payload") -> str:
+    def session_directory(self, system: System, payload: Payload) -> str:
         """Where the search for a session's own home starts."""
         return self.project_directory(system.environ) or text_in(payload, "cwd")
 
@@ -216,15 +217,15 @@ class Harness(Traits):
         commands = f"give it as `{self.shell_directory}`" if self.shell_directory else f"start with `cd {folder} &&`"
         return f"To work there, use that path in every edit, and in every shell command {commands}."
 
-    def lead_session(self, process: "Process") -> str:
+    def lead_session(self, process: Process) -> str:
         """The session whose teammate this process is, if any."""
         return ""
 
-    def is_idle(self, system: "System", process: "ProcessRef") -> bool:
+    def is_idle(self, system: System, process: ProcessRef) -> bool:
         """By the harness's own bookkeeping, which also knows of a turn that was interrupted. False if in doubt."""
         return False
 
-    def is_busy(self, system: "System", process: "ProcessRef", session: str) -> bool:
+    def is_busy(self, system: System, process: ProcessRef, session: str) -> bool:
         """Is there a sign of work that no hook reports, such as a shell command that its turn left running?"""
         processes = system.processes
         if not self.shell_mark:
@@ -239,55 +240,55 @@ class Harness(Traits):
                 return True
         return False
 
-    def is_command(self, environ: "Mapping[str, str]", session: str) -> bool:
+    def is_command(self, environ: Mapping[str, str], session: str) -> bool:
         """Is a child of the harness that has these variables a shell command of this session?"""
         wanted = session if self.shell_mark == self.session_variable else ""
         return bool(mark := environ.get(self.shell_mark)) and wanted in ("", mark)
 
-    def lists_jobs(self, payload: "Payload") -> list[object] | None:
+    def lists_jobs(self, payload: Payload) -> list[object] | None:
         """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""
         return listed if isinstance(listed := payload.get(JOBS_FIELD), list) else None
 
-    def is_planning(self, payload: "Payload") -> bool:
+    def is_planning(self, payload: Payload) -> bool:
         return payload.get("permission_mode") == "plan"
 
-    def was_scheduled(self, system: "System", payload: "Payload") -> bool:
+    def was_scheduled(self, system: System, payload: Payload) -> bool:
         """May the model have arranged for this prompt, which looks like the user's? It can be slow."""
         return False
 
-    def outlasts_turn(self, payload: "Payload") -> bool:
+    def outlasts_turn(self, payload: Payload) -> bool:
         """May this tool call go on writing after the turn has ended?"""
         return False
 
-    def jobs(self, payload: "Payload") -> list[str] | None:
+    def jobs(self, payload: Payload) -> list[str] | None:
         """The command, if any, of each such call that is still running. None if this payload does not say."""
         return []
 
-    def skill_script(self, system: "System", payload: "Payload") -> str:
+    def skill_script(self, system: System, payload: Payload) -> str:
         """The shell commands that loading a skill runs."""
         raise NotImplementedError
 
-    def hook_session(self, payload: "Payload") -> str | None:
+    def hook_session(self, payload: Payload) -> str | None:
         """None lets `shell_session` answer."""
         return text_in(payload, "session_id")
 
-    def recorded_session(self, system: "System", process: "Process") -> str:
+    def recorded_session(self, system: System, process: Process) -> str:
         """The session that `process` is running now, by the harness's own bookkeeping. Empty if that does not say."""
         return ""
 
-    def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
         source = text_in(payload, "source") or "startup"
         # Like a spare, such a conversation begins only at its first prompt; a wake told any sooner would be lost.
         return Start(source, spare=self.deaf_at_clear and source == "clear")
 
-    def prompt(self, payload: "Payload") -> str:
+    def prompt(self, payload: Payload) -> str:
         return text_in(payload, "prompt")
 
-    def is_typed(self, payload: "Payload") -> bool:
+    def is_typed(self, payload: Payload) -> bool:
         """False for a prompt that the harness itself made."""
         return True
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
+    def tool_call(self, payload: Payload) -> ToolCall:
         name = text_in(payload, "tool_name")
         if not name:
             raise ValueError("tool_name is missing")
@@ -299,8 +300,6 @@ class Harness(Traits):
         if name in self.shell_tools:
             return ToolCall(SHELL, name, command=text_in(given, "command"), cwd=text_in(given, self.shell_directory))
         if name in self.patch_tools:
-            from fmlock.harnesses.patches import patched_paths
-
             return ToolCall(EDIT, name, paths=patched_paths(text_in(given, self.patch_field)))
         path = text_in(given, self.path_field(name))
         if not path:
@@ -314,29 +313,29 @@ class Harness(Traits):
         """A regular expression for the tools that pre-tool must see."""
         return "^(" + "|".join([*self.edit_tools, *self.patch_tools, *self.shell_tools, *others]) + ")$"
 
-    def is_subagent(self, payload: "Payload") -> bool:
+    def is_subagent(self, payload: Payload) -> bool:
         return bool(payload.get("agent_id"))
 
-    def was_continued(self, payload: "Payload") -> bool:
+    def was_continued(self, payload: Payload) -> bool:
         """Did a hook, not the user, start or prolong the turn that is ending?"""
         return payload.get("stop_hook_active") is True
 
-    def is_start(self, payload: "Payload") -> bool:
+    def is_start(self, payload: Payload) -> bool:
         """Is auto-arm running beside session start, rather than at the end of a turn?"""
         return payload.get("hook_event_name") == _EVENTS[SESSION_START]
 
-    def is_doorbell(self, payload: "Payload") -> bool:
+    def is_doorbell(self, payload: Payload) -> bool:
         return payload.get("hook_event_name") == "FileChanged"
 
-    def was_cut_short(self, payload: "Payload") -> bool:
+    def was_cut_short(self, payload: Payload) -> bool:
         """Did an error or the user end the turn, so that the model may not have read its input?"""
         return False
 
-    def is_final(self, payload: "Payload") -> bool:
+    def is_final(self, payload: Payload) -> bool:
         """Is the session over, rather than giving way to another in the same process?"""
         return text_in(payload, "reason") not in ("clear", "resume")
 
-    def waking(self, caller: Caller, payload: "Payload") -> Waking:
+    def waking(self, caller: Caller, payload: Payload) -> Waking:
         return NEVER
 
     def wake_command(self, executable: str, session: str, text: str) -> list[str]:

@@ -1,15 +1,21 @@
 """Claude Code."""
 
+from __future__ import annotations
+
 import os
 import sys
+import time
+from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
-from fmlock.core.codec import parse_object
+from fmlock.core.codec import dumps, parse_object
+from fmlock.core.findings import Finding
 from fmlock.core.identity import DAEMON, POOL, SESSION, Caller, Program, Role, is_version
 from fmlock.core.values import Process, ProcessRef
 from fmlock.errors import StateError
-from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses import claude_grants, setup, skills
+from fmlock.harnesses.base import Dialect, Harness, Payload, object_in, text_in
 from fmlock.harnesses.hooks import (
     AUTO_ARM,
     AUTO_ARM_SECONDS,
@@ -28,14 +34,11 @@ from fmlock.harnesses.hooks import (
     ToolCall,
     Waking,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system.machine import System
+from fmlock.harnesses.plugged import script
+from fmlock.system import quoting
+from fmlock.system.machine import System
+from fmlock.system.own_command import own_command
+from fmlock.system.user_folders import profile_folder
 
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
@@ -48,13 +51,11 @@ def _is_pty_host(process: Process) -> bool:
     return Program(process).arguments[:1] in (("bg-pty-host",), ("--bg-pty-host",))
 
 
-def _config_folder(system: "System") -> str:
-    from fmlock.system.user_folders import profile_folder
-
+def _config_folder(system: System) -> str:
     return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(profile_folder(system.environ), ".claude")
 
 
-def _internal_file(system: "System", *parts: str) -> "Payload | None":
+def _internal_file(system: System, *parts: str) -> Payload | None:
     """Claude's own bookkeeping is no promised interface, so any surprise reads as no file."""
     try:
         return parse_object(system.files.read(os.path.join(*parts), 1 << 20) or b"")
@@ -65,8 +66,6 @@ def _internal_file(system: "System", *parts: str) -> "Payload | None":
 def _is_start(recorded: object, token: int) -> bool:
     """On macOS Claude records what `ps -o lstart=` prints in UTC, and the token is milliseconds, perhaps rounded up."""
     if isinstance(recorded, str) and ":" in recorded:
-        import time
-
         return any(recorded.split() == time.asctime(time.gmtime(each // 1000)).split() for each in (token, token - 1))
     return recorded == str(token)
 
@@ -109,10 +108,10 @@ class Claude(Harness):
             return DAEMON
         return POOL if words and words[0].removeprefix("--") in ("bg-spare", "bg-pty-host") else SESSION
 
-    def hides_itself(self, environ: "Mapping[str, str]") -> bool:
+    def hides_itself(self, environ: Mapping[str, str]) -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
 
-    def other_host(self, environ: Mapping[str, str], payload: "Payload", caller: Caller) -> str:
+    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
         """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
         return "Copilot" if "COPILOT_PROJECT_DIR" in environ and caller.harness != self.name else ""
 
@@ -121,33 +120,31 @@ class Claude(Harness):
         otherwise = f"Failing that, `cd {folder}` and edit below it; a sandbox then lets you commit nothing."
         return f"To work there, call EnterWorktree with that `path`. {otherwise}"
 
-    def hook_session(self, payload: "Payload") -> str | None:
+    def hook_session(self, payload: Payload) -> str | None:
         return text_in(payload, "session_id") or None
 
-    def registry_entry(self, system: "System", pid: int) -> "Payload | None":
+    def registry_entry(self, system: System, pid: int) -> Payload | None:
         """What Claude itself has on record for a session process."""
         return _internal_file(system, _config_folder(system), "sessions", f"{pid}.json")
 
-    def _recorded(self, system: "System", process: Process | ProcessRef, key: str) -> str:
+    def _recorded(self, system: System, process: Process | ProcessRef, key: str) -> str:
         entry = self.registry_entry(system, process.pid) or {}
         value = entry.get(key)
         # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
         return value if isinstance(value, str) and _is_start(entry.get("procStart"), process.start) else ""
 
-    def recorded_session(self, system: "System", process: Process) -> str:
+    def recorded_session(self, system: System, process: Process) -> str:
         return self._recorded(system, process, "sessionId")
 
-    def is_idle(self, system: "System", process: ProcessRef) -> bool:
+    def is_idle(self, system: System, process: ProcessRef) -> bool:
         return self._recorded(system, process, "status") == "idle"
 
-    def is_busy(self, system: "System", process: ProcessRef, session: str) -> bool:
+    def is_busy(self, system: System, process: ProcessRef, session: str) -> bool:
         # Another Stop hook may have sent it back to work after ours.
         return self._recorded(system, process, "status") == "busy"
 
-    def was_scheduled(self, system: "System", payload: "Payload") -> bool:
+    def was_scheduled(self, system: System, payload: Payload) -> bool:
         """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
-        from fmlock.core.codec import dumps
-
         stored = os.path.join(self.session_directory(system, payload), ".claude", "scheduled_tasks.json")
         paths = filter(None, (text_in(payload, "transcript_path"), stored))
         text = b"".join(system.files.read_end(path, _TRANSCRIPT_BYTES) for path in paths)
@@ -160,7 +157,7 @@ class Claude(Harness):
         )
         return words.partition("\0--parent-session-id\0")[2].partition("\0")[0]
 
-    def start(self, system: "System", caller: Caller, payload: "Payload") -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
         source = text_in(payload, "source") or "startup"
         session = caller.process
         # By the tree, since an agent nested in a background session inherits that session's variables.
@@ -180,24 +177,22 @@ class Claude(Harness):
             return Start(source, inherits=(caller.session, moved_from))
         return Start(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
+    def tool_call(self, payload: Payload) -> ToolCall:
         call = super().tool_call(payload)
         if call.name == "ExitWorktree" and object_in(payload, "tool_input").get("action") == "remove":
             return evolve(call, kind=SHELL, command='git worktree remove --force "$(git rev-parse --show-toplevel)"')
         return evolve(call, kind=SKILL) if call.name == "Skill" else call
 
-    def skill_script(self, system: "System", payload: "Payload") -> str:
-        from fmlock.harnesses.skills import inline_shell
-
+    def skill_script(self, system: System, payload: Payload) -> str:
         folders = [text_in(payload, "cwd") or system.working_directory(), self.project_directory(system.environ)]
-        return inline_shell(system.files, payload, folders, _config_folder(system))
+        return skills.inline_shell(system.files, payload, folders, _config_folder(system))
 
-    def outlasts_turn(self, payload: "Payload") -> bool:
+    def outlasts_turn(self, payload: Payload) -> bool:
         given = payload.get("tool_input")
         in_background = isinstance(given, dict) and given.get("run_in_background") is True
         return in_background or payload.get("tool_name") == "Monitor" or self.is_subagent(payload)
 
-    def jobs(self, payload: "Payload") -> list[str] | None:
+    def jobs(self, payload: Payload) -> list[str] | None:
         if (listed := self.lists_jobs(payload)) is None:
             return None
         return [str(each.get("command", "")) if isinstance(each, dict) else "" for each in listed]
@@ -205,31 +200,31 @@ class Claude(Harness):
     def path_field(self, tool: str) -> str:
         return "notebook_path" if tool == "NotebookEdit" else "file_path"
 
-    def is_typed(self, payload: "Payload") -> bool:
+    def is_typed(self, payload: Payload) -> bool:
         return not self.prompt(payload).startswith("<task-notification>")
 
-    def was_cut_short(self, payload: "Payload") -> bool:
+    def was_cut_short(self, payload: Payload) -> bool:
         return payload.get("hook_event_name") == "StopFailure"
 
-    def waking(self, caller: Caller, payload: "Payload") -> Waking:
+    def waking(self, caller: Caller, payload: Payload) -> Waking:
         argv = caller.process.argv if caller.process else ()
         streaming = "\0--input-format\0stream-json" in "\0".join(argv).replace("=", "\0")
         # Plain print mode runs an async hook synchronously.
         printing = any(word in ("-p", "--print", "-cp", "-pc") for word in argv)
         return BY_HOLDING if printing and not streaming else BY_EXIT
 
-    def _settings_file(self, site: "Site") -> str:
+    def _settings_file(self, site: setup.Site) -> str:
         if site.user:
             return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         local, team = (site.in_project(".claude", name) for name in _PROJECT_SETTINGS)
         return team if site.is_tracked(local) and not (site.is_tracked(team) or site.shared) else local
 
-    def events(self, site: "Site") -> "dict[str, list[Json]]":
+    def events(self, site: setup.Site) -> dict[str, list[setup.Json]]:
         """For `init` and for the plugin."""
 
-        def hook(name: str, timeout: int, **more: object) -> "Json":
+        def hook(name: str, timeout: int, **more: object) -> setup.Json:
             # One line, since other agents load these settings too and drop `args`.
-            command: Json = {"command": site.sh_hook(name, self)}
+            command: setup.Json = {"command": site.sh_hook(name, self)}
             if sys.platform == "win32" and not site.shared:
                 program, *arguments = site.hook_command(name)
                 command = {"command": program, "args": arguments}
@@ -261,77 +256,62 @@ class Claude(Harness):
             "SessionEnd": [{"hooks": [hook(SESSION_END, 10)]}],
         }
 
-    def _private_file(self, site: "Site") -> str:
+    def _private_file(self, site: setup.Site) -> str:
         return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
 
-    def entries(self, site: "Site") -> "list[Registration]":
-        from fmlock.harnesses.setup import Approval, Hooks, Server
-
+    def entries(self, site: setup.Site) -> list[setup.Registration]:
         settings, shared, private = self._settings_file(site), site.in_project(".mcp.json"), self._private_file(site)
         file = site.in_project(".claude", "settings.json") if site.shared else settings
-        hooks = Hooks(file, self.events(site), optional=("PostToolUse", "PermissionRequest"))
+        hooks = setup.Hooks(file, self.events(site), optional=("PostToolUse", "PermissionRequest"))
         if site.user:
-            return [hooks, Server(private, ("mcpServers",), site.server)]
+            return [hooks, setup.Server(private, ("mcpServers",), site.server)]
         # A tracked .mcp.json is the team's; the server then goes in what Claude calls the local scope.
         tracked = site.is_tracked(shared)
         return [
             hooks,
-            *([Hooks(settings)] if site.shared else []),
-            Server(shared, ("mcpServers",), None if tracked else site.server),
-            Approval(settings, ("enabledMcpjsonServers",), site.mcp and not tracked),
-            Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),
+            *([setup.Hooks(settings)] if site.shared else []),
+            setup.Server(shared, ("mcpServers",), None if tracked else site.server),
+            setup.Approval(settings, ("enabledMcpjsonServers",), site.mcp and not tracked),
+            setup.Server(private, ("projects", site.repository, "mcpServers"), site.server if tracked else None),
         ]
 
-    def _loaded_files(self, site: "Site") -> list[str]:
+    def _loaded_files(self, site: setup.Site) -> list[str]:
         user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         return [*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user]
 
-    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
-        from fmlock.harnesses import claude_grants
-
+    def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
         return claude_grants.proposed(self._settings_file(site), self._loaded_files(site), folders, probe, site.environ)
 
-    def entered_unasked(self, site: "Site", probe: "Probe", caller: Caller, payload: "Payload") -> str:
-        from fmlock.harnesses import claude_grants
-
+    def entered_unasked(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
         argv = caller.process.argv if caller.process else ()
         if text_in(payload, "tool_name") != "EnterWorktree":
             return ""
         is_granted = claude_grants.allows_entering(self._loaded_files(site), argv, probe)
         return text_in(object_in(payload, "tool_input"), "path") if is_granted else ""
 
-    def follow_worktrees(self, system: "System") -> None:
+    def follow_worktrees(self, system: System) -> None:
         """Claude runs this file before each command, in the command's folder."""
-        from fmlock.harnesses.plugged import script
-        from fmlock.system import quoting
-        from fmlock.system.own_command import own_command
-
         if path := system.environ.get("CLAUDE_ENV_FILE"):
             command = quoting.join(own_command("env", "--undoable"))
             text = os.fsencode(f"\n_fmlock_env() {{ {command}; }}\n{script('claude_env.sh')}")
             if text not in (system.files.read(path, 1 << 20) or b""):
                 system.files.append(path, text)
 
-    def plugin_removal(self, site: "Site", probe: "Probe") -> str:
-        from fmlock.harnesses.setup import first_setting
-
-        enabled, _ = first_setting(probe, self._loaded_files(site), "enabledPlugins", PLUGIN)
+    def plugin_removal(self, site: setup.Site, probe: setup.Probe) -> str:
+        enabled, _ = setup.first_setting(probe, self._loaded_files(site), "enabledPlugins", PLUGIN)
         return f"claude plugin uninstall {PLUGIN}" if enabled is True else ""
 
-    def known_folders(self, site: "Site", probe: "Probe") -> object:
+    def known_folders(self, site: setup.Site, probe: setup.Probe) -> object:
         return probe.settings(self._private_file(site)).get("projects")
 
-    def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.core.findings import Finding
-        from fmlock.harnesses.setup import hooks_turned_off
-
+    def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
         findings = []
         version = probe.version("claude")
         if version and version < FAILS_CLOSED_SINCE:
             found, needed = (".".join(map(str, each)) for each in (version, FAILS_CLOSED_SINCE))
             message = f"version {found} is older than {needed}, so a pre-tool hook that crashes lets the write through"
             findings.append(Finding("warning", self.title, message, "Run `claude update`."))
-        return findings + hooks_turned_off(probe, self._loaded_files(site), self.title)
+        return findings + setup.hooks_turned_off(probe, self._loaded_files(site), self.title)
 
 
 CLAUDE = Claude("claude", ("claude", "claude-code"), ("/@anthropic-ai/claude-code/cli.",))

@@ -1,13 +1,18 @@
 """GitHub Copilot CLI."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
 from fmlock.core.codec import dumps, parse_object
-from fmlock.core.identity import SERVER, SESSION, Program
+from fmlock.core.findings import Finding
+from fmlock.core.identity import SERVER, SESSION, Caller, Program, Role
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses import setup
+from fmlock.harnesses.base import Dialect, Harness, Payload, object_in, text_in
 from fmlock.harnesses.hooks import (
     EDIT,
     MCP,
@@ -22,15 +27,9 @@ from fmlock.harnesses.hooks import (
     Start,
     ToolCall,
 )
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from fmlock.core.identity import Caller, Role
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system.machine import System
+from fmlock.system.files import lineage, real_path
+from fmlock.system.machine import System
+from fmlock.system.user_folders import profile_folder
 
 # In camel case. Under Claude's names it would send Claude's names of tools too, one for `bash` and `powershell`.
 _EVENTS = {
@@ -72,27 +71,27 @@ class Copilot(Harness):
             input_may_be_text=True,
         )
 
-    def role(self, process: Process) -> "Role":
+    def role(self, process: Process) -> Role:
         return SERVER if any(word.partition("=")[0] in _SERVING for word in Program(process).arguments) else SESSION
 
-    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+    def shell_session(self, environ: Mapping[str, str], process: Process | None) -> str:
         # A sub-agent's commands get an id that no hook is told, so it counts only where the process is not enough.
         return "" if process and self.role(process) == SESSION else environ.get(self.session_variable, "")
 
-    def is_command(self, environ: "Mapping[str, str]", session: str) -> bool:
+    def is_command(self, environ: Mapping[str, str], session: str) -> bool:
         # Its MCP servers have only the first, and its hooks only the second.
         return self.shell_mark in environ and "COPILOT_CLI" in environ
 
-    def program_file(self, system: "System", process: Process, payload: "Payload") -> str:
+    def program_file(self, system: System, process: Process, payload: Payload) -> str:
         # Once it has updated itself, the same executable runs the code in a folder named after a later version.
         return system.environ.get("COPILOT_CLI_RESOLVED_DIST_DIR") or process.executable
 
-    def other_host(self, environ: Mapping[str, str], payload: "Payload", caller: Caller) -> str:
+    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
         """VS Code loads the same files. Its payloads are Claude's in form, with the time as text."""
         is_foreign = isinstance(payload.get("timestamp"), str) and caller.harness != self.name
         return "VS Code" if is_foreign else ""
 
-    def translate(self, payload: "Payload") -> "Payload":
+    def translate(self, payload: Payload) -> Payload:
         name, given = text_in(payload, "toolName"), payload.get("toolArgs")
         if isinstance(given, str):
             is_patch = name in self.patch_tools and not given.startswith("{")
@@ -102,24 +101,22 @@ class Copilot(Harness):
         usual = {"session_id": session, "agent_id": payload.get("agentId"), "tool_name": name, "tool_input": given}
         return {**payload, **{key: value for key, value in usual.items() if value is not None and value != ""}}
 
-    def start(self, system: "System", caller: "Caller", payload: "Payload") -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
         # This fires at the same time as the first prompt's hook, so it leaves taking the home and the digest to that.
         return Start("resume" if text_in(payload, "source") == "resume" else "startup", spare=True)
 
-    def is_typed(self, payload: "Payload") -> bool:
+    def is_typed(self, payload: Payload) -> bool:
         return not self.prompt(payload).startswith("<system_notification>")
 
-    def was_scheduled(self, system: "System", payload: "Payload") -> bool:
+    def was_scheduled(self, system: System, payload: Payload) -> bool:
         """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
-        from fmlock.system.user_folders import profile_folder
-
         folder = system.environ.get("COPILOT_HOME") or os.path.join(profile_folder(system.environ), ".copilot")
         record = os.path.join(folder, "session-state", os.path.basename(text_in(payload, "session_id")), "events.jsonl")
         wanted = f'"prompt":{dumps(self.prompt(payload))}'.encode()
         lines = system.files.read_end(record, _TRANSCRIPT_BYTES).splitlines()
         return any(wanted in line and b'"type":"tool.execution_start"' in line for line in lines)
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
+    def tool_call(self, payload: Payload) -> ToolCall:
         call = super().tool_call(payload)
         if call.name == "str_replace_editor" and payload["tool_input"].get("command") == "view":
             return ToolCall(OTHER, call.name)
@@ -140,13 +137,11 @@ class Copilot(Harness):
         lines = [told and {"type": "progress", "message": told}, answer]
         return Output(0, "".join(dumps(line) + "\n" for line in lines if line))
 
-    def _user_file(self, site: "Site", *parts: str) -> str:
+    def _user_file(self, site: setup.Site, *parts: str) -> str:
         return os.path.join(site.user_folder("COPILOT_HOME", ".copilot"), *parts)
 
-    def entries(self, site: "Site") -> "list[Registration]":
-        from fmlock.harnesses.setup import Hooks, Server
-
-        events: dict[str, list[Json]] = {}
+    def entries(self, site: setup.Site) -> list[setup.Registration]:
+        events: dict[str, list[setup.Json]] = {}
         for hook, event in _EVENTS.items():
             matcher = {"matcher": self.tool_pattern(_LANGUAGE_TOOL, ".*-.*")} if hook == PRE_TOOL else {}
             handler = {"type": "command", "command": site.shell_hook(hook, self), "timeout": 60}
@@ -154,13 +149,11 @@ class Copilot(Harness):
         folder = self._user_file(site) if site.user else site.in_project(".github")
         servers = os.path.join(folder, "mcp-config.json" if site.user else "mcp.json")
         return [
-            Hooks(os.path.join(folder, "hooks", "fmlock.json"), events),
-            Server(servers, ("mcpServers",), site.server),
+            setup.Hooks(os.path.join(folder, "hooks", "fmlock.json"), events),
+            setup.Server(servers, ("mcpServers",), site.server),
         ]
 
-    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
-        from fmlock.harnesses.setup import Grant
-
+    def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
         if not folders:
             return []
         file = self._user_file(site, "permissions-config.json")
@@ -168,40 +161,37 @@ class Copilot(Harness):
             ("locations", site.repository, "allowed_directories"),
             f"Start it with `--add-dir {folders[0]}`.",
         )
-        return [Grant("work in the worktrees' folder", file, keys, tuple(folders), comments=True, otherwise=otherwise)]
+        return [
+            setup.Grant("work in the worktrees' folder", file, keys, tuple(folders), comments=True, otherwise=otherwise)
+        ]
 
-    def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.core.findings import Finding
-        from fmlock.harnesses.setup import SERVER_NAME, hooks_turned_off, lookup, own_hooks
-
+    def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
         user = self._user_file(site, "settings.json")
-        findings = hooks_turned_off(probe, [*map(site.in_project, _PROJECT_SETTINGS), user], self.title)
-        if lookup(probe.settings(user), "sandbox", "enabled") is True:
+        findings = setup.hooks_turned_off(probe, [*map(site.in_project, _PROJECT_SETTINGS), user], self.title)
+        if setup.lookup(probe.settings(user), "sandbox", "enabled") is True:
             message = f"the sandbox that {user} turns on hides fmlock from its hooks, so sessions are not guarded"
             findings.append(Finding("problem", self.title, message, "Type `/sandbox disable` in Copilot."))
         if site.user:
             return findings
-        is_covered = own_hooks(probe.settings(self._user_file(site, "hooks", "fmlock.json")))
+        is_covered = setup.own_hooks(probe.settings(self._user_file(site, "hooks", "fmlock.json")))
         if not (is_covered or self._trusts(site, probe)):
             message = "it runs no hooks in a folder that you have not trusted, and with `-p` it does not ask"
             fix = f'Start `copilot` in {site.project} and choose "Yes, and remember this folder".'
             findings.append(Finding("warning", self.title, message, fix))
         first, users = site.in_project(".mcp.json"), self._user_file(site, "mcp-config.json")
-        has_it = any(lookup(probe.settings(path), "mcpServers", SERVER_NAME) for path in (first, users))
+        has_it = any(setup.lookup(probe.settings(path), "mcpServers", setup.SERVER_NAME) for path in (first, users))
         if site.mcp and os.path.exists(first) and not has_it:
             message = f"it reads {first} in place of .github/mcp.json, so it does not get fmlock's MCP server"
             findings.append(Finding("warning", self.title, message, "Run `fmlock init --user --agent copilot --mcp`."))
         return findings
 
-    def known_folders(self, site: "Site", probe: "Probe") -> dict[str, bool]:
+    def known_folders(self, site: setup.Site, probe: setup.Probe) -> dict[str, bool]:
         listed = probe.settings(self._user_file(site, "config.json")).get("trustedFolders")
         folders = listed if isinstance(listed, list) else []
         return {each: True for each in folders if isinstance(each, str) and "\0" not in each}
 
-    def _trusts(self, site: "Site", probe: "Probe") -> bool:
+    def _trusts(self, site: setup.Site, probe: setup.Probe) -> bool:
         """A folder's trust covers what is below it, and the linked worktrees of its repository."""
-        from fmlock.system.files import lineage, real_path
-
         trusted = set(map(real_path, self.known_folders(site, probe)))
         covering = [each for place in filter(None, (site.project, site.repository)) for each in lineage(place)]
         return site.environ.get("COPILOT_ALLOW_ALL") == "true" or not trusted.isdisjoint(covering)

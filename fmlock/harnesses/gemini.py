@@ -1,24 +1,23 @@
 """Gemini CLI."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Sequence
 
 from attrs import evolve
 
 from fmlock.core.codec import dumps
-from fmlock.core.identity import SERVER, SESSION, Program
+from fmlock.core.findings import Finding
+from fmlock.core.identity import SERVER, SESSION, Caller, Program, Role
 from fmlock.core.values import Process
 from fmlock.errors import StateError
-from fmlock.harnesses.base import Dialect, Harness, object_in, text_in
+from fmlock.harnesses import setup
+from fmlock.harnesses.base import Dialect, Harness, Payload, object_in, text_in
 from fmlock.harnesses.hooks import MCP, PRE_TOOL, PROMPT, SESSION_END, SESSION_START, TURN_END, Output, Reply, ToolCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from fmlock.core.identity import Caller, Role
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Advice, Grant, Json, Probe, Registration, Site
-    from fmlock.system.machine import System
+from fmlock.harnesses.versions import numbers
+from fmlock.system.files import real_path
+from fmlock.system.machine import System
 
 _EVENTS = {
     SESSION_START: "SessionStart",
@@ -33,7 +32,7 @@ _SERVING = ("--acp", "--experimental-acp")
 _REPEAT = "fmlock held this one call back to tell you the above. Make it again."
 
 
-def _shows_ui(system: "System", process: Process) -> bool:
+def _shows_ui(system: System, process: Process) -> bool:
     """As Gemini decides it. False where the process's streams cannot be seen, which is everywhere but on Linux."""
     options = [word.partition("=")[0] for word in Program(process).arguments if word.startswith("-")]
     if any(word in ("--prompt", *_SERVING) or (word[1:2] != "-" and "p" in word) for word in options):
@@ -62,20 +61,18 @@ class Gemini(Harness):
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), unusual_fields={"mcp_context": ()})
 
-    def role(self, process: Process) -> "Role":
+    def role(self, process: Process) -> Role:
         # An editor opens many sessions in one such process.
         return SERVER if set(_SERVING) & set(Program(process).arguments) else SESSION
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
+    def tool_call(self, payload: Payload) -> ToolCall:
         if not payload.get("mcp_context"):
             return super().tool_call(payload)
         origin = object_in(payload, "mcp_context")
         return ToolCall(MCP, f"mcp__{text_in(origin, 'server_name')}__{text_in(origin, 'tool_name')}")
 
-    def asks_about(self, system: "System", caller: "Caller", payload: "Payload") -> bool:
+    def asks_about(self, system: System, caller: Caller, payload: Payload) -> bool:
         """Only in the terminal UI: a headless run would wait for the answer for ever."""
-        from fmlock.harnesses.versions import numbers
-
         call, process = self.tool_call(payload), caller.process
         # It skips the question for an MCP server that it trusts, and for a command that starts its own UI.
         if process is None or call.kind == MCP or self.name in call.command.lower():
@@ -97,61 +94,57 @@ class Gemini(Harness):
             answer["systemMessage"] = told  # which is also what the question shows
         return Output(0, dumps(answer) + "\n" if answer else "")
 
-    def _user_file(self, site: "Site", name: str) -> str:
+    def _user_file(self, site: setup.Site, name: str) -> str:
         return os.path.join(site.user_folder("GEMINI_CLI_HOME"), ".gemini", name)
 
-    def entries(self, site: "Site") -> "list[Registration]":
-        from fmlock.harnesses.setup import Hooks, Server
-
-        events: dict[str, list[Json]] = {}
+    def entries(self, site: setup.Site) -> list[setup.Registration]:
+        events: dict[str, list[setup.Json]] = {}
         for hook, event in _EVENTS.items():
             handler = {"type": "command", "name": f"fmlock {hook}", "command": site.shell_hook(hook, self)}
             matcher = {"matcher": self.tool_pattern("mcp_.*")} if hook == PRE_TOOL else {}
             events[event] = [{**matcher, "hooks": [{**handler, "timeout": 60_000}]}]
         file = self._user_file(site, "settings.json") if site.user else site.in_project(".gemini", "settings.json")
-        return [Hooks(file, events, comments=True), Server(file, ("mcpServers",), site.server, comments=True)]
+        return [
+            setup.Hooks(file, events, comments=True),
+            setup.Server(file, ("mcpServers",), site.server, comments=True),
+        ]
 
-    def grants(self, site: "Site", folders: "Sequence[str]", probe: "Probe") -> "list[Grant]":
-        from fmlock.harnesses.setup import Grant
-
+    def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
         if not folders:
             return []
         file, keys = site.in_project(".gemini", "settings.json"), ("context", "includeDirectories")
         says = "work in the worktrees' folder"
         otherwise = f"Start it with `--include-directories {folders[0]}`."
         trusting = [
-            Grant(f"trust {each}", self._trust_file(site), (each,), ("TRUST_FOLDER",), comments=True, is_member=True)
+            setup.Grant(
+                f"trust {each}", self._trust_file(site), (each,), ("TRUST_FOLDER",), comments=True, is_member=True
+            )
             for each in folders
         ]
-        return [Grant(says, file, keys, tuple(folders), comments=True, otherwise=otherwise), *trusting]
+        return [setup.Grant(says, file, keys, tuple(folders), comments=True, otherwise=otherwise), *trusting]
 
-    def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.core.findings import Finding
-        from fmlock.harnesses.setup import lookup
-
+    def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
         findings, user = [], self._user_file(site, "settings.json")
         for path in (user, site.in_project(".gemini", "settings.json")):
             switches = probe.settings(path).get("hooksConfig")
-            if lookup(switches, "enabled") is False or "fmlock " in str(lookup(switches, "disabled")):
+            if setup.lookup(switches, "enabled") is False or "fmlock " in str(setup.lookup(switches, "disabled")):
                 message = f"`hooksConfig` in {path} turns fmlock's hooks off"
                 findings.append(Finding("problem", self.title, message, "Run `/hooks enable-all`, or remove it."))
-        unchecked = lookup(probe.settings(user), "security", "folderTrust", "enabled") is False
+        unchecked = setup.lookup(probe.settings(user), "security", "folderTrust", "enabled") is False
         if not (unchecked or site.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or self._trusts(site, probe)):
             message = "it runs no hooks in a folder that you have not trusted, not even with `--skip-trust`"
             fix = f"Start `gemini` in {site.project} and choose to trust the folder."
             findings.append(Finding("warning", self.title, message, fix))
         return findings
 
-    def _trust_file(self, site: "Site") -> str:
+    def _trust_file(self, site: setup.Site) -> str:
         return site.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self._user_file(site, "trustedFolders.json")
 
-    def known_folders(self, site: "Site", probe: "Probe") -> "Json":
+    def known_folders(self, site: setup.Site, probe: setup.Probe) -> setup.Json:
         return probe.settings(self._trust_file(site))
 
-    def _trusts(self, site: "Site", probe: "Probe") -> bool:
+    def _trusts(self, site: setup.Site, probe: setup.Probe) -> bool:
         """The longest rule that covers the project decides."""
-        from fmlock.system.files import real_path
-
         for path, rule in sorted(self.known_folders(site, probe).items(), key=lambda item: -len(item[0])):
             covered = os.path.dirname(path) if rule == "TRUST_PARENT" else path
             if os.path.join(site.project, "").startswith(os.path.join(real_path(covered), "")):

@@ -23,7 +23,7 @@ Waking = Literal["exit", "holding", "command", "never"]
 BY_EXIT, BY_HOLDING, BY_COMMAND, NEVER = values_of(Waking)
 
 
-@frozen
+@frozen(slots=False)
 class ToolCall:
     kind: ToolKind
     name: str = ""
@@ -33,14 +33,14 @@ class ToolCall:
     doubtful: bool = False  # its paths may only be read
 
 
-@frozen
+@frozen(slots=False)
 class Start:
     source: str  # startup, resume, fork, clear or compact
     spare: bool = False  # started ahead of need, with no conversation yet
     inherits: tuple[str, ...] = ()  # see ownership.Claim
 
 
-@frozen
+@frozen(slots=False)
 class Reply:
     """A hook's answer. At most one of `deny`, `ask`, `block`, `wake` and `failure` is set."""
 
@@ -68,7 +68,7 @@ class Reply:
         )
 
 
-@frozen
+@frozen(slots=False)
 class Output:
     status: int = 0
     stdout: str = ""

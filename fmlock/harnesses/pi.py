@@ -1,21 +1,21 @@
 """pi."""
 
+from __future__ import annotations
+
 import os
+from urllib.parse import urlsplit
 
 from attrs import evolve
 
+from fmlock.core.findings import Finding
 from fmlock.core.identity import Caller
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Dialect, text_in
-from fmlock.harnesses.hooks import BY_EXIT, NEVER, ToolCall
+from fmlock.harnesses import setup
+from fmlock.harnesses.base import Dialect, Payload, text_in
+from fmlock.harnesses.hooks import BY_EXIT, NEVER, ToolCall, Waking
 from fmlock.harnesses.plugged import Plugged
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.hooks import Waking
-    from fmlock.harnesses.setup import Advice, Json, Probe, Registration, Site
-    from fmlock.system.machine import System
+from fmlock.system.files import lineage, real_path
+from fmlock.system.machine import System
 
 _ODD_SPACES = dict.fromkeys((0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000), " ")
 _PACKAGE = "@earendil-works/pi-coding-agent"
@@ -25,8 +25,7 @@ _TRUST_SINCE, _MCP_SINCE = (0, 79, 0), (0, 99, 0)
 def _as_pi_reads(path: str) -> str:
     path = path.removeprefix("@").translate(_ODD_SPACES)
     if path.startswith("file://"):
-        from urllib.parse import urlsplit
-        from urllib.request import url2pathname
+        from urllib.request import url2pathname  # noqa: PLC0415 - slow to load
 
         return url2pathname(urlsplit(path).path)
     return os.path.expanduser(path) if path[:2] == "~/" else path
@@ -41,33 +40,29 @@ class Pi(Plugged):
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), unusual_in_paths=("@", "file://", "~/", *map(chr, _ODD_SPACES)))
 
-    def tool_call(self, payload: "Payload") -> ToolCall:
+    def tool_call(self, payload: Payload) -> ToolCall:
         call = super().tool_call(payload)
         return evolve(call, paths=tuple(map(_as_pi_reads, call.paths)))
 
-    def waking(self, caller: Caller, payload: "Payload") -> "Waking":
+    def waking(self, caller: Caller, payload: Payload) -> Waking:
         # pi erases its arguments, so only the extension can tell print mode, which drops a follow-up.
         return BY_EXIT if payload.get("interactive") is True else NEVER
 
-    def program_file(self, system: "System", process: Process, payload: "Payload") -> str:
+    def program_file(self, system: System, process: Process, payload: Payload) -> str:
         script = text_in(payload, "script")  # no file, in a build that is one executable
         return script if os.path.isfile(script) else process.executable
 
-    def _user_folder(self, site: "Site") -> str:
+    def _user_folder(self, site: setup.Site) -> str:
         return site.user_folder("PI_CODING_AGENT_DIR", ".pi", "agent")
 
-    def entries(self, site: "Site") -> "list[Registration]":
-        from fmlock.harnesses.setup import Server
-
+    def entries(self, site: setup.Site) -> list[setup.Registration]:
         folder = self._user_folder(site) if site.user else site.in_project(".pi")
         # Otherwise the model reaches the tools only by writing scripts.
         server = site.server and {**site.server, "exposure": "direct"}
-        servers = Server(os.path.join(folder, "mcp.json"), ("mcpServers",), server)
+        servers = setup.Server(os.path.join(folder, "mcp.json"), ("mcpServers",), server)
         return [self.plugin(site, os.path.join(folder, "extensions")), servers]
 
-    def advice(self, site: "Site", probe: "Probe") -> "Advice":
-        from fmlock.core.findings import Finding
-
+    def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
         def predates(version: tuple[int, ...]) -> bool:
             return () < probe.version(self.name) < version
 
@@ -85,13 +80,11 @@ class Pi(Plugged):
             findings.append(Finding("warning", self.title, message, f"Replace it with the npm package {_PACKAGE}."))
         return findings
 
-    def known_folders(self, site: "Site", probe: "Probe") -> "Json":
+    def known_folders(self, site: setup.Site, probe: setup.Probe) -> setup.Json:
         return probe.settings(os.path.join(self._user_folder(site), "trust.json"))
 
-    def _trust(self, site: "Site", probe: "Probe") -> bool | None:
+    def _trust(self, site: setup.Site, probe: setup.Probe) -> bool | None:
         """The nearest saved decision, or else the default. None if pi would ask."""
-        from fmlock.system.files import lineage, real_path
-
         saved = self.known_folders(site, probe)
         for each in lineage(real_path(site.project)):
             if isinstance(decision := saved.get(each), bool):

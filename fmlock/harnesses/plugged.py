@@ -1,19 +1,16 @@
 """Agents that have plugins instead of hooks. Those in plugins/ speak the usual dialect of payloads and replies."""
 
+from __future__ import annotations
+
 import os
+from collections.abc import Mapping
 
 from attrs import evolve
 
 from fmlock.core.codec import dumps
 from fmlock.core.values import Process
-from fmlock.harnesses.base import Dialect, Harness
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from fmlock.harnesses.base import Payload
-    from fmlock.harnesses.setup import Plugin, Site
+from fmlock.harnesses import setup
+from fmlock.harnesses.base import Dialect, Harness, Payload
 
 _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passes this agent's events to `fmlock hook`."
 
@@ -24,27 +21,22 @@ def script(name: str) -> str:
 
 
 class Plugged(Harness):
-    session_variable = "FMLOCK_AGENT_SESSION"
+    session_variable, session_form = "FMLOCK_AGENT_SESSION", "{pid}:{session}"
     can_be_woken = True
     has_mcp = False  # the name of a server's tool has an underscore
 
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), unusual_fields={"cut_short": ()})
 
-    def shell_session(self, environ: "Mapping[str, str]", process: Process | None) -> str:
+    def shell_session(self, environ: Mapping[str, str], process: Process | None) -> str:
         # Without the plugin nothing overwrites the variable, so it counts only if it names this very process.
         pid, _, session = environ.get(self.session_variable, "").partition(":")
         return session if process and pid == str(process.pid) else ""
 
-    def session_value(self, pid: int, session: str) -> str:
-        return f"{pid}:{session}"
-
-    def was_cut_short(self, payload: "Payload") -> bool:
+    def was_cut_short(self, payload: Payload) -> bool:
         return payload.get("cut_short") is True
 
-    def plugin(self, site: "Site", folder: str) -> "Plugin":
-        from fmlock.harnesses.setup import Plugin
-
+    def plugin(self, site: setup.Site, folder: str) -> setup.Plugin:
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
             "WITHOUT_LAUNCHER": site.without_launcher() or None,
@@ -54,4 +46,4 @@ class Plugged(Harness):
         }
         parts = [_HEADER + "\n" + "".join(f"const {name} = {dumps(value)};\n" for name, value in constants.items())]
         parts += map(script, ("conversation.js", f"{self.name}.js"))
-        return Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))
+        return setup.Plugin(os.path.join(folder, "fmlock.js"), "\n".join(parts))

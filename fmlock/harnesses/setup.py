@@ -36,7 +36,7 @@ class Speaker(Protocol):
     def render(self, hook: str, reply: Reply) -> Output: ...
 
 
-@frozen
+@frozen(slots=False)
 class Hooks:
     """Groups of hooks by event, under the key "hooks" of a JSON file."""
 
@@ -46,7 +46,7 @@ class Hooks:
     optional: tuple[str, ...] = ()  # events that an earlier release did not register, and can do without
 
 
-@frozen
+@frozen(slots=False)
 class Server:
     """The MCP server, as the member SERVER_NAME of the object at `keys`."""
 
@@ -56,7 +56,7 @@ class Server:
     comments: bool = False
 
 
-@frozen
+@frozen(slots=False)
 class Approval:
     """`value`, as an item of the list at `keys` in a JSON or TOML file."""
 
@@ -68,7 +68,7 @@ class Approval:
     is_member: bool = False  # it is what stands at `keys` itself, unless the user has put something there
 
 
-@frozen
+@frozen(slots=False)
 class TomlServer:
     """The MCP server, as the member SERVER_NAME of `table` in a TOML file."""
 
@@ -77,7 +77,7 @@ class TomlServer:
     value: Json | None = None
 
 
-@frozen
+@frozen(slots=False)
 class Plugin:
     """A file that is wholly fmlock's."""
 
@@ -88,7 +88,7 @@ class Plugin:
 Registration = Hooks | Server | Approval | TomlServer | Plugin
 
 
-@frozen
+@frozen(slots=False)
 class Grant:
     """A permission that `init` proposes: `values` as items of the list at `keys`, or without keys a whole file."""
 
@@ -103,7 +103,7 @@ class Grant:
     obstacle: str = ""  # why the agent would ignore it
 
 
-@frozen
+@frozen(slots=False)
 class Site:
     """Where hooks are registered: in `project`, or with `user` once for all homes."""
 
@@ -181,7 +181,7 @@ def _for_shell(*words: str) -> str:
     return shlex.join(words).replace("$", "$''")
 
 
-@frozen
+@frozen(slots=False)
 class Probe:
     """Read-only questions for an adapter's advice. Whatever cannot be found out comes back empty."""
 

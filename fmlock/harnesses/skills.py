@@ -4,21 +4,17 @@ import glob
 import os
 import re
 import shlex
-from typing import TYPE_CHECKING
 
 from fmlock.errors import StateError
-from fmlock.harnesses.base import object_in, text_in
+from fmlock.harnesses.base import Payload, object_in, text_in
 from fmlock.system.files import Files, lineage
-
-if TYPE_CHECKING:
-    from fmlock.harnesses.base import Payload
 
 # These have no file, and a live test shows that loading them writes nothing.
 BUILT_IN = ("code-review", "security-review", "simplify", "init", "run", "loop", "claude-api", "update-config")
 _INLINE = re.compile(r"```!\s*(.*?)```|(?<!\S)!`([^`]+)`", re.DOTALL)
 
 
-def inline_shell(files: Files, payload: "Payload", folders: list[str], config: str) -> str:
+def inline_shell(files: Files, payload: Payload, folders: list[str], config: str) -> str:
     """Of every file that the name could mean. A skill that is not found is a command that cannot be read."""
     given = object_in(payload, "tool_input")
     name, arguments = text_in(given, "skill").strip().removeprefix("/"), text_in(given, "args")

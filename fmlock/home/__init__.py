@@ -9,16 +9,13 @@ from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home import copies
 from fmlock.home.mutex import WhileHeld, hold
+from fmlock.home.settings import load
+from fmlock.home.settings.values import Settings
 from fmlock.home.state_dir import APART, StateDir
-from fmlock.system.files import DIRECTORY
+from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.kernel_locks import HeldLock
+from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.home.settings.values import Settings
-    from fmlock.system.files import Files
-    from fmlock.system.kernel_locks import HeldLock
-    from fmlock.system.machine import System
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
@@ -32,13 +29,13 @@ FIRSTMATE_SIGNS = (FIRSTMATE_RECEIPT, FIRSTMATE_MARK, os.path.join(FIRSTMATE_STA
 FIRSTMATE_SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
 
 
-def is_beside_firstmate(files: "Files", path: str) -> bool:
+def is_beside_firstmate(files: Files, path: str) -> bool:
     """Was `init --firstmate` run here? Each sign outlasts the deletion of the others' folders."""
     return any(files.exists(path + os.sep + sign) for sign in FIRSTMATE_SIGNS)
 
 
 class Home:
-    def __init__(self, path: str, state: StateDir, system: "System", *, from_firstmate: bool = False) -> None:
+    def __init__(self, path: str, state: StateDir, system: System, *, from_firstmate: bool = False) -> None:
         """`from_firstmate` says that one of firstmate's variables named the state directory."""
         if not state.beside_firstmate and is_beside_firstmate(system.files, path):
             is_link = state.root == os.path.join(path, OWN_STATE)
@@ -61,11 +58,9 @@ class Home:
         return os.path.join(main, SETTINGS_FILE)
 
     @property
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         """Read once, on first use."""
         if not self._settings:
-            from fmlock.home.settings import load
-
             self._settings.append(load(self.files, self.settings_file))
         return self._settings[0]
 
@@ -74,7 +69,7 @@ class Home:
         """Is this a copy of a home, whose live state is the original's?"""
         return copies.is_copy(self.system, self.state)
 
-    def afresh(self, settings: "Settings | None" = None) -> "Home":
+    def afresh(self, settings: Settings | None = None) -> "Home":
         """The same home with its settings unread, for a process that outlives an edit, or with these instead."""
         home = Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
         home._settings += [settings] if settings else []
@@ -158,7 +153,7 @@ class Home:
         return [self.path, self.state.root, "firstmate" if self.from_firstmate else "own"]
 
     @staticmethod
-    def from_arguments(arguments: list[str], system: "System") -> "Home":
+    def from_arguments(arguments: list[str], system: System) -> "Home":
         path, root, origin = arguments[:3]
         return Home(path, StateDir(root), system, from_firstmate=origin == "firstmate")
 
@@ -166,7 +161,7 @@ class Home:
 class LockedHome(Home):
     """The held mutex, together with its home. A function that needs the mutex takes this in place of the home."""
 
-    def __init__(self, home: Home, lock: "HeldLock") -> None:
+    def __init__(self, home: Home, lock: HeldLock) -> None:
         vars(self).update(vars(home))
         self._lock = lock
         self.files = WhileHeld(home.system.files, home.state, lock)  # type: ignore[assignment]  # it passes the rest on

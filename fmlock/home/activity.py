@@ -21,7 +21,7 @@ QUEUED, SENT, RESENT, BRIEFED, SHOWN = values_of(WakeState)
 _HANDED_OVER: dict[str, WakeState] = {state: state for state in (SENT, RESENT, BRIEFED, SHOWN)}
 
 
-@frozen
+@frozen(slots=False)
 class Cursor(Stored):
     """How far a task's status file has been turned into wakes."""
 

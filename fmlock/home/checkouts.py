@@ -5,6 +5,7 @@ import os
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
+from fmlock.home.settings import load
 from fmlock.system.files import DIRECTORY, Files, lineage
 from fmlock.system.machine import System
 
@@ -36,7 +37,5 @@ def inherited_home(system: System, checkout: Checkout, start: str) -> str | None
 
 
 def _is_firstmates(files: Files, home: str, firstmate_home: str) -> bool:
-    from fmlock.home.settings import load
-
     named = firstmate_home and files.real_path(firstmate_home) == home
     return bool(named) or is_beside_firstmate(files, home) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate

@@ -10,6 +10,7 @@ from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import FILE, Files, IfReachable
 from fmlock.system.own_command import PACKAGE_PARENT
 
+GATE_AGENT_VARIABLE = "NO_MISTAKES_GATE"
 SECONDMATE = ".fm-secondmate-home"
 
 
@@ -17,7 +18,7 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
     """Is this a crewmate or a no-mistakes gate agent, by its own folder or the `checkout` whose script it runs?"""
     files, environ = home.files, home.system.environ
     heeds_gate = environ.get("FM_GATE_REFUSE_BYPASS") != "1"
-    if heeds_gate and "NO_MISTAKES_GATE" in environ:
+    if heeds_gate and GATE_AGENT_VARIABLE in environ:
         return True
     # fmlock's own checkout is nobody's crew, and FM_HOME alone does not say that there is a firstmate.
     by_script = checkout if checkout and files.real_path(checkout) != files.real_path(PACKAGE_PARENT) else ""

@@ -6,6 +6,7 @@ from attrs import evolve, frozen
 
 from fmlock.core.codec import Stored
 from fmlock.core.literals import values_of
+from fmlock.core.text import one_line
 from fmlock.errors import StateError
 from fmlock.home import Home
 
@@ -15,7 +16,7 @@ OWNER, NO_WORK = "owner", "nothing is in flight"  # the reasons that the fast pa
 _CHARACTERS, _BYTES = 600, 8192
 
 
-@frozen
+@frozen(slots=False)
 class LastRun(Stored):
     reason: str
     state: RunState = OK
@@ -44,8 +45,6 @@ def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
 
 
 def read(home: Home, hook: str) -> LastRun | None:
-    from fmlock.core.text import one_line
-
     path = home.state.hook_trace(hook)
     try:
         data, found = home.files.read_part(path, 0, _BYTES), home.files.info(path)

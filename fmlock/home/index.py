@@ -6,6 +6,7 @@ A list that may have gaps is made up from the keepers, of which each held home h
 """
 
 import os
+from collections.abc import Callable
 
 from attrs import asdict, evolve, frozen
 
@@ -19,17 +20,13 @@ from fmlock.system.files import IfReachable, may_pass
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
 KEEPER_VERB = "_keeper"
 FOLDER = "homes"  # in the user's own state
 COMPLETE, FREE = "complete", "free"  # the first is the mark of a list without gaps
 _PRIME = 2**64 - 59
 
 
-@frozen
+@frozen(slots=False)
 class Entry(Stored):
     path: str
     state: str
@@ -192,7 +189,7 @@ def every(system: System) -> list[Entry]:
     return _entries(system, bool)
 
 
-def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
+def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[Entry]:
     """Those whose folder is still there."""
     if isinstance(system, Frozen):
         return [entry for name, entry in system.entries.items() if is_wanted(name)]
@@ -215,12 +212,12 @@ def _entries(system: System, is_wanted: "Callable[[str], bool]") -> list[Entry]:
     return list({entry.state: entry for entry in found.values()}.values())
 
 
-def _read(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry | None]:
+def _read(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, Entry | None]:
     folder, wanted = _folder(system), [name for name in names if name != COMPLETE and is_wanted(name)]
     return {name: system.files.read_record(os.path.join(folder, name), Entry) for name in wanted}
 
 
-def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]) -> dict[str, Entry]:
+def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, Entry]:
     read = _read(system, is_wanted, names)
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
     trusted = COMPLETE in names and system.files.is_writable(_folder(system))
@@ -233,7 +230,7 @@ def _listed(system: System, is_wanted: "Callable[[str], bool]", names: list[str]
     return found
 
 
-def _rebuild(system: System, is_wanted: "Callable[[str], bool]", *, started: bool) -> dict[str, Entry]:
+def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool) -> dict[str, Entry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
     if not (started or _of_keepers(system)):
         return {}  # someone who has never set fmlock up gets no file

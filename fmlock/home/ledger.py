@@ -5,6 +5,7 @@ a sandbox cannot write it, and then the task's own process still knows the resul
 """
 
 import os
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from attrs import evolve, frozen
@@ -18,16 +19,12 @@ from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import IfReachable
 from fmlock.system.logs import PART_BYTES, append_line, read_end
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
-
 _KEPT_SECONDS = 30 * 24 * 3600
 _STATUS_BYTES = 4096
 _ENTRY_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the output
 
 
-@frozen
+@frozen(slots=False)
 class Owed(Stored):
     name: str
     meta: str  # the text of its .meta file
@@ -108,7 +105,7 @@ def with_result(home: Home) -> list[str]:
     return [run for run in home.owed_runs() if (owed := _find(home, run)) and owed.result]
 
 
-def replay(home: LockedHome, nonce: str, waking: "Callable[[], Collection[str]]") -> None:
+def replay(home: LockedHome, nonce: str, waking: Callable[[], Collection[str]]) -> None:
     """Put back what is missing of each task that the tenure `nonce` is owed. `waking` gives the runs with a wake."""
     path = home.files.real_path(home.path)
     for run in home.owed_runs():

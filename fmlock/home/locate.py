@@ -1,18 +1,17 @@
 """Finding the home: the one answer for hooks, commands, the gate and the library."""
 
 import os
+from collections.abc import Mapping
 
 from fmlock.errors import NoHome
-from fmlock.home import FIRSTMATE_STATE, FOLDER, OWN_STATE, Home, is_beside_firstmate
+from fmlock.git.checkout import Checkout
+from fmlock.home import FIRSTMATE_STATE, FOLDER, OWN_STATE, Home, index, is_beside_firstmate
+from fmlock.home.checkouts import inherited_home
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import DIRECTORY, IfReachable
 from fmlock.system.machine import System
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-VARIABLES = ("FM_HOME", "FM_STATE_OVERRIDE")
+VARIABLES = HOME_VARIABLE, STATE_VARIABLE = ("FM_HOME", "FM_STATE_OVERRIDE")
 
 
 def own_state(home: str) -> StateDir:
@@ -21,11 +20,11 @@ def own_state(home: str) -> StateDir:
 
 def locate(
     system: System,
-    places: "Mapping[str, str] | None" = None,
+    places: Mapping[str, str] | None = None,
     *,
     start: str | None = None,
     cwd: str = "",
-    environ: "Mapping[str, str] | None" = None,
+    environ: Mapping[str, str] | None = None,
 ) -> Home:
     """The home named by `places`, else by firstmate's variables, else the nearest at or above `start`.
 
@@ -67,8 +66,6 @@ def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str
         return marked
     if beside := next((each for each in passed if is_beside_firstmate(system.files, each)), None):
         return beside
-    from fmlock.home import index
-
     wiped = index.kept(system, [Home(each, own_state(each), system) for each in passed])
     return wiped[0].path if wiped else None
 
@@ -80,9 +77,6 @@ def _nearest_marked(system: System, start: str, seen_from: str | None, passed: l
         passed.append(path)
         # The state directory only looks like a repository.
         if files.info(os.path.join(path, ".git")) and os.path.basename(os.path.dirname(path)) != FOLDER:
-            from fmlock.git.checkout import Checkout
-            from fmlock.home.checkouts import inherited_home
-
             if (checkout := Checkout.around(files, path)) is None:
                 return None
             if home := inherited_home(system, checkout, start):

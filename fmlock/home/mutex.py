@@ -4,19 +4,14 @@ The kernel frees it when its holder dies, so nobody ever has to judge it stale a
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fmlock.errors import Busy, StateError
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import Files
+from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from fmlock.system.kernel_locks import HeldLock
 
 
 class WhileHeld:
@@ -25,7 +20,7 @@ class WhileHeld:
     Another process may hold the new mutex by then, and a task's name may belong to another run.
     """
 
-    def __init__(self, files: Files, state: StateDir, lock: "HeldLock") -> None:
+    def __init__(self, files: Files, state: StateDir, lock: HeldLock) -> None:
         self._files, self._state, self._lock = files, state, lock
 
     def __getattr__(self, name: str) -> object:
@@ -46,7 +41,7 @@ class WhileHeld:
         self._files.remove(self._checked(path))
 
     def publish(
-        self, path: str, data: bytes, *, durable: bool = True, only_if: "Callable[[], bool] | None" = None
+        self, path: str, data: bytes, *, durable: bool = True, only_if: Callable[[], bool] | None = None
     ) -> None:
         """The check falls between the draft and its rename, so a wipe that comes after it takes the draft too."""
         Files.publish(self, path, data, durable=durable, only_if=only_if)  # type: ignore[arg-type]

@@ -3,6 +3,8 @@
 Within one PID namespace the process table answers "is it alive". The kernel lock answers from any other.
 """
 
+from collections.abc import Callable, Iterable, Sequence
+
 from attrs import frozen
 
 from fmlock.core.codec import Stored
@@ -10,20 +12,15 @@ from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
 from fmlock.errors import Busy
 from fmlock.home import Home, LockedHome
 from fmlock.system.files import DRAFT_SUFFIX
+from fmlock.system.kernel_locks import HeldLock
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-
-    from fmlock.system.kernel_locks import HeldLock
-
-    Starter = Callable[[Sequence[int]], int]
+Starter = Callable[[Sequence[int]], int]
 
 # Raise this when a running keeper or watcher would misread what this code stores. Those of a lower one are replaced.
 WORKER_VERSION = 1
 
 
-@frozen
+@frozen(slots=False)
 class PidFile(Stored):
     process: ProcessRef
     tag: str  # what the job is for, such as a tenure's nonce
@@ -48,7 +45,7 @@ def liveness(home: Home, path: str, job: PidFile) -> Liveness:
     return by_kernel_lock(home, path, job) if state == UNKNOWN else state
 
 
-def by_disk(home: Home, process: ProcessRef, seen: "Iterable[tuple[str, str]]") -> Liveness:
+def by_disk(home: Home, process: ProcessRef, seen: Iterable[tuple[str, str]]) -> Liveness:
     """Of a process whose host may be this Mac under another name. `seen` has paths, and their identities to that host.
 
     A disk is attached to one machine, and any other sees it as a network volume. So a host that saw a file on a local
@@ -76,8 +73,8 @@ def by_kernel_lock(home: Home, path: str, job: PidFile) -> Liveness:
 
 
 def announce(
-    home: LockedHome, path: str, tag: str, *, start: "Starter | None" = None, until: float = 0.0
-) -> "HeldLock | None":
+    home: LockedHome, path: str, tag: str, *, start: Starter | None = None, until: float = 0.0
+) -> HeldLock | None:
     """Publish this process, which keeps the returned lock for as long as it does the job.
 
     Or `start` another, which inherits the given descriptors and whose pid is returned. The lock is taken first, so

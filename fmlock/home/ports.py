@@ -6,6 +6,7 @@ Nothing here raises: a port is a convenience, and no command should fail for wan
 
 import errno
 import os
+import socket
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,12 +16,9 @@ from fmlock.errors import Busy, FmlockError, NotRegular, TooLarge
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
+from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.system.kernel_locks import HeldLock
 
 VARIABLE, USUAL_VARIABLE = "FMLOCK_PORT", "PORT"
 BLOCK_SIZE = 10
@@ -128,8 +126,6 @@ def _unclaimed(system: System, blocks: _Blocks, git_dir: str) -> Iterator[int]:
 
 
 def _is_free(first: int) -> bool:
-    import socket  # `fmlock env` runs before every shell command, and seldom claims
-
     # Windows refuses the ports that it has reserved. Any other error means no IPv6, or a sandbox with no network.
     in_use = (errno.EADDRINUSE, errno.EACCES) if sys.platform == "win32" else (errno.EADDRINUSE,)
     for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET, "0.0.0.0"), (socket.AF_INET6, "::1")):
@@ -180,7 +176,7 @@ def _changing(system: System) -> Iterator[_Blocks]:
         files.remove(_path(system, _LOCK))
 
 
-def _take_lock(system: System) -> "HeldLock":
+def _take_lock(system: System) -> HeldLock:
     path = _path(system, _LOCK)
     for _ in system.tries(_WAIT_SECONDS, 0.016, first_pause=0.001):
         if held := system.locks.try_lock(path):

@@ -6,6 +6,7 @@ holds the index if that differed from both.
 
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,10 +14,10 @@ from contextlib import contextmanager, suppress
 from attrs import frozen
 
 from fmlock.core.codec import short_hash
-from fmlock.errors import StateError
+from fmlock.errors import GitRefused, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import PROGRAM_MODE, Git
-from fmlock.git.runner import NO_HOOKS, OWN_NAME, GitRefused, quoted_paths
+from fmlock.git.runner import NO_HOOKS, OWN_NAME, quoted_paths
 from fmlock.home import Home
 from fmlock.home.locate import Homes, is_within
 from fmlock.system.files import DIRECTORY, FILE, LINK
@@ -29,7 +30,7 @@ _INDEX_BYTES = 1 << 29
 _QUIET = NO_HOOKS | {"core.splitIndex": "false"}
 
 
-@frozen
+@frozen(slots=False)
 class Work:
     """A checkout at one moment. Paths are from its top."""
 
@@ -40,7 +41,7 @@ class Work:
     staged: str = ""  # the index's tree, if it holds what neither HEAD nor the files do
 
 
-@frozen
+@frozen(slots=False)
 class Save:
     id: str
     ref: str
@@ -154,8 +155,6 @@ class Saves:
 
     @contextmanager
     def _scratch_index(self) -> Iterator[str]:
-        import tempfile
-
         try:
             with tempfile.TemporaryDirectory(prefix="fmlock-") as folder:
                 yield os.path.join(folder, "index")

@@ -7,6 +7,7 @@ Where that line does not hold, `git add -A` fails on such a folder. So it is the
 
 import os
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from fmlock.errors import StateError
 from fmlock.git.checkout import Checkout
@@ -45,11 +46,8 @@ def overruling_file(home: Home) -> str:
             for line in _lines(home, path)
             if line[:1] == b"!"
         ]
-        if names := [name for name in names if name[:1] in b"*?[sS" and b"." not in name]:
-            from fnmatch import fnmatchcase  # most projects are spared its imports
-
-            if any(fnmatchcase(b"state", name.lower()) for name in names):
-                return path
+        if any(fnmatchcase(b"state", name.lower()) for name in names if name[:1] in b"*?[sS" and b"." not in name):
+            return path
     return ""
 
 

@@ -1,6 +1,10 @@
 """The one place that names state files. docs/formats.md describes their content."""
 
 import os
+from fnmatch import fnmatchcase
+
+from fmlock.system.files import DRAFT_SUFFIX
+from fmlock.system.logs import OLDER
 
 META, STATUS, TICKET = ".meta", ".status", ".ticket"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
@@ -11,7 +15,7 @@ OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is i
 class StateDir:
     """Every state file of one home. Library code is given one, and never makes up a path."""
 
-    def __init__(self, root: "str | os.PathLike[str]", *, beside_firstmate: bool = False) -> None:
+    def __init__(self, root: str | os.PathLike[str], *, beside_firstmate: bool = False) -> None:
         self.root = os.path.abspath(root)
         prefix = self._prefix = os.path.join(self.root, "")
         self.tasks = prefix + APART if beside_firstmate else self.root
@@ -197,13 +201,8 @@ class StateDir:
         watched = (self.lock, self.record, self.away, self.watcher)
         return name.endswith((META, STATUS, TICKET, ".queued", ".idle")) or name in map(os.path.basename, watched)
 
-    def names(self, path: "str | os.PathLike[str]") -> bool:
+    def names(self, path: str | os.PathLike[str]) -> bool:
         """Is `path` one of these files or directories, or a draft or older part of one?"""
-        from fnmatch import fnmatchcase
-
-        from fmlock.system.files import DRAFT_SUFFIX
-        from fmlock.system.logs import OLDER
-
         path = os.path.abspath(path)
         if not path.startswith(self._prefix):
             return False

@@ -6,6 +6,7 @@ and nor do the same commands in another checkout of the project.
 """
 
 import os
+import shlex
 
 from fmlock.core.codec import dumps
 from fmlock.errors import Misuse, StateError
@@ -30,8 +31,6 @@ def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
 
 def visible(command: tuple[str, ...]) -> str:
     """The whole command, with anything that could hide a part of it spelt out."""
-    import shlex
-
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shlex.join(command))
 
 
@@ -73,7 +72,7 @@ def revoke(home: Home) -> None:
 
 
 def _hash(data: bytes) -> str:
-    import hashlib  # most projects have no command, and their session start is spared it
+    import hashlib  # noqa: PLC0415 - loads OpenSSL, and most projects have no command to approve
 
     return hashlib.sha256(data).hexdigest()
 

@@ -9,6 +9,8 @@ followed by `Lock.await_move`, while the taker looks for it after its claim: so 
 A missing file counts as working.
 """
 
+from contextlib import suppress
+
 from fmlock.core.values import Binding, is_session_id
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome
@@ -57,17 +59,13 @@ def rest(home: Home, key: str) -> None:
 def await_first(home: Home, owner: Binding) -> None:
     """A session that has just started has no turn. Until one has ended, STARTED is no older than its IDLE."""
     rest(home, owner.key)
-    try:
+    with suppress(StateError):
         home.files.overwrite(home.state.turn(owner.tenure.nonce + STARTED), b"")
-    except StateError:
-        pass
 
 
 def _stamp(home: Home, name: str) -> None:
-    try:
+    with suppress(StateError):
         home.files.touch(home.state.turn(name))
-    except StateError:
-        pass
 
 
 def is_movable(home: Home, owner: Binding) -> bool:

@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from attrs import evolve, frozen
 
 from fmlock.core.codec import Stored
-from fmlock.errors import Busy, StateError
+from fmlock.errors import Busy, GitRefused, StateError
+from fmlock.git import locks, submodules, undoing
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import CHECKOUT_SECONDS, GitRefused
+from fmlock.git.runner import CHECKOUT_SECONDS
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import may_pass
@@ -24,7 +25,7 @@ from fmlock.system.files import may_pass
 WAIT_SECONDS = 15.0
 
 
-@frozen
+@frozen(slots=False)
 class Update(Stored):
     """A plan, and a notice. It has happened if the branch holds `new`."""
 
@@ -72,8 +73,6 @@ class Updating:
 
     def _move_submodules(self, update: Update, *, killed_since: float | None = None) -> None:
         """Checks out the new commit in each submodule that is still at the old one."""
-        from fmlock.git import locks, submodules, undoing
-
         system = self._home.system
         for each in submodules.moved(self._git, system.files, self._git.compare(update.old, update.new)):
             if each.git.commit("HEAD") != each.old:
@@ -87,8 +86,6 @@ class Updating:
     def mend(self) -> None:
         files = self._home.files
         if (written := files.info(self._plan)) and (update := files.read_record(self._plan, Update)):
-            from fmlock.git import locks, undoing
-
             locks.clear(self._home.system, self._git.checkout, update.branch, since=written.modified)
             try:
                 undoing.put_back(self._git, files, update.old, update.new, keep=self._keep)

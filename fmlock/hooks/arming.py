@@ -9,12 +9,10 @@ from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
+from fmlock.lock.line import Ticket
+from fmlock.supervision import delivery, line_watch, wake_command, watcher
+from fmlock.supervision.watcher import Looker
 from fmlock.system.files import may_pass
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.lock.line import Ticket
-    from fmlock.supervision.watcher import Looker
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9
@@ -49,8 +47,6 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
             reply = answer
     if not watches:
         return reply
-    from fmlock.supervision import watcher
-
     endings = watcher.run(list(watches))
     if any(ending.served or (ending is watcher.LOST and watches[each][0].ticket) for each, ending in endings.items()):
         return watch(calls, reply)
@@ -64,7 +60,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
     return reply
 
 
-def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
+def _prepare(call: HookCall) -> Reply | tuple[Looker, Decision]:
     """Raises Fenced if the home moves meanwhile."""
     home = call.home
     decision = call.lock.check(call.caller)
@@ -79,8 +75,6 @@ def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.agent.is_start(call.payload)
     if not (at_start or call.outside) and (ticket := call.ticket):
-        from fmlock.supervision import line_watch
-
         if decision.snapshot is None or call.waking == BY_COMMAND:
             return _wait_in_line(call, decision, ticket)
         line_watch.call_up(home, decision.snapshot)
@@ -112,9 +106,7 @@ def _prepare(call: HookCall) -> "Reply | tuple[Looker, Decision]":
     return Reply(fact)
 
 
-def _wait_in_line(call: HookCall, decision: Decision, ticket: "Ticket") -> "Reply | tuple[Looker, Decision]":
-    from fmlock.supervision import line_watch
-
+def _wait_in_line(call: HookCall, decision: Decision, ticket: Ticket) -> Reply | tuple[Looker, Decision]:
     if call.waking != BY_COMMAND:
         lifetime = min(_time_left(call), _HOLDING_SECONDS) if call.waking == BY_HOLDING else _time_left(call)
         return line_watch.begin(call.home, ticket, lifetime), decision
@@ -143,9 +135,7 @@ def _after_start(call: HookCall) -> Decision | None:
     return None
 
 
-def _arm(call: HookCall, decision: Decision, at_start: bool) -> "Reply | tuple[Looker, Decision]":
-    from fmlock.supervision import delivery, wake_command, watcher
-
+def _arm(call: HookCall, decision: Decision, at_start: bool) -> Reply | tuple[Looker, Decision]:
     home, caller, snapshot = call.home, call.caller, decision.snapshot
     assert caller.life and caller.process and snapshot
     call.lock.restore_keeper(snapshot)

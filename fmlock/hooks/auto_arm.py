@@ -3,6 +3,7 @@
 from fmlock.errors import StateError
 from fmlock.harnesses.hooks import Reply
 from fmlock.home import activity, hook_log
+from fmlock.hooks.arming import watch
 from fmlock.hooks.call import Firing, HookCall
 
 
@@ -11,8 +12,6 @@ def run(firing: Firing) -> Reply:
     calls = ([] if reason else [own]) + [call for call in firing.elsewhere() if not _why_not(call)]
     if not calls:
         return Reply(reason)
-    from fmlock.hooks.arming import watch
-
     return watch(calls, Reply(reason))
 
 

@@ -3,19 +3,18 @@
 import os
 
 from fmlock.core.identity import Caller
+from fmlock.core.values import Snapshot
 from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import Harness
+from fmlock.harnesses.base import Harness, Payload
 from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
-from fmlock.home import Home, turns
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.values import Snapshot
-    from fmlock.harnesses.base import Payload
-    from fmlock.lock.line import Ticket
-    from fmlock.lock.lock import Lock
-    from fmlock.system.machine import System
+from fmlock.home import Home, index, notices, turns
+from fmlock.hooks import landed
+from fmlock.lock.line import Ticket, ticket_of
+from fmlock.lock.lock import Lock
+from fmlock.sessions import moves
+from fmlock.supervision import wakes
+from fmlock.system.machine import System
 
 # How long the registration that acted on a hook keeps the right to.
 _TWIN_SECONDS = 10.0
@@ -31,9 +30,9 @@ class Firing:
     def __init__(
         self,
         hook: str,
-        system: "System",
+        system: System,
         agent: Harness,
-        payload: "Payload",
+        payload: Payload,
         *,
         origin: Home | None,
         scope: str,
@@ -45,9 +44,7 @@ class Firing:
         self._caller: list[Caller] = []  # shared with each HookCall
         self.origin = self.own = origin
         if origin and origin.files.kind(origin.state.moves):
-            from fmlock.sessions.moves import follow
-
-            self.own = follow(origin, self.caller.life)
+            self.own = moves.follow(origin, self.caller.life)
         # A teammate only ever visits, or it could keep a free home from its lead for good.
         if hook != SESSION_START and self.caller.process and agent.lead_session(self.caller.process):
             self.own = None
@@ -76,17 +73,13 @@ class Firing:
     @property
     def is_typed(self) -> bool:
         """For the prompt hook: is this the user's own prompt?"""
-        from fmlock.supervision.wakes import HEADING
-
-        return self.agent.is_typed(self.payload) and HEADING not in self.agent.prompt(self.payload)
+        return self.agent.is_typed(self.payload) and wakes.HEADING not in self.agent.prompt(self.payload)
 
     def at(self, home: Home) -> "HookCall":
         return HookCall(self, home)
 
     def elsewhere(self) -> "list[HookCall]":
         """The other homes that the session may hold."""
-        from fmlock.home import index
-
         caller = self.caller
         listed = index.held_by(self.system, caller.life, self.own) if caller.life else []
         homes = {
@@ -112,12 +105,10 @@ class HookCall(Firing):
         return self.home is not self.own
 
     @property
-    def lock(self) -> "Lock":
-        from fmlock.lock.lock import Lock  # an idle Stop never looks at the lock
-
+    def lock(self) -> Lock:
         return Lock(self.home)
 
-    def resume(self, snapshot: "Snapshot") -> None:
+    def resume(self, snapshot: Snapshot) -> None:
         """Before the owner's prompt or tool call, so that the home stays. Raises Fenced if it has just moved."""
         is_subagent = self.agent.is_subagent(self.payload)
         try:
@@ -134,22 +125,18 @@ class HookCall(Firing):
         """After `resume`: wait for a landing to end, and say what has landed. Raises Busy."""
         if not self.lock.has_landings:
             return Reply("")
-        from fmlock.hooks import landed
-
         is_heard = is_heard and not self.agent.is_subagent(self.payload)
         return landed.report(self.home, is_heard=is_heard, is_outside=self.outside)
 
-    def has_arrived(self, snapshot: "Snapshot") -> bool:
+    def has_arrived(self, snapshot: Snapshot) -> bool:
         """Has the home changed hands, with something still to save or to tell?"""
         return turns.has(self.home, snapshot.tenure.nonce + turns.ARRIVAL)
 
     @property
-    def ticket(self) -> "Ticket | None":
+    def ticket(self) -> Ticket | None:
         """The session's, if it is in the home's queue."""
         if not self.home.files.names(self.home.state.line):
             return None
-        from fmlock.lock.line import ticket_of
-
         return ticket_of(self.home, self.caller.life, self.caller.session)
 
     def is_twin(self) -> bool:
@@ -157,8 +144,6 @@ class HookCall(Firing):
 
         Whichever comes first acts, so none needs to know which settings the harness has loaded.
         """
-        from fmlock.home import notices
-
         if self.caller.life is None:
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()

@@ -45,7 +45,7 @@ def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
 def is_repair(payload: object) -> bool:
     """Is the tool call one that the launcher too lets through, when the whole installation is gone?"""
     with suppress(Exception):
-        from fmlock.core.registration import REPAIR
+        from fmlock.core.registration import REPAIR  # noqa: PLC0415 - it may be what is broken
 
         return bool(re.search(REPAIR, json.dumps(payload, ensure_ascii=False)))
     return False

@@ -2,28 +2,25 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from attrs import evolve
 
 from fmlock import harnesses
 from fmlock.core.codec import parse_object
-from fmlock.core.text import harmless
+from fmlock.core.text import harmless, one_line
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses.base import Harness, text_in
+from fmlock.harnesses.base import Harness, Payload, text_in
 from fmlock.harnesses.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
 from fmlock.home import Home, hook_log
+from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
 from fmlock.hooks.call import Firing
+from fmlock.hooks.crash import CURE, is_repair, may_be_in_a_project
 from fmlock.system.files import may_pass
 from fmlock.system.machine import System
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from fmlock.harnesses.base import Payload
 
 _TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
 _TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source", "--scope")
@@ -112,8 +109,6 @@ def _own_home(system: System, places: dict[str, str], start: str, checkout: str)
     home = locate(system, places, start=start)
     if places or not (home.from_firstmate or home.state.beside_firstmate):
         return home
-    from fmlock.home.crew import is_bystander
-
     if not is_bystander(home, start, checkout):
         return home
     # Its worktree may be a project in its own right.
@@ -125,8 +120,8 @@ def _own_home(system: System, places: dict[str, str], start: str, checkout: str)
 def answer(
     options: Options,
     places: dict[str, str],
-    make_system: "Callable[[], System]",
-    read: "Callable[[], Payload]",
+    make_system: Callable[[], System],
+    read: Callable[[], Payload],
 ) -> Reply:
     """Never raises."""
     home: Home | None = None
@@ -158,9 +153,6 @@ def answer(
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(firing)
         home = firing.own
     except BaseException as error:
-        from fmlock.core.text import one_line
-        from fmlock.hooks.crash import CURE, is_repair, may_be_in_a_project
-
         if isinstance(error, ImportError) and options.hook == PRE_TOOL and is_repair(payload):
             return Reply("a repair of the broken installation")
         # With the disk failing, nothing says that there is no project.

@@ -6,14 +6,20 @@ from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
+from fmlock.gate import shell
 from fmlock.gate.land import Land
+from fmlock.gate.powershell import as_shell
+from fmlock.gate.survey import Survey
 from fmlock.gate.territory import CrewsTerritory, Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
 from fmlock.harnesses.hooks import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.home import hook_log
+from fmlock.home.crew import task_at
 from fmlock.home.locate import Homes
-from fmlock.hooks import ownership
+from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.objection import in_use, objection
+from fmlock.hooks.visiting import introduce
 from fmlock.system.files import may_pass
 
 # Firstmate tells every session to run these, and they change nothing for one that is read-only.
@@ -22,7 +28,7 @@ _READERS_SCRIPTS = tuple(
 )
 
 
-@frozen
+@frozen(slots=False)
 class Case:
     """The call in one home. There is no `decision` when the lock could not be read; `trouble` then says why."""
 
@@ -47,8 +53,6 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     """`own` is the session's home unless that is settled, and `homes` is given if the call may reach others."""
     reached = {own: False} if own else {}
     if homes:
-        from fmlock.gate.survey import Survey
-
         _judge(survey := Survey(homes), tool)
         found = dict.fromkeys(survey.swept, True) | dict.fromkeys(survey.entered, False)
         reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
@@ -64,8 +68,6 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     objections = [case for case in cases if not case.takes and case.verdict.answer != PASS]
     if not objections:
         return reply
-    from fmlock.hooks.objection import objection
-
     worst = max(objections, key=lambda case: case.is_denial)
     refusal = objection(worst.call, worst.verdict, worst.decision, trouble=worst.trouble, tool=tool)
     return evolve(refusal, context=reply.context, notice=reply.notice)
@@ -92,14 +94,10 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
     if row.action == policy.NOTHING:
         return Reply("")
     if row.reason == policy.SPARED:
-        from fmlock.hooks.objection import in_use
-
         return Case(call, verdict, row.action, None, in_use(call))
     if row.action == policy.ASK_USER:
         verdict = strictest(verdict, Verdict(ASK, row.reason, needs_person=True))
     elif call.outside and verdict.takes_home:
-        from fmlock.hooks.visiting import introduce
-
         introduce(call)  # by which `acquire --queue` knows it for an outsider
     return Case(call, verdict, row.action, decision)
 
@@ -125,8 +123,6 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
     call.lock.restore_keeper(snapshot)
     try:
         if snapshot.visitor:
-            from fmlock.hooks import visiting
-
             visiting.go_on(call, decision, tool.command)
         call.resume(snapshot)
         landed = call.landed(is_heard=not decision.is_delegate)
@@ -144,8 +140,6 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
             if case.action == policy.TAKE:
                 answer, trouble = ownership.take(call)
             else:
-                from fmlock.hooks import visiting
-
                 trouble = visiting.begin(call)
             if (decision := call.lock.check(call.caller)).is_owner:
                 if tool.kind != EDIT:  # it may be a `git clean`, which only a keeper that is ready can undo
@@ -177,8 +171,6 @@ def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
 
 def _territory(call: HookCall) -> Territory:
     if call.outside and call.home.state.beside_firstmate:
-        from fmlock.home.crew import task_at
-
         folder = call.agent.session_directory(call.system, call.payload)
         if folder and (task := task_at(call.home, folder)):
             return CrewsTerritory(call.home, task)
@@ -196,10 +188,8 @@ def _judge(
     if tool.kind == EDIT:
         verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
     else:
-        from fmlock.gate.shell import judge_command
-
         command, environ = _as_shell(tool), land.system.environ
-        verdict = judge_command(command, tool.cwd, land, allow=allow, deny=deny, checks=checks, environ=environ)
+        verdict = shell.judge_command(command, tool.cwd, land, allow=allow, deny=deny, checks=checks, environ=environ)
     if tool.doubtful and verdict.answer == DENY:
         return evolve(verdict, answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
     return verdict
@@ -208,6 +198,4 @@ def _judge(
 def _as_shell(tool: ToolCall) -> str:
     if tool.kind != POWERSHELL:
         return tool.command
-    from fmlock.gate.powershell import as_shell
-
     return as_shell(tool.command)

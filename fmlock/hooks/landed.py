@@ -4,9 +4,9 @@ from contextlib import suppress
 from itertools import pairwise
 
 from fmlock.core.text import count, listing, one_line, some
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home, updates
 from fmlock.home.updates import Update

@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from fmlock.harnesses import by_name
 from fmlock.harnesses.hooks import Reply, ToolCall
 from fmlock.hooks.call import HookCall
+from fmlock.sessions import resolution
+from fmlock.sessions.host import find_host
 
 # A plugin's server is called plugin_<plugin>_<server>.
 _OWN_SERVER = ("mcp__fmlock__", "mcp__plugin_*_fmlock__")
@@ -33,9 +35,6 @@ def check_binding(call: HookCall, tool: ToolCall) -> Reply:
         return Reply("the call names its session")
     if by_name(call.caller.harness).mcp_session_key:
         return Reply("the agent names the session in each MCP call")
-
-    from fmlock.sessions import resolution
-    from fmlock.sessions.host import find_host
 
     session = call.caller.session
     try:

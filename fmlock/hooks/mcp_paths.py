@@ -1,16 +1,14 @@
 """Which files another server's MCP tool may write, going by its name and its arguments."""
 
 import os
+import shlex
+from collections.abc import Iterator
+from urllib.parse import unquote
 
 from attrs import evolve
 
+from fmlock.harnesses.base import Payload
 from fmlock.harnesses.hooks import EDIT, SHELL, ToolCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from fmlock.harnesses.base import Payload
 
 _READS = "read get list search find grep glob view show stat info tree query describe status diff log blame fetch check"
 _WRITES = "write edit create delete remove move rename replace insert append update patch apply save commit reset mkdir"
@@ -26,7 +24,7 @@ def _words(name: str) -> list[str]:
     return spaced.lower().split()
 
 
-def sends_takeover(payload: "Payload") -> bool:
+def sends_takeover(payload: Payload) -> bool:
     """A tool that prompts another session could pass for its user. See typed_takeover.py."""
     given = payload.get("tool_input")
     texts = [each for each in given.values() if isinstance(each, str)] if isinstance(given, dict) else []
@@ -36,7 +34,7 @@ def sends_takeover(payload: "Payload") -> bool:
     )
 
 
-def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
+def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
     """Unchanged if it only reads. A server resolves a relative path as it likes, so that is never certain."""
     server, _, name = tool.name.removeprefix("mcp__").partition("__")
     words, given = set(_words(name)), payload.get("tool_input")
@@ -52,13 +50,11 @@ def as_write(tool: ToolCall, payload: "Payload") -> ToolCall:
     paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MOST]
     doubtful = not (writes and all(map(os.path.isabs, paths)))
     if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # which takes a folder's content along
-        import shlex
-
         return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
     return evolve(tool, kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
 
 
-def _paths(key: str, value: object) -> "Iterator[str]":
+def _paths(key: str, value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for inner, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
             yield from _paths(inner, item)
@@ -66,8 +62,6 @@ def _paths(key: str, value: object) -> "Iterator[str]":
         kind = "".join(_words(key)[-1:])
         is_rooted = value.startswith(("/", "~/", "../", ".." + os.sep)) or os.path.isabs(value)
         if value.startswith("file:///"):
-            from urllib.parse import unquote
-
             yield unquote(value.removeprefix("file://"))
         elif is_rooted and kind not in ("content", "text"):
             yield os.path.expanduser(value)

@@ -7,6 +7,7 @@ from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, Reply, ToolCall
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall
+from fmlock.hooks.visiting import introduce
 from fmlock.lock import delegates, idleness, refusals
 from fmlock.sessions import assignees
 from fmlock.system import quoting
@@ -30,8 +31,6 @@ def objection(
     state = f"Owner: {refusals.owner_in_brief(call.home, decision, held)}." if held and decision else f"Cause: {fact}."
     where = f" in {quote(_seen_from(call, cwd))}" if call.outside else ""
     if call.outside:
-        from fmlock.hooks.visiting import introduce
-
         introduce(call)
     if may_pass(trouble) and verdict.answer != DENY and not verdict.needs_person:
         way = "Allow it if no other session is at work here." if asks else "Ask the user to free some space."

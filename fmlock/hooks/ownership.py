@@ -1,15 +1,21 @@
 """Putting a hook's event to the table in core/policy.py, and carrying out the answer."""
 
 from fmlock.core import policy
+from fmlock.core.ownership import Decision
+from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
 from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
-from fmlock.home import activity
+from fmlock.home import activity, notices
+from fmlock.home.crew import is_bystander
+from fmlock.home.settings.values import FIRST_WRITE
+from fmlock.hooks import firstmate, visit_facts
 from fmlock.hooks.call import HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.ownership import Decision
-    from fmlock.core.values import Snapshot
+from fmlock.lock import arrival, idleness, journal
+from fmlock.lock.delegates import appoint
+from fmlock.lock.refusals import takes_turns
+from fmlock.sessions import assignees
+from fmlock.startup import digest, local
+from fmlock.supervision import visits
 
 LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
     "fmlock: this session may write here, through a lock that names only pid {pid}, another session's process. "
@@ -17,33 +23,27 @@ LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
 )
 
 
-def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = None, **known: object) -> policy.Row:
+def respond(call: HookCall, event: policy.Event, decision: Decision | None = None, **known: object) -> policy.Row:
     """The table's row. A release is carried out here; `take` and `read_only` word their answer for the session.
 
     `known` are the facts that only this event's hook has. Without `decision`, the lock is read if a row needs it.
     """
 
-    def decided() -> "Decision":
+    def decided() -> Decision:
         nonlocal decision
         return (decision := decision or call.lock.judge(call.caller))
 
     def holds(fact: str) -> object:
         match fact:
             case "first_write":
-                from fmlock.home.settings.values import FIRST_WRITE
-
                 return call.home.settings.acquire == FIRST_WRITE
             case "put_out":
-                from fmlock.lock import journal
-
                 return journal.was_put_out(call.home, decided().view.record, call.caller)
             case "typed":
                 return call.is_typed
             case "planning":
                 return call.agent.is_planning(call.payload)
             case "takes_turns" | "movable" | "idle":
-                from fmlock.lock import idleness
-
                 return idleness.holds(call.home, decided().view, fact)
             case "lasts_one_turn":
                 return call.agent.silent_server and call.caller.shared
@@ -54,20 +54,14 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
             case "bystander":
                 if not call.home.state.beside_firstmate:
                     return False
-                from fmlock.home.crew import is_bystander
-
                 return is_bystander(call.home, call.agent.session_directory(call.system, call.payload))
             case "others_worktree":
-                from fmlock.sessions.assignees import other_user
-
-                return other_user(call.home, call.caller)
+                return assignees.other_user(call.home, call.caller)
             case "outside":
                 return call.outside
             case "any_work":
                 return activity.any_work(call.home)
             case "awaited" | "own_work" | "job_running" | "unsaved":
-                from fmlock.hooks import visit_facts
-
                 return visit_facts.holds(call, fact, decided())
             case "goes_on":
                 return not call.agent.is_final(call.payload)
@@ -81,14 +75,12 @@ def respond(call: HookCall, event: policy.Event, decision: "Decision | None" = N
         snapshot = decided().snapshot
         call.lock.end_tenure(snapshot, row.reason) if snapshot else call.lock.release(call.caller, row.reason)
     elif row.action == policy.RELEASE_LATER and (snapshot := decided().snapshot):
-        from fmlock.supervision import visits
-
         resting = visits.RESTING if call.waking == NEVER else visits.AWAITING
         visits.mark(call.home, snapshot, visits.LEFT if event == policy.LEAVE else resting)
     return row
 
 
-def _expects_wake(call: HookCall, decision: "Decision") -> bool:
+def _expects_wake(call: HookCall, decision: Decision) -> bool:
     states = activity.wake_states(call.home, decision.snapshot.tenure.nonce if decision.snapshot else "").values()
     news = set(states) & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
     return bool(news or call.ticket) and call.waking != NEVER and not activity.is_away(call.home)
@@ -108,9 +100,7 @@ def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = Fals
         return read_only(call, refusal), refusal
 
 
-def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) -> Reply:
-    from fmlock.startup import digest
-
+def settle_in(call: HookCall, snapshot: Snapshot, *, restart: bool = False) -> Reply:
     call.lock.restore_keeper(snapshot)
     had_started_up = activity.has_started_up(call.home, snapshot)
     news = welcome(call, snapshot)  # first: startup steps may write
@@ -124,26 +114,20 @@ def settle_in(call: HookCall, snapshot: "Snapshot", *, restart: bool = False) ->
     reply = reply.joined(news)
     if not (run_steps and call.home.state.beside_firstmate):
         return reply
-    from fmlock.hooks import firstmate
-
     return reply.joined(firstmate.for_new_owner(call, snapshot))
 
 
-def welcome(call: HookCall, snapshot: "Snapshot", *, is_heard: bool = True) -> Reply:
+def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Reply:
     """After a hand-over: see to the save, and say what is uncommitted and what has changed. Raises Fenced."""
     home = call.home
     if not call.has_arrived(snapshot):
         return Reply("")
-    from fmlock.lock import arrival
-
     if not is_heard or call.agent.is_subagent(call.payload):
         arrival.secure(home, snapshot)
         return Reply("")
     if (found := arrival.tell(home, snapshot)) is None:
         return Reply("")
     if found.returns and not call.outside:
-        from fmlock.startup import local
-
         local.skip(home, snapshot)
     # Before a tool call, some agents can be told something only by holding the call back.
     is_news = found.report or found.cause == arrival.BY_QUEUE or (call.hook == PROMPT and found.displaced)
@@ -159,22 +143,16 @@ def welcome(call: HookCall, snapshot: "Snapshot", *, is_heard: bool = True) -> R
 
 
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:
-    from fmlock.startup import digest
-
     in_turns = isinstance(refusal, Held) and _takes_turns(call, call.lock.judge(call.caller))
     return digest.for_reader(call.home, call.caller, refusal, limit=call.agent.context_limit, in_turns=in_turns)
 
 
-def _takes_turns(call: HookCall, decision: "Decision") -> bool:
-    from fmlock.lock.refusals import takes_turns
-
+def _takes_turns(call: HookCall, decision: Decision) -> bool:
     return takes_turns(call.home, decision.view)
 
 
-def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> bool:
+def is_news(call: HookCall, decision: Decision, topic: str = "read-only") -> bool:
     """True the first time that this session meets this owner on this topic. Those that take turns count as one."""
-    from fmlock.home import notices
-
     view, life = decision.view, call.caller.life
     owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
     owner = "any" if _takes_turns(call, decision) else owner
@@ -182,9 +160,7 @@ def is_news(call: HookCall, decision: "Decision", topic: str = "read-only") -> b
     return notices.is_first_time(call.home, f"{topic} {who} {call.caller.session} {owner}")
 
 
-def confirm_delegate(call: HookCall, decision: "Decision") -> None:
+def confirm_delegate(call: HookCall, decision: Decision) -> None:
     """On record in its own right, it stays one in a sandbox, and when its lead goes on under a new id."""
-    from fmlock.lock.delegates import appoint
-
     if decision.snapshot and call.caller.anchor:
         appoint(call.home, decision.snapshot, call.caller.anchor, call.caller.session)

@@ -9,9 +9,13 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses.base import text_in
 from fmlock.harnesses.hooks import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall
-from fmlock.home import hook_log
+from fmlock.home import activity, hook_log
 from fmlock.home.locate import Homes
+from fmlock.hooks import mcp_check, mcp_paths
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.gating import gate
+from fmlock.supervision import delivery
+from fmlock.system import windows_paths
 
 # A command that has all the words of one of these may get a warning, even an owner's.
 WARNED_OF = (("stash", "-a"),)
@@ -23,8 +27,6 @@ def run(firing: Firing) -> Reply:
     if tool.kind == OTHER:
         return Reply("not a tool that writes")
     if tool.kind == MCP:
-        from fmlock.hooks import mcp_check, mcp_paths
-
         if mcp_paths.sends_takeover(firing.payload):
             return Reply("denied: it sends the user's words", deny="fmlock: only the user may send that prompt.")
         reply = mcp_check.check_binding(own, tool) if own else Reply("outside a project")
@@ -40,8 +42,6 @@ def run(firing: Firing) -> Reply:
     leaves = _may_leave(homes, tool)
     if at_home and not leaves:
         return Reply(hook_log.OWNER)
-    from fmlock.hooks.gating import gate
-
     reply = gate(firing, tool, None if at_home else own, homes if leaves else None)
     return reply.joined(Reply("", notice=_stash_warning(own, tool.command))) if at_home else reply
 
@@ -50,8 +50,7 @@ def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
     """With its working directory made absolute. On Windows some edit tools read `/c/a` as Git Bash does, some not."""
     if sys.platform != "win32":
         return evolve(tool, cwd=os.path.join(here, sessions, tool.cwd))
-    from fmlock.system.windows_paths import joined
-
+    joined = windows_paths.joined
     cwd = joined(joined(here, sessions, os.environ), tool.cwd, os.environ)
     return evolve(tool, cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
 
@@ -88,11 +87,7 @@ def _is_owner(call: HookCall) -> bool:
 
 
 def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
-    from fmlock.home import activity
-
     if activity.SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
-        from fmlock.supervision import delivery
-
         delivery.confirm(call.home, snapshot)
 
 

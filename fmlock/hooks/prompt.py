@@ -2,16 +2,19 @@
 
 from attrs import evolve
 
+from fmlock.core import policy
 from fmlock.core.ownership import Decision
+from fmlock.core.policy import Row
+from fmlock.core.text import quoted
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
 from fmlock.harnesses.hooks import Reply
 from fmlock.home import activity, hook_log
+from fmlock.hooks import ownership, typed_takeover, visiting
 from fmlock.hooks.call import Firing, HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.policy import Row
+from fmlock.hooks.ownership import settle_in
+from fmlock.lock import line
+from fmlock.supervision import backoff, delivery, network_report
 
 # A prompt that has neither of these is no message to fmlock.
 WORDS = _WAKE, _TAKEOVER = "fmlock wake", "takeover"
@@ -22,8 +25,6 @@ def run(firing: Firing) -> Reply:
         return _for_subagent(firing.at(firing.own)) if firing.own else Reply("outside a project")
     reply = _at_home(firing.at(firing.own)) if firing.own else Reply("outside a project")
     for call in firing.elsewhere():
-        from fmlock.hooks import visiting
-
         room = firing.agent.context_limit - 1000 - len(reply.context)
         reply = visiting.in_each([call], lambda each: visiting.at_prompt(each, room), reply)  # noqa: B023
     return reply
@@ -52,8 +53,6 @@ def _at_home(call: HookCall) -> Reply:
     if decision.is_delegate:
         return Reply("acts for the owner")
     if _WAKE in call.agent.prompt(call.payload) and call.caller.life:
-        from fmlock.supervision import delivery
-
         delivery.note_woken(call.home, call.caller.life)
     if (snapshot := decision.snapshot) is None:
         return _unbound(call, decision)
@@ -63,15 +62,11 @@ def _at_home(call: HookCall) -> Reply:
         return Reply(error.fact, f"fmlock: {error}", f"fmlock: {error}")
     reply = _for_owner(call, decision, snapshot, spent=len(landed.context)).joined(landed)
     if _asks_for_takeover(call):
-        from fmlock.hooks import typed_takeover
-
         return reply if call.is_twin() else reply.joined(typed_takeover.for_owner())
     return reply
 
 
 def _in_queue(call: HookCall) -> None:
-    from fmlock.lock import line
-
     if call.is_typed:
         line.note_prompt(call.home, call.caller)
     if call.ticket:
@@ -81,8 +76,6 @@ def _in_queue(call: HookCall) -> None:
 def _asks_for_takeover(call: HookCall) -> bool:
     if _TAKEOVER not in call.agent.prompt(call.payload):
         return False
-    from fmlock.hooks import typed_takeover
-
     return typed_takeover.is_asked(call)
 
 
@@ -98,13 +91,9 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent:
     if call.is_twin():
         return Reply("")
     if not complete:
-        from fmlock.hooks.ownership import settle_in
-
         reply = settle_in(call, snapshot)
         arrived = _arrived(call, reply)
         return reply if unheard else arrived  # it has owned the project all along
-    from fmlock.supervision import backoff, delivery
-
     if call.is_typed:
         backoff.end_streak(home)
     room = call.agent.context_limit - 500 - spent
@@ -115,8 +104,6 @@ def _arrived(call: HookCall, reply: Reply) -> Reply:
     """A digest given at a prompt is in this very turn, so its wakes must not wait for another."""
     snapshot = call.lock.judge(call.caller).snapshot
     if snapshot and activity.wake_states(call.home, ""):
-        from fmlock.supervision import delivery
-
         delivery.begin_turn(call.home, snapshot)
     if reply.is_welcome:
         return reply
@@ -124,13 +111,8 @@ def _arrived(call: HookCall, reply: Reply) -> Reply:
 
 
 def _unbound(call: HookCall, decision: Decision) -> Reply:
-    from fmlock.core import policy
-    from fmlock.hooks import ownership
-
     if not _asks_for_takeover(call):
         return _as_reader(call, decision, ownership.respond(call, policy.PROMPT, decision, takeover=False))
-    from fmlock.hooks import typed_takeover
-
     doubt = typed_takeover.doubt(call)
     row = ownership.respond(call, policy.PROMPT, decision, takeover=not doubt)
     if row.action != policy.TAKE_OVER:
@@ -141,10 +123,7 @@ def _unbound(call: HookCall, decision: Decision) -> Reply:
     return _arrived(call, reply) if call.lock.judge(call.caller).is_owner else reply
 
 
-def _as_reader(call: HookCall, decision: Decision, row: "Row") -> Reply:
-    from fmlock.core import policy
-    from fmlock.hooks import ownership
-
+def _as_reader(call: HookCall, decision: Decision, row: Row) -> Reply:
     if row.action in (policy.WAIT, policy.NOTHING):
         return Reply(row.reason)
     if row.action == policy.TAKE:
@@ -162,8 +141,5 @@ def _as_reader(call: HookCall, decision: Decision, row: "Row") -> Reply:
 def _network_report(call: HookCall) -> str:
     if not call.home.files.names(call.home.state.network):
         return ""
-    from fmlock.core.text import quoted
-    from fmlock.supervision.network_report import take_for_reader
-
-    report = take_for_reader(call.home, call.caller)
+    report = network_report.take_for_reader(call.home, call.caller)
     return f"fmlock: {report.headline} Its output, as quoted data:\n{quoted(report.detail, 5000)}" if report else ""

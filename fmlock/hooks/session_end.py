@@ -1,11 +1,14 @@
 """Record that the session is over, and release each home that it holds if the table says so."""
 
 from fmlock.core import policy
+from fmlock.core.text import one_line
 from fmlock.harnesses.hooks import Reply
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock import line
 from fmlock.sessions import hosts
+from fmlock.supervision import tasks
+from fmlock.system import quoting
 
 
 def run(firing: Firing) -> Reply:
@@ -29,10 +32,6 @@ def _end(call: HookCall) -> Reply:
 def _left_running(call: HookCall) -> str:
     if not call.home.files.names(call.home.state.runs):
         return ""
-    from fmlock.core.text import one_line
-    from fmlock.supervision import tasks
-    from fmlock.system import quoting
-
     running = tasks.marked(call.home)
     left = [task for task in (tasks.every(call.home) if running else ()) if task.run in running]
     cancel = f"fmlock tasks --home {quoting.quote(call.home.path)} cancel"

@@ -8,11 +8,11 @@ from fmlock.harnesses.base import text_in
 from fmlock.harnesses.hooks import POST_TOOL, SESSION_START, Reply
 from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
-from fmlock.hooks import ownership, worktree_news
+from fmlock.hooks import firstmate, ownership, visiting, worktree_news
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock import line
 from fmlock.lock.refusals import unidentified
-from fmlock.sessions import hosts, sightings
+from fmlock.sessions import hosts, moves, sightings
 
 DELEGATE = (
     "fmlock: this agent acts for the session that owns {home} (pid {pid}), and may write there. That session gets "
@@ -39,9 +39,6 @@ def _move(firing: Firing) -> Reply:
     new = Homes(system, old).around(system.files.real_path(cwd))
     if new is None or new is old or (firing.hook != POST_TOOL and not (old and new.main == old.main)):
         return Reply("")
-    from fmlock.hooks import visiting
-    from fmlock.sessions import moves
-
     firing.own = firing.origin if firing.origin and firing.origin.state.root == new.state.root else new
     if firing.origin:
         moves.record(firing.origin, life, new)
@@ -100,7 +97,5 @@ def _arrive(call: HookCall) -> Reply:
         reply = Reply(row.reason, told)
     reply = reply.joined(worktree_news.at_start(call))
     if call.home.state.beside_firstmate:
-        from fmlock.hooks import firstmate
-
         reply = reply.joined(firstmate.at_start(call, nudged=facts["resumed"] and row.action == policy.NOTHING))
     return evolve(reply, notice=f"{reply.notice}\n{trouble}".strip())

@@ -3,16 +3,16 @@
 from attrs import evolve
 
 from fmlock.core import policy
+from fmlock.core.ownership import Decision
+from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log, turns
-from fmlock.hooks import ownership
+from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.core.ownership import Decision
-    from fmlock.core.values import Snapshot
+from fmlock.lock.refusals import describe_owner
+from fmlock.supervision import delivery, guard, wakes
+from fmlock.supervision.watch_state import is_watched
 
 
 def run(firing: Firing) -> Reply:
@@ -23,8 +23,6 @@ def run(firing: Firing) -> Reply:
         return Reply("")
     reply = _at_home(own[0]) if own else Reply("outside a project")
     if others := firing.elsewhere():
-        from fmlock.hooks import visiting
-
         others = visiting.held(others)
         if not (reply.block or firing.agent.was_cut_short(firing.payload)):
             reply = visiting.in_each(others, _guard, reply)
@@ -67,8 +65,6 @@ def _guard(call: HookCall) -> Reply:
             with call.lock.fenced(snapshot):
                 home.files.remove(home.state.guard)
         return Reply(hook_log.NO_WORK)
-    from fmlock.supervision import guard
-
     try:
         return _with_work(call)
     except (StateError, Busy) as error:
@@ -78,8 +74,6 @@ def _guard(call: HookCall) -> Reply:
 
 
 def _with_work(call: HookCall) -> Reply:
-    from fmlock.supervision import delivery
-
     home, decision = call.home, call.lock.check(call.caller)
     if decision.is_delegate:
         return Reply("a delegate leaves the watching to the owner")
@@ -100,9 +94,7 @@ def _with_work(call: HookCall) -> Reply:
     return _owner(call, decision, decision.snapshot)
 
 
-def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
-    from fmlock.supervision import guard, wakes
-
+def _owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
     if call.waking == NEVER:
         agent, caller = call.agent, call.caller
         if agent.reports_background_jobs and caller.life and agent.is_busy(call.system, caller.life, caller.session):
@@ -116,12 +108,8 @@ def _owner(call: HookCall, decision: "Decision", snapshot: "Snapshot") -> Reply:
     return evolve(reply, block=wakes.from_elsewhere(call.home, reply.block)) if call.outside else reply
 
 
-def _not_owner(call: HookCall, decision: "Decision") -> Reply:
+def _not_owner(call: HookCall, decision: Decision) -> Reply:
     """Never blocks: a reader can do nothing about it."""
-    from fmlock.core.values import DEAD
-    from fmlock.lock.refusals import describe_owner
-    from fmlock.supervision.watch_state import is_watched
-
     home, view = call.home, decision.view
     if view.tenured and is_watched(home, view.tenured.tenure.nonce):
         return Reply("not the owner, whose work is watched")

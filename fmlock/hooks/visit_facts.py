@@ -3,9 +3,9 @@
 from fmlock.core.codec import short_hash
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.hooks.call import HookCall
 from fmlock.supervision import visits
 

@@ -12,7 +12,7 @@ from fmlock.home import activity, hook_log, index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
-from fmlock.supervision import visits
+from fmlock.supervision import delivery, visits, wakes
 
 _LEAST_ROOM = 1500
 
@@ -91,8 +91,6 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
     call.lock.restore_keeper(snapshot)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
         return None
-    from fmlock.supervision import delivery, wakes
-
     return Reply(
         "", wakes.from_elsewhere(home, delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
     )

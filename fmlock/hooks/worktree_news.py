@@ -9,6 +9,9 @@ from fmlock.harnesses.hooks import Reply
 from fmlock.home import ports
 from fmlock.home.checkouts import has_worktrees
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.system import quoting
+from fmlock.worktrees import commit_hooks, origins, readying, relocating
+from fmlock.worktrees import tree as trees
 from fmlock.worktrees.location import SUFFIX
 
 
@@ -19,8 +22,6 @@ def repair(firing: Firing) -> Reply:
         main = Checkout.around(files, firing.own.path) if firing.own else None
         if not (stranded.of(files, main, SUFFIX) if main else folder and stranded.around(files, folder)):
             return Reply("")
-        from fmlock.worktrees import relocating
-
         paths = relocating.repair(firing.system, main.root if main else folder)
         return Reply("", notice=f"fmlock: {relocating.news_of(paths)}." if paths else "")
     except FmlockError as error:
@@ -39,11 +40,7 @@ def at_start(call: HookCall) -> Reply:
 
 
 def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
-    from fmlock.system import quoting
-    from fmlock.worktrees import commit_hooks, origins, readying
-    from fmlock.worktrees.tree import Tree
-
-    tree = Tree(call.home, checkout)
+    tree = trees.Tree(call.home, checkout)
     stranded.note_owner(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
     text = f"fmlock: {readying.port_advice(port, has_variables=call.agent.follows_worktrees)}"

@@ -23,7 +23,7 @@ from fmlock.system.files import lineage
 from fmlock.system.machine import System
 
 
-@frozen
+@frozen(slots=False)
 class Addition:
     """`value` as an item of the list at `keys`, or without keys as the whole text of a file that was not there."""
 

@@ -7,10 +7,10 @@ from pathlib import PurePath
 
 from attrs import evolve
 
+from fmlock.errors import GitRefused
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.harnesses.setup import TEAM_MARK, Registration, is_ours
 from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges

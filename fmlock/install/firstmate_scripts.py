@@ -11,9 +11,9 @@ from attrs import define, field
 
 from fmlock.core import codec
 from fmlock.core.registration import DIRECT_MARK
+from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
 from fmlock.install import changes, survey
 from fmlock.system.machine import System

@@ -21,7 +21,7 @@ _TEXT = r'"(?:[^"\\\n]|\\.)*"'  # as JSON, JavaScript and TOML write one
 _WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # as `quoting.quote` writes one
 
 
-@frozen(order=True)
+@frozen(slots=False, order=True)
 class Installation:
     python: str
     folder: str  # which holds the package

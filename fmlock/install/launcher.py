@@ -11,6 +11,7 @@ from fmlock import harnesses
 from fmlock.core.registration import LAUNCHER, REPAIR
 from fmlock.harnesses.base import Harness
 from fmlock.harnesses.hooks import PRE_TOOL, SESSION_START, Reply
+from fmlock.install import windows_launcher
 from fmlock.install.changes import FileChanges
 from fmlock.install.installation import THIS, Installation, named_in
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
@@ -57,8 +58,6 @@ def plan(changes: FileChanges, environ: Mapping[str, str]) -> None:
     edit = changes.edit(path(environ))
     edit.after, edit.mark, edit.mode, edit.is_program = text(environ), b"", 0o755, True
     if sys.platform == "win32":
-        from fmlock.install import windows_launcher
-
         changes.preparations.append(lambda files: windows_launcher.provide(files, program(environ)))
 
 
@@ -75,8 +74,6 @@ def text(environ: Mapping[str, str]) -> str:
 
 
 def text_for_windows(program: str) -> str:
-    from fmlock.install import windows_launcher
-
     def by_agent(hook: str, reply: Reply) -> dict[str, tuple[str, int]]:
         outputs = {"": harnesses.DEFAULT.render(hook, reply)} | {
             each.name: each.render(hook, reply) for each in harnesses.supported()

@@ -25,7 +25,7 @@ from fmlock.system.machine import System
 _FOLDER_VARIABLES = ("_DIR", "_HOME")
 
 
-@frozen
+@frozen(slots=False)
 class Place:
     """`project` is empty for the user's own settings."""
 

@@ -24,7 +24,7 @@ from fmlock.worktrees import including, recipes
 from fmlock.worktrees.tree import Tree
 
 
-@frozen
+@frozen(slots=False)
 class Proposal:
     subject: str
     change: str

@@ -19,7 +19,7 @@ from fmlock.system import quoting
 from fmlock.system.machine import System
 
 
-@frozen
+@frozen(slots=False)
 class FileChange:
     path: str
     action: FileAction

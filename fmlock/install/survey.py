@@ -12,11 +12,10 @@ from functools import cache, partial
 from attrs import evolve
 
 from fmlock.core.findings import Finding
-from fmlock.errors import FmlockError
+from fmlock.errors import FmlockError, GitRefused
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.harnesses import supported
 from fmlock.harnesses.base import Harness

@@ -7,10 +7,9 @@ from importlib import metadata
 from urllib.parse import urlsplit
 
 from fmlock.core.findings import OK, WARNING, Finding
-from fmlock.errors import Misuse
+from fmlock.errors import GitRefused, Misuse
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
 from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT

@@ -55,7 +55,7 @@ def provide(files: Files, program: str) -> None:
     """The same kind of file as pip makes for a command, by the same library."""
     if is_current(program):
         return
-    from distlib.scripts import ScriptMaker
+    from distlib.scripts import ScriptMaker  # noqa: PLC0415 - installed only on Windows
 
     files.make_directory(folder := os.path.dirname(program))
     try:

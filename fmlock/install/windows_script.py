@@ -44,7 +44,7 @@ def base_of(prefix: str) -> str:
 def _run(facts: Facts, arguments: list[str]) -> int:
     python, _, _, code, folder = command = facts["COMMAND"]
     if base_of(facts["PREFIX"]) != facts["BASE"]:  # it was made again, with another Python
-        import subprocess
+        import subprocess  # noqa: PLC0415 - slow to load
 
         return subprocess.call([*command, *arguments])
     # In this process, so that a harness which ends the hook ends all of it. `site` finds the environment by these.

@@ -7,7 +7,7 @@ finds the file and does it.
 """
 
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import evolve, frozen
 
@@ -16,19 +16,13 @@ from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
-from fmlock.errors import NotRegular, StateError, TooLarge
+from fmlock.errors import GitRefused, NotRegular, StateError, TooLarge
 from fmlock.git.checkout import Checkout
-from fmlock.git.runner import GitRefused
 from fmlock.home import Home, LockedHome, activity, turns, updates
+from fmlock.home.saves import Saves, Work
 from fmlock.lock import line
 from fmlock.lock.fence import fenced
 from fmlock.system.own_command import typed_command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from fmlock.home.saves import Saves, Work
 
 Cause = Literal["free", "queue", "turn", "takeover"]
 WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
@@ -36,7 +30,7 @@ _AUTHORS, _SESSIONS = 1000, 20
 _ARRIVAL_BYTES, _HISTORY_BYTES = 1 << 17, 8 << 20
 
 
-@frozen
+@frozen(slots=False)
 class Arrival(Stored):
     cause: Cause = WAS_FREE
     previous: str = ""  # the key of the last holder, if that was another
@@ -50,13 +44,13 @@ class Arrival(Stored):
     summary: str = ""  # for the user
 
 
-@frozen
+@frozen(slots=False)
 class History:
     """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
 
     tree: str
-    authors: "dict[str, Any]"  # for each uncommitted path, the key and the name of who left it so
-    left: "dict[str, Any]"  # for each session's key, the tree that it left and `Arrival.started`
+    authors: dict[str, Any]  # for each uncommitted path, the key and the name of who left it so
+    left: dict[str, Any]  # for each session's key, the tree that it left and `Arrival.started`
 
 
 def _path(home: Home, owner: Binding) -> str:
@@ -99,8 +93,6 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
     arrival = read(home, snapshot)
     if arrival is None or arrival.secured:
         return arrival
-    from fmlock.home.saves import Saves
-
     saves, history = Saves.of(home) if arrival.previous else None, _history(home)
     work, lines = None, list[str]()
     trouble = "this is not a git repository" * (arrival.displaced and bool(arrival.previous))
@@ -136,7 +128,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
     return arrival
 
 
-def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, key: str) -> tuple[list[str], History]:
+def _compare(saves: Saves, work: Work, history: History, arrival: Arrival, key: str) -> tuple[list[str], History]:
     """Whose the uncommitted files are, and what has changed since the session with this key left."""
     touched = _changed(saves, history.tree, work) if history.authors and work.paths else None
     last = [arrival.previous, arrival.name]
@@ -156,7 +148,7 @@ def _compare(saves: "Saves", work: "Work", history: History, arrival: Arrival, k
     return lines, evolve(history, authors=dict(list(authors.items())[:_AUTHORS]))
 
 
-def _changed(saves: "Saves", tree: str, work: "Work") -> dict[str, str] | None:
+def _changed(saves: Saves, tree: str, work: Work) -> dict[str, str] | None:
     """None if git has pruned that tree."""
     try:
         return saves.differences(tree, work.tree)
@@ -165,7 +157,7 @@ def _changed(saves: "Saves", tree: str, work: "Work") -> dict[str, str] | None:
 
 
 def _history(home: Home) -> History:
-    def pairs(found: object) -> "dict[str, Any]":
+    def pairs(found: object) -> dict[str, Any]:
         items = found.items() if isinstance(found, dict) else ()
         return {key: each for key, each in items if isinstance(each, list) and list(map(type, each)) == [str, str]}
 
@@ -176,7 +168,7 @@ def _history(home: Home) -> History:
     return History(str(data.get("tree", "")), pairs(data.get("authors")), pairs(data.get("left")))
 
 
-def _remember(home: LockedHome, history: History, arrival: Arrival, work: "Work | None", key: str) -> None:
+def _remember(home: LockedHome, history: History, arrival: Arrival, work: Work | None, key: str) -> None:
     left = [item for item in history.left.items() if item[0] not in (key, arrival.previous)][-_SESSIONS:]
     # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Protocol
 
 from attrs import evolve
 
@@ -24,7 +25,6 @@ from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, index, turns, updates
 from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
-from fmlock.lock.judging import judge
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
 from fmlock.lock.succession import Succession, last_generation, note
@@ -33,9 +33,15 @@ from fmlock.system import logs
 _RETRY_SECONDS = 0.1
 
 
+class Judge(Protocol):
+    """`Lock.judge`."""
+
+    def __call__(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision: ...
+
+
 class Changes:
-    def __init__(self, home: Home) -> None:
-        self._home, self._system = home, home.system
+    def __init__(self, home: Home, judge: Judge) -> None:
+        self._home, self._system, self._judge = home, home.system, judge
 
     @contextmanager
     def _exclusive(self) -> Iterator[LockedHome]:
@@ -68,7 +74,7 @@ class Changes:
         in_turn: bool,
     ) -> Grant:
         if caller.anchor is None:
-            decision = judge(self._home, caller)
+            decision = self._judge(caller)
             if decision.rule is UNDER_COMMAND and (snapshot := decision.snapshot):
                 return Grant(snapshot.anchor.pid, snapshot)
             raise unidentified(caller)
@@ -76,11 +82,11 @@ class Changes:
         grant = None
         for left in self._system.tries(wait, _RETRY_SECONDS):
             # Wait as a reader, so that those who wait do not crowd the mutex.
-            if refusal and left > 0 and judge(self._home, caller).rule.outcome == REFUSED:
+            if refusal and left > 0 and self._judge(caller).rule.outcome == REFUSED:
                 continue
             try:
                 with self._exclusive() as held:
-                    decision = judge(self._home, caller, inherits)
+                    decision = self._judge(caller, inherits)
                     if decision.rule is VACANT or (in_turn and decision.rule.outcome == REFUSED):
                         decision, grant = self._take_turn(held, decision, visit=visit)
                     if decision.is_owner or decision.may_acquire:
@@ -102,7 +108,7 @@ class Changes:
             grant = self._succession.pass_to(view, first, caller)
         elif not decision.may_acquire and idleness.is_due(held, view):
             grant = self._succession.move(view, caller, arrival.BY_TURN, visitor=visit)
-        return (judge(self._home, caller), grant) if grant else (decision, None)
+        return (self._judge(caller), grant) if grant else (decision, None)
 
     def pass_on(self, sleeper: line.Ticket | None) -> None:
         # A look without the mutex first, since those who wait ask again and again.
@@ -147,7 +153,7 @@ class Changes:
 
     def snapshot(self, caller: Caller) -> Snapshot:
         with self._home.mutex():
-            decision = judge(self._home, caller)
+            decision = self._judge(caller)
         if not decision.is_owner:
             raise refusals.refusal(self._home, decision)
         if decision.snapshot is None:
@@ -156,10 +162,10 @@ class Changes:
         return decision.snapshot
 
     def release(self, caller: Caller, cause: str) -> None:
-        if caller.anchor is None and judge(self._home, caller).rule is not UNDER_COMMAND:
+        if caller.anchor is None and self._judge(caller).rule is not UNDER_COMMAND:
             raise unidentified(caller)
         with self._exclusive() as held:
-            decision = judge(self._home, caller)
+            decision = self._judge(caller)
             if not decision.is_owner:
                 raise refusals.refusal(self._home, decision)
             if decision.is_delegate:

@@ -17,7 +17,7 @@ from fmlock.harnesses import by_name, recognise
 from fmlock.home import Home
 
 
-@frozen
+@frozen(slots=False)
 class Delegate(Stored):
     process: ProcessRef
     nonce: str

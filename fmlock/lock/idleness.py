@@ -14,6 +14,7 @@ from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, index, turns
+from fmlock.home.settings.values import WHEN_IDLE
 from fmlock.home.state_dir import META
 from fmlock.lock import delegates, line
 from fmlock.lock.reading import read_lock
@@ -25,7 +26,7 @@ IDLE, WORKING = values_of(State)
 FIRST_PROMPT_SECONDS = 10.0
 
 
-@frozen
+@frozen(slots=False)
 class Activity:
     state: State
     seconds: float | None = None  # since its turn began or ended, if that is known
@@ -106,8 +107,6 @@ def holds(home: Home, view: LockView, fact: str) -> object:
     """Those of policy.FACTS that say whether a home may move unasked."""
     match fact:
         case "takes_turns":
-            from fmlock.home.settings.values import WHEN_IDLE
-
             return home.settings.handover == WHEN_IDLE
         case "movable":
             return view.tenured and turns.is_movable(home, view.tenured) and not home.shared_with_firstmate

@@ -13,7 +13,7 @@ from fmlock.home import Home
 from fmlock.system import logs
 
 
-@frozen
+@frozen(slots=False)
 class Entry(Stored):
     at: float
     event: Change

@@ -20,7 +20,7 @@ from fmlock.home.state_dir import TICKET
 MAX_JOINS = 5
 
 
-@frozen
+@frozen(slots=False)
 class Ticket(Stored):
     harness: str
     process: ProcessRef

@@ -12,23 +12,19 @@ A call that would change something decides again under the mutex, so a stale fir
 leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an exception with the facts.
 """
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import Decision, Grant
-from fmlock.core.values import Snapshot
+from fmlock.core.ownership import REFUSED, Claim, Decision, Grant, decide
+from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, LockedHome, hook_log, turns, updates
-from fmlock.lock import fence
-from fmlock.lock.judging import judge
+from fmlock.home import Home, LockedHome, hook_log, index, turns, updates
+from fmlock.lock import changes, delegates, fence, keeper
+from fmlock.lock.line import Ticket
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from contextlib import AbstractContextManager
-
-    from fmlock.lock.changes import Changes
-    from fmlock.lock.line import Ticket
+from fmlock.lock.refusals import refusal
 
 
 class Lock:
@@ -37,7 +33,11 @@ class Lock:
 
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
         """Read and decide, with no side effect. Enough to report on; to act on, use `check`."""
-        return judge(self.home, caller, inherits)
+        view = read_lock(self.home)
+        decision = decide(view, caller, claim := Claim(self._under_holder(view), inherits))
+        if decision.rule.outcome == REFUSED and view.tenured:
+            return decide(view, caller, delegates.kinship(self.home, view.tenured, caller, claim))
+        return decision
 
     def check(self, caller: Caller) -> Decision:
         decision = self.judge(caller)
@@ -59,8 +59,6 @@ class Lock:
         return decision
 
     def refusal(self, decision: Decision) -> FmlockError:
-        from fmlock.lock.refusals import refusal
-
         return refusal(self.home, decision)
 
     def acquire(
@@ -132,7 +130,7 @@ class Lock:
             if marks.intersection(self.home.files.names(self.home.state.turns)) or not self.lasts(snapshot):
                 raise
 
-    def pass_on(self, sleeper: "Ticket | None" = None) -> None:
+    def pass_on(self, sleeper: Ticket | None = None) -> None:
         """Give the home to the first in the queue, if it may move.
 
         If that is `sleeper`, which the caller is about to wake, the hook of the woken turn saves the work.
@@ -141,10 +139,8 @@ class Lock:
 
     def try_to_pass_on(self) -> None:
         """Never raises: whoever waits for the home tries again."""
-        try:
+        with suppress(FmlockError):
             self.pass_on()
-        except FmlockError:
-            pass
 
     def patience(self, caller: Caller, wait: float) -> float:
         """A visitor never waits for a visitor, which may be waiting for it: neither turn could end."""
@@ -155,8 +151,6 @@ class Lock:
 
     def elsewhere(self, caller: Caller) -> list[Decision]:
         """How the caller stands in the other homes that the index has down as its."""
-        from fmlock.home import index
-
         system = self.home.system
         listed = index.held_by(system, caller.life, self.home) if caller.life else []
         return [Lock(each.home(system)).judge(caller) for each in listed]
@@ -165,7 +159,7 @@ class Lock:
         """The owner's snapshot, taken under the mutex. Never acquires."""
         return self._changes().snapshot(caller)
 
-    def fenced(self, snapshot: Snapshot) -> "AbstractContextManager[LockedHome]":
+    def fenced(self, snapshot: Snapshot) -> AbstractContextManager[LockedHome]:
         """Holds the mutex, or raises Fenced. Keep the body short: everyone else's changes wait for it."""
         return fence.fenced(self.home, snapshot)
 
@@ -173,8 +167,6 @@ class Lock:
         """Start the tenure's keeper again if it was killed or is outdated, and wait until it is ready. Never raises."""
         try:
             if needs_keeper(self.home, snapshot):
-                from fmlock.lock import keeper
-
                 with self.fenced(snapshot) as held:
                     keeper.start(held, snapshot)
                 self.home.system.spawner.await_ready()
@@ -192,7 +184,7 @@ class Lock:
     def release(self, caller: Caller, cause: str = "") -> None:
         self._changes().release(caller, cause)
 
-    def end_tenure(self, snapshot: Snapshot, cause: str, *, provided: "Callable[[], bool] | None" = None) -> None:
+    def end_tenure(self, snapshot: Snapshot, cause: str, *, provided: Callable[[], bool] | None = None) -> None:
         """Release, if that very tenure still lasts; otherwise raise Fenced.
 
         `provided` is for ending a visit, and is asked under the mutex.
@@ -214,7 +206,10 @@ class Lock:
     def force_release(self, shown: LockView | None, reason: str) -> None:
         self._changes().displace(None, shown, reason)
 
-    def _changes(self) -> "Changes":
-        from fmlock.lock.changes import Changes
+    def _under_holder(self, view: LockView) -> bool:
+        if not (view.binding and view.binding.harness == EXEC):
+            return False
+        return self.home.system.processes.is_below(self.home.system.own_pid(), view.binding.anchor)
 
-        return Changes(self.home)
+    def _changes(self) -> "changes.Changes":
+        return changes.Changes(self.home, self.judge)

@@ -1,7 +1,10 @@
 """Reading the lock. A reader takes no mutex and never waits."""
 
+from collections.abc import Iterator
+
 from attrs import evolve
 
+from fmlock.core import legacy  # fm-remove-legacy-lock-compat
 from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import (
     BOUND,
@@ -20,12 +23,8 @@ from fmlock.core.lockfiles import (
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
 from fmlock.harnesses import recognise
-from fmlock.home import Home, copies, pid_files
+from fmlock.home import Home, copies, index, pid_files
 from fmlock.system.machine import System
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
@@ -55,16 +54,12 @@ def read_lock(home: Home) -> LockView:
         return LockView(FREE)
     view = (data is None and _wiped(home, mirrors)) or classify(record, fault, mirrors, _Evidence(home, record))
     if view.kind == LEGACY and view.liveness != DEAD and not home.settings.legacy_locks:
-        from fmlock.core import legacy  # fm-remove-legacy-lock-compat
-
-        return legacy.turned_off(view)
+        return legacy.turned_off(view)  # fm-remove-legacy-lock-compat
     return view
 
 
 def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
     """Deleting the record does not end a tenure: the owner would never know."""
-    from fmlock.home import index
-
     _, owner = index.kept(home.system, [home]) or (home, None)
     if owner is None or mirrors.pid not in (None, mirrors_of(owner).pid):
         return None
@@ -144,7 +139,7 @@ class _Evidence:
         in_other_namespace = there.same_kernel(here) and not there.same_pids(here)
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
-    def _seen_by(self, binding: Binding) -> "Iterator[tuple[str, str]]":
+    def _seen_by(self, binding: Binding) -> Iterator[tuple[str, str]]:
         """The files whose identity the owner's own host put on record."""
         site, state = self._site, self._home.state
         if site and site.boot and site.boot == binding.life.place.boot:

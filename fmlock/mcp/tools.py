@@ -22,7 +22,7 @@ from fmlock.system.files import DIRECTORY
 from fmlock.system.machine import System
 
 
-@frozen
+@frozen(slots=False)
 class Whoami:
     session: str
     harness: str

@@ -11,17 +11,16 @@ from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.errors import StateError
+from fmlock.errors import GitRefused, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.home.state_dir import StateDir
 from fmlock.sessions import hosts
 
 
-@frozen
+@frozen(slots=False)
 class Assignee(Stored):
     harness: str
     life: ProcessRef

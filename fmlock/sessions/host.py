@@ -17,7 +17,7 @@ from fmlock.sessions import hosts, moves
 from fmlock.system.machine import System
 
 
-@frozen
+@frozen(slots=False)
 class Host:
     """`caller` is the host as its own hooks identify it, but with a session id only where the tree is not enough."""
 

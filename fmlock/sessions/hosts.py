@@ -20,7 +20,7 @@ _MAX_IDS = 50
 _RECORD_BYTES = 64 * 1024
 
 
-@frozen
+@frozen(slots=False)
 class HostBinding(Stored):
     format: int
     harness: str

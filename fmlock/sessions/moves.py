@@ -8,7 +8,7 @@ from fmlock.home import Home
 from fmlock.home.locate import Homes
 
 
-@frozen
+@frozen(slots=False)
 class Move(Stored):
     process: ProcessRef
     to: str

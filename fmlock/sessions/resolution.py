@@ -30,7 +30,7 @@ RECORD_AGAIN = "Session start records a session: ask the user for /compact, or t
 _LISTED = 10
 
 
-@frozen
+@frozen(slots=False)
 class Session:
     """An agent session. `harness` is empty and `pid` 0 where they are not known."""
 

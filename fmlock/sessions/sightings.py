@@ -5,15 +5,11 @@ from contextlib import suppress
 
 from fmlock.core.identity import Caller
 from fmlock.errors import FmlockError
-from fmlock.harnesses.base import Harness
+from fmlock.harnesses.base import Harness, Payload
 from fmlock.home import Home
 from fmlock.sessions import hosts
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fmlock.harnesses.base import Payload
 
 
 def _path(system: System, harness: str, mark: str) -> str:
@@ -26,7 +22,7 @@ def _file_mark(system: System, program: str) -> str:
     return f"file-{found.size}-{found.modified:.0f}" if found else ""
 
 
-def record(home: Home, caller: Caller, agent: Harness, payload: "Payload") -> None:
+def record(home: Home, caller: Caller, agent: Harness, payload: Payload) -> None:
     """At session start, before the session is recorded. A hint must never make a hook fail."""
     system, process = home.system, caller.process
     with suppress(FmlockError, ValueError):

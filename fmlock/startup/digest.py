@@ -7,7 +7,8 @@ from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home, activity, trust
 from fmlock.home.checkouts import has_worktrees
-from fmlock.startup import local
+from fmlock.startup import local, network
+from fmlock.supervision import delivery, notes, tasks
 from fmlock.system.own_command import typed_command
 
 _LISTED_TASKS = 12
@@ -43,13 +44,9 @@ def for_return(home: Home, snapshot: Snapshot, *, limit: int, prompt: str) -> Re
 
 def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
     if home.files.names(home.state.handoffs):
-        from fmlock.supervision import notes
-
         notes.inherit(home, snapshot)
     if not activity.any_work(home):
         return []
-    from fmlock.supervision import delivery
-
     # Last of all that can fail, since it marks the wakes as told.
     return [*_tasks(home), delivery.at_start(home, snapshot, limit // 2 - _MARGIN, prompt)]
 
@@ -83,8 +80,6 @@ def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, 
 def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> list[str]:
     if not home.settings.network:
         return []
-    from fmlock.startup import network
-
     try:
         launched = network.launch(home, caller, snapshot)
     except Fenced:
@@ -107,8 +102,6 @@ def _warnings(home: Home, fmlock: str) -> list[str]:
 def _tasks(home: Home) -> list[str]:
     if not activity.unsettled_tasks(home):
         return []
-    from fmlock.supervision import tasks
-
     running = tasks.in_flight(home)
     listed = [one_line(f"{task.name} ({task.state}) {task.command or task.note}", 120) for task in running]
     heading = f"{count(len(running), 'task')} in flight:"

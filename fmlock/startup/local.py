@@ -5,6 +5,7 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import NotRegular, TooLarge
 from fmlock.home import Home, trust
 from fmlock.lock.lock import Lock
+from fmlock.startup import steps
 
 # A step's heading and its output.
 Section = tuple[str, str]
@@ -15,11 +16,9 @@ def run(home: Home, snapshot: Snapshot) -> list[Section]:
     """Raises Fenced, and publishes nothing, if the tenure ends meanwhile."""
     lock, settings, sections = Lock(home), home.settings, []
     if settings.startup and trust.is_approved(home):
-        from fmlock.startup.steps import run_steps
-
         with lock.fenced(snapshot):
             home.files.remove(home.state.startup_complete)
-        results = run_steps(home, snapshot, settings.startup, home.system.monotonic() + settings.startup_timeout)
+        results = steps.run_steps(home, snapshot, settings.startup, home.system.monotonic() + settings.startup_timeout)
         sections = [(f"{result.name}: {result.summary}", result.output) for result in results][:_KEPT_STEPS]
     with lock.fenced(snapshot):
         # Neither is synced: no tenure outlives a power failure.

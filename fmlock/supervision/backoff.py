@@ -23,7 +23,7 @@ _STATUS_BYTES = 1024
 _KEY = "outside streak"
 
 
-@frozen
+@frozen(slots=False)
 class Streak:
     statuses: int  # a checksum of how the tasks stood
     reports: tuple[int, ...] = ()  # a checksum of each wake's words

@@ -16,7 +16,7 @@ from fmlock.system.own_command import typed_command
 MAX_BLOCKS = 3
 
 
-@frozen
+@frozen(slots=False)
 class Blocks(Stored):
     """How many turn ends in a row were unwatched."""
 

@@ -6,7 +6,9 @@ runs when no hook fires, so it recovers from a cleaning and times the alarm, who
 
 import os
 import signal
+import subprocess
 import sys
+from collections.abc import Callable
 
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
@@ -14,13 +16,10 @@ from fmlock.errors import StateError
 from fmlock.home import Home, activity, index, pid_files
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import recovery
+from fmlock.supervision.visits import Watchman
 from fmlock.system.machine import System
 from fmlock.system.own_command import own_command
 from fmlock.system.quiet_waiting import quiet_waiter
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 WAITING, DIED = "waiting", "died"
 NEVER = float("inf")
@@ -104,11 +103,9 @@ class Keeper:
             else:
                 waiter.wait(min(check_at - self._system.monotonic(), _RESTLESS_SECONDS if restless else NEVER))
 
-    def _watchman(self) -> "Callable[[Home], None] | None":
+    def _watchman(self) -> Callable[[Home], None] | None:
         if not self._is_visit:
             return None
-        from fmlock.supervision.visits import Watchman
-
         return Watchman(self._home, self._snapshot).look
 
     def _settings_stamp(self) -> object:
@@ -151,8 +148,6 @@ class Keeper:
 
 def _output_of(command: list[str]) -> bytes:
     if sys.platform == "win32":
-        import subprocess
-
         return subprocess.run(command, capture_output=True, check=False).stdout
     # Not subprocess, whose import would stay in memory for the rest of the session.
     reading, writing = os.pipe()

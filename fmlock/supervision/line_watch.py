@@ -29,7 +29,7 @@ _RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
 _HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
 
 
-@frozen
+@frozen(slots=False)
 class Sleeper(Stored):
     """What a detached process needs to wake the session."""
 

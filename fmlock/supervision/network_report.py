@@ -19,7 +19,7 @@ Progress = Literal["running", "done", "ok", "skipped", "failed", "timeout", "nee
 RUNNING, DONE, OK, SKIPPED, FAILED, TIMEOUT, NEEDS_RERUN = values_of(Progress)
 
 
-@frozen
+@frozen(slots=False)
 class StepResult:
     name: str
     result: Progress
@@ -28,7 +28,7 @@ class StepResult:
     output: str = ""
 
 
-@frozen
+@frozen(slots=False)
 class Slot:
     """Whose worker it is: `key` names the files, and `tag` the tenure or the reader's process."""
 
@@ -43,7 +43,7 @@ class Slot:
         return cls(str(caller.life.pid), str(caller.life.start))
 
 
-@frozen
+@frozen(slots=False)
 class Report:
     tag: str
     state: Progress

@@ -39,7 +39,7 @@ _PROSPECTS = {
 }
 
 
-@frozen
+@frozen(slots=False)
 class Receipt:
     id: str
     author: str

@@ -5,10 +5,14 @@ from contextlib import suppress
 
 from fmlock.core.registration import BLOCK_END, BLOCK_START, is_ours
 from fmlock.core.values import DEAD, Process, Snapshot
-from fmlock.errors import FmlockError
+from fmlock.errors import FmlockError, GitRefused
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
 from fmlock.home import FOLDER, Home, activity, hook_log, shelter
 from fmlock.home.locate import is_within
+from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock
+from fmlock.supervision.watch_state import call_watcher
 
 # Long enough for a deleting program to be seen, and shorter than an agent takes to drop hooks whose file has gone.
 QUIET_SECONDS = 0.15
@@ -48,9 +52,6 @@ def _deletes(home: Home, process: Process) -> bool:
 
 def recover_state(home: Home, snapshot: Snapshot) -> None:
     """It starts the keeper that takes this one's place."""
-    from fmlock.lock.lock import Lock
-    from fmlock.supervision.watch_state import call_watcher
-
     with suppress(FmlockError):
         if Lock(home).lasts(snapshot):
             Lock(home).recover()
@@ -126,8 +127,6 @@ class Registrations:
 
 
 def _listed(home: Home) -> tuple[str, set[str]]:
-    from fmlock.git.checkout import Checkout
-
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return home.path, set()
     text = os.fsdecode(home.files.read(checkout.exclude_file, _FILE_BYTES, follow=True) or b"")
@@ -141,10 +140,6 @@ def _listed(home: Home) -> tuple[str, set[str]]:
 
 
 def _is_stashed(home: Home, name: str, since: float) -> bool:
-    from fmlock.git.checkout import Checkout
-    from fmlock.git.repository import Git
-    from fmlock.git.runner import GitRefused
-
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return False
     git = Git(checkout, home.system.environ)

@@ -40,7 +40,7 @@ _START_SECONDS = 60.0
 _MATCHED_BYTES = 4096  # of one line
 
 
-@frozen
+@frozen(slots=False)
 class Job:
     kind: JobKind
     words: tuple[
@@ -194,7 +194,7 @@ class Execution:
 
 
 def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
-    from fmlock.system.waiting import Waiter
+    from fmlock.system.waiting import Waiter  # noqa: PLC0415 - loads watchfiles, which no command needs
 
     home = run.home
     system, (subject, token) = home.system, job.words

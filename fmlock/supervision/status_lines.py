@@ -21,7 +21,7 @@ _TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
 _LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})(?::(.*))?", re.DOTALL)
 
 
-@frozen
+@frozen(slots=False)
 class StatusLine:
     verb: str
     note: str

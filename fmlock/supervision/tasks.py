@@ -20,7 +20,7 @@ LOG_PART_BYTES = 8 * 1024 * 1024
 _STATUS_END_BYTES = 4 * 1024
 
 
-@frozen
+@frozen(slots=False)
 class Task:
     name: str
     state: str  # running, lost, unreadable, or the last verb of its status file

@@ -18,6 +18,7 @@ from fmlock.harnesses import by_name
 from fmlock.home import Home, activity, index
 from fmlock.home.locate import own_state
 from fmlock.lock.lock import Lock
+from fmlock.supervision import tasks, wakes
 
 # BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
 Phase = Literal["working", "background", "resting", "awaiting", "left"]
@@ -27,7 +28,7 @@ WAKE_SECONDS = 30.0
 _COMMANDS = 50
 
 
-@frozen
+@frozen(slots=False)
 class Hold(Stored):
     nonce: str
     phase: Phase = WORKING
@@ -57,8 +58,6 @@ def has_task(home: Home, snapshot: Snapshot) -> bool:
     places = [home, Home(other, own_state(other), home.system)] if other else [home]
     if not any(map(activity.unsettled_tasks, places)):
         return False
-    from fmlock.supervision import tasks
-
     return any(task.starter == activity.starter_tag(snapshot.life) for each in places for task in tasks.in_flight(each))
 
 
@@ -66,8 +65,6 @@ def has_work(home: Home, process: ProcessRef | None) -> bool:
     """A task or a result of this session's. Anything else there is for the next owner."""
     if not activity.any_work(home):
         return False
-    from fmlock.supervision import tasks, wakes
-
     # Tasks first: one that is collected meanwhile is then in one of the two lists.
     starter = activity.starter_tag(process)
     running = any(task.starter == starter for task in tasks.unsettled(home))

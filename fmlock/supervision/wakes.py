@@ -35,7 +35,7 @@ _FILE_BYTES = 256 * 1024
 _RECEIPT = ".receipt"
 
 
-@frozen
+@frozen(slots=False)
 class Wake:
     id: str
     kind: WakeKind
@@ -57,7 +57,7 @@ class Wake:
         return (self.kind, self.subject) == (WATCHER, REPORT)
 
 
-@frozen
+@frozen(slots=False)
 class Pending:
     wake: Wake
     state: WakeState

@@ -37,7 +37,7 @@ _FAILURES_WHILE_HOLDING = 10
 _UNPACED_WAKES = 6
 
 
-@frozen
+@frozen(slots=False)
 class Target(Stored):
     """The session to wake, and how."""
 
@@ -52,7 +52,7 @@ class Target(Stored):
     outside: bool = False  # the home is not the session's own
 
 
-@frozen
+@frozen(slots=False)
 class Ending:
     reason: str
     wake: str = ""

@@ -16,7 +16,7 @@ class Clock:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> "Iterator[float]":
+    def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> Iterator[float]:
         """Yields the seconds left: at once, and after each pause. `first_pause` doubles.
 
         The last try always has none left, even after one that overran, so that its caller knows to give up aloud.
@@ -28,5 +28,5 @@ class Clock:
             step = min(2 * step, pause)
             yield (left := deadline - self.monotonic())
 
-    def wait_until(self, condition: "Callable[[], object]", seconds: float, pause: float) -> bool:
+    def wait_until(self, condition: Callable[[], object], seconds: float, pause: float) -> bool:
         return any(condition() for _ in self.tries(seconds, pause))

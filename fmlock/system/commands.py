@@ -22,7 +22,7 @@ from fmlock.system.trees import end_tree
 _DRAIN_SECONDS = 0.5
 
 
-@frozen
+@frozen(slots=False)
 class Outcome:
     how: How
     seconds: float

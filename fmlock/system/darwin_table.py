@@ -1,14 +1,11 @@
 """The process table on macOS. Unlike psutil, it works in the agents' sandboxes and costs a hook little."""
 
 import os
+from collections.abc import Callable
 
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, Liveness, Place, Process
 from fmlock.system import darwin
 from fmlock.system.processes import ProcessTable, unlisted, variables
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 
 def mac_place() -> Place:
@@ -34,7 +31,7 @@ class DarwinTable(ProcessTable):
     def pids(self) -> list[int]:
         return darwin.pids()
 
-    def children(self) -> "Callable[[int], list[int]]":
+    def children(self) -> Callable[[int], list[int]]:
         return lambda pid: darwin.pids(parent=pid)
 
     def shares_our_output(self, pid: int) -> bool:

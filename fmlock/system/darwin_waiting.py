@@ -5,8 +5,8 @@ import select
 import stat
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 assert sys.platform == "darwin" or not TYPE_CHECKING  # mypy reads on only for macOS
 
 _FALLBACK_SECONDS = 1.0

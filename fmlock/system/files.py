@@ -4,10 +4,14 @@ Each method up to `sync_directory` is one primitive step. The fake system overri
 the real `publish`.
 """
 
+import errno
 import os
 import stat
 import sys
-from typing import Literal
+import time
+from collections.abc import Callable
+from typing import Literal, TypeVar
+from unicodedata import normalize
 
 from attrs import frozen
 
@@ -15,12 +19,12 @@ from fmlock.core.codec import Stored
 from fmlock.core.literals import values_of
 from fmlock.errors import NotRegular, StateError, TooLarge
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import TypeVar
+if sys.platform == "win32":
+    from fmlock.system.windows_paths import plain
+else:
+    import fcntl
 
-    S = TypeVar("S", bound=Stored)
+S = TypeVar("S", bound=Stored)
 
 FileKind = Literal["file", "directory", "link", "other"]
 FILE, DIRECTORY, LINK, OTHER = values_of(FileKind)
@@ -34,7 +38,7 @@ _MISSING = (FileNotFoundError, NotADirectoryError)
 _INVALID_NAME = 123  # Windows's error for a name that no file can have, such as a glob's own text
 
 
-@frozen
+@frozen(slots=False)
 class FileInfo:
     kind: FileKind
     size: int
@@ -53,8 +57,6 @@ def may_pass(error: BaseException | None) -> bool:
 
 
 def _is_disks_fault(error: BaseException | None) -> bool:
-    import errno
-
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
@@ -86,8 +88,6 @@ def folded(name: str) -> str:
     """The same for all spellings that a file system may take for one name: APFS ignores case and normalisation."""
     if name.isascii():
         return name.lower()
-    from unicodedata import normalize
-
     return normalize("NFD", normalize("NFD", name).casefold())
 
 
@@ -102,13 +102,9 @@ def lineage(path: str) -> list[str]:
 def real_path(path: str) -> str:
     """Without links. On macOS its folders are also spelt as on the disk, so that one folder has one path."""
     if sys.platform == "win32":
-        from fmlock.system.windows_paths import plain
-
         return plain(os.path.realpath(plain(path, os.environ)), os.environ)
     folder = real = os.path.realpath(path)
     if sys.platform == "darwin":
-        import fcntl
-
         while folder != os.sep:
             try:
                 descriptor = os.open(folder, os.O_EVTONLY | os.O_DIRECTORY)
@@ -124,8 +120,6 @@ def real_path(path: str) -> str:
 
 def _sync(descriptor: int) -> None:
     if sys.platform == "darwin":
-        import fcntl
-
         try:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # fsync would leave the data in the drive's cache
             return
@@ -266,8 +260,6 @@ class Files:
             except OSError as error:
                 if not (tries_left and isinstance(error, PermissionError)):
                     raise failure("write", target, error) from error
-            import time
-
             time.sleep(0.01)
         return None
 
@@ -316,8 +308,6 @@ class Files:
             finally:
                 os.close(descriptor)
         except OSError as error:
-            import errno
-
             if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a directory
                 raise failure("write", path, error) from error
 
@@ -341,7 +331,7 @@ class Files:
         found = self.info(path)
         return (found and self.read_part(path, max(0, found.size - length), length)) or b""
 
-    def read_record(self, path: str, kind: "type[S]", limit: int = 16 * 1024) -> "S | None":
+    def read_record(self, path: str, kind: type[S], limit: int = 16 * 1024) -> S | None:
         """A small record that fmlock can do without: None if it is missing or malformed. A failing disk raises."""
         try:
             data = self.read(path, limit)
@@ -365,7 +355,7 @@ class Files:
             raise
 
     def publish(
-        self, path: str, data: bytes, *, durable: bool = True, only_if: "Callable[[], bool] | None" = None
+        self, path: str, data: bytes, *, durable: bool = True, only_if: Callable[[], bool] | None = None
     ) -> None:
         """Replace the file by rename, so that a reader sees the old content or the new.
 

@@ -4,16 +4,16 @@ import os
 import sys
 from contextlib import suppress
 
-import portalocker
-from portalocker import LockFlags
-
 from fmlock.errors import StateError
 from fmlock.system.files import failure, open_regular
 
 
-def _take(descriptor: int, path: str, kind: LockFlags) -> bool:
+def _take(descriptor: int, path: str, *, is_shared: bool = False) -> bool:
+    import portalocker  # noqa: PLC0415 - a third of a hook's time, and a reader never locks
+
+    kind = portalocker.LockFlags.SHARED if is_shared else portalocker.LockFlags.EXCLUSIVE
     try:
-        portalocker.lock(descriptor, kind | LockFlags.NON_BLOCKING)
+        portalocker.lock(descriptor, kind | portalocker.LockFlags.NON_BLOCKING)
     except portalocker.AlreadyLocked:
         return False
     except portalocker.LockException as error:
@@ -41,6 +41,8 @@ class HeldLock:
             return False
 
     def release(self) -> None:
+        import portalocker  # noqa: PLC0415 - a third of a hook's time, and a reader never locks
+
         # A forked child shares the lock, and must not free it under its parent.
         if os.getpid() == self._holder:
             with suppress(OSError, portalocker.LockException):  # closing frees it too
@@ -64,7 +66,7 @@ class KernelLocks:
             raise failure("write", path, error) from error
         taken = False
         try:
-            taken = _take(descriptor, path, LockFlags.EXCLUSIVE)
+            taken = _take(descriptor, path)
         finally:
             if not taken:
                 os.close(descriptor)
@@ -83,10 +85,10 @@ class KernelLocks:
             if len(views) != 1 or (file_id and file_id not in views):
                 return None
             # Shared, so that two who ask at once do not take each other for the holder.
-            if not _take(descriptors[0], path, LockFlags.SHARED):
+            if not _take(descriptors[0], path, is_shared=True):
                 return True
             # Where locks work, our own shared lock makes this fail. Where they do not, all succeed.
-            return None if _take(descriptors[1], path, LockFlags.EXCLUSIVE) else False
+            return None if _take(descriptors[1], path) else False
         except (OSError, StateError):
             return None
         finally:

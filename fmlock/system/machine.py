@@ -1,21 +1,20 @@
 """The machine, as one object that is passed in, so that the real code also runs on a fake one."""
 
+from __future__ import annotations
+
 import os
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 
 from fmlock.errors import StateError
+from fmlock.system import spawn
 from fmlock.system.clock import Clock
 from fmlock.system.files import Files
+from fmlock.system.kernel_locks import KernelLocks
+from fmlock.system.processes import ProcessTable
 from fmlock.system.tables import process_table
 from fmlock.system.timeouts import Timeouts, timeouts_in
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from fmlock.system.kernel_locks import KernelLocks
-    from fmlock.system.processes import ProcessTable
-    from fmlock.system.spawn import Spawner
 
 
 class System(Clock):
@@ -24,23 +23,19 @@ class System(Clock):
     # A hook sets this to a list, and makes these renames once its answer is out. Anyone else makes them at once.
     after_output: list[tuple[str, str]] | None = None
 
-    def __init__(self, environ: "Mapping[str, str] | None" = None, processes: "ProcessTable | None" = None) -> None:
+    def __init__(self, environ: Mapping[str, str] | None = None, processes: ProcessTable | None = None) -> None:
         self.environ = os.environ if environ is None else environ
         self.processes = processes or process_table(self.environ)
         self.files = Files()
         self._has_entered = False
 
     @property
-    def locks(self) -> "KernelLocks":
-        from fmlock.system.kernel_locks import KernelLocks
-
+    def locks(self) -> KernelLocks:
         return KernelLocks()
 
     @property
-    def spawner(self) -> "Spawner":
-        from fmlock.system.spawn import Spawner
-
-        return Spawner()
+    def spawner(self) -> spawn.Spawner:
+        return spawn.Spawner()
 
     @property
     def timeouts(self) -> Timeouts:
@@ -73,10 +68,8 @@ class System(Clock):
         if self.after_output is not None:
             self.after_output.append((source, target))
             return
-        try:
+        with suppress(StateError):
             self.files.rename(source, target)
-        except StateError:
-            pass
 
     def is_to_be_renamed(self, path: str) -> bool:
         return any(path in rename for rename in self.after_output or ())

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
+from fmlock.system import quoting
+
 # `-c` rather than a script: Python exits 2 when a script is missing, and a harness reads 2 as "block".
 # Registrations on users' disks contain this line, so `fmlock.launch.main` must stay where it is.
 BOOTSTRAP = "import sys;sys.path.append(sys.argv.pop(1));from fmlock.launch import main;main()"
@@ -39,7 +41,5 @@ def typed_command(environ: Mapping[str, str]) -> str:
     folders = environ.get("PATH", "").split(os.pathsep)
     if any(os.path.isfile(os.path.join(folder, name)) for folder in folders if folder):
         return "fmlock"
-    from fmlock.system import quoting
-
     script = os.path.join(os.path.dirname(sys.executable), name)
     return quoting.command([script] if os.path.isfile(script) else [sys.executable, "-P", "-m", "fmlock"])

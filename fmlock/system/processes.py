@@ -2,12 +2,9 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterable, Iterator
 
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, Place, Process, ProcessRef
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 
 class ProcessTable:
@@ -35,7 +32,7 @@ class ProcessTable:
         """None if the process is dead or cannot be seen."""
         raise NotImplementedError
 
-    def children(self) -> "Callable[[int], list[int]]":
+    def children(self) -> Callable[[int], list[int]]:
         """How to find any process's children at this moment."""
         found: dict[int, list[int]] = {}
         for pid in self.pids():
@@ -70,7 +67,7 @@ class ProcessTable:
         state, start = self.probe(ref.pid)
         return state if state == UNKNOWN or start == ref.start else DEAD
 
-    def ancestry(self, pid: int) -> "Iterator[Process]":
+    def ancestry(self, pid: int) -> Iterator[Process]:
         """The process `pid`, then its parents, however many."""
         seen = set()
         process = self.live_process(pid)
@@ -87,7 +84,7 @@ class ProcessTable:
         return any(each.ref(self.place).is_same(other) for each in self.ancestry(pid) for other in others)
 
 
-def variables(entries: "Iterable[str]") -> dict[str, str]:
+def variables(entries: Iterable[str]) -> dict[str, str]:
     return {name: value for name, sign, value in (each.partition("=") for each in entries) if sign}
 
 

@@ -1,6 +1,7 @@
 """The portable process table, for Windows and as a fallback. On Linux it gives the same answers as /proc."""
 
 import os
+import platform
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,11 +49,9 @@ def _place() -> Place:
     if _LINUX:
         return linux_place()
     if sys.platform == "darwin":
-        from fmlock.system.darwin_table import mac_place
+        from fmlock.system.darwin_table import mac_place  # noqa: PLC0415 - only on macOS
 
         return mac_place()
-    import platform
-
     # Windows has no boot id; its start tokens are absolute, so a reboot changes those.
     return Place(platform.node(), "", "")
 

@@ -1,22 +1,18 @@
 """Which Waiter serves a process that may wait for hours."""
 
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Protocol
-
-    class QuietWaiter(Protocol):
-        def watch_file(self, path: str) -> None: ...
-        def watch_process(self, pid: int) -> None: ...
-        def wait(self, seconds: float) -> None: ...
-        def close(self) -> None: ...
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 
-def quiet_waiter(
-    directories: "Sequence[str]", matters: "Callable[[str], bool]" = bool, *, is_urgent: bool
-) -> "QuietWaiter":
+class QuietWaiter(Protocol):
+    def watch_file(self, path: str) -> None: ...
+    def watch_process(self, pid: int) -> None: ...
+    def wait(self, seconds: float) -> None: ...
+    def close(self) -> None: ...
+
+
+def quiet_waiter(directories: Sequence[str], matters: Callable[[str], bool] = bool, *, is_urgent: bool) -> QuietWaiter:
     """One that sleeps in the kernel. Failing that, the library's, which is slowed down unless a change is urgent."""
     if sys.platform == "linux":
         from fmlock.system.linux_waiting import LinuxWaiter

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from fmlock.errors import FmlockError
 from fmlock.system.own_command import MARK, own_process
+from fmlock.system.trees import end_tree
 
 # Kept so that a long-lived caller reaps them.
 _children: list[subprocess.Popen[bytes]] = []
@@ -71,7 +72,7 @@ class Spawner:
             pass
         except OSError as error:
             if sys.platform == "win32":  # which has other errors for a process that has ended
-                import psutil
+                import psutil  # noqa: PLC0415 - slow to load
 
                 if not psutil.pid_exists(pid):
                     return
@@ -79,6 +80,4 @@ class Spawner:
 
     def end_marked(self, mark: str) -> None:
         """End the processes of the one command that was started with this mark."""
-        from fmlock.system.trees import end_tree
-
         end_tree(mark=mark)

@@ -20,6 +20,9 @@ from typing import TYPE_CHECKING, Literal
 from fmlock.core.literals import values_of
 from fmlock.system.own_command import MARK
 
+if sys.platform == "win32":
+    from fmlock.system.windows_programs import prepare
+
 if TYPE_CHECKING:
     from fmlock.system.trees import ProcessTree
 
@@ -35,23 +38,20 @@ _PR_SET_CHILD_SUBREAPER = 36
 def _adopt_orphans() -> bool:
     """So that a descendant which detaches itself is still in our tree."""
     with suppress(ImportError, OSError):
-        import ctypes
+        import ctypes  # noqa: PLC0415 - some builds of Python lack it
 
         return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     return False
 
 
 def _tree_of(leader: int, mark: str) -> "ProcessTree":
-    # Loading these would triple the cost of a command that leaves nothing behind.
-    from fmlock.system import tables, trees
+    from fmlock.system import tables, trees  # noqa: PLC0415 - slow to load, and most commands leave nothing behind
 
     return trees.ProcessTree(tables.process_table(os.environ), root=os.getpid(), leader=leader, mark=mark)
 
 
 def _start(command: list[str], keep: list[int]) -> subprocess.Popen[bytes]:
     if sys.platform == "win32":
-        from fmlock.system.windows_programs import prepare
-
         line, environ = prepare(command, os.environ)
         return subprocess.Popen(line, env=environ, stdin=subprocess.DEVNULL, stderr=1)
     return subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=1, pass_fds=keep, start_new_session=True)

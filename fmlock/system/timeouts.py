@@ -1,18 +1,16 @@
 """The waits that run to their end in normal use, so that a test can shorten them."""
 
+from collections.abc import Mapping
+
 from attrs import fields_dict, frozen
 
 from fmlock.errors import Misuse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
 
 VARIABLE = "FMLOCK_TIMEOUTS"  # such as "guard=0 mutex=0.5"
 _LONGEST = 24 * 3600
 
 
-@frozen
+@frozen(slots=False)
 class Timeouts:
     """In seconds."""
 
@@ -30,7 +28,7 @@ class Timeouts:
     piped_answer: float = 5.0  # for the answer to a question, from a pipe that nobody may ever write to
 
 
-def timeouts_in(environ: "Mapping[str, str]") -> Timeouts:
+def timeouts_in(environ: Mapping[str, str]) -> Timeouts:
     """The defaults, changed as the variable says."""
     changes = {}
     for word in environ.get(VARIABLE, "").split():

@@ -29,7 +29,7 @@ class SetupFailed(Stopped):
     """The set-up failed, or left the check without its tools. That says nothing of the commits."""
 
 
-@frozen
+@frozen(slots=False)
 class Checking:
     """Of `commit`, which has `branch` on top of `target` and changes these `paths`."""
 

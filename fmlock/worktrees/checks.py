@@ -15,7 +15,7 @@ from fmlock.worktrees import commands
 from fmlock.worktrees.tree import Stopped, Tree
 
 
-@frozen
+@frozen(slots=False)
 class Check:
     project: Tree
     settings: Settings

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 
 from fmlock.core.text import some
+from fmlock.errors import GitRefused
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
 from fmlock.worktrees import pointers
 from fmlock.worktrees.progress import Remainder

@@ -23,7 +23,7 @@ _SETUP_SECONDS, _TEARDOWN_SECONDS = 3600.0, 300.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500
 
 
-@frozen
+@frozen(slots=False)
 class Voice:
     """Where progress goes: our own lines, and a command's output as it comes."""
 

@@ -14,9 +14,8 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from fmlock.errors import FmlockError
+from fmlock.errors import FmlockError, GitRefused
 from fmlock.git.checkout import as_pattern
-from fmlock.git.runner import GitRefused
 from fmlock.worktrees import ecosystems, including, leftovers
 from fmlock.worktrees.tree import Tree
 
@@ -27,7 +26,7 @@ _NEEDED = re.compile(r"(applypatch|commit|post|pre|prepare|push|reference|sendem
 _TRIES = 5
 
 
-@frozen
+@frozen(slots=False)
 class _Setting:
     value: str = ""  # the user's
     scope: str = ""

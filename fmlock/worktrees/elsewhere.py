@@ -8,10 +8,7 @@ from functools import cached_property
 from fmlock.home import Home
 from fmlock.home.locate import is_within
 from fmlock.system.user_folders import profile_folder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:  # `fmlock env` cannot afford to load it
-    from fmlock.worktrees.tree import Tree
+from fmlock.worktrees import tree as trees
 
 
 def pattern_of(roots: Iterable[str]) -> str:
@@ -21,7 +18,7 @@ def pattern_of(roots: Iterable[str]) -> str:
 
 
 class Elsewhere:
-    def __init__(self, tree: "Tree | Home", own: str, roots: Iterable[str] = ()) -> None:
+    def __init__(self, tree: "trees.Tree | Home", own: str, roots: Iterable[str] = ()) -> None:
         """`tree` is any checkout of the repository, and `own` the top of the one that is looking.
 
         A caller that has a `Home` gives the other checkouts' `roots`, and git is not asked.

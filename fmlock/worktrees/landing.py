@@ -11,9 +11,8 @@ from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import duration, one_line, some
-from fmlock.errors import Busy, FmlockError, Misuse
+from fmlock.errors import Busy, FmlockError, GitRefused, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
-from fmlock.git.runner import GitRefused
 from fmlock.harnesses import by_name
 from fmlock.home import Home, updates
 from fmlock.home.updates import Update

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from attrs import Factory, evolve, frozen
 
 from fmlock.core import codec
-from fmlock.errors import StateError
+from fmlock.errors import GitRefused, StateError
 from fmlock.git import submodules
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused, quoted_paths
+from fmlock.git.runner import quoted_paths
 from fmlock.home import OWN_STATE
 from fmlock.home.locate import is_within
 from fmlock.system import folders
@@ -26,7 +26,7 @@ _OF_SERVICES = (".log", ".pid", "nohup.out")  # these change for as long as what
 _RECORD_BYTES = 1 << 26
 
 
-@frozen
+@frozen(slots=False)
 class Made:
     """The ignored files that fmlock has put in a worktree, each with what tells whether it has been touched since."""
 

@@ -9,11 +9,10 @@ from fmlock.core import text
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line, some
-from fmlock.errors import Misuse
+from fmlock.errors import GitRefused, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.git import stranded
 from fmlock.git.repository import switch_in
-from fmlock.git.runner import GitRefused
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import commands, commit_hooks, leftovers, origins, owners, placing

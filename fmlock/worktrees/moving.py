@@ -10,9 +10,9 @@ from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import some
 from fmlock.core.values import DEAD
+from fmlock.errors import GitRefused
 from fmlock.git import submodules
 from fmlock.git.repository import SUBMODULE_MODE, Change
-from fmlock.git.runner import GitRefused
 from fmlock.home import Home, updates
 from fmlock.home.restoring import in_the_way
 from fmlock.home.updates import Update

@@ -14,7 +14,7 @@ _TARGET_SETTING = "fmlocktarget"  # in a branch's section, which git renames and
 _SAME_MOMENT_SECONDS = 2
 
 
-@frozen
+@frozen(slots=False)
 class Origin(Stored):
     target: str = ""  # of `branch`
     start: str = ""  # the commit at which fmlock made the branch, if it did

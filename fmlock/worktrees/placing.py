@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from fmlock.errors import StateError
+from fmlock.errors import GitRefused, StateError
 from fmlock.git import locks, mirror, worktrees
 from fmlock.git.checkout import Checkout, as_pattern, line_in
-from fmlock.git.runner import NO_HOOKS, GitRefused
+from fmlock.git.runner import NO_HOOKS
 from fmlock.home import shelter
 from fmlock.system import folders, quoting
 from fmlock.worktrees import location, origins

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from attrs import evolve, frozen
 
+from fmlock.errors import GitRefused
 from fmlock.git import content
-from fmlock.git.runner import GitRefused
 from fmlock.worktrees import origins
 from fmlock.worktrees.tree import Tree
 
@@ -15,7 +15,7 @@ _REWRITING = ("commit (amend)", "reset:", "rebase")  # how their entries in a re
 _FORMER_HEADS = 5
 
 
-@frozen
+@frozen(slots=False)
 class Remainder:
     """What a tip lacks of a branch."""
 
@@ -25,7 +25,7 @@ class Remainder:
     upstream: str = ""  # the name of the remote's branch, if `tip` is of that and not of the target
 
 
-@frozen
+@frozen(slots=False)
 class Upstream:
     name: str
     tip: str

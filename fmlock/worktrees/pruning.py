@@ -22,7 +22,7 @@ from fmlock.worktrees.tree import Stopped, Tree
 from fmlock.worktrees.vacancy import Kept
 
 
-@frozen
+@frozen(slots=False)
 class Pruned:
     path: str
     branch: str

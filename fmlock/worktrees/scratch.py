@@ -25,7 +25,7 @@ _RECORD_BYTES = 1 << 26
 _ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
 
 
-@frozen
+@frozen(slots=False)
 class Record:
     repository: str  # its git folder
     checked: str = ""  # the commit that was last set up here

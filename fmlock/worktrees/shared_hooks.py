@@ -22,7 +22,7 @@ _HOOKS_PATH = "core.hookspath"
 _SETTINGS = r"^(core|filter|merge|diff|hook|credential|gpg)\."  # those that may name a program
 
 
-@frozen
+@frozen(slots=False)
 class _Hook:
     text: str  # of a link, where it leads
     mode: int

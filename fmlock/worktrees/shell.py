@@ -9,7 +9,7 @@ import os
 import sys
 
 from fmlock.errors import StateError
-from fmlock.git import worktrees
+from fmlock.git import repository, worktrees
 from fmlock.git.checkout import Checkout, line_in
 from fmlock.home import OWN_STATE, Home, ports
 from fmlock.home.locate import is_within
@@ -69,9 +69,7 @@ def _branch(system: System, checkout: Checkout) -> str:
     if branch not in ("", ".invalid"):
         return branch
     # Only git can read a reftable, and a detached head may be in the middle of a rebase.
-    from fmlock.git.repository import Git
-
-    git = Git(checkout, system.environ)
+    git = repository.Git(checkout, system.environ)
     return git.branch() or git.suspended_branch(system.files)
 
 

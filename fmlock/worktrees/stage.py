@@ -13,12 +13,11 @@ from typing import TypeVar
 from attrs import evolve
 
 from fmlock.core.codec import short_hash
-from fmlock.errors import Busy, StateError
+from fmlock.errors import Busy, GitRefused, StateError
 from fmlock.git import locks, submodules
 from fmlock.git.checkout import as_pattern
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.system import folders
 from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK

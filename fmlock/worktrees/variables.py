@@ -10,7 +10,7 @@ from fmlock.core.codec import Stored, short_hash
 from fmlock.git.checkout import Checkout
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import Files
-from fmlock.worktrees import ecosystems
+from fmlock.worktrees import ecosystems, pythons
 from fmlock.worktrees.elsewhere import Elsewhere
 
 VENV = ".venv"
@@ -18,7 +18,7 @@ PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of
 ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
-@frozen
+@frozen(slots=False)
 class _Named(Stored):
     """The part of `origins.Origin` that keeps a worktree's name through a rename of its project."""
 
@@ -50,8 +50,6 @@ def is_foreign(venv: str, elsewhere: Elsewhere) -> bool:
     """Does it lie in another checkout, or have one installed?"""
     if elsewhere.holder(venv):
         return True
-    from fmlock.worktrees import pythons
-
     return bool(pythons.foreign_code(pythons.package_folders(venv), elsewhere))
 
 

@@ -1,18 +1,24 @@
 """The fast path's one property: when it says yes, the ordinary code is silent and changes nothing that it does not.
 
-`check` rehearses both on a `System`, and changes nothing itself. It runs before each hook of the simulated histories
-and of every test on the fake world.
+`check` rehearses both on a `System`, and changes nothing itself. It runs before each hook of the simulated histories,
+and before each hook and quick command of every test on the fake world.
 """
 
+import contextlib
 import copy
+import io
 import json
 import os
+from types import SimpleNamespace
 
-from fmlock import fastpath
+from fmlock.cli.quick import run_quickly
 from fmlock.errors import StateError
 from fmlock.fastpath import reach
+from fmlock.fastpath.commands import answer_command
 from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.hooks import answer_hook
 from fmlock.fastpath.machine import Info, Machine, Unsure
+from fmlock.fastpath.payload import parse
 from fmlock.hooks.entry import Options, answer
 from fmlock.system.files import DIRECTORY
 
@@ -28,6 +34,9 @@ class OnSystem(Machine):
         self._system, files = system, system.files
         self.cwd, self.parent_pid, self.is_writable = system.working_directory, system.parent_pid, files.is_writable
         self.rename, self.touch = files.rename, files.touch
+
+    def has_terminal(self):
+        return False
 
     def variable(self, name, default=""):
         return self._system.environ.get(name, default)
@@ -109,7 +118,7 @@ def says_yes(system, arguments, payload):
     """Runs the fast path. `payload` is bytes, or what they would spell."""
     data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
     try:
-        fastpath.answer_hook(arguments, lambda: data, OnSystem(system))
+        answer_hook(arguments, lambda: data, OnSystem(system))
     except Exception:
         return False
     return True
@@ -123,7 +132,7 @@ def check(system, arguments, payload):
     fast, ordinary = [], []
     if not ((is_yes := says_yes(_rehearsal(system, fast), arguments, payload)) or fast):
         return False
-    fields, options = fastpath.parse(payload) if isinstance(payload, bytes) else payload, Options(arguments)
+    fields, options = parse(payload) if isinstance(payload, bytes) else payload, Options(arguments)
     reply = answer(options, {}, lambda: _rehearsal(system, ordinary), lambda: fields)
     if is_yes:
         output = options.agent.render(options.hook, reply)
@@ -135,6 +144,20 @@ def check(system, arguments, payload):
         said = "says yes" if is_yes else "gives up"
         raise Disagreement(f"{arguments} {fields}: the fast path {said} after {names[0]}; else {names[1]}, {reply}")
     return is_yes
+
+
+def checked_output(system, verb, read):
+    """What the fast path prints for a quick command, or None. Raises Disagreement as `check` does."""
+    changes, printed = [], io.StringIO()
+    try:
+        line = answer_command(verb, read, OnSystem(_rehearsal(system, changes)))
+    except Exception:
+        return None
+    with contextlib.redirect_stdout(printed):
+        status = run_quickly(verb, {}, _rehearsal(system, changes), SimpleNamespace(read=read))
+    if status or changes or printed.getvalue().removesuffix("\n") != line:
+        raise Disagreement(f"{verb}: the fast path prints {line!r}; else {printed.getvalue()!r}, {status}, {changes}")
+    return line
 
 
 def may_leave(system, own, command, cwd):

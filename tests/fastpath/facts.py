@@ -1,17 +1,19 @@
 """Writes fmlock/fastpath/facts.py from the ordinary code: `python -m tests.fastpath.facts`."""
 
-import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 from attrs import asdict
 
 from fmlock import harnesses, home
+from fmlock.cli import quick, statusline
 from fmlock.core import lockfiles
+from fmlock.core.ownership import Grant
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
 from fmlock.gate import installs, sharing
 from fmlock.harnesses import hooks, patches
-from fmlock.home import activity, hook_log, index, locate, nested, pid_files, state_dir, turns
+from fmlock.home import activity, crew, hook_log, index, locate, nested, pid_files, state_dir, turns
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
 from fmlock.system import tables, user_folders
 from tests.support.world import CHECKOUT
@@ -25,19 +27,26 @@ if TYPE_CHECKING:
 
 '''
 FILES = "record lock sidecar keeper turns line landings moves hook_traces startup_complete away guard cursors wakes"
+FILES += " tasks firstmate_session"
 TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
 
 
 def mirror_forms(harness):
     anchor = ProcessRef("{pid}", 0, Place("", "", ""))
-    mirrors = lockfiles.mirrors_of(Binding(harness, anchor, "{session}", Tenure(0, "")))
-    return mirrors.pid, mirrors.sidecar
+    binding = Binding(harness, anchor, "{session}", Tenure(0, ""), declared=anchor)
+    mirrors = lockfiles.mirrors_of(binding)
+    return mirrors.pid, mirrors.sidecar, (lockfiles.trusted_session(binding) or b"").decode()
+
+
+def files_of(state):
+    paths = {name: getattr(state, name) for name in FILES.split()}
+    paths["network_worker"] = state.network_worker(state_dir.OWNER_WORKER)
+    return {name: path.removeprefix(state.root) for name, path in paths.items()}
 
 
 def facts():
     state, agents = locate.own_state("/"), list(harnesses.every())
-    files = {name: getattr(state, name) for name in FILES.split()}
-    files["network_worker"] = state.network_worker(state_dir.OWNER_WORKER)
+    files, beside = files_of(state), files_of(state_dir.StateDir(state.root, beside_firstmate=True))
     reasons = {
         **dict.fromkeys((hooks.PRE_TOOL, hooks.PROMPT), hook_log.OWNER),
         **dict.fromkeys((hooks.TURN_END, hooks.AUTO_ARM), hook_log.NO_WORK),
@@ -45,7 +54,11 @@ def facts():
     return {
         "HOOKS": hooks.HOOKS,
         "SCOPE_OPTIONS": entry.SCOPE_OPTIONS,
-        "UNUSUAL_VARIABLES": {**dict.fromkeys(locate.VARIABLES, ()), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
+        "UNUSUAL_VARIABLES": {locate.STATE_VARIABLE: (), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
+        "HOME_VARIABLE": locate.HOME_VARIABLE,
+        "GATE_AGENT_VARIABLE": crew.GATE_AGENT_VARIABLE,
+        "OWNS": quick.describe(SimpleNamespace(path="{path}"), Grant("{pid}", snapshot=True)),
+        "STATUS_LINE": statusline.PREFIX + statusline.OWNER,
         "DEFAULT_AGENT": harnesses.DEFAULT.name,
         "DIALECTS": {each.name: asdict(each.dialect()) for each in harnesses.supported()},
         "AGENT_NAMES": tuple(name for each in agents for name in each.name_starts()),
@@ -57,13 +70,15 @@ def facts():
         "MCP_WORDS": mcp_paths.WORDS,
         "FOLDER": home.FOLDER,
         "STATE": state.root,
+        "FIRSTMATE_STATE": "/" + home.FIRSTMATE_STATE,
         "FIRSTMATE_SIGNS": home.FIRSTMATE_SIGNS,
-        "FILES": {name: os.path.relpath(path, state.root) for name, path in files.items()},
+        "FILES": files,
+        "FILES_BESIDE_FIRSTMATE": {name: path for name, path in beside.items() if path != files[name]},
         "FORMAT": lockfiles.FORMAT,
         "MIRRORS": {each.name: mirror_forms(each.name) for each in agents},
         "WORKER_VERSION": pid_files.WORKER_VERSION,
         "TRACES": {hook: hook_log.encoded(reason) for hook, reason in reasons.items()},
-        **{name: getattr(turns, name) for name in ("WORKING", "IDLE", "MOVING", "JOB", "ARRIVAL")},
+        **{name: getattr(turns, name) for name in ("WORKING", "IDLE", "MOVING", "JOB", "ARRIVAL", "MOVABLE")},
         "META": state_dir.META,
         "STATUS": state_dir.STATUS,
         "SHOWN": activity.SHOWN,

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from fmlock.fastpath import facts
+from fmlock.harnesses import by_name
 from fmlock.harnesses.hooks import HOOKS
 from fmlock.home import turns
 from tests.fastpath import facts as source
 from tests.support.commands import git, make_repository
 from tests.support.fake_world import FakeWorld
+from tests.support.firstmate import make_checkout
 from tests.support.imports import imported
 
 # Each agent's edit tool with its input for a path, and its shell tool.
@@ -45,6 +47,16 @@ class Session:
         payload = {"session_id": self.id, "cwd": str(self.puppet.folder)} | payload
         env = {"CLAUDE_PROJECT_DIR": self.puppet.folder} | payload.pop("env", {})
         return "fmlock.hooks" not in imported(self.puppet, "hook", name, "--agent", self.agent, env=env, **payload)
+
+    def prints(self, verb, **payload):
+        """The command's output, if the fast path gave it."""
+        adapter, stdin = by_name(self.agent), json.dumps({"session_id": self.id} | payload)
+        env = {adapter.session_variable or "UNUSED": adapter.session_value(self.puppet.pid, self.id)}
+        if isinstance(self.world, FakeWorld):
+            output = self.puppet.fmlock(verb, env=env, stdin=stdin).out
+            return output if self.world.was_fast else None
+        is_fast = "fmlock.cli" not in imported(self.puppet, verb, env=env, **json.loads(stdin))
+        return self.puppet.fmlock(verb, env=env, stdin=stdin).out if is_fast else None
 
     def call(self, tool, given, **payload):
         fields = ("toolName", "toolArgs") if self.agent == "copilot" else ("tool_name", "tool_input")
@@ -115,6 +127,35 @@ def test_it_loads_only_itself_and_the_json_scanner_also_below_a_shell(world, age
         loaded = imported(session.puppet, "hook", "pre-tool", "--agent", agent, through=through, **call)
         others = {name for name in loaded if not name.startswith("fmlock.fastpath")} - set(bare.split())
         assert others <= {"fmlock", "fmlock.launch", "_json", "gc"}
+
+
+@pytest.mark.parametrize("agent", TOOLS)
+def test_an_owners_check_is_fast_and_so_is_its_acquire_once_the_lock_is_pinned(world, agent):
+    session = Session(world, agent).settled()
+    owns = f"owner: this session owns {world.home} (pid {session.puppet.pid})\n"
+    assert [session.prints(verb) for verb in ("check", "acquire", "acquire")] == [owns, None, owns]
+    assert Session(world, agent).prints("check") is None
+
+
+def test_the_status_line_is_fast_for_an_owner_without_work_and_outside_a_project(world, outside):
+    assert Session(world, folder=outside).prints("statusline") == "" and Session(world).prints("statusline") is None
+    (outside / ".fmlock").mkdir()
+    owner = Session(world, folder=outside).settled()
+    assert owner.prints("statusline") == "fmlock: owner\n"
+    (outside / ".fmlock/state/job.meta").touch()
+    assert owner.prints("statusline") is None
+
+
+@pytest.mark.parametrize("way", ["init --firstmate", "FM_HOME"])
+def test_a_firstmate_home_is_fast_but_not_for_a_gate_agent(world, way):
+    session = Session(world, folder=(home := make_checkout(world, world.root / "firstmate")))
+    if way == "FM_HOME":
+        session.puppet.env["FM_HOME"] = home
+    else:
+        assert world.terminal.fmlock("init", home, "--firstmate").status == 0
+    assert all(session.settled().turn()) and session.prints("check")
+    session.prints("acquire")
+    assert session.prints("acquire") and not session.edits(env={"NO_MISTAKES_GATE": ""})
 
 
 def test_a_sub_agents_calls_are_fast_after_the_first(owner):

@@ -2,17 +2,19 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmlock import fastpath
 from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.machine import Machine
 from fmlock.system.machine import System
 from tests.fastpath.agreement import OnSystem
 from tests.support import eventually
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tests/macos has the Mac's")
 LINKS = {"to-a": "a", "a/up": "..", "a/far": "../a/b/../../to-a/b", "broken": "nowhere/x"}
 
 
@@ -37,17 +39,17 @@ def outcome(method, *arguments):
 @pytest.mark.parametrize("method", ["read", "names", "info", "link", "is_writable"])
 def test_files(folder, method):
     for path in (f"{folder}/{name}" for name in ("a", "a/file", "a/file/below", "missing", *LINKS)):
-        own, ordinary = (getattr(each, method) for each in (fastpath.this_machine(), OnSystem(System())))
+        own, ordinary = (getattr(each, method) for each in (Machine(), OnSystem(System())))
         assert outcome(own, path) == outcome(ordinary, path), path
 
 
 def test_a_folders_entries(folder):
-    entries = fastpath.this_machine().entries(f"{folder}/a")
+    entries = Machine().entries(f"{folder}/a")
     assert entries == OnSystem(System()).entries(f"{folder}/a") == {"b": True, "file": False, "up": True, "far": True}
 
 
 def test_processes_and_a_zombie():
-    own, ordinary = fastpath.this_machine(), OnSystem(System())
+    own, ordinary = Machine(), OnSystem(System())
     with subprocess.Popen(["cat", "-"], stdin=subprocess.PIPE) as child:
         eventually(lambda: own.command(child.pid)[2:] == ["cat", "-"])
         assert own.place() == ordinary.place() and own.command(child.pid) == ordinary.command(child.pid)
@@ -61,4 +63,4 @@ def test_processes_and_a_zombie():
 @given(st.lists(st.sampled_from(["a", "b", "file", "to-a", "up", "far", "absolute", "broken", "..", ".", "", "new"])))
 def test_a_path_is_resolved_as_the_library_does(folder, parts):
     path = "/".join([str(folder), *parts[:12]])
-    assert Homes(fastpath.this_machine()).real(path) == os.path.realpath(path)
+    assert Homes(Machine()).real(path) == os.path.realpath(path)

@@ -10,8 +10,7 @@ from attrs import evolve
 from fmlock.home.settings import SETTINGS_BYTES, load
 from fmlock.home.settings.parsing import parse
 from fmlock.home.settings.schema import KEYS
-from fmlock.home.settings.step_tables import Step
-from fmlock.home.settings.values import Settings
+from fmlock.home.settings.values import Settings, Step
 from fmlock.system.files import Files
 from tests.support.world import CHECKOUT
 

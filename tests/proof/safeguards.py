@@ -22,7 +22,7 @@ TARGETS, VISITORS = "tests/hooks/test_targets.py", "tests/hooks/test_visitors.py
 DELEGATES, CHECKOUTS = "tests/lock/test_delegates.py", "tests/home/test_checkouts.py"
 ACCIDENTS, EVERYDAY = "tests/lock/test_accidents.py", "tests/supervision/test_everyday_tasks.py"
 DISK, RACES = "tests/system/test_full_disk_and_root.py", "tests/proof/test_accidents.py"
-LAUNCHER = "tests/install/test_launcher.py"
+LAUNCHER, FAST = "tests/install/test_launcher.py", "tests/fastpath/test_hooks.py"
 
 
 class Safeguard(NamedTuple):
@@ -59,7 +59,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "        pass\n    return UNKNOWN", "        pass\n    return DEAD",
      "tests/system/test_process_tables.py", "hidden"),
     ("the mutex", "system/kernel_locks.py",
-     "taken = _take(descriptor, path, LockFlags.EXCLUSIVE)", "taken = True",
+     "taken = _take(descriptor, path)", "taken = True",
      "tests/proof/test_stress.py", "real_processes"),
     ("inode re-check on locking", "home/mutex.py",
      "if held.guards(path):", "if True:", LIVENESS, "replaced_while"),
@@ -84,7 +84,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "self.is_owner and same_process", "self.is_owner", IDENTITY, "through_a_pool"),
     ("the keeper's withdrawal", "supervision/keeper.py", "        keeper.withdraw()\n", "", KEEPER, "told_to_leave"),
     ("the probe of working locks", "system/kernel_locks.py",
-     "return None if _take(descriptors[1], path, LockFlags.EXCLUSIVE) else False", "return False",
+     "return None if _take(descriptors[1], path) else False", "return False",
      KEEPER, "proves_nothing"),
     ("the lease", "lock/succession.py",
      "        lease.require_none(self._held)\n", "", NETWORK, "is_busy"),
@@ -150,11 +150,11 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("the index is rebuilt", "home/index.py",
      "if not trusted or len(found) < len(read):", "if False:", "tests/home/test_index.py", "without_it"),
     ("a failed write marks a gap in the index", "home/index.py",
-     "_forget(system, _COMPLETE)  #", "pass  #", "tests/proof/test_checkouts.py", "failed_to_write_the_index"),
+     "_forget(system, COMPLETE)  #", "pass  #", "tests/proof/test_checkouts.py", "failed_to_write_the_index"),
     ("a list lost during its rebuilding stays unmarked", "home/index.py",
      "            _forget(system, mark)", '            _put(system, _COMPLETE, b"")',
      "tests/proof/test_checkouts.py", "lost_again"),
-    ("only a real worktree shares an approval", "home/checkouts.py",
+    ("only a real worktree shares an approval", "git/worktrees.py",
      "checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout", "True", CHECKOUTS, "only_claims"),
     ("a removed worktree stays removed", "home/__init__.py",
      " or self.files.kind(self.path)):", " or True):", CHECKOUTS, "nothing_behind"),
@@ -163,7 +163,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("the state looks like a repository", "lock/succession.py",
      "        shelter.provide(held)\n", "", ACCIDENTS, "gits_cleaning and stash"),
     ("not where git would stumble", "home/shelter.py",
-     "                return path\n", "                pass\n", ACCIDENTS, "back_in and before"),
+     "            return path\n", "            pass\n", ACCIDENTS, "back_in and before"),
     ("a wiped lock is vouched for", "lock/reading.py",
      "(data is None and _wiped(home, mirrors)) or ", "", ACCIDENTS, "before_anything"),
     ("a new keeper is listed though its file is gone", "lock/keeper.py",
@@ -240,7 +240,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a full disk is outwaited", "supervision/collector.py",
      "return more or failure is not None", "return more", DISK, "outwaits"),
     ("a full disk can be cleared", "hooks/gating.py",
-     "verdict.replace(answer=ASK) if decision.is_owner or decision.may_acquire else verdict", "verdict",
+     "evolve(verdict, answer=ASK) if decision.is_owner or decision.may_acquire else verdict", "verdict",
      DISK, "free_space"),
     ("root's files are the user's", "system/files.py",
      'if sys.platform == "win32" or os.geteuid():', "if True:", DISK, "root_creates"),
@@ -262,6 +262,25 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "| any_in_project || exit 0", ">/dev/null", LAUNCHER, "write_lands"),
     ("the launcher lets the repair through", "install/launcher.sh",
      "@REPAIR@ && exit 0", "@REPAIR@", LAUNCHER, "only_the_repair"),
+    ("the fast path knows the owner's process", "fastpath/caller.py",
+     'self.nearest_agent() == (anchor["pid"], anchor["start"])', "True", FAST, "below_the_owner"),
+    ("the fast path knows the owner's id", "fastpath/caller.py",
+     'and binding["session"] == self._session != ""', "", FAST, "one_server"),
+    ("the fast path reads all of the lock", "fastpath/state.py",
+     "need(mirrors == _mirrors_of(owner)[:2])", "pass", FAST, "ordinary_code_after"),
+    ("the fast path tells a copy", "fastpath/state.py",
+     "== (facts.FORMAT, root.identity))", ")", FAST, "in_a_copy"),
+    ("the fast path marks the turn", "fastpath/hooks.py", "own.resume(owner)", "pass", FAST, "is_marked"),
+    ("the fast path looks at the lock again", "fastpath/hooks.py",
+     "own.owner() == owner and ", "", "tests/proof/test_turns.py", "comes_back"),
+    ("the fast path sees a landing", "fastpath/hooks.py",
+     ' and not own.names("landings")', "", FAST, "ordinary_code_after"),
+    ("the fast path follows links", "fastpath/homes.py",
+     'elif target := self._machine.link(f"{real}/{part}"):', 'elif target := "":', FAST, "through_a_link"),
+    ("the fast path knows a wiped project", "fastpath/homes.py",
+     "found.identity not in held and ", "", FAST, "was_deleted"),
+    ("the fast path knows a project's worktree", "fastpath/homes.py",
+     "for top in self.checkouts(folder) for", "for top in () for", FAST, "outside_only_until"),
 ]]
 # fmt: on
 

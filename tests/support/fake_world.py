@@ -23,7 +23,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock import fastpath, launch
+from fmlock import launch
 from fmlock.git import repository
 from fmlock.home import Home
 from fmlock.home.index import KEEPER_VERB
@@ -214,7 +214,8 @@ class FakePuppet(Puppet):
             repository._compared.clear()
             repository._contained.clear()
             system = WorldSystem(world, process)
-            patch.setattr(fastpath, "answers_hook", functools.partial(world.fast_path, system))
+            patch.setattr(launch, "prepare", lambda **_: None)
+            patch.setattr(launch, "fast_answer", functools.partial(world.fast_answer, system))
             status = launch.dispatch(arguments, system)
         for thread in set(threading.enumerate()) - threads:
             thread.join(PATIENCE)
@@ -271,16 +272,20 @@ class FakeWorld(World):
             else:
                 self.end(process)
 
-    def fast_path(self, system, arguments, read):
-        """`fastpath.answers_hook` for a fake process, after a look at whether the ordinary code agrees."""
-        self.was_fast = False
+    def fast_answer(self, system, verb, arguments, stdin):
+        """`launch.fast_answer` for a fake process, after a look at whether the ordinary code agrees."""
+        answer = None
         try:
-            self.was_fast = agreement.check(system, arguments, read()) and agreement.says_yes(system, arguments, read())
+            if verb != "hook":
+                answer = agreement.checked_output(system, verb, stdin.read)
+            elif agreement.check(system, arguments, stdin.read()):
+                answer = "" if agreement.says_yes(system, arguments, stdin.read()) else None
         except agreement.Disagreement as error:
             self._disagreement = error  # a hook catches everything
         except ValueError:
             pass  # no payload has come
-        return self.was_fast
+        self.was_fast = answer is not None
+        return answer
 
     def supervised(self, arguments, environ):
         """`own_process` for the supervisor of a user's command, whose leftovers are to end with this world."""

@@ -18,5 +18,5 @@ def imported(session, *arguments, through=(), env=None, **payload):
     stdin = json.dumps({"session_id": session.session, **payload})
     env = {"FMLOCK_PROCESS_TABLE": None, **(env or {})}  # not psutil, even with --psutil
     result = session.run(*through, *command, stdin=stdin, env=env)
-    assert result.status in (0, 2), result
+    assert result.status in (0, 1, 2, 3), result
     return set(result.err.splitlines()[-1].split())

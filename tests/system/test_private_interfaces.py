@@ -52,5 +52,7 @@ def test_no_other_private_module_is_imported():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
-                found |= {(path.name, name) for name in names if "._" in f".{name}" and not name.startswith("fmlock")}
+                found |= {
+                    (path.name, name) for name in names if "._" in f".{name}" and not name.startswith(("fmlock", "__"))
+                }
     assert found == {("payload.py", "_json.make_scanner")}

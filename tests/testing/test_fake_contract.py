@@ -12,11 +12,12 @@ from attrs import evolve
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED
 from fmlock.errors import NotRegular, StateError, TooLarge
 from fmlock.harnesses import caller_at
+from fmlock.system.clock import Clock
 from fmlock.system.files import Files
 from fmlock.system.kernel_locks import HeldLock, KernelLocks
 from fmlock.system.machine import System
 from fmlock.system.spawn import Spawner
-from fmlock.testing import FakeMachine, _files, _system
+from fmlock.testing import FakeMachine, _files, _machine
 from tests.support import eventually
 
 
@@ -220,12 +221,13 @@ def test_sleep_moves_the_clock_and_nonces_differ(on):
         ),
         (KernelLocks, _files.FakeLocks, set()),
         (HeldLock, _files.FakeHeldLock, set()),
-        (Spawner, _system.FakeSpawner, set()),
+        (Spawner, _machine.FakeSpawner, set()),
         (
             System,
-            _system.FakeSystem,
-            {"timeouts", "tries", "wait_until", "after_output", "rename_after_output", "is_to_be_renamed"},
+            _machine.FakeSystem,
+            {"timeouts", "after_output", "rename_after_output", "is_to_be_renamed"},
         ),
+        (Clock, _machine.FakeSystem, {"tries", "wait_until"}),
     ],
 )
 def test_no_primitive_reaches_the_real_machine_through_the_fake(real, fake, composites):

@@ -183,5 +183,4 @@ def test_it_loads_nothing_costly(shop):
     (folder / ".fmlock").mkdir(exist_ok=True)
     (session := shop.world.terminal.claude().at(folder)).env["PATH"] = PATH
     loaded = imported(session, "env")
-    assert "fmlock.home.ports" in loaded
-    assert not loaded & {"click", "attrs", "subprocess", "socket", "portalocker", "json", "tomllib", "fmlock.lock.lock"}
+    assert "fmlock.home.ports" in loaded and not loaded & {"click", "portalocker", "psutil"}

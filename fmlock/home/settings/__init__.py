@@ -1,6 +1,7 @@
 """A home's settings. A fault in the file costs only the setting that it is in, and never the lock."""
 
 from fmlock.errors import StateError
+from fmlock.home.settings import parsing
 from fmlock.home.settings.values import Settings
 from fmlock.system.files import Files
 
@@ -14,6 +15,4 @@ def load(files: Files, path: str) -> Settings:
         return Settings(problems=(f"{error.fact}; the defaults apply",))
     if not data:
         return Settings()
-    from fmlock.home.settings.parsing import parse
-
-    return parse(data, path)
+    return parsing.parse(data, path)

@@ -1,6 +1,7 @@
 """From the bytes of config.toml, as people save them, to Settings."""
 
 import codecs
+import difflib
 import re
 import tomllib
 import unicodedata
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fmlock.core.text import one_line
+from fmlock.home.settings import step_tables
 from fmlock.home.settings.schema import KEYS
 from fmlock.home.settings.values import Settings
 
@@ -33,9 +35,7 @@ def parse(data: bytes, path: str) -> Settings:
             except ValueError as error:
                 problems.append(f"{key}: {error}; ignored")
         else:
-            from fmlock.home.settings.step_tables import read_steps
-
-            values[key] = read_steps(key, value, problems)
+            values[key] = step_tables.read_steps(key, value, problems)
     return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
 
 
@@ -66,8 +66,6 @@ def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
 
 
 def _unknown(key: str) -> str:
-    import difflib
-
     if key in _TABLES:
         return f"must be a table, written [{key}]"
     close = difflib.get_close_matches(key[:100], KEYS, n=1)

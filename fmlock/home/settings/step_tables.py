@@ -1,25 +1,9 @@
 """The `[[startup]]` and `[[network]]` tables."""
 
-from typing import NewType
-
 import cattrs
-from attrs import frozen
 
-from fmlock.home.settings.schema import COMMAND, FLAG, KEYS, SHELL, TEXT
-
-Argv = NewType("Argv", tuple[str, ...])
-
-
-@frozen
-class Step:
-    command: Argv
-    name: str = ""
-    mutates: bool = False
-
-    @property
-    def label(self) -> str:
-        return self.name or self.command[-1 if self.command[:-1] == SHELL else 0]
-
+from fmlock.home.settings.schema import COMMAND, FLAG, KEYS, TEXT
+from fmlock.home.settings.values import Argv, Step
 
 _converter = cattrs.Converter(forbid_extra_keys=True)
 # cattrs' own hooks would coerce: "false" to True, and 5 to "5".

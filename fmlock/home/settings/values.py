@@ -1,19 +1,31 @@
 """What the settings can say."""
 
-from typing import Literal
+from typing import Literal, NewType
 
 from attrs import frozen
 
 from fmlock.core.literals import values_of
-from fmlock.home.settings.step_tables import Step
+from fmlock.home.settings.schema import SHELL
 
 Acquire = Literal["start", "first-write"]
 AT_START, FIRST_WRITE = values_of(Acquire)
 Handover = Literal["ask", "idle"]
 ON_REQUEST, WHEN_IDLE = values_of(Handover)
+Argv = NewType("Argv", tuple[str, ...])
 
 
-@frozen
+@frozen(slots=False)
+class Step:
+    command: Argv
+    name: str = ""
+    mutates: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name or self.command[-1 if self.command[:-1] == SHELL else 0]
+
+
+@frozen(slots=False)
 class Settings:
     """The defaults. `schema.KEYS` says how each is spelt and checked."""
 
@@ -21,9 +33,9 @@ class Settings:
     handover: Handover = ON_REQUEST
     firstmate: bool = False
     legacy_locks: bool = True  # fm-remove-legacy-lock-compat
-    startup: "tuple[Step, ...]" = ()
+    startup: tuple[Step, ...] = ()
     startup_timeout: float = 20.0
-    network: "tuple[Step, ...]" = ()
+    network: tuple[Step, ...] = ()
     network_timeout: float = 120.0
     watcher: tuple[str, ...] = ()
     wakes_per_hour: int = 60

@@ -26,7 +26,7 @@ _NO_PROJECTS = re.compile(r"(^|/)(tests?|e2e|bench(es|marks?)?|fuzz|website|scri
 _DEPTH, _MOST_PROJECTS = 2, 8
 
 
-@frozen
+@frozen(slots=False)
 class Recipe:
     setup: str  # a shell line, for the project's folder; empty if there is nothing sensible
     check: str

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from fmlock.errors import GitRefused
 from fmlock.git.repository import SUBMODULE_MODE, Git
-from fmlock.git.runner import GitRefused
 
 _TEXT_BYTES = 1 << 20
 # Folders whose manifests and tests are not the project's own.

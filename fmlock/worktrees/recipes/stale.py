@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from fmlock.core.text import one_line, some
+from fmlock.errors import GitRefused
 from fmlock.git.repository import Git
-from fmlock.git.runner import GitRefused
 from fmlock.home import Home, trust
 from fmlock.worktrees import ecosystems, recipes
 from fmlock.worktrees.recipes.sources import concerns

@@ -5,7 +5,7 @@ from attrs import frozen
 from fmlock.worktrees.recipes import shell
 
 
-@frozen
+@frozen(slots=False)
 class Tool:
     name: str
     locks: tuple[str, ...]  # its lock files
@@ -17,7 +17,7 @@ class Tool:
     test_all: str = ""  # runs the test script of each member of a workspace
 
 
-@frozen
+@frozen(slots=False)
 class Test:
     """A command that suits a project with a file whose path matches `files`, and with the file `needs`, if any."""
 
@@ -26,7 +26,7 @@ class Test:
     needs: str = ""
 
 
-@frozen
+@frozen(slots=False)
 class Ecosystem:
     name: str
     manifests: tuple[str, ...]
@@ -36,7 +36,7 @@ class Ecosystem:
     tests: tuple[Test, ...] = ()  # the first that suits; Python's and Node's depend on what the manifests say
 
 
-@frozen
+@frozen(slots=False)
 class Steps:
     """Commands for one folder's project."""
 

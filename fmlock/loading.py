@@ -1,0 +1,34 @@
+"""How a short process that the fast path did not answer loads the rest of fmlock."""
+
+import site
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import LazyLoader
+from types import ModuleType
+
+
+class _OnFirstUse(PathFinder):
+    @classmethod
+    def find_spec(
+        cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = super().find_spec(fullname, path, target) if fullname.startswith("fmlock.") else None
+        if spec and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+        return spec
+
+
+def find_libraries() -> None:
+    """Registrations start Python with `-S`, since the fast path needs no library. This makes up for that."""
+    if sys.flags.no_site:
+        site.main()
+
+
+def defer_modules() -> None:
+    """From now on, `from fmlock.package import module` runs the module only when one of its names is first used.
+
+    A hook uses less than half of what it imports, and loading is most of its time. This is not for a process that
+    waits long, under which fmlock may be upgraded, nor for one in which several threads use fmlock.
+    """
+    sys.meta_path.insert(0, _OnFirstUse)
