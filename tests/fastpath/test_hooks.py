@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from fmlock.fastpath import facts
+from fmlock.fastpath.state import State
 from fmlock.harnesses import by_name
 from fmlock.harnesses.hooks import HOOKS
 from fmlock.home import turns
@@ -247,6 +248,14 @@ UPSETS = {
 @pytest.mark.parametrize("upset", UPSETS)
 def test_an_owners_edit_is_left_to_the_ordinary_code_after(world, owner, upset):
     UPSETS[upset](world)
+    assert not owner.edits()
+
+
+def test_it_reads_the_lock_again_after_marking_the_turn(world, owner, monkeypatch):
+    if not isinstance(world, FakeWorld):
+        pytest.skip("changes the lock in the middle of a hook")
+    rival = world.claude()
+    monkeypatch.setattr(State, "resume", lambda *_: Path(world.state.lock).write_text(f"{rival.pid}\n"))
     assert not owner.edits()
 
 

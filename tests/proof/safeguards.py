@@ -272,7 +272,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "== (facts.FORMAT, root.identity))", ")", FAST, "in_a_copy"),
     ("the fast path marks the turn", "fastpath/hooks.py", "own.resume(owner)", "pass", FAST, "is_marked"),
     ("the fast path looks at the lock again", "fastpath/hooks.py",
-     "own.owner() == owner and ", "", "tests/proof/test_turns.py", "comes_back"),
+     "own.owner() == owner and ", "", FAST, "lock_again"),
     ("the fast path sees a landing", "fastpath/hooks.py",
      ' and not own.names("landings")', "", FAST, "ordinary_code_after"),
     ("the fast path follows links", "fastpath/homes.py",

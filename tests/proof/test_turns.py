@@ -7,11 +7,13 @@ import pytest
 from attrs import evolve
 
 from fmlock.core import policy
+from fmlock.fastpath.state import State
 from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
 from fmlock.lock import arrival, idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.supervision import line_watch
+from tests.fastpath import agreement
 from tests.proof import turn_actors as act
 from tests.proof import turn_races
 from tests.proof.actors import remembering_parses
@@ -57,6 +59,14 @@ def last_in_line(home, view):
     return next(reversed(line.waiting(home, view)), None)
 
 
+def plant(monkeypatch, patch, *, is_fast=False):
+    """The oracle is to catch the fault, so the comparison of the two paths, which would be first, is off."""
+    monkeypatch.setattr(*patch)
+    monkeypatch.setattr(agreement, "check", nothing)
+    if not is_fast:
+        monkeypatch.setattr(agreement, "says_yes", nothing)
+
+
 PLANTED = {
     "a prompt marks no turn": ("is in a turn", (Lock, "resume", nothing)),
     "sub-agents are not counted": ("has a sub-agent", (turns, "jobs", lambda *_: [])),
@@ -75,7 +85,7 @@ PLANTED = {
 @pytest.mark.parametrize("fault", PLANTED)
 def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
     complaint, patch = PLANTED[fault]
-    monkeypatch.setattr(*patch)
+    plant(monkeypatch, patch)
     with pytest.raises(Violation, match=rf"(?s)({complaint}).*--turns --seed \d+"):
         for seed in range(400):
             run_history(seed, kind=History)
@@ -91,6 +101,8 @@ RACES = {
     "a write and a taker": ("passed/denied denied/passed", "two writers", (Lock, "resume", nothing)),
     "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (Lock, "await_move", nothing)),
     "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (Lock, "_is_unmoved", lambda *_: True)),
+    "a prompt and a taker, on the fast path": ("done/denied done/passed", "is in a turn", (State, "resume", nothing)),
+    "a write and a taker, on the fast path": ("passed/denied denied/passed", "two writers", (State, "resume", nothing)),
     "a release and a join": ("released/owner released/queued", "never told", (line_watch, "call_up", nothing)),
 }
 
@@ -100,9 +112,17 @@ RACES = {
 def test_a_race_holds_wherever_one_side_is_paused_and_catches_a_planted_fault(monkeypatch, race):
     ends, complaint, patch = RACES[race]
     assert set(turn_races.explore(race, pauses=1)) == set(ends.split())
-    monkeypatch.setattr(*patch)
+    plant(monkeypatch, patch, is_fast=turn_races.RACES[race].is_fast)
     with pytest.raises(Violation, match=complaint):
         turn_races.explore(race, pauses=1)
+
+
+@pytest.mark.slow
+def test_the_histories_catch_a_fast_path_that_says_yes_too_often(monkeypatch):
+    monkeypatch.setattr(State, "has_work", nothing)
+    with pytest.raises(Violation, match="the fast path says yes"):
+        for seed in range(400):
+            run_history(seed, kind=History)
 
 
 def write_beside_a_task():

@@ -34,7 +34,7 @@ SCRIPT = str(Path(sys.executable).with_name("fmlock"))
 BOUNDS = list(map(int, Path("/proc/self/stat").read_text().rpartition(")")[2].split()[45:49]))
 ARGUMENTS, VARIABLES = range(*BOUNDS[:2]), range(*BOUNDS[2:])
 # What fmlock or a library imports only when it is needed.
-LATE_IMPORTS = ["encodings.utf_16_le", "encodings.utf_8_sig", "prettytable.prettytable", "wcwidth"]
+LATE_IMPORTS = ["encodings.utf_16_le", "encodings.utf_8_sig", "portalocker", "prettytable.prettytable", "wcwidth"]
 
 
 def block(words):
