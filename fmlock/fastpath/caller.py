@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from fmlock.fastpath.payload import Json
 
 
-def may_be_agent(command: list[str]) -> bool:
-    """True of every process that an adapter recognises, and of some more."""
+def may_be_agent(
+    command: list[str], names: tuple[str, ...] = facts.AGENT_NAMES, paths: tuple[str, ...] = facts.AGENT_PATHS
+) -> bool:
+    """True of every process that an adapter recognises by these, and of some more."""
     for word in command:
         if word[:1] == "-" and word[1:].isalpha() and word[-1] == "c":
             break  # what follows is a shell's own program, which names no script
         path = word.lower().replace("\\", "/")
-        if any(part in path for part in facts.AGENT_PATHS):
+        if any(part in path for part in paths):
             return True
         for name in (piece.rpartition("/")[2].lstrip(".") for piece in path.split(" ")):
-            starts = filter(name.startswith, facts.AGENT_NAMES)
+            starts = filter(name.startswith, names)
             if any(not name[len(start) :][:1].isalpha() for start in starts):
                 return True
     return False
@@ -50,6 +52,12 @@ class Caller:
                     self._agent = pid, self._above[pid]
                     break
         return self._agent
+
+    def is_another_program(self) -> bool:
+        """Is there certainly no process of the dialect's own agent above this one, not even beyond a sandbox?"""
+        names, paths = self._dialect["name_starts"], self._dialect["program_paths"]
+        commands = map(self._machine.command, self._ancestry())
+        return not (self._declared or any(may_be_agent(each, names, paths) for each in commands))
 
     def may_be_process(self, pid: int) -> bool:
         """Could the session live as long as the process with this pid?"""

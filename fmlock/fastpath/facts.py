@@ -16,6 +16,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "claude": {
         "name": "claude",
         "pid_variable": "CLAUDE_PID",
+        "name_starts": ("claude", "claude-code", "0.", "1.", "2.", "3.", "4.", "5.", "6.", "7.", "8.", "9."),
+        "program_paths": ("/@anthropic-ai/claude-code/cli.",),
         "project_variable": "CLAUDE_PROJECT_DIR",
         "session_variable": "CLAUDE_CODE_SESSION_ID",
         "session_value": "{session}",
@@ -30,6 +32,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("tool_name",),
         "input_field": "tool_input",
         "input_may_be_text": False,
+        "other_hosts_variable": "COPILOT_PROJECT_DIR",
+        "other_hosts_field": "",
         "unusual_fields": {"hook_event_name": ("StopFailure",)},
         "unusual_inputs": {"run_in_background": ()},
         "unusual_in_paths": (),
@@ -38,6 +42,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "codex": {
         "name": "codex",
         "pid_variable": "",
+        "name_starts": ("codex",),
+        "program_paths": (),
         "project_variable": "",
         "session_variable": "CODEX_SESSION_ID",
         "session_value": "{session}",
@@ -52,6 +58,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("tool_name",),
         "input_field": "tool_input",
         "input_may_be_text": False,
+        "other_hosts_variable": "",
+        "other_hosts_field": "",
         "unusual_fields": {"hook_event_name": ("Interrupt",)},
         "unusual_inputs": {},
         "unusual_in_paths": (),
@@ -60,6 +68,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "gemini": {
         "name": "gemini",
         "pid_variable": "",
+        "name_starts": ("gemini",),
+        "program_paths": ("/@google/gemini-cli/",),
         "project_variable": "",
         "session_variable": "",
         "session_value": "{session}",
@@ -74,6 +84,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("tool_name",),
         "input_field": "tool_input",
         "input_may_be_text": False,
+        "other_hosts_variable": "",
+        "other_hosts_field": "",
         "unusual_fields": {"mcp_context": ()},
         "unusual_inputs": {},
         "unusual_in_paths": (),
@@ -82,6 +94,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "opencode": {
         "name": "opencode",
         "pid_variable": "",
+        "name_starts": ("opencode",),
+        "program_paths": (),
         "project_variable": "",
         "session_variable": "FMLOCK_AGENT_SESSION",
         "session_value": "{pid}:{session}",
@@ -96,6 +110,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("tool_name",),
         "input_field": "tool_input",
         "input_may_be_text": False,
+        "other_hosts_variable": "",
+        "other_hosts_field": "",
         "unusual_fields": {"cut_short": ()},
         "unusual_inputs": {},
         "unusual_in_paths": (),
@@ -104,6 +120,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "pi": {
         "name": "pi",
         "pid_variable": "",
+        "name_starts": ("pi", "pi-signed"),
+        "program_paths": ("/pi-coding-agent/dist/",),
         "project_variable": "",
         "session_variable": "FMLOCK_AGENT_SESSION",
         "session_value": "{pid}:{session}",
@@ -118,6 +136,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("tool_name",),
         "input_field": "tool_input",
         "input_may_be_text": False,
+        "other_hosts_variable": "",
+        "other_hosts_field": "",
         "unusual_fields": {"cut_short": ()},
         "unusual_inputs": {},
         "unusual_in_paths": (
@@ -145,6 +165,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
     "copilot": {
         "name": "copilot",
         "pid_variable": "",
+        "name_starts": ("copilot",),
+        "program_paths": (),
         "project_variable": "",
         "session_variable": "COPILOT_AGENT_SESSION_ID",
         "session_value": "{session}",
@@ -159,6 +181,8 @@ DIALECTS: "dict[str, dict[str, Any]]" = {
         "tool_fields": ("toolName",),
         "input_field": "toolArgs",
         "input_may_be_text": True,
+        "other_hosts_variable": "",
+        "other_hosts_field": "timestamp",
         "unusual_fields": {},
         "unusual_inputs": {},
         "unusual_in_paths": (),
@@ -269,6 +293,22 @@ SEARCHED_ENTRIES = 200
 SEARCHED_LEVELS = 3
 SHARING = ("stash", "worktree", "update-ref", "symbolic-ref", "reflog")
 SHARING_IF_FORCED = ("branch", "checkout", "switch", "fetch")
+FORCING_OPTIONS = (
+    "-B",
+    "--ignore-other-worktrees",
+    "-C",
+    "--force-create",
+    "-m",
+    "-M",
+    "--move",
+    "-u",
+    "--update-head-ok",
+    "-f",
+    "--force",
+)
+GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+VENV_VARIABLE = "VIRTUAL_ENV"
+VENVS = (".venv", "venv")
 INSTALLED_IN = {
     "npm": ("node_modules",),
     "pnpm": ("node_modules",),

@@ -29,6 +29,7 @@ class Homes:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.named = ""  # the session's own home if a variable names it, which then needs no mark
+        self._clone = ""  # the one that the session is in, if that lies in a home
         self._found: dict[str, str] = {}
         self._entries: dict[str, Json] = {}
         self._listings: dict[str, dict[str, bool]] = {}
@@ -52,8 +53,17 @@ class Homes:
     def own_home(self, start: str) -> str:
         """The home of a session that was started there, or none."""
         home = self.around(start := self.real(start))
-        # With a repository between the two, it depends on whether that is a submodule.
-        need(not (home and any(self._machine.info(each + "/.git") for each in lineage(start) if len(each) > len(home))))
+        between = [each for each in lineage(start) if home and len(each) > len(home)]
+        for top, marker in ((each, self._machine.info(each + "/.git")) for each in between):
+            if marker and marker.is_folder:
+                # A clone is a place of its own to a session in it, unless a repository around it may list it.
+                need(not any(self._machine.info(each + "/.gitmodules") for each in lineage(top)[1:]))
+                self._clone, self._found = top, {}
+                return self.around(start)
+            if marker:
+                git_dir = self.real(join(top, self._line(top + "/.git").removeprefix("gitdir:").strip()))
+                is_submodule = "/modules/" in git_dir and not self._machine.info(git_dir + "/commondir")
+                need(is_submodule and self.top_of(top.rpartition("/")[0]))
         return home
 
     def around(self, real: str) -> str:
@@ -73,6 +83,8 @@ class Homes:
             if info(folder + "/.git"):
                 is_past_git, below = True, [each.removeprefix(folder) for each in passed]
                 need(not any(info(f"{top}{each}/{facts.FOLDER}") for top in self.checkouts(folder) for each in below))
+                if folder == self._clone != "":
+                    break
         if is_past_git or not home:
             # A home whose marked folder was deleted is still one.
             held = {entry["folder"] for entry in self.held(bool)}

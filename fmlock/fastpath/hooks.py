@@ -53,6 +53,10 @@ class _Hook:
 
     def answer(self) -> None:
         machine, dialect = self._machine, self._dialect
+        has_field = isinstance(self._payload.get(dialect["other_hosts_field"]), str)
+        if has_field or machine.has_variable(dialect["other_hosts_variable"]):
+            need(self._caller.is_another_program())
+            return
         start = machine.cwd() if dialect["tools_run_in_session"] and self._name == "pre-tool" else self._cwd
         start = join(machine.cwd(), machine.variable(dialect["project_variable"]) or start)
         if origin := own_state(machine, self._homes, start):
@@ -68,7 +72,7 @@ class _Hook:
         """Firstmate's other agents inherit its variables, and are known by one of their own or by their worktree."""
         top = self._homes.top_of(self._homes.real(start))
         is_linked = top and self._homes.checkouts(top)[:1] not in ([], [top])
-        return not is_linked and self._machine.variable(facts.GATE_AGENT_VARIABLE, "unset") == "unset"
+        return not (is_linked or self._machine.has_variable(facts.GATE_AGENT_VARIABLE))
 
     def _in_project(self, origin: State) -> None:
         need_usual(self._dialect["unusual_fields"], self._payload.get)

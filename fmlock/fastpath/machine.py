@@ -61,6 +61,9 @@ class Machine:
     def variable(self, name: str, default: str = "") -> str:
         return decoded(os.environ.get(name.encode(), default.encode()))  # type: ignore[arg-type, unused-ignore]
 
+    def has_variable(self, name: str) -> bool:
+        return self.variable(name, "\0") != "\0"
+
     def has_terminal(self) -> bool:
         """Is standard input one?"""
         return os.isatty(0)

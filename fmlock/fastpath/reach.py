@@ -10,8 +10,7 @@ from fmlock.fastpath.machine import Machine, join, need
 _BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
 _ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
 _QUOTES = str.maketrans("", "", "'\"\\")
-_FORCING = ("-B", "-C", "-m", "-M", "-u", "--move", "--force-create", "--ignore-other-worktrees", "--update-head-ok")
-_REMOVING = ("rm", "rmdir", "trash", "mv", "find", "clean", "rsync")
+_REMOVING = ("rm", "rmdir", "unlink", "trash", "mv", "find", "clean", "rsync")
 # These make a path that the text does not hold.
 _COMPUTING = ("dirname", "--show-toplevel", "--git-common-dir", "mktemp")
 _LOOKS = 300
@@ -81,7 +80,9 @@ class _Reach:
 
     def _shares(self, home: str, bare: str, programs: set[str]) -> bool:
         """Could git change another home: one in the same checkout, or through what the checkouts share?"""
-        forces = any(word.startswith(_FORCING) or (word[:1] == "-" and word[-1] in "BCM") for word in bare.split())
+        if any(map(self._machine.variable, facts.GIT_LOCATIONS)):
+            return True
+        forces = any(map(_may_force, bare.split()))
         is_sharing = not programs.isdisjoint(facts.SHARING + facts.SHARING_IF_FORCED if forces else facts.SHARING)
         tops = set(filter(None, map(self._homes.top_of, self._folders)))
         if is_sharing:
@@ -99,7 +100,10 @@ class _Reach:
         installs = "yarn" in managers or not programs.isdisjoint(facts.NODE_INSTALLS)
         if installs and names.issuperset(facts.NODE_MODULES):
             paths += (join(each, *facts.NODE_MODULES) for folder in folders for each in self._members(folder))
-        return any(self._is_other(self._homes.real(each)) for each in filter(self._machine.link, paths))
+        paths = list(filter(self._machine.link, paths))
+        if not names.isdisjoint(facts.VENVS) and (active := self._machine.variable(facts.VENV_VARIABLE)):
+            paths += (join(folder, active) for folder in self._folders)
+        return any(self._is_other(self._homes.real(each)) for each in paths)
 
     def _members(self, folder: str) -> list[str]:
         """Where the packages of a workspace may be, if this folder is one."""
@@ -158,6 +162,13 @@ class _Reach:
         found = [name for name in cut if last or names[name] == start]
         # Whether another spelling is the same file depends on the file system, so both are tried.
         return [*found, part] if found and part not in found else found
+
+
+def _may_force(word: str) -> bool:
+    """Could it be one of git's options that override its own care, also among others or cut short?"""
+    if word[:2] == "--":
+        return len(word) > 2 and any(option.startswith(word.partition("=")[0]) for option in facts.FORCING_OPTIONS)
+    return word[:1] == "-" and any(f"-{letter}" in facts.FORCING_OPTIONS for letter in word[1:])
 
 
 def _hides_a_path(bare: str, programs: set[str]) -> bool:

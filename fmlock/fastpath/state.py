@@ -30,6 +30,7 @@ def own_state(machine: Machine, homes: Homes, start: str) -> "State | None":
     """The state of the home that the variables name, or else of the one around `start`. None outside a project."""
     need_usual(facts.UNUSUAL_VARIABLES, machine.variable)
     if named := machine.variable(facts.HOME_VARIABLE):
+        named = named.rstrip("/")
         need(homes.real(named) == named)
         homes.named = named
     home = named or homes.own_home(start)

@@ -14,6 +14,8 @@ from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, quote
 from fmlock.system.files import DIRECTORY
 
+VENV_VARIABLE = "VIRTUAL_ENV"
+
 
 def unknown(label: str) -> Verdict:
     return Verdict(ASK, f"{quote(plain(label))} is not known to only read")
@@ -140,7 +142,7 @@ def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
         yield targets.write(action.at(os.path.dirname(call.words[0])))
     else:
         yield unknown(action.label)
-        if active := call.variables.get("VIRTUAL_ENV"):
+        if active := call.variables.get(VENV_VARIABLE):
             yield targets.write(action.at(active))
     yield from _mentions(action, targets)
 

@@ -17,10 +17,10 @@ from fmlock.system import quoting
 from fmlock.system.files import lineage
 
 # The folders in which package managers install. Their commands do not name them, and one may be a link.
-NODE_MODULES, _VENVS = ("node_modules",), (".venv", "venv")
+NODE_MODULES, VENVS = ("node_modules",), (".venv", "venv")
 INSTALLED_IN: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), NODE_MODULES),
-    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), _VENVS),
+    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), VENVS),
     "bundle": ("vendor", "vendor/bundle", "vendor/cache"),
     **dict.fromkeys(("composer", "go"), ("vendor",)),
 }

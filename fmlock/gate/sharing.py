@@ -20,13 +20,14 @@ from fmlock.system.files import IfReachable
 VERBS = ("stash", "worktree", "update-ref", "symbolic-ref", "reflog")
 VERBS_IF_FORCED = ("branch", "checkout", "switch", "fetch")
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
-_OVERRIDES = {
+OVERRIDES = {
     "git checkout": "-B --ignore-other-worktrees",
     "git switch": "-C --force-create --ignore-other-worktrees",
     "git branch": "-m -M -C --move",
     "git fetch": "-u --update-head-ok",
     "git worktree add": "-f --force",
 }
+_ATTACHED = re.compile(r"(?:-[a-z]*[BC]|--force-create=)(.+)")  # the branch to reset, as in `-Bmain`
 _PLUMBING = ("git update-ref", "git symbolic-ref")
 
 
@@ -57,13 +58,14 @@ def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterat
 
 
 def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
-    if not (action.label in _PLUMBING or action.arguments.first(_OVERRIDES.get(action.label, ""))):
+    if not (action.label in _PLUMBING or action.arguments.first(OVERRIDES.get(action.label, ""))):
         return
     # What follows the branch that is reset is only where it will start from.
     first_only = action.label == "git update-ref" or action.arguments.first("-B -C --force-create")
     named = action.arguments.values("-B") if action.label == "git worktree add" else []
     named = named or action.operands[: 1 if first_only and action.label != "git branch" else None]
-    branches = {each.rpartition(":")[2].removeprefix("refs/heads/") for each in named}
+    attached = [found[1] for word in action.call.words if (found := _ATTACHED.fullmatch(word))]
+    branches = {each.rpartition(":")[2].removeprefix("refs/heads/") for each in [*attached, *named]}
     for other in others:
         if (branch := _git(targets, other).branch()) and branch in branches:
             verdict = targets.repository(other.root)

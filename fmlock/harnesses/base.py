@@ -48,6 +48,8 @@ class Dialect:
 
     name: str
     pid_variable: str
+    name_starts: tuple[str, ...]
+    program_paths: tuple[str, ...]
     project_variable: str
     session_variable: str
     session_value: str  # what that holds for a shell command, as a format with `pid` and `session`
@@ -64,6 +66,9 @@ class Dialect:
     tool_fields: tuple[str, ...] = ("tool_name",)
     input_field: str = "tool_input"
     input_may_be_text: bool = False  # JSON in a string, or a bare patch
+    # With this variable set, or text in this field, another program may have fired the hook: see `other_host`.
+    other_hosts_variable: str = ""
+    other_hosts_field: str = ""
     # Fields of the payload and of a tool's input, each with the values that are unusual. With none listed, any is.
     unusual_fields: Mapping[str, tuple[str, ...]] = {}
     unusual_inputs: Mapping[str, tuple[str, ...]] = {}
@@ -142,6 +147,8 @@ class Harness(Traits):
             name=self.name,
             pid_variable=self.pid_variable,
             project_variable=self.project_variable,
+            name_starts=self.name_starts(),
+            program_paths=self.program_paths,
             session_variable=self.session_variable,
             session_value=self.session_form,
             releases_on_server=self.silent_server,

@@ -43,6 +43,7 @@ from fmlock.system.user_folders import profile_folder
 # The first version that knows `onFailure`.
 FAILS_CLOSED_SINCE = (2, 1, 295)
 PLUGIN = "fmlock@fmlock"  # the plugin and its marketplace
+_COPILOTS_VARIABLE = "COPILOT_PROJECT_DIR"
 _TRANSCRIPT_BYTES = 256 << 20
 _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
 
@@ -97,6 +98,7 @@ class Claude(Harness):
         return evolve(
             super().dialect(),
             shells={"Bash": ""},
+            other_hosts_variable=_COPILOTS_VARIABLE,
             unusual_fields={"hook_event_name": ("StopFailure",)},
             unusual_inputs={"run_in_background": ()},
             unusual_options=("--parent-session-id",),
@@ -113,7 +115,7 @@ class Claude(Harness):
 
     def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
         """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
-        return "Copilot" if "COPILOT_PROJECT_DIR" in environ and caller.harness != self.name else ""
+        return "Copilot" if _COPILOTS_VARIABLE in environ and caller.harness != self.name else ""
 
     def way_into(self, folder: str) -> str:
         # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.

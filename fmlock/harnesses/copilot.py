@@ -64,6 +64,7 @@ class Copilot(Harness):
             super().dialect(),
             edits=dict.fromkeys(("create", "edit"), self.edit_field),
             mcp_sign="-",
+            other_hosts_field="timestamp",
             session_fields=("parentAgentId", "sessionId", "session_id"),
             subagent_fields=("agentId", "agent_id"),
             tool_fields=("toolName",),

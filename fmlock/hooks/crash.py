@@ -9,6 +9,7 @@ import os
 import re
 import select
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,12 +43,14 @@ def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
     return marked or any([*places, os.environ.get("FM_HOME"), os.environ.get("FM_STATE_OVERRIDE")])
 
 
-def is_repair(payload: object) -> bool:
+def is_repair(payload: Mapping[str, object]) -> bool:
     """Is the tool call one that the launcher too lets through, when the whole installation is gone?"""
     with suppress(Exception):
         from fmlock.core.registration import REPAIR  # noqa: PLC0415 - it may be what is broken
 
-        return bool(re.search(REPAIR, json.dumps(payload, ensure_ascii=False)))
+        # An agent may send a tool's input as JSON within a text.
+        inner = [each for each in payload.values() if isinstance(each, str) and each[:1] == "{"]
+        return any(re.search(REPAIR, each) for each in (json.dumps(payload, ensure_ascii=False), *inner))
     return False
 
 

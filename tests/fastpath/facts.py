@@ -11,7 +11,7 @@ from fmlock.cli import quick, statusline
 from fmlock.core import lockfiles
 from fmlock.core.ownership import Grant
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
-from fmlock.gate import installs, sharing
+from fmlock.gate import effects, installs, rules, sharing
 from fmlock.harnesses import hooks, patches
 from fmlock.home import activity, crew, hook_log, index, locate, nested, pid_files, state_dir, turns
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
@@ -91,6 +91,10 @@ def facts():
         "SEARCHED_LEVELS": nested.SEARCHED_LEVELS,
         "SHARING": sharing.VERBS,
         "SHARING_IF_FORCED": sharing.VERBS_IF_FORCED,
+        "FORCING_OPTIONS": tuple(dict.fromkeys(" ".join(sharing.OVERRIDES.values()).split())),
+        "GIT_LOCATIONS": rules.GIT_LOCATIONS,
+        "VENV_VARIABLE": effects.VENV_VARIABLE,
+        "VENVS": installs.VENVS,
         "INSTALLED_IN": installs.INSTALLED_IN,
         "NODE_MODULES": installs.NODE_MODULES,
         "NODE_INSTALLS": tuple(installs.NODE_INSTALLS.split()),

@@ -151,7 +151,7 @@ def test_the_status_line_is_fast_for_an_owner_without_work_and_outside_a_project
 def test_a_firstmate_home_is_fast_but_not_for_a_gate_agent(world, way):
     session = Session(world, folder=(home := make_checkout(world, world.root / "firstmate")))
     if way == "FM_HOME":
-        session.puppet.env["FM_HOME"] = home
+        session.puppet.env["FM_HOME"] = f"{home}/"
     else:
         assert world.terminal.fmlock("init", home, "--firstmate").status == 0
     assert all(session.settled().turn()) and session.prints("check")
@@ -197,6 +197,26 @@ def test_a_worktree_is_outside_only_until_another_checkout_is_a_project(world, o
     assert all(Session(world, folder=linked).turn())
     (outside / ".fmlock").mkdir()
     assert not Session(world, folder=linked).edits()
+
+
+def test_a_session_in_a_submodule_owns_the_project_and_one_in_a_nested_clone_is_outside(world):
+    make_repository(world, world.home)
+    git(world, "clone", "-q", ".", clone := world.home / "clone", cwd=world.home)
+    Session(world).settled().hook("session-end")
+    outsider = Session(world, folder=clone).settled()
+    assert all(outsider.turn()) and world.lock_pid is None and not outsider.edits(world.home / "a")
+    outsider.hook("session-end")
+    git(world, "-c", "protocol.file.allow=always", "submodule", "add", "-q", clone, "sub", cwd=world.home)
+    owner = Session(world, folder=world.home / "sub").settled()
+    assert owner.is_fast("prompt") and owner.edits() and owner.is_fast("turn-end")
+    assert world.lock_pid == owner.puppet.pid
+
+
+def test_claudes_registration_is_fast_and_leaves_no_trace_when_copilot_fires_it(world, owner):
+    (trace := Path(world.state.hook_trace("turn-end"))).write_text("earlier")
+    copilot, env = Session(world, puppet=world.agent("copilot")), {"COPILOT_PROJECT_DIR": world.home}
+    assert copilot.is_fast("turn-end", env=env) and copilot.edits(env=env) and trace.read_text() == "earlier"
+    assert not Session(world, puppet=copilot.puppet.claude()).edits(env=env)
 
 
 def test_a_project_whose_folder_was_deleted_is_not_outside(world, owner):

@@ -187,6 +187,15 @@ def test_a_broken_installation_blocks_writes_in_a_project_and_nothing_elsewhere(
         assert hook("pre-tool", world.home, started_in=world.user).status == 2
 
 
+@pytest.mark.real
+@pytest.mark.parametrize(("command", "status"), [("pipx reinstall fmlock", 0), ("make", 2)])
+def test_without_a_library_only_the_repair_gets_through_also_as_json_within_a_text(world, command, status):
+    program = BOOTSTRAP.replace(";from", ";sys.modules['cattrs'] = None;from")
+    stdin = json.dumps({"cwd": str(world.home), "toolName": "bash", "toolArgs": json.dumps({"command": command})})
+    hook = (sys.executable, "-EPS", "-c", program, PACKAGE_PARENT, "hook", "pre-tool", "--agent", "copilot")
+    assert world.agent("copilot").run(*hook, stdin=stdin).status == status
+
+
 def test_a_project_whose_folder_cannot_be_examined_stays_closed(world):
     (world.user / ".fmlock").symlink_to(".fmlock")
     session, call = world.claude(), {"tool_name": "Bash", "tool_input": {"command": "make"}}
