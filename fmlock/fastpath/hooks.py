@@ -22,12 +22,17 @@ def answer_hook(arguments: list[str], read_payload: "Callable[[], bytes]", machi
 
 def _options(arguments: list[str]) -> "tuple[str, Json]":
     """The hook and its agent's dialect, from arguments as `init` registers them."""
-    words, agent = [word for word in arguments if word not in facts.SCOPE_OPTIONS], facts.DEFAULT_AGENT
-    if "--agent" in words:
-        at = words.index("--agent")
-        _, agent = words.pop(at), words.pop(at)
+    words = [word for word in arguments if word not in facts.SCOPE_OPTIONS]
+
+    def take(option: str, default: str) -> str:
+        if option not in words:
+            return default
+        words.pop(at := words.index(option))
+        return words.pop(at)
+
+    agent, timeout = take("--agent", facts.DEFAULT_AGENT), take("--timeout", "0")
     (hook,) = words
-    need(hook in facts.HOOKS)
+    need(hook in facts.HOOKS and timeout.isascii() and timeout.isdigit())
     return hook, facts.DIALECTS[agent]
 
 
