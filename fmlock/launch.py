@@ -3,6 +3,11 @@
 import gc
 import sys
 
+if sys.platform == "linux":
+    import posix as os  # `os` itself would add a tenth to a hook on the fast path
+else:
+    import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fmlock.fastpath.payload import Input
@@ -135,4 +140,4 @@ def main() -> None:
         except (OSError, AttributeError, ValueError):
             pass  # nobody is reading
     # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
-    __import__("nt" if sys.platform == "win32" else "posix")._exit(status)  # which `os` passes on, and is slow to load
+    os._exit(status)

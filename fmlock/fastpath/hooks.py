@@ -113,7 +113,7 @@ class _Hook:
 
     def _stop(self, own: State, origin: State) -> None:
         need(self._name in ("turn-end", "auto-arm") and not any(map(own.has, ("guard", "away"))))
-        need(not own.names("line"))
+        need(self._name == "turn-end" or not own.names("line"))
         owner = own.owner()
         is_owner = self._caller.is_bound_by(owner)
         need(is_owner or self._caller.is_stranger_to(owner))

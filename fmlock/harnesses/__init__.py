@@ -14,7 +14,7 @@ DEFAULT = CLAUDE
 
 
 def every() -> Iterator[Harness]:
-    """Lazily, so that Claude's hooks load no other adapter."""
+    """All the adapters, one by one, so that Claude's hooks run no other's module."""
     yield CLAUDE
     yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, copilot.COPILOT, *others.OTHERS)
 

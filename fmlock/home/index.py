@@ -50,7 +50,7 @@ class Entry(Stored):
     def prefix(self) -> str:
         """The same after a rename."""
         key = os.fsencode(f"{self.folder} {self.state.removeprefix(self.path)}")
-        return f"{int.from_bytes(key) % _PRIME:016x}."  # a hash, without the cost of importing one
+        return f"{int.from_bytes(key) % _PRIME:016x}."  # stored in names, so it must not change
 
     @property
     def name(self) -> str:

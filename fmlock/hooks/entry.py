@@ -17,8 +17,8 @@ from fmlock.harnesses.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
 from fmlock.home import Home, hook_log
 from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
+from fmlock.hooks import crash
 from fmlock.hooks.call import Firing
-from fmlock.hooks.crash import CURE, is_repair, may_be_in_a_project
 from fmlock.system.files import may_pass
 from fmlock.system.machine import System
 
@@ -35,7 +35,7 @@ Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECO
 
 
 class Options:
-    """Parsed by hand, to keep click off the common path. `fault` says what is wrong with them."""
+    """A hook's arguments, and in `fault` what is wrong with them. Click would exit 2, which means "block"."""
 
     def __init__(self, arguments: list[str]) -> None:
         self.hook = next((word for word in arguments if word in HOOKS), "")
@@ -153,14 +153,14 @@ def answer(
         reply: Reply = __import__("fmlock.hooks." + options.hook.replace("-", "_"), fromlist=["run"]).run(firing)
         home = firing.own
     except BaseException as error:
-        if isinstance(error, ImportError) and options.hook == PRE_TOOL and is_repair(payload):
+        if isinstance(error, ImportError) and options.hook == PRE_TOOL and crash.is_repair(payload):
             return Reply("a repair of the broken installation")
         # With the disk failing, nothing says that there is no project.
         doubt = options.hook == PRE_TOOL and may_pass(error)
-        if options.hook and not (home or doubt or may_be_in_a_project(places, start)):
+        if options.hook and not (home or doubt or crash.may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
-        cure = f". {CURE}" * isinstance(error, ImportError)
+        cure = f". {crash.CURE}" * isinstance(error, ImportError)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
         if doubt and options.agent.can_ask:  # in every mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")

@@ -1,4 +1,4 @@
-"""The keeper: a tiny process that lives as long as the owner's tenure and holds a kernel lock meanwhile.
+"""The keeper: a small process that lives as long as the owner's tenure and holds a kernel lock meanwhile.
 
 That lock tells other PID namespaces whether the owner lives. The keeper is also the one part of fmlock that
 runs when no hook fires, so it recovers from a cleaning and times the alarm, whose costly part runs in a child.
@@ -7,7 +7,6 @@ runs when no hook fires, so it recovers from a cleaning and times the alarm, who
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Callable
 
 from fmlock.core.lockfiles import DAMAGED
@@ -126,12 +125,10 @@ class Keeper:
     def _ask_alarm(self, why: str) -> float | None:
         """Seconds until it wants to be asked again; None if these settings have no alarm."""
         command = own_command("_alarm", *self._home.as_arguments(), self._snapshot.to_json(), why)
-        answer = _output_of(command).strip()
-        if answer == b"off":
-            return None
         try:
-            return float(answer)
-        except ValueError:
+            answer = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.strip()
+            return None if answer == b"off" else float(answer)
+        except (OSError, ValueError):
             return 60.0
 
     def leave(self) -> None:
@@ -141,26 +138,9 @@ class Keeper:
         """Leaving a live owner, take the file along: unlocked, it would tell other namespaces that it died."""
         if self._system.wait_until(self.owner_is_dead, 2.0, 0.05):  # a signal may be ending the owner too
             return
-        # Without the mutex, whose imports this process cannot afford. No successor starts while we live.
+        # No successor starts while we live, so this needs no mutex.
         if pid_files.is_mine(self._home, self._home.state.keeper):
             self._home.files.remove(self._home.state.keeper)
-
-
-def _output_of(command: list[str]) -> bytes:
-    if sys.platform == "win32":
-        return subprocess.run(command, capture_output=True, check=False).stdout
-    # Not subprocess, whose import would stay in memory for the rest of the session.
-    reading, writing = os.pipe()
-    with open(reading, "rb") as answer:
-        try:
-            pid = os.posix_spawn(command[0], command, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 1)])
-        except OSError:
-            return b""
-        finally:
-            os.close(writing)
-        output = answer.read()
-    os.waitpid(pid, 0)
-    return output
 
 
 def main(arguments: list[str]) -> int:

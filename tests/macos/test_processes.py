@@ -135,7 +135,7 @@ def test_a_sandbox_hides_the_boot_id_and_not_the_hardwares(mac):
 
 def test_the_owners_hook_needs_no_psutil_and_then_takes_the_fast_path(mac):
     code = "import os, sys; from fmlock import launch; sys.argv[1:] = ['hook', 'pre-tool']\n"
-    code += "import posix; posix._exit = lambda status: (print(*sys.modules, flush=True), os._exit(0)); launch.main()"
+    code += "leave = os._exit; os._exit = lambda _: (print(*sys.modules, flush=True), leave(0)); launch.main()"
     owner = mac.owner()
     call = {"session_id": owner.puppet.session, "tool_name": "Write", "tool_input": {"file_path": "a"}}
     first, second = (set(owner.python(code, stdin=json.dumps(call)).out.split()) for _ in "12")
