@@ -25,7 +25,9 @@ _WORKERS = {
     "_fm-lock": "fmlock.cli.fm_lock",
     "_firstmate": "fmlock.cli.firstmate",
 }
-_QUESTIONS = ("_fm-lock", "_firstmate")  # those that a script waits for
+# These run fmlock's code in one thread, unless they are given a word of the second list: see `loading.defer_modules`.
+_DEFERRING = "_keeper _fm-lock _firstmate acquire away check log note release run sessions status takeover tasks whoami"
+_NOT_DEFERRING = ("--all", "--watch", "network", "wait")
 _HOOK_OPTIONS = ("--agent", "--timeout")
 _PLACE_OPTIONS = ("--home", "--state-dir")
 
@@ -42,12 +44,16 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return places, rest
 
 
-def prepare(*, is_short: bool) -> None:
+def _defers(arguments: list[str]) -> bool:
+    return bool(arguments) and arguments[0] in _DEFERRING.split() and set(arguments).isdisjoint(_NOT_DEFERRING)
+
+
+def prepare(*, defers: bool) -> None:
     """Readies this process for the ordinary code."""
     from fmlock import loading
 
     loading.find_libraries()
-    if is_short:
+    if defers:
         loading.defer_modules()
 
 
@@ -80,7 +86,7 @@ def _hook(arguments: list[str], places: dict[str, str], system: "System | None")
         stdin = Input()
         if not places and fast_answer("hook", arguments, stdin) is not None:
             return 0
-        prepare(is_short="auto-arm" not in arguments)
+        prepare(defers="auto-arm" not in arguments)
         from fmlock.hooks.entry import run_hook
 
         return run_hook(arguments, places, system, stdin)
@@ -97,7 +103,7 @@ def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
     if not places and (line := fast_answer(verb, [], stdin)) is not None:
         print(line, end="\n" if line else "")
         return 0
-    prepare(is_short=True)
+    prepare(defers=True)
     from fmlock.cli.quick import run_quickly
 
     return run_quickly(verb, places, system, stdin)
@@ -106,7 +112,7 @@ def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
 def dispatch(arguments: list[str], system: "System | None" = None) -> int:
     """Runs `fmlock ARGUMENTS` and returns its exit status. `system` replaces the real machine in the ordinary code."""
     if arguments[:1] and arguments[0] in _WORKERS:
-        prepare(is_short=arguments[0] in _QUESTIONS and "network" not in arguments[1:2])
+        prepare(defers=_defers(arguments))
         status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
         return status
     places, rest = split_options(arguments)
@@ -116,20 +122,20 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
         rest.remove("hook")
         return _hook(rest, places, system)
     if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
-        prepare(is_short=True)
+        prepare(defers=True)
         from fmlock.cli.shell_variables import print_variables
 
         return print_variables(places, system, as_json="--json" in rest, undoable="--undoable" in rest)
     if rest in (["check"], ["acquire"], ["statusline"]):
         return _quick(rest[0], places, system)
-    prepare(is_short=False)
+    prepare(defers=_defers(rest))
     from fmlock.cli.main import run_cli
 
     return run_cli(arguments, system)
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # a hook is over before a collection could pay
+    gc.set_threshold(100_000)  # a hook is over before a collection could pay
     for stream in (sys.stdout, sys.stderr):
         if stream:  # agents read UTF-8, whatever the locale or the code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]

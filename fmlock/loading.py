@@ -1,4 +1,4 @@
-"""How a short process that the fast path did not answer loads the rest of fmlock."""
+"""How a process that the fast path did not answer loads the rest of fmlock."""
 
 import site
 import sys
@@ -28,7 +28,7 @@ def find_libraries() -> None:
 def defer_modules() -> None:
     """From now on, `from fmlock.package import module` runs the module only when one of its names is first used.
 
-    A hook uses less than half of what it imports, and loading is most of its time. This is not for a process that
-    waits long, under which fmlock may be upgraded, nor for one in which several threads use fmlock.
+    A hook uses less than half of what it imports, and loading is most of its time. This is not for a process in
+    which several threads use fmlock, nor for one that must deliver a result even if fmlock is upgraded under it.
     """
     sys.meta_path.insert(0, _OnFirstUse)

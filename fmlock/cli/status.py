@@ -3,9 +3,8 @@
 import click
 
 from fmlock import reports
-from fmlock.cli import layout, watching
+from fmlock.cli import layout, overview, watching
 from fmlock.cli.options import Invocation, Seconds, common, examples
-from fmlock.cli.overview import look
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
@@ -69,10 +68,10 @@ def render(status: reports.Status) -> str:
 def status_command(run: Invocation, everything: bool, watch: bool, interval: float) -> None:
     """Show who owns the project, and what to do next."""
     if watch:
-        watching.watch(run, lambda: look(run) if everything else watching.of_project(run, render), interval)
+        watching.watch(run, lambda: overview.look(run) if everything else watching.of_project(run, render), interval)
         return
     if everything:
-        run.show(*look(run))
+        run.show(*overview.look(run))
         return
     try:
         status = reports.status(run.home, run.caller)

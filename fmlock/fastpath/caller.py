@@ -20,10 +20,10 @@ def may_be_agent(
         path = word.lower().replace("\\", "/")
         if any(part in path for part in paths):
             return True
-        for name in (piece.rpartition("/")[2].lstrip(".") for piece in path.split(" ")):
-            starts = filter(name.startswith, names)
-            if any(not name[len(start) :][:1].isalpha() for start in starts):
-                return True
+        for _, slash, last in (piece.rpartition("/") for piece in path.split(" ")):
+            for name in last.lstrip("."), slash + last:
+                if any(not name[len(start) :][:1].isalpha() for start in filter(name.startswith, names)):
+                    return True
     return False
 
 

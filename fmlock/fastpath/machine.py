@@ -146,4 +146,8 @@ class Machine:
     def command(self, pid: int) -> list[str]:
         """The process's name, its executable and its argv."""
         name, argv = (decoded(self.read(f"/proc/{pid}/{file}") or b"") for file in ("comm", "cmdline"))
-        return [name.rstrip("\n"), os.readlink(f"/proc/{pid}/exe"), *argv.split("\0")[:-1]]
+        try:
+            executable = os.readlink(f"/proc/{pid}/exe")
+        except OSError:  # another user's
+            executable = ""
+        return [name.rstrip("\n"), executable, *argv.split("\0")[:-1]]

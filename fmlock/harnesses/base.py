@@ -158,7 +158,7 @@ class Harness(Traits):
         )
 
     def name_starts(self) -> tuple[str, ...]:
-        """How the names of its programs begin, where `program_paths` do not tell them."""
+        """How the names of its programs begin. One with a slash before it counts only at the end of a path."""
         return self.program_names
 
     def entries(self, site: setup.Site) -> list[setup.Registration]:

@@ -92,7 +92,7 @@ class Claude(Harness):
         return versioned or super().runs(program)
 
     def name_starts(self) -> tuple[str, ...]:
-        return (*self.program_names, *(f"{major}." for major in range(10)))
+        return (*self.program_names, *(f"/{major}." for major in range(10)))
 
     def dialect(self) -> Dialect:
         return evolve(

@@ -31,6 +31,7 @@ EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
 LINGERS = "lingers"
 # Where orphans cannot be adopted, the command's processes are looked at ever less often, down to this.
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.01, 0.5
+_BRIEF_SECONDS = 0.2
 _LEFTOVERS_GRACE_SECONDS = 1.0  # less than whoever ends this process gives it
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -45,7 +46,7 @@ def _adopt_orphans() -> bool:
 
 
 def _tree_of(leader: int, mark: str) -> "ProcessTree":
-    from fmlock.system import tables, trees  # noqa: PLC0415 - slow to load, and most commands leave nothing behind
+    from fmlock.system import tables, trees  # noqa: PLC0415 - slow to load, and a brief command needs none of it
 
     return trees.ProcessTree(tables.process_table(os.environ), root=os.getpid(), leader=leader, mark=mark)
 
@@ -96,16 +97,22 @@ def main(arguments: list[str]) -> int:
     threading.Thread(target=watch_lifeline, daemon=True).start()
     threading.Thread(target=lambda: events.put(f"{EXITED} {_wait_for(child)}"), daemon=True).start()
     follows = not adopts and sys.platform != "win32"
-    tree = None if adopts else _tree_of(child.pid, os.environ.get(MARK, ""))
-    outcome = _await_event(events, float(until), tree.follow if tree and follows else None)
-    if not outcome.startswith(EXITED) or (sweep == "sweep" and (tree or _has_children())):
-        (tree or _tree_of(child.pid, "")).end()
+    outcome = _await_event(events, min(float(until), time.monotonic() + _BRIEF_SECONDS), None) if adopts else TIMED_OUT
+    if outcome.startswith(EXITED) and not _has_children():
+        _report(outcome)
+        return 0
+    # Loaded now, since a long command may outlast this installation.
+    tree = _tree_of(child.pid, "" if adopts else os.environ.get(MARK, ""))
+    if outcome == TIMED_OUT:
+        outcome = _await_event(events, float(until), tree.follow if follows else None)
+    if sweep == "sweep" or not outcome.startswith(EXITED):
+        tree.end()
     may_stay = sweep == "linger" and outcome.startswith(EXITED)
-    stays = may_stay and (bool(tree.search()) if tree and follows else adopts and _has_children())
+    stays = may_stay and (bool(tree.search()) if follows else adopts and _has_children())
     _report(f"{LINGERS}\n" * stays + outcome)
     if stays:
         _let_go()
-        if tree and follows:
+        if follows:
             _outlast(tree)
         else:
             _outlast_children()

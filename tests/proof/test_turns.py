@@ -32,15 +32,14 @@ def quickly():
 @pytest.mark.slow
 def test_seeded_histories_hold_and_reach_every_kind_of_move():
     counts = Counter()
-    for seed in range(300):
-        run_history(seed, counts, History)
-        if seed >= 39 and counts["move: takeover --if-idle, from a live owner"]:  # the rarest
-            break
     unasked = [f"{how}, from {whom}" for how in ("queue", "write or acquire") for whom in ("nobody", "a dead owner")]
     hows = "queue", "write or acquire", "takeover", "takeover --if-idle"
-    assert [
-        each for each in unasked + [f"{how}, from a live owner" for how in hows] if not counts[f"move: {each}"]
-    ] == []
+    moves = [f"move: {each}" for each in unasked + [f"{how}, from a live owner" for how in hows]]
+    for seed in range(300):
+        run_history(seed, counts, History)
+        if seed >= 39 and all(counts[each] for each in moves):
+            break
+    assert [each for each in moves if not counts[each]] == []
     assert len([what for what in counts if what.startswith("fault: ")]) == 4
     assert all(counts[f"ending: a model that {habit}"] for habit in HABITS)
     assert counts["two writes of one session at once"] and counts["stop: with jobs"]
