@@ -293,7 +293,8 @@ def test_so_is_an_agent_below_the_owner_that_has_its_variables(world, owner):
 
 def test_so_is_an_edit_through_a_link_into_another_project(world, owner):
     (world.root / "other/.fmlock").mkdir(parents=True)
-    (world.home / "door").symlink_to("../other")
+    (world.root / "other/src").mkdir()
+    (world.home / "door").symlink_to("../other/src")
     assert owner.edits("new/folder/a") and not owner.edits("door/new/a")
 
 

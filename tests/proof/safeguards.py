@@ -152,7 +152,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
     ("a failed write marks a gap in the index", "home/index.py",
      "_forget(system, COMPLETE)  #", "pass  #", "tests/proof/test_checkouts.py", "failed_to_write_the_index"),
     ("a list lost during its rebuilding stays unmarked", "home/index.py",
-     "            _forget(system, mark)", '            _put(system, _COMPLETE, b"")',
+     "            _forget(system, mark)", '            _put(system, COMPLETE, b"")',
      "tests/proof/test_checkouts.py", "lost_again"),
     ("only a real worktree shares an approval", "git/worktrees.py",
      "checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout", "True", CHECKOUTS, "only_claims"),

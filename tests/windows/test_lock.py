@@ -70,6 +70,7 @@ def test_every_module_imports_but_those_of_other_systems(desk):
         import importlib, pkgutil, fmlock
         foreign = ("__main__", ".relay", ".linux_", ".darwin", ".mcp.")
         names = [each.name for each in pkgutil.walk_packages(fmlock.__path__, "fmlock.")]
+        names.remove("fmlock.fastpath.mac")
         print(*(importlib.import_module(name).__name__ for name in names if not any(map(name.__contains__, foreign))))
     """
     assert "fmlock.worktrees.landing" in desk.run([sys.executable, "-c", script], cwd=desk.root).ok.split()
