@@ -140,7 +140,7 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
             Lock(home).force_release(view, one_line(reason, 400) or "none given")
         elif home.files.kind(home.state.root):
             with home.mutex():  # free is no use to someone who cannot take it
-                home.files.draft(probe := home.state.record + DRAFT_SUFFIX, b"", sync=False)
+                home.files.draft(probe := home.state.binding + DRAFT_SUFFIX, b"", sync=False)
                 home.files.remove(probe)
     fate = "is free"
     if home.files.names(home.state.line) and (now := read_lock(home)).liveness != DEAD:

@@ -48,7 +48,7 @@ class Site:
 
 
 @frozen(slots=False)
-class Record(Stored):
+class LockRecord(Stored):
     format: int
     generation: int
     current: Binding | None
@@ -77,7 +77,7 @@ class LockView:
     lagging: bool = False  # the mirrors have yet to follow the record
     foreign: bool = False  # another program wrote the mirrors, so there is no tenure
     wiped: bool = False  # the files were deleted under the owner, and `record` is what they should say
-    record: Record | None = None
+    record: LockRecord | None = None
     mirrors: Mirrors = Mirrors()
 
     @property
@@ -113,7 +113,7 @@ def parse_sidecar(text: str | None) -> Sidecar | None:
     return Sidecar(kind, parse_pid(pid), session) if version == "1" and named and parse_pid(pid) else None
 
 
-def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
+def classify(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
     """`fault` says what is wrong with a record that exists and cannot be used."""
     if record:
         owner, before = record.current, record.before
@@ -131,7 +131,7 @@ def classify(record: Record | None, fault: str, mirrors: Mirrors, evidence: Evid
     return evolve(_classify_strange(record, fault, mirrors, evidence), record=record, mirrors=mirrors)
 
 
-def _classify_strange(record: Record | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
+def _classify_strange(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
     """Files that no change of ours leaves behind."""
     pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
     owner = record.current if record else None

@@ -231,7 +231,7 @@ STATE = "/.fmlock/state"
 FIRSTMATE_STATE = "/state"
 FIRSTMATE_SIGNS = (".fmlock/firstmate.json", ".git/fmlock-firstmate", "state/.fmlock-own")
 FILES = {
-    "record": "/.lock.binding",
+    "binding": "/.lock.binding",
     "lock": "/.lock",
     "sidecar": "/.lock.session",
     "keeper": "/.lock.keeper",

@@ -74,7 +74,7 @@ class State:
 
     def owner(self) -> "Json":
         """The binding, which is empty for a free lock. The lock's three files agree, and are no copy."""
-        record, root = self._read(self._path("record")), self._machine.info(self.root)
+        record, root = self._read(self._path("binding")), self._machine.info(self.root)
         need(root and (record["format"], record["site"]["identity"]) == (facts.FORMAT, root.identity))
         owner: Json = record["current"] or {}
         mirrors = [self._machine.read(self._path(name)) for name in ("lock", "sidecar")]

@@ -6,7 +6,7 @@ identity; a view through another file system, as from a virtual machine, has ano
 
 import os
 
-from fmlock.core.lockfiles import Record, Site
+from fmlock.core.lockfiles import LockRecord, Site
 from fmlock.errors import StateError
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import DIRECTORY, Files
@@ -18,8 +18,8 @@ def site_of(system: System, state: StateDir) -> Site:
     return Site(files.identity(root), files.real_path(root), system.processes.place.boot)
 
 
-def is_copy(system: System, state: StateDir, record: Record | None = None) -> bool:
-    record = record or system.files.read_record(state.record, Record)
+def is_copy(system: System, state: StateDir, record: LockRecord | None = None) -> bool:
+    record = record or system.files.read_record(state.binding, LockRecord)
     if record is None or record.site is None:
         return False
     there, here = record.site, site_of(system, state)
@@ -40,10 +40,10 @@ def disown(files: Files, state: StateDir) -> None:
 
     The record goes last, so that a copy which was cleared in part is still one.
     """
-    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.told, state.runs, state.away, state.record)
+    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.told, state.runs, state.away, state.binding)
     runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]
     paths = (os.path.join(state.root, name) for name in files.names(state.root))
-    for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.record]:
+    for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.binding]:
         _remove(files, path)
 
 

@@ -24,7 +24,7 @@ class StateDir:
         self.shelter = os.path.join(self.tasks, ".git")
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
-        self.record = prefix + ".lock.binding"
+        self.binding = prefix + ".lock.binding"
         self.mutex = prefix + ".lock.mutex"
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
@@ -198,7 +198,7 @@ class StateDir:
 
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
-        watched = (self.lock, self.record, self.away, self.watcher)
+        watched = (self.lock, self.binding, self.away, self.watcher)
         return name.endswith((META, STATUS, TICKET, ".queued", ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: str | os.PathLike[str]) -> bool:

@@ -97,7 +97,7 @@ class HookCall(Firing):
 
     def recover(self) -> None:
         """For a hook that looks for work before it looks at the lock: after a wipe there would seem to be none."""
-        if not self.home.files.info(self.home.state.record):
+        if not self.home.files.info(self.home.state.binding):
             self.lock.check(self.caller)
 
     @property

@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 
 from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
-from fmlock.core.lockfiles import FORCED, Change, Record
+from fmlock.core.lockfiles import FORCED, Change, LockRecord
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
 from fmlock.home import Home
@@ -29,7 +29,7 @@ class Entry(Stored):
         return _is_callers(self.displaced, self.displaced_session, caller)
 
 
-def was_put_out(home: Home, record: Record | None, caller: Caller) -> bool:
+def was_put_out(home: Home, record: LockRecord | None, caller: Caller) -> bool:
     """Was the lock's last change a person forcing this session out?"""
     if not (record and record.cause == FORCED):
         return False

@@ -12,9 +12,9 @@ from fmlock.core.lockfiles import (
     FREE,
     LEGACY,
     SIDECAR_KIND,
+    LockRecord,
     LockView,
     Mirrors,
-    Record,
     Sidecar,
     classify,
     mirrors_of,
@@ -31,22 +31,22 @@ BINDING_BYTES = 16 * 1024
 KEEPER = "keeper"  # in the hook log
 _READS = 8
 # The file is read every time; only the parsing of unchanged bytes is spared.
-_last_parsed: dict[bytes, Record] = {}
+_last_parsed: dict[bytes, LockRecord] = {}
 
 
 def read_lock(home: Home) -> LockView:
     """Raises StateError if a file cannot be read: that is neither "stale" nor "held"."""
     read, state = home.files.read, home.state
-    data = read(state.record, BINDING_BYTES)
+    data = read(state.binding, BINDING_BYTES)
     for _ in range(_READS):
         # The reverse of the order of writing, so that a new sidecar is never seen with an old pid.
         sidecar = _text(read(state.sidecar, MIRROR_BYTES))
         mirrors = Mirrors(_text(read(state.lock, MIRROR_BYTES)), sidecar)
-        record, fault = _parse_record(data, state.record)
+        record, fault = _parse_record(data, state.binding)
         if record and mirrors == mirrors_of(record.current):
             break
         # Mirrors that differ mean something only beside the record that was current while they were read.
-        data, earlier = read(state.record, BINDING_BYTES), data
+        data, earlier = read(state.binding, BINDING_BYTES), data
         if data == earlier:
             break
     is_elsewhere = record and record.site and record.site.identity != home.files.identity(state.root)
@@ -63,7 +63,7 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
     _, owner = index.kept(home.system, [home]) or (home, None)
     if owner is None or mirrors.pid not in (None, mirrors_of(owner).pid):
         return None
-    record = Record(FORMAT, owner.tenure.generation, owner, before=mirrors)
+    record = LockRecord(FORMAT, owner.tenure.generation, owner, before=mirrors)
     view = LockView(BOUND, owner.anchor.pid, home.system.processes.liveness(owner.life), binding=owner)
     return evolve(view, lagging=True, wiped=True, record=record, mirrors=mirrors)
 
@@ -104,13 +104,13 @@ def _text(data: bytes | None) -> str | None:
     return None if data is None else data.decode("latin-1")
 
 
-def _parse_record(data: bytes | None, path: str) -> tuple[Record | None, str]:
+def _parse_record(data: bytes | None, path: str) -> tuple[LockRecord | None, str]:
     if data is None:
         return None, ""
     if known := _last_parsed.get(data):
         return known, ""
     try:
-        record = Record.from_json(data)
+        record = LockRecord.from_json(data)
         if record.format == FORMAT:
             _last_parsed.clear()
             _last_parsed[data] = record
@@ -129,7 +129,7 @@ def _parse_record(data: bytes | None, path: str) -> tuple[Record | None, str]:
 class _Evidence:
     """What the machine knows of the processes that the files name."""
 
-    def __init__(self, home: Home, record: Record | None) -> None:
+    def __init__(self, home: Home, record: LockRecord | None) -> None:
         self._home, self._processes, self._site = home, home.system.processes, record and record.site
 
     def of_binding(self, binding: Binding) -> Liveness:

@@ -4,7 +4,7 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockView, Mirrors, Record, Site, mirrors_of
+from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockRecord, LockView, Mirrors, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.home import LockedHome, activity, ledger, shelter
@@ -26,7 +26,7 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
     # When another program's lock is released, its files go on deciding until they are gone: that program may
     # write the very same pid again, which must not read as our release still in progress.
     before = view.mirrors if binding or not view.foreign else None
-    record = Record(
+    record = LockRecord(
         FORMAT,
         generation,
         binding,
@@ -40,7 +40,7 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
     if view.record is None:  # the directory may be new, and its own entry not yet on disk
         home.files.sync_directory(os.path.dirname(home.state.root))
     home.verify()
-    home.files.publish(home.state.record, record.to_bytes())
+    home.files.publish(home.state.binding, record.to_bytes())
     _follow(home, record, view.mirrors)
 
 
@@ -55,7 +55,7 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
     ):  # wiped, renamed, or written by 0.1.0
         shelter.provide(home)
         home.verify()
-        home.files.publish(home.state.record, evolve(view.record, site=site).to_bytes())
+        home.files.publish(home.state.binding, evolve(view.record, site=site).to_bytes())
     _follow(home, view.record, view.mirrors)
 
 
@@ -71,7 +71,7 @@ def leave_bare_pid(home: LockedHome, view: LockView) -> None:
     assert view.record
     roll_forward(home, view)
     home.files.remove(home.state.sidecar)
-    home.files.publish(home.state.record, Record(FORMAT, view.record.generation, None, cause=RELEASED).to_bytes())
+    home.files.publish(home.state.binding, LockRecord(FORMAT, view.record.generation, None, cause=RELEASED).to_bytes())
 
 
 def _recover(home: LockedHome, view: LockView) -> None:
@@ -82,7 +82,7 @@ def _recover(home: LockedHome, view: LockView) -> None:
     home.files.make_directory(home.state.wakes, parents=False)
 
 
-def _follow(home: LockedHome, record: Record, found: Mirrors) -> None:
+def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
     files, state, wanted = home.files, home.state, mirrors_of(record.current)
     if home.shared_with_firstmate:
         firstmate.mirror_session(home, record.current)
@@ -94,11 +94,11 @@ def _follow(home: LockedHome, record: Record, found: Mirrors) -> None:
             files.sync_directory(state.root)
     if record.current is None and record.before:
         # From here on, the released owner's files can only be someone writing them anew.
-        files.publish(state.record, evolve(record, before=None).to_bytes())
+        files.publish(state.binding, evolve(record, before=None).to_bytes())
 
 
 def _limits(home: LockedHome) -> dict[str, int]:
-    return {home.state.record: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
+    return {home.state.binding: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
 
 
 def _keep_copies(home: LockedHome) -> None:
@@ -123,4 +123,4 @@ def set_aside_unreadable(home: LockedHome) -> None:
     try:
         read_lock(home)
     except StateError:
-        move(home.state.record)  # readable, but in a newer format
+        move(home.state.binding)  # readable, but in a newer format

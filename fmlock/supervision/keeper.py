@@ -41,7 +41,7 @@ class Keeper:
             if home is not self._home:
                 self._home = home
                 index.note(home, self._snapshot, self._system.processes.ref(self._system.own_pid()))
-            if not home.files.info(home.state.record):
+            if not home.files.info(home.state.binding):
                 index.held(self._system)  # rebuilds it, if that was deleted too
             view = read_lock(home)
             if view.wiped or (self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0):
@@ -89,7 +89,7 @@ class Keeper:
             for path in (*folders, *registered, *recovery.ignore_files(self._home)):
                 waiter.watch_file(path)
             recovery.tend_shelter(self._home)
-            restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.record]))
+            restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.binding]))
             stamp = self._settings_stamp()
             news = self._news() if stamp not in (None, declined) else None
             if news and news != seen:

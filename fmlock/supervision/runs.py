@@ -67,7 +67,7 @@ class Run:
     def stay_on_record(self, line: str) -> None:
         """For a server. Its result was told, so the ledger does not bring it back after a wipe."""
         files, state = (home := self.home).files, home.state
-        if files.info(state.finished_meta(self.name)) or not files.info(state.record) or self.id in home.owed_runs():
+        if files.info(state.finished_meta(self.name)) or not files.info(state.binding) or self.id in home.owed_runs():
             return
         with home.mutex():
             if not (files.info(state.finished_meta(self.name)) or files.info(state.task_meta(self.name))):

@@ -82,7 +82,7 @@ class Watchman:
         """Lets go if the visit is over. Never raises: the next look tries again."""
         self._home, snapshot = home, self._snapshot
         with suppress(FmlockError):
-            if home.files.info(home.state.record) and (row := self._respond()) and row.action == policy.RELEASE:
+            if home.files.info(home.state.binding) and (row := self._respond()) and row.action == policy.RELEASE:
                 Lock(home).end_tenure(snapshot, row.reason, provided=lambda: self._respond() == row)
             if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):  # which its next prompt looks for
                 index.restore(home, snapshot)

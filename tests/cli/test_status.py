@@ -38,7 +38,7 @@ def test_every_state_exits_0_with_a_next_step(world):
     world.owner()
     assert_state("held", "fmlock takeover")
     world.end_keeper()
-    os.remove(world.state.record)
+    os.remove(world.state.binding)
     os.remove(world.state.sidecar)
     assert_state("legacy", "fmlock takeover")
     Path(world.state.sidecar).write_text("?")

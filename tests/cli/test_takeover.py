@@ -195,14 +195,14 @@ def test_an_owner_in_another_namespace_is_fenced_and_told(world):
 
 
 def on_another_host(world, owner):
-    record = json.loads(Path(world.state.record).read_text())
+    record = json.loads(Path(world.state.binding).read_text())
     record["current"]["anchor"]["place"] |= {"host": "elsewhere", "boot": "another"}
-    Path(world.state.record).write_text(json.dumps(record))
+    Path(world.state.binding).write_text(json.dumps(record))
 
 
 def legacy(world, owner):
     world.end_keeper()
-    os.remove(world.state.record)
+    os.remove(world.state.binding)
     os.remove(world.state.sidecar)
 
 
@@ -228,12 +228,12 @@ SPOILED = {
     "legacy": (legacy, "legacy"),
     "garbled lock": (writing("lock", b"\xff\x00?"), "damaged"),
     "torn sidecar": (writing("sidecar", b"format=1\nki"), "damaged"),
-    "torn record": (writing("record", b'{"format": 1, "gen'), "damaged"),
-    "newer record": (writing("record", b'{"format": 99}'), "unreadable"),
+    "torn record": (writing("binding", b'{"format": 1, "gen'), "damaged"),
+    "newer record": (writing("binding", b'{"format": 99}'), "unreadable"),
     "oversized lock": (writing("lock", b"1" * 2**20), "unreadable"),
-    "oversized record": (writing("record", b" " * 2**20), "unreadable"),
+    "oversized record": (writing("binding", b" " * 2**20), "unreadable"),
     "symlinked lock": (replacing("lock", Path.symlink_to), "unreadable"),
-    "symlinked record": (replacing("record", Path.symlink_to), "unreadable"),
+    "symlinked record": (replacing("binding", Path.symlink_to), "unreadable"),
     "directory for lock": (replacing("lock", make_directory), "unreadable"),
     "directory for sidecar": (replacing("sidecar", make_directory), "unreadable"),
     "pipe for lock": (replacing("lock", lambda path, _: os.mkfifo(path)), "unreadable"),

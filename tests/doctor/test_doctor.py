@@ -123,7 +123,7 @@ def test_a_bad_lock_until_its_fix_is_applied(world, fault):
     os.remove(world.state.sidecar)
     if fault == "legacy":
         world.end_keeper()
-        os.remove(world.state.record)
+        os.remove(world.state.binding)
     elif fault == "damaged":
         Path(world.state.sidecar).write_text("format=1\n")
     else:

@@ -256,11 +256,11 @@ UPSETS = {
     "an outdated keeper": lambda world: changed_record(world.state.keeper, lambda each: each.update(version=0)),
     "another program's lock": lambda world: Path(world.state.lock).write_text(f"{world.claude().pid}\n"),
     "a missing sidecar": lambda world: os.remove(world.state.sidecar),
-    "a newer format": lambda world: changed_record(world.state.record, lambda each: each.update(format=2)),
+    "a newer format": lambda world: changed_record(world.state.binding, lambda each: each.update(format=2)),
     "a landing": lambda world: put(world.state.landings, "1"),
     "a taker": lambda world: (idle := turn_file(world, turns.IDLE)).rename(idle.with_suffix(turns.MOVING)),
     "a reused pid": lambda world: changed_record(
-        world.state.record, lambda each: [each["current"][key].update(start=1) for key in ("anchor", "declared")]
+        world.state.binding, lambda each: [each["current"][key].update(start=1) for key in ("anchor", "declared")]
     ),
 }
 

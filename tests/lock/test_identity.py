@@ -154,10 +154,10 @@ def test_an_unproven_anchor_is_not_rekeyed(world):
 def test_a_nested_sessions_clear_and_end_change_nothing(world, adjacent):
     owner = world.owner()
     nested = (owner if adjacent else owner.child("shell")).claude("-p")
-    record = Path(world.state.record).read_bytes()
+    record = Path(world.state.binding).read_bytes()
     assert "read-only" in nested.begin("clear").context
     assert nested.hook("session-end", reason="other").silent
-    assert Path(world.state.record).read_bytes() == record
+    assert Path(world.state.binding).read_bytes() == record
     assert owner.owns and not nested.owns
 
 

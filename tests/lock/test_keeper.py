@@ -202,7 +202,7 @@ def test_a_keeper_that_is_told_to_leave_does_not_declare_its_live_owner_dead(wor
 def test_a_container_whose_record_is_damaged_is_not_robbed(world):
     owner, init = contained(world)
     owner.begin()
-    Path(world.state.record).write_text("torn")
+    Path(world.state.binding).write_text("torn")
     other = world.claude()
     assert other.fmlock("acquire").status == 1
     kill_container(init)
@@ -253,7 +253,7 @@ def report(world, task, line):
 
 def ask_alarm(world):
     """One of the keeper's checks, run to its end."""
-    snapshot = json.dumps(json.loads(Path(world.state.record).read_text())["current"])
+    snapshot = json.dumps(json.loads(Path(world.state.binding).read_text())["current"])
     return world.terminal.fmlock("_alarm", world.home, world.state.root, "own", snapshot, "waiting")
 
 

@@ -25,9 +25,9 @@ def table(request):
 
 
 def edit_record(world, edit):
-    record = json.loads(Path(world.state.record).read_text())
+    record = json.loads(Path(world.state.binding).read_text())
     edit(record["current"])
-    Path(world.state.record).write_text(json.dumps(record))
+    Path(world.state.binding).write_text(json.dumps(record))
 
 
 def test_a_dead_owner_is_replaced_at_once(world):
@@ -155,7 +155,7 @@ def test_nothing_is_committed_under_a_mutex_whose_file_was_removed(world, monkey
     monkeypatch.setattr(part, step, lambda *_: Path(world.state.mutex).unlink(missing_ok=True) or "00")
     with pytest.raises(Busy):
         Lock(home).acquire(caller_at(home.system, session.pid, session.session))
-    assert world.lock_pid is None and not os.path.exists(world.state.record)
+    assert world.lock_pid is None and not os.path.exists(world.state.binding)
 
 
 def test_acquire_waits_for_a_release_and_gives_up_at_its_deadline(world):

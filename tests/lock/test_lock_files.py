@@ -22,7 +22,7 @@ def sidecar(session):
 
 
 def lock_files(world):
-    paths = (world.state.lock, world.state.sidecar, world.state.record)
+    paths = (world.state.lock, world.state.sidecar, world.state.binding)
     return [Path(path).read_bytes() if os.path.isfile(path) else None for path in paths]
 
 
@@ -125,10 +125,10 @@ DAMAGE = [
     ("sidecar", b""),
     ("sidecar", b"format=1\nkind=claude\n"),
     ("sidecar", b"format=2\nkind=claude\npid=1\nsession=a\n"),
-    ("record", b""),
-    ("record", b'{"format": 1, "generation": 1, "curr'),
-    ("record", b'{"format": 1, "generation": true, "current": null}'),
-    ("record", b"[" * 9000),
+    ("binding", b""),
+    ("binding", b'{"format": 1, "generation": 1, "curr'),
+    ("binding", b'{"format": 1, "generation": true, "current": null}'),
+    ("binding", b"[" * 9000),
 ]
 
 
@@ -175,12 +175,12 @@ def test_files_that_name_two_live_sessions_are_damaged_and_not_legacy(world):
 
 def test_a_newer_format_is_left_alone(world):
     world.owner().kill()
-    put(world.state.record, json.dumps({"format": 2}))
+    put(world.state.binding, json.dumps({"format": 2}))
     refused = world.claude().fmlock("acquire")
     assert refused.status == 4 and "newer fmlock" in refused.err
 
 
-@pytest.mark.parametrize("name", ["lock", "sidecar", "record", "mutex"])
+@pytest.mark.parametrize("name", ["lock", "sidecar", "binding", "mutex"])
 @pytest.mark.parametrize("kind", ["symlink", "dangling", "directory", "pipe", "oversized"])
 def test_a_file_of_the_wrong_kind_is_an_error_and_is_left_alone(world, name, kind):
     if (name, kind) == ("mutex", "oversized"):
@@ -222,6 +222,6 @@ def test_a_read_only_or_full_directory_is_an_io_error_and_not_a_verdict(world, f
     started = session.begin()
     assert started.status == 0 and message in started.notice and "read-only" in started.context
     assert message in session.write().reason
-    assert session.run("cmp", world.state.record, saved / ".lock.binding").status == 0
+    assert session.run("cmp", world.state.binding, saved / ".lock.binding").status == 0
     mend = f"mount -o remount,bind,rw {root}; rm -f {root}/filler; {QUOTED_FMLOCK} acquire"
     assert session.run("sh", "-ec", mend).status == 0

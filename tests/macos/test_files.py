@@ -54,7 +54,7 @@ def test_init_finds_its_files_in_the_checkout_under_another_spelling(mac):
 def test_a_commit_reaches_the_disk_itself(mac):
     mac.owner()
     state = mac.world.state
-    assert {f"F_FULLFSYNC {state.record}.tmp", f"F_FULLFSYNC {state.root}"} <= set(mac.syncs)
+    assert {f"F_FULLFSYNC {state.binding}.tmp", f"F_FULLFSYNC {state.root}"} <= set(mac.syncs)
     assert not any(each.startswith("fsync") for each in mac.syncs)
 
 
@@ -63,7 +63,7 @@ def test_a_volume_that_cannot_do_that_gets_fsync_and_a_failing_one_an_error(mac)
     mac.change(full_sync_error=errno.EIO)
     assert "Input/output error" in session.fmlock("acquire").err and mac.world.lock_pid is None
     mac.change(full_sync_error=errno.ENOTSUP)
-    assert session.fmlock("acquire").status == 0 and f"fsync {mac.world.state.record}.tmp" in mac.syncs
+    assert session.fmlock("acquire").status == 0 and f"fsync {mac.world.state.binding}.tmp" in mac.syncs
 
 
 def test_the_keeper_needs_no_thread_and_hears_of_a_wipe_and_of_its_owners_end(mac):

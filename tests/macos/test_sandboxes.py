@@ -25,13 +25,13 @@ def test_the_model_shows_the_fault_in_the_release(world, released):
 def test_the_owners_commands_work_and_a_readers_do_not(mac, agent, sandbox):
     owner, reader = mac.owner(agent), mac.session(agent)
     mac.join_another_network()
-    record = mac.world.files()[mac.world.state.record]
+    record = mac.world.files()[mac.world.state.binding]
     for command in "check", "acquire", "exec -- true", "run --foreground -- true":
         assert (result := owner.fmlock(*command.split(), sandbox=sandbox)).status == 0, result
         refused = reader.fmlock(*command.split(), sandbox=sandbox)
         assert refused.status == 1 and f"pid {owner.pid}" in refused.err and "another host" not in refused.err
     assert owner.fmlock("status", "--json", sandbox=sandbox).json["owner"]["liveness"] == "alive"
-    assert mac.world.files()[mac.world.state.record] == record
+    assert mac.world.files()[mac.world.state.binding] == record
 
 
 @pytest.mark.parametrize("sandbox", ["codex", "gemini"])

@@ -29,7 +29,7 @@ STATE = StateDir("/project/.fmlock/state")
 WORK, LEASED_WORK = "/project/work", "/project/leased-work"
 _FENCED = {("write", WORK), ("rename", STATE.startup_complete)}
 # The writes whose moment the oracle judges.
-JUDGED = {*_FENCED, ("write", LEASED_WORK), ("rename", STATE.record), ("open", STATE.lock)}
+JUDGED = {*_FENCED, ("write", LEASED_WORK), ("rename", STATE.binding), ("open", STATE.lock)}
 _CANNOT_FAIL = ("process", "sleep", "spawn", "signal", "exit")
 # Identity reads nothing that the faults change, so equal processes need it worked out only once.
 _callers = {}
@@ -170,7 +170,7 @@ class World:
             self.trace("   ", job, operation, subject.removeprefix(STATE.root + "/"))
         if job.error and operation not in _CANNOT_FAIL:
             self._fail(job, operation)
-        if subject == STATE.record and operation == "rename":
+        if subject == STATE.binding and operation == "rename":
             self.oracle.record_replaced(self.content(subject + ".tmp"))
         elif subject == STATE.lock and operation == "open":
             self.oracle.bash_wrote()
@@ -216,7 +216,7 @@ class World:
             self.oracle.may_end(session)
         self.machine.reboot(lose=lose)
         self.abandon()
-        self.oracle.rebooted(self.content(STATE.record))
+        self.oracle.rebooted(self.content(STATE.binding))
 
     def abandon(self):
         for job in list(self.jobs.values()):
@@ -254,7 +254,7 @@ class World:
             raise Violation(f"no progress: with everyone else dead, the newcomer got {outcome!r} or had to wait")
 
     def _needs_a_person(self):
-        record, keeper = self.content(STATE.record) or b"", self.content(STATE.keeper) or b""
+        record, keeper = self.content(STATE.binding) or b"", self.content(STATE.keeper) or b""
         current = record.partition(b'"replaced"')[0]
         tenure = (self.oracle.tenure or "?").encode()
         here = f'"boot": "{self.machine._init.system.processes.place.boot}"'.encode()

@@ -87,7 +87,7 @@ class Checkouts(World):
         self.files.overwrite(path, text.encode())
 
     def holder(self, home):
-        return json.loads(self.content(own_state(home).record) or "{}").get("current")
+        return json.loads(self.content(own_state(home).binding) or "{}").get("current")
 
     def tenure(self, home):
         return home, (self.holder(home) or {}).get("tenure")

@@ -84,7 +84,7 @@ class History:
         """Did fmlock write it into the record or `.lock`, or may it yet, by a command that outlived its session?"""
         if self.world.content(STATE.lock) == b"%d\n" % pid and not self.world.oracle.overwritten:
             return True
-        record = re.sub(rb'"replaced".*"before"', b"", self.world.content(STATE.record) or b"")
+        record = re.sub(rb'"replaced".*"before"', b"", self.world.content(STATE.binding) or b"")
         running = any(job.session.pid == pid for job in self.world.jobs.values())
         return running or bool(re.search(rb'"pid": "?%d\b' % pid, record))
 

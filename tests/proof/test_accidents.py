@@ -218,7 +218,7 @@ def test_a_recovery_does_not_put_back_a_result_that_is_being_told_so_it_is_never
         world.advance(job := world.start(world.writer, accidents.prompt, heard=True), operations)
         if job.outcome:
             break
-        files.remove(actors.STATE.record)  # a slow `rm` takes this, and the status only after the turn
+        files.remove(actors.STATE.binding)  # a slow `rm` takes this, and the status only after the turn
         world.finish(job)
         files.remove(actors.STATE.task_status("make"))
         hear(world)

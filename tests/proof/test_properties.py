@@ -14,7 +14,7 @@ from fmlock import harnesses
 from fmlock.core import codec
 from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import Program
-from fmlock.core.lockfiles import FREE, Mirrors, Record, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
+from fmlock.core.lockfiles import FREE, LockRecord, Mirrors, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, Place, Process, ProcessRef, Snapshot, Tenure, parse_pid
 from fmlock.home.settings.parsing import parse as parse_settings
@@ -93,13 +93,13 @@ def test_a_snapshot_survives_json_and_still_matches(binding):
 
 
 @thorough
-@given(mutated(bindings.map(lambda binding: Record(1, 1, binding).to_json())) | st.binary())
+@given(mutated(bindings.map(lambda binding: LockRecord(1, 1, binding).to_json())) | st.binary())
 def test_a_damaged_record_is_refused_or_has_exact_types(data):
     try:
-        record = Record.from_json(data)
+        record = LockRecord.from_json(data)
     except ValueError:
         return
-    assert type(record.generation) is int and Record.from_json(record.to_json()) == record
+    assert type(record.generation) is int and LockRecord.from_json(record.to_json()) == record
 
 
 @thorough
@@ -159,7 +159,7 @@ class EveryoneLives:
 @thorough
 @given(bindings, st.none() | any_text | pids.map(str), st.none() | sidecars)
 def test_no_content_of_the_mirrors_frees_a_home_whose_owner_lives(binding, lock, sidecar):
-    view = classify(Record(1, 1, binding), "", Mirrors(lock, sidecar), EveryoneLives())
+    view = classify(LockRecord(1, 1, binding), "", Mirrors(lock, sidecar), EveryoneLives())
     assert view.kind != FREE and view.liveness != DEAD
 
 

@@ -29,7 +29,7 @@ _WORKERS = {"_queued": line_watch, "_watcher": wake_command}
 def _is_shared(operation, subject):
     if subject.endswith(DRAFT_SUFFIX) or operation in ("write", "sync", "sync_directory", "make_directory"):
         return False
-    return operation == "lock" or subject == STATE.record or subject.startswith((STATE.turns, STATE.line, STATE.wakes))
+    return operation == "lock" or subject == STATE.binding or subject.startswith((STATE.turns, STATE.line, STATE.wakes))
 
 
 class Taker(Agent, Member):
@@ -131,7 +131,7 @@ class Turns(Checkouts):
     def _observe(self, job, operation, subject):
         if (operation, subject) == ("lock", STATE.mutex):
             job.locked_at = self.rules.tick()
-        elif (operation, subject) == ("rename", STATE.record):
+        elif (operation, subject) == ("rename", STATE.binding):
             self._commit(job, json.loads(self.content(subject + ".tmp")))
         elif job.action is acquire and operation == "remove" and subject.endswith(turns.MOVABLE):
             self.seen_pinned.add(subject.rpartition("/")[2].removesuffix(turns.MOVABLE))

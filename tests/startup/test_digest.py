@@ -91,7 +91,7 @@ def test_another_tenures_completion_does_not_count_even_with_the_same_pid(world,
     first = world.owner()
     first.kill()
     second = world.claude(session=first.session)
-    for path in map(Path, (world.state.startup_complete, world.state.record, world.state.lock, world.state.sidecar)):
+    for path in map(Path, (world.state.startup_complete, world.state.binding, world.state.lock, world.state.sidecar)):
         path.write_text(path.read_text().replace(f'"pid": {first.pid}', f'"pid": {second.pid}'))
         if path.name in (".lock", ".lock.session"):
             path.write_text(path.read_text().replace(str(first.pid), str(second.pid)))
