@@ -8,7 +8,7 @@ from fmlock.core.codec import short_hash
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home import copies
-from fmlock.home.mutex import WhileHeld, hold
+from fmlock.home.mutex import hold
 from fmlock.home.settings import load
 from fmlock.home.settings.values import Settings
 from fmlock.home.state_dir import APART, StateDir
@@ -144,9 +144,10 @@ class Home:
         self.make_root()
         with hold(self.system, self.state.mutex) as lock:
             held = LockedHome(self, lock)
-            if copies.is_copy(self.system, self.state):
-                copies.disown(held.files, self.state)
-            yield held
+            with self.files.checking_changes(held.check_change):
+                if copies.is_copy(self.system, self.state):
+                    copies.disown(held.files, self.state)
+                yield held
 
     def as_arguments(self) -> list[str]:
         """What a background process needs to open this same home: see `from_arguments`."""
@@ -164,7 +165,14 @@ class LockedHome(Home):
     def __init__(self, home: Home, lock: HeldLock) -> None:
         vars(self).update(vars(home))
         self._lock = lock
-        self.files = WhileHeld(home.system.files, home.state, lock)  # type: ignore[assignment]  # it passes the rest on
+
+    def check_change(self, path: str) -> None:
+        """Refuse a change in the state directory once a wipe has taken the mutex. Every write of the holder asks.
+
+        Another process may hold the new mutex by then, and a task's name may belong to another run.
+        """
+        if path.startswith(os.path.join(self.state.root, "")) and not self.still_holds():
+            raise StateError("change", path, "its folder was deleted or moved meanwhile", "Try again.")
 
     def still_holds(self) -> bool:
         """Is the held file still the mutex? After a deletion it excludes nobody, even if another has taken its name."""

@@ -1,7 +1,7 @@
 """Files. Every failure is a StateError; no call follows a final symlink unasked or blocks on a pipe.
 
 Each method up to `sync_directory` is one primitive step. The fake system overrides just those, and so runs
-the real `publish`.
+the real `publish` and the real checks.
 """
 
 import errno
@@ -9,7 +9,9 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, TypeVar
 from unicodedata import normalize
 
@@ -36,6 +38,7 @@ _ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os
 _KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
 _MISSING = (FileNotFoundError, NotADirectoryError)
 _INVALID_NAME = 123  # Windows's error for a name that no file can have, such as a glob's own text
+_checks: "ContextVar[tuple[tuple[Files, Callable[[str], None]], ...]]" = ContextVar("checks", default=())
 
 
 @frozen(slots=False)
@@ -219,25 +222,17 @@ class Files:
                 raise failure("read", path, error) from error
             return None
 
-    def make_directory(self, path: str, *, parents: bool = True) -> None:
-        """Within a home, pass no `parents`: they would bring back a folder that was just renamed or removed."""
+    def _make_directory(self, path: str, *, parents: bool) -> None:
         if os.path.isdir(path := os.path.abspath(path)):
             return
         if parents and not os.path.lexists(parent := os.path.dirname(path)):
-            self.make_directory(parent)
+            self._make_directory(parent, parents=True)
         try:
             os.mkdir(path)
             _give_to_folders_owner(path)
         except OSError as error:
             if not os.path.isdir(path):
                 raise failure("create", path, error) from error
-
-    def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
-        self._write(path, os.O_APPEND, data, sync=sync)
-
-    def overwrite(self, path: str, data: bytes) -> None:
-        """Write in place, for a hint that needs no mutex and whose readers tolerate a torn copy."""
-        self._write(path, os.O_TRUNC, data, sync=False)
 
     def _write(self, path: str, flag: int, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
         try:
@@ -252,7 +247,7 @@ class Files:
         except OSError as error:
             raise failure("write", path, error) from error
 
-    def rename(self, source: str, target: str) -> None:
+    def _rename(self, source: str, target: str) -> None:
         # Windows refuses while a reader has the target open, which is never for long.
         for tries_left in reversed(range(50 if sys.platform == "win32" else 1)):
             try:
@@ -263,15 +258,13 @@ class Files:
             time.sleep(0.01)
         return None
 
-    def touch(self, path: str) -> None:
-        """Set the time of a file that exists."""
+    def _touch(self, path: str) -> None:
         try:
             os.utime(path)
         except OSError as error:
             raise failure("write", path, error) from error
 
-    def remove(self, path: str) -> None:
-        """Remove a file or link. One that is already gone is no error."""
+    def _remove(self, path: str) -> None:
         try:
             os.unlink(path)
         except _MISSING:
@@ -279,7 +272,7 @@ class Files:
         except OSError as error:
             raise failure("remove", path, error) from error
 
-    def remove_directory(self, path: str) -> None:
+    def _remove_directory(self, path: str) -> None:
         try:
             os.rmdir(path)
         except _MISSING:
@@ -287,8 +280,7 @@ class Files:
         except OSError as error:
             raise failure("remove", path, error) from error
 
-    def link(self, target: str, path: str) -> bool:
-        """Make a symlink at `path`. False if something is there already."""
+    def _link(self, target: str, path: str) -> bool:
         try:
             os.symlink(target, path)
             _give_to_folders_owner(path)
@@ -310,6 +302,50 @@ class Files:
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some mounts cannot sync a directory
                 raise failure("write", path, error) from error
+
+    @contextmanager
+    def checking_changes(self, check: Callable[[str], None]) -> Iterator[None]:
+        """In the block, this thread asks `check` before it changes any path. That refuses by raising."""
+        token = _checks.set((*_checks.get(), (self, check)))
+        try:
+            yield
+        finally:
+            _checks.reset(token)
+
+    def _checked(self, path: str) -> str:
+        for files, check in _checks.get():
+            if files is self:
+                check(path)
+        return path
+
+    def make_directory(self, path: str, *, parents: bool = True) -> None:
+        """Within a home, pass no `parents`: they would bring back a folder that was just renamed or removed."""
+        self._make_directory(self._checked(path), parents=parents)
+
+    def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
+        self._write(self._checked(path), os.O_APPEND, data, sync=sync)
+
+    def overwrite(self, path: str, data: bytes) -> None:
+        """Write in place, for a hint that needs no mutex and whose readers tolerate a torn copy."""
+        self._write(self._checked(path), os.O_TRUNC, data, sync=False)
+
+    def rename(self, source: str, target: str) -> None:
+        self._rename(source, self._checked(target))
+
+    def touch(self, path: str) -> None:
+        """Set the time of a file that exists."""
+        self._touch(self._checked(path))
+
+    def remove(self, path: str) -> None:
+        """Remove a file or link. One that is already gone is no error."""
+        self._remove(self._checked(path))
+
+    def remove_directory(self, path: str) -> None:
+        self._remove_directory(self._checked(path))
+
+    def link(self, target: str, path: str) -> bool:
+        """Make a symlink at `path`. False if something is there already."""
+        return self._link(target, self._checked(path))
 
     def read(self, path: str, limit: int, *, follow: bool = False) -> bytes | None:
         """The whole file, or None if there is none. Raises TooLarge past `limit` bytes."""

@@ -74,7 +74,7 @@ class FakeFiles(Files):
         node = self._look("read_link", path, False)
         return os.fsdecode(node.data) if node and node.kind == LINK else None
 
-    def make_directory(self, path: str, *, parents: bool = True) -> None:
+    def _make_directory(self, path: str, *, parents: bool) -> None:
         self._do("make_directory", "create", path, lambda: self._disk.make_directories(path, parents=parents))
 
     def _write(self, path: str, flag: int, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
@@ -97,10 +97,10 @@ class FakeFiles(Files):
         except OSError as error:
             raise failure("write", path, error) from error
 
-    def rename(self, source: str, target: str) -> None:
+    def _rename(self, source: str, target: str) -> None:
         self._do("rename", "write", target, lambda: self._disk.rename(source, target))
 
-    def touch(self, path: str) -> None:
+    def _touch(self, path: str) -> None:
         def stamp() -> None:
             if (node := self._disk.find(path)) is None:
                 raise os_error(errno.ENOENT)
@@ -108,13 +108,13 @@ class FakeFiles(Files):
 
         self._do("touch", "write", path, stamp)
 
-    def remove(self, path: str) -> None:
+    def _remove(self, path: str) -> None:
         self._do("remove", "remove", path, lambda: self._disk.remove(path, directory=False))
 
-    def remove_directory(self, path: str) -> None:
+    def _remove_directory(self, path: str) -> None:
         self._do("remove_directory", "remove", path, lambda: self._disk.remove(path, directory=True))
 
-    def link(self, target: str, path: str) -> bool:
+    def _link(self, target: str, path: str) -> bool:
         try:
             self._step("link", path)
             self._disk.add(path, LINK, target)
