@@ -42,7 +42,11 @@ def dumps(value: object, indent: int | None = None) -> str:
 
 def loads(data: bytes | str, kind: type[T]) -> T:
     """Reads a record of that class, ignoring unknown keys. Raises ValueError if `data` is no such record."""
-    fields = parse_object(data)
+    return structure(parse_object(data), kind)
+
+
+def structure(fields: dict[str, Any], kind: type[T]) -> T:
+    """Like `loads`, for a JSON object that is parsed already."""
     try:
         return _converter.structure(fields, kind)
     except (ValueError, TypeError, AttributeError, RecursionError, OverflowError) as error:

@@ -12,7 +12,7 @@ from fmlock.errors import StateError
 from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
-from fmlock.home import Home, activity, hook_log, trust
+from fmlock.home import Home, activity, hook_log, store, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import needs_keeper, read_lock, running_keeper
@@ -123,7 +123,7 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     elif view.liveness == DEAD:
         fix = "Start or prompt an agent here, which inherits the work. `fmlock tasks cancel NAME` drops a task."
         yield Finding(PROBLEM, "work", f"{amount}, with no owner, so nobody is watching; {auto_arm}", fix)
-    elif last and Lock(home).judge(caller).is_owner and not home.files.info(home.state.guard):
+    elif last and Lock(home).judge(caller).is_owner and not (view.tenured and store.read(home).of(view.tenured).blocks):
         # The owner is asking, so its turn is not over, and the guard found nothing wrong with the last one.
         yield Finding(WARNING, "work", unwatched, "It is watched from the end of this turn.")
     else:

@@ -242,7 +242,7 @@ FILES = {
     "hook_traces": "/.hooks",
     "startup_complete": "/.session-start-complete",
     "away": "/.afk",
-    "guard": "/.guard",
+    "record": "/.record",
     "cursors": "/.cursors",
     "wakes": "/.wakes",
     "tasks": "",
@@ -255,6 +255,7 @@ FILES_BESIDE_FIRSTMATE = {
     "tasks": "/.fmlock-own",
 }
 FORMAT = 1
+RECORD_FORMAT = 1
 MIRRORS = {
     "claude": ("{pid}\n", "format=1\nkind=claude\npid={pid}\nsession={session}\n", "{session}\n"),
     "codex": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
@@ -268,7 +269,7 @@ MIRRORS = {
     "cursor": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
     "cline": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
 }
-WORKER_VERSION = 1
+WORKER_VERSION = 2
 TRACES = {
     "pre-tool": b'{"reason": "owner", "state": "ok", "since": 0.0}\n',
     "prompt": b'{"reason": "owner", "state": "ok", "since": 0.0}\n',

@@ -112,12 +112,13 @@ class _Hook:
         self._need_no_work(own, origin)
 
     def _stop(self, own: State, origin: State) -> None:
-        need(self._name in ("turn-end", "auto-arm") and not any(map(own.has, ("guard", "away"))))
+        need(self._name in ("turn-end", "auto-arm") and not own.has("away"))
         need(self._name == "turn-end" or not own.names("line"))
         owner = own.owner()
         is_owner = self._caller.is_bound_by(owner)
         need(is_owner or self._caller.is_stranger_to(owner))
         need(not (is_owner and self._dialect["releases_on_server"] and not owner["proven"]))
+        need(not (is_owner and own.record()["tenures"][owner["tenure"]["nonce"]]["blocks"]))
         self._need_no_work(own, origin)
         if self._name == "turn-end" and not self._payload.get(facts.JOBS_FIELD):
             need(own.has_only_turns_of(owner))

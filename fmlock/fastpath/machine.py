@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fmlock.fastpath.payload import Json
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
-_READ_BYTES = 64 * 1024
+_READ_BYTES = 1024 * 1024
 
 
 class Unsure(Exception):

@@ -53,6 +53,12 @@ class State:
     def _read(self, path: str) -> "Json":
         return parse(self._machine.read(path) or b"")
 
+    def record(self) -> "Json":
+        """The record, which is here and no copy."""
+        record, root = self._read(self._path("record")), self._machine.info(self.root)
+        need(root and (record["format"], record["folder"]) == (facts.RECORD_FORMAT, root.identity))
+        return record
+
     def has(self, name: str) -> bool:
         return self._machine.info(self._path(name)) is not None
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from fmlock.core.codec import short_hash
 from fmlock.errors import Busy, FmlockError, StateError
@@ -16,6 +17,9 @@ from fmlock.system.files import DIRECTORY, Files
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
+
+if TYPE_CHECKING:
+    from fmlock.home.record import Record
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
@@ -165,6 +169,9 @@ class LockedHome(Home):
     def __init__(self, home: Home, lock: HeldLock) -> None:
         vars(self).update(vars(home))
         self._lock = lock
+        # These two are home/store.py's.
+        self.changing: Record | None = None
+        self.has_dropped_drafts = False
 
     def check_change(self, path: str) -> None:
         """Refuse a change in the state directory once a wipe has taken the mutex. Every write of the holder asks.

@@ -9,7 +9,7 @@ import os
 from fmlock.core.lockfiles import LockRecord, Site
 from fmlock.errors import StateError
 from fmlock.home.state_dir import StateDir
-from fmlock.system.files import DIRECTORY, Files
+from fmlock.system.files import Files
 from fmlock.system.machine import System
 
 
@@ -44,12 +44,4 @@ def disown(files: Files, state: StateDir) -> None:
     runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]
     paths = (os.path.join(state.root, name) for name in files.names(state.root))
     for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.binding]:
-        _remove(files, path)
-
-
-def _remove(files: Files, path: str) -> None:
-    if (found := files.info(path)) and found.kind == DIRECTORY:
-        for name in files.names(path):
-            _remove(files, os.path.join(path, name))
-    else:
-        files.remove(path)
+        files.remove_tree(path)

@@ -17,7 +17,7 @@ from fmlock.system.kernel_locks import HeldLock
 Starter = Callable[[Sequence[int]], int]
 
 # Raise this when a running keeper or watcher would misread what this code stores. Those of a lower one are replaced.
-WORKER_VERSION = 1
+WORKER_VERSION = 2
 
 
 @frozen(slots=False)

@@ -10,6 +10,8 @@ META, STATUS, TICKET = ".meta", ".status", ".ticket"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
+# The files and folders that the record has replaced, in the order in which home/migration.py removes them.
+OLD_NAMES = (".said", ".guard", ".wake-times")
 
 
 class StateDir:
@@ -25,6 +27,7 @@ class StateDir:
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
         self.binding = prefix + ".lock.binding"
+        self.record = prefix + ".record"
         self.mutex = prefix + ".lock.mutex"
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
@@ -46,7 +49,6 @@ class StateDir:
 
         self.hosts = prefix + "host-sessions"
         self.hook_traces = prefix + ".hooks"
-        self.notices = prefix + ".said"
 
         self.startup_complete = os.path.join(self.tasks, ".session-start-complete")
         self.startup_output = prefix + ".session-start-output"
@@ -58,11 +60,9 @@ class StateDir:
         self.told = prefix + ".told"
         self.cursors = prefix + ".cursors"
         self.wakes = prefix + ".wakes"
-        self.wake_times = prefix + ".wake-times"
         self.handoffs = prefix + ".handoffs"
         self.watcher = prefix + ".watcher"
         self.doorbell = prefix + ".doorbell"
-        self.guard = prefix + ".guard"
 
         self.queues = prefix + ".queues"
 
@@ -198,7 +198,7 @@ class StateDir:
 
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
-        watched = (self.lock, self.binding, self.away, self.watcher)
+        watched = (self.lock, self.binding, self.record, self.away, self.watcher)
         return name.endswith((META, STATUS, TICKET, ".queued", ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: str | os.PathLike[str]) -> bool:
@@ -214,6 +214,8 @@ class StateDir:
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
             *(name("*") for name in (self.delegate, self.move, self.turn, self.line_ticket, self.line_watcher)),
             self.landing("*"),
+            self.record + ".*",
+            *(self._prefix + name + below for name in OLD_NAMES for below in ("", os.sep + "*")),
             self.firstmate_claim + ".*",
             os.path.join(self.shelter, "*"),
             self.watcher_fault("*"),

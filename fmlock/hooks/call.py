@@ -8,12 +8,13 @@ from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import Harness, Payload
 from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
-from fmlock.home import Home, index, notices, turns
+from fmlock.home import Home, index, store, turns
 from fmlock.hooks import landed
 from fmlock.lock.line import Ticket, ticket_of
 from fmlock.lock.lock import Lock
 from fmlock.sessions import moves
 from fmlock.supervision import wakes
+from fmlock.system.files import may_pass
 from fmlock.system.machine import System
 
 # How long the registration that acted on a hook keeps the right to.
@@ -148,9 +149,13 @@ class HookCall(Firing):
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
         registration = f"{self.scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
-        with self.home.mutex() as held:
-            match notices.recall(self.home).get(key):
-                case [str(other), float(when)] if other != registration and abs(now - when) < _TWIN_SECONDS:
+        try:
+            with self.home.mutex() as held, store.transaction(held) as record:
+                recent = {each: claim for each, claim in record.claims.items() if abs(now - claim[1]) < _TWIN_SECONDS}
+                if key in recent and recent[key][0] != registration:
                     return True
-            notices.remember(held, key, [registration, now])
+                record.claims = recent | {key: (registration, now)}
+        except StateError as error:
+            if not may_pass(error):  # on a full disk both act, rather than neither
+                raise
         return False

@@ -5,7 +5,7 @@ import os
 from fmlock.core.lockfiles import parse_lock
 from fmlock.core.values import Snapshot
 from fmlock.harnesses.hooks import SESSION_START, Reply
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, notices
+from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, notices, store
 from fmlock.hooks.call import HookCall
 from fmlock.system.own_command import BOOTSTRAP, typed_command
 
@@ -37,4 +37,4 @@ def for_new_owner(call: HookCall, snapshot: Snapshot) -> Reply:
     home, shared = call.home, call.caller.shared
     completed = parse_lock((home.files.read_part(home.state.firstmate_complete, 0, 32) or b"").decode("latin-1"))
     started = not shared and (call.hook == SESSION_START or completed == snapshot.anchor.pid)
-    return Reply("", "" if started or _nudged(call) in notices.recall(home) else START_UP)
+    return Reply("", "" if started or _nudged(call) in store.read(home).told else START_UP)

@@ -7,7 +7,7 @@ from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, StateError
 from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
-from fmlock.home import activity, hook_log, turns
+from fmlock.home import activity, hook_log, store, turns
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.lock.refusals import describe_owner
@@ -61,9 +61,11 @@ def _guard(call: HookCall) -> Reply:
     home = call.home
     call.recover()
     if not activity.any_work(home):
-        if home.files.info(home.state.guard) and (snapshot := call.lock.judge(call.caller).own_snapshot):
-            with call.lock.fenced(snapshot):
-                home.files.remove(home.state.guard)
+        has_blocked = any(facts.blocks for facts in store.read(home).tenures.values())
+        snapshot = call.lock.judge(call.caller).own_snapshot if has_blocked else None
+        if snapshot and store.read(home).of(snapshot).blocks:
+            with call.lock.fenced(snapshot) as held:
+                guard.count_anew(held, snapshot)
         return Reply(hook_log.NO_WORK)
     try:
         return _with_work(call)

@@ -8,7 +8,7 @@ from fmlock.core.lockfiles import LockView
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
 from fmlock.harnesses import caller_at
-from fmlock.home import Home, crew, index, shelter
+from fmlock.home import Home, backup, crew, index, shelter
 from fmlock.home.activity import QUEUED
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
@@ -71,3 +71,4 @@ def clear(home: Home, *, with_ignore_file: bool) -> None:
         with each.mutex() as held:
             home_folder.remove_files(held, theirs)
         index.drop(each)
+        backup.remove(each)

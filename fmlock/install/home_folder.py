@@ -15,7 +15,7 @@ from fmlock.core.values import DEAD
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, as_pattern
-from fmlock.home import FOLDER, Home, LockedHome, activity, index, ledger, ports, shelter
+from fmlock.home import FOLDER, Home, LockedHome, activity, backup, index, ledger, ports, shelter
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
@@ -60,13 +60,14 @@ def remove(home: Home) -> None:
         emptied += [folder for folder, _, _ in os.walk(root)]
     _release_ports(home)
     index.drop(home)
+    backup.remove(home)
     remove_if_empty(emptied)
     remove_unused_index(home.system)
 
 
 def remove_unused_index(system: System) -> None:
     if folder := index.retire(system):
-        remove_if_empty([folder, *made_for(os.path.dirname(folder), system.environ)])
+        remove_if_empty([folder, backup.folder(system), *made_for(os.path.dirname(folder), system.environ)])
 
 
 def _release_ports(home: Home) -> None:
@@ -132,6 +133,7 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
         if os.path.isdir(folder):
             aside = free_name(f"{folder}.removed")
             shelter.withdraw(each)
+            backup.remove(each)
             each.files.rename(folder, aside)
             findings.append(Finding(OK, aside, "holds your settings and any results that were not yet told"))
     return findings

@@ -20,7 +20,7 @@ from fmlock.core.lockfiles import LEGACY, LockView
 from fmlock.core.ownership import REFUSED, Claim, Decision, Grant, decide
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, LockedHome, hook_log, index, turns, updates
+from fmlock.home import Home, LockedHome, hook_log, index, store, turns, updates
 from fmlock.lock import changes, delegates, fence, keeper
 from fmlock.lock.line import Ticket
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
@@ -169,6 +169,8 @@ class Lock:
             if needs_keeper(self.home, snapshot):
                 with self.fenced(snapshot) as held:
                     keeper.start(held, snapshot)
+                    with suppress(StateError):  # after a wipe or an upgrade, the fast path has no record until then
+                        store.write_out(held)
                 self.home.system.spawner.await_ready()
         except FmlockError as error:
             hook_log.leave(self.home, KEEPER, f"could not start: {error}")

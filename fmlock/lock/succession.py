@@ -10,7 +10,8 @@ from fmlock.core.ownership import Grant
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Leased
-from fmlock.home import Home, LockedHome, index, shelter, turns
+from fmlock.home import Home, LockedHome, index, shelter, store, turns
+from fmlock.home.record import TenureFacts
 from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import unidentified
@@ -98,6 +99,9 @@ class Succession:
         index.note(held, binding, alone=False)
         held.verify()
         turns.begin(held, binding.key)
+        with store.transaction(held) as record:
+            record.tenures = {nonce: facts for nonce, facts in record.tenures.items() if nonce in _last_nonces(view)}
+            record.put(binding, TenureFacts())
         arrival.announce(held, view, binding, cause)
         arrival.carry_over(held, view, binding)
         if movable:
@@ -110,6 +114,12 @@ class Succession:
         shelter.provide(held)
         keeper.start(held, binding.snapshot())
         return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
+
+
+def _last_nonces(view: LockView) -> list[str]:
+    """Those of the tenures whose facts still count if the new one is not committed after all."""
+    named = (view.record.current, view.record.replaced) if view.record else ()
+    return [each.tenure.nonce for each in named if each]
 
 
 def last_generation(home: Home, view: LockView) -> int:

@@ -13,7 +13,7 @@ from fmlock.core.codec import short_hash
 from fmlock.core.text import one_line
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, activity, ledger, notices, trust
+from fmlock.home import Home, LockedHome, activity, ledger, store, trust
 from fmlock.home.activity import QUEUED, Cursor
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import network_report, tasks, wakes
@@ -40,7 +40,6 @@ _NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
 _LOOKS = 3
 _EVENTS_PER_WAKE = 20
-_TROUBLED = "troubled tasks"
 
 
 def has_outside_watcher(home: Home) -> bool:
@@ -145,10 +144,8 @@ def _loss(home: Home, task: tasks.Task) -> str:
 def _report_troubles(home: LockedHome, troubles: dict[str, str]) -> None:
     """One wake when a task's files become unusable, and no other while they stay so."""
     keys = {name: short_hash(name) for name in sorted(troubles)[:1000]}
-    told, now = str(notices.recall(home).get(_TROUBLED, "")), " ".join(keys.values())
-    if now == told:
-        return
-    notices.remember(home, _TROUBLED, now)  # first, so that a failure to remember cannot wake in a loop
+    with store.transaction(home) as record:
+        told, record.troubled = record.troubled, list(keys.values())
     if fresh := [one_line(troubles[name], 400) for name, key in keys.items() if key not in told]:
         headline = "Some task files cannot be used, so those tasks cannot wake you until that is fixed."
         wakes.enqueue(home, wakes.new(home, wakes.TASK, "", headline, "\n".join(fresh)))

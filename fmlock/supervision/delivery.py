@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
-from fmlock.errors import Busy, NotRegular, StateError, TooLarge
-from fmlock.home import Home, LockedHome, notices
+from fmlock.errors import Busy, StateError
+from fmlock.home import Home, LockedHome, store
 from fmlock.home.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
+from fmlock.home.record import Waiter
 from fmlock.lock import line
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
@@ -16,7 +16,7 @@ from fmlock.supervision.wakes import Pending
 
 UNDER_WAY = (SENT, RESENT)
 _HOUR = 3600.0
-_PROMPT_SEES_WAKES, _AWAITED = "prompt sees wakes", "awaited"
+_KEPT_PROCESSES = 100
 
 
 def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> str:
@@ -76,15 +76,15 @@ def _prompt_sees_wakes(home: Home, process: ProcessRef) -> bool:
 
     Elsewhere no record is asked for: a fault could keep it from being written, and its lack would confirm a wake.
     """
-    return not home.from_firstmate or f"{_PROMPT_SEES_WAKES} {process.key}" in notices.recall(home)
+    return not home.from_firstmate or process.key in store.read(home).sees_wakes
 
 
 def note_woken(home: Home, process: ProcessRef) -> None:
     """Its prompt hook has seen a wake. That wake may be spent, or the home another's until later in this turn."""
     with suppress(StateError, Busy):
         if not _prompt_sees_wakes(home, process):
-            with home.mutex() as held:
-                notices.remember(held, f"{_PROMPT_SEES_WAKES} {process.key}", True)
+            with home.mutex() as held, store.transaction(held) as record:
+                record.sees_wakes = [*record.sees_wakes[-_KEPT_PROCESSES:], process.key]
 
 
 def confirm(
@@ -115,24 +115,16 @@ def confirm(
 def await_inline(home: Home, snapshot: Snapshot, kind: wakes.WakeKind, subjects: Collection[str]) -> None:
     """This process will print that news for the owner, so no watcher sends it while this process lives."""
     me = home.system.processes.ref(home.system.own_pid())
-    with Lock(home).fenced(snapshot) as held:
-        notices.remember(held, _AWAITED, [*_waiters(home), [me.pid, me.start, kind, list(subjects)[:100]]])
+    with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
+        record.waiters = [*_live_waiters(held), Waiter(me, kind, tuple(subjects)[:100])]
 
 
-def _waiters(home: Home) -> list[list[Any]]:
-    """The live ones: each a pid, its start token, and the kind and subjects that it waits for."""
-    processes, stored, living = home.system.processes, notices.recall(home).get(_AWAITED), []
-    for waiter in stored if isinstance(stored, list) else ():
-        match waiter:
-            case [int(pid), int(start), _, list()] if (
-                processes.liveness(ProcessRef(pid, start, processes.place)) == ALIVE
-            ):
-                living.append(list(waiter))
-    return living
+def _live_waiters(home: Home) -> list[Waiter]:
+    return [each for each in store.read(home).waiters if home.system.processes.liveness(each.process) == ALIVE]
 
 
 def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
-    wanted = [(kind, subject) for *_, kind, subjects in (_waiters(home) if entries else ()) for subject in subjects]
+    wanted = [(each.kind, subject) for each in (_live_waiters(home) if entries else ()) for subject in each.subjects]
     return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
 
@@ -150,8 +142,8 @@ def send(home: LockedHome, snapshot: Snapshot, entries: list[Pending], limit: in
     """Mark as many as fit as sent, and return the message."""
     text, included = wakes.render(entries, limit)
     # Counted first: if that fails nothing is sent, so no fault can lift the ceiling.
-    times = [*_recent_sends(home), home.system.now()]
-    home.files.publish(home.state.wake_times, "".join(f"{each!r}\n" for each in times).encode(), durable=False)
+    with store.transaction(home) as record:
+        record.sent_at = [*_recent_sends(home), home.system.now()]
     if any((each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.QUEUE) for each in included):
         line.step_out(home, snapshot.life, snapshot.session)
     wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
@@ -171,9 +163,5 @@ def seconds_until_allowed(home: Home) -> float:
 
 def _recent_sends(home: Home) -> list[float]:
     now = home.system.now()
-    try:
-        times = [float(word) for word in (home.files.read(home.state.wake_times, 1 << 20) or b"").split()]
-    except (ValueError, NotRegular, TooLarge):
-        return []
     # A time in the future is from before a clock step, and must not silence the home until then.
-    return sorted(each for each in times if now - _HOUR < each <= now + 1)
+    return sorted(each for each in store.read(home).sent_at if now - _HOUR < each <= now + 1)

@@ -1,12 +1,11 @@
 """The turn-end guard: the owner's turn does not end while work is in flight and nothing watches it."""
 
-from attrs import frozen
+from attrs import evolve
 
-from fmlock.core.codec import Stored
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.harnesses.hooks import Reply
-from fmlock.home import Home, LockedHome, activity, notices
+from fmlock.home import Home, LockedHome, activity, store
 from fmlock.lock.lock import Lock
 from fmlock.supervision import delivery
 from fmlock.supervision.collector import Need
@@ -14,14 +13,6 @@ from fmlock.supervision.watch_state import is_watched, why_unwatched
 from fmlock.system.own_command import typed_command
 
 MAX_BLOCKS = 3
-
-
-@frozen(slots=False)
-class Blocks(Stored):
-    """How many turn ends in a row were unwatched."""
-
-    nonce: str
-    count: int
 
 
 def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: float) -> Reply:
@@ -38,8 +29,8 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
             woken = max(sent, default=0) >= began - home.system.timeouts.guard
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
             if need.is_unmet and not (woken or held_back or is_watched(held, nonce)):
-                return _block_or_let_go(held, nonce, need) if last else None
-            held.files.remove(held.state.guard)
+                return _block_or_let_go(held, snapshot, need) if last else None
+            count_anew(held, snapshot)
             if need.is_unmet:
                 return Reply("a watcher was running", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
@@ -52,23 +43,30 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
     return reply
 
 
+def count_anew(home: LockedHome, snapshot: Snapshot) -> None:
+    """End a run of blocks, since the work is watched or gone."""
+    if store.read(home).of(snapshot).blocks:
+        with store.transaction(home) as record:
+            record.put(snapshot, evolve(record.of(snapshot), blocks=0))
+
+
 def _ceiling_notice(home: LockedHome) -> str:
-    pause, key = delivery.seconds_until_allowed(home), "ceiling"
-    told = notices.recall(home).get(key)
-    if not pause or (isinstance(told, float) and abs(home.system.now() - told) < 3600):
+    pause = delivery.seconds_until_allowed(home)
+    if not pause or abs(home.system.now() - store.read(home).ceiling_told_at) < 3600:
         return ""
-    notices.remember(home, key, home.system.now())
+    with store.transaction(home) as record:
+        record.ceiling_told_at = home.system.now()
     return (
         f"fmlock: the ceiling of {count(home.settings.wakes_per_hour, 'wake')} an hour is reached. Further wakes queue "
         f"for {duration(pause)}, or until your next prompt. The setting is wakes_per_hour."
     )
 
 
-def _block_or_let_go(home: LockedHome, nonce: str, need: Need) -> Reply:
-    earlier = home.files.read_record(home.state.guard, Blocks)
-    number = (max(0, earlier.count) if earlier and earlier.nonce == nonce else 0) + 1
+def _block_or_let_go(home: LockedHome, snapshot: Snapshot, need: Need) -> Reply:
     # Counted before blocking: if the count cannot be kept this raises, and the turn ends.
-    home.files.publish(home.state.guard, Blocks(nonce, min(number, MAX_BLOCKS + 1)).to_bytes(), durable=False)
+    with store.transaction(home) as record:
+        number = max(0, record.of(snapshot).blocks) + 1
+        record.put(snapshot, evolve(record.of(snapshot), blocks=min(number, MAX_BLOCKS + 1)))
 
     names = ", ".join(one_line(task.name, 40) for task in need.tasks[:5])
     work = f"{count(len(need.tasks), 'task')} in flight ({names})" if need.tasks else "news on its way"

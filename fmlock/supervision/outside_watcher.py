@@ -7,7 +7,7 @@ from attrs import evolve
 
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
-from fmlock.home import Home, LockedHome, notices
+from fmlock.home import Home, LockedHome, store
 from fmlock.home.activity import QUEUED
 from fmlock.supervision import backoff, collector, wakes
 from fmlock.system.commands import Command, Outcome, Tail
@@ -72,12 +72,12 @@ class OutsideWatcher:
     def _queue(self, home: LockedHome, news: list[str]) -> None:
         queued = (each.wake for each in wakes.pending(home) if each.file.endswith(QUEUED))
         earlier = next((wake for wake in queued if wake.is_report), None)
-        streak = backoff.count(home, "\n".join(news), joins=bool(earlier))  # first, so that no fault lifts the bound
+        streak = backoff.count(home, "\n".join(news), joins=bool(earlier))
         step = "Do what it asks, or it may report this again."
         if home.files.read_part(home.state.firstmate_queue, 0, 1):
             step = f"Run `bin/fm-wake-drain.sh`, act on what it shows, then run the command after {_ACKNOWLEDGE}"
         last = " It keeps reporting, so it may not wake you again until the user prompts. Tell them."
-        headline = f"The project's watcher has news.{last * (streak.spare <= 0)} {step}"
+        headline = f"The project's watcher has news.{last * (backoff.spare(streak) <= 0)} {step}"
         lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
         wake = wakes.new(home, wakes.WATCHER, wakes.REPORT, headline, "\n".join(lines))
         wakes.enqueue(home, evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)
@@ -87,23 +87,24 @@ class OutsideWatcher:
         outcome = self._outcome
         if not (self._command and outcome):
             return
-        episode = f"outside watcher {self._snapshot.tenure.nonce}"
+        owner = self._snapshot
         if news := self._news():
-            self._queue(home, news)
+            with store.transaction(home) as record:
+                self._queue(home, news)
+                record.put(owner, evolve(record.of(owner), outside_failed=False))
         self._command = None
-        if news:
-            notices.remember(home, episode, False)
         healthy = news or (outcome.succeeded and outcome.seconds >= _HEALTHY_SECONDS)
         self._failures = 0 if healthy else self._failures + 1
         pause = _RESTART_SECONDS if news else self._failures * home.system.timeouts.outside_retry
         self._start_at = home.system.monotonic() + pause
-        if self.gave_up and not notices.recall(home).get(episode):
+        if self.gave_up and not store.read(home).of(owner).outside_failed:
             headline = (
                 f"The `watcher` command ended {MAX_ATTEMPTS} times without news ({one_line(outcome.describe())}), so "
                 "nothing watches other programs' tasks. Tell the user; this is said once."
             )
-            notices.remember(home, episode, True)  # first, so that a failure to remember cannot wake in a loop
-            wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
+            with store.transaction(home) as record:
+                record.put(owner, evolve(record.of(owner), outside_failed=True))
+                wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
 
     def stop(self) -> None:
         if self._command:

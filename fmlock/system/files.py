@@ -343,6 +343,15 @@ class Files:
     def remove_directory(self, path: str) -> None:
         self._remove_directory(self._checked(path))
 
+    def remove_tree(self, path: str) -> None:
+        """Remove a file, a link, or a folder with all that it holds."""
+        if (found := self.info(path)) and found.kind == DIRECTORY:
+            for name in self.names(path):
+                self.remove_tree(os.path.join(path, name))
+            self.remove_directory(path)
+        else:
+            self.remove(path)
+
     def link(self, target: str, path: str) -> bool:
         """Make a symlink at `path`. False if something is there already."""
         return self._link(target, self._checked(path))

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, activity, index
+from fmlock.home import Home, activity, backup, index
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.nested import homes_below
 from fmlock.lock.lock import Lock
@@ -69,6 +69,7 @@ def closed(tree: Tree, caller: Caller) -> Iterator[None]:
             mutexes.enter_context(home.mutex())
         require_unused(tree, caller)
         index.drop(tree.home)
+        backup.remove(tree.home)
         if not tree.system.locks.advisory:
             # Windows renames no folder with an open file: not our mutex, nor that of a session that starts now.
             mutexes.close()

@@ -42,7 +42,7 @@ class OnSystem(Machine):
         return self._system.environ.get(name, default)
 
     def read(self, path):
-        return self._system.files.read(path, 64 * 1024)
+        return self._system.files.read(path, 1024 * 1024)
 
     def names(self, folder):
         return self._system.files.names(folder)

@@ -13,7 +13,7 @@ from fmlock.core.ownership import Grant
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
 from fmlock.gate import effects, installs, rules, sharing
 from fmlock.harnesses import hooks, patches
-from fmlock.home import activity, crew, hook_log, index, locate, nested, pid_files, state_dir, turns
+from fmlock.home import activity, crew, hook_log, index, locate, nested, pid_files, record, state_dir, turns
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
 from fmlock.system import tables, user_folders
 from tests.support.world import CHECKOUT
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 '''
-FILES = "binding lock sidecar keeper turns line landings moves hook_traces startup_complete away guard cursors wakes"
+FILES = "binding lock sidecar keeper turns line landings moves hook_traces startup_complete away record cursors wakes"
 FILES += " tasks firstmate_session"
 TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
 
@@ -75,6 +75,7 @@ def facts():
         "FILES": files,
         "FILES_BESIDE_FIRSTMATE": {name: path for name, path in beside.items() if path != files[name]},
         "FORMAT": lockfiles.FORMAT,
+        "RECORD_FORMAT": record.FORMAT,
         "MIRRORS": {each.name: mirror_forms(each.name) for each in agents},
         "WORKER_VERSION": pid_files.WORKER_VERSION,
         "TRACES": {hook: hook_log.encoded(reason) for hook, reason in reasons.items()},

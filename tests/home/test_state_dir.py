@@ -27,7 +27,9 @@ def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name
     place = ("--state-dir", state.root)
 
     def everything():
-        per_user = [str(world.user / ".local/state/fmlock" / name) for name in ("homes", "tasks", "hooks-seen")]
+        per_user = [
+            str(world.user / ".local/state/fmlock" / name) for name in ("homes", "records", "tasks", "hooks-seen")
+        ]
         return {path for path in world.root.rglob("*") if not str(path).startswith((state.root, *per_user))}
 
     def look(result=None):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from fmlock.system.own_command import own_command
-from tests.supervision.helpers import Latch, Tree, arm, step, suspend, take_turn, undelivered, wake_of
+from tests.supervision.helpers import Latch, Tree, arm, step, suspend, take_turn, undelivered, waiting_pids, wake_of
 from tests.support import eventually, is_gone
 
 pytestmark = pytest.mark.real
@@ -56,7 +56,7 @@ def test_a_report_that_was_waited_for_is_no_wake_as_well(world):
     assert owner.fmlock("startup", "wait", "--timeout", "0.1").status == 4
     assert "running already" in owner.fmlock("startup", "run").out
     waiting = owner.start("fmlock", "startup", "wait", "--json")
-    eventually(lambda: f"[{waiting.pid}," in open(world.state.notices).read())  # noqa: SIM115
+    eventually(lambda: waiting.pid in waiting_pids(world))
     latch.open("fetched")
     result = waiting.result()
     assert (result.status, result.json["state"]) == (1, "failed")

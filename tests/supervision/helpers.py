@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from fmlock.home import hook_log, pid_files
+from fmlock.home import hook_log, pid_files, store
 from fmlock.supervision import wakes
 from tests.support import eventually
 
@@ -141,6 +141,17 @@ def why(world, hook="auto-arm"):
 
 def undelivered(world):
     return wakes.pending(world.open_home())
+
+
+@contextmanager
+def changing_record(world):
+    with world.open_home().mutex() as held, store.transaction(held) as record:
+        yield record
+
+
+def waiting_pids(world):
+    """Of the commands that are on record as waiting for a result."""
+    return [each.process.pid for each in store.read(world.open_home()).waiters]
 
 
 def suspend(pid):

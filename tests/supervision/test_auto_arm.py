@@ -1,6 +1,8 @@
 """The Stop hook that watches and wakes."""
 
+import json
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 from fmlock.home import activity
 from tests.supervision.helpers import (
     arm,
+    changing_record,
     has_ended,
     report,
     start_task,
@@ -212,14 +215,15 @@ def test_past_the_ceiling_wakes_queue_and_the_user_is_told_once(world, owner):
     report(world, "t", "done: two")
     eventually(lambda: states(world) == [activity.QUEUED])
     assert owner.hook("turn-end").silent and not watcher.done
-    Path(world.state.wake_times).write_text(f"{time.time() - 3600}\n")
-    os.utime(world.state.task_status("t"))
+    with changing_record(world) as record:
+        record.sent_at = [time.time() - 3600]
     assert "done: two" in wake_of(watcher)
 
 
 def test_a_run_of_quick_wakes_is_paced(world, owner):
     world.set_timeouts(pace=600)
-    Path(world.state.wake_times).write_text(f"{time.time()}\n" * 6)
+    with changing_record(world) as record:
+        record.sent_at = [time.time()] * 6
     report(world, "t", "done: ok")
     paced = owner.start_hook("auto-arm", stop_hook_active=True)
     eventually(lambda: watcher_pid(world) == paced.pid and states(world) == [activity.QUEUED])
@@ -281,11 +285,24 @@ def test_a_turn_that_was_cut_short_confirms_nothing_and_is_not_blocked(world):
     assert states(world) == [activity.SHOWN]
 
 
+CANNOT_SEND = """
+import os, fmlock.launch, fmlock.errors, fmlock.supervision.delivery as delivery
+def send(home, *arguments, send=delivery.send):
+    if os.path.exists("../fault"):
+        raise fmlock.errors.StateError("write", "somewhere", "a passing fault")
+    return send(home, *arguments)
+delivery.send = send
+fmlock.launch.main()
+"""
+
+
 def test_a_passing_fault_does_not_end_supervision(world, owner):
     world.set_timeouts(guard=0)
-    watcher = arm(owner)
+    payload = json.dumps({"session_id": owner.session})
+    watcher = owner.start(sys.executable, "-c", CANNOT_SEND, "hook", "auto-arm", stdin=payload)
+    eventually(lambda: watcher_pid(world) == watcher.pid)
     Path(os.fsdecode(os.fsencode(world.state.root) + b"/\xff.txt")).touch()
-    os.mkdir(world.state.wake_times)
+    (world.root / "fault").touch()
     report(world, "t", "done: ok")
     eventually(lambda: why(world).startswith("failing"))
     # A reader's Stop has the last word in the hooks' log, which says nothing of the watcher's health.
@@ -293,8 +310,8 @@ def test_a_passing_fault_does_not_end_supervision(world, owner):
     eventually(lambda: reader.hook("auto-arm").silent and "not the owner" in why(world))
     assert world.status()["watched"] is False
     blocked = owner.hook("turn-end")
-    assert blocked.status == 2 and ".wake-times" in blocked.err
-    os.rmdir(world.state.wake_times)
+    assert blocked.status == 2 and "a passing fault" in blocked.err
+    (world.root / "fault").unlink()
     assert "done: ok" in wake_of(watcher)
     assert not list(Path(world.state.root).glob("*.failing"))
 

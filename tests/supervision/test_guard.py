@@ -1,6 +1,6 @@
 """The turn-end guard."""
 
-import os
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +93,7 @@ def test_where_blocks_cannot_be_counted_there_is_none_and_the_user_is_told(world
 
 
 def test_a_count_that_cannot_be_written_gives_no_block(world, owner):
-    os.mkdir(world.state.guard)
+    Path(world.state.record).write_text("torn")
+    Path(world.state.damaged).touch()  # so it cannot be set aside
     told = end_turn(owner)
     assert told.status == 0 and "SUPERVISION IS DOWN" in told.notice

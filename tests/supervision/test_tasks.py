@@ -7,9 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.supervision import delivery
 from fmlock.supervision.tasks import LOG_PART_BYTES
-from tests.supervision.helpers import Latch, Tree, arm, has_ended, report, start_task, suspend, undelivered, wake_of
+from tests.supervision.helpers import (
+    Latch,
+    Tree,
+    arm,
+    has_ended,
+    report,
+    start_task,
+    suspend,
+    undelivered,
+    waiting_pids,
+    wake_of,
+)
 from tests.support import eventually, is_gone
 
 pytestmark = pytest.mark.real
@@ -164,7 +174,7 @@ def test_a_result_that_was_waited_for_is_no_wake_as_well(world):
     watcher = arm(owner)
     assert owner.fmlock("tasks", "wait", "--timeout", "0.1").status == 4
     waiting = owner.start("fmlock", "tasks", "wait")
-    eventually(lambda: f"[{waiting.pid}," in Path(world.state.notices).read_text())
+    eventually(lambda: waiting.pid in waiting_pids(world))
     latch.open("all green")
     assert "| all green" in waiting.result().out and watcher.result().silent
     assert owner.hook("turn-end").silent and not undelivered(world)
@@ -176,8 +186,8 @@ def test_two_who_wait_at_once_are_both_served_and_neither_result_is_a_wake(world
     watcher, waiting = arm(owner), {}
     for name in latches:
         waiting[name] = owner.start("fmlock", "tasks", "wait", name)
-        eventually(lambda: f"[{waiting[name].pid}," in Path(world.state.notices).read_text())  # noqa: B023
-    assert [pid for pid, *_ in delivery._waiters(world.open_home())] == [each.pid for each in waiting.values()]
+        eventually(lambda: waiting[name].pid in waiting_pids(world))  # noqa: B023
+    assert waiting_pids(world) == [each.pid for each in waiting.values()]
     for name, latch in latches.items():
         latch.open(f"result of {name}")
         assert f"| result of {name}" in waiting[name].result().out

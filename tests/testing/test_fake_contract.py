@@ -218,16 +218,8 @@ def test_sleep_moves_the_clock_and_nonces_differ(on):
             Files,
             _files.FakeFiles,
             {"read", "read_end", "is_spelt_so", "read_record", "kind", "draft", "publish", "append", "overwrite"}
-            | {
-                "checking_changes",
-                "_checked",
-                "make_directory",
-                "rename",
-                "touch",
-                "remove",
-                "remove_directory",
-                "link",
-            },
+            | {"make_directory", "rename", "touch", "link", "remove", "remove_directory", "remove_tree"}
+            | {"checking_changes", "_checked"},
         ),
         (KernelLocks, _files.FakeLocks, set()),
         (HeldLock, _files.FakeHeldLock, set()),

@@ -1,0 +1,207 @@
+"""Reading and changing a home's record.
+
+    read          the record as it stands. It takes no mutex and never waits.
+    transaction   change it under the mutex. One rename commits all of the change, or none.
+
+The record is in one file, which is replaced whole, and in a backup outside the project. The backup is written first,
+so whatever a transaction has committed outlasts a wipe. A transaction that raises may still have taken effect.
+
+A wipe can take the mutex from a holder, which may go on while a new one is at work. So each draft has a name of its
+own, and its writer checks the mutex between the draft and its rename. A new holder removes all drafts before it reads:
+the old one's change is then either part of what it reads, or can no longer be renamed into place.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from attrs import frozen
+
+from fmlock.core import codec
+from fmlock.core.lockfiles import LockRecord
+from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
+from fmlock.home import Home, LockedHome, backup, index, migration
+from fmlock.home.record import FORMAT, Record, TenureFacts
+from fmlock.system.files import DRAFT_SUFFIX, IfReachable
+
+_BYTES = 64 << 20
+_UNUSABLE = b"?"  # stands for the content of what is no file, is too large or is not ours to read
+_LOOKS = 3
+# The file is read every time; only the parsing of unchanged bytes is spared.
+_last_parsed: dict[bytes, Record] = {}
+
+
+@frozen(slots=False)
+class _Found:
+    record: Record
+    is_stored: bool = False  # its file holds just this
+    is_damaged: bool = False  # its file is there, and unusable
+
+
+def read(home: Home) -> Record:
+    """The record, which the caller must not change. Within a transaction, the held home gets the changed one."""
+    if isinstance(home, LockedHome):
+        return home.changing or _load(home).record
+    record = _load(home).record
+    # A copy's work is the original's. The first to take the mutex clears it away, and until then nobody sees it.
+    is_elsewhere = record.folder != home.files.identity(home.state.root)
+    return Record() if is_elsewhere and home.is_copy else record
+
+
+@contextmanager
+def transaction(home: LockedHome) -> Iterator[Record]:
+    """Yields the record to change, and commits it unless the block raises. One within another is part of that."""
+    if home.changing:
+        yield home.changing
+        return
+    if not home.has_dropped_drafts:
+        _drop_drafts(home)
+    found = _load(home)
+    record = home.changing = found.record.copy()
+    try:
+        yield record
+    finally:
+        home.changing = None
+    record.path, record.folder = home.files.real_path(home.path), home.files.identity(home.state.root)
+    if found.is_stored and record == found.record:
+        return
+    if found.is_damaged:
+        _set_aside(home)
+    _commit(home, record)
+    if not found.is_stored:
+        migration.remove_old_files(home)
+
+
+def write_out(home: LockedHome) -> None:
+    """Give the record its file, if that was deleted or the state is still in an earlier format."""
+    with transaction(home):
+        pass
+
+
+def _load(home: Home) -> _Found:
+    data = _content(home, home.state.record)
+    for _ in range(_LOOKS):
+        stored = _parse(data, home.state.record)
+        if stored and not migration.has_late_files(home):
+            return _Found(stored, is_stored=True)
+        is_damaged = stored is None and data is not None
+        record = stored.copy() if stored else _restored(home, is_damaged=is_damaged)
+        migration.add_old_files(home, record)
+        # Otherwise a holder has committed meanwhile, and may have removed old files before we came to them.
+        data, earlier = _content(home, home.state.record), data
+        if data == earlier:
+            break
+    return _Found(record, is_damaged=is_damaged)
+
+
+def _content(home: Home, path: str) -> bytes | None:
+    try:
+        return home.files.read(path, _BYTES)
+    except StateError as error:
+        if isinstance(error, NotRegular | TooLarge) or isinstance(error.__cause__, PermissionError):
+            return _UNUSABLE
+        raise
+
+
+def _parse(data: bytes | None, path: str) -> Record | None:
+    """None if there is no record in `data`. Raises if it is in a later format, which must not be overwritten."""
+    if data is None:
+        return None
+    if known := _last_parsed.get(data):
+        return known
+    try:
+        if (version := (fields := codec.parse_object(data)).get("format")) != FORMAT:
+            if type(version) is int and version > FORMAT:
+                raise StateError("read", path, f"a newer fmlock wrote it, in format {version}", "Upgrade fmlock.")
+            return None
+        record = codec.structure(fields, Record)
+    except ValueError:
+        return None
+    _remember(data, record)
+    return record
+
+
+def _remember(data: bytes, record: Record) -> None:
+    if len(_last_parsed) > 8:
+        _last_parsed.clear()
+    _last_parsed[data] = record
+
+
+def _restored(home: Home, *, is_damaged: bool) -> Record:
+    """What is left of a record whose file is gone or unusable."""
+    saved = None
+    with IfReachable():
+        saved = _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
+    nonce, record = _owners_nonce(home), Record()
+    # A new folder can get a deleted one's identity. It has neither that one's owner nor, usually, its path.
+    is_same_place = saved and saved.path == home.files.real_path(home.path)
+    if saved and (nonce in saved.tenures or (is_damaged and is_same_place)):
+        record = saved.copy()
+    if nonce:
+        record.tenures[nonce] = record.tenures.get(nonce) or TenureFacts()
+    return record
+
+
+def _owners_nonce(home: Home) -> str:
+    if lock := home.files.read_record(home.state.binding, LockRecord):
+        return lock.current.tenure.nonce if lock.current else ""
+    _, owner = index.kept(home.system, [home]) or (home, None)
+    return owner.tenure.nonce if owner else ""
+
+
+def _set_aside(home: LockedHome) -> None:
+    home.files.make_directory(home.state.damaged, parents=False)
+    name = f"{os.path.basename(home.state.record)}.{home.system.nonce()}"
+    home.files.rename(home.state.record, home.state.damaged_copy(name))
+
+
+def _drop_drafts(home: LockedHome) -> None:
+    """Listed first, and removed only if the mutex is still ours: so none can be a later holder's."""
+    own, saved = _drafts(home, home.state.record), list[str]()
+    with suppress(FmlockError):
+        saved = _drafts(home, path) if (path := backup.path_of(home)) else []
+    if own or saved:
+        home.verify()
+    for draft in (*own, *saved):
+        with suppress(StateError):
+            home.files.remove(draft)
+    home.has_dropped_drafts = True
+
+
+def _drafts(home: Home, path: str) -> list[str]:
+    folder, stem = os.path.split(path)
+    names = home.files.names(folder)
+    return [os.path.join(folder, name) for name in names if name.startswith(stem + ".") and name.endswith(DRAFT_SUFFIX)]
+
+
+def _commit(home: LockedHome, record: Record) -> None:
+    data = codec.dumps(record).encode() + b"\n"
+    is_backed_up = _back_up(home, data)
+    _replace(home, home.state.record, data, sync=record.must_be_synced)
+    _remember(data, record.copy())
+    if not is_backed_up:  # the disk may have been full a moment ago
+        _back_up(home, data)
+
+
+def _back_up(home: LockedHome, data: bytes) -> bool:
+    """False if it cannot be written, as from a sandbox. Nothing requires it."""
+    try:
+        if path := backup.prepare(home):
+            _replace(home, path, data, sync=False, mode=backup.MODE)
+    except FmlockError:
+        return False
+    return True
+
+
+def _replace(home: LockedHome, path: str, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
+    files, draft = home.files, f"{path}.{home.system.nonce()}{DRAFT_SUFFIX}"
+    files.draft(draft, data, sync=sync, mode=mode)
+    try:
+        home.verify()
+        files.rename(draft, path)
+    except FmlockError:
+        with suppress(StateError):
+            files.remove(draft)
+        raise
+    if sync:
+        files.sync_directory(home.state.root)
