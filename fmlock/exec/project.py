@@ -7,6 +7,7 @@ from fmlock.core.values import DEAD, EXEC, Process, Snapshot
 from fmlock.errors import Fenced, FmlockError, Unidentified
 from fmlock.exec.command import PendingCommand, become, shown
 from fmlock.home import Home, ports
+from fmlock.home.record import Delegate
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner, how_it_was_lost
@@ -18,7 +19,7 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
     decision = lock.check(caller)
     if decision.is_owner:
         if snapshot := decision.snapshot:
-            delegates.appoint(home, snapshot, home.system.processes.ref(home.system.own_pid()))
+            delegates.appoint(home, snapshot, Delegate(home.system.processes.ref(home.system.own_pid())))
         become(argv, environ)
     if caller.hidden:
         # Its pids mean nothing outside, and the keeper would die with the sandbox.

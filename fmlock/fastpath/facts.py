@@ -243,6 +243,7 @@ FILES = {
     "startup_complete": "/.session-start-complete",
     "away": "/.afk",
     "record": "/.record",
+    "receipts": "/.receipts",
     "cursors": "/.cursors",
     "wakes": "/.wakes",
     "tasks": "",
@@ -278,10 +279,6 @@ TRACES = {
 }
 WORKING = ".working"
 IDLE = ".idle"
-MOVING = ".moving"
-JOB = ".job."
-ARRIVAL = ".arrival"
-MOVABLE = ".movable"
 META = ".meta"
 STATUS = ".status"
 SHOWN = "shown"

@@ -99,7 +99,7 @@ class _Hook:
         owner = own.owner()
         need(self._caller.is_bound_by(owner) and not own.has_arrival(owner))
         if self._subagent:
-            need(own.has_unmoved_job(owner, self._subagent))
+            need(self._subagent in own.facts_of(owner)["jobs"])
         else:
             own.resume(owner)
         need(own.owner() == owner and own.is_kept(owner) and not own.names("landings"))
@@ -118,12 +118,12 @@ class _Hook:
         is_owner = self._caller.is_bound_by(owner)
         need(is_owner or self._caller.is_stranger_to(owner))
         need(not (is_owner and self._dialect["releases_on_server"] and not owner["proven"]))
-        need(not (is_owner and own.record()["tenures"][owner["tenure"]["nonce"]]["blocks"]))
+        need(not (is_owner and own.facts_of(owner)["blocks"]))
         self._need_no_work(own, origin)
         if self._name == "turn-end" and not self._payload.get(facts.JOBS_FIELD):
             need(own.has_only_turns_of(owner))
             if is_owner:
-                need(not own.has_jobs(owner))
+                need(not own.facts_of(owner)["jobs"])
                 own.rest(owner)
 
     def _need_no_work(self, own: State, origin: State) -> None:

@@ -46,6 +46,7 @@ class State:
         self.is_firstmates = is_beside or home == homes.named
         self.root = home + (facts.FIRSTMATE_STATE if self.is_firstmates else facts.STATE)
         self._files = facts.FILES | facts.FILES_BESIDE_FIRSTMATE if is_beside else facts.FILES
+        self._record: Json = {}
 
     def _path(self, name: str) -> str:
         return self.root + self._files[name]
@@ -55,9 +56,15 @@ class State:
 
     def record(self) -> "Json":
         """The record, which is here and no copy."""
-        record, root = self._read(self._path("record")), self._machine.info(self.root)
-        need(root and (record["format"], record["folder"]) == (facts.RECORD_FORMAT, root.identity))
-        return record
+        if not self._record:
+            record, root = self._read(self._path("record")), self._machine.info(self.root)
+            need(root and (record["format"], record["folder"]) == (facts.RECORD_FORMAT, root.identity))
+            self._record = record
+        return self._record
+
+    def facts_of(self, owner: "Json") -> "Json":
+        found: Json = self.record()["tenures"][owner["tenure"]["nonce"]]
+        return found
 
     def has(self, name: str) -> bool:
         return self._machine.info(self._path(name)) is not None
@@ -95,9 +102,8 @@ class State:
         return not self.is_firstmates or self._machine.read(self._path("firstmate_session")) == wanted
 
     def is_pinned(self, owner: "Json") -> bool:
-        """Does the tenure not move unasked, with no taker at work?"""
-        movable = f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.MOVABLE}"
-        return not (self._machine.info(movable) or self._machine.info(self._turn(owner, facts.MOVING)))
+        """Does the tenure not move unasked?"""
+        return not self.facts_of(owner)["movable"]
 
     def is_kept(self, owner: "Json") -> bool:
         """Does the tenure have a live keeper of this version?"""
@@ -137,19 +143,12 @@ class State:
         return f"{self._path('turns')}/{_session_key(owner)}{mark}"
 
     def has_arrival(self, owner: "Json") -> bool:
-        return bool(self._machine.info(f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.ARRIVAL}"))
-
-    def has_jobs(self, owner: "Json") -> bool:
-        return any(name.startswith(_session_key(owner) + facts.JOB) for name in self.names("turns"))
-
-    def has_unmoved_job(self, owner: "Json", subagent: str) -> bool:
-        """Is the sub-agent on record, with no taker at work? In this order: see home/turns.py."""
-        is_listed = _session_key(owner) + facts.JOB + subagent in self.names("turns")
-        return is_listed and not self._machine.info(self._turn(owner, facts.MOVING))
+        receipt = f"{self._path('receipts')}/{owner['tenure']['nonce']}"
+        return bool(self.facts_of(owner)["arrival"]) and not self._machine.info(receipt)
 
     def has_only_turns_of(self, owner: "Json") -> bool:
-        own = (_session_key(owner) + ".", owner["tenure"]["nonce"] + ".") if owner else ()
-        return all(name.startswith(own) or name.endswith(facts.ARRIVAL) for name in self.names("turns"))
+        own = (_session_key(owner) + ".",) if owner else ()
+        return all(name.startswith(own) for name in self.names("turns"))
 
     def resume(self, owner: "Json") -> None:
         """Marks the turn as begun. Raises if a taker was quicker."""

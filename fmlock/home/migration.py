@@ -11,12 +11,14 @@ from contextlib import suppress
 from typing import Any
 
 from fmlock.core import codec
+from fmlock.core.lockfiles import LockRecord
 from fmlock.home import Home, LockedHome
-from fmlock.home.record import Record, Streak, TenureFacts
+from fmlock.home.record import Delegate, Record, Streak, TenureFacts
 from fmlock.home.state_dir import OLD_NAMES
-from fmlock.system.files import IfReachable
+from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 
 _BYTES = 16 << 20
+_JOB, _OF_A_TENURE = ".job.", (".movable", ".started", ".arrival", ".arrival.told", ".arrival.tmp")  # in .turns/
 
 
 class _OldFiles:
@@ -33,9 +35,28 @@ class _OldFiles:
     def _object(self, name: str) -> dict[str, Any]:
         return codec.parse_object(self._text(name))
 
+    def _names(self, folder: str) -> list[str]:
+        with IfReachable():
+            return sorted(self._files.names(os.path.join(self._home.state.root, folder)))
+        return []
+
+    def _each(self, folder: str, add: Callable[[str, str], None]) -> None:
+        """Call `add` with each file's name and path."""
+        for name in self._names(folder):
+            if not name.endswith(DRAFT_SUFFIX):
+                with suppress(ValueError):
+                    add(name, os.path.join(folder, name))
+
+    def _modified(self, name: str) -> float:
+        found = self._files.info(os.path.join(self._home.state.root, name))
+        return found.modified if found else 0.0
+
+    def _facts(self, nonce: object) -> TenureFacts:
+        return self._record.tenures.get(str(nonce)) or TenureFacts()
+
     def _change_tenure(self, nonce: object, **facts: Any) -> None:
         """Raises ValueError if a fact has the wrong type."""
-        old = codec.plain(self._record.tenures.get(str(nonce)) or TenureFacts())
+        old = codec.plain(self._facts(nonce))
         self._record.tenures[str(nonce)] = codec.structure(old | facts, TenureFacts)
 
     def said(self) -> None:
@@ -63,11 +84,50 @@ class _OldFiles:
         times = filter(math.isfinite, map(float, self._text(".wake-times").split()))
         self._record.sent_at = sorted({*self._record.sent_at, *times})
 
+    def hold(self) -> None:
+        found = self._object(".lock.hold")
+        commands, tasks_in = str(found.get("commands", "")).split(), found.get("tasks_in", "")
+        self._change_tenure(found.get("nonce"), phase=found.get("phase"), commands=commands, tasks_in=tasks_in)
+
+    def delegates(self) -> None:
+        def add(_: str, path: str) -> None:
+            delegate = codec.structure(found := self._object(path), Delegate)
+            delegates = dict.fromkeys([*self._facts(nonce := found.get("nonce")).delegates, delegate])
+            self._change_tenure(nonce, delegates=codec.plain(list(delegates)))
+
+        self._each(".delegates", add)
+
+    def startup_output(self) -> None:
+        steps = self._object(".session-start-output").get("steps")
+        self._record.startup_output = codec.structure({"startup_output": steps}, Record).startup_output
+
+    def turns(self) -> None:
+        """The folder stays, for the marks of the turn."""
+        lock = self._files.read_record(self._home.state.binding, LockRecord)
+
+        def add(name: str, path: str) -> None:
+            nonce, _, kind = name.partition(".")
+            key, is_job, job = name.partition(_JOB)
+            if kind == "movable":
+                self._change_tenure(nonce, movable=True)
+            elif kind == "started":
+                self._change_tenure(nonce, started=self._modified(path))
+            elif kind == "arrival":
+                self._change_tenure(nonce, arrival=self._object(path))
+            elif is_job and lock and (owner := lock.current) and owner.key == key:
+                self._change_tenure(owner.tenure.nonce, jobs=sorted({*self._record.of(owner).jobs, job}))
+
+        self._each(".turns", add)
+
 
 _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
     ".said": _OldFiles.said,
     ".guard": _OldFiles.guard,
     ".wake-times": _OldFiles.wake_times,
+    ".lock.hold": _OldFiles.hold,
+    ".delegates": _OldFiles.delegates,
+    ".session-start-output": _OldFiles.startup_output,
+    ".turns": _OldFiles.turns,
 }
 
 
@@ -85,6 +145,9 @@ def add_old_files(home: Home, record: Record) -> None:
 
 def remove_old_files(home: LockedHome) -> None:
     """Once the record holds them."""
+    for name in home.files.names(home.state.turns):
+        if _JOB in name or name.endswith(_OF_A_TENURE):
+            home.files.remove(home.state.turn(name))
     present = home.files.names(home.state.root)
     for name in OLD_NAMES:
         if name in present:

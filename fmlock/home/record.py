@@ -4,18 +4,62 @@ The record and its lists and dicts can be changed. Everything in those is frozen
 """
 
 from copy import copy
+from typing import Literal
 
 from attrs import Factory, define, frozen
 
+from fmlock.core.literals import values_of
 from fmlock.core.values import Binding, ProcessRef
 
 FORMAT = 1
+
+# How a tenure came about.
+Cause = Literal["free", "queue", "turn", "takeover"]
+WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
+# How a visitor stands, or an owner that has left.
+# BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
+Phase = Literal["working", "background", "resting", "awaiting", "left"]
+WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
+
+
+@frozen(slots=False)
+class Arrival:
+    """A hand-over, whose new owner has yet to have the work saved or to hear of it: see lock/arrival.py."""
+
+    cause: Cause = WAS_FREE
+    previous: str = ""  # the key of the last holder, if that was another
+    name: str = ""  # what to call it
+    displaced: bool = False  # it was alive
+    started: str = ""  # its conversation, if it was displaced after its startup
+    secured: bool = False
+    # The rest is filled in once the work is saved.
+    returns: bool = False  # the new owner is a conversation that was displaced, and needs no second startup
+    report: str = ""  # for the model
+    summary: str = ""  # for the user
+
+
+@frozen(slots=False)
+class Delegate:
+    """A process that acts for the owner."""
+
+    process: ProcessRef
+    session: str = ""  # an agent's, by which its commands are known in a sandbox
+    is_runner: bool = False  # a task's, which lives on with any server that the task leaves running
 
 
 @frozen(slots=False)
 class TenureFacts:
     """What is true of one tenure, and means nothing to the next."""
 
+    movable: bool = False  # it may pass to another session unasked
+    started: float = 0.0  # the time of its idle mark, if that was made as its session started
+    jobs: tuple[str, ...] = ()  # sub-agents and background calls, which may outlast its turn
+    delegates: tuple[Delegate, ...] = ()
+    arrival: Arrival | None = None
+    # These three are for a visit, or a session that has left.
+    phase: Phase = WORKING
+    commands: tuple[str, ...] = ()  # hashes of the latest that were let through, which may go to the background
+    tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
     blocks: int = 0  # how many of its turn ends in a row were unwatched
     outside_failed: bool = False  # it has been told that the `watcher` command keeps failing
 
@@ -47,6 +91,7 @@ class Record:
     path: str = ""
     folder: str = ""
     tenures: dict[str, TenureFacts] = Factory(dict)  # by nonce
+    startup_output: list[tuple[str, str]] = Factory(list)  # each step's heading and output, from the last run
 
     # How wakes are paced.
     sent_at: list[float] = Factory(list)  # the last hour's

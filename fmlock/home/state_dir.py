@@ -11,7 +11,7 @@ META_BYTES = 16 * 1024  # no more of a .meta file is read
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 # The files and folders that the record has replaced, in the order in which home/migration.py removes them.
-OLD_NAMES = (".said", ".guard", ".wake-times")
+OLD_NAMES = (".said", ".guard", ".wake-times", ".lock.hold", ".delegates", ".session-start-output")
 
 
 class StateDir:
@@ -31,13 +31,12 @@ class StateDir:
         self.mutex = prefix + ".lock.mutex"
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
-        self.hold = prefix + ".lock.hold"
         self.turns = prefix + ".turns"
         self.line = prefix + ".line"
         self.handovers = prefix + ".handovers"
         self.landings = prefix + ".landings"
         self.last_landing = prefix + ".landed"
-        self.delegates = prefix + ".delegates"
+        self.receipts = prefix + ".receipts"
         self.moves = prefix + ".moves"
         self.journal = prefix + ".lock.journal"
         self.legacy_log = prefix + ".lock.legacy.log"  # fm-remove-legacy-lock-compat
@@ -51,7 +50,6 @@ class StateDir:
         self.hook_traces = prefix + ".hooks"
 
         self.startup_complete = os.path.join(self.tasks, ".session-start-complete")
-        self.startup_output = prefix + ".session-start-output"
         self.network = prefix + ".network"
 
         self.away = os.path.join(self.tasks, ".afk")
@@ -125,8 +123,8 @@ class StateDir:
     def host(self, pid: int | str) -> str:
         return os.path.join(self.hosts, f"{pid}.json")
 
-    def delegate(self, key: str) -> str:
-        return os.path.join(self.delegates, key)
+    def receipt(self, name: str) -> str:
+        return os.path.join(self.receipts, name)
 
     def turn(self, name: str) -> str:
         return self.turns + os.sep + name
@@ -212,7 +210,7 @@ class StateDir:
         patterns = [
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
-            *(name("*") for name in (self.delegate, self.move, self.turn, self.line_ticket, self.line_watcher)),
+            *(name("*") for name in (self.receipt, self.move, self.turn, self.line_ticket, self.line_watcher)),
             self.landing("*"),
             self.record + ".*",
             *(self._prefix + name + below for name in OLD_NAMES for below in ("", os.sep + "*")),

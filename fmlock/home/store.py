@@ -15,10 +15,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from fmlock.core import codec
 from fmlock.core.lockfiles import LockRecord
+from fmlock.core.values import Binding
 from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, backup, index, migration
 from fmlock.home.record import FORMAT, Record, TenureFacts
@@ -132,21 +133,22 @@ def _restored(home: Home, *, is_damaged: bool) -> Record:
     saved = None
     with IfReachable():
         saved = _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
-    nonce, record = _owners_nonce(home), Record()
+    nonce, record = owner.tenure.nonce if (owner := _owner(home)) else "", Record()
     # A new folder can get a deleted one's identity. It has neither that one's owner nor, usually, its path.
     is_same_place = saved and saved.path == home.files.real_path(home.path)
     if saved and (nonce in saved.tenures or (is_damaged and is_same_place)):
         record = saved.copy()
     if nonce:
-        record.tenures[nonce] = record.tenures.get(nonce) or TenureFacts()
+        # The backup may have missed a plain `acquire`, after which the home must not move unasked.
+        record.tenures[nonce] = evolve(record.tenures.get(nonce) or TenureFacts(), movable=False)
     return record
 
 
-def _owners_nonce(home: Home) -> str:
+def _owner(home: Home) -> Binding | None:
+    """Who has the lock by its binding, or by the index if that was deleted."""
     if lock := home.files.read_record(home.state.binding, LockRecord):
-        return lock.current.tenure.nonce if lock.current else ""
-    _, owner = index.kept(home.system, [home]) or (home, None)
-    return owner.tenure.nonce if owner else ""
+        return lock.current
+    return (index.kept(home.system, [home]) or (home, None))[1]
 
 
 def _set_aside(home: LockedHome) -> None:

@@ -4,19 +4,19 @@
             <--a prompt or a write--
 
 The owner and a taker both rename `idle`, so exactly one of them wins. An owner that lost finds neither of its two
-files, and `working` is then made only under the mutex. Whatever else keeps a home from moving is written first and
-followed by `Lock.await_move`, while the taker looks for it after its claim: so one of the two sees the other.
-A missing file counts as working.
+files, and `working` is then made only under the mutex. A missing file counts as working. Whatever else keeps a home
+from moving is in the record, and changes under the mutex, which the taker holds.
 """
 
 from contextlib import suppress
 
-from fmlock.core.values import Binding, is_session_id
-from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome
+from attrs import evolve
 
-WORKING, IDLE, MOVING, JOB = ".working", ".idle", ".moving", ".job."  # after the session's key
-MOVABLE, ARRIVAL, STARTED = ".movable", ".arrival", ".started"  # after the tenure's nonce
+from fmlock.core.values import Binding
+from fmlock.errors import StateError
+from fmlock.home import Home, LockedHome, store
+
+WORKING, IDLE, MOVING = MARKS = ".working", ".idle", ".moving"  # after the session's key
 
 
 def has(home: Home, name: str) -> bool:
@@ -30,13 +30,6 @@ def change(home: Home, key: str, old: str, new: str) -> bool:
     except StateError:
         return False
     return True
-
-
-def mark(home: Home, name: str) -> None:
-    """The file's time says since when."""
-    if not has(home, name):
-        home.files.make_directory(home.state.turns, parents=False)
-        home.files.overwrite(home.state.turn(name), b"")
 
 
 def resume(home: Home, key: str) -> bool:
@@ -56,11 +49,12 @@ def rest(home: Home, key: str) -> None:
         _stamp(home, key + IDLE)  # after a turn that no prompt began
 
 
-def await_first(home: Home, owner: Binding) -> None:
-    """A session that has just started has no turn. Until one has ended, STARTED is no older than its IDLE."""
+def await_first(home: LockedHome, owner: Binding) -> None:
+    """Mark a session that has just started as idle, and note that this mark is not the end of a turn."""
     rest(home, owner.key)
-    with suppress(StateError):
-        home.files.overwrite(home.state.turn(owner.tenure.nonce + STARTED), b"")
+    if idle := home.files.info(home.state.turn(owner.key + IDLE)):
+        with store.transaction(home) as record:
+            record.put(owner, evolve(record.of(owner), started=idle.modified))
 
 
 def _stamp(home: Home, name: str) -> None:
@@ -69,38 +63,31 @@ def _stamp(home: Home, name: str) -> None:
 
 
 def is_movable(home: Home, owner: Binding) -> bool:
-    return has(home, owner.tenure.nonce + MOVABLE)
+    return store.read(home).of(owner).movable
 
 
-def pin(home: Home, owner: Binding) -> None:
+def pin(home: LockedHome, owner: Binding) -> None:
     """From now on this tenure does not move unasked."""
     if is_movable(home, owner):
-        home.files.remove(home.state.turn(owner.tenure.nonce + MOVABLE))
-
-
-def job(key: str, name: str) -> str:
-    """The file of a sub-agent or a background call."""
-    return key + JOB + (name if is_session_id(name) else "other")
-
-
-def jobs(home: Home, key: str) -> list[str]:
-    return [name for name in home.files.names(home.state.turns) if name.startswith(key + JOB)]
+        with store.transaction(home) as record:
+            record.put(owner, evolve(record.of(owner), movable=False))
 
 
 def begin(home: LockedHome, key: str) -> None:
     """For an owner, or one that is about to be committed: nothing of an earlier turn is taken for this one's."""
     for name in (IDLE, MOVING):
         home.files.remove(home.state.turn(key + name))
-    mark(home, key + WORKING)
+    if not has(home, key + WORKING):  # its time says since when
+        home.files.make_directory(home.state.turns, parents=False)
+        home.files.overwrite(home.state.turn(key + WORKING), b"")
 
 
 def clear(home: LockedHome, owner: Binding | None) -> None:
     """After a commit: all but the new owner's. Never raises, since what is left names nobody who owns the home."""
-    kept = (owner.key + ".", owner.tenure.nonce + ".") if owner else ()
+    kept = [owner.key + each for each in MARKS] if owner else []
     try:
         for name in home.files.names(home.state.turns):
-            # After a release the arrival stays, since its save may be owed still.
-            if not (name.startswith(kept) if owner else name.endswith(ARRIVAL)):
+            if name.endswith(MARKS) and name not in kept:
                 home.files.remove(home.state.turn(name))
     except StateError:
         pass

@@ -4,12 +4,13 @@ import os
 
 from fmlock.core.identity import Caller
 from fmlock.core.values import Snapshot
-from fmlock.errors import StateError
+from fmlock.errors import Busy, StateError
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import Harness, Payload
 from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
-from fmlock.home import Home, index, store, turns
+from fmlock.home import Home, index, store
 from fmlock.hooks import landed
+from fmlock.lock import arrival, jobs
 from fmlock.lock.line import Ticket, ticket_of
 from fmlock.lock.lock import Lock
 from fmlock.sessions import moves
@@ -114,12 +115,10 @@ class HookCall(Firing):
         is_subagent = self.agent.is_subagent(self.payload)
         try:
             if is_subagent or self.agent.outlasts_turn(self.payload):
-                turns.mark(self.home, turns.job(snapshot.key, str(self.payload.get("agent_id"))))
-        except StateError:
+                jobs.begin(self.home, snapshot, self.payload.get("agent_id"))
+        except (StateError, Busy):
             is_subagent = False  # it counts as the session's own turn, then
-        if is_subagent:
-            self.lock.await_move(snapshot)
-        else:
+        if not is_subagent:
             self.lock.resume(snapshot)
 
     def landed(self, *, is_heard: bool = True) -> Reply:
@@ -131,7 +130,7 @@ class HookCall(Firing):
 
     def has_arrived(self, snapshot: Snapshot) -> bool:
         """Has the home changed hands, with something still to save or to tell?"""
-        return turns.has(self.home, snapshot.tenure.nonce + turns.ARRIVAL)
+        return arrival.read(self.home, snapshot) is not None
 
     @property
     def ticket(self) -> Ticket | None:

@@ -7,6 +7,7 @@ from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unident
 from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
 from fmlock.home import activity, notices
 from fmlock.home.crew import is_bystander
+from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, RESTING, Delegate
 from fmlock.home.settings.values import FIRST_WRITE
 from fmlock.hooks import firstmate, visit_facts
 from fmlock.hooks.call import HookCall
@@ -75,8 +76,8 @@ def respond(call: HookCall, event: policy.Event, decision: Decision | None = Non
         snapshot = decided().snapshot
         call.lock.end_tenure(snapshot, row.reason) if snapshot else call.lock.release(call.caller, row.reason)
     elif row.action == policy.RELEASE_LATER and (snapshot := decided().snapshot):
-        resting = visits.RESTING if call.waking == NEVER else visits.AWAITING
-        visits.mark(call.home, snapshot, visits.LEFT if event == policy.LEAVE else resting)
+        resting = RESTING if call.waking == NEVER else AWAITING
+        visits.mark(call.home, snapshot, LEFT if event == policy.LEAVE else resting)
     return row
 
 
@@ -130,8 +131,8 @@ def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Rep
     if found.returns and not call.outside:
         local.skip(home, snapshot)
     # Before a tool call, some agents can be told something only by holding the call back.
-    is_news = found.report or found.cause == arrival.BY_QUEUE or (call.hook == PROMPT and found.displaced)
-    if not (is_news or found.cause == arrival.BY_TURN):
+    is_news = found.report or found.cause == BY_QUEUE or (call.hook == PROMPT and found.displaced)
+    if not (is_news or found.cause == BY_TURN):
         return Reply("")
     headline = arrival.headline(found, home.path if call.outside else "the project")
     return Reply(
@@ -163,4 +164,4 @@ def is_news(call: HookCall, decision: Decision, topic: str = "read-only") -> boo
 def confirm_delegate(call: HookCall, decision: Decision) -> None:
     """On record in its own right, it stays one in a sandbox, and when its lead goes on under a new id."""
     if decision.snapshot and call.caller.anchor:
-        appoint(call.home, decision.snapshot, call.caller.anchor, call.caller.session)
+        appoint(call.home, decision.snapshot, Delegate(call.caller.anchor, call.caller.session))

@@ -1,5 +1,7 @@
 """Record the session, and take its home or say who has it."""
 
+from contextlib import suppress
+
 from attrs import evolve
 
 from fmlock.core import policy
@@ -86,7 +88,8 @@ def _arrive(call: HookCall) -> Reply:
             ownership.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
         has_no_turn = call.hook == SESSION_START and start.source in ("startup", "resume") and not start.inherits
         if has_no_turn and (snapshot := call.lock.judge(caller).snapshot):
-            turns.await_first(call.home, snapshot)
+            with suppress(FmlockError), call.lock.fenced(snapshot) as held:  # or it counts as working
+                turns.await_first(held, snapshot)
     elif row.action == policy.ASSIST:
         ownership.confirm_delegate(call, decision)
         reply = Reply(row.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))

@@ -6,6 +6,8 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
+from fmlock.home import store
+from fmlock.home.record import BACKGROUND
 from fmlock.hooks.call import HookCall
 from fmlock.supervision import visits
 
@@ -29,8 +31,8 @@ def holds(call: HookCall, fact: str, decision: Decision) -> bool:
 
 
 def _has_job(call: HookCall, snapshot: Snapshot) -> bool:
-    hold, jobs = visits.read(call.home, snapshot), call.agent.jobs(call.payload)
-    if any(short_hash(each) in hold.commands for each in jobs or ()):
-        visits.mark(call.home, snapshot, visits.BACKGROUND)  # for the next prompt, which lists no jobs
+    facts, jobs = store.read(call.home).of(snapshot), call.agent.jobs(call.payload)
+    if any(short_hash(each) in facts.commands for each in jobs or ()):
+        visits.mark(call.home, snapshot, BACKGROUND)  # for the next prompt, which lists no jobs
         return True
-    return hold.phase == visits.BACKGROUND and jobs != []
+    return facts.phase == BACKGROUND and jobs != []

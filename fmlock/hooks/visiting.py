@@ -8,7 +8,8 @@ from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.hooks import PRE_TOOL, Reply
-from fmlock.home import activity, hook_log, index
+from fmlock.home import activity, hook_log, index, store
+from fmlock.home.record import BACKGROUND, LEFT, WORKING
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
@@ -63,7 +64,7 @@ def go_on(call: HookCall, decision: Decision, command: str) -> None:
     assert snapshot
     lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
     tasks_in = call.own.path if call.own and "fmlock" in command and "run" in command.split() else ""
-    phase = visits.BACKGROUND if lasting else visits.WORKING
+    phase = BACKGROUND if lasting else WORKING
     visits.mark(call.home, snapshot, phase, command=command, tasks_in=tasks_in)
     index.restore(call.home, snapshot)
 
@@ -71,7 +72,7 @@ def go_on(call: HookCall, decision: Decision, command: str) -> None:
 def end_turn(call: HookCall) -> None:
     decision = call.lock.judge(call.caller)
     if decision.snapshot:
-        has_left = visits.read(call.home, decision.snapshot).phase == visits.LEFT
+        has_left = store.read(call.home).of(decision.snapshot).phase == LEFT
         ownership.respond(call, policy.LEAVE if has_left else policy.TURN_END, decision)
 
 
@@ -87,7 +88,7 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
         return None
     call.resume(snapshot)
     if snapshot.visitor:
-        visits.mark(home, snapshot, visits.WORKING)
+        visits.mark(home, snapshot, WORKING)
     call.lock.restore_keeper(snapshot)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
         return None

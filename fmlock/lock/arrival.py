@@ -1,47 +1,31 @@
 """What happens when a home changes hands: its uncommitted work is saved, and the new owner is told of it.
 
-A tenure that begins so has an arrival file, written before its commit. Saving can take longer than the mutex may be
+A tenure that begins so has an arrival on record before its commit. Saving can take longer than the mutex may be
 held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made the
 commit calls that at once, unless it is waking the new owner. Then, or if it is killed first, the new owner's next hook
-finds the file and does it.
+finds the arrival and does it.
 """
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 from attrs import evolve, frozen
 
-from fmlock.core.codec import Stored, dumps, parse_object
-from fmlock.core.literals import values_of
+from fmlock.core.codec import dumps, parse_object
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import GitRefused, NotRegular, StateError, TooLarge
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, LockedHome, activity, turns, updates
+from fmlock.home import Home, LockedHome, activity, receipts, store, updates
+from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause
 from fmlock.home.saves import Saves, Work
 from fmlock.lock import line
 from fmlock.lock.fence import fenced
 from fmlock.system.own_command import typed_command
 
-Cause = Literal["free", "queue", "turn", "takeover"]
-WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
 _AUTHORS, _SESSIONS = 1000, 20
-_ARRIVAL_BYTES, _HISTORY_BYTES = 1 << 17, 8 << 20
-
-
-@frozen(slots=False)
-class Arrival(Stored):
-    cause: Cause = WAS_FREE
-    previous: str = ""  # the key of the last holder, if that was another
-    name: str = ""  # what to call it
-    displaced: bool = False  # it was alive
-    started: str = ""  # its conversation, if it was displaced after its startup
-    secured: bool = False
-    # The rest is filled in by `secure`.
-    returns: bool = False  # the new owner is a conversation that was displaced, and needs no second startup
-    report: str = ""  # for the model
-    summary: str = ""  # for the user
+_HISTORY_BYTES = 8 << 20
 
 
 @frozen(slots=False)
@@ -53,8 +37,9 @@ class History:
     left: dict[str, Any]  # for each session's key, the tree that it left and `Arrival.started`
 
 
-def _path(home: Home, owner: Binding) -> str:
-    return home.state.turn(owner.tenure.nonce + turns.ARRIVAL)
+def _put(home: LockedHome, owner: Binding, arrival: Arrival) -> None:
+    with store.transaction(home) as record:
+        record.put(owner, evolve(record.of(owner), arrival=arrival))
 
 
 def _conversation(owner: Binding) -> str:
@@ -73,19 +58,22 @@ def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> 
     elif not last and view.pid not in (0, owner.anchor.pid):
         arrival = evolve(arrival, previous=str(view.pid), name=f"pid {view.pid}")
     if cause != WAS_FREE or (arrival.previous and Checkout.around(home.files, home.path)):
-        home.files.draft(_path(home, owner), arrival.to_bytes(), sync=False)
+        _put(home, owner, arrival)
+        receipts.prepare(home, owner.tenure.nonce)
 
 
 def carry_over(home: LockedHome, view: LockView, owner: Binding) -> None:
     """A session that let go before its predecessor's work was saved, and now returns, still owes that save."""
     last = view.binding or (view.record.replaced if view.record else None)
     if last and last.key == owner.key and (owed := read(home, last)) and not owed.secured:
-        home.files.draft(_path(home, owner), evolve(owed, cause=WAS_FREE).to_bytes(), sync=False)
+        _put(home, owner, evolve(owed, cause=WAS_FREE))
+        receipts.prepare(home, owner.tenure.nonce)
 
 
 def read(home: Home, owner: Binding) -> Arrival | None:
     """None if there is nothing to save or to tell."""
-    return home.files.read_record(_path(home, owner), Arrival, _ARRIVAL_BYTES)
+    arrival = store.read(home).of(owner).arrival
+    return None if arrival is None or receipts.is_given(home, owner.tenure.nonce) else arrival
 
 
 def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
@@ -124,7 +112,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
         arrival = evolve(arrival, secured=True, returns=returns, report=report, summary=summary.strip())
         with suppress(StateError):  # on a full disk it is told all the same
             _remember(held, history, arrival, work, snapshot.key)
-            held.files.publish(_path(held, snapshot), arrival.to_bytes(), durable=False)
+            _put(held, snapshot, arrival)
     return arrival
 
 
@@ -179,13 +167,14 @@ def _remember(home: LockedHome, history: History, arrival: Arrival, work: Work |
 
 def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
     """Like `secure`, for a caller that shows the result to the new owner. A hook's counts once its answer is out."""
-    path = _path(home, snapshot)
-    if home.system.is_to_be_renamed(path) or (arrival := secure(home, snapshot)) is None:
+    if (arrival := secure(home, snapshot)) is None:
         return None
     if line.ticket_of(home, snapshot.life, snapshot.session):
         with fenced(home, snapshot) as held:
             line.step_out(held, snapshot.life, snapshot.session)
-    home.system.rename_after_output(path, path + ".told")
+    with suppress(StateError):
+        receipts.prepare(home, snapshot.tenure.nonce)  # a wipe may have taken it
+    receipts.give(home, snapshot.tenure.nonce)
     return arrival
 
 

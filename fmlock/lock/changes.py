@@ -24,6 +24,7 @@ from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, index, turns, updates
+from fmlock.home.record import BY_TAKEOVER, BY_TURN, WAS_FREE
 from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
@@ -107,7 +108,7 @@ class Changes:
         if first := line.first(held, view):
             grant = self._succession.pass_to(view, first, caller)
         elif not decision.may_acquire and idleness.is_due(held, view):
-            grant = self._succession.move(view, caller, arrival.BY_TURN, visitor=visit)
+            grant = self._succession.move(view, caller, BY_TURN, visitor=visit)
         return (self._judge(caller), grant) if grant else (decision, None)
 
     def pass_on(self, sleeper: line.Ticket | None) -> None:
@@ -132,9 +133,7 @@ class Changes:
             return self._reenter(held, decision, view.tenured, stays=not visit)
         detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
         movable = movable and not decision.is_owner  # another program's lock was taken by a plain request
-        return self._succession.begin_tenure(
-            view, caller, arrival.WAS_FREE, detail=detail, visitor=visit, movable=movable
-        )
+        return self._succession.begin_tenure(view, caller, WAS_FREE, detail=detail, visitor=visit, movable=movable)
 
     def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
         old = binding
@@ -215,13 +214,13 @@ class Changes:
             if view.liveness != DEAD and (shown is None or _owner_key(view) != _owner_key(shown)):
                 raise Busy("the project changed hands while you were being asked", "Nothing was changed; look again.")
             if successor:
-                return self._succession.begin_tenure(view, successor, arrival.BY_TAKEOVER, detail=reason, movable=True)
+                return self._succession.begin_tenure(view, successor, BY_TAKEOVER, detail=reason, movable=True)
             self._free(held, view, FORCED, detail=reason)
             return Grant(0, None)
 
     def take_from_idle(self, successor: Caller, reason: str) -> Grant:
         with self._exclusive() as held:
-            if grant := self._succession.move(view := read_lock(held), successor, arrival.BY_TAKEOVER, reason=reason):
+            if grant := self._succession.move(view := read_lock(held), successor, BY_TAKEOVER, reason=reason):
                 return grant
         raise not_idle(self._home, view)
 

@@ -6,47 +6,36 @@ hands the environment of whoever started it to every later session.
 
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from fmlock.core.codec import Stored
 from fmlock.core.identity import SANDBOX, Caller
 from fmlock.core.ownership import Claim
-from fmlock.core.values import DEAD, Binding, Process, ProcessRef
-from fmlock.errors import StateError
+from fmlock.core.values import DEAD, Binding, Process
+from fmlock.errors import Busy, StateError
 from fmlock.harnesses import by_name, recognise
-from fmlock.home import Home
+from fmlock.home import Home, LockedHome, store
+from fmlock.home.record import Delegate
 
 
-@frozen(slots=False)
-class Delegate(Stored):
-    process: ProcessRef
-    nonce: str
-    session: str = ""  # an agent's, by which its commands are known in a sandbox
-    is_runner: bool = False  # a task's, which lives on with any server that the task leaves running
-
-
-def appoint(home: Home, owner: Binding, process: ProcessRef, session: str = "", *, is_runner: bool = False) -> None:
+def appoint(home: Home, owner: Binding, delegate: Delegate) -> None:
     """Never raises: without the record, an agent under this process is a reader and is told so."""
-    files, state, record = home.files, home.state, Delegate(process, owner.tenure.nonce, session, is_runner)
-    with suppress(StateError):
-        if files.read_record(state.delegate(process.key), Delegate) == record:
-            return
-        for each in _recorded(home):
-            if each.nonce != record.nonce or home.system.processes.liveness(each.process) == DEAD:
-                files.remove(state.delegate(each.process.key))
-        files.make_directory(state.delegates, parents=False)
-        files.overwrite(state.delegate(process.key), record.to_bytes())
+    with suppress(StateError, Busy):
+        if delegate not in every(home, owner):
+            with home.mutex() as held:
+                add(held, owner, delegate)
 
 
-def every(home: Home, owner: Binding) -> list[Delegate]:
-    return [each for each in _recorded(home) if each.nonce == owner.tenure.nonce]
+def add(home: LockedHome, owner: Binding, delegate: Delegate) -> None:
+    """Put it on record, and forget those that have died."""
+    liveness = home.system.processes.liveness
+    with store.transaction(home) as record:
+        facts = record.of(owner)
+        kept = [each for each in facts.delegates if each.process != delegate.process and liveness(each.process) != DEAD]
+        record.put(owner, evolve(facts, delegates=(*kept, delegate)))
 
 
-def _recorded(home: Home) -> list[Delegate]:
-    found = (
-        home.files.read_record(home.state.delegate(name), Delegate) for name in home.files.names(home.state.delegates)
-    )
-    return [each for each in found if each]
+def every(home: Home, owner: Binding) -> tuple[Delegate, ...]:
+    return store.read(home).of(owner).delegates
 
 
 def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:

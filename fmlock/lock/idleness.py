@@ -13,7 +13,8 @@ from fmlock.core.text import duration
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, activity, index, turns
+from fmlock.home import Home, LockedHome, activity, index, store, turns
+from fmlock.home.record import Delegate
 from fmlock.home.settings.values import WHEN_IDLE
 from fmlock.home.state_dir import META
 from fmlock.lock import delegates, line
@@ -61,8 +62,7 @@ def of(home: Home, view: LockView) -> Activity | None:
 
 
 def _is_starting(home: Home, owner: Binding, ended: FileInfo) -> bool:
-    started = home.files.info(home.state.turn(owner.tenure.nonce + turns.STARTED))
-    if not (started and ended.modified <= started.modified > home.system.now() - FIRST_PROMPT_SECONDS):
+    if not (ended.modified <= store.read(home).of(owner).started > home.system.now() - FIRST_PROMPT_SECONDS):
         return False
     return not by_name(owner.harness).is_idle(home.system, owner.life)
 
@@ -79,7 +79,7 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
         return "it has a task or an undelivered result"
     if line.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
-    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
+    if store.read(home).of(owner).jobs or any(_lives(home, each) for each in delegates.every(home, owner)):
         return "it has a sub-agent or a background job"
     if by_name(owner.harness).is_busy(system, owner.life, owner.session):
         return "its agent is busy, or still runs a command"
@@ -90,7 +90,7 @@ def _is_its(entry: index.Entry, owner: Binding) -> bool:
     return owner.proven or entry.session == owner.session
 
 
-def _lives(home: Home, delegate: delegates.Delegate) -> bool:
+def _lives(home: Home, delegate: Delegate) -> bool:
     """A runner counts through its task, and an agent below it has a record of its own."""
     return not delegate.is_runner and home.system.processes.liveness(delegate.process) != DEAD
 
@@ -128,7 +128,6 @@ def claimed(home: LockedHome, view: LockView, *, unasked: bool) -> Iterator[bool
     if not (turns.change(home, key, turns.IDLE, turns.MOVING) or turns.has(home, key + turns.MOVING)):
         yield False
         return
-    # After the claim: a sub-agent's hook or a plain `acquire` writes its mark first, and then looks for ours.
     is_ours = bool(holds(home, view, "idle") and (not unasked or holds(home, view, "movable")))
     try:
         yield is_ours

@@ -1,6 +1,6 @@
 """Beginning a tenure, under the mutex: who is next, whether the home may move, and the commit."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from attrs import evolve
 
@@ -9,9 +9,9 @@ from fmlock.core.lockfiles import ACQUIRED, TAKEN_OVER, Change, LockView
 from fmlock.core.ownership import Grant
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
-from fmlock.errors import Busy, Leased
-from fmlock.home import Home, LockedHome, index, shelter, store, turns
-from fmlock.home.record import TenureFacts
+from fmlock.errors import Busy, Leased, StateError
+from fmlock.home import Home, LockedHome, index, receipts, shelter, store, turns
+from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts
 from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import unidentified
@@ -36,25 +36,25 @@ class Succession:
         successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(self._held, first)
         if successor is None:
             raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")
-        return self.move(view, successor, arrival.BY_QUEUE)
+        return self.move(view, successor, BY_QUEUE)
 
     def move(
         self,
         view: LockView,
         successor: Caller,
-        cause: arrival.Cause,
+        cause: Cause,
         *,
         visitor: bool = False,
         reason: str = "",
     ) -> Grant | None:
         """From an owner that is dead or idle. None if it is working after all."""
         self.require_fit(successor)
-        is_live, is_asked = view.liveness != DEAD, cause == arrival.BY_TAKEOVER
+        is_live, is_asked = view.liveness != DEAD, cause == BY_TAKEOVER
         with idleness.claimed(self._held, view, unasked=not is_asked) if is_live else nullcontext(True) as is_ours:
             if not is_ours:
                 return None
             causes = (
-                "from the queue" * (cause == arrival.BY_QUEUE),
+                "from the queue" * (cause == BY_QUEUE),
                 "as a visitor" * visitor,
                 f"pid {view.pid} was idle" * is_live,
             )
@@ -71,13 +71,13 @@ class Succession:
         self,
         view: LockView,
         caller: Caller,
-        cause: arrival.Cause,
+        cause: Cause,
         *,
         detail: str,
         movable: bool,
         visitor: bool = False,
     ) -> Grant:
-        held, change = self._held, TAKEN_OVER if cause == arrival.BY_TAKEOVER else ACQUIRED
+        held, change = self._held, TAKEN_OVER if cause == BY_TAKEOVER else ACQUIRED
         if self._sweep and _anchor(caller).pid != view.pid:
             raise self._sweep
         process, generation = caller.process, last_generation(self._home, view) + 1
@@ -101,15 +101,15 @@ class Succession:
         turns.begin(held, binding.key)
         with store.transaction(held) as record:
             record.tenures = {nonce: facts for nonce, facts in record.tenures.items() if nonce in _last_nonces(view)}
-            record.put(binding, TenureFacts())
-        arrival.announce(held, view, binding, cause)
-        arrival.carry_over(held, view, binding)
-        if movable:
-            turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
+            record.put(binding, TenureFacts(movable=movable))
+            arrival.announce(held, view, binding, cause)
+            arrival.carry_over(held, view, binding)
         writing.commit(held, view, binding, generation=generation, cause=change)
         self.begun = binding.snapshot()
         index.note(held, binding)
         turns.clear(held, binding)
+        with suppress(StateError):
+            receipts.drop_spent(held)
         note(self._home, change, caller, generation, detail=detail, old=view)
         shelter.provide(held)
         keeper.start(held, binding.snapshot())

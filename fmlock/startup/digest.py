@@ -5,7 +5,7 @@ from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.hooks import Reply
-from fmlock.home import Home, activity, trust
+from fmlock.home import Home, activity, store, trust
 from fmlock.home.checkouts import has_worktrees
 from fmlock.startup import local, network
 from fmlock.supervision import delivery, notes, tasks
@@ -28,7 +28,7 @@ def for_owner(
         f"the result, so do not poll. For a server add `--until PATTERN`. `{fmlock} tasks` lists tasks.",
     ]
     warnings = _warnings(home, fmlock)
-    sections = local.run(home, snapshot) if run_steps else local.earlier_output(home)
+    sections = local.run(home, snapshot) if run_steps else store.read(home).startup_output
     # After the local steps, since there is one lease.
     lines += _launch_network(home, caller, snapshot) if run_steps else []
     lines += warnings + _inherited(home, snapshot, limit, prompt)

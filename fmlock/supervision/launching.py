@@ -13,6 +13,7 @@ from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Misuse
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, ledger, pid_files
+from fmlock.home.record import Delegate
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.supervision import runner, startable, tasks
@@ -147,7 +148,7 @@ def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, nam
     """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
     running, run = pid_files.read(home, home.state.task_runner(name)), home.system.nonce()
     if job.command and running:
-        delegates.appoint(home, owner, running.process, is_runner=True)
+        delegates.add(home, owner, Delegate(running.process, is_runner=True))
     shown = quoting.command(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
     meta |= {"run": run, "namespace": home.system.processes.place.namespace, "folder": home.files.identity(home.path)}

@@ -5,56 +5,37 @@ A visitor marks itself as working under the mutex before each write, and the kee
 """
 
 from contextlib import suppress
-from typing import Literal
 
-from attrs import frozen
+from attrs import evolve
 
 from fmlock.core import policy
-from fmlock.core.codec import Stored, short_hash
-from fmlock.core.literals import values_of
+from fmlock.core.codec import short_hash
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, activity, index
+from fmlock.home import Home, activity, index, store
 from fmlock.home.locate import own_state
+from fmlock.home.record import AWAITING, BACKGROUND, RESTING, WORKING, Phase
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 
-# BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
-Phase = Literal["working", "background", "resting", "awaiting", "left"]
-WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
 # How long a result may take to start its visitor's next turn.
 WAKE_SECONDS = 30.0
 _COMMANDS = 50
 
 
-@frozen(slots=False)
-class Hold(Stored):
-    nonce: str
-    phase: Phase = WORKING
-    commands: str = ""  # hashes of the latest that were let through, any of which may be moved to the background
-    tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
-
-
-def read(home: Home, snapshot: Snapshot) -> Hold:
-    hold = home.files.read_record(home.state.hold, Hold)
-    return hold if hold and hold.nonce == snapshot.tenure.nonce else Hold(snapshot.tenure.nonce)
-
-
 def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
     """Raises Fenced. Only a turn's end shows that background work is over."""
-    with Lock(home).fenced(snapshot):
-        old = read(home, snapshot)
-        commands = dict.fromkeys([*old.commands.split(), *([short_hash(command)] if command else [])][-_COMMANDS:])
+    with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
+        old = record.of(snapshot)
+        commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_COMMANDS:])
         phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
-        new = Hold(old.nonce, phase, commands=" ".join(commands), tasks_in=tasks_in or old.tasks_in)
-        if new != old:
-            home.files.publish(home.state.hold, new.to_bytes(), durable=False)
+        record.put(snapshot, evolve(old, phase=phase, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
 
 
 def has_task(home: Home, snapshot: Snapshot) -> bool:
     """One of the visitor's is running here, or in its own home and aimed here."""
-    other = read(home, snapshot).tasks_in
+    other = store.read(home).of(snapshot).tasks_in
     places = [home, Home(other, own_state(other), home.system)] if other else [home]
     if not any(map(activity.unsettled_tasks, places)):
         return False
@@ -89,7 +70,7 @@ class Watchman:
 
     def _respond(self) -> policy.Row | None:
         home, snapshot, now = self._home, self._snapshot, self._home.system.monotonic()
-        state = read(home, snapshot).phase
+        state = store.read(home).of(snapshot).phase
         if not (state in (RESTING, AWAITING) or by_name(snapshot.harness).is_idle(home.system, snapshot.life)):
             self._busy_at = now
             return None

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 '''
-FILES = "binding lock sidecar keeper turns line landings moves hook_traces startup_complete away record cursors wakes"
-FILES += " tasks firstmate_session"
+FILES = "binding lock sidecar keeper turns line landings moves hook_traces startup_complete away record"
+FILES += " receipts cursors wakes tasks firstmate_session"
 TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
 
 
@@ -79,7 +79,7 @@ def facts():
         "MIRRORS": {each.name: mirror_forms(each.name) for each in agents},
         "WORKER_VERSION": pid_files.WORKER_VERSION,
         "TRACES": {hook: hook_log.encoded(reason) for hook, reason in reasons.items()},
-        **{name: getattr(turns, name) for name in ("WORKING", "IDLE", "MOVING", "JOB", "ARRIVAL", "MOVABLE")},
+        **{name: getattr(turns, name) for name in ("WORKING", "IDLE")},
         "META": state_dir.META,
         "STATUS": state_dir.STATUS,
         "SHOWN": activity.SHOWN,

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+from attrs import evolve
 
 from fmlock.lock.idleness import FIRST_PROMPT_SECONDS
 from tests.hooks.turns import doing, idle_owner, reader, rest, work
-from tests.supervision.helpers import start_task, take_turn, wake_of
+from tests.supervision.helpers import changing_record, start_task, take_turn, wake_of
 from tests.support import eventually
 from tests.support.commands import Lingering, add_project
 
@@ -20,6 +21,8 @@ from tests.support.commands import Lingering, add_project
 def age_marks(world, seconds):
     for path in Path(world.state.turns).iterdir():
         os.utime(path, (then := path.stat().st_mtime - seconds, then))
+    with changing_record(world) as record:
+        record.tenures = {nonce: evolve(each, started=each.started - seconds) for nonce, each in record.tenures.items()}
 
 
 def record_status(session, status):

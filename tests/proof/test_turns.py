@@ -10,12 +10,12 @@ from fmlock.core import policy
 from fmlock.fastpath.state import State
 from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
-from fmlock.lock import arrival, idleness, line
+from fmlock.lock import arrival, idleness, jobs, line
 from fmlock.lock.lock import Lock
 from fmlock.supervision import line_watch
 from tests.fastpath import agreement
+from tests.proof import actors, turn_races
 from tests.proof import turn_actors as act
-from tests.proof import turn_races
 from tests.proof.actors import remembering_parses
 from tests.proof.oracle import Violation
 from tests.proof.simulation import run_history
@@ -68,9 +68,9 @@ def plant(monkeypatch, patch, *, is_fast=False):
 
 PLANTED = {
     "a prompt marks no turn": ("is in a turn", (Lock, "resume", nothing)),
-    "sub-agents are not counted": ("has a sub-agent", (turns, "jobs", lambda *_: [])),
+    "sub-agents are not counted": ("has a sub-agent", (jobs, "begin", nothing)),
     "the setting is not read": ('the setting is "ask"', without_fact("takes_turns")),
-    "an acquire pins nothing": ("a pinned lock", (Lock, "_pin", lambda *_: True)),
+    "an acquire pins nothing": ("a pinned lock", (turns, "pin", nothing)),
     "the last is served first": ("jumped the queue", (line, "first", last_in_line)),
     "a writer does not ask the queue": ("jumped the queue", (line, "first", nothing)),
     "no turn ever ends": ("is still queued", (turns, "rest", nothing)),
@@ -90,6 +90,10 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
             run_history(seed, kind=History)
 
 
+def unfenced(home, snapshot):
+    return home.mutex()
+
+
 def unchecked_claim(home, view, *, unasked):
     return nullcontext(True)
 
@@ -98,8 +102,8 @@ def unchecked_claim(home, view, *, unasked):
 RACES = {
     "a prompt and a taker": ("done/denied done/passed", "is in a turn", (idleness, "claimed", unchecked_claim)),
     "a write and a taker": ("passed/denied denied/passed", "two writers", (Lock, "resume", nothing)),
-    "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (Lock, "await_move", nothing)),
-    "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (Lock, "_is_unmoved", lambda *_: True)),
+    "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (jobs, "fenced", unfenced)),
+    "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (turns, "pin", nothing)),
     "a prompt and a taker, on the fast path": ("done/denied done/passed", "is in a turn", (State, "resume", nothing)),
     "a write and a taker, on the fast path": ("passed/denied denied/passed", "two writers", (State, "resume", nothing)),
     "a release and a join": ("released/owner released/queued", "never told", (line_watch, "call_up", nothing)),
@@ -183,7 +187,7 @@ def test_a_slow_write_does_not_take_the_mark_of_a_later_tenure_for_its_own():
     assert script.play(("B", act.write)) == "passed"
     script.play(("B", act.stop))
     taker = script.start("A", act.write, HELPER)
-    while not (taker.next[0] == "open" and taker.next[1].endswith(turns.ARRIVAL)):
+    while not (taker.next[0] == "open" and taker.next[1].startswith(actors.STATE.receipts)):
         world.advance(taker, 1)
     world.kill_job(taker)
     script.play(("B", act.prompt))
