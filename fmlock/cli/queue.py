@@ -5,21 +5,22 @@ from fmlock.core.ownership import Grant
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, NotOwner
 from fmlock.harnesses import by_name
-from fmlock.home import activity
+from fmlock.home import activity, store
+from fmlock.home.record import Ticket
 from fmlock.lock import line, refusals
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.sessions import hosts
 
 
-def _ticket(run: Invocation) -> line.Ticket | None:
+def _ticket(run: Invocation) -> Ticket | None:
     """A sandbox hides the session's process, which its hooks have put on record."""
     caller = run.caller
     if caller.anchor:
-        return line.Ticket.of(caller)
+        return Ticket.of(caller)
     known = [each for each in hosts.every(run.home) if caller.hidden and caller.session in each.live_sessions]
     known = [each for each in known if each.harness == caller.harness and caller.declared_pid in (0, each.host.pid)]
-    return line.Ticket(caller.harness, known[-1].host, caller.session, shared=known[-1].shared) if known else None
+    return Ticket(caller.harness, known[-1].host, caller.session, shared=known[-1].shared) if known else None
 
 
 def join(run: Invocation) -> Grant | None:
@@ -48,7 +49,7 @@ def join(run: Invocation) -> Grant | None:
     return None
 
 
-def _show_place(run: Invocation, ticket: line.Ticket) -> None:
+def _show_place(run: Invocation, ticket: Ticket) -> None:
     home, view = run.home, read_lock(run.home)
     names = [each.name for each in line.waiting(home, view)]
     place = names.index(ticket.name) + 1 if ticket.name in names else 1
@@ -73,7 +74,7 @@ def _show_place(run: Invocation, ticket: line.Ticket) -> None:
 def leave(run: Invocation) -> bool:
     """False if it was not waiting."""
     home = run.home
-    if not home.files.names(home.state.line) or (ticket := _ticket(run)) is None:
+    if not store.read(home).queue or (ticket := _ticket(run)) is None:
         return False
     with home.mutex() as held:
         # Under the mutex: one that has just been given the project must release that.

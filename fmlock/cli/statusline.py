@@ -49,8 +49,7 @@ def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:
     try:
         home = locate(system, places, start=agent.project_directory(system.environ) or start)
         caller = harnesses.current_caller(system, session)
-        if home.files.names(home.state.moves):
-            home = follow(home, caller.life)
+        home = follow(home, caller.life)
         print(line(home, Lock(home).judge(caller)))
     except NoHome:
         pass

@@ -12,7 +12,7 @@ from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
 from fmlock.harnesses import caller_at
-from fmlock.home import Home, activity
+from fmlock.home import Home, activity, store
 from fmlock.lock import arrival, idleness
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
@@ -143,6 +143,6 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
                 home.files.draft(probe := home.state.binding + DRAFT_SUFFIX, b"", sync=False)
                 home.files.remove(probe)
     fate = "is free"
-    if home.files.names(home.state.line) and (now := read_lock(home)).liveness != DEAD:
+    if store.read(home).queue and (now := read_lock(home)).liveness != DEAD:
         fate = f"has passed to {describe_owner(home, now)}, which was queued"
     return run.show({"released": True, "home": home.path}, f"released: {home.path} {fate}")

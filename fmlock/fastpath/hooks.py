@@ -107,13 +107,13 @@ class _Hook:
 
     def _prompt(self, own: State, origin: State) -> None:
         prompt = text(self._payload, "prompt")
-        need(not (own.names("line") or any(word in prompt for word in facts.PROMPT_WORDS)))
+        need(not (own.record()["queue"] or any(word in prompt for word in facts.PROMPT_WORDS)))
         need(own.has_started_up(self._resume(own)))
         self._need_no_work(own, origin)
 
     def _stop(self, own: State, origin: State) -> None:
         need(self._name in ("turn-end", "auto-arm") and not own.has("away"))
-        need(self._name == "turn-end" or not own.names("line"))
+        need(self._name == "turn-end" or not own.record()["queue"])
         owner = own.owner()
         is_owner = self._caller.is_bound_by(owner)
         need(is_owner or self._caller.is_stranger_to(owner))

@@ -75,11 +75,11 @@ class State:
     def after_move(self, caller: Caller) -> "State":
         """The home that the session is in now, which is another if it has entered a worktree."""
         pid, start = caller.nearest_agent()
-        moves = [name for name in self.names("moves") if caller.may_be_process(int(name.split("-")[0]))]
+        moves = [move for move in self.record()["moves"] if caller.may_be_process(move["process"]["pid"])]
         if not moves:
             return self
-        need(moves == [f"{pid}-{start}"])
-        move = self._read(f"{self._path('moves')}/{moves[0]}")
+        (move,) = moves
+        need((move["process"]["pid"], move["process"]["start"]) == (pid, start))
         need(is_here(self._machine, move["process"]) and self._homes.around(move["to"]) == move["to"])
         moved = State(self._machine, self._homes, move["to"])
         need(caller.is_bound_by(moved.owner()))

@@ -10,15 +10,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from attrs import frozen
+
 from fmlock.core import codec
 from fmlock.core.lockfiles import LockRecord
 from fmlock.home import Home, LockedHome
-from fmlock.home.record import Delegate, Record, Streak, TenureFacts
+from fmlock.home.record import Delegate, History, Move, Record, Streak, TenureFacts, Ticket, by_author
 from fmlock.home.state_dir import OLD_NAMES
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 
 _BYTES = 16 << 20
 _JOB, _OF_A_TENURE = ".job.", (".movable", ".started", ".arrival", ".arrival.told", ".arrival.tmp")  # in .turns/
+
+
+@frozen(slots=False)
+class _Handovers:
+    tree: str
+    authors: dict[str, tuple[str, str]]
+    left: dict[str, tuple[str, str]]
 
 
 class _OldFiles:
@@ -119,6 +128,29 @@ class _OldFiles:
 
         self._each(".turns", add)
 
+    def line(self) -> None:
+        tickets: list[tuple[int, Ticket]] = []
+
+        def add(name: str, path: str) -> None:
+            if name.endswith(".ticket") and type(number := (found := self._object(path)).get("number")) is int:
+                tickets.append((number, codec.structure(found, Ticket)))
+
+        self._each(".line", add)
+        queue = [*self._record.queue, *(ticket for _, ticket in sorted(tickets, key=lambda each: each[0]))]
+        self._record.queue = list({each.name: each for each in queue}.values())
+
+    def handovers(self) -> None:
+        old = codec.structure(self._object(".handovers"), _Handovers)
+        left = tuple((key, tree, started) for key, (tree, started) in old.left.items())
+        self._record.history = History(old.tree, by_author(old.authors), left)
+
+    def moves(self) -> None:
+        def add(_: str, path: str) -> None:
+            move = codec.structure(self._object(path), Move)
+            self._record.moves = [*(each for each in self._record.moves if each.process != move.process), move]
+
+        self._each(".moves", add)
+
 
 _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
     ".said": _OldFiles.said,
@@ -128,6 +160,9 @@ _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
     ".delegates": _OldFiles.delegates,
     ".session-start-output": _OldFiles.startup_output,
     ".turns": _OldFiles.turns,
+    ".line": _OldFiles.line,
+    ".handovers": _OldFiles.handovers,
+    ".moves": _OldFiles.moves,
 }
 
 

@@ -3,11 +3,13 @@
 The record and its lists and dicts can be changed. Everything in those is frozen.
 """
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Literal
 
 from attrs import Factory, define, frozen
 
+from fmlock.core.identity import Caller
 from fmlock.core.literals import values_of
 from fmlock.core.values import Binding, ProcessRef
 
@@ -65,6 +67,65 @@ class TenureFacts:
 
 
 @frozen(slots=False)
+class Ticket:
+    """A session's place in the queue for the home."""
+
+    harness: str
+    process: ProcessRef
+    session: str
+    shared: bool = False  # the process is a server of many sessions
+    since: float = 0.0
+    joins: int = 0
+    waiting: bool = True  # one that is not is kept only for its count
+
+    @classmethod
+    def of(cls, caller: Caller) -> "Ticket":
+        assert caller.life
+        return cls(caller.harness, caller.life, caller.session, shared=caller.shared)
+
+    @property
+    def name(self) -> str:
+        return self.process.key + f".{self.session}" * self.shared
+
+    def is_of(self, process: ProcessRef | None, session: str) -> bool:
+        return self.process.is_same(process) and (not self.shared or self.session == session)
+
+
+@frozen(slots=False)
+class Author:
+    """A session that left uncommitted files behind."""
+
+    key: str
+    name: str
+    paths: tuple[str, ...]
+
+
+def by_author(authors: Mapping[str, tuple[str, str]]) -> tuple[Author, ...]:
+    """Group paths, given the key and the name of who left each."""
+    return tuple(
+        Author(key, name, tuple(path for path, author in authors.items() if author[0] == key))
+        for key, name in dict(authors.values()).items()
+    )
+
+
+@frozen(slots=False)
+class History:
+    """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
+
+    tree: str = ""
+    authors: tuple[Author, ...] = ()
+    left: tuple[tuple[str, str, str], ...] = ()  # a session's key, the tree that it left and `Arrival.started`
+
+
+@frozen(slots=False)
+class Move:
+    """Where a session that began in this home has gone."""
+
+    process: ProcessRef
+    to: str
+
+
+@frozen(slots=False)
 class Waiter:
     """A command that will print some news for the owner, so that no watcher sends it."""
 
@@ -92,6 +153,11 @@ class Record:
     folder: str = ""
     tenures: dict[str, TenureFacts] = Factory(dict)  # by nonce
     startup_output: list[tuple[str, str]] = Factory(list)  # each step's heading and output, from the last run
+
+    # Who waits, and who has left.
+    queue: list[Ticket] = Factory(list)  # in order
+    history: History = History()
+    moves: list[Move] = Factory(list)
 
     # How wakes are paced.
     sent_at: list[float] = Factory(list)  # the last hour's

@@ -6,12 +6,22 @@ from fnmatch import fnmatchcase
 from fmlock.system.files import DRAFT_SUFFIX
 from fmlock.system.logs import OLDER
 
-META, STATUS, TICKET = ".meta", ".status", ".ticket"
+META, STATUS = ".meta", ".status"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 # The files and folders that the record has replaced, in the order in which home/migration.py removes them.
-OLD_NAMES = (".said", ".guard", ".wake-times", ".lock.hold", ".delegates", ".session-start-output")
+OLD_NAMES = (
+    ".said",
+    ".guard",
+    ".wake-times",
+    ".lock.hold",
+    ".delegates",
+    ".session-start-output",
+    ".line",
+    ".handovers",
+    ".moves",
+)
 
 
 class StateDir:
@@ -32,12 +42,10 @@ class StateDir:
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
         self.turns = prefix + ".turns"
-        self.line = prefix + ".line"
-        self.handovers = prefix + ".handovers"
+        self.line_watchers = prefix + ".line-watchers"
         self.landings = prefix + ".landings"
         self.last_landing = prefix + ".landed"
         self.receipts = prefix + ".receipts"
-        self.moves = prefix + ".moves"
         self.journal = prefix + ".lock.journal"
         self.legacy_log = prefix + ".lock.legacy.log"  # fm-remove-legacy-lock-compat
         self.damaged = prefix + ".lock.damaged"
@@ -129,14 +137,8 @@ class StateDir:
     def turn(self, name: str) -> str:
         return self.turns + os.sep + name
 
-    def line_ticket(self, name: str) -> str:
-        return os.path.join(self.line, name + TICKET)
-
     def line_watcher(self, name: str) -> str:
-        return os.path.join(self.line, name + ".watcher")
-
-    def move(self, key: str) -> str:
-        return os.path.join(self.moves, key)
+        return os.path.join(self.line_watchers, name)
 
     def hook_trace(self, hook: str) -> str:
         return os.path.join(self.hook_traces, hook)
@@ -197,7 +199,7 @@ class StateDir:
     def concerns_watcher(self, name: str) -> bool:
         """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
         watched = (self.lock, self.binding, self.record, self.away, self.watcher)
-        return name.endswith((META, STATUS, TICKET, ".queued", ".idle")) or name in map(os.path.basename, watched)
+        return name.endswith((META, STATUS, ".queued", ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: str | os.PathLike[str]) -> bool:
         """Is `path` one of these files or directories, or a draft or older part of one?"""
@@ -210,7 +212,7 @@ class StateDir:
         patterns = [
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
-            *(name("*") for name in (self.receipt, self.move, self.turn, self.line_ticket, self.line_watcher)),
+            *(name("*") for name in (self.receipt, self.turn, self.line_watcher)),
             self.landing("*"),
             self.record + ".*",
             *(self._prefix + name + below for name in OLD_NAMES for below in ("", os.sep + "*")),

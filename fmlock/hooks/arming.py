@@ -7,9 +7,9 @@ from fmlock.core.ownership import Decision
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log
+from fmlock.home.record import Ticket
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
-from fmlock.lock.line import Ticket
 from fmlock.supervision import delivery, line_watch, wake_command, watcher
 from fmlock.supervision.watcher import Looker
 from fmlock.system.files import may_pass

@@ -9,9 +9,10 @@ from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import Harness, Payload
 from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
 from fmlock.home import Home, index, store
+from fmlock.home.record import Ticket
 from fmlock.hooks import landed
 from fmlock.lock import arrival, jobs
-from fmlock.lock.line import Ticket, ticket_of
+from fmlock.lock.line import ticket_of
 from fmlock.lock.lock import Lock
 from fmlock.sessions import moves
 from fmlock.supervision import wakes
@@ -45,7 +46,7 @@ class Firing:
         self.began = system.now()
         self._caller: list[Caller] = []  # shared with each HookCall
         self.origin = self.own = origin
-        if origin and origin.files.kind(origin.state.moves):
+        if origin and moves.has_any(origin):
             self.own = moves.follow(origin, self.caller.life)
         # A teammate only ever visits, or it could keep a free home from its lead for good.
         if hook != SESSION_START and self.caller.process and agent.lead_session(self.caller.process):
@@ -135,8 +136,6 @@ class HookCall(Firing):
     @property
     def ticket(self) -> Ticket | None:
         """The session's, if it is in the home's queue."""
-        if not self.home.files.names(self.home.state.line):
-            return None
         return ticket_of(self.home, self.caller.life, self.caller.session)
 
     def is_twin(self) -> bool:

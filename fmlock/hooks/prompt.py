@@ -9,7 +9,7 @@ from fmlock.core.text import quoted
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
 from fmlock.harnesses.hooks import Reply
-from fmlock.home import activity, hook_log
+from fmlock.home import activity, hook_log, store
 from fmlock.hooks import ownership, typed_takeover, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.ownership import settle_in
@@ -47,7 +47,7 @@ def _resume(call: HookCall) -> Decision:
 
 
 def _at_home(call: HookCall) -> Reply:
-    if call.home.files.names(call.home.state.line):
+    if store.read(call.home).queue:
         _in_queue(call)
     decision = _resume(call)
     if decision.is_delegate:

@@ -7,34 +7,22 @@ finds the arrival and does it.
 """
 
 from contextlib import suppress
-from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from fmlock.core.codec import dumps, parse_object
 from fmlock.core.lockfiles import LockView
 from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
-from fmlock.errors import GitRefused, NotRegular, StateError, TooLarge
+from fmlock.errors import GitRefused, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home, LockedHome, activity, receipts, store, updates
-from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause
+from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause, History, by_author
 from fmlock.home.saves import Saves, Work
 from fmlock.lock import line
 from fmlock.lock.fence import fenced
 from fmlock.system.own_command import typed_command
 
 _AUTHORS, _SESSIONS = 1000, 20
-_HISTORY_BYTES = 8 << 20
-
-
-@frozen(slots=False)
-class History:
-    """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
-
-    tree: str
-    authors: dict[str, Any]  # for each uncommitted path, the key and the name of who left it so
-    left: dict[str, Any]  # for each session's key, the tree that it left and `Arrival.started`
 
 
 def _put(home: LockedHome, owner: Binding, arrival: Arrival) -> None:
@@ -81,7 +69,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
     arrival = read(home, snapshot)
     if arrival is None or arrival.secured:
         return arrival
-    saves, history = Saves.of(home) if arrival.previous else None, _history(home)
+    saves, history = Saves.of(home) if arrival.previous else None, store.read(home).history
     work, lines = None, list[str]()
     trouble = "this is not a git repository" * (arrival.displaced and bool(arrival.previous))
     try:
@@ -107,10 +95,10 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
         elif work and work.skipped:
             names = [f"{one_line(path, 60)} ({why})" for path, why in work.skipped]
             summary += f" NOT saved: {some(names, 3)}."
-        returns = history.left.get(snapshot.key, ["", ""])[1] == _conversation(snapshot)
+        returns = _left_by(history, snapshot.key)[1] == _conversation(snapshot)
         report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
         arrival = evolve(arrival, secured=True, returns=returns, report=report, summary=summary.strip())
-        with suppress(StateError):  # on a full disk it is told all the same
+        with suppress(StateError), store.transaction(held):  # on a full disk it is told all the same
             _remember(held, history, arrival, work, snapshot.key)
             _put(held, snapshot, arrival)
     return arrival
@@ -119,21 +107,20 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
 def _compare(saves: Saves, work: Work, history: History, arrival: Arrival, key: str) -> tuple[list[str], History]:
     """Whose the uncommitted files are, and what has changed since the session with this key left."""
     touched = _changed(saves, history.tree, work) if history.authors and work.paths else None
-    last = [arrival.previous, arrival.name]
-    authors = {
-        path: last if touched is None or path in touched else history.authors.get(path, last) for path in work.paths
-    }
+    last = (arrival.previous, arrival.name)
+    known = {path: (each.key, each.name) for each in history.authors for path in each.paths}
+    authors = {path: last if touched is None or path in touched else known.get(path, last) for path in work.paths}
     lines = []
-    for author, name in list(dict(authors.values()).items())[:3]:
-        heading = "this session" if author == key else f"{name}; keep its changes unless the user says otherwise"
-        lines += [f"Left uncommitted by {heading}:", listing([path for path in authors if authors[path][0] == author])]
-    if tree := history.left.get(key, [""])[0]:
+    for each in by_author(authors)[:3]:
+        heading = "this session" if each.key == key else f"{each.name}; keep its changes unless the user says otherwise"
+        lines += [f"Left uncommitted by {heading}:", listing(list(each.paths))]
+    if tree := _left_by(history, key)[0]:
         if (changed := _changed(saves, tree, work)) is None:
             lines.append("Any file may have changed since this session last had the project.")
         elif changed:
             lines.append("Changed since this session last had the project, so read before you edit:")
             lines.append(listing(list(changed)))
-    return lines, evolve(history, authors=dict(list(authors.items())[:_AUTHORS]))
+    return lines, evolve(history, authors=by_author(dict(list(authors.items())[:_AUTHORS])))
 
 
 def _changed(saves: Saves, tree: str, work: Work) -> dict[str, str] | None:
@@ -144,25 +131,18 @@ def _changed(saves: Saves, tree: str, work: Work) -> dict[str, str] | None:
         return None
 
 
-def _history(home: Home) -> History:
-    def pairs(found: object) -> dict[str, Any]:
-        items = found.items() if isinstance(found, dict) else ()
-        return {key: each for key, each in items if isinstance(each, list) and list(map(type, each)) == [str, str]}
-
-    try:
-        data = parse_object(home.files.read(home.state.handovers, _HISTORY_BYTES) or b"{}")
-    except (ValueError, NotRegular, TooLarge):
-        data = {}
-    return History(str(data.get("tree", "")), pairs(data.get("authors")), pairs(data.get("left")))
+def _left_by(history: History, key: str) -> tuple[str, str]:
+    """The tree that the session left, and its conversation if that had completed startup."""
+    return next(((tree, started) for each, tree, started in history.left if each == key), ("", ""))
 
 
 def _remember(home: LockedHome, history: History, arrival: Arrival, work: Work | None, key: str) -> None:
-    left = [item for item in history.left.items() if item[0] not in (key, arrival.previous)][-_SESSIONS:]
+    left = [each for each in history.left if each[0] not in (key, arrival.previous)][-_SESSIONS:]
     # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""
-    left += [(arrival.previous, [seen, arrival.started])] if arrival.previous else []
-    history = evolve(history, tree=work.tree if work else history.tree, left=dict(left))
-    home.files.publish(home.state.handovers, dumps(history).encode(), durable=False)
+    left += [(arrival.previous, seen, arrival.started)] if arrival.previous else []
+    with store.transaction(home) as record:
+        record.history = evolve(history, tree=work.tree if work else history.tree, left=tuple(left))
 
 
 def tell(home: Home, snapshot: Snapshot) -> Arrival | None:

@@ -24,7 +24,7 @@ from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, index, turns, updates
-from fmlock.home.record import BY_TAKEOVER, BY_TURN, WAS_FREE
+from fmlock.home.record import BY_TAKEOVER, BY_TURN, WAS_FREE, Ticket
 from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
@@ -111,7 +111,7 @@ class Changes:
             grant = self._succession.move(view, caller, BY_TURN, visitor=visit)
         return (self._judge(caller), grant) if grant else (decision, None)
 
-    def pass_on(self, sleeper: line.Ticket | None) -> None:
+    def pass_on(self, sleeper: Ticket | None) -> None:
         # A look without the mutex first, since those who wait ask again and again.
         if line.first(self._home, view := read_lock(self._home)) and idleness.is_due(self._home, view):
             with self._exclusive():

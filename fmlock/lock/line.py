@@ -5,55 +5,27 @@ Tickets change under the mutex, where the lock also asks who is first. So nobody
 
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from fmlock.core.codec import Stored
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, ProcessRef
 from fmlock.errors import NotOwner, StateError
 from fmlock.harnesses import caller_at
-from fmlock.home import Home, LockedHome, pid_files
-from fmlock.home.state_dir import TICKET
+from fmlock.home import Home, LockedHome, pid_files, store
+from fmlock.home.record import Ticket
 
 # Between two prompts of its user. Each can end in a wake, and two sessions could pass the home to and fro for ever.
 MAX_JOINS = 5
 
 
-@frozen(slots=False)
-class Ticket(Stored):
-    harness: str
-    process: ProcessRef
-    session: str
-    shared: bool = False  # the process is a server of many sessions
-    number: int = 0
-    since: float = 0.0
-    joins: int = 0
-    waiting: bool = True  # one that is not is kept only for its count
-
-    @classmethod
-    def of(cls, caller: Caller) -> "Ticket":
-        assert caller.life
-        return cls(caller.harness, caller.life, caller.session, shared=caller.shared)
-
-    @property
-    def name(self) -> str:
-        return self.process.key + f".{self.session}" * self.shared
-
-    def is_of(self, process: ProcessRef | None, session: str) -> bool:
-        return self.process.is_same(process) and (not self.shared or self.session == session)
-
-
-def _every(home: Home) -> list[Ticket]:
-    names = [name.removesuffix(TICKET) for name in home.files.names(home.state.line) if name.endswith(TICKET)]
-    if names and not isinstance(home, LockedHome) and home.is_copy:
-        return []
-    found = ((name, home.files.read_record(home.state.line_ticket(name), Ticket)) for name in names)
-    return sorted((each for name, each in found if each and each.name == name), key=lambda each: each.number)
-
-
 def _own(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
-    return next((each for each in _every(home) if each.is_of(process, session)), None)
+    return next((each for each in store.read(home).queue if each.is_of(process, session)), None)
+
+
+def has_ticket(home: Home, ticket: Ticket) -> bool:
+    """Is the session on record, whether or not it still waits?"""
+    return _own(home, ticket.process, ticket.session) is not None
 
 
 def ticket_of(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
@@ -63,7 +35,7 @@ def ticket_of(home: Home, process: ProcessRef | None, session: str) -> Ticket | 
 def waiting(home: Home, view: LockView) -> list[Ticket]:
     """Those that are not known to be dead, without one that has been given the home."""
     owner, liveness = view.tenured, home.system.processes.liveness
-    tickets = [each for each in _every(home) if each.waiting and liveness(each.process) != DEAD]
+    tickets = [each for each in store.read(home).queue if each.waiting and liveness(each.process) != DEAD]
     return [each for each in tickets if not (owner and each.is_of(owner.life, owner.session))]
 
 
@@ -90,24 +62,23 @@ def successor(home: Home, ticket: Ticket) -> Caller | None:
 
 def join(home: LockedHome, ticket: Ticket) -> None:
     """A session that is waiting already keeps its place."""
-    tickets, old = _every(home), _own(home, ticket.process, ticket.session)
+    old = _own(home, ticket.process, ticket.session)
     if old and old.waiting:
         return
     if old and old.joins >= MAX_JOINS:
         fact = f"this session has queued {MAX_JOINS} times since its user's last prompt"
         raise NotOwner(fact, "End your turn and tell the user. Their next prompt lets it queue again.")
-    for each in tickets:
-        if home.system.processes.liveness(each.process) == DEAD:
-            _remove(home, each)
-    number, joins = max((each.number for each in tickets), default=0) + 1, old.joins + 1 if old else 1
-    home.files.make_directory(home.state.line, parents=False)
-    _write(home, evolve(ticket, number=number, since=home.system.now(), joins=joins))
+    with store.transaction(home) as record:
+        for dead in [each for each in record.queue if home.system.processes.liveness(each.process) == DEAD]:
+            _remove(home, dead)
+        new = evolve(ticket, since=home.system.now(), joins=old.joins + 1 if old else 1)
+        record.queue = [*(each for each in record.queue if each != old), new]
 
 
 def step_out(home: LockedHome, process: ProcessRef | None, session: str) -> bool:
     """False if it was not waiting."""
     if ticket := ticket_of(home, process, session):
-        _write(home, evolve(ticket, waiting=False))
+        _replace(home, ticket, evolve(ticket, waiting=False))
     return bool(ticket)
 
 
@@ -123,16 +94,20 @@ def note_prompt(home: Home, caller: Caller) -> None:
     """Its user has spoken, so the count begins anew."""
     if (ticket := _own(home, caller.life, caller.session)) and ticket.joins:
         with home.mutex() as held:
-            if ticket := _own(held, caller.life, caller.session):
-                _write(held, evolve(ticket, joins=0)) if ticket.waiting else _remove(held, ticket)
+            if (ticket := _own(held, caller.life, caller.session)) and ticket.waiting:
+                _replace(held, ticket, evolve(ticket, joins=0))
+            elif ticket:
+                _remove(held, ticket)
 
 
-def _write(home: LockedHome, ticket: Ticket) -> None:
-    # Not synced: after a power failure every session is dead.
-    home.files.publish(home.state.line_ticket(ticket.name), ticket.to_bytes(), durable=False)
+def _replace(home: LockedHome, old: Ticket, new: Ticket) -> None:
+    with store.transaction(home) as record:
+        record.queue = [new if each == old else each for each in record.queue]
 
 
 def _remove(home: LockedHome, ticket: Ticket) -> None:
-    home.files.remove(home.state.line_ticket(ticket.name))
+    # The watcher's file goes first, or the watcher would take the ticket's loss for an accident.
     with suppress(StateError):
         home.files.remove(home.state.line_watcher(ticket.name))
+    with store.transaction(home) as record:
+        record.queue = [each for each in record.queue if each.name != ticket.name]

@@ -21,8 +21,8 @@ from fmlock.core.ownership import REFUSED, Claim, Decision, Grant, decide
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, LockedHome, hook_log, index, store, turns, updates
+from fmlock.home.record import Ticket
 from fmlock.lock import changes, delegates, fence, keeper
-from fmlock.lock.line import Ticket
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
 from fmlock.lock.refusals import refusal
 

@@ -11,7 +11,7 @@ from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Leased, StateError
 from fmlock.home import Home, LockedHome, index, receipts, shelter, store, turns
-from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts
+from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts, Ticket
 from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import unidentified
@@ -26,10 +26,10 @@ class Succession:
 
     def pass_on(self) -> None:
         held = self._held
-        if held.files.names(held.state.line) and (first := line.first(held, view := read_lock(held))):
+        if store.read(held).queue and (first := line.first(held, view := read_lock(held))):
             self.pass_to(view, first, None)
 
-    def pass_to(self, view: LockView, first: line.Ticket, asker: Caller | None) -> Grant | None:
+    def pass_to(self, view: LockView, first: Ticket, asker: Caller | None) -> Grant | None:
         """None if the home may not move."""
         if not idleness.is_due(self._held, view):
             return None

@@ -60,7 +60,7 @@ def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Pl
 
 def followed(home: Home, meta: Mapping[str, object] | None = None) -> Home:
     """For a server that was started in `home`: where its session is now."""
-    return moves.follow(home, find_host(home, meta).caller.life) if home.files.names(home.state.moves) else home
+    return moves.follow(home, find_host(home, meta).caller.life) if moves.has_any(home) else home
 
 
 def is_shell_command(system: System, harness: str, host: Process) -> bool:

@@ -1,36 +1,29 @@
 """Where a session went when it entered a worktree. Its variables and servers go on naming the home that it began in."""
 
-from attrs import frozen
-
-from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.home import Home
+from fmlock.home import Home, store
 from fmlock.home.locate import Homes
-
-
-@frozen(slots=False)
-class Move(Stored):
-    process: ProcessRef
-    to: str
+from fmlock.home.record import Move
+from fmlock.system.files import IfReachable
 
 
 def record(origin: Home, process: ProcessRef, to: Home) -> None:
-    files, state = origin.files, origin.state
-    with origin.mutex():
-        for path in map(state.move, files.names(state.moves)):
-            move = files.read_record(path, Move)
-            if move is None or origin.system.processes.liveness(move.process) == DEAD:
-                files.remove(path)
-        if to.state.root == state.root:
-            files.remove(state.move(process.key))
-        else:
-            files.make_directory(state.moves, parents=False)
-            files.publish(state.move(process.key), Move(process, to.path).to_bytes(), durable=False)
+    liveness = origin.system.processes.liveness
+    with origin.mutex() as held, store.transaction(held) as stored:
+        others = [each for each in stored.moves if not process.is_same(each.process) and liveness(each.process) != DEAD]
+        stored.moves = others if to.state.root == origin.state.root else [*others, Move(process, to.path)]
+
+
+def has_any(origin: Home) -> bool:
+    """Has any session gone elsewhere? Asking this first spares finding out who is calling."""
+    with IfReachable():
+        return bool(store.read(origin).moves)
+    return False
 
 
 def follow(origin: Home, process: ProcessRef | None) -> Home:
     """The home that the session is in now. One whose worktree was removed is back where it began."""
-    move = origin.files.read_record(origin.state.move(process.key), Move) if process else None
-    if move and move.process.is_same(process) and origin.files.kind(move.to):
-        return Homes(origin.system, origin).around(move.to) or origin
+    for move in store.read(origin).moves:
+        if move.process.is_same(process) and origin.files.kind(move.to):
+            return Homes(origin.system, origin).around(move.to) or origin
     return origin

@@ -15,6 +15,7 @@ from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.hooks import AUTO_ARM, BY_COMMAND
 from fmlock.home import Home, hook_log, pid_files, turns
+from fmlock.home.record import Ticket
 from fmlock.lock import idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
@@ -26,6 +27,7 @@ from fmlock.system.waiting import Waiter
 
 SERVED = Ending("the queue gave it the project", served=True)
 _RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
+_RECOVERY_SECONDS = 10.0  # for the keeper to bring a deleted state directory back
 _HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
 
 
@@ -33,19 +35,19 @@ _HEADLINE = "This session was first in the queue, and now owns the project. Go o
 class Sleeper(Stored):
     """What a detached process needs to wake the session."""
 
-    ticket: line.Ticket
+    ticket: Ticket
     executable: str
 
 
 class LineWatch:
-    def __init__(self, home: Home, ticket: line.Ticket, lifetime: float, watching: HeldLock | None = None) -> None:
+    def __init__(self, home: Home, ticket: Ticket, lifetime: float, watching: HeldLock | None = None) -> None:
         self.home, self._ticket, self._watching = home, ticket, watching
         self._lifetime, self._began = lifetime, home.system.monotonic()
         self.next_look, self._is_free = home.system.timeouts.rescan, False
 
     def prepare(self) -> list[str]:
         state = self.home.state
-        return list(filter(self.home.files.kind, (state.root, state.line, state.turns)))
+        return list(filter(self.home.files.kind, (state.root, state.line_watchers, state.turns)))
 
     def close(self) -> None:
         if self._watching:
@@ -92,14 +94,18 @@ class LineWatch:
         return None
 
     def _stand_down(self) -> Ending:
-        """Quietly, unless an accident took the session's place in the queue."""
-        home = self.home
+        """Quietly, unless an accident took this watcher's file or the session's place in the queue."""
+        home, ticket = self.home, self._ticket
         home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
-        if home.files.kind(home.state.line):
+        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))
+        if home.files.kind(home.state.line_watchers) and (not is_latest or line.has_ticket(home, ticket)):
             return Ending("")
-        if (moved := home.followed()) is not home:  # the session's hooks may no longer find it there
-            with moved.mutex() as held:
-                line.step_out(held, self._ticket.process, self._ticket.session)
+        # The ticket comes back from the backup, or lies where the session's hooks may no longer find it.
+        home = home.followed()
+        home.system.wait_until(lambda: not read_lock(home).wiped, _RECOVERY_SECONDS, _DELETING_SECONDS)
+        if line.ticket_of(home, ticket.process, ticket.session):
+            with home.mutex() as held:
+                line.step_out(held, ticket.process, ticket.session)
         return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
 
 
@@ -108,17 +114,18 @@ def _dropped(cause: str) -> str:
 
 
 def _prepare(home: Home) -> None:
+    home.files.make_directory(home.state.line_watchers, parents=False)
     home.files.make_directory(home.state.turns, parents=False)  # a folder that is missing cannot be listened to
 
 
-def begin(home: Home, ticket: line.Ticket, lifetime: float) -> LineWatch:
+def begin(home: Home, ticket: Ticket, lifetime: float) -> LineWatch:
     home.system.enter(home.path)  # to find it after a rename
     with home.mutex() as held:
         _prepare(held)
         return LineWatch(home, ticket, lifetime, pid_files.announce(held, home.state.line_watcher(ticket.name), ""))
 
 
-def detach(home: Home, ticket: line.Ticket, executable: str) -> None:
+def detach(home: Home, ticket: Ticket, executable: str) -> None:
     """As `wake_command.detach`."""
     arguments = ["_queued", *home.as_arguments(), Sleeper(ticket, executable).to_json()]
     with home.mutex() as held:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 '''
-FILES = "binding lock sidecar keeper turns line landings moves hook_traces startup_complete away record"
+FILES = "binding lock sidecar keeper turns landings hook_traces startup_complete away record"
 FILES += " receipts cursors wakes tasks firstmate_session"
 TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
 

@@ -203,11 +203,12 @@ def test_a_wait_that_outlasts_the_hook_ends_with_a_word(world):
 
 
 @pytest.mark.real
-def test_so_does_one_whose_queue_is_deleted(world):
+@pytest.mark.parametrize("doomed", ["project/.fmlock", "user/.local/state project/.fmlock/state/.record"])
+def test_so_does_one_whose_queue_is_deleted(world, doomed):
     world.owner()
     hook = wait_in_line(queued(world))
-    shutil.rmtree(world.state.line)
-    assert "no longer queued" in wake_of(hook)
+    assert world.terminal.run("rm", "-r", *doomed.split(), cwd=world.root).status == 0
+    assert "no longer queued" in wake_of(hook) and queue(world) == []
 
 
 def test_a_copy_of_the_project_has_no_queue(world):

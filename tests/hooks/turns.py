@@ -44,7 +44,7 @@ def queued(world):
 def wait_in_line(session, *arguments):
     """The auto-arm hook of a queued session, once it waits."""
     hook, home = session.start_hook("auto-arm", *arguments), session.world.home
-    marks = (home / ".fmlock/state/.line").glob
-    eventually(lambda: hook.done or any(f": {hook.pid}," in each.read_text() for each in marks("*.watcher")))
+    marks = (home / ".fmlock/state/.line-watchers").glob
+    eventually(lambda: hook.done or any(f": {hook.pid}," in each.read_text() for each in marks("*[0-9]")))
     assert not hook.done, hook.result()
     return hook

@@ -140,7 +140,7 @@ def test_a_queued_session_costs_nothing_and_is_woken_when_the_owner_quits(lab, a
     turn = second.play(QUEUE)
     assert "number 1" in turn.results[0]
     (waiter,) = status(lab)["queue"]
-    until(lambda: list(lab.project.glob(".fmlock/state/.line/*.watcher")), "the session to wait")
+    until(lambda: list(lab.project.glob(".fmlock/state/.line-watchers/*")), "the session to wait")
     spent = len(lab.model.requests)
     first.quit()
     assert "| first.txt" in turn.wait_shown(SERVED).shown and owner(lab) == waiter["session"]

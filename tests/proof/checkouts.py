@@ -263,8 +263,10 @@ def enter(job):
     try:
         _hook(job, "post-tool", cwd=to, tool_name="EnterWorktree")
     finally:
-        moved = json.loads(world.content(own_state(agent.folder).move(f"{agent.pid}-{agent.process._start}")) or "{}")
-        agent.own = moved.get("to", agent.folder)
+        moves = json.loads(world.content(own_state(agent.folder).record) or "{}").get("moves", ())
+        life = (agent.pid, agent.process._start)
+        gone = [each["to"] for each in moves if (each["process"]["pid"], each["process"]["start"]) == life]
+        agent.own = gone[0] if gone else agent.folder
         # It was a visitor's claim, and is one still unless the hook got as far as taking the home.
         world.waive(agent, keeping={*HOMES} - {to})
     return None
