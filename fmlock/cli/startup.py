@@ -7,12 +7,13 @@ from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, quoted
 from fmlock.errors import Busy, Misuse
 from fmlock.home import trust
+from fmlock.home.record import NETWORK, Report
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
 from fmlock.startup import local, network
-from fmlock.supervision import delivery, network_report, wakes
-from fmlock.supervision.network_report import DONE, RUNNING, Report, Slot
+from fmlock.supervision import delivery, network_report
+from fmlock.supervision.network_report import DONE, RUNNING, Slot
 
 
 @click.group("startup", epilog=examples("fmlock startup run", "fmlock startup wait", "fmlock startup report --json"))
@@ -57,13 +58,13 @@ def _show(run: Invocation, report: Report | None) -> None:
     if report is None:
         return run.show({"state": "none", "steps": []}, "No network worker has run.")
     rows = [(step.name, layout.tinted(step.result), duration(step.seconds), step.summary) for step in report.steps]
-    parts = [report.headline, layout.table(rows, ("STEP", "RESULT", "TIME", "")) if rows else ""]
+    parts = [network_report.headline(report), layout.table(rows, ("STEP", "RESULT", "TIME", "")) if rows else ""]
     parts += [f"{step.name}:\n{quoted(step.output, 4000)}" for step in report.steps if step.output.strip()]
     run.show(report, "\n".join(filter(None, parts)))
     # An agent that has just read it is not told again.
     if report.state != RUNNING and run.caller.anchor:
         if snapshot := Lock(run.home).judge(run.caller).snapshot:
-            delivery.consume(run.home, snapshot, wakes.NETWORK, OWNER_WORKER)
+            delivery.consume(run.home, snapshot, NETWORK, OWNER_WORKER)
         else:
             network_report.take_for_reader(run.home, run.caller)
     return None
@@ -82,7 +83,7 @@ def report(run: Invocation) -> None:
 def wait(run: Invocation, timeout: float | None) -> int:
     """Wait for the network worker and show its report. Exits 1 unless every step succeeded."""
     if snapshot := Lock(run.home).judge(run.caller).snapshot:
-        delivery.await_inline(run.home, snapshot, wakes.NETWORK, [OWNER_WORKER])
+        delivery.await_inline(run.home, snapshot, NETWORK, [OWNER_WORKER])
     for _ in run.system.tries(float("inf") if timeout is None else timeout, 0.05):
         if (found := _report(run)) is None or found.state != RUNNING:
             _show(run, found)

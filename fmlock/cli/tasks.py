@@ -8,7 +8,7 @@ from fmlock.core.text import duration, last_lines, one_line, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
 from fmlock.harnesses import by_name
-from fmlock.home.activity import QUEUED
+from fmlock.home.record import QUEUED, TASK
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
 from fmlock.supervision import cancelling, delivery, launching, tasks, wakes
@@ -156,7 +156,7 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
     wanted = names or _outstanding(run)
     _find_all(run, wanted)
     if snapshot:
-        delivery.await_inline(home, snapshot, wakes.TASK, wanted)
+        delivery.await_inline(home, snapshot, TASK, wanted)
     for _ in system.tries(timeout, 0.1):
         ended = _find_all(run, wanted)
         if all(task.verb in WAKING_VERBS or not task.in_flight for task in ended):
@@ -169,7 +169,7 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
     ]
     run.show(ended, "\n".join(part.rstrip() for part in parts) or "No tasks in flight.")
     if snapshot and Lock(home).lasts(snapshot):
-        delivery.consume(home, snapshot, wakes.TASK, *wanted)
+        delivery.consume(home, snapshot, TASK, *wanted)
     return 0 if all(task.state == DONE for task in ended) else 1
 
 
@@ -178,7 +178,7 @@ def _outstanding(run: Invocation) -> list[str]:
     # In this order, since collecting moves a task from the first list to the second.
     names = {task.name for task in tasks.unsettled(run.home)}
     pending = wakes.pending(run.home)
-    names |= {each.wake.subject for each in pending if each.wake.kind == wakes.TASK and each.file.endswith(QUEUED)}
+    names |= {each.wake.subject for each in pending if each.wake.kind == TASK and each.wake.state == QUEUED}
     return [task.name for task in tasks.every(run.home) if task.name in names]
 
 

@@ -13,6 +13,7 @@ from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.home import Home, activity, hook_log, store, trust
+from fmlock.home.record import QUEUED
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import needs_keeper, read_lock, running_keeper
@@ -116,7 +117,7 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     if activity.is_away(home):
         fix = "Unless something else supervises, run `fmlock away off`."
         yield Finding(WARNING, "work", f"away mode is on, so nothing wakes the owner; {amount}", fix)
-    elif not (running or results or network or any(each.state == activity.QUEUED for each in waiting)):
+    elif not (running or results or network or any(each.state == QUEUED for each in waiting)):
         yield Finding(OK, "work", f"nothing to watch; {auto_arm}")
     elif nonce and watch_state.is_watched(home, nonce):
         yield Finding(OK, "work", f"{amount}; watched")

@@ -242,8 +242,6 @@ FILES = {
     "away": "/.afk",
     "record": "/.record",
     "receipts": "/.receipts",
-    "cursors": "/.cursors",
-    "wakes": "/.wakes",
     "tasks": "",
     "firstmate_session": "/.lock-session",
     "network_worker": "/.network/owner.worker",
@@ -281,7 +279,7 @@ META = ".meta"
 STATUS = ".status"
 SHOWN = "shown"
 STATE_FOLDERS = {"XDG_STATE_HOME": "fmlock", "LOCALAPPDATA": "fmlock", "HOME": ".local/state/fmlock"}
-LEDGER = "tasks"
+LATE_NAMES = (".handoffs", ".wakes")
 INDEX = "homes"
 INDEX_COMPLETE = "complete"
 INDEX_FREE = "free"

@@ -55,10 +55,11 @@ class State:
         return parse(self._machine.read(path) or b"")
 
     def record(self) -> "Json":
-        """The record, which is here and no copy."""
+        """The record, which is here, is no copy and has no files of an earlier format beside it."""
         if not self._record:
             record, root = self._read(self._path("record")), self._machine.info(self.root)
             need(root and (record["format"], record["folder"]) == (facts.RECORD_FORMAT, root.identity))
+            need(not any(self._machine.info(f"{self.root}/{name}") for name in facts.LATE_NAMES))
             self._record = record
         return self._record
 
@@ -119,17 +120,14 @@ class State:
 
     def has_work(self) -> bool:
         """Is there a wake, a network worker, a result to put back, or a task that has not been told to its end?"""
-        home = self._machine.info(self.home)
-        owed = self._machine.names(self._homes.user_folder(facts.LEDGER))
-        if not home or any(name.startswith(home.identity.replace(":", "-") + ".") for name in owed):
-            return True
-        if self.names("wakes") or self.has("network_worker"):
-            return True
         tasks = {name.removesuffix(facts.META) for name in self.names("tasks") if name.endswith(facts.META)}
-        if {f"{task}.json" for task in tasks} != set(self.names("cursors")):
+        record = self.record()
+        if record["runs"] or record["wakes"] or self.has("network_worker"):
             return True
-        for task in tasks:
-            cursor = self._read(f"{self._path('cursors')}/{task}.json")
+        cursors = {task: cursor for task, cursor in record["cursors"].items() if not cursor["vanished"]}
+        if tasks != cursors.keys():
+            return True
+        for task, cursor in cursors.items():
             status = self._machine.info(f"{self._path('tasks')}/{task}{facts.STATUS}")
             told = (cursor["finished"], cursor["status_size"], cursor["status_modified"])
             if not status or told != (True, status.size, status.modified):
@@ -137,7 +135,7 @@ class State:
         return False
 
     def has_shown_wake(self) -> bool:
-        return any(f".{facts.SHOWN}." in name for name in self.names("wakes"))
+        return any(wake["state"] == facts.SHOWN for wake in self.record()["wakes"])
 
     def _turn(self, owner: "Json", mark: str) -> str:
         return f"{self._path('turns')}/{_session_key(owner)}{mark}"

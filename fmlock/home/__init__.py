@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from fmlock.core.codec import short_hash
-from fmlock.errors import Busy, FmlockError, StateError
+from fmlock.errors import Busy, StateError
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home import copies
 from fmlock.home.mutex import hold
@@ -16,7 +15,6 @@ from fmlock.home.state_dir import APART, StateDir
 from fmlock.system.files import DIRECTORY, Files
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
-from fmlock.system.user_folders import user_state_folder
 
 if TYPE_CHECKING:
     from fmlock.home.record import Record
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
 OWN_STATE = os.path.join(FOLDER, "state")
-LEDGER = "tasks"  # the folder of home/ledger.py, in the user's own state
 FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
 FIRSTMATE_STATE = "state"
 FIRSTMATE_MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
@@ -103,24 +100,6 @@ class Home:
     def followed(self) -> "Home":
         """For a worker that has entered its home, which may have been renamed since."""
         return self.moved_to(self.system.entered())
-
-    def ledger_prefix(self) -> str:
-        """How the path of each of its entries in home/ledger.py begins. Empty if its folder is gone."""
-        folder = self.files.identity(self.path).replace(":", "-")
-        usual = (os.path.join(self.path, OWN_STATE), os.path.join(self.path, FIRSTMATE_STATE))
-        if folder and self.state.root not in usual:  # such as a berth, whose tasks are not the home's
-            place = self.files.real_path(self.state.root).removeprefix(self.files.real_path(self.path))
-            folder += "" if self.path + place in usual else f"-{short_hash(place)}"
-        return folder and os.path.join(user_state_folder(self.system.environ), LEDGER, folder + ".")
-
-    def owed_runs(self) -> list[str]:
-        """The ids of the runs whose results have yet to be told."""
-        try:
-            folder, prefix = os.path.split(self.ledger_prefix())
-            runs = [name.removeprefix(prefix) for name in self.files.names(folder) if name.startswith(prefix)]
-        except FmlockError:
-            return []
-        return sorted(filter(str.isalnum, runs))
 
     @property
     def shared_with_firstmate(self) -> bool:

@@ -1,27 +1,38 @@
-"""Where a home's record is backed up: in the user's own folder, beside the index. home/store.py writes and reads it.
+"""What the user's own folder keeps of a home, beside the index: the record's backup, and results that are owed.
 
-It is kept by the identity of the home's folder, so a rename keeps it and a copy has none.
+Both are kept by the identity of the home's folder, so a rename keeps them and a copy has none. Neither is required,
+since a sandbox cannot write there. home/store.py writes and reads the backup.
 """
 
 import os
 from contextlib import suppress
 
-from fmlock.core.codec import short_hash
+from attrs import frozen
+
+from fmlock.core.codec import Stored, short_hash
 from fmlock.errors import FmlockError, Misuse
 from fmlock.home import FIRSTMATE_STATE, OWN_STATE, Home
+from fmlock.system.files import IfReachable
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
 
-FOLDER = "records"  # in the user's own state
+FOLDER, RESULTS = "records", "tasks"  # in the user's own state
 MODE = 0o600  # it holds notes and output, and the project may be more private than this folder
 _KEPT_SECONDS = 30 * 24 * 3600
+_RESULT_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the output
+
+
+@frozen(slots=False)
+class Result(Stored):
+    result: str = ""  # the run's last status line
+    output: str = ""  # the end of its log, if that was deleted when it reported
 
 
 def folder(system: System) -> str:
     return os.path.join(user_state_folder(system.environ), FOLDER)
 
 
-def key_of(home: Home) -> str:
+def _key(home: Home) -> str:
     """The name by which the user's own folder knows this home. Empty if the home's folder is gone."""
     key = home.files.identity(home.path).replace(":", "-")
     usual = (os.path.join(home.path, OWN_STATE), os.path.join(home.path, FIRSTMATE_STATE))
@@ -34,7 +45,7 @@ def key_of(home: Home) -> str:
 def path_of(home: Home) -> str:
     """Empty if the home's folder is gone, or the user has no folder of their own."""
     try:
-        return (key := key_of(home)) and os.path.join(folder(home.system), key)
+        return (key := _key(home)) and os.path.join(folder(home.system), key)
     except Misuse:
         return ""
 
@@ -43,14 +54,15 @@ def prepare(home: Home) -> str:
     """Like `path_of`, for writing. A home's first backup makes room for itself."""
     if (path := path_of(home)) and not home.files.info(path):
         home.files.make_directory(folder(home.system))
-        remove_old(home.system, folder(home.system))
+        _remove_old(home.system)
     return path
 
 
-def remove_old(system: System, directory: str) -> None:
-    """Remove the files there that have not changed for a month, which are those of deleted projects."""
+def _remove_old(system: System) -> None:
+    """Remove the files that have not changed for a month, which are mostly those of deleted projects."""
+    folders = [os.path.join(user_state_folder(system.environ), name) for name in (FOLDER, RESULTS)]
     with suppress(FmlockError):
-        for path in (os.path.join(directory, name) for name in system.files.names(directory)):
+        for path in (os.path.join(each, name) for each in folders for name in system.files.names(each)):
             if (found := system.files.info(path)) and system.now() - found.modified > _KEPT_SECONDS:
                 system.files.remove(path)
 
@@ -59,3 +71,35 @@ def remove(home: Home) -> None:
     with suppress(FmlockError):
         if path := path_of(home):
             home.files.remove(path)
+        for path in results(home).values():
+            home.files.remove(path)
+
+
+def _result_path(home: Home, run: str) -> str:
+    if not (run.isalnum() and (key := _key(home))):
+        raise Misuse("its result has no place")
+    return os.path.join(user_state_folder(home.system.environ), RESULTS, f"{key}.{run}")
+
+
+def leave_result(home: Home, run: str, result: Result) -> None:
+    """Only the run's own process calls this. Never raises."""
+    with suppress(FmlockError):
+        if result_of(home, run).result != result.result:
+            home.files.make_directory(os.path.dirname(path := _result_path(home, run)))
+            home.files.publish(path, result.to_bytes(), durable=False)
+
+
+def result_of(home: Home, run: str) -> Result:
+    """An empty one if none was left. A failing disk raises."""
+    with IfReachable(), suppress(Misuse):
+        return home.files.read_record(_result_path(home, run), Result, _RESULT_BYTES) or Result()
+    return Result()
+
+
+def results(home: Home) -> dict[str, str]:
+    """The path of each of the home's results, by its run. A failing disk raises."""
+    with IfReachable(), suppress(Misuse):
+        directory, prefix = os.path.split(_result_path(home, "0")[:-1])
+        names = {name.removeprefix(prefix): name for name in home.files.names(directory) if name.startswith(prefix)}
+        return {run: os.path.join(directory, name) for run, name in names.items() if run.isalnum()}
+    return {}

@@ -40,7 +40,7 @@ def disown(files: Files, state: StateDir) -> None:
 
     The record goes last, so that a copy which was cleared in part is still one.
     """
-    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.told, state.runs, state.away, state.binding)
+    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.runs, state.away, state.binding)
     runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]
     paths = (os.path.join(state.root, name) for name in files.names(state.root))
     for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.binding]:

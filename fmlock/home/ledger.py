@@ -1,161 +1,91 @@
-"""A per-user record of each task until its result is delivered, from which deleted files are put back.
+"""The runs whose results are owed, from which a task's deleted files are put back.
 
-It is kept by the identity of the home's folder, so a rename keeps it and a copy has none. Nothing here is required:
-a sandbox cannot write it, and then the task's own process still knows the result.
+A run is in the record until its result is delivered. Its runner leaves the result in the user's own folder too, since
+the state directory may be away just then. A sandbox cannot write there, and then the runner itself still knows it.
 """
 
 import os
-from collections.abc import Callable, Collection
-from contextlib import suppress
 
-from attrs import evolve, frozen
-
-from fmlock.core.codec import Stored
 from fmlock.core.values import ALIVE
-from fmlock.errors import FmlockError, Misuse
-from fmlock.home import Home, LockedHome
+from fmlock.home import Home, LockedHome, backup, store
 from fmlock.home.pid_files import PidFile
+from fmlock.home.record import Owed
 from fmlock.home.state_dir import META, META_BYTES
-from fmlock.system.files import IfReachable
-from fmlock.system.logs import PART_BYTES, append_line, read_end
+from fmlock.system.logs import append_line
 
-_KEPT_SECONDS = 30 * 24 * 3600
 _STATUS_BYTES = 4096
-_ENTRY_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the output
-
-
-@frozen(slots=False)
-class Owed(Stored):
-    name: str
-    meta: str  # the text of its .meta file
-    # The tenure and the path that last had it. A folder that reuses a deleted one's identity has neither.
-    nonce: str = ""
-    path: str = ""
-    runner: PidFile | None = None
-    result: str = ""  # its last status line
-    output: str = ""  # the end of its log, if that was deleted when it reported
-
-
-def _path(home: Home, run: str) -> str:
-    if not (run.isalnum() and (prefix := home.ledger_prefix())):
-        raise Misuse("it has no place in the ledger")
-    return prefix + run
-
-
-def owe(home: Home, run: str, owed: Owed) -> None:
-    with suppress(FmlockError):
-        home.files.make_directory(os.path.dirname(path := _path(home, run)))
-        home.files.publish(path, owed.to_bytes(), durable=False)
-
-
-def _find(home: Home, run: str) -> Owed | None:
-    with IfReachable(), suppress(Misuse):
-        return home.files.read_record(_path(home, run), Owed, _ENTRY_BYTES)
-    return None
 
 
 def own_entry(home: Home) -> Owed | None:
     """The one whose runner is this process."""
-    me, entries = home.system.processes.ref(home.system.own_pid()), (_find(home, run) for run in home.owed_runs())
-    return next((each for each in entries if each and each.runner and each.runner.process.is_same(me)), None)
+    me = home.system.processes.ref(home.system.own_pid())
+    return next((each for each in store.read(home).runs.values() if me.is_same(each.runner)), None)
 
 
-def add_result(home: Home, run: str, line: str, output: str) -> None:
-    with suppress(FmlockError):
-        if (owed := _find(home, run)) and owed.result != line:
-            owe(home, run, evolve(owed, result=line, output=output))
+def has_result_or_live_runner(home: Home, run: str) -> bool:
+    """For a task that reads as lost, whose files may be going under an `rm` at this moment."""
+    if (owed := store.read(home).runs.get(run)) is None:
+        return False
+    # The runner first: it leaves its result and then exits, so a dead one has said all it will.
+    lives = owed.runner and home.system.processes.liveness(owed.runner) == ALIVE
+    return bool(lives or backup.result_of(home, run).result)
 
 
-def output_of(home: Home, run: str) -> str:
-    """For a result that is put back before its runner has put back the log."""
-    return owed.output if (owed := _find(home, run)) else ""
-
-
-def knows_better(home: Home, run: str) -> bool:
-    """Of a task that reads as lost, whose files may be going under an `rm` at this moment."""
-    owed = _find(home, run)
-    return bool(
-        owed and (owed.result or (owed.runner and home.system.processes.liveness(owed.runner.process) == ALIVE))
-    )
-
-
-def settle(home: LockedHome, run: str) -> None:
-    """It is noted in the home too, for a run whose entry is in a ledger that this process cannot reach."""
-    with suppress(FmlockError):
-        if run:
-            append_line(home.files, home.state.told, run)
-    _forget(home, run)
-
-
-def _forget(home: Home, run: str) -> None:
-    with suppress(FmlockError):
-        home.files.remove(_path(home, run))
-
-
-def forget_old(home: Home) -> None:
-    """Those of projects that were deleted."""
-    with suppress(FmlockError):
-        folder = os.path.dirname(_path(home, "any"))
-        for path in (os.path.join(folder, name) for name in home.files.names(folder)):
-            if (found := home.files.info(path)) and home.system.now() - found.modified > _KEPT_SECONDS:
-                home.files.remove(path)
-
-
-def with_result(home: Home) -> list[str]:
-    return [run for run in home.owed_runs() if (owed := _find(home, run)) and owed.result]
-
-
-def replay(home: LockedHome, nonce: str, waking: Callable[[], Collection[str]]) -> None:
-    """Put back what is missing of each task that the tenure `nonce` is owed. `waking` gives the runs with a wake."""
-    path = home.files.real_path(home.path)
-    for run in home.owed_runs():
-        if (owed := _find(home, run)) is None:
-            continue
+def replay(home: LockedHome) -> None:
+    """Put back what is missing of each run that is owed and has no wake."""
+    record = store.read(home)
+    waking = {wake.run for wake in record.wakes}
+    for run, owed in record.runs.items():
         if name := _in_flight(home, owed):
-            _mend(home, evolve(owed, name=name))
-        elif run not in waking():
-            is_ours = owed.nonce == nonce or owed.path == path
-            if not is_ours or run.encode() in read_end(home.files, home.state.told, 2 * PART_BYTES):
-                _forget(home, run)
-            elif owed.nonce == nonce or not owed.result:
-                put_back(home, owed)
-            else:
-                put_back(home, evolve(owed, result=f"{owed.result}, before this folder's state was deleted"))
-            continue
-        if nonce and (nonce, path) != (owed.nonce, owed.path):
-            _amend(home, run, owed, evolve(owed, nonce=nonce, path=path))
+            _mend(home, name, owed, backup.result_of(home, run).result)
+        elif run not in waking:
+            result = backup.result_of(home, run).result
+            if result and owed.is_orphan:
+                result += ", before this folder's state was deleted"
+            put_back(home, owed, result)
 
 
-def _amend(home: Home, run: str, old: Owed, new: Owed) -> None:
-    """Once a wipe has taken this hook's mutex, the runner may add its result at any moment.
+def relist(home: LockedHome) -> None:
+    """After a wipe, list again as finished each run whose result is in a wake."""
+    record = store.read(home)
+    for run in {wake.run for wake in record.wakes}.intersection(record.runs):
+        if result := backup.result_of(home, run).result:
+            list_as_finished(home, record.runs[run], result)
 
-    Before our draft, that shows in the second look. After it, the runner's draft of the same name replaces ours.
-    """
-    with suppress(FmlockError):
-        home.files.publish(_path(home, run), new.to_bytes(), durable=False, only_if=lambda: _find(home, run) == old)
+
+def list_as_finished(home: LockedHome, owed: Owed, result: str) -> None:
+    """Write the run's files among the finished tasks', unless a task has its name."""
+    files, state, name = home.files, home.state, os.path.basename(owed.name)
+    if not (files.info(state.finished_meta(name)) or files.info(state.task_meta(name))):
+        files.make_directory(state.finished, parents=False)
+        files.publish(state.finished_status(name), result.encode("utf-8", "replace") + b"\n")
+        files.publish(state.finished_meta(name), owed.meta.encode())
 
 
-def put_back(home: LockedHome, owed: Owed) -> str:
+def put_back(home: LockedHome, owed: Owed, result: str) -> str:
     """Returns the name that it is in flight under. One with no result and no runner is then collected as lost."""
     files, state = home.files, home.state
     if name := _in_flight(home, owed):
-        _mend(home, evolve(owed, name=name))
+        _mend(home, name, owed, result)
         return name
     name = _free_name(home, owed)
-    for leftover in (state.cursor, state.finished_cursor, state.task_runner, state.task_status):
-        files.remove(leftover(name))
-    _mend(home, evolve(owed, name=name))
+    if name in store.read(home).cursors:
+        with store.transaction(home) as record:
+            record.cursors.pop(name, None)
+    files.remove(state.task_runner(name))
+    files.remove(state.task_status(name))
+    _mend(home, name, owed, result)
     files.publish(state.task_meta(name), owed.meta.encode())
     return name
 
 
-def _mend(home: LockedHome, owed: Owed) -> None:
-    files, state, result = home.files, home.state, owed.result.encode("utf-8", "replace")
-    if result and result not in files.read_end(state.task_status(owed.name), _STATUS_BYTES):
-        append_line(files, state.task_status(owed.name), owed.result, rotate=False, sync=True)
-    elif owed.runner and not result and not files.info(state.task_runner(owed.name)):
+def _mend(home: LockedHome, name: str, owed: Owed, result: str) -> None:
+    files, state = home.files, home.state
+    if result and result.encode("utf-8", "replace") not in files.read_end(state.task_status(name), _STATUS_BYTES):
+        append_line(files, state.task_status(name), result, rotate=False, sync=True)
+    elif owed.runner and not result and not files.info(state.task_runner(name)):
         files.make_directory(state.runs, parents=False)
-        files.publish(state.task_runner(owed.name), evolve(owed.runner, file_id="").to_bytes())
+        files.publish(state.task_runner(name), PidFile(owed.runner, owed.starter).to_bytes())
 
 
 def _meta(home: Home, path: str) -> str | None:

@@ -6,17 +6,35 @@ crash before they are gone does no harm. A file that cannot be read is passed ov
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from fmlock.core import codec
+from fmlock.core.codec import Stored
 from fmlock.core.lockfiles import LockRecord
-from fmlock.home import Home, LockedHome
-from fmlock.home.record import Delegate, History, Move, Record, Streak, TenureFacts, Ticket, by_author
-from fmlock.home.state_dir import OLD_NAMES
+from fmlock.errors import StateError
+from fmlock.home import Home, LockedHome, backup
+from fmlock.home.pid_files import PidFile
+from fmlock.home.record import (
+    Cursor,
+    Delegate,
+    Handoff,
+    History,
+    Move,
+    Owed,
+    Record,
+    Report,
+    Streak,
+    TenureFacts,
+    Ticket,
+    Wake,
+    by_author,
+    unreadable,
+)
+from fmlock.home.state_dir import OLD_CURSOR, OLD_NAMES, OLD_REPORT
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 
 _BYTES = 16 << 20
@@ -28,6 +46,19 @@ class _Handovers:
     tree: str
     authors: dict[str, tuple[str, str]]
     left: dict[str, tuple[str, str]]
+
+
+@frozen(slots=False)
+class _Entry(Stored):
+    """Of the ledger."""
+
+    name: str
+    meta: str
+    nonce: str = ""
+    path: str = ""
+    runner: PidFile | None = None
+    result: str = ""
+    output: str = ""
 
 
 class _OldFiles:
@@ -151,6 +182,73 @@ class _OldFiles:
 
         self._each(".moves", add)
 
+    def cursors(self) -> None:
+        def add(name: str, path: str) -> None:
+            (task, suffix), cursors = os.path.splitext(name), self._record.cursors
+            if suffix in (".json", OLD_CURSOR):
+                cursor = evolve(codec.structure(self._object(path), Cursor), vanished=suffix == OLD_CURSOR)
+                if task not in cursors or (not cursor.vanished and cursor.offset > cursors[task].offset):
+                    cursors[task] = cursor
+
+        self._each(".cursors", add)
+        self._each(".finished", add)
+
+    def _wake(self, id: str, path: str) -> Wake:
+        try:
+            return evolve(codec.structure(self._object(path), Wake), id=id)
+        except ValueError:
+            return unreadable(id)
+
+    def wakes(self) -> None:
+        names = self._names(".wakes")
+
+        def add(name: str, path: str) -> None:
+            match name.split("."):
+                case [id, "queued"]:
+                    self._record.enqueue(self._wake(id, path))
+                case [id, "sent" | "resent" as state, nonce, stamp]:
+                    self._record.enqueue(evolve(self._wake(id, path), state=state, nonce=nonce, stamp=int(stamp)))
+                case [id, "briefed" | "shown" as state, nonce, stamp]:
+                    wake, is_told = self._wake(id, path), f"{stamp}.receipt" in names
+                    self._record.enqueue(evolve(wake, state=state, nonce=nonce) if is_told else wake)
+
+        self._each(".wakes", add)
+
+    def handoffs(self) -> None:
+        def add(name: str, path: str) -> None:
+            id, nonce, session = name.split(".")
+            others = [each for each in self._record.handoffs if each.note.id != id]
+            self._record.handoffs = [*others, Handoff(self._wake(id, path), nonce, session)]
+
+        self._each(".handoffs", add)
+
+    def network(self) -> None:
+        """The folder stays, for the workers' pid files."""
+
+        def add(name: str, path: str) -> None:
+            if name.endswith(OLD_REPORT):
+                self._record.network[name.removesuffix(OLD_REPORT)] = codec.structure(self._object(path), Report)
+
+        self._each(".network", add)
+
+    def ledger(self) -> None:
+        """Its entries were in the user's own folder, where the results still are."""
+        told = self._text(".told.1") + self._text(".told")
+        for run, _, entry in _ledger(self._home):
+            # A folder that reuses a deleted one's identity has neither its tenure nor its path.
+            is_current = entry.nonce in self._record.tenures
+            if run.encode() not in told and (is_current or entry.path == self._files.real_path(self._home.path)):
+                runner, starter = (entry.runner.process, entry.runner.tag) if entry.runner else (None, "")
+                self._record.runs.setdefault(run, Owed(entry.name, entry.meta, runner, starter, not is_current))
+
+
+def _ledger(home: Home) -> Iterator[tuple[str, str, _Entry]]:
+    """Each entry's run, path and content."""
+    for run, path in backup.results(home).items():
+        with IfReachable():
+            if entry := home.files.read_record(path, _Entry, _BYTES):
+                yield run, path, entry
+
 
 _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
     ".said": _OldFiles.said,
@@ -163,15 +261,16 @@ _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
     ".line": _OldFiles.line,
     ".handovers": _OldFiles.handovers,
     ".moves": _OldFiles.moves,
+    ".cursors": _OldFiles.cursors,
+    ".wakes": _OldFiles.wakes,
+    ".handoffs": _OldFiles.handoffs,
+    ".network": _OldFiles.network,
 }
-
-
-def has_late_files(home: Home) -> bool:
-    return False
 
 
 def add_old_files(home: Home, record: Record) -> None:
     present, old = home.files.names(home.state.root), _OldFiles(home, record)
+    old.ledger()
     for name, add in _FAMILIES.items():
         if name in present:
             with suppress(ValueError):
@@ -179,11 +278,19 @@ def add_old_files(home: Home, record: Record) -> None:
 
 
 def remove_old_files(home: LockedHome) -> None:
-    """Once the record holds them."""
-    for name in home.files.names(home.state.turns):
-        if _JOB in name or name.endswith(_OF_A_TENURE):
-            home.files.remove(home.state.turn(name))
-    present = home.files.names(home.state.root)
-    for name in OLD_NAMES:
-        if name in present:
-            home.files.remove_tree(os.path.join(home.state.root, name))
+    """Once the record holds them. A failure raises, since wakes that stayed would be told for ever."""
+    files, state = home.files, home.state
+    for _, path, entry in _ledger(home):  # an old watcher would put back what it finds there
+        with suppress(StateError):  # as from a sandbox
+            if entry.result:
+                files.publish(path, backup.Result(entry.result, entry.output).to_bytes(), durable=False)
+            else:
+                files.remove(path)
+    present = [os.path.join(state.root, name) for name in files.names(state.root)]
+    ends = {state.turns: _OF_A_TENURE, state.finished: (OLD_CURSOR,), state.network: (OLD_REPORT,)}
+    for folder in filter(present.__contains__, ends):
+        for name in files.names(folder):
+            if name.endswith(ends[folder]) or (folder == state.turns and _JOB in name):
+                files.remove(os.path.join(folder, name))
+    for path in filter(present.__contains__, (os.path.join(state.root, name) for name in OLD_NAMES)):
+        files.remove_tree(path)

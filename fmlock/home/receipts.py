@@ -31,7 +31,8 @@ def names(home: Home) -> set[str]:
 
 def drop_spent(home: LockedHome) -> None:
     """Remove those that nothing in the record refers to."""
-    wanted = store.read(home).tenures.keys()
+    record = store.read(home)
+    wanted = {*record.tenures, *(str(wake.stamp) for wake in record.wakes)}
     for name in home.files.names(home.state.receipts):
         if name.removesuffix(DRAFT_SUFFIX) not in wanted:
             home.files.remove(home.state.receipt(name))

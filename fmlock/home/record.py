@@ -22,6 +22,16 @@ WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
 # BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
 Phase = Literal["working", "background", "resting", "awaiting", "left"]
 WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
+WakeKind = Literal["task", "note", "network", "watcher"]
+TASK, NOTE, NETWORK, WATCHER = values_of(WakeKind)
+RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
+QUEUE = "queue"  # the subject of a wake that only starts the turn of a session that was queued
+REPORT = "report"  # the subject of an outside watcher's news
+# SENT and RESENT are handed to the harness, which has yet to show them. BRIEFED is in a start digest, which the next
+# turn will read. SHOWN is in the input of a turn that has begun.
+WakeState = Literal["queued", "sent", "resent", "briefed", "shown"]
+QUEUED, SENT, RESENT, BRIEFED, SHOWN = values_of(WakeState)
+Progress = Literal["running", "done", "ok", "skipped", "failed", "timeout", "needs a rerun"]  # of a report or a step
 
 
 @frozen(slots=False)
@@ -126,11 +136,103 @@ class Move:
 
 
 @frozen(slots=False)
+class Cursor:
+    """How far a task's status file has been turned into wakes."""
+
+    offset: int = 0
+    checksum: int = 0  # of the bytes just before the offset, to notice a file that was rewritten
+    serial: int = 0
+    finished: bool = False
+    status_size: int = 0  # -1 while its last line may be half written
+    status_modified: float = 0.0
+    meta_modified: float = 0.0
+    is_own: bool = False  # fmlock started the task
+    vanished: bool = False  # its .meta is gone. If that comes back, the old lines must not wake again
+
+
+@frozen(slots=False)
+class Owed:
+    """A run of one of fmlock's own tasks, whose result has yet to be delivered."""
+
+    name: str
+    meta: str  # the text of its .meta file
+    runner: ProcessRef | None = None
+    starter: str = ""  # see `activity.starter_tag`
+    is_orphan: bool = False  # the state was deleted while nobody owned the home, which may be a new one by now
+
+
+@frozen(slots=False)
+class Wake:
+    """Something to tell the owner."""
+
+    id: str
+    kind: WakeKind
+    subject: str
+    headline: str  # fmlock's own words
+    detail: str = ""  # other people's, always quoted
+    at: float = 0.0
+    at_monotonic: float = 0.0
+    starter: str = ""  # of its task, see `activity.starter_tag`
+    run: str = ""  # of its task, if this is the result
+    # How far the tenure `nonce` has taken it, and when, in milliseconds. Those that moved together share the stamp.
+    state: WakeState = QUEUED
+    nonce: str = ""
+    stamp: int = 0
+
+    def state_for(self, nonce: str) -> WakeState:
+        """What an earlier tenure did not see through is queued again."""
+        return self.state if self.nonce == nonce else QUEUED
+
+    @property
+    def only_asks_for_a_turn(self) -> bool:
+        return self.kind == WATCHER and self.subject in (RENEWAL, QUEUE)
+
+    @property
+    def is_report(self) -> bool:
+        return (self.kind, self.subject) == (WATCHER, REPORT)
+
+
+def unreadable(id: str) -> Wake:
+    """Stands in for wakes that are lost."""
+    return Wake(id, WATCHER, "", "A queued event could not be read; `fmlock tasks` shows how the tasks stand.")
+
+
+@frozen(slots=False)
+class Handoff:
+    """An owner's note for its successor."""
+
+    note: Wake
+    nonce: str  # of the tenure that left it
+    session: str  # a hash of who did
+
+
+@frozen(slots=False)
+class StepResult:
+    name: str
+    result: Progress
+    summary: str
+    seconds: float = 0.0
+    output: str = ""
+
+
+@frozen(slots=False)
+class Report:
+    """What a network worker has done so far."""
+
+    tag: str  # the tenure or the reader's process that it is for
+    state: Progress
+    started: float
+    steps: tuple[StepResult, ...] = ()
+    delivered: bool = False  # for a reader; the owner's goes through the wake queue
+    format: int = 1
+
+
+@frozen(slots=False)
 class Waiter:
     """A command that will print some news for the owner, so that no watcher sends it."""
 
     process: ProcessRef
-    kind: str  # of the wakes
+    kind: WakeKind
     subjects: tuple[str, ...]
 
 
@@ -153,6 +255,13 @@ class Record:
     folder: str = ""
     tenures: dict[str, TenureFacts] = Factory(dict)  # by nonce
     startup_output: list[tuple[str, str]] = Factory(list)  # each step's heading and output, from the last run
+
+    # Work, and news of it.
+    cursors: dict[str, Cursor] = Factory(dict)  # by task
+    runs: dict[str, Owed] = Factory(dict)  # by id
+    wakes: list[Wake] = Factory(list)
+    handoffs: list[Handoff] = Factory(list)
+    network: dict[str, Report] = Factory(dict)  # by the key of its worker
 
     # Who waits, and who has left.
     queue: list[Ticket] = Factory(list)  # in order
@@ -177,6 +286,10 @@ class Record:
     def put(self, owner: Binding, facts: TenureFacts) -> None:
         self.tenures[owner.tenure.nonce] = facts
 
+    def enqueue(self, wake: Wake) -> None:
+        """Queuing an id again replaces it."""
+        self.wakes = [*(each for each in self.wakes if each.id != wake.id), wake]
+
     def copy(self) -> "Record":
         """One that can be changed without changing this one."""
         return Record(**{name: copy(value) for name, value in vars(self).items()})
@@ -184,4 +297,4 @@ class Record:
     @property
     def must_be_synced(self) -> bool:
         """Does it hold anything that matters after a power failure, which every session dies of?"""
-        return False
+        return bool(self.cursors or self.runs or self.wakes or self.handoffs)

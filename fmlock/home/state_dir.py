@@ -10,18 +10,14 @@ META, STATUS = ".meta", ".status"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
 APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
-# The files and folders that the record has replaced, in the order in which home/migration.py removes them.
+# The files and folders that the record has replaced, in the order in which home/migration.py removes them. A watcher
+# or an MCP server that outlives an upgrade can make the last two again.
+LATE_NAMES = (".handoffs", ".wakes")
 OLD_NAMES = (
-    ".said",
-    ".guard",
-    ".wake-times",
-    ".lock.hold",
-    ".delegates",
-    ".session-start-output",
-    ".line",
-    ".handovers",
-    ".moves",
+    *(".said", ".guard", ".wake-times", ".lock.hold", ".delegates", ".session-start-output"),
+    *(".line", ".handovers", ".moves", ".cursors", ".told", ".told.1", *LATE_NAMES),
 )
+OLD_CURSOR, OLD_REPORT = ".cursor", ".report"  # in the folders of finished tasks and of network workers
 
 
 class StateDir:
@@ -63,10 +59,6 @@ class StateDir:
         self.away = os.path.join(self.tasks, ".afk")
         self.runs = prefix + ".runs"
         self.finished = prefix + ".finished"
-        self.told = prefix + ".told"
-        self.cursors = prefix + ".cursors"
-        self.wakes = prefix + ".wakes"
-        self.handoffs = prefix + ".handoffs"
         self.watcher = prefix + ".watcher"
         self.doorbell = prefix + ".doorbell"
 
@@ -152,9 +144,6 @@ class StateDir:
     def network_worker(self, key: str) -> str:
         return os.path.join(self.network, key + ".worker")
 
-    def network_report(self, key: str) -> str:
-        return os.path.join(self.network, key + ".report")
-
     def task_meta(self, task: str) -> str:
         return self.tasks + os.sep + task + META
 
@@ -173,18 +162,6 @@ class StateDir:
     def finished_status(self, task: str) -> str:
         return os.path.join(self.finished, task + STATUS)
 
-    def finished_cursor(self, task: str) -> str:
-        return os.path.join(self.finished, task + ".cursor")
-
-    def cursor(self, task: str) -> str:
-        return os.path.join(self.cursors, task + ".json")
-
-    def wake(self, name: str) -> str:
-        return os.path.join(self.wakes, name)
-
-    def handoff(self, name: str) -> str:
-        return os.path.join(self.handoffs, name)
-
     def queue(self, name: str) -> str:
         return os.path.join(self.queues, name)
 
@@ -194,27 +171,29 @@ class StateDir:
     @property
     def watched(self) -> list[str]:
         """The folders in which there can be news."""
-        return list(dict.fromkeys((self.root, self.tasks, self.wakes)))
+        return list(dict.fromkeys((self.root, self.tasks)))
 
     def concerns_watcher(self, name: str) -> bool:
-        """Could a change to a file of this name, here or among the wakes, give a watcher something to do?"""
+        """Could a change to a file of this name give a watcher something to do?"""
         watched = (self.lock, self.binding, self.record, self.away, self.watcher)
-        return name.endswith((META, STATUS, ".queued", ".idle")) or name in map(os.path.basename, watched)
+        return name.endswith((META, STATUS, ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: str | os.PathLike[str]) -> bool:
         """Is `path` one of these files or directories, or a draft or older part of one?"""
         path = os.path.abspath(path)
         if not path.startswith(self._prefix):
             return False
-        families = (self.host, self.hook_trace, self.damaged_copy, self.cursor, self.wake, self.handoff, self.queue)
+        families = (self.host, self.hook_trace, self.damaged_copy, self.queue)
         tasks = (self.task_meta, self.task_status, self.task_log, self.task_runner)
-        finished = (self.finished_meta, self.finished_status, self.finished_cursor)
+        finished = (self.finished_meta, self.finished_status)
         patterns = [
             *(value for value in vars(self).values() if value.startswith(self._prefix)),
-            *(name("*") for name in (*families, *tasks, *finished, self.network_worker, self.network_report)),
+            *(name("*") for name in (*families, *tasks, *finished, self.network_worker)),
             *(name("*") for name in (self.receipt, self.turn, self.line_watcher)),
             self.landing("*"),
             self.record + ".*",
+            os.path.join(self.finished, "*" + OLD_CURSOR),
+            os.path.join(self.network, "*" + OLD_REPORT),
             *(self._prefix + name + below for name in OLD_NAMES for below in ("", os.sep + "*")),
             self.firstmate_claim + ".*",
             os.path.join(self.shelter, "*"),

@@ -22,10 +22,11 @@ from fmlock.core.lockfiles import LockRecord
 from fmlock.core.values import Binding
 from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, backup, index, migration
-from fmlock.home.record import FORMAT, Record, TenureFacts
+from fmlock.home.record import FORMAT, Record, TenureFacts, unreadable
+from fmlock.home.state_dir import LATE_NAMES
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 
-_BYTES = 64 << 20
+_BYTES = 1 << 30
 _UNUSABLE = b"?"  # stands for the content of what is no file, is too large or is not ours to read
 _LOOKS = 3
 # The file is read every time; only the parsing of unchanged bytes is spared.
@@ -69,6 +70,8 @@ def transaction(home: LockedHome) -> Iterator[Record]:
     if found.is_damaged:
         _set_aside(home)
     _commit(home, record)
+    if not (found.is_stored and record.runs.keys() >= found.record.runs.keys()):
+        _drop_results(home, record)
     if not found.is_stored:
         migration.remove_old_files(home)
 
@@ -83,10 +86,10 @@ def _load(home: Home) -> _Found:
     data = _content(home, home.state.record)
     for _ in range(_LOOKS):
         stored = _parse(data, home.state.record)
-        if stored and not migration.has_late_files(home):
+        if stored and not any(home.files.exists(os.path.join(home.state.root, name)) for name in LATE_NAMES):
             return _Found(stored, is_stored=True)
         is_damaged = stored is None and data is not None
-        record = stored.copy() if stored else _restored(home, is_damaged=is_damaged)
+        record = stored.copy() if stored else _restored(home, data)
         migration.add_old_files(home, record)
         # Otherwise a holder has committed meanwhile, and may have removed old files before we came to them.
         data, earlier = _content(home, home.state.record), data
@@ -128,16 +131,21 @@ def _remember(data: bytes, record: Record) -> None:
     _last_parsed[data] = record
 
 
-def _restored(home: Home, *, is_damaged: bool) -> Record:
-    """What is left of a record whose file is gone or unusable."""
+def _restored(home: Home, damage: bytes | None) -> Record:
+    """What is left of a record whose file is gone, or holds this `damage`."""
     saved = None
     with IfReachable():
         saved = _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
     nonce, record = owner.tenure.nonce if (owner := _owner(home)) else "", Record()
     # A new folder can get a deleted one's identity. It has neither that one's owner nor, usually, its path.
     is_same_place = saved and saved.path == home.files.real_path(home.path)
-    if saved and (nonce in saved.tenures or (is_damaged and is_same_place)):
+    if saved and (nonce in saved.tenures or (damage is not None and is_same_place)):
         record = saved.copy()
+    elif saved and is_same_place:
+        # With no owner, deleting the state is how a person starts afresh. Only results are still told.
+        record.runs = {run: evolve(owed, is_orphan=True) for run, owed in saved.runs.items()}
+    elif damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
+        record.enqueue(unreadable("record"))
     if nonce:
         # The backup may have missed a plain `acquire`, after which the home must not move unasked.
         record.tenures[nonce] = evolve(record.tenures.get(nonce) or TenureFacts(), movable=False)
@@ -163,11 +171,20 @@ def _drop_drafts(home: LockedHome) -> None:
     with suppress(FmlockError):
         saved = _drafts(home, path) if (path := backup.path_of(home)) else []
     if own or saved:
-        home.verify()
+        home.check_change(home.state.record)
     for draft in (*own, *saved):
         with suppress(StateError):
             home.files.remove(draft)
     home.has_dropped_drafts = True
+
+
+def _drop_results(home: LockedHome, record: Record) -> None:
+    """Remove those that are no longer owed. Listed first, as the drafts are."""
+    with suppress(StateError):
+        if spent := [path for run, path in backup.results(home).items() if run not in record.runs]:
+            home.check_change(home.state.record)
+        for path in spent:
+            home.files.remove(path)
 
 
 def _drafts(home: Home, path: str) -> list[str]:
@@ -199,9 +216,9 @@ def _replace(home: LockedHome, path: str, data: bytes, *, sync: bool, mode: int 
     files, draft = home.files, f"{path}.{home.system.nonce()}{DRAFT_SUFFIX}"
     files.draft(draft, data, sync=sync, mode=mode)
     try:
-        home.verify()
+        home.check_change(home.state.record)
         files.rename(draft, path)
-    except FmlockError:
+    except StateError:
         with suppress(StateError):
             files.remove(draft)
         raise

@@ -7,7 +7,7 @@ from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unident
 from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
 from fmlock.home import activity, notices
 from fmlock.home.crew import is_bystander
-from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, RESTING, Delegate
+from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, QUEUED, RESENT, RESTING, SENT, Delegate
 from fmlock.home.settings.values import FIRST_WRITE
 from fmlock.hooks import firstmate, visit_facts
 from fmlock.hooks.call import HookCall
@@ -83,7 +83,7 @@ def respond(call: HookCall, event: policy.Event, decision: Decision | None = Non
 
 def _expects_wake(call: HookCall, decision: Decision) -> bool:
     states = activity.wake_states(call.home, decision.snapshot.tenure.nonce if decision.snapshot else "").values()
-    news = set(states) & {activity.QUEUED, activity.SENT, activity.RESENT} or activity.any_in_flight(call.home)
+    news = set(states) & {QUEUED, SENT, RESENT} or activity.any_in_flight(call.home)
     return bool(news or call.ticket) and call.waking != NEVER and not activity.is_away(call.home)
 
 

@@ -11,6 +11,7 @@ from fmlock.harnesses.base import text_in
 from fmlock.harnesses.hooks import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall
 from fmlock.home import activity, hook_log
 from fmlock.home.locate import Homes
+from fmlock.home.record import SHOWN
 from fmlock.hooks import mcp_check, mcp_paths
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.gating import gate
@@ -77,7 +78,7 @@ def _is_owner(call: HookCall) -> bool:
     if snapshot:
         call.lock.restore_keeper(snapshot)
         try:
-            if call.home.files.names(call.home.state.wakes) and not call.agent.is_subagent(call.payload):
+            if not call.agent.is_subagent(call.payload):
                 _confirm_wakes(call, snapshot)
         except FmlockError:
             # Bookkeeping must not cost the owner a tool call, but it may have lost the home just now.
@@ -87,7 +88,7 @@ def _is_owner(call: HookCall) -> bool:
 
 
 def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
-    if activity.SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
+    if SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
         delivery.confirm(call.home, snapshot)
 
 

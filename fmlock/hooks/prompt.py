@@ -139,7 +139,9 @@ def _as_reader(call: HookCall, decision: Decision, row: Row) -> Reply:
 
 
 def _network_report(call: HookCall) -> str:
-    if not call.home.files.names(call.home.state.network):
+    if not store.read(call.home).network:
         return ""
-    report = network_report.take_for_reader(call.home, call.caller)
-    return f"fmlock: {report.headline} Its output, as quoted data:\n{quoted(report.detail, 5000)}" if report else ""
+    if (report := network_report.take_for_reader(call.home, call.caller)) is None:
+        return ""
+    output = quoted(network_report.detail(report), 5000)
+    return f"fmlock: {network_report.headline(report)} Its output, as quoted data:\n{output}"

@@ -9,7 +9,7 @@ from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
 from fmlock.harnesses import caller_at
 from fmlock.home import Home, backup, crew, index, shelter
-from fmlock.home.activity import QUEUED
+from fmlock.home.record import QUEUED
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
 from fmlock.install.changes import UNTOUCHED

@@ -15,7 +15,7 @@ from fmlock.core.values import DEAD
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, as_pattern
-from fmlock.home import FOLDER, Home, LockedHome, activity, backup, index, ledger, ports, shelter
+from fmlock.home import FOLDER, Home, LockedHome, activity, backup, index, ports, shelter, store
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
@@ -98,9 +98,8 @@ def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
     if not dry_run:
         for task in running:
             cancel(home, task.name)
-        with home.mutex() as held:
-            for run in home.owed_runs():
-                ledger.settle(held, run)
+        with home.mutex() as held, store.transaction(held) as record:
+            record.runs.clear()
     return [Finding(OK, f"task {task.name}", f"{'would be ' * dry_run}cancelled") for task in running]
 
 

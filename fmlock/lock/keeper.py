@@ -39,7 +39,6 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
             # An outdated keeper's stays until the rename, so that the owner is never without one.
             if (outdated := running_keeper(home, snapshot)) is None:
                 home.files.remove(home.state.keeper)
-            home.files.make_directory(home.state.wakes, parents=False)
             pid_files.announce(home, home.state.keeper, snapshot.tenure.nonce, start=detach)
             index.note(home, snapshot, home.system.processes.ref(started[0]))  # a cleaning may take its file at once
             if outdated:

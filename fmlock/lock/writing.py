@@ -7,7 +7,7 @@ from attrs import evolve
 from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockRecord, LockView, Mirrors, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
-from fmlock.home import LockedHome, activity, ledger, shelter
+from fmlock.home import LockedHome, ledger, shelter, store
 from fmlock.home.copies import site_of
 from fmlock.lock import firstmate
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
@@ -36,7 +36,7 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
         site=site_of(home.system, home.state),
     )
     if view.wiped:
-        _recover(home, view)
+        _recover(home)
     if view.record is None:  # the directory may be new, and its own entry not yet on disk
         home.files.sync_directory(os.path.dirname(home.state.root))
     home.verify()
@@ -49,7 +49,7 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
     if not (view.record and (view.lagging or view.tenured)):
         return
     if view.wiped:
-        _recover(home, view)
+        _recover(home)
     if view.tenured and _is_outdated(
         view, site := site_of(home.system, home.state)
     ):  # wiped, renamed, or written by 0.1.0
@@ -74,12 +74,11 @@ def leave_bare_pid(home: LockedHome, view: LockView) -> None:
     home.files.publish(home.state.binding, LockRecord(FORMAT, view.record.generation, None, cause=RELEASED).to_bytes())
 
 
-def _recover(home: LockedHome, view: LockView) -> None:
-    """Before the record is back, so that a crash leaves this to be done again."""
-    nonce = view.binding.tenure.nonce if view.binding else ""
-    # A wake that the `rm` has spared may be any result's. Only the collector can tell, and it puts back the others.
-    ledger.replay(home, nonce, lambda: ledger.with_result(home) if activity.wake_states(home, "") else ())
-    home.files.make_directory(home.state.wakes, parents=False)
+def _recover(home: LockedHome) -> None:
+    """Before the binding is back, so that a crash leaves this to be done again."""
+    store.write_out(home)
+    ledger.replay(home)
+    ledger.relist(home)
 
 
 def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:

@@ -43,7 +43,7 @@ def for_return(home: Home, snapshot: Snapshot, *, limit: int, prompt: str) -> Re
 
 
 def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
-    if home.files.names(home.state.handoffs):
+    if store.read(home).handoffs:
         notes.inherit(home, snapshot)
     if not activity.any_work(home):
         return []

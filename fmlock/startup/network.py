@@ -7,12 +7,13 @@ from attrs import evolve
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Snapshot, parse_pid
 from fmlock.errors import Fenced
-from fmlock.home import Home, LockedHome, pid_files, trust
+from fmlock.home import Home, LockedHome, pid_files, store, trust
+from fmlock.home.record import Report
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
 from fmlock.startup import steps
 from fmlock.supervision import network_report
-from fmlock.supervision.network_report import DONE, FAILED, RUNNING, TIMEOUT, Report, Slot
+from fmlock.supervision.network_report import DONE, FAILED, RUNNING, TIMEOUT, Slot
 from fmlock.system.machine import System
 
 
@@ -41,11 +42,12 @@ def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool
 
 
 def _forget_dead_readers(home: LockedHome) -> None:
-    for key in {name.partition(".")[0] for name in home.files.names(home.state.network)}:
-        pid = parse_pid(key)
-        if pid and home.system.processes.probe(pid)[0] == DEAD and not network_report.is_working(home, key):
-            home.files.remove(home.state.network_report(key))
-            home.files.remove(home.state.network_worker(key))
+    with store.transaction(home) as record:
+        for key in list(record.network):
+            pid = parse_pid(key)
+            if pid and home.system.processes.probe(pid)[0] == DEAD and not network_report.is_working(home, key):
+                home.files.remove(home.state.network_worker(key))
+                del record.network[key]
 
 
 def work(home: Home, key: str, until: float, snapshot: Snapshot | None) -> None:

@@ -7,10 +7,11 @@ from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
 from fmlock.home import Home
+from fmlock.home.record import StepResult
 from fmlock.home.settings.values import Step
 from fmlock.lock import lease
 from fmlock.lock.lock import Lock
-from fmlock.supervision.network_report import FAILED, OK, SKIPPED, TIMEOUT, StepResult
+from fmlock.supervision.network_report import FAILED, OK, SKIPPED, TIMEOUT
 from fmlock.system.commands import Command, Tail
 from fmlock.system.supervisor import TIMED_OUT
 

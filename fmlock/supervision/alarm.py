@@ -4,6 +4,7 @@ from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced
 from fmlock.home import Home, activity, hook_log, notices, trust
+from fmlock.home.record import BRIEFED, QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 from fmlock.supervision.collector import collect
@@ -25,7 +26,7 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
         collect(held)
         running = tasks.in_flight(home)
         # One in a start digest awaits only the user's first prompt.
-        waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != activity.BRIEFED]
+        waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != BRIEFED]
     where = one_line(home.path)
     if why == DIED:
         if running or waiting:
@@ -38,7 +39,7 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
     # The monotonic clock stops while the machine sleeps, so a night with the lid shut is no episode.
     oldest = waiting[0].wake
     age = min(home.system.monotonic() - oldest.at_monotonic, home.system.now() - oldest.at)
-    if waiting[0].state != activity.QUEUED:  # however old, it has only now been handed to a turn
+    if waiting[0].state != QUEUED:  # however old, it has only now been handed to a turn
         age = min(age, home.system.now() - waiting[0].since)
     if age < patience:
         return min(patience, patience - age)

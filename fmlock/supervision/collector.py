@@ -1,7 +1,6 @@
 """Turning new status lines into wakes, and putting finished tasks away.
 
-The wake is written before the cursor moves, and its id follows from the cursor. After a crash between the
-two, the same lines give the same wake again.
+A wake is queued and its task's cursor moved in one transaction, so a line wakes exactly once.
 """
 
 import zlib
@@ -13,9 +12,8 @@ from fmlock.core.codec import short_hash
 from fmlock.core.text import one_line
 from fmlock.core.values import ProcessRef
 from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, activity, ledger, store, trust
-from fmlock.home.activity import QUEUED, Cursor
-from fmlock.lock.reading import read_lock
+from fmlock.home import Home, LockedHome, activity, backup, ledger, store, trust
+from fmlock.home.record import QUEUED, TASK, Cursor, Record, Wake
 from fmlock.supervision import network_report, tasks, wakes
 from fmlock.supervision.status_lines import (
     CANCELLED,
@@ -34,8 +32,6 @@ from fmlock.system.logs import OLDER
 KEPT_TASKS = 200
 # Another program may yet add to a task that it called done, so its newest stay where it left them.
 KEPT_IN_PLACE = 10
-# Each wake is synced to disk, and everyone else waits for the mutex meanwhile.
-_WAKES_AT_ONCE = 100
 _NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
 _LOOKS = 3
@@ -59,7 +55,7 @@ class Need:
         # Only an outside watcher knows whether it has reported a task's last word, so the .meta alone counts.
         outside = has_outside_watcher(home)
         with suppress(StateError):  # `collect` meets it again
-            _put_back_deleted(home)
+            ledger.replay(home)
         for _ in range(_LOOKS):
             # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
             self.tasks = [
@@ -70,14 +66,15 @@ class Need:
             self.unread = collect(home)
             pending = wakes.pending(home, nonce)
             # Otherwise an `rm` hid a task from the listing, and `collect` has put it back since.
-            if {*(task.run for task in self.tasks), *(each.wake.run for each in pending)}.issuperset(home.owed_runs()):
+            seen = {*(task.run for task in self.tasks), *(each.wake.run for each in pending)}
+            if seen.issuperset(store.read(home).runs):
                 break
         self.wakes = wakes.for_visitor(pending, visitor)
         self.network = activity.has_network_worker(home)
         if holding or visitor:
             starter = activity.starter_tag(holding or visitor)
             self.tasks = [task for task in self.tasks if task.starter == starter]
-            self.wakes = [each for each in self.wakes if each.wake.kind != wakes.TASK or each.wake.starter == starter]
+            self.wakes = [each for each in self.wakes if each.wake.kind != TASK or each.wake.starter == starter]
             self.network = self.unread = False
 
     @property
@@ -89,18 +86,30 @@ class Need:
 def collect(home: LockedHome) -> bool:
     """Returns whether there is more to read, so that another look should follow soon."""
     network_report.notice_lost_worker(home)
-    outside = has_outside_watcher(home)
-    vacancies = wakes.MAX_QUEUED - len(activity.wake_states(home, ""))
-    more, queued, troubles, failure = False, 0, {}, None
+    has_failed = False
     try:
-        _put_back_deleted(home)
+        ledger.replay(home)
     except StateError as error:
-        failure = error if may_pass(error) else None
-    for name in activity.unsettled_tasks(home):
+        has_failed = may_pass(error)
+    names = activity.unsettled_tasks(home)
+    try:
+        with store.transaction(home) as record:
+            more = _read_all(home, record, names)
+    except StateError:
+        return True  # no cursor has moved, so the next look reads the same lines
+    with suppress(StateError):  # it is tried again at the next look, and no wake depends on it
+        _tidy(home)
+    return more or has_failed
+
+
+def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
+    """Read on in these tasks' status files. Returns whether there is more to read."""
+    outside, more, troubles = has_outside_watcher(home), False, {}
+    for name in names:
         try:
             task = tasks.describe(home, name)
             if task and task.state == tasks.LOST and task.verb not in FINAL_VERBS:
-                if ledger.knows_better(home, task.run):
+                if ledger.has_result_or_live_runner(home, task.run):
                     more = True
                     continue
                 if task.verb == CANCELLING:
@@ -108,32 +117,15 @@ def collect(home: LockedHome) -> bool:
                 else:
                     report(home, name, FAILED, _loss(home, task), LOST + run_tag(task.run))
             own = task if task and task.is_own else None
-            if not own and ((outside and task) or queued >= vacancies):
-                continue
-            if not own and queued >= _WAKES_AT_ONCE:
-                more = True
-                continue
-            woke, settling = _read_on(home, name, own)
-            queued, more = queued + woke, more or settling
+            if own or not ((outside and task) or wakes.is_full(home)):
+                more |= _read_on(home, record, name, own)
         except StateError as error:  # one bad task must not hide the others
             if may_pass(error):
-                failure = error
+                more = True
             else:
                 troubles[name] = error.fact
-    try:
-        _report_troubles(home, troubles)
-        _tidy(home)
-    except StateError as error:  # both are tried again at the next look, and no wake that is queued depends on them
-        failure = error if troubles and may_pass(error) else failure
-    return more or failure is not None
-
-
-def _put_back_deleted(home: LockedHome) -> None:
-    if home.owed_runs():
-        owner = read_lock(home).tenured
-        ledger.replay(
-            home, owner.tenure.nonce if owner else "", lambda: [each.wake.run for each in wakes.pending(home)]
-        )
+    _report_troubles(home, record, troubles)
+    return more
 
 
 def _loss(home: Home, task: tasks.Task) -> str:
@@ -141,21 +133,20 @@ def _loss(home: Home, task: tasks.Task) -> str:
     return "lost: its process vanished without a result" + left * (task.run in tasks.marked(home))
 
 
-def _report_troubles(home: LockedHome, troubles: dict[str, str]) -> None:
+def _report_troubles(home: Home, record: Record, troubles: dict[str, str]) -> None:
     """One wake when a task's files become unusable, and no other while they stay so."""
     keys = {name: short_hash(name) for name in sorted(troubles)[:1000]}
-    with store.transaction(home) as record:
-        told, record.troubled = record.troubled, list(keys.values())
+    told, record.troubled = record.troubled, list(keys.values())
     if fresh := [one_line(troubles[name], 400) for name, key in keys.items() if key not in told]:
         headline = "Some task files cannot be used, so those tasks cannot wake you until that is fixed."
-        wakes.enqueue(home, wakes.new(home, wakes.TASK, "", headline, "\n".join(fresh)))
+        record.enqueue(wakes.new(home, TASK, "", headline, "\n".join(fresh)))
 
 
-def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool, bool]:
-    """Returns whether it queued a wake, and whether a line is waiting to settle."""
+def _read_on(home: Home, record: Record, task: str, own: tasks.Task | None) -> bool:
+    """Queue a wake for the task's new lines, and move its cursor. Returns whether a line is waiting to settle."""
     files, state = home.files, home.state
-    stored = files.read_record(state.cursor(task), Cursor)
-    cursor = stored or files.read_record(state.finished_cursor(task), Cursor) or Cursor()
+    cursor = record.cursors.get(task) or Cursor()
+    is_known = task in record.cursors and not cursor.vanished
     meta, status = files.info(state.task_meta(task)), files.info(state.task_status(task))
     status = status or FileInfo(FILE, size=0, inode=0, modified=0.0)
     moved = evolve(cursor, status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
@@ -171,7 +162,7 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
         data = data[: len(data) - len(last)]
     end = start + len(data)
     events = parse_status(data.partition(b"\n")[2] if start > offset else data, own.run if own else "")
-    old = not (own or stored) and events and events[-1].verb in FINAL_VERBS and _is_old_news(home, status.modified)
+    old = not (own or is_known) and events and events[-1].verb in FINAL_VERBS and _is_old_news(home, status.modified)
     news = [event for event in events if event.wakes and not old]
     if start > offset and not old:
         news.insert(0, StatusLine("skipped", f"{start - offset:,} bytes of status lines, over the limit"))
@@ -182,37 +173,32 @@ def _read_on(home: LockedHome, task: str, own: tasks.Task | None) -> tuple[bool,
         serial=cursor.serial + bool(news),
         finished=events[-1].verb in FINAL_VERBS if events else bool(offset) and cursor.finished,
         status_size=-1 if settling else status.size,
+        is_own=own is not None,
+        vanished=meta is None,
     )
-    wake = _wake(home, task, news, own, f"{cursor.serial} {moved.meta_modified}") if news else None
-    if moved != stored:
-        _advance(home, task, moved, wake)
+    if news:
+        record.enqueue(_wake(home, task, news, own, f"{cursor.serial} {moved.meta_modified}"))
+    record.cursors[task] = moved
     if meta is None:
-        # If the .meta comes back beside the same status file, old lines must not wake again.
-        files.make_directory(state.finished, parents=False)
-        files.rename(state.cursor(task), state.finished_cursor(task))
-    elif own and moved.finished:
-        if events and not moved.serial:  # it never had a wake, whose delivery would do this
-            ledger.settle(home, own.run)
-        _put_away(home, task)
-    return bool(wake), settling
+        _drop_vanished(home, record)
+    elif own and moved.finished and events and not moved.serial:  # it never had a wake, whose delivery would do this
+        record.runs.pop(own.run, None)
+    return settling
+
+
+def _drop_vanished(home: Home, record: Record) -> None:
+    """Keep the cursors of only the latest tasks that vanished and left their status behind."""
+    vanished = [task for task, cursor in record.cursors.items() if cursor.vanished]
+    left = [task for task in vanished if home.files.exists(home.state.task_status(task))]
+    kept = sorted(left, key=lambda task: record.cursors[task].status_modified)[-KEPT_TASKS:]
+    for task in set(vanished).difference(kept):
+        del record.cursors[task]
 
 
 def _is_old_news(home: Home, finished: float) -> bool:
     """Another program's task that ended well before fmlock was first used here, or long ago with nobody to look."""
     first_use = home.files.info(home.state.mutex)
     return finished < max(first_use.modified - 3600 if first_use else 0, home.system.now() - _NEWS_SECONDS)
-
-
-def _advance(home: LockedHome, task: str, cursor: Cursor, wake: wakes.Wake | None) -> None:
-    try:
-        if wake:
-            wakes.enqueue(home, wake)
-        home.files.make_directory(home.state.cursors, parents=False)
-        home.files.publish(home.state.cursor(task), cursor.to_bytes(), durable=False)
-    except StateError:
-        if wake:  # with a cursor that cannot move, these lines would wake again after every turn
-            home.files.remove(home.state.wake(f"{wake.id}.{QUEUED}"))
-        raise
 
 
 def _both_changed(old: Cursor, new: Cursor) -> bool:
@@ -226,17 +212,17 @@ def _checksum(home: Home, task: str, offset: int) -> int:
     return zlib.crc32(home.files.read_part(home.state.task_status(task), start, offset - start) or b"")
 
 
-def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None, position: str) -> wakes.Wake:
+def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None, position: str) -> Wake:
     name = one_line(task, 80)
     if own:
         headline = f'Task "{name}" {one_line(str(news[-1]))}. Whole log: `fmlock tasks log {name}`.'
-        detail = tasks.log_end(home, task, wakes.OUTPUT_CHARACTERS) or ledger.output_of(home, own.run)
+        detail = tasks.log_end(home, task, wakes.OUTPUT_CHARACTERS) or backup.result_of(home, own.run).output
     else:
         headline = f'Task "{name}" reports {news[-1].verb}.'
         earlier = [f"({len(news) - _EVENTS_PER_WAKE} earlier lines)"] if len(news) > _EVENTS_PER_WAKE else []
         detail = "\n".join(earlier + [one_line(str(event), 1000) for event in news[-_EVENTS_PER_WAKE:]])
     wake = wakes.new(
-        home, wakes.TASK, task, headline, detail, id=short_hash(task) + short_hash(position + (own.run if own else ""))
+        home, TASK, task, headline, detail, id=short_hash(task) + short_hash(position + (own.run if own else ""))
     )
     if own is None:
         return wake
@@ -244,46 +230,51 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: tasks.Task | None,
     return evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
 
 
-def _put_away(home: LockedHome, task: str) -> None:
-    files, state = home.files, home.state
+def _put_away(home: LockedHome, names: list[str]) -> None:
+    """Move these tasks' files among the finished ones, and drop their cursors."""
+    files, state, moved = home.files, home.state, []
     files.make_directory(state.finished, parents=False)
     # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
-    files.rename(state.task_meta(task), state.finished_meta(task))
+    for task in names:
+        with suppress(StateError):  # one bad task must not hold up the others
+            files.rename(state.task_meta(task), state.finished_meta(task))
+            moved.append(task)
     files.sync_directory(state.tasks)
-    files.rename(state.task_status(task), state.finished_status(task))
-    files.remove(state.task_runner(task))
-    files.remove(state.cursor(task))
+    with store.transaction(home) as record:
+        for task in moved:
+            with suppress(StateError):
+                files.rename(state.task_status(task), state.finished_status(task))
+                files.remove(state.task_runner(task))
+                del record.cursors[task]
 
 
 def forget(home: LockedHome, task: str) -> None:
+    """Delete what is kept of a finished task."""
     state = home.state
-    kept = (state.finished_meta(task), state.finished_status(task), state.finished_cursor(task))
     # A task in flight may have the name again, and the log with it.
     logs = () if home.files.info(state.task_meta(task)) else (state.task_log(task), state.task_log(task) + OLDER)
-    for path in (*logs, *kept):
+    for path in (*logs, state.finished_meta(task), state.finished_status(task)):
         if (found := home.files.info(path)) and found.kind != DIRECTORY:
             home.files.remove(path)
 
 
 def _tidy(home: LockedHome) -> None:
     """Finished tasks move out of the hooks' sight, and the oldest are deleted."""
-    files, state = home.files, home.state
-
-    def modified(path: str) -> float:
-        found = files.info(path)
-        return found.modified if found else 0.0
-
-    present = activity.task_names(home)
+    files, state, cursors = home.files, home.state, store.read(home).cursors
+    done = [task for task, cursor in cursors.items() if cursor.finished and not cursor.vanished]
+    due = [task for task in done if cursors[task].is_own]
     # Firstmate's own teardown needs a task's files, and removes them.
-    if len(present) > KEPT_IN_PLACE and not home.shared_with_firstmate:
-        settled = [task for task in present if activity.is_settled(home, task)]
-        for task in sorted(settled, key=lambda each: modified(state.task_status(each)))[:-KEPT_IN_PLACE]:
-            _put_away(home, task)
+    if not home.shared_with_firstmate:
+        theirs = [task for task in done if not cursors[task].is_own]
+        due += sorted(theirs, key=lambda task: cursors[task].status_modified)[:-KEPT_IN_PLACE]
+    if due := [task for task in due if activity.is_settled(home, task, cursors[task])]:
+        _put_away(home, due)
+
+    def modified(task: str) -> float:
+        found = files.info(state.finished_status(task))
+        return found.modified if found else 0.0
 
     finished = {name.rpartition(".")[0] for name in files.names(state.finished)}
     if len(finished) > KEPT_TASKS:
-        ages = {
-            task: modified(state.finished_status(task)) or modified(state.finished_cursor(task)) for task in finished
-        }
-        for task in sorted(ages, key=ages.__getitem__)[:-KEPT_TASKS]:
+        for task in sorted(finished, key=modified)[:-KEPT_TASKS]:
             forget(home, task)

@@ -1,18 +1,18 @@
 """Getting wakes to the owner, and learning that they arrived. Every step is fenced by the owner's snapshot."""
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, StateError
-from fmlock.home import Home, LockedHome, store
-from fmlock.home.activity import BRIEFED, QUEUED, RESENT, SENT, SHOWN
-from fmlock.home.record import Waiter
+from fmlock.home import Home, LockedHome, receipts, store
+from fmlock.home.record import BRIEFED, QUEUE, QUEUED, RESENT, SENT, SHOWN, WATCHER, Waiter, WakeKind
 from fmlock.lock import line
 from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
 from fmlock.supervision.collector import collect
 from fmlock.supervision.wakes import Pending
+from fmlock.system.files import may_pass
 
 UNDER_WAY = (SENT, RESENT)
 _HOUR = 3600.0
@@ -21,24 +21,36 @@ _KEPT_PROCESSES = 100
 
 def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> str:
     """Everything undelivered but what `prompt` carries: the conversation that was sent it may be gone."""
-    nonce = snapshot.tenure.nonce
+    nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
-        entries = _without_renewals(held, wakes.pending(home, nonce))
+        spent, entries = _renewals_and_rest(wakes.pending(held, nonce))
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         entries = [entry for entry in entries if entry not in carried]
         text, included = wakes.render(entries, limit)
-        wakes.move(held, entries[len(included) :], QUEUED, nonce)
-        stamp = wakes.move(held, carried + included, BRIEFED, nonce)
-    wakes.give_receipt(home, stamp)
+        with _unless_the_disk_fails(held):
+            wakes.remove(held, spent)
+            wakes.move(held, entries[len(included) :], QUEUED, nonce)
+            stamp = wakes.move(held, carried + included, BRIEFED, nonce)
+    receipts.give(home, stamp)
     return text if included else ""
 
 
-def _without_renewals(home: LockedHome, entries: list[Pending]) -> list[Pending]:
+@contextmanager
+def _unless_the_disk_fails(home: LockedHome) -> Iterator[None]:
+    """A transaction on the wakes' states. On a full disk they stay as they are, and so are told again later."""
+    try:
+        with store.transaction(home):
+            yield
+    except StateError as error:
+        if not may_pass(error):
+            raise
+
+
+def _renewals_and_rest(entries: list[Pending]) -> tuple[list[Pending], list[Pending]]:
     """A wake that only asks for a turn is spent once there is one."""
     spent = [each for each in entries if each.wake.only_asks_for_a_turn]
-    wakes.remove(home, spent)
-    return [each for each in entries if each not in spent]
+    return spent, [each for each in entries if each not in spent]
 
 
 def begin_turn(home: Home, snapshot: Snapshot) -> None:
@@ -47,7 +59,7 @@ def begin_turn(home: Home, snapshot: Snapshot) -> None:
     with suppress(StateError, Busy):
         with Lock(home).fenced(snapshot) as held:
             stamp = wakes.move(held, _briefed(home, wakes.pending(home, nonce)), SHOWN, nonce)
-        wakes.give_receipt(home, stamp)
+        receipts.give(home, stamp)
 
 
 def _briefed(home: Home, entries: list[Pending]) -> list[Pending]:
@@ -56,18 +68,19 @@ def _briefed(home: Home, entries: list[Pending]) -> list[Pending]:
 
 def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
     """Notes which wakes the prompt carries. A user's own prompt gets whatever is undelivered as context."""
-    nonce = snapshot.tenure.nonce
+    nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
         entries = wakes.for_visitor(wakes.pending(home, nonce), snapshot.visiting)
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
-        if not carried:
-            entries = _without_renewals(held, entries)
+        spent, entries = ([], entries) if carried else _renewals_and_rest(entries)
         briefed = [entry for entry in _briefed(home, entries) if entry not in carried]
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
-        stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
-    wakes.give_receipt(home, stamp)
+        with _unless_the_disk_fails(held):
+            wakes.remove(held, spent)
+            stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
+    receipts.give(home, stamp)
     return text if included else ""
 
 
@@ -107,12 +120,13 @@ def confirm(
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
         over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
         untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]
-        wakes.move(held, untold, QUEUED, nonce)
-        wakes.remove(held, [each for each in over if each not in untold])
-        wakes.drop_spent_receipts(held)
+        with _unless_the_disk_fails(held):
+            wakes.move(held, untold, QUEUED, nonce)
+            wakes.remove(held, [each for each in over if each not in untold])
+        receipts.drop_spent(held)
 
 
-def await_inline(home: Home, snapshot: Snapshot, kind: wakes.WakeKind, subjects: Collection[str]) -> None:
+def await_inline(home: Home, snapshot: Snapshot, kind: WakeKind, subjects: Collection[str]) -> None:
     """This process will print that news for the owner, so no watcher sends it while this process lives."""
     me = home.system.processes.ref(home.system.own_pid())
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
@@ -128,26 +142,27 @@ def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
     return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
 
-def consume(home: Home, snapshot: Snapshot, kind: wakes.WakeKind, *subjects: str) -> None:
+def consume(home: Home, snapshot: Snapshot, kind: WakeKind, *subjects: str) -> None:
     """The owner has asked for this news itself, and needs no wake for it unless its turn dies."""
-    nonce = snapshot.tenure.nonce
+    nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
         queued = [each for each in wakes.pending(home, nonce) if each.state == QUEUED and each.wake.kind == kind]
-        stamp = wakes.move(held, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
-    wakes.give_receipt(home, stamp)
+        with _unless_the_disk_fails(held):
+            stamp = wakes.move(held, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
+    receipts.give(home, stamp)
 
 
 def send(home: LockedHome, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
     """Mark as many as fit as sent, and return the message."""
     text, included = wakes.render(entries, limit)
-    # Counted first: if that fails nothing is sent, so no fault can lift the ceiling.
+    # If this is not committed nothing is sent, so no fault can lift the ceiling.
     with store.transaction(home) as record:
         record.sent_at = [*_recent_sends(home), home.system.now()]
-    if any((each.wake.kind, each.wake.subject) == (wakes.WATCHER, wakes.QUEUE) for each in included):
-        line.step_out(home, snapshot.life, snapshot.session)
-    wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
-    wakes.move(home, [each for each in included if each.state != SENT], SENT, snapshot.tenure.nonce)
+        if any((each.wake.kind, each.wake.subject) == (WATCHER, QUEUE) for each in included):
+            line.step_out(home, snapshot.life, snapshot.session)
+        wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
+        wakes.move(home, [each for each in included if each.state != SENT], SENT, snapshot.tenure.nonce)
     return text
 
 

@@ -10,10 +10,10 @@ from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
-from fmlock.errors import Misuse
+from fmlock.errors import Misuse, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, activity, ledger, pid_files
-from fmlock.home.record import Delegate
+from fmlock.home import Home, LockedHome, activity, pid_files, store
+from fmlock.home.record import Delegate, Owed
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.supervision import runner, startable, tasks
@@ -134,6 +134,9 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
         number += 1
         name = f"{_stem(job)}-{number}"
     forget(home, name)
+    if name in store.read(home).cursors:
+        with store.transaction(home) as record:
+            del record.cursors[name]
     files.remove(state.task_status(name))
     files.make_directory(state.runs, parents=False)
     return name
@@ -147,14 +150,18 @@ def _stem(job: Job) -> str:
 def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, name: str) -> bytes:
     """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
     running, run = pid_files.read(home, home.state.task_runner(name)), home.system.nonce()
-    if job.command and running:
-        delegates.add(home, owner, Delegate(running.process, is_runner=True))
     shown = quoting.command(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": tasks.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}
     meta |= {"run": run, "namespace": home.system.processes.place.namespace, "folder": home.files.identity(home.path)}
     meta |= {"until": job.words[0]} if job.kind == runner.SERVER else {}
     text = "".join(f"{key}={one_line(value, 1000)}\n" for key, value in meta.items())
     home.files.publish(home.state.task_meta(name), text.encode())
-    ledger.forget_old(home)
-    ledger.owe(home, run, ledger.Owed(name, text, owner.tenure.nonce, home.files.real_path(home.path), running))
+    try:
+        with store.transaction(home) as record:
+            record.runs[run] = Owed(name, text, running.process if running else None, activity.starter_tag(caller.life))
+            if job.command and running:
+                delegates.add(home, owner, Delegate(running.process, is_runner=True))
+    except StateError:
+        home.files.remove(home.state.task_meta(name))  # so that its runner starts nothing
+        raise
     return text.encode()

@@ -15,7 +15,7 @@ from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError
 from fmlock.harnesses.hooks import AUTO_ARM, BY_COMMAND
 from fmlock.home import Home, hook_log, pid_files, turns
-from fmlock.home.record import Ticket
+from fmlock.home.record import QUEUE, WATCHER, Ticket
 from fmlock.lock import idleness, line
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
@@ -141,7 +141,7 @@ def call_up(home: Home, snapshot: Snapshot) -> None:
     """
     with Lock(home).fenced(snapshot) as held:
         if line.ticket_of(held, snapshot.life, snapshot.session):
-            wakes.enqueue(held, wakes.new(held, wakes.WATCHER, wakes.QUEUE, _HEADLINE, id=snapshot.tenure.nonce))
+            wakes.enqueue(held, wakes.new(held, WATCHER, QUEUE, _HEADLINE, id=snapshot.tenure.nonce))
 
 
 def _watch_as_owner(home: Home, sleeper: Sleeper) -> bool:

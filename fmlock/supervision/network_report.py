@@ -1,31 +1,18 @@
 """The network worker's durable report. The owner has one, and so has each reader."""
 
-from typing import Literal
-
 from attrs import evolve, frozen
 
-from fmlock.core import codec
 from fmlock.core.identity import Caller
 from fmlock.core.literals import values_of
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.errors import NotRegular, TooLarge
-from fmlock.home import Home, LockedHome, pid_files
+from fmlock.home import Home, LockedHome, pid_files, store
+from fmlock.home.record import NETWORK, Progress, Report
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import wakes
 
-Progress = Literal["running", "done", "ok", "skipped", "failed", "timeout", "needs a rerun"]  # of a report or a step
 RUNNING, DONE, OK, SKIPPED, FAILED, TIMEOUT, NEEDS_RERUN = values_of(Progress)
-
-
-@frozen(slots=False)
-class StepResult:
-    name: str
-    result: Progress
-    summary: str
-    seconds: float = 0.0
-    output: str = ""
 
 
 @frozen(slots=False)
@@ -43,30 +30,21 @@ class Slot:
         return cls(str(caller.life.pid), str(caller.life.start))
 
 
-@frozen(slots=False)
-class Report:
-    tag: str
-    state: Progress
-    started: float
-    steps: tuple[StepResult, ...] = ()
-    delivered: bool = False  # for a reader; the owner's goes through the wake queue
-    format: int = 1
+def headline(report: Report) -> str:
+    if report.state == NEEDS_RERUN:
+        return "The startup network worker ended early and needs a rerun: `fmlock startup run`."
+    return f"Startup network steps: {report.state}."
 
-    @property
-    def headline(self) -> str:
-        if self.state == NEEDS_RERUN:
-            return "The startup network worker ended early and needs a rerun: `fmlock startup run`."
-        return f"Startup network steps: {self.state}."
 
-    @property
-    def detail(self) -> str:
-        share = max(200, wakes.DETAIL_CHARACTERS // max(1, len(self.steps)) - 150)
-        parts = (f"{step.name}: {one_line(step.summary)}\n{step.output[-share:]}".rstrip() for step in self.steps)
-        return "\n".join(parts)
+def detail(report: Report) -> str:
+    share = max(200, wakes.DETAIL_CHARACTERS // max(1, len(report.steps)) - 150)
+    parts = (f"{step.name}: {one_line(step.summary)}\n{step.output[-share:]}".rstrip() for step in report.steps)
+    return "\n".join(parts)
 
 
 def write(home: LockedHome, key: str, report: Report) -> None:
-    home.files.publish(home.state.network_report(key), codec.dumps(report).encode())
+    with store.transaction(home) as record:
+        record.network[key] = report
 
 
 def is_working(home: Home, key: str) -> bool:
@@ -82,11 +60,8 @@ def is_working(home: Home, key: str) -> bool:
 def read(home: Home, key: str, tag: str | None = None) -> Report | None:
     # The worker first: it finishes its report before it goes, so no worker and "running" means that it died.
     working = is_working(home, key)
-    try:
-        report = codec.loads(home.files.read(home.state.network_report(key), 16 << 20) or b"", Report)
-    except (ValueError, NotRegular, TooLarge):
-        return None
-    if tag not in (None, report.tag):
+    report = store.read(home).network.get(key)
+    if report is None or tag not in (None, report.tag):
         return None
     return evolve(report, state=NEEDS_RERUN) if report.state == RUNNING and not working else report
 
@@ -94,7 +69,7 @@ def read(home: Home, key: str, tag: str | None = None) -> Report | None:
 def queue_for_owner(home: LockedHome, report: Report) -> None:
     """The worker's file goes last, so a crash in between queues the same wake again."""
     id = f"{report.tag[:8]}{int(report.started * 1000) & 0xFFFFFFFF:08x}"
-    wakes.enqueue(home, wakes.new(home, wakes.NETWORK, OWNER_WORKER, report.headline, report.detail, id=id))
+    wakes.enqueue(home, wakes.new(home, NETWORK, OWNER_WORKER, headline(report), detail(report), id=id))
     home.files.remove(home.state.network_worker(OWNER_WORKER))
 
 

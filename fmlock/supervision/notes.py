@@ -5,15 +5,14 @@ from typing import Literal
 
 from attrs import frozen
 
-from fmlock.core import codec
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.literals import values_of
 from fmlock.core.text import one_line, quoted
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, Misuse, StateError
-from fmlock.home import Home, activity
-from fmlock.home.activity import QUEUED
+from fmlock.home import Home, activity, store
+from fmlock.home.record import NOTE, QUEUED, Handoff, Wake
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import delivery, wakes, watch_state
@@ -59,7 +58,7 @@ def leave(home: Home, caller: Caller, author: str, text: str) -> Receipt:
     author = one_line(author, 300)
     note, way, why = _hand_off(home, caller, author, text), HANDOFF, ""
     if note is None:
-        note = wakes.new(home, wakes.NOTE, author, f"Note from {author}.", text)
+        note = wakes.new(home, NOTE, author, f"Note from {author}.", text)
         way, why = _queue(home, note)
     return Receipt(note.id, author, home.path, way, f"Note from {author} stored. {_PROSPECTS[way].format(why=why)}")
 
@@ -76,7 +75,7 @@ def _check(text: str) -> None:
     raise Misuse(f"the note is over the limit of {limit}", "Put it in a file and name that.")
 
 
-def _queue(home: Home, note: wakes.Wake) -> tuple[Way, str]:
+def _queue(home: Home, note: Wake) -> tuple[Way, str]:
     with home.mutex() as held:
         if wakes.is_full(home):
             raise Busy(f"{wakes.MAX_QUEUED} wakes are waiting for the owner already", "The note was not stored.")
@@ -94,50 +93,42 @@ def _queue(home: Home, note: wakes.Wake) -> tuple[Way, str]:
     return RUNG if watch_state.call_watcher(home) else NEXT_TURN, ""
 
 
-def _is_sent(home: Home, note: wakes.Wake, nonce: str) -> bool:
+def _is_sent(home: Home, note: Wake, nonce: str) -> bool:
     """Seen, not predicted: a live watcher may be just about to stand down."""
     for _ in home.system.tries(_SENDING_SECONDS, 0.02):
         # The watcher first: it sends and then exits, so one that is gone has sent all it will.
         may_send = watch_state.is_watched(home, nonce) and not delivery.seconds_until_allowed(home)
-        if home.files.info(home.state.wake(f"{note.id}.{QUEUED}")) is None:
+        if activity.wake_states(home, nonce).get(note.id) != QUEUED:
             return True
         if not may_send:
             break
     return False
 
 
-def _hand_off(home: Home, caller: Caller, author: str, text: str) -> wakes.Wake | None:
+def _hand_off(home: Home, caller: Caller, author: str, text: str) -> Wake | None:
     """None unless the caller owns the home."""
     if (snapshot := Lock(home).judge(caller).own_snapshot) is None:
         return None
-    note = wakes.new(home, wakes.NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
+    note = wakes.new(home, NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
     try:
-        with Lock(home).fenced(snapshot):
-            if len(_handoffs(home)) >= MAX_HANDOFFS:
+        with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
+            if len(record.handoffs) >= MAX_HANDOFFS:
                 raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
-            home.files.make_directory(home.state.handoffs, parents=False)
-            name = f"{note.id}.{snapshot.tenure.nonce}.{_session_tag(snapshot)}"
-            home.files.publish(home.state.handoff(name), codec.dumps(note).encode())
+            record.handoffs.append(Handoff(note, snapshot.tenure.nonce, _session_tag(snapshot)))
     except Fenced:
         return None  # it has a successor already
     return note
 
 
 def inherit(home: Home, snapshot: Snapshot) -> None:
-    """Queue the notes that earlier owners left. One rename moves each, so none is lost or doubled."""
-    with Lock(home).fenced(snapshot):
-        home.files.make_directory(home.state.wakes, parents=False)
-        for id, nonce, tag in _handoffs(home):
+    """Queue the notes that earlier owners left."""
+    with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
+        for each in list(record.handoffs):
             # A session that lets go between turns is not its own successor.
-            if nonce != snapshot.tenure.nonce and tag != _session_tag(snapshot):
-                home.files.rename(home.state.handoff(f"{id}.{nonce}.{tag}"), home.state.wake(f"{id}.{QUEUED}"))
+            if each.nonce != snapshot.tenure.nonce and each.session != _session_tag(snapshot):
+                record.handoffs.remove(each)
+                record.enqueue(each.note)
 
 
 def _session_tag(snapshot: Snapshot) -> str:
     return short_hash(ascii((snapshot.anchor.pid, snapshot.anchor.start, snapshot.session)))
-
-
-def _handoffs(home: Home) -> list[list[str]]:
-    """Each file's name in its three parts: the note's id, and the tenure and the session that left it."""
-    names = (name.split(".") for name in home.files.names(home.state.handoffs))
-    return [parts for parts in names if len(parts) == 3 and all(parts)]

@@ -8,7 +8,7 @@ from attrs import evolve
 from fmlock.core.text import one_line
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, LockedHome, store
-from fmlock.home.activity import QUEUED
+from fmlock.home.record import QUEUED, REPORT, WATCHER
 from fmlock.supervision import backoff, collector, wakes
 from fmlock.system.commands import Command, Outcome, Tail
 
@@ -70,7 +70,7 @@ class OutsideWatcher:
         return [] if first is None else [*lines[first:], *(x for x in lines[:first] if x.startswith(_ACKNOWLEDGE))]
 
     def _queue(self, home: LockedHome, news: list[str]) -> None:
-        queued = (each.wake for each in wakes.pending(home) if each.file.endswith(QUEUED))
+        queued = (each.wake for each in wakes.pending(home) if each.wake.state == QUEUED)
         earlier = next((wake for wake in queued if wake.is_report), None)
         streak = backoff.count(home, "\n".join(news), joins=bool(earlier))
         step = "Do what it asks, or it may report this again."
@@ -79,7 +79,7 @@ class OutsideWatcher:
         last = " It keeps reporting, so it may not wake you again until the user prompts. Tell them."
         headline = f"The project's watcher has news.{last * (backoff.spare(streak) <= 0)} {step}"
         lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
-        wake = wakes.new(home, wakes.WATCHER, wakes.REPORT, headline, "\n".join(lines))
+        wake = wakes.new(home, WATCHER, REPORT, headline, "\n".join(lines))
         wakes.enqueue(home, evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)
 
     def harvest(self, home: LockedHome) -> None:
@@ -104,7 +104,7 @@ class OutsideWatcher:
             )
             with store.transaction(home) as record:
                 record.put(owner, evolve(record.of(owner), outside_failed=True))
-                wakes.enqueue(home, wakes.new(home, wakes.WATCHER, "outside", headline, self._tail.text))
+                wakes.enqueue(home, wakes.new(home, WATCHER, "outside", headline, self._tail.text))
 
     def stop(self) -> None:
         if self._command:

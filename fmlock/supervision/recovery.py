@@ -8,7 +8,7 @@ from fmlock.core.values import DEAD, Process, Snapshot
 from fmlock.errors import FmlockError, GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.home import FOLDER, Home, activity, hook_log, shelter
+from fmlock.home import FOLDER, Home, activity, hook_log, shelter, store
 from fmlock.home.locate import is_within
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock
@@ -81,7 +81,7 @@ def leave_shelter(home: Home) -> None:
     """At the end of a tenure, unless there is a result or a note to keep for the next."""
     with suppress(FmlockError):
         if shelter.stands(home) and read_lock(home).liveness == DEAD:
-            if not (activity.any_work(home) or home.files.names(home.state.handoffs)):
+            if not (activity.any_work(home) or store.read(home).handoffs):
                 shelter.withdraw(home)
             if read_lock(home).liveness != DEAD:  # a newcomer found it standing, just before it went
                 shelter.provide(home)

@@ -1,7 +1,8 @@
 """One run of a task, as its own process knows it. Whatever happens to the files, it reports only as itself."""
 
 from fmlock.errors import Busy, StateError
-from fmlock.home import Home, LockedHome, ledger
+from fmlock.home import Home, LockedHome, backup, ledger, store
+from fmlock.home.record import Owed
 from fmlock.home.state_dir import META_BYTES
 from fmlock.supervision.status_lines import CANCELLED, CANCELLING, line_of, parse_meta, parse_status, run_tag
 from fmlock.system.files import may_pass
@@ -47,7 +48,7 @@ class Run:
         for left in system.tries(_FULL_DISK_SECONDS, 0.5, first_pause=0.05):
             try:
                 self._report(home := self.home, line, output)
-                if self.home.path == home.path:  # else a rename may have kept the result out of the ledger
+                if self.home.path == home.path:  # else a rename may have kept the result out of the user's folder
                     return
             except (StateError, Busy) as error:
                 gone = not (may_pass(error) or system.entered() or system.files.kind(self._home.path))
@@ -55,25 +56,23 @@ class Run:
                     raise
 
     def _report(self, home: Home, line: str, output: str) -> None:
-        ledger.add_result(home, self.id, line, output)
+        backup.leave_result(home, self.id, result := backup.Result(line, output))
         # It is for the keeper to bring the folder back. Made here, it could stop the removal of a whole worktree.
         if home.files.kind(home.state.root) is None:
             raise StateError("use", home.state.root, "it was deleted")
         with home.mutex() as held:
             if not self._was_told(held, line):
-                self.name = ledger.put_back(held, ledger.Owed(self.name, self._meta, result=line))
-            ledger.add_result(home, self.id, line, output)  # the disk may have been full a moment ago
+                self.name = ledger.put_back(held, Owed(self.name, self._meta), line)
+            backup.leave_result(home, self.id, result)  # the disk may have been full a moment ago
 
     def stay_on_record(self, line: str) -> None:
         """For a server. Its result was told, so the ledger does not bring it back after a wipe."""
         files, state = (home := self.home).files, home.state
-        if files.info(state.finished_meta(self.name)) or not files.info(state.binding) or self.id in home.owed_runs():
+        if files.info(state.finished_meta(self.name)) or not files.info(state.binding):
             return
-        with home.mutex():
-            if not (files.info(state.finished_meta(self.name)) or files.info(state.task_meta(self.name))):
-                files.make_directory(state.finished, parents=False)
-                files.publish(state.finished_status(self.name), line.encode() + b"\n")
-                files.publish(state.finished_meta(self.name), self._meta.encode())
+        if self.id not in store.read(home).runs:
+            with home.mutex() as held:
+                ledger.list_as_finished(held, Owed(self.name, self._meta), line)
 
     def _was_told(self, home: LockedHome, line: str) -> bool:
         finished = self._is_mine(home.state.finished_meta(self.name))

@@ -16,7 +16,6 @@ _WAKE_COMMAND_SECONDS = 30.0
 def detach(home: Home, target: Target) -> None:
     system, arguments = home.system, ["_watcher", *home.as_arguments(), target.to_json()]
     with Lock(home).fenced(target.snapshot) as held:
-        held.files.make_directory(home.state.wakes, parents=False)
         path, nonce = home.state.watcher, target.snapshot.tenure.nonce
         pid_files.announce(held, path, nonce, start=lambda keep: system.spawner.detach(arguments, keep=keep))
 

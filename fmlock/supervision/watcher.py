@@ -17,7 +17,7 @@ from fmlock.errors import Busy, Fenced, FmlockError, StateError
 from fmlock.harnesses import by_name
 from fmlock.harnesses.hooks import AUTO_ARM, BY_EXIT, BY_HOLDING, Waking
 from fmlock.home import Home, LockedHome, activity, hook_log, index, pid_files
-from fmlock.home.activity import BRIEFED, QUEUED, SENT
+from fmlock.home.record import BRIEFED, QUEUED, RENEWAL, SENT, WATCHER
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
@@ -75,7 +75,6 @@ LOST = Ending("the session no longer owns the project")
 def begin(home: Home, target: Target) -> "Watch":
     """Become the home's watcher. Raises Fenced."""
     with Lock(home).fenced(target.snapshot) as held:
-        held.files.make_directory(home.state.wakes, parents=False)
         return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
 
 
@@ -288,8 +287,7 @@ class Watch:
         """The files whose loss shows an `rm -r`. Among them is each that a look would make again, in its way."""
         state = self.home.state
         own = [path(task.name) for task in running if task.is_own for path in (state.task_meta, state.task_runner)]
-        cursors = [state.cursor(task.name) for task in running]
-        return [state.lock, state.watcher, state.mutex, state.keeper, *own, *cursors]
+        return [state.lock, state.watcher, state.mutex, state.keeper, state.record, *own]
 
     def _pace(self, age: float) -> float:
         hurried = self._target.continued and self._target.waking == BY_EXIT and age < self._timeouts.pace
@@ -314,7 +312,7 @@ class Watch:
         if delivery.seconds_until_allowed(self.home):  # of which the guard has told the user
             return Ending("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
-        renewal = wakes.new(self.home, wakes.WATCHER, wakes.RENEWAL, headline)
+        renewal = wakes.new(self.home, WATCHER, RENEWAL, headline)
         wakes.enqueue(home, renewal)
         due = [each for each in wakes.pending(self.home, self._nonce) if each.wake.id == renewal.id]
         return self._send(home, due, "it woke the session to renew itself")

@@ -37,6 +37,7 @@ _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
 _KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
 _MISSING = (FileNotFoundError, NotADirectoryError)
+_CHUNK = 64 * 1024
 _INVALID_NAME = 123  # Windows's error for a name that no file can have, such as a glob's own text
 _checks: "ContextVar[tuple[tuple[Files, Callable[[str], None]], ...]]" = ContextVar("checks", default=())
 
@@ -161,7 +162,7 @@ class Files:
                 if offset:
                     os.lseek(descriptor, offset, os.SEEK_SET)
                 data = b""
-                while len(data) < length and (chunk := os.read(descriptor, length - len(data))):
+                while len(data) < length and (chunk := os.read(descriptor, min(length - len(data), size + _CHUNK))):
                     data += chunk
                     if offset + len(data) == size:
                         break

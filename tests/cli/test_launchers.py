@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.supervision.helpers import step, wake_of
+from tests.supervision.helpers import step, stored_wakes, wake_of
 from tests.support.commands import add_worktree, git
 from tests.support.firstmate import make_checkout
 from tests.support.world import CHECKOUT
@@ -36,7 +36,7 @@ def test_they_supervise_a_firstmate_home_with_no_other_hook(world):
     (state / "crew.status").write_text("done [at=1]: shipped\n")
     assert "| done: shipped" in wake_of(watcher)
     assert launch("fm-claude-stop-autoarm.sh", stop_hook_active=True).result().silent
-    assert not list((state / ".wakes").iterdir()) and (state / "crew.meta").exists()
+    assert not stored_wakes(state) and (state / "crew.meta").exists()
 
 
 def test_a_stop_launcher_whose_program_is_gone_neither_wakes_nor_blocks(world):

@@ -13,7 +13,8 @@ from fmlock.core.ownership import Grant
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
 from fmlock.gate import effects, installs, rules, sharing
 from fmlock.harnesses import hooks, patches
-from fmlock.home import activity, crew, hook_log, index, locate, nested, pid_files, record, state_dir, turns
+from fmlock.home import crew, hook_log, index, locate, nested, pid_files, record, state_dir, turns
+from fmlock.home.record import SHOWN
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
 from fmlock.system import tables, user_folders
 from tests.support.world import CHECKOUT
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 '''
 FILES = "binding lock sidecar keeper turns landings hook_traces startup_complete away record"
-FILES += " receipts cursors wakes tasks firstmate_session"
+FILES += " receipts tasks firstmate_session"
 TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[str, tuple[str, ...]]"}
 
 
@@ -82,9 +83,9 @@ def facts():
         **{name: getattr(turns, name) for name in ("WORKING", "IDLE")},
         "META": state_dir.META,
         "STATUS": state_dir.STATUS,
-        "SHOWN": activity.SHOWN,
+        "SHOWN": SHOWN,
         "STATE_FOLDERS": user_folders.STATE_FOLDERS,
-        "LEDGER": home.LEDGER,
+        "LATE_NAMES": state_dir.LATE_NAMES,
         "INDEX": index.FOLDER,
         "INDEX_COMPLETE": index.COMPLETE,
         "INDEX_FREE": index.FREE,

@@ -9,6 +9,7 @@ import pytest
 from tests.live.product import change_claude_hook, json_in, lock_pid, state_dir, wait_until_watched
 from tests.live.steps import call, shell
 from tests.live.waiting import until
+from tests.supervision.helpers import stored_wakes
 
 WHO = shell("echo id=$CLAUDE_CODE_SESSION_ID")
 
@@ -47,8 +48,7 @@ def note_from(session, text):
 
 def stored(lab):
     """Each waiting note's author, by its text."""
-    paths = [*state_dir(lab).glob(".handoffs/*"), *state_dir(lab).glob(".wakes/*")]
-    return {note["detail"]: note["subject"] for note in (json.loads(path.read_text()) for path in paths)}
+    return {note["detail"]: note["subject"] for note in stored_wakes(state_dir(lab))}
 
 
 def test_two_sessions_sign_their_own_notes_and_one_again_after_clear(lab, claude):

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.home import ledger
+from fmlock.home import backup
 from tests.supervision.helpers import arm, has_ended, listens, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
@@ -107,10 +107,10 @@ def test_its_keeper_restores_it_for_those_who_share_only_the_checkout(world, own
 
 def test_a_result_that_is_put_back_before_its_log_still_quotes_the_output(world, owner):
     latch, (runner,), keeper = start_task(owner), world.processes("_task"), keeper_of(world)
-    suspend(keeper.pid)  # so that the folder stays away until the result is in the ledger
+    suspend(keeper.pid)  # so that the folder stays away until the result is in the user's folder
     wipe(world)
     latch.open(("\U0001f600" * 150 + "\n") * 30 + "its own output")
-    eventually(lambda: ledger.with_result(world.open_home()))
+    eventually(lambda: backup.results(world.open_home()))
     suspend(runner.pid)
     keeper.resume()
     assert "| its own output" in owner.hook("prompt", prompt="go").context
@@ -136,7 +136,7 @@ def test_results_outlive_a_wipe_and_a_run_reports_only_as_itself(world, owner):
 def test_without_the_per_user_record_an_old_run_still_does_not_pass_for_a_new_one(world, owner):
     old = start_task(owner, "make")
     old.reached()
-    shutil.rmtree(world.user / ".local/state/fmlock/tasks")
+    shutil.rmtree(world.user / ".local/state/fmlock/records")
     wipe(world)
     new = start_task(owner, "make")
     watcher = arm(owner)
@@ -158,12 +158,12 @@ def test_a_task_that_died_with_the_wipe_is_announced(world, owner):
     assert 'Task "job" failed: lost' in owner.hook("prompt", prompt="go").context
 
 
-@pytest.mark.parametrize("doomed", ["*", ".runs", ".wakes .finished", ".lock.session", ".cursors job.status"])
+@pytest.mark.parametrize("doomed", ["*", ".runs", ".record .finished", ".lock.session", ".record job.status"])
 def test_a_result_outlives_the_deletion_of_any_part(world, owner, doomed):
     running, ended = start_task(owner, "running"), start_task(owner)
     ended.open()
     eventually(lambda: has_ended(world, "job"))
-    if "wakes" in doomed:
+    if "finished" in doomed:
         assert owner.hook("turn-end").status == 2  # collects it
     assert world.terminal.run("sh", "-c", f"rm -rf {doomed}", cwd=world.state.root).status == 0
     context = owner.hook("prompt", prompt="go").context

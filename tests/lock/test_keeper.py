@@ -9,6 +9,7 @@ from pathlib import Path
 
 import portalocker
 import pytest
+from attrs import evolve
 
 import fmlock
 from fmlock.home import index
@@ -18,6 +19,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.supervision.keeper import Keeper
 from fmlock.system.kernel_locks import KernelLocks
 from fmlock.testing import FakeMachine
+from tests.supervision.helpers import changing_record
 from tests.support import eventually, is_gone
 from tests.support.namespaces import container, unshare
 
@@ -294,23 +296,26 @@ def test_the_owners_death_with_tasks_in_flight_sounds_the_approved_alarm(world, 
     assert [alarm[: len(expected)] for alarm in alarms(world)] == [expected] * sounds
 
 
+def age_wakes(world, *clocks):
+    with changing_record(world) as record:
+        (wake,) = record.wakes
+        record.enqueue(evolve(wake, **{clock: getattr(wake, clock) - 86400 for clock in clocks}))
+
+
 @pytest.mark.parametrize("excuse", ["the machine slept", "away"])
 def test_no_alarm_after_a_night_asleep_or_in_away_mode(world, excuse):
     world.settings(NOTIFY.replace("0.5", "3600"))
     world.owner()
     report(world, "job", "done: ok")
     assert float(ask_alarm(world).out) > 3000
-    (path,) = Path(world.state.wakes).glob("*.queued")
-    wake = json.loads(path.read_text())
-    asleep = {**wake, "at": wake["at"] - 86400}
-    awake = {**asleep, "at_monotonic": wake["at_monotonic"] - 86400}
+    age_wakes(world, "at")
     if excuse == "away":
         world.terminal.fmlock("away", "on")
-    path.write_text(json.dumps(awake if excuse == "away" else asleep))
+        age_wakes(world, "at_monotonic")
     ask_alarm(world)
     assert alarms(world) == []
     world.terminal.fmlock("away", "off")
-    path.write_text(json.dumps(awake))
+    age_wakes(world, "at_monotonic")
     ask_alarm(world)
     eventually(lambda: len(alarms(world)) == 1)
 
@@ -318,9 +323,7 @@ def test_no_alarm_after_a_night_asleep_or_in_away_mode(world, excuse):
 def test_an_old_wake_that_a_turn_has_just_been_given_is_no_episode(world):
     owner = world.owner()
     world.terminal.fmlock("note", "from last night")
-    (path,) = Path(world.state.wakes).glob("*.queued")
-    wake = json.loads(path.read_text())
-    path.write_text(json.dumps({**wake, "at": wake["at"] - 86400, "at_monotonic": wake["at_monotonic"] - 86400}))
+    age_wakes(world, "at", "at_monotonic")
     assert "from last night" in owner.hook("prompt", prompt="morning").context
     world.settings(NOTIFY.replace("0.5", "3600"))
     assert float(ask_alarm(world).out) > 3000 and alarms(world) == []

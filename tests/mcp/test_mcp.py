@@ -1,6 +1,5 @@
 """`fmlock mcp`, below real processes and driven by the SDK's real client."""
 
-import json
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.supervision.helpers import stored_wakes
 from tests.support import eventually, is_gone
 from tests.support.serving import serve
 
@@ -27,8 +27,7 @@ def connect(world):
 
 def stored(home):
     """Each waiting note's author, by its text."""
-    paths = [*home.glob(".fmlock/state/.handoffs/*"), *home.glob(".fmlock/state/.wakes/*")]
-    return {note["detail"]: note["subject"] for note in (json.loads(path.read_text()) for path in paths)}
+    return {note["detail"]: note["subject"] for note in stored_wakes(home / ".fmlock/state")}
 
 
 def refused(world, server, tool, **arguments):

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from fmlock.errors import Fenced, NotOwner
 from fmlock.home import activity
+from fmlock.home.record import NOTE
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
 from fmlock.startup import local
@@ -323,7 +324,7 @@ def wake_enqueue(stage):
 
     def command(home):
         with home.mutex() as held:
-            wakes.enqueue(held, wakes.new(home, wakes.NOTE, "", "A note.", "<news>"))
+            wakes.enqueue(held, wakes.new(home, NOTE, "", "A note.", "<news>"))
 
     def verify(attempt, goes_on):
         queue.owed = {"<news>"} if attempt.outcome == DONE else set()

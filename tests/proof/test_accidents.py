@@ -110,9 +110,7 @@ def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_i
     assert operations > 30
 
 
-@pytest.mark.parametrize(
-    "first_to_go", [actors.STATE.cursor("make"), actors.STATE.task_runner("make"), actors.STATE.keeper]
-)
+@pytest.mark.parametrize("first_to_go", [actors.STATE.record, actors.STATE.task_runner("make"), actors.STATE.keeper])
 def test_a_watcher_does_not_make_again_what_a_removal_has_just_taken(first_to_go):
     world = History(0).world
     with world.quietly():
@@ -226,7 +224,7 @@ def test_a_recovery_does_not_put_back_a_result_that_is_being_told_so_it_is_never
     assert operations > 50
 
 
-def test_a_hook_that_notes_a_rename_in_the_ledger_keeps_a_result_that_came_meanwhile():
+def test_a_hook_that_notes_a_rename_in_the_record_keeps_a_result_that_came_meanwhile():
     for operations in count(1):
         (history := History(0)).rename()
         world = history.world

@@ -5,6 +5,7 @@ import zlib
 
 import pytest
 
+from fmlock.home.record import Record
 from fmlock.system.files import Files
 from tests.proof.cases import CASES
 from tests.proof.crashes import HOMES, sweep
@@ -57,9 +58,6 @@ def test_writing_in_place_is_caught(monkeypatch, stage):
 
 
 def test_a_queue_that_is_not_synced_is_caught(monkeypatch):
-    publish = Files.publish
-    monkeypatch.setattr(
-        Files, "publish", lambda self, path, data, **_: publish(self, path, data, durable=".wakes" not in path)
-    )
+    monkeypatch.setattr(Record, "must_be_synced", False)
     with pytest.raises(Violation, match="wakes were lost"):
         sweep("fake", "own", "wake-enqueue", POWER_ALL)

@@ -17,13 +17,13 @@ from fmlock.core.identity import Program
 from fmlock.core.lockfiles import FREE, LockRecord, Mirrors, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, Place, Process, ProcessRef, Snapshot, Tenure, parse_pid
+from fmlock.home.record import Wake
 from fmlock.home.settings.parsing import parse as parse_settings
 from fmlock.home.settings.schema import KEYS
 from fmlock.home.settings.values import Settings
 from fmlock.hooks.entry import Options
 from fmlock.launch import split_options
 from fmlock.supervision.status_lines import parse_meta, parse_status
-from fmlock.supervision.wakes import Wake
 from fmlock.system import processes
 from tests.proof import checkouts
 
@@ -110,7 +110,8 @@ def test_a_damaged_wake_is_refused_or_has_exact_types(data):
     except ValueError:
         return
     assert all(
-        type(getattr(wake, field.name)) is (str if field.name == "kind" else field.type) for field in attrs.fields(Wake)
+        type(getattr(wake, field.name)) is (str if field.name in ("kind", "state") else field.type)
+        for field in attrs.fields(Wake)
     )
 
 

@@ -11,6 +11,7 @@ from fmlock.fastpath.state import State
 from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
 from fmlock.lock import arrival, idleness, jobs, line
+from fmlock.lock.changes import Changes
 from fmlock.lock.lock import Lock
 from fmlock.supervision import line_watch
 from tests.fastpath import agreement
@@ -66,13 +67,17 @@ def plant(monkeypatch, patch, *, is_fast=False):
         monkeypatch.setattr(agreement, "says_yes", nothing)
 
 
+def out_of_turn(changes, held, decision, *, visit):
+    return decision, None
+
+
 PLANTED = {
     "a prompt marks no turn": ("is in a turn", (Lock, "resume", nothing)),
     "sub-agents are not counted": ("has a sub-agent", (jobs, "begin", nothing)),
     "the setting is not read": ('the setting is "ask"', without_fact("takes_turns")),
     "an acquire pins nothing": ("a pinned lock", (turns, "pin", nothing)),
     "the last is served first": ("jumped the queue", (line, "first", last_in_line)),
-    "a writer does not ask the queue": ("jumped the queue", (line, "first", nothing)),
+    "a writer does not ask the queue": ("jumped the queue", (Changes, "_take_turn", out_of_turn)),
     "no turn ever ends": ("is still queued", (turns, "rest", nothing)),
     "nothing waits for a queued session": ("starved", (HookCall, "ticket", None)),
     "a session may queue for ever": ("no rest", (line, "MAX_JOINS", 10**6)),
@@ -105,7 +110,11 @@ RACES = {
     "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (jobs, "fenced", unfenced)),
     "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (turns, "pin", nothing)),
     "a prompt and a taker, on the fast path": ("done/denied done/passed", "is in a turn", (State, "resume", nothing)),
-    "a write and a taker, on the fast path": ("passed/denied denied/passed", "two writers", (State, "resume", nothing)),
+    "a write and a taker, on the fast path": (
+        "passed/denied denied/passed",
+        "is in a turn",
+        (State, "resume", nothing),
+    ),
     "a release and a join": ("released/owner released/queued", "never told", (line_watch, "call_up", nothing)),
 }
 
@@ -162,7 +171,7 @@ def queue_to_and_fro():
 
 SCRIPTED = {
     "tasks are not counted": (write_beside_a_task, "has a task", (idleness, "_work", lambda *_: "")),
-    "wakes are not counted": (write_beside_a_note, "undelivered wake", (activity, "wake_states", lambda *_: {})),
+    "wakes are not counted": (write_beside_a_note, "undelivered wake", (activity, "any_work", activity.any_in_flight)),
     "the gate is open": (write_beside_the_owner, "two writers", ("fmlock.hooks.pre_tool._is_owner", lambda _: True)),
     "only the taker saves": (write_after_a_taker_was_killed, "was saved", (HookCall, "has_arrived", nothing)),
     "a wake counts as a prompt": (queue_to_and_fro, "no rest", (HookCall, "is_typed", True)),

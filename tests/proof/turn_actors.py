@@ -25,7 +25,7 @@ from tests.proof.oracle import Violation
 from tests.proof.turn_oracle import IF_IDLE, RELEASE, TAKEOVER, Member, TurnOracle
 
 _WORKERS = {"_queued": line_watch, "_watcher": wake_command}
-_SHARED = (STATE.binding, STATE.record, STATE.turns, STATE.receipts, STATE.line_watchers, STATE.wakes)
+_SHARED = (STATE.binding, STATE.record, STATE.turns, STATE.receipts, STATE.line_watchers)
 
 
 def _is_shared(operation, subject):

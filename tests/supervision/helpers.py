@@ -149,6 +149,13 @@ def changing_record(world):
         yield record
 
 
+def stored_wakes(state):
+    """The wakes and handoff notes in that state directory, as JSON."""
+    path = Path(state, ".record")
+    record = json.loads(path.read_text()) if path.exists() else {"wakes": [], "handoffs": []}
+    return record["wakes"] + [each["note"] for each in record["handoffs"]]
+
+
 def waiting_pids(world):
     """Of the commands that are on record as waiting for a result."""
     return [each.process.pid for each in store.read(world.open_home()).waiters]

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.home import activity
+from fmlock.home.record import BRIEFED, QUEUED, SENT, SHOWN
 from tests.supervision.helpers import (
     arm,
     changing_record,
@@ -37,7 +37,7 @@ def owner(world):
 
 
 def states(world):
-    return [entry.file.split(".")[1] for entry in undelivered(world)]
+    return [entry.wake.state for entry in undelivered(world)]
 
 
 def test_it_is_inert_for_a_reader_and_with_no_lock(world, owner):
@@ -85,7 +85,7 @@ def test_hooks_that_fire_together_do_not_confirm_or_repeat_each_others_wake(worl
     hooks = [owner.start_hook(name, stop_hook_active=True) for name in ("auto-arm", "auto-arm", "turn-end")]
     assert hooks[2].result().silent
     wake = wake_of(eventually(lambda: next((hook for hook in hooks if hook.done and hook.result().status), None)))
-    assert states(world) == [activity.SENT]
+    assert states(world) == [SENT]
     take_turn(owner, wake)
     owner.fmlock("tasks", "cancel", "t")
     assert sorted(hook.result().status for hook in hooks) == [0, 0, 2]
@@ -166,11 +166,11 @@ def test_a_wake_is_kept_until_a_hook_shows_that_its_turn_ran(world, owner):
 
 @pytest.mark.parametrize("hook", ["prompt", "session-start"])
 def test_a_hook_that_dies_before_it_has_told_a_wake_does_not_lose_it(world, owner, hook):
-    dying = "import os, fmlock.launch as l, fmlock.supervision.wakes as w\n"
-    dying += "w.give_receipt = lambda *_: os._exit(9); l.main()"
+    dying = "import os, fmlock.launch as l, fmlock.home.receipts as r\n"
+    dying += "r.give = lambda *_: os._exit(9); l.main()"
     report(world, "t", "done: ok")
     assert owner.python(dying, "hook", hook, stdin="{}").status == 9
-    assert states(world) in ([activity.SHOWN], [activity.BRIEFED])
+    assert states(world) in ([SHOWN], [BRIEFED])
     assert "| done: ok" in wake_of(owner.start_hook("auto-arm"))
 
 
@@ -183,7 +183,7 @@ def test_the_last_turns_stop_does_not_confirm_the_next_turns_wake(world, owner):
         psutil.Process(late.pid).suspend()
     take_turn(owner, wake)
     psutil.Process(late.pid).resume()
-    assert late.result().silent and states(world) == [activity.SHOWN]
+    assert late.result().silent and states(world) == [SHOWN]
 
 
 def _is_arming(pid):
@@ -213,7 +213,7 @@ def test_past_the_ceiling_wakes_queue_and_the_user_is_told_once(world, owner):
     watcher = arm(owner, stop_hook_active=True)
     assert "ceiling of 1 wake an hour" in owner.hook("turn-end", stop_hook_active=True).notice
     report(world, "t", "done: two")
-    eventually(lambda: states(world) == [activity.QUEUED])
+    eventually(lambda: states(world) == [QUEUED])
     assert owner.hook("turn-end").silent and not watcher.done
     with changing_record(world) as record:
         record.sent_at = [time.time() - 3600]
@@ -226,7 +226,7 @@ def test_a_run_of_quick_wakes_is_paced(world, owner):
         record.sent_at = [time.time()] * 6
     report(world, "t", "done: ok")
     paced = owner.start_hook("auto-arm", stop_hook_active=True)
-    eventually(lambda: watcher_pid(world) == paced.pid and states(world) == [activity.QUEUED])
+    eventually(lambda: watcher_pid(world) == paced.pid and states(world) == [QUEUED])
     assert owner.hook("auto-arm").status == 2, "not after a user's own turn"
     assert paced.result().silent
 
@@ -269,7 +269,7 @@ def test_a_wake_command_that_fails_loses_neither_the_wake_nor_the_watcher(world)
     report(world, "t", "blocked: one")
     eventually(lambda: "wake command failed" in why(world))
     report(world, "t", "done: two")
-    eventually(lambda: len(states(world)) == 2 and activity.QUEUED not in states(world))
+    eventually(lambda: len(states(world)) == 2 and QUEUED not in states(world))
     told = codex.hook("prompt", "--agent", "codex", session_id="c1", prompt="go").context
     assert "blocked: one" in told and "done: two" in told
 
@@ -282,7 +282,7 @@ def test_a_turn_that_was_cut_short_confirms_nothing_and_is_not_blocked(world):
     assert pi.hook("turn-end", "--agent", "pi", cut_short=True, **payload).status == 0
     assert why(world, "turn-end") == "the turn was cut short"
     arm(pi, "--agent", "pi", cut_short=True, **payload)
-    assert states(world) == [activity.SHOWN]
+    assert states(world) == [SHOWN]
 
 
 CANNOT_SEND = """

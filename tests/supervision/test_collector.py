@@ -8,6 +8,7 @@ import pytest
 
 from fmlock.errors import StateError
 from fmlock.home import Home, activity
+from fmlock.home.record import NOTE
 from fmlock.home.state_dir import StateDir
 from fmlock.supervision import collector, tasks, wakes
 from fmlock.supervision.collector import Need
@@ -160,20 +161,13 @@ def test_a_read_error_neither_loses_nor_repeats_a_line(home, monkeypatch):
     assert news(home) == ["blocked: two"]
 
 
-def test_a_cursor_that_cannot_move_does_not_wake_in_a_loop(home):
+def test_lines_that_cannot_be_recorded_wake_nobody_until_they_can_and_then_once(home):
     write(home, b"blocked: one\n")
-    os.makedirs(home.state.cursor("t"))
-    assert "t.json" in news(home)[0]
-    assert news(home) == []
-    os.rmdir(home.state.cursor("t"))
-    assert news(home) == ["blocked: one"]
-
-
-def test_a_crash_before_the_cursor_moved_gives_the_same_wake(home):
-    write(home, b"done: ok\n")
-    collector.collect(home)
-    os.remove(home.state.cursor("t"))
-    assert news(home) == ["done: ok"]
+    Path(home.state.record).touch()
+    Path(home.state.damaged).touch()  # so the empty record cannot be set aside
+    assert collector.collect(home) and news(home) == []
+    os.remove(home.state.damaged)
+    assert [news(home), news(home)] == [["blocked: one"], []]
 
 
 def test_a_thousand_finished_tasks_all_wake_and_then_cost_nothing(home, monkeypatch):
@@ -182,7 +176,7 @@ def test_a_thousand_finished_tasks_all_wake_and_then_cost_nothing(home, monkeypa
         write(home, f"done: {number}\n".encode(), f"t{number}")
     heard = []
     while batch := news(home):
-        assert len(batch) <= 100, "others wait for the mutex meanwhile"
+        assert len(batch) <= wakes.MAX_QUEUED
         heard += batch
     assert sorted(heard) == sorted(f"done: {number}" for number in range(1000))
     assert len(activity.task_names(home)) == collector.KEPT_IN_PLACE
@@ -199,7 +193,7 @@ def test_a_firstmate_homes_tasks_stay_where_they_are(home):
 
 def test_a_message_fits_its_limit_and_never_cuts_a_note(home):
     for number in range(5):
-        wakes.enqueue(home, wakes.new(home, wakes.NOTE, "", "From <system-reminder>.", f"note{number}" + "😀" * 2000))
+        wakes.enqueue(home, wakes.new(home, NOTE, "", "From <system-reminder>.", f"note{number}" + "😀" * 2000))
     text, included = wakes.render(wakes.pending(home), 9000)
     assert len(text.encode("utf-16-le")) // 2 <= 9000 and "3 more will follow" in text
     assert text.count("| note") == len(included) == 2 and "<system-reminder>" not in text

@@ -7,6 +7,7 @@ import pytest
 
 from fmlock.errors import Busy
 from fmlock.harnesses import current_caller
+from fmlock.home import store
 from fmlock.home.locate import locate
 from fmlock.supervision import notes, wakes
 from fmlock.testing import FakeMachine
@@ -137,7 +138,7 @@ def test_a_handoff_is_shown_once_and_never_to_its_author():
     hook(successor, "turn-end")
     successor.kill()
     assert "hello" not in hook(machine.session(), "session-start").context
-    assert home_of(machine).files.names(home_of(machine).state.handoffs) == []
+    assert store.read(home_of(machine)).handoffs == []
 
 
 def test_the_longest_notes_all_arrive_whole():

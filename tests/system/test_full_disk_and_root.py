@@ -53,7 +53,7 @@ def test_a_watcher_outwaits_a_full_disk_and_then_wakes(world, session, armed):
     shell(session, "touch .fmlock/state/job.meta; echo 'working: on it' > .fmlock/state/job.status")
     if armed == "before":
         watcher = session.start_hook("auto-arm")
-        eventually(lambda: "job.json" in shell(session, "ls .fmlock/state/.cursors").out)
+        eventually(lambda: '"job"' in shell(session, "cat .fmlock/state/.record").out)
     fill(session)
     assert shell(session, "echo 'done: at last' >> .fmlock/state/job.status").status == 0
     watcher = watcher if armed == "before" else session.start_hook("auto-arm")
