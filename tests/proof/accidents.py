@@ -89,14 +89,14 @@ class Accidents(World):
     def conclude(self):
         """The accidents have stopped. Each task ends, and whoever owns the project must hear of it."""
         self.is_full = False
-        self._drain()
+        self.drain()
         if self.disk.find(f"{self.path}/.fmlock/state/.lock.binding") is None:
             for keeper in self.keepers():
                 self.finish(self.start(self.person, recover, keeper=keeper))
         for task in self.tasks:
             if task.process.alive:
                 self.start(self.person, finish, task.process, task=task)
-        self._drain()
+        self.drain()
         writer = self.writer if self.writer and self.writer.process.alive else None
         other = next(each for each in self.living if each is not writer)
         if self.do(other, write) == "yes":
@@ -107,7 +107,7 @@ class Accidents(World):
         if silent := [task.code for task in self.tasks if not (task.told or task.excused)]:
             raise Violation(f"a result was silently lost: exit {silent[0]}")
 
-    def _drain(self):
+    def drain(self):
         while self.jobs:
             for job in list(self.jobs.values()):
                 self.advance(job, 10**9)

@@ -12,7 +12,7 @@ from fmlock.harnesses.hooks import BY_EXIT
 from fmlock.home import copies, index, ledger
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.supervision import collector, runs, wakes, watcher
+from fmlock.supervision import collector, runs, tasks, wakes, watcher
 from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -222,6 +222,21 @@ def test_a_recovery_does_not_put_back_a_result_that_is_being_told_so_it_is_never
         hear(world)
         world.conclude()
     assert operations > 50
+
+
+@pytest.mark.parametrize("is_wiped", [False, True])
+def test_a_result_that_waits_to_be_told_stays_one_wake_and_its_task_stays_listed(is_wiped):
+    finish(world := History(0).world)
+    home = locate(world.writer.process.shell())
+    for _ in range(2):
+        with home.mutex() as held:
+            collector.collect(held)
+        world.machine.advance(1)
+        if is_wiped:
+            wipe(world)
+            recover(world)
+    assert len(wakes.pending(home)) == 1
+    assert [(each.name, each.state) for each in tasks.every(home)] == [("make", "failed")]
 
 
 def test_a_hook_that_notes_a_rename_in_the_record_keeps_a_result_that_came_meanwhile():
