@@ -188,8 +188,8 @@ class Harness(Traits):
         """The part of its settings whose keys are the folders that it was used in."""
         return None
 
-    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
-        """The program that fired this registration though it was not made for it, if the hook must then do nothing."""
+    def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
+        """The program that seems to have fired this registration, which was not made for it and must do nothing."""
         return ""
 
     def translate(self, payload: Payload) -> Payload:

@@ -113,9 +113,9 @@ class Claude(Harness):
     def hides_itself(self, environ: Mapping[str, str]) -> bool:
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
 
-    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
+    def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
         """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
-        return "Copilot" if _COPILOTS_VARIABLE in environ and caller.harness != self.name else ""
+        return "Copilot" if _COPILOTS_VARIABLE in environ else ""
 
     def way_into(self, folder: str) -> str:
         # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.

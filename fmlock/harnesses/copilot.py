@@ -87,10 +87,9 @@ class Copilot(Harness):
         # Once it has updated itself, the same executable runs the code in a folder named after a later version.
         return system.environ.get("COPILOT_CLI_RESOLVED_DIST_DIR") or process.executable
 
-    def other_host(self, environ: Mapping[str, str], payload: Payload, caller: Caller) -> str:
+    def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
         """VS Code loads the same files. Its payloads are Claude's in form, with the time as text."""
-        is_foreign = isinstance(payload.get("timestamp"), str) and caller.harness != self.name
-        return "VS Code" if is_foreign else ""
+        return "VS Code" if isinstance(payload.get("timestamp"), str) else ""
 
     def translate(self, payload: Payload) -> Payload:
         name, given = text_in(payload, "toolName"), payload.get("toolArgs")

@@ -137,8 +137,8 @@ def answer(
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
         # Firstmate's scripts stand in Claude's settings for every agent that loads those.
-        host = options.agent.other_host(system.environ, payload, harnesses.current_caller(system))
-        if host and not options.checkout:
+        host = options.agent.other_host(system.environ, payload)
+        if host and not options.checkout and harnesses.current_caller(system).harness != options.agent.name:
             return Reply(f"not for {host}")
         try:
             home = _own_home(system, places, options.agent.session_directory(system, payload), options.checkout)
