@@ -275,6 +275,9 @@ TRACES = {
 }
 WORKING = ".working"
 IDLE = ".idle"
+MOVING = ".moving"
+JOB = ".job."
+MOVABLE = ".movable"
 META = ".meta"
 STATUS = ".status"
 SHOWN = "shown"

@@ -99,7 +99,7 @@ class _Hook:
         owner = own.owner()
         need(self._caller.is_bound_by(owner) and not own.has_arrival(owner))
         if self._subagent:
-            need(self._subagent in own.facts_of(owner)["jobs"])
+            need(own.has_unmoved_job(owner, self._subagent))
         else:
             own.resume(owner)
         need(own.owner() == owner and own.is_kept(owner) and not own.names("landings"))
@@ -123,7 +123,7 @@ class _Hook:
         if self._name == "turn-end" and not self._payload.get(facts.JOBS_FIELD):
             need(own.has_only_turns_of(owner))
             if is_owner:
-                need(not own.facts_of(owner)["jobs"])
+                need(not own.has_jobs(owner))
                 own.rest(owner)
 
     def _need_no_work(self, own: State, origin: State) -> None:

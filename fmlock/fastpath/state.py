@@ -103,8 +103,9 @@ class State:
         return not self.is_firstmates or self._machine.read(self._path("firstmate_session")) == wanted
 
     def is_pinned(self, owner: "Json") -> bool:
-        """Does the tenure not move unasked?"""
-        return not self.facts_of(owner)["movable"]
+        """Does the tenure not move unasked, with no taker at work?"""
+        movable = f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.MOVABLE}"
+        return not (self._machine.info(movable) or self._machine.info(self._turn(owner, facts.MOVING)))
 
     def is_kept(self, owner: "Json") -> bool:
         """Does the tenure have a live keeper of this version?"""
@@ -144,8 +145,16 @@ class State:
         receipt = f"{self._path('receipts')}/{owner['tenure']['nonce']}"
         return bool(self.facts_of(owner)["arrival"]) and not self._machine.info(receipt)
 
+    def has_jobs(self, owner: "Json") -> bool:
+        return any(name.startswith(_session_key(owner) + facts.JOB) for name in self.names("turns"))
+
+    def has_unmoved_job(self, owner: "Json", subagent: str) -> bool:
+        """Is the sub-agent on record, with no taker at work? In this order: see home/turns.py."""
+        is_listed = _session_key(owner) + facts.JOB + subagent in self.names("turns")
+        return is_listed and not self._machine.info(self._turn(owner, facts.MOVING))
+
     def has_only_turns_of(self, owner: "Json") -> bool:
-        own = (_session_key(owner) + ".",) if owner else ()
+        own = (_session_key(owner) + ".", owner["tenure"]["nonce"] + ".") if owner else ()
         return all(name.startswith(own) for name in self.names("turns"))
 
     def resume(self, owner: "Json") -> None:

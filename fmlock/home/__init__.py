@@ -150,7 +150,7 @@ class LockedHome(Home):
         self._lock = lock
         # These two are home/store.py's.
         self.changing: Record | None = None
-        self.has_dropped_drafts = False
+        self.has_had_transaction = False
 
     def check_change(self, path: str) -> None:
         """Refuse a change in the state directory once a wipe has taken the mutex. Every write of the holder asks.

@@ -66,4 +66,4 @@ def any_in_flight(home: Home) -> bool:
 
 def any_work(home: Home) -> bool:
     # Tasks first: one that is collected meanwhile is then found in one of the two.
-    return any_in_flight(home) or bool((record := store.read(home)).wakes or record.runs)
+    return any_in_flight(home) or bool(store.read(home).wakes or store.owed_runs(home))

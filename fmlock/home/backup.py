@@ -75,18 +75,31 @@ def remove(home: Home) -> None:
             home.files.remove(path)
 
 
+def remove_all(system: System) -> None:
+    """For a user who has no project left. Those of projects that were simply deleted are still there."""
+    for name in (FOLDER, RESULTS):
+        with suppress(FmlockError):
+            system.files.remove_tree(os.path.join(user_state_folder(system.environ), name))
+
+
 def _result_path(home: Home, run: str) -> str:
     if not (run.isalnum() and (key := _key(home))):
         raise Misuse("its result has no place")
     return os.path.join(user_state_folder(home.system.environ), RESULTS, f"{key}.{run}")
 
 
-def leave_result(home: Home, run: str, result: Result) -> None:
-    """Only the run's own process calls this. Never raises."""
+def put_result(home: Home, run: str, result: Result) -> None:
+    """An empty one, made at the launch, says that the run's result will be left here. Never raises."""
     with suppress(FmlockError):
-        if result_of(home, run).result != result.result:
-            home.files.make_directory(os.path.dirname(path := _result_path(home, run)))
-            home.files.publish(path, result.to_bytes(), durable=False)
+        home.files.make_directory(os.path.dirname(path := _result_path(home, run)))
+        home.files.publish(path, result.to_bytes(), durable=False)
+
+
+def leave_result(home: Home, run: str, result: Result) -> None:
+    """For the run's own process, if the result is still expected here. Never raises."""
+    with suppress(FmlockError):
+        if home.files.info(_result_path(home, run)) and result_of(home, run).result != result.result:
+            put_result(home, run, result)
 
 
 def result_of(home: Home, run: str) -> Result:

@@ -1,7 +1,8 @@
 """The runs whose results are owed, from which a task's deleted files are put back.
 
 A run is in the record until its result is delivered. Its runner leaves the result in the user's own folder too, since
-the state directory may be away just then. A sandbox cannot write there, and then the runner itself still knows it.
+the state directory may be away just then. A sandbox cannot write there, and another user's folder is not ours to read.
+Such a run is never put back but by its own runner: all that others could say of it is that it was lost.
 """
 
 import os
@@ -24,7 +25,7 @@ def own_entry(home: Home) -> Owed | None:
 
 def has_result_or_live_runner(home: Home, run: str) -> bool:
     """For a task that reads as lost, whose files may be going under an `rm` at this moment."""
-    if (owed := store.read(home).runs.get(run)) is None:
+    if (owed := store.owed_runs(home).get(run)) is None:
         return False
     # The runner first: it leaves its result and then exits, so a dead one has said all it will.
     lives = owed.runner and home.system.processes.liveness(owed.runner) == ALIVE
@@ -33,9 +34,8 @@ def has_result_or_live_runner(home: Home, run: str) -> bool:
 
 def replay(home: LockedHome) -> None:
     """Put back what is missing of each run that is owed and has no wake."""
-    record = store.read(home)
-    waking = {wake.run for wake in record.wakes}
-    for run, owed in record.runs.items():
+    waking = {wake.run for wake in store.read(home).wakes}
+    for run, owed in store.owed_runs(home).items():
         if name := _in_flight(home, owed):
             _mend(home, name, owed, backup.result_of(home, run).result)
         elif run not in waking:

@@ -14,9 +14,8 @@ from attrs import evolve, frozen
 
 from fmlock.core import codec
 from fmlock.core.codec import Stored
-from fmlock.core.lockfiles import LockRecord
-from fmlock.errors import StateError
-from fmlock.home import Home, LockedHome, backup
+from fmlock.core.values import ALIVE
+from fmlock.home import Home, LockedHome, backup, pid_files
 from fmlock.home.pid_files import PidFile
 from fmlock.home.record import (
     Cursor,
@@ -34,11 +33,11 @@ from fmlock.home.record import (
     by_author,
     unreadable,
 )
-from fmlock.home.state_dir import OLD_CURSOR, OLD_NAMES, OLD_REPORT
+from fmlock.home.state_dir import OLD_ARRIVAL, OLD_CURSOR, OLD_NAMES, OLD_REPORT
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable
 
 _BYTES = 16 << 20
-_JOB, _OF_A_TENURE = ".job.", (".movable", ".started", ".arrival", ".arrival.told", ".arrival.tmp")  # in .turns/
+_STARTED = ".started"
 
 
 @frozen(slots=False)
@@ -142,29 +141,28 @@ class _OldFiles:
         self._record.startup_output = codec.structure({"startup_output": steps}, Record).startup_output
 
     def turns(self) -> None:
-        """The folder stays, for the marks of the turn."""
-        lock = self._files.read_record(self._home.state.binding, LockRecord)
+        """The folder stays, for the empty marks."""
 
         def add(name: str, path: str) -> None:
-            nonce, _, kind = name.partition(".")
-            key, is_job, job = name.partition(_JOB)
-            if kind == "movable":
-                self._change_tenure(nonce, movable=True)
-            elif kind == "started":
+            nonce, suffix = os.path.splitext(name)
+            if suffix == _STARTED:
                 self._change_tenure(nonce, started=self._modified(path))
-            elif kind == "arrival":
+            elif suffix == OLD_ARRIVAL:
                 self._change_tenure(nonce, arrival=self._object(path))
-            elif is_job and lock and (owner := lock.current) and owner.key == key:
-                self._change_tenure(owner.tenure.nonce, jobs=sorted({*self._record.of(owner).jobs, job}))
 
         self._each(".turns", add)
 
     def line(self) -> None:
         tickets: list[tuple[int, Ticket]] = []
+        liveness = self._home.system.processes.liveness
 
         def add(name: str, path: str) -> None:
             if name.endswith(".ticket") and type(number := (found := self._object(path)).get("number")) is int:
-                tickets.append((number, codec.structure(found, Ticket)))
+                ticket = codec.structure(found, Ticket)
+                # Its old watcher will find the queue gone, and tell the session that it has lost its place.
+                watcher = self._home.state.root + os.sep + path.removesuffix(".ticket") + ".watcher"
+                waits = (job := pid_files.read(self._home, watcher)) and liveness(job.process) == ALIVE
+                tickets.append((number, evolve(ticket, waiting=False) if waits else ticket))
 
         self._each(".line", add)
         queue = [*self._record.queue, *(ticket for _, ticket in sorted(tickets, key=lambda each: each[0]))]
@@ -234,7 +232,7 @@ class _OldFiles:
     def ledger(self) -> None:
         """Its entries were in the user's own folder, where the results still are."""
         told = self._text(".told.1") + self._text(".told")
-        for run, _, entry in _ledger(self._home):
+        for run, entry in _ledger(self._home):
             # A folder that reuses a deleted one's identity has neither its tenure nor its path.
             is_current = entry.nonce in self._record.tenures
             if run.encode() not in told and (is_current or entry.path == self._files.real_path(self._home.path)):
@@ -242,12 +240,11 @@ class _OldFiles:
                 self._record.runs.setdefault(run, Owed(entry.name, entry.meta, runner, starter, not is_current))
 
 
-def _ledger(home: Home) -> Iterator[tuple[str, str, _Entry]]:
-    """Each entry's run, path and content."""
+def _ledger(home: Home) -> Iterator[tuple[str, _Entry]]:
     for run, path in backup.results(home).items():
         with IfReachable():
             if entry := home.files.read_record(path, _Entry, _BYTES):
-                yield run, path, entry
+                yield run, entry
 
 
 _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
@@ -278,19 +275,21 @@ def add_old_files(home: Home, record: Record) -> None:
 
 
 def remove_old_files(home: LockedHome) -> None:
-    """Once the record holds them. A failure raises, since wakes that stayed would be told for ever."""
+    """Once the record holds them. The wakes go last, so that a reader knows when some are left."""
     files, state = home.files, home.state
-    for _, path, entry in _ledger(home):  # an old watcher would put back what it finds there
-        with suppress(StateError):  # as from a sandbox
-            if entry.result:
-                files.publish(path, backup.Result(entry.result, entry.output).to_bytes(), durable=False)
-            else:
-                files.remove(path)
+    # An old watcher would take the missing cursors for news, and an old ledger entry for a result to put back.
+    if (watcher := pid_files.read(home, state.watcher)) and watcher.is_outdated:
+        files.remove(state.watcher)
+        files.overwrite(state.doorbell, f"{home.system.nonce()}\n".encode())
+    for run, entry in _ledger(home):
+        if entry.result:
+            backup.put_result(home, run, backup.Result(entry.result, entry.output))
     present = [os.path.join(state.root, name) for name in files.names(state.root)]
-    ends = {state.turns: _OF_A_TENURE, state.finished: (OLD_CURSOR,), state.network: (OLD_REPORT,)}
+    of_turns = (_STARTED, OLD_ARRIVAL, OLD_ARRIVAL + ".told")
+    ends = {state.turns: of_turns, state.finished: (OLD_CURSOR,), state.network: (OLD_REPORT,)}
     for folder in filter(present.__contains__, ends):
         for name in files.names(folder):
-            if name.endswith(ends[folder]) or (folder == state.turns and _JOB in name):
+            if name.endswith(ends[folder]):
                 files.remove(os.path.join(folder, name))
     for path in filter(present.__contains__, (os.path.join(state.root, name) for name in OLD_NAMES)):
         files.remove_tree(path)

@@ -63,9 +63,7 @@ class Delegate:
 class TenureFacts:
     """What is true of one tenure, and means nothing to the next."""
 
-    movable: bool = False  # it may pass to another session unasked
     started: float = 0.0  # the time of its idle mark, if that was made as its session started
-    jobs: tuple[str, ...] = ()  # sub-agents and background calls, which may outlast its turn
     delegates: tuple[Delegate, ...] = ()
     arrival: Arrival | None = None
     # These three are for a visit, or a session that has left.
@@ -250,6 +248,7 @@ class Streak:
 @define(slots=False)
 class Record:
     format: int = FORMAT
+    origins: list[str] = Factory(list)  # a nonce for each time that it, or one merged into it, was begun from nothing
     # Where it was last changed: the home's real path, and the identity of the state directory.
     path: str = ""
     folder: str = ""

@@ -17,7 +17,7 @@ OLD_NAMES = (
     *(".said", ".guard", ".wake-times", ".lock.hold", ".delegates", ".session-start-output"),
     *(".line", ".handovers", ".moves", ".cursors", ".told", ".told.1", *LATE_NAMES),
 )
-OLD_CURSOR, OLD_REPORT = ".cursor", ".report"  # in the folders of finished tasks and of network workers
+OLD_ARRIVAL, OLD_CURSOR, OLD_REPORT = ".arrival", ".cursor", ".report"  # among turns, finished tasks and workers
 
 
 class StateDir:

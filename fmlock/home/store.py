@@ -22,12 +22,12 @@ from fmlock.core.lockfiles import LockRecord
 from fmlock.core.values import Binding
 from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, backup, index, migration
-from fmlock.home.record import FORMAT, Record, TenureFacts, unreadable
+from fmlock.home.record import FORMAT, Owed, Record, unreadable
 from fmlock.home.state_dir import LATE_NAMES
-from fmlock.system.files import DRAFT_SUFFIX, IfReachable
+from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
 
 _BYTES = 1 << 30
-_UNUSABLE = b"?"  # stands for the content of what is no file, is too large or is not ours to read
+_UNUSABLE = b"unusable"  # stands for the content of what is no file, is too large or is not ours to read
 _LOOKS = 3
 # The file is read every time; only the parsing of unchanged bytes is spared.
 _last_parsed: dict[bytes, Record] = {}
@@ -37,7 +37,8 @@ _last_parsed: dict[bytes, Record] = {}
 class _Found:
     record: Record
     is_stored: bool = False  # its file holds just this
-    is_damaged: bool = False  # its file is there, and unusable
+    has_old_files: bool = False  # there may be some of an earlier format
+    damage: bytes | None = None  # what its file holds, if that is unusable
 
 
 def read(home: Home) -> Record:
@@ -50,30 +51,55 @@ def read(home: Home) -> Record:
     return Record() if is_elsewhere and home.is_copy else record
 
 
+def owed_runs(home: Home) -> dict[str, Owed]:
+    """The runs in the record whose results are expected in this user's own folder: see home/ledger.py."""
+    runs = read(home).runs
+    expected = backup.results(home) if runs else {}
+    return {run: owed for run, owed in runs.items() if run in expected}
+
+
 @contextmanager
 def transaction(home: LockedHome) -> Iterator[Record]:
     """Yields the record to change, and commits it unless the block raises. One within another is part of that."""
     if home.changing:
         yield home.changing
         return
-    if not home.has_dropped_drafts:
+    if is_first := not home.has_had_transaction:
         _drop_drafts(home)
     found = _load(home)
-    record = home.changing = found.record.copy()
+    record = found.record.copy()
+    if is_first:
+        _add_what_it_was_begun_without(home, record)
+    home.changing = record
     try:
         yield record
     finally:
         home.changing = None
+    record.origins = record.origins or [home.system.nonce()]
     record.path, record.folder = home.files.real_path(home.path), home.files.identity(home.state.root)
-    if found.is_stored and record == found.record:
-        return
-    if found.is_damaged:
-        _set_aside(home)
-    _commit(home, record)
-    if not (found.is_stored and record.runs.keys() >= found.record.runs.keys()):
+    if not found.is_stored or record != found.record:
+        if found.damage is not None:
+            _keep_damaged(home, found.damage)
+        _commit(home, record)
+    home.has_had_transaction = True
+    if found.has_old_files or found.record.runs.keys() - record.runs.keys():
         _drop_results(home, record)
-    if not found.is_stored:
-        migration.remove_old_files(home)
+    if found.has_old_files:
+        try:
+            migration.remove_old_files(home)
+        except StateError:
+            if record.wakes != found.record.wakes:  # the files would undo that, and the same wakes be sent for ever
+                raise
+
+
+def set_aside_if_unreadable(home: LockedHome) -> None:
+    """For a person who overrides the lock, and whom a record of a later format must not stop."""
+    try:
+        read(home)
+    except StateError as error:
+        if may_pass(error):
+            raise
+        _keep_damaged(home, _UNUSABLE)
 
 
 def write_out(home: LockedHome) -> None:
@@ -88,14 +114,14 @@ def _load(home: Home) -> _Found:
         stored = _parse(data, home.state.record)
         if stored and not any(home.files.exists(os.path.join(home.state.root, name)) for name in LATE_NAMES):
             return _Found(stored, is_stored=True)
-        is_damaged = stored is None and data is not None
-        record = stored.copy() if stored else _restored(home, data)
+        damage = None if stored else data
+        record = stored.copy() if stored else _restored(home, damage)
         migration.add_old_files(home, record)
         # Otherwise a holder has committed meanwhile, and may have removed old files before we came to them.
         data, earlier = _content(home, home.state.record), data
         if data == earlier:
             break
-    return _Found(record, is_damaged=is_damaged)
+    return _Found(record, is_stored=record == stored, has_old_files=True, damage=damage)
 
 
 def _content(home: Home, path: str) -> bytes | None:
@@ -131,25 +157,49 @@ def _remember(data: bytes, record: Record) -> None:
     _last_parsed[data] = record
 
 
+def _saved(home: Home) -> Record | None:
+    with IfReachable():
+        return _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
+    return None
+
+
+def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damaged: bool) -> Record | None:
+    """The part of a backup that still counts. None if it is of a deleted folder, whose identity this one has now."""
+    is_same_place = saved.path == home.files.real_path(home.path)
+    if (owner and owner.tenure.nonce in saved.tenures) or (is_damaged and is_same_place):
+        return saved.copy()
+    # With no owner, deleting the state is how a person starts afresh. Only results are still told.
+    runs = {run: evolve(owed, is_orphan=True) for run, owed in saved.runs.items()}
+    return Record(origins=list(saved.origins), runs=runs) if is_same_place else None
+
+
 def _restored(home: Home, damage: bytes | None) -> Record:
     """What is left of a record whose file is gone, or holds this `damage`."""
-    saved = None
-    with IfReachable():
-        saved = _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
-    nonce, record = owner.tenure.nonce if (owner := _owner(home)) else "", Record()
-    # A new folder can get a deleted one's identity. It has neither that one's owner nor, usually, its path.
-    is_same_place = saved and saved.path == home.files.real_path(home.path)
-    if saved and (nonce in saved.tenures or (damage is not None and is_same_place)):
-        record = saved.copy()
-    elif saved and is_same_place:
-        # With no owner, deleting the state is how a person starts afresh. Only results are still told.
-        record.runs = {run: evolve(owed, is_orphan=True) for run, owed in saved.runs.items()}
-    elif damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
-        record.enqueue(unreadable("record"))
-    if nonce:
-        # The backup may have missed a plain `acquire`, after which the home must not move unasked.
-        record.tenures[nonce] = evolve(record.tenures.get(nonce) or TenureFacts(), movable=False)
+    saved, owner = _saved(home), _owner(home)
+    if not (record := saved and _what_outlasts(home, saved, owner, is_damaged=damage is not None)):
+        record = Record()
+        if damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
+            record.enqueue(unreadable("record"))
+    if owner:
+        facts = record.of(owner)
+        # A wipe takes the receipt of an arrival, which has usually been told long ago. A save may be owed still.
+        is_spent = damage is None and facts.arrival and facts.arrival.secured
+        record.put(owner, evolve(facts, arrival=None) if is_spent else facts)
     return record
+
+
+def _add_what_it_was_begun_without(home: Home, record: Record) -> None:
+    """Add the work in our backup, once, if the record does not descend from that.
+
+    After a wipe, the first to write may have been a process that cannot see that backup.
+    """
+    if (saved := _saved(home)) is None or set(saved.origins) <= set(record.origins):
+        return
+    if left := _what_outlasts(home, saved, _owner(home), is_damaged=False):
+        record.origins = sorted({*record.origins, *saved.origins})
+        record.runs, record.cursors = left.runs | record.runs, left.cursors | record.cursors
+        record.wakes = list({each.id: each for each in (*left.wakes, *record.wakes)}.values())
+        record.handoffs = list(dict.fromkeys((*left.handoffs, *record.handoffs)))
 
 
 def _owner(home: Home) -> Binding | None:
@@ -159,10 +209,14 @@ def _owner(home: Home) -> Binding | None:
     return (index.kept(home.system, [home]) or (home, None))[1]
 
 
-def _set_aside(home: LockedHome) -> None:
+def _keep_damaged(home: LockedHome, damage: bytes) -> None:
+    """Copied where that can be done: until a commit replaces it, a missing record would read as a wipe."""
     home.files.make_directory(home.state.damaged, parents=False)
-    name = f"{os.path.basename(home.state.record)}.{home.system.nonce()}"
-    home.files.rename(home.state.record, home.state.damaged_copy(name))
+    path = home.state.damaged_copy(os.path.basename(home.state.record))
+    if damage is _UNUSABLE:
+        home.files.rename(home.state.record, f"{path}.{home.system.nonce()}")
+    else:
+        home.files.publish(path, damage)
 
 
 def _drop_drafts(home: LockedHome) -> None:
@@ -175,7 +229,6 @@ def _drop_drafts(home: LockedHome) -> None:
     for draft in (*own, *saved):
         with suppress(StateError):
             home.files.remove(draft)
-    home.has_dropped_drafts = True
 
 
 def _drop_results(home: LockedHome, record: Record) -> None:

@@ -4,19 +4,19 @@ import os
 
 from fmlock.core.identity import Caller
 from fmlock.core.values import Snapshot
-from fmlock.errors import Busy, StateError
+from fmlock.errors import StateError
 from fmlock.harnesses import current_caller
 from fmlock.harnesses.base import Harness, Payload
 from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
-from fmlock.home import Home, index, store
+from fmlock.home import Home, index, store, turns
 from fmlock.home.record import Ticket
 from fmlock.hooks import landed
-from fmlock.lock import arrival, jobs
+from fmlock.lock import arrival
 from fmlock.lock.line import ticket_of
 from fmlock.lock.lock import Lock
 from fmlock.sessions import moves
 from fmlock.supervision import wakes
-from fmlock.system.files import may_pass
+from fmlock.system.files import unless_the_disk_fails
 from fmlock.system.machine import System
 
 # How long the registration that acted on a hook keeps the right to.
@@ -116,10 +116,12 @@ class HookCall(Firing):
         is_subagent = self.agent.is_subagent(self.payload)
         try:
             if is_subagent or self.agent.outlasts_turn(self.payload):
-                jobs.begin(self.home, snapshot, self.payload.get("agent_id"))
-        except (StateError, Busy):
+                turns.mark(self.home, turns.job(snapshot.key, str(self.payload.get("agent_id"))))
+        except StateError:
             is_subagent = False  # it counts as the session's own turn, then
-        if not is_subagent:
+        if is_subagent:
+            self.lock.await_move(snapshot)
+        else:
             self.lock.resume(snapshot)
 
     def landed(self, *, is_heard: bool = True) -> Reply:
@@ -147,13 +149,10 @@ class HookCall(Firing):
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
         registration = f"{self.scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
-        try:
-            with self.home.mutex() as held, store.transaction(held) as record:
-                recent = {each: claim for each, claim in record.claims.items() if abs(now - claim[1]) < _TWIN_SECONDS}
-                if key in recent and recent[key][0] != registration:
-                    return True
-                record.claims = recent | {key: (registration, now)}
-        except StateError as error:
-            if not may_pass(error):  # on a full disk both act, rather than neither
-                raise
+        # On a full disk both act, rather than neither.
+        with unless_the_disk_fails(), self.home.mutex() as held, store.transaction(held) as record:
+            recent = {each: claim for each, claim in record.claims.items() if abs(now - claim[1]) < _TWIN_SECONDS}
+            if key in recent and recent[key][0] != registration:
+                return True
+            record.claims = recent | {key: (registration, now)}
         return False

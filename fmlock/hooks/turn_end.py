@@ -10,7 +10,6 @@ from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log, store, turns
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
-from fmlock.lock import jobs
 from fmlock.lock.refusals import describe_owner
 from fmlock.supervision import delivery, guard, wakes
 from fmlock.supervision.watch_state import is_watched
@@ -20,7 +19,7 @@ def run(firing: Firing) -> Reply:
     own = [firing.at(firing.own)] if firing.own else []
     if firing.agent.is_subagent(firing.payload):
         for call in own + firing.elsewhere():
-            jobs.end(call.home, call.caller.key, call.payload["agent_id"])
+            call.home.files.remove(call.home.state.turn(turns.job(call.caller.key, str(call.payload["agent_id"]))))
         return Reply("")
     reply = _at_home(own[0]) if own else Reply("outside a project")
     if others := firing.elsewhere():
@@ -37,13 +36,13 @@ def run(firing: Firing) -> Reply:
 
 
 def _rest(call: HookCall) -> None:
-    home, key, listed = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
+    home, key, jobs = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
     try:
-        if key and not listed:
-            if listed is not None:
-                jobs.end(home, key)
+        if key and not jobs:
+            for name in [] if jobs is None else turns.jobs(home, key):
+                home.files.remove(home.state.turn(name))
             turns.rest(home, key)
-    except (StateError, Busy):
+    except StateError:
         pass  # it goes on counting as working
 
 

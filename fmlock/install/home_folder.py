@@ -67,7 +67,9 @@ def remove(home: Home) -> None:
 
 def remove_unused_index(system: System) -> None:
     if folder := index.retire(system):
-        remove_if_empty([folder, backup.folder(system), *made_for(os.path.dirname(folder), system.environ)])
+        if not (os.path.isdir(folder) and os.listdir(folder)):
+            backup.remove_all(system)
+        remove_if_empty([folder, *made_for(os.path.dirname(folder), system.environ)])
 
 
 def _release_ports(home: Home) -> None:

@@ -23,7 +23,7 @@ from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision, Gran
 from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, index, turns, updates
+from fmlock.home import Home, LockedHome, index, store, turns, updates
 from fmlock.home.record import BY_TAKEOVER, BY_TURN, WAS_FREE, Ticket
 from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
 from fmlock.lock.reading import read_lock
@@ -204,6 +204,7 @@ class Changes:
         with self._exclusive() as held:
             if successor:
                 lease.require_none(held)
+            store.set_aside_if_unreadable(held)
             try:
                 view = read_lock(held)
             except StateError:

@@ -79,7 +79,7 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
         return "it has a task or an undelivered result"
     if line.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
-    if store.read(home).of(owner).jobs or any(_lives(home, each) for each in delegates.every(home, owner)):
+    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
         return "it has a sub-agent or a background job"
     if by_name(owner.harness).is_busy(system, owner.life, owner.session):
         return "its agent is busy, or still runs a command"
@@ -128,6 +128,7 @@ def claimed(home: LockedHome, view: LockView, *, unasked: bool) -> Iterator[bool
     if not (turns.change(home, key, turns.IDLE, turns.MOVING) or turns.has(home, key + turns.MOVING)):
         yield False
         return
+    # After the claim: a sub-agent's hook or a plain `acquire` writes its mark first, and then looks for ours.
     is_ours = bool(holds(home, view, "idle") and (not unasked or holds(home, view, "movable")))
     try:
         yield is_ours

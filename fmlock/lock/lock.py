@@ -83,7 +83,7 @@ class Lock:
             settled = not (decision.has_new_id or decision.view.lagging)
             snapshot = decision.snapshot if settled else None
             is_as_wanted = snapshot and (visit or not snapshot.visitor) and is_mirrored(self.home, snapshot)
-            if snapshot and is_as_wanted and (movable or self._is_pinned(snapshot)):
+            if snapshot and is_as_wanted and (movable or self._pin(snapshot)):
                 return Grant(snapshot.anchor.pid, snapshot)
         wait = self.patience(caller, wait)
         grant = self._changes().acquire(
@@ -101,9 +101,20 @@ class Lock:
         """Raises Busy if a landing does not end in time. One that was killed is undone."""
         updates.await_landings(self.home)
 
-    def _is_pinned(self, snapshot: Snapshot) -> bool:
-        # In this order: the record forgets the facts of a tenure that is over.
-        return not turns.is_movable(self.home, snapshot) and self.lasts(snapshot)
+    def _pin(self, snapshot: Snapshot) -> bool:
+        """False if a taker may have been quicker."""
+        turns.pin(self.home, snapshot)
+        return self._is_unmoved(snapshot)
+
+    def _is_unmoved(self, snapshot: Snapshot) -> bool:
+        # In this order: a taker commits, and then removes its claim.
+        return not turns.has(self.home, snapshot.key + turns.MOVING) and self.lasts(snapshot)
+
+    def await_move(self, snapshot: Snapshot) -> None:
+        """Raises Fenced if a taker has the home, or is just taking it."""
+        if not self._is_unmoved(snapshot):
+            with self.fenced(snapshot) as held:
+                turns.change(held, snapshot.key, turns.MOVING, turns.IDLE)  # left by a taker that was killed
 
     def resume(self, snapshot: Snapshot) -> None:
         """The owner is working from now on. Raises Fenced if the home has moved."""

@@ -101,9 +101,11 @@ class Succession:
         turns.begin(held, binding.key)
         with store.transaction(held) as record:
             record.tenures = {nonce: facts for nonce, facts in record.tenures.items() if nonce in _last_nonces(view)}
-            record.put(binding, TenureFacts(movable=movable))
+            record.put(binding, TenureFacts())
             arrival.announce(held, view, binding, cause)
             arrival.carry_over(held, view, binding)
+        if movable:
+            turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
         writing.commit(held, view, binding, generation=generation, cause=change)
         self.begun = binding.snapshot()
         index.note(held, binding)

@@ -67,7 +67,7 @@ class Need:
             pending = wakes.pending(home, nonce)
             # Otherwise an `rm` hid a task from the listing, and `collect` has put it back since.
             seen = {*(task.run for task in self.tasks), *(each.wake.run for each in pending)}
-            if seen.issuperset(store.read(home).runs):
+            if seen.issuperset(store.owed_runs(home)):
                 break
         self.wakes = wakes.for_visitor(pending, visitor)
         self.network = activity.has_network_worker(home)
@@ -95,7 +95,9 @@ def collect(home: LockedHome) -> bool:
     try:
         with store.transaction(home) as record:
             more = _read_all(home, record, names)
-    except StateError:
+    except StateError as error:
+        if home.still_holds() and not may_pass(error):
+            raise
         return True  # no cursor has moved, so the next look reads the same lines
     with suppress(StateError):  # it is tried again at the next look, and no wake depends on it
         _tidy(home)

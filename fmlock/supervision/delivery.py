@@ -1,7 +1,10 @@
-"""Getting wakes to the owner, and learning that they arrived. Every step is fenced by the owner's snapshot."""
+"""Getting wakes to the owner, and learning that they arrived. Every step is fenced by the owner's snapshot.
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+On a full disk a hook still tells the wakes. They keep their states, and so are told again later.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
 
 from fmlock.core.values import ALIVE, ProcessRef, Snapshot
 from fmlock.errors import Busy, StateError
@@ -12,7 +15,7 @@ from fmlock.lock.lock import Lock
 from fmlock.supervision import wakes
 from fmlock.supervision.collector import collect
 from fmlock.supervision.wakes import Pending
-from fmlock.system.files import may_pass
+from fmlock.system.files import unless_the_disk_fails
 
 UNDER_WAY = (SENT, RESENT)
 _HOUR = 3600.0
@@ -28,23 +31,12 @@ def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> st
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         entries = [entry for entry in entries if entry not in carried]
         text, included = wakes.render(entries, limit)
-        with _unless_the_disk_fails(held):
+        with unless_the_disk_fails(), store.transaction(held):
             wakes.remove(held, spent)
             wakes.move(held, entries[len(included) :], QUEUED, nonce)
             stamp = wakes.move(held, carried + included, BRIEFED, nonce)
     receipts.give(home, stamp)
     return text if included else ""
-
-
-@contextmanager
-def _unless_the_disk_fails(home: LockedHome) -> Iterator[None]:
-    """A transaction on the wakes' states. On a full disk they stay as they are, and so are told again later."""
-    try:
-        with store.transaction(home):
-            yield
-    except StateError as error:
-        if not may_pass(error):
-            raise
 
 
 def _renewals_and_rest(entries: list[Pending]) -> tuple[list[Pending], list[Pending]]:
@@ -77,7 +69,7 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         briefed = [entry for entry in _briefed(home, entries) if entry not in carried]
         # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
-        with _unless_the_disk_fails(held):
+        with unless_the_disk_fails(), store.transaction(held):
             wakes.remove(held, spent)
             stamp = wakes.move(held, carried + briefed + included, SHOWN, nonce)
     receipts.give(home, stamp)
@@ -120,7 +112,7 @@ def confirm(
             limits |= dict.fromkeys(UNDER_WAY, continued_before)
         over = [each for each in wakes.pending(home, nonce) if each.since < limits.get(each.state, 0.0)]
         untold = [each for each in over if each.state not in UNDER_WAY and not wakes.has_receipt(home, each)]
-        with _unless_the_disk_fails(held):
+        with unless_the_disk_fails(), store.transaction(held):
             wakes.move(held, untold, QUEUED, nonce)
             wakes.remove(held, [each for each in over if each not in untold])
         receipts.drop_spent(held)
@@ -148,7 +140,7 @@ def consume(home: Home, snapshot: Snapshot, kind: WakeKind, *subjects: str) -> N
     with Lock(home).fenced(snapshot) as held:
         collect(held)
         queued = [each for each in wakes.pending(home, nonce) if each.state == QUEUED and each.wake.kind == kind]
-        with _unless_the_disk_fails(held):
+        with unless_the_disk_fails(), store.transaction(held):
             stamp = wakes.move(held, [each for each in queued if each.wake.subject in subjects], SHOWN, nonce)
     receipts.give(home, stamp)
 

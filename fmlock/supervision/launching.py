@@ -12,7 +12,7 @@ from fmlock.core.text import NAME, NAME_RULE, one_line
 from fmlock.core.values import DEAD, UNKNOWN, Snapshot
 from fmlock.errors import Misuse, StateError
 from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, activity, pid_files, store
+from fmlock.home import Home, LockedHome, activity, backup, pid_files, store
 from fmlock.home.record import Delegate, Owed
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
@@ -158,6 +158,7 @@ def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, nam
     home.files.publish(home.state.task_meta(name), text.encode())
     try:
         with store.transaction(home) as record:
+            backup.put_result(home, run, backup.Result())
             record.runs[run] = Owed(name, text, running.process if running else None, activity.starter_tag(caller.life))
             if job.command and running:
                 delegates.add(home, owner, Delegate(running.process, is_runner=True))

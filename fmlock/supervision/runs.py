@@ -70,7 +70,7 @@ class Run:
         files, state = (home := self.home).files, home.state
         if files.info(state.finished_meta(self.name)) or not files.info(state.binding):
             return
-        if self.id not in store.read(home).runs:
+        if self.id not in store.owed_runs(home):
             with home.mutex() as held:
                 ledger.list_as_finished(held, Owed(self.name, self._meta), line)
 

@@ -64,6 +64,16 @@ def _is_disks_fault(error: BaseException | None) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
+@contextmanager
+def unless_the_disk_fails() -> Iterator[None]:
+    """Skips the rest of a block that meets a full or failing disk."""
+    try:
+        yield
+    except StateError as error:
+        if not may_pass(error):
+            raise
+
+
 class IfReachable:
     """Skips a block that meets a path which nobody could use. A failing disk proves no such thing, and is raised."""
 

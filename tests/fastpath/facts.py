@@ -80,7 +80,7 @@ def facts():
         "MIRRORS": {each.name: mirror_forms(each.name) for each in agents},
         "WORKER_VERSION": pid_files.WORKER_VERSION,
         "TRACES": {hook: hook_log.encoded(reason) for hook, reason in reasons.items()},
-        **{name: getattr(turns, name) for name in ("WORKING", "IDLE")},
+        **{name: getattr(turns, name) for name in ("WORKING", "IDLE", "MOVING", "JOB", "MOVABLE")},
         "META": state_dir.META,
         "STATUS": state_dir.STATUS,
         "SHOWN": SHOWN,

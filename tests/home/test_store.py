@@ -5,20 +5,26 @@ import json
 import os
 import random
 import stat
+from contextlib import contextmanager
 from itertools import count, product
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from fmlock.errors import StateError
-from fmlock.home import backup, store
+from fmlock.home import activity, backup, store
 from fmlock.home.locate import locate
 from fmlock.home.record import QUEUED
 from fmlock.lock.lock import Lock
-from fmlock.supervision import delivery, wakes
+from fmlock.supervision import delivery, tasks, wakes
+from fmlock.system.files import Files, failure
 from fmlock.testing import FakeMachine
+from tests.hooks.turns import IN_TURNS, doing, idle_owner, reader, work
 from tests.proof import accidents, actors
+from tests.proof.test_accidents import finish, hear, recover, wipe
 from tests.supervision.helpers import undelivered
+from tests.support.fake_world import FakeWorld
 
 
 def open_home(machine):
@@ -109,7 +115,7 @@ def rewriting(change):
 
 DAMAGE = {
     "cut short": rewriting(lambda data: data[:100]),
-    "a wrong type": rewriting(lambda data: data.replace(b'"movable": true', b'"movable": 1')),
+    "a wrong type": rewriting(lambda data: data.replace(b'"blocks": 0', b'"blocks": true')),
     "no format": rewriting(lambda _: b"{}"),
     "a folder": lambda path: (path.unlink(), path.mkdir()),
     "a link": lambda path: (path.unlink(), path.symlink_to("/dev/zero")),
@@ -137,12 +143,14 @@ def test_what_a_power_failure_leaves_of_a_record_with_nothing_at_stake_wakes_nob
     assert "fmlock wake" not in world.claude().begin().context
 
 
-def test_a_record_of_a_later_format_is_left_alone(world):
+def test_a_record_of_a_later_format_is_left_alone_until_a_person_overrides_the_lock(world):
     world.owner()
     Path(world.state.record).write_text(later := json.dumps({"format": 2}))
     refused = world.terminal.fmlock("note", "hello")
     assert refused.status and "a newer fmlock wrote it" in refused.err and "Upgrade fmlock" in refused.err
     assert Path(world.state.record).read_text() == later
+    assert world.terminal.fmlock("release", "--force", "--yes").status == 0 and world.owner()
+    assert [path.read_text() for path in Path(world.state.damaged).iterdir()] == [later]
 
 
 @pytest.mark.real
@@ -156,11 +164,107 @@ def test_notes_outlast_a_wipe_only_under_a_live_owner(world, is_owned):
     assert ("mind the tests" in owner.hook("prompt", prompt="go").context) == is_owned
 
 
-def test_a_backup_that_missed_a_plain_acquire_does_not_let_the_project_move(world):
-    owner = world.owner()
-    assert owner.fmlock("acquire", env={"XDG_STATE_HOME": world.root / "elsewhere"}).status == 0
-    os.remove(world.state.record)
-    assert [facts.movable for facts in store.read(world.open_home()).tenures.values()] == [False]
+@contextmanager
+def full_disk():
+    write = Files._write
+
+    def refuse(files, path, flag, data, **options):
+        if data:
+            raise failure("write", path, error := OSError(errno.ENOSPC, "No space left on device")) from error
+        write(files, path, flag, data, **options)
+
+    with mock.patch.object(Files, "_write", refuse):
+        yield
+
+
+def test_on_a_full_disk_a_sub_agent_and_a_plain_acquire_still_keep_the_project(world):
+    if not isinstance(world, FakeWorld):
+        pytest.skip("fills the disk for this process")
+    world.settings(IN_TURNS)
+    owner, other = idle_owner(world), reader(world)
+    work(owner)
+    with full_disk():
+        assert owner.write(agent_id="sub").silent
+    assert owner.hook("turn-end").silent and other.write().decision == "deny"
+    with full_disk():
+        assert owner.fmlock("acquire").status == 0 and owner.hook("turn-end", agent_id="sub").silent
+    assert doing(world) == "idle" and other.write().decision == "deny"
+
+
+def test_a_damaged_record_keeps_its_notes_though_the_first_repair_fails():
+    home = open_home(machine := FakeMachine())
+    with home.mutex() as held:
+        wakes.enqueue(held, wakes.new(home, "note", "", "A note."))
+    home.files.overwrite(home.state.record, b"{torn")
+
+    def refuse(_, operation, path):
+        if operation == "write" and path.startswith(home.state.record):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    machine.on_step = refuse
+    with pytest.raises(StateError):
+        tell(home, "anything")
+    assert [each.wake.headline for each in wakes.pending(home)] == ["A note."]
+
+
+@pytest.mark.real
+def test_a_wipe_does_not_repeat_the_news_of_a_hand_over(world):
+    world.settings(IN_TURNS)
+    idle_owner(world)
+    heir = reader(world)
+    assert "since claude" in heir.write().notice
+    assert world.terminal.run("rm", "-r", world.state.root).status == 0
+    assert heir.write().silent and heir.owns
+
+
+def as_another_user(world):
+    return locate(world.writer.process.spawn(environ={"HOME": "/elsewhere"}).system, {"home": "/project"})
+
+
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_a_result_is_told_once_though_the_first_to_write_after_a_wipe_cannot_see_the_backup(is_collected):
+    finish(world := accidents.History(0).world)
+    if is_collected:
+        world.finish(world.start(world.writer, accidents.prompt, heard=False))
+    saved = world.content(path := backup.path_of(home := open_home(world.machine)))
+    wipe(world)
+    tell(as_another_user(world), "first")
+    recover(world)
+    hear(world)
+    assert world.tasks[0].told and not activity.any_work(home)
+    home.files.overwrite(path, saved)  # as if it could not be written since
+    tell(home, "later")
+    assert not activity.any_work(home)
+
+
+def test_a_backup_that_is_out_of_date_does_not_tell_a_delivered_result_as_lost():
+    home = open_home((world := accidents.History(0).world).machine)
+    saved = world.content(path := backup.path_of(home))
+    finish(world)
+    hear(world)
+    home.files.overwrite(path, saved)
+    wipe(world)
+    recover(world)
+    hear(world)
+    assert not activity.any_work(home) and tasks.every(home) == []
+
+
+def test_nor_is_a_task_that_could_leave_no_result_in_the_users_folder():
+    home = open_home((world := accidents.History(0).world).machine)
+    (marker,) = backup.results(home).values()
+    home.files.remove(marker)  # a sandbox makes none
+    finish(world)
+    wipe(world)
+    recover(world)
+    hear(world)
+    assert not activity.any_work(home) and tasks.every(home) == []
+
+
+def test_the_last_uninstall_takes_the_backups_of_projects_that_were_deleted(world):
+    assert world.terminal.fmlock("init", "--agent", "claude").status == 0
+    (folder := Path(backup.folder(world.open_home().system))).mkdir(exist_ok=True)
+    (folder / "1-2").write_text("a note")
+    assert world.terminal.fmlock("init", "--uninstall").status == 0 and not folder.exists()
 
 
 def test_a_backup_is_private_and_those_of_long_ago_go_when_a_project_gets_its_first(world):

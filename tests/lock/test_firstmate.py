@@ -137,9 +137,7 @@ def test_the_owner_survives_a_clear_during_its_own_sweep(world, state):
 
 @pytest.mark.real
 def test_a_reentering_acquire_takes_no_mutex(world, state):
-    owner = world.owner()
-    assert owner.fmlock("acquire").status == 0  # the first notes that the project must not move
-    assert "portalocker" not in imported(owner, "acquire")
+    assert "portalocker" not in imported(world.owner(), "acquire")
 
 
 @pytest.mark.parametrize("left", ["claim", "claim and steal", "steal", "nameless", "directory"])

@@ -123,7 +123,6 @@ def test_sigkill_inside_the_critical_section_frees_it(world):
 def test_a_stuck_mutex_delays_no_reader_and_no_writer_for_ever(world):
     world.set_timeouts(mutex=0.2)
     owner, other = world.owner(), world.claude()
-    assert owner.fmlock("acquire").status == 0  # the first notes that the project must not move
     holder = world.terminal.start(sys.executable, "-c", HOLD_MUTEX)
     eventually(lambda: "held" in holder.output)
     assert owner.owns and owner.fmlock("acquire").status == 0 and owner.write().silent

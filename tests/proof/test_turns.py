@@ -10,7 +10,7 @@ from fmlock.core import policy
 from fmlock.fastpath.state import State
 from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
-from fmlock.lock import arrival, idleness, jobs, line
+from fmlock.lock import arrival, idleness, line
 from fmlock.lock.changes import Changes
 from fmlock.lock.lock import Lock
 from fmlock.supervision import line_watch
@@ -73,9 +73,9 @@ def out_of_turn(changes, held, decision, *, visit):
 
 PLANTED = {
     "a prompt marks no turn": ("is in a turn", (Lock, "resume", nothing)),
-    "sub-agents are not counted": ("has a sub-agent", (jobs, "begin", nothing)),
+    "sub-agents are not counted": ("has a sub-agent", (turns, "jobs", lambda *_: [])),
     "the setting is not read": ('the setting is "ask"', without_fact("takes_turns")),
-    "an acquire pins nothing": ("a pinned lock", (turns, "pin", nothing)),
+    "an acquire pins nothing": ("a pinned lock", (Lock, "_pin", lambda *_: True)),
     "the last is served first": ("jumped the queue", (line, "first", last_in_line)),
     "a writer does not ask the queue": ("jumped the queue", (Changes, "_take_turn", out_of_turn)),
     "no turn ever ends": ("is still queued", (turns, "rest", nothing)),
@@ -95,10 +95,6 @@ def test_the_histories_catch_a_planted_fault(monkeypatch, fault):
             run_history(seed, kind=History)
 
 
-def unfenced(home, snapshot):
-    return home.mutex()
-
-
 def unchecked_claim(home, view, *, unasked):
     return nullcontext(True)
 
@@ -107,8 +103,8 @@ def unchecked_claim(home, view, *, unasked):
 RACES = {
     "a prompt and a taker": ("done/denied done/passed", "is in a turn", (idleness, "claimed", unchecked_claim)),
     "a write and a taker": ("passed/denied denied/passed", "two writers", (Lock, "resume", nothing)),
-    "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (jobs, "fenced", unfenced)),
-    "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (turns, "pin", nothing)),
+    "a sub-agent and a taker": ("passed/denied denied/passed", "two writers", (Lock, "await_move", nothing)),
+    "a plain acquire and a taker": ("done/denied Held/passed", "pinned", (Lock, "_is_unmoved", lambda *_: True)),
     "a prompt and a taker, on the fast path": ("done/denied done/passed", "is in a turn", (State, "resume", nothing)),
     "a write and a taker, on the fast path": (
         "passed/denied denied/passed",

@@ -1,7 +1,6 @@
 """Sessions that take turns in one project: their hooks, their commands, and the processes that wait for them."""
 
 import json
-import traceback
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from unittest import mock
@@ -14,8 +13,8 @@ from fmlock.cli.options import Invocation
 from fmlock.cli.takeover import release_command, takeover_command
 from fmlock.core.lockfiles import TAKEN_OVER
 from fmlock.errors import StateError
+from fmlock.home import turns
 from fmlock.home.saves import Saves, Work
-from fmlock.lock import jobs
 from fmlock.supervision import launching, line_watch, notes, runner, wake_command, wakes, watcher
 from fmlock.system.files import DRAFT_SUFFIX
 from tests.proof import checkouts
@@ -32,10 +31,6 @@ def _is_shared(operation, subject):
     if subject.endswith(DRAFT_SUFFIX) or operation in ("write", "sync", "sync_directory", "make_directory"):
         return False
     return operation == "lock" or subject.startswith(_SHARED)
-
-
-def _is_recording_a_job():
-    return any(frame.f_code is jobs.begin.__code__ for frame, _ in traceback.walk_stack(None))
 
 
 class Taker(Agent, Member):
@@ -131,7 +126,7 @@ class Turns(Checkouts):
         except Violation as violation:
             self._violation = violation  # raised here, the hook would catch it as a failure of its own
         except OSError:
-            job.is_unrecorded = bool(job.lane) and _is_recording_a_job()
+            job.is_unrecorded = bool(job.lane) and (turns.JOB in subject or subject == STATE.turns)
             raise
 
     def _observe(self, job, operation, subject):
@@ -139,10 +134,8 @@ class Turns(Checkouts):
             job.locked_at = self.rules.tick()
         elif (operation, subject) == ("rename", STATE.binding):
             self._commit(job, json.loads(self.content(subject + ".tmp")))
-        elif job.action is acquire and (operation, subject) == ("rename", STATE.record):
-            for draft in (name for name in self.disk.find(STATE.root).entries if name.startswith(".record.")):
-                tenures = json.loads(self.content(f"{STATE.root}/{draft}"))["tenures"]
-                self.seen_pinned |= {nonce for nonce, facts in tenures.items() if not facts["movable"]}
+        elif job.action is acquire and operation == "remove" and subject.endswith(turns.MOVABLE):
+            self.seen_pinned.add(subject.rpartition("/")[2].removesuffix(turns.MOVABLE))
         self.has_rung |= (operation, subject) == ("write", STATE.doorbell)
 
     def _commit(self, job, record):

@@ -1,5 +1,6 @@
 """Each family of files that 2bb3fca stored goes into the record, wherever the migration is cut short."""
 
+import errno
 import os
 import re
 from contextlib import suppress
@@ -50,7 +51,7 @@ def migrated(machine, process=None):
 def old_files(machine):
     files, state = (home := open_home(machine)).files, home.state
     inner = [name for folder in (state.turns, state.finished, state.network) for name in files.names(folder)]
-    left = [name for name in inner if re.search(r"\.(job\.|movable|started|arrival|cursor|report)", name)]
+    left = [name for name in inner if re.search(r"\.(started|arrival|cursor|report)", name)]
     return left + [name for name in files.names(state.root) if name in OLD_NAMES]
 
 
@@ -59,7 +60,7 @@ def test_a_reader_sees_all_of_it_and_changes_nothing_and_the_first_transaction_k
     before, seen = old_files(machine), store.read(open_home(machine))
     assert old_files(machine) == before != []
     record = migrated(machine)
-    seen.path, seen.folder = record.path, record.folder
+    seen.path, seen.folder, seen.origins = record.path, record.folder, record.origins
     assert seen == record and old_files(machine) == []
 
 
@@ -90,7 +91,7 @@ def test_who_waits_and_who_left_is_kept():
 def test_a_tenures_facts_are_kept():
     record = migrated(thawed())
     facts = record.tenures[OWNER]
-    assert (facts.movable, facts.jobs, facts.arrival) == (True, ("helper",), None)
+    assert facts.arrival is None  # it has been told
     assert [each.process.pid for each in facts.delegates] == [878, 946]
     assert "hello from startup" in record.startup_output[0][1] and record.told
     (heir,) = migrated(thawed("project/.worktrees/broken")).tenures.values()
@@ -123,6 +124,19 @@ def test_the_counts_that_keep_wakes_from_looping_are_kept():
     assert (record.tenures["n"].blocks, record.tenures["n"].outside_failed) == (3, True)
 
 
+def test_an_old_folder_that_cannot_be_removed_stops_only_what_would_repeat_its_wakes():
+    home = open_home(machine := thawed())
+
+    def refuse(_, operation, path):
+        if operation.startswith("remove") and "/.wakes" in path:
+            raise OSError(errno.EACCES, "Permission denied")
+
+    machine.on_step = refuse
+    assert len(migrated(machine).wakes) == 5
+    with pytest.raises(StateError, match="Permission denied"), home.mutex() as held:
+        wakes.move(held, wakes.pending(held), "sent", "another")
+
+
 def test_a_note_that_an_old_server_leaves_afterwards_is_told_once():
     home = open_home(machine := thawed())
     note = home.files.read(path := f"{home.state.root}/.wakes/17c81e942ddaa574.queued", 9999)
@@ -152,6 +166,7 @@ def test_files_that_the_release_could_not_read_cost_only_themselves(content):
 def test_a_fault_at_any_operation_loses_nothing(fault, stride):
     def content(machine):
         record = migrated(machine).copy()
+        record.origins.clear()
         record.wakes.sort(key=lambda each: each.id)
         return record, {run: backup.result_of(open_home(machine), run) for run in record.runs}
 
@@ -162,7 +177,7 @@ def test_a_fault_at_any_operation_loses_nothing(fault, stride):
         def on_step(*_, process=process, steps=steps, operation=operation):
             if next(steps) == operation:
                 if fault != "a kill":
-                    raise OSError(5, "Input/output error")
+                    raise OSError(errno.EIO, "Input/output error")
                 process.kill()
 
         machine.on_step = on_step

@@ -10,8 +10,8 @@ import pytest
 
 from tests.release.agents import Agent, codex_inbox, started
 from tests.release.background import approve, await_end, await_rest, start_task, worker
-from tests.release.installation import CURRENT, Installation
-from tests.supervision.helpers import Latch, step
+from tests.release.installation import CURRENT, RELEASES, Installation
+from tests.supervision.helpers import Latch, report, step
 from tests.support import eventually
 
 pytestmark = [pytest.mark.real, pytest.mark.slow]
@@ -96,6 +96,45 @@ def test_a_result_arrives_once_in_a_session_that_was_idle_throughout(world, inst
     told = wake + owner.prompt(f"<task-notification>{wake}" if wake else "go on")
     assert not owner.is_denied()
     assert (told + owner.prompt()).count("all 12 passed") == 1
+
+
+def test_an_old_watcher_does_not_tell_again_what_it_has_told(world, installed):
+    installed.json(world.terminal, "init")
+    owner = started(world)
+    report(world, "theirs", "needs-decision: which one?")
+    assert "which one?" in owner.take_wake(owner.start_hook("auto-arm"))
+    watcher = arm(world, owner)
+    upgrade_under(installed, watcher.pid)
+
+    assert "which one?" not in owner.prompt()
+    assert watcher.result().status != 2 and "which one?" not in owner.prompt()
+
+
+@pytest.mark.parametrize("installed", RELEASES[-1:], indirect=True, ids=["latest"])
+def test_an_old_runners_result_outlasts_a_wipe(world, installed):
+    installed.json(world.terminal, "init")
+    owner = started(world)
+    task = start_task(world, installed, owner.process, "build")
+    upgrade_under(installed, runner := worker(world, "_task"))
+
+    owner.prompt()
+    task.open()
+    await_end(runner)
+    assert world.terminal.run("rm", "-r", ".fmlock/state").status == 0
+    assert 'Task "build" done' in owner.prompt()
+
+
+@pytest.mark.parametrize("installed", RELEASES[-1:], indirect=True, ids=["latest"])
+def test_a_queued_session_whose_old_watcher_gives_up_is_told_the_truth(world, installed):
+    installed.json(world.terminal, "init")
+    owner, queued = started(world), started(world)
+    assert installed.json(queued.process, "acquire", "--queue")["queued"]
+    watcher = queued.start_hook("auto-arm")
+    eventually(lambda: list(world.home.glob(".fmlock/state/.line/*.watcher")))
+    upgrade_under(installed, watcher.pid)
+
+    owner.prompt()
+    assert "no longer queued" in watcher.result().err and installed.json(world.terminal, "status")["queue"] == []
 
 
 def test_todays_runner_records_its_result_whatever_the_next_upgrade_changes(world, builds, tmp_path):
