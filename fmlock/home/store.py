@@ -15,14 +15,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from fmlock.core import codec
-from fmlock.core.lockfiles import LockRecord
-from fmlock.core.values import Binding
 from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
-from fmlock.home import Home, LockedHome, backup, index, migration
-from fmlock.home.record import FORMAT, Owed, Record, unreadable
+from fmlock.home import Home, LockedHome, backup, migration, salvage
+from fmlock.home.record import FORMAT, Owed, Record
 from fmlock.home.state_dir import LATE_NAMES
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
 
@@ -69,7 +67,7 @@ def transaction(home: LockedHome) -> Iterator[Record]:
     found = _load(home)
     record = found.record.copy()
     if is_first:
-        _add_what_it_was_begun_without(home, record)
+        salvage.add_missing_work(home, _saved(home), record)
     home.changing = record
     try:
         yield record
@@ -115,7 +113,7 @@ def _load(home: Home) -> _Found:
         if stored and not any(home.files.exists(os.path.join(home.state.root, name)) for name in LATE_NAMES):
             return _Found(stored, is_stored=True)
         damage = None if stored else data
-        record = stored.copy() if stored else _restored(home, damage)
+        record = stored.copy() if stored else salvage.restore(home, _saved(home), damage)
         migration.add_old_files(home, record)
         # Otherwise a holder has committed meanwhile, and may have removed old files before we came to them.
         data, earlier = _content(home, home.state.record), data
@@ -161,52 +159,6 @@ def _saved(home: Home) -> Record | None:
     with IfReachable():
         return _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
     return None
-
-
-def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damaged: bool) -> Record | None:
-    """The part of a backup that still counts. None if it is of a deleted folder, whose identity this one has now."""
-    is_same_place = saved.path == home.files.real_path(home.path)
-    if (owner and owner.tenure.nonce in saved.tenures) or (is_damaged and is_same_place):
-        return saved.copy()
-    # With no owner, deleting the state is how a person starts afresh. Only results are still told.
-    runs = {run: evolve(owed, is_orphan=True) for run, owed in saved.runs.items()}
-    return Record(origins=list(saved.origins), runs=runs) if is_same_place else None
-
-
-def _restored(home: Home, damage: bytes | None) -> Record:
-    """What is left of a record whose file is gone, or holds this `damage`."""
-    saved, owner = _saved(home), _owner(home)
-    if not (record := saved and _what_outlasts(home, saved, owner, is_damaged=damage is not None)):
-        record = Record()
-        if damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
-            record.enqueue(unreadable("record"))
-    if owner:
-        facts = record.of(owner)
-        # A wipe takes the receipt of an arrival, which has usually been told long ago. A save may be owed still.
-        is_spent = damage is None and facts.arrival and facts.arrival.secured
-        record.put(owner, evolve(facts, arrival=None) if is_spent else facts)
-    return record
-
-
-def _add_what_it_was_begun_without(home: Home, record: Record) -> None:
-    """Add the work in our backup, once, if the record does not descend from that.
-
-    After a wipe, the first to write may have been a process that cannot see that backup.
-    """
-    if (saved := _saved(home)) is None or set(saved.origins) <= set(record.origins):
-        return
-    if left := _what_outlasts(home, saved, _owner(home), is_damaged=False):
-        record.origins = sorted({*record.origins, *saved.origins})
-        record.runs, record.cursors = left.runs | record.runs, left.cursors | record.cursors
-        record.wakes = list({each.id: each for each in (*left.wakes, *record.wakes)}.values())
-        record.handoffs = list(dict.fromkeys((*left.handoffs, *record.handoffs)))
-
-
-def _owner(home: Home) -> Binding | None:
-    """Who has the lock by its binding, or by the index if that was deleted."""
-    if lock := home.files.read_record(home.state.binding, LockRecord):
-        return lock.current
-    return (index.kept(home.system, [home]) or (home, None))[1]
 
 
 def _keep_damaged(home: LockedHome, damage: bytes) -> None:
