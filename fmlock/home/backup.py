@@ -5,6 +5,7 @@ since a sandbox cannot write there. home/store.py writes and reads the backup.
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from attrs import frozen
@@ -45,7 +46,9 @@ def _key(home: Home) -> str:
 def path_of(home: Home) -> str:
     """Empty if the home's folder is gone, or the user has no folder of their own."""
     try:
-        return (key := _key(home)) and os.path.join(folder(home.system), key)
+        # A folder can have both usual state directories, which share their results.
+        is_firstmates = home.state.root == os.path.join(home.path, FIRSTMATE_STATE)
+        return (key := _key(home)) and os.path.join(folder(home.system), f"{key}-state" if is_firstmates else key)
     except Misuse:
         return ""
 
@@ -71,8 +74,7 @@ def remove(home: Home) -> None:
     with suppress(FmlockError):
         if path := path_of(home):
             home.files.remove(path)
-        for path in results(home).values():
-            home.files.remove(path)
+        remove_results(home, results(home))
 
 
 def remove_all(system: System) -> None:
@@ -100,6 +102,12 @@ def leave_result(home: Home, run: str, result: Result) -> None:
     with suppress(FmlockError):
         if home.files.info(_result_path(home, run)) and result_of(home, run).result != result.result:
             put_result(home, run, result)
+
+
+def remove_results(home: Home, runs: Iterable[str]) -> None:
+    for run in runs:
+        with suppress(FmlockError):
+            home.files.remove(_result_path(home, run))
 
 
 def result_of(home: Home, run: str) -> Result:

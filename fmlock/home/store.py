@@ -80,8 +80,7 @@ def transaction(home: LockedHome) -> Iterator[Record]:
             _keep_damaged(home, found.damage)
         _commit(home, record)
     home.has_had_transaction = True
-    if found.has_old_files or found.record.runs.keys() - record.runs.keys():
-        _drop_results(home, record)
+    backup.remove_results(home, found.record.runs.keys() - record.runs.keys())
     if found.has_old_files:
         try:
             migration.remove_old_files(home)
@@ -181,15 +180,6 @@ def _drop_drafts(home: LockedHome) -> None:
     for draft in (*own, *saved):
         with suppress(StateError):
             home.files.remove(draft)
-
-
-def _drop_results(home: LockedHome, record: Record) -> None:
-    """Remove those that are no longer owed. Listed first, as the drafts are."""
-    with suppress(StateError):
-        if spent := [path for run, path in backup.results(home).items() if run not in record.runs]:
-            home.check_change(home.state.record)
-        for path in spent:
-            home.files.remove(path)
 
 
 def _drafts(home: Home, path: str) -> list[str]:
