@@ -9,6 +9,7 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.home import index
+from fmlock.home.record import RESTING
 from fmlock.hooks import pre_tool
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
@@ -39,6 +40,10 @@ def without(facts):
     return policy, "TABLE", tuple(row for row in policy.TABLE if row.facts != facts)
 
 
+def mark_as_resting(home, snapshot, phase, *, mark=visits.mark, **facts):
+    mark(home, snapshot, RESTING, **facts)
+
+
 def everyone_is_a_delegate(home, owner, caller, claim):
     return evolve(claim, delegated=True)
 
@@ -56,7 +61,7 @@ PLANTED = {
     "any agent is a delegate": ("two writers", (delegates, "kinship", everyone_is_a_delegate)),
     "any agent follows a visitor": ("two writers", (delegates, "kinship", everyone_was_launched)),
     "a visitor never lets go": ("a visitor is left", without("outside visitor")),
-    "a visitor at work stays at rest": ("two writers", (visits, "read", lambda *_: visits.Hold("", visits.RESTING))),
+    "a visitor at work stays at rest": ("two writers", (visits, "mark", mark_as_resting)),
     "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: {})),
 }
 

@@ -165,7 +165,9 @@ def test_lines_that_cannot_be_recorded_wake_nobody_until_they_can_and_then_once(
     write(home, b"blocked: one\n")
     Path(home.state.record).touch()
     Path(home.state.damaged).touch()  # so the empty record cannot be set aside
-    assert collector.collect(home) and news(home) == []
+    with pytest.raises(StateError, match="cannot create"):
+        collector.collect(home)
+    assert wakes.pending(home) == []
     os.remove(home.state.damaged)
     assert [news(home), news(home)] == [["blocked: one"], []]
 
