@@ -55,10 +55,9 @@ class State:
         return parse(self._machine.read(path) or b"")
 
     def record(self) -> "Json":
-        """The record, which is here, is no copy and has no files of an earlier format beside it."""
+        """The record, with no files of an earlier format beside it. `owner` tells whether it is a copy's."""
         if not self._record:
-            record, root = self._read(self._path("record")), self._machine.info(self.root)
-            need(root and (record["format"], record["folder"]) == (facts.RECORD_FORMAT, root.identity))
+            need((record := self._read(self._path("record")))["format"] == facts.RECORD_FORMAT)
             need(not any(self._machine.info(f"{self.root}/{name}") for name in facts.LATE_NAMES))
             self._record = record
         return self._record

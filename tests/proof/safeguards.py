@@ -225,7 +225,7 @@ SAFEGUARDS = [Safeguard(*row) for row in [
      "        record.origins = sorted({*record.origins, *saved.origins})\n", "", STORE, "cannot_see"),
     ("only an expected result is lost", "home/store.py", " if run in expected}", "}", STORE, "out_of_date"),
     ("an old watcher is dismissed", "home/migration.py",
-     "        files.remove(state.watcher)\n", "", "tests/release/test_upgrade_running.py", "tell_again"),
+     "        files.remove(state.watcher)\n", "", "tests/release/test_migration.py", "dismissed"),
     ("a later format is not overwritten", "home/store.py",
      " and version > FORMAT:", " and False:", STORE, "later_format"),
     ("files that an old process leaves are taken in", "home/store.py",

@@ -124,6 +124,14 @@ def test_the_counts_that_keep_wakes_from_looping_are_kept():
     assert (record.tenures["n"].blocks, record.tenures["n"].outside_failed) == (3, True)
 
 
+def test_an_old_watcher_is_dismissed_and_a_new_one_called():
+    files, state = (home := open_home(machine := thawed())).files, home.state
+    rung = files.read(state.doorbell, 99)
+    assert files.info(state.watcher)
+    migrated(machine)
+    assert not files.info(state.watcher) and files.read(state.doorbell, 99) != rung
+
+
 def test_an_old_folder_that_cannot_be_removed_stops_only_what_would_repeat_its_wakes():
     home = open_home(machine := thawed())
 
