@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fmlock.fastpath.payload import Json
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
-_READ_BYTES = 1024 * 1024
+_CHUNK_BYTES, _READ_BYTES = 16 * 1024, 1024 * 1024
 
 
 class Unsure(Exception):
@@ -78,7 +78,8 @@ class Machine:
         except _MISSING:
             return None
         try:
-            need(len(data := os.read(descriptor, _READ_BYTES)) < _READ_BYTES)
+            if len(data := os.read(descriptor, _CHUNK_BYTES)) == _CHUNK_BYTES:  # a large buffer takes time to map
+                need(len(data := data + os.read(descriptor, _READ_BYTES - _CHUNK_BYTES)) < _READ_BYTES)
             return data
         finally:
             os.close(descriptor)
