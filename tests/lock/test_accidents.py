@@ -110,7 +110,8 @@ def test_a_result_that_is_put_back_before_its_log_still_quotes_the_output(world,
     suspend(keeper.pid)  # so that the folder stays away until the result is in the user's folder
     wipe(world)
     latch.open(("\U0001f600" * 150 + "\n") * 30 + "its own output")
-    eventually(lambda: backup.results(world.open_home()))
+    (run,) = backup.results(home := world.open_home())
+    eventually(lambda: backup.result_of(home, run).result)
     suspend(runner.pid)
     keeper.resume()
     assert "| its own output" in owner.hook("prompt", prompt="go").context
