@@ -248,7 +248,7 @@ class Streak:
 @define(slots=False)
 class Record:
     format: int = FORMAT
-    origins: list[str] = Factory(list)  # a nonce for each time that it, or one merged into it, was begun from nothing
+    origins: list[str] = Factory(list)  # a nonce for each time that it, or one merged into it, was begun or restored
     # Where it was last changed: the home's real path, and the identity of the state directory.
     path: str = ""
     folder: str = ""

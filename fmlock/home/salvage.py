@@ -15,6 +15,7 @@ def restore(home: Home, saved: Record | None, damage: bytes | None) -> Record:
         record = Record()
         if damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
             record.enqueue(unreadable("record"))
+    record.origins = []  # another user's backup may be newer than ours, and is then added when they next write
     if owner:
         facts = record.of(owner)
         # A wipe takes the receipt of an arrival, which has usually been told long ago. A save may be owed still.
@@ -26,7 +27,7 @@ def restore(home: Home, saved: Record | None, damage: bytes | None) -> Record:
 def add_missing_work(home: Home, saved: Record | None, record: Record) -> None:
     """Add the work in our backup, once, if the record does not descend from that.
 
-    After a wipe, the first to write may have been a process that cannot see that backup.
+    After a wipe, the first to write may have been a process that cannot see that backup, or has an older one.
     """
     if saved is None or set(saved.origins) <= set(record.origins):
         return
@@ -44,7 +45,7 @@ def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damag
         return saved.copy()
     # With no owner, deleting the state is how a person starts afresh. Only results are still told.
     runs = {run: evolve(owed, is_orphan=True) for run, owed in saved.runs.items()}
-    return Record(origins=list(saved.origins), runs=runs) if is_same_place else None
+    return Record(runs=runs) if is_same_place else None
 
 
 def _owner(home: Home) -> Binding | None:

@@ -66,7 +66,7 @@ def transaction(home: LockedHome) -> Iterator[Record]:
         _drop_drafts(home)
     found = _load(home)
     record = found.record.copy()
-    if is_first:
+    if is_first and record.origins:
         salvage.add_missing_work(home, _saved(home), record)
     home.changing = record
     try:

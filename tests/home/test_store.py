@@ -221,6 +221,17 @@ def as_another_user(world):
     return locate(world.writer.process.spawn(environ={"HOME": "/elsewhere"}).system, {"home": "/project"})
 
 
+def test_a_note_outlasts_a_wipe_though_the_first_to_write_restores_an_older_backup():
+    home = open_home((world := accidents.History(0).world).machine)
+    tell(as_another_user(world), "before the note")
+    with home.mutex() as held:
+        wakes.enqueue(held, wakes.new(home, "note", "", "A note."))
+    home.files.remove(home.state.record)
+    tell(as_another_user(world), "first")
+    tell(home, "second")
+    assert [each.wake.headline for each in wakes.pending(home)] == ["A note."]
+
+
 @pytest.mark.parametrize("is_collected", [False, True])
 def test_a_result_is_told_once_though_the_first_to_write_after_a_wipe_cannot_see_the_backup(is_collected):
     finish(world := accidents.History(0).world)
