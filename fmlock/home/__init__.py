@@ -105,6 +105,10 @@ class Home:
     def shared_with_firstmate(self) -> bool:
         return self.from_firstmate or self.state.beside_firstmate or self.settings.firstmate
 
+    def ring_doorbell(self) -> None:
+        """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""
+        self.files.overwrite(self.state.doorbell, f"{self.system.nonce()}\n".encode())
+
     def make_root(self) -> None:
         """Makes the state directory, if it is missing."""
         found = self.files.info(self.state.root, follow=True)

@@ -44,6 +44,13 @@ def is_settled(home: Home, task: str, cursor: Cursor | None) -> bool:
     return status is not None and (status.size, status.modified) == (cursor.status_size, cursor.status_modified)
 
 
+def drop_cursor(home: LockedHome, task: str) -> None:
+    """Before a name is used for another run, whose status is read from its start."""
+    if task in store.read(home).cursors:
+        with store.transaction(home) as record:
+            record.cursors.pop(task, None)
+
+
 def unsettled_tasks(home: Home) -> list[str]:
     """In flight, or with news. A cursor without a .meta is a task that vanished, perhaps after a last word."""
     present, cursors = task_names(home), store.read(home).cursors

@@ -8,7 +8,7 @@ Such a run is never put back but by its own runner: all that others could say of
 import os
 
 from fmlock.core.values import ALIVE
-from fmlock.home import Home, LockedHome, backup, store
+from fmlock.home import Home, LockedHome, activity, backup, store
 from fmlock.home.pid_files import PidFile
 from fmlock.home.record import Owed
 from fmlock.home.state_dir import META, META_BYTES
@@ -69,9 +69,7 @@ def put_back(home: LockedHome, owed: Owed, result: str) -> str:
         _mend(home, name, owed, result)
         return name
     name = _free_name(home, owed)
-    if name in store.read(home).cursors:
-        with store.transaction(home) as record:
-            record.cursors.pop(name, None)
+    activity.drop_cursor(home, name)
     files.remove(state.task_runner(name))
     files.remove(state.task_status(name))
     _mend(home, name, owed, result)

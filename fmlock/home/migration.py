@@ -280,7 +280,7 @@ def remove_old_files(home: LockedHome) -> None:
     # An old watcher would take the missing cursors for news, and an old ledger entry for a result to put back.
     if (watcher := pid_files.read(home, state.watcher)) and watcher.is_outdated:
         files.remove(state.watcher)
-        files.overwrite(state.doorbell, f"{home.system.nonce()}\n".encode())
+        home.ring_doorbell()
     for run, entry in _ledger(home):
         if entry.result:
             backup.put_result(home, run, backup.Result(entry.result, entry.output))

@@ -134,9 +134,7 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
         number += 1
         name = f"{_stem(job)}-{number}"
     forget(home, name)
-    if name in store.read(home).cursors:
-        with store.transaction(home) as record:
-            del record.cursors[name]
+    activity.drop_cursor(home, name)
     files.remove(state.task_status(name))
     files.make_directory(state.runs, parents=False)
     return name

@@ -41,17 +41,12 @@ def call_watcher(home: Home) -> bool:
             return False
         if (watcher := _working_watcher(home, owner.tenure.nonce)) and not watcher.is_outdated:
             return False
-        _ring(home)
+        home.ring_doorbell()
         # A session in a worktree listens to the main checkout's.
         if (main := Home(home.main, own_state(home.main), home.system)).path != home.path and home.files.kind(
             main.state.root
         ):
-            _ring(main)
+            main.ring_doorbell()
     except StateError:
         return False  # the news then waits for the owner's next prompt
     return by_name(owner.harness).hears_doorbell
-
-
-def _ring(home: Home) -> None:
-    """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""
-    home.files.overwrite(home.state.doorbell, f"{home.system.nonce()}\n".encode())

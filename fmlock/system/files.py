@@ -410,18 +410,12 @@ class Files:
             self.remove(path)
             raise
 
-    def publish(
-        self, path: str, data: bytes, *, durable: bool = True, only_if: Callable[[], bool] | None = None
-    ) -> None:
+    def publish(self, path: str, data: bytes, *, durable: bool = True) -> None:
         """Replace the file by rename, so that a reader sees the old content or the new.
 
         One writer at a time, so that the draft can have a fixed name and crashes leave no growing litter.
-        `only_if` is asked between the draft and its rename.
         """
         self.draft(path + DRAFT_SUFFIX, data, sync=durable)
-        if only_if and not only_if():
-            self.remove(path + DRAFT_SUFFIX)
-            return
         try:
             self.rename(path + DRAFT_SUFFIX, path)
         except StateError:
