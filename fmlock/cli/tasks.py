@@ -24,7 +24,7 @@ def _started(run: Invocation, name: str) -> None:
     # Hooks follow the session's project, not its `cd`; and session start records the session wherever they run.
     if (decision := Lock(run.home).judge(run.caller)).is_delegate:
         text = f"started task {name}. Its result goes to the owner; to get it yourself, use `fmlock tasks wait {name}`."
-    elif decision.holds("visitor") or (run.caller.life and hosts.read(run.home, run.caller.life)):
+    elif decision.is_visitor or (run.caller.life and hosts.read(run.home, run.caller.life)):
         text = f"started task {name}. End your turn: the result will reach you, so do not poll."
         if (agent := by_name(run.caller.harness)).reports_background_jobs and not agent.can_be_woken:
             wait = f"fmlock tasks wait {name} --timeout {_LONG_WAIT}"

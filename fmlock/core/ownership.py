@@ -176,6 +176,20 @@ class Decision:
         return self.rule.outcome == MAY_ACQUIRE
 
     @property
+    def is_refused(self) -> bool:
+        return self.rule.outcome == REFUSED
+
+    @property
+    def is_vacant(self) -> bool:
+        """There is no live owner, and the caller can be identified."""
+        return self.rule is VACANT
+
+    @property
+    def is_usable(self) -> bool:
+        """There is a lock, and it is not damaged."""
+        return self.view.kind not in (FREE, DAMAGED)
+
+    @property
     def snapshot(self) -> Snapshot | None:
         """The tenure that the caller acts in. A lock that another program wrote has none until it is upgraded."""
         return self.view.tenured.snapshot() if self.is_owner and self.view.tenured else None
@@ -189,22 +203,35 @@ class Decision:
     def has_new_id(self) -> bool:
         return self.rule is SAME_PROCESS and bool(self.caller.session)
 
-    def holds(self, fact: str) -> object:
-        """Those of policy.FACTS that the lock alone answers."""
+    @property
+    def is_bound(self) -> bool:
+        """The caller acts in a tenure, as its owner or as a delegate."""
+        return self.is_owner and self.view.tenured is not None
+
+    @property
+    def is_unbound_owner(self) -> bool:
+        """The caller owns a lock that another program wrote."""
+        return self.is_owner and self.view.tenured is None
+
+    @property
+    def is_visitor(self) -> bool:
+        return self.own_snapshot is not None and self.own_snapshot.visitor
+
+    @property
+    def is_same_session(self) -> bool:
+        """The caller owns the project under this very id."""
+        return self.rule is SAME_SESSION and self.is_bound
+
+    @property
+    def is_own_process(self) -> bool:
+        """The caller's own process holds the lock. The id is not enough: a second `--resume` has the owner's."""
         view, anchor = self.view, self.caller.anchor
-        # The id is not enough: a second `--resume` has the owner's.
-        same_process = anchor and (view.binding.anchor.is_same(anchor) if view.binding else anchor.pid == view.pid)
-        return {
-            "unbound_owner": self.is_owner and not self.snapshot,
-            "bound": self.snapshot,
-            "delegate": self.is_delegate,
-            "visitor": (snapshot := self.own_snapshot) and snapshot.visitor,
-            "own_process": self.is_owner and same_process,
-            "same_session": self.rule is SAME_SESSION and self.snapshot,
-            "may_acquire": self.may_acquire,
-            "vacant": self.rule is VACANT,
-            "no_usable_lock": view.kind in (FREE, DAMAGED),
-        }[fact]
+        if not (self.is_owner and anchor):
+            return False
+        return view.binding.anchor.is_same(anchor) if view.binding else anchor.pid == view.pid
+
+    def holds(self, fact: str) -> object:  # TEMP
+        return getattr(self, fact)
 
 
 def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:

@@ -1,153 +1,232 @@
-"""What an event does about ownership. `decide` says whose the lock is; `respond` says what to do about that.
+"""What each event does about ownership: one function for each. `decide` says whose the lock is.
 
-Of an event's rows, the first whose facts all hold gives the action. A fact is asked for only when a row gets to it,
-so the cheap ones come first. TAKE is a request: the lock decides again, under the mutex. A bound owner's prompt or
-tool call moves nothing, and is no event here; nor is the start or end of a session that cannot be identified.
+A function reads a fact only when it gets to it, and some facts are slow to find, so the cheap ones come first. It
+changes nothing: its caller carries out the answer. TAKE and VISIT are requests, which the lock decides again under the
+mutex. The start or end of a session that cannot be identified is no event.
 """
 
-from collections.abc import Callable
 from typing import Literal
 
 from attrs import frozen
 
+from fmlock.core.facts import Call, Facts, OtherHomes, Owner
 from fmlock.core.literals import values_of
+from fmlock.core.ownership import Decision
 
-Event = Literal[
-    "start", "prompt", "read", "write", "run", "MCP", "queued",
-    "leave", "work to watch", "work ended", "turn end", "rest", "end",
-]  # fmt: skip
-START, PROMPT, READ, WRITE, RUN, MCP_WATCH, QUEUED = values_of(Event)[:7]
-LEAVE, WORK_TO_WATCH, WORK_ENDED, TURN_END, AT_REST, END = values_of(Event)[7:]
 Action = Literal[
-    "take", "visit", "take over", "pass it on", "release", "release later",
+    "take", "visit", "stay", "take over", "pass it on",
+    "release", "release when idle", "release when clean",
     "nothing", "wait for a write", "read-only", "ask the user", "assist",
 ]  # fmt: skip
-TAKE, VISIT, TAKE_OVER, PASS_ON, RELEASE, RELEASE_LATER, NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)
-
-# Each fact, and how the manual words it.
-FACTS = {
-    "unbound_owner": "it owns a lock that another program wrote",
-    "bound": "the lock is bound to it",
-    "delegate": "it is the owner's delegate",
-    "visitor": "it holds the home as a visitor",
-    "outside": "the home is not the session's own",
-    "owns_another": "it owns another home",
-    "from_above": "the call removes or sweeps a folder that holds the home",
-    "others_worktree": "it is a worktree that another open session asked for, or has left work in",
-    "awaited": "a result waits for it there",
-    "job_running": "a background job or sub-agent that it used there may be running",
-    "own_work": "it has a task or a result there",
-    "any_work": "a task or a wake is in flight there",
-    "unsaved": "the checkout has uncommitted changes",
-    "own_task": "a task of its own is running there",
-    "being_woken": "it is being woken with a result",
-    "own_process": "its own process holds the lock",
-    "same_session": "it owns the project under this very id",
-    "may_acquire": "it may acquire",
-    "vacant": "there is no live owner",
-    "no_usable_lock": "the lock is free or damaged",
-    "first_write": 'the settings say `acquire = "first-write"`',
-    "put_out": "`release --force` has just put it out",
-    "spare": "it was started ahead of need",
-    "firstmate": "it was set up with `init --firstmate`",
-    "bystander": "it is a crewmate or a gate agent, and the home is firstmate's",
-    "resumed": "it was resumed or forked",
-    "compacted": "it was only compacted",
-    "typed": "the user typed the prompt",
-    "takeover": "the user typed `fmlock takeover` as the prompt",
-    "planning": "it is in plan mode",
-    "takes_turns": 'the settings say `handover = "idle"`',
-    "movable": "a hook, a takeover or the queue gave the owner the lock, outside a firstmate home",
-    "idle": "the owner is idle",
-    "acquires": "the command would take the lock",
-    "excusable": "an owner could do that unasked",
-    "lasts_one_turn": "it is on a server that never says when a session ends",
-    "expects_no_wake": "no wake will bring it another turn",
-    "goes_on": "its process goes on with another session",
-    "earlier_session": "its process has a later session",
-}
-
-
-SPARED = "another session still uses it"
+TAKE, VISIT, STAY, TAKE_OVER, PASS_ON, RELEASE, RELEASE_WHEN_IDLE, RELEASE_WHEN_CLEAN = values_of(Action)[:8]
+NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)[8:]
 
 
 @frozen(slots=False)
-class Row:
-    event: Event
-    facts: str  # keys of FACTS, with spaces between
+class Answer:
     action: Action
     reason: str = ""  # for the hook log, the journal or the user
 
 
-TABLE = (
-    Row(START, "delegate", ASSIST, "acts for the owner"),
-    Row(START, "spare", NOTHING, "deferred to its first prompt, as for a spare session"),
-    Row(START, "firstmate resumed vacant", NOTHING, "firstmate asks only a session without the lock to start up"),
-    Row(START, "vacant first_write", WAIT, "waits for its first write"),
-    Row(START, "compacted put_out", READ_ONLY),
-    Row(START, "", TAKE),
-    Row(PROMPT, "outside vacant awaited", VISIT),
-    Row(PROMPT, "outside visitor own_work", NOTHING),
-    Row(PROMPT, "outside visitor job_running", NOTHING),
-    Row(PROMPT, "outside visitor", RELEASE, "the visitor's turn ended"),  # with no Stop, as when it is interrupted
-    Row(PROMPT, "outside", NOTHING),
-    Row(PROMPT, "takeover", TAKE_OVER),
-    Row(PROMPT, "unbound_owner firstmate", TAKE),
-    Row(PROMPT, "unbound_owner", NOTHING, "owner of a lock that another program wrote"),
-    Row(PROMPT, "may_acquire put_out typed", TAKE),
-    Row(PROMPT, "may_acquire put_out", READ_ONLY),
-    Row(PROMPT, "vacant first_write", WAIT, "waits for its first write"),
-    Row(PROMPT, "may_acquire", TAKE),
-    Row(PROMPT, "", READ_ONLY),
-    Row(READ, "", NOTHING),
-    Row(WRITE, "planning acquires", ASK_USER, "in plan mode only the user may let a session take the project"),
-    Row(WRITE, "planning", READ_ONLY),
-    Row(WRITE, "may_acquire put_out acquires", ASK_USER, "only the user may let back a session that they put out"),
-    Row(WRITE, "may_acquire put_out", READ_ONLY),
-    Row(WRITE, "outside vacant from_above others_worktree", READ_ONLY, SPARED),
-    Row(WRITE, "outside vacant from_above", NOTHING),
-    Row(WRITE, "outside bystander", READ_ONLY),
-    Row(WRITE, "outside vacant excusable", VISIT),
-    Row(WRITE, "outside from_above", READ_ONLY),
-    Row(WRITE, "outside excusable takes_turns movable idle", VISIT),
-    Row(WRITE, "outside", READ_ONLY),
-    Row(WRITE, "may_acquire excusable", TAKE),
-    Row(WRITE, "excusable takes_turns movable idle", TAKE),
-    Row(WRITE, "", READ_ONLY),
-    Row(RUN, "may_acquire owns_another", VISIT),
-    Row(RUN, "may_acquire", TAKE),
-    Row(RUN, "", NOTHING),
-    Row(MCP_WATCH, "", NOTHING),
-    Row(QUEUED, "vacant", PASS_ON),
-    Row(QUEUED, "takes_turns movable idle", PASS_ON),
-    Row(QUEUED, "", NOTHING),
-    Row(LEAVE, "any_work", RELEASE_LATER, "it has work in flight there"),
-    Row(LEAVE, "unsaved", RELEASE_LATER, "it has uncommitted changes"),
-    Row(LEAVE, "", RELEASE, "the session moved to another checkout"),
-    Row(WORK_TO_WATCH, "delegate", READ_ONLY, "a delegate leaves the watching to the owner"),
-    Row(WORK_TO_WATCH, "bound", NOTHING),
-    Row(WORK_TO_WATCH, "outside", READ_ONLY, "no longer held"),
-    Row(WORK_TO_WATCH, "no_usable_lock", READ_ONLY, "there is no lock, or it is damaged"),
-    Row(WORK_TO_WATCH, "unbound_owner", TAKE),
-    Row(WORK_TO_WATCH, "may_acquire", TAKE),
-    Row(WORK_TO_WATCH, "", READ_ONLY, "not the owner, which is pid {pid}"),
-    Row(WORK_ENDED, "visitor", NOTHING),
-    Row(WORK_ENDED, "lasts_one_turn", RELEASE, "its last task ended, on a shared server"),
-    Row(WORK_ENDED, "", NOTHING),
-    Row(TURN_END, "outside visitor job_running", NOTHING),
-    Row(TURN_END, "outside visitor own_work", RELEASE_LATER),
-    Row(TURN_END, "outside visitor", RELEASE, "the visitor's turn ended"),
-    Row(TURN_END, "lasts_one_turn same_session expects_no_wake", RELEASE, "its turn ended, on a shared server"),
-    Row(TURN_END, "", NOTHING),
-    Row(AT_REST, "own_task", NOTHING),
-    Row(AT_REST, "being_woken", NOTHING),
-    Row(AT_REST, "", RELEASE, "the visitor's turn and tasks ended"),
-    Row(END, "goes_on", NOTHING, "the process goes on with another session"),
-    Row(END, "own_process earlier_session", NOTHING, "an earlier session of the owner's process"),
-    Row(END, "own_process", RELEASE, "the session ended"),
-    Row(END, "", NOTHING, "not the owner's process"),
-)
+IN_USE = Answer(READ_ONLY, "another session still uses it")
+_FOR_THE_OWNER = Answer(ASSIST, "acts for the owner")
+_UNTIL_A_WRITE = Answer(WAIT, "waits for its first write")
+_VISIT_ENDS = Answer(RELEASE, "the visitor's turn ended")
 
 
-def respond(event: Event, holds: Callable[[str], object]) -> Row:
-    return next(row for row in TABLE if row.event == event and all(map(holds, row.facts.split())))
+def may_move(owner: Owner) -> bool:
+    """Say whether the home may go to another session without a person's word."""
+    return owner.is_gone or _gives_way(owner)
+
+
+def _gives_way(owner: Owner) -> bool:
+    return owner.takes_turns and owner.is_movable and owner.is_idle
+
+
+def has_own_home(*, is_teammate: bool, is_starting: bool) -> bool:
+    """Say whether the home that a session is in counts as its own.
+
+    After its start a teammate only visits, or it could keep a free home from its lead for good.
+    """
+    return is_starting or not is_teammate
+
+
+def at_start(facts: Facts, *, is_spare: bool, is_resumed: bool, is_compacted: bool) -> Answer:
+    """A session starts, or enters a worktree."""
+    if facts.lock.is_delegate:
+        return _FOR_THE_OWNER
+    if is_spare:
+        return Answer(NOTHING, "deferred to its first prompt, as for a spare session")
+    if facts.is_firstmates and is_resumed and facts.lock.is_vacant:
+        return Answer(NOTHING, "firstmate asks only a session without the lock to start up")
+    if facts.lock.is_vacant and facts.takes_at_first_write:
+        return _UNTIL_A_WRITE
+    if is_compacted and facts.was_put_out:
+        return Answer(READ_ONLY)
+    return Answer(TAKE)
+
+
+def at_prompt(facts: Facts, *, is_takeover: bool) -> Answer:
+    """A prompt arrives, in the session's own home. `is_takeover` if a person typed `fmlock takeover`."""
+    lock = facts.lock
+    if lock.is_delegate:
+        return _FOR_THE_OWNER
+    if lock.is_bound:
+        return Answer(STAY if lock.is_visitor else NOTHING)
+    if is_takeover:
+        return Answer(TAKE_OVER)
+    if lock.is_unbound_owner:
+        return Answer(TAKE) if facts.is_firstmates else Answer(NOTHING, "owner of a lock that another program wrote")
+    if lock.may_acquire and facts.was_put_out:
+        return Answer(TAKE if facts.is_typed else READ_ONLY)
+    if lock.is_vacant and facts.takes_at_first_write:
+        return _UNTIL_A_WRITE
+    return Answer(TAKE if lock.may_acquire else READ_ONLY)
+
+
+def at_prompt_outside(facts: Facts) -> Answer:
+    """A prompt arrives, and the session holds or has held this other home."""
+    if facts.lock.is_vacant and facts.has_own_work:
+        return Answer(VISIT)
+    if facts.lock.is_visitor and not (facts.has_own_work or facts.has_job):
+        return _VISIT_ENDS  # with no Stop, as when it was interrupted
+    return Answer(NOTHING)
+
+
+def at_tool_call(facts: Facts, call: Call) -> Answer:
+    """A tool call reaches a home that the session does not hold."""
+    if call.only_reads:
+        return Answer(NOTHING)
+    if facts.is_planning:
+        return _only_by_the_user(call, "in plan mode only the user may let a session take the project")
+    if facts.lock.may_acquire and facts.was_put_out:
+        return _only_by_the_user(call, "only the user may let back a session that they put out")
+    if facts.is_outside:
+        return _at_write_outside(facts, call)
+    takes = call.is_allowed_for_owner and (facts.lock.may_acquire or _gives_way(facts.owner))
+    return Answer(TAKE if takes else READ_ONLY)
+
+
+def _only_by_the_user(call: Call, reason: str) -> Answer:
+    return Answer(ASK_USER, reason) if call.acquires else Answer(READ_ONLY)
+
+
+def _at_write_outside(facts: Facts, call: Call) -> Answer:
+    is_vacant = facts.lock.is_vacant
+    if call.is_from_above and is_vacant:
+        return IN_USE if facts.is_anothers_worktree else Answer(NOTHING)
+    if call.is_from_above or facts.is_bystander:
+        return Answer(READ_ONLY)
+    visits = call.is_allowed_for_owner and (is_vacant or _gives_way(facts.owner))
+    return Answer(VISIT if visits else READ_ONLY)
+
+
+def at_full_disk(facts: Facts, call: Call) -> Answer:
+    """A write finds that the lock cannot be written. If nobody else has the home, the user may let it free space."""
+    if not call.is_never_allowed and (facts.lock.is_owner or facts.lock.may_acquire):
+        return Answer(ASK_USER)
+    return Answer(READ_ONLY)
+
+
+def at_run(lock: Decision, others: OtherHomes) -> Answer:
+    """`fmlock run` or `watch` starts a task."""
+    if not lock.may_acquire:
+        return Answer(NOTHING)
+    return Answer(VISIT if others.owns_one else TAKE)
+
+
+def at_mcp_watch(lock: Decision, others: OtherHomes) -> Answer:
+    """The MCP tool `watch` starts a task. It never takes a home."""
+    return Answer(NOTHING)
+
+
+def at_request(lock: Decision, owner: Owner, *, in_turn: bool) -> Answer:
+    """A session asks for the lock, under the mutex. With NOTHING the lock's own decision stands.
+
+    The queue comes first. Without one, a request that is `in_turn` gets the home of an owner that gives way.
+    """
+    if not (lock.is_vacant or (in_turn and lock.is_refused)):
+        return Answer(NOTHING)
+    if owner.has_queue:
+        return Answer(PASS_ON if may_move(owner) else NOTHING)
+    return Answer(TAKE if not lock.is_vacant and may_move(owner) else NOTHING)
+
+
+def may_wait(owner: Owner, others: OtherHomes) -> bool:
+    """Say whether a request may wait for the home.
+
+    A visitor never waits for a visitor, which may be waiting for it: neither turn could end.
+    """
+    return not (owner.is_visitor and others.visits_one)
+
+
+def at_leaving(facts: Facts) -> Answer:
+    """An owner leaves for another checkout, or ends a turn after that."""
+    if facts.has_work:
+        return Answer(RELEASE_WHEN_CLEAN, "it has work in flight there")
+    if facts.has_changes:
+        return Answer(RELEASE_WHEN_CLEAN, "it has uncommitted changes")
+    return Answer(RELEASE, "the session moved to another checkout")
+
+
+def at_work_to_watch(facts: Facts) -> Answer:
+    """A turn ends with work in flight."""
+    lock = facts.lock
+    if lock.is_delegate:
+        return Answer(READ_ONLY, "a delegate leaves the watching to the owner")
+    if lock.is_bound:
+        return Answer(NOTHING)
+    if facts.is_outside:
+        return Answer(READ_ONLY, "no longer held")
+    if not lock.is_usable:
+        return Answer(READ_ONLY, "there is no lock, or it is damaged")
+    if lock.is_unbound_owner or lock.may_acquire:
+        return Answer(TAKE)
+    return Answer(READ_ONLY, f"not the owner, which is pid {lock.view.pid}")
+
+
+def at_work_ended(facts: Facts) -> Answer:
+    """That work ends with no result to tell."""
+    if not facts.lock.is_visitor and facts.lasts_one_turn:
+        return Answer(RELEASE, "its last task ended, on a shared server")
+    return Answer(NOTHING)
+
+
+def at_turn_end(facts: Facts) -> Answer:
+    """A turn ends."""
+    if facts.is_outside and facts.lock.is_visitor:
+        if facts.has_job:
+            return Answer(NOTHING)
+        return Answer(RELEASE_WHEN_IDLE) if facts.has_own_work else _VISIT_ENDS
+    if facts.lasts_one_turn and facts.lock.is_same_session and not facts.expects_wake:
+        return Answer(RELEASE, "its turn ended, on a shared server")
+    return Answer(NOTHING)
+
+
+def at_idle_visitor(*, has_task: bool, is_being_woken: bool) -> Answer:
+    """The keeper finds its visitor between turns."""
+    if has_task or is_being_woken:
+        return Answer(NOTHING)
+    return Answer(RELEASE, "the visitor's turn and tasks ended")
+
+
+def at_end(facts: Facts) -> Answer:
+    """A session ends."""
+    if facts.process_goes_on:
+        return Answer(NOTHING, "the process goes on with another session")
+    if not facts.lock.is_own_process:
+        return Answer(NOTHING, "not the owner's process")
+    if facts.has_later_session:
+        return Answer(NOTHING, "an earlier session of the owner's process")
+    return Answer(RELEASE, "the session ended")
+
+
+# TEMP until the workers are merged
+Event = str
+RUN, MCP_WATCH, WORK_ENDED, WORK_TO_WATCH = "run", "mcp", at_work_ended, at_work_to_watch
+
+
+def respond(event, holds):  # type: ignore
+    if event == MCP_WATCH or not holds("may_acquire"):
+        return Answer(NOTHING)
+    return Answer(VISIT if holds("owns_another") else TAKE)

@@ -2,6 +2,7 @@
 
 import os
 
+from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.values import Snapshot
 from fmlock.errors import StateError
@@ -48,8 +49,8 @@ class Firing:
         self.origin = self.own = origin
         if origin and moves.has_any(origin):
             self.own = moves.follow(origin, self.caller.life)
-        # A teammate only ever visits, or it could keep a free home from its lead for good.
-        if hook != SESSION_START and self.caller.process and agent.lead_session(self.caller.process):
+        is_teammate = bool(self.caller.process and agent.lead_session(self.caller.process))
+        if not policy.has_own_home(is_teammate=is_teammate, is_starting=hook == SESSION_START):
             self.own = None
 
     @property

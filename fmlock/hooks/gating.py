@@ -1,8 +1,11 @@
 """The answer to a tool call that may write in a home which the session does not own. Each such home has a say."""
 
+from contextlib import suppress
+
 from attrs import evolve, frozen
 
 from fmlock.core import policy
+from fmlock.core.facts import Call
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
@@ -18,6 +21,7 @@ from fmlock.home.crew import task_at
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.objection import in_use, objection
 from fmlock.hooks.visiting import introduce
 from fmlock.system.files import may_pass
@@ -82,35 +86,40 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
                 return news
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
-        return Case(call, _despite(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
+        return Case(call, _ask_if_disk_full(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
     if (holder := decision.view.tenured) and holder.visitor and decision.view.liveness == ALIVE:
         call.lock.restore_keeper(holder.snapshot())  # nothing else ends the visit of a session that is between turns
     verdict = _verdict(call, tool)
-    # Whatever is not known only to read counts as a write.
-    event = policy.WRITE if verdict.answer != PASS or verdict.takes_home else policy.READ
-    excusable = not (verdict.needs_person or verdict.touches_state or verdict.forbidden or verdict.shared)
-    facts = {"acquires": verdict.takes_home, "excusable": excusable, "from_above": from_above}
-    row = ownership.respond(call, event, decision, **facts)
-    if row.action == policy.NOTHING:
+    answer = policy.at_tool_call(HookFacts(call, decision), _describe(verdict, from_above=from_above))
+    if answer.action == policy.NOTHING:
         return Reply("")
-    if row.reason == policy.SPARED:
-        return Case(call, verdict, row.action, None, in_use(call))
-    if row.action == policy.ASK_USER:
-        verdict = strictest(verdict, Verdict(ASK, row.reason, needs_person=True))
+    if answer == policy.IN_USE:
+        return Case(call, verdict, answer.action, None, in_use(call))
+    if answer.action == policy.ASK_USER:
+        verdict = strictest(verdict, Verdict(ASK, answer.reason, needs_person=True))
     elif call.outside and verdict.takes_home:
         introduce(call)  # by which `acquire --queue` knows it for an outsider
-    return Case(call, verdict, row.action, decision)
+    return Case(call, verdict, answer.action, decision)
 
 
-def _despite(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> Verdict:
-    """On a full disk the lock cannot be written. If nobody else has it, the user may let the session free space."""
-    if verdict.answer != DENY or verdict.touches_state or verdict.forbidden or not may_pass(trouble):
-        return verdict
-    try:
-        decision = call.lock.judge(call.caller)
-    except StateError:
-        return verdict
-    return evolve(verdict, answer=ASK) if decision.is_owner or decision.may_acquire else verdict
+def _describe(verdict: Verdict, *, from_above: bool = False) -> Call:
+    is_never_allowed = verdict.touches_state or verdict.forbidden
+    return Call(
+        only_reads=verdict.answer == PASS and not verdict.takes_home,
+        acquires=verdict.takes_home,
+        is_allowed_for_owner=not (is_never_allowed or verdict.needs_person or verdict.shared),
+        is_never_allowed=is_never_allowed,
+        is_from_above=from_above,
+    )
+
+
+def _ask_if_disk_full(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> Verdict:
+    """Turn a denial into a question, if a full disk is the trouble and the policy allows."""
+    if verdict.answer == DENY and may_pass(trouble):
+        with suppress(StateError):
+            if policy.at_full_disk(HookFacts(call), _describe(verdict)).action == policy.ASK_USER:
+                return evolve(verdict, answer=ASK)
+    return verdict
 
 
 def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
@@ -122,9 +131,9 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
         ownership.confirm_delegate(call, decision)
     call.lock.restore_keeper(snapshot)
     try:
-        if snapshot.visitor:
-            visiting.go_on(call, decision, tool.command)
         call.resume(snapshot)
+        if snapshot.visitor:
+            visiting.go_on(call, snapshot, tool.command)
         landed = call.landed(is_heard=not decision.is_delegate)
         return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate).joined(landed)
     except Fenced:
@@ -151,7 +160,7 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
             reply = (reply if call.outside else answer.joined(reply)).joined(news)
         else:
             trouble = None if isinstance(trouble, Held) else trouble  # the objection names the winner, in brief
-            verdict = _despite(call, case.verdict, trouble)
+            verdict = _ask_if_disk_full(call, case.verdict, trouble)
             left.append(Case(call, verdict, policy.READ_ONLY, call.lock.judge(call.caller), trouble))
             if left[-1].is_denial:
                 break

@@ -1,20 +1,23 @@
-"""Putting a hook's event to the table in core/policy.py, and carrying out the answer."""
+"""Carrying out what core/policy.py answers to a hook's event, and wording it for the session."""
+
+from collections.abc import Callable
+
+from attrs import evolve
 
 from fmlock.core import policy
+from fmlock.core.facts import Facts
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
 from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
-from fmlock.home import activity, notices
-from fmlock.home.crew import is_bystander
-from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, QUEUED, RESENT, RESTING, SENT, Delegate
-from fmlock.home.settings.values import FIRST_WRITE
-from fmlock.hooks import firstmate, visit_facts
+from fmlock.home import activity, notices, store
+from fmlock.home.record import BY_QUEUE, BY_TURN, Delegate
+from fmlock.hooks import firstmate
 from fmlock.hooks.call import HookCall
-from fmlock.lock import arrival, idleness, journal
+from fmlock.hooks.facts import HookFacts
+from fmlock.lock import arrival
 from fmlock.lock.delegates import appoint
 from fmlock.lock.refusals import takes_turns
-from fmlock.sessions import assignees
 from fmlock.startup import digest, local
 from fmlock.supervision import visits
 
@@ -24,67 +27,21 @@ LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
 )
 
 
-def respond(call: HookCall, event: policy.Event, decision: Decision | None = None, **known: object) -> policy.Row:
-    """The table's row. A release is carried out here; `take` and `read_only` word their answer for the session.
-
-    `known` are the facts that only this event's hook has. Without `decision`, the lock is read if a row needs it.
-    """
-
-    def decided() -> Decision:
-        nonlocal decision
-        return (decision := decision or call.lock.judge(call.caller))
-
-    def holds(fact: str) -> object:
-        match fact:
-            case "first_write":
-                return call.home.settings.acquire == FIRST_WRITE
-            case "put_out":
-                return journal.was_put_out(call.home, decided().view.record, call.caller)
-            case "typed":
-                return call.is_typed
-            case "planning":
-                return call.agent.is_planning(call.payload)
-            case "takes_turns" | "movable" | "idle":
-                return idleness.holds(call.home, decided().view, fact)
-            case "lasts_one_turn":
-                return call.agent.silent_server and call.caller.shared
-            case "expects_no_wake":
-                return not _expects_wake(call, decided())
-            case "firstmate":
-                return call.home.state.beside_firstmate
-            case "bystander":
-                if not call.home.state.beside_firstmate:
-                    return False
-                return is_bystander(call.home, call.agent.session_directory(call.system, call.payload))
-            case "others_worktree":
-                return assignees.other_user(call.home, call.caller)
-            case "outside":
-                return call.outside
-            case "any_work":
-                return activity.any_work(call.home)
-            case "awaited" | "own_work" | "job_running" | "unsaved":
-                return visit_facts.holds(call, fact, decided())
-            case "goes_on":
-                return not call.agent.is_final(call.payload)
-            case "earlier_session":
-                return decided().has_new_id and call.agent.keeps_old_sessions
-        return known[fact] if fact in known else decided().holds(fact)
-
-    row = policy.respond(event, holds)
-    if row.action == policy.RELEASE:
+def respond(call: HookCall, event: Callable[[Facts], policy.Answer], decision: Decision | None = None) -> policy.Answer:
+    """Ask the policy's function for an event, and carry out a release. Any other answer is left to the caller."""
+    answer = event(facts := HookFacts(call, decision))
+    if answer.action == policy.RELEASE:
         # The very tenure that was judged, which by now may have given way to another of the same session.
-        snapshot = decided().snapshot
-        call.lock.end_tenure(snapshot, row.reason) if snapshot else call.lock.release(call.caller, row.reason)
-    elif row.action == policy.RELEASE_LATER and (snapshot := decided().snapshot):
-        resting = RESTING if call.waking == NEVER else AWAITING
-        visits.mark(call.home, snapshot, LEFT if event == policy.LEAVE else resting)
-    return row
-
-
-def _expects_wake(call: HookCall, decision: Decision) -> bool:
-    states = activity.wake_states(call.home, decision.snapshot.tenure.nonce if decision.snapshot else "").values()
-    news = set(states) & {QUEUED, SENT, RESENT} or activity.any_in_flight(call.home)
-    return bool(news or call.ticket) and call.waking != NEVER and not activity.is_away(call.home)
+        if snapshot := facts.lock.snapshot:
+            call.lock.end_tenure(snapshot, answer.reason)
+        else:
+            call.lock.release(call.caller, answer.reason)
+    elif answer.action == policy.RELEASE_WHEN_IDLE and (snapshot := facts.lock.snapshot):
+        visits.rest(call.home, snapshot, can_be_woken=call.waking != NEVER)
+    elif answer.action == policy.RELEASE_WHEN_CLEAN and (snapshot := facts.lock.snapshot):
+        with call.lock.fenced(snapshot) as held, store.transaction(held) as record:
+            record.put(snapshot, evolve(record.of(snapshot), has_left=True))
+    return answer
 
 
 def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:

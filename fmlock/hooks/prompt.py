@@ -4,7 +4,6 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
-from fmlock.core.policy import Row
 from fmlock.core.text import quoted
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
@@ -12,6 +11,7 @@ from fmlock.harnesses.hooks import Reply
 from fmlock.home import activity, hook_log, store
 from fmlock.hooks import ownership, typed_takeover, visiting
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.ownership import settle_in
 from fmlock.lock import line
 from fmlock.supervision import backoff, delivery, network_report
@@ -50,18 +50,26 @@ def _at_home(call: HookCall) -> Reply:
     if store.read(call.home).queue:
         _in_queue(call)
     decision = _resume(call)
-    if decision.is_delegate:
-        return Reply("acts for the owner")
+    is_asked = _asks_for_takeover(call)
+    doubt = typed_takeover.doubt(call) if is_asked else ""
+    answer = policy.at_prompt(HookFacts(call, decision), is_takeover=is_asked and not doubt)
+    if answer.action == policy.ASSIST:
+        return Reply(answer.reason)
     if _WAKE in call.agent.prompt(call.payload) and call.caller.life:
         delivery.note_woken(call.home, call.caller.life)
+    if answer.action == policy.TAKE_OVER:
+        return _take_over(call, decision)
     if (snapshot := decision.snapshot) is None:
-        return _unbound(call, decision)
+        reply = _as_reader(call, decision, answer)
+        return reply.joined(typed_takeover.decline(call, doubt)) if is_asked else reply
     try:
         landed = call.landed()
     except Busy as error:  # its writes are refused until then, and the first that is not tells what landed
         return Reply(error.fact, f"fmlock: {error}", f"fmlock: {error}")
+    if answer.action == policy.STAY or decision.has_new_id:
+        call.lock.acquire(call.caller, movable=True)
     reply = _for_owner(call, decision, snapshot, spent=len(landed.context)).joined(landed)
-    if _asks_for_takeover(call):
+    if is_asked:
         return reply if call.is_twin() else reply.joined(typed_takeover.for_owner())
     return reply
 
@@ -82,8 +90,6 @@ def _asks_for_takeover(call: HookCall) -> bool:
 def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent: int) -> Reply:
     home = call.home
     unheard = decision.has_new_id and call.agent.deaf_at_clear
-    if decision.has_new_id or snapshot.visitor:
-        call.lock.acquire(call.caller, movable=True)
     call.lock.restore_keeper(snapshot)
     complete = activity.has_started_up(home, snapshot) and not (unheard or call.has_arrived(snapshot))
     if complete and not activity.any_work(home):
@@ -110,23 +116,17 @@ def _arrived(call: HookCall, reply: Reply) -> Reply:
     return evolve(reply, notice=f"fmlock: this session now owns the project.\n{reply.notice}".strip())
 
 
-def _unbound(call: HookCall, decision: Decision) -> Reply:
-    if not _asks_for_takeover(call):
-        return _as_reader(call, decision, ownership.respond(call, policy.PROMPT, decision, takeover=False))
-    doubt = typed_takeover.doubt(call)
-    row = ownership.respond(call, policy.PROMPT, decision, takeover=not doubt)
-    if row.action != policy.TAKE_OVER:
-        return _as_reader(call, decision, row).joined(typed_takeover.decline(call, doubt))
+def _take_over(call: HookCall, decision: Decision) -> Reply:
     if call.is_twin():
         return Reply("")
     reply = typed_takeover.take_over(call, decision)
     return _arrived(call, reply) if call.lock.judge(call.caller).is_owner else reply
 
 
-def _as_reader(call: HookCall, decision: Decision, row: Row) -> Reply:
-    if row.action in (policy.WAIT, policy.NOTHING):
-        return Reply(row.reason)
-    if row.action == policy.TAKE:
+def _as_reader(call: HookCall, decision: Decision, answer: policy.Answer) -> Reply:
+    if answer.action in (policy.WAIT, policy.NOTHING):
+        return Reply(answer.reason)
+    if answer.action == policy.TAKE:
         # A bare pid that could not be upgraded at one prompt cannot be at the next.
         if call.is_twin() or (decision.is_owner and not ownership.is_news(call, decision, "upgrade")):
             return Reply("")

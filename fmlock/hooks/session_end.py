@@ -1,4 +1,4 @@
-"""Record that the session is over, and release each home that it holds if the table says so."""
+"""Record that the session is over, and release each home that it holds if the policy says so."""
 
 from fmlock.core import policy
 from fmlock.core.text import one_line
@@ -23,9 +23,9 @@ def _end(call: HookCall) -> Reply:
         line.depart(call.home, call.caller, any_id=False)
         hosts.mark_ended(call.home, call.caller)
     finally:
-        row = ownership.respond(call, policy.END)
-    if row.action != policy.RELEASE:
-        return Reply(row.reason)
+        answer = ownership.respond(call, policy.at_end)
+    if answer.action != policy.RELEASE:
+        return Reply(answer.reason)
     return Reply("released", notice=_left_running(call))
 
 

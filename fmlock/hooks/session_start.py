@@ -12,6 +12,7 @@ from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
 from fmlock.hooks import firstmate, ownership, visiting, worktree_news
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.facts import HookFacts
 from fmlock.lock import line
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts, moves, sightings
@@ -53,9 +54,9 @@ def _leave(call: HookCall) -> Reply | None:
     decision = call.lock.judge(call.caller)
     if decision.own_snapshot is None:
         return None
-    row = ownership.respond(call, policy.LEAVE, decision)
-    kept = f"fmlock: this session also keeps {call.home.path} while {row.reason}."
-    return Reply("", kept, kept) if row.action == policy.RELEASE_LATER else None
+    answer = ownership.respond(call, policy.at_leaving, decision)
+    kept = f"fmlock: this session also keeps {call.home.path} while {answer.reason}."
+    return Reply("", kept, kept) if answer.action == policy.RELEASE_WHEN_CLEAN else None
 
 
 def _arrive(call: HookCall) -> Reply:
@@ -75,13 +76,10 @@ def _arrive(call: HookCall) -> Reply:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 
     decision = call.lock.judge(caller, start.inherits)
-    facts = {
-        "spare": start.spare,
-        "compacted": start.source == "compact",
-        "resumed": start.source in ("resume", "fork"),
-    }
-    row = ownership.respond(call, policy.START, decision, **facts)
-    if row.action == policy.TAKE:
+    is_resumed, is_compacted = start.source in ("resume", "fork"), start.source == "compact"
+    facts = HookFacts(call, decision)
+    answer = policy.at_start(facts, is_spare=start.spare, is_resumed=is_resumed, is_compacted=is_compacted)
+    if answer.action == policy.TAKE:
         restart = start.source not in ("clear", "compact", "resume", "fork")
         reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
         if isinstance(refused, NotOwner) and not trouble:
@@ -90,15 +88,17 @@ def _arrive(call: HookCall) -> Reply:
         if has_no_turn and (snapshot := call.lock.judge(caller).snapshot):
             with suppress(FmlockError), call.lock.fenced(snapshot) as held:  # or it counts as working
                 turns.await_first(held, snapshot)
-    elif row.action == policy.ASSIST:
+    elif answer.action == policy.ASSIST:
         ownership.confirm_delegate(call, decision)
-        reply = Reply(row.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))
-    elif row.action == policy.READ_ONLY:
+        reply = Reply(answer.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))
+    elif answer.action == policy.READ_ONLY:
         reply = ownership.read_only(call, call.lock.refusal(decision))
     else:
-        told = "fmlock: nobody owns this project; your first write will take it." if row.action == policy.WAIT else ""
-        reply = Reply(row.reason, told)
+        told = (
+            "fmlock: nobody owns this project; your first write will take it." if answer.action == policy.WAIT else ""
+        )
+        reply = Reply(answer.reason, told)
     reply = reply.joined(worktree_news.at_start(call))
     if call.home.state.beside_firstmate:
-        reply = reply.joined(firstmate.at_start(call, nudged=facts["resumed"] and row.action == policy.NOTHING))
+        reply = reply.joined(firstmate.at_start(call, nudged=is_resumed and answer.action == policy.NOTHING))
     return evolve(reply, notice=f"{reply.notice}\n{trouble}".strip())

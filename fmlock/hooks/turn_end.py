@@ -10,6 +10,7 @@ from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log, store, turns
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.hooks.facts import HookFacts
 from fmlock.lock.refusals import describe_owner
 from fmlock.supervision import delivery, guard, wakes
 from fmlock.supervision.watch_state import is_watched
@@ -50,7 +51,7 @@ def _at_home(call: HookCall) -> Reply:
     try:
         # Such a turn confirms nothing, and a user who interrupts is not answered with a block.
         reply = Reply("the turn was cut short") if call.agent.was_cut_short(call.payload) else _guard(call)
-        if ownership.respond(call, policy.TURN_END).action == policy.RELEASE:
+        if ownership.respond(call, policy.at_turn_end).action == policy.RELEASE:
             return Reply("released until the next prompt")
     except Fenced:
         return Reply("the session no longer owns the project")
@@ -89,7 +90,7 @@ def _with_work(call: HookCall) -> Reply:
     # Auto-arm reclaims a dead owner's lock and upgrades a legacy one, and then the work is watched after all.
     for _ in home.system.tries(home.system.timeouts.guard, 0.03):
         decision = call.lock.judge(call.caller)
-        if call.waking == NEVER or ownership.respond(call, policy.WORK_TO_WATCH, decision).action != policy.TAKE:
+        if call.waking == NEVER or policy.at_work_to_watch(HookFacts(call, decision)).action != policy.TAKE:
             break
     if decision.snapshot is None or call.caller.anchor is None:
         return _not_owner(call, decision)

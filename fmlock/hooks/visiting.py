@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from fmlock.core import policy
-from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
+from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.hooks import PRE_TOOL, Reply
 from fmlock.home import activity, hook_log, index, store
-from fmlock.home.record import BACKGROUND, LEFT, WORKING
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
@@ -58,37 +57,32 @@ def begin(call: HookCall) -> FmlockError | None:
     return None
 
 
-def go_on(call: HookCall, decision: Decision, command: str) -> None:
-    """Before each write of a visitor. Raises Fenced if its keeper has just let go."""
-    snapshot = decision.snapshot
-    assert snapshot
-    lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
+def go_on(call: HookCall, snapshot: Snapshot, command: str) -> None:
+    """Before each write of a visitor, once its turn is marked. Raises Fenced if its keeper has just let go."""
     tasks_in = call.own.path if call.own and "fmlock" in command and "run" in command.split() else ""
-    phase = BACKGROUND if lasting else WORKING
-    visits.mark(call.home, snapshot, phase, command=command, tasks_in=tasks_in)
+    visits.note_write(call.home, snapshot, command=command, tasks_in=tasks_in)
     index.restore(call.home, snapshot)
 
 
 def end_turn(call: HookCall) -> None:
     decision = call.lock.judge(call.caller)
     if decision.snapshot:
-        has_left = store.read(call.home).of(decision.snapshot).phase == LEFT
-        ownership.respond(call, policy.LEAVE if has_left else policy.TURN_END, decision)
+        has_left = store.read(call.home).of(decision.snapshot).has_left and not decision.is_visitor
+        ownership.respond(call, policy.at_leaving if has_left else policy.at_turn_end, decision)
 
 
 def at_prompt(call: HookCall, room: int) -> Reply | None:
     """Hands over the session's results there."""
     home, decision = call.home, call.lock.judge(call.caller)
-    if (action := ownership.respond(call, policy.PROMPT, decision).action) == policy.RELEASE:
+    if (action := ownership.respond(call, policy.at_prompt_outside, decision).action) == policy.RELEASE:
         return None
     if action == policy.VISIT and not begin(call):
         decision = call.lock.judge(call.caller)
     if (snapshot := decision.own_snapshot) is None:
-        index.drop(home, call.caller.life) if call.caller.life and not decision.is_owner else None
+        if call.caller.life and not decision.is_owner:
+            index.drop(home, call.caller.life)
         return None
     call.resume(snapshot)
-    if snapshot.visitor:
-        visits.mark(home, snapshot, WORKING)
     call.lock.restore_keeper(snapshot)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
         return None

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from attrs import evolve
 
-from fmlock.core import legacy
+from fmlock.core import legacy, policy
 from fmlock.core.identity import SESSION, Caller
 from fmlock.core.lockfiles import (
     DAMAGED,
@@ -19,7 +19,7 @@ from fmlock.core.lockfiles import (
     Change,
     LockView,
 )
-from fmlock.core.ownership import REFUSED, UNDER_COMMAND, VACANT, Decision, Grant
+from fmlock.core.ownership import UNDER_COMMAND, Decision, Grant
 from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.harnesses import by_name
@@ -83,37 +83,37 @@ class Changes:
         grant = None
         for left in self._system.tries(wait, _RETRY_SECONDS):
             # Wait as a reader, so that those who wait do not crowd the mutex.
-            if refusal and left > 0 and self._judge(caller).rule.outcome == REFUSED:
+            if refusal and left > 0 and self._judge(caller).is_refused:
                 continue
             try:
                 with self._exclusive() as held:
-                    decision = self._judge(caller, inherits)
-                    if decision.rule is VACANT or (in_turn and decision.rule.outcome == REFUSED):
-                        decision, grant = self._take_turn(held, decision, visit=visit)
+                    decision, grant = self._take_turn(held, self._judge(caller, inherits), in_turn=in_turn, visit=visit)
                     if decision.is_owner or decision.may_acquire:
                         granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)
                         return grant or granted
-                refusal = refusals.refusal(
-                    self._home, decision
-                )  # outside, since a crowd of losers must not hold up the winner
+                # Outside the mutex, since a crowd of losers must not hold up the winner.
+                refusal = refusals.refusal(self._home, decision)
             except Busy as error:
                 refusal = error
         assert refusal
         note(self._home, TURNED_AWAY, caller, 0, detail=refusal.fact)
         raise refusal
 
-    def _take_turn(self, held: LockedHome, decision: Decision, *, visit: bool) -> tuple[Decision, Grant | None]:
-        """The queue comes first. Without one, the caller gets the home of an idle owner where the settings allow."""
+    def _take_turn(
+        self, held: LockedHome, decision: Decision, *, in_turn: bool, visit: bool
+    ) -> tuple[Decision, Grant | None]:
+        """Move the home if the request calls for that, to the first in the queue or to the caller."""
         view, caller, grant = decision.view, decision.caller, None
-        if first := line.first(held, view):
-            grant = self._succession.pass_to(view, first, caller)
-        elif not decision.may_acquire and idleness.is_due(held, view):
+        action = policy.at_request(decision, owner := idleness.OwnerFacts(held, view), in_turn=in_turn).action
+        if action == policy.PASS_ON and owner.first_in_queue:
+            grant = self._succession.pass_to(view, owner.first_in_queue, caller)
+        elif action == policy.TAKE:
             grant = self._succession.move(view, caller, BY_TURN, visitor=visit)
         return (self._judge(caller), grant) if grant else (decision, None)
 
     def pass_on(self, sleeper: Ticket | None) -> None:
         # A look without the mutex first, since those who wait ask again and again.
-        if line.first(self._home, view := read_lock(self._home)) and idleness.is_due(self._home, view):
+        if idleness.next_owner(self._home, read_lock(self._home)):
             with self._exclusive():
                 self._succession.pass_on()
                 if sleeper and (begun := self._succession.begun) and sleeper.is_of(begun.life, begun.session):
@@ -139,7 +139,7 @@ class Changes:
         old = binding
         if decision.has_new_id:
             binding = evolve(binding, session=decision.caller.session)
-        if stays and decision.holds("visitor"):
+        if stays and decision.is_visitor:
             binding = evolve(binding, visitor=False)
         if binding != old:
             writing.commit(held, decision.view, binding, generation=binding.tenure.generation, cause=REKEYED)

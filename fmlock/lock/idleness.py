@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Literal
 
 from attrs import frozen
@@ -14,7 +15,7 @@ from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, index, store, turns
-from fmlock.home.record import Delegate
+from fmlock.home.record import Delegate, Ticket
 from fmlock.home.settings.values import WHEN_IDLE
 from fmlock.home.state_dir import META
 from fmlock.lock import delegates, line
@@ -47,9 +48,7 @@ def of(home: Home, view: LockView) -> Activity | None:
         return Activity(WORKING, why="another program holds the lock, and reports no turns")
     now = home.system.now()
     try:
-        marks = (home.state.turn(owner.key + each) for each in (turns.WORKING, turns.IDLE, turns.MOVING))
-        in_turn, idle, claimed = map(home.files.info, marks)
-        ended = idle or claimed
+        in_turn, ended = turns.read(home, owner.key)
         since = max(0.0, now - (found.modified if (found := in_turn or ended) else owner.since))
         if in_turn or owner.harness == EXEC:
             return Activity(WORKING, since)
@@ -79,11 +78,27 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
         return "it has a task or an undelivered result"
     if line.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
-    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
+    if has_jobs(home, owner):
         return "it has a sub-agent or a background job"
     if by_name(owner.harness).is_busy(system, owner.life, owner.session):
         return "its agent is busy, or still runs a command"
     return ""
+
+
+def has_jobs(home: Home, owner: Binding) -> bool:
+    """Say whether a sub-agent, a background job or a delegate of the owner's may be at work there."""
+    return bool(turns.jobs(home, owner.key)) or any(_lives(home, each) for each in delegates.every(home, owner))
+
+
+def is_between_turns(home: Home, visitor: Binding) -> bool:
+    """Say whether a visitor's turn and jobs there are over.
+
+    It has the same marks as any owner. But an interrupted turn, which leaves an owner working, ends a visit.
+    """
+    in_turn, ended = turns.read(home, visitor.key)
+    if ended and not in_turn and not has_jobs(home, visitor):
+        return True
+    return by_name(visitor.harness).is_idle(home.system, visitor.life)
 
 
 def _is_its(entry: index.Entry, owner: Binding) -> bool:
@@ -103,21 +118,44 @@ def _has_crew(home: Home) -> bool:
     return bool(queue and queue.size) or any(name.endswith(META) for name in home.files.names(home.state.root))
 
 
-def holds(home: Home, view: LockView, fact: str) -> object:
-    """Those of policy.FACTS that say whether a home may move unasked."""
-    match fact:
-        case "takes_turns":
-            return home.settings.handover == WHEN_IDLE
-        case "movable":
-            return view.tenured and turns.is_movable(home, view.tenured) and not home.shared_with_firstmate
-        case "idle":
-            return (found := of(home, view)) and found.state == IDLE
-    return {"vacant": view.liveness == DEAD}[fact]
+class OwnerFacts:
+    """The `Owner` of core/facts.py. Each fact is found when it is first read."""
+
+    def __init__(self, home: Home, view: LockView) -> None:
+        self._home, self._view = home, view
+        self.is_gone = view.liveness == DEAD
+        self.is_visitor = view.tenured is not None and view.tenured.visitor
+
+    @cached_property
+    def takes_turns(self) -> bool:
+        return self._home.settings.handover == WHEN_IDLE
+
+    @cached_property
+    def is_movable(self) -> bool:
+        owner = self._view.tenured
+        return owner is not None and turns.is_movable(self._home, owner) and not self._home.shared_with_firstmate
+
+    @cached_property
+    def is_idle(self) -> bool:
+        return (found := of(self._home, self._view)) is not None and found.state == IDLE
+
+    @cached_property
+    def first_in_queue(self) -> Ticket | None:
+        return line.first(self._home, self._view)
+
+    @cached_property
+    def has_queue(self) -> bool:
+        return self.first_in_queue is not None
 
 
-def is_due(home: Home, view: LockView) -> bool:
-    """May the home pass to the first in the queue?"""
-    return policy.respond(policy.QUEUED, lambda fact: holds(home, view, fact)).action == policy.PASS_ON
+def holds(home: Home, view: LockView, fact: str) -> object:  # TEMP
+    return getattr(OwnerFacts(home, view), fact)
+
+
+def next_owner(home: Home, view: LockView) -> Ticket | None:
+    """Find the session in the queue that the home is due to pass to now."""
+    owner = OwnerFacts(home, view)
+    return owner.first_in_queue if owner.has_queue and policy.may_move(owner) else None
 
 
 @contextmanager
@@ -129,7 +167,8 @@ def claimed(home: LockedHome, view: LockView, *, unasked: bool) -> Iterator[bool
         yield False
         return
     # After the claim: a sub-agent's hook or a plain `acquire` writes its mark first, and then looks for ours.
-    is_ours = bool(holds(home, view, "idle") and (not unasked or holds(home, view, "movable")))
+    owner = OwnerFacts(home, view)
+    is_ours = owner.is_idle and (not unasked or owner.is_movable)
     try:
         yield is_ours
     finally:

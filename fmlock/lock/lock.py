@@ -14,15 +14,17 @@ leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 
+from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import REFUSED, Claim, Decision, Grant, decide
+from fmlock.core.ownership import Claim, Decision, Grant, decide
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, LockedHome, hook_log, index, store, turns, updates
 from fmlock.home.record import Ticket
-from fmlock.lock import changes, delegates, fence, keeper
+from fmlock.lock import changes, delegates, fence, idleness, keeper
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
 from fmlock.lock.refusals import refusal
 
@@ -35,7 +37,7 @@ class Lock:
         """Read and decide, with no side effect. Enough to report on; to act on, use `check`."""
         view = read_lock(self.home)
         decision = decide(view, caller, claim := Claim(self._under_holder(view), inherits))
-        if decision.rule.outcome == REFUSED and view.tenured:
+        if decision.is_refused and view.tenured:
             return decide(view, caller, delegates.kinship(self.home, view.tenured, caller, claim))
         return decision
 
@@ -143,17 +145,13 @@ class Lock:
             self.pass_on()
 
     def patience(self, caller: Caller, wait: float) -> float:
-        """A visitor never waits for a visitor, which may be waiting for it: neither turn could end."""
-        owner = read_lock(self.home).tenured if wait else None
-        return (
-            0.0 if owner and owner.visitor and any(each.holds("visitor") for each in self.elsewhere(caller)) else wait
-        )
+        """Say how much of `wait` the caller may spend waiting for the home."""
+        home = self.home
+        may_wait = wait and policy.may_wait(idleness.OwnerFacts(home, read_lock(home)), HeldHomes(home, caller))
+        return wait if may_wait else 0.0
 
-    def elsewhere(self, caller: Caller) -> list[Decision]:
-        """How the caller stands in the other homes that the index has down as its."""
-        system = self.home.system
-        listed = index.held_by(system, caller.life, self.home) if caller.life else []
-        return [Lock(each.home(system)).judge(caller) for each in listed]
+    def elsewhere(self, caller: Caller) -> list[Decision]:  # TEMP
+        return HeldHomes(self.home, caller)._decisions
 
     def snapshot(self, caller: Caller) -> Snapshot:
         """The owner's snapshot, taken under the mutex. Never acquires."""
@@ -215,3 +213,24 @@ class Lock:
 
     def _changes(self) -> "changes.Changes":
         return changes.Changes(self.home, self.judge)
+
+
+class HeldHomes:
+    """The `OtherHomes` of core/facts.py: those besides `home` that the index has down as the caller's."""
+
+    def __init__(self, home: Home, caller: Caller) -> None:
+        self._home, self._caller = home, caller
+
+    @cached_property
+    def _decisions(self) -> list[Decision]:
+        system, caller = self._home.system, self._caller
+        listed = index.held_by(system, caller.life, self._home) if caller.life else []
+        return [Lock(each.home(system)).judge(caller) for each in listed]
+
+    @cached_property
+    def owns_one(self) -> bool:
+        return any(each.snapshot and not each.snapshot.visitor for each in self._decisions)
+
+    @cached_property
+    def visits_one(self) -> bool:
+        return any(each.is_visitor for each in self._decisions)

@@ -46,7 +46,8 @@ def owner_in_brief(home: Home, decision: Decision, held: Held) -> str:
 
 
 def takes_turns(home: Home, view: LockView) -> bool:
-    return all(idleness.holds(home, view, fact) for fact in ("takes_turns", "movable"))
+    owner = idleness.OwnerFacts(home, view)
+    return owner.takes_turns and owner.is_movable
 
 
 def _short(session: str) -> str:

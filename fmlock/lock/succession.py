@@ -26,13 +26,11 @@ class Succession:
 
     def pass_on(self) -> None:
         held = self._held
-        if store.read(held).queue and (first := line.first(held, view := read_lock(held))):
+        if store.read(held).queue and (first := idleness.next_owner(held, view := read_lock(held))):
             self.pass_to(view, first, None)
 
     def pass_to(self, view: LockView, first: Ticket, asker: Caller | None) -> Grant | None:
-        """None if the home may not move."""
-        if not idleness.is_due(self._held, view):
-            return None
+        """Give the home to the first in the queue. None if its owner is working after all."""
         successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(self._held, first)
         if successor is None:
             raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")

@@ -1,7 +1,8 @@
-"""How a session stands with a home that it holds and is not in: as a visitor, or after leaving it with work there.
+"""A visitor is an owner that is released when it is idle. Only its own work in that home counts.
 
 No hook fires when an idle visitor's last task ends, nor when its turn is interrupted. So its keeper lets go for it.
-A visitor marks itself as working under the mutex before each write, and the keeper decides under the mutex too.
+Before each write a visitor marks its turn and then passes through the mutex, under which the keeper decides: so the
+keeper sees the mark, or the visitor sees the release.
 """
 
 from contextlib import suppress
@@ -12,10 +13,9 @@ from fmlock.core import policy
 from fmlock.core.codec import short_hash
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.harnesses import by_name
-from fmlock.home import Home, activity, index, store
+from fmlock.home import Home, activity, index, store, turns
 from fmlock.home.locate import own_state
-from fmlock.home.record import AWAITING, BACKGROUND, RESTING, WORKING, Phase
+from fmlock.lock import idleness
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 
@@ -24,13 +24,28 @@ WAKE_SECONDS = 30.0
 _COMMANDS = 50
 
 
-def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
-    """Raises Fenced. Only a turn's end shows that background work is over."""
+def note_write(home: Home, snapshot: Snapshot, *, command: str, tasks_in: str) -> None:
+    """Remember what a visitor's write may leave running. Call it after the turn is marked. Raises Fenced."""
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
         old = record.of(snapshot)
         commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_COMMANDS:])
-        phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
-        record.put(snapshot, evolve(old, phase=phase, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
+        record.put(snapshot, evolve(old, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
+
+
+def rest(home: Home, snapshot: Snapshot, *, can_be_woken: bool) -> None:
+    """End a visitor's turn, even one that was cut short or has jobs elsewhere. Raises Fenced."""
+    with Lock(home).fenced(snapshot) as held:
+        with store.transaction(held) as record:
+            record.put(snapshot, evolve(record.of(snapshot), can_be_woken=can_be_woken))
+        turns.rest(held, snapshot.key)
+
+
+def has_job(home: Home, snapshot: Snapshot, running: list[str] | None) -> bool:
+    """Say whether a job that the visitor used there may go on. `running` is what `Harness.jobs` says."""
+    if any(short_hash(each) in store.read(home).of(snapshot).commands for each in running or ()):
+        # It was moved to the background. The mark is for the next prompt, which lists no jobs.
+        turns.mark(home, turns.job(snapshot.key, ""))
+    return running != [] and idleness.has_jobs(home, snapshot)
 
 
 def has_task(home: Home, snapshot: Snapshot) -> bool:
@@ -63,18 +78,17 @@ class Watchman:
         """Lets go if the visit is over. Never raises: the next look tries again."""
         self._home, snapshot = home, self._snapshot
         with suppress(FmlockError):
-            if home.files.info(home.state.binding) and (row := self._respond()) and row.action == policy.RELEASE:
-                Lock(home).end_tenure(snapshot, row.reason, provided=lambda: self._respond() == row)
+            if home.files.info(home.state.binding) and (answer := self._answer()).action == policy.RELEASE:
+                Lock(home).end_tenure(snapshot, answer.reason, provided=lambda: self._answer() == answer)
             if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):  # which its next prompt looks for
                 index.restore(home, snapshot)
 
-    def _respond(self) -> policy.Row | None:
+    def _answer(self) -> policy.Answer:
         home, snapshot, now = self._home, self._snapshot, self._home.system.monotonic()
-        state = store.read(home).of(snapshot).phase
-        if not (state in (RESTING, AWAITING) or by_name(snapshot.harness).is_idle(home.system, snapshot.life)):
+        if not idleness.is_between_turns(home, snapshot):
             self._busy_at = now
-            return None
+            return policy.Answer(policy.NOTHING)
         if running := has_task(home, snapshot):
             self._busy_at = now
-        woken = state != RESTING and now - self._busy_at < WAKE_SECONDS and has_work(home, snapshot.life)
-        return policy.respond(policy.AT_REST, {"own_task": running, "being_woken": woken}.get)
+        may_be_woken = store.read(home).of(snapshot).can_be_woken and now - self._busy_at < WAKE_SECONDS
+        return policy.at_idle_visitor(has_task=running, is_being_woken=may_be_woken and has_work(home, snapshot.life))

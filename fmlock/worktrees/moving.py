@@ -58,7 +58,7 @@ class Move:
     def obstacle(self) -> tuple[Home, LockView] | None:
         """An owner that is working."""
         for home in self._homes:
-            if (view := self._anothers(home)) and not idleness.holds(home, view, "idle"):
+            if (view := self._anothers(home)) and not idleness.OwnerFacts(home, view).is_idle:
                 return home, view
         return None
 
