@@ -1,11 +1,11 @@
 """note."""
 
-import codecs
 import sys
 
 import click
 
 from fmlock.cli.options import Invocation, common, examples
+from fmlock.core.text import decode_user_text
 from fmlock.errors import Misuse
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts
@@ -31,12 +31,11 @@ def _author(run: Invocation) -> str:
 
 def _read_input() -> str:
     data = sys.stdin.buffer.read(_INPUT_BYTES) if sys.stdin else b""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         # Input that was cut may end inside a character, and is refused for its length anyway.
-        return data.decode(encoding, "strict" if len(data) < _INPUT_BYTES else "replace")
-    except UnicodeDecodeError as error:
-        raise Misuse(f"standard input is not UTF-8 text (at byte {error.start})", "The note was not stored.") from None
+        return decode_user_text(data, "strict" if len(data) < _INPUT_BYTES else "replace")
+    except ValueError as error:
+        raise Misuse(f"standard input cannot be read: {error}", "The note was not stored.") from None
 
 
 @click.command(

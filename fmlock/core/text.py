@@ -1,5 +1,6 @@
-"""Making other people's text safe to show to a terminal or a model."""
+"""Reading other people's text, and making it safe to show to a terminal or a model."""
 
+import json
 import re
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
@@ -9,6 +10,19 @@ _LINE_CHARACTERS = 500
 # What a user may call a task or a named lock: it becomes a file's name.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit."
+
+
+def decode_user_text(data: bytes, errors: str = "strict") -> str:
+    """Turn what a person saved or piped into text with LF line ends. With "strict", raises ValueError.
+
+    It may be UTF-8, with or without a BOM, or UTF-16, which PowerShell's `>` writes.
+    """
+    try:
+        text = data.decode(json.detect_encoding(data), errors)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def printable(text: str) -> str:

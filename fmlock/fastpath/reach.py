@@ -108,7 +108,8 @@ class _Reach:
     def _members(self, folder: str) -> list[str]:
         """Where the packages of a workspace may be, if this folder is one."""
         text = self._machine.read(join(folder, "package.json")) or b""
-        if b'"workspaces"' not in text and not self._machine.info(join(folder, "pnpm-workspace.yaml")):
+        may_list_some = b'"workspaces"' in text or b"\0" in text  # UTF-16 hides the word
+        if not may_list_some and not self._machine.info(join(folder, "pnpm-workspace.yaml")):
             return []
 
         def below(parent: str) -> list[str]:

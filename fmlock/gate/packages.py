@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from fmlock.core.codec import parse_object
+from fmlock.core.text import decode_user_text
 from fmlock.errors import StateError
 from fmlock.gate.land import Land
 from fmlock.gate.marks import is_dynamic, plain
@@ -20,7 +21,7 @@ _FOLDER_LIMIT = 300
 def text_of(land: Land, path: str) -> str:
     """A small file's text, or nothing."""
     try:
-        return (land.files.read(path, _SIZE_LIMIT, follow=True) or b"").decode("utf-8-sig")
+        return decode_user_text(land.files.read(path, _SIZE_LIMIT, follow=True) or b"")
     except (StateError, ValueError):
         return ""
 

@@ -35,6 +35,7 @@ def deciding_files(home: Home) -> list[str]:
 
 
 def _lines(home: Home, path: str) -> list[bytes]:
+    """Read an ignore file as git does, which knows no encoding and skips only a UTF-8 BOM."""
     return (home.files.read(path, 1 << 20, follow=True) or b"").removeprefix(b"\xef\xbb\xbf").splitlines()
 
 

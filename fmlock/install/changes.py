@@ -1,6 +1,7 @@
 """Changes to the user's files: all planned first, then written together."""
 
 import codecs
+import json
 import os
 import stat
 import sys
@@ -49,11 +50,11 @@ def read(files: Files, path: str) -> Edit:
     data = files.read(path, _LIMIT, follow=True)
     if data is None:
         return Edit(path, None, None)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+    # Not `decode_user_text`: this text is written back, and all that is not edited must keep its bytes.
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
         raise Unusable(path, "it is saved as UTF-16 or UTF-32, not as UTF-8")
-    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    # Bytes of another encoding pass through unharmed.
-    text = data.removeprefix(mark).decode("utf-8", "surrogateescape")
+    mark = codecs.BOM_UTF8 if encoding == "utf-8-sig" else b""
+    text = data.decode(encoding, "surrogateescape")
     return Edit(path, text, text, mark)
 
 

@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from fmlock.core.text import decode_user_text
 from fmlock.errors import StateError
 from fmlock.git.checkout import Checkout, line_in
 from fmlock.git.repository import Git, pathspecs
 from fmlock.home import FOLDER
 from fmlock.home.locate import is_within
 from fmlock.home.settings import SETTINGS_BYTES
-from fmlock.home.settings.parsing import decode
 from fmlock.system import folders
 from fmlock.system.files import failure, lineage
 from fmlock.worktrees import ecosystems
@@ -32,7 +32,7 @@ def named(tree: Tree) -> list[str]:
     if not path:
         return []
     try:
-        patterns = decode(tree.files.read(path, SETTINGS_BYTES, follow=True) or b"")
+        patterns = decode_user_text(tree.files.read(path, SETTINGS_BYTES, follow=True) or b"")
         with tempfile.TemporaryDirectory(prefix="fmlock-") as folder:
             tree.files.draft(clean := os.path.join(folder, FILE), patterns.encode(), sync=False)
             listed = tree.git.rows("ls-files", "-z", "--others", "--ignored", "--directory", f"--exclude-from={clean}")

@@ -1,11 +1,11 @@
 """What a set-up or a check goes on to run, as far as the project's text shows: make's rules, npm's scripts, scripts."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from fmlock.core.codec import parse_object
 from fmlock.home.settings.schema import SHELL
 from fmlock.system import quoting
 
@@ -78,7 +78,7 @@ class Reach:
     def _package_scripts(self, words: list[str]) -> Iterator[str]:
         names = _ON_INSTALL if words[0] in ("ci", "i", "install") else words
         with suppress(ValueError, LookupError, TypeError, AttributeError):
-            scripts = json.loads(self._read("package.json").lstrip("\ufeff"))["scripts"]
+            scripts = parse_object(self._read("package.json"))["scripts"]
             yield from (
                 str(found) for name in names for when in ("pre", "", "post") if (found := scripts.get(when + name))
             )

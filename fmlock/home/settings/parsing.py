@@ -1,6 +1,5 @@
 """From the bytes of config.toml, as people save them, to Settings."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -8,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from fmlock.core.text import one_line
+from fmlock.core.text import decode_user_text, one_line
 from fmlock.home.settings import step_tables
 from fmlock.home.settings.schema import KEYS
 from fmlock.home.settings.values import Settings
@@ -20,7 +19,7 @@ _MAX_PROBLEMS = 10
 def parse(data: bytes, path: str) -> Settings:
     text = ""
     try:
-        document = tomllib.loads(text := decode(data))
+        document = tomllib.loads(text := decode_user_text(data))
     except (ValueError, RecursionError) as error:
         fault = one_line(str(error)) + _lookalike(text, str(error))
         return Settings(problems=(f"{path}: not valid TOML: {fault}; the defaults apply",))
@@ -37,17 +36,6 @@ def parse(data: bytes, path: str) -> Settings:
         else:
             values[key] = step_tables.read_steps(key, value, problems)
     return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
-
-
-def decode(data: bytes) -> str:
-    """A file that people edit, with LF line ends. Raises ValueError."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # what PowerShell's `>` writes
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _lookalike(text: str, error: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from fmlock.core.text import decode_user_text
 from fmlock.errors import GitRefused
 from fmlock.git.repository import SUBMODULE_MODE, Git
 
@@ -108,8 +109,7 @@ class Folder:
         with suppress(OSError):
             if self.has(name) and os.path.isfile(path):
                 with open(path, "rb") as file:
-                    data = file.read(_TEXT_BYTES)
-                return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+                    return decode_user_text(file.read(_TEXT_BYTES), "replace")
         return ""
 
     def data(self, name: str) -> dict[str, object] | None:
