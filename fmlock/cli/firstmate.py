@@ -7,10 +7,12 @@ from fmlock.cli import main as cli
 from fmlock.cli.quick import complain
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
+from fmlock.firstmate import layout
+from fmlock.firstmate.crew import is_bystander
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
-from fmlock.home.crew import is_bystander
 from fmlock.home.locate import locate
+from fmlock.home.state_dir import StateDir
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import bare_pid_liveness
 from fmlock.startup import network
@@ -45,7 +47,8 @@ def main(arguments: list[str]) -> int:
 
 
 def _owns(home: Home) -> bool:
-    home.from_firstmate = True  # whichever way it was named, the scripts use it
+    # Whichever way it was named, the scripts use it.
+    home = Home(home.path, StateDir(home.state.root, layout=layout.NAMED), home.system)
     try:
         return fm_lock.is_at_helm(Lock(home).check(current_caller(home.system)))
     except StateError:

@@ -7,11 +7,11 @@ from fmlock.core.lockfiles import FREE
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD
 from fmlock.errors import Damaged, FmlockError, Held, Leased, NotRegular, StateError, Unidentified
+from fmlock.firstmate import layout
+from fmlock.firstmate.crew import is_bystander
 from fmlock.harnesses import current_caller
-from fmlock.home import FIRSTMATE_STATE, Home, is_beside_firstmate
-from fmlock.home.crew import is_bystander
+from fmlock.home import Home
 from fmlock.home.locate import locate
-from fmlock.home.state_dir import APART
 from fmlock.lock.lock import Lock
 from fmlock.system.machine import System
 
@@ -78,8 +78,8 @@ def run(home: Home, checkout: str, arguments: list[str]) -> int:
             print(f"error: a crewmate or a gate agent does not take the fleet lock{_READ_ONLY}", file=sys.stderr)
             return 1
         lock, caller = Lock(home), current_caller(home.system)
-        if checkout and not is_own and is_beside_firstmate(home.files, checkout):
-            home.files.make_directory(os.path.join(home.path, FIRSTMATE_STATE, APART))  # a home apart from the code
+        if checkout and not is_own and layout.has_signs(home.files, checkout):
+            home.files.make_directory(os.path.join(home.path, layout.STATE, layout.APART))  # a home apart from the code
         if caller.anchor and (decision := lock.judge(caller)).is_delegate:
             raise lock.refusal(decision)
         grant = lock.acquire(caller)

@@ -14,7 +14,7 @@ from fmlock.cli.options import Invocation, common, examples
 from fmlock.cli.proposals import is_accepted
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.errors import FmlockError, GitRefused, Misuse
-from fmlock.home import FIRSTMATE_SCRIPTS, is_beside_firstmate
+from fmlock.firstmate.layout import SCRIPTS, has_signs
 from fmlock.install import everywhere, installation, survey
 from fmlock.install import team as teams
 from fmlock.install.changes import Edit
@@ -207,7 +207,7 @@ def _text(*lines: str) -> str:
 def _lines(outcome: Outcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
     verbs = [f"would {each.action}" if dry_run else _DONE[each.action] for each in outcome.changed]
     names = [click.format_filename(each.path.removeprefix(os.path.join(project, ""))) for each in outcome.changed]
-    in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in FIRSTMATE_SCRIPTS)]
+    in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in SCRIPTS)]
     findings = [f"{tinted(x.level)}: {x.subject}: {x.message}. {x.fix}".rstrip() for x in outcome.findings]
     return [table(list(zip(verbs, names, strict=True))), *map(_difference, in_part), *findings]
 
@@ -222,7 +222,7 @@ def _last_line(invocation: Invocation, report: InitReport, plan: Plan, outcome: 
     fmlock = typed_command(invocation.system.environ)
     state = "is set up" if outcome.changed else "was already set up"
     step = "Start a new session"
-    if is_beside_firstmate(invocation.system.files, report.home):
+    if has_signs(invocation.system.files, report.home):
         where, step = f"{where}, beside firstmate", "A session that is open keeps its lock"
     return f"fmlock {state} for {titles} in {where}. {step}; `{fmlock} status` shows the owner."
 

@@ -78,12 +78,12 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
     elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
         fact = f"a legacy lock, which names only pid {view.pid}: tasks and wakes are off"
         fix = "Restart that session, or run `fmlock takeover` in it."
-        if home.state.beside_firstmate:
+        if home.layout.is_beside:
             fact, fix = (
                 f"pid {view.pid} took it through firstmate's own script",
                 f"Its next prompt records it. If not: {fix}",
             )
-        yield Finding(WARNING if home.state.beside_firstmate else PROBLEM, "lock", fact, fix)
+        yield Finding(WARNING if home.layout.is_beside else PROBLEM, "lock", fact, fix)
     elif view.liveness == ALIVE:
         yield Finding(OK, "lock", f"held by {describe_owner(home, view)}")
     else:

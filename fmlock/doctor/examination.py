@@ -6,8 +6,9 @@ from attrs import frozen
 
 from fmlock.core.findings import PROBLEM, Finding
 from fmlock.core.identity import Caller
-from fmlock.doctor import checks, cleaning, firstmate, git, ownership, storage, versions, worktrees
+from fmlock.doctor import checks, cleaning, git, ownership, storage, versions, worktrees
 from fmlock.errors import FmlockError, NoHome
+from fmlock.firstmate import doctor as firstmate
 from fmlock.home import Home
 from fmlock.home.locate import Homes
 

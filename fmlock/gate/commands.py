@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from attrs import evolve
 
+from fmlock.firstmate.layout import VARIABLES
 from fmlock.gate import rule as does
 from fmlock.gate import rules
 from fmlock.gate.action import Action
@@ -28,7 +29,6 @@ from fmlock.gate.special import narrowed
 from fmlock.gate.syntax import Budget
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
-from fmlock.home.locate import VARIABLES
 
 _WRAPPERS = (does.RUNS, does.XARGS, does.SHELL, does.PYTHON, does.NODE, does.SCRIPT, does.TASK, does.TASK_OR_PROGRAM)
 _PYTHON_OPTIONS = r"((-[WX] \S+|-(?!c)\S+)( |$))*"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
+from fmlock.firstmate.layout import VARIABLES
 from fmlock.gate import rules
 from fmlock.gate.call import Call
 from fmlock.gate.effects import blame, unknown
@@ -13,7 +14,6 @@ from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.rule import Arguments, before_dashes, read_arguments
 from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, NO_OBJECTION, Verdict
-from fmlock.home.locate import VARIABLES
 
 FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust settings", needs_person=True)
 

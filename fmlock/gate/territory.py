@@ -9,7 +9,6 @@ from fmlock.gate.marks import is_dynamic
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote
 from fmlock.home import FOLDER, Home
 from fmlock.home.locate import Homes, is_within
-from fmlock.home.state_dir import STATUS
 from fmlock.system.files import folded, lineage
 
 
@@ -93,21 +92,3 @@ class Territory(Land):
 
     def _show(self, real: str) -> str:
         return quote("." if real == self.home else real.removeprefix(self.home + os.sep))
-
-
-class CrewsTerritory(Territory):
-    """A firstmate home to a crewmate, whose brief has it report in its own files there and run firstmate's scripts."""
-
-    def __init__(self, home: Home, task: str) -> None:
-        super().__init__(home)
-        self._reports = (task + STATUS, task + ".turn-ended")
-        self._data = os.path.join(self.home, "data", os.path.basename(task))
-
-    def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
-        real = self._landing(path, follow=follow) or ""
-        if real in self._reports or self._holds(self._data, real):
-            return NO_OBJECTION
-        return super().judge_path(path, follow=follow, tree=tree)
-
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
-        return False

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from attrs import evolve
+
 from fmlock.errors import Busy, StateError
+from fmlock.firstmate import layout
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home import copies
 from fmlock.home.mutex import hold
 from fmlock.home.settings import load
 from fmlock.home.settings.values import Settings
-from fmlock.home.state_dir import APART, StateDir
-from fmlock.system.files import DIRECTORY, Files
+from fmlock.home.state_dir import StateDir
+from fmlock.system.files import DIRECTORY
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
 
@@ -22,26 +25,16 @@ if TYPE_CHECKING:
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
 OWN_STATE = os.path.join(FOLDER, "state")
-FIRSTMATE_RECEIPT = os.path.join(FOLDER, "firstmate.json")
-FIRSTMATE_STATE = "state"
-FIRSTMATE_MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
-FIRSTMATE_SIGNS = (FIRSTMATE_RECEIPT, FIRSTMATE_MARK, os.path.join(FIRSTMATE_STATE, APART))
-# Those in firstmate's bin/ that `init --firstmate` replaces.
-FIRSTMATE_SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
-
-
-def is_beside_firstmate(files: Files, path: str) -> bool:
-    """Was `init --firstmate` run here? Each sign outlasts the deletion of the others' folders."""
-    return any(files.exists(path + os.sep + sign) for sign in FIRSTMATE_SIGNS)
 
 
 class Home:
-    def __init__(self, path: str, state: StateDir, system: System, *, from_firstmate: bool = False) -> None:
-        """`from_firstmate` says that one of firstmate's variables named the state directory."""
-        if not state.beside_firstmate and is_beside_firstmate(system.files, path):
+    def __init__(self, path: str, state: StateDir, system: System) -> None:
+        if not state.layout.is_beside and layout.has_signs(system.files, path):
             is_link = state.root == os.path.join(path, OWN_STATE)
-            state = StateDir(os.path.join(path, FIRSTMATE_STATE) if is_link else state.root, beside_firstmate=True)
-        self.path, self.state, self.from_firstmate = path, state, from_firstmate
+            root = os.path.join(path, layout.STATE) if is_link else state.root
+            state = StateDir(root, layout=evolve(state.layout, is_beside=True))
+        self.path, self.state, self.layout = path, state, state.layout
+        self.from_firstmate = state.layout.is_named  # TEMP
         self.system, self.files = system, system.files
         self._settings: list[Settings] = []  # shared with each LockedHome
 
@@ -72,7 +65,7 @@ class Home:
 
     def afresh(self, settings: Settings | None = None) -> "Home":
         """The same home with its settings unread, for a process that outlives an edit, or with these instead."""
-        home = Home(self.path, self.state, self.system, from_firstmate=self.from_firstmate)
+        home = Home(self.path, self.state, self.system)
         home._settings += [settings] if settings else []
         return home
 
@@ -86,12 +79,7 @@ class Home:
         root = self.state.root
         if root.startswith(os.path.join(self.path, "")):
             root = folder + root.removeprefix(self.path)
-        return Home(
-            folder,
-            StateDir(root, beside_firstmate=self.state.beside_firstmate),
-            self.system,
-            from_firstmate=self.from_firstmate,
-        )
+        return Home(folder, StateDir(root, layout=self.layout), self.system)
 
     def enter(self) -> None:
         """For a worker. It was started in the home, under whatever name that has by now."""
@@ -102,8 +90,11 @@ class Home:
         return self.moved_to(self.system.entered())
 
     @property
-    def shared_with_firstmate(self) -> bool:
-        return self.from_firstmate or self.state.beside_firstmate or self.settings.firstmate
+    def shares_state(self) -> bool:
+        """Firstmate's scripts use the state directory too. This may parse the settings, which is slow."""
+        return self.layout.is_shared or self.settings.firstmate
+
+    shared_with_firstmate = shares_state  # TEMP
 
     def ring_doorbell(self) -> None:
         """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""
@@ -114,7 +105,7 @@ class Home:
         found = self.files.info(self.state.root, follow=True)
         if found is None or found.kind != DIRECTORY:
             # A late hook or worker must not bring back the folder of a worktree that was removed.
-            if not (self.from_firstmate or self.path == self.state.root or self.files.kind(self.path)):
+            if not (self.layout.is_named or self.path == self.state.root or self.files.kind(self.path)):
                 raise StateError("use", self.path, "it no longer exists", "Change to another folder.")
             if is_own := (above := os.path.dirname(self.state.root)) == os.path.join(self.path, FOLDER):
                 self.files.make_directory(above, parents=False)
@@ -122,7 +113,7 @@ class Home:
             # A clone can bring `.fmlock/` without anyone running `init`, and state must never be committed.
             with suppress(StateError):
                 self.files.draft(self.state.ignore, b"*\n", sync=False)
-        if self.state.beside_firstmate:
+        if self.layout.is_beside:
             self.files.make_directory(self.state.tasks, parents=False)
 
     @contextmanager
@@ -138,12 +129,12 @@ class Home:
 
     def as_arguments(self) -> list[str]:
         """What a background process needs to open this same home: see `from_arguments`."""
-        return [self.path, self.state.root, "firstmate" if self.from_firstmate else "own"]
+        return [self.path, self.state.root, "firstmate" if self.layout.is_named else "own"]
 
     @staticmethod
     def from_arguments(arguments: list[str], system: System) -> "Home":
         path, root, origin = arguments[:3]
-        return Home(path, StateDir(root), system, from_firstmate=origin == "firstmate")
+        return Home(path, StateDir(root, layout=layout.NAMED if origin == "firstmate" else layout.ALONE), system)
 
 
 class LockedHome(Home):

@@ -12,7 +12,8 @@ from attrs import frozen
 
 from fmlock.core.codec import Stored, short_hash
 from fmlock.errors import FmlockError, Misuse
-from fmlock.home import FIRSTMATE_STATE, OWN_STATE, Home
+from fmlock.firstmate import layout
+from fmlock.home import OWN_STATE, Home
 from fmlock.system.files import IfReachable
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
@@ -36,7 +37,7 @@ def folder(system: System) -> str:
 def _key(home: Home) -> str:
     """The name by which the user's own folder knows this home. Empty if the home's folder is gone."""
     key = home.files.identity(home.path).replace(":", "-")
-    usual = (os.path.join(home.path, OWN_STATE), os.path.join(home.path, FIRSTMATE_STATE))
+    usual = (os.path.join(home.path, OWN_STATE), os.path.join(home.path, layout.STATE))
     if key and home.state.root not in usual:  # such as a berth, whose record is not the home's
         place = home.files.real_path(home.state.root).removeprefix(home.files.real_path(home.path))
         key += "" if home.path + place in usual else f"-{short_hash(place)}"
@@ -47,7 +48,7 @@ def path_of(home: Home) -> str:
     """Empty if the home's folder is gone, or the user has no folder of their own."""
     try:
         # A folder can have both usual state directories, which share their results.
-        is_firstmates = home.state.root == os.path.join(home.path, FIRSTMATE_STATE)
+        is_firstmates = home.state.root == os.path.join(home.path, layout.STATE)
         return (key := _key(home)) and os.path.join(folder(home.system), f"{key}-state" if is_firstmates else key)
     except Misuse:
         return ""

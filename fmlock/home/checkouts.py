@@ -2,9 +2,10 @@
 
 import os
 
+from fmlock.firstmate import layout
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
-from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home, is_beside_firstmate
+from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home
 from fmlock.home.settings import load
 from fmlock.system.files import DIRECTORY, Files, lineage
 from fmlock.system.machine import System
@@ -22,7 +23,7 @@ def others_of(system: System, path: str) -> list[str]:
 
 def has_worktrees(home: Home) -> bool:
     """Would a new worktree be a home, whose state is found as this one's is?"""
-    usual = home.state.root == os.path.join(home.path, OWN_STATE) and not home.shared_with_firstmate
+    usual = home.state.root == os.path.join(home.path, OWN_STATE) and not home.shares_state
     return usual and Checkout.around(home.files, home.path) is not None
 
 
@@ -32,10 +33,10 @@ def inherited_home(system: System, checkout: Checkout, start: str) -> str | None
     for folder in lineage(start)[: len(lineage(start)) - len(lineage(checkout.root)) + 1]:
         for there in (worktrees.same_folder(folder, checkout, each.root) for each in others):
             if files.kind(os.path.join(there, FOLDER)) == DIRECTORY:
-                return None if _is_firstmates(files, there, system.environ.get("FM_HOME", "")) else folder
+                return None if _is_firstmates(files, there, system.environ.get(layout.HOME_VARIABLE, "")) else folder
     return None
 
 
 def _is_firstmates(files: Files, home: str, firstmate_home: str) -> bool:
     named = firstmate_home and files.real_path(firstmate_home) == home
-    return bool(named) or is_beside_firstmate(files, home) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate
+    return bool(named) or layout.has_signs(files, home) or load(files, os.path.join(home, SETTINGS_FILE)).firstmate

@@ -14,6 +14,7 @@ from fmlock.core.codec import Stored
 from fmlock.core.registration import LAUNCHER
 from fmlock.core.values import DEAD, Binding, ProcessRef
 from fmlock.errors import FmlockError, Misuse
+from fmlock.firstmate.layout import ALONE, NAMED
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import IfReachable, may_pass
@@ -41,7 +42,7 @@ class Entry(Stored):
     def of(cls, home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> "Entry":
         files = home.files
         path, state = files.real_path(home.path), files.real_path(home.state.root)
-        entry = cls(path, state, home.from_firstmate, folder=files.identity(path))
+        entry = cls(path, state, home.layout.is_named, folder=files.identity(path))
         if holder and keeper:
             entry = evolve(entry, binding=Binding(**asdict(holder, recurse=False)), keeper=keeper)
         return evolve(entry, holder=holder.life.key, session=holder.session) if holder else entry
@@ -63,7 +64,7 @@ class Entry(Stored):
         return DEAD not in map(system.processes.liveness, (self.keeper, self.binding.life))
 
     def home(self, system: System) -> Home:
-        return Home(self.path, StateDir(self.state), system, from_firstmate=self.from_firstmate)
+        return Home(self.path, StateDir(self.state, layout=NAMED if self.from_firstmate else ALONE), system)
 
 
 class Frozen(System):

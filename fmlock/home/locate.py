@@ -4,14 +4,13 @@ import os
 from collections.abc import Mapping
 
 from fmlock.errors import NoHome
+from fmlock.firstmate import layout
 from fmlock.git.checkout import Checkout
-from fmlock.home import FIRSTMATE_STATE, FOLDER, OWN_STATE, Home, index, is_beside_firstmate
+from fmlock.home import FOLDER, OWN_STATE, Home, index
 from fmlock.home.checkouts import inherited_home
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import DIRECTORY, IfReachable
 from fmlock.system.machine import System
-
-VARIABLES = HOME_VARIABLE, STATE_VARIABLE = ("FM_HOME", "FM_STATE_OVERRIDE")
 
 
 def own_state(home: str) -> StateDir:
@@ -43,15 +42,15 @@ def locate(
         return Home(path, own_state(path), system)
 
     start = start or cwd or system.working_directory()
-    inherited_home, inherited_state = map(environ.get, VARIABLES)
+    inherited_home, inherited_state = map(environ.get, layout.VARIABLES)
     named_home = home or inherited_home
-    root = state_dir or inherited_state or (named_home and os.path.join(named_home, FIRSTMATE_STATE))
+    root = state_dir or inherited_state or (named_home and os.path.join(named_home, layout.STATE))
     if root:
-        state = StateDir(absolute(root))
+        state = StateDir(absolute(root), layout=layout.ALONE if state_dir else layout.NAMED)
         above = os.path.dirname(state.root)
         beside = os.path.dirname(above) if os.path.basename(above) == FOLDER else None
         path = absolute(named_home) if named_home else beside or _nearest(system, start) or above
-        return Home(path, state, system, from_firstmate=not state_dir)
+        return Home(path, state, system)
 
     nearest = _nearest(system, start)
     if nearest is None:
@@ -64,7 +63,7 @@ def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str
     passed: list[str] = []
     if marked := _nearest_marked(system, start, seen_from, passed):
         return marked
-    if beside := next((each for each in passed if is_beside_firstmate(system.files, each)), None):
+    if beside := next((each for each in passed if layout.has_signs(system.files, each)), None):
         return beside
     wiped = index.kept(system, [Home(each, own_state(each), system) for each in passed])
     return wiped[0].path if wiped else None

@@ -67,7 +67,7 @@ def provide(home: Home) -> None:
     """Never raises: without it a cleaning is a wipe, from which the home also recovers."""
     files, state = home.files, home.state
     with suppress(StateError, ValueError):
-        if state.beside_firstmate:  # it has git ignore `state/` already, so this one can stay
+        if home.layout.is_beside:  # it has git ignore `state/` already, so this one can stay
             _build(home)
         if state.root != own_state(home.path).root:
             return

@@ -3,12 +3,12 @@
 import os
 from fnmatch import fnmatchcase
 
+from fmlock.firstmate.layout import ALONE, APART, Layout
 from fmlock.system.files import DRAFT_SUFFIX
 from fmlock.system.logs import OLDER
 
 META, STATUS = ".meta", ".status"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
-APART = ".fmlock-own"  # beside firstmate: the folder for files whose names its scripts would take for their own
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
 # The files and folders that the record has replaced, in the order in which home/migration.py removes them. A watcher
 # or an MCP server that outlives an upgrade can make the last two again.
@@ -23,10 +23,10 @@ OLD_ARRIVAL, OLD_CURSOR, OLD_REPORT = ".arrival", ".cursor", ".report"  # among 
 class StateDir:
     """Every state file of one home. Library code is given one, and never makes up a path."""
 
-    def __init__(self, root: str | os.PathLike[str], *, beside_firstmate: bool = False) -> None:
-        self.root = os.path.abspath(root)
+    def __init__(self, root: str | os.PathLike[str], *, layout: Layout = ALONE) -> None:
+        self.root, self.layout = os.path.abspath(root), layout
         prefix = self._prefix = os.path.join(self.root, "")
-        self.tasks = prefix + APART if beside_firstmate else self.root
+        self.tasks = prefix + APART if layout.is_beside else self.root
         self.ignore = prefix + ".gitignore"
 
         self.shelter = os.path.join(self.tasks, ".git")
@@ -69,8 +69,7 @@ class StateDir:
 
     @property
     def beside_firstmate(self) -> bool:
-        """Firstmate supervises its own tasks here, and neither side sees the other's."""
-        return self.tasks != self.root
+        return self.layout.is_beside  # TEMP
 
     @property
     def firstmate_complete(self) -> str:
@@ -187,7 +186,7 @@ class StateDir:
         tasks = (self.task_meta, self.task_status, self.task_log, self.task_runner)
         finished = (self.finished_meta, self.finished_status)
         patterns = [
-            *(value for value in vars(self).values() if value.startswith(self._prefix)),
+            *(value for value in vars(self).values() if isinstance(value, str) and value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker)),
             *(name("*") for name in (self.receipt, self.turn, self.line_watcher)),
             self.landing("*"),

@@ -12,11 +12,10 @@ from fmlock.core.codec import parse_object
 from fmlock.core.text import harmless, one_line
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
+from fmlock.firstmate import crew
 from fmlock.harnesses.base import Harness, Payload, text_in
 from fmlock.harnesses.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
 from fmlock.home import Home, hook_log
-from fmlock.home.crew import is_bystander
-from fmlock.home.locate import locate
 from fmlock.hooks import crash
 from fmlock.hooks.call import Firing
 from fmlock.system.files import may_pass
@@ -105,18 +104,6 @@ def _harmless(reply: Reply) -> Reply:
     return evolve(reply, **texts)
 
 
-def _own_home(system: System, places: dict[str, str], start: str, checkout: str) -> Home:
-    home = locate(system, places, start=start)
-    if places or not (home.from_firstmate or home.state.beside_firstmate):
-        return home
-    if not is_bystander(home, start, checkout):
-        return home
-    # Its worktree may be a project in its own right.
-    if checkout or (own := locate(system, start=start, environ={})).path == home.files.real_path(home.path):
-        raise NoHome(start)
-    return own
-
-
 def answer(
     options: Options,
     places: dict[str, str],
@@ -141,7 +128,7 @@ def answer(
         if host and not options.checkout and harnesses.current_caller(system).harness != options.agent.name:
             return Reply(f"not for {host}")
         try:
-            home = _own_home(system, places, options.agent.session_directory(system, payload), options.checkout)
+            home = crew.own_home(system, places, options.agent.session_directory(system, payload), options.checkout)
         except NoHome:
             if options.checkout or (fault and options.hook):
                 return Reply("outside a project")

@@ -5,11 +5,11 @@ from functools import cached_property
 from fmlock.core.facts import Owner
 from fmlock.core.ownership import Decision
 from fmlock.errors import GitRefused
+from fmlock.firstmate.crew import is_bystander
 from fmlock.git import repository
 from fmlock.git.checkout import Checkout
 from fmlock.harnesses.hooks import NEVER
 from fmlock.home import activity
-from fmlock.home.crew import is_bystander
 from fmlock.home.record import QUEUED, RESENT, SENT
 from fmlock.home.settings.values import FIRST_WRITE
 from fmlock.hooks.call import HookCall
@@ -26,7 +26,7 @@ class HookFacts:
     def __init__(self, call: HookCall, decision: Decision | None = None) -> None:
         self._call, self._home, self._decision = call, call.home, decision
         self.is_outside = call.outside
-        self.is_firstmates = call.home.state.beside_firstmate
+        self.is_firstmates = call.home.layout.is_beside
 
     @cached_property
     def lock(self) -> Decision:

@@ -9,15 +9,15 @@ from fmlock.core.facts import Call
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
+from fmlock.firstmate import gate as firstmate
 from fmlock.gate import shell
 from fmlock.gate.land import Land
 from fmlock.gate.powershell import as_shell
 from fmlock.gate.survey import Survey
-from fmlock.gate.territory import CrewsTerritory, Territory
+from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
 from fmlock.harnesses.hooks import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.home import hook_log
-from fmlock.home.crew import task_at
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
@@ -25,11 +25,6 @@ from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.objection import in_use, objection
 from fmlock.hooks.visiting import introduce
 from fmlock.system.files import may_pass
-
-# Firstmate tells every session to run these, and they change nothing for one that is read-only.
-_READERS_SCRIPTS = tuple(
-    f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
-)
 
 
 @frozen(slots=False)
@@ -168,22 +163,16 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
 
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
-    territory = _territory(call)
+    territory = Territory(call.home)
+    if call.outside and call.home.layout.is_beside:
+        territory = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
     if tool.kind == EDIT:
         return _judge(territory, tool)
     settings = call.home.settings
     # A project's list of denied commands is not for a session that only reaches into it.
     applies = not call.outside or territory.is_concerned(tool.cwd, [])
-    allow = settings.gate_allow + (_READERS_SCRIPTS if call.home.state.beside_firstmate else ())
+    allow = settings.gate_allow + firstmate.allowed_commands(call.home)
     return _judge(territory, tool, allow, settings.gate_deny if applies else (), checks=settings.gate_checks)
-
-
-def _territory(call: HookCall) -> Territory:
-    if call.outside and call.home.state.beside_firstmate:
-        folder = call.agent.session_directory(call.system, call.payload)
-        if folder and (task := task_at(call.home, folder)):
-            return CrewsTerritory(call.home, task)
-    return Territory(call.home)
 
 
 def _judge(

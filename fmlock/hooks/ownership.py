@@ -9,10 +9,10 @@ from fmlock.core.facts import Facts
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
-from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, Reply
+from fmlock.firstmate import advice
+from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, SESSION_START, Reply
 from fmlock.home import activity, notices, store
 from fmlock.home.record import BY_QUEUE, BY_TURN, Delegate
-from fmlock.hooks import firstmate
 from fmlock.hooks.call import HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.lock import arrival
@@ -70,9 +70,9 @@ def settle_in(call: HookCall, snapshot: Snapshot, *, restart: bool = False) -> R
         return digest.for_return(call.home, snapshot, limit=limit, prompt=prompt).joined(news)
     reply = digest.for_owner(call.home, call.caller, snapshot, run_steps=run_steps, limit=limit, prompt=prompt)
     reply = reply.joined(news)
-    if not (run_steps and call.home.state.beside_firstmate):
+    if not run_steps:
         return reply
-    return reply.joined(firstmate.for_new_owner(call, snapshot))
+    return reply.joined(advice.for_new_owner(call.home, call.caller, snapshot, is_starting=call.hook == SESSION_START))
 
 
 def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Reply:

@@ -6,11 +6,12 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
+from fmlock.firstmate import advice
 from fmlock.harnesses.base import text_in
 from fmlock.harnesses.hooks import POST_TOOL, SESSION_START, Reply
 from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
-from fmlock.hooks import firstmate, ownership, visiting, worktree_news
+from fmlock.hooks import ownership, visiting, worktree_news
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.lock import line
@@ -99,6 +100,5 @@ def _arrive(call: HookCall) -> Reply:
         )
         reply = Reply(answer.reason, told)
     reply = reply.joined(worktree_news.at_start(call))
-    if call.home.state.beside_firstmate:
-        reply = reply.joined(firstmate.at_start(call, nudged=is_resumed and answer.action == policy.NOTHING))
+    reply = reply.joined(advice.at_start(call.home, caller, nudged=is_resumed and answer.action == policy.NOTHING))
     return evolve(reply, notice=f"{reply.notice}\n{trouble}".strip())

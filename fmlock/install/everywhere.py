@@ -9,7 +9,8 @@ from fmlock import harnesses
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.registration import is_ours
 from fmlock.errors import FmlockError, Misuse, StateError
-from fmlock.home import FIRSTMATE_SCRIPTS, Home
+from fmlock.firstmate import layout
+from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
 from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
@@ -41,7 +42,7 @@ def _files(system: System, place: Place) -> list[str]:
     sites = [site] if site.user else [site, survey.as_team(site)]
     entries = (entry for harness in harnesses.supported() for each in sites for entry in harness.entries(each))
     paths = [entry.file for entry in entries if site.user or entry.file.startswith(site.in_project(""))]
-    paths += [] if site.user else [site.in_project("bin", name) for name in FIRSTMATE_SCRIPTS]
+    paths += [] if site.user else [site.in_project("bin", name) for name in layout.SCRIPTS]
     return list(dict.fromkeys(paths))
 
 

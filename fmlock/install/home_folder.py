@@ -45,7 +45,7 @@ def why_in_use(home: Home) -> str:
 def remove(home: Home) -> None:
     """Only files that fmlock names, and only while nobody uses them."""
     root, emptied = home.state.root, [os.path.join(home.path, FOLDER)]
-    if home.state.beside_firstmate:
+    if home.layout.is_beside:
         return
     if os.path.isdir(root) and not os.path.islink(root):
         if not why_in_use(home):
@@ -116,7 +116,7 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
     for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.system, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
             continue
-        if each.state.beside_firstmate:  # its lock and its files are firstmate's too
+        if each.layout.is_beside:  # its lock and its files are firstmate's too
             cure = f"`fmlock init {quoting.quote(each.path)} --uninstall` takes fmlock out of it."
             findings += [] if each is home else [Finding(OK, each.path, "kept, since it is set up by itself", cure)]
             continue
@@ -175,9 +175,7 @@ def remove_from_other_checkouts(home: Home) -> list[Finding]:
     """Unless `init` was run in one of them, they were homes only through this one. Any that stays keeps all so."""
     system = home.system
     others = [Home(path, own_state(path), system) for path in others_of(home.system, home.path)]
-    others = [
-        each for each in others if os.path.isdir(os.path.join(each.path, FOLDER)) and not each.state.beside_firstmate
-    ]
+    others = [each for each in others if os.path.isdir(os.path.join(each.path, FOLDER)) and not each.layout.is_beside]
     if any(Plan(system, each.path, user=False).agents for each in others):
         return []
     for other in others:

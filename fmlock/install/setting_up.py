@@ -8,12 +8,12 @@ from attrs import define, field, frozen
 from fmlock import harnesses
 from fmlock.core.findings import OK, Finding
 from fmlock.errors import StateError
+from fmlock.firstmate.install import BesideFirstmate, is_set_up
 from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter, trust
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, places, survey
 from fmlock.install.additions import Additions
 from fmlock.install.changes import UNTOUCHED, FileAction
-from fmlock.install.firstmate import BesideFirstmate, is_set_up
 from fmlock.install.plan import Plan
 from fmlock.system import quoting
 from fmlock.system.machine import System
@@ -140,7 +140,7 @@ class SetUp:
 
     def _why_kept(self) -> str:
         home = self._home
-        in_use = "" if home.state.beside_firstmate else home_folder.why_in_use(home)  # that owner stays, without fmlock
+        in_use = "" if home.layout.is_beside else home_folder.why_in_use(home)  # that owner stays, without fmlock
         path = os.path.join(home.path, SETTINGS_FILE)
         goes = any(edit.path == path and edit.action == "remove" for edit in self.plan.changes.edits)
         return in_use or "it holds your config.toml" * (os.path.lexists(path) and not goes)

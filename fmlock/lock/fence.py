@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from fmlock.core.lockfiles import LockView
-from fmlock.core.values import Snapshot
+from fmlock.core.values import DEAD, EXEC, Snapshot
 from fmlock.errors import Fenced, Leased
+from fmlock.firstmate import claim
 from fmlock.home import Home, LockedHome
-from fmlock.lock import firstmate, writing
+from fmlock.lock import writing
 from fmlock.lock.reading import read_lock
 
 
@@ -15,10 +16,13 @@ from fmlock.lock.reading import read_lock
 def exclusive(home: Home) -> Iterator[tuple[LockedHome, Leased | None]]:
     """Excludes other fmlock processes and, where they share the state, firstmate's scripts.
 
-    Yields the held home, and what `firstmate.claim` does.
+    Yields the held home, and what `claim.hold` yields.
     """
-    shared = home.shared_with_firstmate  # read first: parsing settings is slow
-    with home.mutex() as held, firstmate.claim(held) if shared else nullcontext() as sweep:
+    shared = home.shares_state  # read first: parsing settings is slow
+    with home.mutex() as held, claim.hold(held) if shared else nullcontext() as sweep:
+        # The sweep never writes the lock, and no script takes it from a live agent. So only that owner need not wait.
+        if sweep and ((view := read_lock(held)).liveness == DEAD or (view.binding and view.binding.harness == EXEC)):
+            raise sweep
         yield held, sweep
 
 

@@ -13,11 +13,11 @@ from fmlock.core.lockfiles import LockView
 from fmlock.core.text import duration
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
+from fmlock.firstmate import crew
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, index, store, turns
 from fmlock.home.record import Delegate, Ticket
 from fmlock.home.settings.values import WHEN_IDLE
-from fmlock.home.state_dir import META
 from fmlock.lock import delegates, line
 from fmlock.lock.reading import read_lock
 from fmlock.system.files import FileInfo
@@ -74,7 +74,7 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
     if owner.visitor:
         return "it is about to let go"
     others = [each.home(system) for each in index.held_by(system, owner.life, home) if _is_its(each, owner)]
-    if any(map(activity.any_work, [home, *others])) or _has_crew(home):
+    if any(map(activity.any_work, [home, *others])) or crew.has_work(home):
         return "it has a task or an undelivered result"
     if line.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
@@ -110,14 +110,6 @@ def _lives(home: Home, delegate: Delegate) -> bool:
     return not delegate.is_runner and home.system.processes.liveness(delegate.process) != DEAD
 
 
-def _has_crew(home: Home) -> bool:
-    """Beside firstmate, its tasks and its wakes are not among ours."""
-    if not home.state.beside_firstmate:
-        return False
-    queue = home.files.info(home.state.firstmate_queue)
-    return bool(queue and queue.size) or any(name.endswith(META) for name in home.files.names(home.state.root))
-
-
 class OwnerFacts:
     """The `Owner` of core/facts.py. Each fact is found when it is first read."""
 
@@ -133,7 +125,7 @@ class OwnerFacts:
     @cached_property
     def is_movable(self) -> bool:
         owner = self._view.tenured
-        return owner is not None and turns.is_movable(self._home, owner) and not self._home.shared_with_firstmate
+        return owner is not None and turns.is_movable(self._home, owner) and not self._home.shares_state
 
     @cached_property
     def is_idle(self) -> bool:

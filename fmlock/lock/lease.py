@@ -5,14 +5,13 @@ the worker alone does not end it. It is bounded, so a stopped worker cannot wedg
 it abandoned or overdue ends what is left of the command before going on.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from fmlock.core.values import ALIVE, DEAD, Snapshot
 from fmlock.errors import FmlockError, Leased
+from fmlock.firstmate import claim
 from fmlock.home import Home, LockedHome, pid_files
-from fmlock.lock import firstmate
 from fmlock.lock.fence import fenced
 
 
@@ -44,36 +43,29 @@ def require_none(home: LockedHome) -> None:
         home.files.remove(path)
 
 
-def _drop_claim_of(home: LockedHome, pid: int) -> None:
-    """A stopped worker's claim was borrowed through its lease. With that replaced, it would shut everyone out."""
-    directory = home.files.link_target(home.state.firstmate_claim)
-    if directory and home.files.read_part(os.path.join(directory, "pid"), 0, 32) == f"{pid}\n".encode():
-        firstmate.drop_claim(home, directory)
-
-
 @contextmanager
 def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]]:
     """Yields the descriptors that the command must inherit, or raises Fenced or Busy. It must end by `until`."""
-    path, claim = home.state.lease, None
+    path, claimed = home.state.lease, None
     # Checked and taken in one critical section, so that no new owner fits between the two.
     with fenced(home, snapshot) as held:
         require_none(held)  # there is one lease, so the owner's own steps take turns too
         overdue = pid_files.read(held, path)
         lease = pid_files.announce(held, path, snapshot.tenure.nonce, until=until)
-        if overdue and home.shared_with_firstmate:
-            _drop_claim_of(held, overdue.process.pid)
+        if overdue and home.shares_state:
+            claim.drop_for(held, overdue.process.pid)
     try:
-        if home.shared_with_firstmate:
+        if home.shares_state:
             # The scripts know no lease but respect the claim. One may have slipped in before we have it.
             with home.mutex() as held:
-                claim = firstmate.take_claim(held)
+                claimed = claim.take(held)
             with fenced(home, snapshot):
                 pass
         yield [lease.descriptor] if lease else []
     finally:
         with suppress(FmlockError), home.mutex() as held:  # unlocking ends the lease all the same
-            if claim:
-                firstmate.drop_claim(held, claim)
+            if claimed:
+                claim.drop(held, claimed)
             if pid_files.is_mine(held, path):
                 held.files.remove(path)
         if lease:

@@ -71,7 +71,7 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
 def is_mirrored(home: Home, owner: Binding) -> bool:
     """Is `.lock-session` true? Later versions of firstmate's scripts rewrite it."""
     try:
-        shared = home.from_firstmate or home.state.beside_firstmate  # the setting would cost a parser
+        shared = home.layout.is_shared  # the setting would cost a parser
         return not shared or home.files.read(home.state.firstmate_session, MIRROR_BYTES) == trusted_session(owner)
     except StateError:
         return False

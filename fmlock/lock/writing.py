@@ -7,9 +7,9 @@ from attrs import evolve
 from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockRecord, LockView, Mirrors, Site, mirrors_of
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
+from fmlock.firstmate import claim
 from fmlock.home import LockedHome, ledger, shelter, store
 from fmlock.home.copies import site_of
-from fmlock.lock import firstmate
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
 
 
@@ -83,8 +83,8 @@ def _recover(home: LockedHome) -> None:
 
 def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
     files, state, wanted = home.files, home.state, mirrors_of(record.current)
-    if home.shared_with_firstmate:
-        firstmate.mirror_session(home, record.current)
+    if home.shares_state:
+        claim.mirror_session(home, record.current)
     for path, old, new in (state.lock, found.pid, wanted.pid), (state.sidecar, found.sidecar, wanted.sidecar):
         if new is not None and new != old:
             files.publish(path, new.encode())

@@ -9,6 +9,7 @@ import os
 import sys
 
 from fmlock.errors import StateError
+from fmlock.firstmate import layout
 from fmlock.git import repository, worktrees
 from fmlock.git.checkout import Checkout, line_in
 from fmlock.home import OWN_STATE, Home, ports
@@ -55,8 +56,8 @@ def changes(home: Home) -> Changes:
 
 def _is_usual(home: Home) -> bool:
     """As `has_worktrees`, but settings that cannot hand the project to firstmate are not parsed, which is slow."""
-    files, named = home.files, home.system.environ.get("FM_HOME")
-    if home.state.root != os.path.join(home.path, OWN_STATE) or home.state.beside_firstmate:
+    files, named = home.files, home.system.environ.get(layout.HOME_VARIABLE)
+    if home.state.root != os.path.join(home.path, OWN_STATE) or home.layout.is_beside:
         return False
     if named and files.real_path(named) == home.path:
         return False

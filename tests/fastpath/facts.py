@@ -11,9 +11,10 @@ from fmlock.cli import quick, statusline
 from fmlock.core import lockfiles
 from fmlock.core.ownership import Grant
 from fmlock.core.values import Binding, Place, ProcessRef, Tenure
+from fmlock.firstmate import crew, layout
 from fmlock.gate import effects, installs, rules, sharing
 from fmlock.harnesses import hooks, patches
-from fmlock.home import crew, hook_log, index, locate, nested, pid_files, record, state_dir, turns
+from fmlock.home import hook_log, index, locate, nested, pid_files, record, state_dir, turns
 from fmlock.home.record import SHOWN
 from fmlock.hooks import entry, mcp_paths, pre_tool, prompt
 from fmlock.system import tables, user_folders
@@ -47,7 +48,7 @@ def files_of(state):
 
 def facts():
     state, agents = locate.own_state("/"), list(harnesses.every())
-    files, beside = files_of(state), files_of(state_dir.StateDir(state.root, beside_firstmate=True))
+    files, beside = files_of(state), files_of(state_dir.StateDir(state.root, layout=layout.BESIDE))
     reasons = {
         **dict.fromkeys((hooks.PRE_TOOL, hooks.PROMPT), hook_log.OWNER),
         **dict.fromkeys((hooks.TURN_END, hooks.AUTO_ARM), hook_log.NO_WORK),
@@ -55,8 +56,8 @@ def facts():
     return {
         "HOOKS": hooks.HOOKS,
         "SCOPE_OPTIONS": entry.SCOPE_OPTIONS,
-        "UNUSUAL_VARIABLES": {locate.STATE_VARIABLE: (), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
-        "HOME_VARIABLE": locate.HOME_VARIABLE,
+        "UNUSUAL_VARIABLES": {layout.STATE_VARIABLE: (), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
+        "HOME_VARIABLE": layout.HOME_VARIABLE,
         "GATE_AGENT_VARIABLE": crew.GATE_AGENT_VARIABLE,
         "OWNS": quick.describe(SimpleNamespace(path="{path}"), Grant("{pid}", snapshot=True)),
         "STATUS_LINE": statusline.PREFIX + statusline.OWNER,
@@ -71,8 +72,8 @@ def facts():
         "MCP_WORDS": mcp_paths.WORDS,
         "FOLDER": home.FOLDER,
         "STATE": state.root,
-        "FIRSTMATE_STATE": "/" + home.FIRSTMATE_STATE,
-        "FIRSTMATE_SIGNS": home.FIRSTMATE_SIGNS,
+        "FIRSTMATE_STATE": "/" + layout.STATE,
+        "FIRSTMATE_SIGNS": layout.SIGNS,
         "FILES": files,
         "FILES_BESIDE_FIRSTMATE": {name: path for name, path in beside.items() if path != files[name]},
         "FORMAT": lockfiles.FORMAT,

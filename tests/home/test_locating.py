@@ -21,7 +21,7 @@ def test_each_source_outranks_the_next(project):
 
     def found(**places):
         home = locate(System(environ), places, start=str(project / "src/deep"))
-        return home.state.root, home.from_firstmate
+        return home.state.root, home.layout.is_named
 
     assert found(state_dir="/given", home=other) == ("/given", False)
     assert found(home=other) == (f"{other}/.fmlock/state", False)

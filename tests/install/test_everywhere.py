@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fmlock.core.registration import LAUNCHER
-from fmlock.home import FIRSTMATE_SCRIPTS
+from fmlock.firstmate.layout import SCRIPTS
 from fmlock.install import everywhere, launcher
 from fmlock.system.machine import System
 from tests.install.project import ALL, LOCAL, Project
@@ -155,7 +155,7 @@ def test_a_damaged_record_is_passed_over(project, junk):
 
 def test_the_scripts_in_a_firstmate_checkout_are_repaired_and_put_back(world):
     checkout = make_checkout(world, world.root / "firstmate")
-    scripts = [checkout / "bin" / name for name in FIRSTMATE_SCRIPTS]
+    scripts = [checkout / "bin" / name for name in SCRIPTS]
     theirs = [each.read_text() for each in scripts]
     assert world.terminal.fmlock("init", checkout, "--firstmate").status == 0
     ours = [each.read_text() for each in scripts]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.home import FIRSTMATE_SCRIPTS
+from fmlock.firstmate.layout import SCRIPTS
 from tests.supervision.helpers import start_task
 from tests.support import eventually
 from tests.support.commands import Lingering, git
@@ -81,7 +81,7 @@ def test_one_of_twenty_sessions_that_race_through_the_script_wins(world, checkou
 def test_a_dry_run_and_a_second_run_change_nothing(world, checkout):
     before = everything(world)
     listed = {Path(each["path"]).name for each in init(world, "--dry-run", "--json").json["files"]}
-    assert everything(world) == before and listed >= {*FIRSTMATE_SCRIPTS, "state", "settings.local.json"}
+    assert everything(world) == before and listed >= {*SCRIPTS, "state", "settings.local.json"}
     init(world)
     after = everything(world)
     assert "already set up" in init(world).out and everything(world) == after

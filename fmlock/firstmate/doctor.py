@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, Home
+from fmlock.firstmate import layout
+from fmlock.firstmate.install import is_set_up
+from fmlock.firstmate.scripts import Scripts, ours
+from fmlock.home import Home
 from fmlock.home.locate import own_state
-from fmlock.install.firstmate import is_set_up
-from fmlock.install.firstmate_scripts import Scripts, ours
 
 SUBJECT = "firstmate"
 
@@ -20,7 +21,7 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
     if not os.path.isfile(scripts.path("fm-session-start.sh")):
         return
     if not is_set_up(home):
-        if not home.shared_with_firstmate:
+        if not home.shares_state:
             yield Finding(PROBLEM, SUBJECT, "its scripts and fmlock keep two separate locks", f"Run `{init}`.")
         return
     if unfit := scripts.why_unfit():
@@ -37,14 +38,14 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 def _faults(home: Home, scripts: Scripts) -> Iterator[str]:
     hidden = scripts.hidden()
-    for name in FIRSTMATE_SCRIPTS:
+    for name in layout.SCRIPTS:
         if not scripts.is_installed(name):
             yield f"bin/{name} is not fmlock's"
         elif scripts.text(name) != ours(name):
             yield f"bin/{name} is from another version or installation of fmlock"
         elif not hidden.get(name, True):
             yield f"git sees bin/{name} as changed, so firstmate does not update itself"
-    if os.path.realpath(own_state(home.path).root) != os.path.realpath(os.path.join(home.path, FIRSTMATE_STATE)):
+    if os.path.realpath(own_state(home.path).root) != os.path.realpath(os.path.join(home.path, layout.STATE)):
         yield ".fmlock/state is no link to state/"
     if scripts.receipt is None:
-        yield f"{FIRSTMATE_RECEIPT} is gone"
+        yield f"{layout.RECEIPT} is gone"

@@ -2,12 +2,15 @@
 
 import os
 
+from fmlock.errors import NoHome
+from fmlock.firstmate import layout
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, is_beside_firstmate
-from fmlock.home.locate import is_within
+from fmlock.home import Home
+from fmlock.home.locate import is_within, locate
 from fmlock.home.state_dir import META, META_BYTES
 from fmlock.system.files import FILE, Files, IfReachable
+from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT
 
 GATE_AGENT_VARIABLE = "NO_MISTAKES_GATE"
@@ -31,8 +34,8 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
         if found.root == files.real_path(home.path) and each != by_script:
             # A secondmate loads the main checkout's hooks, and is firstmate's alone until it is set up too.
             if (
-                is_beside_firstmate(files, worktrees.main_root(home.system, found) or found.root)
-                and not home.state.beside_firstmate
+                layout.has_signs(files, worktrees.main_root(home.system, found) or found.root)
+                and not home.layout.is_beside
             ):
                 return True
         elif not _is_secondmate(files, found.root):
@@ -63,3 +66,22 @@ def task_at(home: Home, folder: str) -> str:
                 if any(is_within(real, files.real_path(each)) for each in places):
                     return files.real_path(meta).removesuffix(META)
     return ""
+
+
+def has_work(home: Home) -> bool:
+    """Say whether firstmate has a task or a wake of its own here. Beside it, those are not among ours."""
+    if not home.layout.is_beside:
+        return False
+    queue = home.files.info(home.state.firstmate_queue)
+    return bool(queue and queue.size) or any(name.endswith(META) for name in home.files.names(home.state.root))
+
+
+def own_home(system: System, places: dict[str, str], start: str, checkout: str) -> Home:
+    """Locate a hook's home. Firstmate's is not the home of a bystander, whose variables name it all the same."""
+    home = locate(system, places, start=start)
+    if places or not (home.layout.is_shared and is_bystander(home, start, checkout)):
+        return home
+    # Its worktree may be a project in its own right.
+    if checkout or (own := locate(system, start=start, environ={})).path == home.files.real_path(home.path):
+        raise NoHome(start)
+    return own

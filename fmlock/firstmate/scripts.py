@@ -12,9 +12,9 @@ from attrs import define, field
 from fmlock.core import codec
 from fmlock.core.registration import DIRECT_MARK
 from fmlock.errors import GitRefused
+from fmlock.firstmate import layout
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.home import FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS
 from fmlock.install import changes, survey
 from fmlock.system.machine import System
 from fmlock.system.own_command import PACKAGE_PARENT, own_command
@@ -70,7 +70,7 @@ class Scripts:
 
     @cached_property
     def receipt(self) -> Receipt | None:
-        path = os.path.join(self._project, FIRSTMATE_RECEIPT)
+        path = os.path.join(self._project, layout.RECEIPT)
         text = changes.read(self._system.files, path).before
         try:
             return None if text is None else codec.loads(text, Receipt)
@@ -94,7 +94,7 @@ class Scripts:
 
     def hidden(self) -> dict[str, bool]:
         """For each that git tracks, whether it has been told to overlook changes."""
-        lines = self._git("ls-files", "-v", "--", *(f"bin/{name}" for name in FIRSTMATE_SCRIPTS)).splitlines()
+        lines = self._git("ls-files", "-v", "--", *(f"bin/{name}" for name in layout.SCRIPTS)).splitlines()
         return {os.path.basename(line): line[0].islower() for line in lines}
 
     def hide(self, names: list[str], *, wanted: bool) -> None:
@@ -106,14 +106,14 @@ class Scripts:
     def changed_upstream(self) -> list[str]:
         """Those that the next update would change, as far as git has fetched it."""
         with suppress(GitRefused):  # no upstream
-            paths = (f"bin/{name}" for name in FIRSTMATE_SCRIPTS)
+            paths = (f"bin/{name}" for name in layout.SCRIPTS)
             return self._git("diff", "--name-only", "HEAD...@{upstream}", "--", *paths).split()
         return []
 
     def why_unfit(self) -> tuple[str, str] | None:
         """What keeps our scripts from standing in, and the cure."""
         by_hand = [name for name in OTHER_LAUNCHERS if '"$fmlock"' in self.text(name)]
-        if launchers := by_hand + [name for name in FIRSTMATE_SCRIPTS if os.path.islink(self.path(name))]:
+        if launchers := by_hand + [name for name in layout.SCRIPTS if os.path.islink(self.path(name))]:
             paths = " ".join(f"bin/{name}" for name in launchers)
             return f"fmlock's launchers or links stand in place of {paths}", f"`git checkout {paths}` undoes that."
         if names := self._unanswered():
@@ -124,6 +124,6 @@ class Scripts:
     def _unanswered(self) -> list[str]:
         """What firstmate's library defines, its other scripts use, and ours lacks."""
         names = set(_DEFINITION.findall(self.theirs(LIBRARY) or "")) - set(_DEFINITION.findall(ours(LIBRARY)))
-        others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in FIRSTMATE_SCRIPTS)
+        others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in layout.SCRIPTS)
         code = (re.sub(r"(?m)^\s*#.*", "", survey.text_of(self._system, str(path))) for path in others)
         return sorted(names.intersection(word for text in code for word in re.findall(r"\b(?:fm|FM)_\w+", text)))

@@ -7,8 +7,9 @@ from fmlock.core.findings import WARNING, Finding
 from fmlock.core.lockfiles import LockView
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
+from fmlock.firstmate import crew, layout
 from fmlock.harnesses import caller_at
-from fmlock.home import Home, backup, crew, index, shelter
+from fmlock.home import Home, backup, index, shelter
 from fmlock.home.record import QUEUED
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
@@ -62,7 +63,7 @@ def retire(own: Home, theirs: Home) -> None:
 def clear(home: Home, *, with_ignore_file: bool) -> None:
     """All of fmlock's files go, in the berths too, but for those that the scripts keep as well."""
     for root in crew.state_folders(home):
-        if not os.path.isdir((state := StateDir(root, beside_firstmate=True)).tasks):
+        if not os.path.isdir((state := StateDir(root, layout=layout.BESIDE)).tasks):
             continue
         each = Home(home.path, state, home.system)
         Lock(each).hand_back()

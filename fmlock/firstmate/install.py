@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from fmlock.core import codec
 from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
-from fmlock.home import FIRSTMATE_MARK, FIRSTMATE_RECEIPT, FIRSTMATE_SCRIPTS, FIRSTMATE_STATE, FOLDER, Home, shelter
+from fmlock.firstmate import layout, switching
+from fmlock.firstmate.scripts import Receipt, Scripts, ours
+from fmlock.home import FOLDER, Home, shelter
 from fmlock.home.locate import own_state
 from fmlock.home.state_dir import StateDir
-from fmlock.install import firstmate_state, home_folder
+from fmlock.install import home_folder
 from fmlock.install.changes import UNTOUCHED, FileAction, Unusable, remove_if_empty
-from fmlock.install.firstmate_scripts import Receipt, Scripts, ours
 from fmlock.install.home_folder import free_name
 from fmlock.install.plan import Plan
 from fmlock.lock.reading import read_lock
@@ -22,7 +23,7 @@ _IGNORE = "# fmlock: firstmate updates itself only while `git status` is clean.\
 
 def is_set_up(home: Home) -> bool:
     """Also where all that is left of it is a script."""
-    return home.state.beside_firstmate or any(map(Scripts(home.system, home.path).is_installed, FIRSTMATE_SCRIPTS))
+    return home.layout.is_beside or any(map(Scripts(home.system, home.path).is_installed, layout.SCRIPTS))
 
 
 class BesideFirstmate:
@@ -31,13 +32,13 @@ class BesideFirstmate:
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home, self._plan, self._scripts = home, plan, Scripts(home.system, home.path)
         self._scope = "user" if plan.site.user else "project"
-        self._link, self._state = own_state(home.path).root, os.path.join(home.path, FIRSTMATE_STATE)
+        self._link, self._state = own_state(home.path).root, os.path.join(home.path, layout.STATE)
         self._is_linked = os.path.islink(self._link) and os.path.realpath(self._link) == os.path.realpath(self._state)
-        self._shared = Home(home.path, StateDir(self._state, beside_firstmate=True), home.system)
-        self._receipt_edit = plan.changes.edit(os.path.join(home.path, FIRSTMATE_RECEIPT))
+        self._shared = Home(home.path, StateDir(self._state, layout=layout.BESIDE), home.system)
+        self._receipt_edit = plan.changes.edit(os.path.join(home.path, layout.RECEIPT))
         self._receipt = self._scripts.receipt or self._first_receipt()
         self._ignore = plan.changes.edit(os.path.join(home.path, FOLDER, ".gitignore"))
-        is_main = os.path.isdir(os.path.dirname(mark := os.path.join(home.path, FIRSTMATE_MARK)))
+        is_main = os.path.isdir(os.path.dirname(mark := os.path.join(home.path, layout.MARK)))
         self._marks = [plan.changes.edit(mark)] if is_main else []
         self._installing = self._force = False
         self.other_changes: list[tuple[str, FileAction]] = []
@@ -62,11 +63,11 @@ class BesideFirstmate:
             raise Misuse(fact, f"{UNTOUCHED} Run this at the top of one.")
         if unfit := scripts.why_unfit():
             raise FmlockError(unfit[0], f"{UNTOUCHED} {unfit[1]}")
-        if not home.state.beside_firstmate:
-            firstmate_state.require_no_work(home)
-            firstmate_state.require_no_work(Home(home.path, StateDir(self._state), home.system))
-            self._plan.findings += [] if self._is_linked else firstmate_state.foresee(home, self._shared)
-        for name in FIRSTMATE_SCRIPTS:
+        if not home.layout.is_beside:
+            switching.require_no_work(home)
+            switching.require_no_work(Home(home.path, StateDir(self._state), home.system))
+            self._plan.findings += [] if self._is_linked else switching.foresee(home, self._shared)
+        for name in layout.SCRIPTS:
             self._replace(name)
         if not self._is_linked:
             self.other_changes.append((self._link, "create"))
@@ -105,14 +106,14 @@ class BesideFirstmate:
     def uninstall(self, *, force: bool, dry_run: bool) -> None:
         self._force = force
         if not force:
-            firstmate_state.require_no_work(self._shared)
+            switching.require_no_work(self._shared)
         elif dry_run:
             self._plan.findings += home_folder.end_tasks(self._shared, dry_run=True)
-        for name in filter(self._scripts.is_installed, FIRSTMATE_SCRIPTS):
+        for name in filter(self._scripts.is_installed, layout.SCRIPTS):
             edit = self._plan.changes.edit(self._scripts.path(name))
             edit.after = self._scripts.theirs(name)
             if edit.after is None and name not in self._receipt.scripts:
-                raise Unusable(edit.path, f"neither git nor {FIRSTMATE_RECEIPT} has firstmate's own")
+                raise Unusable(edit.path, f"neither git nor {layout.RECEIPT} has firstmate's own")
         if self._is_linked and not self._receipt.had_link:
             self.other_changes.append((self._link, "remove"))
         self._ignore.after = None if self._ignore.before == _IGNORE else self._ignore.before
@@ -151,17 +152,17 @@ class BesideFirstmate:
         shelter.provide(self._shared)
         if self._is_linked:
             return
-        if os.path.isdir(self._link) and not home.state.beside_firstmate:
-            firstmate_state.retire(home, self._shared)
+        if os.path.isdir(self._link) and not home.layout.is_beside:
+            switching.retire(home, self._shared)
         if os.path.lexists(self._link):
             files.rename(self._link, os.path.join(home.path, FOLDER, self._receipt.aside))
-        files.link(os.path.join(os.pardir, FIRSTMATE_STATE), self._link)
+        files.link(os.path.join(os.pardir, layout.STATE), self._link)
 
     def _leave_state(self, stays: bool) -> None:
         home, receipt, owner = self._shared, self._receipt, read_lock(self._shared)
         if self._force and os.path.isdir(home.state.tasks):
             self._plan.findings += home_folder.end_tasks(home, dry_run=False)
-        firstmate_state.clear(home, with_ignore_file=not receipt.had_state)
+        switching.clear(home, with_ignore_file=not receipt.had_state)
         remove_if_empty([] if receipt.had_state else [self._state])
         if self._is_linked and not receipt.had_link:
             home.files.remove(self._link)
@@ -169,4 +170,4 @@ class BesideFirstmate:
             if receipt.aside and os.path.lexists(aside):
                 home.files.rename(aside, self._link)
         if stays:
-            firstmate_state.carry_over(owner, Home(home.path, own_state(home.path), home.system))
+            switching.carry_over(owner, Home(home.path, own_state(home.path), home.system))

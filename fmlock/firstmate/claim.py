@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fmlock.core.lockfiles import parse_lock, trusted_session
-from fmlock.core.values import DEAD, EXEC, Binding, parse_pid
+from fmlock.core.values import DEAD, Binding, parse_pid
 from fmlock.errors import Busy, Leased, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome, pid_files
-from fmlock.lock.reading import read_lock
 from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0
@@ -33,8 +32,8 @@ def mirror_session(home: LockedHome, binding: Binding | None) -> None:
 
 
 @contextmanager
-def claim(home: LockedHome) -> Iterator[Leased | None]:
-    """Yields the refusal for any new owner if firstmate's sweep has the claim, and None if we have."""
+def hold(home: LockedHome) -> Iterator[Leased | None]:
+    """Hold the claim, and yield None. If firstmate's sweep has it, yield the refusal for any new owner instead."""
     lease = pid_files.read(home, home.state.lease)
     holder = _holder(home, home.state.firstmate_claim)
     if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
@@ -43,22 +42,18 @@ def claim(home: LockedHome) -> Iterator[Leased | None]:
         return
     mine = sweep = None
     try:
-        mine = take_claim(home)
+        mine = take(home)
     except Leased as refusal:
-        # The sweep never writes the lock, and no script takes it from a live agent. So that owner need not wait.
-        view = read_lock(home)
-        if view.liveness == DEAD or (view.binding and view.binding.harness == EXEC):
-            raise
         sweep = refusal
     try:
         yield sweep
     finally:
         if mine:
-            drop_claim(home, mine)
+            drop(home, mine)
 
 
-def take_claim(home: LockedHome) -> str:
-    """Returns the private directory, for `drop_claim`."""
+def take(home: LockedHome) -> str:
+    """Returns the private directory, for `drop`."""
     path = home.state.firstmate_claim
     for _ in home.system.tries(WAIT_SECONDS, 0.02):
         if mine := _create(home, path) or _reclaim(home, path):
@@ -69,8 +64,15 @@ def take_claim(home: LockedHome) -> str:
     raise Busy(f"{path} is held by " + (f"pid {pid}" if pid else "another process"), pid=pid)
 
 
-def drop_claim(home: LockedHome, mine: str) -> None:
+def drop(home: LockedHome, mine: str) -> None:
     _drop(home, home.state.firstmate_claim, mine)
+
+
+def drop_for(home: LockedHome, pid: int) -> None:
+    """Remove a suspended worker's claim. Others pass it only while its lease exists, and would be shut out after."""
+    directory = home.files.link_target(home.state.firstmate_claim)
+    if directory and home.files.read_part(os.path.join(directory, "pid"), 0, 32) == f"{pid}\n".encode():
+        drop(home, directory)
 
 
 def _create(home: LockedHome, path: str, steal: str | None = None) -> str | None:

@@ -1,0 +1,1 @@
+"""Sharing a home with firstmate's bash scripts. Its modules lie in several layers: see pyproject.toml."""

@@ -1,0 +1,42 @@
+"""What the gate lets through in a firstmate home, and would not elsewhere."""
+
+import os
+
+from fmlock.firstmate.crew import task_at
+from fmlock.gate.territory import Territory
+from fmlock.gate.verdict import NO_OBJECTION, Verdict
+from fmlock.home import Home
+from fmlock.home.state_dir import STATUS
+
+# Firstmate tells every session to run these, and they change nothing for one that is read-only.
+_READERS_SCRIPTS = tuple(
+    f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
+)
+
+
+def allowed_commands(home: Home) -> tuple[str, ...]:
+    return _READERS_SCRIPTS if home.layout.is_beside else ()
+
+
+def territory_for(home: Home, folder: str) -> Territory:
+    """Give the home as the gate judges it for a session in this other folder, which may be a crewmate's worktree."""
+    task = folder and task_at(home, folder)
+    return CrewsTerritory(home, task) if task else Territory(home)
+
+
+class CrewsTerritory(Territory):
+    """A firstmate home to a crewmate, whose brief has it report in its own files there and run firstmate's scripts."""
+
+    def __init__(self, home: Home, task: str) -> None:
+        super().__init__(home)
+        self._reports = (task + STATUS, task + ".turn-ended")
+        self._data = os.path.join(self.home, "data", os.path.basename(task))
+
+    def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
+        real = self._landing(path, follow=follow) or ""
+        if real in self._reports or self._holds(self._data, real):
+            return NO_OBJECTION
+        return super().judge_path(path, follow=follow, tree=tree)
+
+    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+        return False
