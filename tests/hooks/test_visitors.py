@@ -126,6 +126,24 @@ def test_a_background_job_there_keeps_the_visit_and_one_elsewhere_does_not(world
 
 
 @pytest.mark.real
+def test_a_job_elsewhere_does_not_keep_a_visit_after_its_task_there(world, visitor):
+    task_there(world, visitor)
+    visitor.start_hook("auto-arm")
+    assert end_turn(visitor, background_tasks=[{"type": "shell", "command": "npm start"}]).silent
+    assert world.lock_pid == visitor.pid
+    assert visitor.fmlock("tasks", "cancel", "job", cwd=world.home).status == 0
+    eventually(lambda: world.lock_pid is None)
+
+
+def test_a_sub_agent_that_wrote_there_keeps_the_visit_until_no_job_is_left(world, visitor):
+    given = {"file_path": str(world.home / "b")}
+    assert visitor.hook("pre-tool", tool_name="Write", tool_input=given, agent_id="a1").silent
+    end_turn(visitor, background_tasks=[{"type": "subagent"}])
+    visitor.hook("prompt", prompt="meanwhile")
+    assert world.lock_pid == visitor.pid and end_turn(visitor).silent and world.lock_pid is None
+
+
+@pytest.mark.real
 def test_a_command_there_that_was_moved_to_the_background_keeps_the_visit(world, visitor):
     command = f"cd {world.home} && make"
     assert visitor.bash(command).silent
