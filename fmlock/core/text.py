@@ -15,7 +15,7 @@ NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, startin
 def decode_user_text(data: bytes, errors: str = "strict") -> str:
     """Turn what a person saved or piped into text with LF line ends. With "strict", raises ValueError.
 
-    It may be UTF-8, with or without a BOM, or UTF-16, which PowerShell's `>` writes.
+    It may be UTF-8, with or without a BOM, or UTF-16, which PowerShell's `>` writes, or UTF-32.
     """
     try:
         text = data.decode(json.detect_encoding(data), errors)

@@ -126,11 +126,7 @@ class _OldFiles:
     def hold(self) -> None:
         found = self._object(".lock.hold")
         commands, tasks_in = str(found.get("commands", "")).split(), found.get("tasks_in", "")
-        has_left, can_be_woken = found.get("phase") == "left", found.get("phase") != "resting"
-        if nonce := found.get("nonce"):
-            self._change_tenure(
-                nonce, has_left=has_left, can_be_woken=can_be_woken, commands=commands, tasks_in=tasks_in
-            )
+        self._change_tenure(found.get("nonce"), phase=found.get("phase"), commands=commands, tasks_in=tasks_in)
 
     def delegates(self) -> None:
         def add(_: str, path: str) -> None:

@@ -18,6 +18,10 @@ FORMAT = 1
 # How a tenure came about.
 Cause = Literal["free", "queue", "turn", "takeover"]
 WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
+# How a visitor stands, or an owner that has left.
+# BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
+Phase = Literal["working", "background", "resting", "awaiting", "left"]
+WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
 WakeKind = Literal["task", "note", "network", "watcher"]
 TASK, NOTE, NETWORK, WATCHER = values_of(WakeKind)
 RENEWAL = "renewal"  # the subject of a wake that only starts a new watcher
@@ -62,9 +66,8 @@ class TenureFacts:
     started: float = 0.0  # the time of its idle mark, if that was made as its session started
     delegates: tuple[Delegate, ...] = ()
     arrival: Arrival | None = None
-    has_left: bool = False  # the session has gone to another checkout, and keeps this one until it is clean
-    # These three are for a visit.
-    can_be_woken: bool = True
+    # These three are for a visit, or a session that has left.
+    phase: Phase = WORKING
     commands: tuple[str, ...] = ()  # hashes of the latest that were let through, which may go to the background
     tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
     blocks: int = 0  # how many of its turn ends in a row were unwatched

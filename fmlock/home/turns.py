@@ -19,7 +19,6 @@ from fmlock.core.values import Binding, is_session_id
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, store
 from fmlock.home.state_dir import OLD_ARRIVAL
-from fmlock.system.files import FileInfo
 
 WORKING, IDLE, MOVING, JOB = ".working", ".idle", ".moving", ".job."  # after the session's key
 MOVABLE = ".movable"  # after the tenure's nonce
@@ -27,12 +26,6 @@ MOVABLE = ".movable"  # after the tenure's nonce
 
 def has(home: Home, name: str) -> bool:
     return home.files.info(home.state.turn(name)) is not None
-
-
-def read(home: Home, key: str) -> tuple[FileInfo | None, FileInfo | None]:
-    """Look for the mark of a turn that is under way, and for that of one which has ended."""
-    working, idle, moving = (home.files.info(home.state.turn(key + each)) for each in (WORKING, IDLE, MOVING))
-    return working, idle or moving
 
 
 def change(home: Home, key: str, old: str, new: str) -> bool:

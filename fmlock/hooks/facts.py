@@ -9,8 +9,8 @@ from fmlock.firstmate.crew import is_bystander
 from fmlock.git import repository
 from fmlock.git.checkout import Checkout
 from fmlock.harnesses.hooks import NEVER
-from fmlock.home import activity
-from fmlock.home.record import QUEUED, RESENT, SENT
+from fmlock.home import activity, store
+from fmlock.home.record import BACKGROUND, QUEUED, RESENT, SENT
 from fmlock.home.settings.values import FIRST_WRITE
 from fmlock.hooks.call import HookCall
 from fmlock.lock import idleness, journal
@@ -85,7 +85,8 @@ class HookFacts:
     @cached_property
     def has_job(self) -> bool:
         snapshot = self.lock.snapshot
-        return bool(snapshot and visits.has_job(self._home, snapshot, self._call.agent.jobs(self._call.payload)))
+        had_one = snapshot is not None and store.read(self._home).of(snapshot).phase == BACKGROUND
+        return had_one and self._call.agent.jobs(self._call.payload) != []
 
     @cached_property
     def lasts_one_turn(self) -> bool:

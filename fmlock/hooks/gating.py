@@ -126,9 +126,9 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
         ownership.confirm_delegate(call, decision)
     call.lock.restore_keeper(snapshot)
     try:
-        call.resume(snapshot)
         if snapshot.visitor:
-            visiting.go_on(call, snapshot, tool.command)
+            visiting.go_on(call, decision, tool.command)
+        call.resume(snapshot)
         landed = call.landed(is_heard=not decision.is_delegate)
         return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate).joined(landed)
     except Fenced:

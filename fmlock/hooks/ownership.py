@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from attrs import evolve
-
 from fmlock.core import policy
 from fmlock.core.facts import Facts
 from fmlock.core.ownership import Decision
@@ -11,8 +9,8 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
 from fmlock.firstmate import advice
 from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, SESSION_START, Reply
-from fmlock.home import activity, notices, store
-from fmlock.home.record import BY_QUEUE, BY_TURN, Delegate
+from fmlock.home import activity, notices
+from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, RESTING, Delegate
 from fmlock.hooks.call import HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.lock import arrival
@@ -37,10 +35,9 @@ def respond(call: HookCall, event: Callable[[Facts], policy.Answer], decision: D
         else:
             call.lock.release(call.caller, answer.reason)
     elif answer.action == policy.RELEASE_WHEN_IDLE and (snapshot := facts.lock.snapshot):
-        visits.rest(call.home, snapshot, can_be_woken=call.waking != NEVER)
+        visits.mark(call.home, snapshot, RESTING if call.waking == NEVER else AWAITING)
     elif answer.action == policy.RELEASE_WHEN_CLEAN and (snapshot := facts.lock.snapshot):
-        with call.lock.fenced(snapshot) as held, store.transaction(held) as record:
-            record.put(snapshot, evolve(record.of(snapshot), has_left=True))
+        visits.mark(call.home, snapshot, LEFT)
     return answer
 
 

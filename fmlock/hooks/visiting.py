@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from fmlock.core import policy
+from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
-from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
 from fmlock.harnesses.hooks import PRE_TOOL, Reply
 from fmlock.home import activity, hook_log, index, store
+from fmlock.home.record import BACKGROUND, LEFT, WORKING
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import hosts
@@ -57,18 +58,27 @@ def begin(call: HookCall) -> FmlockError | None:
     return None
 
 
-def go_on(call: HookCall, snapshot: Snapshot, command: str) -> None:
-    """Before each write of a visitor, once its turn is marked. Raises Fenced if its keeper has just let go."""
+def go_on(call: HookCall, decision: Decision, command: str) -> None:
+    """Before each write of a visitor. Raises Fenced if its keeper has just let go."""
+    snapshot = decision.snapshot
+    assert snapshot
+    lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
     tasks_in = call.own.path if call.own and "fmlock" in command and "run" in command.split() else ""
-    visits.note_write(call.home, snapshot, command=command, tasks_in=tasks_in)
+    phase = BACKGROUND if lasting else WORKING
+    visits.mark(call.home, snapshot, phase, command=command, tasks_in=tasks_in)
     index.restore(call.home, snapshot)
 
 
 def end_turn(call: HookCall) -> None:
     decision = call.lock.judge(call.caller)
-    if decision.snapshot:
-        has_left = store.read(call.home).of(decision.snapshot).has_left and not decision.is_visitor
-        ownership.respond(call, policy.at_leaving if has_left else policy.at_turn_end, decision)
+    if (snapshot := decision.snapshot) is None:
+        return
+    if store.read(call.home).of(snapshot).phase == LEFT:
+        ownership.respond(call, policy.at_leaving, decision)
+        return
+    if decision.is_visitor:
+        visits.note_jobs(call.home, snapshot, call.agent.jobs(call.payload) or [])
+    ownership.respond(call, policy.at_turn_end, decision)
 
 
 def at_prompt(call: HookCall, room: int) -> Reply | None:
@@ -83,6 +93,8 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
             index.drop(home, call.caller.life)
         return None
     call.resume(snapshot)
+    if snapshot.visitor:
+        visits.mark(home, snapshot, WORKING)
     call.lock.restore_keeper(snapshot)
     if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
         return None

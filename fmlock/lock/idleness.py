@@ -16,7 +16,7 @@ from fmlock.errors import StateError
 from fmlock.firstmate import crew
 from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, index, store, turns
-from fmlock.home.record import Delegate, Ticket
+from fmlock.home.record import AWAITING, RESTING, Delegate, Ticket
 from fmlock.home.settings.values import WHEN_IDLE
 from fmlock.lock import delegates, line
 from fmlock.lock.reading import read_lock
@@ -48,7 +48,9 @@ def of(home: Home, view: LockView) -> Activity | None:
         return Activity(WORKING, why="another program holds the lock, and reports no turns")
     now = home.system.now()
     try:
-        in_turn, ended = turns.read(home, owner.key)
+        marks = (home.state.turn(owner.key + each) for each in (turns.WORKING, turns.IDLE, turns.MOVING))
+        in_turn, idle, claimed = map(home.files.info, marks)
+        ended = idle or claimed
         since = max(0.0, now - (found.modified if (found := in_turn or ended) else owner.since))
         if in_turn or owner.harness == EXEC:
             return Activity(WORKING, since)
@@ -78,27 +80,11 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
         return "it has a task or an undelivered result"
     if line.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
-    if has_jobs(home, owner):
+    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
         return "it has a sub-agent or a background job"
     if by_name(owner.harness).is_busy(system, owner.life, owner.session):
         return "its agent is busy, or still runs a command"
     return ""
-
-
-def has_jobs(home: Home, owner: Binding) -> bool:
-    """Say whether a sub-agent, a background job or a delegate of the owner's may be at work there."""
-    return bool(turns.jobs(home, owner.key)) or any(_lives(home, each) for each in delegates.every(home, owner))
-
-
-def is_between_turns(home: Home, visitor: Binding) -> bool:
-    """Say whether a visitor's turn and jobs there are over.
-
-    It has the same marks as any owner. But an interrupted turn, which leaves an owner working, ends a visit.
-    """
-    in_turn, ended = turns.read(home, visitor.key)
-    if ended and not in_turn and not has_jobs(home, visitor):
-        return True
-    return by_name(visitor.harness).is_idle(home.system, visitor.life)
 
 
 def _is_its(entry: index.Entry, owner: Binding) -> bool:
@@ -108,6 +94,12 @@ def _is_its(entry: index.Entry, owner: Binding) -> bool:
 def _lives(home: Home, delegate: Delegate) -> bool:
     """A runner counts through its task, and an agent below it has a record of its own."""
     return not delegate.is_runner and home.system.processes.liveness(delegate.process) != DEAD
+
+
+def is_between_turns(home: Home, visitor: Binding) -> bool:
+    """Say whether a visitor's turn is over. An interrupted one is, if its agent says so, though an owner's is not."""
+    has_ended = store.read(home).of(visitor).phase in (RESTING, AWAITING)
+    return has_ended or by_name(visitor.harness).is_idle(home.system, visitor.life)
 
 
 class OwnerFacts:

@@ -18,7 +18,7 @@ from fmlock.lock.refusals import unidentified
 
 
 class Succession:
-    """Lasts for one holding of the mutex. For `sweep`, see `fence.exclusive`."""
+    """Lasts for one holding of the mutex. `sweep` refuses a new owner while firstmate's sweep runs."""
 
     def __init__(self, home: Home, held: LockedHome, sweep: Leased | None) -> None:
         self._home, self._held, self._system, self._sweep = home, held, home.system, sweep

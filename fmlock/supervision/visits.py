@@ -1,8 +1,10 @@
-"""A visitor is an owner that is released when it is idle. Only its own work in that home counts.
+"""A visitor is an owner that is released once it is between turns and has no work of its own in that home.
 
 No hook fires when an idle visitor's last task ends, nor when its turn is interrupted. So its keeper lets go for it.
-Before each write a visitor marks its turn and then passes through the mutex, under which the keeper decides: so the
-keeper sees the mark, or the visitor sees the release.
+A visitor marks itself as working under the mutex before each write, and the keeper decides under the mutex too.
+
+Its phase is in the record, and not in the marks of home/turns.py, which a wipe takes. An owner then counts as working.
+For a visitor neither guess is safe: one would hold the home for good, and the other free it under a running job.
 """
 
 from contextlib import suppress
@@ -13,8 +15,9 @@ from fmlock.core import policy
 from fmlock.core.codec import short_hash
 from fmlock.core.values import ProcessRef, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.home import Home, activity, index, store, turns
+from fmlock.home import Home, activity, index, store
 from fmlock.home.locate import own_state
+from fmlock.home.record import BACKGROUND, RESTING, WORKING, Phase
 from fmlock.lock import idleness
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
@@ -24,28 +27,20 @@ WAKE_SECONDS = 30.0
 _COMMANDS = 50
 
 
-def note_write(home: Home, snapshot: Snapshot, *, command: str, tasks_in: str) -> None:
-    """Remember what a visitor's write may leave running. Call it after the turn is marked. Raises Fenced."""
+def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
+    """Record the visit's phase. Only a turn's end shows that background work is over. Raises Fenced."""
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
         old = record.of(snapshot)
         commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_COMMANDS:])
-        record.put(snapshot, evolve(old, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
+        phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
+        record.put(snapshot, evolve(old, phase=phase, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
 
 
-def rest(home: Home, snapshot: Snapshot, *, can_be_woken: bool) -> None:
-    """End a visitor's turn, even one that was cut short or has jobs elsewhere. Raises Fenced."""
-    with Lock(home).fenced(snapshot) as held:
-        with store.transaction(held) as record:
-            record.put(snapshot, evolve(record.of(snapshot), can_be_woken=can_be_woken))
-        turns.rest(held, snapshot.key)
-
-
-def has_job(home: Home, snapshot: Snapshot, running: list[str] | None) -> bool:
-    """Say whether a job that the visitor used there may go on. `running` is what `Harness.jobs` says."""
-    if any(short_hash(each) in store.read(home).of(snapshot).commands for each in running or ()):
-        # It was moved to the background. The mark is for the next prompt, which lists no jobs.
-        turns.mark(home, turns.job(snapshot.key, ""))
-    return running != [] and idleness.has_jobs(home, snapshot)
+def note_jobs(home: Home, snapshot: Snapshot, running: list[str]) -> None:
+    """At a turn's end, notice a command there that was moved to the background. The next prompt lists no jobs."""
+    commands = store.read(home).of(snapshot).commands
+    if any(short_hash(each) in commands for each in running):
+        mark(home, snapshot, BACKGROUND)
 
 
 def has_task(home: Home, snapshot: Snapshot) -> bool:
@@ -90,5 +85,5 @@ class Watchman:
             return policy.Answer(policy.NOTHING)
         if running := has_task(home, snapshot):
             self._busy_at = now
-        may_be_woken = store.read(home).of(snapshot).can_be_woken and now - self._busy_at < WAKE_SECONDS
+        may_be_woken = store.read(home).of(snapshot).phase != RESTING and now - self._busy_at < WAKE_SECONDS
         return policy.at_idle_visitor(has_task=running, is_being_woken=may_be_woken and has_work(home, snapshot.life))

@@ -1,6 +1,7 @@
 """A session that writes into a free home from outside holds it for its turn and its tasks, and no longer."""
 
 import json
+import shutil
 
 import pytest
 
@@ -167,6 +168,34 @@ def test_a_script_that_starts_a_task_in_another_home_only_visits(world):
     session = world.owner(add_project(world))
     assert "will reach you" in session.fmlock("run", "--", "true", cwd=world.home).out
     assert world.status()["owner"]["visitor"]
+
+
+def wipe(world, pid):
+    shutil.rmtree((world.home / ".fmlock").rename(world.root / "trash"))
+    eventually(lambda: world.lock_pid == pid)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("job", ["a sub-agent", "a background command"])
+def test_a_wipe_does_not_end_a_visit_under_its_job(world, visitor, job):
+    given = {"command": f"cd {world.home} && make", "run_in_background": job == "a background command"}
+    who = {"agent_id": "a1"} if job == "a sub-agent" else {}
+    assert visitor.hook("pre-tool", tool_name="Bash", tool_input=given, **who).silent
+    wipe(world, visitor.pid)
+    end_turn(visitor, background_tasks=[{"type": "other"}])
+    visitor.hook("prompt", prompt="meanwhile")
+    assert world.lock_pid == visitor.pid
+
+
+@pytest.mark.real
+def test_a_wipe_does_not_keep_a_resting_visitor_after_its_task(world):
+    session = Session("gemini", world.agent("gemini").at(world.root))
+    assert not session.edit("project/a")
+    latch = task_there(world, session.puppet)
+    session.hook("turn-end")
+    wipe(world, session.puppet.pid)
+    latch.open()
+    eventually(lambda: world.lock_pid is None)
 
 
 def test_a_visitor_that_acquires_stays_and_its_end_releases_every_home(world, visitor):
