@@ -87,10 +87,10 @@ class Command:
         self._passing_on = threading.Lock()
         options = (repr(until), "sweep" if sweep else "linger" if mark else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
-        warden, env = own_process(["_warden", *options, *argv], {**environ, MARK: self._mark})
+        supervise, env = own_process(["_supervise", *options, *argv], {**environ, MARK: self._mark})
         try:
             self._supervisor = subprocess.Popen(
-                warden,
+                supervise,
                 bufsize=0,
                 stdin=pipe,
                 stdout=pipe,

@@ -1,6 +1,6 @@
 """The process between fmlock and a user's command, which ends the command's whole tree when it must.
 
-    _warden UNTIL SWEEP KEEP COMMAND...
+    _supervise UNTIL SWEEP KEEP COMMAND...
 
 Standard input is a lifeline: it closes when the parent asks for a stop, and also when the parent is killed,
 which is why this is a process of its own. Standard error carries the command's pid, then its outcome.

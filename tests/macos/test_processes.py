@@ -57,16 +57,16 @@ def test_also_once_the_command_itself_has_ended(mac, how):
     eventually(lambda: not any(each.name() in ("sh", "bash") for each in mac.processes("-c")))
     assert not is_gone(orphan)
     assert owner.fmlock("tasks", "cancel", "job").status == 0
-    eventually(lambda: is_gone(orphan) and not mac.processes("_warden"))
+    eventually(lambda: is_gone(orphan) and not mac.processes("_supervise"))
 
 
 def test_a_supervisor_stays_no_longer_than_what_its_command_left(mac):
     owner = mac.owner()
     orphan = orphan_of(owner, "in a group of its own", "true")
     eventually(lambda: "done" in owner.fmlock("tasks").out)
-    assert mac.processes("_warden")
+    assert mac.processes("_supervise")
     psutil.Process(orphan).kill()
-    eventually(lambda: not mac.processes("_warden"))
+    eventually(lambda: not mac.processes("_supervise"))
 
 
 def test_a_marked_process_does_not_take_along_a_session_that_it_did_not_begin(mac):

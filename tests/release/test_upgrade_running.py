@@ -142,7 +142,7 @@ def test_todays_runner_records_its_result_whatever_the_next_upgrade_changes(worl
     installed.json(world.terminal, "init")
     owner = started(world)
     task = start_task(world, installed, owner.process, "build")
-    await_rest(runner := worker(world, "_task"), worker(world, "_warden"))
+    await_rest(runner := worker(world, "_task"), worker(world, "_supervise"))
     package = (installed.packages / "fmlock").rename(tmp_path / "aside")
 
     task.open("all 12 passed")

@@ -124,7 +124,7 @@ def test_a_mutating_step_leaves_nothing_running(world):
     assert is_gone(int(world.owner().fmlock("startup", "wait", "--json").json["steps"][0]["output"]))
 
 
-@pytest.mark.parametrize("victims", [["_network"], ["_warden"], ["_network", "_warden"]], ids="+".join)
+@pytest.mark.parametrize("victims", [["_network"], ["_supervise"], ["_network", "_supervise"]], ids="+".join)
 def test_after_a_kill_no_step_mutates_under_the_next_owner(world, kind, victims):
     world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
@@ -158,14 +158,14 @@ def test_a_killed_worker_needs_a_rerun_and_says_so_once(world):
     assert owner.fmlock("startup", "wait").status == 0 and (world.home / "mutated").exists()
 
 
-def test_a_stopped_worker_and_warden_hold_the_home_only_until_the_deadline(world):
+def test_a_stopped_worker_and_supervisor_hold_the_home_only_until_the_deadline(world):
     world.set_timeouts(lease_grace=0.5, tree_grace=0.2)
     tree = Tree(world)
     world.settings("firstmate = true\nnetwork_timeout = 6\n" + step("network", tree.command, mutates=True) + MUTATING)
     first, second = world.owner(), world.claude()
     pids, stopped = tree.pids(), worker(world)
     suspend(stopped.pid)
-    suspend(world.processes("_warden")[0].pid)
+    suspend(world.processes("_supervise")[0].pid)
     first.kill()
     assert second.fmlock("acquire", "--wait", "50").status == 0
     assert all(map(is_gone, pids))

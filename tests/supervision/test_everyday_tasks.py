@@ -146,7 +146,7 @@ def test_the_whole_log_keeps_a_long_line(world):
 def test_cancel_ends_a_task_whose_runner_and_supervisor_were_killed(world):
     owner, tree = world.owner(), Tree(world)
     owner.fmlock("run", "--name", "job", "--", *tree.command)
-    pids, helpers = tree.pids(), world.processes("_task") + world.processes("_warden")
+    pids, helpers = tree.pids(), world.processes("_task") + world.processes("_supervise")
     for signal in ("suspend", "kill"):
         for each in helpers:
             getattr(each, signal)()

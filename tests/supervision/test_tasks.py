@@ -92,7 +92,7 @@ def test_a_result_that_cannot_be_written_at_first_is_not_lost(world):
     latch.reached()
     os.mkdir(world.state.task_status("job"))
     latch.open()
-    eventually(lambda: not world.processes("_warden"))
+    eventually(lambda: not world.processes("_supervise"))
     assert states(owner) == {"job": "unreadable"}
     os.rmdir(world.state.task_status("job"))
     assert "done: exit 0" in wake_of(owner.start_hook("auto-arm"))
