@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
-    "_alarm": "fmlock.supervision.alarm",
     "_keeper": "fmlock.supervision.keeper",
     "_network": "fmlock.startup.network",
     "_queued": "fmlock.supervision.line_watch",

@@ -1,23 +1,22 @@
-"""The `notify` command: how the user hears of trouble when no hook fires. The keeper starts this."""
+"""The `notify` command: how the user hears of trouble when no hook fires. The keeper calls this."""
+
+import math
 
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import Snapshot
-from fmlock.errors import Fenced
 from fmlock.home import Home, activity, hook_log, notices, trust
 from fmlock.home.record import BRIEFED, QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 from fmlock.supervision.collector import collect
-from fmlock.supervision.keeper import DIED, NEVER
 from fmlock.system.commands import Command, Tail
-from fmlock.system.machine import System
 
 NOTIFY = "notify"
 OWNER_DIED, WAKE_WAITING = "owner-died", "wake-waiting"
 _NOTIFY_SECONDS = 30.0
 
 
-def check(home: Home, snapshot: Snapshot, why: str) -> float:
+def check(home: Home, snapshot: Snapshot, *, owner_died: bool) -> float:
     """Sound the alarm if it is due, and return the seconds until the next check. Raises Fenced."""
     patience = home.settings.notify_after
     if activity.is_away(home):
@@ -28,14 +27,14 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
         # One in a start digest awaits only the user's first prompt.
         waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != BRIEFED]
     where = one_line(home.path)
-    if why == DIED:
+    if owner_died:
         if running or waiting:
             work = f"{count(len(running), 'task')} in flight and {count(len(waiting), 'wake')} undelivered"
             message = f"fmlock: the session that owned {where} (pid {snapshot.anchor.pid}) died with {work}."
             _notify(home, OWNER_DIED, snapshot.tenure.nonce, message)
-        return NEVER
+        return math.inf
     if not waiting:
-        return patience if running else NEVER
+        return patience if running else math.inf
     # The monotonic clock stops while the machine sleeps, so a night with the lid shut is no episode.
     oldest = waiting[0].wake
     age = min(home.system.monotonic() - oldest.at_monotonic, home.system.now() - oldest.at)
@@ -46,7 +45,7 @@ def check(home: Home, snapshot: Snapshot, why: str) -> float:
     # An episode lasts as long as its oldest wake waits.
     message = f"fmlock: a wake for the session in {where} has waited {duration(age)}: {one_line(oldest.headline)}"
     _notify(home, WAKE_WAITING, oldest.id, message)
-    return patience if running else NEVER
+    return patience if running else math.inf
 
 
 def _notify(home: Home, event: str, episode: str, message: str) -> None:
@@ -59,12 +58,3 @@ def _notify(home: Home, event: str, episode: str, message: str) -> None:
         outcome = Command(home.settings.notify, cwd=home.path, environ=environ, output=tail, until=until).wait()
         reason = f"sent: {message}" if outcome.succeeded else f"{outcome.describe()}: {tail.text}"
         hook_log.leave(home, NOTIFY, reason, hook_log.OK if outcome.succeeded else hook_log.FAILED)
-
-
-def main(arguments: list[str]) -> int:
-    home = Home.from_arguments(arguments, System())
-    try:
-        print(check(home, Snapshot.from_json(arguments[3]), arguments[4]) if home.settings.notify else "off")
-    except Fenced:
-        print(NEVER)
-    return 0

@@ -1,28 +1,26 @@
 """The keeper: a small process that lives as long as the owner's tenure and holds a kernel lock meanwhile.
 
 That lock tells other PID namespaces whether the owner lives. The keeper is also the one part of fmlock that
-runs when no hook fires, so it recovers from a cleaning and times the alarm, whose costly part runs in a child.
+runs when no hook fires, so it recovers from a cleaning and sounds the alarm.
 """
 
 import os
 import signal
-import subprocess
 from collections.abc import Callable
 
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.errors import StateError
+from fmlock.errors import Fenced, StateError
 from fmlock.home import Home, activity, index, pid_files
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import recovery
+from fmlock.supervision import alarm, recovery  # the alarm is loaded only if the settings have one
 from fmlock.supervision.visits import Watchman
 from fmlock.system.machine import System
-from fmlock.system.own_command import own_command
 from fmlock.system.quiet_waiting import quiet_waiter
 
-WAITING, DIED = "waiting", "died"
 NEVER = float("inf")
 _RESTLESS_SECONDS = 0.5  # for what no watched file shows: an interrupted visit, or a file that is to come back
+_ALARM_RETRY_SECONDS = 60.0
 
 
 class Keeper:
@@ -79,7 +77,7 @@ class Keeper:
                 if self._descriptor is not None:
                     os.close(self._descriptor)  # the home is free at once, however long the alarm takes
                 if self._settings_stamp() and self._news():
-                    self._ask_alarm(DIED)
+                    self.check_alarm(owner_died=True)
                 return
             if look_at_visit and self._is_visit:
                 look_at_visit(self._home)
@@ -96,7 +94,7 @@ class Keeper:
                 check_at = min(check_at, self._system.monotonic() + self._system.timeouts.alarm_settle)
             seen = news
             if self._system.monotonic() >= check_at:
-                delay = self._ask_alarm(WAITING) if news else NEVER
+                delay = self.check_alarm(owner_died=False) if news else NEVER
                 declined = stamp if delay is None else None
                 check_at = self._system.monotonic() + (NEVER if delay is None else delay)
             else:
@@ -122,14 +120,15 @@ class Keeper:
         except StateError:
             return None
 
-    def _ask_alarm(self, why: str) -> float | None:
-        """Seconds until it wants to be asked again; None if these settings have no alarm."""
-        command = own_command("_alarm", *self._home.as_arguments(), self._snapshot.to_json(), why)
+    def check_alarm(self, *, owner_died: bool) -> float | None:
+        """Sound the alarm if it is due. Returns the seconds until the next check, or None if the settings have none."""
         try:
-            answer = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.strip()
-            return None if answer == b"off" else float(answer)
-        except (OSError, ValueError):
-            return 60.0
+            home = self._home.afresh()  # the settings may have been edited since the last check
+            return alarm.check(home, self._snapshot, owner_died=owner_died) if home.settings.notify else None
+        except Fenced:
+            return NEVER
+        except Exception:  # whatever is wrong with the alarm, the owner must not lose its keeper over it
+            return _ALARM_RETRY_SECONDS
 
     def leave(self) -> None:
         recovery.leave_shelter(self._home)

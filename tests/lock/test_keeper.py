@@ -5,6 +5,7 @@ import json
 import os
 import select
 import shutil
+from functools import partial
 from pathlib import Path
 
 import portalocker
@@ -16,10 +17,11 @@ from fmlock.home import index
 from fmlock.home.pid_files import WORKER_VERSION
 from fmlock.hooks.entry import Options, answer
 from fmlock.lock.reading import read_lock
-from fmlock.supervision.keeper import Keeper
+from fmlock.supervision import alarm
+from fmlock.supervision.keeper import NEVER, Keeper
 from fmlock.system.kernel_locks import KernelLocks
 from fmlock.testing import FakeMachine
-from tests.supervision.helpers import changing_record
+from tests.supervision.helpers import Latch, changing_record, rests
 from tests.support import eventually, is_gone
 from tests.support.namespaces import container, unshare
 
@@ -153,9 +155,8 @@ def test_an_idle_keeper_sleeps_in_the_kernel_with_no_timeout(world, monkeypatch)
             owner.kill()
             return []
 
-    home = world.open_home()
     monkeypatch.setattr(select, "poll", Poll)
-    Keeper(home, read_lock(home).tenured.snapshot(), None).run()
+    keeper_in_this_process(world).run()
     assert "inotify" in calls[0] and "pidfd" in calls[1] and calls[2:] == [None]
 
 
@@ -253,10 +254,14 @@ def report(world, task, line):
         status.write(line + "\n")
 
 
+def keeper_in_this_process(world):
+    home = world.open_home()
+    return Keeper(home, read_lock(home).tenured.snapshot(), None)
+
+
 def ask_alarm(world):
-    """One of the keeper's checks, run to its end."""
-    snapshot = json.dumps(json.loads(Path(world.state.binding).read_text())["current"])
-    return world.terminal.fmlock("_alarm", world.home, world.state.root, "own", snapshot, "waiting")
+    """One of the keeper's checks, run to its end. Returns the seconds until the next."""
+    return keeper_in_this_process(world).check_alarm(owner_died=False)
 
 
 @pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
@@ -268,9 +273,9 @@ def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world
     report(world, "$(touch pwned)", "blocked: need a key")
     eventually(lambda: alarms(world))
     report(world, "second", "done: too")
-    assert ask_alarm(world).status == 0
-    (alarm,) = alarms(world)
-    assert alarm.startswith("wake-waiting fmlock: a wake for the session in") and "$(touch pwned)" in alarm
+    assert ask_alarm(world) == 0.5
+    (line,) = alarms(world)
+    assert line.startswith("wake-waiting fmlock: a wake for the session in") and "$(touch pwned)" in line
     assert not (world.home / "pwned").exists()
 
     assert "need a key" in owner.hook("prompt", prompt="back").context
@@ -278,7 +283,19 @@ def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world
     report(world, "third", "failed: again")
     eventually(lambda: len(alarms(world)) == 2)
     assert "third" in alarms(world)[1]
-    assert keeper(world).memory_info().rss < 25_000_000
+    assert keeper(world).memory_info().rss < 32_000_000  # it has loaded the collector and the mutex's library
+
+
+@pytest.mark.parametrize("table", ["proc"])  # psutil would add to its size
+@pytest.mark.cold
+def test_a_keeper_with_news_and_no_notify_command_stays_small(world):
+    world.set_timeouts(alarm_settle=0)
+    world.settings("wakes_per_hour = 10")
+    report(world, "job", "blocked: need a key")
+    world.owner()
+    process = keeper(world)
+    eventually(lambda: rests(process))
+    assert process.memory_info().rss < 25_000_000
 
 
 @pytest.mark.parametrize(
@@ -293,7 +310,43 @@ def test_the_owners_death_with_tasks_in_flight_sounds_the_approved_alarm(world, 
     owner.kill()
     eventually(lambda: is_gone(process.pid))
     expected = f"owner-died fmlock: the session that owned {world.home} (pid {owner.pid}) died with 1 task in flight"
-    assert [alarm[: len(expected)] for alarm in alarms(world)] == [expected] * sounds
+    assert [line[: len(expected)] for line in alarms(world)] == [expected] * sounds
+
+
+@pytest.mark.parametrize("owner_dies", [False, True])
+def test_a_slow_notify_command_neither_holds_nor_frees_the_home(world, owner_dies):
+    latch = Latch(world)
+    world.set_timeouts(alarm_settle=0)
+    world.settings(f"notify = {json.dumps(latch.command)}\nnotify_after = {3600 if owner_dies else 0.1}")
+    owner = world.owner()
+    process = keeper(world)
+    report(world, "job", "blocked: need a key")
+    if owner_dies:
+        owner.kill()
+    latch.reached()
+    assert KernelLocks().is_held(world.state.keeper) is not owner_dies
+    assert world.claude().fmlock("acquire").status == (0 if owner_dies else 1)
+    assert not is_gone(process.pid)
+
+
+def test_an_alarm_that_fails_is_tried_again_and_does_not_end_the_keeper(world, monkeypatch):
+    world.settings(NOTIFY.replace("0.5", "3600"))
+    world.owner()
+    monkeypatch.setattr(alarm, "collect", lambda _: 1 / 0)
+    assert 0 < ask_alarm(world) < NEVER
+
+
+def test_each_check_reads_the_settings_and_their_approval_anew(world):
+    world.owner()
+    keeper(world).suspend()
+    world.terminal.fmlock("note", "for the owner")
+    age_wakes(world, "at", "at_monotonic")
+    check = partial(keeper_in_this_process(world).check_alarm, owner_died=False)
+    assert check() is None
+    world.settings(NOTIFY, trust=False)
+    assert check() == NEVER and alarms(world) == []
+    world.settings(NOTIFY)
+    assert check() == NEVER and len(alarms(world)) == 1
 
 
 def age_wakes(world, *clocks):
@@ -307,7 +360,7 @@ def test_no_alarm_after_a_night_asleep_or_in_away_mode(world, excuse):
     world.settings(NOTIFY.replace("0.5", "3600"))
     world.owner()
     report(world, "job", "done: ok")
-    assert float(ask_alarm(world).out) > 3000
+    assert ask_alarm(world) > 3000
     age_wakes(world, "at")
     if excuse == "away":
         world.terminal.fmlock("away", "on")
@@ -326,7 +379,7 @@ def test_an_old_wake_that_a_turn_has_just_been_given_is_no_episode(world):
     age_wakes(world, "at", "at_monotonic")
     assert "from last night" in owner.hook("prompt", prompt="morning").context
     world.settings(NOTIFY.replace("0.5", "3600"))
-    assert float(ask_alarm(world).out) > 3000 and alarms(world) == []
+    assert ask_alarm(world) > 3000 and alarms(world) == []
 
 
 @pytest.mark.parametrize(
