@@ -17,10 +17,9 @@ if TYPE_CHECKING:
 _WORKERS = {
     "_keeper": "fmlock.supervision.keeper",
     "_network": "fmlock.startup.network",
-    "_queued": "fmlock.supervision.line_watch",
     "_supervise": "fmlock.system.supervisor",
     "_task": "fmlock.supervision.runner",
-    "_watcher": "fmlock.supervision.wake_command",
+    "_watch": "fmlock.supervision.wake_command",
     "_fm-lock": "fmlock.cli.fm_lock",
     "_firstmate": "fmlock.cli.firstmate",
 }

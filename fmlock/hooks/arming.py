@@ -1,17 +1,21 @@
 """Becoming the watcher of each home in which the session has work."""
 
+from contextlib import suppress
+
 from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
+from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
 from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.home import activity, hook_log
 from fmlock.home.record import Ticket
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
-from fmlock.supervision import delivery, line_watch, wake_command, watcher
-from fmlock.supervision.watcher import Looker
+from fmlock.supervision import delivery, watcher
+from fmlock.supervision.watch_values import Target
+from fmlock.supervision.watcher import Watch
 from fmlock.system.files import may_pass
 
 # The share of the hook's timeout after which it renews.
@@ -20,15 +24,10 @@ _RENEW_AT = 0.9
 _BUSY_SECONDS = 150.0
 # Longer than a harness lets session start run.
 _START_SECONDS = 70.0
-# In the queue, for a session that a script is waiting for.
-_HOLDING_SECONDS = 600.0
 
 
 def watch(calls: list[HookCall], reply: Reply) -> Reply:
-    """`reply` is the answer for the session's own home if that is not among these.
-
-    It starts over when the queue gives the session a home, or a takeover displaces it before its wake has said so.
-    """
+    """`reply` is the answer for the session's own home if that is not among these."""
     watches = {}
     for call in calls:
         try:
@@ -38,8 +37,6 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
                 continue  # the guard reports it
             if not isinstance(error, Fenced):
                 raise
-            if call.ticket:
-                return watch(calls, reply)
             answer = Reply(error.fact)
         if not isinstance(answer, Reply):
             watches[answer[0]] = call, answer[1]
@@ -47,20 +44,25 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
             reply = answer
     if not watches:
         return reply
-    endings = watcher.run(list(watches))
-    if any(ending.served or (ending is watcher.LOST and watches[each][0].ticket) for each, ending in endings.items()):
-        return watch(calls, reply)
-    for ended, ending in endings.items():
+    for ended, ending in watcher.run(list(watches)).items():
         call, decision = watches[ended]
-        if ending.idle:  # the turn's end may have kept the home for a wake, and a cancelled task gives none
-            ownership.respond(call, policy.WORK_ENDED, decision)
+        if ending.idle and ended.snapshot:
+            _end_work(call, ended.snapshot, decision)
         if call.outside:
             hook_log.leave(call.home, call.hook, ending.reason)
         reply = evolve(reply, reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
     return reply
 
 
-def _prepare(call: HookCall) -> Reply | tuple[Looker, Decision]:
+def _end_work(call: HookCall, snapshot: Snapshot, decision: Decision) -> None:
+    """The turn's end may have kept the home for a wake, and a cancelled task gives none."""
+    if not snapshot.matches(decision.snapshot):  # the queue has given it the home since that decision
+        decision = call.lock.judge(call.caller)
+    if snapshot.matches(decision.snapshot):
+        ownership.respond(call, policy.WORK_ENDED, decision)
+
+
+def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
     """Raises Fenced if the home moves meanwhile."""
     home = call.home
     decision = call.lock.check(call.caller)
@@ -75,9 +77,11 @@ def _prepare(call: HookCall) -> Reply | tuple[Looker, Decision]:
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.agent.is_start(call.payload)
     if not (at_start or call.outside) and (ticket := call.ticket):
-        if decision.snapshot is None or call.waking == BY_COMMAND:
-            return _wait_in_line(call, decision, ticket)
-        line_watch.call_up(home, decision.snapshot)
+        # It may have the home already. The watch finds that out, and queues the wake that says so.
+        if decision.snapshot and not decision.is_delegate:
+            with suppress(Fenced):
+                _confirm_wakes(call, decision.snapshot)
+        return _begin(call, decision, ticket, at_start)
     if at_start and not call.outside:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
@@ -93,7 +97,10 @@ def _prepare(call: HookCall) -> Reply | tuple[Looker, Decision]:
                 decision = call.lock.judge(call.caller)
             if decision.snapshot is None:
                 return Reply("the lock is not bound to this session, so wakes are off")
-            return _arm(call, decision, at_start)
+            call.lock.restore_keeper(decision.snapshot)
+            if not at_start:
+                _confirm_wakes(call, decision.snapshot)
+            return _begin(call, decision, decision.snapshot, at_start)
         except (NotOwner, Busy, StateError) as refusal:
             if isinstance(refusal, Fenced) or (
                 isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0)
@@ -104,19 +111,6 @@ def _prepare(call: HookCall) -> Reply | tuple[Looker, Decision]:
             if isinstance(refusal, NotOwner) or outwaited or activity.is_away(home):
                 break
     return Reply(fact)
-
-
-def _wait_in_line(call: HookCall, decision: Decision, ticket: Ticket) -> Reply | tuple[Looker, Decision]:
-    if call.waking != BY_COMMAND:
-        lifetime = min(_time_left(call), _HOLDING_SECONDS) if call.waking == BY_HOLDING else _time_left(call)
-        return line_watch.begin(call.home, ticket, lifetime), decision
-    assert call.caller.process
-    line_watch.detach(call.home, ticket, call.caller.process.executable)
-    return Reply("")
-
-
-def _time_left(call: HookCall) -> float:
-    return call.timeout * _RENEW_AT - (call.home.system.now() - call.began)
 
 
 def _after_start(call: HookCall) -> Decision | None:
@@ -135,28 +129,35 @@ def _after_start(call: HookCall) -> Decision | None:
     return None
 
 
-def _arm(call: HookCall, decision: Decision, at_start: bool) -> Reply | tuple[Looker, Decision]:
-    home, caller, snapshot = call.home, call.caller, decision.snapshot
-    assert caller.life and caller.process and snapshot
-    call.lock.restore_keeper(snapshot)
-    continued = call.agent.was_continued(call.payload)
-    if not (at_start or call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
+def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
+    """If a whole turn has ended, the wakes that it was given are delivered. Raises Fenced."""
+    if not (call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.
-        sent_by, holding = call.began if continued else None, call.waking == BY_HOLDING
-        delivery.confirm(home, snapshot, before=call.began, continued_before=sent_by, holding=holding)
-    executable = caller.process.executable
-    target = watcher.Target(
-        snapshot,
+        sent_by = call.began if call.agent.was_continued(call.payload) else None
+        holding = call.waking == BY_HOLDING
+        delivery.confirm(call.home, snapshot, before=call.began, continued_before=sent_by, holding=holding)
+
+
+def _begin(
+    call: HookCall, decision: Decision, standing: Snapshot | Ticket, at_start: bool
+) -> Reply | tuple[Watch, Decision]:
+    """Become the session's watcher in the home, or start one where the hook must return at once. Raises Fenced."""
+    home, caller = call.home, call.caller
+    assert caller.life and caller.process
+    target = Target(
+        standing,
         caller.harness,
         caller.life,
         call.waking,
-        executable,
-        continued=continued,
+        caller.process.executable,
+        continued=call.agent.was_continued(call.payload),
         at_start=at_start,
         outside=call.outside,
     )
+    reason = "" if isinstance(standing, Ticket) else "armed"  # the trace is about the owner's watcher
     if call.waking == BY_COMMAND:
-        wake_command.detach(home, target)
-        return Reply("armed")
-    hook_log.leave(home, call.hook, "armed")
-    return watcher.begin(home, evolve(target, renew_after=_time_left(call))), decision
+        watcher.detach(home, target)
+        return Reply(reason)
+    hook_log.leave(home, call.hook, reason)
+    time_left = call.timeout * _RENEW_AT - (home.system.now() - call.began)
+    return watcher.begin(home, evolve(target, until=home.system.monotonic() + time_left)), decision

@@ -16,7 +16,7 @@ from fmlock.lock.reading import read_lock
 from fmlock.supervision import alarm, recovery  # the alarm is loaded only if the settings have one
 from fmlock.supervision.visits import Watchman
 from fmlock.system.machine import System
-from fmlock.system.quiet_waiting import quiet_waiter
+from fmlock.system.waiting import open_waiter
 
 NEVER = float("inf")
 _RESTLESS_SECONDS = 0.5  # for what no watched file shows: an interrupted visit, or a file that is to come back
@@ -67,7 +67,7 @@ class Keeper:
     def run(self) -> None:
         state = self._home.state
         # Both watches are set before the first look, so no change falls between.
-        waiter = quiet_waiter(state.watched, is_urgent=False)
+        waiter = open_waiter(state.watched, is_urgent=False)
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
         check_at, declined = NEVER, None

@@ -30,6 +30,7 @@ from fmlock.supervision.watch_state import call_watcher
 from fmlock.system.commands import Command, Outcome
 from fmlock.system.machine import System
 from fmlock.system.supervisor import EXITED
+from fmlock.system.waiting import open_waiter
 
 JobKind = Literal["command", "pid", "file", "server"]
 COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
@@ -194,20 +195,18 @@ class Execution:
 
 
 def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
-    from fmlock.system.waiting import Waiter  # noqa: PLC0415 - loads watchfiles, which no command needs
-
     home = run.home
     system, (subject, token) = home.system, job.words
     happened: Callable[[], bool]
     if job.kind == PROCESS:
         process = ProcessRef(int(subject), int(token), system.processes.place)
-        waiter, what = Waiter([]), f"process {subject} ended"
+        waiter, what = open_waiter([]), f"process {subject} ended"
         waiter.watch_process(process.pid)
         happened = lambda: system.processes.liveness(process) == DEAD  # noqa: E731
     else:
         folder, wanted = os.path.split(subject)
         # A folder that does not exist yet is left to the rescan.
-        waiter = Waiter([folder] if os.path.isdir(folder) else [], wanted.__eq__)
+        waiter = open_waiter([folder] if os.path.isdir(folder) else [], wanted.__eq__)
         what = f"{subject} " + ("changed" if token else "appeared")
         happened = lambda: file_stamp(home, subject) != token  # noqa: E731
     gone = False

@@ -1,318 +1,140 @@
-"""The one process that waits for the owner's background work and produces a wake.
+"""The one process that waits, between a session's turns, for something to wake it with.
 
-The newest watcher always wins: it replaces the `.watcher` file, and an earlier one that finds the file no
-longer its own stays quiet. So a dead, stopped or orphaned watcher never has to be recognised as such.
+A `Watch` is its dealing with one home, and is in one of two phases:
+
+    queued (line_watch.py) --the queue gives the session the home--> work (work_watch.py)
+                           <--a takeover, before the wake that says so--
+
+It runs in the auto-arm hook (hooks/arming.py), or detached from that (wake_command.py).
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, Protocol
+from contextlib import closing
 
-from attrs import frozen
-
-from fmlock.core.codec import Stored
-from fmlock.core.text import duration
-from fmlock.core.values import DEAD, ProcessRef, Snapshot
-from fmlock.errors import Busy, Fenced, FmlockError, StateError
-from fmlock.harnesses import by_name
-from fmlock.harnesses.hooks import AUTO_ARM, BY_EXIT, BY_HOLDING, Waking
-from fmlock.home import Home, LockedHome, activity, hook_log, index, pid_files
-from fmlock.home.record import BRIEFED, QUEUED, RENEWAL, SENT, WATCHER
-from fmlock.home.state_dir import OWNER_WORKER
-from fmlock.lock import keeper
+from fmlock.core.values import DEAD, Snapshot
+from fmlock.home import Home
+from fmlock.home.record import Ticket
+from fmlock.lock import line
 from fmlock.lock.lock import Lock
-from fmlock.lock.reading import needs_keeper, read_lock
-from fmlock.supervision import backoff, collector, delivery, tasks, wakes
-from fmlock.supervision.outside_watcher import OutsideWatcher
+from fmlock.supervision import line_watch, work_watch
+from fmlock.supervision.line_watch import QueuedPhase
+from fmlock.supervision.watch_values import Ending, Target
+from fmlock.supervision.work_watch import WorkPhase
 from fmlock.system.kernel_locks import HeldLock
-from fmlock.system.quiet_waiting import quiet_waiter
-from fmlock.system.waiting import Waiter
+from fmlock.system.waiting import Waiter, open_waiter
 
-_RETRY_SECONDS = 1.0
-_WIPED_SECONDS = 0.25
-# A watcher that holds a turn open gives up after so many failed looks in a row. Any other goes on trying.
-_FAILURES_WHILE_HOLDING = 10
-# A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
-# in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
-_UNPACED_WAKES = 6
-
-
-@frozen(slots=False)
-class Target(Stored):
-    """The session to wake, and how."""
-
-    snapshot: Snapshot
-    harness: str
-    process: ProcessRef
-    waking: Waking
-    executable: str = ""
-    renew_after: float | None = None  # seconds until the harness would end this hook without a word
-    continued: bool = False  # a hook started or prolonged the turn that has just ended
-    at_start: bool = False  # no turn has ended, and none may come to read the start digest
-    outside: bool = False  # the home is not the session's own
-
-
-@frozen(slots=False)
-class Ending:
-    reason: str
-    wake: str = ""
-    idle: bool = False  # nothing is left to wait for
-    served: bool = False  # the queue has given the session a home, whose watcher it must now become
-
-
-class Looker(Protocol):
-    home: Home
-    next_look: float
-
-    def prepare(self) -> list[str]: ...
-    def look(self, waiter: Waiter) -> Ending | None: ...
-    def close(self) -> None: ...
-
-
-LOST = Ending("the session no longer owns the project")
-
-
-def begin(home: Home, target: Target) -> "Watch":
-    """Become the home's watcher. Raises Fenced."""
-    with Lock(home).fenced(target.snapshot) as held:
-        return Watch(home, target, pid_files.announce(held, home.state.watcher, target.snapshot.tenure.nonce))
-
-
-def _waiter_for(watches: Sequence[Looker]) -> Any:
-    folders = [folder for each in watches for folder in each.prepare()]
-    # A watcher needs the library's pause, in which an `rm -r` ends before a look makes files in its way.
-    matters = watches[0].home.state.concerns_watcher
-    if any(isinstance(each, Watch) for each in watches):
-        return Waiter(folders, matters)
-    return quiet_waiter(folders, matters, is_urgent=True)
-
-
-def run(watches: Sequence[Looker]) -> dict[Looker, Ending]:
-    """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
-    endings: dict[Looker, Ending] = {}
-    waiter = _waiter_for(watches)
-    try:
-        while left := [each for each in watches if each not in endings]:
-            for watch in left:
-                if ending := watch.look(waiter):
-                    endings[watch] = ending
-                    watch.close()
-                    if ending.wake or ending.served:
-                        return endings
-            if pauses := [each.next_look for each in left if each not in endings]:
-                waiter.wait(min(pauses))
-        return endings
-    finally:
-        for watch in watches:
-            watch.close()
-        waiter.close()
+_PAUSE_SECONDS = 0.04
+_UNPACED_LOOKS = 10  # in a row, with less than a pause between them
 
 
 class Watch:
-    def __init__(self, home: Home, target: Target, watching: HeldLock | None = None) -> None:
-        self._watching = watching
-        self._outside = OutsideWatcher(home, target.snapshot, lambda: self._waiter.interrupt())
-        self.home, self._target, self._system = home, target, home.system
-        self._timeouts = home.system.timeouts
-        self._nonce = target.snapshot.tenure.nonce
-        self._began = home.system.monotonic()
-        self.next_look = self._timeouts.rescan
-        self._holding = target.process if target.waking == BY_HOLDING else None
-        self._failures = 0
-        self._folder, self._root = home.files.identity(home.path), self._state_identity()
-        self._deaf = False  # the folders that it listens to are gone
-        self._keeper_due = self._calm_at = 0.0
-        self._last_seen: list[str] = []
-        self._limit = by_name(target.harness).context_limit - 1000
+    """`watching` is the lock on its pid file, unless the process has inherited that."""
 
-    def prepare(self) -> list[str]:
-        """Returns the folders to listen to."""
-        self._show_fault(None)  # a killed watcher with this pid may have left one
-        return self.home.state.watched
+    def __init__(self, home: Home, target: Target, watching: HeldLock | None = None) -> None:
+        self._target, standing = target, target.standing
+        self._ticket = standing if isinstance(standing, Ticket) else None
+        self._phase = (
+            QueuedPhase(home, target, standing, watching)
+            if isinstance(standing, Ticket)
+            else WorkPhase(home, target, standing, watching)
+        )
+
+    @property
+    def home(self) -> Home:
+        return self._phase.home
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """The tenure whose work it watches. None while the session is queued."""
+        return self._phase.snapshot if isinstance(self._phase, WorkPhase) else None
+
+    @property
+    def next_look(self) -> float:
+        """Seconds until it should look again, even if nothing changes."""
+        return self._phase.next_look
+
+    def folders(self) -> list[str]:
+        """Those to listen to, for both phases."""
+        state = self.home.state
+        return [*state.watched, state.line_watchers, state.turns] if self._ticket else state.watched
+
+    def concerns(self, name: str) -> bool:
+        """Could a change to a file of this name give it something to do?"""
+        ticket = self._ticket
+        return self.home.state.concerns_watcher(name) or bool(ticket and line_watch.concerns(ticket, name))
 
     def look(self, waiter: Waiter) -> Ending | None:
-        self._waiter = waiter
-        waiter.watch_process(self._target.process.pid)
-        return self._try_look()
+        """None while there is more to wait for."""
+        process, ticket = self._target.process, self._ticket
+        if self.home.system.processes.liveness(process) == DEAD:
+            return Ending("its session ended")
+        waiter.watch_process(process.pid)
+        while found := self._phase.look(waiter):
+            if isinstance(found, WorkPhase):
+                self._enter(found)
+            elif found.lost and ticket and line.ticket_of(self.home, ticket.process, ticket.session):
+                self._enter(QueuedPhase(self.home, self._target, ticket, line_watch.announce(self.home, ticket)))
+            else:
+                return found
+        return None
+
+    def start_over(self, snapshot: Snapshot) -> None:
+        """Go on after a wake that could not be given."""
+        self._enter(WorkPhase(self.home, self._target, snapshot, None))
 
     def close(self) -> None:
-        self._show_fault(None)
-        self._stop_outside()
-        if self._watching:
-            self._watching.release()
-            self._watching = None
+        self._phase.close()
 
-    def _stop_outside(self) -> None:
-        self._outside.stop()
-        # It will not say this again, so it is queued for whoever watches next, even in another tenure.
-        if self._outside.has_news:
-            with suppress(FmlockError), self.home.mutex() as held:  # must not cost the wake that is being given
-                self._outside.harvest(held)
+    def _enter(self, phase: QueuedPhase | WorkPhase) -> None:
+        self._phase.close()
+        self._phase = phase
 
-    def _try_look(self) -> Ending | None:
-        self.next_look = self._timeouts.rescan
-        if self._system.processes.liveness(self._target.process) == DEAD:
-            return Ending("its session ended")
-        ending = None
+
+def begin(home: Home, target: Target) -> Watch:
+    """Become the session's watcher in the home. Raises Fenced."""
+    if isinstance(target.standing, Ticket):
+        home.system.enter(home.path)  # to find it after a rename
+        return Watch(home, target, line_watch.announce(home, target.standing))
+    with Lock(home).fenced(target.standing) as held:
+        return Watch(home, target, work_watch.announce(held, target.standing))
+
+
+def detach(home: Home, target: Target) -> None:
+    """Like `begin`, but the watcher is a new process: see wake_command.py."""
+    arguments, spawner = ["_watch", *home.as_arguments(), target.to_json()], home.system.spawner
+    if isinstance(target.standing, Ticket):
+        line_watch.announce(home, target.standing, lambda keep: spawner.detach(arguments, keep=keep, folder=home.path))
+        return
+    with Lock(home).fenced(target.standing) as held:
+        work_watch.announce(held, target.standing, lambda keep: spawner.detach(arguments, keep=keep))
+
+
+def run(watches: Sequence[Watch]) -> dict[Watch, Ending]:
+    """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
+    folders = [folder for watch in watches for folder in watch.folders()]
+    with closing(open_waiter(folders, lambda name: any(watch.concerns(name) for watch in watches))) as waiter:
         try:
-            if not self._finds_home():  # before the mutex, which makes the directory
-                return LOST
-            # The keeper brings it back, once it is sure not to stop a removal.
-            if self._is_being_deleted() or read_lock(self.home).wiped:
-                self.next_look = _WIPED_SECONDS
-                return None
-            with Lock(self.home).fenced(self._target.snapshot) as held:
-                ending = self._look(held)
-                if ending and not ending.wake and (self._is_being_deleted() or not held.still_holds()):
-                    ending, self.next_look = None, _WIPED_SECONDS  # a rename or an `rm` hid the work from this look
-                # Drop the pid file first: a task that ends now would otherwise see a live watcher and call no other.
-                if ending and not ending.wake and pid_files.is_mine(self.home, self.home.state.watcher):
-                    self.home.files.remove(self.home.state.watcher)
-        except Fenced:
-            self.next_look = _WIPED_SECONDS  # to learn whether the tenure is over or the home was renamed
-            return None
-        except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
-            return ending or self._after_failure(error)
-        if self._failures and not ending:
-            self._show_fault(None)
-            hook_log.leave(self.home, AUTO_ARM, "armed")
-        self._failures = 0
-        return ending
+            return _look_until_ended(watches, waiter)
+        finally:
+            for watch in watches:
+                watch.close()
 
-    def _is_being_deleted(self) -> bool:
-        """For a moment after a file has gone: a look makes files, and `rm -r` would find the folder not empty."""
-        if not all(map(self.home.files.info, self._last_seen)):
-            self._last_seen, self._calm_at = [], self._system.monotonic() + _WIPED_SECONDS
-        return self._system.monotonic() < self._calm_at
 
-    def _finds_home(self) -> bool:
-        """Its keeper, and so the index, knows where the home is after a rename."""
-        snapshot = self._target.snapshot
-        if Lock(self.home).lasts(snapshot):
-            return True
-        if self.home.files.identity(self.home.path) == self._folder:
-            return False
-        for home in (each.home(self._system) for each in index.held_by(self._system, snapshot.life, None)):
-            if Lock(home).lasts(snapshot):
-                self.home, self._last_seen = home, []
-                return True
-        return False
-
-    def _keep_up(self, home: LockedHome) -> None:
-        """Take its own place again after a wipe, and start the keeper again if that was killed."""
-        if home.files.info(home.state.watcher) is None and self._root != (root := self._state_identity()):
-            self._watching, self._root, self._deaf = (
-                pid_files.announce(home, home.state.watcher, self._nonce),
-                root,
-                True,
-            )
-        if needs_keeper(home, self._target.snapshot) and self._system.monotonic() >= self._keeper_due:
-            self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # one that dies at once must not spin us
-            keeper.start(home, self._target.snapshot)
-        if self._deaf or self._system.monotonic() < self._keeper_due:
-            self._look_within(_WIPED_SECONDS if self._deaf else _RETRY_SECONDS)
-
-    def _state_identity(self) -> object:
-        """Changes with a wipe. The folder's own may not, since a file system reuses it."""
-        found = self.home.files.info(self.home.state.mutex)
-        return found and (found.inode, found.modified)
-
-    def _after_failure(self, error: Exception) -> Ending | None:
-        self._failures += 1
-        cause = error.fact if isinstance(error, FmlockError) else repr(error)
-        if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
-            raise error
-        if not isinstance(error, Busy):
-            self._show_fault(cause)
-            hook_log.leave(self.home, AUTO_ARM, f"failing, and trying again: {cause}")
-        self._look_within(_RETRY_SECONDS * self._failures)
-        return None
-
-    def _show_fault(self, cause: str | None) -> None:
-        """In a file of this watcher's own, which no other session's hook writes. Left empty, it still counts."""
-        files, path = self.home.files, self.home.state.watcher_fault(self._system.own_pid())
-        with suppress(StateError):
-            files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
-
-    def _look(self, home: LockedHome) -> Ending | None:
-        """Under the fence, so that of all watchers past and present only one can send."""
-        holding = self._holding
-        self._keep_up(home)
-        if not pid_files.is_mine(self.home, home.state.watcher):
-            return Ending("")  # its successor has the say
-        if activity.is_away(home):
-            return Ending("away mode is on")
-        self._outside.harvest(home)
-        work = collector.Need(home, self._nonce, holding, self._target.snapshot.visiting)
-        unshown = [each for each in work.wakes if each.state == SENT]
-        if holding and unshown:
-            return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
-
-        age = self._system.monotonic() - self._began
-        unread = (QUEUED, BRIEFED) if self._target.at_start else (QUEUED,)
-        queued = [each for each in work.wakes if each.state in unread]
-        awaited = delivery.awaited(home, queued)
-        due = [each for each in queued if each not in awaited] + (unshown if age >= self._timeouts.resend else [])
-        # A report that is backing off goes along with any other wake. No turn is held open for it.
-        if due and all(each.wake.is_report and each in queued for each in due) and not holding:
-            held = backoff.seconds_held(home)
-            due = [] if held else due
-            self._look_within(held or self._timeouts.rescan)
-        pause = max(delivery.seconds_until_allowed(home), self._pace(age)) if due else 0.0
-        if due and not pause:
-            return self._send(home, due, "it woke the session")
-        if pause and holding:
-            return Ending("the hourly ceiling on wakes is reached")
-        self._look_within(pause or self._timeouts.rescan)
-        if work.unread or awaited:
-            self._look_within(self._timeouts.line_end / 2)
-
-        watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
-        if not (watchable or work.network or work.unread or queued or unshown):
-            return (
-                Ending("the outside watcher keeps failing") if work.tasks else Ending("nothing is in flight", idle=True)
-            )
-        if work.tasks and not (holding or self._target.snapshot.visitor):
-            self._look_within(self._outside.keep_running() or self._timeouts.rescan)
-        self._watch_processes(work.tasks)
-        self._last_seen = list(filter(home.files.info, self._signs_of_deletion(work.tasks)))
-
-        renew_after = self._target.renew_after
-        if renew_after is not None and age >= renew_after:
-            return self._renew(home, age)
-        self._look_within(self._timeouts.rescan if renew_after is None else renew_after - age)
-        return None
-
-    def _signs_of_deletion(self, running: list[tasks.Task]) -> list[str]:
-        """The files whose loss shows an `rm -r`. Among them is each that a look would make again, in its way."""
-        state = self.home.state
-        own = [path(task.name) for task in running if task.is_own for path in (state.task_meta, state.task_runner)]
-        return [state.lock, state.watcher, state.mutex, state.keeper, state.record, *own]
-
-    def _pace(self, age: float) -> float:
-        hurried = self._target.continued and self._target.waking == BY_EXIT and age < self._timeouts.pace
-        return self._timeouts.pace - age if hurried and delivery.sent_this_hour(self.home) >= _UNPACED_WAKES else 0.0
-
-    def _look_within(self, seconds: float) -> None:
-        self.next_look = min(self.next_look, seconds)
-
-    def _watch_processes(self, running: list[tasks.Task]) -> None:
-        worker = pid_files.read(self.home, self.home.state.network_worker(OWNER_WORKER))
-        jobs = (worker, pid_files.read(self.home, self.home.state.keeper))
-        for process in [task.runner for task in running] + [job and job.process for job in jobs]:
-            if process and process.place.same_pids(self._system.processes.place):
-                self._waiter.watch_process(process.pid)
-
-    def _send(self, home: LockedHome, due: list[wakes.Pending], reason: str) -> Ending:
-        text = delivery.send(home, self._target.snapshot, due, self._limit)
-        return Ending(reason, wakes.from_elsewhere(home, text) if self._target.outside else text)
-
-    def _renew(self, home: LockedHome, age: float) -> Ending:
-        """A hook cannot extend its own life; only the end of a new turn starts another."""
-        if delivery.seconds_until_allowed(self.home):  # of which the guard has told the user
-            return Ending("its time ran out while the hourly ceiling on wakes was reached")
-        headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
-        renewal = wakes.new(self.home, WATCHER, RENEWAL, headline)
-        wakes.enqueue(home, renewal)
-        due = [each for each in wakes.pending(self.home, self._nonce) if each.wake.id == renewal.id]
-        return self._send(home, due, "it woke the session to renew itself")
+def _look_until_ended(watches: Sequence[Watch], waiter: Waiter) -> dict[Watch, Ending]:
+    system, left, quick_looks = watches[0].home.system, list(watches), 0
+    endings: dict[Watch, Ending] = {}
+    while True:
+        for watch in left.copy():
+            if ending := watch.look(waiter):
+                endings[watch] = ending
+                left.remove(watch)
+                watch.close()
+                if ending.wake or not left:
+                    return endings
+        began = system.monotonic()
+        was_deleted = waiter.wait(min(watch.next_look for watch in left))
+        quick_looks = quick_looks + 1 if system.monotonic() - began < _PAUSE_SECONDS else 0
+        # A look at the work makes files, which would be in the way of an `rm -r` that has only begun.
+        # It also holds the mutex, of which a task that writes without a break must leave others their share.
+        if (was_deleted and any(watch.snapshot for watch in left)) or quick_looks > _UNPACED_LOOKS:
+            system.sleep(_PAUSE_SECONDS)

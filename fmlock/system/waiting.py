@@ -1,80 +1,47 @@
-"""Waiting for a change in a directory or the end of a process. A return only means "look again"."""
+"""Waiting for a change in a folder or the end of a process."""
 
-import os
-import threading
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Protocol
 
-import psutil
-import watchfiles
-
-# How often the library looks at the events it has gathered. Events this close together come back as one.
-_STEP_MS, _SLOW_STEP_MS = 20, 500
-_DEAF_SECONDS = 1.0
+# How often a waiter returns unasked, when the kernel refuses to tell it of some change.
+_URGENT_POLL_SECONDS, _POLL_SECONDS = 0.3, 5.0
 
 
-class Waiter:
-    def __init__(
-        self, directories: Sequence[str], matters: Callable[[str], bool] = bool, *, is_urgent: bool = True
-    ) -> None:
-        self._step = _STEP_MS if is_urgent else _SLOW_STEP_MS
-        self._news, self._closed = threading.Event(), threading.Event()
-        self._longest = threading.TIMEOUT_MAX
-        self._pids: set[int] = set()
-        # Started at the first wait, since a look that finds news at once should not share the processor with it.
-        self._unstarted = (
-            threading.Thread(target=self._listen, args=(directories, matters), daemon=True) if directories else None
-        )
-
-    def _listen(self, directories: Sequence[str], matters: Callable[[str], bool]) -> None:
-        polling = False  # left to itself, the library polls on every WSL kernel, and misses changes
-        while not self._closed.is_set():
-            self._listening = False
-            # A file name that is not UTF-8 is enough to end it.
-            with suppress(OSError, RuntimeError, ValueError):
-                for _ in watchfiles.watch(
-                    *directories,
-                    watch_filter=lambda _, path: matters(os.path.basename(path)),
-                    debounce=self._step,
-                    step=self._step,
-                    stop_event=self,
-                    force_polling=polling,
-                    recursive=False,
-                ):
-                    self.interrupt()
-            polling = not (self._listening or polling)  # for when inotify instances have run out
-            self.interrupt()
-            self._closed.wait(_DEAF_SECONDS)
-
-    def is_set(self) -> bool:
-        """The library asks this once it is listening. A change since our caller's scan needs one more look."""
-        if not self._listening:
-            self._listening = True
-            self.interrupt()
-        return self._closed.is_set()
+class Waiter(Protocol):
+    """Only `interrupt` may be called from another thread."""
 
     def watch_file(self, path: str) -> None:
-        self._longest = _DEAF_SECONDS  # the library takes no more paths once it listens
+        """Until it is deleted, or for it to appear. Of a folder, only that it stays. Asking again costs nothing."""
 
     def watch_process(self, pid: int) -> None:
-        if pid not in self._pids:
-            self._pids.add(pid)
-            threading.Thread(target=self._await_exit, args=(pid,), daemon=True).start()
-
-    def _await_exit(self, pid: int) -> None:
-        with suppress(psutil.Error, OSError):
-            psutil.Process(pid).wait()
-        self.interrupt()
+        """Until it ends, which it may have already. Asking again costs nothing."""
 
     def interrupt(self) -> None:
-        self._news.set()
+        """End the present wait, or else the next. After `close` it does nothing."""
 
-    def wait(self, seconds: float) -> None:
-        if self._unstarted:
-            self._unstarted.start()
-            self._unstarted = None
-        if self._news.wait(min(seconds, self._longest)):
-            self._news.clear()
+    def wait(self, seconds: float) -> bool:
+        """Returns whether a watched file was deleted. Beyond that, a return only means "look again"."""
 
-    def close(self) -> None:
-        self._closed.set()
+    def close(self) -> None: ...
+
+
+def open_waiter(folders: Sequence[str], matters: Callable[[str], bool] = bool, *, is_urgent: bool = True) -> Waiter:
+    """A waiter for those files directly in `folders` whose name `matters`. It misses no change after this call.
+
+    It sleeps in the kernel on Linux and macOS. One that has to poll does so less often unless a change `is_urgent`.
+    """
+    poll_seconds = _URGENT_POLL_SECONDS if is_urgent else _POLL_SECONDS
+    if sys.platform == "linux":
+        with suppress(ImportError):  # some builds of Python lack ctypes
+            from fmlock.system.linux_waiting import LinuxWaiter
+
+            return LinuxWaiter(folders, matters, poll_seconds)
+    if sys.platform == "darwin":
+        from fmlock.system.darwin_waiting import DarwinWaiter
+
+        return DarwinWaiter(folders, matters)
+    from fmlock.system.library_waiting import LibraryWaiter
+
+    return LibraryWaiter(folders, matters, is_urgent=is_urgent)

@@ -157,7 +157,7 @@ def test_an_idle_keeper_sleeps_in_the_kernel_with_no_timeout(world, monkeypatch)
 
     monkeypatch.setattr(select, "poll", Poll)
     keeper_in_this_process(world).run()
-    assert "inotify" in calls[0] and "pidfd" in calls[1] and calls[2:] == [None]
+    assert "inotify" in calls[0] and "pipe" in calls[1] and "pidfd" in calls[2] and calls[3:] == [None]
 
 
 @pytest.mark.parametrize("hook", ["prompt", "pre-tool"])
@@ -291,9 +291,9 @@ def test_a_wake_that_waits_too_long_sounds_the_alarm_once_for_each_episode(world
 def test_a_keeper_with_news_and_no_notify_command_stays_small(world):
     world.set_timeouts(alarm_settle=0)
     world.settings("wakes_per_hour = 10")
-    report(world, "job", "blocked: need a key")
     world.owner()
     process = keeper(world)
+    report(world, "job", "blocked: need a key")
     eventually(lambda: rests(process))
     assert process.memory_info().rss < 25_000_000
 

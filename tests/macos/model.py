@@ -14,6 +14,7 @@ import os
 import stat
 import sys
 import time
+from types import SimpleNamespace
 
 FOLDER = sys.argv[1]
 PROFILE, _, WRITABLE = os.environ.get("MAC_SANDBOX", "::").split(":", 2)
@@ -233,7 +234,7 @@ def signalling(original):
 
 # kqueue
 
-VNODE, PROC, NOTE_EXIT = -4, -5, 0x80000000
+READ, VNODE, PROC, NOTE_EXIT = -1, -4, -5, 0x80000000
 NOTES = {"DELETE": 1, "WRITE": 2, "EXTEND": 4, "RENAME": 0x20, "REVOKE": 0x40, "EXIT": NOTE_EXIT}
 
 
@@ -244,16 +245,19 @@ class Kqueue:
         import ctypes  # noqa: F401 - for `linux`
         import select
 
-        self._poll, self._watches, self._exits = select.poll(), {}, set()
+        self._poll, self._watches, self._exits = select.poll(), {}, {}
         self._changes = linux.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._poll.register(self._changes)
 
     def control(self, changes, most, timeout):
         for subject, kind, _, notes in changes or ():
+            if kind == READ:
+                self._poll.register(subject, 1)
+                continue
             if kind == PROC:
                 if (descriptor := linux.syscall(434, subject, 0)) < 0:
                     raise ProcessLookupError(errno.ESRCH, "No such process")
-                self._exits.add(descriptor)
+                self._exits[descriptor] = subject
                 self._poll.register(descriptor)
                 continue
             path = f"/proc/self/fd/{subject}"
@@ -263,23 +267,27 @@ class Kqueue:
         until = time.monotonic() + (timeout or 0)
         while most:
             ready = self._poll.poll(None if timeout is None else max(0, until - time.monotonic()) * 1000)
-            if not ready or any([self._is_news(descriptor) for descriptor, _ in ready]):  # noqa: C419 - reads each
-                break
+            events = {event for descriptor, _ in ready for event in self._events(descriptor)}
+            if events or not ready:
+                return [SimpleNamespace(ident=subject, filter=kind) for subject, kind in events]
         return []
 
-    def _is_news(self, descriptor):
+    def _events(self, descriptor):
         if descriptor in self._exits:
             self._poll.unregister(descriptor)
-            return True
-        data, news = os.read(descriptor, 65536), False
+            return [(self._exits[descriptor], PROC)]
+        if descriptor != self._changes:
+            return [(descriptor, READ)]
+        data, events = os.read(descriptor, 65536), []
         while data:
             watch, mask, _, length = memoryview(data[:16]).cast("i")
             data = data[16 + length :]
             for (number, subject), inode in self._watches.items():
                 if number == watch and link(f"/proc/self/fd/{subject}") and os.fstat(subject).st_ino == inode:
                     # Linux tells of an open file's deletion as a change to its attributes.
-                    news |= not mask & 0x004 or (not length and os.fstat(subject).st_nlink == 0)
-        return news
+                    is_news = not mask & 0x004 or (not length and os.fstat(subject).st_nlink == 0)
+                    events += [(subject, VNODE)] if is_news else []
+        return events
 
     def close(self):
         for descriptor in (self._changes, *self._exits):
@@ -288,7 +296,8 @@ class Kqueue:
 
 def as_select(select):
     select.kqueue, select.kevent = Kqueue, lambda *fields: fields
-    select.KQ_FILTER_VNODE, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_EV_CLEAR = VNODE, PROC, 1, 0x20
+    select.KQ_FILTER_READ, select.KQ_FILTER_VNODE, select.KQ_FILTER_PROC = READ, VNODE, PROC
+    select.KQ_EV_ADD, select.KQ_EV_CLEAR = 1, 0x20
     vars(select).update({f"KQ_NOTE_{name}": value for name, value in NOTES.items()})
 
 

@@ -4,11 +4,13 @@ import errno
 import os
 import shutil
 import unicodedata
+from pathlib import Path
 
 import pytest
 
 from tests.support import eventually
 from tests.support.commands import add_project, add_worktree, git, make_repository
+from tests.system import waiter_contract
 
 pytestmark = [pytest.mark.real, pytest.mark.slow]
 
@@ -86,7 +88,7 @@ def append(path):
         file.write("x")
 
 os.mkdir("watched")
-waiter = DarwinWaiter(["watched"])
+waiter = DarwinWaiter(["watched"], bool)
 waiter.watch_file(os.path.abspath("later"))
 steps = [(append, "watched/a"), (append, "watched/a"), (append, "later"), (append, "later"), (os.remove, "later")]
 for act, path in steps:
@@ -105,6 +107,13 @@ def test_the_waiter_hears_of_new_files_and_of_appends_to_them(mac):
     assert mac.terminal.python(WAITS).out == "True\n"
 
 
+@pytest.mark.parametrize("check", waiter_contract.CHECKS)
+def test_the_waiter_keeps_the_contract(mac, check):
+    script = f"{Path(waiter_contract.__file__).read_text()}\nfrom fmlock.system.waiting import open_waiter\n"
+    result = mac.terminal.python(f"{script}run({check.__name__}, open_waiter, Path.cwd())\nprint('kept')")
+    assert result.out == "kept\n", result
+
+
 REFUSED = """
 import os
 from fmlock.system.darwin_waiting import DarwinWaiter
@@ -117,7 +126,7 @@ class Refused(DarwinWaiter):
         raise OSError("no memory for the event")
 
 os.mkdir("watched")
-waiter = Refused(["watched"])
+waiter = Refused(["watched"], bool)
 before = os.listdir("/dev/fd")
 waiter.wait(0)
 print(len(asked), os.listdir("/dev/fd") == before)

@@ -13,6 +13,7 @@ from fmlock.home import copies, index, ledger
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.supervision import collector, runs, tasks, wakes, watcher
+from fmlock.supervision.watch_values import Target
 from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -80,7 +81,7 @@ def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
 
 def begin_watching(home, session):
     snapshot = Lock(home).require(session.caller).snapshot
-    return watcher.begin(home, watcher.Target(snapshot, "claude", snapshot.life, BY_EXIT))
+    return watcher.begin(home, Target(snapshot, "claude", snapshot.life, BY_EXIT))
 
 
 def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_its_task_unwatched():

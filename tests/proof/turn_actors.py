@@ -15,7 +15,7 @@ from fmlock.core.lockfiles import TAKEN_OVER
 from fmlock.errors import StateError
 from fmlock.home import turns
 from fmlock.home.saves import Saves, Work
-from fmlock.supervision import launching, line_watch, notes, runner, wake_command, wakes, watcher
+from fmlock.supervision import launching, notes, runner, wake_command, wakes, watcher
 from fmlock.system.files import DRAFT_SUFFIX
 from tests.proof import checkouts
 from tests.proof.actors import STATE
@@ -23,7 +23,6 @@ from tests.proof.checkouts import MAIN, Agent, Checkouts
 from tests.proof.oracle import Violation
 from tests.proof.turn_oracle import IF_IDLE, RELEASE, TAKEOVER, Member, TurnOracle
 
-_WORKERS = {"_queued": line_watch, "_watcher": wake_command}
 _SHARED = (STATE.binding, STATE.record, STATE.turns, STATE.receipts, STATE.line_watchers)
 
 
@@ -90,7 +89,7 @@ class Turns(Checkouts):
             self.has_stray_note |= job.action is note
             job.session.has_stale_job |= job.action is stop_subagent and job.session.harness == "codex"
         for process in self.machine.processes:
-            if process.argv[1:2] and process.argv[1] in _WORKERS and process not in self.jobs:
+            if process.argv[1:2] == ("_watch",) and process not in self.jobs:
                 self._adopt(process)
         if self.has_rung:
             self.has_rung, owner = False, self.rules.owner
@@ -220,13 +219,11 @@ def _keep(saves, work, message):
 @contextmanager
 def on_the_fake_machine():
     """What fmlock does past `System`: waiting for files, the wake command, and git. A tree is a count of writes."""
-    own_system = {"System": lambda: getcurrent().job.process.system}
     with (
         checkouts.without_git(),
         mock.patch.multiple(Saves, gather=_gather, keep=_keep, differences=lambda *_: ["a"]),
-        mock.patch.multiple(watcher, _waiter_for=_Waiter),
-        mock.patch.multiple(wake_command, give=_wake_by_command, **own_system),
-        mock.patch.multiple(line_watch, **own_system),
+        mock.patch.multiple(watcher, open_waiter=_Waiter),
+        mock.patch.multiple(wake_command, give=_wake_by_command, System=lambda: getcurrent().job.process.system),
     ):
         yield
 
@@ -364,7 +361,7 @@ def hear_doorbell(job):
 
 
 def detached(job):
-    _WORKERS[job.process.argv[1]].main(list(job.process.argv[2:]))
+    wake_command.main(list(job.process.argv[2:]))
 
 
 def escape(job):

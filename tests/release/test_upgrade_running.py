@@ -180,7 +180,7 @@ def test_codex_is_woken_by_the_watcher_of_its_next_turn(world, installed):
     owner.prompt()
     owner.hook("auto-arm")
     await_end(old_watcher)
-    watcher = worker(world, "_watcher")
+    watcher = worker(world, "_watch")
     task.open("all 12 passed")
     await_end(watcher)
     assert installed.build_of(watcher) == CURRENT and inbox.read_text().count("all 12 passed") == 1

@@ -117,7 +117,7 @@ def listens(process):
 
 
 def rests(watcher):
-    """Is the second look over too, which follows once it listens? A removal that meets a look can fail."""
+    """Are the looks over that its own changes set off? A removal that meets a look can fail."""
     before = listens(watcher) and watcher.num_ctx_switches()
     time.sleep(0.2)
     return listens(watcher) and watcher.num_ctx_switches() == before

@@ -187,7 +187,8 @@ def test_the_last_turns_stop_does_not_confirm_the_next_turns_wake(world, owner):
 
 
 def _is_arming(pid):
-    return any("watchfiles" in mapping.path for mapping in psutil.Process(pid).memory_maps())
+    """Has it begun, and slept again and again between its tries for the mutex?"""
+    return psutil.Process(pid).num_ctx_switches().voluntary > 30
 
 
 def test_a_wake_that_never_showed_is_sent_once_more_and_then_waits_for_a_prompt(world, owner):

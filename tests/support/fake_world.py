@@ -35,7 +35,6 @@ from fmlock.system.machine import System
 from fmlock.system.own_command import MARK, own_command, own_process
 from fmlock.system.processes import ProcTable
 from fmlock.system.spawn import Spawner
-from fmlock.system.waiting import Waiter
 from fmlock.testing import FakeMachine
 from tests.fastpath import agreement
 from tests.support.world import FIRST_FAKE_PID, FMLOCK, PATIENCE, Puppet, Result, World
@@ -205,8 +204,7 @@ class FakePuppet(Puppet):
             patch = stack.enter_context(pytest.MonkeyPatch.context())
             for name, stream in ("stdin", stack.enter_context(standard_input(stdin))), ("stdout", out), ("stderr", err):
                 patch.setattr(sys, name, stream)
-            for waiter in Waiter, LinuxWaiter:
-                patch.setattr(waiter, "wait", lambda *_: world.refuse("a wait for another process"))
+            patch.setattr(LinuxWaiter, "wait", lambda *_: world.refuse("a wait for another process"))
             patch.setattr(signal, "signal", lambda *_: None)
             patch.setattr(commands, "own_process", world.supervised)
             patch.setattr(installation, "compile_bytecode", list)  # it would start a Python to find nothing to do
