@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
     "_keeper": "fmlock.supervision.keeper",
-    "_network": "fmlock.startup.network",
     "_supervise": "fmlock.system.supervisor",
     "_task": "fmlock.supervision.runner",
     "_watch": "fmlock.supervision.wake_command",

@@ -3,7 +3,7 @@
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, store, trust
 from fmlock.lock.lock import Lock
-from fmlock.startup import steps
+from fmlock.supervision import steps
 
 # A step's heading and its output.
 Section = tuple[str, str]

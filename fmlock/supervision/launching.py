@@ -64,16 +64,7 @@ def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: poli
     refuse_sandbox(caller)
     with Lock(home).fenced(snapshot := _owner(home, caller, event)) as held:
         name = _reserve(held, job, name)
-        arguments = ["_task", *home.as_arguments(), name, *job.as_arguments()]
-        # The runner begins by taking the mutex, so it starts its job only once both files below exist.
-        pid_files.announce(
-            held,
-            home.state.task_runner(name),
-            activity.starter_tag(caller.life),
-            start=lambda keep: home.system.spawner.detach(
-                arguments, keep=keep, orphan=not job.command, folder=home.path
-            ),
-        )
+        runner.detach(held, name, job, pid_file=home.state.task_runner(name), tag=activity.starter_tag(caller.life))
         _publish(held, caller, job, snapshot, name=name)
     return name
 

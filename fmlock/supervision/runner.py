@@ -1,6 +1,6 @@
-"""The process that does one task and appends its result to the task's status file.
+"""The process that does one job: a task, whose result it appends to the task's status file, or the network steps.
 
-It carries no snapshot: a task outlives its session, and the result is for whoever owns the home by then.
+A task carries no snapshot: it outlives its session, and the result is for whoever owns the home by then.
 """
 
 import math
@@ -9,7 +9,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal, cast
 
@@ -19,9 +19,10 @@ from fmlock.core.literals import values_of
 from fmlock.core.text import duration, printable
 from fmlock.core.values import DEAD, ProcessRef
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, ledger, pid_files, ports
+from fmlock.home import Home, LockedHome, ledger, pid_files, ports
 from fmlock.home.locate import is_within
 from fmlock.home.state_dir import META_BYTES
+from fmlock.supervision import network_run
 from fmlock.supervision.runs import Run
 from fmlock.supervision.status_lines import CANCELLED, DONE, FAILED, TOLD, line_of
 from fmlock.supervision.task_log import TaskLog
@@ -32,8 +33,8 @@ from fmlock.system.machine import System
 from fmlock.system.supervisor import EXITED
 from fmlock.system.waiting import open_waiter
 
-JobKind = Literal["command", "pid", "file", "server"]
-COMMAND, PROCESS, FILE, SERVER = values_of(JobKind)
+JobKind = Literal["command", "pid", "file", "server", "network"]
+COMMAND, PROCESS, FILE, SERVER, NETWORK = values_of(JobKind)
 # `fmlock tasks cancel` sends this. Any other signal is a failure that the owner must hear of.
 CANCEL_SIGNAL = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RESCAN_SECONDS, _CANCEL_SECONDS = 2.0, 1.0
@@ -44,9 +45,8 @@ _MATCHED_BYTES = 4096  # of one line
 @frozen(slots=False)
 class Job:
     kind: JobKind
-    words: tuple[
-        str, ...
-    ]  # the command, after a server's pattern; or a pid and its start token; or a path and its stamp
+    # The command, after a server's pattern; a pid and its start token; a path and its stamp; `network_run.words_for`.
+    words: tuple[str, ...]
     cwd: str = ""
     timeout: float | None = None
 
@@ -56,6 +56,19 @@ class Job:
 
     def as_arguments(self) -> list[str]:
         return [self.kind, self.cwd, str(self.timeout or ""), *self.words]
+
+
+def detach(home: LockedHome, name: str, job: Job, *, pid_file: str, tag: str, until: float = 0.0) -> None:
+    """Start a runner, which holds the kernel lock on its `pid_file` for as long as it lives.
+
+    It begins by taking the mutex, so it starts its job only once the caller has recorded all of it.
+    """
+    arguments = ["_task", *home.as_arguments(), name, *job.as_arguments()]
+
+    def start(keep: Sequence[int]) -> int:
+        return home.system.spawner.detach(arguments, keep=keep, orphan=job.kind in (PROCESS, FILE), folder=home.path)
+
+    pid_files.announce(home, pid_file, tag, start=start, until=until)
 
 
 def file_stamp(home: Home, path: str) -> str:
@@ -242,6 +255,8 @@ def main(arguments: list[str]) -> int:
     home.enter()
     name, kind, cwd, timeout, *words = arguments[3:]
     job = Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None)
+    if job.kind == NETWORK:
+        return network_run.finish(home, name, job.words)
     if (run := _published(home, name)) is None:
         return 1
     if cwd and is_within(cwd, home.path):

@@ -186,6 +186,38 @@ def test_codex_is_woken_by_the_watcher_of_its_next_turn(world, installed):
     assert installed.build_of(watcher) == CURRENT and inbox.read_text().count("all 12 passed") == 1
 
 
+def test_a_result_that_an_old_watcher_cannot_give_to_codex_comes_with_the_next_prompt(world, installed):
+    installed.json(world.terminal, "init", "--agent=codex")
+    owner, inbox = started(world, "codex"), codex_inbox(world)
+    task = start_task(world, installed, owner.process, "build")
+    owner.hook("auto-arm")
+    upgrade_under(installed, old_watcher := worker(world, "_watcher"), runner := worker(world, "_task"))
+
+    task.open("all 12 passed")
+    await_end(runner, old_watcher)
+    assert not inbox.exists()
+    assert (owner.prompt() + owner.prompt()).count("all 12 passed") == 1
+
+
+def test_an_old_network_worker_that_cannot_start_its_next_step_says_so_and_can_be_rerun(world, installed):
+    installed.json(world.terminal, "init")
+    fetch = Latch(world)
+    approve(world, installed, step("network", fetch.command), step("network", "echo ran >> pushed", mutates=True))
+    owner = started(world)
+    fetch.reached()
+    upgrade_under(installed, network := worker(world, "_network"))
+
+    fetch.open()
+    await_end(network)
+    told = owner.prompt()
+    assert "Startup network steps: failed." in told and "could not start" in told
+    assert not (world.home / "pushed").exists()
+    assert installed.json(owner.process, "startup", "run")["network_started"]
+    fetch.open()
+    assert installed.json(owner.process, "startup", "wait")["state"] == "done"
+    assert (world.home / "pushed").read_text() == "ran\n"
+
+
 def test_what_an_old_process_holds_stays_held(world, installed):
     installed.json(world.terminal, "init")
     push, build = Latch(world), Latch(world)

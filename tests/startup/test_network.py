@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import psutil
 import pytest
@@ -22,11 +23,11 @@ def kind(request):
 
 
 def worker(world):
-    return eventually(lambda: world.processes("_network"))[0]
+    return eventually(lambda: world.processes("_task"))[0]
 
 
 def workers_end(world):
-    eventually(lambda: not world.processes("_network"), "the worker ends")
+    eventually(lambda: not world.processes("_task"), "the worker ends")
 
 
 def test_the_worker_holds_no_stream_of_the_hook_and_its_report_wakes_once(world, kind):
@@ -46,6 +47,20 @@ def test_the_worker_holds_no_stream_of_the_hook_and_its_report_wakes_once(world,
     assert "background" not in owner.begin("startup").context, "one worker for each tenure"
     assert (world.home / "mutated").read_text() == "run\n"
     assert not os.path.lexists(world.state.firstmate_claim)
+
+
+def test_the_worker_is_no_task_to_people_or_to_other_programs(world):
+    latch = Latch(world)
+    world.settings(step("network", latch.command))
+    owner = world.owner()
+    latch.reached()
+    assert owner.fmlock("run", "--name", "owner", "--", "true").status == 0, "its key is no task's name"
+    assert owner.fmlock("tasks", "wait").status == 0
+    latch.open()
+    assert owner.fmlock("startup", "wait").status == 0
+    assert [task["name"] for task in owner.fmlock("tasks", "--json").json] == ["owner"]
+    public = [path.name for path in Path(world.state.root).rglob("*") if path.suffix in (".meta", ".status")]
+    assert sorted(public) == ["owner.meta", "owner.status"]
 
 
 def test_a_report_that_was_waited_for_is_no_wake_as_well(world):
@@ -124,7 +139,7 @@ def test_a_mutating_step_leaves_nothing_running(world):
     assert is_gone(int(world.owner().fmlock("startup", "wait", "--json").json["steps"][0]["output"]))
 
 
-@pytest.mark.parametrize("victims", [["_network"], ["_supervise"], ["_network", "_supervise"]], ids="+".join)
+@pytest.mark.parametrize("victims", [["_task"], ["_supervise"], ["_task", "_supervise"]], ids="+".join)
 def test_after_a_kill_no_step_mutates_under_the_next_owner(world, kind, victims):
     world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
