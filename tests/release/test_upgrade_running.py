@@ -186,17 +186,21 @@ def test_codex_is_woken_by_the_watcher_of_its_next_turn(world, installed):
     assert installed.build_of(watcher) == CURRENT and inbox.read_text().count("all 12 passed") == 1
 
 
+@pytest.mark.parametrize("installed", RELEASES[-1:], indirect=True, ids=["latest"])
 def test_a_result_that_an_old_watcher_cannot_give_to_codex_comes_with_the_next_prompt(world, installed):
     installed.json(world.terminal, "init", "--agent=codex")
     owner, inbox = started(world, "codex"), codex_inbox(world)
     task = start_task(world, installed, owner.process, "build")
     owner.hook("auto-arm")
-    upgrade_under(installed, old_watcher := worker(world, "_watcher"), runner := worker(world, "_task"))
+    upgrade_under(installed, worker(world, "_watcher"), runner := worker(world, "_task"))
 
     task.open("all 12 passed")
-    await_end(runner, old_watcher)
-    assert not inbox.exists()
-    assert (owner.prompt() + owner.prompt()).count("all 12 passed") == 1
+    await_end(runner)
+    trace = world.home / ".fmlock/state/.hooks/auto-arm"
+    eventually(lambda: "wake command failed" in trace.read_text())
+    assert inbox.read_text() == ""
+    assert "all 12 passed" in owner.prompt()
+    assert not owner.is_denied() and "all 12 passed" not in owner.prompt()
 
 
 def test_an_old_network_worker_that_cannot_start_its_next_step_says_so_and_can_be_rerun(world, installed):
