@@ -35,7 +35,8 @@ class QueuedPhase:
         self._until = math.inf if target.until is None else target.until
         if target.waking == BY_HOLDING:
             self._until = min(self._until, self._began + _HOLDING_SECONDS)
-        self.next_look, self._is_free = home.system.timeouts.rescan, False
+        self.next_look = home.system.timeouts.rescan
+        self._free_since = math.inf
 
     def close(self) -> None:
         if self._watching:
@@ -57,9 +58,10 @@ class QueuedPhase:
         if not (is_latest and line.ticket_of(home, ticket.process, ticket.session)):
             return self._stand_down()
         # Whoever has just released it is passing it on, and holds the mutex for that.
-        was_free, self._is_free = self._is_free, read_lock(home).kind == FREE
-        if self._is_free and not was_free:
-            self.next_look = _SOONEST_SECONDS
+        now = system.monotonic()
+        self._free_since = min(self._free_since, now) if read_lock(home).kind == FREE else math.inf
+        if self._free_since <= now < self._free_since + _SOONEST_SECONDS:
+            self.next_look = self._free_since + _SOONEST_SECONDS - now
             return None
         Lock(home).pass_on(ticket)
         view = read_lock(home)
