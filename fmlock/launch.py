@@ -19,8 +19,8 @@ _WORKERS = {
     "_supervise": "fmlock.system.supervisor",
     "_task": "fmlock.supervision.runner",
     "_watch": "fmlock.supervision.wake_command",
-    "_fm-lock": "fmlock.cli.fm_lock",
-    "_firstmate": "fmlock.cli.firstmate",
+    "_fm-lock": "fmlock.firstmate.fm_lock",
+    "_firstmate": "fmlock.firstmate.commands",
 }
 # These run fmlock's code in one thread, unless they are given a word of the second list: see `loading.defer_modules`.
 _DEFERRING = "_keeper _fm-lock _firstmate acquire away check log note release run sessions status takeover tasks whoami"

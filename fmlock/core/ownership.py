@@ -230,9 +230,6 @@ class Decision:
             return False
         return view.binding.anchor.is_same(anchor) if view.binding else anchor.pid == view.pid
 
-    def holds(self, fact: str) -> object:  # TEMP
-        return getattr(self, fact)
-
 
 def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
     return Decision(view, caller, next(rule for rule in RULES if rule.applies(view, caller, claim)))

@@ -5,6 +5,7 @@ changes nothing: its caller carries out the answer. TAKE and VISIT are requests,
 mutex. The start or end of a session that cannot be identified is no event.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 from attrs import frozen
@@ -28,6 +29,7 @@ class Answer:
     reason: str = ""  # for the hook log, the journal or the user
 
 
+TaskEvent = Callable[[Decision, OtherHomes], Answer]
 IN_USE = Answer(READ_ONLY, "another session still uses it")
 _FOR_THE_OWNER = Answer(ASSIST, "acts for the owner")
 _UNTIL_A_WRITE = Answer(WAIT, "waits for its first write")
@@ -219,14 +221,3 @@ def at_end(facts: Facts) -> Answer:
     if facts.has_later_session:
         return Answer(NOTHING, "an earlier session of the owner's process")
     return Answer(RELEASE, "the session ended")
-
-
-# TEMP until the workers are merged
-Event = str
-RUN, MCP_WATCH, WORK_ENDED, WORK_TO_WATCH = "run", "mcp", at_work_ended, at_work_to_watch
-
-
-def respond(event, holds):  # type: ignore
-    if event == MCP_WATCH or not holds("may_acquire"):
-        return Answer(NOTHING)
-    return Answer(VISIT if holds("owns_another") else TAKE)

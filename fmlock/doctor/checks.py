@@ -13,13 +13,13 @@ from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
 from fmlock.harnesses.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.home import Home, activity, hook_log, store, trust
+from fmlock.home.hook_log import NOTIFY
 from fmlock.home.record import QUEUED
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import needs_keeper, read_lock, running_keeper
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
 from fmlock.supervision import tasks, wakes, watch_state
-from fmlock.supervision.alarm import NOTIFY
 from fmlock.supervision.status_lines import CANCELLED
 
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."

@@ -34,7 +34,6 @@ class Home:
             root = os.path.join(path, layout.STATE) if is_link else state.root
             state = StateDir(root, layout=evolve(state.layout, is_beside=True))
         self.path, self.state, self.layout = path, state, state.layout
-        self.from_firstmate = state.layout.is_named  # TEMP
         self.system, self.files = system, system.files
         self._settings: list[Settings] = []  # shared with each LockedHome
 
@@ -93,8 +92,6 @@ class Home:
     def shares_state(self) -> bool:
         """Firstmate's scripts use the state directory too. This may parse the settings, which is slow."""
         return self.layout.is_shared or self.settings.firstmate
-
-    shared_with_firstmate = shares_state  # TEMP
 
     def ring_doorbell(self) -> None:
         """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""

@@ -13,6 +13,7 @@ from fmlock.home import Home
 RunState = Literal["ok", "skipped", "failed"]
 OK, SKIPPED, FAILED = values_of(RunState)
 OWNER, NO_WORK = "owner", "nothing is in flight"  # the reasons that the fast path leaves too
+NOTIFY = "notify"  # the alarm leaves a trace as a hook does
 _CHARACTERS, _BYTES = 600, 8192
 
 

@@ -68,10 +68,6 @@ class StateDir:
         return f"StateDir({self.root!r})"
 
     @property
-    def beside_firstmate(self) -> bool:
-        return self.layout.is_beside  # TEMP
-
-    @property
     def firstmate_complete(self) -> str:
         return self._prefix + ".session-start-complete"
 

@@ -13,6 +13,7 @@ from fmlock.home import activity, hook_log
 from fmlock.home.record import Ticket
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
+from fmlock.hooks.facts import HookFacts
 from fmlock.supervision import delivery, watcher
 from fmlock.supervision.watch_values import Target
 from fmlock.supervision.watcher import Watch
@@ -59,7 +60,7 @@ def _end_work(call: HookCall, snapshot: Snapshot, decision: Decision) -> None:
     if not snapshot.matches(decision.snapshot):  # the queue has given it the home since that decision
         decision = call.lock.judge(call.caller)
     if snapshot.matches(decision.snapshot):
-        ownership.respond(call, policy.WORK_ENDED, decision)
+        ownership.respond(call, policy.at_work_ended, decision)
 
 
 def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
@@ -86,13 +87,13 @@ def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
         if (settled := _after_start(call)) is None:
             return Reply("")  # the last turn's end has the say
         decision = settled
-    row = ownership.respond(call, policy.WORK_TO_WATCH, decision)
-    if row.action == policy.READ_ONLY:
-        return Reply(row.reason.format(pid=decision.view.pid))
+    answer = policy.at_work_to_watch(HookFacts(call, decision))
+    if answer.action == policy.READ_ONLY:
+        return Reply(answer.reason)
     patience = call.timeout / 2 if call.waking == BY_EXIT else 0.0
     for left in home.system.tries(patience, 1.0):
         try:
-            if row.action == policy.TAKE:
+            if answer.action == policy.TAKE:
                 call.lock.acquire(call.caller, upgrade=True, movable=True)
                 decision = call.lock.judge(call.caller)
             if decision.snapshot is None:

@@ -132,10 +132,6 @@ class OwnerFacts:
         return self.first_in_queue is not None
 
 
-def holds(home: Home, view: LockView, fact: str) -> object:  # TEMP
-    return getattr(OwnerFacts(home, view), fact)
-
-
 def next_owner(home: Home, view: LockView) -> Ticket | None:
     """Find the session in the queue that the home is due to pass to now."""
     owner = OwnerFacts(home, view)

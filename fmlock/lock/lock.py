@@ -150,9 +150,6 @@ class Lock:
         may_wait = wait and policy.may_wait(idleness.OwnerFacts(home, read_lock(home)), HeldHomes(home, caller))
         return wait if may_wait else 0.0
 
-    def elsewhere(self, caller: Caller) -> list[Decision]:  # TEMP
-        return HeldHomes(self.home, caller)._decisions
-
     def snapshot(self, caller: Caller) -> Snapshot:
         """The owner's snapshot, taken under the mutex. Never acquires."""
         return self._changes().snapshot(caller)

@@ -64,7 +64,7 @@ class Request:
         caller = evolve(host.caller, session=resolve(home, host).id) if host.caller.anchor else host.caller
         path = os.path.join(home.path, file) if file else file
         job = launching.watch_job(home, pid=pid, path=path, timeout=timeout)
-        task = launching.start(home, caller, job, name=name, event=policy.MCP_WATCH)
+        task = launching.start(home, caller, job, name=name, event=policy.at_mcp_watch)
         return {"task": task, "message": "End your turn: the result will reach you, so do not poll."}
 
     def note(self, text: str, session_id: str | None, project: str | None) -> notes.Receipt:

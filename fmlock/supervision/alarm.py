@@ -5,13 +5,13 @@ import math
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, activity, hook_log, notices, trust
+from fmlock.home.hook_log import NOTIFY
 from fmlock.home.record import BRIEFED, QUEUED
 from fmlock.lock.lock import Lock
 from fmlock.supervision import tasks, wakes
 from fmlock.supervision.collector import collect
 from fmlock.system.commands import Command, Tail
 
-NOTIFY = "notify"
 OWNER_DIED, WAKE_WAITING = "owner-died", "wake-waiting"
 _NOTIFY_SECONDS = 30.0
 

@@ -39,7 +39,7 @@ _EVENTS_PER_WAKE = 20
 
 
 def has_outside_watcher(home: Home) -> bool:
-    return bool(home.settings.watcher) and not home.state.beside_firstmate and trust.is_approved(home)
+    return bool(home.settings.watcher) and not home.layout.is_beside and trust.is_approved(home)
 
 
 class Need:
@@ -266,7 +266,7 @@ def _tidy(home: LockedHome) -> None:
     done = [task for task, cursor in cursors.items() if cursor.finished and not cursor.vanished]
     due = [task for task in done if cursors[task].is_own]
     # Firstmate's own teardown needs a task's files, and removes them.
-    if not home.shared_with_firstmate:
+    if not home.shares_state:
         theirs = [task for task in done if not cursors[task].is_own]
         due += sorted(theirs, key=lambda task: cursors[task].status_modified)[:-KEPT_IN_PLACE]
     if due := [task for task in due if activity.is_settled(home, task, cursors[task])]:

@@ -81,7 +81,7 @@ def _prompt_sees_wakes(home: Home, process: ProcessRef) -> bool:
 
     Elsewhere no record is asked for: a fault could keep it from being written, and its lack would confirm a wake.
     """
-    return not home.from_firstmate or process.key in store.read(home).sees_wakes
+    return not home.layout.is_named or process.key in store.read(home).sees_wakes
 
 
 def note_woken(home: Home, process: ProcessRef) -> None:

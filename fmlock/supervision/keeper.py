@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.errors import Fenced, StateError
-from fmlock.home import Home, activity, index, pid_files
+from fmlock.errors import Fenced, FmlockError, StateError
+from fmlock.home import Home, activity, hook_log, index, pid_files
 from fmlock.lock.reading import read_lock
 from fmlock.supervision import alarm, recovery  # the alarm is loaded only if the settings have one
 from fmlock.supervision.visits import Watchman
@@ -127,7 +127,10 @@ class Keeper:
             return alarm.check(home, self._snapshot, owner_died=owner_died) if home.settings.notify else None
         except Fenced:
             return NEVER
-        except Exception:  # whatever is wrong with the alarm, the owner must not lose its keeper over it
+        except FmlockError:  # a held mutex or a full disk can pass
+            return _ALARM_RETRY_SECONDS
+        except Exception as error:  # whatever is wrong with the alarm, the owner must not lose its keeper over it
+            hook_log.leave(self._home, hook_log.NOTIFY, f"could not check for trouble: {error!r}", hook_log.FAILED)
             return _ALARM_RETRY_SECONDS
 
     def leave(self) -> None:

@@ -15,7 +15,7 @@ from fmlock.harnesses import by_name
 from fmlock.home import Home, LockedHome, activity, backup, pid_files, store
 from fmlock.home.record import Delegate, Owed
 from fmlock.lock import delegates
-from fmlock.lock.lock import Lock
+from fmlock.lock.lock import HeldHomes, Lock
 from fmlock.supervision import runner, startable, tasks
 from fmlock.supervision.collector import collect, forget
 from fmlock.supervision.runner import Job
@@ -59,7 +59,7 @@ def refuse_sandbox(caller: Caller) -> None:
         )
 
 
-def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: policy.Event = policy.RUN) -> str:
+def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: policy.TaskEvent = policy.at_run) -> str:
     """Start a detached task for the owner, and return its name."""
     refuse_sandbox(caller)
     with Lock(home).fenced(snapshot := _owner(home, caller, event)) as held:
@@ -71,7 +71,7 @@ def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: poli
 
 def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None) -> int:
     """Run a task in this process, echoing its output. Returns its exit status."""
-    snapshot = _owner(home, caller, policy.RUN)
+    snapshot = _owner(home, caller, policy.at_run)
     with Lock(home).fenced(snapshot) as held:
         name = _reserve(held, job, name)
         running = pid_files.announce(held, home.state.task_runner(name), activity.starter_tag(caller.life))
@@ -90,15 +90,10 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None)
             running.release()
 
 
-def _owner(home: Home, caller: Caller, event: policy.Event) -> Snapshot:
-    lock, decision = Lock(home), Lock(home).judge(caller)
-
-    def holds(fact: str) -> object:
-        if fact != "owns_another":
-            return decision.holds(fact)
-        return any(each.snapshot and not each.snapshot.visitor for each in lock.elsewhere(caller))
-
-    if (action := policy.respond(event, holds).action) in (policy.TAKE, policy.VISIT):
+def _owner(home: Home, caller: Caller, event: policy.TaskEvent) -> Snapshot:
+    """Take the home if the policy says so, and return the caller's snapshot. Raises if it is not the owner."""
+    lock = Lock(home)
+    if (action := event(lock.judge(caller), HeldHomes(home, caller)).action) in (policy.TAKE, policy.VISIT):
         lock.acquire(caller, visit=action == policy.VISIT, movable=True)
     return lock.snapshot(caller)
 

@@ -77,7 +77,7 @@ class QueuedPhase:
         if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
             waiter.watch_process(owner.life.pid if owner else view.pid)
         rested = owner and home.files.info(home.state.turn(owner.key + turns.IDLE))
-        if rested and idleness.holds(home, view, "takes_turns"):
+        if rested and idleness.OwnerFacts(home, view).takes_turns:
             # Its turn has ended, and what still keeps it working may end without a file changing here.
             self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
         return None

@@ -334,6 +334,7 @@ def test_an_alarm_that_fails_is_tried_again_and_does_not_end_the_keeper(world, m
     world.owner()
     monkeypatch.setattr(alarm, "collect", lambda _: 1 / 0)
     assert 0 < ask_alarm(world) < NEVER
+    assert "could not check for trouble: ZeroDivisionError" in world.terminal.fmlock("doctor").out
 
 
 def test_each_check_reads_the_settings_and_their_approval_anew(world):

@@ -14,6 +14,7 @@ from fmlock.core import text
 from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
+from fmlock.firstmate.layout import ALONE, NAMED
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
@@ -68,7 +69,8 @@ class Job:
     def __init__(self, world, session, action):
         self.world, self.session, self.action = world, session, action
         self.process = session.process.spawn()
-        self.home = Home(world.machine.home, STATE, self.process.system, from_firstmate=world.firstmate)
+        state = StateDir(STATE.root, layout=NAMED if world.firstmate else ALONE)
+        self.home = Home(world.machine.home, state, self.process.system)
         self.lock = Lock(self.home)
         self.next = ("start", "")
         self.steps_left = 0

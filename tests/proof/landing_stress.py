@@ -60,7 +60,7 @@ FAULTS = [Safeguard(*row, "", "") for row in [
     ("no check after a rebase", "worktrees/landing.py", "if new != tip:\n            self._check(",
      "if new == head:\n            self._check("),
     ("unsaved files are ignored", "worktrees/moving.py", "if paths := self._in_the_way():", "if paths := []:"),
-    ("no wait for the owner", "worktrees/moving.py", 'not idleness.holds(home, view, "idle")', "False"),
+    ("no wait for the owner", "worktrees/moving.py", 'not idleness.OwnerFacts(home, view).is_idle', "False"),
     ("no undo", "home/updates.py", "undoing.put_back(self._git", "(lambda *_, **__: None)(self._git"),
     ("git's locks are left", "home/updates.py", "locks.clear(self.", "(lambda *_, **__: None)(self."),
     ("a submodule is left behind", "home/updates.py", "!= each.old:", "!= None:"),

@@ -18,9 +18,11 @@ from dataclasses import dataclass
 import portalocker
 
 from fmlock.errors import FmlockError
+from fmlock.firstmate.layout import ALONE, NAMED
 from fmlock.harnesses import caller_at
 from fmlock.home import Home
 from fmlock.home.locate import own_state
+from fmlock.home.state_dir import StateDir
 from fmlock.system.machine import System
 from fmlock.testing import FakeMachine, Killed
 from tests.proof.oracle import Violation
@@ -69,7 +71,7 @@ class Stage:
         if system is None:
             system = self.system()
             system.sleep = _never_sleep
-        return Home(self.path, self.state, system, from_firstmate=self.firstmate)
+        return Home(self.path, StateDir(self.state.root, layout=NAMED if self.firstmate else ALONE), system)
 
     def session(self, name):
         """A new Claude session, as its hooks identify it."""

@@ -11,6 +11,7 @@ from fmlock.core import policy
 from fmlock.home import index
 from fmlock.home.record import RESTING
 from fmlock.hooks import pre_tool
+from fmlock.hooks.facts import HookFacts
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.supervision import visits
@@ -36,10 +37,6 @@ def test_seeded_histories_hold_and_reach_every_kind_of_writer():
     assert all(counts[f"write: {what}"] for what in ("at home", "from outside", "by a delegate", "denied"))
 
 
-def without(facts):
-    return policy, "TABLE", tuple(row for row in policy.TABLE if row.facts != facts)
-
-
 def mark_as_resting(home, snapshot, phase, *, mark=visits.mark, **facts):
     mark(home, snapshot, RESTING, **facts)
 
@@ -60,7 +57,7 @@ PLANTED = {
     "only the session's own home is judged": ("two writers", (pre_tool, "_may_leave", lambda *_: False)),
     "any agent is a delegate": ("two writers", (delegates, "kinship", everyone_is_a_delegate)),
     "any agent follows a visitor": ("two writers", (delegates, "kinship", everyone_was_launched)),
-    "a visitor never lets go": ("a visitor is left", without("outside visitor")),
+    "a visitor never lets go": ("a visitor is left", (policy, "_VISIT_ENDS", policy.Answer(policy.NOTHING))),
     "a visitor at work stays at rest": ("two writers", (visits, "mark", mark_as_resting)),
     "the index is never rebuilt": ("is left", (index, "_rebuild", lambda *_, **__: {})),
 }
@@ -189,7 +186,7 @@ def write_while_a_visitors_task_runs():
 # Random histories seldom get this far.
 RARE = {
     "the keeper does not look again": (race_a_keeper_with_its_visitors_next_turn, (Lock, "end_tenure", unchecked)),
-    "a visitor's task is not waited for": (write_while_a_visitors_task_runs, without("outside visitor own_work")),
+    "a visitor's task is not waited for": (write_while_a_visitors_task_runs, (HookFacts, "has_own_work", False)),
     "its keeper does not wait for it": (write_while_a_visitors_task_runs, (visits, "has_task", lambda *_: False)),
 }
 

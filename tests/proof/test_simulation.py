@@ -6,7 +6,8 @@ from contextlib import nullcontext
 import pytest
 
 from fmlock.core.values import DEAD, Snapshot
-from fmlock.lock import firstmate, lease, reading, succession
+from fmlock.firstmate import claim
+from fmlock.lock import lease, reading, succession
 from fmlock.system.files import Files
 from fmlock.system.processes import ProcessTable
 from fmlock.testing._files import FakeLocks
@@ -69,7 +70,7 @@ def _lock_for_anyone(self, path, try_lock=FakeLocks.try_lock):
 
 PLANTED = {
     "no mutex": ("two owners|generation|healthy disk|torn|stale", [(FakeLocks, "try_lock", _lock_for_anyone)]),
-    "no claim": ("two owners|stale", [(firstmate, "claim", lambda home: nullcontext())]),
+    "no claim": ("two owners|stale", [(claim, "hold", lambda home: nullcontext())]),
     "no snapshot check": ("stale snapshot|lease", [(Snapshot, "matches", lambda self, binding: True)]),
     "no start token": (
         "two owners|no progress|lost ownership",

@@ -4,9 +4,7 @@ from collections import Counter
 from contextlib import nullcontext
 
 import pytest
-from attrs import evolve
 
-from fmlock.core import policy
 from fmlock.fastpath.state import State
 from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
@@ -50,11 +48,6 @@ def nothing(*_, **__):
     return None
 
 
-def without_fact(fact):
-    rows = (evolve(row, facts=" ".join(each for each in row.facts.split() if each != fact)) for row in policy.TABLE)
-    return policy, "TABLE", tuple(rows)
-
-
 def last_in_line(home, view):
     return next(reversed(line.waiting(home, view)), None)
 
@@ -67,14 +60,14 @@ def plant(monkeypatch, patch, *, is_fast=False):
         monkeypatch.setattr(agreement, "says_yes", nothing)
 
 
-def out_of_turn(changes, held, decision, *, visit):
+def out_of_turn(changes, held, decision, *, in_turn, visit):
     return decision, None
 
 
 PLANTED = {
     "a prompt marks no turn": ("is in a turn", (Lock, "resume", nothing)),
     "sub-agents are not counted": ("has a sub-agent", (turns, "jobs", lambda *_: [])),
-    "the setting is not read": ('the setting is "ask"', without_fact("takes_turns")),
+    "the setting is not read": ('the setting is "ask"', (idleness.OwnerFacts, "takes_turns", True)),
     "an acquire pins nothing": ("a pinned lock", (Lock, "_pin", lambda *_: True)),
     "the last is served first": ("jumped the queue", (line, "first", last_in_line)),
     "a writer does not ask the queue": ("jumped the queue", (Changes, "_take_turn", out_of_turn)),

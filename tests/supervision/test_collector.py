@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fmlock.errors import StateError
+from fmlock.firstmate.layout import NAMED
 from fmlock.home import Home, activity
 from fmlock.home.record import NOTE
 from fmlock.home.state_dir import StateDir
@@ -187,7 +188,7 @@ def test_a_thousand_finished_tasks_all_wake_and_then_cost_nothing(home, monkeypa
 
 
 def test_a_firstmate_homes_tasks_stay_where_they_are(home):
-    home.from_firstmate = True
+    home.layout = NAMED
     for number in range(15):
         write(home, b"done: ok\n", f"t{number}")
     assert len(news(home)) == len(activity.task_names(home)) == 15

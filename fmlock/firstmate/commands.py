@@ -2,12 +2,11 @@
 
 import os
 
-from fmlock.cli import fm_lock
 from fmlock.cli import main as cli
 from fmlock.cli.quick import complain
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
-from fmlock.firstmate import layout
+from fmlock.firstmate import fm_lock, layout
 from fmlock.firstmate.crew import is_bystander
 from fmlock.harnesses import current_caller
 from fmlock.home import Home
