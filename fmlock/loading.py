@@ -32,3 +32,12 @@ def defer_modules() -> None:
     which several threads use fmlock, nor for one that must deliver a result even if fmlock is upgraded under it.
     """
     sys.meta_path.insert(0, _OnFirstUse)
+
+
+def load_deferred() -> None:
+    """Run each deferred module now, and those that it imports, so that an upgrade cannot mix two versions later."""
+    done: set[str] = set()
+    while names := {name for name in sys.modules if name.startswith("fmlock.")} - done:
+        for name in names:
+            vars(sys.modules[name])  # any attribute makes it run
+        done |= names

@@ -266,7 +266,7 @@ MIRRORS = {
     "cursor": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
     "cline": ("{pid}\n", "format=1\nkind=ancestry\npid={pid}\nsession={pid}\n", ""),
 }
-WORKER_VERSION = 2
+WORKER_VERSION = 3
 TRACES = {
     "pre-tool": b'{"reason": "owner", "state": "ok", "since": 0.0}\n',
     "prompt": b'{"reason": "owner", "state": "ok", "since": 0.0}\n',

@@ -16,8 +16,9 @@ from fmlock.system.kernel_locks import HeldLock
 
 Starter = Callable[[Sequence[int]], int]
 
-# Raise this when a running keeper or watcher would misread what this code stores. Those of a lower one are replaced.
-WORKER_VERSION = 2
+# Raise this when a running keeper or watcher would misread what this code stores, or start a worker by a verb that is
+# gone. Those of a lower version are replaced.
+WORKER_VERSION = 3
 
 
 @frozen(slots=False)

@@ -7,7 +7,9 @@ runs when no hook fires, so it recovers from a cleaning and sounds the alarm.
 import os
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 
+from fmlock import loading
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError, StateError
@@ -70,7 +72,7 @@ class Keeper:
         waiter = open_waiter(state.watched, is_urgent=False)
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
-        check_at, declined = NEVER, None
+        check_at, known_stamp, has_alarm = NEVER, None, False
         look_at_visit = self._watchman()
         while self._is_wanted():
             if self.owner_is_dead():
@@ -88,15 +90,15 @@ class Keeper:
                 waiter.watch_file(path)
             recovery.tend_shelter(self._home)
             restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.binding]))
-            stamp = self._settings_stamp()
-            news = self._news() if stamp not in (None, declined) else None
+            if (stamp := self._settings_stamp()) != known_stamp:
+                known_stamp, has_alarm = stamp, self._prepare_alarm()
+            news = self._news() if has_alarm else None
             if news and news != seen:
                 check_at = min(check_at, self._system.monotonic() + self._system.timeouts.alarm_settle)
             seen = news
             if self._system.monotonic() >= check_at:
                 delay = self.check_alarm(owner_died=False) if news else NEVER
-                declined = stamp if delay is None else None
-                check_at = self._system.monotonic() + (NEVER if delay is None else delay)
+                check_at = self._system.monotonic() + delay
             else:
                 waiter.wait(min(check_at - self._system.monotonic(), _RESTLESS_SECONDS if restless else NEVER))
 
@@ -120,11 +122,19 @@ class Keeper:
         except StateError:
             return None
 
-    def check_alarm(self, *, owner_died: bool) -> float | None:
-        """Sound the alarm if it is due. Returns the seconds until the next check, or None if the settings have none."""
+    def _prepare_alarm(self) -> bool:
+        """Load the alarm's code if the settings have one, before an upgrade can replace it. Returns whether they do."""
+        with suppress(Exception):  # `check_alarm` meets the same fault, and reports it
+            if not self._home.afresh().settings.notify:
+                return False
+            loading.load_deferred()
+        return True
+
+    def check_alarm(self, *, owner_died: bool) -> float:
+        """Sound the alarm if it is due, and return the seconds until the next check."""
         try:
             home = self._home.afresh()  # the settings may have been edited since the last check
-            return alarm.check(home, self._snapshot, owner_died=owner_died) if home.settings.notify else None
+            return alarm.check(home, self._snapshot, owner_died=owner_died) if home.settings.notify else NEVER
         except Fenced:
             return NEVER
         except FmlockError:  # a held mutex or a full disk can pass

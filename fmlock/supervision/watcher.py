@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from fmlock.core.values import DEAD, Snapshot
+from fmlock.errors import FmlockError
 from fmlock.home import Home
 from fmlock.home.record import Ticket
 from fmlock.lock import line
@@ -23,8 +24,11 @@ from fmlock.supervision.work_watch import WorkPhase
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter, open_waiter
 
-_PAUSE_SECONDS = 0.04
-_UNPACED_LOOKS = 10  # in a row, with less than a pause between them
+# Between a change and the look at the work. Changes this close together make one wake, a status file that is being
+# rewritten is not read empty, and a task that writes without a break leaves others their share of the mutex.
+_GATHER_SECONDS = 0.025
+_DELETION_SECONDS = 0.04  # a look makes files, which would be in the way of an `rm -r` that has only begun
+_RETRY_SECONDS = 1.0
 
 
 class Watch:
@@ -72,10 +76,14 @@ class Watch:
         while found := self._phase.look(waiter):
             if isinstance(found, WorkPhase):
                 self._enter(found)
-            elif found.lost and ticket and line.ticket_of(self.home, ticket.process, ticket.session):
+                continue
+            try:
+                if not (found.lost and ticket and line.ticket_of(self.home, ticket.process, ticket.session)):
+                    return found
                 self._enter(QueuedPhase(self.home, self._target, ticket, line_watch.announce(self.home, ticket)))
-            else:
-                return found
+            except FmlockError:  # a held mutex or a full disk can pass, and the queue would serve a session unwoken
+                self._phase.next_look = _RETRY_SECONDS
+                break
         return None
 
     def start_over(self, snapshot: Snapshot) -> None:
@@ -121,7 +129,7 @@ def run(watches: Sequence[Watch]) -> dict[Watch, Ending]:
 
 
 def _look_until_ended(watches: Sequence[Watch], waiter: Waiter) -> dict[Watch, Ending]:
-    system, left, quick_looks = watches[0].home.system, list(watches), 0
+    system, left = watches[0].home.system, list(watches)
     endings: dict[Watch, Ending] = {}
     while True:
         for watch in left.copy():
@@ -131,10 +139,6 @@ def _look_until_ended(watches: Sequence[Watch], waiter: Waiter) -> dict[Watch, E
                 watch.close()
                 if ending.wake or not left:
                     return endings
-        began = system.monotonic()
         was_deleted = waiter.wait(min(watch.next_look for watch in left))
-        quick_looks = quick_looks + 1 if system.monotonic() - began < _PAUSE_SECONDS else 0
-        # A look at the work makes files, which would be in the way of an `rm -r` that has only begun.
-        # It also holds the mutex, of which a task that writes without a break must leave others their share.
-        if (was_deleted and any(watch.snapshot for watch in left)) or quick_looks > _UNPACED_LOOKS:
-            system.sleep(_PAUSE_SECONDS)
+        if any(watch.snapshot for watch in left):
+            system.sleep(_DELETION_SECONDS if was_deleted else _GATHER_SECONDS)

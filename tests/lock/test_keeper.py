@@ -343,7 +343,7 @@ def test_each_check_reads_the_settings_and_their_approval_anew(world):
     world.terminal.fmlock("note", "for the owner")
     age_wakes(world, "at", "at_monotonic")
     check = partial(keeper_in_this_process(world).check_alarm, owner_died=False)
-    assert check() is None
+    assert check() == NEVER
     world.settings(NOTIFY, trust=False)
     assert check() == NEVER and alarms(world) == []
     world.settings(NOTIFY)

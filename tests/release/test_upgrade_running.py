@@ -243,3 +243,20 @@ def test_what_an_old_process_holds_stays_held(world, installed):
     build.open()
     await_end(network, holder.pid)
     assert attempts() == [0, 0]
+
+
+def test_the_alarm_still_sounds_after_an_upgrade_that_leaves_the_keeper_running(world, builds, tmp_path):
+    installed = Installation(tmp_path.resolve() / "installed", builds, CURRENT)
+    installed.json(world.terminal, "init")
+    approve(world, installed, "notify = 'echo $FMLOCK_EVENT >> alarms'")
+    owner = started(world)
+    await_rest(keeper := worker(world, "_keeper"))
+    # An ordinary commit: a new helper in a module that every keeper has loaded, and its first user.
+    added = {"core/text": "helper = str", "supervision/collector": "from fmlock.core.text import helper"}
+    for module, line in added.items():
+        with (installed.packages / f"fmlock/{module}.py").open("a") as file:
+            file.write(f"{line}\n")
+    start_task(world, installed, owner.process, "build")
+    owner.process.kill()
+    await_end(keeper)
+    assert (world.home / "alarms").read_text() == "owner-died\n"

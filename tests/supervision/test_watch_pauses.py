@@ -1,20 +1,25 @@
-"""When the watcher pauses between a change and its look."""
+"""When the watcher pauses between a change and its look, and when it tries again."""
 
 from unittest import mock
 
 import pytest
 
 import fmlock
+from fmlock.errors import Busy
+from fmlock.harnesses import current_caller
 from fmlock.harnesses.hooks import BY_EXIT
+from fmlock.home import store
 from fmlock.home.locate import locate
 from fmlock.home.record import Ticket
-from fmlock.supervision import watcher
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.supervision import line_watch, watcher
 from fmlock.supervision.watch_values import Target
 from fmlock.testing import FakeMachine
 
 
 def pauses_after(waits, *, is_queued=False):
-    """For each wait, given as its seconds and whether it saw a deletion: did a pause follow it?"""
+    """For each wait, given as whether it saw a deletion, the seconds of the pause that followed it."""
     machine = FakeMachine()
     owner, reader = machine.session(), machine.session()
     snapshot = fmlock.find_project(system=owner.shell()).acquire()
@@ -26,28 +31,40 @@ def pauses_after(waits, *, is_queued=False):
     script, paused = iter(waits), []
 
     def wait(_):
-        seconds, was_deleted = next(script)
-        machine.advance(seconds)
-        paused.append(False)
+        was_deleted = next(script)
+        paused.append(0)
         return was_deleted
 
     with (
         mock.patch.object(watcher, "open_waiter", return_value=mock.Mock(wait=wait)),
         mock.patch.object(watch, "look", return_value=None),
-        mock.patch.object(home.system, "sleep", lambda _: paused.__setitem__(-1, True)),
+        mock.patch.object(home.system, "sleep", lambda seconds: paused.__setitem__(-1, seconds)),
         pytest.raises(StopIteration),
     ):
         watcher.run([watch])
     return paused
 
 
-def test_it_gives_a_removal_time_to_end_and_answers_any_other_change_at_once():
-    assert pauses_after([(1, False), (1, True), (1, False)]) == [False, True, False]
+def test_it_lets_changes_gather_before_each_look_and_gives_a_removal_longer():
+    first, after_a_deletion, last = pauses_after([False, True, False])
+    assert 0 < first == last < after_a_deletion
 
 
-def test_a_queued_session_does_not_wait_after_the_deletions_of_a_release():
-    assert pauses_after([(1, True)], is_queued=True) == [False]
+def test_a_queued_session_does_not_wait_after_the_changes_of_a_release():
+    assert pauses_after([False, True], is_queued=True) == [0, 0]
 
 
-def test_changes_without_a_break_are_looked_at_with_pauses_until_there_is_one():
-    assert pauses_after([(0, False)] * 12 + [(1, False), (0, False)]) == [False] * 10 + [True] * 2 + [False] * 2
+def test_a_served_session_that_is_displaced_goes_back_to_the_queue_once_the_mutex_is_free():
+    machine = FakeMachine()
+    session = machine.session()
+    snapshot = fmlock.find_project(system=session.shell()).acquire()
+    home = locate(session.shell())
+    ticket = Ticket("claude", home.system.processes.ref(session.pid), "")
+    watch = watcher.begin(home, Target(ticket, "claude", ticket.process, BY_EXIT))
+    watch.start_over(snapshot)
+    with home.mutex() as held, store.transaction(held) as record:
+        record.queue = [ticket]
+    Lock(home).take_over(current_caller(machine.session().shell()), read_lock(home), "a test")
+    with mock.patch.object(line_watch, "announce", side_effect=Busy("the mutex is held")):
+        assert watch.look(mock.Mock()) is None and watch.snapshot and watch.next_look == 1
+    assert watch.look(mock.Mock()) is None and watch.snapshot is None
