@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager, contextmanager
 
 from attrs import evolve
 
+from fmlock.agents import by_name
 from fmlock.core.identity import Caller
 from fmlock.core.ownership import REFUSED, UNIDENTIFIED, Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Misuse
-from fmlock.harnesses import by_name
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.home.state_dir import StateDir

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 # fmlock's own background processes, each a module with `main(arguments) -> int`.
 _WORKERS = {
-    "_keeper": "fmlock.supervision.keeper",
+    "_keeper": "fmlock.keeper.process",
     "_supervise": "fmlock.system.supervisor",
-    "_task": "fmlock.supervision.runner",
-    "_watch": "fmlock.supervision.wake_command",
+    "_task": "fmlock.tasks.runner",
+    "_watch": "fmlock.wakes.wake_command",
     "_fm-lock": "fmlock.firstmate.fm_lock",
     "_firstmate": "fmlock.firstmate.commands",
 }

@@ -18,9 +18,10 @@ from fmlock.git.checkout import Checkout
 from fmlock.home import Home, index
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import locate
+from fmlock.landing import scratch
 from fmlock.sessions import assignees
 from fmlock.system.machine import System
-from fmlock.worktrees import origins, placing, scratch
+from fmlock.worktrees import origins, placing
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label
 

@@ -4,23 +4,24 @@ from typing import Literal
 
 from attrs import Factory, evolve, frozen
 
+from fmlock.agents import recognise
+from fmlock.agents.hooks import HOOKS
 from fmlock.core.identity import SANDBOX, SESSION, Caller
 from fmlock.core.lockfiles import BOUND, DAMAGED, FREE, LEGACY, LockKind, LockView
 from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Liveness, Process
 from fmlock.errors import NoHome, StateError
-from fmlock.harnesses import recognise
-from fmlock.harnesses.hooks import HOOKS
-from fmlock.home import Home, activity, hook_log
-from fmlock.home.settings.values import ON_REQUEST, WHEN_IDLE, Handover
-from fmlock.lock import delegates, idleness, line
+from fmlock.home import Home
+from fmlock.lock import delegates, idleness, queue
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import KEEPER, read_lock
 from fmlock.lock.refusals import AFTER_DAMAGE, next_step, takes_turns
 from fmlock.sessions import hosts
-from fmlock.supervision import tasks, wakes, watch_state
+from fmlock.settings.values import ON_REQUEST, WHEN_IDLE, Handover
+from fmlock.state import activity, hook_log, wakes
 from fmlock.system.machine import System
+from fmlock.tasks import listing, watch_state
 
 LockState = Literal["free", "held", "stale", "legacy", "damaged", "unreadable", "no home"]
 _STATES: dict[LockKind, LockState] = {FREE: "free", BOUND: "held", LEGACY: "legacy", DAMAGED: "damaged"}
@@ -91,7 +92,7 @@ def status(home: Home, caller: Caller) -> Status:
             problem=view.problem,
             away=activity.is_away(home),
             watched=view.tenured is not None and watch_state.is_watched(home, view.tenured.tenure.nonce),
-            tasks_in_flight=len(tasks.in_flight(home)),
+            tasks_in_flight=len(listing.in_flight(home)),
             wakes_waiting=len(wakes.pending(home)),
             hooks={hook: str(last) for hook, last in latest.items()},
             settings_problems=home.settings.problems,
@@ -141,7 +142,7 @@ def _queue(home: Home, view: LockView, caller: Caller) -> list[Waiter]:
             age_seconds=round(max(0.0, home.system.now() - each.since), 1),
             mine=each.session == caller.session if caller.hidden else each.is_of(caller.life, caller.session),
         )
-        for position, each in enumerate(line.waiting(home, view), 1)
+        for position, each in enumerate(queue.waiting(home, view), 1)
     ]
 
 

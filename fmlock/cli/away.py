@@ -3,8 +3,8 @@
 import click
 
 from fmlock.cli.options import Invocation, common, examples
-from fmlock.home import activity
-from fmlock.supervision import watch_state
+from fmlock.state import activity
+from fmlock.tasks import watch_state
 
 
 @click.command("away", epilog=examples("fmlock away on", "fmlock away off"))

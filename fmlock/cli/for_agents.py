@@ -2,10 +2,10 @@
 
 import click
 
+from fmlock.agents.hooks import HOOKS
 from fmlock.cli.options import Invocation, examples, place_options
 from fmlock.cli.statusline import run_statusline
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses.hooks import HOOKS
 from fmlock.hooks.entry import run_hook
 
 

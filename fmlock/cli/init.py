@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 from attrs import evolve, field, frozen
 
-from fmlock import harnesses
+from fmlock import agents
 from fmlock.cli.checkouts import repair_worktrees
 from fmlock.cli.layout import table, tinted
 from fmlock.cli.options import Invocation, common, examples
@@ -56,8 +56,8 @@ class InitReport:
     "--agent",
     "names",
     multiple=True,
-    type=click.Choice([each.name for each in harnesses.supported()], case_sensitive=False),
-    help=f"The agent to set up; repeatable. Default: {harnesses.DEFAULT.name}, or with --uninstall all.",
+    type=click.Choice([each.name for each in agents.supported()], case_sensitive=False),
+    help=f"The agent to set up; repeatable. Default: {agents.DEFAULT.name}, or with --uninstall all.",
 )
 @click.option("--user", is_flag=True, help="Register in your own settings, once for all projects.")
 @click.option("--team", is_flag=True, help="Register in files to commit, with no path of this machine.")
@@ -123,9 +123,9 @@ def init_command(
         # Every folder below the user's own would become part of that one home.
         by_accident = user and not path and at_top
         shared = [harness.name for harness, site in plan.agents.items() if site.shared]
-        agents = names or shared or [harnesses.DEFAULT.name]
+        chosen = names or shared or [agents.DEFAULT.name]
         outcome = set_up.install(
-            agents, mcp=mcp, firstmate=firstmate, source=teams.checked(source), make=not by_accident
+            chosen, mcp=mcp, firstmate=firstmate, source=teams.checked(source), make=not by_accident
         )
         outcome.findings += _fitness(dry_run=dry_run, mcp=any(site.mcp for site in plan.agents.values()))
         outcome.findings += survey.advice(system, plan.agents)

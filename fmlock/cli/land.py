@@ -7,7 +7,7 @@ import click
 from fmlock.cli.checkouts import here_of, voice_of
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import count, listing
-from fmlock.worktrees import landing
+from fmlock.landing import landing
 
 
 @click.command(

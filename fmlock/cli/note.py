@@ -9,7 +9,7 @@ from fmlock.core.text import decode_user_text
 from fmlock.errors import Misuse
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts
-from fmlock.supervision import notes
+from fmlock.wakes import notes
 
 # Enough to tell that the input is over the limit, even in four-byte characters.
 _INPUT_BYTES = 4 * notes.MAX_NOTE_CHARACTERS + 8

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import click
 
+from fmlock.agents import current_caller
 from fmlock.cli.quick import complain
 from fmlock.core import codec
 from fmlock.core.identity import Caller
 from fmlock.core.text import printable
 from fmlock.errors import FmlockError, Misuse
-from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock

@@ -1,16 +1,16 @@
 """What `acquire --queue` and `release` do for a session that does not own the project."""
 
+from fmlock.agents import by_name
 from fmlock.cli.options import Invocation
 from fmlock.core.ownership import Grant
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, NotOwner
-from fmlock.harnesses import by_name
-from fmlock.home import activity, store
-from fmlock.home.record import Ticket
-from fmlock.lock import line, refusals
+from fmlock.lock import queue, refusals
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.sessions import hosts
+from fmlock.state import activity, store
+from fmlock.state.record import Ticket
 
 
 def _ticket(run: Invocation) -> Ticket | None:
@@ -40,7 +40,7 @@ def join(run: Invocation) -> Grant | None:
         fact = f"this session works in another folder, where the queue of {home.path} would not reach it"
         raise NotOwner(fact, "Try the write again later, or use `fmlock exec --wait SECONDS -- COMMAND` there.")
     with home.mutex() as held:
-        line.join(held, ticket)
+        queue.join(held, ticket)
     # The owner may have let go just before, and found the queue empty.
     lock.try_to_pass_on()
     if (decision := lock.judge(caller)).is_owner:
@@ -51,7 +51,7 @@ def join(run: Invocation) -> Grant | None:
 
 def _show_place(run: Invocation, ticket: Ticket) -> None:
     home, view = run.home, read_lock(run.home)
-    names = [each.name for each in line.waiting(home, view)]
+    names = [each.name for each in queue.waiting(home, view)]
     place = names.index(ticket.name) + 1 if ticket.name in names else 1
     has_hooks = hosts.read(home, ticket.process) is not None
     is_woken = has_hooks and by_name(ticket.harness).can_be_woken and not activity.is_away(home)
@@ -78,4 +78,4 @@ def leave(run: Invocation) -> bool:
         return False
     with home.mutex() as held:
         # Under the mutex: one that has just been given the project must release that.
-        return not Lock(held).judge(run.caller).is_owner and line.step_out(held, ticket.process, ticket.session)
+        return not Lock(held).judge(run.caller).is_owner and queue.step_out(held, ticket.process, ticket.session)

@@ -2,13 +2,13 @@
 
 import sys
 
+from fmlock.agents import current_caller
 from fmlock.cli import statusline
 from fmlock.core.identity import Caller
 from fmlock.core.ownership import Grant
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock import arrival

@@ -9,8 +9,8 @@ from fmlock.cli.options import Invocation, common, examples
 from fmlock.core.text import count, duration, one_line
 from fmlock.errors import FmlockError, GitRefused, Misuse
 from fmlock.home.locate import is_within
-from fmlock.home.restoring import restore
-from fmlock.home.saves import Save, Saves
+from fmlock.saves.commits import Save, Saves
+from fmlock.saves.restoring import restore
 from fmlock.system import quoting
 
 _CHANGES = {"A": "new", "D": "deleted"}

@@ -7,14 +7,14 @@ from fmlock.core.codec import dumps
 from fmlock.errors import FmlockError
 from fmlock.home.locate import locate
 from fmlock.system.machine import System
-from fmlock.worktrees import shell
+from fmlock.worktrees.isolation import agent_shell
 
 
 def print_variables(places: dict[str, str], system: System | None, *, as_json: bool, undoable: bool) -> int:
     """Never fails: the command that follows has to run whatever state the project is in."""
     try:
         # The folder decides. An FM_HOME may name the checkout in which the agent was started.
-        changes = shell.changes(locate(system or System(), places, environ={}))
+        changes = agent_shell.changes(locate(system or System(), places, environ={}))
     except (FmlockError, OSError, ValueError):
         changes = {}
     text = dumps(changes) + "\n" if as_json else _commands(changes)
@@ -25,7 +25,7 @@ def print_variables(places: dict[str, str], system: System | None, *, as_json: b
     return 0
 
 
-def _commands(changes: shell.Changes) -> str:
+def _commands(changes: agent_shell.Changes) -> str:
     return "".join(_line(name, value) for name, value in changes.items())
 
 

@@ -7,13 +7,14 @@ from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, quoted
 from fmlock.errors import Busy, Misuse
 from fmlock.home import trust
-from fmlock.home.record import NETWORK, Report
 from fmlock.home.state_dir import OWNER_WORKER
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import unidentified
 from fmlock.startup import local, network
-from fmlock.supervision import delivery, network_report
-from fmlock.supervision.network_report import DONE, RUNNING, Slot
+from fmlock.state.record import NETWORK, Report
+from fmlock.tasks import network_report
+from fmlock.tasks.network_report import DONE, RUNNING, Slot
+from fmlock.wakes import delivery
 
 
 @click.group("startup", epilog=examples("fmlock startup run", "fmlock startup wait", "fmlock startup report --json"))

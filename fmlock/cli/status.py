@@ -3,13 +3,13 @@
 import click
 
 from fmlock import reports
+from fmlock.agents.hooks import AUTO_ARM, TURN_END
 from fmlock.cli import layout, overview, watching
 from fmlock.cli.options import Invocation, Seconds, common, examples
 from fmlock.core.text import count, duration, one_line
 from fmlock.core.values import EXEC
 from fmlock.errors import NoHome
-from fmlock.harnesses.hooks import AUTO_ARM, TURN_END
-from fmlock.home.settings.values import WHEN_IDLE
+from fmlock.settings.values import WHEN_IDLE
 
 
 def _activity(owner: reports.Owner) -> str:

@@ -2,20 +2,21 @@
 
 import os
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.base import text_in
 from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import DAMAGED
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE, DEAD
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
-from fmlock.harnesses.base import text_in
-from fmlock.home import Home, activity
+from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock import idleness
-from fmlock.lock.line import ticket_of
 from fmlock.lock.lock import Lock
+from fmlock.lock.queue import ticket_of
 from fmlock.sessions.moves import follow
+from fmlock.state import activity
 from fmlock.system.machine import System
 
 PREFIX, OWNER = "fmlock: ", "owner"
@@ -40,7 +41,7 @@ def line(home: Home, decision: Decision) -> str:
 
 def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:
     """Always 0, and silent outside a home."""
-    agent = harnesses.DEFAULT
+    agent = agents.DEFAULT
     try:
         payload = {} if os.isatty(0) else parse_object(stdin.read())
         session, start = agent.hook_session(payload), text_in(payload, "cwd")
@@ -48,7 +49,7 @@ def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:
         session, start = None, ""
     try:
         home = locate(system, places, start=agent.project_directory(system.environ) or start)
-        caller = harnesses.current_caller(system, session)
+        caller = agents.current_caller(system, session)
         home = follow(home, caller.life)
         print(line(home, Lock(home).judge(caller)))
     except NoHome:

@@ -2,6 +2,7 @@
 
 import click
 
+from fmlock.agents import caller_at
 from fmlock.cli import queue
 from fmlock.cli.lock import show_grant
 from fmlock.cli.options import Invocation, common, examples, yes_option
@@ -11,15 +12,15 @@ from fmlock.core.ownership import Claim, Grant, decide
 from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
-from fmlock.harnesses import caller_at
-from fmlock.home import Home, activity, store
+from fmlock.home import Home
 from fmlock.lock import arrival, idleness
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import TYPED, describe_owner, unidentified
 from fmlock.sessions import hosts
-from fmlock.supervision import watch_state
+from fmlock.state import activity, store
 from fmlock.system.files import DRAFT_SUFFIX
+from fmlock.tasks import watch_state
 
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
 

@@ -2,17 +2,19 @@
 
 import click
 
+from fmlock.agents import by_name
 from fmlock.cli import layout
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import duration, last_lines, one_line, quoted
 from fmlock.core.values import MAX_PID
 from fmlock.errors import Busy
-from fmlock.harnesses import by_name
-from fmlock.home.record import QUEUED, TASK
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
-from fmlock.supervision import cancelling, delivery, launching, tasks, wakes
-from fmlock.supervision.status_lines import DONE, WAKING_VERBS
+from fmlock.state import wakes
+from fmlock.state.record import QUEUED, TASK
+from fmlock.tasks import cancelling, launching, listing
+from fmlock.tasks.status_lines import DONE, WAKING_VERBS
+from fmlock.wakes import delivery
 
 _LOG_CHARACTERS, _LOG_WIDTH = 100_000, 2000
 _LONG_WAIT = 86400
@@ -83,7 +85,7 @@ def watch_command(run: Invocation, pid: int | None, path: str | None, name: str 
     _started(run, launching.start(run.home, run.caller, job, name=name))
 
 
-def render(listed: list[tasks.Task], now: float) -> str:
+def render(listed: list[listing.Task], now: float) -> str:
     rows = [
         (
             one_line(task.name),
@@ -107,7 +109,7 @@ def render(listed: list[tasks.Task], now: float) -> str:
 def tasks_command(run: Invocation, everything: bool) -> None:
     """List tasks, show their logs, wait for them or cancel them."""
     if click.get_current_context().invoked_subcommand is None:
-        listed = tasks.every(run.home) if everything else tasks.recent(run.home)
+        listed = listing.every(run.home) if everything else listing.recent(run.home)
         run.show(listed, render(listed, run.system.now()))
 
 
@@ -117,13 +119,13 @@ def tasks_command(run: Invocation, everything: bool) -> None:
 @common
 def log(run: Invocation, name: str, lines: int) -> None:
     """Show a task's output, or another program's status lines."""
-    task = tasks.find(run.home, name)
-    limit, width = (_LOG_CHARACTERS, _LOG_WIDTH) if lines else (2 * tasks.LOG_PART_BYTES, _LOG_CHARACTERS)
+    task = listing.find(run.home, name)
+    limit, width = (_LOG_CHARACTERS, _LOG_WIDTH) if lines else (2 * listing.LOG_PART_BYTES, _LOG_CHARACTERS)
     shape = {"most": lines, "width": width}
     if task.is_own:
-        text = tasks.log_end(run.home, name, limit, **shape)
+        text = listing.log_end(run.home, name, limit, **shape)
     else:
-        text = last_lines(tasks.status_end(run.home, name), limit, **shape)
+        text = last_lines(listing.status_end(run.home, name), limit, **shape)
     run.show({"task": task, "log": text}, text)
 
 
@@ -133,12 +135,12 @@ def log(run: Invocation, name: str, lines: int) -> None:
 def cancel(run: Invocation, name: str) -> None:
     """End a task and its processes, with no wake."""
     run.require_owner_or_person()
-    before = tasks.find(run.home, name)
-    had_left = not before.in_flight and before.run in tasks.marked(run.home)
+    before = listing.find(run.home, name)
+    had_left = not before.in_flight and before.run in listing.marked(run.home)
     task, caveat = cancelling.cancel(run.home, name), ""
     if not task.is_own:
         caveat = ". Another program started it, so it is only marked, and may still be running"
-    elif before.state == tasks.LOST:
+    elif before.state == listing.LOST:
         caveat = ". Its runner was gone, so a process that had cleared its environment could not be found"
     elif had_left and not task.is_server:
         caveat = ". What it had left running is ended"
@@ -164,7 +166,7 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
     else:
         raise Busy(f"still running after {duration(timeout)}", "Run this again to go on waiting.")
     parts = [
-        f"{one_line(task.name)}: {task.state}: {task.note}\n{quoted(tasks.log_end(home, task.name, 2000), 2000)}"
+        f"{one_line(task.name)}: {task.state}: {task.note}\n{quoted(listing.log_end(home, task.name, 2000), 2000)}"
         for task in ended
     ]
     run.show(ended, "\n".join(part.rstrip() for part in parts) or "No tasks in flight.")
@@ -176,11 +178,11 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
 def _outstanding(run: Invocation) -> list[str]:
     """A task that ended a moment ago is as much waited for as one that will in a moment."""
     # In this order, since collecting moves a task from the first list to the second.
-    names = {task.name for task in tasks.unsettled(run.home)}
+    names = {task.name for task in listing.unsettled(run.home)}
     pending = wakes.pending(run.home)
     names |= {each.wake.subject for each in pending if each.wake.kind == TASK and each.wake.state == QUEUED}
-    return [task.name for task in tasks.every(run.home) if task.name in names]
+    return [task.name for task in listing.every(run.home) if task.name in names]
 
 
-def _find_all(run: Invocation, names: list[str] | tuple[str, ...]) -> list[tasks.Task]:
-    return [tasks.find(run.home, name) for name in names]
+def _find_all(run: Invocation, names: list[str] | tuple[str, ...]) -> list[listing.Task]:
+    return [listing.find(run.home, name) for name in names]

@@ -19,8 +19,8 @@ from fmlock.errors import FmlockError, NoHome
 from fmlock.exec.tickets import Ticket, every_queue
 from fmlock.home.locate import locate
 from fmlock.lock.reading import read_lock
-from fmlock.supervision.tasks import Task, recent
-from fmlock.supervision.wakes import Pending, pending
+from fmlock.state.wakes import Pending, pending
+from fmlock.tasks.listing import Task, recent
 
 # Over the old text rather than after clearing it, so that nothing flickers. Long lines are cut, not wrapped.
 _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[?7h"

@@ -2,13 +2,13 @@
 
 import click
 
+from fmlock.agents import by_name
 from fmlock.cli import layout
 from fmlock.cli.checkouts import here_of, voice_of
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core import codec
 from fmlock.core.text import one_line, some
 from fmlock.errors import Misuse
-from fmlock.harnesses import by_name
 from fmlock.install import granting, survey
 from fmlock.system import quoting
 from fmlock.worktrees import making, pruning, readying, relocating

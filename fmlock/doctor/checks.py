@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fmlock import reports
+from fmlock.agents.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LEGACY
@@ -11,16 +12,16 @@ from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import StateError
 from fmlock.exec import named
 from fmlock.exec.tickets import every_queue
-from fmlock.harnesses.hooks import AUTO_ARM, HOOKS, PERMISSION, POST_TOOL
-from fmlock.home import Home, activity, hook_log, store, trust
-from fmlock.home.hook_log import NOTIFY
-from fmlock.home.record import QUEUED
+from fmlock.home import Home, trust
 from fmlock.install.inspection import inspect
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import needs_keeper, read_lock, running_keeper
 from fmlock.lock.refusals import AFTER_DAMAGE, describe_owner, next_step
-from fmlock.supervision import tasks, wakes, watch_state
-from fmlock.supervision.status_lines import CANCELLED
+from fmlock.state import activity, hook_log, store, wakes
+from fmlock.state.hook_log import NOTIFY
+from fmlock.state.record import QUEUED
+from fmlock.tasks import listing, watch_state
+from fmlock.tasks.status_lines import CANCELLED
 
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
 
@@ -106,7 +107,7 @@ def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
 def work(home: Home, caller: Caller) -> Iterator[Finding]:
     view, last = reports.lock_if_readable(home), hook_log.read(home, AUTO_ARM)
     nonce = view.tenured.tenure.nonce if view.tenured else ""
-    unsettled, waiting, network = tasks.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
+    unsettled, waiting, network = listing.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
     running = [task for task in unsettled if task.in_flight]
     # A result that has not been collected yet is a wake to be.
     results = [task for task in unsettled if not (task.in_flight or task.told or task.verb == CANCELLED)]

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from fmlock.core.findings import PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
-from fmlock.home import Home, shelter
+from fmlock.home import Home, git_clean_guard
 from fmlock.home.locate import own_state
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
-    if home.state.root != own_state(home.path).root or shelter.exclude_file(home) is None:
+    if home.state.root != own_state(home.path).root or git_clean_guard.exclude_file(home) is None:
         return
-    if shelter.is_in_gits_way(home):
+    if git_clean_guard.is_in_gits_way(home):
         fact = f"git does not ignore {home.state.root}, so `git add -A` fails on it"
         yield Finding(PROBLEM, "storage", fact, "Run `fmlock init`.")
-    elif path := shelter.overruling_file(home):
+    elif path := git_clean_guard.overruling_file(home):
         fact = f"a `!` line in {path} keeps fmlock from hiding its state, so `git stash pop` fails after `git stash -a`"
         yield Finding(WARNING, "storage", fact, "Use `git stash -u` in this project.")

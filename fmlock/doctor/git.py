@@ -7,8 +7,8 @@ from fmlock.core.identity import Caller
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
 from fmlock.home import Home
+from fmlock.landing.scratch import Scratch
 from fmlock.system import quoting
-from fmlock.worktrees.scratch import Scratch
 from fmlock.worktrees.tree import Stopped, require_new_git
 
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from fmlock.agents import by_name
 from fmlock.core.findings import PROBLEM, WARNING, Finding
 from fmlock.core.identity import Caller
 from fmlock.git import stranded
-from fmlock.harnesses import by_name
 from fmlock.home import Home
 from fmlock.home.checkouts import has_worktrees
 from fmlock.install import granting, survey

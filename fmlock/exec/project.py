@@ -7,10 +7,10 @@ from fmlock.core.values import DEAD, EXEC, Process, Snapshot
 from fmlock.errors import Fenced, FmlockError, Unidentified
 from fmlock.exec.command import PendingCommand, become, shown
 from fmlock.home import Home, ports
-from fmlock.home.record import Delegate
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner, how_it_was_lost
+from fmlock.state.record import Delegate
 
 
 def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:

@@ -14,8 +14,9 @@ from fmlock.core.text import NAME, NAME_RULE, duration, one_line
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Liveness, ProcessRef
 from fmlock.errors import Misuse
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, pid_files
+from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
+from fmlock.state import pid_files
 from fmlock.system.files import DRAFT_SUFFIX
 from fmlock.system.machine import System
 

@@ -1,6 +1,6 @@
 """Whether the calling session is certainly the one that a binding names, or certainly not."""
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.machine import Machine, need
 
 TYPE_CHECKING = False
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def may_be_agent(
-    command: list[str], names: tuple[str, ...] = facts.AGENT_NAMES, paths: tuple[str, ...] = facts.AGENT_PATHS
+    command: list[str], names: tuple[str, ...] = constants.AGENT_NAMES, paths: tuple[str, ...] = constants.AGENT_PATHS
 ) -> bool:
     """True of every process that an adapter recognises by these, and of some more."""
     for word in command:

@@ -1,6 +1,6 @@
 """What `check`, `acquire` and `statusline` print for an owner, where there is nothing for them to change."""
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.caller import Caller
 from fmlock.fastpath.homes import Homes
 from fmlock.fastpath.machine import Machine, Unsure, join, need, text
@@ -21,7 +21,7 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
     if state is None:
         raise Unsure
     owner = state.owner()
-    dialect, fields = facts.DIALECTS[owner["harness"]], {"pid": owner["anchor"]["pid"], "session": owner["session"]}
+    dialect, fields = constants.DIALECTS[owner["harness"]], {"pid": owner["anchor"]["pid"], "session": owner["session"]}
     if variable := dialect["session_variable"]:
         need(machine.variable(variable) == dialect["session_value"].format_map(fields))
     else:
@@ -29,11 +29,11 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
     need(Caller(machine, dialect, owner["session"]).is_bound_by(owner))
     if verb == "acquire":
         need(state.is_pinned(owner) and state.is_mirrored_for_firstmate(owner) and state.owner() == owner)
-    return facts.OWNS.format(path=state.home, **fields)
+    return constants.OWNS.format(path=state.home, **fields)
 
 
 def _status_line(data: bytes, machine: Machine) -> str:
-    payload, dialect = parse(data), facts.DIALECTS[facts.DEFAULT_AGENT]
+    payload, dialect = parse(data), constants.DIALECTS[constants.DEFAULT_AGENT]
     caller = Caller(machine, dialect, text(payload, dialect["session_fields"][0]))
     cwd = text(payload, "cwd")
     start = join(machine.cwd(), machine.variable(dialect["project_variable"]) or cwd)
@@ -42,4 +42,4 @@ def _status_line(data: bytes, machine: Machine) -> str:
         return ""
     state = origin.after_move(caller)
     need(caller.is_bound_by(state.owner()) and not state.has_work() and not state.has("away"))
-    return facts.STATUS_LINE
+    return constants.STATUS_LINE

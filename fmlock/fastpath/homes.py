@@ -1,6 +1,6 @@
 """Which home a path is in, where that is plain. home/locate.py and home/index.py have the whole rules."""
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.machine import Machine, Unsure, decoded, join, need
 from fmlock.fastpath.payload import parse
 
@@ -75,14 +75,16 @@ class Homes:
     def _nearest(self, real: str) -> str:
         info, passed, home, is_past_git = self._machine.info, [], "", False
         for folder in lineage(real):
-            if (marker := info(f"{folder}/{facts.FOLDER}")) or folder == self.named != "":
+            if (marker := info(f"{folder}/{constants.FOLDER}")) or folder == self.named != "":
                 need(folder and (not marker or marker.is_folder))
                 home = folder
                 break
             passed.append(folder)
             if info(folder + "/.git"):
                 is_past_git, below = True, [each.removeprefix(folder) for each in passed]
-                need(not any(info(f"{top}{each}/{facts.FOLDER}") for top in self.checkouts(folder) for each in below))
+                need(
+                    not any(info(f"{top}{each}/{constants.FOLDER}") for top in self.checkouts(folder) for each in below)
+                )
                 if folder == self._clone != "":
                     break
         if is_past_git or not home:
@@ -94,7 +96,7 @@ class Homes:
         return home
 
     def is_beside_firstmate(self, folder: str) -> bool:
-        return any(self._machine.info(f"{folder}/{sign}") for sign in facts.FIRSTMATE_SIGNS)
+        return any(self._machine.info(f"{folder}/{sign}") for sign in constants.FIRSTMATE_SIGNS)
 
     def checkouts(self, top: str) -> list[str]:
         """The tops of all checkouts of the repository that has this one, by git's pointer files."""
@@ -123,16 +125,18 @@ class Homes:
         return decoded(self._machine.read(path) or b"").strip()
 
     def user_folder(self, name: str) -> str:
-        tops = ((self._machine.variable(variable), below) for variable, below in facts.STATE_FOLDERS.items())
+        tops = ((self._machine.variable(variable), below) for variable, below in constants.STATE_FOLDERS.items())
         return next(f"{join(top, below)}/{name}" for top, below in tops if top[:1] == "/")
 
     def held(self, is_wanted: "Callable[[int], bool]") -> "list[Json]":
         """The index's entries for homes that have a holder, chosen by its pid. The index has no gaps."""
-        folder = self.user_folder(facts.INDEX)
+        folder = self.user_folder(constants.INDEX)
         names = self._machine.names(folder)
-        need(facts.INDEX_COMPLETE in names and self._machine.is_writable(folder))
-        holders = {name: name.partition(".")[2] for name in names if name != facts.INDEX_COMPLETE}
-        names = [name for name, key in holders.items() if key != facts.INDEX_FREE and is_wanted(int(key.split("-")[0]))]
+        need(constants.INDEX_COMPLETE in names and self._machine.is_writable(folder))
+        holders = {name: name.partition(".")[2] for name in names if name != constants.INDEX_COMPLETE}
+        names = [
+            name for name, key in holders.items() if key != constants.INDEX_FREE and is_wanted(int(key.split("-")[0]))
+        ]
         for name in names:
             if name not in self._entries:
                 self._entries[name] = parse(self._machine.read(f"{folder}/{name}") or b"")
@@ -151,16 +155,16 @@ class Homes:
         paths = [*(each["path"] for each in held), *(self.checkouts(top) if top else ())]
         if any(is_within(path, folder) and self.around(path) not in ("", own) for path in paths):
             return True
-        pending, left = [(folder, 0)], facts.SEARCHED_ENTRIES
+        pending, left = [(folder, 0)], constants.SEARCHED_ENTRIES
         for path, level in pending:
             if path not in self._listings:
                 self._listings[path] = machine.entries(path)
             entries = self._listings[path]
-            if path != folder and facts.FOLDER in entries:
+            if path != folder and constants.FOLDER in entries:
                 if path != own:
                     return True
-            elif level < facts.SEARCHED_LEVELS:
-                names = [name for name in entries if name not in (".git", facts.FOLDER)][:left]
+            elif level < constants.SEARCHED_LEVELS:
+                names = [name for name in entries if name not in (".git", constants.FOLDER)][:left]
                 pending += [(join(path, name), level + 1) for name in names if entries[name]]
                 left -= len(names)
         return False

@@ -1,6 +1,6 @@
 """The hooks whose whole answer is silence."""
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.caller import Caller
 from fmlock.fastpath.homes import Homes
 from fmlock.fastpath.machine import Machine, join, need, need_usual, text
@@ -22,7 +22,7 @@ def answer_hook(arguments: list[str], read_payload: "Callable[[], bytes]", machi
 
 def _options(arguments: list[str]) -> "tuple[str, Json]":
     """The hook and its agent's dialect, from arguments as `init` registers them."""
-    words = [word for word in arguments if word not in facts.SCOPE_OPTIONS]
+    words = [word for word in arguments if word not in constants.SCOPE_OPTIONS]
 
     def take(option: str, default: str) -> str:
         if option not in words:
@@ -30,10 +30,10 @@ def _options(arguments: list[str]) -> "tuple[str, Json]":
         words.pop(at := words.index(option))
         return words.pop(at)
 
-    agent, timeout = take("--agent", facts.DEFAULT_AGENT), take("--timeout", "0")
+    agent, timeout = take("--agent", constants.DEFAULT_AGENT), take("--timeout", "0")
     (hook,) = words
-    need(hook in facts.HOOKS and timeout.isascii() and timeout.isdigit())
-    return hook, facts.DIALECTS[agent]
+    need(hook in constants.HOOKS and timeout.isascii() and timeout.isdigit())
+    return hook, constants.DIALECTS[agent]
 
 
 def _texts_in(value: object) -> "Iterator[str]":
@@ -77,7 +77,7 @@ class _Hook:
         """Firstmate's other agents inherit its variables, and are known by one of their own or by their worktree."""
         top = self._homes.top_of(self._homes.real(start))
         is_linked = top and self._homes.checkouts(top)[:1] not in ([], [top])
-        return not (is_linked or self._machine.has_variable(facts.GATE_AGENT_VARIABLE))
+        return not (is_linked or self._machine.has_variable(constants.GATE_AGENT_VARIABLE))
 
     def _in_project(self, origin: State) -> None:
         need_usual(self._dialect["unusual_fields"], self._payload.get)
@@ -95,7 +95,7 @@ class _Hook:
         own.leave_trace(self._name)
 
     def _resume(self, own: State) -> "Json":
-        """Marks the owner as working, and only then looks for a taker and a landing: see home/turns.py."""
+        """Marks the owner as working, and only then looks for a taker and a landing: see state/turns.py."""
         owner = own.owner()
         need(self._caller.is_bound_by(owner) and not own.has_arrival(owner))
         if self._subagent:
@@ -107,7 +107,7 @@ class _Hook:
 
     def _prompt(self, own: State, origin: State) -> None:
         prompt = text(self._payload, "prompt")
-        need(not (own.record()["queue"] or any(word in prompt for word in facts.PROMPT_WORDS)))
+        need(not (own.record()["queue"] or any(word in prompt for word in constants.PROMPT_WORDS)))
         need(own.has_started_up(self._resume(own)))
         self._need_no_work(own, origin)
 
@@ -120,7 +120,7 @@ class _Hook:
         need(not (is_owner and self._dialect["releases_on_server"] and not owner["proven"]))
         need(not (is_owner and own.facts_of(owner)["blocks"]))
         self._need_no_work(own, origin)
-        if self._name == "turn-end" and not self._payload.get(facts.JOBS_FIELD):
+        if self._name == "turn-end" and not self._payload.get(constants.JOBS_FIELD):
             need(own.has_only_turns_of(owner))
             if is_owner:
                 need(not own.has_jobs(owner))
@@ -147,7 +147,9 @@ class _Hook:
         if name not in (*dialect["edits"], *dialect["patches"], *dialect["shells"]):
             # An MCP tool may take any of its arguments for a command or for a path to remove.
             words = list(_texts_in(given))
-            need(not own and dialect["mcp_sign"] in name and not any(s in w for s in facts.MCP_WORDS for w in words))
+            need(
+                not own and dialect["mcp_sign"] in name and not any(s in w for s in constants.MCP_WORDS for w in words)
+            )
             paths = (" '" + word.replace("'", "'\\''") + "'" for word in words)
             self._need_command_inside(own, "\n".join([*words, "rm -r" + "".join(paths)]), self._cwd)
             return
@@ -155,14 +157,14 @@ class _Hook:
         need_usual(dialect["unusual_inputs"], given.get)
         if name in dialect["shells"]:
             command = text(given, "command")
-            need(not any(all(word in command for word in words) for words in facts.COMMAND_WORDS))
+            need(not any(all(word in command for word in words) for words in constants.COMMAND_WORDS))
             self._need_command_inside(own, command, join(self._cwd, text(given, dialect["shells"][name])))
             return
         if name in dialect["edits"]:
             files = [text(given, dialect["edits"][name])]
         else:
             lines = map(str.strip, text(given, dialect["patches"][name]).split("\n"))
-            files = [line.partition(":")[2].strip() for line in lines if line.startswith(facts.PATCH_HEADERS)]
+            files = [line.partition(":")[2].strip() for line in lines if line.startswith(constants.PATCH_HEADERS)]
         need(files and all(files) and not any(sign in path for sign in dialect["unusual_in_paths"] for path in files))
         for path in (join(self._cwd, path) for path in files):
             need(".." not in path and self._homes.around(self._homes.real(path)) in ("", own))

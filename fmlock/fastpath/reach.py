@@ -3,7 +3,7 @@
 This reads words and no syntax, and errs towards yes. Whatever it lets through, the gate would have too.
 """
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.homes import Homes, is_within, lineage
 from fmlock.fastpath.machine import Machine, join, need
 
@@ -80,10 +80,12 @@ class _Reach:
 
     def _shares(self, home: str, bare: str, programs: set[str]) -> bool:
         """Could git change another home: one in the same checkout, or through what the checkouts share?"""
-        if any(map(self._machine.variable, facts.GIT_LOCATIONS)):
+        if any(map(self._machine.variable, constants.GIT_LOCATIONS)):
             return True
         forces = any(map(_may_force, bare.split()))
-        is_sharing = not programs.isdisjoint(facts.SHARING + facts.SHARING_IF_FORCED if forces else facts.SHARING)
+        is_sharing = not programs.isdisjoint(
+            constants.SHARING + constants.SHARING_IF_FORCED if forces else constants.SHARING
+        )
         tops = set(filter(None, map(self._homes.top_of, self._folders)))
         if is_sharing:
             tops |= {other for top in tops for other in self._homes.checkouts(top)}
@@ -91,17 +93,17 @@ class _Reach:
 
     def _installs_elsewhere(self, region: str, programs: set[str]) -> bool:
         """Any use of a package manager counts, since a script that it runs may install."""
-        managers = facts.INSTALLED_IN.keys() & {each.partition("@")[0].rstrip("0123456789.") for each in programs}
+        managers = constants.INSTALLED_IN.keys() & {each.partition("@")[0].rstrip("0123456789.") for each in programs}
         if not managers:
             return False
-        names = {name for each in managers for name in facts.INSTALLED_IN[each]}
+        names = {name for each in managers for name in constants.INSTALLED_IN[each]}
         folders = {each for folder in self._folders for each in lineage(folder) if is_within(each, region)}
         paths = [join(folder, name) for folder in folders for name in names]
-        installs = "yarn" in managers or not programs.isdisjoint(facts.NODE_INSTALLS)
-        if installs and names.issuperset(facts.NODE_MODULES):
-            paths += (join(each, *facts.NODE_MODULES) for folder in folders for each in self._members(folder))
+        installs = "yarn" in managers or not programs.isdisjoint(constants.NODE_INSTALLS)
+        if installs and names.issuperset(constants.NODE_MODULES):
+            paths += (join(each, *constants.NODE_MODULES) for folder in folders for each in self._members(folder))
         paths = list(filter(self._machine.link, paths))
-        if not names.isdisjoint(facts.VENVS) and (active := self._machine.variable(facts.VENV_VARIABLE)):
+        if not names.isdisjoint(constants.VENVS) and (active := self._machine.variable(constants.VENV_VARIABLE)):
             paths += (join(folder, active) for folder in self._folders)
         return any(self._is_other(self._homes.real(each)) for each in paths)
 
@@ -114,7 +116,7 @@ class _Reach:
 
         def below(parent: str) -> list[str]:
             names = self._names(parent)
-            return [join(parent, name) for name in names if name[0] != "." and name not in facts.NODE_MODULES]
+            return [join(parent, name) for name in names if name[0] != "." and name not in constants.NODE_MODULES]
 
         first = below(folder)
         return [*first, *(each for parent in first for each in below(parent))]
@@ -168,8 +170,8 @@ class _Reach:
 def _may_force(word: str) -> bool:
     """Could it be one of git's options that override its own care, also among others or cut short?"""
     if word[:2] == "--":
-        return len(word) > 2 and any(option.startswith(word.partition("=")[0]) for option in facts.FORCING_OPTIONS)
-    return word[:1] == "-" and any(f"-{letter}" in facts.FORCING_OPTIONS for letter in word[1:])
+        return len(word) > 2 and any(option.startswith(word.partition("=")[0]) for option in constants.FORCING_OPTIONS)
+    return word[:1] == "-" and any(f"-{letter}" in constants.FORCING_OPTIONS for letter in word[1:])
 
 
 def _hides_a_path(bare: str, programs: set[str]) -> bool:

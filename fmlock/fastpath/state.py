@@ -1,6 +1,6 @@
 """A home's state files, where they are as fmlock leaves them between changes. docs/formats.md describes them."""
 
-from fmlock.fastpath import facts
+from fmlock.fastpath import constants
 from fmlock.fastpath.caller import Caller, is_here
 from fmlock.fastpath.homes import Homes
 from fmlock.fastpath.machine import Machine, need, need_usual
@@ -23,13 +23,13 @@ def _session_key(binding: "Json") -> str:
 def _mirrors_of(binding: "Json") -> list[bytes | None]:
     """What `.lock`, `.lock.session` and firstmate's `.lock-session` hold."""
     fields = {"pid": binding["anchor"]["pid"], "session": binding["session"]}
-    return [form.format_map(fields).encode() or None for form in facts.MIRRORS[binding["harness"]]]
+    return [form.format_map(fields).encode() or None for form in constants.MIRRORS[binding["harness"]]]
 
 
 def own_state(machine: Machine, homes: Homes, start: str) -> "State | None":
     """The state of the home that the variables name, or else of the one around `start`. None outside a project."""
-    need_usual(facts.UNUSUAL_VARIABLES, machine.variable)
-    if named := machine.variable(facts.HOME_VARIABLE):
+    need_usual(constants.UNUSUAL_VARIABLES, machine.variable)
+    if named := machine.variable(constants.HOME_VARIABLE):
         named = named.rstrip("/")
         need(homes.real(named) == named)
         homes.named = named
@@ -44,8 +44,8 @@ class State:
         self._machine, self._homes, self.home = machine, homes, home
         is_beside = homes.is_beside_firstmate(home)
         self.is_firstmates = is_beside or home == homes.named
-        self.root = home + (facts.FIRSTMATE_STATE if self.is_firstmates else facts.STATE)
-        self._files = facts.FILES | facts.FILES_BESIDE_FIRSTMATE if is_beside else facts.FILES
+        self.root = home + (constants.FIRSTMATE_STATE if self.is_firstmates else constants.STATE)
+        self._files = constants.FILES | constants.FILES_BESIDE_FIRSTMATE if is_beside else constants.FILES
         self._record: Json = {}
 
     def _path(self, name: str) -> str:
@@ -57,8 +57,8 @@ class State:
     def record(self) -> "Json":
         """The record, with no files of an earlier format beside it. `owner` tells whether it is a copy's."""
         if not self._record:
-            need((record := self._read(self._path("record")))["format"] == facts.RECORD_FORMAT)
-            need(not any(self._machine.info(f"{self.root}/{name}") for name in facts.LATE_NAMES))
+            need((record := self._read(self._path("record")))["format"] == constants.RECORD_FORMAT)
+            need(not any(self._machine.info(f"{self.root}/{name}") for name in constants.LATE_NAMES))
             self._record = record
         return self._record
 
@@ -88,7 +88,7 @@ class State:
     def owner(self) -> "Json":
         """The binding, which is empty for a free lock. The lock's three files agree, and are no copy."""
         record, root = self._read(self._path("binding")), self._machine.info(self.root)
-        need(root and (record["format"], record["site"]["identity"]) == (facts.FORMAT, root.identity))
+        need(root and (record["format"], record["site"]["identity"]) == (constants.FORMAT, root.identity))
         owner: Json = record["current"] or {}
         mirrors = [self._machine.read(self._path(name)) for name in ("lock", "sidecar")]
         if owner:
@@ -103,13 +103,13 @@ class State:
 
     def is_pinned(self, owner: "Json") -> bool:
         """Does the tenure not move unasked, with no taker at work?"""
-        movable = f"{self._path('turns')}/{owner['tenure']['nonce']}{facts.MOVABLE}"
-        return not (self._machine.info(movable) or self._machine.info(self._turn(owner, facts.MOVING)))
+        movable = f"{self._path('turns')}/{owner['tenure']['nonce']}{constants.MOVABLE}"
+        return not (self._machine.info(movable) or self._machine.info(self._turn(owner, constants.MOVING)))
 
     def is_kept(self, owner: "Json") -> bool:
         """Does the tenure have a live keeper of this version?"""
         keeper = self._read(self._path("keeper"))
-        if keeper["tag"] != owner["tenure"]["nonce"] or keeper["version"] < facts.WORKER_VERSION:
+        if keeper["tag"] != owner["tenure"]["nonce"] or keeper["version"] < constants.WORKER_VERSION:
             return False
         found = is_here(self._machine, process := keeper["process"]) and self._machine.process(process["pid"])
         return bool(found and found[1] == process["start"])
@@ -120,7 +120,7 @@ class State:
 
     def has_work(self) -> bool:
         """Is there a wake, a network worker, a result to put back, or a task that has not been told to its end?"""
-        tasks = {name.removesuffix(facts.META) for name in self.names("tasks") if name.endswith(facts.META)}
+        tasks = {name.removesuffix(constants.META) for name in self.names("tasks") if name.endswith(constants.META)}
         record = self.record()
         if record["runs"] or record["wakes"] or self.has("network_worker"):
             return True
@@ -128,14 +128,14 @@ class State:
         if tasks != cursors.keys():
             return True
         for task, cursor in cursors.items():
-            status = self._machine.info(f"{self._path('tasks')}/{task}{facts.STATUS}")
+            status = self._machine.info(f"{self._path('tasks')}/{task}{constants.STATUS}")
             told = (cursor["finished"], cursor["status_size"], cursor["status_modified"])
             if not status or told != (True, status.size, status.modified):
                 return True
         return False
 
     def has_shown_wake(self) -> bool:
-        return any(wake["state"] == facts.SHOWN for wake in self.record()["wakes"])
+        return any(wake["state"] == constants.SHOWN for wake in self.record()["wakes"])
 
     def _turn(self, owner: "Json", mark: str) -> str:
         return f"{self._path('turns')}/{_session_key(owner)}{mark}"
@@ -145,12 +145,12 @@ class State:
         return bool(self.facts_of(owner)["arrival"]) and not self._machine.info(receipt)
 
     def has_jobs(self, owner: "Json") -> bool:
-        return any(name.startswith(_session_key(owner) + facts.JOB) for name in self.names("turns"))
+        return any(name.startswith(_session_key(owner) + constants.JOB) for name in self.names("turns"))
 
     def has_unmoved_job(self, owner: "Json", subagent: str) -> bool:
-        """Is the sub-agent on record, with no taker at work? In this order: see home/turns.py."""
-        is_listed = _session_key(owner) + facts.JOB + subagent in self.names("turns")
-        return is_listed and not self._machine.info(self._turn(owner, facts.MOVING))
+        """Is the sub-agent on record, with no taker at work? In this order: see state/turns.py."""
+        is_listed = _session_key(owner) + constants.JOB + subagent in self.names("turns")
+        return is_listed and not self._machine.info(self._turn(owner, constants.MOVING))
 
     def has_only_turns_of(self, owner: "Json") -> bool:
         own = (_session_key(owner) + ".", owner["tenure"]["nonce"] + ".") if owner else ()
@@ -158,13 +158,13 @@ class State:
 
     def resume(self, owner: "Json") -> None:
         """Marks the turn as begun. Raises if a taker was quicker."""
-        if not self._machine.info(working := self._turn(owner, facts.WORKING)):
-            self._machine.rename(self._turn(owner, facts.IDLE), working)
+        if not self._machine.info(working := self._turn(owner, constants.WORKING)):
+            self._machine.rename(self._turn(owner, constants.IDLE), working)
             self._machine.touch(working)
 
     def rest(self, owner: "Json") -> None:
         """Marks the turn as ended. The file's time says since when."""
-        working, idle = self._turn(owner, facts.WORKING), self._turn(owner, facts.IDLE)
+        working, idle = self._turn(owner, constants.WORKING), self._turn(owner, constants.IDLE)
         if self._machine.info(working):
             self._machine.touch(working)
             self._machine.rename(working, idle)
@@ -172,5 +172,5 @@ class State:
             self._machine.touch(idle)
 
     def leave_trace(self, hook: str) -> None:
-        if self._machine.read(path := f"{self._path('hook_traces')}/{hook}") != facts.TRACES[hook]:
-            self._machine.rewrite(path, facts.TRACES[hook])
+        if self._machine.read(path := f"{self._path('hook_traces')}/{hook}") != constants.TRACES[hook]:
+            self._machine.rewrite(path, constants.TRACES[hook])

@@ -2,12 +2,13 @@
 
 import os
 
+from fmlock.agents.hooks import Reply
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import parse_lock
 from fmlock.core.values import Snapshot
 from fmlock.firstmate import layout
-from fmlock.harnesses.hooks import Reply
-from fmlock.home import Home, notices, store
+from fmlock.home import Home
+from fmlock.state import notices, store
 from fmlock.system.own_command import BOOTSTRAP, typed_command
 
 START_UP = "Firstmate's startup has not run for this session as the owner. Run `bin/fm-session-start.sh` first."

@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 from fmlock.core.lockfiles import parse_lock, trusted_session
 from fmlock.core.values import DEAD, Binding, parse_pid
 from fmlock.errors import Busy, Leased, NotRegular, StateError, TooLarge
-from fmlock.home import Home, LockedHome, pid_files
+from fmlock.home import Home, LockedHome
+from fmlock.state import pid_files
 from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0

@@ -2,13 +2,13 @@
 
 import os
 
+from fmlock.agents import current_caller
 from fmlock.cli import main as cli
 from fmlock.cli.quick import complain
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
 from fmlock.firstmate import fm_lock, layout
 from fmlock.firstmate.crew import is_bystander
-from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.home.state_dir import StateDir

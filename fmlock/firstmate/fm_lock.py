@@ -3,13 +3,13 @@
 import os
 import sys
 
+from fmlock.agents import current_caller
 from fmlock.core.lockfiles import FREE
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD
 from fmlock.errors import Damaged, FmlockError, Held, Leased, NotRegular, StateError, Unidentified
 from fmlock.firstmate import layout
 from fmlock.firstmate.crew import is_bystander
-from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock

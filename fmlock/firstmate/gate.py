@@ -3,7 +3,7 @@
 import os
 
 from fmlock.firstmate.crew import task_at
-from fmlock.gate.territory import Territory
+from fmlock.gate.paths.home_judge import Territory
 from fmlock.gate.verdict import NO_OBJECTION, Verdict
 from fmlock.home import Home
 from fmlock.home.state_dir import STATUS

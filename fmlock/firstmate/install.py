@@ -9,7 +9,7 @@ from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.firstmate import layout, switching
 from fmlock.firstmate.scripts import Receipt, Scripts, ours
-from fmlock.home import FOLDER, Home, shelter
+from fmlock.home import FOLDER, Home, git_clean_guard
 from fmlock.home.locate import own_state
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
@@ -149,7 +149,7 @@ class BesideFirstmate:
     def _share_state(self) -> None:
         home, files = self._home, self._home.files
         self._shared.make_root()
-        shelter.provide(self._shared)
+        git_clean_guard.provide(self._shared)
         if self._is_linked:
             return
         if os.path.isdir(self._link) and not home.layout.is_beside:

@@ -3,26 +3,27 @@
 import os
 import shlex
 
+from fmlock.agents import caller_at
 from fmlock.core.findings import WARNING, Finding
 from fmlock.core.lockfiles import LockView
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError
 from fmlock.firstmate import crew, layout
-from fmlock.harnesses import caller_at
-from fmlock.home import Home, backup, index, shelter
-from fmlock.home.record import QUEUED
+from fmlock.home import Home, git_clean_guard, index
 from fmlock.home.state_dir import StateDir
 from fmlock.install import home_folder
 from fmlock.install.changes import UNTOUCHED
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import tasks, wakes
+from fmlock.state import backup, wakes
+from fmlock.state.record import QUEUED
+from fmlock.tasks import listing
 
 
 def require_no_work(home: Home) -> None:
     """A runner would go on reporting where nobody looks."""
-    running = [task.name for task in tasks.unsettled(home) if task.is_own and not task.told]
+    running = [task.name for task in listing.unsettled(home) if task.is_own and not task.told]
     if running or any(each.state == QUEUED for each in wakes.pending(home)):
         look = shlex.join(["fmlock", "--state-dir", home.state.root, "tasks"])
         fact = f"fmlock has {f'the task {running[0]} in flight' if running else 'a result to tell'} there"
@@ -56,7 +57,7 @@ def retire(own: Home, theirs: Home) -> None:
         carry_over(view, theirs)
         Lock(own).force_release(view, "the project now shares firstmate's lock")
     keeper.await_end(own)
-    shelter.withdraw(own)
+    git_clean_guard.withdraw(own)
     index.drop(own)
 
 

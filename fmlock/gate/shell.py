@@ -12,17 +12,17 @@ from collections.abc import Mapping
 from attrs import evolve
 from tree_sitter import Node
 
-from fmlock.gate.call import Call
-from fmlock.gate.commands import Commands, judge_assignment
-from fmlock.gate.effects import blame, unknown
-from fmlock.gate.land import Land, locate, user_folder
-from fmlock.gate.lists import Lists
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
-from fmlock.gate.own import mentions_person_command
-from fmlock.gate.rules import PROGRAMS
+from fmlock.gate.paths.path_judge import Land, locate, user_folder
+from fmlock.gate.paths.targets import Targets
+from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.commands import Commands, judge_assignment
+from fmlock.gate.programs.effects import blame, unknown
+from fmlock.gate.programs.lists import Lists
+from fmlock.gate.programs.own import mentions_person_command
+from fmlock.gate.rules.program_rules import PROGRAMS
 from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
-from fmlock.gate.targets import Targets
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
 from fmlock.git import worktrees

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from attrs import evolve, frozen
 
-from fmlock.gate.land import locate
 from fmlock.gate.marks import ANY, is_dynamic
-from fmlock.gate.targets import Targets
+from fmlock.gate.paths.path_judge import locate
+from fmlock.gate.paths.targets import Targets
 
 STATE_LIMIT = 16
 

@@ -12,15 +12,15 @@ from fmlock.firstmate import layout
 from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home import copies
 from fmlock.home.mutex import hold
-from fmlock.home.settings import load
-from fmlock.home.settings.values import Settings
 from fmlock.home.state_dir import StateDir
+from fmlock.settings import load
+from fmlock.settings.values import Settings
 from fmlock.system.files import DIRECTORY
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.machine import System
 
 if TYPE_CHECKING:
-    from fmlock.home.record import Record
+    from fmlock.state.record import Record
 
 FOLDER = ".fmlock"
 SETTINGS_FILE = os.path.join(FOLDER, "config.toml")
@@ -140,7 +140,7 @@ class LockedHome(Home):
     def __init__(self, home: Home, lock: HeldLock) -> None:
         vars(self).update(vars(home))
         self._lock = lock
-        # These two are home/store.py's.
+        # These two are state/store.py's.
         self.changing: Record | None = None
         self.has_had_transaction = False
 

@@ -6,7 +6,7 @@ from fmlock.firstmate import layout
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.home import FOLDER, OWN_STATE, SETTINGS_FILE, Home
-from fmlock.home.settings import load
+from fmlock.settings import load
 from fmlock.system.files import DIRECTORY, Files, lineage
 from fmlock.system.machine import System
 

@@ -10,7 +10,7 @@ from fmlock.system.logs import OLDER
 META, STATUS = ".meta", ".status"
 META_BYTES = 16 * 1024  # no more of a .meta file is read
 OWNER_WORKER = "owner"  # the key of the owner's network worker; a reader's is its pid
-# The files and folders that the record has replaced, in the order in which home/migration.py removes them. A watcher
+# The files and folders that the record has replaced, in the order in which state/migration.py removes them. A watcher
 # or an MCP server that outlives an upgrade can make the last two again.
 LATE_NAMES = (".handoffs", ".wakes")
 OLD_NAMES = (

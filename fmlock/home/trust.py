@@ -12,7 +12,7 @@ from fmlock.core.codec import dumps
 from fmlock.errors import Misuse, StateError
 from fmlock.git.checkout import Checkout
 from fmlock.home import Home
-from fmlock.home.settings.values import Settings
+from fmlock.settings.values import Settings
 from fmlock.system.user_folders import user_state_folder
 
 _KEPT = 100

@@ -4,20 +4,20 @@ from contextlib import suppress
 
 from attrs import evolve
 
+from fmlock.agents.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced, FmlockError, NotOwner, StateError
-from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, BY_HOLDING, NEVER, Reply
-from fmlock.home import activity, hook_log
-from fmlock.home.record import Ticket
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.hooks.facts import HookFacts
-from fmlock.supervision import delivery, watcher
-from fmlock.supervision.watch_values import Target
-from fmlock.supervision.watcher import Watch
+from fmlock.state import activity, hook_log
+from fmlock.state.record import Ticket
 from fmlock.system.files import may_pass
+from fmlock.wakes import delivery, watcher
+from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watcher import Watch
 
 # The share of the hook's timeout after which it renews.
 _RENEW_AT = 0.9

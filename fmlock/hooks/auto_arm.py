@@ -1,10 +1,10 @@
 """At the end of the owner's turn, watch its background work and wake it with the result."""
 
+from fmlock.agents.hooks import Reply
 from fmlock.errors import StateError
-from fmlock.harnesses.hooks import Reply
-from fmlock.home import activity, hook_log
 from fmlock.hooks.arming import watch
 from fmlock.hooks.call import Firing, HookCall
+from fmlock.state import activity, hook_log
 
 
 def run(firing: Firing) -> Reply:

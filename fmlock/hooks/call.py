@@ -2,21 +2,21 @@
 
 import os
 
+from fmlock.agents import current_caller
+from fmlock.agents.base import Harness, Payload
+from fmlock.agents.hooks import NEVER, SESSION_START, Reply, Waking
 from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.values import Snapshot
 from fmlock.errors import StateError
-from fmlock.harnesses import current_caller
-from fmlock.harnesses.base import Harness, Payload
-from fmlock.harnesses.hooks import NEVER, SESSION_START, Reply, Waking
-from fmlock.home import Home, index, store, turns
-from fmlock.home.record import Ticket
+from fmlock.home import Home, index
 from fmlock.hooks import landed
 from fmlock.lock import arrival
-from fmlock.lock.line import ticket_of
 from fmlock.lock.lock import Lock
+from fmlock.lock.queue import ticket_of
 from fmlock.sessions import moves
-from fmlock.supervision import wakes
+from fmlock.state import store, turns, wakes
+from fmlock.state.record import Ticket
 from fmlock.system.files import unless_the_disk_fails
 from fmlock.system.machine import System
 

@@ -7,17 +7,18 @@ from typing import Any
 
 from attrs import evolve
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.base import Harness, Payload, text_in
+from fmlock.agents.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
 from fmlock.core.codec import parse_object
 from fmlock.core.text import harmless, one_line
 from fmlock.errors import FmlockError, NoHome
 from fmlock.fastpath.payload import Input
 from fmlock.firstmate import crew
-from fmlock.harnesses.base import Harness, Payload, text_in
-from fmlock.harnesses.hooks import AUTO_ARM_SECONDS, HOOKS, PRE_TOOL, Reply
-from fmlock.home import Home, hook_log
+from fmlock.home import Home
 from fmlock.hooks import crash
 from fmlock.hooks.call import Firing
+from fmlock.state import hook_log
 from fmlock.system.files import may_pass
 from fmlock.system.machine import System
 
@@ -38,7 +39,7 @@ class Options:
 
     def __init__(self, arguments: list[str]) -> None:
         self.hook = next((word for word in arguments if word in HOOKS), "")
-        self.agent: Harness = harnesses.DEFAULT
+        self.agent: Harness = agents.DEFAULT
         self.scope, self.timeout = "project", float(AUTO_ARM_SECONDS)
         self.checkout = ""  # firstmate's, if one of the launchers in its bin/ is calling
         self.given: dict[str, str] = {}  # what the arguments say in place of the payload
@@ -51,8 +52,8 @@ class Options:
                 self.scope = "user"
             elif name == "--scope" and value:
                 self.scope = value
-            elif name == "--agent" and any(each.name == value for each in harnesses.every()):
-                self.agent = harnesses.by_name(value)
+            elif name == "--agent" and any(each.name == value for each in agents.every()):
+                self.agent = agents.by_name(value)
             elif name == "--timeout" and value.isascii() and value.replace(".", "", 1).isdigit():
                 # Under a second, auto-arm would renew itself in a loop.
                 self.timeout = max(1.0, float(value))
@@ -125,7 +126,7 @@ def answer(
         system = make_system()
         # Firstmate's scripts stand in Claude's settings for every agent that loads those.
         host = options.agent.other_host(system.environ, payload)
-        if host and not options.checkout and harnesses.current_caller(system).harness != options.agent.name:
+        if host and not options.checkout and agents.current_caller(system).harness != options.agent.name:
             return Reply(f"not for {host}")
         try:
             home = crew.own_home(system, places, options.agent.session_directory(system, payload), options.checkout)

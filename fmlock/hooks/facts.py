@@ -2,20 +2,20 @@
 
 from functools import cached_property
 
+from fmlock.agents.hooks import NEVER
 from fmlock.core.facts import Owner
 from fmlock.core.ownership import Decision
 from fmlock.errors import GitRefused
 from fmlock.firstmate.crew import is_bystander
 from fmlock.git import repository
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.hooks import NEVER
-from fmlock.home import activity, store
-from fmlock.home.record import BACKGROUND, QUEUED, RESENT, SENT
-from fmlock.home.settings.values import FIRST_WRITE
 from fmlock.hooks.call import HookCall
+from fmlock.keeper import visits
 from fmlock.lock import idleness, journal
 from fmlock.sessions import assignees
-from fmlock.supervision import visits
+from fmlock.settings.values import FIRST_WRITE
+from fmlock.state import activity, store
+from fmlock.state.record import BACKGROUND, QUEUED, RESENT, SENT
 
 _OF_INIT = (".fmlock/config.toml", ".worktreeinclude")  # no session's work, and untracked until the user shares them
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
+from fmlock.agents.hooks import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.core import policy
 from fmlock.core.facts import Call
 from fmlock.core.ownership import Decision
@@ -11,19 +12,18 @@ from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.firstmate import gate as firstmate
 from fmlock.gate import shell
-from fmlock.gate.land import Land
+from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.survey import Survey
 from fmlock.gate.powershell import as_shell
-from fmlock.gate.survey import Survey
-from fmlock.gate.territory import Territory
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
-from fmlock.harnesses.hooks import EDIT, POWERSHELL, Reply, ToolCall
-from fmlock.home import hook_log
 from fmlock.home.locate import Homes
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.objection import in_use, objection
 from fmlock.hooks.visiting import introduce
+from fmlock.state import hook_log
 from fmlock.system.files import may_pass
 
 

@@ -3,14 +3,15 @@
 from contextlib import suppress
 from itertools import pairwise
 
+from fmlock.agents.hooks import Reply
 from fmlock.core.text import count, listing, one_line, some
 from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.harnesses.hooks import Reply
-from fmlock.home import Home, updates
-from fmlock.home.updates import Update
-from fmlock.worktrees.recipes import stale
+from fmlock.home import Home
+from fmlock.lock import updates
+from fmlock.lock.updates import Update
+from fmlock.recipes import stale
 
 
 def report(home: Home, *, is_heard: bool, is_outside: bool) -> Reply:

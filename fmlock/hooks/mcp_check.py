@@ -6,8 +6,8 @@ repairs the registry: only session start knows that a session has begun.
 
 from fnmatch import fnmatchcase
 
-from fmlock.harnesses import by_name
-from fmlock.harnesses.hooks import Reply, ToolCall
+from fmlock.agents import by_name
+from fmlock.agents.hooks import Reply, ToolCall
 from fmlock.hooks.call import HookCall
 from fmlock.sessions import resolution
 from fmlock.sessions.host import find_host

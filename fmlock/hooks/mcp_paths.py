@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from attrs import evolve
 
-from fmlock.harnesses.base import Payload
-from fmlock.harnesses.hooks import EDIT, SHELL, ToolCall
+from fmlock.agents.base import Payload
+from fmlock.agents.hooks import EDIT, SHELL, ToolCall
 
 _READS = "read get list search find grep glob view show stat info tree query describe status diff log blame fetch check"
 _WRITES = "write edit create delete remove move rename replace insert append update patch apply save commit reset mkdir"

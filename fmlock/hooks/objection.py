@@ -1,9 +1,9 @@
 """The words of a refused tool call: what and why, who owns the project, and the ways forward, best first."""
 
+from fmlock.agents.hooks import BY_COMMAND, BY_EXIT, Reply, ToolCall
 from fmlock.core.ownership import Decision
 from fmlock.errors import Damaged, FmlockError, Held, NotOwner
 from fmlock.gate.verdict import DENY, Verdict, quote
-from fmlock.harnesses.hooks import BY_COMMAND, BY_EXIT, Reply, ToolCall
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import Homes
 from fmlock.hooks.call import HookCall

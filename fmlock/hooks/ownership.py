@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
+from fmlock.agents.hooks import NEVER, PRE_TOOL, PROMPT, SESSION_START, Reply
 from fmlock.core import policy
 from fmlock.core.facts import Facts
 from fmlock.core.ownership import Decision
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, FmlockError, Held, NotOwner, StateError, Unidentified
 from fmlock.firstmate import advice
-from fmlock.harnesses.hooks import NEVER, PRE_TOOL, PROMPT, SESSION_START, Reply
-from fmlock.home import activity, notices
-from fmlock.home.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, RESTING, Delegate
 from fmlock.hooks.call import HookCall
 from fmlock.hooks.facts import HookFacts
+from fmlock.keeper import visits
 from fmlock.lock import arrival
 from fmlock.lock.delegates import appoint
 from fmlock.lock.refusals import takes_turns
 from fmlock.startup import digest, local
-from fmlock.supervision import visits
+from fmlock.state import activity, notices
+from fmlock.state.record import AWAITING, BY_QUEUE, BY_TURN, LEFT, RESTING, Delegate
 
 LEGACY_OWNER = (  # fm-remove-legacy-lock-compat
     "fmlock: this session may write here, through a lock that names only pid {pid}, another session's process. "

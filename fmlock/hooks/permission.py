@@ -2,9 +2,9 @@
 
 import os
 
+from fmlock.agents.base import text_in
+from fmlock.agents.hooks import Reply
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.base import text_in
-from fmlock.harnesses.hooks import Reply
 from fmlock.hooks.call import Firing
 from fmlock.install import survey
 from fmlock.worktrees import origins

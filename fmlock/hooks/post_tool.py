@@ -1,6 +1,6 @@
 """After the agent has entered a worktree or left one, the session's own home is where it now is."""
 
-from fmlock.harnesses.hooks import Reply
+from fmlock.agents.hooks import Reply
 from fmlock.hooks import session_start
 from fmlock.hooks.call import Firing
 

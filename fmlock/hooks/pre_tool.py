@@ -5,18 +5,18 @@ import sys
 
 from attrs import evolve
 
+from fmlock.agents.base import text_in
+from fmlock.agents.hooks import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall
 from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError
-from fmlock.harnesses.base import text_in
-from fmlock.harnesses.hooks import EDIT, MCP, OTHER, SHELL, SKILL, Reply, ToolCall
-from fmlock.home import activity, hook_log
 from fmlock.home.locate import Homes
-from fmlock.home.record import SHOWN
 from fmlock.hooks import mcp_check, mcp_paths
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.gating import gate
-from fmlock.supervision import delivery
+from fmlock.state import activity, hook_log
+from fmlock.state.record import SHOWN
 from fmlock.system import windows_paths
+from fmlock.wakes import delivery
 
 # A command that has all the words of one of these may get a warning, even an owner's.
 WARNED_OF = (("stash", "-a"),)

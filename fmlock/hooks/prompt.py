@@ -2,19 +2,20 @@
 
 from attrs import evolve
 
+from fmlock.agents.hooks import Reply
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.text import quoted
 from fmlock.core.values import Snapshot
 from fmlock.errors import Busy, Fenced
-from fmlock.harnesses.hooks import Reply
-from fmlock.home import activity, hook_log, store
 from fmlock.hooks import ownership, typed_takeover, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.ownership import settle_in
-from fmlock.lock import line
-from fmlock.supervision import backoff, delivery, network_report
+from fmlock.lock import queue
+from fmlock.state import activity, hook_log, store
+from fmlock.tasks import network_report
+from fmlock.wakes import backoff, delivery
 
 # A prompt that has neither of these is no message to fmlock.
 WORDS = _WAKE, _TAKEOVER = "fmlock wake", "takeover"
@@ -76,7 +77,7 @@ def _at_home(call: HookCall) -> Reply:
 
 def _in_queue(call: HookCall) -> None:
     if call.is_typed:
-        line.note_prompt(call.home, call.caller)
+        queue.note_prompt(call.home, call.caller)
     if call.ticket:
         call.lock.try_to_pass_on()
 

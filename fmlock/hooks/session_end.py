@@ -1,14 +1,14 @@
 """Record that the session is over, and release each home that it holds if the policy says so."""
 
+from fmlock.agents.hooks import Reply
 from fmlock.core import policy
 from fmlock.core.text import one_line
-from fmlock.harnesses.hooks import Reply
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
-from fmlock.lock import line
+from fmlock.lock import queue
 from fmlock.sessions import hosts
-from fmlock.supervision import tasks
 from fmlock.system import quoting
+from fmlock.tasks import listing
 
 
 def run(firing: Firing) -> Reply:
@@ -20,7 +20,7 @@ def run(firing: Firing) -> Reply:
 
 def _end(call: HookCall) -> Reply:
     try:
-        line.depart(call.home, call.caller, any_id=False)
+        queue.depart(call.home, call.caller, any_id=False)
         hosts.mark_ended(call.home, call.caller)
     finally:
         answer = ownership.respond(call, policy.at_end)
@@ -32,8 +32,8 @@ def _end(call: HookCall) -> Reply:
 def _left_running(call: HookCall) -> str:
     if not call.home.files.names(call.home.state.runs):
         return ""
-    running = tasks.marked(call.home)
-    left = [task for task in (tasks.every(call.home) if running else ()) if task.run in running]
+    running = listing.marked(call.home)
+    left = [task for task in (listing.every(call.home) if running else ()) if task.run in running]
     cancel = f"fmlock tasks --home {quoting.quote(call.home.path)} cancel"
     lines = [
         f"fmlock: `{one_line(task.command, 60)}` is still running. To end it: {cancel} {task.name}" for task in left

@@ -4,19 +4,19 @@ from contextlib import suppress
 
 from attrs import evolve
 
+from fmlock.agents.base import text_in
+from fmlock.agents.hooks import POST_TOOL, SESSION_START, Reply
 from fmlock.core import policy
 from fmlock.errors import FmlockError, NotOwner
 from fmlock.firstmate import advice
-from fmlock.harnesses.base import text_in
-from fmlock.harnesses.hooks import POST_TOOL, SESSION_START, Reply
-from fmlock.home import turns
 from fmlock.home.locate import Homes, own_state
 from fmlock.hooks import ownership, visiting, worktree_news
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.facts import HookFacts
-from fmlock.lock import line
+from fmlock.lock import queue
 from fmlock.lock.refusals import unidentified
 from fmlock.sessions import hosts, moves, sightings
+from fmlock.state import turns
 
 DELEGATE = (
     "fmlock: this agent acts for the session that owns {home} (pid {pid}), and may write there. That session gets "
@@ -50,7 +50,7 @@ def _move(firing: Firing) -> Reply:
 
 
 def _leave(call: HookCall) -> Reply | None:
-    line.depart(call.home, call.caller, any_id=True)
+    queue.depart(call.home, call.caller, any_id=True)
     hosts.mark_ended(call.home, call.caller)
     decision = call.lock.judge(call.caller)
     if decision.own_snapshot is None:
@@ -72,7 +72,7 @@ def _arrive(call: HookCall) -> Reply:
         sightings.record(call.home, caller, call.agent, call.payload)
         hosts.publish(call.home, caller, start.source)
         if start.source != "compact" and not caller.shared:  # the conversation that queued is gone
-            line.depart(call.home, caller, any_id=True)
+            queue.depart(call.home, caller, any_id=True)
     except FmlockError as error:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 

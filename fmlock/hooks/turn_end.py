@@ -2,18 +2,18 @@
 
 from attrs import evolve
 
+from fmlock.agents.hooks import BY_HOLDING, NEVER, Reply
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Busy, Fenced, StateError
-from fmlock.harnesses.hooks import BY_HOLDING, NEVER, Reply
-from fmlock.home import activity, hook_log, store, turns
 from fmlock.hooks import ownership, visiting
 from fmlock.hooks.call import Firing, HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.lock.refusals import describe_owner
-from fmlock.supervision import delivery, guard, wakes
-from fmlock.supervision.watch_state import is_watched
+from fmlock.state import activity, hook_log, store, turns, wakes
+from fmlock.tasks.watch_state import is_watched
+from fmlock.wakes import delivery, guard
 
 
 def run(firing: Firing) -> Reply:

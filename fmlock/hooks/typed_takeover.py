@@ -1,9 +1,9 @@
 """`fmlock takeover` as a prompt. It counts only from a person, so each way for a model to send one is ruled out."""
 
+from fmlock.agents.hooks import Reply
 from fmlock.core.ownership import Decision
 from fmlock.core.values import DEAD, EXEC
 from fmlock.errors import Busy, Held, StateError
-from fmlock.harnesses.hooks import Reply
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates

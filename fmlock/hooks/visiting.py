@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from fmlock.agents.hooks import PRE_TOOL, Reply
 from fmlock.core import policy
 from fmlock.core.ownership import Decision
 from fmlock.core.text import one_line
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError, Unidentified
-from fmlock.harnesses.hooks import PRE_TOOL, Reply
-from fmlock.home import activity, hook_log, index, store
-from fmlock.home.record import BACKGROUND, LEFT, WORKING
+from fmlock.home import index
 from fmlock.hooks import ownership
 from fmlock.hooks.call import HookCall
+from fmlock.keeper import visits
 from fmlock.sessions import hosts
-from fmlock.supervision import delivery, visits, wakes
+from fmlock.state import activity, hook_log, store, wakes
+from fmlock.state.record import BACKGROUND, LEFT, WORKING
+from fmlock.wakes import delivery
 
 _LEAST_ROOM = 1500
 

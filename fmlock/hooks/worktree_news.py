@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
+from fmlock.agents.hooks import Reply
 from fmlock.errors import FmlockError
 from fmlock.git import stranded
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.hooks import Reply
 from fmlock.home import ports
 from fmlock.home.checkouts import has_worktrees
 from fmlock.hooks.call import Firing, HookCall

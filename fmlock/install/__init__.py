@@ -1,1 +1,1 @@
-"""Registering fmlock with the agents. What goes where is for each adapter in fmlock/harnesses to say."""
+"""Registering fmlock with the agents. What goes where is for each adapter in fmlock/agents to say."""

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from attrs import define, field, frozen
 
+from fmlock.agents.setup import Approval
 from fmlock.core import codec
 from fmlock.core.codec import short_hash
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.setup import Approval
 from fmlock.home.state_dir import StateDir
 from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty

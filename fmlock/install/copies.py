@@ -7,11 +7,11 @@ from pathlib import PurePath
 
 from attrs import evolve
 
+from fmlock.agents.setup import TEAM_MARK, Registration, is_ours
 from fmlock.errors import GitRefused
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
-from fmlock.harnesses.setup import TEAM_MARK, Registration, is_ours
 from fmlock.install import excludes, survey
 from fmlock.install.changes import FileChanges
 from fmlock.install.merging import merge

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fmlock import harnesses
+from fmlock import agents
 from fmlock.core.findings import OK, PROBLEM, WARNING, Finding
 from fmlock.core.registration import is_ours
 from fmlock.errors import FmlockError, Misuse, StateError
@@ -40,7 +40,7 @@ def _files(system: System, place: Place) -> list[str]:
     """The files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
-    entries = (entry for harness in harnesses.supported() for each in sites for entry in harness.entries(each))
+    entries = (entry for harness in agents.supported() for each in sites for entry in harness.entries(each))
     paths = [entry.file for entry in entries if site.user or entry.file.startswith(site.in_project(""))]
     paths += [] if site.user else [site.in_project("bin", name) for name in layout.SCRIPTS]
     return list(dict.fromkeys(paths))
@@ -112,7 +112,7 @@ def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, d
 def _plugin_removals(system: System, every: list[Place]) -> list[str]:
     seen = [(place.seen_from(system), place.project or os.sep) for place in every]
     sites = [(survey.site_of(each, project, None, user=False), survey.probe(each)) for each, project in seen]
-    return sorted({harness.plugin_removal(*each) for each in sites for harness in harnesses.supported()} - {""})
+    return sorted({harness.plugin_removal(*each) for each in sites for harness in agents.supported()} - {""})
 
 
 def _launchers_files(system: System) -> list[Path]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import Hooks, Plugin, Site
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.core.text import one_line
 from fmlock.git.checkout import Checkout
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Hooks, Plugin, Site
 from fmlock.install import survey
 from fmlock.system import quoting
 from fmlock.system.machine import System

@@ -6,10 +6,10 @@ from functools import partial
 
 from attrs import define, field
 
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import TEAM_MARK, Grant, Site, lookup
 from fmlock.core.findings import WARNING, Finding
 from fmlock.errors import StateError
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import TEAM_MARK, Grant, Site, lookup
 from fmlock.home.locate import is_within
 from fmlock.install import survey
 from fmlock.install.additions import Addition, Additions

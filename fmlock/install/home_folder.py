@@ -15,21 +15,22 @@ from fmlock.core.values import DEAD
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, as_pattern
-from fmlock.home import FOLDER, Home, LockedHome, activity, backup, index, ports, shelter, store
+from fmlock.home import FOLDER, Home, LockedHome, git_clean_guard, index, ports
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
 from fmlock.install.changes import made_for, remove_if_empty
 from fmlock.install.plan import Plan
+from fmlock.landing.scratch import Scratch
 from fmlock.lock import keeper
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import tasks
-from fmlock.supervision.cancelling import cancel
+from fmlock.state import activity, backup, store
 from fmlock.system import quoting
 from fmlock.system.machine import System
+from fmlock.tasks import listing
+from fmlock.tasks.cancelling import cancel
 from fmlock.worktrees import placing
-from fmlock.worktrees.scratch import Scratch
 from fmlock.worktrees.tree import LAND_LOCK, Tree
 
 
@@ -39,7 +40,7 @@ def why_in_use(home: Home) -> str:
         return f"pid {view.pid} owns the project" if view.pid else "its lock is damaged, and may have a live owner"
     if activity.any_work(home):
         return "tasks or wakes are in flight"
-    return tasks.running_server(home)
+    return listing.running_server(home)
 
 
 def remove(home: Home) -> None:
@@ -96,7 +97,7 @@ def remove_files(home: LockedHome, spared: Collection[str] = ()) -> None:
 
 
 def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
-    running = [task for task in tasks.every(home) if task.in_flight or task.left_running]
+    running = [task for task in listing.every(home) if task.in_flight or task.left_running]
     if not dry_run:
         for task in running:
             cancel(home, task.name)
@@ -133,7 +134,7 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
             remove(each)
         if os.path.isdir(folder):
             aside = free_name(f"{folder}.removed")
-            shelter.withdraw(each)
+            git_clean_guard.withdraw(each)
             backup.remove(each)
             each.files.rename(folder, aside)
             findings.append(Finding(OK, aside, "holds your settings and any results that were not yet told"))
@@ -155,13 +156,13 @@ def remove_scratch(home: Home) -> list[Finding]:
 
 def stop_hiding(home: Home) -> None:
     """Take fmlock's lines out of git's exclude file, once the repository has no project left."""
-    checkout, path = Checkout.around(home.files, home.path), shelter.exclude_file(home)
+    checkout, path = Checkout.around(home.files, home.path), git_clean_guard.exclude_file(home)
     if not (checkout and path):
         return
     homes = Homes(home.system, None)
     roots = [each.root for each in (checkout, *worktrees.others(home.system, checkout))]
     text = home.files.read(path, 1 << 20, follow=True) or b""
-    rest = text.replace(shelter.LINES, b"")
+    rest = text.replace(git_clean_guard.LINES, b"")
     main = evolve(checkout, root=worktrees.main_root(home.system, checkout) or checkout.root)
     hidden = [os.fsencode(as_pattern(name) + "/") for root in roots if (name := main.relative(root))]
     for lines in re.finditer(re.escape(placing.COMMENT.encode()) + rb"(/.*/)\n", text):

@@ -3,21 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import Approval, Hooks, Plugin, Registration, Site, TomlServer, own_hooks
 from fmlock.core.findings import Finding
 from fmlock.core.registration import LAUNCHER
 from fmlock.errors import FmlockError
 from fmlock.git.worktrees import same_folder_in_main
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import (
-    Approval,
-    Hooks,
-    Plugin,
-    Registration,
-    Site,
-    TomlServer,
-    own_hooks,
-)
 from fmlock.install import changes, git_findings, installation, launcher, survey, toml_server
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.json_text import JsonText
@@ -33,7 +25,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
     in_main = survey.site_of(system, main, survey.checkout_of(system, main), user=False) if main != home_path else None
     findings, any_server, uses_launcher = list[Finding](), False, False
-    for harness in harnesses.supported():
+    for harness in agents.supported():
         found = list(filter(None, (survey.registered(system, harness, site) for site in sites)))
         if not found and in_main and (site := survey.registered(system, harness, in_main)):
             found += [site] if harness.finds_main_hooks else []
@@ -51,7 +43,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     findings += git_findings.refused(system, home_path) if findings else []
     if not findings:
         init = quoting.join(["fmlock", "init", home_path])
-        fix = f"Run `{init}`, with `--agent NAME` for any but {harnesses.DEFAULT.title}."
+        fix = f"Run `{init}`, with `--agent NAME` for any but {agents.DEFAULT.title}."
         findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this project", fix))
     return list(dict.fromkeys(findings + installation.shortcomings(mcp=any_server)))
 

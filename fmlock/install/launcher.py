@@ -7,10 +7,10 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.base import Harness
+from fmlock.agents.hooks import PRE_TOOL, SESSION_START, Reply
 from fmlock.core.registration import LAUNCHER, REPAIR
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.hooks import PRE_TOOL, SESSION_START, Reply
 from fmlock.install import windows_launcher
 from fmlock.install.changes import FileChanges
 from fmlock.install.installation import THIS, Installation, named_in
@@ -75,8 +75,8 @@ def text(environ: Mapping[str, str]) -> str:
 
 def text_for_windows(program: str) -> str:
     def by_agent(hook: str, reply: Reply) -> dict[str, tuple[str, int]]:
-        outputs = {"": harnesses.DEFAULT.render(hook, reply)} | {
-            each.name: each.render(hook, reply) for each in harnesses.supported()
+        outputs = {"": agents.DEFAULT.render(hook, reply)} | {
+            each.name: each.render(hook, reply) for each in agents.supported()
         }
         return {name: (output.stdout, output.status) for name, output in outputs.items()}
 
@@ -84,8 +84,8 @@ def text_for_windows(program: str) -> str:
 
 
 def _words() -> dict[str, str]:
-    agents = harnesses.supported()
-    tools = [tool for each in agents for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
+    supported = agents.supported()
+    tools = [tool for each in supported for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
     return {
         "PYTHON": sys.executable,
         "LIBRARY": os.__file__,  # a virtual environment's `python` outlives an upgrade of the system's
@@ -94,9 +94,9 @@ def _words() -> dict[str, str]:
         "REPAIR": REPAIR,
         "TOOL_FIELDS": "tool_name|toolName",
         "TOOLS": _any_of(tools),
-        "PATH_FIELDS": _any_of(each.path_field(tool) for each in agents for tool in each.edit_tools),
-        "FOLDER_FIELDS": _any_of(each.shell_directory for each in agents),
-        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in agents)]),
+        "PATH_FIELDS": _any_of(each.path_field(tool) for each in supported for tool in each.edit_tools),
+        "FOLDER_FIELDS": _any_of(each.shell_directory for each in supported),
+        "TEXT_FIELDS": _any_of(["command", *(each.patch_field for each in supported)]),
     }
 
 
@@ -122,6 +122,6 @@ def _answers(hook: str, reply: Reply) -> str:
         output = agent.render(hook, reply)
         return f"printf '%s\\n' {shlex.quote(output.stdout.rstrip())}; exit {output.status}"
 
-    usual = answer(harnesses.DEFAULT)
-    cases = [f'*" --agent {each.name} "*) {answer(each)} ;;' for each in harnesses.supported() if answer(each) != usual]
+    usual = answer(agents.DEFAULT)
+    cases = [f'*" --agent {each.name} "*) {answer(each)} ;;' for each in agents.supported() if answer(each) != usual]
     return "\n".join(["case $arguments in", *cases, f"*) {usual} ;;", "esac"])

@@ -6,7 +6,7 @@ Every function raises ValueError, with the reason, for a file that it cannot cha
 import json
 from typing import Any
 
-from fmlock.harnesses.setup import (
+from fmlock.agents.setup import (
     SERVER_NAME,
     Approval,
     Hooks,

@@ -11,10 +11,10 @@ from contextlib import suppress
 
 from attrs import field, frozen
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.setup import Site
 from fmlock.core import codec
 from fmlock.errors import FmlockError
-from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER, index
 from fmlock.home.checkouts import others_of
 from fmlock.install import launcher, survey
@@ -74,7 +74,7 @@ def every(system: System, *also: str) -> list[Place]:
     folders = [*also, *(entry.path for entry in index.every(index.Frozen(system)))]  # which changes no file
     for seen in (each.seen_from(system) for each in users):
         site, probe = Site(os.sep, True, seen.environ), survey.probe(seen)
-        lists = (harness.known_folders(site, probe) for harness in harnesses.supported())
+        lists = (harness.known_folders(site, probe) for harness in agents.supported())
         folders += [path for listed in lists if isinstance(listed, dict) for path in listed if os.path.isabs(path)]
     projects = [each for each in known if each.project]
     folders += [each.project for each in projects]

@@ -6,13 +6,13 @@ from pathlib import PurePath
 
 from attrs import evolve
 
-from fmlock import harnesses
+from fmlock import agents
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
 from fmlock.core import codec
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import NotRegular
 from fmlock.git.repository import Git
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Approval, Hooks, Plugin, Registration, Server, Site, TomlServer, is_ours
 from fmlock.home import SETTINGS_FILE
 from fmlock.install import excludes, git_findings, launcher, places, receipt, survey, team, toml_server
 from fmlock.install.changes import FileChanges, Unusable, remove_if_empty
@@ -55,7 +55,7 @@ class Plan:
         self.changes = FileChanges(system.files)
         self.findings: list[Finding] = []
         self._earlier = {
-            each: site for each in harnesses.supported() if (site := survey.registered(system, each, self.site))
+            each: site for each in agents.supported() if (site := survey.registered(system, each, self.site))
         }
         self.agents: dict[Harness, Site] = dict(self._earlier)  # as they will be afterwards
         if os.path.islink(path := receipt.path_for(self.site)):
@@ -199,7 +199,7 @@ class Plan:
         paths = [path for path in paths if path not in self._teams_files()]
         paths += [self._receipt_edit.path] if self._receipt_edit.after else []
         patterns = excludes.patterns(self._checkout, [path for path in paths if not self.site.is_tracked(path)])
-        possible = [each.file for harness in harnesses.supported() for each in harness.entries(self.site)]
+        possible = [each.file for harness in agents.supported() for each in harness.entries(self.site)]
         known = excludes.patterns(self._checkout, [*possible, self._receipt_edit.path])
         edit = self.changes.edit(self._checkout.exclude_file)
         label = excludes.label(self._checkout, self.site.project)

@@ -5,22 +5,23 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import Site
 from fmlock.core.findings import OK, WARNING, Finding
 from fmlock.errors import StateError
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import Site
 from fmlock.home import SETTINGS_FILE, Home, trust
 from fmlock.home.checkouts import has_worktrees
 from fmlock.home.locate import own_state
-from fmlock.home.settings.parsing import parse
 from fmlock.install import git_findings, survey, toml_text
 from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
 from fmlock.install.granting import Granting
 from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.recipes import proposing
+from fmlock.settings.parsing import parse
 from fmlock.system import quoting
 from fmlock.system.machine import System
-from fmlock.worktrees import including, recipes
+from fmlock.worktrees import including
 from fmlock.worktrees.tree import Tree
 
 
@@ -67,7 +68,7 @@ class Proposals:
         if not trust.is_approved(home):
             for purpose, command in trust.commands(settings):
                 self.listed.append(Proposal(f"approve {purpose}", trust.visible(command), home.settings_file))
-        recipe = recipes.propose(home.path, self._tree.git)
+        recipe = proposing.propose(home.path, self._tree.git)
         lines = {
             ("worktree", "setup"): "" if settings.worktree_setup else recipe.setup,
             ("land", "check"): "" if settings.land_check else recipe.check,

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from attrs import define, field
 
+from fmlock.agents.setup import Site
 from fmlock.core import codec
-from fmlock.harnesses.setup import Site
 from fmlock.home import FOLDER
 from fmlock.install.merging import Empties
 from fmlock.system.user_folders import user_state_folder

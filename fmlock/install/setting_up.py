@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from attrs import define, field, frozen
 
-from fmlock import harnesses
+from fmlock import agents
 from fmlock.core.findings import OK, Finding
 from fmlock.errors import StateError
 from fmlock.firstmate.install import BesideFirstmate, is_set_up
-from fmlock.home import FOLDER, SETTINGS_FILE, Home, index, shelter, trust
+from fmlock.home import FOLDER, SETTINGS_FILE, Home, git_clean_guard, index, trust
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, places, survey
 from fmlock.install.additions import Additions
@@ -62,11 +62,11 @@ class SetUp:
         if beside:
             beside.install(names)
         if self._for_team and (additions := self._additions()):  # no path of this machine may get into a team's file
-            teams = [each for name in names for each in harnesses.by_name(name).entries(survey.as_team(plan.site))]
+            teams = [each for name in names for each in agents.by_name(name).entries(survey.as_team(plan.site))]
             files = {each.file for each in teams if survey.is_teams(each, survey.as_team(plan.site))}
             additions.withdraw(lambda each: additions.path_of(each) in files)
             additions.finish()
-        plan.install(map(harnesses.by_name, names), mcp=mcp, source=source)
+        plan.install(map(agents.by_name, names), mcp=mcp, source=source)
         action: FileAction = "create" if make and not os.path.isdir(folder) else "unchanged"
         if not self._dry_run:
             self._carry_out(beside, stays=True)
@@ -74,8 +74,8 @@ class SetUp:
                 home = self._home
                 home.make_root()  # a harness watches the doorbell only if its folder is there at launch
                 index.introduce(home)
-                if shelter.is_in_gits_way(home):
-                    shelter.provide(home)
+                if git_clean_guard.is_in_gits_way(home):
+                    git_clean_guard.provide(home)
         return self._outcome(action, beside)
 
     def uninstall(

@@ -11,15 +11,9 @@ from functools import cache, partial
 
 from attrs import evolve
 
-from fmlock.core.findings import Finding
-from fmlock.errors import FmlockError, GitRefused
-from fmlock.git import worktrees
-from fmlock.git.checkout import Checkout
-from fmlock.git.repository import Git
-from fmlock.git.worktrees import same_folder_in_main
-from fmlock.harnesses import supported
-from fmlock.harnesses.base import Harness
-from fmlock.harnesses.setup import (
+from fmlock.agents import supported
+from fmlock.agents.base import Harness
+from fmlock.agents.setup import (
     SERVER_NAME,
     TEAM_MARK,
     Approval,
@@ -33,6 +27,12 @@ from fmlock.harnesses.setup import (
     TomlServer,
     is_ours,
 )
+from fmlock.core.findings import Finding
+from fmlock.errors import FmlockError, GitRefused
+from fmlock.git import worktrees
+from fmlock.git.checkout import Checkout
+from fmlock.git.repository import Git
+from fmlock.git.worktrees import same_folder_in_main
 from fmlock.home.locate import own_state
 from fmlock.install import changes, launcher, team, toml_server
 from fmlock.install.json_text import JsonText

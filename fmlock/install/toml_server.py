@@ -7,8 +7,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
+from fmlock.agents.setup import SERVER_NAME, TomlServer, lookup
 from fmlock.core.registration import is_ours
-from fmlock.harnesses.setup import SERVER_NAME, TomlServer, lookup
 from fmlock.install.json_text import line_end_of
 from fmlock.install.toml_text import data, parted, sections
 

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from fmlock.harnesses.setup import Json
+from fmlock.agents.setup import Json
 from fmlock.install.json_text import line_end_of
 
 _LAST_COMMENTS = re.compile(r"((?:^[ \t]*(?:#.*|\r)?\n)*)\Z", re.MULTILINE)

@@ -15,11 +15,12 @@ from fmlock.core.text import count, listing, one_line, some
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import GitRefused, StateError
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, LockedHome, activity, receipts, store, updates
-from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause, History, by_author
-from fmlock.home.saves import Saves, Work
-from fmlock.lock import line
+from fmlock.home import Home, LockedHome
+from fmlock.lock import queue, updates
 from fmlock.lock.fence import fenced
+from fmlock.saves.commits import Saves, Work
+from fmlock.state import activity, receipts, store
+from fmlock.state.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause, History, by_author
 from fmlock.system.own_command import typed_command
 
 _AUTHORS, _SESSIONS = 1000, 20
@@ -149,9 +150,9 @@ def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
     """Like `secure`, for a caller that shows the result to the new owner. A hook's counts once its answer is out."""
     if (arrival := secure(home, snapshot)) is None:
         return None
-    if line.ticket_of(home, snapshot.life, snapshot.session):
+    if queue.ticket_of(home, snapshot.life, snapshot.session):
         with fenced(home, snapshot) as held:
-            line.step_out(held, snapshot.life, snapshot.session)
+            queue.step_out(held, snapshot.life, snapshot.session)
     with suppress(StateError):
         receipts.prepare(home, snapshot.tenure.nonce)  # a wipe may have taken it
     receipts.give(home, snapshot.tenure.nonce)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from attrs import evolve
 
+from fmlock.agents import by_name
 from fmlock.core import legacy, policy
 from fmlock.core.identity import SESSION, Caller
 from fmlock.core.lockfiles import (
@@ -22,13 +23,13 @@ from fmlock.core.lockfiles import (
 from fmlock.core.ownership import UNDER_COMMAND, Decision, Grant
 from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
-from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, index, store, turns, updates
-from fmlock.home.record import BY_TAKEOVER, BY_TURN, WAS_FREE, Ticket
-from fmlock.lock import arrival, fence, idleness, keeper, lease, line, refusals, writing
+from fmlock.home import Home, LockedHome, index
+from fmlock.lock import arrival, fence, idleness, keeper, lease, queue, refusals, updates, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import not_idle, unidentified
 from fmlock.lock.succession import Succession, last_generation, note
+from fmlock.state import store, turns
+from fmlock.state.record import BY_TAKEOVER, BY_TURN, WAS_FREE, Ticket
 from fmlock.system import logs
 
 _RETRY_SECONDS = 0.1
@@ -184,7 +185,7 @@ class Changes:
         generation, displaced = last_generation(self._home, view), view if change == FORCED else None
         if view.binding:  # one that has yet to hear that the queue served it would be served again
             with suppress(StateError):
-                line.step_out(held, view.binding.life, view.binding.session)
+                queue.step_out(held, view.binding.life, view.binding.session)
         writing.commit(held, view, None, generation=generation, cause=change)
         turns.clear(held, None)
         index.note(held, None)

@@ -8,13 +8,14 @@ from contextlib import suppress
 
 from attrs import evolve
 
+from fmlock.agents import by_name, recognise
 from fmlock.core.identity import SANDBOX, Caller
 from fmlock.core.ownership import Claim
 from fmlock.core.values import DEAD, Binding, Process
 from fmlock.errors import Busy, StateError
-from fmlock.harnesses import by_name, recognise
-from fmlock.home import Home, LockedHome, store
-from fmlock.home.record import Delegate
+from fmlock.home import Home, LockedHome
+from fmlock.state import store
+from fmlock.state.record import Delegate
 
 
 def appoint(home: Home, owner: Binding, delegate: Delegate) -> None:

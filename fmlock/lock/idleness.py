@@ -7,6 +7,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from fmlock.agents import by_name
 from fmlock.core import policy
 from fmlock.core.literals import values_of
 from fmlock.core.lockfiles import LockView
@@ -14,12 +15,12 @@ from fmlock.core.text import duration
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, Binding
 from fmlock.errors import StateError
 from fmlock.firstmate import crew
-from fmlock.harnesses import by_name
-from fmlock.home import Home, LockedHome, activity, index, store, turns
-from fmlock.home.record import AWAITING, RESTING, Delegate, Ticket
-from fmlock.home.settings.values import WHEN_IDLE
-from fmlock.lock import delegates, line
+from fmlock.home import Home, LockedHome, index
+from fmlock.lock import delegates, queue
 from fmlock.lock.reading import read_lock
+from fmlock.settings.values import WHEN_IDLE
+from fmlock.state import activity, store, turns
+from fmlock.state.record import AWAITING, RESTING, Delegate, Ticket
 from fmlock.system.files import FileInfo
 
 State = Literal["idle", "working"]
@@ -78,7 +79,7 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
     others = [each.home(system) for each in index.held_by(system, owner.life, home) if _is_its(each, owner)]
     if any(map(activity.any_work, [home, *others])) or crew.has_work(home):
         return "it has a task or an undelivered result"
-    if line.ticket_of(home, owner.life, owner.session):
+    if queue.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
     if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
         return "it has a sub-agent or a background job"
@@ -125,7 +126,7 @@ class OwnerFacts:
 
     @cached_property
     def first_in_queue(self) -> Ticket | None:
-        return line.first(self._home, self._view)
+        return queue.first(self._home, self._view)
 
     @cached_property
     def has_queue(self) -> bool:

@@ -1,4 +1,4 @@
-"""Starting a tenure's keeper (see supervision/keeper.py), and seeing it out."""
+"""Starting a tenure's keeper (see keeper/process.py), and seeing it out."""
 
 import signal
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from fmlock.core.values import ALIVE, SUSPENDED, Binding, ProcessRef, Snapshot
 from fmlock.errors import FmlockError
-from fmlock.home import Home, LockedHome, hook_log, index, pid_files
+from fmlock.home import Home, LockedHome, index
 from fmlock.lock.reading import KEEPER, needs_keeper, running_keeper
+from fmlock.state import hook_log, pid_files
 
 _END_SECONDS = 10.0
 

@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from fmlock.core.values import ALIVE, DEAD, Snapshot
 from fmlock.errors import FmlockError, Leased
 from fmlock.firstmate import claim
-from fmlock.home import Home, LockedHome, pid_files
+from fmlock.home import Home, LockedHome
 from fmlock.lock.fence import fenced
+from fmlock.state import pid_files
 
 
 def mark_of(nonce: str, until: float) -> str:

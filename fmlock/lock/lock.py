@@ -22,11 +22,12 @@ from fmlock.core.lockfiles import LEGACY, LockView
 from fmlock.core.ownership import Claim, Decision, Grant, decide
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
-from fmlock.home import Home, LockedHome, hook_log, index, store, turns, updates
-from fmlock.home.record import Ticket
-from fmlock.lock import changes, delegates, fence, idleness, keeper
+from fmlock.home import Home, LockedHome, index
+from fmlock.lock import changes, delegates, fence, idleness, keeper, updates
 from fmlock.lock.reading import KEEPER, is_mirrored, needs_keeper, read_lock
 from fmlock.lock.refusals import refusal
+from fmlock.state import hook_log, store, turns
+from fmlock.state.record import Ticket
 
 
 class Lock:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from fmlock.agents import recognise
 from fmlock.core import legacy  # fm-remove-legacy-lock-compat
 from fmlock.core.codec import parse_object
 from fmlock.core.lockfiles import (
@@ -22,8 +23,8 @@ from fmlock.core.lockfiles import (
 )
 from fmlock.core.values import ALIVE, DEAD, UNKNOWN, Binding, Liveness, Snapshot, Tenure
 from fmlock.errors import StateError
-from fmlock.harnesses import recognise
-from fmlock.home import Home, copies, index, pid_files
+from fmlock.home import Home, copies, index
+from fmlock.state import pid_files
 from fmlock.system.machine import System
 
 MIRROR_BYTES = 512

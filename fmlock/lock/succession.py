@@ -10,11 +10,12 @@ from fmlock.core.ownership import Grant
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Leased, StateError
-from fmlock.home import Home, LockedHome, index, receipts, shelter, store, turns
-from fmlock.home.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts, Ticket
-from fmlock.lock import arrival, idleness, journal, keeper, lease, line, writing
+from fmlock.home import Home, LockedHome, git_clean_guard, index
+from fmlock.lock import arrival, idleness, journal, keeper, lease, queue, writing
 from fmlock.lock.reading import read_lock
 from fmlock.lock.refusals import unidentified
+from fmlock.state import receipts, store, turns
+from fmlock.state.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts, Ticket
 
 
 class Succession:
@@ -31,7 +32,7 @@ class Succession:
 
     def pass_to(self, view: LockView, first: Ticket, asker: Caller | None) -> Grant | None:
         """Give the home to the first in the queue. None if its owner is working after all."""
-        successor = asker if asker and first.is_of(asker.life, asker.session) else line.successor(self._held, first)
+        successor = asker if asker and first.is_of(asker.life, asker.session) else queue.successor(self._held, first)
         if successor is None:
             raise Busy(f"the project is being passed to pid {first.process.pid}, the first in its queue")
         return self.move(view, successor, BY_QUEUE)
@@ -111,7 +112,7 @@ class Succession:
         with suppress(StateError):
             receipts.drop_spent(held)
         note(self._home, change, caller, generation, detail=detail, old=view)
-        shelter.provide(held)
+        git_clean_guard.provide(held)
         keeper.start(held, binding.snapshot())
         return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
 

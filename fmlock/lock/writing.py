@@ -8,9 +8,10 @@ from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockRecord,
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.firstmate import claim
-from fmlock.home import LockedHome, ledger, shelter, store
+from fmlock.home import LockedHome, git_clean_guard
 from fmlock.home.copies import site_of
 from fmlock.lock.reading import BINDING_BYTES, MIRROR_BYTES, read_lock
+from fmlock.state import ledger, store
 
 
 def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generation: int, cause: Change) -> None:
@@ -53,7 +54,7 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
     if view.tenured and _is_outdated(
         view, site := site_of(home.system, home.state)
     ):  # wiped, renamed, or written by 0.1.0
-        shelter.provide(home)
+        git_clean_guard.provide(home)
         home.verify()
         home.files.publish(home.state.binding, evolve(view.record, site=site).to_bytes())
     _follow(home, view.record, view.mirrors)

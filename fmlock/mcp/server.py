@@ -15,8 +15,8 @@ from fmlock.core.values import MAX_PID
 from fmlock.errors import FmlockError, NoHome
 from fmlock.mcp.tools import Request
 from fmlock.sessions.resolution import Unresolved
-from fmlock.supervision.notes import MAX_NOTE_CHARACTERS
 from fmlock.system.machine import System
+from fmlock.wakes.notes import MAX_NOTE_CHARACTERS
 
 Answer = dict[str, Any]
 

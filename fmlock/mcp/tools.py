@@ -17,9 +17,10 @@ from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.sessions.host import find_host, followed, project_directory
 from fmlock.sessions.resolution import Session, Unresolved, named_caller, resolve
-from fmlock.supervision import launching, notes, tasks
 from fmlock.system.files import DIRECTORY
 from fmlock.system.machine import System
+from fmlock.tasks import launching, listing
+from fmlock.wakes import notes
 
 
 @frozen(slots=False)
@@ -56,7 +57,7 @@ class Request:
         return {"sessions": reports.sessions(self._home)}
 
     def tasks(self) -> dict[str, object]:
-        return {"tasks": tasks.recent(self._home)}
+        return {"tasks": listing.recent(self._home)}
 
     def watch(self, pid: int | None, file: str | None, name: str | None, timeout: float | None) -> dict[str, object]:
         home = self._home

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from attrs import evolve, frozen
 
+from fmlock.agents import by_name, current_caller, nearest_caller, recognise
 from fmlock.core.identity import POOL, SERVER, Caller, find_run
 from fmlock.core.values import Place, Process, is_session_id, parse_pid
-from fmlock.harnesses import by_name, current_caller, nearest_caller, recognise
 from fmlock.home import Home
 from fmlock.sessions import hosts, moves
 from fmlock.system.machine import System

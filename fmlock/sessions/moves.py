@@ -1,9 +1,10 @@
 """Where a session went when it entered a worktree. Its variables and servers go on naming the home that it began in."""
 
 from fmlock.core.values import DEAD, ProcessRef
-from fmlock.home import Home, store
+from fmlock.home import Home
 from fmlock.home.locate import Homes
-from fmlock.home.record import Move
+from fmlock.state import store
+from fmlock.state.record import Move
 from fmlock.system.files import IfReachable
 
 

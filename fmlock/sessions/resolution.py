@@ -10,12 +10,12 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
+from fmlock.agents import by_name, every
 from fmlock.core.identity import Caller
 from fmlock.core.literals import values_of
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, MAX_SESSION_LENGTH, ProcessRef, is_session_id
 from fmlock.errors import FmlockError, Misuse
-from fmlock.harnesses import by_name, every
 from fmlock.home import Home
 from fmlock.lock.reading import read_lock
 from fmlock.sessions import hosts

@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
+from fmlock.agents.base import Harness, Payload
 from fmlock.core.identity import Caller
 from fmlock.errors import FmlockError
-from fmlock.harnesses.base import Harness, Payload
 from fmlock.home import Home
 from fmlock.sessions import hosts
 from fmlock.system.machine import System

@@ -1,15 +1,17 @@
 """What a session is told when it starts or gets the home."""
 
+from fmlock.agents.hooks import Reply
 from fmlock.core.identity import Caller
 from fmlock.core.text import count, one_line, quoted, utf16_length
 from fmlock.core.values import Snapshot
 from fmlock.errors import Fenced, FmlockError
-from fmlock.harnesses.hooks import Reply
-from fmlock.home import Home, activity, store, trust
+from fmlock.home import Home, trust
 from fmlock.home.checkouts import has_worktrees
 from fmlock.startup import local, network
-from fmlock.supervision import delivery, notes, tasks
+from fmlock.state import activity, store
 from fmlock.system.own_command import typed_command
+from fmlock.tasks import listing
+from fmlock.wakes import delivery, notes
 
 _LISTED_TASKS = 12
 # Room for what a hook adds, and for a harness that counts in UTF-16.
@@ -102,7 +104,7 @@ def _warnings(home: Home, fmlock: str) -> list[str]:
 def _tasks(home: Home) -> list[str]:
     if not activity.unsettled_tasks(home):
         return []
-    running = tasks.in_flight(home)
+    running = listing.in_flight(home)
     listed = [one_line(f"{task.name} ({task.state}) {task.command or task.note}", 120) for task in running]
     heading = f"{count(len(running), 'task')} in flight:"
     rest = [f"and {len(listed) - _LISTED_TASKS} more"] if len(listed) > _LISTED_TASKS else []

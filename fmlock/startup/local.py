@@ -1,9 +1,10 @@
 """Startup in the session's own hook, and the record that a tenure has completed it."""
 
 from fmlock.core.values import Snapshot
-from fmlock.home import Home, store, trust
+from fmlock.home import Home, trust
 from fmlock.lock.lock import Lock
-from fmlock.supervision import steps
+from fmlock.state import store
+from fmlock.tasks import steps
 
 # A step's heading and its output.
 Section = tuple[str, str]

@@ -2,10 +2,11 @@
 
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD, Snapshot, parse_pid
-from fmlock.home import Home, LockedHome, store, trust
-from fmlock.home.record import Report
-from fmlock.supervision import network_report, network_run, runner
-from fmlock.supervision.network_report import RUNNING, Slot
+from fmlock.home import Home, LockedHome, trust
+from fmlock.state import store
+from fmlock.state.record import Report
+from fmlock.tasks import network_report, network_run, runner
+from fmlock.tasks.network_report import RUNNING, Slot
 
 
 def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool = False) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from hashlib import blake2b
 from typing import Literal
 
+from fmlock.agents import current_caller, every
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Liveness, Place, Process
-from fmlock.harnesses import current_caller, every
 from fmlock.home import FOLDER
 from fmlock.home.locate import locate
 from fmlock.sessions import hosts

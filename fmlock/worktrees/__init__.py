@@ -1,1 +1,1 @@
-"""A worktree for each session: making it, landing its commits, and removing it."""
+"""A worktree for each session: making it, readying it, and removing it once its work has landed."""

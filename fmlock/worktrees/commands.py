@@ -11,13 +11,13 @@ from fmlock.errors import StateError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.exec.tickets import Queue
 from fmlock.home import Home, trust
+from fmlock.recipes.scripts import line_of
 from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
-from fmlock.worktrees import leaks
-from fmlock.worktrees.environment import Environment
-from fmlock.worktrees.scripts import line_of
+from fmlock.worktrees.isolation import leaks
+from fmlock.worktrees.isolation.environment import Environment
+from fmlock.worktrees.isolation.variables import VENV
 from fmlock.worktrees.tree import Stopped, Tree
-from fmlock.worktrees.variables import VENV
 
 _SETUP_SECONDS, _TEARDOWN_SECONDS = 3600.0, 300.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500

@@ -16,7 +16,8 @@ from attrs import evolve, frozen
 
 from fmlock.errors import FmlockError, GitRefused
 from fmlock.git.checkout import as_pattern
-from fmlock.worktrees import ecosystems, including, leftovers
+from fmlock.recipes import ecosystems
+from fmlock.worktrees import including, leftovers
 from fmlock.worktrees.tree import Tree
 
 _SETTING = "core.hooksPath"

@@ -13,7 +13,7 @@ from fmlock.errors import StateError
 from fmlock.system import folders
 from fmlock.system.copying import Copier, shut_out
 from fmlock.system.files import DIRECTORY, failure
-from fmlock.worktrees.elsewhere import Elsewhere
+from fmlock.worktrees.isolation.other_checkouts import Elsewhere
 from fmlock.worktrees.tree import Tree
 
 DRAFTS = ".fmlock-copy"

@@ -15,10 +15,10 @@ from fmlock.git.checkout import Checkout, line_in
 from fmlock.git.repository import Git, pathspecs
 from fmlock.home import FOLDER
 from fmlock.home.locate import is_within
-from fmlock.home.settings import SETTINGS_BYTES
+from fmlock.recipes import ecosystems
+from fmlock.settings import SETTINGS_BYTES
 from fmlock.system import folders
 from fmlock.system.files import failure, lineage
-from fmlock.worktrees import ecosystems
 from fmlock.worktrees.delivering import DRAFTS, Delivery
 from fmlock.worktrees.tree import Tree
 

@@ -16,8 +16,9 @@ from fmlock.git.repository import Git
 from fmlock.git.runner import quoted_paths
 from fmlock.home import OWN_STATE
 from fmlock.home.locate import is_within
+from fmlock.recipes import ecosystems
 from fmlock.system import folders
-from fmlock.worktrees import ecosystems, including
+from fmlock.worktrees import including
 from fmlock.worktrees.delivering import DRAFTS
 from fmlock.worktrees.tree import Tree
 

@@ -10,7 +10,7 @@ from fmlock.errors import GitRefused, StateError
 from fmlock.git import locks, mirror, worktrees
 from fmlock.git.checkout import Checkout, as_pattern, line_in
 from fmlock.git.runner import NO_HOOKS
-from fmlock.home import shelter
+from fmlock.home import git_clean_guard
 from fmlock.system import folders, quoting
 from fmlock.worktrees import location, origins
 from fmlock.worktrees.origins import Origin
@@ -37,7 +37,7 @@ def hide(tree: Tree, path: str) -> None:
         return
     # Another folder may hold the user's own files too.
     pattern = as_pattern(os.path.dirname(name) if location.is_chosen_by_us(folder) else name) + "/"
-    shelter.exclude(tree.home, os.fsencode(f"{COMMENT}{pattern}\n"))
+    git_clean_guard.exclude(tree.home, os.fsencode(f"{COMMENT}{pattern}\n"))
     if not outer.ignored([name + "/"]) and not files.info(own := os.path.join(folder, ".gitignore")):
         files.draft(own, b"/*/\n/.gitignore\n", sync=False)  # a line such as `!*/` outranks the exclude file
 

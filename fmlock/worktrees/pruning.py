@@ -14,8 +14,9 @@ from fmlock.git.checkout import Checkout
 from fmlock.home import ports
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, commit_hooks, leftovers, origins, placing, vacancy, variables
+from fmlock.worktrees import commands, commit_hooks, leftovers, origins, placing, vacancy
 from fmlock.worktrees.commands import Commands, Voice
+from fmlock.worktrees.isolation import variables
 from fmlock.worktrees.progress import Progress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 
 from attrs import Factory, define, evolve
 
+from fmlock.agents import by_name
 from fmlock.core.identity import Caller
 from fmlock.core.text import some
 from fmlock.errors import FmlockError
 from fmlock.git import stranded
-from fmlock.harnesses import by_name
 from fmlock.home import ports
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners, shell
+from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners
 from fmlock.worktrees.commands import Commands, Voice
+from fmlock.worktrees.isolation import agent_shell
+from fmlock.worktrees.isolation.variables import ACTIVE, PROGRAMS
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
-from fmlock.worktrees.variables import ACTIVE, PROGRAMS
 
 
 @define
@@ -62,7 +63,7 @@ def _make_ready(
         made.ready = origin.is_ready
         made.warnings += [] if made.ready else [f"Its set-up is not complete. {who} can finish it: {again(tree)}"]
         return made
-    shell.changes(tree.home)  # what that writes, it could not write in the agent's sandbox
+    agent_shell.changes(tree.home)  # what that writes, it could not write in the agent's sandbox
     with commands.readying(tree, voice.tell):
         if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
@@ -95,7 +96,7 @@ def port_advice(port: int, *, has_variables: bool) -> str:
 
 def venv_advice(tree: Tree) -> str:
     """How a shell gets from its active Python environment to the worktree's. Empty if it need not."""
-    given, wanted = tree.environ, shell.changes(tree.home)
+    given, wanted = tree.environ, agent_shell.changes(tree.home)
     if not (active := next((given[name] for name in ACTIVE if given.get(name) and name in wanted), "")):
         return ""
     own = wanted.get("VIRTUAL_ENV")

@@ -18,9 +18,9 @@ from fmlock.system import folders, quoting
 from fmlock.system.machine import System
 from fmlock.system.own_command import typed_command
 from fmlock.worktrees import commands, commit_hooks, location, origins, placing, vacancy
+from fmlock.worktrees.isolation.variables import name_of
 from fmlock.worktrees.shared_hooks import SharedHooks
 from fmlock.worktrees.tree import Stopped, Tree
-from fmlock.worktrees.variables import name_of
 
 # The files in which a Python environment has its own path, or that of the code that is installed in it.
 _PACKAGES = ("*.pth", "*.egg-link", "__editable__*.py", "*.dist-info/direct_url.json")

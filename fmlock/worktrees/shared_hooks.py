@@ -14,7 +14,7 @@ from fmlock.git import worktrees
 from fmlock.home.locate import is_within
 from fmlock.system.files import FILE, LINK
 from fmlock.worktrees import commit_hooks
-from fmlock.worktrees.elsewhere import pattern_of
+from fmlock.worktrees.isolation.other_checkouts import pattern_of
 from fmlock.worktrees.tree import Tree
 
 _HOOK_BYTES = 1 << 20

@@ -6,14 +6,15 @@ from contextlib import ExitStack, contextmanager
 from fmlock.core.identity import Caller
 from fmlock.core.values import DEAD
 from fmlock.git.checkout import Checkout
-from fmlock.home import Home, activity, backup, index
+from fmlock.home import Home, index
 from fmlock.home.locate import Homes, is_within
 from fmlock.home.nested import homes_below
 from fmlock.lock.lock import Lock
 from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import hosts
-from fmlock.supervision import tasks
+from fmlock.state import activity, backup
 from fmlock.system import quoting
+from fmlock.tasks import listing
 from fmlock.worktrees import commands, placing
 from fmlock.worktrees.tree import Tree
 
@@ -51,7 +52,7 @@ def require_unused(tree: Tree, caller: Caller) -> None:
             raise Kept(f"it is owned by {describe_owner(home, decision.view)}")
         if activity.any_work(home):
             raise Kept("it has a task or an undelivered result")
-        if server := tasks.running_server(home):
+        if server := listing.running_server(home):
             raise Kept(server)
         if living := [each for each in hosts.every(home) if each.live_sessions and each.source != hosts.VISIT]:
             raise Kept(f"a session is open in it (pid {living[0].host.pid})")

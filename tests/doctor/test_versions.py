@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.harnesses import supported
-from fmlock.harnesses.versions import version_at
+from fmlock.agents import supported
+from fmlock.agents.versions import version_at
 from fmlock.system.files import Files
 from tests.live.pins import PINS
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.fastpath import facts
+from fmlock.agents import by_name
+from fmlock.agents.hooks import HOOKS
+from fmlock.fastpath import constants
 from fmlock.fastpath.state import State
-from fmlock.harnesses import by_name
-from fmlock.harnesses.hooks import HOOKS
-from fmlock.home import turns
-from tests.fastpath import facts as source
+from fmlock.state import turns
+from tests.fastpath import constants as source
 from tests.support.commands import git, make_repository
 from tests.support.fake_world import FakeWorld
 from tests.support.firstmate import make_checkout
@@ -97,8 +97,8 @@ def outside(world):
 
 
 def test_the_facts_are_those_of_the_ordinary_code():
-    stored = {name: value for name, value in vars(facts).items() if name.isupper() and name != "TYPE_CHECKING"}
-    assert stored == source.facts(), "run `python -m tests.fastpath.facts`"
+    stored = {name: value for name, value in vars(constants).items() if name.isupper() and name != "TYPE_CHECKING"}
+    assert stored == source.constants(), "run `python -m tests.fastpath.constants`"
 
 
 @pytest.mark.parametrize("agent", TOOLS)

@@ -4,8 +4,8 @@ from itertools import product
 
 import pytest
 
+from fmlock.gate.paths.survey import Survey
 from fmlock.gate.shell import judge_command
-from fmlock.gate.survey import Survey
 from fmlock.home import index
 from fmlock.home.locate import Homes, locate
 from fmlock.system.machine import System

@@ -6,8 +6,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from fmlock.gate.paths.home_judge import Territory
 from fmlock.gate.shell import judge_command
-from fmlock.gate.territory import Territory
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.system.machine import System

@@ -2,9 +2,9 @@
 
 import pytest
 
+from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.survey import Survey
 from fmlock.gate.shell import judge_command
-from fmlock.gate.survey import Survey
-from fmlock.gate.territory import Territory
 from fmlock.home import index
 from fmlock.home.locate import Homes, locate
 from fmlock.system.machine import System

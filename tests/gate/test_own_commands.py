@@ -2,8 +2,8 @@
 
 import pytest
 
+from fmlock.gate.paths.home_judge import Territory
 from fmlock.gate.shell import judge_command
-from fmlock.gate.territory import Territory
 
 
 def verdict_on(world, command):

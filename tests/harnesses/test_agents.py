@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from fmlock.harnesses import by_name, setup
+from fmlock.agents import by_name, setup
 from tests.support import eventually
 
 SESSION_VARIABLE = "FMLOCK_AGENT_SESSION"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from fmlock.agents import recognise
 from fmlock.core.values import Process
-from fmlock.harnesses import recognise
 from tests.harnesses.test_agents import Session
 
 

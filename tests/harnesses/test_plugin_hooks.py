@@ -32,7 +32,7 @@ END_WHILE_ARMING = 'conversation.watch({}); await conversation.end("exit");'
 @pytest.fixture
 def play(tmp_path):
     def play(command, steps):
-        shared = files("fmlock.harnesses").joinpath("plugins/conversation.js").read_text()
+        shared = files("fmlock.agents").joinpath("plugins/conversation.js").read_text()
         script = tmp_path / "plugin.mjs"
         begin = "const conversation = new Conversation({}, host);"
         script.write_text("\n".join([PRELUDE, f"const COMMAND = {json.dumps(command)};", shared, begin, steps]))

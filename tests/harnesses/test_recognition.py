@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from fmlock.agents import recognise
 from fmlock.core.identity import DAEMON, POOL, SANDBOX, SERVER, SESSION
 from fmlock.core.values import Process
 from fmlock.fastpath.caller import may_be_agent
-from fmlock.harnesses import recognise
 
 NODE, CLAUDE = "/usr/bin/node", "/opt/npm/@anthropic-ai/claude-code/bin/claude.exe"
 VERSIONED = "/home/u/.local/share/claude/versions/2.1.358"

@@ -7,10 +7,10 @@ import tomllib
 import pytest
 from attrs import evolve
 
-from fmlock.home.settings import SETTINGS_BYTES, load
-from fmlock.home.settings.parsing import parse
-from fmlock.home.settings.schema import KEYS
-from fmlock.home.settings.values import Settings, Step
+from fmlock.settings import SETTINGS_BYTES, load
+from fmlock.settings.parsing import parse
+from fmlock.settings.schema import KEYS
+from fmlock.settings.values import Settings, Step
 from fmlock.system.files import Files
 from tests.support.world import CHECKOUT
 

@@ -13,13 +13,14 @@ from unittest import mock
 import pytest
 
 from fmlock.errors import StateError
-from fmlock.home import activity, backup, store
 from fmlock.home.locate import locate
-from fmlock.home.record import QUEUED
 from fmlock.lock.lock import Lock
-from fmlock.supervision import delivery, tasks, wakes
+from fmlock.state import activity, backup, store, wakes
+from fmlock.state.record import QUEUED
 from fmlock.system.files import Files, failure
+from fmlock.tasks import listing
 from fmlock.testing import FakeMachine
+from fmlock.wakes import delivery
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, reader, work
 from tests.proof import accidents, actors
 from tests.proof.test_accidents import finish, hear, recover, wipe
@@ -257,7 +258,7 @@ def test_a_backup_that_is_out_of_date_does_not_tell_a_delivered_result_as_lost()
     wipe(world)
     recover(world)
     hear(world)
-    assert not activity.any_work(home) and tasks.every(home) == []
+    assert not activity.any_work(home) and listing.every(home) == []
 
 
 def test_nor_is_a_task_that_could_leave_no_result_in_the_users_folder():
@@ -268,7 +269,7 @@ def test_nor_is_a_task_that_could_leave_no_result_in_the_users_folder():
     wipe(world)
     recover(world)
     hear(world)
-    assert not activity.any_work(home) and tasks.every(home) == []
+    assert not activity.any_work(home) and listing.every(home) == []
 
 
 def test_the_last_uninstall_takes_the_backups_of_projects_that_were_deleted(world):

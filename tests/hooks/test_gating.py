@@ -9,7 +9,7 @@ import click
 import pytest
 
 from fmlock.cli.main import COMMANDS, cli
-from fmlock.gate import rules
+from fmlock.gate.rules import program_rules
 from tests.hooks.refusals import refusals
 from tests.support.commands import git, make_repository
 from tests.support.imports import imported
@@ -164,12 +164,16 @@ def real_command(verb):
 
 def test_the_rules_know_the_real_verbs():
     judged_apart = {"init", "uninstall", "hook", "mcp", "saved"}
-    assert {*rules.FMLOCK_GUARDED.split(), *rules.FMLOCK_FOR_PERSON, *judged_apart} == set(COMMANDS)
+    assert {*program_rules.FMLOCK_GUARDED.split(), *program_rules.FMLOCK_FOR_PERSON, *judged_apart} == set(COMMANDS)
 
 
 @pytest.mark.parametrize(
     ("rule", "commands"),
-    [(rules.FMLOCK_OPTIONS, [None]), (rules.FMLOCK_WRAPPER, ["exec", "run"]), (rules.FMLOCK_INIT, ["init"])],
+    [
+        (program_rules.FMLOCK_OPTIONS, [None]),
+        (program_rules.FMLOCK_WRAPPER, ["exec", "run"]),
+        (program_rules.FMLOCK_INIT, ["init"]),
+    ],
 )
 def test_the_rules_know_which_real_options_take_a_value(rule, commands):
     parameters = [each for verb in commands for each in (real_command(verb) if verb else cli).params]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.home import saves
-from fmlock.home.saves import Saves
+from fmlock.saves import commits
+from fmlock.saves.commits import Saves
 from tests.hooks.turns import IN_TURNS, idle_owner, queued, reader, rest, work
 from tests.support.commands import add_worktree, git, make_repository
 
@@ -174,7 +174,7 @@ def test_what_cannot_be_saved_is_named(world):
     world.owner()
     (inner / "work").write_text("x")
     put(world, small="x", huge="")
-    os.truncate(world.home / "huge", saves.FILE_BYTES + 1)
+    os.truncate(world.home / "huge", commits.FILE_BYTES + 1)
     told = hand_over(world)
     assert all("inner (a repository of its own), huge (over 10 MiB)" in text for text in (told.notice, told.context))
     assert listed(world)[0]["files"] == ["small"]
@@ -203,8 +203,8 @@ def test_a_taker_that_is_killed_before_the_save_leaves_it_to_the_first_write(wor
 
 
 def test_size_and_retention_are_bounded(world, monkeypatch):
-    monkeypatch.setattr(saves, "KEPT", 3)
-    monkeypatch.setattr(saves, "TOTAL_BYTES", 10)
+    monkeypatch.setattr(commits, "KEPT", 3)
+    monkeypatch.setattr(commits, "TOTAL_BYTES", 10)
     store = Saves.of(home := world.open_home())
     put(world, large="x" * 10)
     for number in range(5):
@@ -212,7 +212,7 @@ def test_size_and_retention_are_bounded(world, monkeypatch):
         store.keep(found := store.gather(), f"save {number}")
     assert [path for path, _ in found.skipped] == ["large"]
     assert [each.title for each in store.listed()] == ["save 4", "save 3", "save 2"]
-    later = home.system.now() + saves.KEPT_SECONDS + 60
+    later = home.system.now() + commits.KEPT_SECONDS + 60
     monkeypatch.setattr(home.system, "now", lambda: later)
     put(world, untracked="last")
     store.keep(store.gather(), "last")
@@ -326,7 +326,7 @@ def test_an_untracked_clone_is_named_and_a_worktree_is_not(world):
 
 
 def test_a_crowd_of_new_files_does_not_push_out_a_tracked_one(world, monkeypatch):
-    monkeypatch.setattr(saves, "MAX_FILES", 2)
+    monkeypatch.setattr(commits, "MAX_FILES", 2)
     put(world, changed="a long edit", a="", b="", c="")
     assert [path for path, _ in Saves.of(world.open_home()).gather().skipped] == ["b", "c"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.harnesses.hooks import HOOKS
+from fmlock.agents.hooks import HOOKS
 from fmlock.system.own_command import BOOTSTRAP, PACKAGE_PARENT, own_command
 from tests.support import FMLOCK, QUOTED_FMLOCK
 from tests.support.imports import imported
@@ -165,7 +165,7 @@ def test_session_start_without_steps_and_a_readers_verdict_load_no_costly_librar
 BREAKS = {
     "a module cannot be loaded": "sys.modules['fmlock.core.codec'] = None",
     "the machine cannot be read": "import os; del os.uname",
-    "the reply cannot be written": "import site; site.main(); import fmlock.harnesses.base as b; del b.Harness.render",
+    "the reply cannot be written": "import site; site.main(); import fmlock.agents.base as b; del b.Harness.render",
 }
 
 

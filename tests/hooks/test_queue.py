@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from fmlock.lock.line import MAX_JOINS
+from fmlock.lock.queue import MAX_JOINS
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, queue, queued, reader, rest, wait_in_line, work
 from tests.supervision.helpers import undelivered, wake_of
 from tests.support import eventually, real_if

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fmlock.supervision.wakes import HEADING
+from fmlock.state.wakes import HEADING
 from tests.hooks.turns import idle_owner, reader, rest, work
 from tests.support.commands import Lingering
 

@@ -5,8 +5,8 @@ import tomllib
 
 from attrs import evolve
 
-from fmlock.harnesses.claude import CLAUDE, PLUGIN
-from fmlock.harnesses.setup import Site
+from fmlock.agents.claude import CLAUDE, PLUGIN
+from fmlock.agents.setup import Site
 from fmlock.install.survey import as_team
 from tests.support.world import CHECKOUT
 

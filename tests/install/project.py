@@ -4,8 +4,8 @@ import json
 import shutil
 import subprocess
 
+from fmlock.agents import supported
 from fmlock.core.registration import LAUNCHER
-from fmlock.harnesses import supported
 from fmlock.install.inspection import inspect
 from fmlock.system.machine import System
 from tests.support.repositories import GIT_OPTIONS, copy_repository

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fmlock.agents.setup import Hooks
 from fmlock.core.registration import LAUNCHER
-from fmlock.harnesses.setup import Hooks
 from fmlock.install.excludes import with_block
 from fmlock.install.merging import merge
 from tests.install.project import ALL, LOCAL, Project

@@ -6,8 +6,8 @@ import tomllib
 import pytest
 import tomlkit
 
+from fmlock.agents.setup import TomlServer
 from fmlock.core.registration import DIRECT_MARK
-from fmlock.harnesses.setup import TomlServer
 from fmlock.install.merging import merge
 from fmlock.system.own_command import own_command
 from tests.install.project import Project

@@ -126,7 +126,7 @@ def test_no_stop_hook_of_a_half_removed_installation_blocks(built, world, tmp_pa
     assert owner.fmlock("run", "--", "sleep", "600").status == 0
     for name in (
         "portalocker",
-        "fmlock/home/activity.py",
+        "fmlock/state/activity.py",
         "fmlock/hooks/entry.py",
         "fmlock/launch.py",
         "fmlock",

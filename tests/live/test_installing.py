@@ -3,8 +3,8 @@
 import shutil
 import sys
 
+from fmlock.agents.claude import PLUGIN
 from fmlock.core.registration import LAUNCHER
-from fmlock.harnesses.claude import PLUGIN
 from tests.live import agents
 from tests.live.agents import OWNS, RESULT, START_TASK
 from tests.live.product import journal, open_owner, remove_installation, wait_until_at_rest

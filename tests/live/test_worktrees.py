@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from fmlock.harnesses.skills import BUILT_IN
+from fmlock.agents.skills import BUILT_IN
 from tests.live import agents
 from tests.live.agents import OWNS, READS, RESULT, START_TASK, TASK
 from tests.live.drivers.codex import UNREVIEWED_HOOKS

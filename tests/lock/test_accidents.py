@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.home import backup
+from fmlock.state import backup
 from tests.supervision.helpers import arm, has_ended, listens, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace

@@ -180,7 +180,7 @@ done
 FENCED_INCREMENTS = """
 import pathlib, time
 from fmlock.errors import Busy
-from fmlock.harnesses import current_caller
+from fmlock.agents import current_caller
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
 from fmlock.system.machine import System

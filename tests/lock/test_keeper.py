@@ -14,11 +14,11 @@ from attrs import evolve
 
 import fmlock
 from fmlock.home import index
-from fmlock.home.pid_files import WORKER_VERSION
 from fmlock.hooks.entry import Options, answer
+from fmlock.keeper import alarm
+from fmlock.keeper.process import NEVER, Keeper
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import alarm
-from fmlock.supervision.keeper import NEVER, Keeper
+from fmlock.state.pid_files import WORKER_VERSION
 from fmlock.system.kernel_locks import KernelLocks
 from fmlock.testing import FakeMachine
 from tests.supervision.helpers import Latch, changing_record, rests

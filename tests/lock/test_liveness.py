@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fmlock.agents import caller_at
 from fmlock.errors import Busy, Held
-from fmlock.harnesses import caller_at
 from fmlock.lock import journal
 from fmlock.lock.lock import Lock
 from fmlock.system import logs

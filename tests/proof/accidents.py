@@ -18,9 +18,12 @@ from fmlock.core.values import Snapshot
 from fmlock.errors import FmlockError, NoHome, NotOwner
 from fmlock.home import Home
 from fmlock.home.locate import locate
+from fmlock.keeper import recovery
 from fmlock.lock.lock import Lock
-from fmlock.supervision import cancelling, delivery, launching, recovery, runner, wakes
+from fmlock.state import wakes
 from fmlock.system.files import DIRECTORY
+from fmlock.tasks import cancelling, launching, runner
+from fmlock.wakes import delivery
 from tests.proof.actors import Session, World
 from tests.proof.oracle import Violation
 

@@ -10,12 +10,12 @@ from unittest import mock
 from attrs import evolve
 from greenlet import getcurrent, greenlet
 
+from fmlock.agents import current_caller
 from fmlock.core import text
 from fmlock.core.codec import Stored
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.firstmate.layout import ALONE, NAMED
-from fmlock.harnesses import current_caller
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.lock import lease

@@ -9,13 +9,13 @@ import json
 from attrs import evolve
 
 from fmlock.errors import Fenced, NotOwner
-from fmlock.home import activity
-from fmlock.home.record import NOTE
 from fmlock.lock.lock import Lock
 from fmlock.sessions import hosts
 from fmlock.startup import local
-from fmlock.supervision import delivery, wakes
-from fmlock.supervision.collector import KEPT_IN_PLACE, collect
+from fmlock.state import activity, wakes
+from fmlock.state.record import NOTE
+from fmlock.tasks.collector import KEPT_IN_PLACE, collect
+from fmlock.wakes import delivery
 from tests.proof.bash import Script
 from tests.proof.oracle import Violation
 from tests.proof.stages import DONE, KILLED

@@ -11,15 +11,16 @@ from collections import Counter
 from contextlib import contextmanager
 from unittest import mock
 
+from fmlock.agents import current_caller
+from fmlock.agents.hooks import Reply
 from fmlock.core.values import Snapshot
 from fmlock.git.repository import Git
-from fmlock.harnesses import current_caller
-from fmlock.harnesses.hooks import Reply
 from fmlock.home import Home
 from fmlock.home.locate import own_state
-from fmlock.home.saves import Saves, Work
 from fmlock.hooks.entry import Options, answer
-from fmlock.supervision import launching, runner, visits
+from fmlock.keeper import visits
+from fmlock.saves.commits import Saves, Work
+from fmlock.tasks import launching, runner
 from tests.fastpath import agreement
 from tests.proof.actors import Session, World
 from tests.proof.oracle import Violation

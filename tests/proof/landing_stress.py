@@ -57,17 +57,17 @@ AIMS = [
     ("the warm", 0.0), ("the warm", 0.03), ("update, in a submodule", 0.01),
 ]
 FAULTS = [Safeguard(*row, "", "") for row in [
-    ("no check after a rebase", "worktrees/landing.py", "if new != tip:\n            self._check(",
+    ("no check after a rebase", "landing/landing.py", "if new != tip:\n            self._check(",
      "if new == head:\n            self._check("),
-    ("unsaved files are ignored", "worktrees/moving.py", "if paths := self._in_the_way():", "if paths := []:"),
-    ("no wait for the owner", "worktrees/moving.py", 'not idleness.OwnerFacts(home, view).is_idle', "False"),
-    ("no undo", "home/updates.py", "undoing.put_back(self._git", "(lambda *_, **__: None)(self._git"),
-    ("git's locks are left", "home/updates.py", "locks.clear(self.", "(lambda *_, **__: None)(self."),
-    ("a submodule is left behind", "home/updates.py", "!= each.old:", "!= None:"),
-    ("the warm checkout is not updated", "worktrees/stage.py", "mirror.show(commit, also=changes)",
+    ("unsaved files are ignored", "landing/moving.py", "if paths := self._in_the_way():", "if paths := []:"),
+    ("no wait for the owner", "landing/moving.py", 'not idleness.OwnerFacts(home, view).is_idle', "False"),
+    ("no undo", "lock/updates.py", "undoing.put_back(self._git", "(lambda *_, **__: None)(self._git"),
+    ("git's locks are left", "lock/updates.py", "locks.clear(self.", "(lambda *_, **__: None)(self."),
+    ("a submodule is left behind", "lock/updates.py", "!= each.old:", "!= None:"),
+    ("the warm checkout is not updated", "landing/scratch_use.py", "mirror.show(commit, also=changes)",
      "os.path.isdir(mirror.root) or mirror.show(commit)"),
     ("the owner is not told", "hooks/landed.py", "in notices.values() if each]", "in ()]"),
-    ("exit 0 without landing", "worktrees/landing.py", "            except Overtaken:\n",
+    ("exit 0 without landing", "landing/landing.py", "            except Overtaken:\n",
      "            except Unsaved:\n                return Landed(self._branch, target, self._head, self._head)\n"
      "            except Overtaken:\n"),
 ]]

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 
 import portalocker
 
+from fmlock.agents import caller_at
 from fmlock.errors import FmlockError
 from fmlock.firstmate.layout import ALONE, NAMED
-from fmlock.harnesses import caller_at
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.home.state_dir import StateDir

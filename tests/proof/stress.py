@@ -15,8 +15,8 @@ import time
 import traceback
 from pathlib import Path
 
+from fmlock.agents import caller_at
 from fmlock.errors import Busy, Fenced, NotOwner
-from fmlock.harnesses import caller_at
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.lock import changes  # noqa: F401  (loaded once, before the forks)

@@ -8,12 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from fmlock.harnesses.hooks import BY_EXIT
-from fmlock.home import copies, index, ledger
+from fmlock.agents.hooks import BY_EXIT
+from fmlock.home import copies, index
 from fmlock.home.locate import locate
 from fmlock.lock.lock import Lock
-from fmlock.supervision import collector, runs, tasks, wakes, watcher
-from fmlock.supervision.watch_values import Target
+from fmlock.state import ledger, wakes
+from fmlock.tasks import collector, listing, runs
+from fmlock.wakes import watcher
+from fmlock.wakes.watch_values import Target
 from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -237,7 +239,7 @@ def test_a_result_that_waits_to_be_told_stays_one_wake_and_its_task_stays_listed
             wipe(world)
             recover(world)
     assert len(wakes.pending(home)) == 1
-    assert [(each.name, each.state) for each in tasks.every(home)] == [("make", "failed")]
+    assert [(each.name, each.state) for each in listing.every(home)] == [("make", "failed")]
 
 
 def test_a_hook_that_notes_a_rename_in_the_record_keeps_a_result_that_came_meanwhile():

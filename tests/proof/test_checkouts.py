@@ -9,12 +9,12 @@ from attrs import evolve
 
 from fmlock.core import policy
 from fmlock.home import index
-from fmlock.home.record import RESTING
 from fmlock.hooks import pre_tool
 from fmlock.hooks.facts import HookFacts
+from fmlock.keeper import visits
 from fmlock.lock import delegates
 from fmlock.lock.lock import Lock
-from fmlock.supervision import visits
+from fmlock.state.record import RESTING
 from tests.proof import checkouts
 from tests.proof.actors import Session, remembering_parses
 from tests.proof.checkouts import History

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from fmlock.home.record import Record
+from fmlock.state.record import Record
 from fmlock.system.files import Files
 from tests.proof.cases import CASES
 from tests.proof.crashes import HOMES, sweep

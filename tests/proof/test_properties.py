@@ -10,21 +10,21 @@ from attrs import fields_dict
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmlock import harnesses
+from fmlock import agents
 from fmlock.core import codec
 from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import Program
 from fmlock.core.lockfiles import FREE, LockRecord, Mirrors, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
 from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, Place, Process, ProcessRef, Snapshot, Tenure, parse_pid
-from fmlock.home.record import Wake
-from fmlock.home.settings.parsing import parse as parse_settings
-from fmlock.home.settings.schema import KEYS
-from fmlock.home.settings.values import Settings
 from fmlock.hooks.entry import Options
 from fmlock.launch import split_options
-from fmlock.supervision.status_lines import parse_meta, parse_status
+from fmlock.settings.parsing import parse as parse_settings
+from fmlock.settings.schema import KEYS
+from fmlock.settings.values import Settings
+from fmlock.state.record import Wake
 from fmlock.system import processes
+from fmlock.tasks.status_lines import parse_meta, parse_status
 from tests.proof import checkouts
 
 EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", "30"))
@@ -181,7 +181,7 @@ words = st.sampled_from(["claude", "codex", "pi", "-c", "-r", "run", "/x/claude"
 @given(st.sampled_from([("vim",), ("python3", "tool.py"), ("node", "--flag", "a.js"), ("sh", "-c")]), st.lists(words))
 def test_no_argument_makes_a_process_an_agent(command, arguments):
     process = Process(2, 1, 1, command[0], f"/usr/bin/{command[0]}", (*command, *arguments))
-    assert harnesses.recognise(process) is None
+    assert agents.recognise(process) is None
     assert Program(process).names <= {"vim", "python3", "tool.py", "node", "a", "sh"}
 
 
@@ -199,7 +199,7 @@ payloads = st.fixed_dictionaries(
 
 
 @thorough
-@given(st.sampled_from(list(harnesses.every())), payloads)
+@given(st.sampled_from(list(agents.every())), payloads)
 def test_an_adapter_reads_a_payload_as_text_or_calls_it_malformed(harness, payload):
     try:
         call = harness.tool_call(payload)

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 import pytest
 
 from fmlock.fastpath.state import State
-from fmlock.home import activity, turns
 from fmlock.hooks.call import HookCall
-from fmlock.lock import arrival, idleness, line
+from fmlock.lock import arrival, idleness, queue
 from fmlock.lock.changes import Changes
 from fmlock.lock.lock import Lock
-from fmlock.supervision import line_watch
+from fmlock.state import activity, turns
+from fmlock.wakes import queue_watch
 from tests.fastpath import agreement
 from tests.proof import actors, turn_races
 from tests.proof import turn_actors as act
@@ -49,7 +49,7 @@ def nothing(*_, **__):
 
 
 def last_in_line(home, view):
-    return next(reversed(line.waiting(home, view)), None)
+    return next(reversed(queue.waiting(home, view)), None)
 
 
 def plant(monkeypatch, patch, *, is_fast=False):
@@ -69,11 +69,11 @@ PLANTED = {
     "sub-agents are not counted": ("has a sub-agent", (turns, "jobs", lambda *_: [])),
     "the setting is not read": ('the setting is "ask"', (idleness.OwnerFacts, "takes_turns", True)),
     "an acquire pins nothing": ("a pinned lock", (Lock, "_pin", lambda *_: True)),
-    "the last is served first": ("jumped the queue", (line, "first", last_in_line)),
+    "the last is served first": ("jumped the queue", (queue, "first", last_in_line)),
     "a writer does not ask the queue": ("jumped the queue", (Changes, "_take_turn", out_of_turn)),
     "no turn ever ends": ("is still queued", (turns, "rest", nothing)),
     "nothing waits for a queued session": ("starved", (HookCall, "ticket", None)),
-    "a session may queue for ever": ("no rest", (line, "MAX_JOINS", 10**6)),
+    "a session may queue for ever": ("no rest", (queue, "MAX_JOINS", 10**6)),
     "nothing is saved": ("was saved", (arrival, "announce", nothing)),
 }
 
@@ -104,7 +104,7 @@ RACES = {
         "is in a turn",
         (State, "resume", nothing),
     ),
-    "a release and a join": ("released/owner released/queued", "never told", (line_watch, "call_up", nothing)),
+    "a release and a join": ("released/owner released/queued", "never told", (queue_watch, "call_up", nothing)),
 }
 
 
@@ -155,7 +155,7 @@ def queue_to_and_fro():
     script = Script([("A", act.prompt), ("X", act.start), ("X", act.prompt), ("X", act.join), ("X", act.stop)])
     script.play(("A", act.release), ("A", act.join))
     Ending(script.world, HABITS["leaves notes"]).run()
-    assert script.world.counts["wakes"] >= 2 * line.MAX_JOINS
+    assert script.world.counts["wakes"] >= 2 * queue.MAX_JOINS
 
 
 SCRIPTED = {

@@ -13,10 +13,11 @@ from fmlock.cli.options import Invocation
 from fmlock.cli.takeover import release_command, takeover_command
 from fmlock.core.lockfiles import TAKEN_OVER
 from fmlock.errors import StateError
-from fmlock.home import turns
-from fmlock.home.saves import Saves, Work
-from fmlock.supervision import launching, notes, runner, wake_command, wakes, watcher
+from fmlock.saves.commits import Saves, Work
+from fmlock.state import turns, wakes
 from fmlock.system.files import DRAFT_SUFFIX
+from fmlock.tasks import launching, runner
+from fmlock.wakes import notes, wake_command, watcher
 from tests.proof import checkouts
 from tests.proof.actors import STATE
 from tests.proof.checkouts import MAIN, Agent, Checkouts

@@ -9,10 +9,9 @@ from itertools import count
 import pytest
 
 from fmlock.errors import StateError
-from fmlock.home import backup, store
 from fmlock.home.locate import locate
 from fmlock.home.state_dir import OLD_NAMES
-from fmlock.supervision import wakes
+from fmlock.state import backup, store, wakes
 from fmlock.testing import FakeMachine, Killed
 from tests.release import frozen
 

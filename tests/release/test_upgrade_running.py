@@ -252,7 +252,7 @@ def test_the_alarm_still_sounds_after_an_upgrade_that_leaves_the_keeper_running(
     owner = started(world)
     await_rest(keeper := worker(world, "_keeper"))
     # An ordinary commit: a new helper in a module that every keeper has loaded, and its first user.
-    added = {"core/text": "helper = str", "supervision/collector": "from fmlock.core.text import helper"}
+    added = {"core/text": "helper = str", "tasks/collector": "from fmlock.core.text import helper"}
     for module, line in added.items():
         with (installed.packages / f"fmlock/{module}.py").open("a") as file:
             file.write(f"{line}\n")

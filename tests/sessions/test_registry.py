@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from attrs import evolve
 
+from fmlock.agents import current_caller
 from fmlock.errors import Busy, StateError
-from fmlock.harnesses import current_caller
 from fmlock.home.locate import locate
 from fmlock.sessions import hosts
 from fmlock.testing import FakeMachine, Killed

@@ -12,8 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.home import hook_log, pid_files, store
-from fmlock.supervision import wakes
+from fmlock.state import hook_log, pid_files, store, wakes
 from tests.support import eventually
 
 # Prints its pid and that of a descendant in a session of its own, whose parent is gone. Both ignore SIGTERM.

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.home.record import BRIEFED, QUEUED, SENT, SHOWN
+from fmlock.state.record import BRIEFED, QUEUED, SENT, SHOWN
 from tests.supervision.helpers import (
     arm,
     changing_record,
@@ -166,7 +166,7 @@ def test_a_wake_is_kept_until_a_hook_shows_that_its_turn_ran(world, owner):
 
 @pytest.mark.parametrize("hook", ["prompt", "session-start"])
 def test_a_hook_that_dies_before_it_has_told_a_wake_does_not_lose_it(world, owner, hook):
-    dying = "import os, fmlock.launch as l, fmlock.home.receipts as r\n"
+    dying = "import os, fmlock.launch as l, fmlock.state.receipts as r\n"
     dying += "r.give = lambda *_: os._exit(9); l.main()"
     report(world, "t", "done: ok")
     assert owner.python(dying, "hook", hook, stdin="{}").status == 9
@@ -287,7 +287,7 @@ def test_a_turn_that_was_cut_short_confirms_nothing_and_is_not_blocked(world):
 
 
 CANNOT_SEND = """
-import os, fmlock.launch, fmlock.errors, fmlock.supervision.delivery as delivery
+import os, fmlock.launch, fmlock.errors, fmlock.wakes.delivery as delivery
 def send(home, *arguments, send=delivery.send):
     if os.path.exists("../fault"):
         raise fmlock.errors.StateError("write", "somewhere", "a passing fault")

@@ -8,13 +8,14 @@ import pytest
 
 from fmlock.errors import StateError
 from fmlock.firstmate.layout import NAMED
-from fmlock.home import Home, activity
-from fmlock.home.record import NOTE
+from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.supervision import collector, tasks, wakes
-from fmlock.supervision.collector import Need
+from fmlock.state import activity, wakes
+from fmlock.state.record import NOTE
 from fmlock.system import timeouts
 from fmlock.system.machine import System
+from fmlock.tasks import collector, listing
+from fmlock.tasks.collector import Need
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ def test_which_lines_wake_and_which_end_a_task(home, data, expected, in_flight):
     write(home, data, age=5)
     assert news(home) == ([expected] if expected else [])
     assert news(home) == []
-    assert tasks.find(home, "t").in_flight == activity.any_work(home) == in_flight
+    assert listing.find(home, "t").in_flight == activity.any_work(home) == in_flight
 
 
 def test_a_half_written_line_is_waited_for(home, monkeypatch):
@@ -102,7 +103,7 @@ def test_a_task_that_is_being_put_away_never_reads_as_lost(home, monkeypatch, mo
         return data
 
     monkeypatch.setattr(home.files, "read_part", read_and_move)
-    assert tasks.find(home, "t").state == "done"
+    assert listing.find(home, "t").state == "done"
 
 
 def test_a_rewritten_file_is_read_anew_and_an_unchanged_one_is_not(home):
@@ -130,7 +131,7 @@ def test_an_oversized_file_is_read_from_its_end_and_says_so(home):
     write(home, b"working: x\n" * 200_000 + b"failed: " + b"y" * 100_000 + b"\n")
     (wake,) = news(home)
     assert "over the limit" in wake and "failed: yyy" in wake and len(wake) < 2000
-    assert tasks.find(home, "t").state == "failed"
+    assert listing.find(home, "t").state == "failed"
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: os.symlink("/dev/zero", path)])
@@ -141,7 +142,7 @@ def test_an_unusable_status_file_is_reported_once_and_hides_no_other_task(home, 
     write(home, b"done: ok\n", "odd")
     good, bad = news(home)
     assert good == "done: ok" and "bad.status: not a regular file" in bad
-    assert news(home) == [] and [task.state for task in tasks.in_flight(home)] == ["unreadable"]
+    assert news(home) == [] and [task.state for task in listing.in_flight(home)] == ["unreadable"]
 
 
 def test_a_read_error_neither_loses_nor_repeats_a_line(home, monkeypatch):
@@ -183,7 +184,7 @@ def test_a_thousand_finished_tasks_all_wake_and_then_cost_nothing(home, monkeypa
         heard += batch
     assert sorted(heard) == sorted(f"done: {number}" for number in range(1000))
     assert len(activity.task_names(home)) == collector.KEPT_IN_PLACE
-    assert len(tasks.every(home)) == collector.KEPT_IN_PLACE + collector.KEPT_TASKS
+    assert len(listing.every(home)) == collector.KEPT_IN_PLACE + collector.KEPT_TASKS
     assert not activity.any_work(home)
 
 

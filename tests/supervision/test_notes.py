@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from fmlock.agents import current_caller
 from fmlock.errors import Busy
-from fmlock.harnesses import current_caller
-from fmlock.home import store
 from fmlock.home.locate import locate
-from fmlock.supervision import notes, wakes
+from fmlock.state import store, wakes
 from fmlock.testing import FakeMachine
+from fmlock.wakes import notes
 from tests.support import eventually
 from tests.support.fake_agents import clear, home_of, hook, started, state_of
 

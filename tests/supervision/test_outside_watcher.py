@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.supervision import backoff
+from fmlock.wakes import backoff
 from tests.supervision.helpers import Latch, arm, report, start_task, take_turn, undelivered, wake_of, why
 from tests.support import eventually
 

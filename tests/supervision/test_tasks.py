@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fmlock.supervision.tasks import LOG_PART_BYTES
+from fmlock.tasks.listing import LOG_PART_BYTES
 from tests.supervision.helpers import (
     Latch,
     Tree,

@@ -5,17 +5,17 @@ from unittest import mock
 import pytest
 
 import fmlock
+from fmlock.agents import current_caller
+from fmlock.agents.hooks import BY_EXIT
 from fmlock.errors import Busy
-from fmlock.harnesses import current_caller
-from fmlock.harnesses.hooks import BY_EXIT
-from fmlock.home import store
 from fmlock.home.locate import locate
-from fmlock.home.record import Ticket
 from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
-from fmlock.supervision import line_watch, watcher
-from fmlock.supervision.watch_values import Target
+from fmlock.state import store
+from fmlock.state.record import Ticket
 from fmlock.testing import FakeMachine
+from fmlock.wakes import queue_watch, watcher
+from fmlock.wakes.watch_values import Target
 
 
 def pauses_after(waits, *, is_queued=False):
@@ -65,6 +65,6 @@ def test_a_served_session_that_is_displaced_goes_back_to_the_queue_once_the_mute
     with home.mutex() as held, store.transaction(held) as record:
         record.queue = [ticket]
     Lock(home).take_over(current_caller(machine.session().shell()), read_lock(home), "a test")
-    with mock.patch.object(line_watch, "announce", side_effect=Busy("the mutex is held")):
+    with mock.patch.object(queue_watch, "announce", side_effect=Busy("the mutex is held")):
         assert watch.look(mock.Mock()) is None and watch.snapshot and watch.next_look == 1
     assert watch.look(mock.Mock()) is None and watch.snapshot is None

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fmlock.harnesses import recognise
+from fmlock.agents import recognise
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
 from fmlock.home.trust import approve

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from fmlock.harnesses.copilot import COPILOT
-from fmlock.harnesses.setup import Site
+from fmlock.agents.copilot import COPILOT
+from fmlock.agents.setup import Site
 from fmlock.system import quoting, windows_paths, windows_programs
 from fmlock.system.machine import System
 

@@ -9,9 +9,9 @@ import sys
 import pytest
 from attrs import evolve
 
+from fmlock.agents import caller_at
 from fmlock.core.values import ALIVE, DEAD, SUSPENDED
 from fmlock.errors import NotRegular, StateError, TooLarge
-from fmlock.harnesses import caller_at
 from fmlock.system.clock import Clock
 from fmlock.system.files import Files
 from fmlock.system.kernel_locks import HeldLock, KernelLocks

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import fmlock
+from fmlock.agents import current_caller, every
 from fmlock.core.values import DEAD, UNKNOWN
 from fmlock.errors import StateError
-from fmlock.harnesses import current_caller, every
 from fmlock.testing import FakeMachine, Killed
 
 GUIDE = Path(__file__).parents[2] / "docs" / "testing.md"

@@ -73,7 +73,7 @@ def test_every_module_imports_but_those_of_other_systems(desk):
         names.remove("fmlock.fastpath.mac")
         print(*(importlib.import_module(name).__name__ for name in names if not any(map(name.__contains__, foreign))))
     """
-    assert "fmlock.worktrees.landing" in desk.run([sys.executable, "-c", script], cwd=desk.root).ok.split()
+    assert "fmlock.landing.landing" in desk.run([sys.executable, "-c", script], cwd=desk.root).ok.split()
 
 
 def test_without_git_its_commands_say_so_and_the_overview_goes_on(desk):

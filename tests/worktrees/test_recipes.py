@@ -10,9 +10,9 @@ import pytest
 
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
+from fmlock.recipes import proposing, shell
+from fmlock.recipes.proposing import Recipe
 from fmlock.system.files import Files
-from fmlock.worktrees import recipes
-from fmlock.worktrees.recipes import Recipe, shell
 
 PROJECT = '[project]\nname = "shop"\nversion = "1"\n'
 PACKAGE = {"pyproject.toml": PROJECT, "src/shop/__init__.py": ""}
@@ -53,7 +53,7 @@ class Project:
 
     def propose(self, files, folder=""):
         self.write(files)
-        return recipes.propose(str(self.root / folder), Git(Checkout.around(Files(), str(self.root)), self.environ))
+        return proposing.propose(str(self.root / folder), Git(Checkout.around(Files(), str(self.root)), self.environ))
 
     def commands(self, files, folder=""):
         recipe = self.propose(files, folder)

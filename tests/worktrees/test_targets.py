@@ -7,9 +7,9 @@ import pytest
 
 from fmlock.git import undoing
 from fmlock.git.checkout import Checkout
-from fmlock.home.updates import Update
+from fmlock.landing.moving import Move
+from fmlock.lock.updates import Update
 from fmlock.system.files import Files
-from fmlock.worktrees.moving import Move
 from fmlock.worktrees.tree import Tree
 from tests.support import FMLOCK
 from tests.worktrees.repository import Repository

@@ -1,0 +1,1 @@
+"""Which home a path is in, and whether it may be changed."""

@@ -1,0 +1,1 @@
+"""Judging one simple command: which paths its program writes, given its arguments."""

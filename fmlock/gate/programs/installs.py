@@ -1,0 +1,90 @@
+"""A package manager writes in a folder that its command does not name, and that may be a link to another checkout's."""
+
+import os
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from fmlock.gate.marks import is_dynamic, plain
+from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.paths.targets import Targets
+from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.packages import install_folders
+from fmlock.gate.rules import rule as does
+from fmlock.gate.rules.rule import Arguments
+from fmlock.gate.verdict import DENY, Verdict, quote
+from fmlock.system import quoting
+from fmlock.system.files import lineage
+
+# The folders in which package managers install. Their commands do not name them, and one may be a link.
+NODE_MODULES, VENVS = ("node_modules",), (".venv", "venv")
+INSTALLED_IN: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), NODE_MODULES),
+    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), VENVS),
+    "bundle": ("vendor", "vendor/bundle", "vendor/cache"),
+    **dict.fromkeys(("composer", "go"), ("vendor",)),
+}
+NODE_INSTALLS = (
+    "install i in isntall ci ic clean-install install-clean install-test it install-ci-test cit add a remove rm r "
+    "uninstall un update up upgrade upgrade-interactive dedupe ddp prune link ln unlink rebuild rb focus fix"
+)
+_PYTHON_INSTALLS = "install uninstall sync add remove update clean"
+# The verbs that change what is installed.
+_VERBS = {
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), NODE_INSTALLS),
+    **dict.fromkeys(("pip", "poetry", "pdm", "pipenv"), _PYTHON_INSTALLS),
+    "uv": f"{_PYTHON_INSTALLS} venv run",  # `uv run` syncs first, and so installs this checkout there
+    "bundle": "install update add remove clean pristine cache package",
+    "composer": "install i update u upgrade require r remove rm reinstall dump-autoload dumpautoload",
+    "go": "vendor",
+}
+_INSTALL_WITHOUT_A_VERB = ("yarn", "bundle")
+# With these the project's folder of dependencies stays as it is.
+_SPARING = "-h --help --version --dry-run -g --global --package-lock-only --lockfile-only"
+_SPARING_A_VENV = "--no-sync --no-project --isolated --script --system --user -t --target --prefix"
+# How many words come before the verb, as in `uv pip install` and `yarn workspace web add`.
+_BEFORE_THE_VERB = {"pip": 1, "mod": 1, "workspace": 2, "workspaces": 1, "audit": 1}
+
+
+def judge_install(label: str, effect: str, call: Call, arguments: Arguments, targets: Targets) -> Iterator[Verdict]:
+    """`label` is the program with the verbs that its rules know, and `arguments` are what follows those."""
+    if effect == does.READS or is_dynamic(call.cwd) or not _installs(label, arguments):
+        return
+    for link in filter(targets.is_link, _folders(label.split()[0], call, targets.territory)):
+        if (verdict := targets.write(link, tree=True)).answer == DENY:
+            name = quoting.nearer(link, targets.territory.resolve(plain(call.cwd)) or "")
+            cure = quote(f"rm {quoting.quote(name)}")
+            reason = f"{quote(plain(label))} would change it through a link. Remove that with {cure}, then install"
+            verdict = evolve(verdict, reason=reason)
+        yield verdict
+
+
+def _installs(label: str, arguments: Arguments) -> bool:
+    program, *words = [*label.split(), *arguments.operands]
+    if program not in _VERBS or arguments.first(_SPARING):
+        return False
+    if program in ("uv", "pip") and arguments.first(_SPARING_A_VENV):
+        return False
+    if not words:
+        return program in _INSTALL_WITHOUT_A_VERB and not arguments.first("-v")
+    if words[0] == "venv" and arguments.operands:  # it names its folder
+        return False
+    verb = words[min(_BEFORE_THE_VERB.get(words[0], 0), len(words) - 1)]
+    return verb in _VERBS[program].split() or (verb == "audit" and bool(arguments.first("--fix")))
+
+
+def _folders(program: str, call: Call, land: Land) -> list[str]:
+    names, here = INSTALLED_IN[program], land.resolve(plain(call.cwd))
+    if here is None:
+        return []
+    if names == NODE_MODULES:
+        return [os.path.join(each, *names) for each in install_folders(land, here)]
+    if program == "pip" and (programs := os.path.dirname(call.words[0])):
+        return [os.path.dirname(os.path.normpath(locate(plain(programs), here)))]
+    # The nearest is the one that these tools use. Whether a shell has activated it cannot be seen from here.
+    for folder in lineage(here):
+        paths = [os.path.join(folder, name) for name in names]
+        is_top = land.files.kind(os.path.join(folder, ".git"))
+        if is_top or any(map(land.files.kind, paths)):
+            return paths
+    return []

@@ -1,0 +1,143 @@
+"""Task runners and package scripts. A task is a check if its name says so, and a script must also not write."""
+
+import re
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+
+from attrs import evolve
+
+from fmlock.gate.marks import ANY, is_dynamic, plain
+from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.programs import names
+from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.checks import Checks, Script
+from fmlock.gate.programs.effects import unknown
+from fmlock.gate.programs.options import FIXING_LETTERS
+from fmlock.gate.programs.packages import scripts_of
+from fmlock.gate.rules import program_rules
+from fmlock.gate.rules import rule as does
+from fmlock.gate.rules.check_rules import CHECKERS
+from fmlock.gate.rules.rule import Arguments, Rule, before_dashes, read_arguments
+from fmlock.gate.verdict import PASS, Verdict, quote
+
+
+class Runners:
+    def __init__(
+        self,
+        land: Land,
+        checks: Checks,
+        *,
+        run_script: Callable[[str, Call], Verdict],
+        wrapped: Callable[[Call, list[str]], Iterator[Verdict]],
+        check_denied: Callable[[list[str]], Verdict],
+    ) -> None:
+        self._land, self._checks = land, checks
+        self._run_script, self._wrapped, self._check_denied = run_script, wrapped, check_denied
+
+    def tasks(self, label: str, rule: Rule, call: Call, arguments: Arguments, words: list[str]) -> Iterator[Verdict]:
+        operands = arguments.operands
+        self._check_denied([*label.split(), *operands])
+        first = "".join(operands[:1])
+        if rule.does == does.TASK_OR_PROGRAM and not _is_task(first):
+            yield from self._wrapped(call, operands)
+        elif rule.does in (does.TASK, does.TASK_OR_PROGRAM):
+            yield from self._one(label, call, operands, words)
+        else:
+            own = read_arguments(rule, before_dashes(words))
+            given = [each for value in own.values(rule.tasks) for each in value.split(",")] + own.operands
+            tasks = [each for each in given if not re.fullmatch(r"[\w.-]+[:+]?=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
+            yield from self._named(label, call, tasks, words)
+
+    def script(self, label: str, rule: Rule, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+        operands = arguments.operands[rule.skip :]
+        if label == "yarn workspace" and operands[:1] == ["run"]:
+            operands = operands[1:]
+        name, *rest = operands or [""]
+        self._check_denied([*label.split(), *operands])
+        # npm reads its own options on either side of the script's name.
+        is_npm, own = call.program == "npm", before_dashes(rest)
+        before = read_arguments(rule, call.words[1 : len(call.words) - len(rest)])
+        after = read_arguments(rule, own if is_npm else [])
+        for directory in after.values(rule.chdir):
+            call = evolve(call, cwd=locate(directory, call.cwd))
+        members = arguments.operands[: rule.skip]
+        for each in (before, after):
+            members += each.values(program_rules.NODE_MEMBERS + " -w" * is_npm)
+            members += ["*"] if each.first(program_rules.NODE_ALL_MEMBERS) else []
+        name = "test" if name == "t" else name
+        if (name in CHECKERS or name in ("turbo", "nx")) and not self._has_script(call, name, members):
+            yield from self._wrapped(call, operands)
+        elif label.startswith("bun") and names.is_file(name):
+            yield from self._checks.unknown_code(f"{label} {name}", call, operands)
+        else:
+            yield from self._by_body(label, call, name, rest, members)
+
+    def scripts(self, label: str, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+        """Several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
+        known = [name for _, scripts in scripts_of(self._land, call.cwd, []) for name in scripts]
+        for operand in arguments.operands or [""]:
+            pattern, *words = plain(operand).split() or [""]
+            chosen = [name for name in known if fnmatchcase(name, pattern)]
+            if not chosen or is_dynamic(operand) or "{" in operand:  # `{1}` stands for an argument
+                yield unknown(f"{label} {operand}")
+            for name in chosen:
+                yield self._check_denied(["npm", "run", name])
+                yield from self._by_body("npm run", call, name, words, [])
+
+    def _named(self, label: str, call: Call, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
+        """A runner's tasks are known only by their names."""
+        others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
+        handed_on = names.bare(words[words.index("--") + 1 :]) if "--" in words else []
+        others += filter(names.is_changing, handed_on)
+        if others or not tasks:
+            yield unknown(" ".join([label, *others[:1]]))
+        yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
+
+    def _one(self, label: str, call: Call, operands: list[str], words: list[str]) -> Iterator[Verdict]:
+        """One task and its arguments, which some runners take for more tasks."""
+        more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
+        more += filter(names.is_changing, names.bare(operands[1:]))
+        more += [each for each in operands if each in FIXING_LETTERS]
+        yield from self._named(label, call, operands[:1] + more, words)
+
+    def _by_body(self, label: str, call: Call, name: str, words: list[str], members: list[str]) -> Iterator[Verdict]:
+        """A package's script, by its name and by what it runs. `words` are handed to it."""
+        by_name = names.is_check(name) and not is_dynamic(name)
+        verdicts = list(self._bodies(call, name, words, members, is_check=by_name))
+        harmless = verdicts and all(each.answer == PASS for each in verdicts) and not names.is_changing(name)
+        surely_runs = label.endswith((" run", " run-script")) and not members  # `pnpm pack` is pnpm's own
+        label = f"{label} {name}"
+        for each in verdicts:
+            yield each if each.answer == PASS else evolve(each, reason=f"in {quote(plain(name))}, {each.reason}")
+        # Where the script cannot be read, its words may be more tasks, as in `npm run lint fix`.
+        by_name = by_name and bool(verdicts or not any(map(names.is_changing, names.bare(words))))
+        if not (by_name or (harmless and surely_runs)):
+            yield unknown(label)
+        yield from self._checks.check(label, call, words)
+
+    def _has_script(self, call: Call, name: str, members: list[str]) -> bool:
+        return any(name in scripts for _, scripts in scripts_of(self._land, call.cwd, members))
+
+    def _bodies(
+        self, call: Call, name: str, words: list[str], members: list[str], *, is_check: bool
+    ) -> Iterator[Verdict]:
+        known = (plain(word).replace("'", r"'\''") for word in words if word != "--" and not is_dynamic(word))
+        arguments = "".join(f" '{word}'" for word in known)
+        for folder, scripts in scripts_of(self._land, call.cwd, members):
+            for key in (f"pre{name}", name, f"post{name}") if name in scripts else ():
+                if body := scripts.get(key):
+                    start = evolve(call, words=[], cwd=folder, stdin=ANY)
+                    script = Script(key == name and not re.search(r"[;|\n`]|\$\(|(?<!>)&", body))
+                    yield self._body(body + arguments * (key == name), start, script if is_check else None)
+
+    def _body(self, text: str, start: Call, script: Script | None) -> Verdict:
+        outer, self._checks.script = self._checks.script, script
+        try:
+            return self._run_script(re.sub(r"[\1-\6\x0e-\x12]", ANY, text), start)
+        finally:
+            self._checks.script = outer
+
+
+def _is_task(name: str) -> bool:
+    """`pdm run fmt` means the project's task, and `pdm run pytest` the program."""
+    return name not in CHECKERS and (names.is_check(name) or name in ("fmt", "install"))

@@ -1,0 +1,1 @@
+"""What each known program does, as data."""

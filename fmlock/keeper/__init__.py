@@ -1,0 +1,1 @@
+"""The keeper's process and its jobs. lock/keeper.py starts it."""

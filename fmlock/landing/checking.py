@@ -1,0 +1,167 @@
+"""Running a project's set-up and check on the tree that would land, and saying what a failure is due to."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from attrs import frozen
+
+from fmlock.core.text import some
+from fmlock.landing.checks import Check
+from fmlock.landing.scratch_use import Stage
+from fmlock.recipes import ecosystems, proposing
+from fmlock.system import quoting
+from fmlock.system.threads import beside
+from fmlock.worktrees import commands
+from fmlock.worktrees.commands import Commands, Failed, Voice
+from fmlock.worktrees.isolation import leaks
+from fmlock.worktrees.isolation.environment import Environment
+from fmlock.worktrees.isolation.leaks import NotIsolated
+from fmlock.worktrees.tree import Stopped, Tree
+
+_NOT_FOUND = 127
+
+
+class CheckFailed(Stopped):
+    """The check did not pass on the tree that would have landed."""
+
+
+class SetupFailed(Stopped):
+    """The set-up failed, or left the check without its tools. That says nothing of the commits."""
+
+
+@frozen(slots=False)
+class Checking:
+    """Of `commit`, which has `branch` on top of `target` and changes these `paths`."""
+
+    stage: Stage
+    branch: str
+    target: str
+    commit: str
+    is_rebased: bool
+    paths: Sequence[str]
+    voice: Voice
+
+    def run(self, checks: Sequence[Check], if_clear: Future[None]) -> None:
+        """Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended well."""
+        every = [argv for each in checks for argv in (each.settings.worktree_setup, each.settings.land_check)]
+        for check in checks:
+            top = self.stage.lay_out(self.commit, changes=self.paths, commands=every)
+            if_clear.result()
+            self._run(check, check.project.at(top.checkout))
+            if paths := self.stage.changed():
+                fact = f"the check changed {some(paths)}, so what passed is not what would land"
+                raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
+
+    def _run(self, check: Check, place: Tree) -> None:
+        settings = check.settings
+        runner = Commands(place, check.project, self.branch, self.voice, self.stage.mark)
+        try:
+            self._require_fitting_dependencies(check, place, runner.environment)
+            if settings.worktree_setup:
+                self._set_up(runner, settings.worktree_setup, place)
+                accepting = beside(self.stage.accept_changes)
+                try:
+                    self._examine(runner, settings.land_check)
+                finally:
+                    accepting.result()
+            else:
+                self._examine(runner, settings.land_check)
+            runner.check(settings.land_check, settings.land_timeout)
+        except Failed as error:
+            raise self._blame(error, check, place, runner.environment) from None
+        finally:
+            try:
+                self._tear_down(runner, settings.worktree_teardown)
+            finally:
+                place.system.spawner.end_marked(self.stage.mark)  # a server that any of them left running
+
+    def _tear_down(self, runner: Commands, argv: Sequence[str]) -> None:
+        """Its failure says nothing of the commits."""
+        try:
+            if argv and runner.has_run:
+                runner.tear_down(argv)
+        except Failed as error:
+            self.voice.tell(f"{error.fact}, so what the set-up started for the check may still be running")
+
+    @property
+    def _manifests(self) -> list[str]:
+        return list(filter(ecosystems.is_manifest, self.paths))
+
+    def _require_fitting_dependencies(self, check: Check, place: Tree, environment: Environment) -> None:
+        """Copied dependencies still have what the branch no longer asks for."""
+        set_up = check.settings.worktree_setup
+        copied = leaks.copied_dependencies(environment, set_up) if set_up else self.stage.not_copied
+        if copied and self._manifests:
+            name = os.path.basename(copied[0])
+            fact = f"it changes {some(self._manifests, 3)}, and the check would get a copy of {name}, installed before"
+            raise NotIsolated(fact, _cure(check, place, []))
+
+    def _set_up(self, runner: Commands, argv: Sequence[str], place: Tree) -> None:
+        try:
+            for warning in runner.set_up(argv):
+                self.voice.tell(warning)
+        except Failed as error:
+            self.stage.forget_set_up()
+            manifests = some(self._manifests, 3)
+            tell = f"If the change to {manifests} is the cause, correct that. If not, tell" if manifests else "Tell"
+            hint = (
+                f"{error.hint}\nThat was in a fresh copy, before the check, so the commits were not judged. "
+                f"{tell} the user, whose `[worktree] setup` has to work in any fresh checkout."
+            )
+            raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
+
+    def _examine(self, runner: Commands, argv: Sequence[str]) -> None:
+        stage = self.stage
+        runner.provide_venv(argv)
+        has_python = leaks.require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
+        stage.note_examined(has_python=has_python)
+
+    def _blame(self, error: Failed, check: Check, place: Tree, environment: Environment) -> Stopped:
+        settings, output = check.settings, _relative(error.output, place)
+        programs = environment.lost_programs(settings.land_check)
+        lacks = [f"`{each}`" for each in programs] or _missing(check, place, environment)
+        if lacks and (error.status == _NOT_FOUND or any(f"No module named {each}" in output for each in programs)):
+            fact = f"{error.fact}: a fresh copy has no {some(lacks, 2)}"
+            return SetupFailed(fact, f"{error.hint}\n{_cure(check, place, programs)}", output=output)
+        lines = [error.hint, f"That was in a fresh copy of {self.branch} on top of {self.target}."]
+        if lacks and not programs and (self.stage.not_copied or not settings.worktree_setup):
+            lines.append(f"It had no {some(lacks, 2)}, which may be the cause. {_cure(check, place, [])}")
+        if variables := environment.lost_files():
+            names = some([f"${each}" for each in variables], 3)
+            lines.append(
+                f"It lacked the ignored file that {names} names. If it needs that, list it in .worktreeinclude."
+            )
+        fix = "Otherwise commit a fix" if lines[2:] else "Commit a fix"
+        fix += f"; `git rebase {quoting.quote(self.target)}` gives you the same files." if self.is_rebased else "."
+        return CheckFailed(error.fact, "\n".join(lines) + ("\n" if lines[2:] else " ") + fix, output=output)
+
+
+def _relative(output: str, place: Tree) -> str:
+    """A model would try to edit the copy."""
+    return output.replace(place.root + os.sep, "")
+
+
+def _missing(check: Check, place: Tree, environment: Environment) -> list[str]:
+    """The dependencies that the user's checkouts have, and the copy lacks."""
+    found = [] if environment.own_venv else list(environment.left_out)
+    for home in (check.project.home, check.project.main.home):
+        names = (
+            name for name in home.files.names(home.path) if not os.path.lexists(os.path.join(place.home.path, name))
+        )
+        found += filter(ecosystems.holds_dependencies, (os.path.join(home.path, name) for name in names))
+    return list(dict.fromkeys(map(os.path.basename, found)))
+
+
+def _cure(check: Check, place: Tree, programs: list[str]) -> str:
+    home = check.project.main.home
+    trust = f"{check.project.fmlock} trust --home {quoting.quote(home.path)}"
+    if set_up := check.settings.worktree_setup:
+        return f"Ask the user to have the set-up, `{commands.shown(set_up)}`, install it, and to run: {trust}"
+    command = proposing.propose(place.home.path, place.git).setup or "COMMAND THAT INSTALLS THEM"
+    if command.rpartition(" && ")[2].startswith("pip "):
+        lacking = (each for each in programs if not each.startswith("python") and each not in command.split())
+        command = " ".join([command, *map(quoting.quote, lacking)])
+    line = f"setup = {json.dumps(command, ensure_ascii=False)}"
+    return f"Ask the user to put `{line}` under `[worktree]` in {home.settings_file}, and to run: {trust}"

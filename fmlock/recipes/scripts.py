@@ -1,0 +1,84 @@
+"""What a set-up or a check goes on to run, as far as the project's text shows: make's rules, npm's scripts, scripts."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from fmlock.core.codec import parse_object
+from fmlock.settings.schema import SHELL
+from fmlock.system import quoting
+
+_MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
+_PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"}
+_ON_INSTALL = ("install", "prepare")
+_TEXT_BYTES, _PARTS = 1 << 20, 200
+
+
+def line_of(argv: Sequence[str]) -> str:
+    return argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv)
+
+
+def words_of(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"""[^\s\0"'`;|&()<>=]+""", text)))
+
+
+def text_in(path: str) -> str:
+    """The start of a file, or nothing if it cannot be read."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return os.fsdecode(file.read(_TEXT_BYTES))
+    return ""
+
+
+class Reach:
+    """`text` is the command with all that it calls, and `files` are the names of the files that hold those parts."""
+
+    def __init__(self, folder: str, argv: Sequence[str]) -> None:
+        self._folder, self.files = folder, set[str]()
+        parts = [line_of(argv)]
+        for part in parts:  # which grows
+            calls = (each for command in re.split(r"[\n;|&]+", part) for each in self._called_by(command))
+            parts += [each for each in dict.fromkeys(calls) if each not in parts][: _PARTS - len(parts)]
+        self.text = "\n".join(parts)
+
+    def _read(self, name: str) -> str:
+        self.files.add(os.path.basename(name))
+        return re.sub(r"(?m)^\s*#(?!!).*", "", text_in(os.path.join(self._folder, name)))
+
+    def _called_by(self, command: str) -> Iterator[str]:
+        words = words_of(command.replace("$(MAKE)", "make").lstrip("\t @-+"))
+        for number, word in enumerate(words):
+            rest = [each for each in words[number + 1 :] if not each.startswith("-")]
+            if word in _MAKEFILES:
+                yield from self._rules(word, rest)
+            elif word in _PACKAGE_MANAGERS:
+                yield from self._package_scripts(rest or ["install"])
+            elif not os.path.isabs(word) and self._is_script(word, words[number - 1] if number else ""):
+                yield self._read(word)
+
+    def _is_script(self, word: str, before: str) -> bool:
+        is_run = re.fullmatch(r"(ba|z)?sh|python[\d.]*|\.|source", os.path.basename(before)) or word.startswith("./")
+        return word.endswith(".sh") or (
+            bool(is_run or not before) and "\0" not in text_in(os.path.join(self._folder, word))
+        )
+
+    def _rules(self, program: str, goals: list[str]) -> Iterator[str]:
+        text = "".join(map(self._read, _MAKEFILES[program]))
+        for name, value in re.findall(r"(?m)^(\w+)\s*[:?]?=\s*(.*)", text)[::-1]:
+            text = text.replace(f"$({name})", value).replace(f"${{{name}}}", value)
+        found = re.findall(r"(?m)^([^\s:=#][^:=\n]*)::?(?!=)(.*)((?:\n+[ \t].*)*)", text)
+        rules = {name: (needs, recipe) for names, needs, recipe in found for name in names.split()}
+        first = [name for name in rules if not name.startswith(".")][:1]
+        for needs, recipe in (rules[name] for name in [each for each in goals if each in rules] or first):
+            yield recipe
+            yield from (f"{program} {each}" for each in needs.split() if each in rules)
+
+    def _package_scripts(self, words: list[str]) -> Iterator[str]:
+        names = _ON_INSTALL if words[0] in ("ci", "i", "install") else words
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            scripts = parse_object(self._read("package.json"))["scripts"]
+            yield from (
+                str(found) for name in names for when in ("pre", "", "post") if (found := scripts.get(when + name))
+            )

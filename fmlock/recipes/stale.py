@@ -1,0 +1,45 @@
+"""Saying what to run in a checkout whose manifests or lock files a landing has changed."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from fmlock.core.text import one_line, some
+from fmlock.errors import GitRefused
+from fmlock.git.repository import Git
+from fmlock.home import Home, trust
+from fmlock.recipes import ecosystems, proposing
+from fmlock.recipes.scripts import line_of
+from fmlock.recipes.sources import concerns
+
+# Test data, and prose or code that is only named like a list of requirements.
+_INSTALLS_NOTHING = re.compile(r"(^|/)(_*fixtures?_*|testdata)/|(^|/)requirements.*\.(?!(txt|in|lock|ya?ml)$)\w+$")
+_COMMAND_CHARACTERS = 400
+
+
+def advice(home: Home, git: Git, changed: Iterable[str]) -> str:
+    """For the project in `home`, once these paths have changed in git's checkout. Empty if none is a manifest."""
+    manifests = [path for path in changed if ecosystems.is_manifest(path) and not _INSTALLS_NOTHING.search(path)]
+    folder = proposing.path_in(git, home.path)
+    if not (manifests := [path for path in manifests if concerns(path, folder)]):
+        return ""
+    fact = f"{some(manifests, 3)} changed, so the dependencies in {one_line(home.path, 300)} may be out of date."
+    home, command = home.afresh(), ""  # the landing may have changed the settings too
+    if home.settings.worktree_setup and trust.is_approved(home):
+        command = line_of(home.settings.worktree_setup).strip()
+        if not _fits(command):
+            return f"{fact} Run the `[worktree] setup` of {one_line(home.settings_file, 300)} there."
+    else:
+        with suppress(GitRefused):
+            command = proposing.set_up_after(manifests, home.path, git)
+    if command and _fits(command):
+        return f"{fact} Run there: {command}"
+    if any(os.path.lexists(os.path.join(git.checkout.root, path)) for path in manifests):
+        return f"{fact} Install them again."
+    return ""
+
+
+def _fits(command: str) -> bool:
+    """A command that was shortened, or put on one line, would be another."""
+    return command.isprintable() and len(command) <= _COMMAND_CHARACTERS

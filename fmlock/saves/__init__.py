@@ -1,0 +1,1 @@
+"""Saving a checkout's uncommitted work, and bringing it back."""

@@ -1,1 +1,0 @@
-"""Background work: tasks, the wakes that they cause, and who watches them."""

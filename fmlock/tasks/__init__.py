@@ -1,0 +1,1 @@
+"""Background work: starting a task or the network steps, running it, and collecting its result."""

@@ -1,0 +1,1 @@
+"""Telling the owner its news: the watcher, the delivery of wakes and notes, and the turn-end guard."""

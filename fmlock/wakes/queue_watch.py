@@ -1,0 +1,139 @@
+"""A watch's queued phase: waiting, between its turns, for a queued session to get the home.
+
+Whoever frees a home passes it on. No process is there to do so when the owner dies or falls idle, so each of these
+tries, for whichever session is first.
+"""
+
+import math
+
+from fmlock.agents.hooks import AUTO_ARM, BY_HOLDING
+from fmlock.core.lockfiles import FREE
+from fmlock.core.text import duration
+from fmlock.core.values import Snapshot
+from fmlock.errors import Busy, FmlockError, StateError
+from fmlock.home import Home, LockedHome
+from fmlock.lock import idleness, queue
+from fmlock.lock.lock import Lock
+from fmlock.lock.reading import read_lock
+from fmlock.state import hook_log, pid_files, turns, wakes
+from fmlock.state.record import QUEUE, WATCHER, Ticket
+from fmlock.system.kernel_locks import HeldLock
+from fmlock.system.waiting import Waiter
+from fmlock.wakes import work_watch
+from fmlock.wakes.watch_values import Ending, Target
+from fmlock.wakes.work_watch import WorkPhase
+
+_RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
+_RECOVERY_SECONDS = 10.0  # for the keeper to bring a deleted state directory back
+_HOLDING_SECONDS = 600.0  # for a session that a script is waiting for
+_HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
+
+
+class QueuedPhase:
+    def __init__(self, home: Home, target: Target, ticket: Ticket, watching: HeldLock | None) -> None:
+        self.home, self._target, self._ticket, self._watching = home, target, ticket, watching
+        self._began = home.system.monotonic()
+        self._until = math.inf if target.until is None else target.until
+        if target.waking == BY_HOLDING:
+            self._until = min(self._until, self._began + _HOLDING_SECONDS)
+        self.next_look = home.system.timeouts.rescan
+        self._free_since = math.inf
+
+    def close(self) -> None:
+        if self._watching:
+            self._watching.release()
+            self._watching = None
+
+    def look(self, waiter: Waiter) -> Ending | WorkPhase | None:
+        """Returns the next phase once the session has the home."""
+        try:
+            return self._look(waiter)
+        except FmlockError:  # a lease, a held mutex or a full disk can pass, and after a takeover the queue goes on
+            self.home.system.sleep(_RETRY_SECONDS)  # a wait would end at once, on the files of our own attempt
+            self.next_look = 0.0
+            return None
+
+    def _look(self, waiter: Waiter) -> Ending | WorkPhase | None:
+        home, ticket, system = self.home, self._ticket, self.home.system
+        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # or a later turn's end has the say
+        if not (is_latest and queue.ticket_of(home, ticket.process, ticket.session)):
+            return self._stand_down()
+        # Whoever has just released it is passing it on, and holds the mutex for that.
+        now = system.monotonic()
+        self._free_since = min(self._free_since, now) if read_lock(home).kind == FREE else math.inf
+        if self._free_since <= now < self._free_since + _SOONEST_SECONDS:
+            self.next_look = self._free_since + _SOONEST_SECONDS - now
+            return None
+        Lock(home).pass_on(ticket)
+        view = read_lock(home)
+        if (owner := view.tenured) and ticket.is_of(owner.life, owner.session):
+            return self._take_up(owner.snapshot())
+        if (now := system.monotonic()) >= self._until:
+            # A hook cannot outlive its timeout, and a project must not go to a session that nothing would wake.
+            with home.mutex() as held:
+                queue.step_out(held, ticket.process, ticket.session)
+            waited = duration(now - self._began)
+            return Ending("it gave up its place in the queue", _dropped(f"It has waited for {waited}"))
+        self.next_look = min(system.timeouts.rescan, self._until - now)
+        if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
+            waiter.watch_process(owner.life.pid if owner else view.pid)
+        rested = owner and home.files.info(home.state.turn(owner.key + turns.IDLE))
+        if rested and idleness.OwnerFacts(home, view).takes_turns:
+            # Its turn has ended, and what still keeps it working may end without a file changing here.
+            self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
+        return None
+
+    def _take_up(self, snapshot: Snapshot) -> Ending | WorkPhase:
+        """Become the watcher of the tenure that the queue has given the session. Raises Fenced."""
+        home = self.home
+        try:
+            with Lock(home).fenced(snapshot) as held:
+                call_up(held, snapshot)
+                phase = WorkPhase(home, self._target, snapshot, work_watch.announce(held, snapshot))
+        except (Busy, StateError) as error:
+            if self._target.waking == BY_HOLDING:  # no turn is held open for that to pass
+                return Ending(error.fact)
+            raise
+        hook_log.leave(home, AUTO_ARM, "armed")
+        return phase
+
+    def _stand_down(self) -> Ending:
+        """Quietly, unless an accident took this watcher's file or the session's place in the queue."""
+        home, ticket = self.home, self._ticket
+        home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
+        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))
+        if home.files.kind(home.state.line_watchers) and (not is_latest or queue.has_ticket(home, ticket)):
+            return Ending("")
+        # The ticket comes back from the backup, or lies where the session's hooks may no longer find it.
+        home = home.followed()
+        home.system.wait_until(lambda: not read_lock(home).wiped, _RECOVERY_SECONDS, _DELETING_SECONDS)
+        if queue.ticket_of(home, ticket.process, ticket.session):
+            with home.mutex() as held:
+                queue.step_out(held, ticket.process, ticket.session)
+        return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
+
+
+def _dropped(cause: str) -> str:
+    return f"{wakes.HEADING}{cause}, and this session is no longer queued for the project. Tell the user."
+
+
+def concerns(ticket: Ticket, name: str) -> bool:
+    """Is this the name of the session's own pid file, or of a job that keeps the owner working?"""
+    return name == ticket.name or turns.JOB in name
+
+
+def announce(home: Home, ticket: Ticket, start: pid_files.Starter | None = None) -> HeldLock | None:
+    """Name this process as the one that waits for the queued session, or the one that `start` starts."""
+    with home.mutex() as held:
+        home.files.make_directory(home.state.line_watchers, parents=False)
+        home.files.make_directory(home.state.turns, parents=False)  # a folder that is missing cannot be listened to
+        return pid_files.announce(held, home.state.line_watcher(ticket.name), "", start=start)
+
+
+def call_up(home: LockedHome, snapshot: Snapshot) -> None:
+    """Queue the wake that says it has the home, unless a hook has told the session meanwhile.
+
+    The ticket stays until the wake is sent, so a session that a takeover displaces before that is still queued.
+    """
+    if queue.ticket_of(home, snapshot.life, snapshot.session):
+        wakes.enqueue(home, wakes.new(home, WATCHER, QUEUE, _HEADLINE, id=snapshot.tenure.nonce))

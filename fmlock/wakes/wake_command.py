@@ -1,0 +1,60 @@
+"""The detached watcher, for a harness whose hooks must return at once, and that is woken by a command."""
+
+from fmlock.agents import by_name
+from fmlock.agents.hooks import AUTO_ARM
+from fmlock.home import Home
+from fmlock.lock.reading import read_lock
+from fmlock.state import hook_log
+from fmlock.system.commands import Command, Tail
+from fmlock.system.machine import System
+from fmlock.wakes import watcher
+from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watcher import Watch
+
+_WAKE_COMMAND_SECONDS = 30.0
+
+
+def give(home: Home, harness: str, executable: str, session: str, text: str) -> str:
+    """Run the wake command. Returns what went wrong, if anything."""
+    argv, tail = by_name(harness).wake_command(executable, session, text), Tail(300)
+    until = home.system.monotonic() + _WAKE_COMMAND_SECONDS
+    outcome = Command(argv, cwd=home.path, environ=home.system.environ, output=tail, until=until).wait()
+    return "" if outcome.succeeded else f"its wake command failed ({outcome.describe()}): {tail.text}"
+
+
+def _session_now(watch: Watch, target: Target) -> str:
+    """The session's id, which may have changed within its tenure."""
+    if watch.snapshot is None:
+        return target.standing.session
+    owner = read_lock(watch.home).tenured
+    return owner.session if owner and watch.snapshot.matches(owner) else watch.snapshot.session
+
+
+def _watch_and_give(watch: Watch, target: Target) -> str:
+    """Returns why it ended."""
+    fault = ""
+    while (ending := watcher.run([watch])[watch]).wake:
+        fault = give(watch.home, target.harness, target.executable, _session_now(watch, target), ending.wake)
+        if not (fault and watch.snapshot):
+            return ending.reason
+        # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
+        hook_log.leave(watch.home, AUTO_ARM, fault)
+        watch.start_over(watch.snapshot)
+    return fault or ending.reason
+
+
+def main(arguments: list[str]) -> int:
+    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
+    watch = Watch(home, target)
+    try:
+        if watch.snapshot is None:
+            home.enter()
+            with home.mutex():  # its starter has named it in the file by now
+                pass
+        reason = _watch_and_give(watch, target)
+    except Exception as error:  # nobody sees this process's output
+        hook_log.leave(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
+    else:
+        if watch.snapshot:  # the trace is about the owner's watcher
+            hook_log.leave(watch.home, AUTO_ARM, reason)
+    return 0

@@ -1,0 +1,1 @@
+"""Keeping what runs in one checkout from loading another checkout's code."""
