@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from tests.supervision.helpers import step, stored_wakes, wake_of
 from tests.support.commands import add_worktree, git
 from tests.support.firstmate import make_checkout
+from tests.support.supervision import step, stored_wakes, wake_of
 from tests.support.world import CHECKOUT
 
 pytestmark = [pytest.mark.real, pytest.mark.slow]

@@ -5,9 +5,9 @@ import shutil
 import psutil
 import pytest
 
-from tests.supervision.helpers import rests, start_task, wake_of
 from tests.support import eventually
 from tests.support.commands import add_worktree, git, make_repository
+from tests.support.supervision import rests, start_task, wake_of
 
 STEP = '[[startup]]\ncommand = "echo {} in $PWD"\n'
 

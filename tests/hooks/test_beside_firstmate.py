@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.supervision.helpers import arm, start_task, wake_of
 from tests.support import eventually
 from tests.support.commands import add_worktree
 from tests.support.firstmate import set_up, start_sweep
+from tests.support.supervision import arm, start_task, wake_of
 
 START_UP = "Run `bin/fm-session-start.sh`"
 

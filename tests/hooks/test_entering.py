@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from tests.supervision.helpers import start_task, take_turn, wake_of
 from tests.support.commands import add_worktree, git, make_repository
 from tests.support.serving import serve
+from tests.support.supervision import start_task, take_turn, wake_of
 
 FOLLOWS = """
 import fmlock, sys

@@ -13,9 +13,9 @@ from attrs import evolve
 
 from fmlock.lock.idleness import FIRST_PROMPT_SECONDS
 from tests.hooks.turns import doing, idle_owner, reader, rest, work
-from tests.supervision.helpers import changing_record, start_task, take_turn, wake_of
 from tests.support import eventually
 from tests.support.commands import Lingering, add_project
+from tests.support.supervision import changing_record, start_task, take_turn, wake_of
 
 
 def age_marks(world, seconds):

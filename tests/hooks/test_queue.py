@@ -8,9 +8,9 @@ import pytest
 
 from fmlock.lock.queue import MAX_JOINS
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, queue, queued, reader, rest, wait_in_line, work
-from tests.supervision.helpers import undelivered, wake_of
 from tests.support import eventually, real_if
 from tests.support.commands import own_namespace
+from tests.support.supervision import undelivered, wake_of
 
 FREEING = {
     "release": lambda owner: owner.fmlock("release"),

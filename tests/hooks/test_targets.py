@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harnesses.test_agents import EDITS, SHELLS, Session
+from tests.agents.test_agents import EDITS, SHELLS, Session
 from tests.hooks.test_gating import answers, assert_answers
 from tests.support.commands import add_project, add_worktree, git, make_repository
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, reader, rest, work
-from tests.supervision.helpers import step
 from tests.support import real_if
 from tests.support.commands import make_repository
+from tests.support.supervision import step
 
 
 def test_by_default_an_idle_owner_keeps_the_project(world):

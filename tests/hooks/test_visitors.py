@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from fmlock.system.machine import System
-from tests.harnesses.test_agents import Session
-from tests.supervision.helpers import start_task, take_turn, wake_of
+from tests.agents.test_agents import Session
 from tests.support import eventually, is_gone
 from tests.support.commands import add_project
+from tests.support.supervision import start_task, take_turn, wake_of
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from fmlock.firstmate.layout import SCRIPTS
-from tests.supervision.helpers import start_task
 from tests.support import eventually
 from tests.support.commands import Lingering, git
 from tests.support.firstmate import FILES, make_checkout
+from tests.support.supervision import start_task
 from tests.support.world import CHECKOUT
 
 

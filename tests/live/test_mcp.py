@@ -9,7 +9,7 @@ import pytest
 from tests.live.product import change_claude_hook, json_in, lock_pid, state_dir, wait_until_watched
 from tests.live.steps import call, shell
 from tests.live.waiting import until
-from tests.supervision.helpers import stored_wakes
+from tests.support.supervision import stored_wakes
 
 WHO = shell("echo id=$CLAUDE_CODE_SESSION_ID")
 

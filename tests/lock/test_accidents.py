@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from fmlock.state import backup
-from tests.supervision.helpers import arm, has_ended, listens, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support import eventually, is_gone
 from tests.support.commands import git, make_repository, own_namespace
+from tests.support.supervision import arm, has_ended, listens, own_mounts, start_task, suspend, take_turn, wake_of
 from tests.support.world import FMLOCK, QUOTED_FMLOCK
 
 pytestmark = pytest.mark.real

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.supervision.helpers import start_task
 from tests.support.commands import own_namespace
+from tests.support.supervision import start_task
 from tests.support.world import FMLOCK
 
 EXEC, RUN = (FMLOCK, "exec", "--"), (FMLOCK, "run", "--")

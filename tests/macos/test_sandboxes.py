@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.macos.mac import Mac, Session
-from tests.supervision.helpers import wake_of
 from tests.support import eventually
+from tests.support.supervision import wake_of
 from tests.support.world import is_gone
 from tests.worktrees.shop import Shop
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.supervision.helpers import stored_wakes
 from tests.support import eventually, is_gone
 from tests.support.serving import serve
+from tests.support.supervision import stored_wakes
 
 pytestmark = pytest.mark.real
 

@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 IDENTITY, LIVENESS, FILES = (f"tests/lock/test_{name}.py" for name in ("identity", "liveness", "lock_files"))
-AUTO_ARM, GUARD = (f"tests/supervision/test_{name}.py" for name in ("auto_arm", "guard"))
+AUTO_ARM, GUARD = (f"tests/wakes/test_{name}.py" for name in ("auto_arm", "guard"))
 NETWORK, DIGEST = (f"tests/startup/test_{name}.py" for name in ("network", "digest"))
-KEEPER, HOOKS, GATING = "tests/lock/test_keeper.py", "tests/hooks/test_hooks.py", "tests/hooks/test_gating.py"
+KEEPER, HOOKS, GATING = "tests/keeper/test_keeper.py", "tests/hooks/test_hooks.py", "tests/hooks/test_gating.py"
 
 TARGETS, VISITORS = "tests/hooks/test_targets.py", "tests/hooks/test_visitors.py"
 DELEGATES, CHECKOUTS = "tests/lock/test_delegates.py", "tests/home/test_checkouts.py"
-ACCIDENTS, EVERYDAY = "tests/lock/test_accidents.py", "tests/supervision/test_everyday_tasks.py"
+ACCIDENTS, EVERYDAY = "tests/lock/test_accidents.py", "tests/tasks/test_everyday_tasks.py"
 DISK, RACES = "tests/system/test_full_disk_and_root.py", "tests/proof/test_accidents.py"
 LAUNCHER, FAST = "tests/install/test_launcher.py", "tests/fastpath/test_hooks.py"
-STORE = "tests/home/test_store.py"
+STORE = "tests/state/test_store.py"
 
 
 class Safeguard(NamedTuple):

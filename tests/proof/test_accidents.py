@@ -22,7 +22,7 @@ from tests.proof.accidents import History
 from tests.proof.actors import remembering_parses
 from tests.proof.oracle import Violation
 from tests.proof.simulation import run_history
-from tests.supervision.helpers import own_mounts
+from tests.support.supervision import own_mounts
 from tests.support.world import CHECKOUT, PATIENCE_FOR_A_SUITE
 
 

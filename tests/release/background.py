@@ -2,8 +2,8 @@
 
 import psutil
 
-from tests.supervision.helpers import Latch
 from tests.support import eventually, is_gone
+from tests.support.supervision import Latch
 
 
 def start_task(world, fmlock, caller, name):

@@ -22,9 +22,9 @@ from tests.release import frozen
 from tests.release.agents import AGENTS, Agent, started
 from tests.release.background import await_end
 from tests.release.installation import CHECKOUT, SECOND, Installation, build, unpack
-from tests.supervision.helpers import step
 from tests.support import World, eventually
 from tests.support.firstmate import make_checkout
+from tests.support.supervision import step
 
 GIT_USER = "[user]\nname = fixture\nemail = fixture@example.com\n[init]\ndefaultBranch = main\ntemplateDir =\n"
 SHOP_SETTINGS = f"""handover = "idle"

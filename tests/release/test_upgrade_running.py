@@ -11,8 +11,8 @@ import pytest
 from tests.release.agents import Agent, codex_inbox, started
 from tests.release.background import approve, await_end, await_rest, start_task, worker
 from tests.release.installation import CURRENT, RELEASES, Installation
-from tests.supervision.helpers import Latch, report, step
 from tests.support import eventually
+from tests.support.supervision import Latch, report, step
 
 pytestmark = [pytest.mark.real, pytest.mark.slow]
 

@@ -9,7 +9,7 @@ from tests.release.background import approve, await_end, start_task, worker
 from tests.release.installation import CURRENT
 from tests.release.mcp_client import Server
 from tests.release.reports import assert_kept
-from tests.supervision.helpers import step
+from tests.support.supervision import step
 
 pytestmark = [pytest.mark.real, pytest.mark.slow]
 

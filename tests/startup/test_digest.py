@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.supervision.helpers import Latch, Tree, report, step
 from tests.support import is_gone
+from tests.support.supervision import Latch, Tree, report, step
 
 COUNTING = step("startup", "echo run >> runs; echo on main", name="branch")
 

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from fmlock.system.own_command import own_command
-from tests.supervision.helpers import Latch, Tree, arm, step, suspend, take_turn, undelivered, waiting_pids, wake_of
 from tests.support import eventually, is_gone
+from tests.support.supervision import Latch, Tree, arm, step, suspend, take_turn, undelivered, waiting_pids, wake_of
 
 pytestmark = pytest.mark.real
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from fmlock.system.files import Files
-from tests.supervision.helpers import own_mounts, wake_of
 from tests.support import eventually
 from tests.support.commands import make_repository
+from tests.support.supervision import own_mounts, wake_of
 from tests.support.world import CHECKOUT, FMLOCK
 
 pytestmark = pytest.mark.real

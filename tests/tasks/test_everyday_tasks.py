@@ -10,8 +10,8 @@ import pytest
 
 from fmlock.core.text import last_lines
 from fmlock.system.own_command import own_command
-from tests.supervision.helpers import Latch, Tree, arm, report, start_task, take_turn, undelivered, wake_of
 from tests.support import eventually, is_gone
+from tests.support.supervision import Latch, Tree, arm, report, start_task, take_turn, undelivered, wake_of
 
 SERVER = (
     "echo starting; printf '\\033[32mready\\033[0m on 3000'; while echo ' tick' && echo . >> ticks; do sleep 0.05; done"

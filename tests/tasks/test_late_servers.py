@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from fmlock.system import timeouts
-from tests.supervision.helpers import Latch, undelivered
-from tests.supervision.test_everyday_tasks import result_of
 from tests.support import eventually
+from tests.support.supervision import Latch, undelivered
+from tests.tasks.test_everyday_tasks import result_of
 from tests.worktrees.repository import Repository
 
 pytestmark = pytest.mark.real

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from fmlock.state.record import BRIEFED, QUEUED, SENT, SHOWN
-from tests.supervision.helpers import (
+from tests.support import eventually
+from tests.support.supervision import (
     arm,
     changing_record,
     has_ended,
@@ -23,7 +24,6 @@ from tests.supervision.helpers import (
     watcher_pid,
     why,
 )
-from tests.support import eventually
 
 pytestmark = pytest.mark.real
 

@@ -1,4 +1,4 @@
-"""What the supervision tests share, on top of `world`."""
+"""What the tests of tasks and wakes share, on top of `world`."""
 
 import json
 import os

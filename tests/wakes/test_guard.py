@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fmlock.system import timeouts
-from tests.supervision.helpers import arm, own_mounts, report, suspend_outside_mutex, wake_of, why
+from tests.support.supervision import arm, own_mounts, report, suspend_outside_mutex, wake_of, why
 
 
 def end_turn(session, *arguments):

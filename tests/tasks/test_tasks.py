@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from fmlock.tasks.listing import LOG_PART_BYTES
-from tests.supervision.helpers import (
+from tests.support import eventually, is_gone
+from tests.support.supervision import (
     Latch,
     Tree,
     arm,
@@ -20,7 +21,6 @@ from tests.supervision.helpers import (
     waiting_pids,
     wake_of,
 )
-from tests.support import eventually, is_gone
 
 pytestmark = pytest.mark.real
 

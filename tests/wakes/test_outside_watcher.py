@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from fmlock.wakes import backoff
-from tests.supervision.helpers import Latch, arm, report, start_task, take_turn, undelivered, wake_of, why
 from tests.support import eventually
+from tests.support.supervision import Latch, arm, report, start_task, take_turn, undelivered, wake_of, why
 
 
 def owner_with_watcher(world, command, **options):

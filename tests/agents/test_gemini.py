@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.harnesses.test_agents import Session
+from tests.agents.test_agents import Session
 
 pytestmark = pytest.mark.real
 

@@ -6,7 +6,7 @@ import pytest
 
 from fmlock.agents import recognise
 from fmlock.core.values import Process
-from tests.harnesses.test_agents import Session
+from tests.agents.test_agents import Session
 
 
 def advice(world, *options, version=""):

@@ -24,8 +24,8 @@ from fmlock.wakes import delivery
 from tests.hooks.turns import IN_TURNS, doing, idle_owner, reader, work
 from tests.proof import accidents, actors
 from tests.proof.test_accidents import finish, hear, recover, wipe
-from tests.supervision.helpers import undelivered
 from tests.support.fake_world import FakeWorld
+from tests.support.supervision import undelivered
 
 
 def open_home(machine):

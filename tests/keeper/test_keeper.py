@@ -21,9 +21,9 @@ from fmlock.lock.reading import read_lock
 from fmlock.state.pid_files import WORKER_VERSION
 from fmlock.system.kernel_locks import KernelLocks
 from fmlock.testing import FakeMachine
-from tests.supervision.helpers import Latch, changing_record, rests
 from tests.support import eventually, is_gone
 from tests.support.namespaces import container, unshare
+from tests.support.supervision import Latch, changing_record, rests
 
 pytestmark = pytest.mark.real
 

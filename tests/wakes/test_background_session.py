@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.supervision.helpers import arm, report, start_task, take_turn, undelivered, wake_of
+from tests.support.supervision import arm, report, start_task, take_turn, undelivered, wake_of
 
 pytestmark = pytest.mark.real
 
