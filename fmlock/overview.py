@@ -22,8 +22,8 @@ from fmlock.landing import scratch
 from fmlock.sessions import assignees
 from fmlock.system.machine import System
 from fmlock.worktrees import origins, placing
-from fmlock.worktrees.progress import Progress, Upstream
-from fmlock.worktrees.tree import LAND_LOCK, Tree, landing_label
+from fmlock.worktrees.progress import BranchProgress, Upstream
+from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, landing_label
 
 _THREADS = 8  # they wait for git
 _GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
@@ -39,7 +39,7 @@ class Assigned:
 
 
 @define
-class Place:
+class CheckoutRow:
     path: str
     state_dir: str = ""
     checkout: str = ""  # the top of git's working tree; empty outside git
@@ -48,11 +48,11 @@ class Place:
     operation: str = ""  # a git command that was left unfinished
     target: str = ""
     state: reports.LockState = "free"
-    owner: reports.Owner | None = None  # a live one
+    owner: reports.OwnerReport | None = None  # a live one
     assignee: Assigned | None = None
     mine: bool = False
     readers: int = 0
-    queue: list[reports.Waiter] = Factory(list)
+    queue: list[reports.QueueRow] = Factory(list)
     tasks_in_flight: int = 0
     wakes_waiting: int = 0
     unsaved: list[str] = Factory(list)
@@ -69,15 +69,15 @@ class Overlap:
 
 
 @frozen(slots=False)
-class Project:
+class ProjectRow:
     path: str
-    worktrees: list[Place]  # the main checkout first
+    worktrees: list[CheckoutRow]  # the main checkout first
     overlaps: list[Overlap]
 
 
 @frozen(slots=False)
 class Overview:
-    projects: list[Project]
+    projects: list[ProjectRow]
 
 
 @define
@@ -85,7 +85,7 @@ class _Repository:
     """What its checkouts share, so that it is found out once."""
 
     landings: list[str] = Factory(list)  # the commands in line
-    missing: list[Place] = Factory(list)
+    missing: list[CheckoutRow] = Factory(list)
     tips: dict[str, str] = Factory(dict)
     upstreams: dict[str, Upstream | None] = Factory(dict)
     assigned: dict[str, assignees.Assignee] = Factory(dict)  # by the checkout's root
@@ -95,13 +95,13 @@ class _Repository:
 class _Member:
     project: str
     home: Home
-    tree: Tree | None = None
+    tree: ProjectCheckout | None = None
     repository: _Repository = Factory(_Repository)
 
 
 def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
     """The project that `places` or the working directory leads to is included even if the index lacks it."""
-    system = index.Frozen(system)
+    system = index.SystemWithCachedIndex(system)
     homes = [each.home(system) for each in sorted(system.entries.values(), key=lambda each: each.state)]
     with suppress(FmlockError):
         homes.append(locate(system, places))
@@ -109,20 +109,20 @@ def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
     for home in (each for each in homes if not scratch.holds(system, system.files.real_path(each.path))):
         if system.files.real_path(home.state.root) not in members:
             members |= {system.files.real_path(each.home.state.root): each for each in _members(home)}
-    found, missing = defaultdict(list), dict[str, list[Place]]()
+    found, missing = defaultdict(list), dict[str, list[CheckoutRow]]()
     with ThreadPoolExecutor(_THREADS) as pool:
         looked = pool.map(lambda each: _place(each, caller), members.values())
         for member, place in zip(members.values(), looked, strict=True):
             found[member.project].append(place)
             missing[member.project] = missing.get(member.project) or member.repository.missing
-    return Overview([Project(path, found[path] + missing[path], _overlaps(found[path])) for path in sorted(found)])
+    return Overview([ProjectRow(path, found[path] + missing[path], _overlaps(found[path])) for path in sorted(found)])
 
 
 def _members(home: Home) -> list[_Member]:
     files, path, tree = home.files, home.files.real_path(home.path), None
     with suppress(FmlockError):
         files.info(os.path.join(path, ".git"))  # if we may not look, the checkout around it is not its own
-        tree = Tree(home, checkout) if (checkout := Checkout.around(files, path)) else None
+        tree = ProjectCheckout(home, checkout) if (checkout := Checkout.around(files, path)) else None
         every = tree.every() if tree and has_worktrees(home) else []
         if tree and (trees := [each for each in every if files.kind(each.home.path)]):
             shared = _Repository()
@@ -136,10 +136,10 @@ def _members(home: Home) -> list[_Member]:
     return [_Member(path, home, tree)]
 
 
-def _missing(tree: Tree) -> Iterator[Place]:
+def _missing(tree: ProjectCheckout) -> Iterator[CheckoutRow]:
     """The worktrees that git has on record in a folder that is gone, or closed to us."""
     for checkout in placing.on_record(tree):
-        place = Place(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_GONE)
+        place = CheckoutRow(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_GONE)
         try:
             if tree.files.info(os.path.join(checkout.root, ".git"), follow=True):
                 continue
@@ -148,10 +148,10 @@ def _missing(tree: Tree) -> Iterator[Place]:
         yield evolve(place, branch=placing.of_record(tree, checkout).git.branch())
 
 
-def _place(member: _Member, caller: Caller) -> Place:
+def _place(member: _Member, caller: Caller) -> CheckoutRow:
     """Never raises: trouble with one checkout hides no other, nor does trouble with its lock hide its work."""
     home = member.home
-    place = Place(home.path, home.state.root)
+    place = CheckoutRow(home.path, home.state.root)
     try:
         status = reports.status(home, caller)
         place.state, place.mine, place.problem, place.queue = status.state, status.mine, status.problem, status.queue
@@ -175,7 +175,7 @@ def _readers(member: _Member) -> int:
     return sum(not (each.ended or each.outsider or apart & {(each.pid, ""), (each.pid, each.session)}) for each in rows)
 
 
-def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
+def _add_work(place: CheckoutRow, tree: ProjectCheckout, repository: _Repository) -> None:
     checkout = tree.checkout
     place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.git.branch()
     if assignee := repository.assigned.get(tree.root):
@@ -197,14 +197,14 @@ def _add_work(place: Place, tree: Tree, repository: _Repository) -> None:
         repository.tips[place.target], repository.upstreams[place.target] = tip, Upstream.of(tree, place.target)
     if not (head := tree.git.commit(f"refs/heads/{place.branch}" if place.branch else "HEAD")):
         return
-    remainder = Progress(tree, place.branch, head).overall(tip, repository.upstreams[place.target])
+    remainder = BranchProgress(tree, place.branch, head).overall(tip, repository.upstreams[place.target])
     place.unlanded = len(remainder.commits)
     if remainder.commits:
         span = f"{remainder.after or remainder.tip}...{head}"
         place.unlanded_files = tree.git.rows("diff", "-z", "--name-only", "--no-renames", span, "--")
 
 
-def _overlaps(places: list[Place]) -> list[Overlap]:
+def _overlaps(places: list[CheckoutRow]) -> list[Overlap]:
     changing = defaultdict(list)
     # Two homes can share a folder, with their state apart.
     for place in {each.path: each for each in places}.values():

@@ -29,7 +29,7 @@ _WAITING = "Nothing: this session is queued, and gets the project in its turn. `
 
 
 @frozen(slots=False)
-class Owner:
+class OwnerReport:
     pid: int
     liveness: Liveness
     harness: str = ""
@@ -45,7 +45,7 @@ class Owner:
 
 
 @frozen(slots=False)
-class Waiter:
+class QueueRow:
     position: int
     harness: str
     session: str
@@ -61,7 +61,7 @@ class Status:
     state: LockState
     next_step: str
     mine: bool = False
-    owner: Owner | None = None
+    owner: OwnerReport | None = None
     problem: str = ""
     away: bool = False
     watched: bool = False
@@ -72,7 +72,7 @@ class Status:
     failed_hooks: tuple[str, ...] = ()
     keeper: str = ""  # what it last did or could not do for this owner
     handover: Handover = ON_REQUEST  # "idle" if this owner would lose the project unasked
-    queue: list[Waiter] = Factory(list)
+    queue: list[QueueRow] = Factory(list)
 
 
 def status(home: Home, caller: Caller) -> Status:
@@ -132,9 +132,9 @@ def _state(view: LockView) -> LockState:
     return "stale" if view.liveness == DEAD and view.kind in (BOUND, LEGACY) else _STATES[view.kind]
 
 
-def _queue(home: Home, view: LockView, caller: Caller) -> list[Waiter]:
+def _queue(home: Home, view: LockView, caller: Caller) -> list[QueueRow]:
     return [
-        Waiter(
+        QueueRow(
             position=position,
             harness=one_line(each.harness),
             session=one_line(each.session),
@@ -146,20 +146,20 @@ def _queue(home: Home, view: LockView, caller: Caller) -> list[Waiter]:
     ]
 
 
-def _with_activity(home: Home, view: LockView) -> Owner | None:
+def _with_activity(home: Home, view: LockView) -> OwnerReport | None:
     if (owner := _owner(home, view)) is None or (doing := idleness.of(home, view)) is None:
         return owner
     seconds = None if doing.seconds is None else round(doing.seconds, 1)
     return evolve(owner, activity=doing.state, activity_seconds=seconds, activity_reason=doing.why)
 
 
-def _owner(home: Home, view: LockView) -> Owner | None:
+def _owner(home: Home, view: LockView) -> OwnerReport | None:
     if not view.pid:
         return None
     binding = view.tenured
     if binding:
         age, generation = max(0.0, home.system.now() - binding.since), binding.tenure.generation
-        return Owner(
+        return OwnerReport(
             view.pid,
             view.liveness,
             harness=one_line(binding.harness),
@@ -173,9 +173,9 @@ def _owner(home: Home, view: LockView) -> Owner | None:
     process = None if view.liveness == DEAD else home.system.processes.live_process(view.pid)
     harness = process and recognise(process)
     if not (process and harness):
-        return Owner(view.pid, view.liveness)
+        return OwnerReport(view.pid, view.liveness)
     session = view.binding.session if view.binding else ""
-    return Owner(view.pid, view.liveness, harness.name, session, _command(process), process.terminal)
+    return OwnerReport(view.pid, view.liveness, harness.name, session, _command(process), process.terminal)
 
 
 def _next_step(decision: Decision) -> str:

@@ -6,7 +6,7 @@ from fmlock.agents import codex, copilot, gemini, opencode, others, pi
 from fmlock.agents.base import Harness
 from fmlock.agents.claude import CLAUDE
 from fmlock.core.identity import Caller, Program, Traits, find_run, identify
-from fmlock.core.values import Place, Process
+from fmlock.core.values import PidScope, Process
 from fmlock.system.machine import System
 
 # Whose hook dialect is spoken unless `--agent` says otherwise.
@@ -54,7 +54,7 @@ def caller_at(system: System, pid: int, session: str) -> Caller:
     return nearest_caller(harness, run, session, processes.place)
 
 
-def nearest_caller(harness: Traits, run: tuple[Process, ...], session: str, place: Place) -> Caller:
+def nearest_caller(harness: Traits, run: tuple[Process, ...], session: str, place: PidScope) -> Caller:
     """As if the run's nearest process had declared itself. It is in the run, so no pid needs looking up."""
     environ = {harness.pid_variable: str(run[0].pid)}
     return identify(harness, run, environ=environ, session=session, place=place, live_process=lambda _: None)

@@ -25,7 +25,7 @@ from fmlock.agents.hooks import (
     TURN_END,
     Output,
     Reply,
-    Start,
+    SessionStart,
     ToolCall,
     Waking,
 )
@@ -283,10 +283,10 @@ class Harness(Traits):
         """The session that `process` is running now, by the harness's own bookkeeping. Empty if that does not say."""
         return ""
 
-    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
         source = text_in(payload, "source") or "startup"
         # Like a spare, such a conversation begins only at its first prompt; a wake told any sooner would be lost.
-        return Start(source, spare=self.deaf_at_clear and source == "clear")
+        return SessionStart(source, spare=self.deaf_at_clear and source == "clear")
 
     def prompt(self, payload: Payload) -> str:
         return text_in(payload, "prompt")

@@ -25,7 +25,7 @@ from fmlock.agents.hooks import (
     SHELL,
     SKILL,
     TURN_END,
-    Start,
+    SessionStart,
     ToolCall,
     Waking,
 )
@@ -159,25 +159,25 @@ class Claude(Harness):
         )
         return words.partition("\0--parent-session-id\0")[2].partition("\0")[0]
 
-    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
         source = text_in(payload, "source") or "startup"
         session = caller.process
         # By the tree, since an agent nested in a background session inherits that session's variables.
         hosted = session and any(each.pid == session.parent and _is_pty_host(each) for each in caller.run)
         if not (session and hosted and caller.proven):
             # A teammate must not take a free home before its lead, which would then be read-only.
-            return Start(source, spare=bool(session and self.lead_session(session)))
+            return SessionStart(source, spare=bool(session and self.lead_session(session)))
         job_directory = system.environ.get("CLAUDE_JOB_DIR")
         job = _internal_file(system, job_directory, "state.json") if job_directory else None
         if source == "startup":
             entry = self.registry_entry(system, session.pid)
             spare = entry.get("spare") is True if entry else payload.get("agent_type") == "claude" and not job
-            return Start(source, spare, (caller.session,))
+            return SessionStart(source, spare, (caller.session,))
         # The job remembers where it came from for ever, so that counts only at the move itself.
         moved_from = job.get("movedFromSessionId") if job and source == "fork" else None
         if isinstance(moved_from, str):
-            return Start(source, inherits=(caller.session, moved_from))
-        return Start(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
+            return SessionStart(source, inherits=(caller.session, moved_from))
+        return SessionStart(source, inherits=(caller.session,) if source in ("resume", "fork") else ())
 
     def tool_call(self, payload: Payload) -> ToolCall:
         call = super().tool_call(payload)

@@ -20,7 +20,7 @@ from fmlock.agents.hooks import (
     TURN_END,
     Output,
     Reply,
-    Start,
+    SessionStart,
     ToolCall,
 )
 from fmlock.core.codec import dumps, parse_object
@@ -101,9 +101,9 @@ class Copilot(Harness):
         usual = {"session_id": session, "agent_id": payload.get("agentId"), "tool_name": name, "tool_input": given}
         return {**payload, **{key: value for key, value in usual.items() if value is not None and value != ""}}
 
-    def start(self, system: System, caller: Caller, payload: Payload) -> Start:
+    def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
         # This fires at the same time as the first prompt's hook, so it leaves taking the home and the digest to that.
-        return Start("resume" if text_in(payload, "source") == "resume" else "startup", spare=True)
+        return SessionStart("resume" if text_in(payload, "source") == "resume" else "startup", spare=True)
 
     def is_typed(self, payload: Payload) -> bool:
         return not self.prompt(payload).startswith("<system_notification>")

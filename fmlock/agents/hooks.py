@@ -34,7 +34,7 @@ class ToolCall:
 
 
 @frozen(slots=False)
-class Start:
+class SessionStart:
     source: str  # startup, resume, fork, clear or compact
     spare: bool = False  # started ahead of need, with no conversation yet
     inherits: tuple[str, ...] = ()  # see ownership.Claim

@@ -10,7 +10,7 @@ from attrs import evolve
 from fmlock.agents import setup
 from fmlock.agents.base import Dialect, Payload, subcommand
 from fmlock.agents.hooks import BY_EXIT, MCP, NEVER, OTHER, ToolCall, Waking
-from fmlock.agents.plugin_agent import Plugged, script
+from fmlock.agents.plugin_agent import PluginAgent, script
 from fmlock.core.codec import dumps
 from fmlock.core.identity import SERVER, SESSION, Caller, Program, Role
 from fmlock.core.values import Process
@@ -19,7 +19,7 @@ _GRANT_HEADER = "// Written by `fmlock init`. It lets OpenCode work in this proj
 _TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent", "--session", "-s", "--prompt")
 
 
-class OpenCode(Plugged):
+class OpenCode(PluginAgent):
     title, tested_version = "OpenCode", "1.19.5"
     edit_tools, edit_field = ("write", "edit", "multiedit"), "filePath"
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"

@@ -10,7 +10,7 @@ from attrs import evolve
 from fmlock.agents import setup
 from fmlock.agents.base import Dialect, Payload, text_in
 from fmlock.agents.hooks import BY_EXIT, NEVER, ToolCall, Waking
-from fmlock.agents.plugin_agent import Plugged
+from fmlock.agents.plugin_agent import PluginAgent
 from fmlock.core.findings import Finding
 from fmlock.core.identity import Caller
 from fmlock.core.values import Process
@@ -31,7 +31,7 @@ def _as_pi_reads(path: str) -> str:
     return os.path.expanduser(path) if path[:2] == "~/" else path
 
 
-class Pi(Plugged):
+class Pi(PluginAgent):
     title, tested_version = "pi", "1.10.0"
     edit_tools, edit_field = ("write", "edit"), "path"
     shell_tools, powershell_tools = ("bash", "powershell"), ("powershell",)

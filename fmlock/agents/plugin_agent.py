@@ -20,7 +20,7 @@ def script(name: str) -> str:
         return file.read()
 
 
-class Plugged(Harness):
+class PluginAgent(Harness):
     session_variable, session_form = "FMLOCK_AGENT_SESSION", "{pid}:{session}"
     can_be_woken = True
     has_mcp = False  # the name of a server's tool has an underscore

@@ -27,7 +27,7 @@ Sharing = Literal["", "team", "plugin"]
 TEAM_MARK = "--scope=team"
 
 
-class Speaker(Protocol):
+class RegisteredAgent(Protocol):
     """What a hook's command line needs of its agent's adapter."""
 
     name: str
@@ -146,7 +146,7 @@ class Site:
         notice = "fmlock: its launcher is gone, so this session is not guarded. `fmlock init --repair` brings it back."
         return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
 
-    def _shell_parts(self, hook: str, agent: Speaker) -> tuple[str, str]:
+    def _shell_parts(self, hook: str, agent: RegisteredAgent) -> tuple[str, str]:
         """The line's start, which ends the shell if there is no launcher, and the program."""
         program = f"~/{registration.LAUNCHER}" if self.shared else _for_shell(*self._program)
         if not (notices := self.without_launcher()):
@@ -157,7 +157,7 @@ class Site:
         said = json.loads(agent.render(hook, Reply("", notice=notice)).stdout)
         return f"test -r {program} || exec echo {_for_shell(json.dumps(said))}; ", program
 
-    def shell_hook(self, hook: str, agent: Speaker) -> str:
+    def shell_hook(self, hook: str, agent: RegisteredAgent) -> str:
         """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
         if sys.platform == "win32" and self.launcher and not self.shared:
             return quoting.command(self.hook_command(hook, "--agent", agent.name))  # PowerShell 5 has no `||`
@@ -165,7 +165,7 @@ class Site:
         arguments = _for_shell(*self._hook_arguments(hook, "--agent", agent.name))
         return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"
 
-    def sh_hook(self, hook: str, agent: Speaker) -> str:
+    def sh_hook(self, hook: str, agent: RegisteredAgent) -> str:
         """For a harness that runs `sh` and needs the hook's own status. No shell is left above the hook."""
         (start, program), arguments = self._shell_parts(hook, agent), _for_shell(*self._hook_arguments(hook))
         return f"{start}set -- {arguments}; . {program}" if start else f"exec {program} {arguments}"

@@ -16,15 +16,15 @@ from fmlock.git.checkout import Checkout
 from fmlock.home.locate import Homes
 from fmlock.home.nested import homes_below
 from fmlock.worktrees import relocating
-from fmlock.worktrees.commands import Voice
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.commands import ProgressOutput
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
-def here_of(run: Invocation) -> Tree:
+def here_of(run: Invocation) -> ProjectCheckout:
     """A worktree is entered at its top, which may be above the project."""
     try:
         repair_worktrees(run, run.places.get("home") or run.system.working_directory())
-        return Tree.of(run.home)
+        return ProjectCheckout.of(run.home)
     except NoHome as error:
         checkout = Checkout.around(run.system.files, error.start)
         main = worktrees.main_root(run.system, checkout) if checkout and checkout.is_linked else ""
@@ -42,7 +42,7 @@ def repair_worktrees(run: Invocation, folder: str, *, insist: bool = False) -> N
 
 
 @contextmanager
-def voice_of(run: Invocation) -> Iterator[Voice]:
+def voice_of(run: Invocation) -> Iterator[ProgressOutput]:
     """A person at a terminal sees a command's output as it comes. Anyone else gets its end, if it fails."""
     is_live = sys.stderr.isatty() and run.is_person
 
@@ -52,7 +52,7 @@ def voice_of(run: Invocation) -> Iterator[Voice]:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
     try:
-        yield Voice(lambda text: tell(one_line(text, 600)), echo)
+        yield ProgressOutput(lambda text: tell(one_line(text, 600)), echo)
     except Stopped as error:
         if error.output and not is_live:
             click.echo(quoted(error.output, 3000), err=True)

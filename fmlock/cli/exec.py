@@ -9,7 +9,7 @@ from fmlock.errors import Misuse, NoHome
 from fmlock.exec.command import exit_status
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, run_holding_name
 from fmlock.exec.project import run_holding_home
-from fmlock.exec.tickets import Queue, shared_state
+from fmlock.exec.tickets import NamedLockQueue, shared_state
 from fmlock.home.state_dir import StateDir
 
 
@@ -48,7 +48,7 @@ def exec_command(run: Invocation, name: str | None, wait: float | None, command:
         if name is None:
             ending = run_holding_home(run.home, run.caller, command, wait or 0.0, tell)
         else:
-            queue = Queue(run.system, _named_state(run), name)
+            queue = NamedLockQueue(run.system, _named_state(run), name)
             ending = run_holding_name(queue, command, DEFAULT_WAIT_SECONDS if wait is None else wait, tell)
     except KeyboardInterrupt:
         ending = -signal.SIGINT

@@ -20,7 +20,7 @@ from fmlock.install import team as teams
 from fmlock.install.changes import Edit
 from fmlock.install.plan import Plan
 from fmlock.install.proposals import Proposal, Proposals
-from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.install.setting_up import FileChange, SetUp, SetUpOutcome
 from fmlock.system.files import real_path
 from fmlock.system.own_command import typed_command
 
@@ -139,7 +139,7 @@ def init_command(
     invocation.say(_text(*_lines(outcome, project, edits, dry_run=dry_run)))
     listed = proposals.listed if proposals else []
     accepted = bool(listed) and is_accepted(invocation, listed, project, yes=yes, dry_run=dry_run)
-    outcome.add(more := proposals.accept() if proposals and accepted else Outcome([], answered))
+    outcome.add(more := proposals.accept() if proposals and accepted else SetUpOutcome([], answered))
     done = "All of that is set up. `fmlock init --uninstall` takes the permissions out again." if accepted else ""
     invocation.say(_text(done, *_lines(evolve(more, files=[]), project, [], dry_run=False)))
     scope, names = "user" if user else "team" if team else "project", tuple(each.name for each in plan.agents)
@@ -204,7 +204,7 @@ def _text(*lines: str) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _lines(outcome: Outcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
+def _lines(outcome: SetUpOutcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
     verbs = [f"would {each.action}" if dry_run else _DONE[each.action] for each in outcome.changed]
     names = [click.format_filename(each.path.removeprefix(os.path.join(project, ""))) for each in outcome.changed]
     in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in SCRIPTS)]
@@ -212,7 +212,9 @@ def _lines(outcome: Outcome, project: str, edits: list[Edit], *, dry_run: bool) 
     return [table(list(zip(verbs, names, strict=True))), *map(_difference, in_part), *findings]
 
 
-def _last_line(invocation: Invocation, report: InitReport, plan: Plan, outcome: Outcome, *, uninstall: bool) -> str:
+def _last_line(
+    invocation: Invocation, report: InitReport, plan: Plan, outcome: SetUpOutcome, *, uninstall: bool
+) -> str:
     if report.dry_run or uninstall:
         return (
             "" if outcome.changed or report.proposals else "Nothing to remove." if uninstall else "Nothing to change."

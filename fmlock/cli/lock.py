@@ -5,14 +5,14 @@ import click
 from fmlock.cli import layout, quick
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.cli.queue import join
-from fmlock.core.ownership import Grant
+from fmlock.core.ownership import Acquisition
 from fmlock.core.text import one_line
 from fmlock.errors import Misuse
 from fmlock.lock import journal
 from fmlock.lock.lock import Lock
 
 
-def show_grant(run: Invocation, grant: Grant, *, tells: bool = False) -> None:
+def show_grant(run: Invocation, grant: Acquisition, *, tells: bool = False) -> None:
     news = quick.news(run.home, grant) if tells else ""
     data = {"owner": True, "home": run.home.path, "pid": grant.pid, "fresh": grant.fresh, "snapshot": grant.snapshot}
     run.show(data | ({"handover": news} if news else {}), f"{quick.describe(run.home, grant)}\n{news}".strip())

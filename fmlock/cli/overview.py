@@ -12,7 +12,7 @@ from fmlock.core.text import count, one_line, some
 from fmlock.core.values import ALIVE
 from fmlock.home.locate import is_within
 from fmlock.lock.idleness import IDLE, Activity
-from fmlock.overview import Overview, Place, Project
+from fmlock.overview import CheckoutRow, Overview, ProjectRow
 from fmlock.system import quoting
 from fmlock.system.files import real_path
 from fmlock.worktrees.location import SUFFIX
@@ -29,7 +29,7 @@ def look(run: Invocation) -> tuple[Overview, str]:
     return found, "" if run.as_json else _render(found.projects, run.system.environ.get("HOME", ""))
 
 
-def _render(projects: list[Project], user: str) -> str:
+def _render(projects: list[ProjectRow], user: str) -> str:
     if not projects:
         return "No project is in use. `fmlock init` sets one up."
     width = max(shutil.get_terminal_size().columns, _LEAST_WIDTH)
@@ -53,13 +53,13 @@ def _short(path: str, user: str) -> str:
     return one_line("~" + path.removeprefix(user) if user != os.sep and is_within(path, user) else path, 1000)
 
 
-def _row(place: Place, project: Project, user: str) -> tuple[str, str, str, str]:
+def _row(place: CheckoutRow, project: ProjectRow, user: str) -> tuple[str, str, str, str]:
     unnamed = "(detached)" if place.checkout else "-" if place.problem else "(no git)"
     owner = f"{who.harness or 'pid'} {who.pid}" if (who := place.owner or place.assignee) else "-"
     return one_line(place.branch) or unnamed, owner, _state(place), _work(place, project, user)
 
 
-def _state(place: Place) -> str:
+def _state(place: CheckoutRow) -> str:
     if place.assignee and place.state in ("free", "stale"):
         return _briefly(Activity(IDLE, place.assignee.idle_seconds))
     if (owner := place.owner) is None:
@@ -73,7 +73,7 @@ def _briefly(activity: Activity) -> str:
     return str(activity).replace(" for", "")
 
 
-def _work(place: Place, project: Project, user: str) -> str:
+def _work(place: CheckoutRow, project: ProjectRow, user: str) -> str:
     main = project.worktrees[0]
     counts = [
         {"running": "landing", "waiting": "waiting to land"}.get(place.landing, ""),
@@ -94,7 +94,7 @@ def _work(place: Place, project: Project, user: str) -> str:
     return ", ".join(parts)
 
 
-def _notes(project: Project) -> list[str]:
+def _notes(project: ProjectRow) -> list[str]:
     names = {each.path: one_line(each.branch or os.path.basename(each.checkout)) for each in project.worktrees}
     shared: dict[tuple[str, ...], list[str]] = {}
     for each in project.overlaps:

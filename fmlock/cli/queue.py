@@ -2,7 +2,7 @@
 
 from fmlock.agents import by_name
 from fmlock.cli.options import Invocation
-from fmlock.core.ownership import Grant
+from fmlock.core.ownership import Acquisition
 from fmlock.core.values import DEAD
 from fmlock.errors import Busy, NotOwner
 from fmlock.lock import queue, refusals
@@ -23,12 +23,12 @@ def _ticket(run: Invocation) -> Ticket | None:
     return Ticket(caller.harness, known[-1].host, caller.session, shared=known[-1].shared) if known else None
 
 
-def join(run: Invocation) -> Grant | None:
+def join(run: Invocation) -> Acquisition | None:
     """The grant if the session has the project now. Otherwise it is in the queue, and has been told so."""
     home, caller, lock = run.home, run.caller, Lock(run.home)
     decision = lock.check(caller)
     if decision.is_owner:
-        return Grant(decision.view.pid, decision.snapshot)
+        return Acquisition(decision.view.pid, decision.snapshot)
     if (ticket := _ticket(run)) is None:
         raise refusals.unidentified(caller)
     try:
@@ -44,7 +44,7 @@ def join(run: Invocation) -> Grant | None:
     # The owner may have let go just before, and found the queue empty.
     lock.try_to_pass_on()
     if (decision := lock.judge(caller)).is_owner:
-        return Grant(decision.view.pid, decision.snapshot, fresh=True)
+        return Acquisition(decision.view.pid, decision.snapshot, fresh=True)
     _show_place(run, ticket)
     return None
 

@@ -5,7 +5,7 @@ import sys
 from fmlock.agents import current_caller
 from fmlock.cli import statusline
 from fmlock.core.identity import Caller
-from fmlock.core.ownership import Grant
+from fmlock.core.ownership import Acquisition
 from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
 from fmlock.fastpath.payload import Input
@@ -16,17 +16,17 @@ from fmlock.lock.lock import Lock
 from fmlock.system.machine import System
 
 
-def check(home: Home, caller: Caller) -> Grant:
+def check(home: Home, caller: Caller) -> Acquisition:
     decision = Lock(home).require(caller)
-    return Grant(decision.view.pid, decision.snapshot)
+    return Acquisition(decision.view.pid, decision.snapshot)
 
 
-def describe(home: Home, grant: Grant) -> str:
+def describe(home: Home, grant: Acquisition) -> str:
     foreign = "" if grant.snapshot else ", a lock that another program wrote"
     return f"{'acquired' if grant.fresh else 'owner'}: this session owns {home.path} (pid {grant.pid}{foreign})"
 
 
-def news(home: Home, grant: Grant) -> str:
+def news(home: Home, grant: Acquisition) -> str:
     """What a session that has just got the project should know of the work in it."""
     if not (grant.fresh and grant.snapshot):
         return ""

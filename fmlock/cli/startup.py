@@ -13,7 +13,7 @@ from fmlock.lock.refusals import unidentified
 from fmlock.startup import local, network
 from fmlock.state.record import NETWORK, Report
 from fmlock.tasks import network_report
-from fmlock.tasks.network_report import DONE, RUNNING, Slot
+from fmlock.tasks.network_report import DONE, RUNNING, ReportSlot
 from fmlock.wakes import delivery
 
 
@@ -49,7 +49,7 @@ def _report(run: Invocation) -> Report | None:
     """The caller's own. A person, and a reader without one, get the owner's."""
     home, decision = run.home, Lock(run.home).judge(run.caller)
     if not decision.is_owner and run.caller.anchor:
-        slot = Slot.of(run.caller, None)
+        slot = ReportSlot.of(run.caller, None)
         if report := network_report.read(home, slot.key, slot.tag):
             return report
     return network_report.read(home, OWNER_WORKER, decision.snapshot.tenure.nonce if decision.snapshot else None)

@@ -12,7 +12,7 @@ from fmlock.errors import NoHome
 from fmlock.settings.values import WHEN_IDLE
 
 
-def _activity(owner: reports.Owner) -> str:
+def _activity(owner: reports.OwnerReport) -> str:
     if owner.activity is None:
         return ""
     if owner.activity_reason:

@@ -8,7 +8,7 @@ from fmlock.cli.lock import show_grant
 from fmlock.cli.options import Invocation, common, examples, yes_option
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import DAMAGED, FREE, LockView
-from fmlock.core.ownership import Claim, Grant, decide
+from fmlock.core.ownership import Acquisition, Claim, decide
 from fmlock.core.text import count, one_line
 from fmlock.core.values import DEAD, EXEC, UNKNOWN, parse_pid
 from fmlock.errors import Misuse, StateError, Unidentified
@@ -82,7 +82,7 @@ def _successor(run: Invocation, wanted: str | None) -> Caller:
     return successor
 
 
-def _show(run: Invocation, grant: Grant, successor: Caller) -> None:
+def _show(run: Invocation, grant: Acquisition, successor: Caller) -> None:
     if run.as_json or successor is run.caller:
         show_grant(run, grant, tells=successor is run.caller)
     else:
@@ -112,7 +112,7 @@ def takeover_command(run: Invocation, wanted: str | None, if_idle: bool, reason:
         raise unidentified(successor)
     view, consequence = _look(home)
     if view and view.tenured and decide(view, successor, Claim()).is_owner:
-        return _show(run, Grant(view.pid, view.tenured.snapshot()), successor)
+        return _show(run, Acquisition(view.pid, view.tenured.snapshot()), successor)
     _agree(run, "" if if_idle else consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
     if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")

@@ -16,10 +16,10 @@ from fmlock.cli.tasks import render as render_tasks
 from fmlock.core import codec
 from fmlock.core.text import duration, one_line
 from fmlock.errors import FmlockError, NoHome
-from fmlock.exec.tickets import Ticket, every_queue
+from fmlock.exec.tickets import NamedLockTicket, every_queue
 from fmlock.home.locate import locate
 from fmlock.lock.reading import read_lock
-from fmlock.state.wakes import Pending, pending
+from fmlock.state.wakes import PendingWake, pending
 from fmlock.tasks.listing import Task, recent
 
 # Over the old text rather than after clearing it, so that nothing flickers. Long lines are cut, not wrapped.
@@ -27,32 +27,32 @@ _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[
 
 
 @frozen(slots=False)
-class Scene:
+class WatchedStatus:
     status: reports.Status
     sessions: list[reports.SessionRow] = Factory(list)
     tasks: list[Task] = Factory(list)
-    wakes: list[Pending] = Factory(list)
-    named_locks: dict[str, list[Ticket]] = Factory(dict)  # the holder, then those who wait
+    wakes: list[PendingWake] = Factory(list)
+    named_locks: dict[str, list[NamedLockTicket]] = Factory(dict)  # the holder, then those who wait
 
 
-def _look(run: Invocation) -> Scene:
+def _look(run: Invocation) -> WatchedStatus:
     """Never raises: whatever is wrong now may be right at the next look."""
     try:
         home = locate(run.system, run.places)
     except NoHome as error:
-        return Scene(reports.without_home(error))
+        return WatchedStatus(reports.without_home(error))
     status = reports.status(home, run.caller)
     try:
         owner = read_lock(home).tenured
         wakes = pending(home, owner.tenure.nonce if owner else "")
         queues = {queue.name: queue.living() for queue in every_queue(home)}
         held = {name: tickets for name, tickets in queues.items() if tickets}
-        return Scene(status, reports.sessions(home), recent(home), wakes, held)
+        return WatchedStatus(status, reports.sessions(home), recent(home), wakes, held)
     except FmlockError as error:
-        return Scene(evolve(status, problem=error.fact))
+        return WatchedStatus(evolve(status, problem=error.fact))
 
 
-def _lists(scene: Scene, now: float) -> list[str]:
+def _lists(scene: WatchedStatus, now: float) -> list[str]:
     wakes = [
         (one_line(each.wake.id, 16), each.state, duration(now - each.wake.at), one_line(each.wake.headline))
         for each in scene.wakes
@@ -90,7 +90,7 @@ def _reader_stays(run: Invocation, seconds: float) -> bool:
     return not errors.poll(seconds * 1000)
 
 
-def of_project(run: Invocation, render: Callable[[reports.Status], str]) -> tuple[Scene, str]:
+def of_project(run: Invocation, render: Callable[[reports.Status], str]) -> tuple[WatchedStatus, str]:
     scene = _look(run)
     return scene, "\n\n".join([render(scene.status), *_lists(scene, run.system.now())])
 

@@ -13,7 +13,7 @@ from fmlock.install import granting, survey
 from fmlock.system import quoting
 from fmlock.worktrees import making, pruning, readying, relocating
 from fmlock.worktrees.readying import Worktree
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 @click.command(
@@ -70,7 +70,7 @@ def worktree_command(
     return 0
 
 
-def _way_in(run: Invocation, here: Tree, made: Worktree) -> str:
+def _way_in(run: Invocation, here: ProjectCheckout, made: Worktree) -> str:
     if made.owner:
         return f"It is owned by {made.owner}. `{here.fmlock} worktree NAME` with another name makes a new one."
     folder, onto = quoting.quote(made.project), "" if made.target else " --onto BRANCH"
@@ -81,7 +81,7 @@ def _way_in(run: Invocation, here: Tree, made: Worktree) -> str:
     return f"Next: `cd {quoting.quote(nearby)}`, and start an agent.\n{land}"
 
 
-def _prune(run: Invocation, here: Tree, name: str | None, *, dry_run: bool, force: bool) -> int:
+def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run: bool, force: bool) -> int:
     if force and name and not (run.is_person or dry_run):
         command = (
             f"{here.fmlock} {quoting.join(['worktree', '--prune', name, '--force', '--home', here.main.home.path])}"

@@ -124,7 +124,7 @@ class Facts(Protocol):
 
 
 @frozen(slots=False)
-class Call:
+class CallFacts:
     """What a tool call does in one home, as the gate has judged it."""
 
     only_reads: bool  # whatever is not known only to read counts as a write

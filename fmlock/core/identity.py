@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from fmlock.core.literals import values_of
-from fmlock.core.values import Place, Process, ProcessRef, is_session_id, parse_pid, session_key
+from fmlock.core.values import PidScope, Process, ProcessRef, is_session_id, parse_pid, session_key
 
 # What a harness process is to its sessions. A SESSION serves one at a time. A POOL worker may serve several, and
 # outlives whoever started it. A SERVER hosts many, told apart by id. A shared DAEMON and the first process of a
@@ -189,7 +189,7 @@ def identify(
     *,
     environ: Mapping[str, str],
     session: str | None,
-    place: Place,
+    place: PidScope,
     live_process: Callable[[int], Process | None],
 ) -> Caller:
     """`session` is the id that a hook was given, and None for any other caller."""

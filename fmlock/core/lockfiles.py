@@ -39,7 +39,7 @@ class Mirrors:
 
 
 @frozen(slots=False)
-class Site:
+class StateSite:
     """The state directory that a record was written in, by which a copy of it is told from a rename."""
 
     identity: str
@@ -55,7 +55,7 @@ class LockRecord(Stored):
     replaced: Binding | None = None
     before: Mirrors | None = None
     cause: Change | None = None
-    site: Site | None = None  # 0.1.0 wrote none
+    site: StateSite | None = None  # 0.1.0 wrote none
 
 
 @frozen(slots=False)

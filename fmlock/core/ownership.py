@@ -236,7 +236,7 @@ def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
 
 
 @frozen(slots=False)
-class Grant:
+class Acquisition:
     """The answer to an acquisition."""
 
     pid: int

@@ -10,7 +10,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from fmlock.core.facts import Call, Facts, OtherHomes, Owner
+from fmlock.core.facts import CallFacts, Facts, OtherHomes, Owner
 from fmlock.core.literals import values_of
 from fmlock.core.ownership import Decision
 
@@ -95,7 +95,7 @@ def at_prompt_outside(facts: Facts) -> Answer:
     return Answer(NOTHING)
 
 
-def at_tool_call(facts: Facts, call: Call) -> Answer:
+def at_tool_call(facts: Facts, call: CallFacts) -> Answer:
     """A tool call reaches a home that the session does not hold."""
     if call.only_reads:
         return Answer(NOTHING)
@@ -109,11 +109,11 @@ def at_tool_call(facts: Facts, call: Call) -> Answer:
     return Answer(TAKE if takes else READ_ONLY)
 
 
-def _only_by_the_user(call: Call, reason: str) -> Answer:
+def _only_by_the_user(call: CallFacts, reason: str) -> Answer:
     return Answer(ASK_USER, reason) if call.acquires else Answer(READ_ONLY)
 
 
-def _at_write_outside(facts: Facts, call: Call) -> Answer:
+def _at_write_outside(facts: Facts, call: CallFacts) -> Answer:
     is_vacant = facts.lock.is_vacant
     if call.is_from_above and is_vacant:
         return IN_USE if facts.is_anothers_worktree else Answer(NOTHING)
@@ -123,7 +123,7 @@ def _at_write_outside(facts: Facts, call: Call) -> Answer:
     return Answer(VISIT if visits else READ_ONLY)
 
 
-def at_full_disk(facts: Facts, call: Call) -> Answer:
+def at_full_disk(facts: Facts, call: CallFacts) -> Answer:
     """A write finds that the lock cannot be written. If nobody else has the home, the user may let it free space."""
     if not call.is_never_allowed and (facts.lock.is_owner or facts.lock.may_acquire):
         return Answer(ASK_USER)

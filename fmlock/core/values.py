@@ -30,7 +30,7 @@ def is_session_id(text: str) -> bool:
 
 
 @frozen(slots=False)
-class Place:
+class PidScope:
     """Where pids mean something. `boot` and `namespace` are empty on systems that have none.
 
     Only a Mac has a `machine`, the id of its hardware, and 0.1.0 recorded none. There `host` follows the network, a
@@ -47,25 +47,25 @@ class Place:
         """In an agent's sandbox on macOS."""
         return bool(self.machine) and not self.boot
 
-    def _same_host(self, other: "Place") -> bool:
+    def _same_host(self, other: "PidScope") -> bool:
         return self.machine == other.machine if self.machine and other.machine else self.host == other.host
 
-    def same_kernel(self, other: "Place") -> bool:
+    def same_kernel(self, other: "PidScope") -> bool:
         # The boot id outranks the host name, which a container or a change of network alters.
         if self.boot and other.boot:
             return self.boot == other.boot
         return self._same_host(other) and (self.boot == other.boot or self.is_in_seatbelt or other.is_in_seatbelt)
 
-    def same_pids(self, other: "Place") -> bool:
+    def same_pids(self, other: "PidScope") -> bool:
         return self.namespace == other.namespace and self.same_kernel(other)
 
-    def is_other_boot_of(self, other: "Place") -> bool:
+    def is_other_boot_of(self, other: "PidScope") -> bool:
         return self._same_host(other) and bool(self.boot and other.boot) and self.boot != other.boot
 
-    def may_be_same_mac(self, other: "Place") -> bool:
+    def may_be_same_mac(self, other: "PidScope") -> bool:
         return len({self.machine, other.machine} - {""}) == 1 and not (self.namespace or other.namespace)
 
-    def is_in_doubt(self, other: "Place") -> bool:
+    def is_in_doubt(self, other: "PidScope") -> bool:
         """Is it this Mac under another name, or another? Clones of a virtual one have the same hardware id."""
         is_settled = self.same_kernel(other) or self.is_other_boot_of(other)
         by_name_or_boot = self.host == other.host or bool(self.boot and self.boot == other.boot)
@@ -78,7 +78,7 @@ class ProcessRef:
 
     pid: int
     start: int
-    place: Place
+    place: PidScope
 
     def is_same(self, other: "ProcessRef | None") -> bool:
         if other is None or (self.pid, self.start) != (other.pid, other.start):
@@ -108,7 +108,7 @@ class Process:
     argv: tuple[str, ...] = ()
     terminal: str = ""
 
-    def ref(self, place: Place) -> ProcessRef:
+    def ref(self, place: PidScope) -> ProcessRef:
         return ProcessRef(self.pid, self.start, place)
 
 

@@ -13,13 +13,13 @@ from fmlock.install import granting, survey
 from fmlock.install.plan import Plan
 from fmlock.system import quoting
 from fmlock.worktrees import location, relocating
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
     if not (has_worktrees(home) and (checkout := survey.checkout_of(home.system, home.path))):
         return
-    main = Tree(home, checkout).main
+    main = ProjectCheckout(home, checkout).main
     init = f"{main.fmlock} init {quoting.quote(main.home.path)}"
     for each in stranded.of(home.files, main.checkout, location.SUFFIX):
         fact = f"git does not work in {each.checkout.root} since the project was moved"

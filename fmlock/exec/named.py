@@ -10,7 +10,7 @@ from fmlock.core.text import duration
 from fmlock.core.values import DEAD, SUSPENDED, UNKNOWN
 from fmlock.errors import Busy, FmlockError, NotOwner
 from fmlock.exec.command import PendingCommand, become, shown
-from fmlock.exec.tickets import Queue, Ticket
+from fmlock.exec.tickets import NamedLockQueue, NamedLockTicket
 from fmlock.system.machine import System
 
 DEFAULT_WAIT_SECONDS = 3600.0
@@ -23,7 +23,7 @@ class NameHeld(NotOwner):
     """The wait for a named lock ran out."""
 
 
-def run_holding_name(queue: Queue, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
+def run_holding_name(queue: NamedLockQueue, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
     """Returns what `PendingCommand.run` does. Under the holder, this process becomes the command instead."""
     system = queue.system
     if any(_is_above(system, holder) for holder in queue.living()[:1]):
@@ -40,7 +40,9 @@ def run_holding_name(queue: Queue, argv: Sequence[str], wait: float, tell: Calla
 
 
 @contextmanager
-def holding(queue: Queue, label: str, *, wait: float, tell: Callable[[str], None], tag: str = "") -> Iterator[None]:
+def holding(
+    queue: NamedLockQueue, label: str, *, wait: float, tell: Callable[[str], None], tag: str = ""
+) -> Iterator[None]:
     """For this process. Its ticket's nonce begins with `tag`, which is hexadecimal."""
     system, kept = queue.system, list[int]()
 
@@ -61,7 +63,7 @@ def holding(queue: Queue, label: str, *, wait: float, tell: Callable[[str], None
 
 @contextmanager
 def _turn(
-    queue: Queue,
+    queue: NamedLockQueue,
     nonce: str,
     label: str,
     *,
@@ -84,13 +86,13 @@ def _turn(
             queue.system.files.remove(path)
 
 
-def _is_above(system: System, holder: Ticket) -> bool:
+def _is_above(system: System, holder: NamedLockTicket) -> bool:
     if holder.nonce in system.environ.get(TICKETS_VARIABLE, "").split():
         return True
     return system.processes.is_below(system.own_pid(), holder.process)
 
 
-def _await_turn(queue: Queue, path: str, wait: float, tell: Callable[[str], None]) -> None:
+def _await_turn(queue: NamedLockQueue, path: str, wait: float, tell: Callable[[str], None]) -> None:
     system = queue.system
     told = None
     for left in system.tries(wait, _POLL_SECONDS):
@@ -113,7 +115,7 @@ def _await_turn(queue: Queue, path: str, wait: float, tell: Callable[[str], None
     raise NameHeld(fact, next_step(holder))
 
 
-def next_step(holder: Ticket) -> str:
+def next_step(holder: NamedLockTicket) -> str:
     if holder.liveness == UNKNOWN:
         return f"If you know that it has ended, remove {holder.path}."
     if holder.liveness == SUSPENDED:

@@ -24,7 +24,7 @@ _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 
 
 @frozen(slots=False)
-class Ticket:
+class NamedLockTicket:
     number: int
     nonce: str
     path: str
@@ -40,19 +40,19 @@ class Ticket:
         return f"`{self.command}` (pid {self.process.pid}, came {duration(self.age_seconds)} ago{state})"
 
 
-class Queue:
+class NamedLockQueue:
     def __init__(self, system: System, state: StateDir, name: str) -> None:
         if not NAME.fullmatch(name):
             raise Misuse(f"{one_line(name)!r} is no lock name", NAME_RULE)
         self.system, self.state, self.name = system, state, name
         self._home = Home(state.root, state, system)  # for its mutex and pid files
 
-    def tickets(self) -> list[Ticket]:
+    def tickets(self) -> list[NamedLockTicket]:
         """In order, dead ones included."""
         found = (self._read(number, nonce, path) for number, nonce, path in self._filed())
         return [ticket for ticket in found if ticket]
 
-    def living(self) -> list[Ticket]:
+    def living(self) -> list[NamedLockTicket]:
         """The holder, then those who wait."""
         return [ticket for ticket in self.tickets() if ticket.liveness != DEAD]
 
@@ -74,16 +74,18 @@ class Queue:
         matches = map(_TICKET_NAME.fullmatch, self.system.files.names(self.state.queue(self.name)))
         return sorted((int(match[1]), match[2], self.state.ticket(self.name, match[0])) for match in matches if match)
 
-    def _read(self, number: int, nonce: str, path: str) -> Ticket | None:
+    def _read(self, number: int, nonce: str, path: str) -> NamedLockTicket | None:
         system = self.system
         filed, found = pid_files.read(self._home, path), system.files.info(path)
         if found is None:
             return None
         age = round(max(0.0, system.now() - found.modified), 1)
         if filed is None:  # a power failure tore it, unless its kernel lock says otherwise
-            return Ticket(number, nonce, path, None, "", DEAD if system.locks.is_held(path) is False else UNKNOWN, age)
+            return NamedLockTicket(
+                number, nonce, path, None, "", DEAD if system.locks.is_held(path) is False else UNKNOWN, age
+            )
         liveness = pid_files.liveness(self._home, path, filed)
-        return Ticket(number, nonce, path, filed.process, one_line(filed.tag), liveness, age)
+        return NamedLockTicket(number, nonce, path, filed.process, one_line(filed.tag), liveness, age)
 
 
 def shared_state(system: System, directory: str) -> StateDir | None:
@@ -92,7 +94,7 @@ def shared_state(system: System, directory: str) -> StateDir | None:
     return StateDir.of_checkout(checkout.common_dir) if checkout else None
 
 
-def every_queue(home: Home) -> list[Queue]:
+def every_queue(home: Home) -> list[NamedLockQueue]:
     system, state = home.system, shared_state(home.system, home.path) or home.state
     names = sorted(filter(NAME.fullmatch, system.files.names(state.queues)))
-    return [Queue(system, state, name) for name in names if os.path.isdir(state.queue(name))]
+    return [NamedLockQueue(system, state, name) for name in names if os.path.isdir(state.queue(name))]

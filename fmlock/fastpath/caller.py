@@ -27,7 +27,7 @@ def may_be_agent(
     return False
 
 
-class Caller:
+class FastCaller:
     def __init__(self, machine: Machine, dialect: "Json", session: str) -> None:
         self._machine, self._dialect, self._session = machine, dialect, session
         self._declared = machine.variable(dialect["pid_variable"])

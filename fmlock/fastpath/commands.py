@@ -1,8 +1,8 @@
 """What `check`, `acquire` and `statusline` print for an owner, where there is nothing for them to change."""
 
 from fmlock.fastpath import constants
-from fmlock.fastpath.caller import Caller
-from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.caller import FastCaller
+from fmlock.fastpath.homes import FastHomes
 from fmlock.fastpath.machine import Machine, Unsure, join, need, text
 from fmlock.fastpath.payload import parse
 from fmlock.fastpath.state import own_state
@@ -17,7 +17,7 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
     if verb == "statusline":
         need(not machine.has_terminal())
         return _status_line(read_payload(), machine)
-    state = own_state(machine, Homes(machine), machine.cwd())
+    state = own_state(machine, FastHomes(machine), machine.cwd())
     if state is None:
         raise Unsure
     owner = state.owner()
@@ -26,7 +26,7 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
         need(machine.variable(variable) == dialect["session_value"].format_map(fields))
     else:
         need(owner["proven"])
-    need(Caller(machine, dialect, owner["session"]).is_bound_by(owner))
+    need(FastCaller(machine, dialect, owner["session"]).is_bound_by(owner))
     if verb == "acquire":
         need(state.is_pinned(owner) and state.is_mirrored_for_firstmate(owner) and state.owner() == owner)
     return constants.OWNS.format(path=state.home, **fields)
@@ -34,10 +34,10 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
 
 def _status_line(data: bytes, machine: Machine) -> str:
     payload, dialect = parse(data), constants.DIALECTS[constants.DEFAULT_AGENT]
-    caller = Caller(machine, dialect, text(payload, dialect["session_fields"][0]))
+    caller = FastCaller(machine, dialect, text(payload, dialect["session_fields"][0]))
     cwd = text(payload, "cwd")
     start = join(machine.cwd(), machine.variable(dialect["project_variable"]) or cwd)
-    origin = own_state(machine, Homes(machine), start)
+    origin = own_state(machine, FastHomes(machine), start)
     if origin is None:
         return ""
     state = origin.after_move(caller)

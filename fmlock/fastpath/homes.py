@@ -25,7 +25,7 @@ def is_within(path: str, folder: str) -> bool:
     return (path + "/").startswith(folder.rstrip("/") + "/")
 
 
-class Homes:
+class FastHomes:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.named = ""  # the session's own home if a variable names it, which then needs no mark

@@ -1,8 +1,8 @@
 """The hooks whose whole answer is silence."""
 
 from fmlock.fastpath import constants
-from fmlock.fastpath.caller import Caller
-from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.caller import FastCaller
+from fmlock.fastpath.homes import FastHomes
 from fmlock.fastpath.machine import Machine, join, need, need_usual, text
 from fmlock.fastpath.payload import parse
 from fmlock.fastpath.state import State, own_state
@@ -47,8 +47,8 @@ def _texts_in(value: object) -> "Iterator[str]":
 class _Hook:
     def __init__(self, name: str, dialect: "Json", payload: "Json", machine: Machine) -> None:
         self._name, self._dialect, self._payload, self._machine = name, dialect, payload, machine
-        self._homes = Homes(machine)
-        self._caller = Caller(machine, dialect, self._field("session_fields"))
+        self._homes = FastHomes(machine)
+        self._caller = FastCaller(machine, dialect, self._field("session_fields"))
         self._subagent = self._field("subagent_fields")
         self._cwd = join(machine.cwd(), text(payload, "cwd"))
 

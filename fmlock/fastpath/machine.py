@@ -47,7 +47,7 @@ def decoded(data: bytes) -> str:
     return data.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
-class Info:
+class FastFileInfo:
     def __init__(self, is_folder: bool, identity: str, size: int, modified: float) -> None:
         self.is_folder, self.identity, self.size, self.modified = is_folder, identity, size, modified
 
@@ -98,14 +98,14 @@ class Machine:
             need(not os.access(folder, os.R_OK))
             return {}
 
-    def info(self, path: str) -> Info | None:
+    def info(self, path: str) -> FastFileInfo | None:
         """Of what the path leads to, through links."""
         try:
             found = os.stat(path)
         except _MISSING:
             return None
         is_folder = found.st_mode & 0o170000 == 0o040000
-        return Info(is_folder, f"{found.st_dev}:{found.st_ino}", found.st_size, found.st_mtime)
+        return FastFileInfo(is_folder, f"{found.st_dev}:{found.st_ino}", found.st_size, found.st_mtime)
 
     def link(self, path: str) -> str:
         """The link's target. Empty for anything else."""

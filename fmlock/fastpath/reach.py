@@ -4,7 +4,7 @@ This reads words and no syntax, and errs towards yes. Whatever it lets through, 
 """
 
 from fmlock.fastpath import constants
-from fmlock.fastpath.homes import Homes, is_within, lineage
+from fmlock.fastpath.homes import FastHomes, is_within, lineage
 from fmlock.fastpath.machine import Machine, join, need
 
 _BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
@@ -22,7 +22,7 @@ def words_in(text: str) -> list[str]:
     return [*words, *(word[2:] for word in words if word[:1] == "-" and word[2:] and word[1] != "-")]
 
 
-def may_leave(machine: Machine, homes: Homes, own: str, command: str, cwd: str) -> bool:
+def may_leave(machine: Machine, homes: FastHomes, own: str, command: str, cwd: str) -> bool:
     """`own` is the session's home, and is empty outside a project. Raises if it cannot tell."""
     return _Reach(machine, homes, own, cwd).may_leave(command)
 
@@ -37,7 +37,7 @@ def _folded(name: str) -> str:
 
 
 class _Reach:
-    def __init__(self, machine: Machine, homes: Homes, own: str, cwd: str) -> None:
+    def __init__(self, machine: Machine, homes: FastHomes, own: str, cwd: str) -> None:
         self._machine, self._homes, self._own = machine, homes, own
         self._cwd = homes.real(cwd)
         self._folders = [self._cwd]  # where the command may come to run

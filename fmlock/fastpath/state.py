@@ -1,8 +1,8 @@
 """A home's state files, where they are as fmlock leaves them between changes. docs/formats.md describes them."""
 
 from fmlock.fastpath import constants
-from fmlock.fastpath.caller import Caller, is_here
-from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.caller import FastCaller, is_here
+from fmlock.fastpath.homes import FastHomes
 from fmlock.fastpath.machine import Machine, need, need_usual
 from fmlock.fastpath.payload import parse
 
@@ -26,7 +26,7 @@ def _mirrors_of(binding: "Json") -> list[bytes | None]:
     return [form.format_map(fields).encode() or None for form in constants.MIRRORS[binding["harness"]]]
 
 
-def own_state(machine: Machine, homes: Homes, start: str) -> "State | None":
+def own_state(machine: Machine, homes: FastHomes, start: str) -> "State | None":
     """The state of the home that the variables name, or else of the one around `start`. None outside a project."""
     need_usual(constants.UNUSUAL_VARIABLES, machine.variable)
     if named := machine.variable(constants.HOME_VARIABLE):
@@ -40,7 +40,7 @@ def own_state(machine: Machine, homes: Homes, start: str) -> "State | None":
 class State:
     """A file or folder is named as in `StateDir`."""
 
-    def __init__(self, machine: Machine, homes: Homes, home: str) -> None:
+    def __init__(self, machine: Machine, homes: FastHomes, home: str) -> None:
         self._machine, self._homes, self.home = machine, homes, home
         is_beside = homes.is_beside_firstmate(home)
         self.is_firstmates = is_beside or home == homes.named
@@ -72,7 +72,7 @@ class State:
     def names(self, folder: str) -> list[str]:
         return self._machine.names(self._path(folder))
 
-    def after_move(self, caller: Caller) -> "State":
+    def after_move(self, caller: FastCaller) -> "State":
         """The home that the session is in now, which is another if it has entered a worktree."""
         pid, start = caller.nearest_agent()
         moves = [move for move in self.record()["moves"] if caller.may_be_process(move["process"]["pid"])]

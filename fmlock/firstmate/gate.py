@@ -3,7 +3,7 @@
 import os
 
 from fmlock.firstmate.crew import task_at
-from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.home_judge import HomeJudge
 from fmlock.gate.verdict import NO_OBJECTION, Verdict
 from fmlock.home import Home
 from fmlock.home.state_dir import STATUS
@@ -18,13 +18,13 @@ def allowed_commands(home: Home) -> tuple[str, ...]:
     return _READERS_SCRIPTS if home.layout.is_beside else ()
 
 
-def territory_for(home: Home, folder: str) -> Territory:
+def territory_for(home: Home, folder: str) -> HomeJudge:
     """Give the home as the gate judges it for a session in this other folder, which may be a crewmate's worktree."""
     task = folder and task_at(home, folder)
-    return CrewsTerritory(home, task) if task else Territory(home)
+    return CrewHomeJudge(home, task) if task else HomeJudge(home)
 
 
-class CrewsTerritory(Territory):
+class CrewHomeJudge(HomeJudge):
     """A firstmate home to a crewmate, whose brief has it report in its own files there and run firstmate's scripts."""
 
     def __init__(self, home: Home, task: str) -> None:

@@ -8,7 +8,7 @@ from fmlock.core import codec
 from fmlock.core.findings import OK, WARNING, Finding, Level
 from fmlock.errors import Busy, FmlockError, Misuse
 from fmlock.firstmate import layout, switching
-from fmlock.firstmate.scripts import Receipt, Scripts, ours
+from fmlock.firstmate.scripts import FormerScripts, Scripts, ours
 from fmlock.home import FOLDER, Home, git_clean_guard
 from fmlock.home.locate import own_state
 from fmlock.home.state_dir import StateDir
@@ -43,11 +43,11 @@ class BesideFirstmate:
         self._installing = self._force = False
         self.other_changes: list[tuple[str, FileAction]] = []
 
-    def _first_receipt(self) -> Receipt:
+    def _first_receipt(self) -> FormerScripts:
         if is_set_up(self._home):  # the receipt was deleted
-            return Receipt(added={} if self._plan.site.user else {"project": [x.name for x in self._plan.agents]})
+            return FormerScripts(added={} if self._plan.site.user else {"project": [x.name for x in self._plan.agents]})
         hidden = [name for name, is_hidden in self._scripts.hidden().items() if is_hidden]
-        return Receipt(hidden=hidden, had_state=os.path.lexists(self._state), had_link=self._is_linked)
+        return FormerScripts(hidden=hidden, had_state=os.path.lexists(self._state), had_link=self._is_linked)
 
     @property
     def added_agents(self) -> list[str]:

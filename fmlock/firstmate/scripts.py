@@ -32,7 +32,7 @@ _DEFINITION = re.compile(r"^(fm_\w+(?=\(\))|FM_\w+(?==))", re.MULTILINE)
 
 
 @define
-class Receipt:
+class FormerScripts:
     """What stood there before, where neither git nor the files can tell."""
 
     scripts: dict[str, str | None] = field(factory=dict)  # the user's own text, or None for no file
@@ -69,11 +69,11 @@ class Scripts:
         return DIRECT_MARK in self.text(name)
 
     @cached_property
-    def receipt(self) -> Receipt | None:
+    def receipt(self) -> FormerScripts | None:
         path = os.path.join(self._project, layout.RECEIPT)
         text = changes.read(self._system.files, path).before
         try:
-            return None if text is None else codec.loads(text, Receipt)
+            return None if text is None else codec.loads(text, FormerScripts)
         except ValueError as error:
             raise changes.Unusable(path, f"{error}. If it is deleted, git supplies firstmate's scripts") from None
 

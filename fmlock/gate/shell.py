@@ -13,16 +13,16 @@ from attrs import evolve
 from tree_sitter import Node
 
 from fmlock.gate.marks import ANY, AS_TEXT, NUMBER, is_dynamic, is_pattern
-from fmlock.gate.paths.path_judge import Land, locate, user_folder
+from fmlock.gate.paths.path_judge import PathJudge, locate, user_folder
 from fmlock.gate.paths.targets import Targets
-from fmlock.gate.programs.call import Call
-from fmlock.gate.programs.commands import Commands, judge_assignment
+from fmlock.gate.programs.call import SimpleCommand
+from fmlock.gate.programs.commands import CommandJudge, judge_assignment
 from fmlock.gate.programs.effects import blame, unknown
 from fmlock.gate.programs.lists import Lists
 from fmlock.gate.programs.own import mentions_person_command
 from fmlock.gate.rules.program_rules import PROGRAMS
 from fmlock.gate.shell_states import Branches, ShellState, blurred, change_directory, merged
-from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, Stage, Unreadable, parse, pipelines, word_spans
+from fmlock.gate.syntax import SIZE_LIMIT, Budget, Pipeline, PipelinePart, Unreadable, parse, pipelines, word_spans
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, PASS, Verdict, strictest
 from fmlock.gate.words import RESERVED, Expander
 from fmlock.git import worktrees
@@ -39,7 +39,7 @@ _LOOP_TURNS = 3
 def judge_command(
     command: str,
     cwd: str,
-    territory: Land,
+    territory: PathJudge,
     *,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),
@@ -50,21 +50,21 @@ def judge_command(
     if sys.platform == "win32":
         command, environ = with_slashes(command), {**environ, "HOME": user_folder(environ)}
     lists = Lists(allow, deny, checks if territory.knows_settings else None)
-    judgement = Judgement(territory, lists, Call([command[:SIZE_LIMIT]], cwd, environ))
+    judgement = Judgement(territory, lists, SimpleCommand([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
         verdict = strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
         return judgement.placed(verdict, cwd, [command])
-    return judgement.script(command, Call([], cwd, environ))
+    return judgement.script(command, SimpleCommand([], cwd, environ))
 
 
 class Judgement:
     """What all the shells of one command line share."""
 
-    def __init__(self, territory: Land, lists: Lists, line: Call) -> None:
+    def __init__(self, territory: PathJudge, lists: Lists, line: SimpleCommand) -> None:
         self._line = line
         self.budget = Budget()
         self.targets = Targets(territory, self.budget)
-        self.commands = Commands(self.targets, self.budget, lists, self.script, line.variables)
+        self.commands = CommandJudge(self.targets, self.budget, lists, self.script, line.variables)
 
     def placed(self, verdict: Verdict, cwd: str, words: list[str]) -> Verdict:
         """A doubt counts against the home that the command runs in and against any that it names, and no other."""
@@ -85,7 +85,7 @@ class Judgement:
                 named += [each.root for each in worktrees.others(land.system, checkout)]
         return land.is_concerned(cwd, named)
 
-    def script(self, text: str, start: Call) -> Verdict:
+    def script(self, text: str, start: SimpleCommand) -> Verdict:
         """A new shell. `start.words` are its $0, $1 and so on."""
         verdicts: list[Verdict] = []
         state = ShellState(start.cwd).assign({str(index): word for index, word in enumerate(start.words)})
@@ -151,7 +151,7 @@ class Shell:
             return Branches(states, states)
         return Branches(outcome.failure, outcome.success) if len(pipeline.negations) % 2 else outcome
 
-    def _stage(self, stage: Stage, states: list[ShellState]) -> Branches:
+    def _stage(self, stage: PipelinePart, states: list[ShellState]) -> Branches:
         success, failure, verdicts, printed = [], [], [], set()
         outer, stdin, words = self._verdicts, self._stdin, self._words
         try:
@@ -177,7 +177,7 @@ class Shell:
         outer.append(verdict)
         return Branches(merged(success), merged(failure))
 
-    def _in_world(self, stage: Stage, state: ShellState) -> Branches:
+    def _in_world(self, stage: PipelinePart, state: ShellState) -> Branches:
         node, redirects = stage.node, list(stage.redirects)
         if node is not None and node.type == "command":
             redirects += node.children_by_field_name("redirect")
@@ -254,7 +254,7 @@ class Shell:
             return Branches([state], [state])
         # A program sees a variable only if it is exported, which an earlier command line may have done.
         unsure = {name: ANY for name, _ in state.assigned if name not in state.exported and name not in self._environ}
-        return self._call(Call(words, state.cwd, self._variables(state) | unsure | values, self._stdin), state)
+        return self._call(SimpleCommand(words, state.cwd, self._variables(state) | unsure | values, self._stdin), state)
 
     def _assignment(self, node: Node, state: ShellState) -> dict[str, str]:
         name, equals, _ = self._source(node).partition("=")
@@ -264,7 +264,7 @@ class Shell:
         expander.document(node.start_byte, node.end_byte)  # an array, an element or `+=`
         return {re.split(r"\W", name)[0]: ANY}
 
-    def _call(self, call: Call, state: ShellState) -> Branches:
+    def _call(self, call: SimpleCommand, state: ShellState) -> Branches:
         """Builtins that change the shell are followed here; all else is for the rules."""
         words, targets = call.words, self._shared.targets
         while words[0] in ("builtin", "command", "time") and words[1:2] in (["cd"], ["pushd"], ["popd"]):
@@ -302,7 +302,7 @@ class Shell:
         # A definition may have been skipped, so a call is judged by every body that the name has had.
         self._functions.setdefault(self._source(name), []).append(body)
 
-    def _function(self, call: Call, state: ShellState) -> Branches:
+    def _function(self, call: SimpleCommand, state: ShellState) -> Branches:
         given = {str(index): word for index, word in enumerate(call.words) if index}
         inside = state.assign(
             {str(index): ANY for index in range(1, 10)}

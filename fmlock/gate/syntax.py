@@ -74,7 +74,7 @@ def parse(text: str, budget: Budget) -> Node:
 
 
 @frozen(slots=False)
-class Stage:
+class PipelinePart:
     """One command of a pipeline, with the redirections that are really its own."""
 
     node: Node | None
@@ -85,7 +85,7 @@ class Stage:
 class Pipeline:
     operator: str  # what joins it to the one before: "&&", "||" or nothing
     negations: list[Node]
-    stages: list[Stage]
+    stages: list[PipelinePart]
 
 
 def pipelines(statement: Node) -> list[Pipeline]:
@@ -101,7 +101,7 @@ def pipelines(statement: Node) -> list[Pipeline]:
         kind, stages = node.type, found[-1].stages
         if kind in ("list", "pipeline", "negated_command", "redirected_statement"):
             if kind == "redirected_statement" and node.child_by_field_name("body") is None:
-                stages.append(Stage(None, []))
+                stages.append(PipelinePart(None, []))
             pending += reversed(node.children)
         elif kind in ("&&", "||"):
             found.append(Pipeline(kind, [], []))
@@ -109,7 +109,7 @@ def pipelines(statement: Node) -> list[Pipeline]:
             found[-1].negations.append(node)
         elif kind.endswith("_redirect"):
             if not stages:
-                stages.append(Stage(None, []))
+                stages.append(PipelinePart(None, []))
             stages[-1].redirects.append(node)
             if kind == "heredoc_redirect":
                 right = node.child_by_field_name("right")
@@ -119,7 +119,7 @@ def pipelines(statement: Node) -> list[Pipeline]:
                     if child == right or child.type.endswith(("pipeline", "&&", "||", "_redirect"))
                 ]
         elif kind not in ("|", "|&", "comment"):
-            stages.append(Stage(node, []))
+            stages.append(PipelinePart(node, []))
     return found
 
 

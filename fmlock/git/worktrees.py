@@ -15,7 +15,7 @@ _MAIN_SETTING = "fmlock.maincheckout"
 
 
 @frozen(slots=False)
-class Listed:
+class ListedWorktree:
     """A row of `git worktree list`. The first is the main checkout's, though its path may be of the git folder."""
 
     path: str
@@ -23,10 +23,13 @@ class Listed:
     is_bare: bool
 
 
-def listed(git: repository.Git) -> list[Listed]:
+def listed(git: repository.Git) -> list[ListedWorktree]:
     blocks = git.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]
     rows = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in blocks]
-    return [Listed(row["worktree"], row.get("branch", "").removeprefix("refs/heads/"), "bare" in row) for row in rows]
+    return [
+        ListedWorktree(row["worktree"], row.get("branch", "").removeprefix("refs/heads/"), "bare" in row)
+        for row in rows
+    ]
 
 
 def find_main(git: repository.Git, files: Files) -> Checkout | None:

@@ -6,16 +6,16 @@ identity; a view through another file system, as from a virtual machine, has ano
 
 import os
 
-from fmlock.core.lockfiles import LockRecord, Site
+from fmlock.core.lockfiles import LockRecord, StateSite
 from fmlock.errors import StateError
 from fmlock.home.state_dir import StateDir
 from fmlock.system.files import Files
 from fmlock.system.machine import System
 
 
-def site_of(system: System, state: StateDir) -> Site:
+def site_of(system: System, state: StateDir) -> StateSite:
     root, files = state.root, system.files
-    return Site(files.identity(root), files.real_path(root), system.processes.place.boot)
+    return StateSite(files.identity(root), files.real_path(root), system.processes.place.boot)
 
 
 def is_copy(system: System, state: StateDir, record: LockRecord | None = None) -> bool:

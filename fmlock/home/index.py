@@ -28,7 +28,7 @@ _PRIME = 2**64 - 59
 
 
 @frozen(slots=False)
-class Entry(Stored):
+class IndexEntry(Stored):
     path: str
     state: str
     from_firstmate: bool = False
@@ -39,7 +39,7 @@ class Entry(Stored):
     folder: str = ""  # the identity of the home's folder
 
     @classmethod
-    def of(cls, home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> "Entry":
+    def of(cls, home: Home, holder: Binding | None, keeper: ProcessRef | None = None) -> "IndexEntry":
         files = home.files
         path, state = files.real_path(home.path), files.real_path(home.state.root)
         entry = cls(path, state, home.layout.is_named, folder=files.identity(path))
@@ -67,7 +67,7 @@ class Entry(Stored):
         return Home(self.path, StateDir(self.state, layout=NAMED if self.from_firstmate else ALONE), system)
 
 
-class Frozen(System):
+class SystemWithCachedIndex(System):
     """The same machine for a report on many homes: its index is read once, and is not repaired."""
 
     def __init__(self, system: System) -> None:
@@ -83,7 +83,7 @@ class Frozen(System):
         self.entries = {entry.name: entry for entry in found}
         self.with_keeper = {entry.prefix: entry for entry in found if entry.is_kept(self)}
 
-    def _may_be_there(self, entry: Entry) -> bool:
+    def _may_be_there(self, entry: IndexEntry) -> bool:
         try:
             if self.files.info(entry.state, follow=True):
                 return True
@@ -96,9 +96,9 @@ def _folder(system: System) -> str:
     return os.path.join(user_state_folder(system.environ), FOLDER)
 
 
-def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None = None) -> Entry | None:
+def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None = None) -> IndexEntry | None:
     try:
-        return entry if (entry := Entry.of(home, holder, keeper)).folder else None
+        return entry if (entry := IndexEntry.of(home, holder, keeper)).folder else None
     except FmlockError:
         return None
 
@@ -135,8 +135,8 @@ def retire(system: System) -> str:
 def restore(home: Home, holder: Binding) -> None:
     """For a caller without the mutex, which must not remove a newer holder's entry."""
     try:
-        entry = Entry.of(home, holder)
-        if not home.files.read_record(os.path.join(_folder(home.system), entry.name), Entry):
+        entry = IndexEntry.of(home, holder)
+        if not home.files.read_record(os.path.join(_folder(home.system), entry.name), IndexEntry):
             _write(home.system, entry)
             _forget(home.system, COMPLETE)  # it names no keeper, so the next reader looks for that
     except FmlockError:
@@ -153,8 +153,8 @@ def keeper_of(home: Home, holder: Binding) -> ProcessRef | None:
 def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
     """The first of these homes whose owner is known to go on without its files. Raises if the disk is failing."""
     with IfReachable():
-        if isinstance(system, Frozen):
-            known = ((home, system.with_keeper.get(Entry.of(home, None).prefix)) for home in homes)
+        if isinstance(system, SystemWithCachedIndex):
+            known = ((home, system.with_keeper.get(IndexEntry.of(home, None).prefix)) for home in homes)
             return next(((home, entry.binding) for home, entry in known if entry and entry.binding), None)
         try:
             names = system.files.names(_folder(system))
@@ -162,7 +162,7 @@ def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
             return None
         if all(name.endswith((FREE, COMPLETE)) for name in names) and (COMPLETE in names or not names):
             return None
-        prefixes = {entry.prefix: home for home in homes if (entry := Entry.of(home, None)).folder}
+        prefixes = {entry.prefix: home for home in homes if (entry := IndexEntry.of(home, None)).folder}
         found = _listed(system, lambda name: name.startswith(tuple(prefixes)), names)
         for prefix, home in prefixes.items():
             for entry in found.values():
@@ -176,23 +176,23 @@ def drop(home: Home, holder: ProcessRef | None = None) -> None:
         _forget(home.system, entry.prefix + (holder.key if holder else ""))
 
 
-def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[Entry]:
+def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[IndexEntry]:
     """The other homes that this process was last known to hold."""
     known = own.prefix if besides and (own := _entry(besides)) else "/"
     return _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
 
 
-def held(system: System) -> list[Entry]:
+def held(system: System) -> list[IndexEntry]:
     return _entries(system, lambda name: not name.endswith(FREE))
 
 
-def every(system: System) -> list[Entry]:
+def every(system: System) -> list[IndexEntry]:
     return _entries(system, bool)
 
 
-def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[Entry]:
+def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[IndexEntry]:
     """Those whose folder is still there."""
-    if isinstance(system, Frozen):
+    if isinstance(system, SystemWithCachedIndex):
         return [entry for name, entry in system.entries.items() if is_wanted(name)]
     files = system.files
     try:
@@ -200,7 +200,7 @@ def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[Entry]:
     except FmlockError:
         found = _rebuild(system, is_wanted, started=False)
 
-    def is_there(entry: Entry) -> bool:
+    def is_there(entry: IndexEntry) -> bool:
         try:
             return files.identity(entry.path) == entry.folder and bool(files.kind(entry.state) or entry.is_kept(system))
         except FmlockError as error:
@@ -213,12 +213,12 @@ def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[Entry]:
     return list({entry.state: entry for entry in found.values()}.values())
 
 
-def _read(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, Entry | None]:
+def _read(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, IndexEntry | None]:
     folder, wanted = _folder(system), [name for name in names if name != COMPLETE and is_wanted(name)]
-    return {name: system.files.read_record(os.path.join(folder, name), Entry) for name in wanted}
+    return {name: system.files.read_record(os.path.join(folder, name), IndexEntry) for name in wanted}
 
 
-def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, Entry]:
+def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, IndexEntry]:
     read = _read(system, is_wanted, names)
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
     trusted = COMPLETE in names and system.files.is_writable(_folder(system))
@@ -231,7 +231,7 @@ def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) 
     return found
 
 
-def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool) -> dict[str, Entry]:
+def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool) -> dict[str, IndexEntry]:
     """Only adds: a home that changes hands meanwhile must keep its new entry."""
     if not (started or _of_keepers(system)):
         return {}  # someone who has never set fmlock up gets no file
@@ -247,8 +247,8 @@ def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool)
     return {entry.name: entry for entry in entries if is_wanted(entry.name)}
 
 
-def _of_keepers(system: System) -> list[Entry]:
-    entries: list[Entry] = []
+def _of_keepers(system: System) -> list[IndexEntry]:
+    entries: list[IndexEntry] = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
         if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
             arguments = list(process.argv[process.argv.index(KEEPER_VERB) + 1 :])
@@ -269,7 +269,7 @@ def _is_ours(system: System, pid: int) -> bool:
     )
 
 
-def _write(system: System, entry: Entry) -> bool:
+def _write(system: System, entry: IndexEntry) -> bool:
     return _put(system, entry.name, entry.to_bytes())
 
 

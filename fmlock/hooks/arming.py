@@ -16,7 +16,7 @@ from fmlock.state import activity, hook_log
 from fmlock.state.record import Ticket
 from fmlock.system.files import may_pass
 from fmlock.wakes import delivery, watcher
-from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watch_values import WakeTarget
 from fmlock.wakes.watcher import Watch
 
 # The share of the hook's timeout after which it renews.
@@ -145,7 +145,7 @@ def _begin(
     """Become the session's watcher in the home, or start one where the hook must return at once. Raises Fenced."""
     home, caller = call.home, call.caller
     assert caller.life and caller.process
-    target = Target(
+    target = WakeTarget(
         standing,
         caller.harness,
         caller.life,

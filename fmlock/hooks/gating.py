@@ -6,14 +6,14 @@ from attrs import evolve, frozen
 
 from fmlock.agents.hooks import EDIT, POWERSHELL, Reply, ToolCall
 from fmlock.core import policy
-from fmlock.core.facts import Call
+from fmlock.core.facts import CallFacts
 from fmlock.core.ownership import Decision
 from fmlock.core.values import ALIVE
 from fmlock.errors import Busy, Fenced, FmlockError, Held, StateError
 from fmlock.firstmate import gate as firstmate
 from fmlock.gate import shell
-from fmlock.gate.paths.home_judge import Territory
-from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.home_judge import HomeJudge
+from fmlock.gate.paths.path_judge import PathJudge
 from fmlock.gate.paths.survey import Survey
 from fmlock.gate.powershell import as_shell
 from fmlock.gate.verdict import ASK, DENY, PASS, Verdict, quote, strictest
@@ -28,7 +28,7 @@ from fmlock.system.files import may_pass
 
 
 @frozen(slots=False)
-class Case:
+class CallInHome:
     """The call in one home. There is no `decision` when the lock could not be read; `trouble` then says why."""
 
     call: HookCall
@@ -57,7 +57,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
         reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
     reply, cases = Reply("not the owner: no objection" if own else hook_log.OWNER), []
     for call, from_above in reached.items():
-        if isinstance(weighed := _weigh(call, tool, from_above=from_above), Case):
+        if isinstance(weighed := _weigh(call, tool, from_above=from_above), CallInHome):
             cases.append(weighed)
         else:
             reply = reply.joined(weighed)
@@ -72,7 +72,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     return evolve(refusal, context=reply.context, notice=reply.notice)
 
 
-def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
+def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | Reply:
     """Where the session may write: what it has to be told, if anything."""
     try:
         # A home that it lost just now may be its own again, through the queue.
@@ -81,7 +81,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
                 return news
     except FmlockError as error:
         # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
-        return Case(call, _ask_if_disk_full(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
+        return CallInHome(call, _ask_if_disk_full(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
     if (holder := decision.view.tenured) and holder.visitor and decision.view.liveness == ALIVE:
         call.lock.restore_keeper(holder.snapshot())  # nothing else ends the visit of a session that is between turns
     verdict = _verdict(call, tool)
@@ -89,17 +89,17 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> Case | Reply:
     if answer.action == policy.NOTHING:
         return Reply("")
     if answer == policy.IN_USE:
-        return Case(call, verdict, answer.action, None, in_use(call))
+        return CallInHome(call, verdict, answer.action, None, in_use(call))
     if answer.action == policy.ASK_USER:
         verdict = strictest(verdict, Verdict(ASK, answer.reason, needs_person=True))
     elif call.outside and verdict.takes_home:
         introduce(call)  # by which `acquire --queue` knows it for an outsider
-    return Case(call, verdict, answer.action, decision)
+    return CallInHome(call, verdict, answer.action, decision)
 
 
-def _describe(verdict: Verdict, *, from_above: bool = False) -> Call:
+def _describe(verdict: Verdict, *, from_above: bool = False) -> CallFacts:
     is_never_allowed = verdict.touches_state or verdict.forbidden
-    return Call(
+    return CallFacts(
         only_reads=verdict.answer == PASS and not verdict.takes_home,
         acquires=verdict.takes_home,
         is_allowed_for_owner=not (is_never_allowed or verdict.needs_person or verdict.shared),
@@ -135,7 +135,7 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
         return None
 
 
-def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[Case]]:
+def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply, list[CallInHome]]:
     """Takes the free homes. Returns the cases that are left, among them any that another session took first."""
     left = [case for case in cases if not case.takes]
     for case in (each for each in cases if each.takes):
@@ -156,14 +156,14 @@ def _take(cases: list[Case], tool: ToolCall, reply: Reply) -> tuple[Reply, list[
         else:
             trouble = None if isinstance(trouble, Held) else trouble  # the objection names the winner, in brief
             verdict = _ask_if_disk_full(call, case.verdict, trouble)
-            left.append(Case(call, verdict, policy.READ_ONLY, call.lock.judge(call.caller), trouble))
+            left.append(CallInHome(call, verdict, policy.READ_ONLY, call.lock.judge(call.caller), trouble))
             if left[-1].is_denial:
                 break
     return reply, left
 
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
-    territory = Territory(call.home)
+    territory = HomeJudge(call.home)
     if call.outside and call.home.layout.is_beside:
         territory = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
     if tool.kind == EDIT:
@@ -176,7 +176,7 @@ def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
 
 
 def _judge(
-    land: Land,
+    land: PathJudge,
     tool: ToolCall,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),

@@ -8,7 +8,7 @@ from fmlock.git.checkout import Checkout
 from fmlock.hooks.call import Firing
 from fmlock.install import survey
 from fmlock.worktrees import origins
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 
 def run(firing: Firing) -> Reply:
@@ -19,7 +19,7 @@ def run(firing: Firing) -> Reply:
     if not (named := firing.agent.entered_unasked(site, survey.probe(system), firing.caller, firing.payload)):
         return Reply("left to the user")
     path = system.files.real_path(os.path.join(text_in(firing.payload, "cwd"), named))
-    trees = (Tree(home, checkout).at(each) for each in checkout.all_linked(system.files))
+    trees = (ProjectCheckout(home, checkout).at(each) for each in checkout.all_linked(system.files))
     if any(path in (each.root, each.home.path) and origins.is_ours(each) for each in trees):
         return Reply("a worktree of fmlock's", permits=True)
     return Reply("left to the user: no worktree of fmlock's")

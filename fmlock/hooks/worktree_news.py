@@ -40,7 +40,7 @@ def at_start(call: HookCall) -> Reply:
 
 
 def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
-    tree = trees.Tree(call.home, checkout)
+    tree = trees.ProjectCheckout(call.home, checkout)
     stranded.note_owner(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
     text = f"fmlock: {readying.port_advice(port, has_variables=call.agent.follows_worktrees)}"

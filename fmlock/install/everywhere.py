@@ -15,8 +15,8 @@ from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
 from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
 from fmlock.install.installation import THIS, named_in
-from fmlock.install.places import Place
-from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.install.places import SetUpPlace
+from fmlock.install.setting_up import FileChange, SetUp, SetUpOutcome
 from fmlock.system import folders
 from fmlock.system.files import real_path
 from fmlock.system.machine import System
@@ -24,19 +24,19 @@ from fmlock.system.user_folders import user_state_folder
 
 
 @contextmanager
-def _trying(outcome: Outcome, place: Place) -> Iterator[None]:
+def _trying(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
     try:
         yield
     except FmlockError as error:
         outcome.findings.append(Finding(PROBLEM, place.project or "your own settings", error.fact, error.hint))
 
 
-def _open(system: System, place: Place, *, dry_run: bool) -> SetUp:
+def _open(system: System, place: SetUpPlace, *, dry_run: bool) -> SetUp:
     project = place.project or os.path.dirname(launcher.path(system.environ))  # which is no project
     return SetUp(place.seen_from(system), project, user=not place.project, dry_run=dry_run)
 
 
-def _files(system: System, place: Place) -> list[str]:
+def _files(system: System, place: SetUpPlace) -> list[str]:
     """The files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
@@ -46,36 +46,36 @@ def _files(system: System, place: Place) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> Outcome:
+def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> SetUpOutcome:
     """Points the launcher at this installation, and moves the registrations that name one over to the launcher.
 
     Those that work are worth leaving alone: Codex skips a hook that has changed until it is reviewed again.
     """
-    outcome = Outcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
+    outcome = SetUpOutcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
     for place in places.every(system, *also):
         with _trying(outcome, place):
             named = {each for path in _files(system, place) for each in named_in(survey.text_of(system, path))}
             if any(each.missing or not (only_broken or each == THIS) for each in named):
                 set_up = _open(system, place, dry_run=dry_run)
                 outcome.add(set_up.install((), make=False))
-                outcome.add(Outcome([], survey.advice(system, set_up.plan.agents)))
+                outcome.add(SetUpOutcome([], survey.advice(system, set_up.plan.agents)))
     return outcome
 
 
-def _repair_launcher(system: System, *, dry_run: bool) -> Outcome:
+def _repair_launcher(system: System, *, dry_run: bool) -> SetUpOutcome:
     path, changes = launcher.path(system.environ), FileChanges(system.files)
     if not (reason := launcher.why_none(system.environ, path)):
         launcher.plan(changes, system.environ)
     elif other := launcher.installation(system.environ):
         message = f"it still runs the installation in {other.folder}, since {reason}"
-        return Outcome([], [Finding(PROBLEM, "launcher", message, "Run this again where that can be written.")])
+        return SetUpOutcome([], [Finding(PROBLEM, "launcher", message, "Run this again where that can be written.")])
     if not dry_run:
         changes.write()
-    return Outcome([FileChange(edit.path, edit.action) for edit in changes.edits])
+    return SetUpOutcome([FileChange(edit.path, edit.action) for edit in changes.edits])
 
 
-def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome:
-    outcome, every, in_use = Outcome(), places.every(system, *also), False
+def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOutcome:
+    outcome, every, in_use = SetUpOutcome(), places.every(system, *also), False
     for place in every:
         with _trying(outcome, place):
             if place.project and not os.path.isdir(place.project):
@@ -96,20 +96,20 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> Outcome
     return outcome
 
 
-def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, dry_run: bool) -> Outcome:
+def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, dry_run: bool) -> SetUpOutcome:
     """After the last project, unless a plugin calls it. In a dry run, that project's `edits` are not on disk."""
     every, planned = places.every(system, project), {real_path(edit.path): edit.after or "" for edit in edits}
     files = (path for place in every for path in _files(system, place))
     moved = [each for each in every if each.project and not os.path.isdir(each.project)]
     others = moved or any(is_ours(planned.get(real_path(path), survey.text_of(system, path))) for path in files)
-    if others or _plugin_removals(system, [Place(project)]) or not launcher.installation(system.environ):
-        return Outcome()
+    if others or _plugin_removals(system, [SetUpPlace(project)]) or not launcher.installation(system.environ):
+        return SetUpOutcome()
     if not dry_run:
         home_folder.remove_unused_index(system)
     return _remove(system, _launchers_files(system), dry_run=dry_run)
 
 
-def _plugin_removals(system: System, every: list[Place]) -> list[str]:
+def _plugin_removals(system: System, every: list[SetUpPlace]) -> list[str]:
     seen = [(place.seen_from(system), place.project or os.sep) for place in every]
     sites = [(survey.site_of(each, project, None, user=False), survey.probe(each)) for each, project in seen]
     return sorted({harness.plugin_removal(*each) for each in sites for harness in agents.supported()} - {""})
@@ -121,8 +121,8 @@ def _launchers_files(system: System) -> list[Path]:
     return [*filter(os.path.lexists, (path, records)), *path.parent.glob(f"{path.name}.exe*")]
 
 
-def _remove(system: System, paths: list[Path], *, dry_run: bool) -> Outcome:
-    outcome = Outcome()
+def _remove(system: System, paths: list[Path], *, dry_run: bool) -> SetUpOutcome:
+    outcome = SetUpOutcome()
     for path in sorted(paths):
         try:
             if not dry_run:

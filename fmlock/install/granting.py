@@ -16,7 +16,7 @@ from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
 from fmlock.system.user_folders import profile_folder
 from fmlock.worktrees import location
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 # Several agents ignore a granted folder that is missing, and Gemini CLI does not start. So it must not look disposable.
 _NOTE = "README.txt"
@@ -26,14 +26,14 @@ _NOTE_TEXT = (
 
 
 @define
-class Lacking:
+class MissingGrants:
     """For one agent."""
 
     grants: list[Grant] = field(factory=list)  # those that are now planned
     findings: list[Finding] = field(factory=list)  # about those that cannot be
 
 
-def folders_of(tree: Tree) -> list[str]:
+def folders_of(tree: ProjectCheckout) -> list[str]:
     """Where the project's worktrees go, and where they went before it was renamed. None inside the main checkout."""
     main, *linked = tree.every()
     earlier = filter(location.is_chosen_by_us, (os.path.dirname(each.root) for each in linked))
@@ -41,7 +41,7 @@ def folders_of(tree: Tree) -> list[str]:
     return [each for each in found if not _is_too_wide(main, each)]
 
 
-def _is_too_wide(main: Tree, folder: str) -> bool:
+def _is_too_wide(main: ProjectCheckout, folder: str) -> bool:
     """Does it hold the user's folder, or the project and so perhaps others? A hidden bare repository's is its own."""
     git_dir = main.checkout.common_dir
     is_hub = folder == git_dir or (folder == os.path.dirname(git_dir) and os.path.basename(git_dir).startswith("."))
@@ -50,18 +50,18 @@ def _is_too_wide(main: Tree, folder: str) -> bool:
 
 
 class Granting:
-    def __init__(self, tree: Tree, site: Site, additions: Additions, changes: FileChanges) -> None:
+    def __init__(self, tree: ProjectCheckout, site: Site, additions: Additions, changes: FileChanges) -> None:
         self._system, self._site, self._additions, self._changes = tree.system, site, additions, changes
         self.folders, self._probe = folders_of(tree), survey.probe(tree.system)
         self.missing = not all(map(os.path.isdir, self.folders))
 
-    def plan(self, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
+    def plan(self, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
         notes = [os.path.join(each, _NOTE) for each in self.folders]
         self._additions.withdraw(lambda each: each.value == _NOTE_TEXT and self._additions.path_of(each) not in notes)
         return {harness: self._for_agent(harness) for harness in agents}
 
-    def _for_agent(self, harness: Harness) -> Lacking:
-        additions, lacking = self._additions, Lacking()
+    def _for_agent(self, harness: Harness) -> MissingGrants:
+        additions, lacking = self._additions, MissingGrants()
         grants = harness.grants(self._site, self.folders, self._probe)
         wanted = {each: grant for grant in grants for each in self._parts(harness, grant, lacking)}
         if self.folders and grants:
@@ -71,7 +71,7 @@ class Granting:
         try:
             stale = additions.withdraw(lambda each: each.agent == harness.name and each not in wanted)
         except (Unusable, StateError) as error:
-            return Lacking([], [Finding(WARNING, harness.title, error.fact, "Correct it, and run this again.")])
+            return MissingGrants([], [Finding(WARNING, harness.title, error.fact, "Correct it, and run this again.")])
         for addition, grant in wanted.items():
             try:
                 is_stale = any((each.file, each.keys) == (addition.file, addition.keys) for each in stale)
@@ -83,7 +83,7 @@ class Granting:
         lacking.grants = [each for each in grants if each in changed - failed]
         return lacking
 
-    def _parts(self, harness: Harness, grant: Grant, lacking: Lacking) -> list[Addition]:
+    def _parts(self, harness: Harness, grant: Grant, lacking: MissingGrants) -> list[Addition]:
         own = lookup(self._probe.settings(grant.file), *grant.keys) if grant.keys else None
         is_shared = self._site.is_tracked(grant.file) or TEAM_MARK in survey.text_of(self._system, grant.file)
         if grant.obstacle or is_shared:
@@ -112,20 +112,20 @@ class Granting:
             self._changes.preparations.append(lambda files: files.make_directory(folder))
 
 
-def lacking_in(tree: Tree, agents: Iterable[Harness]) -> dict[Harness, Lacking]:
+def lacking_in(tree: ProjectCheckout, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
     """Changes nothing."""
     system, project, changes = tree.system, tree.home.path, FileChanges(tree.files)
     site = survey.site_of(system, project, tree.checkout, user=False)
     return Granting(tree, site, Additions(system, tree.checkout, project, changes), changes).plan(agents)
 
 
-def given_in(tree: Tree) -> list[Addition]:
+def given_in(tree: ProjectCheckout) -> list[Addition]:
     """The grants that the user has accepted."""
     additions = Additions(tree.system, tree.checkout, tree.home.path, FileChanges(tree.files))
     return [each for each in additions.earlier if each.agent]
 
 
-def lacks_folder(tree: Tree, harness: Harness) -> bool:
+def lacks_folder(tree: ProjectCheckout, harness: Harness) -> bool:
     """Does the agent need a grant to work in the worktrees, which it has not got?"""
     if harness.enters_worktrees:
         return False

@@ -31,7 +31,7 @@ from fmlock.system.machine import System
 from fmlock.tasks import listing
 from fmlock.tasks.cancelling import cancel
 from fmlock.worktrees import placing
-from fmlock.worktrees.tree import LAND_LOCK, Tree
+from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout
 
 
 def why_in_use(home: Home) -> str:
@@ -144,7 +144,7 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
 def remove_scratch(home: Home) -> list[Finding]:
     """The checkout in which landings are checked, unless one is under way. It has copies of files such as `.env`."""
     checkout = Checkout.around(home.files, home.path)
-    if checkout is None or Tree(home, checkout).queue(LAND_LOCK).living():
+    if checkout is None or ProjectCheckout(home, checkout).queue(LAND_LOCK).living():
         return []
     try:
         for scratch in Scratch.existing(home.system, checkout.common_dir):

@@ -26,14 +26,14 @@ _FOLDER_VARIABLES = ("_DIR", "_HOME")
 
 
 @frozen(slots=False)
-class Place:
+class SetUpPlace:
     """`project` is empty for the user's own settings."""
 
     project: str = ""
     variables: dict[str, str] = field(factory=dict)
 
     @classmethod
-    def of(cls, site: Site, files: list[str]) -> "Place":
+    def of(cls, site: Site, files: list[str]) -> "SetUpPlace":
         """With the variables that put any of these files where it is."""
         named = {name: value for name, value in site.environ.items() if name.endswith(_FOLDER_VARIABLES) and value}
         outside = [file for file in files if site.user or not file.startswith(site.in_project(""))]
@@ -58,20 +58,23 @@ def folder(system: System) -> str:
     return os.path.join(os.path.dirname(launcher.path(system.environ)), "places")
 
 
-def recorded(system: System) -> Iterator[Place]:
+def recorded(system: System) -> Iterator[SetUpPlace]:
     with suppress(FmlockError):
         for name in sorted(system.files.names(folder(system))):
             with suppress(ValueError):
-                place = codec.loads(survey.text_of(system, os.path.join(folder(system), name)), Place)
+                place = codec.loads(survey.text_of(system, os.path.join(folder(system), name)), SetUpPlace)
                 if os.path.basename(place.record(system)) == name:  # else it is damaged, and may name anything
                     yield place
 
 
-def every(system: System, *also: str) -> list[Place]:
+def every(system: System, *also: str) -> list[SetUpPlace]:
     """The user's settings first, since the last project takes the index along. Some may hold nothing of fmlock's."""
     known = list(recorded(system))
-    users = [Place(), *(each for each in known if not each.project and each.variables)]
-    folders = [*also, *(entry.path for entry in index.every(index.Frozen(system)))]  # which changes no file
+    users = [SetUpPlace(), *(each for each in known if not each.project and each.variables)]
+    folders = [
+        *also,
+        *(entry.path for entry in index.every(index.SystemWithCachedIndex(system))),
+    ]  # which changes no file
     for seen in (each.seen_from(system) for each in users):
         site, probe = Site(os.sep, True, seen.environ), survey.probe(seen)
         lists = (harness.known_folders(site, probe) for harness in agents.supported())
@@ -82,4 +85,4 @@ def every(system: System, *also: str) -> list[Place]:
         with suppress(FmlockError):  # the main checkout is where `init` was most likely run
             folders += others_of(system, path)
     found = {real_path(each) for each in folders if os.path.isdir(os.path.join(each, FOLDER))}
-    return [*users, *projects, *map(Place, sorted(found - {each.project for each in projects}))]
+    return [*users, *projects, *map(SetUpPlace, sorted(found - {each.project for each in projects}))]

@@ -213,7 +213,7 @@ class Plan:
             if place.is_at(self.site):
                 self.changes.edit(place.record(self._system)).after = None
         if paths:
-            place = places.Place.of(self.site, paths)
+            place = places.SetUpPlace.of(self.site, paths)
             self.changes.edit(place.record(self._system)).after = codec.dumps(place) + "\n"
 
     def carry_out(self) -> None:

@@ -16,13 +16,13 @@ from fmlock.install import git_findings, survey, toml_text
 from fmlock.install.additions import Addition, Additions
 from fmlock.install.changes import FileChanges, Unusable
 from fmlock.install.granting import Granting
-from fmlock.install.setting_up import FileChange, Outcome, SetUp
+from fmlock.install.setting_up import FileChange, SetUp, SetUpOutcome
 from fmlock.recipes import proposing
 from fmlock.settings.parsing import parse
 from fmlock.system import quoting
 from fmlock.system.machine import System
 from fmlock.worktrees import including
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 
 @frozen(slots=False)
@@ -46,7 +46,10 @@ class Proposals:
         self.unguarded: list[Harness] = []  # those that get the user's hooks too
         if (checkout := survey.checkout_of(system, project)) is None or not has_worktrees(self._home):
             return
-        self._tree, self._additions = Tree(self._home, checkout), Additions(system, checkout, project, self._changes)
+        self._tree, self._additions = (
+            ProjectCheckout(self._home, checkout),
+            Additions(system, checkout, project, self._changes),
+        )
         self._plan_settings()
         site = survey.site_of(system, project, checkout, user=False)
         granting = Granting(self._tree, site, self._additions, self._changes)
@@ -116,13 +119,13 @@ class Proposals:
         """Would accepting them put this right?"""
         return finding.message == git_findings.UNSEEN and any(finding.subject == each.title for each in self.unguarded)
 
-    def accept(self) -> Outcome:
+    def accept(self) -> SetUpOutcome:
         """Approves the commands as they were shown, whatever the file holds by now."""
         self._changes.write()
         self._additions.tidy()
         if self._approved and trust.commands(self._approved.settings):
             trust.approve(self._approved)
-        outcome = Outcome([FileChange(edit.path, edit.action) for edit in self._changes.edits])
+        outcome = SetUpOutcome([FileChange(edit.path, edit.action) for edit in self._changes.edits])
         if names := [os.path.relpath(each, self._home.path) for each in self._created]:
             add = quoting.join(["git", "-C", self._home.path, "add", "-f", *names])
             written = f"written to {' and '.join(names)}"

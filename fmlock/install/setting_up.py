@@ -26,7 +26,7 @@ class FileChange:
 
 
 @define
-class Outcome:
+class SetUpOutcome:
     files: list[FileChange] = field(factory=list)
     findings: list[Finding] = field(factory=list)
 
@@ -34,7 +34,7 @@ class Outcome:
     def changed(self) -> list[FileChange]:
         return [each for each in self.files if each.action != "unchanged"]
 
-    def add(self, other: "Outcome") -> None:
+    def add(self, other: "SetUpOutcome") -> None:
         """Only what is news: several places can come to the same file."""
         self.files += [each for each in other.changed if each not in self.files]
         self.findings += [each for each in other.findings if each not in self.findings]
@@ -53,7 +53,7 @@ class SetUp:
 
     def install(
         self, names: Sequence[str], *, mcp: bool = False, firstmate: bool = False, source: str = "", make: bool = True
-    ) -> Outcome:
+    ) -> SetUpOutcome:
         """Without `make`, the folder becomes no project if it is none."""
         plan, folder = self.plan, self._folder
         if os.path.lexists(folder) and not os.path.isdir(folder):
@@ -80,7 +80,7 @@ class SetUp:
 
     def uninstall(
         self, names: Sequence[str] = (), *, only_mcp: bool = False, firstmate: bool = False, force: bool = False
-    ) -> Outcome:
+    ) -> SetUpOutcome:
         plan, folder = self.plan, self._folder
         beside = BesideFirstmate(self._home, plan) if is_set_up(self._home) else None
         if firstmate and not beside:
@@ -151,9 +151,9 @@ class SetUp:
         else:
             self.plan.carry_out()
 
-    def _outcome(self, action: FileAction, beside: BesideFirstmate | None) -> Outcome:
+    def _outcome(self, action: FileAction, beside: BesideFirstmate | None) -> SetUpOutcome:
         files = [FileChange(self._folder, action)] if action != "unchanged" else []
         files += [FileChange(*each) for each in beside.other_changes] if beside else []
         edits = (edit for edit in self.plan.changes.edits if os.path.dirname(edit.path) != places.folder(self._system))
         files += [FileChange(edit.path, edit.action) for edit in edits]
-        return Outcome(files, self.plan.findings)
+        return SetUpOutcome(files, self.plan.findings)

@@ -15,7 +15,7 @@ from fmlock.core.values import DEAD, Snapshot
 from fmlock.errors import Fenced, FmlockError, StateError
 from fmlock.home import Home, index
 from fmlock.keeper import alarm, recovery  # the alarm is loaded only if the settings have one
-from fmlock.keeper.visits import Watchman
+from fmlock.keeper.visits import VisitExpiry
 from fmlock.lock.reading import read_lock
 from fmlock.state import activity, hook_log, pid_files
 from fmlock.system.machine import System
@@ -106,7 +106,7 @@ class Keeper:
     def _watchman(self) -> Callable[[Home], None] | None:
         if not self._is_visit:
             return None
-        return Watchman(self._home, self._snapshot).look
+        return VisitExpiry(self._home, self._snapshot).look
 
     def _settings_stamp(self) -> object:
         try:

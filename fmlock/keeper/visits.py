@@ -65,7 +65,7 @@ def has_work(home: Home, process: ProcessRef | None) -> bool:
     return running or any(each.wake.starter == starter for each in wakes.pending(home))
 
 
-class Watchman:
+class VisitExpiry:
     """The keeper's part."""
 
     def __init__(self, home: Home, snapshot: Snapshot) -> None:

@@ -3,11 +3,13 @@
 from fmlock.core.text import count, one_line, some
 from fmlock.system import quoting
 from fmlock.worktrees import origins
-from fmlock.worktrees.progress import Progress, Remainder
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.progress import BranchProgress, Remainder
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
-def to_land(tree: Tree, remainder: Remainder, *, head: str, source: str, target: str, with_base: bool) -> Remainder:
+def to_land(
+    tree: ProjectCheckout, remainder: Remainder, *, head: str, source: str, target: str, with_base: bool
+) -> Remainder:
     """The remainder, less what the branch has only inherited from `source`, the branch it came from. Raises Stopped."""
     git, tip = tree.git, remainder.tip
     base = git.answer("merge-base", "--fork-point", f"refs/heads/{source}", head, may_say_no=True)
@@ -23,7 +25,7 @@ def to_land(tree: Tree, remainder: Remainder, *, head: str, source: str, target:
     raise Stopped(fact, f"To leave that out, run `{rebase}`. To land it too, add `--with-base`.")
 
 
-def require_own(tree: Tree, remainder: Remainder, *, head: str, branch: str, target: str) -> None:
+def require_own(tree: ProjectCheckout, remainder: Remainder, *, head: str, branch: str, target: str) -> None:
     """Where nobody has named the target: no commits of another line of work, such as a release's, may land with it."""
     git, span = tree.git, (head, f"^{remainder.tip}", f"^{remainder.after or remainder.tip}")
     again = f"Name its target, even if that is {target}: `{tree.fmlock} land --onto BRANCH`."
@@ -53,7 +55,7 @@ def require_own(tree: Tree, remainder: Remainder, *, head: str, branch: str, tar
         raise Stopped(f"it builds on {count(len(foreign), 'commit')} of {other} that {target} lacks", again)
 
 
-def require_unchanged(tree: Tree, progress: Progress, target: str, *, head: str, tip: str) -> None:
+def require_unchanged(tree: ProjectCheckout, progress: BranchProgress, target: str, *, head: str, tip: str) -> None:
     """A rebase of an amended commit would bring only what it adds, and undo what the amendment took out."""
     if not (rewritten := progress.rewritten(tip)):
         return

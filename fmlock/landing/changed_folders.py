@@ -14,7 +14,7 @@ from fmlock.system import folders
 _TICK_NANOSECONDS = 2 * 10**9
 
 
-class Stirred:
+class ChangedFolders:
     """`tracked` are the commit's folders, and `known` their stamps when they were last clean and had been examined."""
 
     def __init__(self, root: str, tracked: Iterable[str], known: Mapping[str, int]) -> None:

@@ -9,16 +9,16 @@ from attrs import frozen
 
 from fmlock.core.text import some
 from fmlock.landing.checks import Check
-from fmlock.landing.scratch_use import Stage
+from fmlock.landing.scratch_use import ScratchUse
 from fmlock.recipes import ecosystems, proposing
 from fmlock.system import quoting
 from fmlock.system.threads import beside
 from fmlock.worktrees import commands
-from fmlock.worktrees.commands import Commands, Failed, Voice
+from fmlock.worktrees.commands import Failed, ProgressOutput, ProjectCommands
 from fmlock.worktrees.isolation import leaks
 from fmlock.worktrees.isolation.environment import Environment
 from fmlock.worktrees.isolation.leaks import NotIsolated
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 _NOT_FOUND = 127
 
@@ -32,16 +32,16 @@ class SetupFailed(Stopped):
 
 
 @frozen(slots=False)
-class Checking:
+class LandingCheck:
     """Of `commit`, which has `branch` on top of `target` and changes these `paths`."""
 
-    stage: Stage
+    stage: ScratchUse
     branch: str
     target: str
     commit: str
     is_rebased: bool
     paths: Sequence[str]
-    voice: Voice
+    voice: ProgressOutput
 
     def run(self, checks: Sequence[Check], if_clear: Future[None]) -> None:
         """Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended well."""
@@ -54,9 +54,9 @@ class Checking:
                 fact = f"the check changed {some(paths)}, so what passed is not what would land"
                 raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
 
-    def _run(self, check: Check, place: Tree) -> None:
+    def _run(self, check: Check, place: ProjectCheckout) -> None:
         settings = check.settings
-        runner = Commands(place, check.project, self.branch, self.voice, self.stage.mark)
+        runner = ProjectCommands(place, check.project, self.branch, self.voice, self.stage.mark)
         try:
             self._require_fitting_dependencies(check, place, runner.environment)
             if settings.worktree_setup:
@@ -77,7 +77,7 @@ class Checking:
             finally:
                 place.system.spawner.end_marked(self.stage.mark)  # a server that any of them left running
 
-    def _tear_down(self, runner: Commands, argv: Sequence[str]) -> None:
+    def _tear_down(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
         """Its failure says nothing of the commits."""
         try:
             if argv and runner.has_run:
@@ -89,7 +89,7 @@ class Checking:
     def _manifests(self) -> list[str]:
         return list(filter(ecosystems.is_manifest, self.paths))
 
-    def _require_fitting_dependencies(self, check: Check, place: Tree, environment: Environment) -> None:
+    def _require_fitting_dependencies(self, check: Check, place: ProjectCheckout, environment: Environment) -> None:
         """Copied dependencies still have what the branch no longer asks for."""
         set_up = check.settings.worktree_setup
         copied = leaks.copied_dependencies(environment, set_up) if set_up else self.stage.not_copied
@@ -98,7 +98,7 @@ class Checking:
             fact = f"it changes {some(self._manifests, 3)}, and the check would get a copy of {name}, installed before"
             raise NotIsolated(fact, _cure(check, place, []))
 
-    def _set_up(self, runner: Commands, argv: Sequence[str], place: Tree) -> None:
+    def _set_up(self, runner: ProjectCommands, argv: Sequence[str], place: ProjectCheckout) -> None:
         try:
             for warning in runner.set_up(argv):
                 self.voice.tell(warning)
@@ -112,13 +112,13 @@ class Checking:
             )
             raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
 
-    def _examine(self, runner: Commands, argv: Sequence[str]) -> None:
+    def _examine(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
         stage = self.stage
         runner.provide_venv(argv)
         has_python = leaks.require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
         stage.note_examined(has_python=has_python)
 
-    def _blame(self, error: Failed, check: Check, place: Tree, environment: Environment) -> Stopped:
+    def _blame(self, error: Failed, check: Check, place: ProjectCheckout, environment: Environment) -> Stopped:
         settings, output = check.settings, _relative(error.output, place)
         programs = environment.lost_programs(settings.land_check)
         lacks = [f"`{each}`" for each in programs] or _missing(check, place, environment)
@@ -138,12 +138,12 @@ class Checking:
         return CheckFailed(error.fact, "\n".join(lines) + ("\n" if lines[2:] else " ") + fix, output=output)
 
 
-def _relative(output: str, place: Tree) -> str:
+def _relative(output: str, place: ProjectCheckout) -> str:
     """A model would try to edit the copy."""
     return output.replace(place.root + os.sep, "")
 
 
-def _missing(check: Check, place: Tree, environment: Environment) -> list[str]:
+def _missing(check: Check, place: ProjectCheckout, environment: Environment) -> list[str]:
     """The dependencies that the user's checkouts have, and the copy lacks."""
     found = [] if environment.own_venv else list(environment.left_out)
     for home in (check.project.home, check.project.main.home):
@@ -154,7 +154,7 @@ def _missing(check: Check, place: Tree, environment: Environment) -> list[str]:
     return list(dict.fromkeys(map(os.path.basename, found)))
 
 
-def _cure(check: Check, place: Tree, programs: list[str]) -> str:
+def _cure(check: Check, place: ProjectCheckout, programs: list[str]) -> str:
     home = check.project.main.home
     trust = f"{check.project.fmlock} trust --home {quoting.quote(home.path)}"
     if set_up := check.settings.worktree_setup:

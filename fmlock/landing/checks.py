@@ -12,16 +12,16 @@ from fmlock.settings.values import Settings
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import commands
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 @frozen(slots=False)
 class Check:
-    project: Tree
+    project: ProjectCheckout
     settings: Settings
 
 
-def required(source: Tree, target: str, *, tip: str, new: str) -> list[Check]:
+def required(source: ProjectCheckout, target: str, *, tip: str, new: str) -> list[Check]:
     """That of the source's project, and of each other whose files change. Raises Stopped."""
     changes = source.git.differences(tip, new)
     checks = []
@@ -34,7 +34,7 @@ def required(source: Tree, target: str, *, tip: str, new: str) -> list[Check]:
     return checks
 
 
-def _require_none_vanished(source: Tree, checks: list[Check], changes: Iterable[str]) -> None:
+def _require_none_vanished(source: ProjectCheckout, checks: list[Check], changes: Iterable[str]) -> None:
     """`git stash -u` and `git clean` take an untracked settings file away, and with it any sign of a project."""
     checked = {source.files.real_path(each.project.home.path) for each in checks}
     folders = {os.path.join(source.root, each) for path in changes for each in lineage(path)[1:]}
@@ -51,11 +51,11 @@ def _require_none_vanished(source: Tree, checks: list[Check], changes: Iterable[
             raise Stopped(fact, hint)
 
 
-def _file(project: Tree) -> str:
+def _file(project: ProjectCheckout) -> str:
     return project.checkout.relative(os.path.join(project.home.path, SETTINGS_FILE)) or SETTINGS_FILE
 
 
-def _committed(project: Tree, commit: str) -> Home:
+def _committed(project: ProjectCheckout, commit: str) -> Home:
     """The project with the settings that this commit has."""
     name, settings = _file(project), Settings()
     if project.git.run("ls-tree", commit, "--", name):
@@ -63,7 +63,7 @@ def _committed(project: Tree, commit: str) -> Home:
     return project.home.afresh(settings)
 
 
-def _proposed(project: Tree, target: str, *, tip: str, new: str) -> Settings | None:
+def _proposed(project: ProjectCheckout, target: str, *, tip: str, new: str) -> Settings | None:
     """Once they had landed, faulty or unapproved settings would stop every later landing, and so their own repair."""
     before, after = _committed(project, tip).settings, _committed(project, new)
     if faults := [each for each in after.settings.problems if each not in before.problems]:
@@ -74,7 +74,7 @@ def _proposed(project: Tree, target: str, *, tip: str, new: str) -> Settings | N
     return after.settings if after.settings.land_check else None
 
 
-def _in_force(project: Tree, target: str, tip: str) -> Settings:
+def _in_force(project: ProjectCheckout, target: str, tip: str) -> Settings:
     """The target's come first."""
     targets = [each.home for each in project.using(target)] or [_committed(project, tip)]
     for home in (*targets, project.main.home, project.home):
@@ -87,7 +87,7 @@ def _in_force(project: Tree, target: str, tip: str) -> Settings:
     return Settings()
 
 
-def _require_approved(project: Tree, home: Home, target: str, purpose: str) -> None:
+def _require_approved(project: ProjectCheckout, home: Home, target: str, purpose: str) -> None:
     try:
         commands.require_approved(project, home, purpose)
     except Stopped as error:

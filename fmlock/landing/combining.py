@@ -8,17 +8,19 @@ from fmlock.errors import GitRefused
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
 from fmlock.landing import pointers
-from fmlock.landing.scratch_use import Stage
+from fmlock.landing.scratch_use import ScratchUse
 from fmlock.system import quoting
 from fmlock.worktrees.progress import Remainder
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 class Conflict(Stopped):
     """The commits do not apply on the target's tip."""
 
 
-def combine(source: Tree, stage: Stage, remainder: Remainder, *, head: str, branch: str, target: str) -> str:
+def combine(
+    source: ProjectCheckout, stage: ScratchUse, remainder: Remainder, *, head: str, branch: str, target: str
+) -> str:
     """The commit that holds both the tip and the remainder. Raises Conflict."""
     tip, after = remainder.tip, remainder.after
     if source.git.contains(head, tip):

@@ -16,18 +16,18 @@ from fmlock.errors import Busy, FmlockError, GitRefused, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.home import Home
 from fmlock.landing import bases, checks, pointers, scratch_use
-from fmlock.landing.checking import Checking
+from fmlock.landing.checking import LandingCheck
 from fmlock.landing.combining import combine
-from fmlock.landing.moving import Move, Overtaken, Unsaved
+from fmlock.landing.moving import BranchMove, Overtaken, Unsaved
 from fmlock.lock import idleness, updates
 from fmlock.lock.refusals import owner_with_condition
 from fmlock.lock.updates import Update
 from fmlock.system import quoting
 from fmlock.system.threads import beside
 from fmlock.worktrees import commands, origins, owners
-from fmlock.worktrees.commands import Voice
-from fmlock.worktrees.progress import Progress, Remainder, Upstream
-from fmlock.worktrees.tree import LAND_LOCK, Stopped, Tree, landing_label
+from fmlock.worktrees.commands import ProgressOutput
+from fmlock.worktrees.progress import BranchProgress, Remainder, Upstream
+from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, Stopped, landing_label
 
 # For a working owner. An agent's shell tool gives up after two minutes, while a task can wait at no cost.
 OWNER_SECONDS, OWNER_SECONDS_AS_TASK = 60.0, 1800.0
@@ -54,7 +54,14 @@ class _GiveWay(Exception):
 
 class Landing:
     def __init__(
-        self, tree: Tree, caller: Caller, *, onto: str | None, with_base: bool, wait: float | None, voice: Voice
+        self,
+        tree: ProjectCheckout,
+        caller: Caller,
+        *,
+        onto: str | None,
+        with_base: bool,
+        wait: float | None,
+        voice: ProgressOutput,
     ) -> None:
         self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
         self._branch = tree.git.branch()
@@ -87,8 +94,8 @@ class Landing:
         name = [self._branch] * (anywhere or not self._tree.is_current)
         return f"{self._tree.fmlock} {quoting.join(['land', *name, *self._options])}"
 
-    def _moving(self, tree: Tree, update: Update) -> Move:
-        return Move(tree, update, self._caller, self._starter)
+    def _moving(self, tree: ProjectCheckout, update: Update) -> BranchMove:
+        return BranchMove(tree, update, self._caller, self._starter)
 
     def _require_ready(self) -> str:
         """Returns the target."""
@@ -140,12 +147,12 @@ class Landing:
             raise Stopped(fact, f"Name one: `{tree.fmlock} land --onto BRANCH`.")
         return target
 
-    def _mend(self, tree: Tree) -> None:
+    def _mend(self, tree: ProjectCheckout) -> None:
         """After a landing that was killed there."""
         if tree.files.info(tree.state.update_plan):
             updates.settle(tree.home)
 
-    def _land(self, opened: scratch_use.Stage) -> Landed:
+    def _land(self, opened: scratch_use.ScratchUse) -> Landed:
         target = self._target
         for _ in range(_CHECKS):
             try:
@@ -155,14 +162,14 @@ class Landing:
         fact = f"{self._branch} did not land: {target} moved during each of {_CHECKS} checks"
         raise Busy(fact, f"Run `{self._again()}` again.")
 
-    def _attempt(self, opened: scratch_use.Stage) -> Landed:
+    def _attempt(self, opened: scratch_use.ScratchUse) -> Landed:
         """On the tip as it is now. Raises Overtaken."""
         tree, branch, target, head = self._tree, self._branch, self._target, self._head
         for each in tree.using(target, all_of_them=True):
             self._mend(each)
         if not (tip := tree.git.tip(target)):
             raise Stopped(f"{target} was deleted meanwhile", "Bring it back, or name another with --onto.")
-        progress = Progress(tree, branch, head)
+        progress = BranchProgress(tree, branch, head)
         remainder = progress.towards(tip)
         best = progress.or_upstream(remainder, Upstream.of(tree, target))
         self._require_committed()
@@ -190,21 +197,21 @@ class Landing:
             landed.warnings += self._move(Update(target, tip, new, source=branch))
         return landed
 
-    def _already_landed(self, progress: Progress, found: Remainder, tip: str) -> Landed:
+    def _already_landed(self, progress: BranchProgress, found: Remainder, tip: str) -> Landed:
         if not (progress.has_delivered(found.tip) or (found.after and found.after != origins.read(self._tree).start)):
             raise Stopped(f"it has no commit that {found.upstream or self._target} lacks", "Commit your work.")
         if not progress.last_landing(found.tip) or found.after:
             origins.note_attempt(self._tree, self._branch, head=self._head, result=found.tip, landed=found.after)
         return Landed(self._branch, self._target, tip, tip, upstream=found.upstream)
 
-    def _check(self, opened: scratch_use.Stage, landed: Landed) -> None:
+    def _check(self, opened: scratch_use.ScratchUse, landed: Landed) -> None:
         tree, target, tip, new = self._tree, landed.target, landed.old, landed.new
         changes = tree.git.compare(tip, new)
         landed.files = list(changes)
         pointers.require_published(tree, changes)
         if not (required := checks.required(tree, target, tip=tip, new=new)):
             return
-        checking = Checking(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
+        checking = LandingCheck(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
         checking.run(required, if_clear=beside(self._look_ahead, Update(target, tip, new)))
         landed.check = "; ".join(commands.shown(each.settings.land_check) for each in required)
         if opened.sparse:
@@ -260,7 +267,7 @@ class Landing:
         if not self._tree.git.contains(self._tree.git.tip(self._branch) or self._target, self._head):
             raise Stopped("it was rewritten while it waited", "See that it is as you want it.")
 
-    def _out_of_patience(self, move: Move) -> Busy:
+    def _out_of_patience(self, move: BranchMove) -> Busy:
         caller, fmlock = self._caller, self._tree.fmlock
         whose, why = (f" of {obstacle[0].path}", _why(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
         fact = f"{self._branch} did not land: after {duration(self._patience)} the owner{whose} is still working{why}"

@@ -24,7 +24,7 @@ from fmlock.sessions import assignees
 from fmlock.system import quoting
 from fmlock.system.files import folded
 from fmlock.worktrees import owners
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 _INDEX_SECONDS = 3.0
 
@@ -37,10 +37,10 @@ class Overtaken(Exception):
     """The branch has moved, or its checkout has left it."""
 
 
-class Move:
+class BranchMove:
     """Of a branch that is checked out in `tree`. `starter` is the key of a session whose task this is."""
 
-    def __init__(self, tree: Tree, update: Update, caller: Caller, starter: str) -> None:
+    def __init__(self, tree: ProjectCheckout, update: Update, caller: Caller, starter: str) -> None:
         self._tree, self._update, self._caller, self._starter = tree, update, caller, starter
         self.changes = tree.git.compare(update.old, update.new)
         self.warnings: list[str] = []
@@ -122,7 +122,7 @@ class Move:
             self.warnings.append(f"A submodule did not follow: {trouble}. Before any commit there, run `{update}`.")
         self.warnings += pointers.left_to_the_user(self._tree, self.changes)
 
-    def _carry_out(self, updating: updates.Updating) -> None:
+    def _carry_out(self, updating: updates.UpdateLock) -> None:
         tree, update = self._tree, self._update
         spare = ("-q", "--no-overwrite-ignore")
         if tree.git.contains(update.new, update.old):
@@ -144,7 +144,7 @@ class Move:
                 raise Overtaken
 
 
-def _blocking(tree: Tree, changes: Mapping[str, Change]) -> set[str]:
+def _blocking(tree: ProjectCheckout, changes: Mapping[str, Change]) -> set[str]:
     """The files that these changes would overwrite. Git refuses most itself, but brings back one that was deleted."""
     plain = [path for path, each in changes.items() if not each.old_mode == each.new_mode == SUBMODULE_MODE]
     found = {*tree.unsaved(plain)} & {*plain} if plain else set()

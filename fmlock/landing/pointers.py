@@ -6,19 +6,19 @@ from fmlock.git import submodules
 from fmlock.git.repository import SUBMODULE_MODE, Change, Git
 from fmlock.git.submodules import Pointer
 from fmlock.system import quoting
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
-def update_command(tree: Tree) -> str:
+def update_command(tree: ProjectCheckout) -> str:
     return quoting.join(["git", "-C", tree.root, "submodule", "update", "--recursive"])
 
 
-def _clones(tree: Tree, path: str) -> list[Git]:
+def _clones(tree: ProjectCheckout, path: str) -> list[Git]:
     """Of one submodule, in every checkout that has filled it."""
     return [found for each in (tree, *tree.every()) if (found := submodules.filled(each.git, tree.files, path))]
 
 
-def require_published(tree: Tree, changes: Mapping[str, Change], above: str = "") -> None:
+def require_published(tree: ProjectCheckout, changes: Mapping[str, Change], above: str = "") -> None:
     """A commit that was made in one checkout's clone of a submodule is in no other, and no fresh clone could get it."""
     for path, change in ((above + path, each) for path, each in changes.items() if each.new_mode == SUBMODULE_MODE):
         if not (clones := _clones(tree, path)):
@@ -34,7 +34,7 @@ def require_published(tree: Tree, changes: Mapping[str, Change], above: str = ""
             require_published(tree, clone.compare(change.old, change.new), f"{path}/")
 
 
-def to_follow(tree: Tree, changes: Mapping[str, Change]) -> Iterator[Pointer]:
+def to_follow(tree: ProjectCheckout, changes: Mapping[str, Change]) -> Iterator[Pointer]:
     """The tree's filled submodules that have yet to move, once each has its new commit. Raises Stopped."""
     for each in submodules.moved(tree.git, tree.files, changes):
         if not submodules.obtain(each.git, each.new, _clones(tree, each.path)):
@@ -49,7 +49,7 @@ def to_follow(tree: Tree, changes: Mapping[str, Change]) -> Iterator[Pointer]:
             )
 
 
-def behind(tree: Tree, paths: Sequence[str]) -> list[str]:
+def behind(tree: ProjectCheckout, paths: Sequence[str]) -> list[str]:
     """Those that are submodules at an earlier commit than their pointers, as a rebase or a pull leaves them."""
     found = []
     for path in paths:
@@ -60,7 +60,7 @@ def behind(tree: Tree, paths: Sequence[str]) -> list[str]:
     return found
 
 
-def left_to_the_user(tree: Tree, changes: Mapping[str, Change]) -> Sequence[str]:
+def left_to_the_user(tree: ProjectCheckout, changes: Mapping[str, Change]) -> Sequence[str]:
     """Git itself neither fills a new submodule nor deletes one that is dropped."""
     notes = []
     for path, change in changes.items():

@@ -16,7 +16,7 @@ from fmlock.system import folders
 from fmlock.system.files import lineage
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 _RECORD, _IN_USE, _LITTER = "record", "in-use", "litter-"
 # Tools look for these in each folder above the one where they run.
@@ -26,7 +26,7 @@ _ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
 
 
 @frozen(slots=False)
-class Record:
+class ScratchRecord:
     repository: str  # its git folder
     checked: str = ""  # the commit that was last set up here
     commands: str = ""  # a hash of the set-ups and checks that ran on it
@@ -77,7 +77,7 @@ class Scratch:
         return [cls(system, each) for each in places if os.path.isdir(each)]
 
     @classmethod
-    def of(cls, tree: Tree) -> "Scratch":
+    def of(cls, tree: ProjectCheckout) -> "Scratch":
         """Makes the folder if need be. Raises Stopped."""
         system, roots = tree.system, [each.root for each in tree.every()]
         stores = [each for each in _stores(system) if not any(is_within(each, root) for root in roots)]
@@ -91,12 +91,14 @@ class Scratch:
                     return cls(system, folder)
         raise Stopped("there is no folder outside the project to check it in", "Set XDG_STATE_HOME to one.")
 
-    def read(self) -> Record | None:
+    def read(self) -> ScratchRecord | None:
         with suppress(ValueError, TypeError):
-            return Record(**json.loads(self._files.read(os.path.join(self.folder, _RECORD), _RECORD_BYTES) or b""))
+            return ScratchRecord(
+                **json.loads(self._files.read(os.path.join(self.folder, _RECORD), _RECORD_BYTES) or b"")
+            )
         return None
 
-    def write(self, record: Record) -> None:
+    def write(self, record: ScratchRecord) -> None:
         self._files.publish(
             os.path.join(self.folder, _RECORD), json.dumps(asdict(record, recurse=False)).encode(), durable=False
         )
@@ -106,7 +108,7 @@ class Scratch:
         record = self.read()
         if record is None or self._files.info(self._in_use):
             self.clear()
-            record = Record(common_dir)
+            record = ScratchRecord(common_dir)
             self.write(record)
         self._files.touch(os.path.join(self.folder, _RECORD))
         self._files.draft(self._in_use, b"", sync=False)

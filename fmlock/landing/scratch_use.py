@@ -18,23 +18,23 @@ from fmlock.git import locks, submodules
 from fmlock.git.checkout import as_pattern
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
-from fmlock.landing.changed_folders import Stirred
-from fmlock.landing.scratch import Record, Scratch
+from fmlock.landing.changed_folders import ChangedFolders
+from fmlock.landing.scratch import Scratch, ScratchRecord
 from fmlock.recipes import ecosystems
-from fmlock.recipes.scripts import Reach
+from fmlock.recipes.scripts import CalledScripts
 from fmlock.system import folders
 from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK
 from fmlock.system.threads import beside
 from fmlock.worktrees import including
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 T = TypeVar("T")
 _SPARSE_BYTES = 1 << 22
 
 
-class Stage:
-    def __init__(self, source: Tree, target: str) -> None:
+class ScratchUse:
+    def __init__(self, source: ProjectCheckout, target: str) -> None:
         self._source = source
         self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
@@ -77,7 +77,7 @@ class Stage:
         texts = (os.fsdecode(main.files.read(path, _SPARSE_BYTES) or b"") for path in paths)
         return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
-    def _to_copy(self, changes: Sequence[str]) -> dict[str, Tree]:
+    def _to_copy(self, changes: Sequence[str]) -> dict[str, ProjectCheckout]:
         """The included files. Dependencies from before a manifest changed may hold what it has dropped."""
         found = self._included.result()
         if not any(map(ecosystems.is_manifest, changes)):
@@ -98,17 +98,17 @@ class Stage:
             self._scratch.clear()
         return work()
 
-    def lay_out(self, commit: str, *, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
+    def lay_out(self, commit: str, *, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> ProjectCheckout:
         """Makes the checkout as a fresh clone of the commit, with the included files and what the settings keep.
 
         `changes` are the paths that the landing changes, and `commands` the set-ups and checks that will run.
         """
         return self.warm_or_cold(lambda: self._lay_out(commit, changes, commands))
 
-    def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> Tree:
+    def _lay_out(self, commit: str, changes: Sequence[str], commands: Sequence[Sequence[str]]) -> ProjectCheckout:
         source, mirror = self._source, self.mirror
-        last = self._scratch.read() or Record("")
-        self._record = Record(source.checkout.common_dir, commit, short_hash(repr(commands)), last.has_python)
+        last = self._scratch.read() or ScratchRecord("")
+        self._record = ScratchRecord(source.checkout.common_dir, commit, short_hash(repr(commands)), last.has_python)
         self._scratch.write(self._record)
         tracked = beside(source.git.folders, commit)
         mirror.show(commit, also=changes)
@@ -121,7 +121,7 @@ class Stage:
         )
         self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
         # What is spared may lie anywhere, and changes within.
-        self._stirred = Stirred(mirror.root, folder_list, {} if self._spared else last.stamps)
+        self._stirred = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
         opening = beside(mirror.open_to_others)
         try:
             entries = list(self._stirred.entries())
@@ -144,7 +144,7 @@ class Stage:
         if not (patterns := source.main.home.settings.land_keep or source.home.settings.land_keep):
             return []
         folder = source.at(self.mirror.checkout).home.path
-        scripts = {name for argv in commands if argv for name in Reach(folder, argv).files}
+        scripts = {name for argv in commands if argv for name in CalledScripts(folder, argv).files}
         if any(ecosystems.is_manifest(path) or os.path.basename(path) in scripts for path in changes):
             return []
         if "D" not in changes.values():
@@ -216,8 +216,8 @@ def _freshen(root: str, changed: Iterable[str]) -> None:
 
 
 @contextmanager
-def opened(source: Tree, target: str) -> Iterator[Stage]:
-    stage, is_whole = Stage(source, target), True
+def opened(source: ProjectCheckout, target: str) -> Iterator[ScratchUse]:
+    stage, is_whole = ScratchUse(source, target), True
     try:
         yield stage
     except KeyboardInterrupt:  # Python has killed the git that it was waiting for

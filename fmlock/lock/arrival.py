@@ -18,7 +18,7 @@ from fmlock.git.checkout import Checkout
 from fmlock.home import Home, LockedHome
 from fmlock.lock import queue, updates
 from fmlock.lock.fence import fenced
-from fmlock.saves.commits import Saves, Work
+from fmlock.saves.commits import Saves, UncommittedWork
 from fmlock.state import activity, receipts, store
 from fmlock.state.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause, History, by_author
 from fmlock.system.own_command import typed_command
@@ -105,7 +105,9 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
     return arrival
 
 
-def _compare(saves: Saves, work: Work, history: History, arrival: Arrival, key: str) -> tuple[list[str], History]:
+def _compare(
+    saves: Saves, work: UncommittedWork, history: History, arrival: Arrival, key: str
+) -> tuple[list[str], History]:
     """Whose the uncommitted files are, and what has changed since the session with this key left."""
     touched = _changed(saves, history.tree, work) if history.authors and work.paths else None
     last = (arrival.previous, arrival.name)
@@ -124,7 +126,7 @@ def _compare(saves: Saves, work: Work, history: History, arrival: Arrival, key: 
     return lines, evolve(history, authors=by_author(dict(list(authors.items())[:_AUTHORS])))
 
 
-def _changed(saves: Saves, tree: str, work: Work) -> dict[str, str] | None:
+def _changed(saves: Saves, tree: str, work: UncommittedWork) -> dict[str, str] | None:
     """None if git has pruned that tree."""
     try:
         return saves.differences(tree, work.tree)
@@ -137,7 +139,7 @@ def _left_by(history: History, key: str) -> tuple[str, str]:
     return next(((tree, started) for each, tree, started in history.left if each == key), ("", ""))
 
 
-def _remember(home: LockedHome, history: History, arrival: Arrival, work: Work | None, key: str) -> None:
+def _remember(home: LockedHome, history: History, arrival: Arrival, work: UncommittedWork | None, key: str) -> None:
     left = [each for each in history.left if each[0] not in (key, arrival.previous)][-_SESSIONS:]
     # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""

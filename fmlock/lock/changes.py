@@ -20,7 +20,7 @@ from fmlock.core.lockfiles import (
     Change,
     LockView,
 )
-from fmlock.core.ownership import UNDER_COMMAND, Decision, Grant
+from fmlock.core.ownership import UNDER_COMMAND, Acquisition, Decision
 from fmlock.core.values import DEAD, Binding, Snapshot
 from fmlock.errors import Busy, FmlockError, NotOwner, StateError
 from fmlock.home import Home, LockedHome, index
@@ -74,11 +74,11 @@ class Changes:
         visit: bool,
         movable: bool,
         in_turn: bool,
-    ) -> Grant:
+    ) -> Acquisition:
         if caller.anchor is None:
             decision = self._judge(caller)
             if decision.rule is UNDER_COMMAND and (snapshot := decision.snapshot):
-                return Grant(snapshot.anchor.pid, snapshot)
+                return Acquisition(snapshot.anchor.pid, snapshot)
             raise unidentified(caller)
         refusal: FmlockError | None = None
         grant = None
@@ -102,7 +102,7 @@ class Changes:
 
     def _take_turn(
         self, held: LockedHome, decision: Decision, *, in_turn: bool, visit: bool
-    ) -> tuple[Decision, Grant | None]:
+    ) -> tuple[Decision, Acquisition | None]:
         """Move the home if the request calls for that, to the first in the queue or to the caller."""
         view, caller, grant = decision.view, decision.caller, None
         action = policy.at_request(decision, owner := idleness.OwnerFacts(held, view), in_turn=in_turn).action
@@ -120,14 +120,14 @@ class Changes:
                 if sleeper and (begun := self._succession.begun) and sleeper.is_of(begun.life, begun.session):
                     self._succession.begun = None
 
-    def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Grant:
+    def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Acquisition:
         view, caller = decision.view, decision.caller
         if decision.may_acquire:
             self._succession.require_fit(caller)
         elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
             self.log_legacy(view)
             if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
-                return Grant(view.pid, None)
+                return Acquisition(view.pid, None)
         elif view.tenured:
             if not movable:
                 turns.pin(held, view.tenured)
@@ -136,7 +136,7 @@ class Changes:
         movable = movable and not decision.is_owner  # another program's lock was taken by a plain request
         return self._succession.begin_tenure(view, caller, WAS_FREE, detail=detail, visitor=visit, movable=movable)
 
-    def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Grant:
+    def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Acquisition:
         old = binding
         if decision.has_new_id:
             binding = evolve(binding, session=decision.caller.session)
@@ -149,7 +149,7 @@ class Changes:
             keeper.vouch(held, binding)
         else:
             writing.roll_forward(held, decision.view)
-        return Grant(binding.anchor.pid, binding.snapshot())
+        return Acquisition(binding.anchor.pid, binding.snapshot())
 
     def snapshot(self, caller: Caller) -> Snapshot:
         with self._home.mutex():
@@ -199,7 +199,7 @@ class Changes:
                 writing.leave_bare_pid(held, view)
                 index.note(held, None)
 
-    def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Grant:
+    def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Acquisition:
         if successor and successor.anchor is None:
             raise unidentified(successor)
         with self._exclusive() as held:
@@ -218,9 +218,9 @@ class Changes:
             if successor:
                 return self._succession.begin_tenure(view, successor, BY_TAKEOVER, detail=reason, movable=True)
             self._free(held, view, FORCED, detail=reason)
-            return Grant(0, None)
+            return Acquisition(0, None)
 
-    def take_from_idle(self, successor: Caller, reason: str) -> Grant:
+    def take_from_idle(self, successor: Caller, reason: str) -> Acquisition:
         with self._exclusive() as held:
             if grant := self._succession.move(view := read_lock(held), successor, BY_TAKEOVER, reason=reason):
                 return grant

@@ -88,7 +88,7 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
     return ""
 
 
-def _is_its(entry: index.Entry, owner: Binding) -> bool:
+def _is_its(entry: index.IndexEntry, owner: Binding) -> bool:
     return owner.proven or entry.session == owner.session
 
 

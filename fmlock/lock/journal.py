@@ -14,7 +14,7 @@ from fmlock.system import logs
 
 
 @frozen(slots=False)
-class Entry(Stored):
+class JournalEntry(Stored):
     at: float
     event: Change
     generation: int = 0
@@ -43,22 +43,22 @@ def _is_callers(process: ProcessRef | None, session: str, caller: Caller) -> boo
     return process is not None and process.is_same(caller.anchor) and (not caller.shared or session == caller.session)
 
 
-def write(home: Home, entry: Entry) -> None:
+def write(home: Home, entry: JournalEntry) -> None:
     with suppress(StateError):  # the change that it describes has happened, and must not be reported as failed
         logs.append_line(home.files, home.state.journal, evolve(entry, detail=entry.detail[:500]).to_json())
 
 
-def read(home: Home, pid: int | None = None) -> list[Entry]:
+def read(home: Home, pid: int | None = None) -> list[JournalEntry]:
     """Oldest first, without the lines that a crash or a full disk tore. With `pid`, only those that name it."""
     entries, naming = [], b"" if pid is None else b'"pid": %d,' % pid
     for line in logs.read_end(home.files, home.state.journal, 4 * logs.PART_BYTES, b"\n").splitlines():
         if naming in line:
             with suppress(ValueError):
-                entries.append(Entry.from_json(line))
+                entries.append(JournalEntry.from_json(line))
     return entries
 
 
-def recall(home: Home, pid: int | None = None) -> list[Entry]:
+def recall(home: Home, pid: int | None = None) -> list[JournalEntry]:
     """Like `read`, for a caller that can do without."""
     try:
         return read(home, pid)

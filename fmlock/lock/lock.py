@@ -19,7 +19,7 @@ from functools import cached_property
 from fmlock.core import policy
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LEGACY, LockView
-from fmlock.core.ownership import Claim, Decision, Grant, decide
+from fmlock.core.ownership import Acquisition, Claim, Decision, decide
 from fmlock.core.values import EXEC, Snapshot
 from fmlock.errors import Busy, FmlockError, StateError
 from fmlock.home import Home, LockedHome, index
@@ -74,7 +74,7 @@ class Lock:
         visit: bool = False,
         movable: bool = False,
         in_turn: bool = False,
-    ) -> Grant:
+    ) -> Acquisition:
         """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only.
 
         With `visit` the caller becomes a visitor. A visitor that acquires without it stays.
@@ -87,7 +87,7 @@ class Lock:
             snapshot = decision.snapshot if settled else None
             is_as_wanted = snapshot and (visit or not snapshot.visitor) and is_mirrored(self.home, snapshot)
             if snapshot and is_as_wanted and (movable or self._pin(snapshot)):
-                return Grant(snapshot.anchor.pid, snapshot)
+                return Acquisition(snapshot.anchor.pid, snapshot)
         wait = self.patience(caller, wait)
         grant = self._changes().acquire(
             caller, inherits, upgrade=upgrade, wait=wait, visit=visit, movable=movable, in_turn=in_turn
@@ -193,11 +193,11 @@ class Lock:
         """Leave firstmate's scripts a bare pid, so that a live owner stays theirs."""
         self._changes().hand_back()
 
-    def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Grant:
+    def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Acquisition:
         """`shown` is the lock that the person agreed to displace, or None if it was unreadable."""
         return self._changes().displace(successor, shown, reason)
 
-    def take_from_idle(self, successor: Caller, reason: str) -> Grant:
+    def take_from_idle(self, successor: Caller, reason: str) -> Acquisition:
         """A person's too, but only while the owner is idle."""
         return self._changes().take_from_idle(successor, reason)
 

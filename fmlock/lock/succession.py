@@ -6,7 +6,7 @@ from attrs import evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import ACQUIRED, TAKEN_OVER, Change, LockView
-from fmlock.core.ownership import Grant
+from fmlock.core.ownership import Acquisition
 from fmlock.core.text import one_line
 from fmlock.core.values import DEAD, Binding, ProcessRef, Snapshot, Tenure
 from fmlock.errors import Busy, Leased, StateError
@@ -30,7 +30,7 @@ class Succession:
         if store.read(held).queue and (first := idleness.next_owner(held, view := read_lock(held))):
             self.pass_to(view, first, None)
 
-    def pass_to(self, view: LockView, first: Ticket, asker: Caller | None) -> Grant | None:
+    def pass_to(self, view: LockView, first: Ticket, asker: Caller | None) -> Acquisition | None:
         """Give the home to the first in the queue. None if its owner is working after all."""
         successor = asker if asker and first.is_of(asker.life, asker.session) else queue.successor(self._held, first)
         if successor is None:
@@ -45,7 +45,7 @@ class Succession:
         *,
         visitor: bool = False,
         reason: str = "",
-    ) -> Grant | None:
+    ) -> Acquisition | None:
         """From an owner that is dead or idle. None if it is working after all."""
         self.require_fit(successor)
         is_live, is_asked = view.liveness != DEAD, cause == BY_TAKEOVER
@@ -75,7 +75,7 @@ class Succession:
         detail: str,
         movable: bool,
         visitor: bool = False,
-    ) -> Grant:
+    ) -> Acquisition:
         held, change = self._held, TAKEN_OVER if cause == BY_TAKEOVER else ACQUIRED
         if self._sweep and _anchor(caller).pid != view.pid:
             raise self._sweep
@@ -114,7 +114,7 @@ class Succession:
         note(self._home, change, caller, generation, detail=detail, old=view)
         git_clean_guard.provide(held)
         keeper.start(held, binding.snapshot())
-        return Grant(binding.anchor.pid, binding.snapshot(), fresh=True)
+        return Acquisition(binding.anchor.pid, binding.snapshot(), fresh=True)
 
 
 def _last_nonces(view: LockView) -> list[str]:
@@ -140,7 +140,7 @@ def note(
     pid: int = 0,
 ) -> None:
     """Puts a change in the journal."""
-    entry = journal.Entry(home.system.now(), event, number, harness=who.harness, session=who.session)
+    entry = journal.JournalEntry(home.system.now(), event, number, harness=who.harness, session=who.session)
     if old and old.liveness != DEAD and old.pid:
         displaced = old.binding.anchor if old.binding else home.system.processes.ref(old.pid)
         entry = evolve(entry, displaced=displaced, displaced_session=old.binding.session if old.binding else "")

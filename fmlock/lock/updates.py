@@ -36,7 +36,7 @@ class Update(Stored):
     trouble: str = ""  # why it could not be undone
 
 
-class Updating:
+class UpdateLock:
     """The held update lock."""
 
     def __init__(self, home: Home, checkout: Checkout, keep: Sequence[int]) -> None:
@@ -100,14 +100,14 @@ class Updating:
 
 
 @contextmanager
-def hold(home: Home, checkout: Checkout) -> Iterator[Updating]:
+def hold(home: Home, checkout: Checkout) -> Iterator[UpdateLock]:
     """`home` is in that checkout. Raises Busy."""
     system, state = home.system, StateDir.of_checkout(checkout.git_dir)
     system.files.make_directory(state.root, parents=False)
     for _ in system.tries(WAIT_SECONDS, 0.02, first_pause=0.002):
         if lock := system.locks.try_lock(state.update_lock):
             try:
-                (updating := Updating(home, checkout, [lock.descriptor] * system.locks.advisory)).mend()
+                (updating := UpdateLock(home, checkout, [lock.descriptor] * system.locks.advisory)).mend()
                 yield updating
                 return
             finally:

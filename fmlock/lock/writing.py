@@ -4,7 +4,17 @@ import os
 
 from attrs import evolve
 
-from fmlock.core.lockfiles import DAMAGED, FORMAT, RELEASED, Change, LockRecord, LockView, Mirrors, Site, mirrors_of
+from fmlock.core.lockfiles import (
+    DAMAGED,
+    FORMAT,
+    RELEASED,
+    Change,
+    LockRecord,
+    LockView,
+    Mirrors,
+    StateSite,
+    mirrors_of,
+)
 from fmlock.core.values import DEAD, Binding
 from fmlock.errors import StateError
 from fmlock.firstmate import claim
@@ -60,7 +70,7 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
     _follow(home, view.record, view.mirrors)
 
 
-def _is_outdated(view: LockView, site: Site) -> bool:
+def _is_outdated(view: LockView, site: StateSite) -> bool:
     """The boot on record shows whose disk this is (see `by_disk`). Neither a sandbox nor a later boot rubs it out."""
     old = view.record and view.record.site
     unmoved = old and (old.path, old.identity.partition(":")[2]) == (site.path, site.identity.partition(":")[2])

@@ -68,7 +68,7 @@ class Request:
         task = launching.start(home, caller, job, name=name, event=policy.at_mcp_watch)
         return {"task": task, "message": "End your turn: the result will reach you, so do not poll."}
 
-    def note(self, text: str, session_id: str | None, project: str | None) -> notes.Receipt:
+    def note(self, text: str, session_id: str | None, project: str | None) -> notes.SentNote:
         # Models fill optional arguments with empty text.
         home, origin = self._target(project) if project else (self._home, None)
         host = find_host(home, self._meta)

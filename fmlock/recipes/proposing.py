@@ -12,7 +12,7 @@ from attrs import frozen
 
 from fmlock.git.repository import Git
 from fmlock.recipes import local_files, node, python, shell, workspaces
-from fmlock.recipes.scripts import Reach
+from fmlock.recipes.scripts import CalledScripts
 from fmlock.recipes.sources import ASIDE, Folder, Sources, table
 from fmlock.recipes.tools import ECOSYSTEMS, NODE, PIP, PYTHON, RUST, UV, Ecosystem, Steps
 
@@ -126,7 +126,7 @@ def _with_make(here: Folder, checks: list[tuple[Ecosystem, str]]) -> list[str]:
     makefile = next(filter(here.has, _MAKEFILES), "")
     if not makefile or not _TEST_RULE.search(here.text(makefile)):
         return usual
-    text = Reach(here.full_path, ["make", "test"]).text
+    text = CalledScripts(here.full_path, ["make", "test"]).text
     if node.WATCHES.search(text) or _MAKE_WATCHES.search(text) or (usual and _MAKE_NEEDS_MORE.search(text)):
         return usual
     here.use(makefile)

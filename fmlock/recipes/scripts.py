@@ -32,7 +32,7 @@ def text_in(path: str) -> str:
     return ""
 
 
-class Reach:
+class CalledScripts:
     """`text` is the command with all that it calls, and `files` are the names of the files that hold those parts."""
 
     def __init__(self, folder: str, argv: Sequence[str]) -> None:

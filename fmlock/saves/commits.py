@@ -31,7 +31,7 @@ _QUIET = NO_HOOKS | {"core.splitIndex": "false"}
 
 
 @frozen(slots=False)
-class Work:
+class UncommittedWork:
     """A checkout at one moment. Paths are from its top."""
 
     head: str  # empty before the first commit
@@ -77,7 +77,7 @@ class Saves:
         inside = is_within(folder, os.path.normpath(os.path.join(self.checkout.root, self._folder)))
         return inside and not self._homes.is_other(folder)
 
-    def gather(self, also: Sequence[str] = ()) -> Work:
+    def gather(self, also: Sequence[str] = ()) -> UncommittedWork:
         """Writes the objects, and no ref. The files in `also` are read even if git calls them unchanged."""
         if sys.platform != "win32" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
             raise GitRefused("root would leave files in .git that the repository's owner could not use")
@@ -86,7 +86,7 @@ class Saves:
         # A path can be listed twice: removed from the index, and untracked.
         paths, head = tuple(dict.fromkeys([*(line[3:].rstrip("/") for line in lines), *also])), self._head()
         if not paths:
-            return Work(head, head)
+            return UncommittedWork(head, head)
         skipped = self._unsavable(paths, {line[3:] for line in lines if line[0] == "?"})
         with self._scratch_index() as index:
             git = self.git.using(GIT_INDEX_FILE=index)
@@ -94,7 +94,9 @@ class Saves:
             self._put(git, [path for path in paths if path not in skipped])
             tree = git.answer("write-tree")
         differs = any(line[0] in "AMT" and line[1] in "MDT" for line in lines)
-        return Work(head, tree, paths, skipped=tuple(skipped.items()), staged=self._staged() if differs else "")
+        return UncommittedWork(
+            head, tree, paths, skipped=tuple(skipped.items()), staged=self._staged() if differs else ""
+        )
 
     def _put(self, git: Git, paths: list[str]) -> None:
         kinds = {path: self._kind(path) for path in paths}
@@ -112,7 +114,7 @@ class Saves:
     def _mode(self, path: str) -> str:
         return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
 
-    def has_news(self, work: Work) -> bool:
+    def has_news(self, work: UncommittedWork) -> bool:
         """Is there anything to keep?"""
         return bool(work.staged or self.differences(work.head, work.tree))
 
@@ -171,7 +173,7 @@ class Saves:
             return self.git.using(GIT_INDEX_FILE=index).answer("write-tree")
         return ""
 
-    def keep(self, work: Work, title: str) -> Save:
+    def keep(self, work: UncommittedWork, title: str) -> Save:
         """The newest save serves again if it holds the same. Those past the limits go."""
         saves, now = self.listed(everywhere=True), self._home.system.now()
         own = [each for each in saves if each.ref.startswith(self._prefix)]

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from fmlock.agents import by_name, current_caller, nearest_caller, recognise
 from fmlock.core.identity import POOL, SERVER, Caller, find_run
-from fmlock.core.values import Place, Process, is_session_id, parse_pid
+from fmlock.core.values import PidScope, Process, is_session_id, parse_pid
 from fmlock.home import Home
 from fmlock.sessions import hosts, moves
 from fmlock.system.machine import System
@@ -49,7 +49,7 @@ def find_host(home: Home, meta: Mapping[str, object] | None = None) -> Host:
 
 
 @lru_cache(maxsize=64)
-def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Place) -> Host:
+def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: PidScope) -> Host:
     """The run is read afresh for every call; only the reasoning about an unchanged one is spared."""
     harness = by_name(name)
     if harness.role(run[0]) == SERVER:

@@ -4,7 +4,7 @@ from fmlock.core.values import DEAD, ProcessRef
 from fmlock.home import Home
 from fmlock.home.locate import Homes
 from fmlock.state import store
-from fmlock.state.record import Move
+from fmlock.state.record import SessionMove
 from fmlock.system.files import IfReachable
 
 
@@ -12,7 +12,7 @@ def record(origin: Home, process: ProcessRef, to: Home) -> None:
     liveness = origin.system.processes.liveness
     with origin.mutex() as held, store.transaction(held) as stored:
         others = [each for each in stored.moves if not process.is_same(each.process) and liveness(each.process) != DEAD]
-        stored.moves = others if to.state.root == origin.state.root else [*others, Move(process, to.path)]
+        stored.moves = others if to.state.root == origin.state.root else [*others, SessionMove(process, to.path)]
 
 
 def has_any(origin: Home) -> bool:

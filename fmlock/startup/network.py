@@ -6,14 +6,14 @@ from fmlock.home import Home, LockedHome, trust
 from fmlock.state import store
 from fmlock.state.record import Report
 from fmlock.tasks import network_report, network_run, runner
-from fmlock.tasks.network_report import RUNNING, Slot
+from fmlock.tasks.network_report import RUNNING, ReportSlot
 
 
 def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool = False) -> bool:
     """Start the tenure's worker, or without a snapshot the reader's, unless it has had one. Raises Fenced."""
     if not (home.settings.network and trust.is_approved(home)):
         return False
-    system, slot = home.system, Slot.of(caller, snapshot)
+    system, slot = home.system, ReportSlot.of(caller, snapshot)
     with network_run.guarded(home, snapshot) as held:
         earlier = network_report.read(home, slot.key, slot.tag)
         if earlier and (earlier.state == RUNNING or not again):

@@ -12,13 +12,13 @@ from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import META, META_BYTES
 from fmlock.state import activity, backup, store
 from fmlock.state.pid_files import PidFile
-from fmlock.state.record import Owed
+from fmlock.state.record import OwedRun
 from fmlock.system.logs import append_line
 
 _STATUS_BYTES = 4096
 
 
-def own_entry(home: Home) -> Owed | None:
+def own_entry(home: Home) -> OwedRun | None:
     """The one whose runner is this process."""
     me = home.system.processes.ref(home.system.own_pid())
     return next((each for each in store.read(home).runs.values() if me.is_same(each.runner)), None)
@@ -54,7 +54,7 @@ def relist(home: LockedHome) -> None:
             list_as_finished(home, record.runs[run], result)
 
 
-def list_as_finished(home: LockedHome, owed: Owed, result: str) -> None:
+def list_as_finished(home: LockedHome, owed: OwedRun, result: str) -> None:
     """Write the run's files among the finished tasks', unless a task has its name."""
     files, state, name = home.files, home.state, os.path.basename(owed.name)
     if not (files.info(state.finished_meta(name)) or files.info(state.task_meta(name))):
@@ -63,7 +63,7 @@ def list_as_finished(home: LockedHome, owed: Owed, result: str) -> None:
         files.publish(state.finished_meta(name), owed.meta.encode())
 
 
-def put_back(home: LockedHome, owed: Owed, result: str) -> str:
+def put_back(home: LockedHome, owed: OwedRun, result: str) -> str:
     """Returns the name that it is in flight under. One with no result and no runner is then collected as lost."""
     files, state = home.files, home.state
     if name := _in_flight(home, owed):
@@ -78,7 +78,7 @@ def put_back(home: LockedHome, owed: Owed, result: str) -> str:
     return name
 
 
-def _mend(home: LockedHome, name: str, owed: Owed, result: str) -> None:
+def _mend(home: LockedHome, name: str, owed: OwedRun, result: str) -> None:
     files, state = home.files, home.state
     if result and result.encode("utf-8", "replace") not in files.read_end(state.task_status(name), _STATUS_BYTES):
         append_line(files, state.task_status(name), result, rotate=False, sync=True)
@@ -92,7 +92,7 @@ def _meta(home: Home, path: str) -> str | None:
     return None if data is None else data.decode("utf-8", "replace")
 
 
-def _in_flight(home: Home, owed: Owed) -> str:
+def _in_flight(home: Home, owed: OwedRun) -> str:
     """Under which name, if any. Put back after a wipe, it may have found its own taken."""
     state, stem = home.state, os.path.basename(owed.name)
     if _meta(home, state.task_meta(stem)) == owed.meta:
@@ -103,7 +103,7 @@ def _in_flight(home: Home, owed: Owed) -> str:
     )
 
 
-def _free_name(home: Home, owed: Owed) -> str:
+def _free_name(home: Home, owed: OwedRun) -> str:
     """One that no other run has, nor has left a log under."""
     state, name, number = home.state, os.path.basename(owed.name), 1
     while home.files.info(state.task_meta(name)) or _meta(home, state.finished_meta(name)) not in (None, owed.meta):

@@ -24,14 +24,14 @@ from fmlock.state.record import (
     Delegate,
     Handoff,
     History,
-    Move,
-    Owed,
+    OwedRun,
     Record,
     Report,
-    Streak,
+    SessionMove,
     TenureFacts,
     Ticket,
     Wake,
+    WakeStreak,
     by_author,
     unreadable,
 )
@@ -108,7 +108,7 @@ class _OldFiles:
                 case ["outside watcher", nonce], bool():
                     self._change_tenure(nonce, outside_failed=value)
                 case ["outside", "streak"], str() if value:
-                    record.streak = codec.loads(value, Streak)
+                    record.streak = codec.loads(value, WakeStreak)
                 case ["troubled", "tasks"], str():
                     record.troubled = value.split()
                 case ["ceiling"], float():
@@ -176,7 +176,7 @@ class _OldFiles:
 
     def moves(self) -> None:
         def add(_: str, path: str) -> None:
-            move = codec.structure(self._object(path), Move)
+            move = codec.structure(self._object(path), SessionMove)
             self._record.moves = [*(each for each in self._record.moves if each.process != move.process), move]
 
         self._each(".moves", add)
@@ -238,7 +238,7 @@ class _OldFiles:
             is_current = entry.nonce in self._record.tenures
             if run.encode() not in told and (is_current or entry.path == self._files.real_path(self._home.path)):
                 runner, starter = (entry.runner.process, entry.runner.tag) if entry.runner else (None, "")
-                self._record.runs.setdefault(run, Owed(entry.name, entry.meta, runner, starter, not is_current))
+                self._record.runs.setdefault(run, OwedRun(entry.name, entry.meta, runner, starter, not is_current))
 
 
 def _ledger(home: Home) -> Iterator[tuple[str, _Entry]]:

@@ -126,7 +126,7 @@ class History:
 
 
 @frozen(slots=False)
-class Move:
+class SessionMove:
     """Where a session that began in this home has gone."""
 
     process: ProcessRef
@@ -149,7 +149,7 @@ class Cursor:
 
 
 @frozen(slots=False)
-class Owed:
+class OwedRun:
     """A run of one of fmlock's own tasks, whose result has yet to be delivered."""
 
     name: str
@@ -226,7 +226,7 @@ class Report:
 
 
 @frozen(slots=False)
-class Waiter:
+class InlineWaiter:
     """A command that will print some news for the owner, so that no watcher sends it."""
 
     process: ProcessRef
@@ -235,7 +235,7 @@ class Waiter:
 
 
 @frozen(slots=False)
-class Streak:
+class WakeStreak:
     """An outside watcher's wakes since a task last said something new or the user last prompted."""
 
     statuses: int  # a checksum of how the tasks stood
@@ -257,7 +257,7 @@ class Record:
 
     # Work, and news of it.
     cursors: dict[str, Cursor] = Factory(dict)  # by task
-    runs: dict[str, Owed] = Factory(dict)  # by id
+    runs: dict[str, OwedRun] = Factory(dict)  # by id
     wakes: list[Wake] = Factory(list)
     handoffs: list[Handoff] = Factory(list)
     network: dict[str, Report] = Factory(dict)  # by the key of its worker
@@ -265,13 +265,13 @@ class Record:
     # Who waits, and who has left.
     queue: list[Ticket] = Factory(list)  # in order
     history: History = History()
-    moves: list[Move] = Factory(list)
+    moves: list[SessionMove] = Factory(list)
 
     # How wakes are paced.
     sent_at: list[float] = Factory(list)  # the last hour's
     ceiling_told_at: float = 0.0
-    streak: Streak | None = None
-    waiters: list[Waiter] = Factory(list)
+    streak: WakeStreak | None = None
+    waiters: list[InlineWaiter] = Factory(list)
     sees_wakes: list[str] = Factory(list)  # the keys of the agent processes whose prompt hook has seen one
 
     # What is not to be said or done twice.

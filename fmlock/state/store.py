@@ -22,7 +22,7 @@ from fmlock.errors import FmlockError, NotRegular, StateError, TooLarge
 from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import LATE_NAMES
 from fmlock.state import backup, migration, salvage
-from fmlock.state.record import FORMAT, Owed, Record
+from fmlock.state.record import FORMAT, OwedRun, Record
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
 
 _BYTES = 1 << 30
@@ -50,7 +50,7 @@ def read(home: Home) -> Record:
     return Record() if is_elsewhere and home.is_copy else record
 
 
-def owed_runs(home: Home) -> dict[str, Owed]:
+def owed_runs(home: Home) -> dict[str, OwedRun]:
     """The runs in the record whose results are expected in this user's own folder: see state/ledger.py."""
     runs = read(home).runs
     expected = backup.results(home) if runs else {}

@@ -26,7 +26,7 @@ OUTPUT_CHARACTERS = DETAIL_CHARACTERS // 2  # of a task's log
 
 
 @frozen(slots=False)
-class Pending:
+class PendingWake:
     """A wake as one tenure sees it."""
 
     wake: Wake
@@ -48,17 +48,17 @@ def is_full(home: Home) -> bool:
     return len(store.read(home).wakes) >= MAX_QUEUED
 
 
-def pending(home: Home, nonce: str = "") -> list[Pending]:
+def pending(home: Home, nonce: str = "") -> list[PendingWake]:
     """Oldest first, with each state as the tenure `nonce` sees it."""
     found = []
     for wake in sorted(store.read(home).wakes, key=lambda each: each.at):
         since = 0.0 if (state := wake.state_for(nonce)) == QUEUED else wake.stamp / 1000
         # A time in the future is from before a clock step.
-        found.append(Pending(wake, state, since if since <= home.system.now() else 0.0))
+        found.append(PendingWake(wake, state, since if since <= home.system.now() else 0.0))
     return found
 
 
-def for_visitor(entries: list[Pending], visitor: ProcessRef | None) -> list[Pending]:
+def for_visitor(entries: list[PendingWake], visitor: ProcessRef | None) -> list[PendingWake]:
     """A visitor is told the results of its own tasks. All else waits for an owner that stays."""
     return [each for each in entries if visitor is None or each.wake.starter == starter_tag(visitor)]
 
@@ -68,7 +68,7 @@ def from_elsewhere(home: Home, text: str) -> str:
     return text and f"{text}\nThis is from {one_line(home.path, 300)}: run fmlock's commands about it there."
 
 
-def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce: str) -> str:
+def move(home: LockedHome, entries: Collection[PendingWake], state: WakeState, nonce: str) -> str:
     """Returns the stamp that they bear now, which is the time and which no others share; empty for none."""
     if not entries:
         return ""
@@ -85,12 +85,12 @@ def move(home: LockedHome, entries: Collection[Pending], state: WakeState, nonce
     return str(stamp)
 
 
-def has_receipt(home: Home, entry: Pending) -> bool:
+def has_receipt(home: Home, entry: PendingWake) -> bool:
     """One that was told before an upgrade has no stamp, and needs none."""
     return not entry.wake.stamp or receipts.is_given(home, str(entry.wake.stamp))
 
 
-def remove(home: LockedHome, entries: Collection[Pending]) -> None:
+def remove(home: LockedHome, entries: Collection[PendingWake]) -> None:
     """Remove delivered wakes. A run whose result is among them is no longer owed."""
     if not entries:
         return
@@ -100,12 +100,12 @@ def remove(home: LockedHome, entries: Collection[Pending]) -> None:
         record.runs = {run: owed for run, owed in record.runs.items() if run not in runs}
 
 
-def render(entries: Collection[Pending], limit: int) -> tuple[str, list[Pending]]:
+def render(entries: Collection[PendingWake], limit: int) -> tuple[str, list[PendingWake]]:
     """One message of at most `limit` characters, and the entries that fit in it."""
     share = min(DETAIL_CHARACTERS, max(300, (limit - 300) // max(1, len(entries)) - 250))
     room = limit - 300
     parts: list[str] = []
-    included: list[Pending] = []
+    included: list[PendingWake] = []
     for entry in entries:
         wake = entry.wake
         # A headline holds names that others chose, so it is made as harmless as quoted text.

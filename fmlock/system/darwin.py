@@ -21,7 +21,7 @@ _VNODEPATHINFO_SIZE, _CWD_AT = 2352, 152
 _PIPE_FDINFO_SIZE, _PIPE_HANDLE_AT = 184, 160
 
 
-class Row:
+class ProcessRow:
     """One process, from the structure in `data`."""
 
     def __init__(self, data: bytes, layout: dict[str, int]) -> None:
@@ -68,12 +68,12 @@ def machine_id() -> str:
     return machine.raw.hex()[:12] if known else ""
 
 
-def row(pid: int) -> Row | None:
+def row(pid: int) -> ProcessRow | None:
     """Only sysctl shows other users' processes, and only libproc answers in Gemini's sandbox."""
     layout, data = _KINFO_PROC, _sysctl((_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, pid), _KINFO_PROC["size"])
     if not data:
         layout, data = _PROC_BSDINFO, _pid_info(pid, _PIDTBSDINFO, _PROC_BSDINFO["size"], argument=1)  # zombies too
-    return found if len(data) == layout["size"] and (found := Row(data, layout)).pid == pid else None
+    return found if len(data) == layout["size"] and (found := ProcessRow(data, layout)).pid == pid else None
 
 
 def is_understood() -> bool:

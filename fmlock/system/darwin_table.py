@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, Liveness, Place, Process
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, Liveness, PidScope, Process
 from fmlock.system import darwin
 from fmlock.system.processes import ProcessTable, unlisted, variables
 
 
-def mac_place() -> Place:
+def mac_place() -> PidScope:
     host = os.uname().nodename  # type: ignore[attr-defined, unused-ignore]
-    return Place(host, darwin.boot_id(), "", darwin.machine_id())
+    return PidScope(host, darwin.boot_id(), "", darwin.machine_id())
 
 
 def _terminal(device: int) -> str:

@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, Place, Process, ProcessRef
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, PidScope, Process, ProcessRef
 
 
 class ProcessTable:
     """A table supplies `place`, `pids`, `environ`, `cwd`, `probe` and `live_process`."""
 
-    place: Place
+    place: PidScope
     checks_parents_age = True
 
     def pids(self) -> list[int]:
@@ -119,12 +119,12 @@ def _link(path: str) -> str:
         return ""
 
 
-def linux_place() -> Place:
+def linux_place() -> PidScope:
     # Images and clones share a machine id, and unrelated machines a name; one host has both.
     machine = _read("/etc/machine-id").decode("ascii", "ignore").strip()
     host = f"{os.uname().nodename}/{machine[:12]}"  # type: ignore[attr-defined, unused-ignore]
     boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
-    return Place(host, boot, _link("/proc/self/ns/pid"))
+    return PidScope(host, boot, _link("/proc/self/ns/pid"))
 
 
 def proc_is_foreign() -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import psutil
 
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, Place, Process
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Liveness, PidScope, Process
 from fmlock.system.processes import ProcessTable, is_thread, linux_place, proc_is_foreign, start_ticks, unlisted
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def _if_permitted(read: Callable[[], T], otherwise: T) -> T:
         return otherwise
 
 
-def _place() -> Place:
+def _place() -> PidScope:
     if _LINUX:
         return linux_place()
     if sys.platform == "darwin":
@@ -53,7 +53,7 @@ def _place() -> Place:
 
         return mac_place()
     # Windows has no boot id; its start tokens are absolute, so a reboot changes those.
-    return Place(platform.node(), "", "")
+    return PidScope(platform.node(), "", "")
 
 
 class PsutilTable(ProcessTable):

@@ -43,7 +43,7 @@ def has_outside_watcher(home: Home) -> bool:
     return bool(home.settings.watcher) and not home.layout.is_beside and trust.is_approved(home)
 
 
-class Need:
+class Outstanding:
     """What a turn's end has to wait for, once all that tasks have reported is collected. Auto-arm and the guard agree.
 
     `holding` is the session's process if waiting keeps its turn open. Then only its own tasks count,

@@ -16,7 +16,7 @@ from fmlock.home import Home, LockedHome
 from fmlock.lock import delegates
 from fmlock.lock.lock import HeldHomes, Lock
 from fmlock.state import activity, backup, pid_files, store
-from fmlock.state.record import Delegate, Owed
+from fmlock.state.record import Delegate, OwedRun
 from fmlock.system import quoting
 from fmlock.tasks import listing, runner, startable
 from fmlock.tasks.collector import collect, forget
@@ -144,7 +144,9 @@ def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, nam
     try:
         with store.transaction(home) as record:
             backup.put_result(home, run, backup.Result())
-            record.runs[run] = Owed(name, text, running.process if running else None, activity.starter_tag(caller.life))
+            record.runs[run] = OwedRun(
+                name, text, running.process if running else None, activity.starter_tag(caller.life)
+            )
             if job.command and running:
                 delegates.add(home, owner, Delegate(running.process, is_runner=True))
     except StateError:

@@ -16,14 +16,14 @@ RUNNING, DONE, OK, SKIPPED, FAILED, TIMEOUT, NEEDS_RERUN = values_of(Progress)
 
 
 @frozen(slots=False)
-class Slot:
+class ReportSlot:
     """Whose worker it is: `key` names the files, and `tag` the tenure or the reader's process."""
 
     key: str
     tag: str
 
     @classmethod
-    def of(cls, caller: Caller, snapshot: Snapshot | None) -> "Slot":
+    def of(cls, caller: Caller, snapshot: Snapshot | None) -> "ReportSlot":
         if snapshot:
             return cls(OWNER_WORKER, snapshot.tenure.nonce)
         assert caller.life
@@ -86,7 +86,7 @@ def notice_lost_worker(home: LockedHome) -> None:
 
 def take_for_reader(home: Home, caller: Caller) -> Report | None:
     """The reader's finished report, once."""
-    slot = Slot.of(caller, None)
+    slot = ReportSlot.of(caller, None)
     with home.mutex() as held:
         report = read(home, slot.key, slot.tag)
         if report is None or report.delivered or report.state == RUNNING:

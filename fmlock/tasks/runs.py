@@ -4,7 +4,7 @@ from fmlock.errors import Busy, StateError
 from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import META_BYTES
 from fmlock.state import backup, ledger, store
-from fmlock.state.record import Owed
+from fmlock.state.record import OwedRun
 from fmlock.system.files import may_pass
 from fmlock.tasks.status_lines import CANCELLED, CANCELLING, line_of, parse_meta, parse_status, run_tag
 
@@ -63,7 +63,7 @@ class Run:
             raise StateError("use", home.state.root, "it was deleted")
         with home.mutex() as held:
             if not self._was_told(held, line):
-                self.name = ledger.put_back(held, Owed(self.name, self._meta), line)
+                self.name = ledger.put_back(held, OwedRun(self.name, self._meta), line)
             backup.leave_result(home, self.id, result)  # the disk may have been full a moment ago
 
     def stay_on_record(self, line: str) -> None:
@@ -73,7 +73,7 @@ class Run:
             return
         if self.id not in store.owed_runs(home):
             with home.mutex() as held:
-                ledger.list_as_finished(held, Owed(self.name, self._meta), line)
+                ledger.list_as_finished(held, OwedRun(self.name, self._meta), line)
 
     def _was_told(self, home: LockedHome, line: str) -> bool:
         finished = self._is_mine(home.state.finished_meta(self.name))

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Literal
 
 from fmlock.agents import current_caller, every
-from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Liveness, Place, Process
+from fmlock.core.values import ALIVE, DEAD, SUSPENDED, Liveness, PidScope, Process
 from fmlock.home import FOLDER
 from fmlock.home.locate import locate
 from fmlock.sessions import hosts
@@ -150,7 +150,7 @@ class FakeSystem(System):
 
 
 class _Namespace:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: PidScope) -> None:
         self.place = place
         self.members: dict[int, FakeProcess] = {}  # zombies too
         self.last_pid = _FIRST_PID - 1
@@ -298,7 +298,7 @@ class FakeMachine:
 
     def container(self) -> FakeProcess:
         """The first process of a new PID namespace that shares the files. Pass it as a `parent`."""
-        namespace = _Namespace(Place("fake", f"boot-{self._boots}", f"pid:[{len(self._namespaces)}]"))
+        namespace = _Namespace(PidScope("fake", f"boot-{self._boots}", f"pid:[{len(self._namespaces)}]"))
         self._namespaces.append(namespace)
         return FakeProcess(self, namespace, None, ("init",), {"HOME": "/home/user"}, 1)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome
 from fmlock.state import activity, store
-from fmlock.state.record import Streak
+from fmlock.state.record import WakeStreak
 
 FIRST_SECONDS = 60.0
 # The same words wake this often in a streak, each time after twice the wait.
@@ -21,7 +21,7 @@ MAX_UNPROMPTED = 200
 _STATUS_BYTES = 1024
 
 
-def spare(streak: Streak) -> int:
+def spare(streak: WakeStreak) -> int:
     """How many more wakes like the newest may follow it. Below 0 it is itself held until the streak ends."""
     reports = streak.reports
     repeats = reports[:-1].count(reports[-1]) if reports else 0
@@ -32,10 +32,10 @@ def _checksum(value: object) -> int:
     return zlib.crc32(ascii(value).encode())
 
 
-def _current(home: Home) -> Streak:
+def _current(home: Home) -> WakeStreak:
     statuses = _checksum([(name, _last_line(home, name)) for name in activity.task_names(home)])
-    stored = store.read(home).streak or Streak(statuses)
-    return stored if stored.statuses == statuses else Streak(statuses, before=stored.before + len(stored.reports))
+    stored = store.read(home).streak or WakeStreak(statuses)
+    return stored if stored.statuses == statuses else WakeStreak(statuses, before=stored.before + len(stored.reports))
 
 
 def _last_line(home: Home, task: str) -> list[bytes]:
@@ -44,7 +44,7 @@ def _last_line(home: Home, task: str) -> list[bytes]:
     return []
 
 
-def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
+def count(home: LockedHome, text: str, *, joins: bool) -> WakeStreak:
     """`joins` says that the last report is still queued. The two are then one wake, due when the sooner is."""
     old, now, report = _current(home), home.system.now(), _checksum(text)
     joins = joins and bool(old.reports)
@@ -52,7 +52,7 @@ def count(home: LockedHome, text: str, *, joins: bool) -> Streak:
     level = min(max(earlier.count(report), len(earlier) + 1 - FREE_WAKES), MAX_REPEATS)
     wait = FIRST_SECONDS * 2 ** (level - 1) if level > 0 else 0.0
     since = old.since if joins else min(old.since + old.wait, now)
-    new = Streak(old.statuses, (*earlier, report), max(since, now - wait), wait, old.before)
+    new = WakeStreak(old.statuses, (*earlier, report), max(since, now - wait), wait, old.before)
     if joins and (spare(old) < 0, old.wait) <= (spare(new) < 0, new.wait):
         return old
     with store.transaction(home) as record:

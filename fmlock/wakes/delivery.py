@@ -12,8 +12,8 @@ from fmlock.home import Home, LockedHome
 from fmlock.lock import queue
 from fmlock.lock.lock import Lock
 from fmlock.state import receipts, store, wakes
-from fmlock.state.record import BRIEFED, QUEUE, QUEUED, RESENT, SENT, SHOWN, WATCHER, Waiter, WakeKind
-from fmlock.state.wakes import Pending
+from fmlock.state.record import BRIEFED, QUEUE, QUEUED, RESENT, SENT, SHOWN, WATCHER, InlineWaiter, WakeKind
+from fmlock.state.wakes import PendingWake
 from fmlock.system.files import unless_the_disk_fails
 from fmlock.tasks.collector import collect
 
@@ -39,7 +39,7 @@ def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> st
     return text if included else ""
 
 
-def _renewals_and_rest(entries: list[Pending]) -> tuple[list[Pending], list[Pending]]:
+def _renewals_and_rest(entries: list[PendingWake]) -> tuple[list[PendingWake], list[PendingWake]]:
     """A wake that only asks for a turn is spent once there is one."""
     spent = [each for each in entries if each.wake.only_asks_for_a_turn]
     return spent, [each for each in entries if each not in spent]
@@ -54,7 +54,7 @@ def begin_turn(home: Home, snapshot: Snapshot) -> None:
         receipts.give(home, stamp)
 
 
-def _briefed(home: Home, entries: list[Pending]) -> list[Pending]:
+def _briefed(home: Home, entries: list[PendingWake]) -> list[PendingWake]:
     return [each for each in entries if each.state == BRIEFED and wakes.has_receipt(home, each)]
 
 
@@ -122,14 +122,14 @@ def await_inline(home: Home, snapshot: Snapshot, kind: WakeKind, subjects: Colle
     """This process will print that news for the owner, so no watcher sends it while this process lives."""
     me = home.system.processes.ref(home.system.own_pid())
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
-        record.waiters = [*_live_waiters(held), Waiter(me, kind, tuple(subjects)[:100])]
+        record.waiters = [*_live_waiters(held), InlineWaiter(me, kind, tuple(subjects)[:100])]
 
 
-def _live_waiters(home: Home) -> list[Waiter]:
+def _live_waiters(home: Home) -> list[InlineWaiter]:
     return [each for each in store.read(home).waiters if home.system.processes.liveness(each.process) == ALIVE]
 
 
-def awaited(home: Home, entries: list[Pending]) -> list[Pending]:
+def awaited(home: Home, entries: list[PendingWake]) -> list[PendingWake]:
     wanted = [(each.kind, subject) for each in (_live_waiters(home) if entries else ()) for subject in each.subjects]
     return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
@@ -145,7 +145,7 @@ def consume(home: Home, snapshot: Snapshot, kind: WakeKind, *subjects: str) -> N
     receipts.give(home, stamp)
 
 
-def send(home: LockedHome, snapshot: Snapshot, entries: list[Pending], limit: int) -> str:
+def send(home: LockedHome, snapshot: Snapshot, entries: list[PendingWake], limit: int) -> str:
     """Mark as many as fit as sent, and return the message."""
     text, included = wakes.render(entries, limit)
     # If this is not committed nothing is sent, so no fault can lift the ceiling.

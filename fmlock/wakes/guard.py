@@ -9,7 +9,7 @@ from fmlock.home import Home, LockedHome
 from fmlock.lock.lock import Lock
 from fmlock.state import activity, store
 from fmlock.system.own_command import typed_command
-from fmlock.tasks.collector import Need
+from fmlock.tasks.collector import Outstanding
 from fmlock.tasks.watch_state import is_watched, why_unwatched
 from fmlock.wakes import delivery
 
@@ -25,7 +25,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
         with Lock(home).fenced(snapshot) as held:
             if activity.is_away(held):
                 return Reply("away mode is on")
-            need = Need(held, nonce, holding, snapshot.visiting)
+            need = Outstanding(held, nonce, holding, snapshot.visiting)
             sent = [each.since for each in need.wakes if each.state in delivery.UNDER_WAY]
             woken = max(sent, default=0) >= began - home.system.timeouts.guard
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
@@ -63,7 +63,7 @@ def _ceiling_notice(home: LockedHome) -> str:
     )
 
 
-def _block_or_let_go(home: LockedHome, snapshot: Snapshot, need: Need) -> Reply:
+def _block_or_let_go(home: LockedHome, snapshot: Snapshot, need: Outstanding) -> Reply:
     # Counted before blocking: if the count cannot be kept this raises, and the turn ends.
     with store.transaction(home) as record:
         number = max(0, record.of(snapshot).blocks) + 1

@@ -41,7 +41,7 @@ _PROSPECTS = {
 
 
 @frozen(slots=False)
-class Receipt:
+class SentNote:
     id: str
     author: str
     home: str
@@ -54,7 +54,7 @@ def signature(harness: str, session: str, pid: int) -> str:
     return " ".join(filter(None, (harness, "session", session, f"(pid {pid})" if pid else "")))
 
 
-def leave(home: Home, caller: Caller, author: str, text: str) -> Receipt:
+def leave(home: Home, caller: Caller, author: str, text: str) -> SentNote:
     """The owner's note is for its successor, and anyone else's for the owner. `author` has no say in which."""
     _check(text)
     author = one_line(author, 300)
@@ -62,7 +62,7 @@ def leave(home: Home, caller: Caller, author: str, text: str) -> Receipt:
     if note is None:
         note = wakes.new(home, NOTE, author, f"Note from {author}.", text)
         way, why = _queue(home, note)
-    return Receipt(note.id, author, home.path, way, f"Note from {author} stored. {_PROSPECTS[way].format(why=why)}")
+    return SentNote(note.id, author, home.path, way, f"Note from {author} stored. {_PROSPECTS[way].format(why=why)}")
 
 
 def _check(text: str) -> None:

@@ -20,7 +20,7 @@ from fmlock.state.record import QUEUE, WATCHER, Ticket
 from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter
 from fmlock.wakes import work_watch
-from fmlock.wakes.watch_values import Ending, Target
+from fmlock.wakes.watch_values import WakeTarget, WatchEnding
 from fmlock.wakes.work_watch import WorkPhase
 
 _RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
@@ -30,7 +30,7 @@ _HEADLINE = "This session was first in the queue, and now owns the project. Go o
 
 
 class QueuedPhase:
-    def __init__(self, home: Home, target: Target, ticket: Ticket, watching: HeldLock | None) -> None:
+    def __init__(self, home: Home, target: WakeTarget, ticket: Ticket, watching: HeldLock | None) -> None:
         self.home, self._target, self._ticket, self._watching = home, target, ticket, watching
         self._began = home.system.monotonic()
         self._until = math.inf if target.until is None else target.until
@@ -44,7 +44,7 @@ class QueuedPhase:
             self._watching.release()
             self._watching = None
 
-    def look(self, waiter: Waiter) -> Ending | WorkPhase | None:
+    def look(self, waiter: Waiter) -> WatchEnding | WorkPhase | None:
         """Returns the next phase once the session has the home."""
         try:
             return self._look(waiter)
@@ -53,7 +53,7 @@ class QueuedPhase:
             self.next_look = 0.0
             return None
 
-    def _look(self, waiter: Waiter) -> Ending | WorkPhase | None:
+    def _look(self, waiter: Waiter) -> WatchEnding | WorkPhase | None:
         home, ticket, system = self.home, self._ticket, self.home.system
         is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # or a later turn's end has the say
         if not (is_latest and queue.ticket_of(home, ticket.process, ticket.session)):
@@ -73,7 +73,7 @@ class QueuedPhase:
             with home.mutex() as held:
                 queue.step_out(held, ticket.process, ticket.session)
             waited = duration(now - self._began)
-            return Ending("it gave up its place in the queue", _dropped(f"It has waited for {waited}"))
+            return WatchEnding("it gave up its place in the queue", _dropped(f"It has waited for {waited}"))
         self.next_look = min(system.timeouts.rescan, self._until - now)
         if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
             waiter.watch_process(owner.life.pid if owner else view.pid)
@@ -83,7 +83,7 @@ class QueuedPhase:
             self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
         return None
 
-    def _take_up(self, snapshot: Snapshot) -> Ending | WorkPhase:
+    def _take_up(self, snapshot: Snapshot) -> WatchEnding | WorkPhase:
         """Become the watcher of the tenure that the queue has given the session. Raises Fenced."""
         home = self.home
         try:
@@ -92,25 +92,25 @@ class QueuedPhase:
                 phase = WorkPhase(home, self._target, snapshot, work_watch.announce(held, snapshot))
         except (Busy, StateError) as error:
             if self._target.waking == BY_HOLDING:  # no turn is held open for that to pass
-                return Ending(error.fact)
+                return WatchEnding(error.fact)
             raise
         hook_log.leave(home, AUTO_ARM, "armed")
         return phase
 
-    def _stand_down(self) -> Ending:
+    def _stand_down(self) -> WatchEnding:
         """Quietly, unless an accident took this watcher's file or the session's place in the queue."""
         home, ticket = self.home, self._ticket
         home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
         is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))
         if home.files.kind(home.state.line_watchers) and (not is_latest or queue.has_ticket(home, ticket)):
-            return Ending("")
+            return WatchEnding("")
         # The ticket comes back from the backup, or lies where the session's hooks may no longer find it.
         home = home.followed()
         home.system.wait_until(lambda: not read_lock(home).wiped, _RECOVERY_SECONDS, _DELETING_SECONDS)
         if queue.ticket_of(home, ticket.process, ticket.session):
             with home.mutex() as held:
                 queue.step_out(held, ticket.process, ticket.session)
-        return Ending("the queue was deleted", _dropped("The queue was deleted or moved"))
+        return WatchEnding("the queue was deleted", _dropped("The queue was deleted or moved"))
 
 
 def _dropped(cause: str) -> str:

@@ -8,7 +8,7 @@ from fmlock.state import hook_log
 from fmlock.system.commands import Command, Tail
 from fmlock.system.machine import System
 from fmlock.wakes import watcher
-from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watch_values import WakeTarget
 from fmlock.wakes.watcher import Watch
 
 _WAKE_COMMAND_SECONDS = 30.0
@@ -22,7 +22,7 @@ def give(home: Home, harness: str, executable: str, session: str, text: str) -> 
     return "" if outcome.succeeded else f"its wake command failed ({outcome.describe()}): {tail.text}"
 
 
-def _session_now(watch: Watch, target: Target) -> str:
+def _session_now(watch: Watch, target: WakeTarget) -> str:
     """The session's id, which may have changed within its tenure."""
     if watch.snapshot is None:
         return target.standing.session
@@ -30,7 +30,7 @@ def _session_now(watch: Watch, target: Target) -> str:
     return owner.session if owner and watch.snapshot.matches(owner) else watch.snapshot.session
 
 
-def _watch_and_give(watch: Watch, target: Target) -> str:
+def _watch_and_give(watch: Watch, target: WakeTarget) -> str:
     """Returns why it ended."""
     fault = ""
     while (ending := watcher.run([watch])[watch]).wake:
@@ -44,7 +44,7 @@ def _watch_and_give(watch: Watch, target: Target) -> str:
 
 
 def main(arguments: list[str]) -> int:
-    home, target = Home.from_arguments(arguments, System()), Target.from_json(arguments[3])
+    home, target = Home.from_arguments(arguments, System()), WakeTarget.from_json(arguments[3])
     watch = Watch(home, target)
     try:
         if watch.snapshot is None:

@@ -9,7 +9,7 @@ from fmlock.state.record import Ticket
 
 
 @frozen(slots=False)
-class Target(Stored):
+class WakeTarget(Stored):
     """The session to wake, and how."""
 
     standing: Snapshot | Ticket  # its tenure, or its place in the queue
@@ -24,7 +24,7 @@ class Target(Stored):
 
 
 @frozen(slots=False)
-class Ending:
+class WatchEnding:
     reason: str
     wake: str = ""
     idle: bool = False  # nothing is left to wait for

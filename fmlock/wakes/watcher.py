@@ -21,7 +21,7 @@ from fmlock.system.kernel_locks import HeldLock
 from fmlock.system.waiting import Waiter, open_waiter
 from fmlock.wakes import queue_watch, work_watch
 from fmlock.wakes.queue_watch import QueuedPhase
-from fmlock.wakes.watch_values import Ending, Target
+from fmlock.wakes.watch_values import WakeTarget, WatchEnding
 from fmlock.wakes.work_watch import WorkPhase
 
 # Between a change and the look at the work. Changes this close together make one wake, a status file that is being
@@ -34,7 +34,7 @@ _RETRY_SECONDS = 1.0
 class Watch:
     """`watching` is the lock on its pid file, unless the process has inherited that."""
 
-    def __init__(self, home: Home, target: Target, watching: HeldLock | None = None) -> None:
+    def __init__(self, home: Home, target: WakeTarget, watching: HeldLock | None = None) -> None:
         self._target, standing = target, target.standing
         self._ticket = standing if isinstance(standing, Ticket) else None
         self._phase = (
@@ -67,11 +67,11 @@ class Watch:
         ticket = self._ticket
         return self.home.state.concerns_watcher(name) or bool(ticket and queue_watch.concerns(ticket, name))
 
-    def look(self, waiter: Waiter) -> Ending | None:
+    def look(self, waiter: Waiter) -> WatchEnding | None:
         """None while there is more to wait for."""
         process, ticket = self._target.process, self._ticket
         if self.home.system.processes.liveness(process) == DEAD:
-            return Ending("its session ended")
+            return WatchEnding("its session ended")
         waiter.watch_process(process.pid)
         while found := self._phase.look(waiter):
             if isinstance(found, WorkPhase):
@@ -98,7 +98,7 @@ class Watch:
         self._phase = phase
 
 
-def begin(home: Home, target: Target) -> Watch:
+def begin(home: Home, target: WakeTarget) -> Watch:
     """Become the session's watcher in the home. Raises Fenced."""
     if isinstance(target.standing, Ticket):
         home.system.enter(home.path)  # to find it after a rename
@@ -107,7 +107,7 @@ def begin(home: Home, target: Target) -> Watch:
         return Watch(home, target, work_watch.announce(held, target.standing))
 
 
-def detach(home: Home, target: Target) -> None:
+def detach(home: Home, target: WakeTarget) -> None:
     """Like `begin`, but the watcher is a new process: see wake_command.py."""
     arguments, spawner = ["_watch", *home.as_arguments(), target.to_json()], home.system.spawner
     if isinstance(target.standing, Ticket):
@@ -117,7 +117,7 @@ def detach(home: Home, target: Target) -> None:
         work_watch.announce(held, target.standing, lambda keep: spawner.detach(arguments, keep=keep))
 
 
-def run(watches: Sequence[Watch]) -> dict[Watch, Ending]:
+def run(watches: Sequence[Watch]) -> dict[Watch, WatchEnding]:
     """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
     folders = [folder for watch in watches for folder in watch.folders()]
     with closing(open_waiter(folders, lambda name: any(watch.concerns(name) for watch in watches))) as waiter:
@@ -128,9 +128,9 @@ def run(watches: Sequence[Watch]) -> dict[Watch, Ending]:
                 watch.close()
 
 
-def _look_until_ended(watches: Sequence[Watch], waiter: Waiter) -> dict[Watch, Ending]:
+def _look_until_ended(watches: Sequence[Watch], waiter: Waiter) -> dict[Watch, WatchEnding]:
     system, left = watches[0].home.system, list(watches)
-    endings: dict[Watch, Ending] = {}
+    endings: dict[Watch, WatchEnding] = {}
     while True:
         for watch in left.copy():
             if ending := watch.look(waiter):

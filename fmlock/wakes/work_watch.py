@@ -23,7 +23,7 @@ from fmlock.system.waiting import Waiter
 from fmlock.tasks import collector, listing
 from fmlock.wakes import backoff, delivery
 from fmlock.wakes.outside_watcher import OutsideWatcher
-from fmlock.wakes.watch_values import Ending, Target
+from fmlock.wakes.watch_values import WakeTarget, WatchEnding
 
 _RETRY_SECONDS = 1.0
 _WIPED_SECONDS = 0.25
@@ -32,7 +32,7 @@ _FAILURES_WHILE_HOLDING = 10
 # A harness may take a run of hooks that exit at once for a loop, and stop listening. So after this many wakes
 # in an hour, the watcher that follows a woken turn lives for a moment before it wakes again.
 _UNPACED_WAKES = 6
-_LOST = Ending("the session no longer owns the project", lost=True)
+_LOST = WatchEnding("the session no longer owns the project", lost=True)
 
 
 def announce(home: LockedHome, snapshot: Snapshot, start: pid_files.Starter | None = None) -> HeldLock | None:
@@ -41,7 +41,7 @@ def announce(home: LockedHome, snapshot: Snapshot, start: pid_files.Starter | No
 
 
 class WorkPhase:
-    def __init__(self, home: Home, target: Target, snapshot: Snapshot, watching: HeldLock | None) -> None:
+    def __init__(self, home: Home, target: WakeTarget, snapshot: Snapshot, watching: HeldLock | None) -> None:
         self.home, self.snapshot, self._target, self._system = home, snapshot, target, home.system
         self._watching = watching
         self._outside = OutsideWatcher(home, snapshot, lambda: self._waiter.interrupt())
@@ -72,7 +72,7 @@ class WorkPhase:
             with suppress(FmlockError), self.home.mutex() as held:  # must not cost the wake that is being given
                 self._outside.harvest(held)
 
-    def look(self, waiter: Waiter) -> Ending | None:
+    def look(self, waiter: Waiter) -> WatchEnding | None:
         self._waiter, self.next_look = waiter, self._timeouts.rescan
         ending = None
         try:
@@ -134,7 +134,7 @@ class WorkPhase:
         found = self.home.files.info(self.home.state.mutex)
         return found and (found.inode, found.modified)
 
-    def _after_failure(self, error: Exception) -> Ending | None:
+    def _after_failure(self, error: Exception) -> WatchEnding | None:
         self._failures += 1
         cause = error.fact if isinstance(error, FmlockError) else repr(error)
         if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
@@ -151,19 +151,19 @@ class WorkPhase:
         with suppress(StateError):
             files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
 
-    def _look(self, home: LockedHome) -> Ending | None:
+    def _look(self, home: LockedHome) -> WatchEnding | None:
         """Under the fence, so that of all watchers past and present only one can send."""
         holding = self._holding
         self._keep_up(home)
         if not pid_files.is_mine(self.home, home.state.watcher):
-            return Ending("")  # its successor has the say
+            return WatchEnding("")  # its successor has the say
         if activity.is_away(home):
-            return Ending("away mode is on")
+            return WatchEnding("away mode is on")
         self._outside.harvest(home)
-        work = collector.Need(home, self._nonce, holding, self.snapshot.visiting)
+        work = collector.Outstanding(home, self._nonce, holding, self.snapshot.visiting)
         unshown = [each for each in work.wakes if each.state == SENT]
         if holding and unshown:
-            return Ending("")  # a twin has sent it, and the harness passes that on only once both have ended
+            return WatchEnding("")  # a twin has sent it, and the harness passes that on only once both have ended
 
         age = self._system.monotonic() - self._began
         unread = (QUEUED, BRIEFED) if self._target.at_start else (QUEUED,)
@@ -179,7 +179,7 @@ class WorkPhase:
         if due and not pause:
             return self._send(home, due, "it woke the session")
         if pause and holding:
-            return Ending("the hourly ceiling on wakes is reached")
+            return WatchEnding("the hourly ceiling on wakes is reached")
         self._look_within(pause or self._timeouts.rescan)
         if work.unread or awaited:
             self._look_within(self._timeouts.line_end / 2)
@@ -187,7 +187,9 @@ class WorkPhase:
         watchable = [task for task in work.tasks if task.is_own or not self._outside.gave_up]
         if not (watchable or work.network or work.unread or queued or unshown):
             return (
-                Ending("the outside watcher keeps failing") if work.tasks else Ending("nothing is in flight", idle=True)
+                WatchEnding("the outside watcher keeps failing")
+                if work.tasks
+                else WatchEnding("nothing is in flight", idle=True)
             )
         if work.tasks and not (holding or self.snapshot.visitor):
             self._look_within(self._outside.keep_running() or self._timeouts.rescan)
@@ -220,14 +222,14 @@ class WorkPhase:
             if process and process.place.same_pids(self._system.processes.place):
                 self._waiter.watch_process(process.pid)
 
-    def _send(self, home: LockedHome, due: list[wakes.Pending], reason: str) -> Ending:
+    def _send(self, home: LockedHome, due: list[wakes.PendingWake], reason: str) -> WatchEnding:
         text = delivery.send(home, self.snapshot, due, self._limit)
-        return Ending(reason, wakes.from_elsewhere(home, text) if self._target.outside else text)
+        return WatchEnding(reason, wakes.from_elsewhere(home, text) if self._target.outside else text)
 
-    def _renew(self, home: LockedHome, age: float) -> Ending:
+    def _renew(self, home: LockedHome, age: float) -> WatchEnding:
         """A hook cannot extend its own life; only the end of a new turn starts another."""
         if delivery.seconds_until_allowed(self.home):  # of which the guard has told the user
-            return Ending("its time ran out while the hourly ceiling on wakes was reached")
+            return WatchEnding("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
         renewal = wakes.new(self.home, WATCHER, RENEWAL, headline)
         wakes.enqueue(home, renewal)

@@ -9,7 +9,7 @@ from attrs import frozen
 from fmlock.core.text import last_lines, one_line
 from fmlock.errors import StateError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
-from fmlock.exec.tickets import Queue
+from fmlock.exec.tickets import NamedLockQueue
 from fmlock.home import Home, trust
 from fmlock.recipes.scripts import line_of
 from fmlock.system import quoting
@@ -17,14 +17,14 @@ from fmlock.system.commands import Command, Tail
 from fmlock.worktrees.isolation import leaks
 from fmlock.worktrees.isolation.environment import Environment
 from fmlock.worktrees.isolation.variables import VENV
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 _SETUP_SECONDS, _TEARDOWN_SECONDS = 3600.0, 300.0
 _LOG_BYTES, _SHOWN_CHARACTERS = 4 << 20, 2500
 
 
 @frozen(slots=False)
-class Voice:
+class ProgressOutput:
     """Where progress goes: our own lines, and a command's output as it comes."""
 
     tell: Callable[[str], None]
@@ -37,12 +37,12 @@ class Failed(Stopped):
     status = 0  # as a shell would give it
 
 
-def setups(tree: Tree) -> Queue:
+def setups(tree: ProjectCheckout) -> NamedLockQueue:
     """Held while a worktree is made ready."""
-    return Queue(tree.system, tree.state, "setup")
+    return NamedLockQueue(tree.system, tree.state, "setup")
 
 
-def readying(tree: Tree, tell: Callable[[str], None]) -> AbstractContextManager[None]:
+def readying(tree: ProjectCheckout, tell: Callable[[str], None]) -> AbstractContextManager[None]:
     return holding(setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=tell)
 
 
@@ -50,16 +50,18 @@ def shown(argv: Sequence[str]) -> str:
     return one_line(line_of(argv), 80)
 
 
-def require_approved(tree: Tree, settings_of: Home, purpose: str) -> None:
+def require_approved(tree: ProjectCheckout, settings_of: Home, purpose: str) -> None:
     if not trust.is_approved(settings_of):
         fact = f"{purpose} in {settings_of.settings_file} is not approved, so it was not run"
         raise Stopped(fact, f"Ask the user to run: {tree.fmlock} trust --home {quoting.quote(settings_of.path)}")
 
 
-class Commands:
+class ProjectCommands:
     """Runs them in `place`, for the branch of the worktree `behalf`. Their processes carry `mark`."""
 
-    def __init__(self, place: Tree, behalf: Tree, branch: str, voice: Voice, mark: str = "") -> None:
+    def __init__(
+        self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str, voice: ProgressOutput, mark: str = ""
+    ) -> None:
         self._place, self._behalf, self._voice, self._mark = place, behalf, voice, mark
         place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
         self.environment, self.has_run = Environment(place, behalf, branch), False

@@ -18,7 +18,7 @@ from fmlock.errors import FmlockError, GitRefused
 from fmlock.git.checkout import as_pattern
 from fmlock.recipes import ecosystems
 from fmlock.worktrees import including, leftovers
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 _SETTING = "core.hooksPath"
 _OWN_FILE = "fmlock-hooks.config"
@@ -39,7 +39,7 @@ class _Setting:
         return bool(self.pointer) and not os.path.isabs(self.pointer) and self.value in ("", self.pointer)
 
 
-def _read(tree: Tree) -> _Setting:
+def _read(tree: ProjectCheckout) -> _Setting:
     options = "-z", "--show-scope", "--show-origin", "--type=path", "--get-all"
     words, found = tree.git.run("config", *options, _SETTING, may_say_no=True).split("\0")[:-1], _Setting()
     for scope, origin, value in zip(words[::3], words[1::3], words[2::3], strict=True):
@@ -50,7 +50,7 @@ def _read(tree: Tree) -> _Setting:
 class _Hooks:
     """The folder that a relative setting names in another checkout, `source`."""
 
-    def __init__(self, tree: Tree, source: Tree, name: str) -> None:
+    def __init__(self, tree: ProjectCheckout, source: ProjectCheckout, name: str) -> None:
         self._tree, self._source = tree, source
         self.folder = os.path.normpath(os.path.join(source.root, name))
         parts = os.path.normpath(name).split(os.sep)
@@ -58,7 +58,7 @@ class _Hooks:
         self._name = "/".join(parts[:-1] if len(parts) > 1 and parts[-1] == _HUSKYS else parts)
 
     @classmethod
-    def of(cls, tree: Tree, name: str) -> "_Hooks | None":
+    def of(cls, tree: ProjectCheckout, name: str) -> "_Hooks | None":
         """None if there is nothing to provide. In a bare repository any other worktree stands for the main one."""
         if not name or os.path.isabs(name) or not tree.checkout.is_linked:
             return None
@@ -98,7 +98,7 @@ class _Hooks:
         return bool(lacking - set(map(os.path.normpath, absent)))
 
 
-def are_missing(tree: Tree) -> bool:
+def are_missing(tree: ProjectCheckout) -> bool:
     """Would a commit there skip hooks that `provide` can give it? Usually costs one git. Raises FmlockError."""
     setting = _read(tree)
     if setting.is_own:
@@ -109,7 +109,7 @@ def are_missing(tree: Tree) -> bool:
     return bool(hooks and hooks.are_lacking())
 
 
-def provide(tree: Tree) -> list[str]:
+def provide(tree: ProjectCheckout) -> list[str]:
     """Returns warnings. It may be repeated, and has to be after the project has moved."""
     try:
         if (setting := _read(tree)).is_own:
@@ -126,12 +126,12 @@ def provide(tree: Tree) -> list[str]:
     return []
 
 
-def use_own(tree: Tree, folder: str) -> None:
+def use_own(tree: ProjectCheckout, folder: str) -> None:
     """Has this worktree alone take its hooks from a folder of its own, named from its top."""
     _point(tree, folder, _read(tree).scope)
 
 
-def _point(tree: Tree, folder: str, scope: str) -> None:
+def _point(tree: ProjectCheckout, folder: str, scope: str) -> None:
     tree.git.run("config", "--file", os.path.join(tree.checkout.git_dir, _OWN_FILE), _SETTING, folder)
     if scope == "worktree":  # which is read after the repository's settings
         tree.git.run("config", "--worktree", "--replace-all", "include.path", _OWN_FILE, re.escape(_OWN_FILE))
@@ -146,7 +146,7 @@ def _point(tree: Tree, folder: str, scope: str) -> None:
     tree.git.run(*words)
 
 
-def drop_unused_includes(tree: Tree) -> None:
+def drop_unused_includes(tree: ProjectCheckout) -> None:
     """Takes those of worktrees that have gone out of the repository's settings."""
     for name, path in tree.git.settings(r"^includeif\.gitdir:\./worktrees/.*\.path$", "--local"):
         if path.endswith(_OWN_FILE) and not tree.files.kind(os.path.join(tree.checkout.common_dir, path)):

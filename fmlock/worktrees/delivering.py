@@ -13,8 +13,8 @@ from fmlock.errors import StateError
 from fmlock.system import folders
 from fmlock.system.copying import Copier, shut_out
 from fmlock.system.files import DIRECTORY, failure
-from fmlock.worktrees.isolation.other_checkouts import Elsewhere
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
+from fmlock.worktrees.tree import ProjectCheckout
 
 DRAFTS = ".fmlock-copy"
 
@@ -22,7 +22,7 @@ DRAFTS = ".fmlock-copy"
 class Delivery:
     """`sources` has the checkout that each path comes from. A path that ends in a slash is an empty folder."""
 
-    def __init__(self, sources: Mapping[str, Tree], into: Tree) -> None:
+    def __init__(self, sources: Mapping[str, ProjectCheckout], into: ProjectCheckout) -> None:
         self._sources, self._into, self._files = sources, into, into.files
         self._drafts = os.path.join(into.root, DRAFTS)
         self._copier = Copier()
@@ -125,5 +125,5 @@ class Delivery:
         return True
 
     @cached_property
-    def _elsewhere(self) -> Elsewhere:
-        return Elsewhere(next(iter(self._sources.values())), self._into.root)
+    def _elsewhere(self) -> OtherCheckouts:
+        return OtherCheckouts(next(iter(self._sources.values())), self._into.root)

@@ -20,13 +20,13 @@ from fmlock.settings import SETTINGS_BYTES
 from fmlock.system import folders
 from fmlock.system.files import failure, lineage
 from fmlock.worktrees.delivering import DRAFTS, Delivery
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 FILE = ".worktreeinclude"
 _EVERYTHING = ("*", "**", "/*", "/**")
 
 
-def named(tree: Tree) -> list[str]:
+def named(tree: ProjectCheckout) -> list[str]:
     """The files that match and are ignored. A worktree without the list uses the main checkout's."""
     path = next(filter(tree.files.kind, (os.path.join(each.root, FILE) for each in (tree, tree.main))), "")
     if not path:
@@ -45,7 +45,7 @@ def named(tree: Tree) -> list[str]:
     return ignored_in(tree, [each for each in listed if each.rstrip("/") not in above])
 
 
-def ignored_in(tree: Tree, untracked: Sequence[str]) -> list[str]:
+def ignored_in(tree: ProjectCheckout, untracked: Sequence[str]) -> list[str]:
     """What is ignored and may be copied, of these files and of all in these folders, whose names end in a slash."""
     contents = _Contents(tree)
     barred = tuple(f"{each}/" for each in folders_of(untracked) if contents.is_barred(each))
@@ -60,7 +60,7 @@ def ignored_in(tree: Tree, untracked: Sequence[str]) -> list[str]:
 class _Contents:
     """What a checkout's folders hold that can be copied."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: ProjectCheckout) -> None:
         self._tree, self._top = tree, os.path.join(tree.root, "")
         self._worktrees = tree.folder
 
@@ -126,7 +126,7 @@ def _hidden(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> se
     return {path for path in paths if (path in hidden or path.startswith(known)) and not path.startswith(seen)}
 
 
-def _hiding_themselves(found: Mapping[str, Tree], paths: Iterable[str]) -> tuple[str, ...]:
+def _hiding_themselves(found: Mapping[str, ProjectCheckout], paths: Iterable[str]) -> tuple[str, ...]:
     """The folders, each with its slash, whose own `.gitignore` is among `paths` and ignores all that they hold."""
     hiding = []
     for path in (each for each in paths if each.endswith("/.gitignore")):
@@ -139,9 +139,11 @@ def _hiding_themselves(found: Mapping[str, Tree], paths: Iterable[str]) -> tuple
     return tuple(hiding)
 
 
-def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = True) -> dict[str, Tree]:
+def find(
+    sources: Sequence[ProjectCheckout], also: Sequence[str] = (), *, listed: bool = True
+) -> dict[str, ProjectCheckout]:
     """The files to copy, each with the first source that has it."""
-    found: dict[str, Tree] = {}
+    found: dict[str, ProjectCheckout] = {}
     sources = list({each.root: each for each in sources}.values())[::-1]
     with ThreadPoolExecutor() as pool:
         lists = list(pool.map(lambda each: named(each) if listed else [], sources))
@@ -152,7 +154,9 @@ def find(sources: Sequence[Tree], also: Sequence[str] = (), *, listed: bool = Tr
     return found
 
 
-def _laid_over(found: Mapping[str, Tree], paths: Sequence[str], source: Tree) -> dict[str, Tree]:
+def _laid_over(
+    found: Mapping[str, ProjectCheckout], paths: Sequence[str], source: ProjectCheckout
+) -> dict[str, ProjectCheckout]:
     # A link to a later source's own file or folder would lead to itself, once it is moved.
     taken = {*found, *folders_of(found)}
     links = {path for path in paths if path in taken and os.path.islink(os.path.join(source.root, path))}
@@ -165,7 +169,7 @@ def _laid_over(found: Mapping[str, Tree], paths: Sequence[str], source: Tree) ->
     return {path: each for path, each in found.items() if not path.startswith(replaced) and path not in above} | own
 
 
-def refresh(found: Mapping[str, Tree], into: Tree, git: Git) -> list[str]:
+def refresh(found: Mapping[str, ProjectCheckout], into: ProjectCheckout, git: Git) -> list[str]:
     """Leaves only what is as in its source in the ignored folders of an earlier copy, and returns those folders."""
     wanted = folders_of(found)
     present = {""}
@@ -205,7 +209,9 @@ def _signature(path: str) -> tuple[int, ...]:
     return ()
 
 
-def copy(found: Mapping[str, Tree], into: Tree, *, is_refreshed: bool = False) -> tuple[list[str], list[str]]:
+def copy(
+    found: Mapping[str, ProjectCheckout], into: ProjectCheckout, *, is_refreshed: bool = False
+) -> tuple[list[str], list[str]]:
     """Returns the files that were copied, and those that were not because git would see them there.
 
     A clone that is there already may have been worked in, so it gets nothing unless `refresh` has been through it.

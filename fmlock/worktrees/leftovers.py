@@ -20,7 +20,7 @@ from fmlock.recipes import ecosystems
 from fmlock.system import folders
 from fmlock.worktrees import including
 from fmlock.worktrees.delivering import DRAFTS
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 UNPUSHED = "(unpushed commits)"
 _OF_SERVICES = (".log", ".pid", "nohup.out")  # these change for as long as what a set-up has started runs
@@ -28,7 +28,7 @@ _RECORD_BYTES = 1 << 26
 
 
 @frozen(slots=False)
-class Made:
+class PlacedFiles:
     """The ignored files that fmlock has put in a worktree, each with what tells whether it has been touched since."""
 
     copied: dict[str, str] = Factory(dict)
@@ -37,13 +37,13 @@ class Made:
     created: list[str] = Factory(list)  # by a set-up, whatever has become of them
 
 
-def _read(tree: Tree) -> Made:
+def _read(tree: ProjectCheckout) -> PlacedFiles:
     with suppress(ValueError, StateError):
-        return codec.loads(tree.files.read(tree.state.made, _RECORD_BYTES) or b"{}", Made)
-    return Made()
+        return codec.loads(tree.files.read(tree.state.made, _RECORD_BYTES) or b"{}", PlacedFiles)
+    return PlacedFiles()
 
 
-def _write(tree: Tree, made: Made) -> None:
+def _write(tree: ProjectCheckout, made: PlacedFiles) -> None:
     tree.files.make_directory(tree.state.root, parents=False)
     tree.files.publish(tree.state.made, codec.dumps(made).encode(), durable=False)
 
@@ -101,7 +101,7 @@ class _Survey:
         return is_clone
 
 
-def note_copies(tree: Tree, paths: Sequence[str], *, are_hooks: bool = False) -> None:
+def note_copies(tree: ProjectCheckout, paths: Sequence[str], *, are_hooks: bool = False) -> None:
     clones = including.clones_of(paths)
     judged = (path for path in paths if "node_modules/" not in path or path.startswith(clones))
     if stamps := {path: _stamp(f"{tree.root}/{path}") for path in judged}:
@@ -111,7 +111,7 @@ def note_copies(tree: Tree, paths: Sequence[str], *, are_hooks: bool = False) ->
 
 
 @contextmanager
-def noting_output(tree: Tree) -> Iterator[None]:
+def noting_output(tree: ProjectCheckout) -> Iterator[None]:
     """Around a set-up. A file that was there before, and was not as fmlock had left it, never counts as its output."""
     made = _read(tree)
     before = _Survey(tree.git, with_clones=False).files
@@ -137,7 +137,7 @@ def uncommitted(git: Git) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def only_copies(tree: Tree, others: Iterable[Tree]) -> list[str]:
+def only_copies(tree: ProjectCheckout, others: Iterable[ProjectCheckout]) -> list[str]:
     """The ignored files, clones and submodules holding what neither `others` nor any tool can give back."""
     judge = _Judge(tree, [each.root for each in others if each.root != tree.root])
     found = {*judge.in_checkout(tree.git, "")}
@@ -145,7 +145,7 @@ def only_copies(tree: Tree, others: Iterable[Tree]) -> list[str]:
     return sorted({*found, *in_submodule_repositories(tree, tree.checkout, judge.seen)})
 
 
-def in_submodule_repositories(tree: Tree, worktree: Checkout, skipped: Container[str] = ()) -> list[str]:
+def in_submodule_repositories(tree: ProjectCheckout, worktree: Checkout, skipped: Container[str] = ()) -> list[str]:
     """Those with commits of their own. They lie in the worktree's record, even when its folders are empty or gone."""
     top, found = os.path.join(worktree.git_dir, "modules"), []
     for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
@@ -167,7 +167,7 @@ def _has_commits_of(original: Git, copy: Git) -> bool:
 
 
 class _Judge:
-    def __init__(self, tree: Tree, roots: list[str]) -> None:
+    def __init__(self, tree: ProjectCheckout, roots: list[str]) -> None:
         self._tree, self._roots, self._made = tree, roots, _read(tree)
         self.seen: set[str] = set()  # git folders
 

@@ -16,15 +16,21 @@ from fmlock.git.repository import switch_in
 from fmlock.system import quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees import commands, commit_hooks, leftovers, origins, owners, placing
-from fmlock.worktrees.commands import Voice
+from fmlock.worktrees.commands import ProgressOutput
 from fmlock.worktrees.origins import Origin
 from fmlock.worktrees.progress import Upstream
 from fmlock.worktrees.readying import Worktree, again, finish
-from fmlock.worktrees.tree import Stopped, Tree, folder_name
+from fmlock.worktrees.tree import ProjectCheckout, Stopped, folder_name
 
 
 def make(
-    here: Tree, caller: Caller, name: str | None, *, start: str | None, also: Sequence[str], voice: Voice
+    here: ProjectCheckout,
+    caller: Caller,
+    name: str | None,
+    *,
+    start: str | None,
+    also: Sequence[str],
+    voice: ProgressOutput,
 ) -> Worktree:
     """`also` are ignored files to copy beside those of `.worktreeinclude`."""
     if name is None and start is None and _is_apart(here, caller):
@@ -55,7 +61,7 @@ def make(
     return made
 
 
-def _stale_base(here: Tree, made: Worktree) -> list[str]:
+def _stale_base(here: ProjectCheckout, made: Worktree) -> list[str]:
     """Says so if the branch that it starts from lacks commits that have been fetched."""
     upstream = Upstream.of(here, made.target) if made.target else None
     if not (upstream and (lacking := here.git.commits(upstream.tip, f"^refs/heads/{made.branch}"))):
@@ -70,11 +76,11 @@ def _stale_base(here: Tree, made: Worktree) -> list[str]:
     return [f"{fact}. To catch up, the user or {made.target}'s owner runs `{update}`; then `git rebase {target}` here."]
 
 
-def _placing(here: Tree) -> AbstractContextManager[None]:
+def _placing(here: ProjectCheckout) -> AbstractContextManager[None]:
     return holding(here.queue(placing.LOCK), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
 
 
-def _spare_the_owners(here: Tree, caller: Caller, name: str) -> None:
+def _spare_the_owners(here: ProjectCheckout, caller: Caller, name: str) -> None:
     """A branch is in one checkout at a time, so the owner of the main one could not go back to it."""
     main = here.main
     if not (caller.harness and name and here.git.tip(name) and owners.is_anothers(main.home, caller)):
@@ -84,14 +90,14 @@ def _spare_the_owners(here: Tree, caller: Caller, name: str) -> None:
         raise Stopped(f"{name} is a branch of the main checkout, which another session owns", hint)
 
 
-def _is_apart(here: Tree, caller: Caller) -> bool:
+def _is_apart(here: ProjectCheckout, caller: Caller) -> bool:
     """In a bare repository the trunk's checkout is linked too, but lands nowhere."""
     if not here.checkout.is_linked or owners.is_anothers(here.home, caller):
         return False
     return bool(origins.target_of(here, here.git.branch()))
 
 
-def _namesake(here: Tree, name: str) -> str:
+def _namesake(here: ProjectCheckout, name: str) -> str:
     remote = here.git.answer("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
     return remote and quoting.quote(remote)
 
@@ -102,7 +108,7 @@ def _own_name(caller: Caller) -> str:
     return f"{caller.harness}-{short_hash(key)[:6]}" if caller.harness and key else ""
 
 
-def _checked(here: Tree, name: str) -> str:
+def _checked(here: ProjectCheckout, name: str) -> str:
     is_reserved = name[:1] in "-@" or name == "HEAD"
     is_usable = name.isprintable() and not is_reserved and len(name.encode()) <= 200
     ref = f"refs/heads/{name}"
@@ -111,21 +117,21 @@ def _checked(here: Tree, name: str) -> str:
     return name
 
 
-def _path(here: Tree, name: str) -> str:
+def _path(here: ProjectCheckout, name: str) -> str:
     return os.path.join(here.folder, folder_name(name))
 
 
-def _is_free(here: Tree, name: str) -> bool:
+def _is_free(here: ProjectCheckout, name: str) -> bool:
     return not (here.files.info(_path(here, name)) or here.git.tip(name) or here.named(name) or _clash(here, name))
 
 
-def _clash(here: Tree, name: str) -> str:
+def _clash(here: ProjectCheckout, name: str) -> str:
     """Git cannot have both `fix` and `fix/login`."""
     branches = here.git.branches()
     return next((each for each in branches if each.startswith(f"{name}/") or name.startswith(f"{each}/")), "")
 
 
-def _existing(here: Tree, name: str) -> Tree | None:
+def _existing(here: ProjectCheckout, name: str) -> ProjectCheckout | None:
     found = here.named(name)
     if not found or found.checkout in placing.half_made(here):
         return None
@@ -140,14 +146,14 @@ def _existing(here: Tree, name: str) -> Tree | None:
     return found
 
 
-def _free_path(here: Tree, name: str) -> str:
+def _free_path(here: ProjectCheckout, name: str) -> str:
     """Its usual folder, with a number if a worktree of another branch has that."""
     usual = _path(here, name)
     taken = {each.root for each in here.every()}
     return next(path for number in count(1) if (path := f"{usual}-{number}" if number > 1 else usual) not in taken)
 
 
-def _add(here: Tree, name: str, start: str | None) -> Tree:
+def _add(here: ProjectCheckout, name: str, start: str | None) -> ProjectCheckout:
     git, files, path, tip = here.git, here.files, _free_path(here, name), here.git.tip(name)
     if other := _clash(here, name):
         raise Misuse(f"git cannot have a branch {name} beside the branch {other}", "Choose another name.")
@@ -185,7 +191,7 @@ def _add(here: Tree, name: str, start: str | None) -> Tree:
     return added
 
 
-def _forget_deleted(here: Tree, name: str, path: str) -> None:
+def _forget_deleted(here: ProjectCheckout, name: str, path: str) -> None:
     for gone in placing.vanished(here):
         branch = placing.of_record(here, gone).git.branch()
         if gone.root != path and branch != name:

@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from fmlock.core.codec import Stored
 from fmlock.git.repository import DETACHED, LogEntry, switch_in
-from fmlock.worktrees.tree import Tree, folder_name
+from fmlock.worktrees.tree import ProjectCheckout, folder_name
 
 _LANDINGS = 4
 _TARGET_SETTING = "fmlocktarget"  # in a branch's section, which git renames and deletes with the branch
@@ -30,41 +30,41 @@ class Origin(Stored):
         return bool(self.ready_at or self.prepared_at)
 
 
-def read(tree: Tree) -> Origin:
+def read(tree: ProjectCheckout) -> Origin:
     return tree.files.read_record(tree.state.origin, Origin) or Origin()
 
 
-def write(tree: Tree, origin: Origin) -> None:
+def write(tree: ProjectCheckout, origin: Origin) -> None:
     tree.files.make_directory(tree.state.root, parents=False)
     tree.files.publish(tree.state.origin, origin.to_bytes())
 
 
-def is_ours(tree: Tree) -> bool:
+def is_ours(tree: ProjectCheckout) -> bool:
     """Did `fmlock worktree` make it?"""
     origin = read(tree)
     return bool(origin.branch or origin.start or origin.ready_at or (origin.target and not origin.landings))
 
 
-def has_made(tree: Tree, branch: str) -> bool:
+def has_made(tree: ProjectCheckout, branch: str) -> bool:
     """Did `fmlock worktree` make this branch, together with the worktree?"""
     origin = read(tree)
     named = origin.branch == branch if origin.branch else folder_name(branch) == os.path.basename(tree.checkout.git_dir)
     return bool(origin.start) and named
 
 
-def _is_first_branch(tree: Tree, branch: str) -> bool:
+def _is_first_branch(tree: ProjectCheckout, branch: str) -> bool:
     """Is it the one that the worktree began with? An older record, which names none, is of that."""
     return next((left for left, _ in map(switch_in, tree.git.reflog("HEAD")) if left), branch) == branch
 
 
-def attempts(tree: Tree, branch: str) -> list[tuple[str, str]]:
+def attempts(tree: ProjectCheckout, branch: str) -> list[tuple[str, str]]:
     """Each head with which the branch has tried to land, and the commit that it became. Oldest first."""
     rows = [f"{each}::".split(":") for each in read(tree).landings.split(" ") if each]
     names = (branch, "") if any(not row[2] for row in rows) and _is_first_branch(tree, branch) else (branch,)
     return [(row[0], row[1]) for row in rows if row[2] in names]
 
 
-def note_attempt(tree: Tree, branch: str, *, head: str, result: str, landed: str) -> None:
+def note_attempt(tree: ProjectCheckout, branch: str, *, head: str, result: str, landed: str) -> None:
     """Before the target moves. The attempt that landed the commit `landed` is kept, however many fail after it."""
     origin, latest = read(tree), f"{head}:{result}:{branch}"
     earlier = [each for each in origin.landings.split(" ") if each not in ("", latest)]
@@ -74,16 +74,16 @@ def note_attempt(tree: Tree, branch: str, *, head: str, result: str, landed: str
     write(tree, evolve(origin, landings=" ".join(kept)))
 
 
-def note_target(tree: Tree, branch: str, target: str) -> None:
+def note_target(tree: ProjectCheckout, branch: str, target: str) -> None:
     tree.git.run("config", f"branch.{branch}.{_TARGET_SETTING}", target)
 
 
-def chosen_target(tree: Tree, branch: str) -> str:
+def chosen_target(tree: ProjectCheckout, branch: str) -> str:
     """The one that `--onto` or `--from` has named for it, if any."""
     return tree.git.answer("config", f"branch.{branch}.{_TARGET_SETTING}", may_say_no=True)
 
 
-def target_of(tree: Tree, branch: str) -> str:
+def target_of(tree: ProjectCheckout, branch: str) -> str:
     """The branch on which this branch of the worktree lands. Empty if nothing says."""
     if not tree.checkout.is_linked:
         return ""
@@ -106,7 +106,7 @@ def _start_in(entry: LogEntry) -> str:
     return found[1] if found else ""
 
 
-def _named_source(tree: Tree, branch: str, log: list[LogEntry]) -> str:
+def _named_source(tree: ProjectCheckout, branch: str, log: list[LogEntry]) -> str:
     others = {*tree.git.branches()} - {branch}
     for start in filter(None, map(_start_in, reversed(log))):
         # Its remote's copy, as `origin/main`, stands for a branch.
@@ -116,7 +116,7 @@ def _named_source(tree: Tree, branch: str, log: list[LogEntry]) -> str:
     return ""
 
 
-def _likely_source(tree: Tree, branch: str, first: LogEntry | None, origin: Origin) -> str:
+def _likely_source(tree: ProjectCheckout, branch: str, first: LogEntry | None, origin: Origin) -> str:
     """For a branch that was started from `HEAD`, a tag or a commit."""
     start = _start_in(first) if first else ""
     if first and start == "HEAD":
@@ -130,7 +130,7 @@ def _likely_source(tree: Tree, branch: str, first: LogEntry | None, origin: Orig
     return found.pop() if len(found) == 1 and DETACHED not in found else ""
 
 
-def _past_own_branch(tree: Tree, source: str) -> str:
+def _past_own_branch(tree: ProjectCheckout, source: str) -> str:
     """A branch off the one that was made with the worktree lands where that does."""
     if read(tree).branch or read(tree).start:
         return target_of(tree, source) if has_made(tree, source) else source

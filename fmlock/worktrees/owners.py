@@ -9,7 +9,7 @@ from fmlock.lock.lock import Lock
 from fmlock.lock.reading import read_lock
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 def task_starter(home: Home) -> Binding | None:
@@ -29,7 +29,7 @@ def is_anothers(home: Home, caller: Caller, starter: str = "") -> LockView | Non
     return None if task_starter(home) else view
 
 
-def require_own(tree: Tree, caller: Caller, starter: str) -> None:
+def require_own(tree: ProjectCheckout, caller: Caller, starter: str) -> None:
     """One session must not land the half-done work of another."""
     decision = (lock := Lock(tree.home)).judge(caller)
     if is_anothers(tree.home, caller, starter):

@@ -14,7 +14,7 @@ from fmlock.home import git_clean_guard
 from fmlock.system import folders, quoting
 from fmlock.worktrees import location, origins
 from fmlock.worktrees.origins import Origin
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 COMMENT = "# fmlock's worktrees\n"  # in git's exclude file, above each pattern
 LOCK = "worktree"  # held while one is made or removed
@@ -23,7 +23,7 @@ _MAKING = "fmlock is making it"
 _REMOVING = "fmlock-removing"  # in its record: tells a removal that was killed from a folder that someone moved
 
 
-def hide(tree: Tree, path: str) -> None:
+def hide(tree: ProjectCheckout, path: str) -> None:
     """Before a worktree is made at `path`, from the checkout around that."""
     files, folder = tree.files, os.path.dirname(path)
     files.make_directory(folder)
@@ -42,7 +42,7 @@ def hide(tree: Tree, path: str) -> None:
         files.draft(own, b"/*/\n/.gitignore\n", sync=False)  # a line such as `!*/` outranks the exclude file
 
 
-def add(here: Tree, path: str, origin: Origin, start: str) -> Tree:
+def add(here: ProjectCheckout, path: str, origin: Origin, start: str) -> ProjectCheckout:
     """Checks `origin.branch` out there, and makes it from `start` if that is given. A failure leaves nothing."""
     branch = origin.branch
     words = ["--no-track", "-b", branch, "--", path, start] if start else ["--", path, branch]
@@ -65,16 +65,16 @@ def add(here: Tree, path: str, origin: Origin, start: str) -> Tree:
     return added
 
 
-def _records(tree: Tree) -> Iterator[Checkout]:
+def _records(tree: ProjectCheckout) -> Iterator[Checkout]:
     return (tree.checkout.on_record(tree.files, name) for name in tree.checkout.record_names(tree.files))
 
 
-def half_made(tree: Tree) -> list[Checkout]:
+def half_made(tree: ProjectCheckout) -> list[Checkout]:
     """Those whose making is under way, or was cut short."""
     return [each for each in _records(tree) if line_in(tree.files, each.git_dir, "locked") == _MAKING]
 
 
-def clear_half_made(tree: Tree) -> None:
+def clear_half_made(tree: ProjectCheckout) -> None:
     """For the holder of the lock. Git cannot remove such a worktree, and may refuse to list any other beside it."""
     for each in half_made(tree):
         # A git that outlived its fmlock may still be at it.
@@ -86,28 +86,28 @@ def clear_half_made(tree: Tree) -> None:
             _abandon(tree, each)
 
 
-def _is_there(tree: Tree, checkout: Checkout) -> bool:
+def _is_there(tree: ProjectCheckout, checkout: Checkout) -> bool:
     return bool(checkout.root) and Checkout.at(tree.files, checkout.root) == checkout
 
 
-def _abandon(tree: Tree, checkout: Checkout) -> None:
+def _abandon(tree: ProjectCheckout, checkout: Checkout) -> None:
     folders.remove(*([checkout.root] if _is_there(tree, checkout) else []), checkout.git_dir)
 
 
-def is_locked(tree: Tree, checkout: Checkout) -> bool:
+def is_locked(tree: ProjectCheckout, checkout: Checkout) -> bool:
     return bool(tree.files.kind(os.path.join(checkout.git_dir, "locked")))
 
 
-def on_record(tree: Tree) -> Iterator[Checkout]:
+def on_record(tree: ProjectCheckout) -> Iterator[Checkout]:
     """The worktrees that git knows of, whatever has become of their folders."""
     return (each for each in _records(tree) if each.root)
 
 
-def vanished(tree: Tree) -> Iterator[Checkout]:
+def vanished(tree: ProjectCheckout) -> Iterator[Checkout]:
     return (each for each in on_record(tree) if not (os.path.isdir(each.root) and tree.files.names(each.root)))
 
 
-def of_record(tree: Tree, checkout: Checkout) -> Tree:
+def of_record(tree: ProjectCheckout, checkout: Checkout) -> ProjectCheckout:
     """For asking git about a worktree that is gone."""
     return tree.for_project(tree.home, evolve(checkout, root=checkout.git_dir))
 
@@ -116,11 +116,11 @@ def _aside(root: str) -> str:
     return f"{root}.fmlock.removing"
 
 
-def is_being_removed(tree: Tree, checkout: Checkout) -> bool:
+def is_being_removed(tree: ProjectCheckout, checkout: Checkout) -> bool:
     return bool(tree.files.kind(os.path.join(checkout.git_dir, _REMOVING)))
 
 
-def set_aside(tree: Tree) -> None:
+def set_aside(tree: ProjectCheckout) -> None:
     """Takes a worktree out of use in one step, once it has been judged to hold no work."""
     tree.files.overwrite(mark := os.path.join(tree.checkout.git_dir, _REMOVING), b"")
     try:
@@ -130,7 +130,7 @@ def set_aside(tree: Tree) -> None:
         raise
 
 
-def forget(tree: Tree, checkout: Checkout) -> None:
+def forget(tree: ProjectCheckout, checkout: Checkout) -> None:
     """A worktree that is no longer in its place. The record goes last, since it leads to whatever a kill leaves."""
     if is_being_removed(tree, checkout):
         try:
@@ -142,7 +142,7 @@ def forget(tree: Tree, checkout: Checkout) -> None:
     tree.git.at(worktrees.git_folder(checkout)).run("worktree", "remove", "--", checkout.root)
 
 
-def delete_branch(tree: Tree, branch: str, commit: str) -> None:
+def delete_branch(tree: ProjectCheckout, branch: str, commit: str) -> None:
     """If it is still at that commit, and in no checkout. One that is left costs nothing."""
     with suppress(GitRefused):
         if not tree.using(branch):

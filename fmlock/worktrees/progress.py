@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 from fmlock.errors import GitRefused
 from fmlock.git import content
 from fmlock.worktrees import origins
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 _REWRITING = ("commit (amend)", "reset:", "rebase")  # how their entries in a reflog begin
 _FORMER_HEADS = 5
@@ -31,13 +31,13 @@ class Upstream:
     tip: str
 
     @classmethod
-    def of(cls, tree: Tree, branch: str) -> "Upstream | None":
+    def of(cls, tree: ProjectCheckout, branch: str) -> "Upstream | None":
         ref = tree.git.upstream(branch)
         return cls(ref.removeprefix("refs/remotes/"), tip) if ref and (tip := tree.git.commit(ref)) else None
 
 
-class Progress:
-    def __init__(self, tree: Tree, branch: str, head: str) -> None:
+class BranchProgress:
+    def __init__(self, tree: ProjectCheckout, branch: str, head: str) -> None:
         self._tree, self._git, self._head = tree, tree.git, head
         self._branch, self._attempts = branch, origins.attempts(tree, branch)[::-1]
 

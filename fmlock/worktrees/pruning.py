@@ -15,11 +15,11 @@ from fmlock.home import ports
 from fmlock.sessions import assignees
 from fmlock.system import quoting
 from fmlock.worktrees import commands, commit_hooks, leftovers, origins, placing, vacancy
-from fmlock.worktrees.commands import Commands, Voice
+from fmlock.worktrees.commands import ProgressOutput, ProjectCommands
 from fmlock.worktrees.isolation import variables
-from fmlock.worktrees.progress import Progress, Upstream
+from fmlock.worktrees.progress import BranchProgress, Upstream
 from fmlock.worktrees.shared_hooks import SharedHooks
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 from fmlock.worktrees.vacancy import Kept
 
 
@@ -32,7 +32,9 @@ class Pruned:
     files: list[str] = Factory(list)  # the ignored files that keep it, or that `force` has given up
 
 
-def prune(here: Tree, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: Voice) -> list[Pruned]:
+def prune(
+    here: ProjectCheckout, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: ProgressOutput
+) -> list[Pruned]:
     """Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it.
 
     With `force`, ignored files do not keep it, nor a teardown that fails, nor commits that stay on their branch.
@@ -55,7 +57,15 @@ class _Pruning:
     """Each `_require` method raises Kept."""
 
     def __init__(
-        self, here: Tree, base: Tree, caller: Caller, *, is_named: bool, dry_run: bool, force: bool, voice: Voice
+        self,
+        here: ProjectCheckout,
+        base: ProjectCheckout,
+        caller: Caller,
+        *,
+        is_named: bool,
+        dry_run: bool,
+        force: bool,
+        voice: ProgressOutput,
     ) -> None:
         self._here, self._base, self._caller, self._voice = here, base, caller, voice
         self._is_named, self._dry_run, self._force = is_named, dry_run, force
@@ -89,7 +99,7 @@ class _Pruning:
             reason = error.fact
         return Pruned(checkout.root, branch, not reason, reason, self._files)
 
-    def _remove(self, checkout: Checkout, tree: Tree, branch: str) -> None:
+    def _remove(self, checkout: Checkout, tree: ProjectCheckout, branch: str) -> None:
         is_there, target = checkout not in self._gone, self._targets.get(checkout, "")
         self._require_free(checkout, tree)
         head = tree.git.commit("HEAD")
@@ -116,7 +126,7 @@ class _Pruning:
         if is_ours and has_landed:
             placing.delete_branch(self._base, branch, head)
 
-    def _require_free(self, checkout: Checkout, tree: Tree) -> None:
+    def _require_free(self, checkout: Checkout, tree: ProjectCheckout) -> None:
         root = checkout.root
         if checkout in self._half_made:
             name = self._branches.get(checkout) or os.path.basename(root)
@@ -128,7 +138,7 @@ class _Pruning:
             vacancy.require_unused(tree, self._caller)
             _require_saved(tree)
 
-    def _require_landed(self, checkout: Checkout, tree: Tree, branch: str, head: str) -> bool:
+    def _require_landed(self, checkout: Checkout, tree: ProjectCheckout, branch: str, head: str) -> bool:
         """False if `force` lets it go though it has not."""
         target = self._targets[checkout]
         if not head:
@@ -136,7 +146,7 @@ class _Pruning:
         # A target that is gone has most likely been merged into the main checkout's branch.
         stand_in = self._branches.get(tree.main.checkout, "") if target and not tree.git.tip(target) else target
         tip = tree.git.tip(stand_in) if stand_in not in ("", branch) else ""
-        progress = Progress(tree, branch, head)
+        progress = BranchProgress(tree, branch, head)
         remainder = progress.overall(tip, Upstream.of(tree, stand_in)) if tip else None
         if remainder is None or remainder.commits:
             if self._force and branch:
@@ -153,7 +163,7 @@ class _Pruning:
             self._require_finished(checkout, tree, progress, remainder.tip)
         return True
 
-    def _require_finished(self, checkout: Checkout, tree: Tree, progress: Progress, tip: str) -> None:
+    def _require_finished(self, checkout: Checkout, tree: ProjectCheckout, progress: BranchProgress, tip: str) -> None:
         if checkout in self._gone:
             if placing.is_being_removed(tree, checkout):
                 return
@@ -165,7 +175,9 @@ class _Pruning:
         if not (origins.is_ours(tree) or progress.was_landed_by_us(tip)):
             raise Kept("its work has landed, but fmlock neither made it nor landed it; name it to remove it")
 
-    def _require_nothing_left(self, checkout: Checkout, tree: Tree, branch: str, *, has_landed: bool) -> None:
+    def _require_nothing_left(
+        self, checkout: Checkout, tree: ProjectCheckout, branch: str, *, has_landed: bool
+    ) -> None:
         if self._force:
             if not has_landed and (clones := [each for each in self._files if each.endswith(leftovers.UNPUSHED)]):
                 raise Kept(f"its branch may need what is only in {some(clones)}; push that first")
@@ -176,7 +188,7 @@ class _Pruning:
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
             raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
 
-    def _tear_down(self, tree: Tree, branch: str) -> bool:
+    def _tear_down(self, tree: ProjectCheckout, branch: str) -> bool:
         """Returns whether it ran. Not where fmlock has set nothing up, since its variables would lead nowhere."""
         settings, origin = tree.home.settings, origins.read(tree)
         if not (settings.worktree_teardown or settings.problems) or not (origins.is_ours(tree) or origin.prepared_at):
@@ -188,7 +200,7 @@ class _Pruning:
             if not self._dry_run:
                 # Should it stay after all, `fmlock worktree` sets it up again.
                 origins.write(tree, evolve(origin, ready_at=0.0))
-                Commands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
+                ProjectCommands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))
             if not self._force:
@@ -197,10 +209,10 @@ class _Pruning:
         return not self._dry_run
 
     @staticmethod
-    def _forcing(tree: Tree, checkout: Checkout, branch: str) -> str:
+    def _forcing(tree: ProjectCheckout, checkout: Checkout, branch: str) -> str:
         return f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
 
-    def _set_aside(self, tree: Tree, head: str) -> None:
+    def _set_aside(self, tree: ProjectCheckout, head: str) -> None:
         with vacancy.closed(tree, self._caller):
             _require_saved(tree)
             if tree.git.commit("HEAD") != head:
@@ -209,7 +221,7 @@ class _Pruning:
             placing.set_aside(tree)
 
 
-def _require_saved(tree: Tree) -> None:
+def _require_saved(tree: ProjectCheckout) -> None:
     if operation := tree.git.operation(tree.files):
         raise Kept(f"a `git {operation}` is under way in it")
     if paths := leftovers.uncommitted(tree.git):

@@ -15,11 +15,11 @@ from fmlock.lock.refusals import describe_owner
 from fmlock.sessions import assignees
 from fmlock.system import quoting
 from fmlock.worktrees import commands, commit_hooks, including, leftovers, origins, owners
-from fmlock.worktrees.commands import Commands, Voice
+from fmlock.worktrees.commands import ProgressOutput, ProjectCommands
 from fmlock.worktrees.isolation import agent_shell
 from fmlock.worktrees.isolation.variables import ACTIVE, PROGRAMS
 from fmlock.worktrees.shared_hooks import SharedHooks
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 @define
@@ -36,7 +36,15 @@ class Worktree:
     warnings: list[str] = Factory(list)
 
 
-def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice) -> Worktree:
+def finish(
+    here: ProjectCheckout,
+    tree: ProjectCheckout,
+    caller: Caller,
+    *,
+    created: bool,
+    also: Sequence[str],
+    voice: ProgressOutput,
+) -> Worktree:
     """Makes the worktree ready, and says what the caller's own shell still needs there."""
     made = _make_ready(here, tree, caller, created=created, also=also, voice=voice)
     if not (made.owner or by_name(caller.harness).follows_worktrees) and (advice := venv_advice(tree)):
@@ -45,7 +53,13 @@ def finish(here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Seque
 
 
 def _make_ready(
-    here: Tree, tree: Tree, caller: Caller, *, created: bool, also: Sequence[str], voice: Voice
+    here: ProjectCheckout,
+    tree: ProjectCheckout,
+    caller: Caller,
+    *,
+    created: bool,
+    also: Sequence[str],
+    voice: ProgressOutput,
 ) -> Worktree:
     branch, port = tree.git.branch(), ports.of(tree.system, tree.checkout.git_dir)
     made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created, port)
@@ -78,7 +92,7 @@ def _make_ready(
     return made
 
 
-def has_work(tree: Tree) -> bool:
+def has_work(tree: ProjectCheckout) -> bool:
     """Is there anything to do to make this worktree ready?"""
     if tree.main is tree and not origins.target_of(tree, tree.git.branch()):  # the trunk of a bare repository
         return False
@@ -94,7 +108,7 @@ def port_advice(port: int, *, has_variables: bool) -> str:
     return f"{block}: start a server there with PORT={port}."
 
 
-def venv_advice(tree: Tree) -> str:
+def venv_advice(tree: ProjectCheckout) -> str:
     """How a shell gets from its active Python environment to the worktree's. Empty if it need not."""
     given, wanted = tree.environ, agent_shell.changes(tree.home)
     if not (active := next((given[name] for name in ACTIVE if given.get(name) and name in wanted), "")):
@@ -104,7 +118,7 @@ def venv_advice(tree: Tree) -> str:
     return f"Your shell has {active} active, which is not the worktree's. Before Python runs there: `{cure}`."
 
 
-def again(tree: Tree, name: str = "", start: str | None = None) -> str:
+def again(tree: ProjectCheckout, name: str = "", start: str | None = None) -> str:
     """Runs wherever the user's shell is."""
     words = [name or tree.git.branch() or os.path.basename(tree.root), *(["--from", start] if start else [])]
     return (
@@ -112,7 +126,9 @@ def again(tree: Tree, name: str = "", start: str | None = None) -> str:
     )
 
 
-def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voice: Voice) -> None:
+def _prepare(
+    here: ProjectCheckout, tree: ProjectCheckout, made: Worktree, *, also: Sequence[str], voice: ProgressOutput
+) -> None:
     tree.files.make_directory(tree.home.path)  # the project's folder may have no tracked file
     made.copied, visible = including.copy(including.find([here, here.main], also), tree)
     leftovers.note_copies(tree, made.copied)
@@ -129,7 +145,7 @@ def _prepare(here: Tree, tree: Tree, made: Worktree, *, also: Sequence[str], voi
             made.warnings.append(f"Not set up: {error}\nThen finish it: {again(tree)}")
             return
         with leftovers.noting_output(tree), SharedHooks(tree).guarded(made.warnings.append):
-            made.warnings += Commands(tree, tree, made.branch, voice).set_up(setup)
+            made.warnings += ProjectCommands(tree, tree, made.branch, voice).set_up(setup)
         # It may have installed the worktree's own hooks, or removed the copies.
         made.warnings += [each for each in commit_hooks.provide(tree) if each not in made.warnings]
         if left := [path for path in tree.unsaved() if path not in before]:

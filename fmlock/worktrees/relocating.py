@@ -20,7 +20,7 @@ from fmlock.system.own_command import typed_command
 from fmlock.worktrees import commands, commit_hooks, location, origins, placing, vacancy
 from fmlock.worktrees.isolation.variables import name_of
 from fmlock.worktrees.shared_hooks import SharedHooks
-from fmlock.worktrees.tree import Stopped, Tree
+from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 # The files in which a Python environment has its own path, or that of the code that is installed in it.
 _PACKAGES = ("*.pth", "*.egg-link", "__editable__*.py", "*.dist-info/direct_url.json")
@@ -43,7 +43,7 @@ def repair(system: System, folder: str, *, insist: bool = False) -> list[str]:
             raise Stopped(f"{root} is a worktree of {was}, which has been moved", hint)
     if checkout is None or not files.is_writable(checkout.common_dir):
         return []
-    here = Tree(Home(checkout.root, own_state(checkout.root), system), checkout)
+    here = ProjectCheckout(Home(checkout.root, own_state(checkout.root), system), checkout)
     found = [each for each in stranded.of(files, here.main.checkout, location.SUFFIX) if each.is_sure or insist]
     for each in found:
         _reconnect(here, each.checkout, each.former)
@@ -54,7 +54,7 @@ def news_of(paths: list[str]) -> str:
     return f"the project has moved, so its worktrees were repaired: {some(paths)}"
 
 
-def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
+def _reconnect(here: ProjectCheckout, checkout: Checkout, former: Checkout) -> None:
     """Git's own record comes last, since until then a run that was killed is taken up again."""
     tree = here.at(checkout)
     if not (origin := origins.read(tree)).name:  # its databases are named after where it was
@@ -70,7 +70,7 @@ def _reconnect(here: Tree, checkout: Checkout, former: Checkout) -> None:
         commit_hooks.provide(tree)
 
 
-def _follow_the_move(tree: Tree, former: str) -> None:
+def _follow_the_move(tree: ProjectCheckout, former: str) -> None:
     """Brings the untracked links and the Python environments up to date with the worktree's path."""
     tracked = set(placing.of_record(tree, tree.checkout).git.rows("ls-files", "-z"))
     for entry in folders.walk(tree.root, lambda each: each.name != ".git"):
@@ -81,7 +81,7 @@ def _follow_the_move(tree: Tree, former: str) -> None:
             _rewrite_venv(tree, os.path.dirname(entry.path), former)
 
 
-def _aim_again(tree: Tree, name: str, former: str) -> None:
+def _aim_again(tree: ProjectCheckout, name: str, former: str) -> None:
     link = os.readlink(path := os.path.join(tree.root, name))
     was = os.path.normpath(os.path.join(former, os.path.dirname(name), link))
     aim = tree.root + was.removeprefix(former) if is_within(was, former) else was
@@ -91,7 +91,7 @@ def _aim_again(tree: Tree, name: str, former: str) -> None:
         tree.files.rename(draft, path)
 
 
-def _rewrite_venv(tree: Tree, venv: str, former: str) -> None:
+def _rewrite_venv(tree: ProjectCheckout, venv: str, former: str) -> None:
     old, new = os.fsencode(former), os.fsencode(tree.root)
     for path in (each for name in _VENV_FILES for each in glob.glob(f"{glob.escape(venv)}/{name}")):
         with suppress(StateError, OSError):
@@ -103,7 +103,7 @@ def _rewrite_venv(tree: Tree, venv: str, former: str) -> None:
                 tree.files.rename(draft, path)
 
 
-def nested(here: Tree) -> list[Tree]:
+def nested(here: ProjectCheckout) -> list[ProjectCheckout]:
     """The worktrees that lie in the main checkout, unless that is where new ones go."""
     main, *linked = here.every()
     if main.checkout.is_linked or is_within(here.folder, main.root):
@@ -111,7 +111,7 @@ def nested(here: Tree) -> list[Tree]:
     return [each for each in linked if is_within(each.root, main.root)]
 
 
-def move_out(here: Tree, caller: Caller, name: str) -> Tree:
+def move_out(here: ProjectCheckout, caller: Caller, name: str) -> ProjectCheckout:
     """Moves a worktree, with all that it holds, to the folder where new ones go. Raises Stopped."""
     with holding(here.queue(placing.LOCK), "fmlock worktree --move", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None):
         tree, folder = here.require(name), here.folder

@@ -15,7 +15,7 @@ from fmlock.home.locate import is_within
 from fmlock.system.files import FILE, LINK
 from fmlock.worktrees import commit_hooks
 from fmlock.worktrees.isolation.other_checkouts import pattern_of
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 _HOOK_BYTES = 1 << 20
 _HOOKS_PATH = "core.hookspath"
@@ -29,7 +29,7 @@ class _Hook:
 
 
 class SharedHooks:
-    def __init__(self, tree: Tree, *, named: str = "") -> None:
+    def __init__(self, tree: ProjectCheckout, *, named: str = "") -> None:
         """`named` is the worktree's former path, if it has moved."""
         self._tree, self._files, self._main = tree, tree.files, tree.main.root
         self._git = tree.git.at(worktrees.git_folder(tree.checkout))

@@ -8,7 +8,7 @@ from pathlib import Path
 from fmlock.core.identity import Caller
 from fmlock.core.text import one_line
 from fmlock.errors import FmlockError, Misuse
-from fmlock.exec.tickets import Queue
+from fmlock.exec.tickets import NamedLockQueue
 from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import LEAST_VERSION, Git, pathspecs
@@ -52,7 +52,7 @@ class Stopped(FmlockError):
         self.files, self.output = files or [], output
 
 
-class Tree:
+class ProjectCheckout:
     """Every method that asks git raises GitRefused."""
 
     def __init__(self, home: Home, checkout: Checkout, find_main: Callable[[], Checkout | None] | None = None) -> None:
@@ -64,7 +64,7 @@ class Tree:
         self._find_main = find_main or cache(lambda: worktrees.find_main(self.git, self.files))
 
     @classmethod
-    def of(cls, home: Home) -> "Tree":
+    def of(cls, home: Home) -> "ProjectCheckout":
         """For a command that makes, lands or removes worktrees."""
         if (checkout := Checkout.around(home.files, home.path)) is None:
             raise Misuse(f"{home.path} is not in a git repository, so it has no worktrees", "Run `git init` there.")
@@ -90,22 +90,22 @@ class Tree:
         cure = f"git -C {quoting.quote(self.root)} worktree repair"
         raise Stopped(f"{self.root} was moved without git's knowledge", f"Run: {cure}")
 
-    def at(self, checkout: Checkout) -> "Tree":
+    def at(self, checkout: Checkout) -> "ProjectCheckout":
         """The same project in another checkout."""
         path = checkout.root + self.files.real_path(self.home.path).removeprefix(self.root)
         return self.for_project(Home(path, own_state(path), self.system), checkout)
 
-    def for_project(self, home: Home, checkout: Checkout | None = None) -> "Tree":
+    def for_project(self, home: Home, checkout: Checkout | None = None) -> "ProjectCheckout":
         """Another project of the repository, by default in this checkout."""
-        return Tree(home, checkout or self.checkout, self._find_main)
+        return ProjectCheckout(home, checkout or self.checkout, self._find_main)
 
-    def every(self) -> "list[Tree]":
+    def every(self) -> "list[ProjectCheckout]":
         """The main one first, unless the repository is bare."""
         linked = self.checkout.all_linked(self.files)
         return [self.at(each) for each in (self._find_main(), *sorted(linked, key=lambda each: each.root)) if each]
 
     @property
-    def main(self) -> "Tree":
+    def main(self) -> "ProjectCheckout":
         """Itself in a bare repository."""
         found = self._find_main()
         return self if found is None or found == self.checkout else self.at(found)
@@ -116,7 +116,7 @@ class Tree:
         main = self.main
         return location.folder_for(main.home, main.checkout)
 
-    def using(self, branch: str, *, all_of_them: bool = False) -> "list[Tree]":
+    def using(self, branch: str, *, all_of_them: bool = False) -> "list[ProjectCheckout]":
         """The checkouts that are on this branch, or will be again after a rebase or a bisection.
 
         With `all_of_them`, raises Stopped if git knows of one that cannot be found.
@@ -132,7 +132,7 @@ class Tree:
                 self._require_foreign(row, is_main=not number)
         return found
 
-    def _require_foreign(self, row: worktrees.Listed, *, is_main: bool) -> None:
+    def _require_foreign(self, row: worktrees.ListedWorktree, *, is_main: bool) -> None:
         if is_main:
             fact = f"{row.branch} is checked out in the main checkout, and git has no record of where that is"
             raise Stopped(fact, f"Run `{self.fmlock} worktree --prune --dry-run` there once, which writes it down.")
@@ -140,12 +140,12 @@ class Tree:
             hint = "If it was moved, run `git worktree repair` in it. If it was deleted, run `git worktree prune`."
             raise Stopped(f"{row.branch} is checked out in {row.path}, which is not there", hint)
 
-    def named(self, name: str) -> "Tree | None":
+    def named(self, name: str) -> "ProjectCheckout | None":
         """The checkout of this branch, or else the worktree whose folder has this name."""
         by_folder = (each for each in self.every() if each.checkout.is_linked and os.path.basename(each.root) == name)
         return next(iter(self.using(name) or by_folder), None)
 
-    def require(self, name: str) -> "Tree":
+    def require(self, name: str) -> "ProjectCheckout":
         if found := self.named(name):
             return found
         raise Misuse(f"there is no worktree called {one_line(name)!r}", f"`{self.fmlock} status --all` lists them.")
@@ -161,8 +161,8 @@ class Tree:
         """Is the working directory in it?"""
         return bool(self.checkout.relative(os.path.join(self.system.working_directory(), "file")))
 
-    def queue(self, name: str) -> Queue:
-        return Queue(self.system, self.shared, name)
+    def queue(self, name: str) -> NamedLockQueue:
+        return NamedLockQueue(self.system, self.shared, name)
 
     def unsaved(self, among: Sequence[str] = ()) -> list[str]:
         """The files with uncommitted changes. Given `among`, others may be left out, which spares git a full scan."""

@@ -16,7 +16,7 @@ from fmlock.state import activity, backup
 from fmlock.system import quoting
 from fmlock.tasks import listing
 from fmlock.worktrees import commands, placing
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 
 class Kept(Exception):
@@ -26,7 +26,7 @@ class Kept(Exception):
         self.reason = reason
 
 
-def require_movable(tree: Tree, checkout: Checkout, roots: Iterable[str]) -> None:
+def require_movable(tree: ProjectCheckout, checkout: Checkout, roots: Iterable[str]) -> None:
     """`roots` are those of all the checkouts."""
     root = checkout.root
     if not checkout.is_linked:
@@ -37,13 +37,13 @@ def require_movable(tree: Tree, checkout: Checkout, roots: Iterable[str]) -> Non
         raise Kept(f"it holds the worktree {inner[0]}")
 
 
-def _homes(tree: Tree) -> list[Home]:
+def _homes(tree: ProjectCheckout) -> list[Home]:
     homes = Homes(tree.system, tree.home)
     found = [tree.home, homes.around(tree.root), *homes_below(homes, tree.root)]
     return [home for home in dict.fromkeys(found) if home and is_within(home.path, tree.root)]
 
 
-def require_unused(tree: Tree, caller: Caller) -> None:
+def require_unused(tree: ProjectCheckout, caller: Caller) -> None:
     for home in _homes(tree):
         if (decision := Lock(home).judge(caller)).is_owner:
             release = f"{tree.fmlock} release --home {quoting.quote(home.path)}"
@@ -63,7 +63,7 @@ def require_unused(tree: Tree, caller: Caller) -> None:
 
 
 @contextmanager
-def closed(tree: Tree, caller: Caller) -> Iterator[None]:
+def closed(tree: ProjectCheckout, caller: Caller) -> Iterator[None]:
     """For the rename. A session that starts now takes the mutex before it owns anything, and then finds no folder."""
     with ExitStack() as mutexes:
         for home in (each for each in _homes(tree) if tree.files.kind(each.path)):

@@ -7,9 +7,9 @@ from attrs import evolve
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import BOUND, LockView
 from fmlock.core.ownership import OWNER, Claim, decide
-from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN, Binding, Place, ProcessRef, Tenure
+from fmlock.core.values import ALIVE, DEAD, SUSPENDED, UNKNOWN, Binding, PidScope, ProcessRef, Tenure
 
-A, B, POOL = (ProcessRef(pid, 1, Place("host", "boot", "ns")) for pid in (10, 20, 30))
+A, B, POOL = (ProcessRef(pid, 1, PidScope("host", "boot", "ns")) for pid in (10, 20, 30))
 
 
 def calls_of(process):

@@ -59,7 +59,7 @@ def test_every_action_is_the_answer_to_some_situation():
 
 def test_every_fact_is_asked_about():
     asked = {fact for event in [*EVENTS, policy.may_wait] for holding, _ in situations(event) for fact in holding}
-    offered = set().union(*map(names_of, (facts.Facts, facts.Owner, facts.OtherHomes)), fields_dict(facts.Call))
+    offered = set().union(*map(names_of, (facts.Facts, facts.Owner, facts.OtherHomes)), fields_dict(facts.CallFacts))
     assert offered - asked == {"lock", "owner"} and asked & names_of(Decision)
 
 

@@ -15,9 +15,9 @@ from fmlock.cli.quick import run_quickly
 from fmlock.errors import StateError
 from fmlock.fastpath import reach
 from fmlock.fastpath.commands import answer_command
-from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.homes import FastHomes
 from fmlock.fastpath.hooks import answer_hook
-from fmlock.fastpath.machine import Info, Machine, Unsure
+from fmlock.fastpath.machine import FastFileInfo, Machine, Unsure
 from fmlock.fastpath.payload import parse
 from fmlock.hooks.entry import Options, answer
 from fmlock.system.files import DIRECTORY
@@ -53,7 +53,7 @@ class OnSystem(Machine):
     def info(self, path):
         files = self._system.files
         found = files.info(path, follow=True)
-        return found and Info(found.kind == DIRECTORY, files.identity(path), found.size, found.modified)
+        return found and FastFileInfo(found.kind == DIRECTORY, files.identity(path), found.size, found.modified)
 
     def link(self, path):
         return self._system.files.link_target(path) or ""
@@ -164,6 +164,6 @@ def may_leave(system, own, command, cwd):
     """The fast path's look at a shell command, which gives up by raising."""
     machine = OnSystem(system)
     try:
-        return reach.may_leave(machine, Homes(machine), own.path if own else "", command, cwd)
+        return reach.may_leave(machine, FastHomes(machine), own.path if own else "", command, cwd)
     except (Unsure, StateError):
         return True

@@ -10,8 +10,8 @@ from fmlock import agents, home
 from fmlock.agents import hooks, patches
 from fmlock.cli import quick, statusline
 from fmlock.core import lockfiles
-from fmlock.core.ownership import Grant
-from fmlock.core.values import Binding, Place, ProcessRef, Tenure
+from fmlock.core.ownership import Acquisition
+from fmlock.core.values import Binding, PidScope, ProcessRef, Tenure
 from fmlock.firstmate import crew, layout
 from fmlock.gate.programs import effects, installs, sharing
 from fmlock.gate.rules import program_rules
@@ -36,7 +36,7 @@ TYPES = {"DIALECTS": '"dict[str, dict[str, Any]]"', "UNUSUAL_VARIABLES": "dict[s
 
 
 def mirror_forms(harness):
-    anchor = ProcessRef("{pid}", 0, Place("", "", ""))
+    anchor = ProcessRef("{pid}", 0, PidScope("", "", ""))
     binding = Binding(harness, anchor, "{session}", Tenure(0, ""), declared=anchor)
     mirrors = lockfiles.mirrors_of(binding)
     return mirrors.pid, mirrors.sidecar, (lockfiles.trusted_session(binding) or b"").decode()
@@ -61,7 +61,7 @@ def constants():
         "UNUSUAL_VARIABLES": {layout.STATE_VARIABLE: (), tables.TABLE_VARIABLE: (tables.PSUTIL,)},
         "HOME_VARIABLE": layout.HOME_VARIABLE,
         "GATE_AGENT_VARIABLE": crew.GATE_AGENT_VARIABLE,
-        "OWNS": quick.describe(SimpleNamespace(path="{path}"), Grant("{pid}", snapshot=True)),
+        "OWNS": quick.describe(SimpleNamespace(path="{path}"), Acquisition("{pid}", snapshot=True)),
         "STATUS_LINE": statusline.PREFIX + statusline.OWNER,
         "DEFAULT_AGENT": agents.DEFAULT.name,
         "DIALECTS": {each.name: asdict(each.dialect()) for each in agents.supported()},

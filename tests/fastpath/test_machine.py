@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmlock.fastpath.homes import Homes
+from fmlock.fastpath.homes import FastHomes
 from fmlock.fastpath.machine import Machine
 from fmlock.system.machine import System
 from tests.fastpath.agreement import OnSystem
@@ -63,4 +63,4 @@ def test_processes_and_a_zombie():
 @given(st.lists(st.sampled_from(["a", "b", "file", "to-a", "up", "far", "absolute", "broken", "..", ".", "", "new"])))
 def test_a_path_is_resolved_as_the_library_does(folder, parts):
     path = "/".join([str(folder), *parts[:12]])
-    assert Homes(Machine()).real(path) == os.path.realpath(path)
+    assert FastHomes(Machine()).real(path) == os.path.realpath(path)

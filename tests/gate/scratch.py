@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.home_judge import HomeJudge
 from fmlock.gate.shell import judge_command
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
@@ -30,7 +30,7 @@ FILES = {
 
 
 def territory_of(home, state=None):
-    return Territory(Home(str(home), StateDir(state or home / ".fmlock/state"), System({})))
+    return HomeJudge(Home(str(home), StateDir(state or home / ".fmlock/state"), System({})))
 
 
 class Scratch:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.home_judge import HomeJudge
 from fmlock.gate.paths.survey import Survey
 from fmlock.gate.shell import judge_command
 from fmlock.home import index
@@ -60,7 +60,7 @@ def objection(world, worktree, command):
     judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
     if not (may_leave(system, homes.own, command, cwd) and main.path in [each.path for each in survey.entered]):
         return ""
-    verdict = judge_command(command, cwd, Territory(main), environ=system.environ)
+    verdict = judge_command(command, cwd, HomeJudge(main), environ=system.environ)
     return "" if verdict.answer == "pass" else f"{verdict.answer}: {verdict.reason}"
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from fmlock.gate.paths.home_judge import Territory
+from fmlock.gate.paths.home_judge import HomeJudge
 from fmlock.gate.shell import judge_command
 
 
 def verdict_on(world, command):
-    return judge_command(command, str(world.home), Territory(world.open_home()), environ={})
+    return judge_command(command, str(world.home), HomeJudge(world.open_home()), environ={})
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ import pytest
 
 from fmlock.git import undoing
 from fmlock.git.checkout import Checkout
-from fmlock.landing.moving import Move
+from fmlock.landing.moving import BranchMove
 from fmlock.lock.updates import Update
 from fmlock.system.files import Files
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 from tests.support import FMLOCK
 from tests.worktrees.repository import Repository
 from tests.worktrees.test_making import advice, read_only
@@ -188,9 +188,9 @@ def test_a_rename_of_letter_case_has_nothing_in_its_way(world, repo, monkeypatch
     else:
         repo.sh(f"mkdir -p docs; echo mine > {new}")
     home = world.open_home()
-    move = Move(Tree(home, Checkout.around(home.files, home.path)), Update("main", *tips), None, "")
+    move = BranchMove(ProjectCheckout(home, Checkout.around(home.files, home.path)), Update("main", *tips), None, "")
     assert move._in_the_way() == ([] if ignores_case else [new])
-    undoing.put_back(Tree.of(home).git, home.files, *tips, keep=[])  # as after a merge that git has refused
+    undoing.put_back(ProjectCheckout.of(home).git, home.files, *tips, keep=[])  # as after a merge that git has refused
     assert removed == []
 
 

@@ -173,8 +173,10 @@ def test_a_refusal_parses_only_the_journal_lines_that_name_the_caller(world, mon
     world.owner()
     home, other, parsed = world.open_home(), world.claude(), []
     for pid in (other.pid, other.pid * 10, 1):
-        journal.write(home, journal.Entry(0.0, "refused", pid=pid))
-    monkeypatch.setattr(journal.Entry, "from_json", lambda line: parsed.append(line) or journal.Entry(0.0, ""))
+        journal.write(home, journal.JournalEntry(0.0, "refused", pid=pid))
+    monkeypatch.setattr(
+        journal.JournalEntry, "from_json", lambda line: parsed.append(line) or journal.JournalEntry(0.0, "")
+    )
     with pytest.raises(Held):
         Lock(home).acquire(caller_at(home.system, other.pid, other.session))
     assert len(parsed) == 1
@@ -192,10 +194,10 @@ def test_the_journal_is_bounded_and_keeps_the_newest_past_a_torn_line(world):
     home = world.open_home()
     os.mkdir(world.state.root)
     for number in range(3000):
-        journal.write(home, journal.Entry(0.0, "refused", detail=f"{number:0>200}"))
+        journal.write(home, journal.JournalEntry(0.0, "refused", detail=f"{number:0>200}"))
     with open(world.state.journal, "a") as file:
         file.write('{"at": 1')
-    journal.write(home, journal.Entry(0.0, "last"))
+    journal.write(home, journal.JournalEntry(0.0, "last"))
     assert sum(map(len, world.files().values())) < 2 * logs.PART_BYTES + 2000
     assert [(entry.event, entry.detail[-4:]) for entry in journal.read(home)[-2:]] == [
         ("refused", "2999"),

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from fmlock.core.values import Place
+from fmlock.core.values import PidScope
 from tests.macos.mac import PACKAGE, Mac
 from tests.support import eventually
 
@@ -90,8 +90,8 @@ def test_nor_on_another_mac_of_the_same_name(world, sandbox):
 
 
 @pytest.mark.parametrize(
-    "other", [Place("mac/0123", "b", "pid:[1]"), Place("mac", "", ""), Place("mac", "", "", "another")]
+    "other", [PidScope("mac/0123", "b", "pid:[1]"), PidScope("mac", "", ""), PidScope("mac", "", "", "another")]
 )
 def test_a_container_or_a_windows_guest_does_not_share_the_macs_pids(other):
-    mac = Place("mac", "a", "", "machine")
+    mac = PidScope("mac", "a", "", "machine")
     assert not (mac.same_kernel(other) or other.same_kernel(mac) or other.is_other_boot_of(mac))

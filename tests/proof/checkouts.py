@@ -19,7 +19,7 @@ from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.hooks.entry import Options, answer
 from fmlock.keeper import visits
-from fmlock.saves.commits import Saves, Work
+from fmlock.saves.commits import Saves, UncommittedWork
 from fmlock.tasks import launching, runner
 from tests.fastpath import agreement
 from tests.proof.actors import Session, World
@@ -295,7 +295,7 @@ def end(job):
 def look(job):
     """One look of a visitor's keeper, which has already waited for a wake to start a turn."""
     home = Home.from_arguments(list(job.keeper.argv[2:]), job.process.system)
-    watchman = visits.Watchman(home, Snapshot.from_json(job.keeper.argv[5]))
+    watchman = visits.VisitExpiry(home, Snapshot.from_json(job.keeper.argv[5]))
     watchman._busy_at -= visits.WAKE_SECONDS
     watchman.look(home)
 
@@ -308,7 +308,7 @@ def without_git():
     """The fake machine has none, so every checkout is clean."""
     with (
         mock.patch.object(Git, "changes", lambda *_, **__: []),
-        mock.patch.object(Saves, "gather", lambda _: Work("head", "head")),
+        mock.patch.object(Saves, "gather", lambda _: UncommittedWork("head", "head")),
     ):
         yield
 

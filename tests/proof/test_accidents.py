@@ -15,7 +15,7 @@ from fmlock.lock.lock import Lock
 from fmlock.state import ledger, wakes
 from fmlock.tasks import collector, listing, runs
 from fmlock.wakes import watcher
-from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watch_values import WakeTarget
 from tests.proof import accidents, actors
 from tests.proof.accident_stress import misreported
 from tests.proof.accidents import History
@@ -68,7 +68,7 @@ def test_a_file_that_goes_in_the_middle_of_a_look_makes_no_result_false_or_silen
 def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
     def end_turn(job):
         with accidents._home(job).mutex() as held:
-            return "waits" if collector.Need(held, "", None).is_unmet else "idle"
+            return "waits" if collector.Outstanding(held, "", None).is_unmet else "idle"
 
     for operations in count(1):
         world = History(0).world
@@ -83,7 +83,7 @@ def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
 
 def begin_watching(home, session):
     snapshot = Lock(home).require(session.caller).snapshot
-    return watcher.begin(home, Target(snapshot, "claude", snapshot.life, BY_EXIT))
+    return watcher.begin(home, WakeTarget(snapshot, "claude", snapshot.life, BY_EXIT))
 
 
 def test_a_watcher_whose_look_meets_a_wipe_and_then_a_new_mutex_does_not_leave_its_task_unwatched():

@@ -16,7 +16,7 @@ from fmlock.core.codec import dumps, parse_object
 from fmlock.core.identity import Program
 from fmlock.core.lockfiles import FREE, LockRecord, Mirrors, Sidecar, classify, mirrors_of, parse_lock, parse_sidecar
 from fmlock.core.text import one_line, printable, quoted
-from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, Place, Process, ProcessRef, Snapshot, Tenure, parse_pid
+from fmlock.core.values import ALIVE, DEAD, MAX_PID, Binding, PidScope, Process, ProcessRef, Snapshot, Tenure, parse_pid
 from fmlock.hooks.entry import Options
 from fmlock.launch import split_options
 from fmlock.settings.parsing import parse as parse_settings
@@ -36,7 +36,7 @@ scalars = st.none() | st.booleans() | st.integers() | finite | st.text()
 json_values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=12)
 pids = st.integers(1, MAX_PID)
 session_ids = st.from_regex(r"[A-Za-z0-9._-]{1,40}", fullmatch=True)
-refs = st.builds(ProcessRef, pids, st.integers(0), st.builds(Place, st.text(), st.text(), st.text()))
+refs = st.builds(ProcessRef, pids, st.integers(0), st.builds(PidScope, st.text(), st.text(), st.text()))
 bindings = st.builds(
     Binding,
     st.sampled_from(["claude", "codex"]),

@@ -13,7 +13,7 @@ from fmlock.cli.options import Invocation
 from fmlock.cli.takeover import release_command, takeover_command
 from fmlock.core.lockfiles import TAKEN_OVER
 from fmlock.errors import StateError
-from fmlock.saves.commits import Saves, Work
+from fmlock.saves.commits import Saves, UncommittedWork
 from fmlock.state import turns, wakes
 from fmlock.system.files import DRAFT_SUFFIX
 from fmlock.tasks import launching, runner
@@ -207,7 +207,7 @@ def _wake_by_command(home, harness, executable, session, text):
 def _gather(saves):
     job = getcurrent().job
     job.process._step("spawn", "git")
-    return Work("head", str(job.world.rules.writes), paths=("a",))
+    return UncommittedWork("head", str(job.world.rules.writes), paths=("a",))
 
 
 def _keep(saves, work, message):

@@ -15,7 +15,7 @@ from fmlock.state import store
 from fmlock.state.record import Ticket
 from fmlock.testing import FakeMachine
 from fmlock.wakes import queue_watch, watcher
-from fmlock.wakes.watch_values import Target
+from fmlock.wakes.watch_values import WakeTarget
 
 
 def pauses_after(waits, *, is_queued=False):
@@ -27,7 +27,7 @@ def pauses_after(waits, *, is_queued=False):
     home = locate(session.shell())
     process = home.system.processes.ref(session.pid)
     standing = Ticket("claude", process, "") if is_queued else snapshot
-    watch = watcher.begin(home, Target(standing, "claude", process, BY_EXIT))
+    watch = watcher.begin(home, WakeTarget(standing, "claude", process, BY_EXIT))
     script, paused = iter(waits), []
 
     def wait(_):
@@ -60,7 +60,7 @@ def test_a_served_session_that_is_displaced_goes_back_to_the_queue_once_the_mute
     snapshot = fmlock.find_project(system=session.shell()).acquire()
     home = locate(session.shell())
     ticket = Ticket("claude", home.system.processes.ref(session.pid), "")
-    watch = watcher.begin(home, Target(ticket, "claude", ticket.process, BY_EXIT))
+    watch = watcher.begin(home, WakeTarget(ticket, "claude", ticket.process, BY_EXIT))
     watch.start_over(snapshot)
     with home.mutex() as held, store.transaction(held) as record:
         record.queue = [ticket]

@@ -6,7 +6,7 @@ from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.system.machine import System
 from fmlock.worktrees import commit_hooks
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 from tests.worktrees.repository import Repository, bare
 
 TOOLS = """
@@ -51,7 +51,7 @@ def repo(world):
 
 
 def tree_at(world, path):
-    return Tree.of(Home(str(path), own_state(str(path)), System(world.terminal.env)))
+    return ProjectCheckout.of(Home(str(path), own_state(str(path)), System(world.terminal.env)))
 
 
 def runs_hook(repo, folder):

@@ -9,7 +9,7 @@ from fmlock.core.identity import Caller
 from fmlock.system.files import Files
 from fmlock.system.kernel_locks import KernelLocks
 from fmlock.worktrees import pruning
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 from tests.hooks.turns import idle_owner, reader, rest, work
 from tests.support import FMLOCK, eventually
 from tests.support.commands import add_worktree
@@ -221,5 +221,7 @@ def test_where_an_open_file_keeps_its_folder_from_being_renamed_it_is_pruned(wor
 
     monkeypatch.setattr(Files, "rename", strict)
     monkeypatch.setattr(KernelLocks, "advisory", False)
-    (pruned,) = pruning.prune(Tree.of(world.open_home()), Caller(), None, dry_run=False, force=False, voice=None)
+    (pruned,) = pruning.prune(
+        ProjectCheckout.of(world.open_home()), Caller(), None, dry_run=False, force=False, voice=None
+    )
     assert pruned.removed and not tree.exists()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fmlock.errors import StateError
 from fmlock.gate.marks import is_dynamic
-from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.path_judge import PathJudge
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote
 from fmlock.home import FOLDER, Home
 from fmlock.home.locate import Homes, is_within
@@ -16,7 +16,7 @@ def _denial(reason: str, *, touches_state: bool = False) -> Verdict:
     return Verdict(DENY, reason, touches_state=touches_state, placed=True)
 
 
-class Territory(Land):
+class HomeJudge(PathJudge):
     """A path that cannot be examined gets ASK."""
 
     def __init__(self, home: Home) -> None:

@@ -1,4 +1,4 @@
-"""What the gate asks about paths. A `Territory` answers for one home, and a `Survey` finds the homes to ask."""
+"""What the gate asks about paths. A `HomeJudge` answers for one home, and a `Survey` finds the homes to ask."""
 
 import os
 import sys
@@ -35,7 +35,7 @@ def user_folder(environ: Mapping[str, str]) -> str:
     return environ.get("HOME") or environ.get("USERPROFILE", "")
 
 
-class Land:
+class PathJudge:
     """No method raises. By itself it has no objection to anything."""
 
     knows_settings = True

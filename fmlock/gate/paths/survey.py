@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.path_judge import PathJudge
 from fmlock.gate.verdict import NO_OBJECTION, Verdict
 from fmlock.home import Home
 from fmlock.home.locate import Homes
 from fmlock.home.nested import homes_below
 
 
-class Survey(Land):
+class Survey(PathJudge):
     knows_settings = False  # so a check must lead it to every home that may have turned checks off
 
     def __init__(self, homes: Homes) -> None:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from attrs import evolve
 
 from fmlock.gate.marks import BELOW, NUMBER, STAR, is_dynamic, is_pattern, plain
-from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.paths.path_judge import PathJudge, locate
 from fmlock.gate.syntax import Budget
 from fmlock.gate.verdict import ASK, DENY, NO_OBJECTION, Verdict, quote, strictest
 from fmlock.system.files import DIRECTORY, PATH_LIMIT, lineage
@@ -18,7 +18,7 @@ _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", 
 class Targets:
     """Every `path` given here is already joined to its working directory."""
 
-    def __init__(self, territory: Land, budget: Budget) -> None:
+    def __init__(self, territory: PathJudge, budget: Budget) -> None:
         self.territory, self._budget = territory, budget
         self.new_directories: list[str] = []
         self.stashed: dict[str, bool] = {}  # the checkouts that the line has stashed, and whether with untracked files

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from fmlock.gate.paths.path_judge import locate
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.rules.rule import Arguments
 
 
@@ -13,7 +13,7 @@ class Action:
 
     label: str  # such as "git stash"
     effect: str
-    call: Call
+    call: SimpleCommand
     arguments: Arguments
     operands: list[str]
     into: list[str]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from fmlock.gate.marks import ANY, BELOW, NAME, NUMBER, is_dynamic, is_pattern, plain
-from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.paths.path_judge import PathJudge, locate
 from fmlock.gate.paths.targets import FRESH_NAME
 from fmlock.gate.rules import program_rules
 from fmlock.gate.rules.check_rules import CHECKERS
@@ -16,7 +16,7 @@ from fmlock.gate.rules.rule import matches_any
 
 
 @frozen(slots=False)
-class Call:
+class SimpleCommand:
     words: list[str]
     cwd: str
     variables: Mapping[str, str]
@@ -56,7 +56,7 @@ class Call:
                 leading = False
         return roots or ["."]
 
-    def output(self, territory: Land) -> str:
+    def output(self, territory: PathJudge) -> str:
         """As much as is known of what it prints."""
         program, arguments = self.program, self.words[1:]
         operands = [word for word in arguments if not word.startswith("-")]

@@ -9,7 +9,7 @@ from fmlock.gate.marks import ANY, is_dynamic, plain
 from fmlock.gate.paths.path_judge import locate
 from fmlock.gate.paths.targets import Targets
 from fmlock.gate.programs import names, options
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.effects import blame, unknown
 from fmlock.gate.verdict import ASK, Verdict, quote, strictest
 
@@ -26,7 +26,7 @@ class Checks:
         self._targets, self._environ, self._on = targets, environ, on
         self.script: Script | None = None  # the package script in hand, if it has a check's name
 
-    def check(self, label: str, call: Call, words: list[str]) -> Iterator[Verdict]:
+    def check(self, label: str, call: SimpleCommand, words: list[str]) -> Iterator[Verdict]:
         if not self._on:
             yield Verdict(ASK, f"{quote(plain(label))} is a check, and the settings turn checks off")
         # What the session inherited is full of names such as AUTO_UPDATE, so only the line's own variables count.
@@ -46,27 +46,27 @@ class Checks:
         for path in (*options.report_files(words), *options.report_files(passed_on)):
             yield blame(label, self._targets.write(locate(path, call.cwd)))
 
-    def verbs(self, label: str, call: Call, words: list[str], operands: list[str]) -> Iterator[Verdict]:
+    def verbs(self, label: str, call: SimpleCommand, words: list[str], operands: list[str]) -> Iterator[Verdict]:
         """A checker's operand is something to check. One such as `init` that names no file is a verb."""
         # After an option, a word may be its value, so only the surest verb counts there.
         for word in filter(names.is_changing, names.bare(words) + ["init"] * ("init" in operands)):
             if not self._targets.exists(word, call.cwd):
                 yield unknown(f"{label} {word}")
 
-    def listed(self, call: Call, added: list[str]) -> Verdict | None:
+    def listed(self, call: SimpleCommand, added: list[str]) -> Verdict | None:
         """A project's own check, given the words that its entry does not spell out. None if they ask for a change."""
         if any(names.is_changing(word) for word in names.bare(added)):
             return None
         return strictest(*self.check(call.words[0], call, added))
 
-    def unknown_code(self, label: str, call: Call, words: list[str], *, own: bool = True) -> Iterator[Verdict]:
+    def unknown_code(self, label: str, call: SimpleCommand, words: list[str], *, own: bool = True) -> Iterator[Verdict]:
         """Code that cannot be read. `own` says that it is the project's, and no installed program."""
         if not self._is_the_check(call, words, own=own):
             yield unknown(label)
         if self.script:
             yield from self.check(label, call, words)
 
-    def _is_the_check(self, call: Call, words: list[str], *, own: bool) -> bool:
+    def _is_the_check(self, call: SimpleCommand, words: list[str], *, own: bool) -> bool:
         """A script that is named as a check often builds, copies or cleans too, so its name is not enough."""
         given = [os.path.basename(each) for each in (call.words[0], *words) if each[:1] != "-"]
         if self.script is None or any(is_dynamic(each) or names.is_changing(each) for each in given):

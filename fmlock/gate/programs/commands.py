@@ -11,7 +11,7 @@ from fmlock.gate.marks import ANY, BELOW, NAME, is_dynamic
 from fmlock.gate.paths.path_judge import locate
 from fmlock.gate.paths.targets import Targets
 from fmlock.gate.programs.action import Action
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.checks import Checks
 from fmlock.gate.programs.effects import blame, judge_effect, unknown
 from fmlock.gate.programs.guesses import asks_for_help, judge_interpreter, judge_without_rule
@@ -50,7 +50,7 @@ def _selects(arguments: Arguments, names: str, effect: str) -> bool:
     return bool(values)
 
 
-class Commands:
+class CommandJudge:
     """`run_script` judges shell text that a call hands to a new shell, given that shell's arguments."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Commands:
         targets: Targets,
         budget: Budget,
         lists: Lists,
-        run_script: Callable[[str, Call], Verdict],
+        run_script: Callable[[str, SimpleCommand], Verdict],
         environ: Mapping[str, str],
     ) -> None:
         self._targets, self._budget, self._run_script = targets, budget, run_script
@@ -73,7 +73,7 @@ class Commands:
         )
         self._denials: list[Verdict] = []
 
-    def judge(self, call: Call) -> Verdict:
+    def judge(self, call: SimpleCommand) -> Verdict:
         if not call.words:
             return NO_OBJECTION
         earlier = len(self._denials)
@@ -97,7 +97,7 @@ class Commands:
         self._denials.append(Verdict(DENY, f"the settings deny {quote(found.entry)}", forbidden=True))
         return self._denials[-1]
 
-    def _by_rule(self, call: Call) -> Iterator[Verdict]:
+    def _by_rule(self, call: SimpleCommand) -> Iterator[Verdict]:
         program, words = call.program, call.words[1:]
         rule = program_rules.PROGRAMS.get(program)
         if (
@@ -133,7 +133,9 @@ class Commands:
                 words = words[1:]
             yield from self._apply(program, rule, call, words, [])
 
-    def _apply(self, label: str, rule: Rule, call: Call, words: list[str], git: list[str]) -> Iterator[Verdict]:
+    def _apply(
+        self, label: str, rule: Rule, call: SimpleCommand, words: list[str], git: list[str]
+    ) -> Iterator[Verdict]:
         """`git` holds the repository's places that global options have named so far."""
         if rule.after_dashes and "--" in words:  # before them are tools to load, such as `node@22`
             words = [word for at, word in enumerate(words) if at >= words.index("--") or "@" not in word]
@@ -195,7 +197,7 @@ class Commands:
         else:
             yield from (blame(action.label, each) for each in judge_effect(action, self._targets))
 
-    def _options(self, label: str, rule: Rule, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+    def _options(self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         if option := arguments.first(rule.unsafe):
             yield unknown(f"{label} {option}")
         if rule.unsafe == "*":
@@ -209,7 +211,7 @@ class Commands:
             if output != "-":
                 yield blame(label, self._targets.write(locate(output, call.cwd)))
 
-    def _wrapped(self, call: Call, words: list[str]) -> Iterator[Verdict]:
+    def _wrapped(self, call: SimpleCommand, words: list[str]) -> Iterator[Verdict]:
         variables = dict(call.variables)
         while words and re.match(r"\w+=", words[0]):
             name, _, value = words[0].partition("=")
@@ -219,14 +221,14 @@ class Commands:
             words = words[1:]
         yield self.judge(evolve(call, words=words, variables=variables))
 
-    def _xargs(self, call: Call, arguments: Arguments) -> Verdict:
+    def _xargs(self, call: SimpleCommand, arguments: Arguments) -> Verdict:
         item = call.stdin if is_dynamic(call.stdin) and not arguments.first("-a --arg-file") else ANY
         slots = [each or "{}" for each in arguments.values("-I -J -i --replace")]
         words = arguments.operands or ["echo"]
         words = [word.replace(slots[-1], item) for word in words] if slots else [*words, item]
         return self.judge(evolve(call, words=words, stdin=ANY))
 
-    def _shell(self, call: Call, arguments: Arguments) -> Verdict:
+    def _shell(self, call: SimpleCommand, arguments: Arguments) -> Verdict:
         if arguments.first("-n"):
             return NO_OBJECTION
         if arguments.first("-c") and arguments.operands:
@@ -238,7 +240,7 @@ class Commands:
             return unknown(" ".join(call.words[:2]))
         return self._run_script(call.stdin, evolve(call, words=[], stdin=ANY))
 
-    def _sed(self, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+    def _sed(self, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         # BSD's `sed -i '' SCRIPT` has an empty suffix where GNU's script would be.
         script = "\n".join(arguments.values("-e --expression") or [each for each in arguments.operands if each][:1])
         outputs = sed_outputs(script)
@@ -247,7 +249,7 @@ class Commands:
         for output in outputs or ():
             yield blame("sed", self._targets.write(locate(output, call.cwd)))
 
-    def _find(self, call: Call) -> Iterator[Verdict]:
+    def _find(self, call: SimpleCommand) -> Iterator[Verdict]:
         found = [locate(BELOW, root) for root in call.find_roots()]
         if re.search(r" (-prune|-maxdepth [01]|(-not|!) -path)( |$)", " ".join(call.words)):
             self._targets.narrow_searches |= {locate(each, call.cwd).removesuffix(BELOW) for each in found}

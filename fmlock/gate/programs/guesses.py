@@ -11,7 +11,7 @@ from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.paths.path_judge import locate
 from fmlock.gate.paths.targets import Targets
 from fmlock.gate.programs import names
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.checks import Checks
 from fmlock.gate.programs.effects import blame, unknown
 from fmlock.gate.programs.inline import node_only_prints, python_only_prints
@@ -39,7 +39,7 @@ def asks_for_help(words: list[str]) -> bool:
     return bool(re.fullmatch(r"([a-z][a-z-]* ){0,3}--help|--?version", " ".join(words)))
 
 
-def judge_without_rule(call: Call, targets: Targets, checks: Checks) -> Iterator[Verdict]:
+def judge_without_rule(call: SimpleCommand, targets: Targets, checks: Checks) -> Iterator[Verdict]:
     program, words = call.program, call.words[1:]
     if re.fullmatch(r"[\w.+-]+", program) and not any(word.startswith(ANY) for word in words):
         if asks_for_help(words):
@@ -56,7 +56,7 @@ def judge_without_rule(call: Call, targets: Targets, checks: Checks) -> Iterator
     yield from checks.unknown_code(" ".join(call.words[:3]), call, words, own=not program)
 
 
-def _is_verb(verb: str, rest: list[str], call: Call, targets: Targets, *, is_check: bool) -> bool:
+def _is_verb(verb: str, rest: list[str], call: SimpleCommand, targets: Targets, *, is_check: bool) -> bool:
     """In `sd status state app.py` it is a pattern. So a verb may have only filters and one plain subject after it."""
     operands = _operands(rest)
     if operands is None or len(operands) > 1 or targets.exists(verb, call.cwd):
@@ -87,7 +87,7 @@ def _operands(words: list[str]) -> list[str] | None:
 
 
 def judge_interpreter(
-    language: str, call: Call, arguments: Arguments, checks: Checks, judge: Callable[[Call], Verdict]
+    language: str, call: SimpleCommand, arguments: Arguments, checks: Checks, judge: Callable[[SimpleCommand], Verdict]
 ) -> Iterator[Verdict]:
     label, file = " ".join(call.words[:3]), "".join(arguments.operands[:1])
     code = arguments.values("-c" if language == does.PYTHON else "-e --eval -p --print")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from fmlock.gate.marks import is_dynamic, plain
-from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.paths.path_judge import PathJudge, locate
 from fmlock.gate.paths.targets import Targets
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.packages import install_folders
 from fmlock.gate.rules import rule as does
 from fmlock.gate.rules.rule import Arguments
@@ -46,7 +46,9 @@ _SPARING_A_VENV = "--no-sync --no-project --isolated --script --system --user -t
 _BEFORE_THE_VERB = {"pip": 1, "mod": 1, "workspace": 2, "workspaces": 1, "audit": 1}
 
 
-def judge_install(label: str, effect: str, call: Call, arguments: Arguments, targets: Targets) -> Iterator[Verdict]:
+def judge_install(
+    label: str, effect: str, call: SimpleCommand, arguments: Arguments, targets: Targets
+) -> Iterator[Verdict]:
     """`label` is the program with the verbs that its rules know, and `arguments` are what follows those."""
     if effect == does.READS or is_dynamic(call.cwd) or not _installs(label, arguments):
         return
@@ -73,7 +75,7 @@ def _installs(label: str, arguments: Arguments) -> bool:
     return verb in _VERBS[program].split() or (verb == "audit" and bool(arguments.first("--fix")))
 
 
-def _folders(program: str, call: Call, land: Land) -> list[str]:
+def _folders(program: str, call: SimpleCommand, land: PathJudge) -> list[str]:
     names, here = INSTALLED_IN[program], land.resolve(plain(call.cwd))
     if here is None:
         return []

@@ -9,7 +9,7 @@ from fmlock.firstmate.layout import VARIABLES
 from fmlock.gate.marks import ANY, is_dynamic, is_pattern
 from fmlock.gate.paths.path_judge import locate
 from fmlock.gate.paths.targets import Targets
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.effects import blame, unknown
 from fmlock.gate.rules import program_rules
 from fmlock.gate.rules.rule import Arguments, before_dashes, read_arguments
@@ -29,7 +29,9 @@ def mentions_person_command(text: str) -> Verdict:
     return FOR_PERSON if found else NO_OBJECTION
 
 
-def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[Call], Verdict]) -> Iterator[Verdict]:
+def judge_own(
+    call: SimpleCommand, words: list[str], targets: Targets, judge: Callable[[SimpleCommand], Verdict]
+) -> Iterator[Verdict]:
     arguments = read_arguments(program_rules.FMLOCK_OPTIONS, words, options_first=True)
     verb, *rest = arguments.operands or ["status"]
     # As click reads them: the first word that is no option starts the command, and the rest is that command's.
@@ -72,7 +74,7 @@ def judge_own(call: Call, words: list[str], targets: Targets, judge: Callable[[C
             yield inner if inner.touches_state else NO_OBJECTION
 
 
-def _names_this_home(call: Call, targets: Targets, *options: Arguments) -> bool:
+def _names_this_home(call: SimpleCommand, targets: Targets, *options: Arguments) -> bool:
     """Holding some other home gives a command no right to this one."""
     given = [(name, value) for each in options for name, value in each.options]
     places = {name[2:].replace("-", "_"): value for name, value in given if name in ("--home", "--state-dir")}

@@ -9,7 +9,7 @@ from fmlock.core.codec import parse_object
 from fmlock.core.text import decode_user_text
 from fmlock.errors import StateError
 from fmlock.gate.marks import is_dynamic, plain
-from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.path_judge import PathJudge
 from fmlock.home.locate import is_within
 from fmlock.system.files import DIRECTORY, lineage
 
@@ -18,7 +18,7 @@ _SIZE_LIMIT = 256 * 1024
 _FOLDER_LIMIT = 300
 
 
-def text_of(land: Land, path: str) -> str:
+def text_of(land: PathJudge, path: str) -> str:
     """A small file's text, or nothing."""
     try:
         return decode_user_text(land.files.read(path, _SIZE_LIMIT, follow=True) or b"")
@@ -26,7 +26,7 @@ def text_of(land: Land, path: str) -> str:
         return ""
 
 
-def scripts_of(land: Land, cwd: str, members: list[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def scripts_of(land: PathJudge, cwd: str, members: list[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """The folder and scripts of the package around `cwd`, or of the workspace members that the patterns choose."""
     real = None if is_dynamic(cwd) else land.resolve(plain(cwd))
     root = next((each for each in lineage(real) if _is_package(land, each)), None) if real else None
@@ -40,7 +40,7 @@ def scripts_of(land: Land, cwd: str, members: list[str]) -> Iterator[tuple[str, 
             yield folder, {key: value for key, value in scripts.items() if isinstance(value, str)}
 
 
-def install_folders(land: Land, real: str) -> list[str]:
+def install_folders(land: PathJudge, real: str) -> list[str]:
     """Those whose `node_modules` an install in this folder may change: its package's, or all of its workspace's."""
     top = land.checkout_of(real)
     packages = [each for each in lineage(real) if is_within(each, top or each) and _is_package(land, each)]
@@ -50,7 +50,7 @@ def install_folders(land: Land, real: str) -> list[str]:
     return packages[:1] or [real]
 
 
-def _is_workspace(land: Land, folder: str) -> bool:
+def _is_workspace(land: PathJudge, folder: str) -> bool:
     return "workspaces" in _manifest(land, folder) or bool(land.files.kind(os.path.join(folder, "pnpm-workspace.yaml")))
 
 
@@ -61,11 +61,11 @@ def _chooses(pattern: str, names: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, os.path.normpath(plain(pattern))) for name in names)
 
 
-def _is_package(land: Land, folder: str) -> bool:
+def _is_package(land: PathJudge, folder: str) -> bool:
     return bool(land.files.kind(os.path.join(folder, _MANIFEST)))
 
 
-def _below(land: Land, root: str) -> Iterator[str]:
+def _below(land: PathJudge, root: str) -> Iterator[str]:
     """Members are one or two levels down, as in `web` and `apps/web`."""
     first = _folders(land, root)
     yield from first
@@ -73,13 +73,13 @@ def _below(land: Land, root: str) -> Iterator[str]:
         yield from [] if _is_package(land, folder) else _folders(land, folder)
 
 
-def _folders(land: Land, parent: str) -> list[str]:
+def _folders(land: PathJudge, parent: str) -> list[str]:
     names = sorted(name for name in land.names(parent) if name[0] != "." and name != "node_modules")
     paths = (os.path.join(parent, name) for name in names[:_FOLDER_LIMIT])
     return [path for path in paths if land.files.kind(path) == DIRECTORY]
 
 
-def _manifest(land: Land, folder: str) -> dict[str, object]:
+def _manifest(land: PathJudge, folder: str) -> dict[str, object]:
     try:
         return parse_object(text_of(land, os.path.join(folder, _MANIFEST)) or "{}")
     except ValueError:

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from attrs import evolve
 
 from fmlock.gate.marks import ANY, is_dynamic, plain
-from fmlock.gate.paths.path_judge import Land, locate
+from fmlock.gate.paths.path_judge import PathJudge, locate
 from fmlock.gate.programs import names
-from fmlock.gate.programs.call import Call
+from fmlock.gate.programs.call import SimpleCommand
 from fmlock.gate.programs.checks import Checks, Script
 from fmlock.gate.programs.effects import unknown
 from fmlock.gate.programs.options import FIXING_LETTERS
@@ -24,17 +24,19 @@ from fmlock.gate.verdict import PASS, Verdict, quote
 class Runners:
     def __init__(
         self,
-        land: Land,
+        land: PathJudge,
         checks: Checks,
         *,
-        run_script: Callable[[str, Call], Verdict],
-        wrapped: Callable[[Call, list[str]], Iterator[Verdict]],
+        run_script: Callable[[str, SimpleCommand], Verdict],
+        wrapped: Callable[[SimpleCommand, list[str]], Iterator[Verdict]],
         check_denied: Callable[[list[str]], Verdict],
     ) -> None:
         self._land, self._checks = land, checks
         self._run_script, self._wrapped, self._check_denied = run_script, wrapped, check_denied
 
-    def tasks(self, label: str, rule: Rule, call: Call, arguments: Arguments, words: list[str]) -> Iterator[Verdict]:
+    def tasks(
+        self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments, words: list[str]
+    ) -> Iterator[Verdict]:
         operands = arguments.operands
         self._check_denied([*label.split(), *operands])
         first = "".join(operands[:1])
@@ -48,7 +50,7 @@ class Runners:
             tasks = [each for each in given if not re.fullmatch(r"[\w.-]+[:+]?=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
             yield from self._named(label, call, tasks, words)
 
-    def script(self, label: str, rule: Rule, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+    def script(self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         operands = arguments.operands[rule.skip :]
         if label == "yarn workspace" and operands[:1] == ["run"]:
             operands = operands[1:]
@@ -72,7 +74,7 @@ class Runners:
         else:
             yield from self._by_body(label, call, name, rest, members)
 
-    def scripts(self, label: str, call: Call, arguments: Arguments) -> Iterator[Verdict]:
+    def scripts(self, label: str, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         """Several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
         known = [name for _, scripts in scripts_of(self._land, call.cwd, []) for name in scripts]
         for operand in arguments.operands or [""]:
@@ -84,7 +86,7 @@ class Runners:
                 yield self._check_denied(["npm", "run", name])
                 yield from self._by_body("npm run", call, name, words, [])
 
-    def _named(self, label: str, call: Call, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
+    def _named(self, label: str, call: SimpleCommand, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
         """A runner's tasks are known only by their names."""
         others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
         handed_on = names.bare(words[words.index("--") + 1 :]) if "--" in words else []
@@ -93,14 +95,16 @@ class Runners:
             yield unknown(" ".join([label, *others[:1]]))
         yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
 
-    def _one(self, label: str, call: Call, operands: list[str], words: list[str]) -> Iterator[Verdict]:
+    def _one(self, label: str, call: SimpleCommand, operands: list[str], words: list[str]) -> Iterator[Verdict]:
         """One task and its arguments, which some runners take for more tasks."""
         more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
         more += filter(names.is_changing, names.bare(operands[1:]))
         more += [each for each in operands if each in FIXING_LETTERS]
         yield from self._named(label, call, operands[:1] + more, words)
 
-    def _by_body(self, label: str, call: Call, name: str, words: list[str], members: list[str]) -> Iterator[Verdict]:
+    def _by_body(
+        self, label: str, call: SimpleCommand, name: str, words: list[str], members: list[str]
+    ) -> Iterator[Verdict]:
         """A package's script, by its name and by what it runs. `words` are handed to it."""
         by_name = names.is_check(name) and not is_dynamic(name)
         verdicts = list(self._bodies(call, name, words, members, is_check=by_name))
@@ -115,11 +119,11 @@ class Runners:
             yield unknown(label)
         yield from self._checks.check(label, call, words)
 
-    def _has_script(self, call: Call, name: str, members: list[str]) -> bool:
+    def _has_script(self, call: SimpleCommand, name: str, members: list[str]) -> bool:
         return any(name in scripts for _, scripts in scripts_of(self._land, call.cwd, members))
 
     def _bodies(
-        self, call: Call, name: str, words: list[str], members: list[str], *, is_check: bool
+        self, call: SimpleCommand, name: str, words: list[str], members: list[str], *, is_check: bool
     ) -> Iterator[Verdict]:
         known = (plain(word).replace("'", r"'\''") for word in words if word != "--" and not is_dynamic(word))
         arguments = "".join(f" '{word}'" for word in known)
@@ -130,7 +134,7 @@ class Runners:
                     script = Script(key == name and not re.search(r"[;|\n`]|\$\(|(?<!>)&", body))
                     yield self._body(body + arguments * (key == name), start, script if is_check else None)
 
-    def _body(self, text: str, start: Call, script: Script | None) -> Verdict:
+    def _body(self, text: str, start: SimpleCommand, script: Script | None) -> Verdict:
         outer, self._checks.script = self._checks.script, script
         try:
             return self._run_script(re.sub(r"[\1-\6\x0e-\x12]", ANY, text), start)

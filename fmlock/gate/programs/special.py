@@ -6,7 +6,7 @@ import re
 from attrs import evolve
 
 from fmlock.gate.marks import is_dynamic, plain
-from fmlock.gate.paths.path_judge import Land
+from fmlock.gate.paths.path_judge import PathJudge
 from fmlock.gate.programs.action import Action
 from fmlock.gate.programs.packages import text_of
 from fmlock.gate.rules import rule as does
@@ -14,7 +14,7 @@ from fmlock.gate.rules import rule as does
 _GO_FILES = 20  # enough to meet a package's name
 
 
-def narrowed(action: Action, land: Land) -> Action:
+def narrowed(action: Action, land: PathJudge) -> Action:
     arguments = action.arguments
     match action.label:
         case "tar" | "bsdtar" if action.effect == does.WRITES:
@@ -61,7 +61,7 @@ def _only_queries(action: Action) -> bool:
     return all(each.upper() in ("GET", "HEAD") for each in methods) if methods else not fields
 
 
-def _go(action: Action, land: Land) -> Action:
+def _go(action: Action, land: PathJudge) -> Action:
     """A build keeps its result only with -o, or when that is a single program."""
     if outputs := action.arguments.values("-o"):
         return evolve(action, operands=outputs, effect=does.CHECKS if action.label == "go test" else does.WRITES)
@@ -73,7 +73,7 @@ def _go(action: Action, land: Land) -> Action:
     return action
 
 
-def _may_be_program(action: Action, package: str, land: Land) -> bool:
+def _may_be_program(action: Action, package: str, land: PathJudge) -> bool:
     folder = action.at(package.removesuffix("..."))
     if is_dynamic(folder) or not package.startswith((".", "/")) or re.search(r"/cmd(/[^/]+)?/?$", folder):
         return True  # programs are kept in cmd/NAME, maybe a level below where the pattern starts
@@ -90,7 +90,7 @@ def _may_be_program(action: Action, package: str, land: Land) -> bool:
     )
 
 
-def _tsc(action: Action, land: Land) -> Action:
+def _tsc(action: Action, land: PathJudge) -> Action:
     if "false" in action.operands or "false" in action.arguments.values("--noEmit"):
         return evolve(action, effect=does.CHANGES_PROJECT)
     if action.effect != does.CHANGES_PROJECT or action.operands or action.arguments.first("-b --build --init"):

@@ -17,7 +17,7 @@ from fmlock.home.locate import is_within
 from fmlock.settings import SETTINGS_BYTES
 from fmlock.system.machine import System
 from fmlock.worktrees.isolation import variables
-from fmlock.worktrees.isolation.other_checkouts import Elsewhere
+from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 from fmlock.worktrees.isolation.variables import ACTIVE, PROGRAMS
 
 Changes = dict[str, str | None]  # None unsets
@@ -40,7 +40,7 @@ def changes(home: Home) -> Changes:
     if checkout.linked(home.files, os.path.basename(checkout.git_dir)) != checkout:
         return {}  # a copy of a worktree, which would get the original's ports
     roots = [each.root for each in worktrees.others(system, checkout)]
-    elsewhere = Elsewhere(home, checkout.root, roots)
+    elsewhere = OtherCheckouts(home, checkout.root, roots)
     port = str(ports.of(system, checkout.git_dir))
     main = worktrees.main_root(system, checkout)
     wanted: Changes = {
@@ -74,7 +74,7 @@ def _branch(system: System, checkout: Checkout) -> str:
     return git.branch() or git.suspended_branch(system.files)
 
 
-def _programs(home: Home, checkout: Checkout, elsewhere: Elsewhere) -> Changes:
+def _programs(home: Home, checkout: Checkout, elsewhere: OtherCheckouts) -> Changes:
     """The PATH and the Python environment."""
     given = home.system.environ
     left_out = [each for each in variables.venvs_in(given) if variables.is_foreign(each, elsewhere)]
@@ -99,11 +99,11 @@ def _programs(home: Home, checkout: Checkout, elsewhere: Elsewhere) -> Changes:
     return found | {"PATH": os.pathsep.join(dict.fromkeys(path))}
 
 
-def _leads_to(elsewhere: Elsewhere, path: str) -> bool:
+def _leads_to(elsewhere: OtherCheckouts, path: str) -> bool:
     return os.path.isabs(path) and bool(elsewhere.holder(path))
 
 
-def _own_entry(entry: str, elsewhere: Elsewhere, left_out: list[str], links: str) -> str | None:
+def _own_entry(entry: str, elsewhere: OtherCheckouts, left_out: list[str], links: str) -> str | None:
     """What takes the place of this folder on the PATH, if anything."""
     if entry == links or not os.path.isabs(entry):
         return entry

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from fmlock.git.runner import without_repository
 from fmlock.home import ports
 from fmlock.recipes import ecosystems
-from fmlock.recipes.scripts import Reach, line_of, text_in, words_of
+from fmlock.recipes.scripts import CalledScripts, line_of, text_in, words_of
 from fmlock.system.files import lineage
 from fmlock.system.user_folders import profile_folder
-from fmlock.worktrees.isolation.other_checkouts import Elsewhere
+from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 from fmlock.worktrees.isolation.variables import ACTIVE, PROGRAMS, VENV, is_foreign, lasting_name, own_venv, venvs_in
-from fmlock.worktrees.tree import Tree
+from fmlock.worktrees.tree import ProjectCheckout
 
 # Each names one folder that all checkouts would build or install into, and take each other's results from.
 _SHARED_OUTPUT = ("UV_PROJECT_ENVIRONMENT", "PYTHONPYCACHEPREFIX")
@@ -35,8 +35,8 @@ _NPM_LINK = re.compile(r"(?m)\bnpm\s+(link(\s+-\S+)*\s*($|[;&|)])|(i|install)\s+
 class Environment:
     """Of the commands that run in `place`, for the branch of the worktree `behalf`."""
 
-    def __init__(self, place: Tree, behalf: Tree, branch: str) -> None:
-        self.folder, self.elsewhere = place.home.path, Elsewhere(behalf, place.root)
+    def __init__(self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str) -> None:
+        self.folder, self.elsewhere = place.home.path, OtherCheckouts(behalf, place.root)
         is_scratch = place.root != behalf.root
         port = ports.of(place.system, place.checkout.git_dir) if is_scratch or place.checkout.is_linked else None
         self._root, self._given = place.root, ports.moved(without_repository(place.environ), port)
@@ -61,7 +61,7 @@ class Environment:
         return any(name in self._given for name in _CARGO_OUTPUT) or bool(re.search(r"\b(target|build)-dir\b", text))
 
     def text_of(self, argv: Sequence[str]) -> str:
-        return Reach(self.folder, argv).text
+        return CalledScripts(self.folder, argv).text
 
     @property
     def own_venv(self) -> str:

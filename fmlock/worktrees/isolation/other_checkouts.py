@@ -17,8 +17,8 @@ def pattern_of(roots: Iterable[str]) -> str:
     return rf"""(?:(?<![\w.-])|(?<=-[IL]))(?:{choices})(?=$|[/\\\s:;,)"'`])"""
 
 
-class Elsewhere:
-    def __init__(self, tree: "trees.Tree | Home", own: str, roots: Iterable[str] = ()) -> None:
+class OtherCheckouts:
+    def __init__(self, tree: "trees.ProjectCheckout | Home", own: str, roots: Iterable[str] = ()) -> None:
         """`tree` is any checkout of the repository, and `own` the top of the one that is looking.
 
         A caller that has a `Home` gives the other checkouts' `roots`, and git is not asked.

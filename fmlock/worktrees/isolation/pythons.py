@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from fmlock.home.locate import is_within
 from fmlock.recipes.scripts import text_in
-from fmlock.worktrees.isolation.other_checkouts import Elsewhere
+from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of them
 _PROBE_SECONDS = 30
@@ -50,7 +50,7 @@ def interpreter_of(program: str) -> str:
     return ""
 
 
-def foreign_code(folders: Iterable[str], elsewhere: Elsewhere) -> str:
+def foreign_code(folders: Iterable[str], elsewhere: OtherCheckouts) -> str:
     """The first place in another checkout that these folders of modules lead to, or nothing."""
     for folder in folders:
         for path in (folder, *installed_from(folder)):

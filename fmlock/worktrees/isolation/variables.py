@@ -12,7 +12,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.recipes import ecosystems
 from fmlock.system.files import Files
 from fmlock.worktrees.isolation import pythons
-from fmlock.worktrees.isolation.other_checkouts import Elsewhere
+from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 
 VENV = ".venv"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of them
@@ -47,14 +47,14 @@ def venvs_in(environ: Mapping[str, str]) -> list[str]:
     return [each for each in named if os.path.isabs(each) and ecosystems.is_venv(each)]
 
 
-def is_foreign(venv: str, elsewhere: Elsewhere) -> bool:
+def is_foreign(venv: str, elsewhere: OtherCheckouts) -> bool:
     """Does it lie in another checkout, or have one installed?"""
     if elsewhere.holder(venv):
         return True
     return bool(pythons.foreign_code(pythons.package_folders(venv), elsewhere))
 
 
-def own_venv(folder: str, elsewhere: Elsewhere, left_out: Iterable[str]) -> str:
+def own_venv(folder: str, elsewhere: OtherCheckouts, left_out: Iterable[str]) -> str:
     """The environment of the project in `folder`, once there is one. `left_out` are the caller's foreign ones."""
     usual = [os.path.join(each, name) for each in (folder, elsewhere.own) for name in (VENV, "venv")]
     candidates = [*(elsewhere.moved(each) for each in left_out if elsewhere.holder(each)), *usual]
