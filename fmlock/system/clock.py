@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 
 class Clock:
+    """The real clocks, and retry loops built on them."""
+
     def now(self) -> float:
         """The wall clock, for people. It can step, so nothing about ownership reads it."""
         return time.time()
@@ -17,9 +19,10 @@ class Clock:
         time.sleep(seconds)
 
     def tries(self, seconds: float, pause: float, *, first_pause: float = 0.0) -> Iterator[float]:
-        """Yields the seconds left: at once, and after each pause. `first_pause` doubles.
+        """Pace a retry loop for `seconds`: yield the seconds left at once, and again after each pause.
 
-        The last try always has none left, even after one that overran, so that its caller knows to give up aloud.
+        `first_pause` doubles until it reaches `pause`. The last try always has no time left, even after a try that
+        overran, so that the caller knows when to report failure.
         """
         deadline, step, left = self.monotonic() + seconds, first_pause or pause, seconds
         yield left
@@ -29,4 +32,5 @@ class Clock:
             yield (left := deadline - self.monotonic())
 
     def wait_until(self, condition: Callable[[], object], seconds: float, pause: float) -> bool:
+        """Poll `condition` for up to `seconds`, and return whether it became true."""
         return any(condition() for _ in self.tries(seconds, pause))

@@ -24,6 +24,8 @@ _DRAIN_SECONDS = 0.5
 
 @frozen(slots=False)
 class Outcome:
+    """How a command ended, and how long it ran."""
+
     how: How
     seconds: float
     status: int = 0  # negative for a signal
@@ -35,6 +37,7 @@ class Outcome:
 
     @property
     def shell_status(self) -> int:
+        """The exit status that a shell, or `timeout`, would give for this ending."""
         if self.how != EXITED:
             return {TIMED_OUT: 124, NOT_STARTED: 127}.get(self.how, 128 + signal.SIGTERM)
         return self.status if self.status >= 0 else 128 - self.status
@@ -63,9 +66,10 @@ class Tail:
 
 
 class Command:
-    """`until` is on the monotonic clock. With `sweep`, what the command leaves running is ended with it.
+    """A user's command, started at once under a supervisor process, whose output is passed to `output`.
 
-    Its processes carry `mark`, by which `end_tree` finds them later.
+    The deadline `until` is on the monotonic clock. The command inherits the descriptors in `keep`. With `sweep`, what
+    it leaves running is ended with it. Its processes carry `mark`, by which `end_tree` finds them later.
     """
 
     def __init__(
@@ -117,18 +121,21 @@ class Command:
                     output(chunk)
 
     def stop(self) -> None:
-        """Safe from a signal handler or another thread."""
+        """Ask the supervisor to end the command's processes. Safe from a signal handler or another thread."""
         if self._supervisor and self._supervisor.stdin:
             self._supervisor.stdin.close()
 
     def is_drained(self, seconds: float | None) -> bool:
-        """Waits until all that the command left running has closed the pipe. Without a reader, that would die."""
+        """Wait up to `seconds` for all the command's processes to close the output pipe, and say whether they have.
+
+        A process that the command left running would die if it wrote to a pipe without a reader.
+        """
         if self._supervisor:
             self._reader.join(seconds)
         return not (self._supervisor and self._reader.is_alive())
 
     def discard_the_rest(self) -> None:
-        """For a caller that cannot stay until it is drained."""
+        """Hand the output pipe to a detached `cat`, for a caller that cannot stay until `is_drained`."""
         if self._supervisor and not self.is_drained(0):
             null = subprocess.DEVNULL
             with suppress(OSError, ValueError):  # it has closed meanwhile
@@ -137,6 +144,7 @@ class Command:
                 )
 
     def wait(self) -> Outcome:
+        """Wait for the command to end, and briefly for the rest of its output."""
         if self._supervisor is None:
             return Outcome(NOT_STARTED, 0.0, error=self._error)
         assert self._supervisor.stderr
@@ -147,7 +155,7 @@ class Command:
             self.stop()
         seconds = time.monotonic() - self._began
         word, _, detail = lines[-1].partition(" ")
-        if (how := next((each for each in values_of(How) if each == word), None)) is None:  # it was killed itself
+        if (how := next((each for each in values_of(How) if each == word), None)) is None:  # a killed supervisor
             started = lines[0].isdigit()
             pid = int(lines[0]) if started else 0
             end_tree(root=pid, group=pid, mark=self._mark)

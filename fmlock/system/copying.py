@@ -23,13 +23,13 @@ _NO_REFLINKS = (errno.EOPNOTSUPP, errno.ENOTSUP, errno.EXDEV, errno.ENOTTY, errn
 
 
 class Copier:
-    """Copies to one file system, where nobody else can look yet. Every method raises OSError."""
+    """Copies files to one file system, into a place that nobody else can read yet. Every method raises OSError."""
 
     def __init__(self) -> None:
         self._without_reflinks: set[int] = set()  # the devices from which one was refused
 
     def copy_file(self, old: str, new: str) -> bool:
-        """False if `old` has gone, or is not a plain file."""
+        """Copy a file with its permissions and times. False if `old` has gone, or is not a plain file."""
         try:
             if sys.platform == "linux":
                 return self._copy_on_linux(old, new)
@@ -45,7 +45,10 @@ class Copier:
         return True
 
     def make_folder(self, old: str, new: str) -> None:
-        """An empty one with the permissions of `old`. Its owner may always write in it, or git could not remove it."""
+        """Make an empty folder with the permissions of `old`.
+
+        Its owner may always write in it, or git could not remove it.
+        """
         os.mkdir(new)
         try:
             model = os.stat(old)
@@ -100,12 +103,16 @@ class Copier:
         return False
 
     def _note_refusal(self, device: int, code: int | None) -> None:
-        """Any other error may be of that file alone, and the ordinary copy reports it if it matters."""
+        """Remember the device if the error means that it has no reflinks.
+
+        Any other error may be of that file alone, and the ordinary copy reports it if it matters.
+        """
         if code in _NO_REFLINKS:
             self._without_reflinks.add(device)
 
 
 def _pour(source: int, target: int, size: int) -> None:
+    """Copy a file's bytes between descriptors, by sendfile where that works."""
     if sys.platform != "linux":
         raise NotImplementedError
     try:
@@ -119,7 +126,10 @@ def _pour(source: int, target: int, size: int) -> None:
 
 
 def _give_permissions(old: str | int, new: str | int, model: os.stat_result, mode: int) -> None:
-    """The group's permissions hold only for that group, and under that access list."""
+    """Give `new` the group and extended attributes of `old`, and `mode`. As root, give it the same owner too.
+
+    The group's permissions hold only for that group and under that access list, so they are cut if either is lost.
+    """
     if sys.platform == "win32":
         return
     now, mode = os.stat(new), stat.S_IMODE(mode)
@@ -138,7 +148,7 @@ def _give_permissions(old: str | int, new: str | int, model: os.stat_result, mod
 
 
 def _without_group(mode: int) -> int:
-    """The members of the copy's group get no more than anyone."""
+    """The mode with the group's permissions cut down to those that everyone has."""
     return mode & ~stat.S_IRWXG | mode & (mode & stat.S_IRWXO) << 3
 
 
@@ -152,7 +162,7 @@ def _attribute_names(path: str | int) -> list[str]:
 
 
 def _copy_attributes(old: str | int, new: str | int, names: list[str]) -> bool:
-    """False if an access list is lost."""
+    """Copy these extended attributes. False if an access list could not be copied."""
     if sys.platform != "linux":
         return True
     is_kept = True
@@ -165,7 +175,7 @@ def _copy_attributes(old: str | int, new: str | int, names: list[str]) -> bool:
 
 
 def shut_out(folder: str) -> int:
-    """The permission bits of those, of the group and the others, whom this folder or one above it keeps out."""
+    """The permission bits of the group, the others or both, if this folder or one above it denies them entry."""
     bits = 0
     for each in lineage(folder):
         with suppress(OSError):

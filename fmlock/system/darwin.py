@@ -42,6 +42,7 @@ def _text(data: bytes) -> str:
 
 
 def _sysctl(name: tuple[int, ...], room: int = 0) -> bytes:
+    """The value of a sysctl, or empty on failure. Without `room`, the kernel is first asked for the size."""
     mib, size, nothing = (ctypes.c_int * len(name))(*name), (ctypes.c_size_t * 1)(room), ctypes.c_size_t(0)
     if not room and _libc.sysctl(mib, len(name), None, size, None, nothing):
         return b""
@@ -55,7 +56,7 @@ def _pid_info(pid: int, flavour: int, size: int, argument: int = 0) -> bytes:
 
 
 def boot_id() -> str:
-    """Empty in a sandbox."""
+    """The id of this boot. Empty in a sandbox."""
     boot = ctypes.create_string_buffer(64)
     _libc.sysctlbyname(b"kern.bootsessionuuid", boot, (ctypes.c_size_t * 1)(len(boot)), None, ctypes.c_size_t(0))
     return boot.value.decode()
@@ -69,7 +70,10 @@ def machine_id() -> str:
 
 
 def row(pid: int) -> ProcessRow | None:
-    """Only sysctl shows other users' processes, and only libproc answers in Gemini's sandbox."""
+    """The process's row in the process table, from sysctl or else libproc. None if neither shows it.
+
+    Only sysctl shows other users' processes, and only libproc answers in Gemini's sandbox.
+    """
     layout, data = _KINFO_PROC, _sysctl((_CTL_KERN, _KERN_PROC, _KERN_PROC_PID, pid), _KINFO_PROC["size"])
     if not data:
         layout, data = _PROC_BSDINFO, _pid_info(pid, _PIDTBSDINFO, _PROC_BSDINFO["size"], argument=1)  # zombies too
@@ -83,7 +87,7 @@ def is_understood() -> bool:
 
 
 def arguments(pid: int) -> tuple[list[str], list[str]]:
-    """Its argv, and its variables. The system's own programs, such as /bin/sh, show none of the latter."""
+    """The process's argv and its variables. The system's own programs, such as /bin/sh, show no variables."""
     data = _sysctl((_CTL_KERN, _KERN_PROCARGS2, pid))
     # The count, the path that was run, some padding, and then the strings.
     count, words = _number(data, 0), os.fsdecode(data[4:].partition(b"\0")[2].lstrip(b"\0")).split("\0")
@@ -100,7 +104,7 @@ def cwd(pid: int) -> str:
 
 
 def pids(*, parent: int = 0) -> list[int]:
-    """Of all processes, or of one's children."""
+    """The pids of all processes, or of the children of `parent`."""
     kind = _PPID_ONLY if parent else _ALL_PIDS
     room = max(0, _libc.proc_listpids(kind, parent, None, 0)) // 4 + 64  # some may start meanwhile
     found = (ctypes.c_int * room)()
@@ -108,7 +112,7 @@ def pids(*, parent: int = 0) -> list[int]:
 
 
 def pipe(pid: int, descriptor: int) -> int:
-    """A number for the end of a pipe that the process has open there, or 0."""
+    """A number that identifies the end of a pipe which the process has open at `descriptor`, or 0."""
     data = ctypes.create_string_buffer(_PIPE_FDINFO_SIZE)
     whole = _libc.proc_pidfdinfo(pid, descriptor, _PIDFDPIPEINFO, data, len(data)) == len(data)
     return _number(data.raw, _PIPE_HANDLE_AT, 8) if whole else 0

@@ -9,11 +9,13 @@ from fmlock.system.processes import ProcessTable, unlisted, variables
 
 
 def mac_place() -> PidScope:
+    """The scope in which this Mac's pids are valid: its host name, boot id and hardware id."""
     host = os.uname().nodename  # type: ignore[attr-defined, unused-ignore]
     return PidScope(host, darwin.boot_id(), "", darwin.machine_id())
 
 
 def _terminal(device: int) -> str:
+    """The name of the terminal with this device number, or empty."""
     name = f"ttys{device & 0xFFFFFF:03}"
     try:
         return name if os.stat(f"/dev/{name}").st_rdev == device else ""  # type: ignore[attr-defined, unused-ignore]
@@ -22,7 +24,10 @@ def _terminal(device: int) -> str:
 
 
 class DarwinTable(ProcessTable):
-    # A start is a time of day, so a step back makes a parent seem younger. An orphan gets a new parent anyway.
+    """The process table as sysctl and libproc show it."""
+
+    # A start token is a time of day, so a clock step back makes a parent seem younger than its child.
+    # The check is not needed, since an orphan gets a new parent.
     checks_parents_age = False
 
     def __init__(self) -> None:

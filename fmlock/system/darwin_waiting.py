@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 
 from fmlock.system.wake_pipe import WakePipe
 
-assert sys.platform == "darwin" or not TYPE_CHECKING  # mypy reads on only for macOS
+assert sys.platform == "darwin" or not TYPE_CHECKING  # mypy checks the rest only for macOS
 
 _FALLBACK_SECONDS = 1.0
 _MOST_FILES = 160  # each takes a descriptor, and a process may have only 256
 
 
 class DarwinWaiter:
-    """A folder reports only that some entry came or went, so its files are watched too and its listings compared."""
+    """A `Waiter` over kqueue.
+
+    A folder reports only that some entry came or went, so its files are watched too and its listings compared.
+    """
 
     def __init__(self, folders: Sequence[str], matters: Callable[[str], bool]) -> None:
         self._queue, self._folders, self._matters = select.kqueue(), folders, matters
@@ -79,7 +82,7 @@ class DarwinWaiter:
         self._queue.control([select.kevent(subject, kind, select.KQ_EV_ADD | select.KQ_EV_CLEAR, events)], 0, 0)
 
     def _follow(self) -> None:
-        """Watch what is at each path now, and let go of what no longer is."""
+        """Watch the file that is at each path at this moment, and stop watching those that were replaced or removed."""
         earlier, self._open, self._misses_a_file = self._open, {}, False
         self._open_folders, self._inodes = set(), {}
         for path in self._asked:
@@ -101,6 +104,7 @@ class DarwinWaiter:
             os.close(descriptor)
 
     def _watch(self, path: str, events: int, earlier: dict[tuple[int, int, int], int]) -> None:
+        """Watch one path for `events`, reusing its descriptor from `earlier` if the file is the same."""
         try:
             found = os.stat(path)
             key, self._inodes[path] = (found.st_dev, found.st_ino, events), found.st_ino

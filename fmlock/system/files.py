@@ -44,6 +44,8 @@ _checks: "ContextVar[tuple[tuple[Files, Callable[[str], None]], ...]]" = Context
 
 @frozen(slots=False)
 class FileInfo:
+    """The parts of a file's `stat` that fmlock uses."""
+
     kind: FileKind
     size: int
     inode: int
@@ -51,12 +53,13 @@ class FileInfo:
 
 
 def failure(action: str, path: str, error: OSError) -> StateError:
+    """The StateError for an OSError that was met while trying to `action` the path."""
     hint = "`fmlock doctor` names what is in the way, and the cure." if isinstance(error, PermissionError) else ""
     return StateError(action, path, error.strerror or str(error), hint)
 
 
 def may_pass(error: BaseException | None) -> bool:
-    """Is it a full or failing disk, rather than something that someone has to put right?"""
+    """Is the error from a full or failing disk, and so may go away, rather than one that someone has to put right?"""
     return isinstance(error, StateError) and _is_disks_fault(error.__cause__)
 
 
@@ -75,7 +78,10 @@ def unless_the_disk_fails() -> Iterator[None]:
 
 
 class IfReachable:
-    """Skips a block that meets a path which nobody could use. A failing disk proves no such thing, and is raised."""
+    """A context manager that skips the rest of its block on meeting a path which nobody could use.
+
+    A StateError from a full or failing disk proves nothing about the path, and is raised.
+    """
 
     def __enter__(self) -> None:
         pass
@@ -85,7 +91,7 @@ class IfReachable:
 
 
 def _give_to_folders_owner(path: str, descriptor: int | None = None) -> None:
-    """What root makes in a user's folder is that user's, who would otherwise be locked out by one `sudo`."""
+    """As root, give a new file to the owner of its folder, who would otherwise be locked out by one `sudo`."""
     if sys.platform == "win32" or os.geteuid():
         return
     try:
@@ -99,7 +105,10 @@ def _give_to_folders_owner(path: str, descriptor: int | None = None) -> None:
 
 
 def folded(name: str) -> str:
-    """The same for all spellings that a file system may take for one name: APFS ignores case and normalisation."""
+    """A key that is equal for all spellings that a file system may take for one name.
+
+    APFS ignores case and normalisation.
+    """
     if name.isascii():
         return name.lower()
     return normalize("NFD", normalize("NFD", name).casefold())
@@ -114,7 +123,7 @@ def lineage(path: str) -> list[str]:
 
 
 def real_path(path: str) -> str:
-    """Without links. On macOS its folders are also spelt as on the disk, so that one folder has one path."""
+    """The path with links resolved. On macOS its folders are spelt as on the disk, so that one folder has one path."""
     if sys.platform == "win32":
         return plain(os.path.realpath(plain(path, os.environ)), os.environ)
     folder = real = os.path.realpath(path)
@@ -138,13 +147,13 @@ def _sync(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # fsync would leave the data in the drive's cache
             return
         except OSError as error:
-            if _is_disks_fault(error):  # any other is that of a file system which cannot do this
+            if _is_disks_fault(error):  # any other error means that the file system lacks F_FULLFSYNC
                 raise
     os.fsync(descriptor)
 
 
 def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o666) -> tuple[int, int]:
-    """A descriptor for a regular file, and its size. Raises NotRegular, or the OSError."""
+    """Open a regular file, and return its descriptor and size. Raises NotRegular, or the OSError."""
     try:
         descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), mode)
     except (*_MISSING, FileExistsError):
@@ -164,6 +173,8 @@ def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o6
 
 
 class Files:
+    """All file operations, as one object that tests can replace."""
+
     def read_part(self, path: str, offset: int, length: int, *, follow: bool = False) -> bytes | None:
         """Up to `length` bytes from `offset`, or None if there is no such file."""
         try:
@@ -185,6 +196,7 @@ class Files:
             raise failure("read", path, error) from error
 
     def info(self, path: str, *, follow: bool = False) -> FileInfo | None:
+        """The file's kind, size, inode and time, or None if there is nothing at `path`."""
         try:
             found = os.stat(path, follow_symlinks=follow)
         except _MISSING:
@@ -206,7 +218,7 @@ class Files:
             raise failure("read", directory, error) from error
 
     def identity(self, path: str) -> str:
-        """The same through a rename and a bind mount, and not for a copy. Empty if there is nothing at `path`."""
+        """The file's `device:inode`, which a rename and a bind mount keep and a copy does not. Empty if missing."""
         try:
             found = os.stat(path)
         except _MISSING:
@@ -216,7 +228,7 @@ class Files:
         return f"{found.st_dev}:{found.st_ino}"
 
     def exists(self, path: str) -> bool:
-        """For a sign that only `init` changes. Never raises."""
+        """Is there anything at `path`? Never raises, so it suits only a marker file that `init` alone changes."""
         return "\0" not in path and os.access(path, os.F_OK)
 
     def is_writable(self, path: str) -> bool:
@@ -316,7 +328,7 @@ class Files:
 
     @contextmanager
     def checking_changes(self, check: Callable[[str], None]) -> Iterator[None]:
-        """In the block, this thread asks `check` before it changes any path. That refuses by raising."""
+        """In the block, this thread calls `check` before it changes any path. `check` refuses by raising."""
         token = _checks.set((*_checks.get(), (self, check)))
         try:
             yield
@@ -324,13 +336,17 @@ class Files:
             _checks.reset(token)
 
     def _checked(self, path: str) -> str:
+        """Run the checks of `checking_changes` on `path`, and return it."""
         for files, check in _checks.get():
             if files is self:
                 check(path)
         return path
 
     def make_directory(self, path: str, *, parents: bool = True) -> None:
-        """Within a home, pass no `parents`: they would bring back a folder that was just renamed or removed."""
+        """Make a directory unless it exists.
+
+        Within a home, pass `parents=False`: parents would bring back a folder that was just renamed or removed.
+        """
         self._make_directory(self._checked(path), parents=parents)
 
     def append(self, path: str, data: bytes, *, sync: bool = False) -> None:
@@ -384,11 +400,12 @@ class Files:
         )
 
     def read_end(self, path: str, length: int) -> bytes:
+        """The file's last `length` bytes. Empty if there is no such file."""
         found = self.info(path)
         return (found and self.read_part(path, max(0, found.size - length), length)) or b""
 
     def read_record(self, path: str, kind: type[S], limit: int = 16 * 1024) -> S | None:
-        """A small record that fmlock can do without: None if it is missing or malformed. A failing disk raises."""
+        """Read a small record that fmlock can do without: None if it is missing or malformed. A failing disk raises."""
         try:
             data = self.read(path, limit)
             return None if data is None else kind.from_json(data)
@@ -396,7 +413,7 @@ class Files:
             return None
 
     def kind(self, path: str) -> FileKind | None:
-        """Through links. None as well for a path that nobody could use. A failing disk raises."""
+        """The kind of file at `path`, following links. None if it is missing or unusable. A failing disk raises."""
         with IfReachable():
             return found.kind if (found := self.info(path, follow=True)) else None
         return None

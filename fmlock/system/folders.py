@@ -10,7 +10,7 @@ from fmlock.system.files import failure
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
-    """None if there is no such folder. Raises StateError."""
+    """The folder's entries. Empty if there is no such folder. Raises StateError."""
     try:
         with os.scandir(folder) as listing:
             return list(listing)
@@ -54,7 +54,7 @@ def _remove_folder(folder: str) -> None:
             _open_up(os.path.join(top, name))
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.lexists(folder):
-        shutil.rmtree(folder)  # for the error
+        shutil.rmtree(folder)  # this time to raise the error
 
 
 def _open_up(path: str) -> None:

@@ -9,6 +9,7 @@ from fmlock.system.files import failure, open_regular
 
 
 def _take(descriptor: int, path: str, *, is_shared: bool = False) -> bool:
+    """Try to lock the open file without waiting. False if someone else's lock is in the way."""
     import portalocker  # noqa: PLC0415 - a third of a hook's time, and a reader never locks
 
     kind = portalocker.LockFlags.SHARED if is_shared else portalocker.LockFlags.EXCLUSIVE
@@ -22,11 +23,14 @@ def _take(descriptor: int, path: str, *, is_shared: bool = False) -> bool:
 
 
 class HeldLock:
+    """An open file on which this process holds a kernel lock."""
+
     def __init__(self, descriptor: int, path: str) -> None:
         self.descriptor, self._path = descriptor, path
         self._holder = os.getpid()
 
     def file_id(self) -> str:
+        """The locked file's `device:inode`."""
         try:
             found = os.fstat(self.descriptor)
         except OSError as error:
@@ -50,11 +54,13 @@ class HeldLock:
         self.hand_over()
 
     def hand_over(self) -> None:
-        """Leave the lock to the processes that inherited its descriptor."""
+        """Close our descriptor without unlocking, which leaves the lock to the processes that inherited it."""
         os.close(self.descriptor)
 
 
 class KernelLocks:
+    """Takes and tests kernel locks on files."""
+
     # Windows locks block readers and renames, so there they serve as mutexes only.
     advisory = sys.platform != "win32"
 

@@ -14,6 +14,8 @@ _DEAF_SECONDS = 1.0
 
 
 class LibraryWaiter:
+    """A `Waiter` whose threads set an event at each file change or process exit."""
+
     def __init__(self, folders: Sequence[str], matters: Callable[[str], bool], *, is_urgent: bool) -> None:
         self._step = _STEP_MS if is_urgent else _SLOW_STEP_MS
         self._news, self._deletion, self._closed = threading.Event(), threading.Event(), threading.Event()
@@ -25,10 +27,11 @@ class LibraryWaiter:
         )
 
     def _listen(self, folders: Sequence[str], matters: Callable[[str], bool]) -> None:
+        """Run watchfiles until `close`, and restart it whenever it fails."""
         polling = False  # left to itself, the library polls on every WSL kernel, and misses changes
         while not self._closed.is_set():
             self._listening = False
-            # A file name that is not UTF-8 is enough to end it.
+            # A file name that is not UTF-8 is enough to make the library raise.
             with suppress(OSError, RuntimeError, ValueError):
                 for changes in watchfiles.watch(
                     *folders,
@@ -47,7 +50,11 @@ class LibraryWaiter:
             self._closed.wait(_DEAF_SECONDS)
 
     def is_set(self) -> bool:
-        """The library asks this once it is listening. A change since our caller's scan needs one more look."""
+        """Tell watchfiles, which takes this object as its stop event, whether the waiter is closed.
+
+        Its first call shows that it is listening. That ends a wait, since a change after our caller's scan may have
+        been missed.
+        """
         if not self._listening:
             self._listening = True
             self.interrupt()

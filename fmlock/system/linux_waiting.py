@@ -1,6 +1,6 @@
 """The Waiter on Linux, over inotify and pidfds.
 
-It sleeps in the kernel, fits in a few megabytes and answers at once; the library does none of these.
+It sleeps in the kernel, fits in a few megabytes and answers at once; watchfiles does none of these.
 """
 
 import ctypes
@@ -24,7 +24,10 @@ _UNSEEN_PROCESS_SECONDS = 5.0
 
 
 class LinuxWaiter:
-    """Out of inotify instances, or on an old kernel, it returns every `poll_seconds`."""
+    """A `Waiter` over inotify and pidfds.
+
+    Out of inotify instances, or on an old kernel, `wait` returns every `poll_seconds`.
+    """
 
     def __init__(self, folders: Sequence[str], matters: Callable[[str], bool], poll_seconds: float) -> None:
         libc = self._libc = ctypes.CDLL(None, use_errno=True)
@@ -89,11 +92,14 @@ class LinuxWaiter:
         self._poll.register(descriptor, select.POLLIN)  # type: ignore[attr-defined, unused-ignore]
 
     def _add_watch(self, path: str, mask: int) -> int:
-        """Returns the watch's number, which is negative if the kernel refuses."""
+        """Add an inotify watch, and return its number, which is negative if the kernel refuses."""
         return int(self._libc.inotify_add_watch(self._changes, os.fsencode(path), mask | _MASK_ADD))
 
     def _read_changes(self) -> Iterator[int]:
-        """The masks of the events that matter. One without a name is of a watched path itself, or an overflow."""
+        """Read inotify's events, and yield the masks of those that matter.
+
+        An event without a name is of a watched path itself, or an overflow.
+        """
         data, offset = os.read(self._changes, 65536), 0
         while offset < len(data):
             watch, mask, _, length = _EVENT.unpack_from(data, offset)

@@ -8,7 +8,10 @@ PART_BYTES = 128 * 1024
 
 
 def rotate_if_full(files: Files, path: str, limit: int = PART_BYTES) -> None:
-    """Needs no mutex: an append is one write, and two rotations at once lose only older lines."""
+    """Rename a log that has reached `limit` bytes to its older part.
+
+    Needs no mutex: an append is one write, and two rotations at once lose only older lines.
+    """
     found = files.info(path)
     if found and found.size >= limit and files.read_part(path, 0, 1):
         try:
@@ -27,5 +30,6 @@ def append_line(files: Files, path: str, line: str, *, rotate: bool = True, sync
 
 
 def read_end(files: Files, path: str, length: int, between: bytes = b"") -> bytes:
+    """The log's last `length` bytes across both parts, with `between` where the parts join."""
     data = files.read_end(path, length)
     return files.read_end(path + OLDER, length - len(data)) + between + data

@@ -20,7 +20,7 @@ from fmlock.system.timeouts import Timeouts, timeouts_in
 class System(Clock):
     """The real machine, seen from this process."""
 
-    # A hook sets this to a list, and makes these renames once its answer is out. Anyone else makes them at once.
+    # The pending renames of `rename_after_output`. A hook sets this to a list, and makes them once its answer is out.
     after_output: list[tuple[str, str]] | None = None
 
     def __init__(self, environ: Mapping[str, str] | None = None, processes: ProcessTable | None = None) -> None:
@@ -54,17 +54,23 @@ class System(Clock):
             return self.environ.get("PWD", os.sep)
 
     def enter(self, folder: str) -> None:
-        """So that the process table says where the folder is after a rename, which on Windows this would prevent."""
+        """Make `folder` the working directory, so that `entered` can find it after a rename.
+
+        Not on Windows, where being in a folder prevents its rename.
+        """
         if sys.platform != "win32" and os.path.isdir(folder):
             os.chdir(folder)
             self._has_entered = True
 
     def entered(self) -> str:
-        """Where that folder is now. Empty if there is none, or it was deleted."""
+        """The present path of the folder given to `enter`. Empty if there is none, or it was deleted."""
         return self.processes.cwd(os.getpid()) if self._has_entered else ""
 
     def rename_after_output(self, source: str, target: str) -> None:
-        """For the mark that something was told. Never raises: without the mark it is told again."""
+        """Rename a file to record that a message was delivered: in a hook after its output, and elsewhere at once.
+
+        Never raises: without the rename the message is only delivered again.
+        """
         if self.after_output is not None:
             self.after_output.append((source, target))
             return
@@ -72,6 +78,7 @@ class System(Clock):
             self.files.rename(source, target)
 
     def is_to_be_renamed(self, path: str) -> bool:
+        """Is `path` the source or the target of a rename that waits for the hook's output?"""
         return any(path in rename for rename in self.after_output or ())
 
     def nonce(self) -> str:

@@ -20,7 +20,10 @@ def own_command(*arguments: str) -> list[str]:
 
 
 def interpreter() -> str:
-    """On Windows a virtual environment's python.exe only launches this, as another process."""
+    """The path of the real Python interpreter.
+
+    On Windows a virtual environment's python.exe only launches it, as another process.
+    """
     return getattr(sys, "_base_executable", sys.executable) if sys.platform == "win32" else sys.executable
 
 

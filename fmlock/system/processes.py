@@ -8,7 +8,10 @@ from fmlock.core.values import ALIVE, DEAD, MAX_PID, SUSPENDED, UNKNOWN, Livenes
 
 
 class ProcessTable:
-    """A table supplies `place`, `pids`, `environ`, `cwd`, `probe` and `live_process`."""
+    """What can be learned about this machine's processes.
+
+    A subclass supplies `place`, `pids`, `environ`, `cwd`, `probe` and `live_process`.
+    """
 
     place: PidScope
     checks_parents_age = True
@@ -17,11 +20,11 @@ class ProcessTable:
         raise NotImplementedError
 
     def cwd(self, pid: int) -> str:
-        """Where its working directory is now. Empty if that was deleted or cannot be seen."""
+        """The process's present working directory. Empty if that was deleted or cannot be seen."""
         raise NotImplementedError
 
     def environ(self, pid: int) -> dict[str, str]:
-        """As the process was started. Empty if it cannot be seen."""
+        """The variables with which the process was started. Empty if they cannot be seen."""
         raise NotImplementedError
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
@@ -29,11 +32,11 @@ class ProcessTable:
         raise NotImplementedError
 
     def live_process(self, pid: int) -> Process | None:
-        """None if the process is dead or cannot be seen."""
+        """A description of the process, or None if it is dead or cannot be seen."""
         raise NotImplementedError
 
     def children(self) -> Callable[[int], list[int]]:
-        """How to find any process's children at this moment."""
+        """A function from a pid to its children's pids, valid for this moment."""
         found: dict[int, list[int]] = {}
         for pid in self.pids():
             found.setdefault(self._parent(pid), []).append(pid)
@@ -43,10 +46,10 @@ class ProcessTable:
         return process.parent if (process := self.live_process(pid)) else 0
 
     def descendants(self, pids: list[int]) -> list[int]:
-        """Parents first."""
+        """The pids of all descendants of these processes, parents first."""
         children, found = self.children(), dict[int, None]()
         waiting = list(pids)
-        for pid in waiting:  # which grows
+        for pid in waiting:  # the list grows during the loop
             new = [child for child in children(pid) if child not in found]
             found.update(dict.fromkeys(new))
             waiting += new
@@ -57,9 +60,11 @@ class ProcessTable:
         return False
 
     def ref(self, pid: int) -> ProcessRef:
+        """A reference to the process that has this pid, which a later reuse of the pid does not match."""
         return ProcessRef(pid, self.probe(pid)[1], self.place)
 
     def liveness(self, ref: ProcessRef) -> Liveness:
+        """Whether the recorded process is alive, suspended or dead. Unknown if it cannot be seen from here."""
         if not ref.place.same_pids(self.place):
             if ref.place.may_be_same_mac(self.place) and (found := self.probe(ref.pid))[1] == ref.start > 0:
                 return found[0]
@@ -75,16 +80,17 @@ class ProcessTable:
             seen.add(process.pid)
             yield process
             parent = self.live_process(process.parent)
-            # A parent younger than its child is a stranger with a reused pid.
+            # A parent younger than its child is an unrelated process with a reused pid.
             is_stranger = parent and self.checks_parents_age and parent.start > process.start
             process = None if is_stranger else parent
 
     def is_below(self, pid: int, *others: ProcessRef | None) -> bool:
-        """Is it one of these processes, or a descendant of one?"""
+        """Is `pid` one of these processes, or a descendant of one?"""
         return any(each.ref(self.place).is_same(other) for each in self.ancestry(pid) for other in others)
 
 
 def variables(entries: Iterable[str]) -> dict[str, str]:
+    """Parse `NAME=value` entries into a dict."""
     return {name: value for name, sign, value in (each.partition("=") for each in entries) if sign}
 
 
@@ -120,6 +126,7 @@ def _link(path: str) -> str:
 
 
 def linux_place() -> PidScope:
+    """The scope in which this process's pids are valid: the host, the boot id and the PID namespace."""
     # Images and clones share a machine id, and unrelated machines a name; one host has both.
     machine = _read("/etc/machine-id").decode("ascii", "ignore").strip()
     host = f"{os.uname().nodename}/{machine[:12]}"  # type: ignore[attr-defined, unused-ignore]
@@ -128,15 +135,17 @@ def linux_place() -> PidScope:
 
 
 def proc_is_foreign() -> bool:
-    """Does /proc belong to another PID namespace? Its numbers then describe strangers."""
+    """Does /proc belong to another PID namespace? Its numbers then describe unrelated processes."""
     return _link("/proc/self") != str(os.getpid())
 
 
 def is_thread(pid: int) -> bool:
+    """Is this the id of a thread, and not of a process?"""
     return _stat(pid)[1][_EXIT_SIGNAL : _EXIT_SIGNAL + 1] == [b"-1"]
 
 
 def start_ticks(pid: int) -> int:
+    """When the process started, in clock ticks since boot. Raises ProcessLookupError."""
     if not (fields := _stat(pid)[1]):
         raise ProcessLookupError
     return int(fields[_START])
@@ -147,6 +156,7 @@ _STATE, _PARENT, _TERMINAL, _THREADS, _START, _EXIT_SIGNAL = 0, 1, 4, 17, 19, 35
 
 
 def _stat(pid: int) -> tuple[bytes, list[bytes]]:
+    """The process's name and the fields after it, from /proc/PID/stat. Both are empty if it cannot be read."""
     head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b")")
     return head.partition(b"(")[2], tail.split(None, _EXIT_SIGNAL + 1)
 
@@ -159,6 +169,7 @@ def _state(fields: list[bytes]) -> Liveness:
 
 
 def _terminal(device: int) -> str:
+    """The name of the terminal with this device number, or empty."""
     major, minor = os.major(device), os.minor(device)  # type: ignore[attr-defined, unused-ignore]
     if 136 <= major <= 143:
         return f"pts/{(major - 136) * 256 + minor}"
@@ -166,6 +177,8 @@ def _terminal(device: int) -> str:
 
 
 class ProcTable(ProcessTable):
+    """The process table as Linux's /proc shows it."""
+
     def __init__(self) -> None:
         self.place = linux_place()
         self._blind = proc_is_foreign()

@@ -20,10 +20,11 @@ _FAILURES = (psutil.Error, *_UNREADABLE)
 
 
 def _start(process: psutil.Process) -> int:
+    """The process's start token, which a step of the wall clock does not change."""
     # create_time() follows the wall clock on Linux, and would call a live owner dead.
     if _LINUX:
         return start_ticks(process.pid)
-    try:  # on macOS it does so only if the clock has stepped since psutil was imported, and this never does
+    try:  # on macOS create_time() follows a clock step made since psutil was imported; this private call never does
         return round(float(process._proc.create_time(monotonic=True)) * 1000)  # type: ignore[attr-defined]
     except (AttributeError, TypeError):
         return round(process.create_time() * 1000)
@@ -57,6 +58,8 @@ def _place() -> PidScope:
 
 
 class PsutilTable(ProcessTable):
+    """The process table as psutil shows it."""
+
     checks_parents_age = sys.platform != "darwin"  # see DarwinTable
 
     def __init__(self) -> None:

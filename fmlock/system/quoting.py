@@ -1,4 +1,4 @@
-"""Words for a command that a person or a model is told to type. Never for one that fmlock runs or parses.
+"""Quoting a command that a person or a model is told to type. Never for one that fmlock runs or parses.
 
 On Windows the shell may be Git Bash, PowerShell or cmd.exe. All three read forward slashes and double quotes alike.
 """
@@ -20,7 +20,7 @@ def join(words: Iterable[str]) -> str:
 
 
 def command(argv: Iterable[str]) -> str:
-    """Words that start with a program."""
+    """Quote a whole command line. Unlike `join`, it treats the first word as the program."""
     return command_for_windows(argv) if sys.platform == "win32" else shlex.join(argv)
 
 
@@ -32,6 +32,7 @@ def nearer(path: str, start: str) -> str:
 
 
 def for_windows(word: str) -> str:
+    """Quote one word so that, where possible, all three of Windows's shells read it alike."""
     if re.match(r"[A-Za-z]:\\|\\\\\w", word):
         word = word.replace("\\", "/")
     if re.fullmatch(r"[\w+:./-]+", word):

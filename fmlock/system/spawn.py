@@ -16,6 +16,8 @@ _READY_SECONDS = 3.0
 
 
 class Spawner:
+    """Starts and signals fmlock's background processes."""
+
     def detach(
         self,
         arguments: Sequence[str],
@@ -33,13 +35,13 @@ class Spawner:
         """
         null, cwd = subprocess.DEVNULL, folder if os.path.isdir(folder) else "/"
         argv, env = own_process(arguments, os.environ)
-        env.pop(MARK, None)  # it is no part of a task
+        env.pop(MARK, None)  # so that it is not ended with the task that started it
         out = subprocess.PIPE if says_ready else null
         _children[:] = [child for child in _children if child.poll() is None]
         try:
             if sys.platform == "win32":
                 flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-                # Not in `folder`: there nobody can rename or remove a folder that a process is in.
+                # Not in `folder`: on Windows nobody can rename or remove a folder that a process is in.
                 child = subprocess.Popen(
                     argv, stdin=null, stdout=out, stderr=null, env=env, cwd=os.sep, creationflags=flags
                 )
@@ -66,12 +68,13 @@ class Spawner:
             reader.join(_READY_SECONDS)
 
     def signal(self, pid: int, number: int) -> None:
+        """Send a signal. A process that has already ended is no error."""
         try:
             os.kill(pid, number)
         except ProcessLookupError:
             pass
         except OSError as error:
-            if sys.platform == "win32":  # which has other errors for a process that has ended
+            if sys.platform == "win32":  # Windows has other errors for a process that has ended
                 import psutil  # noqa: PLC0415 - slow to load
 
                 if not psutil.pid_exists(pid):

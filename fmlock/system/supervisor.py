@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 How = Literal["exited", "timed-out", "stopped", "not-started"]
 EXITED, TIMED_OUT, STOPPED, NOT_STARTED = values_of(How)
 LINGERS = "lingers"
-# Where orphans cannot be adopted, the command's processes are looked at ever less often, down to this.
+# Where orphans cannot be adopted, the command's processes are polled, at intervals that grow between these.
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 0.01, 0.5
 _BRIEF_SECONDS = 0.2
 _LEFTOVERS_GRACE_SECONDS = 1.0  # less than whoever ends this process gives it
@@ -37,7 +37,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def _adopt_orphans() -> bool:
-    """So that a descendant which detaches itself is still in our tree."""
+    """Become a subreaper, so that a descendant which detaches itself stays in our tree. False where that fails."""
     with suppress(ImportError, OSError):
         import ctypes  # noqa: PLC0415 - some builds of Python lack it
 
@@ -69,11 +69,17 @@ def _wait_for(child: subprocess.Popen[bytes]) -> int:
 
 
 def _report(line: str) -> None:
+    """Send a line to the parent, on standard error."""
     with suppress(OSError):  # the parent is gone
         os.write(2, line.encode("utf-8", "replace") + b"\n")
 
 
 def main(arguments: list[str]) -> int:
+    """Run the command until it exits, times out or is stopped, and report the outcome.
+
+    SWEEP says what becomes of processes that outlive a command which exited: `sweep` ends them, `leave` leaves them,
+    and `linger` keeps this process alive as long as they are. KEEP lists the descriptors that the command inherits.
+    """
     until, sweep, keep, *command = arguments
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -120,7 +126,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _await_event(events: queue.SimpleQueue[str], until: float, look: Callable[[], object] | None) -> str:
-    """`look` is called now and then."""
+    """The next event, or TIMED_OUT at `until`. Meanwhile `look` is called at growing intervals."""
     pause = _FIRST_LOOK_SECONDS if look else threading.TIMEOUT_MAX
     while True:
         left = max(0.0, until - time.monotonic())
@@ -134,6 +140,7 @@ def _await_event(events: queue.SimpleQueue[str], until: float, look: Callable[[]
 
 
 def _has_children() -> bool:
+    """Reap the children that have ended, and say whether any is left."""
     if sys.platform == "win32":
         return False
     with suppress(ChildProcessError):
@@ -144,13 +151,17 @@ def _has_children() -> bool:
 
 
 def _let_go() -> None:
+    """Leave the working directory and close the pipes to the parent, so that lingering holds nothing up."""
     os.chdir(os.sep)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
 def _outlast(tree: "ProcessTree") -> None:
-    """Only this process knows what the command left running, so a request to end it ends those too."""
+    """Track what the command left running until all of it has ended.
+
+    Only this process knows those processes, so a request to end it ends them too.
+    """
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
     signal.signal(signal.SIGTERM, lambda *_: events.put(STOPPED))
     while tree.follow():
@@ -161,7 +172,10 @@ def _outlast(tree: "ProcessTree") -> None:
 
 
 def _outlast_children() -> None:
-    """A server that rewrites its title loses the mark, and is then found as a descendant of this process."""
+    """Stay until every adopted child has ended.
+
+    A server that rewrites its title loses the mark, and is then found as a descendant of this process.
+    """
     if sys.platform == "win32":
         return
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,4 +1,4 @@
-"""Work that goes on beside the caller's, such as a git that scans a whole checkout."""
+"""Running work in a background thread, such as a git that scans a whole checkout."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def beside(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> Future[T]:
-    """Starts it in a thread of its own."""
+    """Start `work` in a thread of its own, and return its future."""
     pool = ThreadPoolExecutor(1)
     started = pool.submit(work, *arguments, **named)
     pool.shutdown(wait=False)

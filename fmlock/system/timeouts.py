@@ -12,7 +12,7 @@ _LONGEST = 24 * 3600
 
 @frozen(slots=False)
 class Timeouts:
-    """In seconds."""
+    """How long each wait lasts, in seconds."""
 
     mutex: float = 5.0  # for its holder to let go
     lease_grace: float = 5.0  # after a lease's deadline, for its command's process tree to be ended
@@ -29,7 +29,7 @@ class Timeouts:
 
 
 def timeouts_in(environ: Mapping[str, str]) -> Timeouts:
-    """The defaults, changed as the variable says."""
+    """The default timeouts, with the changes that FMLOCK_TIMEOUTS asks for. Raises Misuse if that is malformed."""
     changes = {}
     for word in environ.get(VARIABLE, "").split():
         name, _, value = word.partition("=")

@@ -1,4 +1,4 @@
-"""Finding and ending all the processes of one command, also those that have left it."""
+"""Finding and ending all the processes of one command, also those that have detached from it."""
 
 import os
 import signal
@@ -17,6 +17,7 @@ _FORCING_SECONDS = 1.5
 
 
 def _ask(call: Callable[[int], int], pid: int) -> int:
+    """The result of `call(pid)`, or 0 on an OSError."""
     try:
         return call(pid)
     except OSError:
@@ -49,14 +50,18 @@ class ProcessTree:
         return self._look_twice(lambda _: False)
 
     def search(self) -> list[int]:
-        """All the living members."""
+        """All the living members, including those found only by their mark or their output."""
         return self._look_twice(self._shows_a_sign)
 
     def _look_twice(self, is_member: Callable[[int], bool]) -> list[int]:
-        """A process that forks and ends during a look leaves a child which that look has not listed."""
+        """Scan for members, and once more if none is found.
+
+        A process that forks and ends during a scan leaves a child which that scan has not listed.
+        """
         return self._look(is_member) or self._look(is_member)
 
     def _shows_a_sign(self, pid: int) -> bool:
+        """Does the process carry the mark, or write to the command's output pipe?"""
         if not self._mark:
             return False
         # A supervisor's output is the command's, and nobody else's.
@@ -66,6 +71,7 @@ class ProcessTree:
         )
 
     def _look(self, is_member: Callable[[int], bool]) -> list[int]:
+        """Scan the process table once, update the remembered members and sessions, and return the living members."""
         self._members = {pid: start for pid, start in self._members.items() if self._start(pid) == start}
         pids = [pid for pid in self._table.pids() if pid != os.getpid()]
         sessions = {pid: _session_of(pid) for pid in pids}
@@ -78,16 +84,17 @@ class ProcessTree:
         for pid in dict.fromkeys([*(pid for pid in found if pid not in below), *below]):
             if pid not in self._members and pid != os.getpid() and (start := self._start(pid)):
                 self._members[pid] = start
-        # Only one that a member began: an application that `open` starts has the mark, and is in launchd's.
+        # Only sessions that a member began: an application that `open` starts has the mark, but launchd's session.
         self._sessions.update(pid for pid in self._members if sessions.get(pid) == pid)
         return list(self._members)
 
     def _start(self, pid: int) -> int:
+        """The start token of a living process, or else 0."""
         state, start = self._table.probe(pid)
         return start if state in (ALIVE, SUSPENDED) else 0
 
     def end(self, grace: float | None = None) -> None:
-        """Ask, then force."""
+        """Send every member SIGTERM, and SIGKILL to those left after `grace` seconds."""
         grace = timeouts_in(os.environ).tree_grace if grace is None else grace
         self._send(self.search(), force=False)
         self._clock.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
@@ -97,7 +104,7 @@ class ProcessTree:
                 return
 
     def _lives_unseen(self) -> bool:
-        """For a sandbox that lists no process, where the group is all that can be reached."""
+        """Does the leader's group still exist, in a sandbox that lists no process? Only the group is reachable."""
         return bool(self._leader) and not self._table.pids() and self._signal_group(0)
 
     def _signal_group(self, number: int) -> bool:
@@ -116,7 +123,7 @@ class ProcessTree:
             number = signal.SIGKILL
         grouped = bool(self._leader) and self._signal_group(number)
         for pid in pids:
-            # A second request may read as "at once".
+            # Do not send SIGTERM twice: a program may take the second as "quit at once".
             is_told = sys.platform != "win32" and grouped and not force and _ask(os.getpgid, pid) == self._leader
             if not is_told and self._start(pid) == self._members[pid]:
                 with suppress(OSError):
@@ -124,5 +131,5 @@ class ProcessTree:
 
 
 def end_tree(*, root: int = 0, group: int = 0, mark: str = "") -> None:
-    """Ask, then force, to end: the descendants of `root`, the session of `group` and all who carry `mark`."""
+    """End the descendants of `root`, the session of `group` and all who carry `mark`: SIGTERM, then SIGKILL."""
     ProcessTree(process_table(os.environ), root=root, leader=group, mark=mark).end()

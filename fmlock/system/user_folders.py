@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from fmlock.errors import Misuse
 
-# Each variable, and the way from its value to fmlock's folder. The first that holds an absolute path counts, since a
+# Each variable, and the path from its value to fmlock's folder. The first that holds an absolute path counts, since a
 # relative one would land in the project, where the agent can write.
 STATE_FOLDERS = {"XDG_STATE_HOME": "fmlock", "LOCALAPPDATA": "fmlock", "HOME": ".local/state/fmlock"}
 

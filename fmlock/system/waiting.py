@@ -10,19 +10,28 @@ _URGENT_POLL_SECONDS, _POLL_SECONDS = 0.3, 5.0
 
 
 class Waiter(Protocol):
-    """Only `interrupt` may be called from another thread."""
+    """Sleeps until a watched file changes or a watched process ends.
+
+    Only `interrupt` may be called from another thread.
+    """
 
     def watch_file(self, path: str) -> None:
-        """Until it is deleted, or for it to appear. Of a folder, only that it stays. Asking again costs nothing."""
+        """Watch a file until it is deleted, or a missing file for its creation.
+
+        Of a folder, only its removal or renaming is watched. Asking again costs nothing.
+        """
 
     def watch_process(self, pid: int) -> None:
-        """Until it ends, which it may have already. Asking again costs nothing."""
+        """Watch for the process to end, which it may have already. Asking again costs nothing."""
 
     def interrupt(self) -> None:
         """End the present wait, or else the next. After `close` it does nothing."""
 
     def wait(self, seconds: float) -> bool:
-        """Returns whether a watched file was deleted. Beyond that, a return only means "look again"."""
+        """Sleep until something changes, for at most `seconds`, and return whether a watched file was deleted.
+
+        Beyond that, a return only means "look again".
+        """
 
     def close(self) -> None: ...
 

@@ -19,7 +19,7 @@ def _without_namespace(path: str) -> str:
 
 
 def plain(path: str, environ: Mapping[str, str]) -> str:
-    """Without a namespace, this machine's share of a drive, or a stream: `realpath` would keep each of those."""
+    """The path without a namespace prefix, this machine's share of a drive, or a stream: `realpath` keeps those."""
     share = _DRIVE_SHARE.match(path := _without_namespace(path))
     if share and share[1].lower() in (*_THIS_HOST, environ.get("COMPUTERNAME", "").lower()):
         path = f"{share[2]}:" + (path[share.end() :] or "\\")
@@ -28,7 +28,7 @@ def plain(path: str, environ: Mapping[str, str]) -> str:
 
 
 def from_git_bash(path: str, environ: Mapping[str, str]) -> str:
-    """The file that Git Bash means by it, with forward slashes. Any path of Windows's own means the same there."""
+    """The Windows path that Git Bash means by `path`, with forward slashes. A native path means the same there."""
     if drive := _MOUNTED_DRIVE.match(path):
         path = f"{drive[1].upper()}:{path[drive.end() :] or '/'}"
     elif (path == "/tmp" or path.startswith("/tmp/")) and (temporary := environ.get("TEMP")):
@@ -37,17 +37,20 @@ def from_git_bash(path: str, environ: Mapping[str, str]) -> str:
 
 
 def joined(folder: str, path: str, environ: Mapping[str, str]) -> str:
-    """Git Bash's reading of `path` from `folder`. Each is translated first, or `/c/a` would come to be `C:/c/a`."""
+    """Join `path` to `folder` as Git Bash reads them. Each is translated first, or `/c/a` would become `C:/c/a`."""
     if path.startswith("/dev/"):
         return path
     return ntpath.join(from_git_bash(folder, environ), from_git_bash(path, environ)).replace("\\", "/")
 
 
 def with_slashes(command: str) -> str:
-    """An agent's one shell tool may well be PowerShell, and Bash's grammar would drop the backslashes of its paths."""
+    """The command with forward slashes in its unquoted Windows paths.
+
+    An agent's one shell tool may well be PowerShell, and Bash's grammar would drop the backslashes of its paths.
+    """
     return _UNQUOTED_PATH.sub(lambda found: re.sub(r"\\+(?=[^\\])", "/", found[0]), command)
 
 
 def for_git_bash(text: str) -> str:
-    """Any text, with its paths in a form that no colon or backslash cuts into words."""
+    """The text with each `C:/a` spelt `/C/a` and all slashes forward, so that no colon or backslash splits a path."""
     return _DRIVE_IN_TEXT.sub(r"/\1/", re.sub(r"\\+", "/", text))

@@ -18,7 +18,10 @@ _PERCENT = "FMLOCK_PERCENT"
 
 
 def find(name: str, search_path: str) -> str | None:
-    """The working directory comes last, so that no file in a project stands in for an installed program."""
+    """The absolute path of the program `name`, or None.
+
+    The working directory is searched last, so that no file in a project stands in for an installed program.
+    """
     folders = [] if os.path.dirname(name) else [each.strip('"') for each in search_path.split(os.pathsep) if each]
     names = [name] if name.lower().endswith(_RUNNABLE) else [name + suffix for suffix in _RUNNABLE]
     paths = (os.path.join(folder, each) for folder in (*folders, os.curdir) for each in names)
@@ -41,7 +44,7 @@ def prepare(argv: Sequence[str], environ: Mapping[str, str]) -> tuple[str, dict[
 
 
 def _for_batch_file(word: str) -> str:
-    """To be read twice: by cmd.exe, and by the program that the batch file hands `%*` to."""
+    """Quote a word that is parsed twice: by cmd.exe, and by the program that the batch file hands `%*` to."""
     if "\n" in word or "\r" in word:
         raise OSError(errno.EINVAL, "a batch file cannot be given an argument with a line break")
     if re.fullmatch(r"[\w#$*+./:?@\\-]+", word):
