@@ -28,6 +28,8 @@ OWN_STATE = os.path.join(FOLDER, "state")
 
 
 class Home:
+    """A directory that one session can own, with its state directory, its settings and the `System` to reach them."""
+
     def __init__(self, path: str, state: StateDir, system: System) -> None:
         if not state.layout.is_beside and layout.has_signs(system.files, path):
             is_link = state.root == os.path.join(path, OWN_STATE)
@@ -44,7 +46,7 @@ class Home:
 
     @property
     def settings_file(self) -> str:
-        """A worktree's own if it has one, and else the main checkout's."""
+        """The path of the config.toml that applies: a worktree's own if it has one, and else the main checkout's."""
         own = os.path.join(self.path, SETTINGS_FILE)
         if self.files.kind(own) or not self.files.kind(os.path.join(main := self.main, FOLDER)):
             return own
@@ -52,7 +54,7 @@ class Home:
 
     @property
     def settings(self) -> Settings:
-        """Read once, on first use."""
+        """The home's settings, read once, on first use."""
         if not self._settings:
             self._settings.append(load(self.files, self.settings_file))
         return self._settings[0]
@@ -63,15 +65,15 @@ class Home:
         return copies.is_copy(self.system, self.state)
 
     def afresh(self, settings: Settings | None = None) -> "Home":
-        """The same home with its settings unread, for a process that outlives an edit, or with these instead."""
+        """The same home with its settings unread, for a process that outlives an edit, or with `settings` instead."""
         home = Home(self.path, self.state, self.system)
         home._settings += [settings] if settings else []
         return home
 
     def moved_to(self, folder: str) -> "Home":
-        """The same home, given where a process that entered it finds itself now.
+        """This home at `folder`, the present working directory of a process that entered it before a possible rename.
 
-        The root folder says nothing: a worker is started there if its home's folder is missing.
+        The root folder is ignored: a worker is started there if its home's folder is missing.
         """
         if folder in ("", os.sep, self.path) or self.files.real_path(self.path) == folder:
             return self
@@ -81,20 +83,26 @@ class Home:
         return Home(folder, StateDir(root, layout=self.layout), self.system)
 
     def enter(self) -> None:
-        """For a worker. It was started in the home, under whatever name that has by now."""
+        """Note that this worker's working directory is the home, so that `followed` can find it after a rename.
+
+        The worker was started in the home, whose name may have changed since.
+        """
         self.system.enter(os.curdir)
 
     def followed(self) -> "Home":
-        """For a worker that has entered its home, which may have been renamed since."""
+        """This home at its present path, in case it was renamed. For a worker that has called `enter`."""
         return self.moved_to(self.system.entered())
 
     @property
     def shares_state(self) -> bool:
-        """Firstmate's scripts use the state directory too. This may parse the settings, which is slow."""
+        """Do firstmate's scripts use the state directory too? This may parse the settings, which is slow."""
         return self.layout.is_shared or self.settings.firstmate
 
     def ring_doorbell(self) -> None:
-        """Rewrite the file that a harness watches, to fire auto-arm in an idle session. That makes its usual checks."""
+        """Rewrite the file that a harness watches, to fire auto-arm in an idle session.
+
+        Auto-arm then makes its usual checks.
+        """
         self.files.overwrite(self.state.doorbell, f"{self.system.nonce()}\n".encode())
 
     def make_root(self) -> None:
@@ -115,7 +123,10 @@ class Home:
 
     @contextmanager
     def mutex(self) -> "Iterator[LockedHome]":
-        """Covers every change to the state directory. It is not re-entrant."""
+        """Hold the mutex, which covers every change to the state directory. It is not re-entrant.
+
+        If the home is a copy, the live state that was copied from the original is cleared first.
+        """
         self.make_root()
         with hold(self.system, self.state.mutex) as lock:
             held = LockedHome(self, lock)
@@ -125,7 +136,7 @@ class Home:
                 yield held
 
     def as_arguments(self) -> list[str]:
-        """What a background process needs to open this same home: see `from_arguments`."""
+        """The arguments from which a background process can open this same home, with `from_arguments`."""
         return [self.path, self.state.root, "firstmate" if self.layout.is_named else "own"]
 
     @staticmethod
@@ -140,12 +151,12 @@ class LockedHome(Home):
     def __init__(self, home: Home, lock: HeldLock) -> None:
         vars(self).update(vars(home))
         self._lock = lock
-        # These two are state/store.py's.
+        # state/store.py keeps track of its transactions in these two.
         self.changing: Record | None = None
         self.has_had_transaction = False
 
     def check_change(self, path: str) -> None:
-        """Refuse a change in the state directory once a wipe has taken the mutex. Every write of the holder asks.
+        """Refuse a change in the state directory once the mutex's file was deleted. Called before every write.
 
         Another process may hold the new mutex by then, and a task's name may belong to another run.
         """
@@ -153,7 +164,7 @@ class LockedHome(Home):
             raise StateError("change", path, "its folder was deleted or moved meanwhile", "Try again.")
 
     def still_holds(self) -> bool:
-        """Is the held file still the mutex? After a deletion it excludes nobody, even if another has taken its name."""
+        """Is the locked file still the mutex? Once deleted it excludes nobody, even if a new file has its name."""
         return self._lock.guards(self.state.mutex)
 
     def verify(self) -> None:

@@ -1,7 +1,8 @@
 """Telling a copy of a home from the home itself. A copy is new and free, and inherits nothing that is live.
 
-Taking a home for a copy would admit a second writer, so that needs proof. A rename and a bind mount keep the folder's
-identity; a view through another file system, as from a virtual machine, has another and is still no copy.
+Mistaking a home for a copy would admit a second writer, so a copy must be proven. A rename and a bind mount keep the
+folder's identity. A view through another file system, as from a virtual machine, has another identity and is still no
+copy.
 """
 
 import os
@@ -14,11 +15,13 @@ from fmlock.system.machine import System
 
 
 def site_of(system: System, state: StateDir) -> StateSite:
+    """The state directory's present identity and real path, with this boot's id, as the lock records them."""
     root, files = state.root, system.files
     return StateSite(files.identity(root), files.real_path(root), system.processes.place.boot)
 
 
 def is_copy(system: System, state: StateDir, record: LockRecord | None = None) -> bool:
+    """Is this state directory provably a copy of the one in which its lock record was written?"""
     record = record or system.files.read_record(state.binding, LockRecord)
     if record is None or record.site is None:
         return False
@@ -36,9 +39,9 @@ def is_copy(system: System, state: StateDir, record: LockRecord | None = None) -
 
 
 def disown(files: Files, state: StateDir) -> None:
-    """Clears a copy's live state away, under the mutex. Finished tasks stay to be read.
+    """Remove the live state that a copy got from its original. Needs the mutex. Finished tasks stay to be read.
 
-    The record goes last, so that a copy which was cleared in part is still one.
+    The lock record goes last, so that a copy which was cleared in part is still recognised as a copy.
     """
     kept = (state.mutex, state.ignore, state.shelter, state.finished, state.runs, state.away, state.binding)
     runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]

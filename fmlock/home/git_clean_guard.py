@@ -1,8 +1,9 @@
-"""Keeping the state directory out of git's sight and out of its reach.
+"""Making git ignore the state directory, and keeping `git clean` from deleting it.
 
 `git clean -xfd` and `git stash -a` take ignored files too, but leave a nested repository alone. So the directory holds
-the least that git takes for one. Git then no longer reads the `.gitignore` inside, and needs a line of its own.
-Where that line does not hold, `git add -A` fails on such a folder. So it is there only while the home is in use.
+the guard: the smallest `.git` that git takes for a repository. Git then does not read the `.gitignore` inside, and
+needs a line in its exclude file. Where that line does not apply, `git add -A` fails on such a folder. So the guard is
+there only while the home is in use.
 """
 
 import os
@@ -21,12 +22,16 @@ _HEAD, _FOLDERS = b"ref: refs/heads/not-a-repository\n", ("objects", "refs")
 
 
 def exclude_file(home: Home) -> str | None:
+    """The path of the repository's `info/exclude`, or None outside a repository."""
     checkout = Checkout.around(home.files, home.path)
     return checkout.exclude_file if checkout else None
 
 
 def deciding_files(home: Home) -> list[str]:
-    """The exclude file, and then those that outrank it. None outside a repository."""
+    """The files that decide whether git ignores the state directory. Empty outside a repository.
+
+    The exclude file comes first, and then each `.gitignore` that outranks it.
+    """
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return []
     folders = lineage(os.path.join(home.files.real_path(home.path), FOLDER))
@@ -40,7 +45,7 @@ def _lines(home: Home, path: str) -> list[bytes]:
 
 
 def overruling_file(home: Home) -> str:
-    """One with a line that may take the state directory back in, as `!*/` does."""
+    """The first ignore file with a line that may un-ignore the state directory, as `!*/` does. Empty if none has."""
     for path in deciding_files(home):
         names = [
             line.rstrip().rstrip(b"/").rpartition(b"/")[2].lstrip(b"!")
@@ -53,10 +58,12 @@ def overruling_file(home: Home) -> str:
 
 
 def stands(home: Home) -> bool:
+    """Does the guard exist, in a state directory at the usual `.fmlock/state`?"""
     return home.files.kind(home.state.shelter) is not None and home.state.root == own_state(home.path).root
 
 
 def is_in_gits_way(home: Home) -> bool:
+    """Does the guard exist while git may not be ignoring it, so that `git add -A` would fail?"""
     if not stands(home):
         return False
     path = exclude_file(home)
@@ -64,10 +71,13 @@ def is_in_gits_way(home: Home) -> bool:
 
 
 def provide(home: Home) -> None:
-    """Never raises: without it a cleaning is a wipe, from which the home also recovers."""
+    """Create the guard and its exclude line, or remove the guard where git would not ignore it.
+
+    Never raises: without the guard `git clean` wipes the state, from which the home also recovers.
+    """
     files, state = home.files, home.state
     with suppress(StateError, ValueError):
-        if home.layout.is_beside:  # it has git ignore `state/` already, so this one can stay
+        if home.layout.is_beside:  # firstmate has git ignore `state/` already, so the guard can stay
             _build(home)
         if state.root != own_state(home.path).root:
             return
@@ -83,7 +93,7 @@ def provide(home: Home) -> None:
 
 
 def exclude(home: Home, lines: bytes) -> None:
-    """Adds a comment and a pattern to git's exclude file, unless that has the pattern."""
+    """Add a comment and a pattern to git's exclude file, unless the file already has the pattern."""
     files, path = home.files, exclude_file(home)
     text = (files.read(path, 1 << 20, follow=True) or b"") if path else b""
     if path and lines.splitlines()[-1] not in text.splitlines():
@@ -92,6 +102,7 @@ def exclude(home: Home, lines: bytes) -> None:
 
 
 def _build(home: Home) -> None:
+    """Create the guard's `.git` folder, unless its HEAD exists."""
     if not home.files.info(head := os.path.join(home.state.shelter, "HEAD")):
         for name in ("", *_FOLDERS):
             home.files.make_directory(os.path.join(home.state.shelter, name), parents=False)
@@ -99,7 +110,7 @@ def _build(home: Home) -> None:
 
 
 def withdraw(home: Home) -> None:
-    """Never raises, and makes no file. A real repository in that place is left alone."""
+    """Remove the guard. Never raises, and makes no file. A real repository in that place is left alone."""
     files, shelter = home.files, home.state.shelter
     with suppress(StateError):
         if stands(home) and files.read_part(head := os.path.join(shelter, "HEAD"), 0, 100) in (None, _HEAD):

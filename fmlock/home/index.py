@@ -1,8 +1,10 @@
-"""The per-user list of homes and who holds them. It is a hint: only a home's own lock decides.
-Where that lock was deleted, an entry counts in its place for as long as the keeper that it names lives.
+"""The per-user list of homes and who holds them.
 
-Each home has one small file, whose name ends in its holder, so a session finds its own without reading the others.
-A list that may have gaps is made up from the keepers, of which each held home has one.
+It is a hint: only a home's own lock decides. Where that lock was deleted, an entry counts in its place for as long as
+the keeper that it names lives.
+
+Each home has one small file, whose name ends in its holder, so a session finds its own without reading the others. A
+list that may have gaps is rebuilt from the running keepers, of which each held home has one.
 """
 
 import os
@@ -23,12 +25,14 @@ from fmlock.system.user_folders import user_state_folder
 
 KEEPER_VERB = "_keeper"
 FOLDER = "homes"  # in the user's own state
-COMPLETE, FREE = "complete", "free"  # the first is the mark of a list without gaps
+COMPLETE, FREE = "complete", "free"  # the file that marks a list without gaps; the holder of a free home
 _PRIME = 2**64 - 59
 
 
 @frozen(slots=False)
 class IndexEntry(Stored):
+    """One file of the index: a home, and who holds it."""
+
     path: str
     state: str
     from_firstmate: bool = False
@@ -49,7 +53,7 @@ class IndexEntry(Stored):
 
     @property
     def prefix(self) -> str:
-        """The same after a rename."""
+        """The part of the file's name that identifies the home. It stays the same when the home is renamed."""
         key = os.fsencode(f"{self.folder} {self.state.removeprefix(self.path)}")
         return f"{int.from_bytes(key) % _PRIME:016x}."  # stored in names, so it must not change
 
@@ -58,7 +62,10 @@ class IndexEntry(Stored):
         return self.prefix + self.holder
 
     def is_kept(self, system: System) -> bool:
-        """Is its tenure known to go on? Its keeper is in the folder, so no other folder can have that identity."""
+        """Is the entry's tenure known to go on, because neither its keeper nor its owner is dead?
+
+        The keeper's working directory is the home's folder, so no other folder can have that identity meanwhile.
+        """
         if not (self.binding and self.keeper and self.keeper.place.same_pids(system.processes.place)):
             return False
         return DEAD not in map(system.processes.liveness, (self.keeper, self.binding.life))
@@ -68,7 +75,7 @@ class IndexEntry(Stored):
 
 
 class SystemWithCachedIndex(System):
-    """The same machine for a report on many homes: its index is read once, and is not repaired."""
+    """A `System` whose index is read once and is not repaired, for a report on many homes."""
 
     def __init__(self, system: System) -> None:
         vars(self).update(vars(system))
@@ -97,6 +104,7 @@ def _folder(system: System) -> str:
 
 
 def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None = None) -> IndexEntry | None:
+    """Like `IndexEntry.of`, but None if the home's folder is missing or cannot be read."""
     try:
         return entry if (entry := IndexEntry.of(home, holder, keeper)).folder else None
     except FmlockError:
@@ -104,7 +112,7 @@ def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None 
 
 
 def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *, alone: bool = True) -> None:
-    """With `alone`, the home's other entries go."""
+    """Record who holds the home, or that it is free. With `alone`, the home's other entries are removed."""
     if entry := _entry(home, holder, keeper):
         if alone:
             _forget(home.system, entry.prefix, but=entry.name)
@@ -114,11 +122,11 @@ def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *
 
 
 def introduce(home: Home) -> None:
-    """So that a project is listed before any session has held it."""
+    """List the home as free unless it has an entry, so that a project is listed before any session has held it."""
     entry = _entry(home)
     if entry and not _entries(home.system, lambda name: name.startswith(entry.prefix)):
         _write(home.system, entry)
-        held(home.system)  # which closes any gaps now, rather than in the first hook
+        held(home.system)  # this read fills any gaps here, rather than in the first hook
 
 
 def retire(system: System) -> str:
@@ -133,25 +141,31 @@ def retire(system: System) -> str:
 
 
 def restore(home: Home, holder: Binding) -> None:
-    """For a caller without the mutex, which must not remove a newer holder's entry."""
+    """Write the holder's entry if it is missing or unreadable, and leave the home's other entries alone.
+
+    For a caller without the mutex, which must not remove a newer holder's entry.
+    """
     try:
         entry = IndexEntry.of(home, holder)
         if not home.files.read_record(os.path.join(_folder(home.system), entry.name), IndexEntry):
             _write(home.system, entry)
-            _forget(home.system, COMPLETE)  # it names no keeper, so the next reader looks for that
+            _forget(home.system, COMPLETE)  # the entry names no keeper, so the next reader must find it
     except FmlockError:
         pass
 
 
 def keeper_of(home: Home, holder: Binding) -> ProcessRef | None:
-    """The one that is listed for this tenure."""
+    """The keeper that the index lists for this holder's tenure."""
     entry = _entry(home, holder)
     listed = _entries(home.system, lambda name: name == entry.name) if entry else []
     return next((each.keeper for each in listed if each.binding and each.binding.tenure == holder.tenure), None)
 
 
 def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
-    """The first of these homes whose owner is known to go on without its files. Raises if the disk is failing."""
+    """The first of these homes whose entry names a live keeper and owner, together with that owner.
+
+    This finds an owner whose lock files were deleted. Raises if the disk is failing.
+    """
     with IfReachable():
         if isinstance(system, SystemWithCachedIndex):
             known = ((home, system.with_keeper.get(IndexEntry.of(home, None).prefix)) for home in homes)
@@ -172,17 +186,19 @@ def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
 
 
 def drop(home: Home, holder: ProcessRef | None = None) -> None:
+    """Remove the home's entries, or only that of `holder`."""
     if entry := _entry(home):
         _forget(home.system, entry.prefix + (holder.key if holder else ""))
 
 
 def held_by(system: System, process: ProcessRef, besides: Home | None) -> list[IndexEntry]:
-    """The other homes that this process was last known to hold."""
+    """The entries of the homes that this process was last known to hold, except `besides`."""
     known = own.prefix if besides and (own := _entry(besides)) else "/"
     return _entries(system, lambda name: name.endswith("." + process.key) and not name.startswith(known))
 
 
 def held(system: System) -> list[IndexEntry]:
+    """The entries of the homes that are listed as held."""
     return _entries(system, lambda name: not name.endswith(FREE))
 
 
@@ -191,7 +207,7 @@ def every(system: System) -> list[IndexEntry]:
 
 
 def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[IndexEntry]:
-    """Those whose folder is still there."""
+    """The entries whose file name `is_wanted` and whose home is still there. Those of vanished homes are removed."""
     if isinstance(system, SystemWithCachedIndex):
         return [entry for name, entry in system.entries.items() if is_wanted(name)]
     files = system.files
@@ -214,11 +230,13 @@ def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[IndexEntr
 
 
 def _read(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, IndexEntry | None]:
+    """Read the wanted files among `names`. A missing or malformed one gives None."""
     folder, wanted = _folder(system), [name for name in names if name != COMPLETE and is_wanted(name)]
     return {name: system.files.read_record(os.path.join(folder, name), IndexEntry) for name in wanted}
 
 
 def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) -> dict[str, IndexEntry]:
+    """The wanted entries by name. Damaged ones are removed, and a list that may have gaps is rebuilt."""
     read = _read(system, is_wanted, names)
     found = {name: entry for name, entry in read.items() if entry and entry.name == name}
     trusted = COMPLETE in names and system.files.is_writable(_folder(system))
@@ -232,11 +250,15 @@ def _listed(system: System, is_wanted: Callable[[str], bool], names: list[str]) 
 
 
 def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool) -> dict[str, IndexEntry]:
-    """Only adds: a home that changes hands meanwhile must keep its new entry."""
+    """Write an entry for each running keeper, mark the list as complete, and return the wanted ones among those.
+
+    It only adds: a home that changes hands meanwhile must keep its new entry. Unless `started`, nothing is written if
+    no keeper runs.
+    """
     if not (started or _of_keepers(system)):
         return {}  # someone who has never set fmlock up gets no file
-    # Another hook may take a home after our look, and then a deletion or a failed write lose its entry. Either takes
-    # this draft along, so the gap is not marked as complete.
+    # Another hook may take a home after our scan, and then lose its entry to a deletion or a failed write. Either also
+    # removes this draft of the COMPLETE file, so a list with that gap is not marked as complete.
     is_drafted = _put(system, mark := f"{COMPLETE}.{system.nonce()}", b"")
     entries = _of_keepers(system)
     if all(_write(system, entry) for entry in entries) and is_drafted:
@@ -248,6 +270,7 @@ def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool)
 
 
 def _of_keepers(system: System) -> list[IndexEntry]:
+    """An entry for each running keeper of this index, made from its arguments and working directory."""
     entries: list[IndexEntry] = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
         if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
@@ -263,6 +286,7 @@ def _of_keepers(system: System) -> list[IndexEntry]:
 
 
 def _is_ours(system: System, pid: int) -> bool:
+    """Does this process use the same index as we do, going by its variables?"""
     mine, theirs = system.environ, system.processes.environ(pid)
     return bool(theirs) and all(
         mine.get(name) == theirs.get(name) for name in ("HOME", "XDG_STATE_HOME", "LOCALAPPDATA")
@@ -274,11 +298,13 @@ def _write(system: System, entry: IndexEntry) -> bool:
 
 
 def _put(system: System, name: str, data: bytes) -> bool:
+    """Write a file of the index, unless it already has this content. False on failure, which marks a gap."""
     try:
         path = os.path.join(_folder(system), name)
         if system.files.read_part(path, 0, len(data) + 1) != data:
             system.files.make_directory(os.path.dirname(path))
-            system.files.overwrite(path, data)  # a rival that meets it torn asks the keepers, but not if it is gone
+            # In place: a reader that finds a torn entry asks the keepers, but one that finds no entry does not.
+            system.files.overwrite(path, data)
     except FmlockError:
         _forget(system, COMPLETE)  # the entry may be missing
         return False
@@ -286,6 +312,7 @@ def _put(system: System, name: str, data: bytes) -> bool:
 
 
 def _forget(system: System, prefix: str, *, but: str = "") -> None:
+    """Remove the index's files whose names begin with `prefix`, except `but`. Failures are ignored."""
     try:
         for name in system.files.names(folder := _folder(system)):
             if name.startswith(prefix) and name != but:

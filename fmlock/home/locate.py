@@ -14,6 +14,7 @@ from fmlock.system.machine import System
 
 
 def own_state(home: str) -> StateDir:
+    """The usual state directory of the home at this path: `.fmlock/state`."""
     return StateDir(os.path.join(home, OWN_STATE))
 
 
@@ -59,7 +60,10 @@ def locate(
 
 
 def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str | None:
-    """A clone inside a home is a place of its own to a session in it. `seen_from` elsewhere, it is part of the home."""
+    """The path of the nearest home at or above `start`, even one whose `.fmlock/` was deleted under its owner.
+
+    A clone inside a home is not part of that home, unless it is `seen_from` a folder outside the clone.
+    """
     passed: list[str] = []
     if marked := _nearest_marked(system, start, seen_from, passed):
         return marked
@@ -70,6 +74,10 @@ def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str
 
 
 def _nearest_marked(system: System, start: str, seen_from: str | None, passed: list[str]) -> str | None:
+    """The nearest folder at or above `start` that has `.fmlock/`, here or in another checkout.
+
+    Each folder that was found to have none of its own is appended to `passed`.
+    """
     files = system.files
     path = start = files.real_path(start)
     while not _is_directory(system, os.path.join(path, FOLDER)):
@@ -94,7 +102,10 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class Homes:
-    """The homes that paths lead to, for a session whose own is `own`. Options or variables may have named that."""
+    """Finds and caches the home of each path, for a session whose own home is `own`.
+
+    Options or variables may have named `own`, so it need not have a `.fmlock/`.
+    """
 
     def __init__(self, system: System, own: Home | None, started_in: str | None = None) -> None:
         self.system, self.own, self._started_in = system, own, started_in
@@ -116,6 +127,7 @@ class Homes:
         return self._found[real]
 
     def is_other(self, real: str) -> bool:
+        """Is this path in a home other than the session's own?"""
         return self.around(real) not in (None, self.own)
 
 

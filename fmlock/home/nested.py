@@ -13,7 +13,10 @@ SEARCHED_ENTRIES, SEARCHED_LEVELS = 200, 3
 
 
 def homes_below(homes: Homes, folder: str) -> list[Home]:
-    """Three sources, so that none has to be complete: git's list of worktrees, a short search, and the index."""
+    """The homes strictly below `folder`.
+
+    There are three sources, so that none has to be complete: git's list of worktrees, a short search, and the index.
+    """
     files = homes.system.files
     if files.kind(folder) != DIRECTORY:
         return []
@@ -34,6 +37,7 @@ def _worktrees(system: System, folder: str) -> list[str]:
 
 
 def _search(files: Files, folder: str) -> list[str]:
+    """The folders below `folder` that have `.fmlock/`, by a breadth-first search of bounded depth and size."""
     found, pending, left = [], [(folder, 0)], SEARCHED_ENTRIES
     for path, level in pending:
         with IfReachable():

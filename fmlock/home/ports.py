@@ -27,7 +27,7 @@ _LIST, _LOCK = "ports.json", "ports.lock"
 _LIST_BYTES = 1 << 23
 _WAIT_SECONDS = 5.0
 
-# By a block's first port, the path and the identity of its checkout's git folder.
+# Maps a block's first port to the path and the identity of its checkout's git folder.
 _Blocks = dict[int, tuple[str, str]]
 
 
@@ -45,7 +45,7 @@ def of(system: System, git_dir: str) -> int:
             return _claim(system, holder)
     except FmlockError:
         pass
-    # Not bind-tested: with no record, the checkout's own server would move it to another block.
+    # The claim could not be recorded. Skip the bind test, or the checkout's own server would push it to another block.
     order = _search_order(git_dir)
     return port or next((each for each in order if each not in blocks), order[0])
 
@@ -62,7 +62,7 @@ def release(system: System, git_dir: str) -> None:
 
 
 def moved(environ: Mapping[str, str], port: int | None) -> dict[str, str]:
-    """These variables for a checkout with this block, or with none. A PORT that came from fmlock goes along."""
+    """A copy of `environ` with FMLOCK_PORT set to `port`, or removed for None. A PORT that fmlock set follows it."""
     is_ours = VARIABLE in environ and environ.get(USUAL_VARIABLE) == environ[VARIABLE]
     names = [VARIABLE, USUAL_VARIABLE] if is_ours else [VARIABLE]
     others = {name: value for name, value in environ.items() if name not in names}
@@ -70,7 +70,7 @@ def moved(environ: Mapping[str, str], port: int | None) -> dict[str, str]:
 
 
 def task_variables(home: Home) -> Mapping[str, str]:
-    """The caller's variables, for a command that fmlock runs for it in this project."""
+    """The environment for a command that fmlock runs in this home: the caller's, with this checkout's ports."""
     system, environ = home.system, home.system.environ
     try:
         if not (has_worktrees(home) and (checkout := Checkout.around(home.files, home.path))):
@@ -87,11 +87,15 @@ def task_variables(home: Home) -> Mapping[str, str]:
 
 
 def _holder(system: System, git_dir: str) -> tuple[str, str]:
+    """The real path and the identity of a git folder, by which the list names a block's checkout."""
     return system.files.real_path(git_dir), system.files.identity(git_dir)
 
 
 def _find(system: System, blocks: _Blocks, holder: tuple[str, str]) -> int | None:
-    """By path, which outlasts being made anew, or else by identity, which outlasts a rename of the project."""
+    """The first port of this checkout's block, if it has one.
+
+    It is matched by path, which outlasts being made anew, or else by identity, which outlasts a rename of the project.
+    """
     path, identity = holder
     if port := next((port for port, (listed, _) in blocks.items() if listed == path), None):
         return port
@@ -104,6 +108,7 @@ def _find(system: System, blocks: _Blocks, holder: tuple[str, str]) -> int | Non
 
 
 def _claim(system: System, holder: tuple[str, str]) -> int:
+    """Record a block for this checkout, its existing one or else a free one, and return the block's first port."""
     with _changing(system) as blocks:
         port = _find(system, blocks, holder) or next(filter(_is_free, _unclaimed(system, blocks, holder[0])), None)
         if port is None:
@@ -113,19 +118,26 @@ def _claim(system: System, holder: tuple[str, str]) -> int:
 
 
 def _search_order(git_dir: str) -> list[int]:
-    """From a hash of the path, so that two users, who cannot see each other's list, rarely meet."""
+    """Every block's first port, in the order to try them.
+
+    The order starts at a hash of the path, so that two users, who cannot see each other's list, rarely collide.
+    """
     start = int(short_hash(git_dir), 16) % len(FIRST_PORTS)
     return [*FIRST_PORTS[start:], *FIRST_PORTS[:start]]
 
 
 def _unclaimed(system: System, blocks: _Blocks, git_dir: str) -> Iterator[int]:
-    """The blocks of checkouts that are gone come last: such a one may only be renamed, or on an unmounted disk."""
+    """The first ports of the blocks that may be claimed.
+
+    Blocks of checkouts that are gone come last: such a checkout may only be renamed, or on an unmounted disk.
+    """
     order = _search_order(git_dir)
     yield from (each for each in order if each not in blocks)
     yield from (each for each in order if each in blocks and not system.files.exists(blocks[each][0]))
 
 
 def _is_free(first: int) -> bool:
+    """Is no port of the block that begins at `first` in use? Each is tested by binding it."""
     # Windows refuses the ports that it has reserved. Any other error means no IPv6, or a sandbox with no network.
     in_use = (errno.EADDRINUSE, errno.EACCES) if sys.platform == "win32" else (errno.EADDRINUSE,)
     for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET, "0.0.0.0"), (socket.AF_INET6, "::1")):
@@ -140,7 +152,7 @@ def _is_free(first: int) -> bool:
 
 
 def _read(system: System) -> _Blocks:
-    """What is damaged is left out, and so is gone after the next change."""
+    """Read the list of blocks. Damaged rows are left out, and so are gone after the next change."""
     try:
         rows = parse_object(system.files.read(_path(system, _LIST), _LIST_BYTES) or b"{}")
     except (ValueError, NotRegular, TooLarge):
@@ -159,7 +171,7 @@ def _path(system: System, name: str) -> str:
 
 @contextmanager
 def _changing(system: System) -> Iterator[_Blocks]:
-    """The blocks under the lock. They are written back at the end, and with the last one both files go."""
+    """Yield the blocks under the lock, then write them back. If none is left, remove the list and the lock file."""
     files, held = system.files, _take_lock(system)
     try:
         yield (blocks := _read(system))
@@ -172,7 +184,7 @@ def _changing(system: System) -> Iterator[_Blocks]:
             files.remove(_path(system, _LOCK))
     finally:
         held.release()
-    if sys.platform == "win32":  # which removes no open file, and so none that someone else has locked since
+    if sys.platform == "win32":  # Windows removes no open file, so none that someone else has locked since
         files.remove(_path(system, _LOCK))
 
 

@@ -29,7 +29,7 @@ class StateDir:
         self.tasks = prefix + APART if layout.is_beside else self.root
         self.ignore = prefix + ".gitignore"
 
-        self.shelter = os.path.join(self.tasks, ".git")
+        self.shelter = os.path.join(self.tasks, ".git")  # see git_clean_guard.py
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
         self.binding = prefix + ".lock.binding"
@@ -78,6 +78,7 @@ class StateDir:
     # These are kept in a checkout's git folder: see `of_checkout`.
     @property
     def update_lock(self) -> str:
+        """The file that is kernel-locked while a landing changes the checkout's files."""
         return self._prefix + ".update"
 
     @property
@@ -86,14 +87,17 @@ class StateDir:
 
     @property
     def origin(self) -> str:
+        """The record of the branch and the target for which fmlock made a worktree."""
         return self._prefix + ".origin"
 
     @property
     def assignee(self) -> str:
+        """The record of the session that asked for a worktree."""
         return self._prefix + ".assignee"
 
     @property
     def made(self) -> str:
+        """The record of the ignored files that were copied into a worktree or made by its set-up."""
         return self._prefix + ".made"
 
     @property
@@ -102,20 +106,26 @@ class StateDir:
 
     @property
     def stage_in_use(self) -> str:
+        """The file that names the target of the landing under way."""
         return self._prefix + ".stage"
 
     @classmethod
     def of_checkout(cls, git_dir: str) -> "StateDir":
-        """What belongs to a whole checkout, out of reach of `git clean`. The main one's is the repository's too."""
+        """The state directory in a checkout's git folder, for what belongs to the whole checkout.
+
+        It is out of reach of `git clean`. The main checkout's also serves the whole repository.
+        """
         return cls(os.path.join(git_dir, "fmlock"))
 
     def additions(self, project: str) -> str:
+        """The record of what `init` added for a project."""
         return f"{self._prefix}init-{project}.json"
 
     def landing(self, name: str) -> str:
         return os.path.join(self.landings, name)
 
     def host(self, pid: int | str) -> str:
+        """The record of which session an agent's process runs."""
         return os.path.join(self.hosts, f"{pid}.json")
 
     def receipt(self, name: str) -> str:
@@ -125,12 +135,14 @@ class StateDir:
         return self.turns + os.sep + name
 
     def line_watcher(self, name: str) -> str:
+        """The pid file of the watcher that waits for a queued session."""
         return os.path.join(self.line_watchers, name)
 
     def hook_trace(self, hook: str) -> str:
         return os.path.join(self.hook_traces, hook)
 
     def watcher_fault(self, pid: int | str) -> str:
+        """The file that exists while this watcher cannot do its job."""
         return f"{self.watcher}.{pid}.failing"
 
     def damaged_copy(self, name: str) -> str:
@@ -165,7 +177,7 @@ class StateDir:
 
     @property
     def watched(self) -> list[str]:
-        """The folders in which there can be news."""
+        """The folders in which a change can give a watcher something to do."""
         return list(dict.fromkeys((self.root, self.tasks)))
 
     def concerns_watcher(self, name: str) -> bool:
@@ -174,7 +186,7 @@ class StateDir:
         return name.endswith((META, STATUS, ".idle")) or name in map(os.path.basename, watched)
 
     def names(self, path: str | os.PathLike[str]) -> bool:
-        """Is `path` one of these files or directories, or a draft or older part of one?"""
+        """Is `path` one of the state files or directories named here, or a draft or rotated part of one?"""
         path = os.path.abspath(path)
         if not path.startswith(self._prefix):
             return False

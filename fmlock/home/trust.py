@@ -30,12 +30,12 @@ def commands(settings: Settings) -> list[tuple[str, tuple[str, ...]]]:
 
 
 def visible(command: tuple[str, ...]) -> str:
-    """The whole command, with anything that could hide a part of it spelt out."""
+    """The whole command as text, with unprintable characters escaped, since they could hide a part of it."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shlex.join(command))
 
 
 def is_approved(home: Home) -> bool:
-    """True as well when there is nothing to run."""
+    """Has the user approved the commands in the home's settings? True as well when there is nothing to run."""
     try:
         if not commands(home.settings):
             return True
@@ -57,7 +57,10 @@ def approve(home: Home) -> None:
 
 
 def has_lost_its_check(home: Home) -> bool:
-    """Do the settings lack a check, while those last approved had one? An older approval may have had one."""
+    """Do the settings lack a `land.check`, while those last approved had one?
+
+    An approval without the `_NO_CHECK` line counts as having had one, as an older approval may have.
+    """
     lines = _lines(home, _files(home)[0])
     own = [line for line in lines if line.partition(b" ")[2] == os.fsencode(home.files.real_path(home.path))]
     lines = own or lines
@@ -78,16 +81,17 @@ def _hash(data: bytes) -> str:
 
 
 def _digest(home: Home) -> bytes:
+    """The start of an approval's line for the home's present commands: their hash and a space."""
     return _hash(dumps(commands(home.settings)).encode()).encode() + b" "
 
 
 def _lines(home: Home, path: str) -> list[bytes]:
-    """One for each checkout whose settings were approved: the commands' hash, and that checkout."""
+    """The lines of an approval file. Each holds the commands' hash, or `_NO_CHECK`, and the approved checkout."""
     return (home.files.read_part(path, 0, 1 << 20) or b"").splitlines()
 
 
 def _files(home: Home) -> list[str]:
-    """The project's file, then those in which earlier versions kept a worktree's approval."""
+    """The project's approval file, then those in which earlier versions kept a worktree's approval."""
     folder = os.path.join(user_state_folder(home.system.environ), "trusted")
     paths = list(map(home.files.real_path, (home.main, home.path)))
     if paths[0] != paths[1] and (checkout := Checkout.around(home.files, home.path)):
