@@ -1,4 +1,4 @@
-"""A home's settings. A fault in the file costs only the setting that it is in, and never the lock."""
+"""A home's settings. A fault in the file loses only the setting that it is in, and never disables the lock."""
 
 from fmlock.errors import StateError
 from fmlock.settings import parsing
@@ -9,6 +9,7 @@ SETTINGS_BYTES = 1024 * 1024
 
 
 def load(files: Files, path: str) -> Settings:
+    """Read a config.toml. A missing or unreadable file gives the defaults; faults are listed in `problems`."""
     try:
         data = files.read(path, SETTINGS_BYTES, follow=True)
     except StateError as error:

@@ -1,4 +1,4 @@
-"""From the bytes of config.toml, as people save them, to Settings."""
+"""Parsing the bytes of config.toml, as people save them, into Settings."""
 
 import difflib
 import re
@@ -17,6 +17,7 @@ _MAX_PROBLEMS = 10
 
 
 def parse(data: bytes, path: str) -> Settings:
+    """Turn the file's bytes into Settings. Faults are listed in `problems`, which name `path`, and are not raised."""
     text = ""
     try:
         document = tomllib.loads(text := decode_user_text(data))
@@ -39,13 +40,17 @@ def parse(data: bytes, path: str) -> Settings:
 
 
 def _lookalike(text: str, error: str) -> str:
-    """Names the character that the parser stopped at, if it only looks like a space or a quote."""
+    """A hint that names the character at which the parser stopped, unless that is ASCII.
+
+    Such a character usually only looks like a space or a quote.
+    """
     place = re.search(r"line (\d+), column (\d+)", error)
     letter = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     return "" if letter.isascii() else f", where a {unicodedata.name(letter, ascii(letter)).lower()} must be retyped"
 
 
 def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    """Yield each key and value, with the keys of a known table spelt as `table.key`."""
     for key, value in document.items():
         if key in _TABLES and isinstance(value, dict):
             yield from ((f"{key}.{inner}", item) for inner, item in value.items())
@@ -54,6 +59,7 @@ def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
 
 
 def _unknown(key: str) -> str:
+    """The message for a key that is not a setting, with a suggestion if one is close."""
     if key in _TABLES:
         return f"must be a table, written [{key}]"
     close = difflib.get_close_matches(key[:100], KEYS, n=1)

@@ -16,6 +16,8 @@ _MAX_SECONDS = 7 * 24 * 3600
 
 
 def _check(accepts: Check, wanted: str, convert: Check) -> Check:
+    """Build a check that converts a value which it `accepts`, and otherwise says that it must be `wanted`."""
+
     def check(value: object) -> object:
         if not accepts(value):
             raise ValueError(f"must be {wanted}")
@@ -33,6 +35,7 @@ def _is_words(value: object) -> bool:
 
 
 def _seconds(limit: int) -> Check:
+    """Build a check for a positive number of seconds up to `limit`."""
     wanted = f"a number of seconds above 0 and at most {limit}"
     return _check(lambda value: type(value) in (int, float) and 0 < value <= limit, wanted, float)
 
@@ -51,7 +54,7 @@ _CHECKS = _check(
     lambda value: None if value is False else () if value is True else _WORDS(value),
 )
 
-# None is a list of steps: see step_tables.py.
+# Each setting's check. None stands for a list of steps: see step_tables.py.
 KEYS: dict[str, Check | None] = {
     "acquire": _check(lambda value: value in ("start", "first-write"), '"start" or "first-write"', str),
     "handover": _check(lambda value: value in ("ask", "idle"), '"ask" or "idle"', str),

@@ -13,7 +13,10 @@ _converter.register_structure_hook(Argv, lambda value, _: COMMAND(value))
 
 
 def read_steps(key: str, value: object, problems: list[str]) -> tuple[Step, ...]:
-    """A step with a misspelt `mutates` must not run as a harmless one, so any fault costs the whole step."""
+    """Turn the tables under `key` into steps, and append each fault to `problems`.
+
+    A step with a misspelt `mutates` must not run as a harmless one, so any fault skips the whole step.
+    """
     steps = []
     for number, entry in enumerate(value if isinstance(value, list) else [value], 1):
         try:
@@ -28,6 +31,7 @@ def read_steps(key: str, value: object, problems: list[str]) -> tuple[Step, ...]
 
 
 def _explain(error: BaseException, _: object) -> str:
+    """Word one of cattrs' errors for the user."""
     if isinstance(error, cattrs.ForbiddenExtraKeysError):
         names = sorted(error.extra_fields)
         misplaced = " (a top-level setting goes above the first table)" if KEYS.keys() & names else ""

@@ -1,4 +1,4 @@
-"""What the settings can say."""
+"""The types that hold a home's settings."""
 
 from typing import Literal, NewType
 
@@ -16,18 +16,21 @@ Argv = NewType("Argv", tuple[str, ...])
 
 @frozen(slots=False)
 class Step:
+    """One `[[startup]]` or `[[network]]` command."""
+
     command: Argv
     name: str = ""
     mutates: bool = False
 
     @property
     def label(self) -> str:
+        """The step's name, or else its shell command or its program."""
         return self.name or self.command[-1 if self.command[:-1] == SHELL else 0]
 
 
 @frozen(slots=False)
 class Settings:
-    """The defaults. `schema.KEYS` says how each is spelt and checked."""
+    """A home's settings, with their defaults. `schema.KEYS` says how each is spelt and checked."""
 
     acquire: Acquire = AT_START
     handover: Handover = ON_REQUEST
@@ -51,5 +54,5 @@ class Settings:
     land_check: tuple[str, ...] = ()
     land_timeout: float = 1800.0
     land_keep: tuple[str, ...] = ()
-    # Each names the file and the key.
+    # The faults found in the file. Each names the file and the key.
     problems: tuple[str, ...] = ()
