@@ -19,10 +19,12 @@ NOT_RUNNABLE, NOT_FOUND = 126, 127
 
 
 def shown(argv: Sequence[str]) -> str:
+    """The command as one short line, for messages and records."""
     return one_line(quoting.command(argv), 120)
 
 
 def _cannot_run(program: str, error: Exception) -> int:
+    """Print why the program could not be started, and return the status that a shell would give."""
     missing = isinstance(error, FileNotFoundError | NotADirectoryError | ValueError)
     reason = error.strerror if isinstance(error, OSError) and not missing else "not found"
     if missing and os.path.isfile(program) and os.path.dirname(program):
@@ -41,6 +43,8 @@ if sys.platform == "win32":
     _CREATE_SUSPENDED = 0x4
 
     class PendingCommand:
+        """A command whose process is created suspended, and is resumed by `run`."""
+
         def __init__(self, argv: Sequence[str], environ: Mapping[str, str]) -> None:
             try:
                 line, environ = windows_programs.prepare(argv, environ)
@@ -61,6 +65,7 @@ if sys.platform == "win32":
             return self._process.wait()
 
     def become(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:
+        """Run the command and exit with its status, since Windows cannot replace a process."""
         os._exit(PendingCommand(argv, environ).run())
 
     def exit_status(ending: int) -> int:
@@ -70,7 +75,10 @@ else:
     from fmlock.exec.relay import Relay, raise_unhandled
 
     class PendingCommand:
-        """As a context manager, it discards a command that was never run."""
+        """A command whose process is forked at once, and waits on a pipe until `run`.
+
+        As a context manager, it discards a command that was never run.
+        """
 
         def __init__(self, argv: Sequence[str], environ: Mapping[str, str]) -> None:
             # If our caller ignores SIGCHLD, the kernel would discard the exit status.
@@ -101,7 +109,7 @@ else:
                     os.waitpid(self.pid, 0)
 
         def run(self) -> int:
-            """Let it start and wait for it. Returns its exit status, or the negative of the signal that ended it."""
+            """Let the command start, and wait. Returns its exit status, or the negative of the signal that ended it."""
             with Relay(self.pid) as relay:
                 self._ran = True
                 with suppress(BrokenPipeError):  # it was killed while it waited, as its status will say
@@ -118,11 +126,14 @@ else:
             os._exit(_cannot_run(argv[0], error if argv[0] else FileNotFoundError()))
 
     def exit_status(ending: int) -> int:
-        """Dies as the command did, since a shell stops a script on death by Ctrl-C and not on status 130."""
+        """Turn the result of `PendingCommand.run` into our exit status, or die of the signal that ended the command.
+
+        A shell stops a script when a command dies of Ctrl-C, but not when it exits with status 130.
+        """
         if ending >= 0:
             return ending
         import resource  # noqa: PLC0415 - not on Windows
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the command's core file
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core file would overwrite the command's
         raise_unhandled(-ending)
         return 128 - ending  # a container's first process cannot be killed from within

@@ -1,4 +1,4 @@
-"""Holding a named lock for one command, or for a block of our own."""
+"""Holding a named lock, for one command or for a `with` block in this process."""
 
 import os
 import signal
@@ -24,7 +24,10 @@ class NameHeld(NotOwner):
 
 
 def run_holding_name(queue: NamedLockQueue, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
-    """Returns what `PendingCommand.run` does. Under the holder, this process becomes the command instead."""
+    """Wait for the named lock and run the command under it. Returns what `PendingCommand.run` does.
+
+    If this process already runs under the lock's holder, it is replaced by the command instead.
+    """
     system = queue.system
     if any(_is_above(system, holder) for holder in queue.living()[:1]):
         become(argv, system.environ)
@@ -43,7 +46,10 @@ def run_holding_name(queue: NamedLockQueue, argv: Sequence[str], wait: float, te
 def holding(
     queue: NamedLockQueue, label: str, *, wait: float, tell: Callable[[str], None], tag: str = ""
 ) -> Iterator[None]:
-    """For this process. Its ticket's nonce begins with `tag`, which is hexadecimal."""
+    """Hold the named lock in this process for a `with` block, unless it already runs under the lock's holder.
+
+    The ticket's nonce begins with `tag`, which is hexadecimal.
+    """
     system, kept = queue.system, list[int]()
 
     def start(keep: Sequence[int]) -> int:
@@ -71,28 +77,31 @@ def _turn(
     wait: float,
     tell: Callable[[str], None],
 ) -> Iterator[None]:
+    """Join the queue and wait for the lock. The ticket is removed when the block ends."""
     for left in queue.system.tries(wait, _POLL_SECONDS):
         try:
             path = queue.join(nonce, label, start)
             break
-        except Busy:  # a crowd is filing its tickets
+        except Busy:  # many others are joining, and hold the mutex
             if left <= 0:
                 raise
     try:
         _await_turn(queue, path, max(left, 0.0), tell)
         yield
     finally:
-        with suppress(FmlockError):  # it holds nobody up once its process is dead
+        with suppress(FmlockError):  # a leftover ticket holds nobody up once its process is dead
             queue.system.files.remove(path)
 
 
 def _is_above(system: System, holder: NamedLockTicket) -> bool:
+    """Is this process the ticket's holder, or a descendant of it?"""
     if holder.nonce in system.environ.get(TICKETS_VARIABLE, "").split():
         return True
     return system.processes.is_below(system.own_pid(), holder.process)
 
 
 def _await_turn(queue: NamedLockQueue, path: str, wait: float, tell: Callable[[str], None]) -> None:
+    """Wait until no live ticket is ahead of the one at `path`, reporting progress. Raises NameHeld after `wait`."""
     system = queue.system
     told = None
     for left in system.tries(wait, _POLL_SECONDS):
@@ -110,12 +119,13 @@ def _await_turn(queue: NamedLockQueue, path: str, wait: float, tell: Callable[[s
         if left > 0 and told != (news := (holder.path, holder.liveness, len(ahead))):
             tell(f"{fact}; this command is number {len(ahead)} in the queue, for up to {duration(left)}")
             told = news
-        # Only the next in line need look often.
+        # Only the first waiter needs to poll often.
         system.sleep(max(0.0, min(_POLL_SECONDS * (len(ahead) - 1), 1.0, left - 2 * _POLL_SECONDS)))
     raise NameHeld(fact, next_step(holder))
 
 
 def next_step(holder: NamedLockTicket) -> str:
+    """Advice for a user who is held up by this ticket."""
     if holder.liveness == UNKNOWN:
         return f"If you know that it has ended, remove {holder.path}."
     if holder.liveness == SUSPENDED:
@@ -124,15 +134,17 @@ def next_step(holder: NamedLockTicket) -> str:
 
 
 class _Sentinel:
-    """Keeps a ticket's kernel lock for exactly the command's life, which other PID namespaces go by.
+    """A helper process that holds a ticket's kernel lock for exactly as long as the command lives.
 
-    We cannot keep it, as we may be killed first. Nor can the command: a daemon that it starts would inherit it.
+    Other PID namespaces judge the ticket by that lock. This process cannot hold it, as it may be killed first. Nor can
+    the command: a daemon that it starts would inherit the lock.
     """
 
     def __init__(self, system: System, command: int) -> None:
         self._system, self._command, self._pid = system, system.processes.ref(command), 0
 
     def start(self, keep: Sequence[int]) -> int:
+        """Fork the helper, which inherits the locked descriptor in `keep`. Returns the command's pid."""
         if sys.platform != "win32" and keep:  # empty where kernel locks tell nothing
             try:
                 self._pid = os.fork()
@@ -146,19 +158,21 @@ class _Sentinel:
         return self._command.pid
 
     def _keep(self, descriptor: int) -> None:
+        """In the helper: detach, close every other descriptor, and wait until the command is dead."""
         if sys.platform == "win32":
             return
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         os.setsid()
         os.chdir("/")
-        # Above all the mutex, and the pipe whose closing tells a waiting command that fmlock has died.
+        # Above all, close the mutex, and the pipe whose closing tells a waiting command that fmlock has died.
         os.closerange(0, descriptor)
         os.closerange(descriptor + 1, min(os.sysconf("SC_OPEN_MAX"), 65536))
         self._system.wait_until(lambda: self._system.processes.liveness(self._command) == DEAD, float("inf"), 0.25)
 
     def dismiss(self) -> None:
+        """Kill and reap the helper."""
         if sys.platform != "win32" and self._pid:
-            with suppress(PermissionError):  # in a sandbox that allows no signal, it follows the command by itself
+            with suppress(PermissionError):  # in a sandbox that allows no signal, it exits after the command anyway
                 os.kill(self._pid, signal.SIGKILL)
                 os.waitpid(self._pid, 0)

@@ -14,7 +14,10 @@ from fmlock.state.record import Delegate
 
 
 def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: float, tell: Callable[[str], None]) -> int:
-    """Returns what `PendingCommand.run` does. For the owner, this process becomes the command instead."""
+    """Acquire the home, run the command, and release the home. Returns what `PendingCommand.run` does.
+
+    If the caller already owns the home, this process is replaced by the command instead.
+    """
     lock, environ = Lock(home), ports.task_variables(home)
     decision = lock.check(caller)
     if decision.is_owner:
@@ -22,7 +25,7 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
             delegates.appoint(home, snapshot, Delegate(home.system.processes.ref(home.system.own_pid())))
         become(argv, environ)
     if caller.hidden:
-        # Its pids mean nothing outside, and the keeper would die with the sandbox.
+        # A sandbox's pids mean nothing outside it, and the keeper would die with the sandbox.
         raise lock.refusal(decision)
     wait = lock.patience(caller, wait)
     with PendingCommand(argv, environ) as command:
@@ -38,6 +41,7 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
 
 
 def _holder(home: Home, pid: int, argv: Sequence[str]) -> Caller:
+    """The command's process as a `Caller`, in whose name the lock is acquired."""
     processes = home.system.processes
     process = processes.live_process(pid)
     if process is None:
@@ -47,11 +51,14 @@ def _holder(home: Home, pid: int, argv: Sequence[str]) -> Caller:
 
 
 def _release(home: Home, holder: Caller, snapshot: Snapshot, tell: Callable[[str], None]) -> None:
-    """Never raises, since the exit status is the command's. A dead holder's lock is free for the taking anyway."""
+    """Release the home after the command, and report if it was lost meanwhile.
+
+    Never raises, since the exit status is the command's. Anyone can reclaim a dead holder's lock anyway.
+    """
     try:
         Lock(home).end_tenure(snapshot, "the command ended")
     except Fenced:
-        # Usually a waiter has just reclaimed it, which is no news.
+        # Usually a waiter has just reclaimed the lock, which is not worth reporting.
         if loss := how_it_was_lost(home, holder, "it"):
             tell(f"the command lost {home.path} while it ran{loss}")
     except FmlockError as error:

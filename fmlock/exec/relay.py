@@ -33,13 +33,17 @@ def raise_unhandled(number: int) -> None:
 
 
 def _exposed() -> None:
+    """Unblock all signals, and give the relayed ones their default action. Runs in the witness before its exec."""
     for number in _RELAYED:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 class _Witness:
-    """A `cat`, which echoes unless a signal has ended or stopped it. `pkill fmlock` does not match it."""
+    """An idle process in our group, which shows whether a signal was sent to the whole group.
+
+    It is a `cat`, which echoes unless a signal has ended or stopped it. `pkill fmlock` does not match it.
+    """
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -54,7 +58,10 @@ class _Witness:
             )
 
     def saw(self, number: int) -> bool:
-        """The kernel signals a group's newest members first, so the witness has had it before we do."""
+        """Did this signal end or stop the witness too?
+
+        The kernel signals a group's newest members first, so the witness gets the signal before we do.
+        """
         process = self._process
         if not (process and process.stdin and process.stdout):
             return False
@@ -72,7 +79,7 @@ class _Witness:
 
     def dismiss(self) -> None:
         if self._process:
-            with self._process, suppress(PermissionError):  # then the end of its input does it
+            with self._process, suppress(PermissionError):  # then closing its input ends it
                 self._process.kill()
 
 
@@ -85,7 +92,10 @@ def _has_terminal() -> bool:
 
 
 class Relay:
-    """From its start the signals stay blocked for good, so that a late one cannot cut the release short."""
+    """Waits for a child process, passing our signals on to it and stopping when job control stops it.
+
+    Once it is entered the signals stay blocked for good, so that a late one cannot interrupt the lock's release.
+    """
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -100,6 +110,7 @@ class Relay:
         self._witness.dismiss()
 
     def wait(self) -> int:
+        """Relay signals until the command ends. Returns its exit status, or the negative of the ending signal."""
         stopped_by = 0
         while True:
             pid, status = os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
@@ -113,7 +124,10 @@ class Relay:
                 stopped_by = self._stop_too(stopped_by)
 
     def _should_stop(self, number: int) -> bool:
-        """For job control only. Whoever else stops the command by its pid will continue only that pid."""
+        """Should this process stop too, given the signal that stopped the command?
+
+        Only for job control. Whoever else stops the command by its pid will continue only that pid.
+        """
         by_pid = number == signal.SIGSTOP and self._shares_our_group()
         return self._asked_to_stop or (not by_pid and _has_terminal())
 
@@ -124,12 +138,13 @@ class Relay:
             return False
 
     def _pass_on(self, number: int) -> None:
+        """Send the signal to the command, unless the command already got it as a member of our group."""
         if number == signal.SIGCHLD:
             return
         self._asked_to_stop |= number in _STOPPING
         to_group = self._witness.saw(number)
         if to_group and number in signal.sigpending():
-            signal.sigwait([number])  # a second Ctrl-C, which the spent witness could not report
+            signal.sigwait([number])  # a second Ctrl-C, which the dead witness could not report
         spent, self._witness = self._witness, _Witness()
         spent.dismiss()
         with suppress(ProcessLookupError, PermissionError):  # it is ending, or has become another user's
@@ -137,9 +152,10 @@ class Relay:
                 os.kill(self._pid, number)
 
     def _stop_too(self, number: int) -> int:
-        """Only after the command has, so that an editor restores the terminal before the shell takes it back.
+        """Stop this process with the signal that stopped the command, and continue the command once we are continued.
 
-        Returns `number` if the command is to stay stopped, and otherwise 0.
+        The command stops first, so that an editor restores the terminal before the shell takes it back. Returns
+        `number` if the command is to stay stopped, and otherwise 0.
         """
         raise_unhandled(number)
         self._asked_to_stop = False

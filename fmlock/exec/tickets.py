@@ -1,4 +1,4 @@
-"""The queue for one named lock. Each comer files a numbered ticket, and the lowest live ticket holds the lock.
+"""The queue for one named lock. Each process files a numbered ticket, and the lowest live ticket holds the lock.
 
 A ticket is numbered and filed under the mutex, above every ticket there. So whoever sees no live ticket before its
 own never will again, and waiting needs no mutex. A ticket's name is never reused, so anyone may remove a dead one.
@@ -25,6 +25,8 @@ _TICKET_NAME = re.compile(r"([0-9]{1,18})\.([0-9a-f]+)")
 
 @frozen(slots=False)
 class NamedLockTicket:
+    """One holder or waiter of a named lock, as read from its pid file."""
+
     number: int
     nonce: str
     path: str
@@ -41,6 +43,8 @@ class NamedLockTicket:
 
 
 class NamedLockQueue:
+    """The folder of tickets for one named lock."""
+
     def __init__(self, system: System, state: StateDir, name: str) -> None:
         if not NAME.fullmatch(name):
             raise Misuse(f"{one_line(name)!r} is no lock name", NAME_RULE)
@@ -48,16 +52,19 @@ class NamedLockQueue:
         self._home = Home(state.root, state, system)  # for its mutex and pid files
 
     def tickets(self) -> list[NamedLockTicket]:
-        """In order, dead ones included."""
+        """All tickets in queue order, dead ones included."""
         found = (self._read(number, nonce, path) for number, nonce, path in self._filed())
         return [ticket for ticket in found if ticket]
 
     def living(self) -> list[NamedLockTicket]:
-        """The holder, then those who wait."""
+        """The tickets that are not known to be dead: the holder's, then the waiters'."""
         return [ticket for ticket in self.tickets() if ticket.liveness != DEAD]
 
     def join(self, nonce: str, command: str, start: Callable[[Sequence[int]], int]) -> str:
-        """Returns the ticket's path. `start` is as for `pid_files.announce`."""
+        """Add a ticket at the end of the queue, and return its path. Dead tickets and drafts are removed first.
+
+        `start` is as for `pid_files.announce`.
+        """
         files, directory = self.system.files, self.state.queue(self.name)
         with self._home.mutex() as held:
             files.make_directory(directory)
@@ -71,6 +78,7 @@ class NamedLockQueue:
         return path
 
     def _filed(self) -> list[tuple[int, str, str]]:
+        """The number, nonce and path of each ticket file, in queue order."""
         matches = map(_TICKET_NAME.fullmatch, self.system.files.names(self.state.queue(self.name)))
         return sorted((int(match[1]), match[2], self.state.ticket(self.name, match[0])) for match in matches if match)
 
@@ -89,12 +97,16 @@ class NamedLockQueue:
 
 
 def shared_state(system: System, directory: str) -> StateDir | None:
-    """Where all worktrees of the repository around `directory` keep their named locks. None outside git."""
+    """The state directory for the named locks of all worktrees of the repository around `directory`.
+
+    None outside git.
+    """
     checkout = Checkout.around(system.files, directory)
     return StateDir.of_checkout(checkout.common_dir) if checkout else None
 
 
 def every_queue(home: Home) -> list[NamedLockQueue]:
+    """The queue of each named lock that has a folder in this home's repository, or outside git in the home itself."""
     system, state = home.system, shared_state(home.system, home.path) or home.state
     names = sorted(filter(NAME.fullmatch, system.files.names(state.queues)))
     return [NamedLockQueue(system, state, name) for name in names if os.path.isdir(state.queue(name))]
