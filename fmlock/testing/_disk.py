@@ -37,6 +37,8 @@ class Node:
 
 
 class Disk:
+    """A tree of nodes, with the directory changes that have not been synced yet."""
+
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         self._inodes = 1
@@ -61,6 +63,7 @@ class Disk:
         return node
 
     def find(self, path: str, follow: bool = False) -> Node | None:
+        """The node at `path`, or None. With `follow`, a final link is followed too."""
         above, _, name = path.rpartition("/")
         # Most of a simulation's time goes here, so the way to a directory is remembered.
         if (directory := self._directories.get(above)) is None:
@@ -73,7 +76,7 @@ class Disk:
         return node if is_plain else self._walk(self.root, path, follow)
 
     def path_of(self, node: Node) -> str:
-        """Empty for one that was removed."""
+        """The node's present path. Empty if it was removed."""
         if node is self.root:
             return "/"
         name = next((name for name, each in node.parent.entries.items() if each is node), "")
@@ -87,6 +90,7 @@ class Disk:
         return node
 
     def _slot(self, path: str) -> tuple[Node, str]:
+        """The directory that holds `path`, and the name in it."""
         above, _, name = path.rstrip("/").rpartition("/")
         return self.directory(above), name
 
@@ -100,6 +104,7 @@ class Disk:
         return real
 
     def _change(self, *change: tuple[Node, str, Node | None]) -> None:
+        """Set or remove directory entries, as one change that is not synced yet."""
         for directory, name, node in change:
             if (old := directory.entries.get(name)) and old.kind != FILE:
                 self._directories.clear()
@@ -151,7 +156,7 @@ class Disk:
         self._change((*self._slot(path), None))
 
     def sync_directory(self, path: str) -> None:
-        """Its own entries only: not its files' data, and not the entry that names it."""
+        """Make the directory's own entries durable: not its files' data, and not the entry that names it."""
         directory = self.directory(path)
         unsynced, self._unsynced = self._unsynced, []
         for change in unsynced:
@@ -167,7 +172,7 @@ class Disk:
                 self._unsynced.append(change)
 
     def settle(self, survives: Callable[[], bool]) -> None:
-        """Keep what was synced, and of the rest whatever `survives`, in any combination."""
+        """Simulate a restart: keep what was synced, and of the rest whatever `survives`, in any combination."""
         for change in self._unsynced:
             if survives():
                 _persist(change)
@@ -184,6 +189,7 @@ class Disk:
 
 
 def _torn(node: Node) -> bytes:
+    """The file's data as a write that was cut off halfway would leave it."""
     kept = len(node.synced_data) if node.data.startswith(node.synced_data) else 0
     return node.data[: (kept + len(node.data)) // 2]
 
@@ -196,5 +202,6 @@ def _assign(entries: dict[str, Node], name: str, node: Node | None) -> None:
 
 
 def _persist(change: _Change) -> None:
+    """Apply a change to the directories' synced entries."""
     for directory, name, node in change:
         _assign(directory.synced_entries, name, node)

@@ -15,6 +15,7 @@ Announce = Callable[[str, str], None]
 
 
 def _open(disk: Disk, path: str, *, exclusive: bool = False) -> Node:
+    """The regular file at `path`, which is created if it is missing. With `exclusive` it must be new."""
     node = None if exclusive else disk.find(path)
     if node and node.kind != FILE:
         raise NotRegular(path)
@@ -22,10 +23,13 @@ def _open(disk: Disk, path: str, *, exclusive: bool = False) -> Node:
 
 
 class FakeFiles(Files):
+    """`Files` on the fake disk. Operations are announced to `step` first, so that a test can make them fail."""
+
     def __init__(self, disk: Disk, step: Announce) -> None:
         self._disk, self._step = disk, step
 
     def _look(self, operation: str, path: str, follow: bool) -> Node | None:
+        """Announce a reading operation, and return the node at `path`."""
         try:
             self._step(operation, path)
             return self._disk.find(path, follow)
@@ -33,6 +37,7 @@ class FakeFiles(Files):
             raise failure("read", path, error) from error
 
     def _do(self, operation: str, verb: str, path: str, action: Callable[[], object]) -> None:
+        """Announce a changing operation, and run `action`. `verb` words the error."""
         try:
             self._step(operation, path)
             action()
@@ -154,7 +159,7 @@ class FakeHeldLock(HeldLock):
 
 
 class FakeLocks(KernelLocks):
-    """`held` is the whole machine's table, and `open` this process's descriptors."""
+    """One process's kernel locks. `held` is the whole machine's table, and `open` this process's descriptors."""
 
     advisory = True
 

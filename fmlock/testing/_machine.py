@@ -25,11 +25,11 @@ class Killed(BaseException):
     """A dead process used its system. Every later use raises too, so no cleanup of its own takes effect."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Killed, tuple(map(str, self.args))  # the process is part of a whole machine, which cannot travel
+        return Killed, tuple(map(str, self.args))  # the process is part of a whole machine, which cannot be pickled
 
 
 class FakeTable(ProcessTable):
-    """Shows the process's own PID namespace, and no other."""
+    """A fake process's view of the process table: its own PID namespace, and no other."""
 
     def __init__(self, process: "FakeProcess") -> None:
         self._step, self._members = process._step, process._namespace.members
@@ -61,6 +61,8 @@ class FakeTable(ProcessTable):
 
 
 class FakeSpawner(Spawner):
+    """Starts and signals fake processes on behalf of one of them."""
+
     def __init__(self, process: "FakeProcess") -> None:
         self._process = process
 
@@ -73,7 +75,7 @@ class FakeSpawner(Spawner):
         folder: str = "",
         says_ready: bool = False,
     ) -> int:
-        """The child holds what it inherits until it is killed, and runs no code."""
+        """Add a fake background process, which runs no code and holds what it inherits until it is killed."""
         self._process._step("spawn", arguments[0])
         child = self._process.spawn("fmlock", *arguments)
         if folder:
@@ -101,6 +103,8 @@ class FakeSpawner(Spawner):
 
 
 class FakeSystem(System):
+    """The fake machine, seen from one of its processes."""
+
     def __init__(self, process: "FakeProcess") -> None:
         self._process, self._machine = process, process._machine
         self._nonces = 0
@@ -150,12 +154,15 @@ class FakeSystem(System):
 
 
 class _Namespace:
+    """A PID namespace and its processes."""
+
     def __init__(self, place: PidScope) -> None:
         self.place = place
         self.members: dict[int, FakeProcess] = {}  # zombies too
         self.last_pid = _FIRST_PID - 1
 
     def free_pid(self, wanted: int | None) -> int:
+        """The next unused pid, or `wanted`. Raises ValueError if that is not free."""
         if wanted is None:
             self.last_pid += 1
             while self.last_pid in self.members:
@@ -167,7 +174,7 @@ class _Namespace:
 
 
 class FakeProcess:
-    """Made by a `FakeMachine` or by `spawn`. It runs no code: a test acts as it through `system`."""
+    """A process on a `FakeMachine`, made by that or by `spawn`. It runs no code: a test acts as it through `system`."""
 
     def __init__(
         self,
@@ -194,7 +201,7 @@ class FakeProcess:
         return f"<FakeProcess {self.pid} {self.argv[0]}{'' if self.alive else ' (dead)'}>"
 
     def spawn(self, *argv: str, pid: int | None = None, environ: Mapping[str, str] | None = None) -> "FakeProcess":
-        """A child, by default a shell. `pid` reuses a free one, and `environ` adds to what it inherits."""
+        """Start a child, by default a shell. `pid` reuses a free pid, and `environ` adds to what it inherits."""
         if not self.alive:
             raise Killed(self)
         inherited = {**self.environ, **(environ or {})}
@@ -205,7 +212,10 @@ class FakeProcess:
         return self.spawn().system
 
     def kill(self, *, zombie: bool = False) -> None:
-        """SIGKILL. Its children go on, unless it is a container's first process. A zombie keeps its pid."""
+        """End the process as SIGKILL does. A `zombie` keeps its pid.
+
+        Its children go on, unless it is a container's first process.
+        """
         members = self._namespace.members
         self.alive = False
         self._locks.close_all()
@@ -216,7 +226,7 @@ class FakeProcess:
                     process.kill()
 
     def suspend(self) -> None:
-        """Others see it as stopped. It is for the test not to act as it meanwhile."""
+        """Make other processes see this one as stopped. It is for the test not to act as it meanwhile."""
         self._suspended = True
 
     def resume(self) -> None:
@@ -232,6 +242,7 @@ class FakeProcess:
         return Process(self.pid, self._parent_pid(), self._start, program.rpartition("/")[2], program, self.argv)
 
     def _step(self, operation: str, subject: str) -> None:
+        """Announce an operation to the machine's `on_step`. Raises Killed if the process is dead, before or after."""
         if self.alive and self._machine.on_step:
             self._machine.on_step(self, operation, subject)
         if not self.alive:
@@ -263,11 +274,11 @@ class FakeMachine:
 
     @property
     def processes(self) -> list[FakeProcess]:
-        """The living, in every namespace. Among them are the background processes that fmlock started."""
+        """The living processes of every namespace, including the background processes that fmlock started."""
         return [process for each in self._namespaces for process in each.members.values() if process.alive]
 
     def spawn(self, *argv: str, pid: int | None = None, environ: Mapping[str, str] | None = None) -> FakeProcess:
-        """A process with no agent above it."""
+        """Start a process with no agent above it."""
         return self._init.spawn(*argv, pid=pid, environ=environ)
 
     def session(
@@ -278,7 +289,7 @@ class FakeMachine:
         pid: int | None = None,
         parent: FakeProcess | None = None,
     ) -> FakeProcess:
-        """An agent session, with the variables that it gives its commands."""
+        """Start an agent session's process, with the variables that it gives its commands."""
         adapter = next((each for each in every() if each.name == harness), None)
         if adapter is None:
             raise ValueError(f"unknown harness {harness!r}; choose from {', '.join(each.name for each in every())}")
