@@ -29,14 +29,14 @@ def run_holding_name(queue: NamedLockQueue, argv: Sequence[str], wait: float, te
     If this process already runs under the lock's holder, it is replaced by the command instead.
     """
     system = queue.system
-    if any(_is_above(system, holder) for holder in queue.living()[:1]):
+    if any(_runs_under(system, holder) for holder in queue.living()[:1]):
         become(argv, system.environ)
     nonce = system.nonce()
     tickets = f"{system.environ.get(TICKETS_VARIABLE, '')} {nonce}".strip()
     with PendingCommand(argv, {**system.environ, TICKETS_VARIABLE: tickets}) as command:
         sentinel = _Sentinel(system, command.pid)
         try:
-            with _turn(queue, nonce, shown(argv), start=sentinel.start, wait=wait, tell=tell):
+            with _holding_ticket(queue, nonce, shown(argv), start=sentinel.start, wait=wait, tell=tell):
                 return command.run()
         finally:
             sentinel.dismiss()
@@ -56,11 +56,11 @@ def holding(
         kept.extend(map(os.dup, keep))
         return system.own_pid()
 
-    if any(_is_above(system, holder) for holder in queue.living()[:1]):
+    if any(_runs_under(system, holder) for holder in queue.living()[:1]):
         yield
         return
     try:
-        with _turn(queue, tag + system.nonce(), label, start=start, wait=wait, tell=tell):
+        with _holding_ticket(queue, tag + system.nonce(), label, start=start, wait=wait, tell=tell):
             yield
     finally:
         for descriptor in kept:
@@ -68,7 +68,7 @@ def holding(
 
 
 @contextmanager
-def _turn(
+def _holding_ticket(
     queue: NamedLockQueue,
     nonce: str,
     label: str,
@@ -93,7 +93,7 @@ def _turn(
             queue.system.files.remove(path)
 
 
-def _is_above(system: System, holder: NamedLockTicket) -> bool:
+def _runs_under(system: System, holder: NamedLockTicket) -> bool:
     """Is this process the ticket's holder, or a descendant of it?"""
     if holder.nonce in system.environ.get(TICKETS_VARIABLE, "").split():
         return True
@@ -152,12 +152,12 @@ class _Sentinel:
                 raise FmlockError(f"cannot start a process: {error.strerror}") from error
             if self._pid == 0:
                 try:
-                    self._keep(keep[0])
+                    self._hold_until_command_ends(keep[0])
                 finally:
                     os._exit(0)
         return self._command.pid
 
-    def _keep(self, descriptor: int) -> None:
+    def _hold_until_command_ends(self, descriptor: int) -> None:
         """In the helper: detach, close every other descriptor, and wait until the command is dead."""
         if sys.platform == "win32":
             return

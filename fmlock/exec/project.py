@@ -29,7 +29,7 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
         raise lock.refusal(decision)
     wait = lock.patience(caller, wait)
     with PendingCommand(argv, environ) as command:
-        holder = _holder(home, command.pid, argv)
+        holder = _command_as_caller(home, command.pid, argv)
         if wait and decision.view.liveness != DEAD:
             tell(f"waiting up to {wait:g}s for {home.path}, which is owned by {describe_owner(home, decision.view)}")
         snapshot = lock.acquire(holder, wait=wait).snapshot
@@ -40,7 +40,7 @@ def run_holding_home(home: Home, caller: Caller, argv: Sequence[str], wait: floa
             _release(home, holder, snapshot, tell)
 
 
-def _holder(home: Home, pid: int, argv: Sequence[str]) -> Caller:
+def _command_as_caller(home: Home, pid: int, argv: Sequence[str]) -> Caller:
     """The command's process as a `Caller`, in whose name the lock is acquired."""
     processes = home.system.processes
     process = processes.live_process(pid)

@@ -32,7 +32,7 @@ def raise_unhandled(number: int) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
-def _exposed() -> None:
+def _reset_signals() -> None:
     """Unblock all signals, and give the relayed ones their default action. Runs in the witness before its exec."""
     for number in _RELAYED:
         signal.signal(number, signal.SIG_DFL)
@@ -54,7 +54,7 @@ class _Witness:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                preexec_fn=_exposed,
+                preexec_fn=_reset_signals,
             )
 
     def saw(self, number: int) -> bool:

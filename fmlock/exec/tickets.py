@@ -53,7 +53,7 @@ class NamedLockQueue:
 
     def tickets(self) -> list[NamedLockTicket]:
         """All tickets in queue order, dead ones included."""
-        found = (self._read(number, nonce, path) for number, nonce, path in self._filed())
+        found = (self._read(number, nonce, path) for number, nonce, path in self._ticket_files())
         return [ticket for ticket in found if ticket]
 
     def living(self) -> list[NamedLockTicket]:
@@ -71,13 +71,13 @@ class NamedLockQueue:
             litter = [self.state.ticket(self.name, n) for n in files.names(directory) if n.endswith(DRAFT_SUFFIX)]
             for path in litter + [ticket.path for ticket in self.tickets() if ticket.liveness == DEAD]:
                 files.remove(path)
-            number = max((number for number, _, _ in self._filed()), default=0) + 1
+            number = max((number for number, _, _ in self._ticket_files()), default=0) + 1
             path = self.state.ticket(self.name, f"{number}.{nonce}")
             held.verify()
             pid_files.announce(held, path, command, start=start)
         return path
 
-    def _filed(self) -> list[tuple[int, str, str]]:
+    def _ticket_files(self) -> list[tuple[int, str, str]]:
         """The number, nonce and path of each ticket file, in queue order."""
         matches = map(_TICKET_NAME.fullmatch, self.system.files.names(self.state.queue(self.name)))
         return sorted((int(match[1]), match[2], self.state.ticket(self.name, match[0])) for match in matches if match)

@@ -78,7 +78,7 @@ def provide(home: Home) -> None:
     files, state = home.files, home.state
     with suppress(StateError, ValueError):
         if home.layout.is_beside:  # firstmate has git ignore `state/` already, so the guard can stay
-            _build(home)
+            _create_guard(home)
         if state.root != own_state(home.path).root:
             return
         if not files.read_part(state.ignore, 0, 1):
@@ -89,7 +89,7 @@ def provide(home: Home) -> None:
         if _PATTERN not in _lines(home, path):
             withdraw(home)  # in case the line cannot be written
             exclude(home, LINES)
-        _build(home)
+        _create_guard(home)
 
 
 def exclude(home: Home, lines: bytes) -> None:
@@ -98,10 +98,11 @@ def exclude(home: Home, lines: bytes) -> None:
     text = (files.read(path, 1 << 20, follow=True) or b"") if path else b""
     if path and lines.splitlines()[-1] not in text.splitlines():
         files.make_directory(os.path.dirname(path), parents=False)
-        files.append(files.real_path(path), b"\n" * (text[-1:] not in (b"", b"\n")) + lines)
+        separator = b"" if text[-1:] in (b"", b"\n") else b"\n"
+        files.append(files.real_path(path), separator + lines)
 
 
-def _build(home: Home) -> None:
+def _create_guard(home: Home) -> None:
     """Create the guard's `.git` folder, unless its HEAD exists."""
     if not home.files.info(head := os.path.join(home.state.shelter, "HEAD")):
         for name in ("", *_FOLDERS):

@@ -86,7 +86,7 @@ class SystemWithCachedIndex(System):
             names, read = [], {}
         found = [entry for name, entry in read.items() if entry and entry.name == name and self._may_be_there(entry)]
         if COMPLETE not in names or len(found) < len(read):
-            found += _of_keepers(self)
+            found += _entries_from_keepers(self)
         self.entries = {entry.name: entry for entry in found}
         self.with_keeper = {entry.prefix: entry for entry in found if entry.is_kept(self)}
 
@@ -255,12 +255,12 @@ def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool)
     It only adds: a home that changes hands meanwhile must keep its new entry. Unless `started`, nothing is written if
     no keeper runs.
     """
-    if not (started or _of_keepers(system)):
+    if not (started or _entries_from_keepers(system)):
         return {}  # someone who has never set fmlock up gets no file
     # Another hook may take a home after our scan, and then lose its entry to a deletion or a failed write. Either also
     # removes this draft of the COMPLETE file, so a list with that gap is not marked as complete.
     is_drafted = _put(system, mark := f"{COMPLETE}.{system.nonce()}", b"")
-    entries = _of_keepers(system)
+    entries = _entries_from_keepers(system)
     if all(_write(system, entry) for entry in entries) and is_drafted:
         try:
             system.files.rename(os.path.join(folder := _folder(system), mark), os.path.join(folder, COMPLETE))
@@ -269,11 +269,11 @@ def _rebuild(system: System, is_wanted: Callable[[str], bool], *, started: bool)
     return {entry.name: entry for entry in entries if is_wanted(entry.name)}
 
 
-def _of_keepers(system: System) -> list[IndexEntry]:
+def _entries_from_keepers(system: System) -> list[IndexEntry]:
     """An entry for each running keeper of this index, made from its arguments and working directory."""
     entries: list[IndexEntry] = []
     for process in filter(None, map(system.processes.live_process, system.processes.pids())):
-        if KEEPER_VERB in process.argv and _is_ours(system, process.pid):
+        if KEEPER_VERB in process.argv and _uses_our_index(system, process.pid):
             arguments = list(process.argv[process.argv.index(KEEPER_VERB) + 1 :])
             try:
                 folder = system.processes.cwd(process.pid)
@@ -285,7 +285,7 @@ def _of_keepers(system: System) -> list[IndexEntry]:
     return entries
 
 
-def _is_ours(system: System, pid: int) -> bool:
+def _uses_our_index(system: System, pid: int) -> bool:
     """Does this process use the same index as we do, going by its variables?"""
     mine, theirs = system.environ, system.processes.environ(pid)
     return bool(theirs) and all(

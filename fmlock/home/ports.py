@@ -36,7 +36,7 @@ def of(system: System, git_dir: str) -> int:
     blocks: _Blocks = {}
     port = None
     try:
-        holder, blocks = _holder(system, git_dir), _read(system)
+        holder, blocks = _checkout_key(system, git_dir), _read(system)
         port = _find(system, blocks, holder)
         if port and blocks[port] == holder:
             return port
@@ -53,9 +53,9 @@ def of(system: System, git_dir: str) -> int:
 def release(system: System, git_dir: str) -> None:
     """Frees this checkout's block, if it has one. Its git folder may be gone already."""
     try:
-        holder = _holder(system, git_dir)
+        holder = _checkout_key(system, git_dir)
         if _find(system, _read(system), holder):
-            with _changing(system) as blocks:
+            with _editing_blocks(system) as blocks:
                 blocks.pop(_find(system, blocks, holder) or 0, None)
     except FmlockError:
         pass  # the block is used again once no other is free
@@ -81,12 +81,12 @@ def task_variables(home: Home) -> Mapping[str, str]:
         if VARIABLE not in environ:
             return environ
         # A scratch checkout is no linked worktree, and has a block all the same.
-        return moved(environ, _find(system, _read(system), _holder(system, checkout.git_dir)))
+        return moved(environ, _find(system, _read(system), _checkout_key(system, checkout.git_dir)))
     except FmlockError:
         return environ
 
 
-def _holder(system: System, git_dir: str) -> tuple[str, str]:
+def _checkout_key(system: System, git_dir: str) -> tuple[str, str]:
     """The real path and the identity of a git folder, by which the list names a block's checkout."""
     return system.files.real_path(git_dir), system.files.identity(git_dir)
 
@@ -109,7 +109,7 @@ def _find(system: System, blocks: _Blocks, holder: tuple[str, str]) -> int | Non
 
 def _claim(system: System, holder: tuple[str, str]) -> int:
     """Record a block for this checkout, its existing one or else a free one, and return the block's first port."""
-    with _changing(system) as blocks:
+    with _editing_blocks(system) as blocks:
         port = _find(system, blocks, holder) or next(filter(_is_free, _unclaimed(system, blocks, holder[0])), None)
         if port is None:
             raise Busy("every block of ports is in use")
@@ -170,7 +170,7 @@ def _path(system: System, name: str) -> str:
 
 
 @contextmanager
-def _changing(system: System) -> Iterator[_Blocks]:
+def _editing_blocks(system: System) -> Iterator[_Blocks]:
     """Yield the blocks under the lock, then write them back. If none is left, remove the list and the lock file."""
     files, held = system.files, _take_lock(system)
     try:

@@ -15,7 +15,7 @@ from fmlock.home import Home
 from fmlock.settings.values import Settings
 from fmlock.system.user_folders import user_state_folder
 
-_KEPT = 100
+_MAX_KEPT_LINES = 100
 _NO_CHECK = b"no-check "  # in place of a hash: that checkout's approved settings had no `land.check`
 
 
@@ -39,16 +39,16 @@ def is_approved(home: Home) -> bool:
     try:
         if not commands(home.settings):
             return True
-        return any(line.startswith(_digest(home)) for path in _files(home) for line in _lines(home, path))
+        return any(line.startswith(_digest(home)) for path in _approval_files(home) for line in _lines(home, path))
     except (StateError, Misuse):
         return False
 
 
 def approve(home: Home) -> None:
     """Approves the settings as `home` has read them, and so as they were shown."""
-    path, *older = _files(home)
+    path, *older = _approval_files(home)
     source = os.fsencode(home.files.real_path(os.path.dirname(os.path.dirname(home.settings_file))))
-    kept = [line for line in _lines(home, path) if line.partition(b" ")[2] != source][-_KEPT:]
+    kept = [line for line in _lines(home, path) if line.partition(b" ")[2] != source][-_MAX_KEPT_LINES:]
     home.files.make_directory(os.path.dirname(path))
     kept += [] if home.settings.land_check else [_NO_CHECK + source]
     home.files.publish(path, b"\n".join([*kept, _digest(home) + source, b""]))
@@ -61,7 +61,7 @@ def has_lost_its_check(home: Home) -> bool:
 
     An approval without the `_NO_CHECK` line counts as having had one, as an older approval may have.
     """
-    lines = _lines(home, _files(home)[0])
+    lines = _lines(home, _approval_files(home)[0])
     own = [line for line in lines if line.partition(b" ")[2] == os.fsencode(home.files.real_path(home.path))]
     lines = own or lines
     if not lines or home.settings.land_check or any(line.startswith(_digest(home)) for line in lines):
@@ -70,7 +70,7 @@ def has_lost_its_check(home: Home) -> bool:
 
 
 def revoke(home: Home) -> None:
-    for path in _files(home):
+    for path in _approval_files(home):
         home.files.remove(path)
 
 
@@ -90,7 +90,7 @@ def _lines(home: Home, path: str) -> list[bytes]:
     return (home.files.read_part(path, 0, 1 << 20) or b"").splitlines()
 
 
-def _files(home: Home) -> list[str]:
+def _approval_files(home: Home) -> list[str]:
     """The project's approval file, then those in which earlier versions kept a worktree's approval."""
     folder = os.path.join(user_state_folder(home.system.environ), "trusted")
     paths = list(map(home.files.real_path, (home.main, home.path)))

@@ -22,13 +22,13 @@ def parse(data: bytes, path: str) -> Settings:
     try:
         document = tomllib.loads(text := decode_user_text(data))
     except (ValueError, RecursionError) as error:
-        fault = one_line(str(error)) + _lookalike(text, str(error))
+        fault = one_line(str(error)) + _lookalike_hint(text, str(error))
         return Settings(problems=(f"{path}: not valid TOML: {fault}; the defaults apply",))
     values: dict[str, Any] = {}
     problems: list[str] = []
     for key, value in _flatten(document):
         if key not in KEYS:
-            problems.append(f"{key}: {_unknown(key)}; ignored")
+            problems.append(f"{key}: {_unknown_key_message(key)}; ignored")
         elif check := KEYS[key]:
             try:
                 values[key.replace(".", "_")] = check(value)
@@ -39,7 +39,7 @@ def parse(data: bytes, path: str) -> Settings:
     return Settings(**values, problems=tuple(f"{path}: {one_line(each, 300)}" for each in problems[:_MAX_PROBLEMS]))
 
 
-def _lookalike(text: str, error: str) -> str:
+def _lookalike_hint(text: str, error: str) -> str:
     """A hint that names the character at which the parser stopped, unless that is ASCII.
 
     Such a character usually only looks like a space or a quote.
@@ -58,7 +58,7 @@ def _flatten(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
             yield key, value
 
 
-def _unknown(key: str) -> str:
+def _unknown_key_message(key: str) -> str:
     """The message for a key that is not a setting, with a suggestion if one is close."""
     if key in _TABLES:
         return f"must be a table, written [{key}]"

@@ -88,7 +88,7 @@ class Command:
         self._supervisor: subprocess.Popen[bytes] | None = None
         self._error = ""
         self._mark = mark or os.urandom(8).hex()
-        self._passing_on = threading.Lock()
+        self._output_lock = threading.Lock()
         options = (repr(until), "sweep" if sweep else "linger" if mark else "leave", ",".join(map(str, keep)))
         pipe = subprocess.PIPE
         supervise, env = own_process(["_supervise", *options, *argv], {**environ, MARK: self._mark})
@@ -117,7 +117,7 @@ class Command:
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1})
         with self._supervisor.stdout as stream:
             while chunk := os.read(stream.fileno(), 65536):
-                with self._passing_on:
+                with self._output_lock:
                     output(chunk)
 
     def stop(self) -> None:
@@ -165,6 +165,6 @@ class Command:
         # The pipe holds one chunk more than the reader has, and time spent on passing those on does not count.
         for _ in range(3):
             self._reader.join(_DRAIN_SECONDS / 3)
-            with self._passing_on:
+            with self._output_lock:
                 pass
         return Outcome(how, seconds, int(detail)) if how == EXITED else Outcome(how, seconds, error=detail)

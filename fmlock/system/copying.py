@@ -72,7 +72,7 @@ class Copier:
             target = os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, model.st_mode & 0o777 | 0o600)
             try:
                 if model.st_size and not self._clone_on_linux(source, target, model.st_dev):
-                    _pour(source, target, model.st_size)
+                    _copy_bytes(source, target, model.st_size)
                 _give_permissions(source, target, model, model.st_mode)
                 os.utime(target, ns=(model.st_atime_ns, model.st_mtime_ns))
             finally:
@@ -111,7 +111,7 @@ class Copier:
             self._without_reflinks.add(device)
 
 
-def _pour(source: int, target: int, size: int) -> None:
+def _copy_bytes(source: int, target: int, size: int) -> None:
     """Copy a file's bytes between descriptors, by sendfile where that works."""
     if sys.platform != "linux":
         raise NotImplementedError

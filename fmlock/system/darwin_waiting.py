@@ -13,7 +13,7 @@ from fmlock.system.wake_pipe import WakePipe
 assert sys.platform == "darwin" or not TYPE_CHECKING  # mypy checks the rest only for macOS
 
 _FALLBACK_SECONDS = 1.0
-_MOST_FILES = 160  # each takes a descriptor, and a process may have only 256
+_MAX_FILES = 160  # each takes a descriptor, and a process may have only 256
 
 
 class DarwinWaiter:
@@ -28,19 +28,19 @@ class DarwinWaiter:
         self._queue.control([select.kevent(self._pipe.descriptor, select.KQ_FILTER_READ, select.KQ_EV_ADD, 0)], 0, 0)
         self._own_changes = select.KQ_NOTE_DELETE | select.KQ_NOTE_RENAME | select.KQ_NOTE_REVOKE
         self._changes = self._own_changes | select.KQ_NOTE_WRITE | select.KQ_NOTE_EXTEND
-        self._asked: dict[str, None] = {}
+        self._requested_paths: dict[str, None] = {}
         self._open: dict[tuple[int, int, int], int] = {}  # by device, inode and the events wanted
         self._open_folders: set[int] = set()  # among those descriptors
         self._inodes: dict[str, int] = {}  # of all that is watched and exists, by path
         self._pids: set[int] = set()
         self._misses_a_process = False
-        self._follow()
+        self._refresh_watches()
         self._reported = self._inodes  # as they were before the caller's last look
 
     def watch_file(self, path: str) -> None:
-        if path not in self._asked:
-            self._asked[path] = None
-            self._follow()
+        if path not in self._requested_paths:
+            self._requested_paths[path] = None
+            self._refresh_watches()
             if path in self._inodes:
                 self._reported.setdefault(path, self._inodes[path])
 
@@ -67,7 +67,7 @@ class DarwinWaiter:
             only_folders = events and all(
                 each.filter == select.KQ_FILTER_VNODE and each.ident in self._open_folders for each in events
             )
-            self._follow()  # before the caller looks, so that no change to a new file falls between
+            self._refresh_watches()  # before the caller looks, so that no change to a new file falls between
             if self._inodes != self._reported or not only_folders or not left:
                 earlier, self._reported = self._reported, self._inodes
                 return not earlier.keys() <= self._inodes.keys()
@@ -81,11 +81,11 @@ class DarwinWaiter:
     def _listen(self, subject: int, kind: int, events: int) -> None:
         self._queue.control([select.kevent(subject, kind, select.KQ_EV_ADD | select.KQ_EV_CLEAR, events)], 0, 0)
 
-    def _follow(self) -> None:
+    def _refresh_watches(self) -> None:
         """Watch the file that is at each path at this moment, and stop watching those that were replaced or removed."""
         earlier, self._open, self._misses_a_file = self._open, {}, False
         self._open_folders, self._inodes = set(), {}
-        for path in self._asked:
+        for path in self._requested_paths:
             if os.path.exists(path):
                 self._watch(path, self._own_changes if os.path.isdir(path) else self._changes, earlier)
             else:
@@ -110,7 +110,7 @@ class DarwinWaiter:
             key, self._inodes[path] = (found.st_dev, found.st_ino, events), found.st_ino
             if key in earlier:
                 self._open[key] = earlier.pop(key)
-            elif len(self._open) >= _MOST_FILES:
+            elif len(self._open) >= _MAX_FILES:
                 self._misses_a_file = True
             elif key not in self._open and (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
                 descriptor = os.open(path, os.O_EVTONLY | os.O_NONBLOCK)

@@ -34,7 +34,7 @@ DRAFT_SUFFIX = ".tmp"
 PATH_LIMIT = 4096
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
-_ALWAYS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
+_COMMON_OPEN_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOCTTY", 0)
 _KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: DIRECTORY, stat.S_IFLNK: LINK}
 _MISSING = (FileNotFoundError, NotADirectoryError)
 _CHUNK = 64 * 1024
@@ -155,7 +155,7 @@ def _sync(descriptor: int) -> None:
 def open_regular(path: str, flags: int, *, follow: bool = False, mode: int = 0o666) -> tuple[int, int]:
     """Open a regular file, and return its descriptor and size. Raises NotRegular, or the OSError."""
     try:
-        descriptor = os.open(path, flags | _ALWAYS | (0 if follow else _NO_FOLLOW), mode)
+        descriptor = os.open(path, flags | _COMMON_OPEN_FLAGS | (0 if follow else _NO_FOLLOW), mode)
     except (*_MISSING, FileExistsError):
         raise
     except OSError:

@@ -48,16 +48,16 @@ def _remove_folder(folder: str) -> None:
     if not os.path.lexists(folder):
         return
     # Some tools leave read-only folders, as Go does its modules. Windows removes no read-only file either.
-    _open_up(folder)
+    _make_writable(folder)
     for top, inner, names in os.walk(folder):
         for name in inner + names if os.name == "nt" else inner:
-            _open_up(os.path.join(top, name))
+            _make_writable(os.path.join(top, name))
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.lexists(folder):
         shutil.rmtree(folder)  # this time to raise the error
 
 
-def _open_up(path: str) -> None:
+def _make_writable(path: str) -> None:
     with suppress(OSError):
         if not os.path.islink(path):
             os.chmod(path, stat.S_IRWXU)

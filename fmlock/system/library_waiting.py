@@ -10,7 +10,7 @@ import watchfiles
 
 # How often the library looks at the events it has gathered. Events this close together come back as one.
 _STEP_MS, _SLOW_STEP_MS = 20, 500
-_DEAF_SECONDS = 1.0
+_UNWATCHED_SECONDS = 1.0
 
 
 class LibraryWaiter:
@@ -19,7 +19,7 @@ class LibraryWaiter:
     def __init__(self, folders: Sequence[str], matters: Callable[[str], bool], *, is_urgent: bool) -> None:
         self._step = _STEP_MS if is_urgent else _SLOW_STEP_MS
         self._news, self._deletion, self._closed = threading.Event(), threading.Event(), threading.Event()
-        self._longest = threading.TIMEOUT_MAX
+        self._max_wait = threading.TIMEOUT_MAX
         self._pids: set[int] = set()
         # Started at the first wait, since a look that finds news at once should not share the processor with it.
         self._unstarted = (
@@ -47,7 +47,7 @@ class LibraryWaiter:
                     self.interrupt()
             polling = not (self._listening or polling)  # for when inotify instances have run out
             self.interrupt()
-            self._closed.wait(_DEAF_SECONDS)
+            self._closed.wait(_UNWATCHED_SECONDS)
 
     def is_set(self) -> bool:
         """Tell watchfiles, which takes this object as its stop event, whether the waiter is closed.
@@ -61,7 +61,7 @@ class LibraryWaiter:
         return self._closed.is_set()
 
     def watch_file(self, path: str) -> None:
-        self._longest = _DEAF_SECONDS  # the library takes no more paths once it listens
+        self._max_wait = _UNWATCHED_SECONDS  # the library takes no more paths once it listens
 
     def watch_process(self, pid: int) -> None:
         if pid not in self._pids:
@@ -80,7 +80,7 @@ class LibraryWaiter:
         if self._unstarted:
             self._unstarted.start()
             self._unstarted = None
-        if self._news.wait(min(seconds, self._longest)):
+        if self._news.wait(min(seconds, self._max_wait)):
             self._news.clear()
         was_deleted = self._deletion.is_set()
         self._deletion.clear()

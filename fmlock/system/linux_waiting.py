@@ -31,14 +31,14 @@ class LinuxWaiter:
 
     def __init__(self, folders: Sequence[str], matters: Callable[[str], bool], poll_seconds: float) -> None:
         libc = self._libc = ctypes.CDLL(None, use_errno=True)
-        self._matters, self._poll_seconds, self._longest = matters, poll_seconds, math.inf
+        self._matters, self._poll_seconds, self._max_wait = matters, poll_seconds, math.inf
         self._poll = select.poll()  # type: ignore[attr-defined, unused-ignore]
         self._pids: set[int] = set()  # those that have ended stay, so that a zombie is not watched again
         self._exits: set[int] = set()  # a descriptor for each that has not
-        self._asked: set[int] = set()  # the watches of `watch_file`, to which every name matters
+        self._any_name_watches: set[int] = set()  # the watches of `watch_file`, to which every name matters
         self._changes = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)  # type: ignore[attr-defined, unused-ignore]
         if min((self._add_watch(each, _CHANGES | _ATTRIB) for each in folders), default=0) < 0:
-            self._longest = poll_seconds
+            self._max_wait = poll_seconds
         if self._changes >= 0:
             self._listen(self._changes)
         self._pipe = WakePipe()
@@ -46,7 +46,7 @@ class LinuxWaiter:
 
     def watch_file(self, path: str) -> None:
         if not os.path.exists(path):
-            self._asked.add(self._add_watch(os.path.dirname(path), _NEW_ENTRIES))
+            self._any_name_watches.add(self._add_watch(os.path.dirname(path), _NEW_ENTRIES))
         else:
             self._add_watch(path, _OWN_CHANGES if os.path.isdir(path) else _CHANGES)
 
@@ -58,16 +58,16 @@ class LinuxWaiter:
             self._exits.add(descriptor)
             self._listen(descriptor)
         elif ctypes.get_errno() == errno.ESRCH:  # it has just ended, or is in another PID namespace
-            self._longest = min(self._longest, _UNSEEN_PROCESS_SECONDS)
+            self._max_wait = min(self._max_wait, _UNSEEN_PROCESS_SECONDS)
             self.interrupt()
         else:
-            self._longest = min(self._longest, self._poll_seconds)
+            self._max_wait = min(self._max_wait, self._poll_seconds)
 
     def interrupt(self) -> None:
         self._pipe.ring()
 
     def wait(self, seconds: float) -> bool:
-        until = time.monotonic() + min(seconds, self._longest)
+        until = time.monotonic() + min(seconds, self._max_wait)
         while True:
             left = max(0.0, until - time.monotonic())
             ready = {descriptor for descriptor, _ in self._poll.poll(None if left > 2e6 else left * 1000)}
@@ -105,5 +105,5 @@ class LinuxWaiter:
             watch, mask, _, length = _EVENT.unpack_from(data, offset)
             offset += _EVENT.size + length
             name = os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
-            if not name or watch in self._asked or self._matters(name):
+            if not name or watch in self._any_name_watches or self._matters(name):
                 yield mask

@@ -25,8 +25,8 @@ def append_line(files: Files, path: str, line: str, *, rotate: bool = True, sync
     if rotate:
         rotate_if_full(files, path)
     # A full disk can leave half a line, which must not swallow this one.
-    torn = files.read_end(path, 1) not in (b"", b"\n")
-    files.append(path, b"\n" * torn + line.encode("utf-8", "replace") + b"\n", sync=sync)
+    separator = b"" if files.read_end(path, 1) in (b"", b"\n") else b"\n"
+    files.append(path, separator + line.encode("utf-8", "replace") + b"\n", sync=sync)
 
 
 def read_end(files: Files, path: str, length: int, between: bytes = b"") -> bytes:

@@ -181,10 +181,10 @@ class ProcTable(ProcessTable):
 
     def __init__(self) -> None:
         self.place = linux_place()
-        self._blind = proc_is_foreign()
+        self._proc_is_foreign = proc_is_foreign()
 
     def pids(self) -> list[int]:
-        return [] if self._blind else [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        return [] if self._proc_is_foreign else [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
     def cwd(self, pid: int) -> str:
         path = _link(f"/proc/{pid}/cwd")
@@ -197,7 +197,7 @@ class ProcTable(ProcessTable):
         return int(fields[_PARENT]) if (fields := _stat(pid)[1]) else 0
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
-        fields = [] if self._blind else _stat(pid)[1]
+        fields = [] if self._proc_is_foreign else _stat(pid)[1]
         if not fields:
             return unlisted(pid), 0
         state = _state(fields)
@@ -205,7 +205,7 @@ class ProcTable(ProcessTable):
 
     def live_process(self, pid: int) -> Process | None:
         name, fields = _stat(pid)
-        if self._blind or not fields or _state(fields) == DEAD:
+        if self._proc_is_foreign or not fields or _state(fields) == DEAD:
             return None
         argv = os.fsdecode(_read(f"/proc/{pid}/cmdline", 1 << 16)).rstrip("\0")
         return Process(

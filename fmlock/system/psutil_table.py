@@ -64,14 +64,14 @@ class PsutilTable(ProcessTable):
 
     def __init__(self) -> None:
         self.place = _place()
-        self._blind = _LINUX and proc_is_foreign()
+        self._proc_is_foreign = _LINUX and proc_is_foreign()
 
     def pids(self) -> list[int]:
-        return [] if self._blind else _if_permitted(psutil.pids, [])
+        return [] if self._proc_is_foreign else _if_permitted(psutil.pids, [])
 
     def descendants(self, pids: list[int]) -> list[int]:
         found: dict[int, None] = {}
-        for pid in () if self._blind else pids:
+        for pid in () if self._proc_is_foreign else pids:
             with suppress(*_FAILURES):
                 below = () if pid in found else psutil.Process(pid).children(recursive=True)
                 found.update(dict.fromkeys(each.pid for each in below))
@@ -90,7 +90,7 @@ class PsutilTable(ProcessTable):
             return {}
 
     def probe(self, pid: int) -> tuple[Liveness, int]:
-        if self._blind or not 0 < pid <= MAX_PID:
+        if self._proc_is_foreign or not 0 < pid <= MAX_PID:
             return unlisted(pid), 0
         try:
             process = psutil.Process(pid)
@@ -104,7 +104,7 @@ class PsutilTable(ProcessTable):
             return UNKNOWN, 0
 
     def live_process(self, pid: int) -> Process | None:
-        if self._blind or not 0 < pid <= MAX_PID:
+        if self._proc_is_foreign or not 0 < pid <= MAX_PID:
             return None
         try:
             process = psutil.Process(pid)

@@ -115,13 +115,13 @@ def main(arguments: list[str]) -> int:
         tree.end()
     may_stay = sweep == "linger" and outcome.startswith(EXITED)
     stays = may_stay and (bool(tree.search()) if follows else adopts and _has_children())
-    _report(f"{LINGERS}\n" * stays + outcome)
+    _report(f"{LINGERS}\n{outcome}" if stays else outcome)
     if stays:
-        _let_go()
+        _detach_from_parent()
         if follows:
-            _outlast(tree)
+            _wait_for_leftovers(tree)
         else:
-            _outlast_children()
+            _wait_for_adopted()
     return 0
 
 
@@ -150,14 +150,14 @@ def _has_children() -> bool:
     return False
 
 
-def _let_go() -> None:
+def _detach_from_parent() -> None:
     """Leave the working directory and close the pipes to the parent, so that lingering holds nothing up."""
     os.chdir(os.sep)
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
-def _outlast(tree: "ProcessTree") -> None:
+def _wait_for_leftovers(tree: "ProcessTree") -> None:
     """Track what the command left running until all of it has ended.
 
     Only this process knows those processes, so a request to end it ends them too.
@@ -171,7 +171,7 @@ def _outlast(tree: "ProcessTree") -> None:
             return
 
 
-def _outlast_children() -> None:
+def _wait_for_adopted() -> None:
     """Stay until every adopted child has ended.
 
     A server that rewrites its title loses the mark, and is then found as a descendant of this process.

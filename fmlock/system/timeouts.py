@@ -7,7 +7,7 @@ from attrs import fields_dict, frozen
 from fmlock.errors import Misuse
 
 VARIABLE = "FMLOCK_TIMEOUTS"  # such as "guard=0 mutex=0.5"
-_LONGEST = 24 * 3600
+_MAX_SECONDS = 24 * 3600
 
 
 @frozen(slots=False)
@@ -34,7 +34,7 @@ def timeouts_in(environ: Mapping[str, str]) -> Timeouts:
     for word in environ.get(VARIABLE, "").split():
         name, _, value = word.partition("=")
         is_number = value.isascii() and value.replace(".", "", 1).isdigit()
-        if name not in fields_dict(Timeouts) or not is_number or float(value) > _LONGEST:
+        if name not in fields_dict(Timeouts) or not is_number or float(value) > _MAX_SECONDS:
             raise Misuse(f"{VARIABLE} holds {word!a}, which is no time-out", "Unset it: it is for fmlock's own tests.")
         changes[name] = float(value)
     return Timeouts(**changes)

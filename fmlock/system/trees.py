@@ -16,7 +16,7 @@ from fmlock.system.timeouts import timeouts_in
 _FORCING_SECONDS = 1.5
 
 
-def _ask(call: Callable[[int], int], pid: int) -> int:
+def _call_or_zero(call: Callable[[int], int], pid: int) -> int:
     """The result of `call(pid)`, or 0 on an OSError."""
     try:
         return call(pid)
@@ -27,7 +27,7 @@ def _ask(call: Callable[[int], int], pid: int) -> int:
 def _session_of(pid: int) -> int:
     if sys.platform == "win32":
         return 0
-    return _ask(os.getsid, pid)
+    return _call_or_zero(os.getsid, pid)
 
 
 class ProcessTree:
@@ -47,20 +47,20 @@ class ProcessTree:
 
     def follow(self) -> list[int]:
         """The living members that can be found cheaply, parents first."""
-        return self._look_twice(lambda _: False)
+        return self._scan_twice(lambda _: False)
 
     def search(self) -> list[int]:
         """All the living members, including those found only by their mark or their output."""
-        return self._look_twice(self._shows_a_sign)
+        return self._scan_twice(self._has_mark_or_output)
 
-    def _look_twice(self, is_member: Callable[[int], bool]) -> list[int]:
+    def _scan_twice(self, is_member: Callable[[int], bool]) -> list[int]:
         """Scan for members, and once more if none is found.
 
         A process that forks and ends during a scan leaves a child which that scan has not listed.
         """
-        return self._look(is_member) or self._look(is_member)
+        return self._scan(is_member) or self._scan(is_member)
 
-    def _shows_a_sign(self, pid: int) -> bool:
+    def _has_mark_or_output(self, pid: int) -> bool:
         """Does the process carry the mark, or write to the command's output pipe?"""
         if not self._mark:
             return False
@@ -70,7 +70,7 @@ class ProcessTree:
             is_supervisor and self._table.shares_our_output(pid)
         )
 
-    def _look(self, is_member: Callable[[int], bool]) -> list[int]:
+    def _scan(self, is_member: Callable[[int], bool]) -> list[int]:
         """Scan the process table once, update the remembered members and sessions, and return the living members."""
         self._members = {pid: start for pid, start in self._members.items() if self._start(pid) == start}
         pids = [pid for pid in self._table.pids() if pid != os.getpid()]
@@ -97,13 +97,13 @@ class ProcessTree:
         """Send every member SIGTERM, and SIGKILL to those left after `grace` seconds."""
         grace = timeouts_in(os.environ).tree_grace if grace is None else grace
         self._send(self.search(), force=False)
-        self._clock.wait_until(lambda: not (self.search() or self._lives_unseen()), grace, 0.02)
+        self._clock.wait_until(lambda: not (self.search() or self._unlisted_group_lives()), grace, 0.02)
         for _ in self._clock.tries(_FORCING_SECONDS, 0.02):
             self._send(left := self.search(), force=True)
             if not left:
                 return
 
-    def _lives_unseen(self) -> bool:
+    def _unlisted_group_lives(self) -> bool:
         """Does the leader's group still exist, in a sandbox that lists no process? Only the group is reachable."""
         return bool(self._leader) and not self._table.pids() and self._signal_group(0)
 
@@ -124,7 +124,9 @@ class ProcessTree:
         grouped = bool(self._leader) and self._signal_group(number)
         for pid in pids:
             # Do not send SIGTERM twice: a program may take the second as "quit at once".
-            is_told = sys.platform != "win32" and grouped and not force and _ask(os.getpgid, pid) == self._leader
+            is_told = (
+                sys.platform != "win32" and grouped and not force and _call_or_zero(os.getpgid, pid) == self._leader
+            )
             if not is_told and self._start(pid) == self._members[pid]:
                 with suppress(OSError):
                     os.kill(pid, number)

@@ -89,7 +89,7 @@ class Disk:
             raise os_error(errno.ENOTDIR if node else errno.ENOENT)
         return node
 
-    def _slot(self, path: str) -> tuple[Node, str]:
+    def _parent_and_name(self, path: str) -> tuple[Node, str]:
         """The directory that holds `path`, and the name in it."""
         above, _, name = path.rstrip("/").rpartition("/")
         return self.directory(above), name
@@ -115,7 +115,7 @@ class Disk:
         self._unsynced.append(change)
 
     def add(self, path: str, kind: FileKind, target: str = "") -> Node:
-        directory, name = self._slot(path)
+        directory, name = self._parent_and_name(path)
         if name in directory.entries:
             raise os_error(errno.EEXIST)
         self._inodes += 1
@@ -135,7 +135,7 @@ class Disk:
         node.data, node.modified = data, self._now()
 
     def rename(self, source: str, target: str) -> None:
-        (origin, old), (destination, new) = self._slot(source), self._slot(target)
+        (origin, old), (destination, new) = self._parent_and_name(source), self._parent_and_name(target)
         node, replaced = origin.entries.get(old), destination.entries.get(new)
         if node is None:
             raise os_error(errno.ENOENT)
@@ -153,7 +153,7 @@ class Disk:
             return
         if node.kind == DIRECTORY and (node.entries or not directory):
             raise os_error(errno.ENOTEMPTY if directory else errno.EISDIR)
-        self._change((*self._slot(path), None))
+        self._change((*self._parent_and_name(path), None))
 
     def sync_directory(self, path: str) -> None:
         """Make the directory's own entries durable: not its files' data, and not the entry that names it."""
