@@ -1,4 +1,4 @@
-"""away."""
+"""`fmlock away`: turning wakes off and on."""
 
 import click
 
@@ -15,7 +15,7 @@ def away_command(run: Invocation, mode: str | None) -> None:
     home = run.home
     if mode:
         run.require_owner_or_person()
-        # Under the mutex, which a watcher holds from its last look at this file until it has sent.
+        # Take the mutex: a watcher holds it from its last check of the away file until it has sent its wake.
         with home.mutex():
             if mode == "off":
                 home.files.remove(home.state.away)

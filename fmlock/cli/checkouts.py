@@ -21,7 +21,10 @@ from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 def here_of(run: Invocation) -> ProjectCheckout:
-    """A worktree is entered at its top, which may be above the project."""
+    """The checkout that the command runs in, after repairing the worktrees of a project that has moved.
+
+    A worktree is entered at its top, which may be above the project. The error then names the folder to run in.
+    """
     try:
         repair_worktrees(run, run.places.get("home") or run.system.working_directory())
         return ProjectCheckout.of(run.home)
@@ -36,14 +39,20 @@ def here_of(run: Invocation) -> ProjectCheckout:
 
 
 def repair_worktrees(run: Invocation, folder: str, *, insist: bool = False) -> None:
-    """First of all, since a worktree whose project was renamed leads to no project."""
+    """Reconnect the worktrees of a project that was moved or renamed, and tell the user.
+
+    Call this before locating the home, since such a worktree leads to no project.
+    """
     if paths := relocating.repair(run.system, folder, insist=insist):
         tell(relocating.news_of(paths))
 
 
 @contextmanager
 def voice_of(run: Invocation) -> Iterator[ProgressOutput]:
-    """A person at a terminal sees a command's output as it comes. Anyone else gets its end, if it fails."""
+    """Yield the progress output for a long command, and treat SIGTERM as Ctrl-C.
+
+    A person at a terminal sees a child command's output as it comes. Anyone else gets the end of it, if it fails.
+    """
     is_live = sys.stderr.isatty() and run.is_person
 
     def echo(chunk: bytes) -> None:

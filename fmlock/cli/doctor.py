@@ -1,4 +1,4 @@
-"""doctor."""
+"""`fmlock doctor`: printing the findings of the `doctor` package."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""env."""
+"""`fmlock env` as a click command. The usual calls skip click: see shell_variables.py."""
 
 import click
 

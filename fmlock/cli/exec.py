@@ -1,4 +1,4 @@
-"""exec."""
+"""`fmlock exec`: running a command while holding the project or a named lock."""
 
 import signal
 
@@ -14,7 +14,10 @@ from fmlock.home.state_dir import StateDir
 
 
 def _named_state(run: Invocation) -> StateDir:
-    """An agent's FM_HOME must not part it from a person's shell in the same repository, so only options count."""
+    """The state directory that holds named locks: `--state-dir`, else the repository's, else the project's.
+
+    Only options select the repository. An agent's FM_HOME must not give it other locks than a person's shell there.
+    """
     if "state_dir" in run.places:
         return run.home.state
     start = run.home.path if "home" in run.places else run.system.working_directory()

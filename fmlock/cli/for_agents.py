@@ -1,4 +1,4 @@
-"""hook and statusline, as `--help` lists them. A harness's calls are answered before click is loaded."""
+"""`fmlock hook` and `fmlock statusline`, as `--help` lists them. Agents' calls are answered before click is loaded."""
 
 import click
 

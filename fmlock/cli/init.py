@@ -30,6 +30,8 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes 
 
 @frozen(slots=False)
 class InitReport:
+    """The result of `init` or `uninstall`, as `--json` prints it."""
+
     home: str
     scope: str
     agents: list[str]  # those that are set up afterwards
@@ -107,7 +109,7 @@ def init_command(
     if repair:
         return _repair(invocation, project, dry_run=dry_run)
     if not (dry_run or uninstall):
-        with suppress(GitRefused):  # that is among the findings
+        with suppress(GitRefused):  # git's failure is reported among the findings
             repair_worktrees(invocation, project, insist=True)
     set_up = SetUp(system, project, user=user, team=team, dry_run=dry_run)
     plan = set_up.plan
@@ -120,7 +122,7 @@ def init_command(
         if not plan.agents:
             outcome.add(everywhere.remove_unused_launcher(system, project, plan.changes.edits, dry_run=dry_run))
     else:
-        # Every folder below the user's own would become part of that one home.
+        # Make no project of the user's home folder unless it is named: every folder below would belong to it.
         by_accident = user and not path and at_top
         shared = [harness.name for harness, site in plan.agents.items() if site.shared]
         chosen = names or shared or [agents.DEFAULT.name]
@@ -149,10 +151,12 @@ def init_command(
 
 
 def _fitness(*, dry_run: bool, mcp: bool) -> list[Finding]:
+    """Findings about this installation of fmlock itself. Also compiles its bytecode, except in a dry run."""
     return ([] if dry_run else installation.compile_bytecode()) + installation.shortcomings(mcp=mcp)
 
 
 def _repair(invocation: Invocation, project: str, *, dry_run: bool) -> int:
+    """Run `init --repair`, which points every project at this installation. Returns the exit status."""
     outcome = everywhere.repair(invocation.system, *_around(invocation, project), only_broken=False, dry_run=dry_run)
     outcome.findings += _fitness(dry_run=dry_run, mcp=False)
     failed = any(each.level == PROBLEM for each in outcome.findings)
@@ -183,13 +187,14 @@ def uninstall_command(invocation: Invocation, dry_run: bool, force: bool) -> int
 
 
 def _around(invocation: Invocation, folder: str) -> list[str]:
-    """The project that the user is in, which may be on no list."""
+    """`folder`, and the path of the current project if there is one. The index may list neither."""
     with suppress(FmlockError):
         return [folder, invocation.home.path]
     return [folder]
 
 
 def _project(invocation: Invocation, path: str | None) -> str:
+    """The real path of the directory to set up: PATH, else `--home`, else the working directory."""
     if "state_dir" in invocation.places:
         raise Misuse("init takes no --state-dir", "The hooks find the state from the project.")
     if path == "":
@@ -201,10 +206,12 @@ def _project(invocation: Invocation, path: str | None) -> str:
 
 
 def _text(*lines: str) -> str:
+    """Join the lines that are not empty."""
     return "\n".join(filter(None, lines))
 
 
 def _lines(outcome: SetUpOutcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
+    """The text of an outcome: a table of changed files, diffs of `edits` other than programs, and the findings."""
     verbs = [f"would {each.action}" if dry_run else _DONE[each.action] for each in outcome.changed]
     names = [click.format_filename(each.path.removeprefix(os.path.join(project, ""))) for each in outcome.changed]
     in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in SCRIPTS)]
@@ -215,6 +222,7 @@ def _lines(outcome: SetUpOutcome, project: str, edits: list[Edit], *, dry_run: b
 def _last_line(
     invocation: Invocation, report: InitReport, plan: Plan, outcome: SetUpOutcome, *, uninstall: bool
 ) -> str:
+    """The sentence that ends the output of `init`: what is set up, and what to do next."""
     if report.dry_run or uninstall:
         return (
             "" if outcome.changed or report.proposals else "Nothing to remove." if uninstall else "Nothing to change."
@@ -230,6 +238,6 @@ def _last_line(
 
 
 def _difference(edit: Edit) -> str:
-    """Without context lines, which could show the user's secrets."""
+    """A unified diff of the edit. It has no context lines, which could show the user's secrets."""
     before, after = ((text or "").splitlines() for text in (edit.before, edit.after))
     return click.format_filename("\n".join(difflib.unified_diff(before, after, edit.path, edit.path, n=0, lineterm="")))

@@ -1,4 +1,4 @@
-"""land."""
+"""`fmlock land`: checking a worktree's commits and landing them on their target branch."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Aligned text for people."""
+"""Tables, colours and timestamps for output that people read."""
 
 import time
 from collections.abc import Sequence
@@ -14,15 +14,20 @@ _COLOURS = {
 
 
 def tinted(word: str) -> str:
+    """Colour a state word green, yellow or red. Any other word is returned unchanged."""
     return next((click.style(word, fg=colour) for colour, words in _COLOURS.items() if word in words.split(", ")), word)
 
 
 def moment(at: float) -> str:
+    """Format a Unix time as a local date and time, clamping values that are out of range."""
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(at, 0), 2**33)))
 
 
 def table(rows: Sequence[Sequence[str]], heading: Sequence[str] = (), *, widths: Sequence[int] = ()) -> str:
-    """With `widths`, each column has that width on a terminal, and a longer cell is wrapped."""
+    """Align rows in borderless columns.
+
+    With `widths`, each column has that width on a terminal, and a longer cell is wrapped.
+    """
     if not rows:
         return ""
     from prettytable import PrettyTable  # noqa: PLC0415 - slow to load, and few commands print a table

@@ -1,4 +1,4 @@
-"""acquire, check and log."""
+"""`fmlock acquire`, `fmlock check` and `fmlock log`."""
 
 import click
 
@@ -13,6 +13,7 @@ from fmlock.lock.lock import Lock
 
 
 def show_grant(run: Invocation, grant: Acquisition, *, tells: bool = False) -> None:
+    """Print that the session owns the project. With `tells`, also deliver the report of any hand-over."""
     news = quick.news(run.home, grant) if tells else ""
     data = {"owner": True, "home": run.home.path, "pid": grant.pid, "fresh": grant.fresh, "snapshot": grant.snapshot}
     run.show(data | ({"handover": news} if news else {}), f"{quick.describe(run.home, grant)}\n{news}".strip())

@@ -12,7 +12,7 @@ from fmlock.core.text import harmless
 from fmlock.errors import FmlockError
 from fmlock.system.machine import System
 
-# In the order of --help: each heading, and each verb with its module. That has a function VERB_command.
+# In the order of --help: each heading, and its verbs as VERB:MODULE. The module defines VERB_command.
 GROUPS = {
     "Everyday": "init:init status:status takeover:takeover run:tasks doctor:doctor uninstall:init",
     "Side by side": "worktree:worktrees land:land env:env",
@@ -25,6 +25,8 @@ COMMANDS = dict(each.split(":") for verbs in GROUPS.values() for each in verbs.s
 
 
 class Verbs(click.Group):
+    """A click group that imports commands on demand, and lists them under headings in `--help`."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -61,6 +63,7 @@ def cli() -> None:
 
 
 def run_cli(arguments: list[str], system: System | None) -> int:
+    """Run a command through click, and return its exit status. Errors are printed, not raised."""
     invocation = Invocation(system)
     try:
         status = cli.main(arguments, "fmlock", obj=invocation, standalone_mode=False, windows_expand_args=False)

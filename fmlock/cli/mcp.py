@@ -1,4 +1,4 @@
-"""mcp."""
+"""`fmlock mcp`: starting the MCP server."""
 
 import sys
 

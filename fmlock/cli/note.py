@@ -1,4 +1,4 @@
-"""note."""
+"""`fmlock note`: leaving a note for the owner."""
 
 import sys
 
@@ -16,6 +16,7 @@ _INPUT_BYTES = 4 * notes.MAX_NOTE_CHARACTERS + 8
 
 
 def _author(run: Invocation) -> str:
+    """The signature for the caller's note. Raises Unidentified for an agent whose session cannot be told."""
     caller = run.caller
     if run.is_person:
         return "a shell outside any agent session"  # most often a person, but nothing proves that

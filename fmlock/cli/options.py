@@ -49,15 +49,16 @@ class Invocation:
 
     @property
     def has_colour(self) -> bool:
-        """On a terminal, that is. Anywhere else click drops the colours."""
+        """Whether the environment allows colour. Click still drops it when the output is not a terminal."""
         return not self.system.environ.get("NO_COLOR") and self.system.environ.get("TERM") != "dumb"
 
     def require_owner_or_person(self) -> None:
+        """Raise unless the caller is a person, the owner, or a session that is free to take the project."""
         if not (self.is_person or Lock(self.home).judge(self.caller).may_acquire):
             Lock(self.home).require(self.caller)
 
     def show(self, data: object, text: str) -> None:
-        """`data` under `--json`, else `text`, whose colours are dropped when piped or under NO_COLOR."""
+        """Print `data` under `--json`, else `text`, whose colours are dropped when piped or under NO_COLOR."""
         if self.as_json:
             click.echo(codec.dumps(data, indent=2))
         elif text:
@@ -68,11 +69,12 @@ class Invocation:
             click.echo(text, color=None if self.has_colour else False)
 
     def say(self, text: str) -> None:
-        """A part of the text that comes before the result, and so nothing under `--json`."""
+        """Print text that comes before the result. Prints nothing under `--json`."""
         if not self.as_json:
             self.show(None, text)
 
     def confirm(self, question: str, *, yes: bool) -> None:
+        """Ask the question unless `yes` is set. Raises Declined on a no, and Misuse if nobody answers."""
         if yes or (answer := self.asks(question)):
             return
         if answer is None:
@@ -80,7 +82,7 @@ class Invocation:
         raise Declined("nothing was changed")
 
     def asks(self, question: str) -> bool | None:
-        """Is the answer yes? None if there is no answer."""
+        """Ask a yes-or-no question, and return whether the answer is yes. None if there is no answer."""
         click.echo(f"{question} [y/N] ", nl=False, err=True)
         answer = _read_answer(self.system.timeouts.piped_answer)
         if not (answer.endswith(b"\n") and os.isatty(0)):
@@ -88,6 +90,7 @@ class Invocation:
         return answer.strip().lower() in (b"y", b"yes") if answer else None
 
     def fail(self, error: FmlockError) -> int:
+        """Print the error, also as JSON under `--json`, and return its exit status."""
         if self.as_json:
             facts = {key: value for key, value in vars(error).items() if key not in ("fact", "hint")}
             self.show({"error": type(error).__name__, "message": error.fact, "next_step": error.hint, **facts}, "")
@@ -95,13 +98,17 @@ class Invocation:
 
 
 def tell(text: str) -> None:
-    """Progress."""
-    with suppress(OSError):  # the command's fate does not depend on anyone reading this
+    """Print a progress message on standard error."""
+    with suppress(OSError):  # the command must not fail because nobody reads its progress
         click.echo(f"fmlock: {text}", err=True)
 
 
 def _read_answer(seconds: float) -> bytes:
-    """A person may take their time. An agent's shell tool may leave a pipe open that nobody will ever write to."""
+    """Read one line from standard input. Empty if there is none.
+
+    A terminal has no time limit. A pipe gets `seconds`, except on Windows, since an agent's shell tool may leave one
+    open that nobody will ever write to.
+    """
     try:
         if sys.platform != "win32" and not os.isatty(0) and not select.select([0], [], [], seconds)[0]:
             return b""
@@ -111,10 +118,14 @@ def _read_answer(seconds: float) -> bytes:
 
 
 class Declined(FmlockError):
+    """The user answered no."""
+
     exit_status = 1
 
 
 class Seconds(click.FloatRange):
+    """A click type for a finite number of seconds."""
+
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -128,6 +139,7 @@ SECONDS = Seconds(min=0)
 
 
 def _remember(context: click.Context, option: click.Parameter, value: str | bool | None) -> None:
+    """A click callback that stores `--json`, `--home` or `--state-dir` in the Invocation."""
     invocation = context.ensure_object(Invocation)
     if value is True:
         invocation.as_json = True
@@ -138,10 +150,12 @@ def _remember(context: click.Context, option: click.Parameter, value: str | bool
 
 
 def _directories(context: click.Context, option: click.Parameter, start: str) -> Any:
+    """Shell completion for an option that takes a directory."""
     return click.Path(file_okay=False).shell_complete(context, option, start)
 
 
 def place_options(command: F) -> F:
+    """A decorator that adds `--home` and `--state-dir` to a command."""
     for name, about in (
         ("--state-dir", "Keep state in DIR."),
         ("--home", "The project (default: the nearest .fmlock/)."),
@@ -158,10 +172,10 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
 def common(command: F) -> F:
-    """`--home`, `--state-dir`, `--json`, and the Invocation as first argument."""
+    """A decorator that adds `--home`, `--state-dir` and `--json`, and passes the Invocation as first argument."""
     return place_options(json_option(click.make_pass_decorator(Invocation, ensure=True)(command)))  # type: ignore[return-value]
 
 
 def examples(*lines: str) -> str:
-    """An epilog that click does not rewrap."""
+    """A help epilog of example commands, which click does not rewrap."""
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)

@@ -25,11 +25,13 @@ _TIE = "\N{NO-BREAK SPACE}"
 
 
 def look(run: Invocation) -> tuple[Overview, str]:
+    """The data and the text of `status --all`. The text is empty under `--json`."""
     found = overview.look(run.system, run.caller, run.places)
     return found, "" if run.as_json else _render(found.projects, run.system.environ.get("HOME", ""))
 
 
 def _render(projects: list[ProjectRow], user: str) -> str:
+    """A title, a table and any warnings for each project. `user` is the user's home folder."""
     if not projects:
         return "No project is in use. `fmlock init` sets one up."
     width = max(shutil.get_terminal_size().columns, _LEAST_WIDTH)
@@ -49,6 +51,7 @@ def _render(projects: list[ProjectRow], user: str) -> str:
 
 
 def _short(path: str, user: str) -> str:
+    """The path for display, with the user's home folder as `~`."""
     user = real_path(user) if user else os.sep
     return one_line("~" + path.removeprefix(user) if user != os.sep and is_within(path, user) else path, 1000)
 
@@ -60,6 +63,7 @@ def _row(place: CheckoutRow, project: ProjectRow, user: str) -> tuple[str, str, 
 
 
 def _state(place: CheckoutRow) -> str:
+    """The STATE cell: whether the owner is working or idle, or else the state of the lock or of its process."""
     if place.assignee and place.state in ("free", "stale"):
         return _briefly(Activity(IDLE, place.assignee.idle_seconds))
     if (owner := place.owner) is None:
@@ -74,6 +78,7 @@ def _briefly(activity: Activity) -> str:
 
 
 def _work(place: CheckoutRow, project: ProjectRow, user: str) -> str:
+    """The WORK cell: counts of outstanding work, then the target branch and the folder if they are unusual."""
     main = project.worktrees[0]
     counts = [
         {"running": "landing", "waiting": "waiting to land"}.get(place.landing, ""),
@@ -95,6 +100,7 @@ def _work(place: CheckoutRow, project: ProjectRow, user: str) -> str:
 
 
 def _notes(project: ProjectRow) -> list[str]:
+    """The warnings under a project's table: files changed in several checkouts, then each checkout's problem."""
     names = {each.path: one_line(each.branch or os.path.basename(each.checkout)) for each in project.worktrees}
     shared: dict[tuple[str, ...], list[str]] = {}
     for each in project.overlaps:

@@ -1,4 +1,4 @@
-"""Showing what `init` proposes, and asking."""
+"""Showing what `init` proposes, and asking whether to accept it."""
 
 import os
 
@@ -10,7 +10,7 @@ from fmlock.install.proposals import Proposal
 
 
 def is_accepted(run: Invocation, proposals: list[Proposal], project: str, *, yes: bool, dry_run: bool) -> bool:
-    """Only a person at a terminal is asked."""
+    """Show the proposals, and return whether the user accepts them. Only a person at a terminal is asked."""
     run.say(f"\nProposed, so that worktrees are ready to work in:\n{_by_file(proposals, project)}\n")
     if dry_run:
         return False
@@ -23,7 +23,10 @@ def is_accepted(run: Invocation, proposals: list[Proposal], project: str, *, yes
 
 
 def _by_file(proposals: list[Proposal], project: str) -> str:
-    """Nothing is cut short, since the user is to approve it."""
+    """The proposals as text, grouped by the file that they change.
+
+    Nothing is cut short, since the user is to approve it.
+    """
     width, lines = max(len(each.subject) for each in proposals), []
     for file in dict.fromkeys(each.file for each in proposals):
         name = click.format_filename(file.removeprefix(os.path.join(project, "")))

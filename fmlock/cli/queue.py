@@ -14,7 +14,10 @@ from fmlock.state.record import Ticket
 
 
 def _ticket(run: Invocation) -> Ticket | None:
-    """A sandbox hides the session's process, which its hooks have put on record."""
+    """The caller's queue ticket, or None if its process is unknown.
+
+    A sandbox hides the session's process, so there it is looked up in the records that the session's hooks wrote.
+    """
     caller = run.caller
     if caller.anchor:
         return Ticket.of(caller)
@@ -24,7 +27,7 @@ def _ticket(run: Invocation) -> Ticket | None:
 
 
 def join(run: Invocation) -> Acquisition | None:
-    """The grant if the session has the project now. Otherwise it is in the queue, and has been told so."""
+    """Take the project if possible, and return the grant. Otherwise join the queue, say so, and return None."""
     home, caller, lock = run.home, run.caller, Lock(run.home)
     decision = lock.check(caller)
     if decision.is_owner:
@@ -50,6 +53,7 @@ def join(run: Invocation) -> Acquisition | None:
 
 
 def _show_place(run: Invocation, ticket: Ticket) -> None:
+    """Print the session's position in the queue, and how it will learn that its turn has come."""
     home, view = run.home, read_lock(run.home)
     names = [each.name for each in queue.waiting(home, view)]
     place = names.index(ticket.name) + 1 if ticket.name in names else 1
@@ -72,10 +76,10 @@ def _show_place(run: Invocation, ticket: Ticket) -> None:
 
 
 def leave(run: Invocation) -> bool:
-    """False if it was not waiting."""
+    """Take the caller out of the queue. False if it was not waiting."""
     home = run.home
     if not store.read(home).queue or (ticket := _ticket(run)) is None:
         return False
     with home.mutex() as held:
-        # Under the mutex: one that has just been given the project must release that.
+        # Check under the mutex: a session that has just been given the project must release it instead.
         return not Lock(held).judge(run.caller).is_owner and queue.step_out(held, ticket.process, ticket.session)

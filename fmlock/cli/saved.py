@@ -1,4 +1,4 @@
-"""saved: the uncommitted work that was saved when the project changed hands."""
+"""`fmlock saved`: listing and restoring the uncommitted work that was saved when the project changed hands."""
 
 import os
 
@@ -23,7 +23,10 @@ def _saves(run: Invocation) -> Saves:
 
 
 def _named(saves: Saves, name: str) -> Save:
-    """Of any checkout, so that the work of a worktree that is gone can be had."""
+    """The one save with this ref or id prefix.
+
+    All checkouts are searched, so that the work of a deleted worktree can be restored.
+    """
     found = [each for each in saves.listed(everywhere=True) if each.ref == name or each.id.startswith(name[:10])]
     if len(name) < 4 or len({each.id for each in found}) != 1:
         raise Misuse(f"no one save is called {one_line(name)!r}", "`fmlock saved` lists them.")
@@ -102,6 +105,7 @@ def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
 
 
 def _chosen(run: Invocation, saves: Saves, save: Save, paths: tuple[str, ...]) -> dict[str, str]:
+    """The save's files at or below `paths`, or all if none is given, each with git's letter for its change."""
     contents, root = saves.contents(save), saves.checkout.root
     chosen = {} if paths else contents
     for path in paths:

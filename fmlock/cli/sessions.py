@@ -1,4 +1,4 @@
-"""sessions."""
+"""`fmlock sessions`: listing the agent sessions in a project."""
 
 import click
 
@@ -31,7 +31,7 @@ def render(sessions: list[reports.SessionRow]) -> str:
 
 
 def _remarks(home: Home, sessions: list[reports.SessionRow]) -> list[str]:
-    """What the table cannot show."""
+    """Lines for what the table cannot show: corrupt records, an unreadable lock, or an owner with no row."""
     remarks = [f"{home.state.host(pid)} is corrupt; session start replaces it." for pid in hosts.corrupt_pids(home)]
     try:
         view = read_lock(home)

@@ -1,4 +1,4 @@
-"""`env` without loading click or the lock, since it runs before each of an agent's shell commands."""
+"""`fmlock env` without loading click or the lock, since it runs before each of an agent's shell commands."""
 
 import os
 import sys
@@ -11,9 +11,12 @@ from fmlock.worktrees.isolation import agent_shell
 
 
 def print_variables(places: dict[str, str], system: System | None, *, as_json: bool, undoable: bool) -> int:
-    """Never fails: the command that follows has to run whatever state the project is in."""
+    """Print the worktree's environment variables, as shell commands or JSON.
+
+    Never fails: the command that follows has to run whatever state the project is in.
+    """
     try:
-        # The folder decides. An FM_HOME may name the checkout in which the agent was started.
+        # Go by the working directory and ignore FM_HOME, which may name the checkout where the agent started.
         changes = agent_shell.changes(locate(system or System(), places, environ={}))
     except (FmlockError, OSError, ValueError):
         changes = {}
@@ -30,6 +33,7 @@ def _commands(changes: agent_shell.Changes) -> str:
 
 
 def _line(name: str, value: str | None) -> str:
+    """The shell command that exports the variable, or unsets it if `value` is None."""
     if value is None:
         return f"unset {name}\n"
     if name == "PATH" and sys.platform == "win32":
@@ -42,6 +46,6 @@ def _quoted(text: str) -> str:
 
 
 def _for_git_bash(folder: str) -> str:
-    """Its PATH is divided by colons, so a drive is written as a folder."""
+    """Rewrite a Windows folder for Git Bash's PATH. That is divided by colons, so `C:/x` becomes `/c/x`."""
     folder = folder.replace("\\", "/")
     return f"/{folder[0].lower()}{folder[2:]}" if folder[1:2] == ":" else folder

@@ -1,4 +1,4 @@
-"""startup run, wait and report."""
+"""`fmlock startup run`, `wait` and `report`."""
 
 import click
 
@@ -46,7 +46,7 @@ def rerun(run: Invocation) -> None:
 
 
 def _report(run: Invocation) -> Report | None:
-    """The caller's own. A person, and a reader without one, get the owner's."""
+    """The caller's network report. A person, or a reader that has no report of its own, gets the owner's."""
     home, decision = run.home, Lock(run.home).judge(run.caller)
     if not decision.is_owner and run.caller.anchor:
         slot = ReportSlot.of(run.caller, None)
@@ -56,6 +56,7 @@ def _report(run: Invocation) -> Report | None:
 
 
 def _show(run: Invocation, report: Report | None) -> None:
+    """Print a network report. If it is finished and an agent is calling, also mark it as delivered."""
     if report is None:
         return run.show({"state": "none", "steps": []}, "No network worker has run.")
     rows = [(step.name, layout.tinted(step.result), duration(step.seconds), step.summary) for step in report.steps]

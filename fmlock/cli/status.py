@@ -1,4 +1,4 @@
-"""status."""
+"""`fmlock status`: who owns the project, and what to do next."""
 
 import click
 
@@ -49,7 +49,7 @@ def render(status: reports.Status) -> str:
         pairs.append(("work", f"{work}; {'watched' if status.watched else 'not watched'}"))
     pairs.append(("away", "on: nothing wakes the owner" if status.away else ""))
     labels: dict[str, str] = {AUTO_ARM: "watcher", TURN_END: "turn end"}
-    # What they said to an owner that has gone is no longer so.
+    # These hooks' last decisions are out of date once the owner has gone. Failed hooks are always shown.
     wanted = (*(labels if status.state == "held" else ()), *status.failed_hooks)
     shown = {labels.get(hook, hook): why for hook, why in status.hooks.items() if hook in wanted}
     pairs += [

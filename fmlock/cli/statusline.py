@@ -23,6 +23,7 @@ PREFIX, OWNER = "fmlock: ", "owner"
 
 
 def line(home: Home, decision: Decision) -> str:
+    """The status line's text: the caller's role, counts of tasks and wakes, and away mode."""
     view = decision.view
     if view.kind == DAMAGED:
         parts = ["damaged lock"]
@@ -40,7 +41,7 @@ def line(home: Home, decision: Decision) -> str:
 
 
 def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:
-    """Always 0, and silent outside a home."""
+    """Print the status line for the session that standard input names. Always returns 0; silent outside a home."""
     agent = agents.DEFAULT
     try:
         payload = {} if os.isatty(0) else parse_object(stdin.read())

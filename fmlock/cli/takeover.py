@@ -1,4 +1,7 @@
-"""release and takeover: the ways out for the person at the keyboard. Neither ends a session or a task."""
+"""`fmlock release` and `fmlock takeover`, by which a person frees or moves a project.
+
+Neither ends a session or task.
+"""
 
 import click
 
@@ -26,7 +29,7 @@ reason_option = click.option("--reason", default="", help="Why; it goes into the
 
 
 def _look(home: Home) -> tuple[LockView | None, str]:
-    """The lock, or None if it is unreadable, and what displacing it would mean. Nothing if nobody is there."""
+    """The lock (None if unreadable), and a warning of what displacing its owner means (empty with no live owner)."""
     try:
         view = read_lock(home)
     except StateError as error:
@@ -44,20 +47,23 @@ def _look(home: Home) -> tuple[LockView | None, str]:
 
 
 def _work_left(home: Home) -> str:
+    """A sentence on the tasks and wakes that pass to the next owner. Empty if there are none."""
     try:
         tasks, wakes = len(activity.unsettled_tasks(home)), len(activity.wake_states(home, ""))
     except StateError:
-        return ""  # no other fault may bar the way out
+        return ""  # an unrelated fault must not block a takeover or a forced release
     return f" Its {count(tasks, 'task')} and {count(wakes, 'wake')} pass to the next owner." if tasks or wakes else ""
 
 
 def _agree(run: Invocation, consequence: str, question: str, yes: bool) -> None:
+    """Print the consequence and ask for confirmation. Does nothing if `consequence` is empty."""
     if consequence:
         click.echo(consequence, err=True)
         run.confirm(question, yes=yes)
 
 
 def _successor(run: Invocation, wanted: str | None) -> Caller:
+    """The session to give the project to: the one that `--for` names by id, id prefix or pid, or else the caller."""
     if wanted is None and run.is_person:
         raise Misuse("no agent session is calling", "Name one with --for SESSION|PID; `fmlock sessions` lists them.")
     if wanted is None:
@@ -118,7 +124,7 @@ def takeover_command(run: Invocation, wanted: str | None, if_idle: bool, reason:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
     lock, reason = Lock(home), one_line(reason, 400) or ("it was idle" if if_idle else "none given")
     grant = lock.take_from_idle(successor, reason) if if_idle else lock.take_over(successor, view, reason)
-    watch_state.call_watcher(home)  # the old watcher has stood down, and the new owner may be idle
+    watch_state.call_watcher(home)  # the old owner's watcher has stopped, and the new owner may be idle
     return _show(run, grant, successor)
 
 
@@ -140,7 +146,7 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
         if view is None or view.kind != FREE:
             Lock(home).force_release(view, one_line(reason, 400) or "none given")
         elif home.files.kind(home.state.root):
-            with home.mutex():  # free is no use to someone who cannot take it
+            with home.mutex():  # already free; try a write, to fail if nobody could take the lock
                 home.files.draft(probe := home.state.binding + DRAFT_SUFFIX, b"", sync=False)
                 home.files.remove(probe)
     fate = "is free"

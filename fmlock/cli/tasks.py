@@ -1,4 +1,4 @@
-"""run, watch and tasks."""
+"""`fmlock run`, `fmlock watch` and `fmlock tasks`."""
 
 import click
 
@@ -23,7 +23,8 @@ timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed
 
 
 def _started(run: Invocation, name: str) -> None:
-    # Hooks follow the session's project, not its `cd`; and session start records the session wherever they run.
+    """Say that the task has started, and how the caller will get its result."""
+    # Hooks follow the session's project, not its `cd`. A session record in this home shows that they run here.
     if (decision := Lock(run.home).judge(run.caller)).is_delegate:
         text = f"started task {name}. Its result goes to the owner; to get it yourself, use `fmlock tasks wait {name}`."
     elif decision.is_visitor or (run.caller.life and hosts.read(run.home, run.caller.life)):
@@ -176,8 +177,8 @@ def wait(run: Invocation, names: tuple[str, ...], timeout: float) -> int:
 
 
 def _outstanding(run: Invocation) -> list[str]:
-    """A task that ended a moment ago is as much waited for as one that will in a moment."""
-    # In this order, since collecting moves a task from the first list to the second.
+    """Names of the tasks that a bare `tasks wait` waits for: those in flight, or ended with an undelivered result."""
+    # Read tasks before wakes: collecting turns an unsettled task into a wake, so the other order could miss it.
     names = {task.name for task in listing.unsettled(run.home)}
     pending = wakes.pending(run.home)
     names |= {each.wake.subject for each in pending if each.wake.kind == TASK and each.wake.state == QUEUED}

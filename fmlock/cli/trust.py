@@ -1,4 +1,4 @@
-"""trust."""
+"""`fmlock trust`: approving the commands in a project's settings."""
 
 import click
 

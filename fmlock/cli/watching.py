@@ -22,12 +22,14 @@ from fmlock.lock.reading import read_lock
 from fmlock.state.wakes import PendingWake, pending
 from fmlock.tasks.listing import Task, recent
 
-# Over the old text rather than after clearing it, so that nothing flickers. Long lines are cut, not wrapped.
+# Draw over the old text instead of clearing it first, so that nothing flickers. Long lines are cut, not wrapped.
 _BEGIN_FRAME, _END_LINE, _END_FRAME = "\x1b[H\x1b[?7l", "\x1b[K\n", "\x1b[J\x1b[?7h"
 
 
 @frozen(slots=False)
 class WatchedStatus:
+    """What one refresh of `status --watch` shows for one project."""
+
     status: reports.Status
     sessions: list[reports.SessionRow] = Factory(list)
     tasks: list[Task] = Factory(list)
@@ -36,7 +38,7 @@ class WatchedStatus:
 
 
 def _look(run: Invocation) -> WatchedStatus:
-    """Never raises: whatever is wrong now may be right at the next look."""
+    """Gather one refresh. Errors are shown, never raised: whatever is wrong now may be right at the next refresh."""
     try:
         home = locate(run.system, run.places)
     except NoHome as error:
@@ -53,6 +55,7 @@ def _look(run: Invocation) -> WatchedStatus:
 
 
 def _lists(scene: WatchedStatus, now: float) -> list[str]:
+    """The tables below the status: sessions, tasks, wakes and any named locks."""
     wakes = [
         (one_line(each.wake.id, 16), each.state, duration(now - each.wake.at), one_line(each.wake.headline))
         for each in scene.wakes
@@ -67,12 +70,14 @@ def _lists(scene: WatchedStatus, now: float) -> list[str]:
 
 
 def _ageless(data: object) -> object:
+    """`data` without its `*_seconds` keys, so that time passing does not count as a change."""
     if isinstance(data, dict):
         return {key: _ageless(value) for key, value in data.items() if not key.endswith("_seconds")}
     return [_ageless(each) for each in data] if isinstance(data, list) else data
 
 
 def _draw(run: Invocation, text: str) -> None:
+    """Redraw the terminal with `text`, cut to the terminal's height."""
     lines = (text if run.has_colour else click.unstyle(text)).split("\n")
     room = max(2, shutil.get_terminal_size().lines - 1)
     if len(lines) > room:
@@ -81,7 +86,10 @@ def _draw(run: Invocation, text: str) -> None:
 
 
 def _reader_stays(run: Invocation, seconds: float) -> bool:
-    """Sleeps. Only a write would otherwise reveal a closed pipe, and there may never be another."""
+    """Sleep for `seconds`, but on Linux return False as soon as standard output's reader has gone.
+
+    Otherwise only a write would reveal a closed pipe, and there may never be another write.
+    """
     if sys.platform != "linux":
         run.system.sleep(seconds)
         return True
@@ -91,12 +99,16 @@ def _reader_stays(run: Invocation, seconds: float) -> bool:
 
 
 def of_project(run: Invocation, render: Callable[[reports.Status], str]) -> tuple[WatchedStatus, str]:
+    """The data and the text of one refresh for the current project."""
     scene = _look(run)
     return scene, "\n\n".join([render(scene.status), *_lists(scene, run.system.now())])
 
 
 def watch(run: Invocation, look: Callable[[], tuple[object, str]], interval: float) -> None:
-    """A terminal is redrawn. Anything else gets a new report at each change: under `--json`, one on each line."""
+    """Call `look` at every interval and show its report, until Ctrl-C.
+
+    A terminal is redrawn. Anything else gets a new report at each change: under `--json`, one on each line.
+    """
     redraws = sys.stdout.isatty() and not run.as_json and run.system.environ.get("TERM") != "dumb"
     last = None
     try:

@@ -1,4 +1,4 @@
-"""whoami."""
+"""`fmlock whoami`: showing how the calling session was identified."""
 
 import click
 

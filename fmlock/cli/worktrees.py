@@ -1,4 +1,4 @@
-"""worktree."""
+"""`fmlock worktree`: making, moving and pruning worktrees."""
 
 import click
 
@@ -71,6 +71,7 @@ def worktree_command(
 
 
 def _way_in(run: Invocation, here: ProjectCheckout, made: Worktree) -> str:
+    """Advice on how to start working in the worktree and land from it, or that another session owns it."""
     if made.owner:
         return f"It is owned by {made.owner}. `{here.fmlock} worktree NAME` with another name makes a new one."
     folder, onto = quoting.quote(made.project), "" if made.target else " --onto BRANCH"
@@ -82,6 +83,7 @@ def _way_in(run: Invocation, here: ProjectCheckout, made: Worktree) -> str:
 
 
 def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run: bool, force: bool) -> int:
+    """Run `worktree --prune` and print the results. Returns 1 if a worktree was named and is kept."""
     if force and name and not (run.is_person or dry_run):
         command = (
             f"{here.fmlock} {quoting.join(['worktree', '--prune', name, '--force', '--home', here.main.home.path])}"
@@ -107,4 +109,5 @@ def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run:
 
 
 def _given_up(pruned: pruning.Pruned) -> str:
+    """A phrase that names the files deleted with a pruned worktree. Empty if there are none."""
     return f"and with it: {some(pruned.files)}" if pruned.files else ""
