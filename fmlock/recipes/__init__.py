@@ -1,1 +1,1 @@
-"""What fmlock knows of projects' own tools, and the set-up and check that it proposes from that."""
+"""Knowledge of package managers and test runners, used to propose a project's set-up and check commands."""

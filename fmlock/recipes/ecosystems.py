@@ -1,4 +1,4 @@
-"""What fmlock knows of package managers and build tools: their manifests, and the files that they can make again."""
+"""Recognising package managers' manifests, and the files and folders that build tools can make again."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from fnmatch import translate
 
 
 def _any_of(patterns: str) -> re.Pattern[str]:
+    """A regular expression that matches any of these space-separated globs."""
     return re.compile("|".join(map(translate, patterns.split())))
 
 
@@ -45,22 +46,27 @@ def _has(folder: str, names: tuple[str, ...]) -> bool:
 
 
 def is_manifest(path: str) -> bool:
+    """Whether the file says which dependencies are installed."""
     folder, name = os.path.split(path)
     return bool(MANIFEST.match(name)) or os.path.basename(folder) == "requirements"
 
 
 def is_venv(folder: str) -> bool:
-    """Is it a Python environment, of venv's or conda's making?"""
+    """Whether the folder is a Python environment, made by venv or conda."""
     return _has(folder, _VENV_MARKS)
 
 
 def holds_dependencies(folder: str) -> bool:
+    """Whether the folder holds installed dependencies, as node_modules or a venv does."""
     name = os.path.basename(folder)
     return bool(_DEPENDENCY_FOLDER.match(name)) or _has(folder, _VENV_MARKS + _DEPENDENCY_MARKS.get(name, ()))
 
 
 def is_remade_folder(folder: str) -> bool:
-    """Does a tool make all of this ignored folder again? People keep files of their own beside a venv's parts."""
+    """Whether a tool can make all of this ignored folder again.
+
+    A venv's top folder does not count, since people keep files of their own beside its parts.
+    """
     name = os.path.basename(folder)
     if _has(folder, ("pyvenv.cfg",)):
         return False
@@ -71,6 +77,7 @@ def is_remade_folder(folder: str) -> bool:
 
 
 def is_remade_file(path: str) -> bool:
+    """Whether a tool can make this ignored file again."""
     return bool(_CACHE_FILE.match(os.path.basename(path))) or _is_venv_part(path)
 
 

@@ -23,7 +23,10 @@ _IN_IGNORED_FOLDERS = {".streamlit": "secrets.toml", ".bundle": "config"}
 
 
 def patterns(folder: str, git: Git) -> list[str]:
-    """Lines for `.worktreeinclude`, for the project at this path from the checkout's top, and the folders above it."""
+    """Lines for `.worktreeinclude` that name the ignored files needed in `folder` and in the folders above it.
+
+    `folder` is the project's path from the checkout's top.
+    """
     listed = git.rows("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     paths = [
         each + _IN_IGNORED_FOLDERS.get(os.path.basename(each[:-1]), "") if each[-1] == "/" else each for each in listed
@@ -33,6 +36,7 @@ def patterns(folder: str, git: Git) -> list[str]:
 
 
 def _is_needed(root: str, path: str) -> bool:
+    """Whether the ignored file is local configuration for development, and outside any dependency folder."""
     if not _NEEDED.search(path) or _NOT_FOR_WORK.search(os.path.basename(path)) or not path.isprintable():
         return False
     parts = path.split("/")

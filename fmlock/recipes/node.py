@@ -10,9 +10,11 @@ from fmlock.recipes.tools import BUN, NODE, NPM, PNPM, YARN, YARN_BERRY, Steps, 
 
 _MANIFEST = "package.json"
 _SCRIPTS = ("test", "test:ci", "test:run", "test:once", "test:unit")
+# The parts of a script that do nothing. A script made only of these, as `npm init` writes, is no test.
 _PLACEHOLDER = re.compile(r"""\s|&&|\|\||;|echo\b("[^"]*"|'[^']*'|[^&|;"'])*|exit\s*\d*|true|false|:""")
 _TEST_FILE = r"(^|/)(__tests__|tests?|specs?)/.*\.\w*[jt]sx?$|(^|[/._-])(test|spec)s?\.[cm]?[jt]sx?$"
 _NEEDS_TESTS = re.compile(r"\b(jest|vitest|mocha|ava|jasmine|karma|tap|(react-scripts|craco|ng|bun) test)\b")
+# Matches a command that keeps watching for changes, and so never exits.
 WATCHES = re.compile(
     r"--watch(All)?(?![\w-]|[= ]false)|\b(vitest (watch|dev)|nodemon)\b"
     r"|\bng test\b(?!.*-(no-watch|watch.false))"
@@ -20,7 +22,7 @@ WATCHES = re.compile(
 )
 # These need browsers and a running application, which no set-up provides.
 _END_TO_END = re.compile(r"\b(playwright test|cypress (run|open))\b")
-# What makes a runner end after one run, whatever came before on its command line.
+# The options that make each test runner exit after one run, whatever came before on its command line.
 _ONCE = {
     r"\b(jest|(react-scripts|craco) test)\b": "--watch=false --watchAll=false",
     r"\bvitest\b": "--run",
@@ -30,6 +32,7 @@ _ONCE = {
 
 
 def steps(folder: Folder) -> Steps:
+    """The commands that install a Node project's dependencies and run its tests, or its workspace members' tests."""
     top = workspaces.top_of(folder, NODE)
     if folder.data(_MANIFEST) is None or (top.has(_MANIFEST) and top.data(_MANIFEST) is None):
         return Steps()
@@ -62,6 +65,7 @@ def _declared(top: Folder) -> tuple[str, str]:
 
 
 def _tool(top: Folder) -> Tool:
+    """The package manager: the one that the manifest names, else by lock file, else by settings file, else npm."""
     name, version = _declared(top)
     tool = next((each for each in NODE.tools if each.name == name), None) or workspaces.locker(top, NODE)
     if tool is None:
@@ -89,9 +93,9 @@ def _scripts(folder: Folder) -> dict[str, str]:
 
 
 def _reach(scripts: dict[str, str], name: str) -> list[str]:
-    """The text of a script, then of those that it runs."""
+    """The text of a script, then of every script that it runs, including pre- and post- scripts."""
     names = [name]
-    for each in names:  # which grows
+    for each in names:  # the list grows as the loop runs
         calls = re.findall(r"\b(?:npm|pnpm|yarn|bun run|run-[sp])\b([^&|;]*)", scripts[each])
         words = [f"pre{each}", f"post{each}", *re.findall(r"[\w:.-]+", " ".join(calls))]
         names += [word for word in dict.fromkeys(words) if word in scripts and word not in names]

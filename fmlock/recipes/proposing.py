@@ -1,6 +1,7 @@
 """Proposing a project's set-up, check and included files, from its lock files and manifests.
 
-tools.py has the table. No command is run to find out, and a manifest's text gets into one only as a quoted word.
+tools.py lists the package managers. None of them is run to find out, and a manifest's text gets into a proposed
+command only as a quoted word.
 """
 
 import os
@@ -20,7 +21,7 @@ _FILL_SUBMODULES = "git submodule update --init --recursive"
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _TEST_RULE = re.compile(r"(?m)^(?:[^\s:=#]+ +)*test(?: +[^\s:=#]+)* *::?(?![:=])(?: *[^\s#=][^=\n]*$|.*\n+\t)")
 _MAKE_WATCHES = re.compile(r"\b(ptw|pytest-watch(er)?|watchexec|entr|cargo watch)\b|--looponfail")
-# What the set-up does not provide, so that the ecosystem's own command is the safer check.
+# Tools that the set-up does not provide. If `make test` needs one, the ecosystem's own command is the safer check.
 _MAKE_NEEDS_MORE = re.compile(r"\b(docker|docker-compose|podman|tox|nox|sudo|golangci-lint)\b|(?<![.\w])v?env/bin/")
 _NO_PROJECTS = re.compile(r"(^|/)(tests?|e2e|bench(es|marks?)?|fuzz|website|scripts|tools|hack|ci|playgrounds?)/")
 _DEPTH, _MOST_PROJECTS = 2, 8
@@ -28,14 +29,16 @@ _DEPTH, _MOST_PROJECTS = 2, 8
 
 @frozen(slots=False)
 class Recipe:
+    """A proposal for one project: its set-up, its check, and the ignored files to copy into worktrees."""
+
     setup: str  # a shell line, for the project's folder; empty if there is nothing sensible
     check: str
     include: tuple[str, ...]  # lines for .worktreeinclude, at the checkout's top
-    sources: tuple[str, ...]  # the files that it went by, from the project's folder
+    sources: tuple[str, ...]  # the files that the proposal is based on, relative to the project's folder
 
 
 def propose(folder: str, git: Git) -> Recipe:
-    """For the project in this folder of git's checkout. Raises GitRefused."""
+    """Propose a recipe for the project in this folder of git's checkout. Raises GitRefused."""
     here = Folder(Sources(git), path_in(git, folder))
     found = _parts(here)
     setup = [shell.within(here, each, steps.setup) for _, each, steps in found]
@@ -70,7 +73,7 @@ def path_in(git: Git, folder: str) -> str:
 
 
 def _parts(here: Folder) -> list[tuple[Ecosystem, Folder, Steps]]:
-    """Each project that the folder is made of, with its commands."""
+    """Each project in or just below the folder, with its ecosystem and its commands."""
     near = [path for path in here.files if path.count("/") <= _DEPTH and path.isprintable()]
     near = [path for path in near if not ASIDE.search(path) and not _NO_PROJECTS.search(path)]
     found = [(ecosystem, *part) for ecosystem in ECOSYSTEMS for part in _projects(here, ecosystem, near)]
@@ -84,7 +87,7 @@ def _parts(here: Folder) -> list[tuple[Ecosystem, Folder, Steps]]:
 
 
 def _projects(here: Folder, ecosystem: Ecosystem, near: list[str]) -> list[tuple[Folder, Steps]]:
-    """The folder's own, and those close below it that these do not cover, as in `backend` and `frontend`."""
+    """One ecosystem's projects: the folder's own, and any close below that it does not cover, such as `backend`."""
     own = [(here, _steps(here, ecosystem))] if here.has(*ecosystem.manifests) else []
     found, before = list(own), dict(here.sources.used)
     names = {posixpath.dirname(path) for path in near if posixpath.basename(path) in ecosystem.manifests}
@@ -101,6 +104,7 @@ def _projects(here: Folder, ecosystem: Ecosystem, near: list[str]) -> list[tuple
 
 
 def _steps(folder: Folder, ecosystem: Ecosystem) -> Steps:
+    """The set-up and check commands for the project in one folder."""
     if ecosystem is PYTHON:
         return python.steps(folder)
     if ecosystem is NODE:
@@ -121,7 +125,10 @@ def _steps(folder: Folder, ecosystem: Ecosystem) -> Steps:
 
 
 def _with_make(here: Folder, checks: list[tuple[Ecosystem, str]]) -> list[str]:
-    """A Makefile's `test` is the project's own word, and replaces the checks whose work it does."""
+    """The check commands, with `make test` in place of those whose work it does.
+
+    A Makefile's `test` rule is preferred as the project's own choice, unless it watches or needs more than the set-up.
+    """
     usual = [command for _, command in checks]
     makefile = next(filter(here.has, _MAKEFILES), "")
     if not makefile or not _TEST_RULE.search(here.text(makefile)):

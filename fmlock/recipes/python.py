@@ -14,9 +14,10 @@ from fmlock.recipes.sources import Folder, strings, table
 from fmlock.recipes.tools import PIP, PIPENV, POETRY, PYTHON, UV, Steps, Tool
 
 _MANIFEST = "pyproject.toml"
+# Names of the extras and dependency groups that development needs.
 _FOR_WORK = re.compile(r"(?i)(unit[-_]?)?test(s|ing)?|dev(el(op(ment)?)?)?")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
-_PYTEST = re.compile(r"(?im)^[^#\n]*\bpytest\b")  # a plugin brings it too
+_PYTEST = re.compile(r"(?im)^[^#\n]*\bpytest\b")  # also matches plugins, which install pytest too
 _REQUIREMENTS = re.compile(
     r"(requirements([-_./](base|common|main|local|dev|development|tests?|testing))?"
     r"|(dev|tests?)[-_/]requirements)\.txt"
@@ -29,6 +30,7 @@ _UV_PIP = "uv pip install"
 
 
 def steps(folder: Folder) -> Steps:
+    """The commands that install a Python project's dependencies and run its tests."""
     top = workspaces.top_of(folder, PYTHON)
     if any(each.has(_MANIFEST) and each.data(_MANIFEST) is None for each in (folder, top)):
         return Steps()
@@ -58,7 +60,7 @@ def _options(folders: list[Folder], tool: Tool) -> tuple[list[str], list[str]]:
     groups = _merged(_groups(each, tool) for each in manifests)
     always = _installed_anyway(manifests[0], tool, groups)
     installed = [*map(_dependencies, manifests), *(groups[name] for name in always)]
-    if any(table(each, "tool", "uv").get("conflicts") for each in manifests):  # it would refuse some of them together
+    if any(table(each, "tool", "uv").get("conflicts") for each in manifests):  # uv refuses conflicting extras or groups
         if any(map(_PYTEST.search, installed)):
             return [], installed
         extras, groups = (
@@ -71,6 +73,7 @@ def _options(folders: list[Folder], tool: Tool) -> tuple[list[str], list[str]]:
 
 
 def _merged(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Merge the tables, joining the texts of equal keys with newlines."""
     found: dict[str, str] = {}
     for each in tables:
         found |= {name: f"{found.get(name, '')}\n{text}" for name, text in each.items()}
@@ -78,7 +81,10 @@ def _merged(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
 
 
 def _tested_apart(folder: Folder, members: list[Folder]) -> list[Folder]:
-    """Members each have a package called `tests`, which one run cannot import twice, and settings of their own."""
+    """The folders to run tests in: each workspace member, unless `folder` has tests or pytest settings itself.
+
+    Members each have their own settings, and a package called `tests`, which one run cannot import twice.
+    """
     inner = [each for each in members if not folder.way_to(each).startswith(".")]
     if not inner or _pytest_settings(folder) or folder.matching(r"^tests?/.*\.py$"):
         return [folder]
@@ -86,12 +92,15 @@ def _tested_apart(folder: Folder, members: list[Folder]) -> list[Folder]:
 
 
 def without_manifest(folder: Folder) -> Steps:
-    """For scripts that have tests, and name no dependency."""
+    """The steps for a folder of scripts that has tests but names no dependencies."""
     return _with_pip(folder, PIP.unlocked)
 
 
 def in_own_environment(folder: Folder) -> Steps:
-    """For a project of pip's beside one of uv's: the checkout then has no environment that pip could use."""
+    """The steps for a pip project beside a uv project, with a .venv of its own.
+
+    Such a checkout has no environment that pip could use.
+    """
     found = _with_pip(folder, f"{_UV_PIP} --python .venv")
     if not found.setup:
         return found
@@ -100,15 +109,18 @@ def in_own_environment(folder: Folder) -> Steps:
 
 
 def tool_of(folder: Folder) -> Tool:
+    """The package manager of the project, or of the workspace that it is in."""
     return _tool(workspaces.top_of(folder, PYTHON))
 
 
 def _shows_uv(top: Folder) -> bool:
+    """Whether the project shows signs of uv: a uv.lock, tracked or not, or a `[tool.uv]` table."""
     in_use = os.path.exists(os.path.join(top.full_path, "uv.lock"))
     return in_use or "uv" in table(top.data(_MANIFEST), "tool")
 
 
 def _tool(top: Folder) -> Tool:
+    """The package manager: by tracked lock file, else by manifest, else pip."""
     manifest = table(top.data(_MANIFEST))
     if (tool := workspaces.locker(top, PYTHON)) and top.has("Pipfile" if tool is PIPENV else _MANIFEST):
         return tool
@@ -121,6 +133,7 @@ def _tool(top: Folder) -> Tool:
 
 
 def _with_pip(folder: Folder, install: str) -> Steps:
+    """The steps for a project that is installed with `install`, which is `pip install` or uv's equivalent."""
     manifest = table(folder.data(_MANIFEST))
     files = list(filter(_REQUIREMENTS.fullmatch, folder.files))
     is_package = folder.has("setup.py") or (
@@ -148,7 +161,7 @@ def _with_pip(folder: Folder, install: str) -> Steps:
     if words:
         setup.append(" ".join([install, *words]))
     if chosen_groups and install == PIP.unlocked:
-        setup.insert(0, f"python -m pip install {shell.quote('pip>=25.1')}")  # the first that knows groups
+        setup.insert(0, f"python -m pip install {shell.quote('pip>=25.1')}")  # the first pip with --group
     if setup or test:
         folder.use(_MANIFEST, "setup.py", "setup.cfg", *files)
     # Only a set-up gives the checkout an environment, and with it a `python`.
@@ -157,7 +170,10 @@ def _with_pip(folder: Folder, install: str) -> Steps:
 
 
 def _can_be_built(folder: Folder, manifest: Mapping[str, object]) -> bool:
-    """An application often has a `[project]` only to list its dependencies, and a layout that setuptools refuses."""
+    """Whether the project can be installed as a package.
+
+    An application often has a `[project]` only to list its dependencies, and a layout that setuptools refuses.
+    """
     if table(manifest, "tool", "uv").get("package") is False:
         return False
     if "build-system" in manifest or table(manifest, "tool", "setuptools"):
@@ -171,7 +187,7 @@ def _module_name(manifest: Mapping[str, object]) -> str:
 
 
 def _has_poetry_package(folder: Folder) -> bool:
-    """Poetry fails on a project whose own package it cannot find."""
+    """Whether Poetry can find the project's own package, or is told that there is none. Otherwise it fails."""
     manifest = table(folder.data(_MANIFEST))
     settings, name = table(manifest, "tool", "poetry"), re.escape(_module_name(manifest))
     is_told = "packages" in settings or settings.get("package-mode") is False
@@ -179,6 +195,7 @@ def _has_poetry_package(folder: Folder) -> bool:
 
 
 def _dependencies(manifest: Mapping[str, object]) -> str:
+    """The requirements that are installed without any extra or group, one to a line."""
     names = strings(table(manifest, "project").get("dependencies"))
     names += strings(table(manifest, "tool", "uv").get("dev-dependencies"))
     names += table(manifest, "tool", "poetry", "dev-dependencies")
@@ -187,12 +204,13 @@ def _dependencies(manifest: Mapping[str, object]) -> str:
 
 
 def _extras(manifest: Mapping[str, object]) -> dict[str, str]:
-    """Each with its requirements, one to a line."""
+    """The manifest's extras, each with its requirements, one to a line."""
     found = table(manifest, "project", "optional-dependencies") | table(manifest, "tool", "poetry", "extras")
     return {name: "\n".join(strings(listed)) for name, listed in found.items()}
 
 
 def _setuptools_extras(folder: Folder) -> dict[str, str]:
+    """The extras in setup.cfg, and those that can be guessed from the text of setup.py."""
     found = _ini(folder, "setup.cfg", "options.extras_require")
     # setup.py is a program, and is not run to find out. Pip only warns of an extra that is not there.
     code = folder.text("setup.py").partition("extras_require")[2]
@@ -200,6 +218,7 @@ def _setuptools_extras(folder: Folder) -> dict[str, str]:
 
 
 def _groups(manifest: Mapping[str, object], tool: Tool) -> dict[str, str]:
+    """The manifest's dependency groups, each with its requirements, one to a line."""
     found = {name: "\n".join(strings(listed)) for name, listed in table(manifest, "dependency-groups").items()}
     if tool is POETRY:
         for name, group in table(manifest, "tool", "poetry", "group").items():
@@ -208,6 +227,7 @@ def _groups(manifest: Mapping[str, object], tool: Tool) -> dict[str, str]:
 
 
 def _installed_anyway(manifest: Mapping[str, object], tool: Tool, groups: Mapping[str, str]) -> list[str]:
+    """The groups that the tool installs by default."""
     if tool is POETRY:
         return [name for name in groups if not table(manifest, "tool", "poetry", "group", name).get("optional")]
     default = table(manifest, "tool", "uv").get("default-groups", ["dev"])
@@ -215,7 +235,7 @@ def _installed_anyway(manifest: Mapping[str, object], tool: Tool, groups: Mappin
 
 
 def _choose(extras: Mapping[str, str], groups: Mapping[str, str], installed: list[str]) -> tuple[list[str], list[str]]:
-    """The extras and the groups that work on the project needs: by their names, or else the first with pytest."""
+    """Choose the extras and the groups that development needs: by name, and the first with pytest if it is lacking."""
     kinds = [{name: text for name, text in each.items() if _NAME.fullmatch(name)} for each in (extras, groups)]
     chosen = [list(filter(_FOR_WORK.fullmatch, each)) for each in kinds]
     texts = [*installed, *(each[name] for each, names in zip(kinds, chosen, strict=True) for name in names)]
@@ -230,7 +250,7 @@ def _choose(extras: Mapping[str, str], groups: Mapping[str, str], installed: lis
 def _requirements(folder: Folder, name: str) -> str:
     """A requirements file's text, with that of the files that it names."""
     names = [name]
-    for each in names:  # which grows
+    for each in names:  # the list grows as the loop runs
         for other in re.findall(r"(?m)^(?:-r|--requirement)[ =]*(\S+)", folder.text(each)):
             if (path := posixpath.normpath(posixpath.join(posixpath.dirname(each), other))) not in names:
                 names.append(path)
@@ -238,6 +258,7 @@ def _requirements(folder: Folder, name: str) -> str:
 
 
 def _ini(folder: Folder, name: str, section: str) -> dict[str, str]:
+    """One section of an INI file. Empty if it is missing or the file is malformed."""
     parser = ConfigParser(interpolation=None, strict=False)
     with suppress(Error, KeyError):
         parser.read_string(folder.text(name))
@@ -273,13 +294,17 @@ def _test(folder: Folder, installed: list[str]) -> str:
 
 
 def _pytest(paths: list[str], *, has_own_patterns: bool) -> str:
+    """The interpreter's arguments that run these test files with pytest."""
     if has_own_patterns or any(re.search(r"(^|/)test_[^/]*$|_test\.py$", path) for path in paths):
         return "-m pytest"
-    return " ".join(["-m pytest", *map(shell.quoted_path, paths)])  # it does not look for a tests.py
+    return " ".join(["-m pytest", *map(shell.quoted_path, paths)])  # pytest does not find a tests.py itself
 
 
 def _unittest(folder: Folder, paths: list[str]) -> str:
-    """Discovery enters only packages, and so has to start in the folder that holds them."""
+    """The interpreter's arguments that run these test files with unittest, or with pytest if unittest cannot.
+
+    Unittest's discovery enters only packages, and so has to start in the one folder that holds them.
+    """
     starts = set()
     for path in paths:
         start = posixpath.dirname(path)

@@ -1,4 +1,4 @@
-"""What a set-up or a check goes on to run, as far as the project's text shows: make's rules, npm's scripts, scripts."""
+"""Finding the make rules, npm scripts and script files that a set-up or check command runs, by reading their text."""
 
 import os
 import re
@@ -16,10 +16,12 @@ _TEXT_BYTES, _PARTS = 1 << 20, 200
 
 
 def line_of(argv: Sequence[str]) -> str:
+    """The command as a shell line. One that only wraps a line in the shell gives that line."""
     return argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv)
 
 
 def words_of(text: str) -> list[str]:
+    """The distinct words of shell text, split at spaces, quotes and operators."""
     return list(dict.fromkeys(re.findall(r"""[^\s\0"'`;|&()<>=]+""", text)))
 
 
@@ -33,21 +35,23 @@ def text_in(path: str) -> str:
 
 
 class CalledScripts:
-    """`text` is the command with all that it calls, and `files` are the names of the files that hold those parts."""
+    """A command and all that it calls. `text` is their joined text, and `files` the names of the files consulted."""
 
     def __init__(self, folder: str, argv: Sequence[str]) -> None:
         self._folder, self.files = folder, set[str]()
         parts = [line_of(argv)]
-        for part in parts:  # which grows
+        for part in parts:  # the list grows as the loop runs
             calls = (each for command in re.split(r"[\n;|&]+", part) for each in self._called_by(command))
             parts += [each for each in dict.fromkeys(calls) if each not in parts][: _PARTS - len(parts)]
         self.text = "\n".join(parts)
 
     def _read(self, name: str) -> str:
+        """A file's text without its comment lines. Adds the file's name to `files`."""
         self.files.add(os.path.basename(name))
         return re.sub(r"(?m)^\s*#(?!!).*", "", text_in(os.path.join(self._folder, name)))
 
     def _called_by(self, command: str) -> Iterator[str]:
+        """The text of each rule, package script or script file that one command runs directly."""
         words = words_of(command.replace("$(MAKE)", "make").lstrip("\t @-+"))
         for number, word in enumerate(words):
             rest = [each for each in words[number + 1 :] if not each.startswith("-")]
@@ -59,12 +63,14 @@ class CalledScripts:
                 yield self._read(word)
 
     def _is_script(self, word: str, before: str) -> bool:
+        """Whether `word` may name a script that is run, given the word before it."""
         is_run = re.fullmatch(r"(ba|z)?sh|python[\d.]*|\.|source", os.path.basename(before)) or word.startswith("./")
         return word.endswith(".sh") or (
             bool(is_run or not before) and "\0" not in text_in(os.path.join(self._folder, word))
         )
 
     def _rules(self, program: str, goals: list[str]) -> Iterator[str]:
+        """The recipes of these make or just goals, or of the default goal, and a command for each prerequisite."""
         text = "".join(map(self._read, _MAKEFILES[program]))
         for name, value in re.findall(r"(?m)^(\w+)\s*[:?]?=\s*(.*)", text)[::-1]:
             text = text.replace(f"$({name})", value).replace(f"${{{name}}}", value)
@@ -76,6 +82,7 @@ class CalledScripts:
             yield from (f"{program} {each}" for each in needs.split() if each in rules)
 
     def _package_scripts(self, words: list[str]) -> Iterator[str]:
+        """The package.json scripts that a package manager runs for these arguments, with pre- and post- scripts."""
         names = _ON_INSTALL if words[0] in ("ci", "i", "install") else words
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             scripts = parse_object(self._read("package.json"))["scripts"]

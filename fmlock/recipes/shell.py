@@ -9,6 +9,7 @@ from fmlock.recipes.sources import Folder
 
 
 def line(commands: Iterable[str]) -> str:
+    """Join commands with `&&`, leaving out empty and repeated ones."""
     return " && ".join(dict.fromkeys(filter(None, commands)))
 
 
@@ -27,12 +28,12 @@ def with_flag(name: str, command: str) -> str:
 
 
 def quoted_path(path: str) -> str:
-    """No program takes it for an option."""
+    """Quote a path, with `./` before one that a program would take for an option."""
     return quote(f"./{path}" if path.startswith("-") else path)
 
 
 def within(here: Folder, there: Folder, commands: Iterable[str]) -> str:
-    """A command for `here` that runs these `there`."""
+    """A shell line, to be run in `here`, that runs the commands in `there`."""
     text = line(commands)
     if not text or here.path == there.path:
         return text

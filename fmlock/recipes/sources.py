@@ -1,4 +1,4 @@
-"""Reading a project's tracked files, which are all that a fresh checkout has. One that cannot be read is empty."""
+"""Reading a project's tracked files, which are all that a fresh checkout has. An unreadable file counts as empty."""
 
 import json
 import os
@@ -35,13 +35,16 @@ def strings(value: object) -> list[str]:
 
 
 def concerns(path: str, folder: str) -> bool:
-    """Is this file in the project's folder, or in one above it, where tools look too? Both are from the top."""
+    """Whether the file is within the project's folder, or directly in a folder above it, where tools look too.
+
+    Both paths are relative to the checkout's top.
+    """
     project, holder = (posixpath.join("/", each, "") for each in (folder, posixpath.dirname(path)))
     return holder.startswith(project) or project.startswith(holder)
 
 
 class Sources:
-    """The files of one checkout. `used` has those that a proposal went by, as the keys."""
+    """The tracked files of one checkout. The keys of `used` are the files that a proposal is based on."""
 
     def __init__(self, git: Git) -> None:
         self.git, self.used = git, dict[str, None]()
@@ -59,23 +62,26 @@ class Folder:
         self.full_path = os.path.join(sources.git.checkout.root, path)
 
     def at(self, name: str) -> "Folder":
+        """The folder at this path, relative to this folder."""
         return Folder(self.sources, self.path_of(name))
 
     def path_of(self, name: str) -> str:
+        """The path of `name` in this folder, relative to the checkout's top."""
         path = posixpath.normpath(posixpath.join(self.path, name))
         return "" if path == "." else path
 
     def way_to(self, other: "Folder") -> str:
+        """The relative path from this folder to `other`."""
         return posixpath.relpath(f"/{other.path}", f"/{self.path}")
 
     @property
     def above(self) -> "list[Folder]":
-        """Nearest first, up to the checkout's top."""
+        """The folders above this one, nearest first, up to the checkout's top."""
         return [self.at(".."), *self.at("..").above] if self.path else []
 
     @cached_property
     def files(self) -> list[str]:
-        """The tracked files in it and below it, from here."""
+        """The tracked files in and below this folder, as paths relative to it."""
         every = self.sources.in_order
         if not self.path:
             return every
@@ -83,20 +89,22 @@ class Folder:
         return [path[len(self.path) + 1 :] for path in every[start:end]]
 
     def matching(self, pattern: str) -> list[str]:
-        """The project's own files whose path from here has this regular expression."""
+        """The files whose relative path matches this regular expression, except those in `ASIDE` folders."""
         return [path for path in filter(re.compile(pattern).search, self.files) if not ASIDE.search(path)]
 
     def has(self, *names: str) -> bool:
+        """Whether any of these files is tracked."""
         return any(self.path_of(name) in self.sources.paths for name in names)
 
     def use(self, *names: str) -> None:
+        """Record those of these files that are tracked as sources of the proposal."""
         self.sources.used |= dict.fromkeys(self.path_of(name) for name in names if self.has(name))
 
     def ignores(self, name: str) -> bool:
         return bool(self.sources.git.ignored([self.path_of(name)]))
 
     def latest(self, names: Sequence[str]) -> str:
-        """The one that was committed last, or else the first."""
+        """Which of these files was committed last. The first name if git cannot tell."""
         changed = []
         if len(names) > 1:
             with suppress(GitRefused):  # there is no commit yet
@@ -105,6 +113,7 @@ class Folder:
         return next((name for name in names if self.path_of(name) in changed), names[0])
 
     def text(self, name: str) -> str:
+        """The start of a tracked file. Empty if it is untracked or cannot be read."""
         path = os.path.join(self.full_path, name)
         with suppress(OSError):
             if self.has(name) and os.path.isfile(path):

@@ -19,7 +19,10 @@ _COMMAND_CHARACTERS = 400
 
 
 def advice(home: Home, git: Git, changed: Iterable[str]) -> str:
-    """For the project in `home`, once these paths have changed in git's checkout. Empty if none is a manifest."""
+    """Advice to reinstall the dependencies of the project in `home`, after these paths changed in git's checkout.
+
+    Empty if none is a manifest.
+    """
     manifests = [path for path in changed if ecosystems.is_manifest(path) and not _INSTALLS_NOTHING.search(path)]
     folder = proposing.path_in(git, home.path)
     if not (manifests := [path for path in manifests if concerns(path, folder)]):
@@ -41,5 +44,5 @@ def advice(home: Home, git: Git, changed: Iterable[str]) -> str:
 
 
 def _fits(command: str) -> bool:
-    """A command that was shortened, or put on one line, would be another."""
+    """Whether the command can be shown as it is. Shortening it or joining its lines would change what it does."""
     return command.isprintable() and len(command) <= _COMMAND_CHARACTERS

@@ -7,6 +7,8 @@ from fmlock.recipes import shell
 
 @frozen(slots=False)
 class Tool:
+    """A package manager, and its commands."""
+
     name: str
     locks: tuple[str, ...]  # its lock files
     locked: str  # installs what a tracked lock file says, and leaves that file as it is
@@ -28,6 +30,8 @@ class Test:
 
 @frozen(slots=False)
 class Ecosystem:
+    """A language's manifests, package managers and test commands."""
+
     name: str
     manifests: tuple[str, ...]
     inputs: str  # matches the name of each file that says what is installed
@@ -38,7 +42,7 @@ class Ecosystem:
 
 @frozen(slots=False)
 class Steps:
-    """Commands for one folder's project."""
+    """The set-up and check commands for the project in one folder."""
 
     setup: tuple[str, ...] = ()
     check: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from fmlock.recipes.tools import NODE, PYTHON, RUST, Ecosystem, Tool
 
 
 def _patterns(folder: Folder, ecosystem: Ecosystem) -> tuple[list[str], list[str]]:
-    """The members that a folder's manifest names, and those that it leaves out."""
+    """The glob patterns of the workspace members that a folder's manifest names, and of those that it excludes."""
     if ecosystem is NODE:
         listed = table(folder.data("package.json")).get("workspaces")
         named = strings(table(listed).get("packages", listed))
@@ -24,6 +24,7 @@ def _patterns(folder: Folder, ecosystem: Ecosystem) -> tuple[list[str], list[str
 
 
 def _matches(path: str, pattern: str) -> bool:
+    """Whether the path matches a workspace glob, in which only `**` crosses folders."""
     pattern = pattern.removeprefix("./").rstrip("/")
     if "**" in pattern:
         return fnmatchcase(path, pattern.replace("**/", "*")) or fnmatchcase(f"{path}/", pattern)
@@ -35,6 +36,7 @@ def _is_among(path: str, named: list[str], left_out: list[str]) -> bool:
 
 
 def members(top: Folder, ecosystem: Ecosystem) -> list[Folder]:
+    """The member folders of the workspace at `top`."""
     named, left_out = _patterns(top, ecosystem)
     ending = f"/{ecosystem.manifests[0]}"
     paths = (path.removesuffix(ending) for path in top.files if path.endswith(ending))
@@ -51,11 +53,12 @@ def top_of(folder: Folder, ecosystem: Ecosystem) -> Folder:
 
 
 def locker(top: Folder, ecosystem: Ecosystem) -> Tool | None:
-    """The tool whose lock file is tracked. Of several, all but the latest are taken for leftovers."""
+    """The package manager whose lock file is tracked. If there are several, the one committed last wins."""
     found = {name: tool for tool in ecosystem.tools for name in tool.locks if top.has(name)}
     return found[top.latest(list(found))] if found else None
 
 
 def install(top: Folder, tool: Tool) -> str:
+    """The tool's install command, in its locked form if a lock file is tracked. Records that file as a source."""
     top.use(*tool.locks)
     return tool.locked if top.has(*tool.locks) else tool.unlocked
