@@ -27,14 +27,17 @@ _RESTART = "Start or restart your agent in this folder, and accept its question 
 
 
 def _aged(home: Home, last: hook_log.LastRun) -> str:
+    """A log entry as text, with how long ago it was written."""
     return f"{last} ({duration(home.system.now() - last.since)} ago)"
 
 
 def registration(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check how the hooks are registered in the agents' settings."""
     yield from inspect(home.system, home.path)
 
 
 def firing(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that hooks have fired here, also for the calling session, and that none failed on its last run."""
     seen = reports.last_runs(home)
     for hook, last in seen.items():
         if last.state == hook_log.FAILED:
@@ -53,6 +56,7 @@ def firing(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def settings(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that the settings are valid and their commands approved."""
     for problem in home.settings.problems:
         yield Finding(PROBLEM, "settings", problem, f"Correct {home.settings_file}.")
     listed = trust.commands(home.settings)
@@ -65,6 +69,7 @@ def settings(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def lock(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Report who holds the lock, and whether it is unreadable, damaged or in the legacy format."""
     try:
         view = read_lock(home)
     except StateError as error:
@@ -93,6 +98,7 @@ def lock(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Warn if a live owner's keeper is not running, or dates from before an upgrade."""
     view = reports.lock_if_readable(home)
     if not (view.tenured and view.liveness in (ALIVE, SUSPENDED) and needs_keeper(home, view.tenured.snapshot())):
         return
@@ -105,11 +111,12 @@ def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def work(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that a watcher will wake the owner for any tasks in flight and waiting wakes."""
     view, last = reports.lock_if_readable(home), hook_log.read(home, AUTO_ARM)
     nonce = view.tenured.tenure.nonce if view.tenured else ""
     unsettled, waiting, network = listing.unsettled(home), wakes.pending(home, nonce), activity.has_network_worker(home)
     running = [task for task in unsettled if task.in_flight]
-    # A result that has not been collected yet is a wake to be.
+    # A result that has not been collected yet will become a wake, so count it as one.
     results = [task for task in unsettled if not (task.in_flight or task.told or task.verb == CANCELLED)]
     parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
     amount = ", ".join(parts + ["a network worker"] * network)
@@ -135,13 +142,14 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def notify(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Report how the last run of the `notify` command went."""
     last = hook_log.read(home, NOTIFY)
     if not (last and home.settings.notify):
         return
     if last.state == hook_log.OK:
         yield Finding(OK, "notify", _aged(home, last))
         return
-    # Only the next alarm replaces the last, so an edit or an approval since then may have cured it.
+    # The log entry stays until the next alarm, so an edit or an approval since then may have fixed its cause.
     edited = home.files.info(home.settings_file, follow=True)
     current = last.state == hook_log.FAILED and not (edited and edited.modified > last.since)
     fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
@@ -149,6 +157,7 @@ def notify(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def named_locks(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Report the holder of each named lock, with a warning if it is suspended or cannot be seen."""
     for queue in every_queue(home):
         for holder in queue.living()[:1]:
             stuck = holder.liveness in (SUSPENDED, UNKNOWN)

@@ -9,6 +9,7 @@ from fmlock.home.locate import own_state
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that git ignores the state directory, and that no `!` pattern overrides fmlock's exclusion of it."""
     if home.state.root != own_state(home.path).root or git_clean_guard.exclude_file(home) is None:
         return
     if git_clean_guard.is_in_gits_way(home):

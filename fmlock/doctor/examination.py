@@ -1,4 +1,4 @@
-"""Running every check. One that cannot read what it needs is a finding too, and stops no other."""
+"""Running every check. A check that cannot read what it needs becomes a finding, and the others still run."""
 
 from collections.abc import Iterator
 
@@ -34,17 +34,21 @@ CHECKS = (
 
 @frozen(slots=False)
 class Diagnosis:
+    """The result of `fmlock doctor`. `healthy` means that no finding is a problem; warnings do not count."""
+
     home: str
     healthy: bool
     findings: list[Finding]
 
 
 def without_home(error: NoHome) -> Diagnosis:
+    """The diagnosis to show outside any project."""
     return Diagnosis(error.start, False, [Finding(PROBLEM, "home", error.fact, error.hint)])
 
 
 def examine(home: Home, caller: Caller) -> Diagnosis:
-    # `--home` names any folder.
+    """Run every check on the home, dropping duplicate findings."""
+    # `--home` can name any folder, so first check that this one is a project.
     found = Homes(home.system, None).around(real := home.files.real_path(home.path))
     if not ((found and found.path == real) or home.files.info(home.state.root, follow=True)):
         return without_home(NoHome(home.path))

@@ -13,6 +13,7 @@ from fmlock.worktrees.tree import Stopped, require_new_git
 
 
 def version(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that git is new enough for worktrees and landings."""
     if checkout := Checkout.around(home.files, home.path):
         try:
             yield Finding(OK, "git", f"version {require_new_git(Git(checkout, home.system.environ))}")
@@ -21,6 +22,7 @@ def version(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def litter(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Warn of files in a landing's scratch folder that this user cannot delete."""
     checkout = Checkout.around(home.files, home.path)
     for scratch in Scratch.existing(home.system, checkout.common_dir) if checkout else ():
         if paths := scratch.litter():

@@ -17,6 +17,7 @@ _NAMED = 5
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check the project's, the repository's and the user's state folders for files that belong to another user."""
     if sys.platform == "win32":
         return
     folders = [os.path.join(home.path, FOLDER), home.state.root]
@@ -32,6 +33,7 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def _in_the_way(folder: str, user: int) -> Iterator[Finding]:
+    """Report the files in `folder` that the uid `user` neither owns nor can write, other than .toml files."""
     if sys.platform == "win32":
         return
     paths = [folder, *(os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files)]

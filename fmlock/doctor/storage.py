@@ -19,7 +19,7 @@ from fmlock.home.state_dir import StateDir
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _MOVE = "Keep the state on a local disk: make the state directory a symlink to a folder there."
-# A probe on this machine says nothing of the others that mount these.
+# Shared file systems. A lock probe on this machine says nothing about other machines that mount them.
 _SHARED_KINDS = ("nfs", "cifs", "smb", "afp", "9p", "virtiofs", "vboxsf", "fuse.sshfs", "fuse.grpcfuse", "fakeowner")
 _LEAST_FREE_BYTES = 1024 * 1024
 _RIVAL_SECONDS = 30
@@ -30,6 +30,7 @@ print("admitted" if KernelLocks().try_lock(sys.argv[2]) else "excluded")"""
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check that the state directory is writable, has space, is on a local disk, and has locks that work."""
     # Where there is no state yet, the folder that will hold it is probed.
     root = next(filter(os.path.lexists, map(str, (Path(home.state.root), *Path(home.state.root).parents))))
     try:
@@ -57,13 +58,16 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def _excludes_a_rival(home: Home) -> bool:
-    """The rival is another process, since some file systems let a process take its own lock twice."""
+    """Whether holding the home's mutex keeps a second process from taking it.
+
+    The rival has to be another process, since some file systems let a process take its own lock twice.
+    """
     pipe, command = subprocess.PIPE, [sys.executable, "-P", "-c", _RIVAL, PACKAGE_PARENT, home.state.mutex]
     try:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as rival:
             assert rival.stdout
             try:
-                rival.stdout.readline()  # it has loaded, so live sessions do not wait for that
+                rival.stdout.readline()  # let the rival load first, so that the mutex is held only briefly
                 with home.mutex():
                     answer, complaint = rival.communicate("\n", _RIVAL_SECONDS)
             finally:
@@ -76,6 +80,7 @@ def _excludes_a_rival(home: Home) -> bool:
 
 
 def _file_system(path: str) -> str:
+    """The type of the file system that holds `path`, such as "ext4". Empty if unknown."""
     below = os.path.join(path, "")
     mounts = [each for each in psutil.disk_partitions(all=True) if below.startswith(os.path.join(each.mountpoint, ""))]
     return max(reversed(mounts), key=lambda each: len(each.mountpoint)).fstype if mounts else ""

@@ -1,4 +1,4 @@
-"""An agent's upgrade can stop its hooks without a word, so an untested version is doubted until one has fired."""
+"""Whether hooks fire on the installed version of each agent. An agent's upgrade can stop them silently."""
 
 import shutil
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from fmlock.sessions import sightings
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Warn of each agent whose version is not the tested one, until a hook has been seen to fire on it."""
     system, probe = home.system, survey.probe(home.system)
     for agent in survey.set_up_agents(system, home.path):
         version = ".".join(map(str, probe.version(agent.name)))

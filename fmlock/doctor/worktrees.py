@@ -17,6 +17,7 @@ from fmlock.worktrees.tree import ProjectCheckout
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Check for worktrees broken by a move or nested in the main checkout, and for missing agent permissions."""
     if not (has_worktrees(home) and (checkout := survey.checkout_of(home.system, home.path))):
         return
     main = ProjectCheckout(home, checkout).main

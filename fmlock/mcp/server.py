@@ -1,4 +1,4 @@
-"""The tools as the SDK sees them: their descriptions, their arguments, and the one error boundary."""
+"""The MCP tools as the SDK sees them: their descriptions and arguments, and the conversion of their errors."""
 
 from collections.abc import Callable, Mapping
 from importlib.metadata import PackageNotFoundError, version
@@ -32,10 +32,14 @@ def _version() -> str:
 
 
 def build_server(system: System, places: Mapping[str, str]) -> MCPServer:
-    """`places` are `--home` and `--state-dir`. The home is found at each call, so there need be none yet."""
+    """Build the MCP server with all of its tools.
+
+    `places` are `--home` and `--state-dir`. The home is found at each call, so there need be none yet.
+    """
     server = MCPServer("fmlock", version=_version(), log_level="WARNING")
 
     def answer(context: Context, tool: Callable[[Request], object], if_unresolved: str = "") -> Answer:
+        """Run a tool, turning an FmlockError into a ToolError. `if_unresolved` is an extra hint for Unresolved."""
         try:
             data: Answer = codec.plain(tool(Request(system, places, context.request_context.meta)))
         except FmlockError as error:  # the SDK hides the text of any other exception from the model
@@ -92,7 +96,7 @@ def build_server(system: System, places: Mapping[str, str]) -> MCPServer:
 
 
 def _encodable(value: Any) -> Any:
-    """A path that is not UTF-8 holds lone surrogates, which the SDK cannot send."""
+    """Escape lone surrogates throughout `value`. A path that is not UTF-8 has them, and the SDK cannot send them."""
     if isinstance(value, dict):
         return {key: _encodable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -25,6 +25,8 @@ from fmlock.wakes import notes
 
 @frozen(slots=False)
 class Whoami:
+    """The result of the `whoami` tool."""
+
     session: str
     harness: str
     pid: int
@@ -77,7 +79,7 @@ class Request:
         return notes.leave(home, caller, self._author(session, origin or home), text)
 
     def _author(self, session: Session, own: Home) -> str:
-        """An id that was merely given is marked so, unless it proves to be the caller's own."""
+        """The signature for a note. An id that the caller supplied is marked so, unless it proves to be its own."""
         if session.harness:
             return notes.signature(session.harness, session.id, session.pid)
         host = find_host(own, self._meta)

@@ -1,6 +1,7 @@
-"""The session that asked for a worktree. One that started elsewhere holds its lock only during a turn.
+"""A worktree's assignee: the session that asked for it.
 
-The record gives no right to write. It says whose the worktree is between turns, and keeps it from being removed.
+A session that started elsewhere holds the worktree's lock only during a turn. This record says whose the worktree is
+between turns, and keeps it from being removed. It gives no right to write.
 """
 
 from contextlib import suppress
@@ -22,10 +23,12 @@ from fmlock.sessions import hosts
 
 @frozen(slots=False)
 class Assignee(Stored):
+    """The stored record of the session that asked for a worktree."""
+
     harness: str
     life: ProcessRef
-    session: str = ""  # only on a server of many: another process keeps its worktree when its id changes
-    asked_as: str = ""  # its id then, which is all that a sandbox shows of it
+    session: str = ""  # set only on a multi-session server; other processes keep a worktree when their id changes
+    asked_as: str = ""  # its session id when it asked, which is all that identifies a sandboxed caller
 
     @classmethod
     def of(cls, caller: Caller) -> "Assignee | None":
@@ -43,24 +46,27 @@ class Assignee(Stored):
 
 
 def living(home: Home, checkout: Checkout) -> Assignee | None:
-    """`home` is the project's folder in that worktree."""
+    """The worktree's assignee, or None if it has none or that session has ended.
+
+    `home` is the project's folder in that worktree.
+    """
     found = home.files.read_record(StateDir.of_checkout(checkout.git_dir).assignee, Assignee)
     if found is None or home.system.processes.liveness(found.life) == DEAD:
         return None
     if not found.session:
         return found
-    # A server outlives its sessions, whose ends are on record where they started.
+    # A server outlives its sessions, so ask the main checkout's records whether this session has ended.
     host = hosts.read(Home(main := home.main, own_state(main), home.system), found.life)
     return None if host and found.session not in host.live_sessions else found
 
 
 def assign(home: Home, checkout: Checkout, caller: Caller) -> Assignee | None:
-    """Returns another session that has it already, and keeps it."""
+    """Assign the worktree to the caller, unless another live session has it. Returns that other session, if any."""
     if (found := living(home, checkout)) and not found.is_caller(caller):
         return found
     if not found and (new := Assignee.of(caller)):
         state = StateDir.of_checkout(checkout.git_dir)
-        with suppress(StateError):  # a sandbox may let it work in a worktree that the user has made
+        with suppress(StateError):  # a sandbox may forbid this write, yet allow work in a worktree that the user made
             home.files.make_directory(state.root, parents=False)
             home.files.publish(state.assignee, new.to_bytes())
     return None
@@ -79,6 +85,7 @@ def other_user(home: Home, caller: Caller) -> Assignee | None:
 
 
 def _has_unsaved(home: Home, checkout: Checkout) -> bool:
+    """Whether the checkout has uncommitted or untracked files. True if git cannot tell."""
     try:
         return bool(Git(checkout, home.system.environ).changes(untracked=True))
     except GitRefused:

@@ -1,7 +1,7 @@
 """Which harness process a long-lived caller works for.
 
 An MCP server inherits the pid variable of whichever session started its harness, and keeps the session id that
-it was started with. So the host is the nearest harness process, and the variables are not believed.
+it was started with. So the host is the nearest harness process, and the variables are not trusted.
 """
 
 from collections.abc import Mapping
@@ -19,21 +19,24 @@ from fmlock.system.machine import System
 
 @frozen(slots=False)
 class Host:
-    """`caller` is the host as its own hooks identify it, but with a session id only where the tree is not enough."""
+    """The harness process that a long-lived caller works for.
+
+    `caller` is the host as its own hooks identify it, but with a session id only where the process tree is not enough.
+    """
 
     caller: Caller
     stated: str = ""  # a session that the harness named for this very call
-    borrowed: bool = False  # reached through a pool worker, on the word of the variables
+    borrowed: bool = False  # reached through a pool worker, and identified only by environment variables
 
 
 def find_host(home: Home, meta: Mapping[str, object] | None = None) -> Host:
-    """`meta` is the `_meta` of the MCP request that is being served."""
+    """Identify the harness process above this one. `meta` is the `_meta` of the MCP request being served."""
     system = home.system
     processes = system.processes
     traits, run = find_run(processes.ancestry(system.parent_pid()), recognise)
     if not (traits and run):
         caller = current_caller(system)
-        # A sandbox holds shell commands, never a server, and lasts for one call.
+        # A sandbox runs one shell command, never a server, so the session id in its environment is current.
         return Host(caller, caller.session if caller.hidden else "")
     harness, nearest = by_name(traits.name), run[0]
     role = harness.role(nearest)
@@ -50,7 +53,10 @@ def find_host(home: Home, meta: Mapping[str, object] | None = None) -> Host:
 
 @lru_cache(maxsize=64)
 def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: PidScope) -> Host:
-    """The run is read afresh for every call; only the reasoning about an unchanged one is spared."""
+    """A Host for the first process of `run`.
+
+    Caching is safe: `run` is in the key, and is read afresh for every call.
+    """
     harness = by_name(name)
     if harness.role(run[0]) == SERVER:
         caller = nearest_caller(harness, run, stated, place)
@@ -59,17 +65,23 @@ def _nearest_as_host(name: str, run: tuple[Process, ...], stated: str, place: Pi
 
 
 def followed(home: Home, meta: Mapping[str, object] | None = None) -> Home:
-    """For a server that was started in `home`: where its session is now."""
+    """The home that the calling session is in now, for a server that was started in `home`."""
     return moves.follow(home, find_host(home, meta).caller.life) if moves.has_any(home) else home
 
 
 def is_shell_command(system: System, harness: str, host: Process) -> bool:
-    """A harness declares its own pid to its shell commands, and never to its servers."""
+    """Whether this process is a shell command of `host`, rather than a server.
+
+    A harness declares its own pid to its shell commands, and never to its servers.
+    """
     return system.environ.get(by_name(harness).pid_variable) == str(host.pid)
 
 
 def project_directory(system: System) -> str:
-    """Where a server's search for its home starts, since a wrapper may have changed the working directory."""
+    """The agent's project directory, if this process is a server that the agent started. Otherwise empty.
+
+    A server's search for its home starts there, since a wrapper may have changed the working directory.
+    """
     harness, run = find_run(system.processes.ancestry(system.parent_pid()), recognise)
     if not (harness and run) or is_shell_command(system, harness.name, run[0]):
         return ""

@@ -1,4 +1,4 @@
-"""The records in host-sessions/."""
+"""The records in host-sessions/: one file for each harness process (a host), naming the session that it runs."""
 
 from contextlib import suppress
 
@@ -13,8 +13,8 @@ from fmlock.lock.reading import read_lock
 from fmlock.system.files import DRAFT_SUFFIX
 
 FORMAT = 1
-VISIT = "visit"  # the source of a session that was started elsewhere
-# Session start examines only so many records, so that its cost does not grow with the registry.
+VISIT = "visit"  # the `source` of a session that was started in another folder
+# Session start examines only so many records, so that its cost does not grow with their number.
 PRUNED_PER_START = 12
 _MAX_IDS = 50
 _RECORD_BYTES = 64 * 1024
@@ -22,6 +22,8 @@ _RECORD_BYTES = 64 * 1024
 
 @frozen(slots=False)
 class HostBinding(Stored):
+    """The stored record of which session a harness process is running."""
+
     format: int
     harness: str
     host: ProcessRef
@@ -40,16 +42,16 @@ class HostBinding(Stored):
         return ([] if self.ended else [self.session]) + self.siblings.split()
 
     def is_of(self, home: Home) -> bool:
-        """It was written for this home, under its present name or one that it has since lost."""
+        """Whether the record was written for this home, under its present path or one that is gone."""
         here = home.files.real_path(home.path)
         return self.project == here or home.files.identity(self.project) in ("", home.files.identity(here))
 
     def is_followed_by(self, locked: str) -> bool:
-        """Whether this id, which the lock has for the same host, came after the recorded one."""
+        """Whether `locked`, the id that the lock has for the same host, came after the recorded id."""
         return locked not in ("", self.session, *self.earlier.split())
 
     def later_session(self, owner: Binding | None) -> str:
-        """The id that this host has gone on with as the owner, if only the lock knows it yet."""
+        """The host's newer session id, if the host is the owner and only the lock has that id yet. Else empty."""
         if owner and not self.shared and owner.life.is_same(self.host) and self.is_followed_by(owner.session):
             return owner.session
         return ""
@@ -74,13 +76,14 @@ def load(home: Home, pid: int) -> HostBinding | None:
 
 
 def _usable(home: Home, pid: int, *passed_over: type[Exception]) -> HostBinding | None:
+    """Like `load`, but None for a corrupt record, or on any of the exceptions given."""
     with suppress(ValueError, *passed_over):
         return load(home, pid)
     return None
 
 
 def read(home: Home, host: ProcessRef) -> HostBinding | None:
-    """The host's own binding, or None if it is corrupt. To attribute a write, use `resolution`."""
+    """This process's record, or None if it is missing or corrupt. To attribute a write, use `resolution`."""
     binding = _usable(home, host.pid)
     return binding if binding and binding.host.is_same(host) else None
 
@@ -95,11 +98,12 @@ def locked_session(home: Home, host: ProcessRef) -> str:
 
 
 def publish(home: Home, caller: Caller, source: str) -> None:
+    """Record the caller's session as the one that its host is running, and prune some dead hosts' records."""
     host = caller.life
     assert host
     with home.mutex() as held:
         old = read(home, host)
-        # The lock is re-keyed only after this, if at all, and must not be read as the newer of the two meanwhile.
+        # The lock gets the new id only after this, if at all. List its id as earlier, so it is not taken for newer.
         earlier = [locked_session(home, host), *([old.session, *old.earlier.split()] if old else [])]
         binding = HostBinding(
             FORMAT,
@@ -117,16 +121,18 @@ def publish(home: Home, caller: Caller, source: str) -> None:
         home.files.make_directory(home.state.hosts, parents=False)
         _write(held, binding)
         pids = recorded_pids(home)
-        # From a random place, so that records which stay do not shield the rest.
+        # Start at a random record, so that live records at the front cannot keep the rest from being pruned.
         first = int(home.system.nonce(), 16) % len(pids) if pids else 0
         _prune(held, (pids[first:] + pids[:first])[:PRUNED_PER_START])
 
 
 def _others(ids: list[str], session: str) -> str:
+    """The distinct ids other than `session`, up to `_MAX_IDS`, joined with spaces."""
     return " ".join([each for each in dict.fromkeys(ids) if each and each != session][:_MAX_IDS])
 
 
 def mark_ended(home: Home, caller: Caller) -> None:
+    """Note in the host's record that the caller's session has ended."""
     host = caller.life
     if host is None or read(home, host) is None:
         return
@@ -137,14 +143,14 @@ def mark_ended(home: Home, caller: Caller) -> None:
         if caller.session == binding.session:
             _write(held, evolve(binding, ended=True))
         else:
-            # A late end must not end the host's present session. Nor may an ended one pass for its continuation.
+            # Another session ended: leave the present one live, and never take the ended id for its continuation.
             siblings = _others(binding.siblings.split(), caller.session)
             earlier = _others([caller.session, *binding.earlier.split()], binding.session)
             _write(held, evolve(binding, siblings=siblings, earlier=earlier))
 
 
 def recorded_pids(home: Home) -> list[int]:
-    """With those that have only the draft of a record, which a crash can leave."""
+    """The pids that have a record, or only the draft of one, which a crash can leave."""
     names = (name.removesuffix(DRAFT_SUFFIX) for name in home.files.names(home.state.hosts))
     return sorted({pid for name in names if name.endswith(".json") and (pid := parse_pid(name[:-5]))})
 
@@ -176,9 +182,10 @@ def _is_dead(home: Home, pid: int) -> bool:
 
 
 def _prune(home: LockedHome, pids: list[int]) -> None:
+    """Remove the records and drafts of those of these pids that are dead."""
     # Publishing takes the same mutex, so a record that is found dead here is the one that is removed.
     for path in [home.state.host(pid) + end for pid in pids if _is_dead(home, pid) for end in ("", DRAFT_SUFFIX)]:
-        with suppress(StateError):  # litter, which binds nobody
+        with suppress(StateError):  # a dead host's record does no harm if it stays
             home.files.remove(path)
 
 

@@ -9,6 +9,7 @@ from fmlock.system.files import IfReachable
 
 
 def record(origin: Home, process: ProcessRef, to: Home) -> None:
+    """Note in `origin` that the process's session has moved to `to`, or has come back. Drops dead processes' moves."""
     liveness = origin.system.processes.liveness
     with origin.mutex() as held, store.transaction(held) as stored:
         others = [each for each in stored.moves if not process.is_same(each.process) and liveness(each.process) != DEAD]
@@ -16,14 +17,14 @@ def record(origin: Home, process: ProcessRef, to: Home) -> None:
 
 
 def has_any(origin: Home) -> bool:
-    """Has any session gone elsewhere? Asking this first spares finding out who is calling."""
+    """Whether any session has moved away from this home. Cheaper to ask than who is calling, so ask it first."""
     with IfReachable():
         return bool(store.read(origin).moves)
     return False
 
 
 def follow(origin: Home, process: ProcessRef | None) -> Home:
-    """The home that the session is in now. One whose worktree was removed is back where it began."""
+    """The home that the process's session is in now. If its worktree was removed, that is `origin` again."""
     for move in store.read(origin).moves:
         if move.process.is_same(process) and origin.files.kind(move.to):
             return Homes(origin.system, origin).around(move.to) or origin

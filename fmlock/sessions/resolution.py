@@ -53,7 +53,10 @@ class Unresolved(FmlockError):
 
 
 def resolve(home: Home, host: Host, explicit: str | None = None, *, origin: Home | None = None) -> Session:
-    """`home` is the write's project, and `origin` the server's own if that is another."""
+    """Name the calling session by the rules above, or raise Unresolved.
+
+    `home` is the project being written to, and `origin` the server's own project if that is a different one.
+    """
     caller = host.caller
     pid = caller.life.pid if caller.life else caller.run[0].pid if caller.run else 0
     if explicit is not None:
@@ -84,6 +87,7 @@ def resolve(home: Home, host: Host, explicit: str | None = None, *, origin: Home
 
 
 def _binding(home: Home, process: ProcessRef) -> hosts.HostBinding | None:
+    """This process's record in the home, or None. Raises Unresolved if the record is corrupt."""
     try:
         binding = hosts.load(home, process.pid)
     except ValueError as error:
@@ -94,6 +98,7 @@ def _binding(home: Home, process: ProcessRef) -> hosts.HostBinding | None:
 
 
 def _bound(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str, Source]:
+    """The current session id of a host that has a record, and the id's source. Raises Unresolved if it has none."""
     pid = binding.host.pid
     # The harness's own record is current by the time that any hook runs, so it is never behind the binding.
     current = _recorded_by_harness(home, caller)
@@ -111,20 +116,27 @@ def _bound(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str,
 
 
 def _unbound(home: Home, caller: Caller) -> str:
-    """Each recorded session is another host's, so ours is live in this project only if the lock says so."""
+    """The session id of a host that has no record here. Empty unless the host holds the lock.
+
+    Every recorded session is another host's, so only the lock can show that ours is live in this project.
+    """
     assert caller.life
     locked = hosts.locked_session(home, caller.life)
     return locked and (_recorded_by_harness(home, caller) or locked)
 
 
 def _recorded_by_harness(home: Home, caller: Caller) -> str:
+    """The session id that the harness's own files give for the caller's process. Empty unless that is proven."""
     process = caller.process if caller.proven else None
     session = by_name(caller.harness).recorded_session(home.system, process) if process else ""
     return session if is_session_id(session) else ""
 
 
 def _sole_session(home: Home) -> Session:
-    """For a caller with no harness in sight, such as a server in a container."""
+    """The project's only live session, or raise Unresolved.
+
+    For a caller with no harness above it, such as a server in a container.
+    """
     if corrupt := hosts.corrupt_pids(home):
         raise _failure(home, CORRUPT, f"{home.state.host(corrupt[0])} is corrupt, and may be a live session's", 0, "")
     found = live_sessions(home)
@@ -137,13 +149,17 @@ def _sole_session(home: Home) -> Session:
 
 
 def _was_started_by_another(home: Home, session: Session) -> bool:
-    """An orphan's inherited id is too stale to name its session, but enough to rule a stranger out."""
+    """Whether the environment shows that a session other than `session` started this process.
+
+    An orphan's inherited id is too stale to name its session, but is enough to rule out an unrelated one.
+    """
     inherited = {each.shell_session(home.system.environ, None) for each in every()} - {""}
     earlier = [each.earlier for each in hosts.every(home) if each.host.pid == session.pid]
     return bool(inherited) and inherited.isdisjoint([session.id, *" ".join(earlier).split()])
 
 
 def live_sessions(home: Home) -> tuple[Session, ...]:
+    """The project's live sessions, from the hosts' records and the lock."""
     found = []
     bindings = [each for each in hosts.every(home) if each.is_of(home)]
     view = read_lock(home)
@@ -158,11 +174,13 @@ def live_sessions(home: Home) -> tuple[Session, ...]:
 
 
 def _foreign(home: Home, pid: int, project: str) -> Unresolved:
+    """The error for a session that belongs to another project."""
     fact = f"the session of pid {pid} belongs to {one_line(project, 400)}, not to {home.path}"
     return _failure(home, FOREIGN, fact, pid, "")
 
 
 def _failure(home: Home, reason: Lack, fact: str, pid: int, remedy: str = RECORD_AGAIN) -> Unresolved:
+    """An Unresolved error whose hint lists the project's live sessions."""
     try:
         found = live_sessions(home)
     except FmlockError:
@@ -174,7 +192,10 @@ def _failure(home: Home, reason: Lack, fact: str, pid: int, remedy: str = RECORD
 
 
 def named_caller(home: Home, host: Host) -> Caller:
-    """The host with the best id to be had, for the lock, which goes by the process and only records the id."""
+    """The host as a Caller, with the best session id available, or with none.
+
+    A best guess is enough for the lock, which goes by the process and only records the id.
+    """
     caller = host.caller
     if caller.session or caller.process is None:
         return caller

@@ -17,16 +17,20 @@ def _path(system: System, harness: str, mark: str) -> str:
 
 
 def _file_mark(system: System, program: str) -> str:
-    """For a lone executable, which says nothing of its version. An upgrade changes this."""
+    """A stand-in version for an executable that states none: its size and modification time, which upgrades change."""
     found = system.files.info(program, follow=True) if program else None
     return f"file-{found.size}-{found.modified:.0f}" if found else ""
 
 
 def record(home: Home, caller: Caller, agent: Harness, payload: Payload) -> None:
-    """At session start, before the session is recorded. A hint must never make a hook fail."""
+    """Note that a hook fired on this version of the agent.
+
+    Call it at session start, before the session is recorded. Errors are ignored: this is only a hint, and must never
+    make a hook fail.
+    """
     system, process = home.system, caller.process
     with suppress(FmlockError, ValueError):
-        # By a process's later sessions, an upgrade may have replaced the files that it was started from.
+        # Only a process's first session counts: by a later one, an upgrade may have replaced the agent's files.
         if not (process and caller.life and caller.harness == agent.name) or hosts.read(home, caller.life):
             return
         mark = agent.version_of(system, process, payload)
@@ -37,5 +41,6 @@ def record(home: Home, caller: Caller, agent: Harness, payload: Payload) -> None
 
 
 def were_seen(system: System, harness: str, *, version: str, program: str) -> bool:
+    """Whether a hook has fired on this version of the agent, or from this very executable."""
     marks = filter(None, (version, _file_mark(system, program)))
     return any(system.files.info(_path(system, harness, mark)) for mark in marks)
