@@ -41,7 +41,7 @@ __all__ = [
     "find_project",
 ]
 
-# The rest are in `errors`.
+# The module that defines each public name. Names not listed are in `errors`.
 _MODULES = {
     "Project": "api",
     "find_project": "api",

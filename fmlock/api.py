@@ -1,7 +1,7 @@
-"""The library. Import these names from `fmlock`; docs/library.md describes them.
+"""The Python library. Import these names from `fmlock`; docs/library.md describes them.
 
-The caller may be a script run by a shell tool or a server that outlives sessions. So every call looks at the
-process tree afresh, and none believes an inherited pid or writes a session id over the one in the lock.
+The caller may be a script run by a shell tool or a server that outlives sessions. So every call reads the process tree
+afresh, and no call trusts an inherited pid or overwrites the session id in the lock.
 """
 
 import os
@@ -26,7 +26,11 @@ from fmlock.system.machine import System
 
 
 class _LockThatKeepsItsId(Lock):
-    """Our id may have gone stale since it was looked up, and `acquire` judges again under the mutex."""
+    """A lock that never replaces the owner's recorded session id with the caller's.
+
+    The caller's id may have gone stale since it was looked up. The id is dropped in `judge` because `acquire` judges
+    again under the mutex.
+    """
 
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
         decision = super().judge(caller, inherits)
@@ -37,7 +41,7 @@ class Project:
     """One home, as seen by the agent session that this process works for. Safe to share between threads."""
 
     def __init__(self, path: str | os.PathLike[str], state: StateDir, *, system: System | None = None) -> None:
-        """Touches no file. `system` is for tests: see `fmlock.testing`."""
+        """Refer to the home at `path` without touching any file. `system` is for tests: see `fmlock.testing`."""
         if not isinstance(state, StateDir):
             raise TypeError(f"state must be a StateDir, not {type(state).__name__}")
         system = system or System()
@@ -47,11 +51,13 @@ class Project:
 
     @classmethod
     def _of(cls, home: Home, meta: Mapping[str, object] | None = None, *, follows: bool) -> "Project":
+        """A Project for a home that is already located. With `follows`, it follows its session into a worktree."""
         project = cls.__new__(cls)
         project._home, project._meta, project._follows = home, meta, follows
         return project
 
     def _current(self) -> Home:
+        """The home that a call should use now, with its settings read afresh."""
         return (followed(self._home, self._meta) if self._follows else self._home).afresh()
 
     def __repr__(self) -> str:
@@ -81,7 +87,7 @@ class Project:
         host, lock = find_host(home, self._meta), Lock(home)
         decision = lock.check(host.caller)
         owner = decision.view.binding
-        # A proven process needs no id, so the registry is read only for the few owners that do.
+        # A proven process needs no id, so the session records are read only for the few owners that do.
         if decision.rule.outcome == REFUSED and owner and (owner.pooled or host.caller.pooled or not owner.proven):
             decision = lock.check(named_caller(home, host))
         if decision.rule.outcome == UNIDENTIFIED:
@@ -107,14 +113,16 @@ class Project:
         return Lock(home).snapshot(self._caller(home))
 
     def fenced(self, snapshot: Snapshot) -> AbstractContextManager[None]:
-        """Run the body only if the tenure lasts, and let it end only afterwards. Raises Fenced on entry.
+        """Run the body only if the snapshot's tenure still lasts, and keep the tenure from ending meanwhile.
+
+        Raises Fenced on entry if the tenure is over.
 
         The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
         """
         return _fenced(self._current(), _required(snapshot))
 
     def release(self, snapshot: Snapshot) -> None:
-        """End that tenure, for the whole session. Raises Fenced if it is over already."""
+        """End the snapshot's tenure, for the whole session. Raises Fenced if it is over already."""
         Lock(self._current()).end_tenure(_required(snapshot), "released through the library")
 
     def _caller(self, home: Home) -> Caller:
@@ -128,16 +136,17 @@ def _fenced(home: Home, snapshot: Snapshot) -> Iterator[None]:
 
 
 def _required(snapshot: Snapshot) -> Snapshot:
+    """Return `snapshot`, or raise TypeError if it is not a Snapshot."""
     if not isinstance(snapshot, Snapshot):
         raise TypeError(f"expected a Snapshot, not {type(snapshot).__name__}")
     return snapshot
 
 
 def find_project(start: str | os.PathLike[str] | None = None, *, system: System | None = None) -> Project:
-    """For a program's entry point: the home as the command line finds it. Raises NoHome.
+    """Find the project as the command line does. Meant for a program's entry point. Raises NoHome.
 
-    The search begins at `start`; by default at the working directory or, in an MCP server, the agent's project.
-    A server's project goes with its session into a worktree.
+    The search begins at `start`; by default at the working directory or, in an MCP server, the agent's project. A
+    server's project follows its session into a worktree.
     """
     system = system or System()
     of_server = project_directory(system) if start is None else ""

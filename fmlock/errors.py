@@ -95,7 +95,7 @@ class Unidentified(FmlockError):
 
 
 class Busy(FmlockError):
-    """Something bounded is in the way; the same call can succeed later. `pid` is 0 when not known."""
+    """A time-limited operation is in the way; the same call can succeed later. `pid` is 0 when not known."""
 
     def __init__(self, fact: str, hint: str = "Try again in a moment.", *, pid: int = 0) -> None:
         super().__init__(fact, hint)
@@ -133,4 +133,4 @@ class TooLarge(StateError):
 
 
 class GitRefused(FmlockError):
-    """Git failed or is missing. `fact` is its own complaint, and `hint` any command that it suggests."""
+    """Git failed or is missing. `fact` is git's own error message, and `hint` any command that git suggests."""

@@ -4,7 +4,7 @@ import gc
 import sys
 
 if sys.platform == "linux":
-    import posix as os  # `os` itself would add a tenth to a hook on the fast path
+    import posix as os  # `os` itself would make a hook on the fast path a tenth slower
 else:
     import os
 
@@ -22,7 +22,8 @@ _WORKERS = {
     "_fm-lock": "fmlock.firstmate.fm_lock",
     "_firstmate": "fmlock.firstmate.commands",
 }
-# These run fmlock's code in one thread, unless they are given a word of the second list: see `loading.defer_modules`.
+# Verbs that run fmlock's code in one thread and so may load modules lazily (see `loading.defer_modules`), unless
+# one of their arguments is in `_NOT_DEFERRING`.
 _DEFERRING = "_keeper _fm-lock _firstmate acquire away check log note release run sessions status takeover tasks whoami"
 _NOT_DEFERRING = ("--all", "--watch", "network", "wait")
 _HOOK_OPTIONS = ("--agent", "--timeout")
@@ -30,7 +31,7 @@ _PLACE_OPTIONS = ("--home", "--state-dir")
 
 
 def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Takes out `--home` and `--state-dir`, as `locate` takes them."""
+    """Split the arguments into `--home` and `--state-dir`, as the `places` that `locate` takes, and the rest."""
     places, rest, words = {}, [], iter(arguments)
     for word in words:
         name, sign, value = word.partition("=")
@@ -42,11 +43,12 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _defers(arguments: list[str]) -> bool:
+    """Whether this command line may load modules lazily."""
     return bool(arguments) and arguments[0] in _DEFERRING.split() and set(arguments).isdisjoint(_NOT_DEFERRING)
 
 
 def prepare(*, defers: bool) -> None:
-    """Readies this process for the ordinary code."""
+    """Set up imports for the code beyond the fast path. With `defers`, fmlock's modules load on first use."""
     from fmlock import loading
 
     loading.find_libraries()
@@ -76,6 +78,7 @@ def fast_answer(verb: str, arguments: list[str], stdin: "Input") -> str | None:
 
 
 def _hook(arguments: list[str], places: dict[str, str], system: "System | None") -> int:
+    """Answer a hook, on the fast path if possible, and return its exit status. Any crash is caught and reported."""
     stdin = None
     try:
         from fmlock.fastpath.payload import Input
@@ -94,6 +97,7 @@ def _hook(arguments: list[str], places: dict[str, str], system: "System | None")
 
 
 def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
+    """Run a bare `check`, `acquire` or `statusline` without click, on the fast path if possible."""
     from fmlock.fastpath.payload import Input
 
     stdin = Input()
@@ -132,7 +136,8 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # a hook is over before a collection could pay
+    """Run fmlock with `sys.argv` and exit the process."""
+    gc.set_threshold(100_000)  # a hook exits too soon to gain from garbage collection
     for stream in (sys.stdout, sys.stderr):
         if stream:  # agents read UTF-8, whatever the locale or the code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
@@ -142,5 +147,5 @@ def main() -> None:
             stream.flush()
         except (OSError, AttributeError, ValueError):
             pass  # nobody is reading
-    # Tearing the interpreter down would add a tenth to every hook, and nothing here depends on it.
+    # Tearing the interpreter down would make every hook a tenth slower, and nothing here depends on it.
     os._exit(status)

@@ -9,6 +9,8 @@ from types import ModuleType
 
 
 class _OnFirstUse(PathFinder):
+    """An import finder that loads fmlock's modules lazily, and leaves other modules to the usual finders."""
+
     @classmethod
     def find_spec(
         cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -20,7 +22,10 @@ class _OnFirstUse(PathFinder):
 
 
 def find_libraries() -> None:
-    """Registrations start Python with `-S`, since the fast path needs no library. This makes up for that."""
+    """Put site-packages on `sys.path` if Python was started with `-S`.
+
+    Hook registrations use `-S` because the fast path needs no library.
+    """
     if sys.flags.no_site:
         site.main()
 
@@ -39,5 +44,5 @@ def load_deferred() -> None:
     done: set[str] = set()
     while names := {name for name in sys.modules if name.startswith("fmlock.")} - done:
         for name in names:
-            vars(sys.modules[name])  # any attribute makes it run
+            vars(sys.modules[name])  # reading any attribute runs a lazy module
         done |= names

@@ -1,4 +1,4 @@
-"""What `status --all` finds out: every project and worktree of this user. It changes nothing."""
+"""Gathers the data for `status --all`: every project and worktree of this user. It changes nothing."""
 
 import os
 from collections import defaultdict
@@ -25,7 +25,7 @@ from fmlock.worktrees import origins, placing
 from fmlock.worktrees.progress import BranchProgress, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, landing_label
 
-_THREADS = 8  # they wait for git
+_THREADS = 8  # the threads mostly wait for git
 _GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
 
 
@@ -40,6 +40,8 @@ class Assigned:
 
 @define
 class CheckoutRow:
+    """One checkout's lock state and outstanding work."""
+
     path: str
     state_dir: str = ""
     checkout: str = ""  # the top of git's working tree; empty outside git
@@ -48,7 +50,7 @@ class CheckoutRow:
     operation: str = ""  # a git command that was left unfinished
     target: str = ""
     state: reports.LockState = "free"
-    owner: reports.OwnerReport | None = None  # a live one
+    owner: reports.OwnerReport | None = None  # None if the owner is dead
     assignee: Assigned | None = None
     mine: bool = False
     readers: int = 0
@@ -64,12 +66,16 @@ class CheckoutRow:
 
 @frozen(slots=False)
 class Overlap:
+    """A file with uncommitted or unlanded changes in more than one checkout."""
+
     file: str
     paths: list[str]  # of the checkouts that are changing it
 
 
 @frozen(slots=False)
 class ProjectRow:
+    """One project, with all of its checkouts."""
+
     path: str
     worktrees: list[CheckoutRow]  # the main checkout first
     overlaps: list[Overlap]
@@ -77,14 +83,16 @@ class ProjectRow:
 
 @frozen(slots=False)
 class Overview:
+    """The result of `status --all`."""
+
     projects: list[ProjectRow]
 
 
 @define
 class _Repository:
-    """What its checkouts share, so that it is found out once."""
+    """Facts that a repository's checkouts share, kept here so that each is looked up once."""
 
-    landings: list[str] = Factory(list)  # the commands in line
+    landings: list[str] = Factory(list)  # the command of each landing in the queue; the first is running
     missing: list[CheckoutRow] = Factory(list)
     tips: dict[str, str] = Factory(dict)
     upstreams: dict[str, Upstream | None] = Factory(dict)
@@ -93,6 +101,8 @@ class _Repository:
 
 @frozen(slots=False)
 class _Member:
+    """A checkout to report on, with the path of the project that it is listed under."""
+
     project: str
     home: Home
     tree: ProjectCheckout | None = None
@@ -100,7 +110,10 @@ class _Member:
 
 
 def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
-    """The project that `places` or the working directory leads to is included even if the index lacks it."""
+    """Report on every project in the user's index, and on their worktrees.
+
+    The project that `places` or the working directory leads to is included even if the index lacks it.
+    """
     system = index.SystemWithCachedIndex(system)
     homes = [each.home(system) for each in sorted(system.entries.values(), key=lambda each: each.state)]
     with suppress(FmlockError):
@@ -119,9 +132,10 @@ def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
 
 
 def _members(home: Home) -> list[_Member]:
+    """Every existing checkout of the project that `home` belongs to, or only `home` if no others can be listed."""
     files, path, tree = home.files, home.files.real_path(home.path), None
     with suppress(FmlockError):
-        files.info(os.path.join(path, ".git"))  # if we may not look, the checkout around it is not its own
+        files.info(os.path.join(path, ".git"))  # raises if unreadable, so that no outer checkout is mistaken for it
         tree = ProjectCheckout(home, checkout) if (checkout := Checkout.around(files, path)) else None
         every = tree.every() if tree and has_worktrees(home) else []
         if tree and (trees := [each for each in every if files.kind(each.home.path)]):
@@ -137,7 +151,7 @@ def _members(home: Home) -> list[_Member]:
 
 
 def _missing(tree: ProjectCheckout) -> Iterator[CheckoutRow]:
-    """The worktrees that git has on record in a folder that is gone, or closed to us."""
+    """A row for each worktree that git has on record but whose folder is gone or unreadable."""
     for checkout in placing.on_record(tree):
         place = CheckoutRow(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_GONE)
         try:
@@ -149,7 +163,11 @@ def _missing(tree: ProjectCheckout) -> Iterator[CheckoutRow]:
 
 
 def _place(member: _Member, caller: Caller) -> CheckoutRow:
-    """Never raises: trouble with one checkout hides no other, nor does trouble with its lock hide its work."""
+    """Build one checkout's row.
+
+    Errors go into its `problem` and are never raised, so trouble with one checkout hides no other, and trouble with its
+    lock does not hide its work.
+    """
     home = member.home
     place = CheckoutRow(home.path, home.state.root)
     try:
@@ -169,13 +187,14 @@ def _place(member: _Member, caller: Caller) -> CheckoutRow:
 
 
 def _readers(member: _Member) -> int:
-    """Not those that started here, and have a worktree."""
+    """Count the checkout's read-only sessions, except those that started here but have a worktree assigned."""
     apart = {(each.life.pid, each.session) for each in member.repository.assigned.values()}
     rows = (each for each in reports.sessions(member.home) if each.role == "reader")
     return sum(not (each.ended or each.outsider or apart & {(each.pid, ""), (each.pid, each.session)}) for each in rows)
 
 
 def _add_work(place: CheckoutRow, tree: ProjectCheckout, repository: _Repository) -> None:
+    """Fill in the row's branch, assignee, landing state, and uncommitted and unlanded changes."""
     checkout = tree.checkout
     place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.git.branch()
     if assignee := repository.assigned.get(tree.root):
@@ -205,8 +224,9 @@ def _add_work(place: CheckoutRow, tree: ProjectCheckout, repository: _Repository
 
 
 def _overlaps(places: list[CheckoutRow]) -> list[Overlap]:
+    """The files that more than one of these checkouts is changing."""
     changing = defaultdict(list)
-    # Two homes can share a folder, with their state apart.
+    # Two homes can share a folder, with separate state directories.
     for place in {each.path: each for each in places}.values():
         for file in {*place.unsaved, *place.unlanded_files}:
             changing[file].append(place.path)

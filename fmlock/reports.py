@@ -30,6 +30,8 @@ _WAITING = "Nothing: this session is queued, and gets the project in its turn. `
 
 @frozen(slots=False)
 class OwnerReport:
+    """Who holds the lock, and whether that session is working or idle."""
+
     pid: int
     liveness: Liveness
     harness: str = ""
@@ -46,6 +48,8 @@ class OwnerReport:
 
 @frozen(slots=False)
 class QueueRow:
+    """One session that is waiting for the project."""
+
     position: int
     harness: str
     session: str
@@ -56,6 +60,8 @@ class QueueRow:
 
 @frozen(slots=False)
 class Status:
+    """The result of `fmlock status`."""
+
     home: str
     state_dir: str
     state: LockState
@@ -70,13 +76,13 @@ class Status:
     hooks: dict[str, str] = Factory(dict)  # each hook's latest decision
     settings_problems: tuple[str, ...] = ()
     failed_hooks: tuple[str, ...] = ()
-    keeper: str = ""  # what it last did or could not do for this owner
+    keeper: str = ""  # what the keeper last did, or failed to do, for this owner
     handover: Handover = ON_REQUEST  # "idle" if this owner would lose the project unasked
     queue: list[QueueRow] = Factory(list)
 
 
 def status(home: Home, caller: Caller) -> Status:
-    """Never raises for a bad state directory: that is one of the states."""
+    """Report on the home's lock, queue and work. A bad state directory gives the state "unreadable", not an error."""
     try:
         decision = Lock(home).judge(caller)
         view = decision.view
@@ -107,21 +113,23 @@ def status(home: Home, caller: Caller) -> Status:
 
 
 def without_home(error: NoHome) -> Status:
+    """The status to show outside any project."""
     return Status(error.start, "", "no home", error.hint)
 
 
 def last_runs(home: Home) -> dict[str, hook_log.LastRun]:
+    """The latest logged run of each hook that has fired in this home."""
     return {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
 
 
 def keepers_word(home: Home, view: LockView) -> hook_log.LastRun | None:
-    """Unless it dates from an earlier owner."""
+    """The keeper's latest log entry. None if there is none from the current owner's tenure."""
     last = hook_log.read(home, KEEPER)
     return last if last and view.tenured and last.since >= view.tenured.since - 1 else None
 
 
 def lock_if_readable(home: Home) -> LockView:
-    """For a report on something else, to which an unreadable lock is nobody's."""
+    """Read the lock, treating an unreadable one as free. For reports whose subject is not the lock."""
     try:
         return read_lock(home)
     except StateError:
@@ -147,6 +155,7 @@ def _queue(home: Home, view: LockView, caller: Caller) -> list[QueueRow]:
 
 
 def _with_activity(home: Home, view: LockView) -> OwnerReport | None:
+    """The owner's report, with whether the owner is working or idle."""
     if (owner := _owner(home, view)) is None or (doing := idleness.of(home, view)) is None:
         return owner
     seconds = None if doing.seconds is None else round(doing.seconds, 1)
@@ -154,6 +163,7 @@ def _with_activity(home: Home, view: LockView) -> OwnerReport | None:
 
 
 def _owner(home: Home, view: LockView) -> OwnerReport | None:
+    """Describe the lock's owner from its binding, or from the process table if the lock records no tenure."""
     if not view.pid:
         return None
     binding = view.tenured
@@ -179,6 +189,7 @@ def _owner(home: Home, view: LockView) -> OwnerReport | None:
 
 
 def _next_step(decision: Decision) -> str:
+    """Advice on what the caller can do next about the lock."""
     if decision.is_delegate:
         return "Nothing: this agent acts for the owner, and may write."
     if decision.is_owner:
@@ -196,6 +207,8 @@ def _command(process: Process) -> str:
 
 @frozen(slots=False)
 class Ancestor:
+    """One process in the caller's ancestry. `why` explains why it was or was not chosen as the anchor."""
+
     pid: int
     name: str
     command: str
@@ -206,6 +219,8 @@ class Ancestor:
 
 @frozen(slots=False)
 class Identity:
+    """The result of `fmlock whoami`."""
+
     identified: bool
     harness: str
     session: str
@@ -219,6 +234,7 @@ class Identity:
 
 
 def identity(system: System, caller: Caller) -> Identity:
+    """Explain how the caller was identified, process by process."""
     ancestry: list[Ancestor] = []
     above_run = False
     for process in system.processes.ancestry(system.own_pid()):
@@ -258,6 +274,8 @@ def identity(system: System, caller: Caller) -> Identity:
 
 @frozen(slots=False)
 class SessionRow:
+    """One session in the result of `fmlock sessions`."""
+
     session: str
     harness: str
     pid: int
@@ -267,10 +285,11 @@ class SessionRow:
     terminal: str
     age_seconds: float
     role: Literal["owner", "visitor", "delegate", "reader"] = "reader"
-    outsider: bool = False  # it was started elsewhere, and has only reached in
+    outsider: bool = False  # it was started in another folder, and has only visited this home
 
 
 def sessions(home: Home) -> list[SessionRow]:
+    """List the sessions recorded in this home whose process is not known to be dead, each with its role."""
     view = lock_if_readable(home)
     owner, listed = view.binding if view.liveness != DEAD else None, []
     appointed = delegates.every(home, owner) if owner else []
@@ -278,7 +297,7 @@ def sessions(home: Home) -> list[SessionRow]:
         for session in host.live_sessions or [host.session]:
             owns = owner is not None and owner.life.is_same(host.host) and (not host.shared or owner.session == session)
             age = round(max(0.0, home.system.now() - host.since), 1)
-            # Of the owner the lock knows more: its keeper's word, and an id that only a prompt has recorded.
+            # For the owner, prefer the lock: it has liveness from the keeper, and any id that only a prompt recorded.
             liveness = view.liveness if owns else home.system.processes.liveness(host.host)
             later = host.later_session(owner)
             ended = not (host.live_sessions or later)
