@@ -193,7 +193,8 @@ def _next_step(decision: Decision) -> str:
     if decision.is_delegate:
         return "Nothing: this agent acts for the owner, and may write."
     if decision.is_owner:
-        return "Nothing: this session may write." + " `fmlock release` gives it up." * (not decision.caller.hidden)
+        how_to_release = "" if decision.caller.hidden else " `fmlock release` gives it up."
+        return f"Nothing: this session may write.{how_to_release}"
     if decision.view.liveness == DEAD and not decision.may_acquire:
         return "The next agent session that starts or is prompted here takes the project."
     if decision.view.kind == DAMAGED and not decision.may_acquire:

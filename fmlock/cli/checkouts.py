@@ -56,8 +56,9 @@ def voice_of(run: Invocation) -> Iterator[ProgressOutput]:
     is_live = sys.stderr.isatty() and run.is_person
 
     def echo(chunk: bytes) -> None:
-        with suppress(OSError):
-            click.echo(chunk, err=True, nl=False) if is_live else None
+        if is_live:
+            with suppress(OSError):
+                click.echo(chunk, err=True, nl=False)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as after Ctrl-C
     try:

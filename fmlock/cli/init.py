@@ -160,7 +160,10 @@ def _repair(invocation: Invocation, project: str, *, dry_run: bool) -> int:
     outcome = everywhere.repair(invocation.system, *_around(invocation, project), only_broken=False, dry_run=dry_run)
     outcome.findings += _fitness(dry_run=dry_run, mcp=False)
     failed = any(each.level == PROBLEM for each in outcome.findings)
-    last = "Nothing to change." * (not outcome.changed) if dry_run else "Every project runs this installation."
+    if dry_run:
+        last = "" if outcome.changed else "Nothing to change."
+    else:
+        last = "Every project runs this installation."
     report = InitReport(project, "all", [], dry_run, outcome.files, outcome.findings)
     invocation.show(report, _text(*_lines(outcome, "", [], dry_run=dry_run), "" if failed else last))
     return int(failed)
@@ -178,7 +181,7 @@ def uninstall_command(invocation: Invocation, dry_run: bool, force: bool) -> int
     here = _around(invocation, invocation.system.working_directory())
     outcome = everywhere.uninstall(invocation.system, *here, force=force, dry_run=dry_run)
     failed = any(each.level == PROBLEM for each in outcome.findings)
-    last = "No hook runs fmlock any more. Remove the program itself as you installed it." * (not dry_run)
+    last = "" if dry_run else "No hook runs fmlock any more. Remove the program itself as you installed it."
     last = "fmlock is not out of everything. Run this again afterwards." if failed else last
     report = InitReport("", "all", [], dry_run, outcome.files, outcome.findings)
     lines = _lines(outcome, "", [], dry_run=dry_run)

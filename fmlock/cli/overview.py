@@ -82,13 +82,13 @@ def _work(place: CheckoutRow, project: ProjectRow, user: str) -> str:
     main = project.worktrees[0]
     counts = [
         {"running": "landing", "waiting": "waiting to land"}.get(place.landing, ""),
-        f"mid-{place.operation}" * bool(place.operation),
-        f"{len(place.unsaved)} unsaved" * bool(place.unsaved),
-        f"{place.unlanded} to land" * bool(place.unlanded),
-        count(place.tasks_in_flight, "task") * bool(place.tasks_in_flight),
-        count(place.wakes_waiting, "wake") * bool(place.wakes_waiting),
-        count(place.readers, "reader") * bool(place.readers),
-        f"{len(place.queue)} queued" * bool(place.queue),
+        f"mid-{place.operation}" if place.operation else "",
+        f"{len(place.unsaved)} unsaved" if place.unsaved else "",
+        f"{place.unlanded} to land" if place.unlanded else "",
+        count(place.tasks_in_flight, "task") if place.tasks_in_flight else "",
+        count(place.wakes_waiting, "wake") if place.wakes_waiting else "",
+        count(place.readers, "reader") if place.readers else "",
+        f"{len(place.queue)} queued" if place.queue else "",
     ]
     parts = [each.replace(" ", _TIE) for each in counts if each]
     if place.unlanded and place.target != main.branch:

@@ -28,14 +28,12 @@ def render(status: reports.Status) -> str:
         who = "a command under `fmlock exec`" if owner.harness == EXEC else f"{owner.harness} session {owner.session}"
         who = f"{who.strip()}, " if owner.harness else ""
         age = "" if owner.age_seconds is None else duration(owner.age_seconds)
+        turns = "it passes to the next session that writes while the owner is idle"
         pairs += [
             ("owner", f"{who}pid {owner.pid}, {layout.tinted(owner.liveness)}"),
             ("activity", _activity(owner)),
-            (
-                "turns",
-                "it passes to the next session that writes while the owner is idle" * (status.handover == WHEN_IDLE),
-            ),
-            ("visiting", "until its turn and its tasks here have ended" * owner.visitor),
+            ("turns", turns if status.handover == WHEN_IDLE else ""),
+            ("visiting", "until its turn and its tasks here have ended" if owner.visitor else ""),
             ("command", owner.command),
             ("terminal", owner.terminal or "none"),
             ("age", age),

@@ -36,8 +36,10 @@ def line(home: Home, decision: Decision) -> str:
         parts = [f"read-only (pid {view.pid}, {doing.state if doing else view.liveness})"]
         parts += ["queued"] if ticket_of(home, decision.caller.life, decision.caller.session) else []
     for number, noun in (len(activity.unsettled_tasks(home)), "task"), (len(activity.wake_states(home, "")), "wake"):
-        parts += [f"{number} {noun}{'s' * (number > 1)}"] if number else []
-    return PREFIX + ", ".join([*parts, *["away"] * activity.is_away(home)])
+        parts += [f"{number} {noun}{'s' if number > 1 else ''}"] if number else []
+    if activity.is_away(home):
+        parts.append("away")
+    return PREFIX + ", ".join(parts)
 
 
 def run_statusline(places: dict[str, str], system: System, stdin: Input) -> int:

@@ -90,7 +90,7 @@ def render(listed: list[listing.Task], now: float) -> str:
     rows = [
         (
             one_line(task.name),
-            layout.tinted(task.state) + ", still running" * task.left_running,
+            layout.tinted(task.state) + (", still running" if task.left_running else ""),
             duration(now - task.started),
             one_line(task.command, 50),
             task.note,

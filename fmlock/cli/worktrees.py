@@ -60,7 +60,7 @@ def worktree_command(
         init = f"{here.fmlock} init {quoting.quote(here.main.home.path)} --agent {run.caller.harness}"
         made.warnings.append(f"If you are not allowed to work there, ask the user to run: {init}")
     step = _way_in(run, here, made)
-    lands = f", to land on {made.target}" * bool(made.target)
+    lands = f", to land on {made.target}" if made.target else ""
     state = "Found" if not made.created else "Made"
     lines = [f"{state} the worktree of {made.branch or 'a detached head'}{lands}:", made.path]
     included = [path for path in made.copied if path not in hooks]

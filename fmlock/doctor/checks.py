@@ -119,7 +119,9 @@ def work(home: Home, caller: Caller) -> Iterator[Finding]:
     # A result that has not been collected yet will become a wake, so count it as one.
     results = [task for task in unsettled if not (task.in_flight or task.told or task.verb == CANCELLED)]
     parts = [f"{count(len(running), 'task')} in flight", f"{count(len(waiting) + len(results), 'wake')} waiting"]
-    amount = ", ".join(parts + ["a network worker"] * network)
+    if network:
+        parts.append("a network worker")
+    amount = ", ".join(parts)
     auto_arm = watch_state.why_unwatched(home)
     unwatched = f"{amount}, and nobody is watching; {auto_arm}"
     if activity.is_away(home):
