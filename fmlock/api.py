@@ -119,11 +119,11 @@ class Project:
 
         The body holds the home's mutex: keep it short, and call nothing here from it but `current_session`.
         """
-        return _fenced(self._current(), _required(snapshot))
+        return _fenced(self._current(), _require_snapshot(snapshot))
 
     def release(self, snapshot: Snapshot) -> None:
         """End the snapshot's tenure, for the whole session. Raises Fenced if it is over already."""
-        Lock(self._current()).end_tenure(_required(snapshot), "released through the library")
+        Lock(self._current()).end_tenure(_require_snapshot(snapshot), "released through the library")
 
     def _caller(self, home: Home) -> Caller:
         return named_caller(home, find_host(home, self._meta))
@@ -135,7 +135,7 @@ def _fenced(home: Home, snapshot: Snapshot) -> Iterator[None]:
         yield
 
 
-def _required(snapshot: Snapshot) -> Snapshot:
+def _require_snapshot(snapshot: Snapshot) -> Snapshot:
     """Return `snapshot`, or raise TypeError if it is not a Snapshot."""
     if not isinstance(snapshot, Snapshot):
         raise TypeError(f"expected a Snapshot, not {type(snapshot).__name__}")

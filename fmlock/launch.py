@@ -42,7 +42,7 @@ def split_options(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
     return places, rest
 
 
-def _defers(arguments: list[str]) -> bool:
+def _may_defer_modules(arguments: list[str]) -> bool:
     """Whether this command line may load modules lazily."""
     return bool(arguments) and arguments[0] in _DEFERRING.split() and set(arguments).isdisjoint(_NOT_DEFERRING)
 
@@ -113,7 +113,7 @@ def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
 def dispatch(arguments: list[str], system: "System | None" = None) -> int:
     """Runs `fmlock ARGUMENTS` and returns its exit status. `system` replaces the real machine in the ordinary code."""
     if arguments[:1] and arguments[0] in _WORKERS:
-        prepare(defers=_defers(arguments))
+        prepare(defers=_may_defer_modules(arguments))
         status: int = __import__(_WORKERS[arguments[0]], fromlist=["main"]).main(arguments[1:])
         return status
     places, rest = split_options(arguments)
@@ -129,7 +129,7 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
         return print_variables(places, system, as_json="--json" in rest, undoable="--undoable" in rest)
     if rest in (["check"], ["acquire"], ["statusline"]):
         return _quick(rest[0], places, system)
-    prepare(defers=_defers(rest))
+    prepare(defers=_may_defer_modules(rest))
     from fmlock.cli.main import run_cli
 
     return run_cli(arguments, system)

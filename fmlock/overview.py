@@ -26,7 +26,7 @@ from fmlock.worktrees.progress import BranchProgress, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, landing_label
 
 _THREADS = 8  # the threads mostly wait for git
-_GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
+_FOLDER_GONE = "its folder is gone; run `git worktree repair PATH` if it has moved, or else `git worktree prune`"
 
 
 @frozen(slots=False)
@@ -124,9 +124,9 @@ def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
             members |= {system.files.real_path(each.home.state.root): each for each in _members(home)}
     found, missing = defaultdict(list), dict[str, list[CheckoutRow]]()
     with ThreadPoolExecutor(_THREADS) as pool:
-        looked = pool.map(lambda each: _place(each, caller), members.values())
-        for member, place in zip(members.values(), looked, strict=True):
-            found[member.project].append(place)
+        looked = pool.map(lambda each: _checkout_row(each, caller), members.values())
+        for member, row in zip(members.values(), looked, strict=True):
+            found[member.project].append(row)
             missing[member.project] = missing.get(member.project) or member.repository.missing
     return Overview([ProjectRow(path, found[path] + missing[path], _overlaps(found[path])) for path in sorted(found)])
 
@@ -141,7 +141,7 @@ def _members(home: Home) -> list[_Member]:
         if tree and (trees := [each for each in every if files.kind(each.home.path)]):
             shared = _Repository()
             with suppress(FmlockError):
-                shared.missing = list(_missing(tree))
+                shared.missing = list(_missing_worktrees(tree))
                 shared.landings = [each.command for each in tree.queue(LAND_LOCK).living()]
                 shared.assigned = {
                     each.root: found for each in trees if (found := assignees.living(each.home, each.checkout))
@@ -150,84 +150,84 @@ def _members(home: Home) -> list[_Member]:
     return [_Member(path, home, tree)]
 
 
-def _missing(tree: ProjectCheckout) -> Iterator[CheckoutRow]:
+def _missing_worktrees(tree: ProjectCheckout) -> Iterator[CheckoutRow]:
     """A row for each worktree that git has on record but whose folder is gone or unreadable."""
     for checkout in placing.on_record(tree):
-        place = CheckoutRow(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_GONE)
+        row = CheckoutRow(checkout.root, checkout=checkout.root, is_main=False, state="no home", problem=_FOLDER_GONE)
         try:
             if tree.files.info(os.path.join(checkout.root, ".git"), follow=True):
                 continue
         except FmlockError as error:
-            place.state, place.problem = "unreadable", error.fact
-        yield evolve(place, branch=placing.of_record(tree, checkout).git.branch())
+            row.state, row.problem = "unreadable", error.fact
+        yield evolve(row, branch=placing.of_record(tree, checkout).git.branch())
 
 
-def _place(member: _Member, caller: Caller) -> CheckoutRow:
+def _checkout_row(member: _Member, caller: Caller) -> CheckoutRow:
     """Build one checkout's row.
 
     Errors go into its `problem` and are never raised, so trouble with one checkout hides no other, and trouble with its
     lock does not hide its work.
     """
     home = member.home
-    place = CheckoutRow(home.path, home.state.root)
+    row = CheckoutRow(home.path, home.state.root)
     try:
         status = reports.status(home, caller)
-        place.state, place.mine, place.problem, place.queue = status.state, status.mine, status.problem, status.queue
-        place.owner = status.owner if status.owner and status.owner.liveness != DEAD else None
-        place.tasks_in_flight, place.wakes_waiting = status.tasks_in_flight, status.wakes_waiting
-        place.readers = _readers(member)
+        row.state, row.mine, row.problem, row.queue = status.state, status.mine, status.problem, status.queue
+        row.owner = status.owner if status.owner and status.owner.liveness != DEAD else None
+        row.tasks_in_flight, row.wakes_waiting = status.tasks_in_flight, status.wakes_waiting
+        row.readers = _count_readers(member)
     except FmlockError as error:
-        place.problem = place.problem or error.fact
+        row.problem = row.problem or error.fact
     try:
         if member.tree:
-            _add_work(place, member.tree, member.repository)
+            _add_work(row, member.tree, member.repository)
     except FmlockError as error:
-        place.problem = place.problem or error.fact
-    return place
+        row.problem = row.problem or error.fact
+    return row
 
 
-def _readers(member: _Member) -> int:
+def _count_readers(member: _Member) -> int:
     """Count the checkout's read-only sessions, except those that started here but have a worktree assigned."""
     apart = {(each.life.pid, each.session) for each in member.repository.assigned.values()}
     rows = (each for each in reports.sessions(member.home) if each.role == "reader")
     return sum(not (each.ended or each.outsider or apart & {(each.pid, ""), (each.pid, each.session)}) for each in rows)
 
 
-def _add_work(place: CheckoutRow, tree: ProjectCheckout, repository: _Repository) -> None:
+def _add_work(row: CheckoutRow, tree: ProjectCheckout, repository: _Repository) -> None:
     """Fill in the row's branch, assignee, landing state, and uncommitted and unlanded changes."""
     checkout = tree.checkout
-    place.checkout, place.is_main, place.branch = checkout.root, not checkout.is_linked, tree.git.branch()
+    row.checkout, row.is_main, row.branch = checkout.root, not checkout.is_linked, tree.git.branch()
     if assignee := repository.assigned.get(tree.root):
         stamps = filter(None, map(tree.files.info, (tree.state.assignee, tree.home.state.journal)))
         idle = tree.system.now() - max((each.modified for each in stamps), default=0.0)
-        place.assignee = Assigned(one_line(assignee.harness), assignee.life.pid, round(max(0.0, idle), 1))
-    place.operation = tree.git.operation(tree.files)
-    if place.operation == "rebase":  # which detaches the head until it ends
-        place.branch = tree.git.suspended_branch(tree.files)
-    if (command := landing_label(place.branch)) in repository.landings:
-        place.landing = "waiting" if repository.landings.index(command) else "running"
-    place.unsaved, place.target = tree.unsaved(), origins.target_of(tree, place.branch)
-    if not place.target:
+        row.assignee = Assigned(one_line(assignee.harness), assignee.life.pid, round(max(0.0, idle), 1))
+    row.operation = tree.git.operation(tree.files)
+    if row.operation == "rebase":  # which detaches the head until it ends
+        row.branch = tree.git.suspended_branch(tree.files)
+    if (command := landing_label(row.branch)) in repository.landings:
+        row.landing = "waiting" if repository.landings.index(command) else "running"
+    row.unsaved, row.target = tree.unsaved(), origins.target_of(tree, row.branch)
+    if not row.target:
         return
-    if not (tip := repository.tips.get(place.target) or tree.git.tip(place.target)):
-        place.problem = place.problem or f"its target, {place.target}, is gone; `fmlock land --onto` names another"
+    if not (tip := repository.tips.get(row.target) or tree.git.tip(row.target)):
+        row.problem = row.problem or f"its target, {row.target}, is gone; `fmlock land --onto` names another"
         return
-    if place.target not in repository.upstreams:
-        repository.tips[place.target], repository.upstreams[place.target] = tip, Upstream.of(tree, place.target)
-    if not (head := tree.git.commit(f"refs/heads/{place.branch}" if place.branch else "HEAD")):
+    if row.target not in repository.upstreams:
+        repository.tips[row.target], repository.upstreams[row.target] = tip, Upstream.of(tree, row.target)
+    if not (head := tree.git.commit(f"refs/heads/{row.branch}" if row.branch else "HEAD")):
         return
-    remainder = BranchProgress(tree, place.branch, head).overall(tip, repository.upstreams[place.target])
-    place.unlanded = len(remainder.commits)
+    remainder = BranchProgress(tree, row.branch, head).overall(tip, repository.upstreams[row.target])
+    row.unlanded = len(remainder.commits)
     if remainder.commits:
         span = f"{remainder.after or remainder.tip}...{head}"
-        place.unlanded_files = tree.git.rows("diff", "-z", "--name-only", "--no-renames", span, "--")
+        row.unlanded_files = tree.git.rows("diff", "-z", "--name-only", "--no-renames", span, "--")
 
 
-def _overlaps(places: list[CheckoutRow]) -> list[Overlap]:
+def _overlaps(rows: list[CheckoutRow]) -> list[Overlap]:
     """The files that more than one of these checkouts is changing."""
     changing = defaultdict(list)
     # Two homes can share a folder, with separate state directories.
-    for place in {each.path: each for each in places}.values():
-        for file in {*place.unsaved, *place.unlanded_files}:
-            changing[file].append(place.path)
+    for row in {each.path: each for each in rows}.values():
+        for file in {*row.unsaved, *row.unlanded_files}:
+            changing[file].append(row.path)
     return [Overlap(file, paths) for file, paths in sorted(changing.items()) if len(paths) > 1]

@@ -103,7 +103,7 @@ def status(home: Home, caller: Caller) -> Status:
             hooks={hook: str(last) for hook, last in latest.items()},
             settings_problems=home.settings.problems,
             failed_hooks=tuple(hook for hook, last in latest.items() if last.state == hook_log.FAILED),
-            keeper=str(keepers_word(home, view) or ""),
+            keeper=str(last_keeper_run(home, view) or ""),
             handover=WHEN_IDLE if takes_turns(home, view) else ON_REQUEST,
             queue=queue,
         )
@@ -122,7 +122,7 @@ def last_runs(home: Home) -> dict[str, hook_log.LastRun]:
     return {hook: last for hook in HOOKS if (last := hook_log.read(home, hook))}
 
 
-def keepers_word(home: Home, view: LockView) -> hook_log.LastRun | None:
+def last_keeper_run(home: Home, view: LockView) -> hook_log.LastRun | None:
     """The keeper's latest log entry. None if there is none from the current owner's tenure."""
     last = hook_log.read(home, KEEPER)
     return last if last and view.tenured and last.since >= view.tenured.since - 1 else None

@@ -20,7 +20,7 @@ from fmlock.worktrees.commands import ProgressOutput
 from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
-def here_of(run: Invocation) -> ProjectCheckout:
+def current_checkout(run: Invocation) -> ProjectCheckout:
     """The checkout that the command runs in, after repairing the worktrees of a project that has moved.
 
     A worktree is entered at its top, which may be above the project. The error then names the folder to run in.
@@ -48,7 +48,7 @@ def repair_worktrees(run: Invocation, folder: str, *, insist: bool = False) -> N
 
 
 @contextmanager
-def voice_of(run: Invocation) -> Iterator[ProgressOutput]:
+def progress_output(run: Invocation) -> Iterator[ProgressOutput]:
     """Yield the progress output for a long command, and treat SIGTERM as Ctrl-C.
 
     A person at a terminal sees a child command's output as it comes. Anyone else gets the end of it, if it fails.

@@ -129,7 +129,7 @@ def init_command(
         outcome = set_up.install(
             chosen, mcp=mcp, firstmate=firstmate, source=teams.checked(source), make=not by_accident
         )
-        outcome.findings += _fitness(dry_run=dry_run, mcp=any(site.mcp for site in plan.agents.values()))
+        outcome.findings += _installation_findings(dry_run=dry_run, mcp=any(site.mcp for site in plan.agents.values()))
         outcome.findings += survey.advice(system, plan.agents)
         outcome.add(everywhere.repair(system, only_broken=True, dry_run=dry_run))
         if not by_accident:
@@ -138,34 +138,36 @@ def init_command(
     edits = [edit for edit in plan.changes.edits if dry_run and FileChange(edit.path, edit.action) in outcome.files]
     answered = [each for each in outcome.findings if proposals and proposals.answers(each)]
     outcome.findings = [each for each in outcome.findings if each not in answered]
-    invocation.say(_text(*_lines(outcome, project, edits, dry_run=dry_run)))
+    invocation.say(_join_lines(*_outcome_lines(outcome, project, edits, dry_run=dry_run)))
     listed = proposals.listed if proposals else []
     accepted = bool(listed) and is_accepted(invocation, listed, project, yes=yes, dry_run=dry_run)
     outcome.add(more := proposals.accept() if proposals and accepted else SetUpOutcome([], answered))
     done = "All of that is set up. `fmlock init --uninstall` takes the permissions out again." if accepted else ""
-    invocation.say(_text(done, *_lines(evolve(more, files=[]), project, [], dry_run=False)))
+    invocation.say(_join_lines(done, *_outcome_lines(evolve(more, files=[]), project, [], dry_run=False)))
     scope, names = "user" if user else "team" if team else "project", tuple(each.name for each in plan.agents)
     report = InitReport(project, scope, list(names), dry_run, outcome.files, outcome.findings, listed, accepted)
     invocation.show(report, _last_line(invocation, report, plan, outcome, uninstall=uninstall))
     return 0
 
 
-def _fitness(*, dry_run: bool, mcp: bool) -> list[Finding]:
+def _installation_findings(*, dry_run: bool, mcp: bool) -> list[Finding]:
     """Findings about this installation of fmlock itself. Also compiles its bytecode, except in a dry run."""
     return ([] if dry_run else installation.compile_bytecode()) + installation.shortcomings(mcp=mcp)
 
 
 def _repair(invocation: Invocation, project: str, *, dry_run: bool) -> int:
     """Run `init --repair`, which points every project at this installation. Returns the exit status."""
-    outcome = everywhere.repair(invocation.system, *_around(invocation, project), only_broken=False, dry_run=dry_run)
-    outcome.findings += _fitness(dry_run=dry_run, mcp=False)
+    outcome = everywhere.repair(
+        invocation.system, *_current_folders(invocation, project), only_broken=False, dry_run=dry_run
+    )
+    outcome.findings += _installation_findings(dry_run=dry_run, mcp=False)
     failed = any(each.level == PROBLEM for each in outcome.findings)
     if dry_run:
         last = "" if outcome.changed else "Nothing to change."
     else:
         last = "Every project runs this installation."
     report = InitReport(project, "all", [], dry_run, outcome.files, outcome.findings)
-    invocation.show(report, _text(*_lines(outcome, "", [], dry_run=dry_run), "" if failed else last))
+    invocation.show(report, _join_lines(*_outcome_lines(outcome, "", [], dry_run=dry_run), "" if failed else last))
     return int(failed)
 
 
@@ -178,18 +180,18 @@ def uninstall_command(invocation: Invocation, dry_run: bool, force: bool) -> int
 
     Hooks that a team has committed stay, and do nothing for you. `fmlock init --uninstall` is for one project.
     """
-    here = _around(invocation, invocation.system.working_directory())
+    here = _current_folders(invocation, invocation.system.working_directory())
     outcome = everywhere.uninstall(invocation.system, *here, force=force, dry_run=dry_run)
     failed = any(each.level == PROBLEM for each in outcome.findings)
     last = "" if dry_run else "No hook runs fmlock any more. Remove the program itself as you installed it."
     last = "fmlock is not out of everything. Run this again afterwards." if failed else last
     report = InitReport("", "all", [], dry_run, outcome.files, outcome.findings)
-    lines = _lines(outcome, "", [], dry_run=dry_run)
-    invocation.show(report, _text(*lines, last if outcome.changed or failed else "Nothing to remove."))
+    lines = _outcome_lines(outcome, "", [], dry_run=dry_run)
+    invocation.show(report, _join_lines(*lines, last if outcome.changed or failed else "Nothing to remove."))
     return int(failed)
 
 
-def _around(invocation: Invocation, folder: str) -> list[str]:
+def _current_folders(invocation: Invocation, folder: str) -> list[str]:
     """`folder`, and the path of the current project if there is one. The index may list neither."""
     with suppress(FmlockError):
         return [folder, invocation.home.path]
@@ -208,18 +210,18 @@ def _project(invocation: Invocation, path: str | None) -> str:
     return real_path(named)
 
 
-def _text(*lines: str) -> str:
+def _join_lines(*lines: str) -> str:
     """Join the lines that are not empty."""
     return "\n".join(filter(None, lines))
 
 
-def _lines(outcome: SetUpOutcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
+def _outcome_lines(outcome: SetUpOutcome, project: str, edits: list[Edit], *, dry_run: bool) -> list[str]:
     """The text of an outcome: a table of changed files, diffs of `edits` other than programs, and the findings."""
     verbs = [f"would {each.action}" if dry_run else _DONE[each.action] for each in outcome.changed]
     names = [click.format_filename(each.path.removeprefix(os.path.join(project, ""))) for each in outcome.changed]
-    in_part = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in SCRIPTS)]
+    diffed = [edit for edit in edits if not (edit.is_program or os.path.basename(edit.path) in SCRIPTS)]
     findings = [f"{tinted(x.level)}: {x.subject}: {x.message}. {x.fix}".rstrip() for x in outcome.findings]
-    return [table(list(zip(verbs, names, strict=True))), *map(_difference, in_part), *findings]
+    return [table(list(zip(verbs, names, strict=True))), *map(_diff, diffed), *findings]
 
 
 def _last_line(
@@ -240,7 +242,7 @@ def _last_line(
     return f"fmlock {state} for {titles} in {where}. {step}; `{fmlock} status` shows the owner."
 
 
-def _difference(edit: Edit) -> str:
+def _diff(edit: Edit) -> str:
     """A unified diff of the edit. It has no context lines, which could show the user's secrets."""
     before, after = ((text or "").splitlines() for text in (edit.before, edit.after))
     return click.format_filename("\n".join(difflib.unified_diff(before, after, edit.path, edit.path, n=0, lineterm="")))

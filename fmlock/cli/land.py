@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from fmlock.cli.checkouts import here_of, voice_of
+from fmlock.cli.checkouts import current_checkout, progress_output
 from fmlock.cli.options import SECONDS, Invocation, common, examples
 from fmlock.core.text import count, listing
 from fmlock.landing import landing
@@ -28,8 +28,8 @@ def land_command(run: Invocation, name: str | None, onto: str | None, with_base:
 
     NAME is the worktree, if not the current one. Exits 0 only if its commits have landed.
     """
-    here = here_of(run)
-    with voice_of(run) as voice:
+    here = current_checkout(run)
+    with progress_output(run) as voice:
         tree = here if name is None else here.require(name)
         landed = landing.Landing(tree, run.caller, onto=onto, with_base=with_base, wait=wait, voice=voice).run()
     lines = [f"{landed.branch} has already landed on {landed.upstream or landed.target}."]

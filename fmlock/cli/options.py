@@ -138,7 +138,7 @@ class Seconds(click.FloatRange):
 SECONDS = Seconds(min=0)
 
 
-def _remember(context: click.Context, option: click.Parameter, value: str | bool | None) -> None:
+def _store_option(context: click.Context, option: click.Parameter, value: str | bool | None) -> None:
     """A click callback that stores `--json`, `--home` or `--state-dir` in the Invocation."""
     invocation = context.ensure_object(Invocation)
     if value is True:
@@ -149,7 +149,7 @@ def _remember(context: click.Context, option: click.Parameter, value: str | bool
         invocation.places[option.name] = value
 
 
-def _directories(context: click.Context, option: click.Parameter, start: str) -> Any:
+def _complete_directory(context: click.Context, option: click.Parameter, start: str) -> Any:
     """Shell completion for an option that takes a directory."""
     return click.Path(file_okay=False).shell_complete(context, option, start)
 
@@ -161,13 +161,18 @@ def place_options(command: F) -> F:
         ("--home", "The project (default: the nearest .fmlock/)."),
     ):
         option = click.option(
-            name, metavar="DIR", expose_value=False, callback=_remember, shell_complete=_directories, help=about
+            name,
+            metavar="DIR",
+            expose_value=False,
+            callback=_store_option,
+            shell_complete=_complete_directory,
+            help=about,
         )
         command = option(command)
     return command
 
 
-json_option = click.option("--json", is_flag=True, expose_value=False, callback=_remember, help="Print JSON.")
+json_option = click.option("--json", is_flag=True, expose_value=False, callback=_store_option, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 

@@ -48,11 +48,11 @@ def join(run: Invocation) -> Acquisition | None:
     lock.try_to_pass_on()
     if (decision := lock.judge(caller)).is_owner:
         return Acquisition(decision.view.pid, decision.snapshot, fresh=True)
-    _show_place(run, ticket)
+    _show_position(run, ticket)
     return None
 
 
-def _show_place(run: Invocation, ticket: Ticket) -> None:
+def _show_position(run: Invocation, ticket: Ticket) -> None:
     """Print the session's position in the queue, and how it will learn that its turn has come."""
     home, view = run.home, read_lock(run.home)
     names = [each.name for each in queue.waiting(home, view)]

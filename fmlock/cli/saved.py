@@ -22,7 +22,7 @@ def _saves(run: Invocation) -> Saves:
     return saves
 
 
-def _named(saves: Saves, name: str) -> Save:
+def _find_save(saves: Saves, name: str) -> Save:
     """The one save with this ref or id prefix.
 
     All checkouts are searched, so that the work of a deleted worktree can be restored.
@@ -73,7 +73,7 @@ def _list(run: Invocation, *, everywhere: bool) -> None:
 @common
 def show_command(run: Invocation, name: str) -> None:
     """List the files in a save."""
-    save = _named(saves := _saves(run), name)
+    save = _find_save(saves := _saves(run), name)
     files = {path: _CHANGES.get(letter, "changed") for path, letter in saves.contents(save).items()}
     lines = [f"{one_line(save.title)}, {layout.moment(save.at)}"]
     lines.append(layout.table([(change, one_line(path, 1000)) for path, change in files.items()]))
@@ -89,9 +89,9 @@ def show_command(run: Invocation, name: str) -> None:
 def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
     """Put a save's files back as they were. What they replace is saved first."""
     saves = _saves(run)
-    save = _named(saves, name)
+    save = _find_save(saves, name)
     run.require_owner_or_person()
-    wanted = _chosen(run, saves, save, paths)
+    wanted = _chosen_files(run, saves, save, paths)
     try:
         undo = restore(run.home, saves, save, list(wanted))
     except GitRefused as error:
@@ -104,7 +104,7 @@ def restore_command(run: Invocation, name: str, paths: tuple[str, ...]) -> None:
     run.show({"restored": list(wanted), "id": save.id, "previous": undo.id if undo else None}, text)
 
 
-def _chosen(run: Invocation, saves: Saves, save: Save, paths: tuple[str, ...]) -> dict[str, str]:
+def _chosen_files(run: Invocation, saves: Saves, save: Save, paths: tuple[str, ...]) -> dict[str, str]:
     """The save's files at or below `paths`, or all if none is given, each with git's letter for its change."""
     contents, root = saves.contents(save), saves.checkout.root
     chosen = {} if paths else contents

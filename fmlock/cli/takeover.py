@@ -28,7 +28,7 @@ from fmlock.tasks import watch_state
 reason_option = click.option("--reason", default="", help="Why; it goes into the journal, and the old owner is told.")
 
 
-def _look(home: Home) -> tuple[LockView | None, str]:
+def _lock_and_warning(home: Home) -> tuple[LockView | None, str]:
     """The lock (None if unreadable), and a warning of what displacing its owner means (empty with no live owner)."""
     try:
         view = read_lock(home)
@@ -55,7 +55,7 @@ def _work_left(home: Home) -> str:
     return f" Its {count(tasks, 'task')} and {count(wakes, 'wake')} pass to the next owner." if tasks or wakes else ""
 
 
-def _agree(run: Invocation, consequence: str, question: str, yes: bool) -> None:
+def _confirm_displacing(run: Invocation, consequence: str, question: str, yes: bool) -> None:
     """Print the consequence and ask for confirmation. Does nothing if `consequence` is empty."""
     if consequence:
         click.echo(consequence, err=True)
@@ -116,10 +116,10 @@ def takeover_command(run: Invocation, wanted: str | None, if_idle: bool, reason:
         )
     if successor.anchor is None:
         raise unidentified(successor)
-    view, consequence = _look(home)
+    view, consequence = _lock_and_warning(home)
     if view and view.tenured and decide(view, successor, Claim()).is_owner:
         return _show(run, Acquisition(view.pid, view.tenured.snapshot()), successor)
-    _agree(run, "" if if_idle else consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
+    _confirm_displacing(run, "" if if_idle else consequence, f"Give {home.path} to pid {successor.anchor.pid}?", yes)
     if run.system.processes.liveness(successor.life or successor.anchor) == DEAD:
         raise Misuse(f"pid {successor.anchor.pid} ended while you were being asked", "Nothing was changed.")
     lock, reason = Lock(home), one_line(reason, 400) or ("it was idle" if if_idle else "none given")
@@ -141,8 +141,8 @@ def release_command(run: Invocation, force: bool, reason: str, yes: bool) -> Non
     if not force:
         Lock(home).release(run.caller, one_line(reason, 400))
     else:
-        view, consequence = _look(home)
-        _agree(run, consequence, f"Free {home.path}?", yes)
+        view, consequence = _lock_and_warning(home)
+        _confirm_displacing(run, consequence, f"Free {home.path}?", yes)
         if view is None or view.kind != FREE:
             Lock(home).force_release(view, one_line(reason, 400) or "none given")
         elif home.files.kind(home.state.root):

@@ -22,7 +22,7 @@ name_option = click.option("--name", help="The task's name (default: from the co
 timeout_option = click.option("--timeout", type=SECONDS, help="End it, as failed, after this long.")
 
 
-def _started(run: Invocation, name: str) -> None:
+def _show_started(run: Invocation, name: str) -> None:
     """Say that the task has started, and how the caller will get its result."""
     # Hooks follow the session's project, not its `cd`. A session record in this home shows that they run here.
     if (decision := Lock(run.home).judge(run.caller)).is_delegate:
@@ -69,7 +69,7 @@ def run_command(
     job = launching.command_job(run.home, command, timeout, until)
     if foreground:
         return launching.run_in_foreground(run.home, run.caller, job, name=name)
-    _started(run, launching.start(run.home, run.caller, job, name=name))
+    _show_started(run, launching.start(run.home, run.caller, job, name=name))
     return 0
 
 
@@ -83,7 +83,7 @@ def watch_command(run: Invocation, pid: int | None, path: str | None, name: str 
     """Be woken by something that is already running."""
     launching.refuse_sandbox(run.caller)  # first, since no pid outside can be seen there
     job = launching.watch_job(run.home, pid=pid, path=path, timeout=timeout)
-    _started(run, launching.start(run.home, run.caller, job, name=name))
+    _show_started(run, launching.start(run.home, run.caller, job, name=name))
 
 
 def render(listed: list[listing.Task], now: float) -> str:

@@ -54,7 +54,7 @@ def _look(run: Invocation) -> WatchedStatus:
         return WatchedStatus(evolve(status, problem=error.fact))
 
 
-def _lists(scene: WatchedStatus, now: float) -> list[str]:
+def _tables(scene: WatchedStatus, now: float) -> list[str]:
     """The tables below the status: sessions, tasks, wakes and any named locks."""
     wakes = [
         (one_line(each.wake.id, 16), each.state, duration(now - each.wake.at), one_line(each.wake.headline))
@@ -69,11 +69,11 @@ def _lists(scene: WatchedStatus, now: float) -> list[str]:
     ]
 
 
-def _ageless(data: object) -> object:
+def _without_ages(data: object) -> object:
     """`data` without its `*_seconds` keys, so that time passing does not count as a change."""
     if isinstance(data, dict):
-        return {key: _ageless(value) for key, value in data.items() if not key.endswith("_seconds")}
-    return [_ageless(each) for each in data] if isinstance(data, list) else data
+        return {key: _without_ages(value) for key, value in data.items() if not key.endswith("_seconds")}
+    return [_without_ages(each) for each in data] if isinstance(data, list) else data
 
 
 def _draw(run: Invocation, text: str) -> None:
@@ -85,7 +85,7 @@ def _draw(run: Invocation, text: str) -> None:
     click.echo(_BEGIN_FRAME + "".join(line + _END_LINE for line in lines) + _END_FRAME, nl=False, color=True)
 
 
-def _reader_stays(run: Invocation, seconds: float) -> bool:
+def _sleep_while_pipe_open(run: Invocation, seconds: float) -> bool:
     """Sleep for `seconds`, but on Linux return False as soon as standard output's reader has gone.
 
     Otherwise only a write would reveal a closed pipe, and there may never be another write.
@@ -101,7 +101,7 @@ def _reader_stays(run: Invocation, seconds: float) -> bool:
 def of_project(run: Invocation, render: Callable[[reports.Status], str]) -> tuple[WatchedStatus, str]:
     """The data and the text of one refresh for the current project."""
     scene = _look(run)
-    return scene, "\n\n".join([render(scene.status), *_lists(scene, run.system.now())])
+    return scene, "\n\n".join([render(scene.status), *_tables(scene, run.system.now())])
 
 
 def watch(run: Invocation, look: Callable[[], tuple[object, str]], interval: float) -> None:
@@ -116,10 +116,10 @@ def watch(run: Invocation, look: Callable[[], tuple[object, str]], interval: flo
             (scene, text), now = look(), run.system.now()
             if redraws:
                 _draw(run, text)
-            elif last != (last := _ageless(codec.plain(scene))):
+            elif last != (last := _without_ages(codec.plain(scene))):
                 stamped = f"--- {layout.moment(now)}\n{text}\n"
                 click.echo(codec.dumps(scene) if run.as_json else click.unstyle(stamped))
-            if not _reader_stays(run, interval):
+            if not _sleep_while_pipe_open(run, interval):
                 return
     except KeyboardInterrupt:
         if redraws:

@@ -4,7 +4,7 @@ import click
 
 from fmlock.agents import by_name
 from fmlock.cli import layout
-from fmlock.cli.checkouts import here_of, voice_of
+from fmlock.cli.checkouts import current_checkout, progress_output
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core import codec
 from fmlock.core.text import one_line, some
@@ -44,7 +44,7 @@ def worktree_command(
         raise Misuse("--dry-run goes with --prune, and --from without it")
     if force and not (prune and name):
         raise Misuse("--force goes with --prune and the name of one worktree")
-    here = here_of(run)
+    here = current_checkout(run)
     if move and name:
         moved = relocating.move_out(here, run.caller, name)
         run.show({"path": moved.root}, f"The worktree {one_line(name)} is now in:\n{moved.root}")
@@ -52,14 +52,14 @@ def worktree_command(
     if prune:
         return _prune(run, here, name, dry_run=dry_run, force=force)
     hooks = survey.local_hook_files(run.system, here.main.home.path)
-    with voice_of(run) as voice:
+    with progress_output(run) as voice:
         made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
     if run.is_person and set(hooks) & set(made.copied) and not here.main.checkout.relative(made.path):
         made.warnings.append(f"Some agents skip hooks until you trust the folder: see `{here.fmlock} doctor` there.")
     if not run.is_person and granting.lacks_folder(here.main, by_name(run.caller.harness)):
         init = f"{here.fmlock} init {quoting.quote(here.main.home.path)} --agent {run.caller.harness}"
         made.warnings.append(f"If you are not allowed to work there, ask the user to run: {init}")
-    step = _way_in(run, here, made)
+    step = _how_to_enter(run, here, made)
     lands = f", to land on {made.target}" if made.target else ""
     state = "Found" if not made.created else "Made"
     lines = [f"{state} the worktree of {made.branch or 'a detached head'}{lands}:", made.path]
@@ -70,7 +70,7 @@ def worktree_command(
     return 0
 
 
-def _way_in(run: Invocation, here: ProjectCheckout, made: Worktree) -> str:
+def _how_to_enter(run: Invocation, here: ProjectCheckout, made: Worktree) -> str:
     """Advice on how to start working in the worktree and land from it, or that another session owns it."""
     if made.owner:
         return f"It is owned by {made.owner}. `{here.fmlock} worktree NAME` with another name makes a new one."
@@ -93,14 +93,14 @@ def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run:
         )
     if not dry_run:
         here.require_writable(run.caller, [here.checkout.common_dir], "worktree", "--prune", *filter(None, [name]))
-    with voice_of(run) as voice:
+    with progress_output(run) as voice:
         results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force, voice=voice)
     done = "would remove" if dry_run else "removed"
     rows = [
         (
             done if each.removed else "kept",
             one_line(each.branch or each.path),
-            one_line(each.reason or _given_up(each), 1000),
+            one_line(each.reason or _deleted_files(each), 1000),
         )
         for each in results
     ]
@@ -108,6 +108,6 @@ def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run:
     return 1 if name and not results[0].removed else 0
 
 
-def _given_up(pruned: pruning.Pruned) -> str:
+def _deleted_files(pruned: pruning.Pruned) -> str:
     """A phrase that names the files deleted with a pruned worktree. Empty if there are none."""
     return f"and with it: {some(pruned.files)}" if pruned.files else ""

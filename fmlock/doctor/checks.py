@@ -26,7 +26,7 @@ from fmlock.tasks.status_lines import CANCELLED
 _RESTART = "Start or restart your agent in this folder, and accept its question about trusting the folder or its hooks."
 
 
-def _aged(home: Home, last: hook_log.LastRun) -> str:
+def _with_age(home: Home, last: hook_log.LastRun) -> str:
     """A log entry as text, with how long ago it was written."""
     return f"{last} ({duration(home.system.now() - last.since)} ago)"
 
@@ -42,7 +42,7 @@ def firing(home: Home, caller: Caller) -> Iterator[Finding]:
     for hook, last in seen.items():
         if last.state == hook_log.FAILED:
             fix = "Remove that cause; `fmlock init` repairs a bad registration. This clears when the hook next runs."
-            yield Finding(PROBLEM, "hooks", f"the {hook} hook {_aged(home, last)}", fix)
+            yield Finding(PROBLEM, "hooks", f"the {hook} hook {_with_age(home, last)}", fix)
     if not seen:
         # Before any agent has run here, there was nothing to see.
         though = f", though {caller.harness} is running" if caller.harness else ""
@@ -105,7 +105,7 @@ def keeper(home: Home, caller: Caller) -> Iterator[Finding]:
     if running_keeper(home, view.tenured.snapshot()):
         fact = "it was started before fmlock was upgraded"
     else:
-        why = f": {_aged(home, last)}" if (last := reports.keepers_word(home, view)) else ""
+        why = f": {_with_age(home, last)}" if (last := reports.last_keeper_run(home, view)) else ""
         fact = f"not running, so `notify` is off and other containers cannot tell whether the owner lives{why}"
     yield Finding(WARNING, "keeper", fact, "The owner's next prompt or tool call starts it again.")
 
@@ -149,13 +149,13 @@ def notify(home: Home, caller: Caller) -> Iterator[Finding]:
     if not (last and home.settings.notify):
         return
     if last.state == hook_log.OK:
-        yield Finding(OK, "notify", _aged(home, last))
+        yield Finding(OK, "notify", _with_age(home, last))
         return
     # The log entry stays until the next alarm, so an edit or an approval since then may have fixed its cause.
     edited = home.files.info(home.settings_file, follow=True)
     current = last.state == hook_log.FAILED and not (edited and edited.modified > last.since)
     fix = f"Try the `notify` command of {home.settings_file} by hand, and approve any change with `fmlock trust`."
-    yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_aged(home, last)}", fix)
+    yield Finding(PROBLEM if current else WARNING, "notify", f"the last alarm: {_with_age(home, last)}", fix)
 
 
 def named_locks(home: Home, caller: Caller) -> Iterator[Finding]:

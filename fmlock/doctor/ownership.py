@@ -13,7 +13,7 @@ from fmlock.exec.tickets import shared_state
 from fmlock.home import FOLDER, Home
 from fmlock.system.user_folders import user_state_folder
 
-_NAMED = 5
+_MAX_LISTED = 5
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
@@ -27,12 +27,12 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
         folders.append(user_state_folder(home.system.environ))
     for folder in (each for each in folders if not any(each.startswith(other + os.sep) for other in folders)):
         if os.path.isdir(os.path.dirname(folder)):
-            yield from _in_the_way(
+            yield from _foreign_files(
                 folder, os.stat(os.path.dirname(folder)).st_uid if os.geteuid() == 0 else os.geteuid()
             )
 
 
-def _in_the_way(folder: str, user: int) -> Iterator[Finding]:
+def _foreign_files(folder: str, user: int) -> Iterator[Finding]:
     """Report the files in `folder` that the uid `user` neither owns nor can write, other than .toml files."""
     if sys.platform == "win32":
         return
@@ -44,6 +44,6 @@ def _in_the_way(folder: str, user: int) -> Iterator[Finding]:
             shared = found.st_mode & 0o022 if os.geteuid() == 0 else os.access(path, os.W_OK)
             foreign += [path] if user and found.st_uid != user and not shared and not path.endswith(".toml") else []
     if foreign:
-        more = f" and {len(foreign) - _NAMED} more" if foreign[_NAMED:] else ""
-        message = f"another user owns {', '.join(foreign[:_NAMED])}{more}, which fmlock must be able to write"
+        more = f" and {len(foreign) - _MAX_LISTED} more" if foreign[_MAX_LISTED:] else ""
+        message = f"another user owns {', '.join(foreign[:_MAX_LISTED])}{more}, which fmlock must be able to write"
         yield Finding(PROBLEM, "storage", message, f"Run `sudo chown -R {user} {shlex.quote(folder)}`.")

@@ -14,7 +14,7 @@ _NEEDED = re.compile(
     r"|config/(master\.key|database\.yml|credentials/(development|test)\.key))$"
 )
 # Secrets of a deployment, and copies that nothing reads.
-_NOT_FOR_WORK = re.compile(
+_NOT_FOR_DEVELOPMENT = re.compile(
     r"(?i)[._-](prod\w*|prd|live|stag(e|ing)|stg|preprod|preview|uat|release|deploy\w*|keys|vault"
     r"|bak|backup|old|orig|save|sw[a-p]|example|sample|template)\b|~$"
 )
@@ -37,7 +37,7 @@ def patterns(folder: str, git: Git) -> list[str]:
 
 def _is_needed(root: str, path: str) -> bool:
     """Whether the ignored file is local configuration for development, and outside any dependency folder."""
-    if not _NEEDED.search(path) or _NOT_FOR_WORK.search(os.path.basename(path)) or not path.isprintable():
+    if not _NEEDED.search(path) or _NOT_FOR_DEVELOPMENT.search(os.path.basename(path)) or not path.isprintable():
         return False
     parts = path.split("/")
     above = (os.path.join(root, *parts[:number]) for number in range(1, len(parts)))

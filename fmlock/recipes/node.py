@@ -23,7 +23,7 @@ WATCHES = re.compile(
 # These need browsers and a running application, which no set-up provides.
 _END_TO_END = re.compile(r"\b(playwright test|cypress (run|open))\b")
 # The options that make each test runner exit after one run, whatever came before on its command line.
-_ONCE = {
+_RUN_ONCE_OPTIONS = {
     r"\b(jest|(react-scripts|craco) test)\b": "--watch=false --watchAll=false",
     r"\bvitest\b": "--run",
     r"\bng test\b": "--watch=false",
@@ -41,21 +41,25 @@ def steps(folder: Folder) -> Steps:
     top.use(_MANIFEST)
     folder.use(_MANIFEST)
     install = workspaces.install(top, tool)
-    if install == YARN_BERRY.locked and _declared(top)[0] != tool.name and "yarnPath" not in top.text(".yarnrc.yml"):
+    if (
+        install == YARN_BERRY.locked
+        and _declared_manager(top)[0] != tool.name
+        and "yarnPath" not in top.text(".yarnrc.yml")
+    ):
         install += " --frozen-lockfile"  # version 1 may run instead, and would rewrite the file in its own format
     setup = shell.within(folder, top, [launcher + install])
     # Vitest and react-scripts watch unless they find this variable.
     start = shell.with_flag("CI", launcher)
-    if own := _test(folder, tool):
+    if own := _test_command(folder, tool):
         return Steps((setup,), (start + own,))
     members = [each for each in workspaces.members(folder, NODE) if _scripts(each).keys() & _SCRIPTS]
-    tests = [(each, _test(each, tool)) for each in members]
+    tests = [(each, _test_command(each, tool)) for each in members]
     if tool.test_all and {test for _, test in tests} == {f"{tool.run} test"}:
         return Steps((setup,), (start + tool.test_all,))
     return Steps((setup,), tuple(shell.within(folder, each, [start + test]) for each, test in tests if test))
 
 
-def _declared(top: Folder) -> tuple[str, str]:
+def _declared_manager(top: Folder) -> tuple[str, str]:
     """The package manager that the manifest names, and its version."""
     manifest = table(top.data(_MANIFEST))
     engine = table(manifest, "devEngines", "packageManager")
@@ -66,8 +70,8 @@ def _declared(top: Folder) -> tuple[str, str]:
 
 def _tool(top: Folder) -> Tool:
     """The package manager: the one that the manifest names, else by lock file, else by settings file, else npm."""
-    name, version = _declared(top)
-    tool = next((each for each in NODE.tools if each.name == name), None) or workspaces.locker(top, NODE)
+    name, version = _declared_manager(top)
+    tool = next((each for each in NODE.tools if each.name == name), None) or workspaces.tool_by_lock_file(top, NODE)
     if tool is None:
         signs = {"pnpm-workspace.yaml": PNPM, ".yarnrc.yml": YARN, "bunfig.toml": BUN}
         tool = next((each for sign, each in signs.items() if top.has(sign)), NPM)
@@ -82,7 +86,7 @@ def _tool(top: Folder) -> Tool:
 def _needs_corepack(top: Folder, tool: Tool) -> bool:
     """Is Node's own launcher the only way to the package manager that the manifest names?"""
     path = top.sources.git.environ.get("PATH", os.defpath)
-    if tool in (NPM, BUN) or _declared(top)[0] != tool.name or not shutil.which("corepack", path=path):
+    if tool in (NPM, BUN) or _declared_manager(top)[0] != tool.name or not shutil.which("corepack", path=path):
         return False
     # The `yarn` that npm installs is version 1, which hands over only to a release that the project tracks.
     return not shutil.which(tool.name, path=path) or (tool is YARN_BERRY and "yarnPath" not in top.text(".yarnrc.yml"))
@@ -92,7 +96,7 @@ def _scripts(folder: Folder) -> dict[str, str]:
     return {name: text for name, text in table(folder.data(_MANIFEST), "scripts").items() if isinstance(text, str)}
 
 
-def _reach(scripts: dict[str, str], name: str) -> list[str]:
+def _script_texts(scripts: dict[str, str], name: str) -> list[str]:
     """The text of a script, then of every script that it runs, including pre- and post- scripts."""
     names = [name]
     for each in names:  # the list grows as the loop runs
@@ -102,10 +106,10 @@ def _reach(scripts: dict[str, str], name: str) -> list[str]:
     return [scripts[each] for each in names]
 
 
-def _test(folder: Folder, tool: Tool) -> str:
+def _test_command(folder: Folder, tool: Tool) -> str:
     """A command that runs the package's tests once. Empty if there is none."""
     scripts, has_tests = _scripts(folder), bool(folder.matching(_TEST_FILE))
-    usable = {name: _reach(scripts, name) for name in _SCRIPTS if _PLACEHOLDER.sub("", scripts.get(name, ""))}
+    usable = {name: _script_texts(scripts, name) for name in _SCRIPTS if _PLACEHOLDER.sub("", scripts.get(name, ""))}
     usable = {name: texts for name, texts in usable.items() if not any(map(_END_TO_END.search, texts))}
     if not has_tests:
         usable = {name: texts for name, texts in usable.items() if not any(map(_NEEDS_TESTS.search, texts))}
@@ -115,7 +119,7 @@ def _test(folder: Folder, tool: Tool) -> str:
     for name, (own, *called) in usable.items():
         # Arguments reach only the script's last command.
         *before, last = re.split(r"[&|;]+", own)
-        options = next((options for runner, options in _ONCE.items() if re.search(runner, last)), "")
+        options = next((options for runner, options in _RUN_ONCE_OPTIONS.items() if re.search(runner, last)), "")
         if options and "nodemon" not in last and not any(map(WATCHES.search, [*before, *called])):
             return f"{tool.run} {name} -- {options}" if tool is NPM else f"{tool.run} {name} {options}"
     return "bun test" if tool is BUN and not usable and folder.matching(r"[._](test|spec)\.[jt]sx?$") else ""

@@ -15,7 +15,7 @@ from fmlock.recipes.tools import PIP, PIPENV, POETRY, PYTHON, UV, Steps, Tool
 
 _MANIFEST = "pyproject.toml"
 # Names of the extras and dependency groups that development needs.
-_FOR_WORK = re.compile(r"(?i)(unit[-_]?)?test(s|ing)?|dev(el(op(ment)?)?)?")
+_DEVELOPMENT_NAME = re.compile(r"(?i)(unit[-_]?)?test(s|ing)?|dev(el(op(ment)?)?)?")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
 _PYTEST = re.compile(r"(?im)^[^#\n]*\bpytest\b")  # also matches plugins, which install pytest too
 _REQUIREMENTS = re.compile(
@@ -45,10 +45,10 @@ def steps(folder: Folder) -> Steps:
     if tool is POETRY and not _has_poetry_package(folder):
         options.append("--no-root")
     setup, checks = [" ".join([workspaces.install(top, tool), *options])], []
-    for each in _tested_apart(folder, members):
+    for each in _test_folders(folder, members):
         if test := _test(each, installed):
             checks.append(shell.within(folder, each, [f"{tool.run} python {test}"]))
-        if missing := _missing(each, test, installed):
+        if missing := _missing_test_tools(each, test, installed):
             setup.append(" ".join([_UV_PIP if tool is UV else f"{tool.run} pip install", *missing]))
     return Steps(tuple(setup), tuple(checks))
 
@@ -58,7 +58,7 @@ def _options(folders: list[Folder], tool: Tool) -> tuple[list[str], list[str]]:
     manifests = [table(each.data(_MANIFEST)) for each in folders]
     extras = _merged(map(_extras, manifests))
     groups = _merged(_groups(each, tool) for each in manifests)
-    always = _installed_anyway(manifests[0], tool, groups)
+    always = _default_groups(manifests[0], tool, groups)
     installed = [*map(_dependencies, manifests), *(groups[name] for name in always)]
     if any(table(each, "tool", "uv").get("conflicts") for each in manifests):  # uv refuses conflicting extras or groups
         if any(map(_PYTEST.search, installed)):
@@ -66,7 +66,7 @@ def _options(folders: list[Folder], tool: Tool) -> tuple[list[str], list[str]]:
         extras, groups = (
             {name: text for name, text in each.items() if _PYTEST.search(text)} for each in (extras, groups)
         )
-    chosen_extras, chosen_groups = _choose(extras, groups, installed)
+    chosen_extras, chosen_groups = _choose_extras_and_groups(extras, groups, installed)
     options = [f"{tool.extra} {name}" for name in chosen_extras]
     options += [f"{tool.group} {name}" for name in chosen_groups if name not in always]
     return options, [*installed, *(extras[name] for name in chosen_extras), *(groups[name] for name in chosen_groups)]
@@ -80,7 +80,7 @@ def _merged(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
     return found
 
 
-def _tested_apart(folder: Folder, members: list[Folder]) -> list[Folder]:
+def _test_folders(folder: Folder, members: list[Folder]) -> list[Folder]:
     """The folders to run tests in: each workspace member, unless `folder` has tests or pytest settings itself.
 
     Members each have their own settings, and a package called `tests`, which one run cannot import twice.
@@ -122,7 +122,7 @@ def _shows_uv(top: Folder) -> bool:
 def _tool(top: Folder) -> Tool:
     """The package manager: by tracked lock file, else by manifest, else pip."""
     manifest = table(top.data(_MANIFEST))
-    if (tool := workspaces.locker(top, PYTHON)) and top.has("Pipfile" if tool is PIPENV else _MANIFEST):
+    if (tool := workspaces.tool_by_lock_file(top, PYTHON)) and top.has("Pipfile" if tool is PIPENV else _MANIFEST):
         return tool
     # `uv sync` writes a lock file, which would be uncommitted work in each worktree unless git ignores it.
     if _shows_uv(top) and "project" in manifest and top.ignores("uv.lock"):
@@ -143,7 +143,7 @@ def _with_pip(folder: Folder, install: str) -> Steps:
     installed.append(_ini(folder, "setup.cfg", "options").get("install_requires", ""))
     extras = _extras(manifest) | _setuptools_extras(folder)
     groups = _groups(manifest, PIP)
-    chosen_extras, chosen_groups = _choose(extras, groups, installed)
+    chosen_extras, chosen_groups = _choose_extras_and_groups(extras, groups, installed)
     installed += [*(extras[name] for name in chosen_extras), *(groups[name] for name in chosen_groups)]
     words = [f"{PIP.group} {name}" for name in chosen_groups]
     if is_package:
@@ -153,7 +153,7 @@ def _with_pip(folder: Folder, install: str) -> Steps:
         listed += [each for name in chosen_extras for each in extras[name].split("\n")]
         words += [shell.quote(each) for each in listed if _NAME.match(each) and each.isprintable()]
     test = _test(folder, installed)
-    words += _missing(folder, test, installed)
+    words += _missing_test_tools(folder, test, installed)
     # A file with hashes makes pip demand them of everything else on its command line.
     hashed = [name for name in files if "--hash" in _requirements(folder, name)]
     words = [*(f"-r {name}" for name in files if name not in hashed), *words]
@@ -190,8 +190,8 @@ def _has_poetry_package(folder: Folder) -> bool:
     """Whether Poetry can find the project's own package, or is told that there is none. Otherwise it fails."""
     manifest = table(folder.data(_MANIFEST))
     settings, name = table(manifest, "tool", "poetry"), re.escape(_module_name(manifest))
-    is_told = "packages" in settings or settings.get("package-mode") is False
-    return is_told or any(map(re.compile(rf"(?i)(src/)?{name}(/|\.py$)").match, folder.files))
+    is_configured = "packages" in settings or settings.get("package-mode") is False
+    return is_configured or any(map(re.compile(rf"(?i)(src/)?{name}(/|\.py$)").match, folder.files))
 
 
 def _dependencies(manifest: Mapping[str, object]) -> str:
@@ -226,7 +226,7 @@ def _groups(manifest: Mapping[str, object], tool: Tool) -> dict[str, str]:
     return found
 
 
-def _installed_anyway(manifest: Mapping[str, object], tool: Tool, groups: Mapping[str, str]) -> list[str]:
+def _default_groups(manifest: Mapping[str, object], tool: Tool, groups: Mapping[str, str]) -> list[str]:
     """The groups that the tool installs by default."""
     if tool is POETRY:
         return [name for name in groups if not table(manifest, "tool", "poetry", "group", name).get("optional")]
@@ -234,10 +234,12 @@ def _installed_anyway(manifest: Mapping[str, object], tool: Tool, groups: Mappin
     return [name for name in groups if default == "all" or name in strings(default)]
 
 
-def _choose(extras: Mapping[str, str], groups: Mapping[str, str], installed: list[str]) -> tuple[list[str], list[str]]:
+def _choose_extras_and_groups(
+    extras: Mapping[str, str], groups: Mapping[str, str], installed: list[str]
+) -> tuple[list[str], list[str]]:
     """Choose the extras and the groups that development needs: by name, and the first with pytest if it is lacking."""
     kinds = [{name: text for name, text in each.items() if _NAME.fullmatch(name)} for each in (extras, groups)]
-    chosen = [list(filter(_FOR_WORK.fullmatch, each)) for each in kinds]
+    chosen = [list(filter(_DEVELOPMENT_NAME.fullmatch, each)) for each in kinds]
     texts = [*installed, *(each[name] for each, names in zip(kinds, chosen, strict=True) for name in names)]
     if not any(map(_PYTEST.search, texts)):
         for each, names in zip(kinds, chosen, strict=True):
@@ -317,7 +319,7 @@ def _unittest(folder: Folder, paths: list[str]) -> str:
     return f"-m unittest discover -s {shell.quoted_path(start)}" if start else "-m unittest"
 
 
-def _missing(folder: Folder, test: str, installed: list[str]) -> list[str]:
+def _missing_test_tools(folder: Folder, test: str, installed: list[str]) -> list[str]:
     """Pip's arguments for the test tools of a project that names them only to tox, or nowhere."""
     if not test.startswith("-m pytest") or any(map(_PYTEST.search, installed)):
         return []

@@ -12,7 +12,7 @@ from fmlock.system import quoting
 _MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"}
 _ON_INSTALL = ("install", "prepare")
-_TEXT_BYTES, _PARTS = 1 << 20, 200
+_TEXT_BYTES, _MAX_PARTS = 1 << 20, 200
 
 
 def line_of(argv: Sequence[str]) -> str:
@@ -42,7 +42,7 @@ class CalledScripts:
         parts = [line_of(argv)]
         for part in parts:  # the list grows as the loop runs
             calls = (each for command in re.split(r"[\n;|&]+", part) for each in self._called_by(command))
-            parts += [each for each in dict.fromkeys(calls) if each not in parts][: _PARTS - len(parts)]
+            parts += [each for each in dict.fromkeys(calls) if each not in parts][: _MAX_PARTS - len(parts)]
         self.text = "\n".join(parts)
 
     def _read(self, name: str) -> str:

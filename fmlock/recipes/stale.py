@@ -31,18 +31,18 @@ def advice(home: Home, git: Git, changed: Iterable[str]) -> str:
     home, command = home.afresh(), ""  # the landing may have changed the settings too
     if home.settings.worktree_setup and trust.is_approved(home):
         command = line_of(home.settings.worktree_setup).strip()
-        if not _fits(command):
+        if not _can_show_whole(command):
             return f"{fact} Run the `[worktree] setup` of {one_line(home.settings_file, 300)} there."
     else:
         with suppress(GitRefused):
             command = proposing.set_up_after(manifests, home.path, git)
-    if command and _fits(command):
+    if command and _can_show_whole(command):
         return f"{fact} Run there: {command}"
     if any(os.path.lexists(os.path.join(git.checkout.root, path)) for path in manifests):
         return f"{fact} Install them again."
     return ""
 
 
-def _fits(command: str) -> bool:
+def _can_show_whole(command: str) -> bool:
     """Whether the command can be shown as it is. Shortening it or joining its lines would change what it does."""
     return command.isprintable() and len(command) <= _COMMAND_CHARACTERS

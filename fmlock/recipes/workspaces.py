@@ -52,7 +52,7 @@ def top_of(folder: Folder, ecosystem: Ecosystem) -> Folder:
     return folder
 
 
-def locker(top: Folder, ecosystem: Ecosystem) -> Tool | None:
+def tool_by_lock_file(top: Folder, ecosystem: Ecosystem) -> Tool | None:
     """The package manager whose lock file is tracked. If there are several, the one committed last wins."""
     found = {name: tool for tool in ecosystem.tools for name in tool.locks if top.has(name)}
     return found[top.latest(list(found))] if found else None

@@ -75,16 +75,16 @@ def load(home: Home, pid: int) -> HostBinding | None:
     return binding
 
 
-def _usable(home: Home, pid: int, *passed_over: type[Exception]) -> HostBinding | None:
+def _load_or_none(home: Home, pid: int, *ignored: type[Exception]) -> HostBinding | None:
     """Like `load`, but None for a corrupt record, or on any of the exceptions given."""
-    with suppress(ValueError, *passed_over):
+    with suppress(ValueError, *ignored):
         return load(home, pid)
     return None
 
 
 def read(home: Home, host: ProcessRef) -> HostBinding | None:
     """This process's record, or None if it is missing or corrupt. To attribute a write, use `resolution`."""
-    binding = _usable(home, host.pid)
+    binding = _load_or_none(home, host.pid)
     return binding if binding and binding.host.is_same(host) else None
 
 
@@ -114,9 +114,9 @@ def publish(home: Home, caller: Caller, source: str) -> None:
             source=source,
             since=home.system.now(),
             shared=caller.shared,
-            siblings=_others(old.live_sessions, caller.session) if old and caller.shared else "",
+            siblings=_other_ids(old.live_sessions, caller.session) if old and caller.shared else "",
             terminal=caller.process.terminal if caller.process else "",
-            earlier=_others(earlier, caller.session),
+            earlier=_other_ids(earlier, caller.session),
         )
         home.files.make_directory(home.state.hosts, parents=False)
         _write(held, binding)
@@ -126,7 +126,7 @@ def publish(home: Home, caller: Caller, source: str) -> None:
         _prune(held, (pids[first:] + pids[:first])[:PRUNED_PER_START])
 
 
-def _others(ids: list[str], session: str) -> str:
+def _other_ids(ids: list[str], session: str) -> str:
     """The distinct ids other than `session`, up to `_MAX_IDS`, joined with spaces."""
     return " ".join([each for each in dict.fromkeys(ids) if each and each != session][:_MAX_IDS])
 
@@ -144,8 +144,8 @@ def mark_ended(home: Home, caller: Caller) -> None:
             _write(held, evolve(binding, ended=True))
         else:
             # Another session ended: leave the present one live, and never take the ended id for its continuation.
-            siblings = _others(binding.siblings.split(), caller.session)
-            earlier = _others([caller.session, *binding.earlier.split()], binding.session)
+            siblings = _other_ids(binding.siblings.split(), caller.session)
+            earlier = _other_ids([caller.session, *binding.earlier.split()], binding.session)
             _write(held, evolve(binding, siblings=siblings, earlier=earlier))
 
 
@@ -157,7 +157,7 @@ def recorded_pids(home: Home) -> list[int]:
 
 def every(home: Home) -> list[HostBinding]:
     """The readable bindings whose host is not known to be dead, oldest first. One bad record hides no other."""
-    found = (_usable(home, pid, StateError) for pid in ([] if home.is_copy else recorded_pids(home)))
+    found = (_load_or_none(home, pid, StateError) for pid in ([] if home.is_copy else recorded_pids(home)))
     living = [each for each in found if each and home.system.processes.liveness(each.host) != DEAD]
     return sorted(living, key=lambda each: each.since)
 
@@ -168,14 +168,14 @@ def corrupt_pids(home: Home) -> list[int]:
         pid
         for pid in recorded_pids(home)
         if home.files.info(home.state.host(pid))
-        and _usable(home, pid, StateError) is None
+        and _load_or_none(home, pid, StateError) is None
         and home.system.processes.probe(pid)[0] != DEAD
     ]
 
 
 def _is_dead(home: Home, pid: int) -> bool:
     try:
-        binding, processes = _usable(home, pid), home.system.processes
+        binding, processes = _load_or_none(home, pid), home.system.processes
     except StateError:
         return False  # it may be a live host's, in another PID namespace
     return (processes.liveness(binding.host) if binding else processes.probe(pid)[0]) == DEAD

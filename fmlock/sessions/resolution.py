@@ -27,7 +27,7 @@ Lack = Literal["corrupt", "foreign-project", "ended", "unknown", "shared", "unbo
 CORRUPT, FOREIGN, ENDED, UNKNOWN, SHARED, UNBOUND, NONE, SEVERAL = values_of(Lack)
 
 RECORD_AGAIN = "Session start records a session: ask the user for /compact, or to resume it (see `fmlock doctor`)."
-_LISTED = 10
+_MAX_LISTED = 10
 
 
 @frozen(slots=False)
@@ -69,21 +69,23 @@ def resolve(home: Home, host: Host, explicit: str | None = None, *, origin: Home
     if not caller.harness:
         return _sole_session(home)
     if caller.life is None:
-        raise _failure(home, SHARED if caller.run else UNBOUND, caller.problem, pid, "")
+        raise _unresolved(home, SHARED if caller.run else UNBOUND, caller.problem, pid, "")
 
     binding = _binding(home, caller.life)
     if binding and not binding.is_of(home):
-        raise _foreign(home, pid, binding.project)
+        raise _foreign_project_error(home, pid, binding.project)
     if binding and host.stated in binding.live_sessions and host.stated:
         return Session(host.stated, caller.harness, pid, STATED)
     if host.stated:
-        raise _foreign(home, pid, origin.path if origin else "")
-    session, source = _bound(home, caller, binding) if binding else (_unbound(home, caller), SOLE)
+        raise _foreign_project_error(home, pid, origin.path if origin else "")
+    session, source = (
+        _session_with_record(home, caller, binding) if binding else (_session_without_record(home, caller), SOLE)
+    )
     if session and (not host.borrowed or session == caller.session):
         return Session(session, caller.harness, pid, source)
     if origin and not binding and (elsewhere := _binding(origin, caller.life)):
-        raise _foreign(home, pid, elsewhere.project)
-    raise _failure(home, UNBOUND, f"no session is on record for its {caller.harness} process (pid {pid})", pid)
+        raise _foreign_project_error(home, pid, elsewhere.project)
+    raise _unresolved(home, UNBOUND, f"no session is on record for its {caller.harness} process (pid {pid})", pid)
 
 
 def _binding(home: Home, process: ProcessRef) -> hosts.HostBinding | None:
@@ -92,12 +94,12 @@ def _binding(home: Home, process: ProcessRef) -> hosts.HostBinding | None:
         binding = hosts.load(home, process.pid)
     except ValueError as error:
         fact = f"{home.state.host(process.pid)} is corrupt ({error})"
-        raise _failure(home, CORRUPT, fact, process.pid) from None
+        raise _unresolved(home, CORRUPT, fact, process.pid) from None
     # A record of an earlier process with this pid says nothing of this one.
     return binding if binding and binding.host.is_same(process) else None
 
 
-def _bound(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str, Source]:
+def _session_with_record(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str, Source]:
     """The current session id of a host that has a record, and the id's source. Raises Unresolved if it has none."""
     pid = binding.host.pid
     # The harness's own record is current by the time that any hook runs, so it is never behind the binding.
@@ -108,14 +110,14 @@ def _bound(home: Home, caller: Caller, binding: hosts.HostBinding) -> tuple[str,
     if current and current != binding.session:
         return current, CONTINUATION
     if not binding.session:
-        raise _failure(home, UNKNOWN, f"{binding.harness} (pid {pid}) gave no session id when it started", pid)
+        raise _unresolved(home, UNKNOWN, f"{binding.harness} (pid {pid}) gave no session id when it started", pid)
     if binding.ended:
         fact = f"session {binding.session} of pid {pid} has ended, and no later one is on record"
-        raise _failure(home, ENDED, fact, pid)
+        raise _unresolved(home, ENDED, fact, pid)
     return binding.session, BINDING
 
 
-def _unbound(home: Home, caller: Caller) -> str:
+def _session_without_record(home: Home, caller: Caller) -> str:
     """The session id of a host that has no record here. Empty unless the host holds the lock.
 
     Every recorded session is another host's, so only the lock can show that ours is live in this project.
@@ -138,14 +140,16 @@ def _sole_session(home: Home) -> Session:
     For a caller with no harness above it, such as a server in a container.
     """
     if corrupt := hosts.corrupt_pids(home):
-        raise _failure(home, CORRUPT, f"{home.state.host(corrupt[0])} is corrupt, and may be a live session's", 0, "")
+        raise _unresolved(
+            home, CORRUPT, f"{home.state.host(corrupt[0])} is corrupt, and may be a live session's", 0, ""
+        )
     found = live_sessions(home)
     if len(found) == 1 and found[0].id:
         if _was_started_by_another(home, found[0]):
-            raise _failure(home, UNBOUND, "the session that started this process is no longer above it", 0, "")
+            raise _unresolved(home, UNBOUND, "the session that started this process is no longer above it", 0, "")
         return found[0]
     reason = SEVERAL if found[1:] else UNKNOWN if found else NONE
-    raise _failure(home, reason, "no agent process is above this one", 0, "")
+    raise _unresolved(home, reason, "no agent process is above this one", 0, "")
 
 
 def _was_started_by_another(home: Home, session: Session) -> bool:
@@ -173,20 +177,20 @@ def live_sessions(home: Home) -> tuple[Session, ...]:
     return tuple(found)
 
 
-def _foreign(home: Home, pid: int, project: str) -> Unresolved:
+def _foreign_project_error(home: Home, pid: int, project: str) -> Unresolved:
     """The error for a session that belongs to another project."""
     fact = f"the session of pid {pid} belongs to {one_line(project, 400)}, not to {home.path}"
-    return _failure(home, FOREIGN, fact, pid, "")
+    return _unresolved(home, FOREIGN, fact, pid, "")
 
 
-def _failure(home: Home, reason: Lack, fact: str, pid: int, remedy: str = RECORD_AGAIN) -> Unresolved:
+def _unresolved(home: Home, reason: Lack, fact: str, pid: int, remedy: str = RECORD_AGAIN) -> Unresolved:
     """An Unresolved error whose hint lists the project's live sessions."""
     try:
         found = live_sessions(home)
     except FmlockError:
         found = ()
-    listed = ", ".join(one_line(f"{each.id} ({each.harness}, pid {each.pid})") for each in found[:_LISTED])
-    more = f" and {len(found) - _LISTED} more" if found[_LISTED:] else ""
+    listed = ", ".join(one_line(f"{each.id} ({each.harness}, pid {each.pid})") for each in found[:_MAX_LISTED])
+    more = f" and {len(found) - _MAX_LISTED} more" if found[_MAX_LISTED:] else ""
     hint = f"Nothing was written. Live sessions there: {listed or 'none'}{more}. {remedy}"
     return Unresolved(reason, fact, hint.strip(), pid=pid, candidates=found)
 
