@@ -162,10 +162,9 @@ def _repair(invocation: Invocation, project: str, *, dry_run: bool) -> int:
     )
     outcome.findings += _installation_findings(dry_run=dry_run, mcp=False)
     failed = any(each.level == PROBLEM for each in outcome.findings)
+    last = "Every project runs this installation."
     if dry_run:
         last = "" if outcome.changed else "Nothing to change."
-    else:
-        last = "Every project runs this installation."
     report = InitReport(project, "all", [], dry_run, outcome.files, outcome.findings)
     invocation.show(report, _join_lines(*_outcome_lines(outcome, "", [], dry_run=dry_run), "" if failed else last))
     return int(failed)
