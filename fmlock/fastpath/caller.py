@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 def may_be_agent(
     command: list[str], names: tuple[str, ...] = constants.AGENT_NAMES, paths: tuple[str, ...] = constants.AGENT_PATHS
 ) -> bool:
-    """True of every process that an adapter recognises by these, and of some more."""
+    """Could this command be an agent's process, going by these starts of names and parts of paths?
+
+    True of every process that an agent's adapter recognises by them, and of some more.
+    """
     for word in command:
         if word[:1] == "-" and word[1:].isalpha() and word[-1] == "c":
-            break  # what follows is a shell's own program, which names no script
+            break  # a shell's `-c`: what follows is inline code, not the name of a script
         path = word.lower().replace("\\", "/")
         if any(part in path for part in paths):
             return True
@@ -28,22 +31,27 @@ def may_be_agent(
 
 
 class FastCaller:
+    """The session that made this call, known by its session id and by the processes above this one."""
+
     def __init__(self, machine: Machine, dialect: "Json", session: str) -> None:
         self._machine, self._dialect, self._session = machine, dialect, session
         self._declared = machine.variable(dialect["pid_variable"])
-        self._above: dict[int, int] = {}  # each process that has been looked at, with its start token
+        self._above: dict[int, int] = {}  # pid -> start token, for each ancestor read so far
         self._next = machine.parent_pid()
         self._agent: tuple[int, int] | None = None
 
     def _ancestry(self) -> "Iterator[int]":
-        """The processes above this one, the nearest first. Each is read once, and only when it is asked for."""
+        """Yields the pids of this process's ancestors, nearest first. Each is read once, and only when asked for."""
         yield from list(self._above)
         while (pid := self._next) and pid not in self._above and (found := self._machine.process(pid)):
             self._next, self._above[pid] = found
             yield pid
 
     def nearest_agent(self) -> tuple[int, int]:
-        """The pid and the start token of the first process above this one that may be an agent."""
+        """The pid and start token of the nearest ancestor that may be an agent, or (0, 0) if there is none.
+
+        Raises `Unsure` if that process's arguments cannot be read or include an unusual option.
+        """
         if self._agent is None:
             self._agent = 0, 0
             for pid in self._ancestry():
@@ -54,17 +62,20 @@ class FastCaller:
         return self._agent
 
     def is_another_program(self) -> bool:
-        """Is there certainly no process of the dialect's own agent above this one, not even beyond a sandbox?"""
+        """Is it certain that a program other than the dialect's agent fired the hook?
+
+        No ancestor may look like that agent, and its pid variable must be unset, since a sandbox can hide ancestors.
+        """
         names, paths = self._dialect["name_starts"], self._dialect["program_paths"]
         commands = map(self._machine.command, self._ancestry())
         return not (self._declared or any(may_be_agent(each, names, paths) for each in commands))
 
     def may_be_process(self, pid: int) -> bool:
-        """Could the session live as long as the process with this pid?"""
+        """Could this pid be the session's anchor: is it an ancestor, or the pid that the agent declared?"""
         return pid in self._ancestry() or str(pid) == self._declared.lstrip("0")
 
     def is_bound_by(self, binding: "Json | None") -> bool:
-        """True only for the owner's own process with the owner's id, and not for a visitor."""
+        """Does the binding certainly name this session, by both process and id? Never true of a visitor's binding."""
         if not binding or binding["visitor"] or binding["harness"] != self._dialect["name"]:
             return False
         anchor, declared = binding["anchor"], binding["declared"]
@@ -76,18 +87,19 @@ class FastCaller:
         )
 
     def is_stranger_to(self, binding: "Json | None") -> bool:
-        """True only if the binding is not this session's, under this id or an earlier one."""
+        """Is the binding certainly not this session's, under its present id or an earlier one?"""
         if not binding:
             return True
         if not any(each and self.may_be_process(each["pid"]) for each in (binding["anchor"], binding["declared"])):
             return True
-        # In an agent that declares no pid, only a server of many sessions is unproven.
+        # The process may be ours, so the ids settle it only on a server of many sessions. For an agent that declares
+        # no pid, an unproven binding always means such a server.
         if binding["harness"] != self._dialect["name"] or binding["proven"] or self._dialect["pid_variable"]:
             return False
         return self._session not in ("", binding["session"])
 
 
 def is_here(machine: Machine, process: "Json") -> bool:
-    """Is the recorded process one of this boot and this PID namespace?"""
+    """Was the process recorded in this boot and this PID namespace?"""
     place = process["place"]
     return bool(place["boot"]) and machine.place() == (place["boot"], place["namespace"])

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Machine) -> str:
-    """The command's output. Raises whenever the ordinary code has to look."""
+    """Returns what the command `verb` prints. Raises whenever the ordinary code has to decide."""
     if verb == "statusline":
         need(not machine.has_terminal())
         return _status_line(read_payload(), machine)
@@ -33,6 +33,7 @@ def answer_command(verb: str, read_payload: "Callable[[], bytes]", machine: Mach
 
 
 def _status_line(data: bytes, machine: Machine) -> str:
+    """The status line for an owner with no work to show, or "" outside a project. Raises in any other case."""
     payload, dialect = parse(data), constants.DIALECTS[constants.DEFAULT_AGENT]
     caller = FastCaller(machine, dialect, text(payload, dialect["session_fields"][0]))
     cwd = text(payload, "cwd")

@@ -1,4 +1,4 @@
-"""Which home a path is in, where that is plain. home/locate.py and home/index.py have the whole rules."""
+"""Finds the home that a path is in, in the simple cases. home/locate.py and home/index.py have the full rules."""
 
 from fmlock.fastpath import constants
 from fmlock.fastpath.machine import Machine, Unsure, decoded, join, need
@@ -14,7 +14,7 @@ _MOST_LINKS = 40
 
 
 def lineage(path: str) -> list[str]:
-    """The resolved path and then each of its ancestors. The root folder is the empty text."""
+    """The resolved path and then each of its ancestors. The root folder is given as ""."""
     paths = [path.rstrip("/")]
     while paths[-1]:
         paths.append(paths[-1].rpartition("/")[0])
@@ -26,16 +26,18 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class FastHomes:
+    """Finds homes from paths and from the index, and caches what it reads. Raises `Unsure` at an unusual layout."""
+
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self.named = ""  # the session's own home if a variable names it, which then needs no mark
-        self._clone = ""  # the one that the session is in, if that lies in a home
+        self.named = ""  # the session's own home, if a variable names it; it then needs no `.fmlock/`
+        self._clone = ""  # the top of the clone that the session is in, if that clone lies inside a home
         self._found: dict[str, str] = {}
         self._entries: dict[str, Json] = {}
         self._listings: dict[str, dict[str, bool]] = {}
 
     def real(self, path: str) -> str:
-        """The absolute path without links. It need not exist."""
+        """Resolves the links and `..` in an absolute path, which need not exist."""
         real, parts, links = "", path.split("/")[::-1], 0
         while parts:
             if (part := parts.pop()) == "..":
@@ -51,12 +53,12 @@ class FastHomes:
         return real or "/"
 
     def own_home(self, start: str) -> str:
-        """The home of a session that was started there, or none."""
+        """The home of a session that was started in the folder `start`, or "" if it has none."""
         home = self.around(start := self.real(start))
         between = [each for each in lineage(start) if home and len(each) > len(home)]
         for top, marker in ((each, self._machine.info(each + "/.git")) for each in between):
             if marker and marker.is_folder:
-                # A clone is a place of its own to a session in it, unless a repository around it may list it.
+                # To a session inside it, a clone is not part of the outer home, unless it may be a submodule.
                 need(not any(self._machine.info(each + "/.gitmodules") for each in lineage(top)[1:]))
                 self._clone, self._found = top, {}
                 return self.around(start)
@@ -67,12 +69,16 @@ class FastHomes:
         return home
 
     def around(self, real: str) -> str:
-        """The nearest marked folder at or above the path, or none. The path is in no other home."""
+        """The home that holds the resolved path: the nearest folder at or above it with `.fmlock/`, or else "".
+
+        Raises `Unsure` if the path could be in any other home.
+        """
         if real not in self._found:
             self._found[real] = self._nearest(real)
         return self._found[real]
 
     def _nearest(self, real: str) -> str:
+        """Does the search for `around`, without the cache."""
         info, passed, home, is_past_git = self._machine.info, [], "", False
         for folder in lineage(real):
             if (marker := info(f"{folder}/{constants.FOLDER}")) or folder == self.named != "":
@@ -88,7 +94,7 @@ class FastHomes:
                 if folder == self._clone != "":
                     break
         if is_past_git or not home:
-            # A home whose marked folder was deleted is still one.
+            # A held home is still a home after its `.fmlock/` was deleted.
             held = {entry["folder"] for entry in self.held(bool)}
             for folder in passed:
                 if (found := info(folder or "/")) and found.is_folder:
@@ -96,10 +102,11 @@ class FastHomes:
         return home
 
     def is_beside_firstmate(self, folder: str) -> bool:
+        """Does the folder have one of the files that mark a home shared with firstmate?"""
         return any(self._machine.info(f"{folder}/{sign}") for sign in constants.FIRSTMATE_SIGNS)
 
     def checkouts(self, top: str) -> list[str]:
-        """The tops of all checkouts of the repository that has this one, by git's pointer files."""
+        """The top folders of all checkouts of the repository checked out at `top`, read from git's pointer files."""
         machine, git_dir = self._machine, top + "/.git"
         if not ((found := machine.info(git_dir)) and found.is_folder):
             label, _, target = self._line(git_dir).partition(":")
@@ -122,14 +129,19 @@ class FastHomes:
         return tops
 
     def _line(self, path: str) -> str:
+        """The stripped text of a one-line file, or "" if the file is missing."""
         return decoded(self._machine.read(path) or b"").strip()
 
     def user_folder(self, name: str) -> str:
+        """The path of the folder `name` in the user's state directory."""
         tops = ((self._machine.variable(variable), below) for variable, below in constants.STATE_FOLDERS.items())
         return next(f"{join(top, below)}/{name}" for top, below in tops if top[:1] == "/")
 
     def held(self, is_wanted: "Callable[[int], bool]") -> "list[Json]":
-        """The index's entries for homes that have a holder, chosen by its pid. The index has no gaps."""
+        """The index's entries for held homes whose holder's pid satisfies `is_wanted`. Pass `bool` for all.
+
+        Raises `Unsure` if the index may have gaps.
+        """
         folder = self.user_folder(constants.INDEX)
         names = self._machine.names(folder)
         need(constants.INDEX_COMPLETE in names and self._machine.is_writable(folder))
@@ -143,13 +155,16 @@ class FastHomes:
         return [self._entries[name] for name in names]
 
     def is_there(self, entry: "Json") -> bool:
-        """Is the listed home still at its listed path?"""
+        """Is the home of this index entry still at its listed path?"""
         return bool((found := self._machine.info(entry["path"])) and found.identity == entry["folder"])
 
     def has_other_below(self, folder: str, own: str) -> bool:
-        """Looks where home/nested.py does: in the index, among git's worktrees, and by a short search."""
+        """Is there a home other than `own` below the folder?
+
+        Looks where home/nested.py does: in the index, among git's worktrees, and by a short search.
+        """
         machine, held = self._machine, self.held(bool)
-        # One whose keeper lives may have been renamed into this folder.
+        # A home that has left its listed path but has a live keeper may have been renamed into this folder.
         need(all(self.is_there(each) or not machine.process(each["keeper"]["pid"]) for each in held))
         top = self.top_of(folder)
         paths = [*(each["path"] for each in held), *(self.checkouts(top) if top else ())]
@@ -170,5 +185,5 @@ class FastHomes:
         return False
 
     def top_of(self, real: str) -> str:
-        """The top of the checkout that holds the path, or none."""
+        """The top folder of the checkout that holds the path, or "" if there is none."""
         return next((each or "/" for each in lineage(real) if self._machine.info(each + "/.git")), "")

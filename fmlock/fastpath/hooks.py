@@ -1,4 +1,4 @@
-"""The hooks whose whole answer is silence."""
+"""Answers the hook calls that need no output: the action may go ahead, and there is nothing to tell the session."""
 
 from fmlock.fastpath import constants
 from fmlock.fastpath.caller import FastCaller
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 
 def answer_hook(arguments: list[str], read_payload: "Callable[[], bytes]", machine: Machine) -> None:
-    """Returns if the hook's answer is silence. Raises whenever the ordinary code has to look."""
+    """Handles a hook call that needs no output. Raises whenever the ordinary code has to decide."""
     hook, dialect = _options(arguments)
     _Hook(hook, dialect, parse(read_payload()), machine).answer()
 
 
 def _options(arguments: list[str]) -> "tuple[str, Json]":
-    """The hook and its agent's dialect, from arguments as `init` registers them."""
+    """Parses the hook's name and its agent's dialect from the arguments, in the form that `init` registers."""
     words = [word for word in arguments if word not in constants.SCOPE_OPTIONS]
 
     def take(option: str, default: str) -> str:
@@ -37,6 +37,7 @@ def _options(arguments: list[str]) -> "tuple[str, Json]":
 
 
 def _texts_in(value: object) -> "Iterator[str]":
+    """Yields every string value in a JSON value, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -45,6 +46,8 @@ def _texts_in(value: object) -> "Iterator[str]":
 
 
 class _Hook:
+    """One hook call. Each step returns if the case is an everyday one, and raises otherwise."""
+
     def __init__(self, name: str, dialect: "Json", payload: "Json", machine: Machine) -> None:
         self._name, self._dialect, self._payload, self._machine = name, dialect, payload, machine
         self._homes = FastHomes(machine)
@@ -53,10 +56,11 @@ class _Hook:
         self._cwd = join(machine.cwd(), text(payload, "cwd"))
 
     def _field(self, names: str) -> str:
-        """The first text that the payload has under one of the dialect's names for a field."""
+        """The payload's first non-empty value among the fields that the dialect lists under `names`, or ""."""
         return next(filter(None, (text(self._payload, name) for name in self._dialect[names])), "")
 
     def answer(self) -> None:
+        """Handles the call, inside or outside a project. A hook that another agent's program fired is ignored."""
         machine, dialect = self._machine, self._dialect
         has_field = isinstance(self._payload.get(dialect["other_hosts_field"]), str)
         if has_field or machine.has_variable(dialect["other_hosts_variable"]):
@@ -74,12 +78,16 @@ class _Hook:
             self._need_no_other_home()
 
     def _is_no_crewmate(self, start: str) -> bool:
-        """Firstmate's other agents inherit its variables, and are known by one of their own or by their worktree."""
+        """Is the session certainly not one of the other agents that firstmate starts?
+
+        Those inherit firstmate's variables, and are known by a variable of their own or by their linked worktree.
+        """
         top = self._homes.top_of(self._homes.real(start))
         is_linked = top and self._homes.checkouts(top)[:1] not in ([], [top])
         return not (is_linked or self._machine.has_variable(constants.GATE_AGENT_VARIABLE))
 
     def _in_project(self, origin: State) -> None:
+        """Handles the call of a session that started in the home `origin`, and records the hook's trace."""
         need_usual(self._dialect["unusual_fields"], self._payload.get)
         own = origin.after_move(self._caller)
         if self._name == "pre-tool":
@@ -95,7 +103,11 @@ class _Hook:
         own.leave_trace(self._name)
 
     def _resume(self, own: State) -> "Json":
-        """Marks the owner as working, and only then looks for a taker and a landing: see state/turns.py."""
+        """Requires the caller to be the owner, marks it as working, and returns its binding.
+
+        The mark comes first, and only then the look for a taker or a landing: state/turns.py says why. A sub-agent
+        leaves no mark, but must already be recorded as a job.
+        """
         owner = own.owner()
         need(self._caller.is_bound_by(owner) and not own.has_arrival(owner))
         if self._subagent:
@@ -106,12 +118,17 @@ class _Hook:
         return owner
 
     def _prompt(self, own: State, origin: State) -> None:
+        """Handles an owner's prompt, if start-up is done, nobody is queued and there is nothing to report."""
         prompt = text(self._payload, "prompt")
         need(not (own.record()["queue"] or any(word in prompt for word in constants.PROMPT_WORDS)))
         need(own.has_started_up(self._resume(own)))
         self._need_no_work(own, origin)
 
     def _stop(self, own: State, origin: State) -> None:
+        """Handles `turn-end` and `auto-arm` when no work is in flight.
+
+        `turn-end` marks an owner as idle, unless the payload lists background jobs.
+        """
         need(self._name in ("turn-end", "auto-arm") and not own.has("away"))
         need(self._name == "turn-end" or not own.record()["queue"])
         owner = own.owner()
@@ -127,18 +144,20 @@ class _Hook:
                 own.rest(owner)
 
     def _need_no_work(self, own: State, origin: State) -> None:
+        """Requires that no work is in flight in `own` or `origin`, and that the session holds no home but `own`."""
         need(not own.has_work())
         if origin is not own:
             need(not origin.has_work() and self._caller.is_stranger_to(origin.owner()))
         self._need_no_other_home(own)
 
     def _need_no_other_home(self, own: State | None = None) -> None:
+        """Requires that the index lists no home but `own` that this session may hold."""
         for entry in self._homes.held(self._caller.may_be_process):
             is_own = own and entry["state"] == own.root and self._homes.is_there(entry)
             need(is_own or (entry["binding"] and self._caller.is_stranger_to(entry["binding"])))
 
     def _need_call_inside(self, own: str) -> None:
-        """The tool call reaches no home but `own`, which is empty outside a project."""
+        """Requires that the tool call reaches no home but `own`, which is "" outside a project."""
         dialect, name = self._dialect, self._field("tool_fields")
         given = self._payload[dialect["input_field"]]
         if isinstance(given, str) and dialect["input_may_be_text"]:
@@ -170,6 +189,7 @@ class _Hook:
             need(".." not in path and self._homes.around(self._homes.real(path)) in ("", own))
 
     def _need_command_inside(self, own: str, command: str, cwd: str) -> None:
-        from fmlock.fastpath.reach import may_leave  # a third of this package, which no other hook needs
+        """Requires that the shell command reaches no home but `own`."""
+        from fmlock.fastpath.reach import may_leave  # imported late: it is large, and other calls do not need it
 
         need(not may_leave(self._machine, self._homes, own, command, cwd))

@@ -7,6 +7,8 @@ from fmlock.system import darwin
 
 
 class Mac(Machine):
+    """A `Machine` that reads processes from macOS's system calls in place of /proc."""
+
     def __init__(self) -> None:
         need(darwin.is_understood())
 

@@ -19,6 +19,8 @@ _SMALL = 128 * 1024
 
 
 class _ScannerOptions:
+    """The attributes that the C scanner of `json` reads from a `JSONDecoder`."""
+
     strict = True
     parse_float = parse_constant = float
     parse_int = int
@@ -26,9 +28,10 @@ class _ScannerOptions:
 
 
 def parse(data: bytes) -> "Json":
-    """The JSON object in `data`, by the C half of `json`, since the other half takes longer to load than a hook has.
+    """Parses `data` as one JSON object, or raises ValueError.
 
-    That is private and changes between versions, so it may only succeed. All else is for `json` to judge.
+    It tries the C half of `json` first, since the Python half takes too long to load. The C half is private and changes
+    between versions, so only its success is trusted. After any failure, `json` itself decides.
     """
     text = data.decode("utf-8", "replace").lstrip("\ufeff").strip(" \t\r\n")
     try:
@@ -47,18 +50,18 @@ def parse(data: bytes) -> "Json":
 
 
 class Input:
-    """Standard input, which the fast path and then the ordinary code may both ask for."""
+    """Standard input, read once and kept, since the fast path and then the ordinary code may both ask for it."""
 
     def __init__(self) -> None:
         self._data: bytes | ValueError | None = None
 
     @property
     def arrived(self) -> bytes | None:
-        """What has been read. None if nobody has asked."""
+        """The bytes that `read` got: empty if it failed, and None if it has not been called."""
         return b"" if isinstance(self._data, ValueError) else self._data
 
     def read(self) -> bytes:
-        """One JSON object, or else all that there is. Raises ValueError if neither can be had."""
+        """The bytes of one JSON object, or else whatever input there is. Raises ValueError if neither can be read."""
         if self._data is None:
             try:
                 self._data = _read()
@@ -72,13 +75,17 @@ class Input:
 
 
 def _arrives_within(seconds: float) -> bool:
-    """Windows cannot ask a pipe: there a long wait is a plain read, and a short one is skipped."""
+    """Does standard input become readable within `seconds`?
+
+    Windows cannot poll a pipe. There a long wait says yes, so that a blocking read follows, and a short one says no.
+    """
     import select  # slow to load, and the payload has usually arrived
 
     return seconds >= 1 if sys.platform == "win32" else bool(select.select([0], [], [], seconds)[0])
 
 
 def _next_chunk() -> bytes:
+    """Reads the next bytes of standard input, or b"" at its end. Raises ValueError if none arrive in time."""
     if sys.platform != "win32" and not os.isatty(0):
         os.set_blocking(0, False)
         try:
@@ -93,6 +100,7 @@ def _next_chunk() -> bytes:
 
 
 def _read() -> bytes:
+    """Reads standard input until it holds one JSON object, ends, or is clearly not an object."""
     data = bytearray()
     while True:
         data += (chunk := _next_chunk())
@@ -100,7 +108,7 @@ def _read() -> bytes:
             raise ValueError(f"it is over the limit of {PAYLOAD_BYTES >> 20} MiB")
         if not chunk or bytes(data[:64]).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"", b"{"):
             return bytes(data)
-        # A large payload is spared being parsed at every chunk that happens to end in a brace.
+        # Parse a large payload only when input pauses, not at every chunk that happens to end in a brace.
         if chunk.rstrip().endswith(b"}") and (len(data) <= _SMALL or not _arrives_within(0.02)):
             try:
                 parse(bytes(data))

@@ -1,6 +1,6 @@
 """Can a shell command reach a home other than the session's own? The gate's parser is loaded only if it may.
 
-This reads words and no syntax, and errs towards yes. Whatever it lets through, the gate would have too.
+This looks at words, not syntax, and errs towards yes. The gate would also let through whatever this lets through.
 """
 
 from fmlock.fastpath import constants
@@ -11,24 +11,27 @@ _BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
 _ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
 _QUOTES = str.maketrans("", "", "'\"\\")
 _REMOVING = ("rm", "rmdir", "unlink", "trash", "mv", "find", "clean", "rsync")
-# These make a path that the text does not hold.
+# These words compute a path that does not appear in the command's text.
 _COMPUTING = ("dirname", "--show-toplevel", "--git-common-dir", "mktemp")
-_LOOKS = 300
+_LOOKS = 300  # paths to try for one command before giving up
 
 
 def words_in(text: str) -> list[str]:
-    """Whatever may be a path, in any language. An option's first letter may have one attached."""
+    """Splits text in any language into the words that may be paths. For `-ofile`, it also gives `file`."""
     words = dict.fromkeys(text.translate(_BREAKS).split())
     return [*words, *(word[2:] for word in words if word[:1] == "-" and word[2:] and word[1] != "-")]
 
 
 def may_leave(machine: Machine, homes: FastHomes, own: str, command: str, cwd: str) -> bool:
-    """`own` is the session's home, and is empty outside a project. Raises if it cannot tell."""
+    """Could the command, run in `cwd`, reach a home other than `own`? Raises if it cannot tell.
+
+    `own` is the session's home, or "" outside a project.
+    """
     return _Reach(machine, homes, own, cwd).may_leave(command)
 
 
 def _folded(name: str) -> str:
-    """As `folded` in system/files.py."""
+    """The name without differences of case or Unicode form. A copy of `folded` in system/files.py."""
     if name.isascii():
         return name.lower()
     from unicodedata import normalize
@@ -37,15 +40,18 @@ def _folded(name: str) -> str:
 
 
 class _Reach:
+    """Follows each word of one command, as a path, from every folder in which the command may run."""
+
     def __init__(self, machine: Machine, homes: FastHomes, own: str, cwd: str) -> None:
         self._machine, self._homes, self._own = machine, homes, own
         self._cwd = homes.real(cwd)
         self._folders = [self._cwd]  # where the command may come to run
-        self._named: list[str] = []
-        self._listings: dict[str, dict[str, str]] = {}  # each name with its folded form
+        self._named: list[str] = []  # the folders that its words lead to
+        self._listings: dict[str, dict[str, str]] = {}  # folder -> name -> folded name
         self._looks = 0
 
     def _is_other(self, real: str) -> bool:
+        """Is the resolved path in a home other than the session's own?"""
         return self._homes.around(real) not in ("", self._own)
 
     def _is_folder(self, path: str) -> bool:
@@ -61,7 +67,7 @@ class _Reach:
         programs = {word.rpartition("/")[2] for word in words}
         if self._is_other(self._cwd) or _hides_a_path(bare, programs):
             return True
-        for folder in self._folders:  # which grows
+        for folder in self._folders:  # the loop appends to this list
             for path in (path for word in words for path in self._paths(folder, word)):
                 if self._is_other(real := self._homes.real(path)):
                     return True
@@ -79,7 +85,7 @@ class _Reach:
         return any(self._homes.has_other_below(each, self._own) for each in swept)
 
     def _shares(self, home: str, bare: str, programs: set[str]) -> bool:
-        """Could git change another home: one in the same checkout, or through what the checkouts share?"""
+        """Could a git command change another home, in the same checkout or through what all checkouts share?"""
         if any(map(self._machine.variable, constants.GIT_LOCATIONS)):
             return True
         forces = any(map(_may_force, bare.split()))
@@ -92,7 +98,10 @@ class _Reach:
         return any(self._is_other(top) or self._homes.has_other_below(top, self._own) for top in tops - {home})
 
     def _installs_elsewhere(self, region: str, programs: set[str]) -> bool:
-        """Any use of a package manager counts, since a script that it runs may install."""
+        """Could a package manager install in another home, through a link or the active virtual environment?
+
+        Any use of a package manager counts, since a script that it runs may install.
+        """
         managers = constants.INSTALLED_IN.keys() & {each.partition("@")[0].rstrip("0123456789.") for each in programs}
         if not managers:
             return False
@@ -108,7 +117,7 @@ class _Reach:
         return any(self._is_other(self._homes.real(each)) for each in paths)
 
     def _members(self, folder: str) -> list[str]:
-        """Where the packages of a workspace may be, if this folder is one."""
+        """The paths where a JavaScript workspace's packages may be, or [] if the folder is no workspace."""
         text = self._machine.read(join(folder, "package.json")) or b""
         may_list_some = b'"workspaces"' in text or b"\0" in text  # UTF-16 hides the word
         if not may_list_some and not self._machine.info(join(folder, "pnpm-workspace.yaml")):
@@ -122,7 +131,11 @@ class _Reach:
         return [*first, *(each for parent in first for each in below(parent))]
 
     def _expanded(self, text: str) -> str:
-        """A variable stands for its value in the environment, for any text, and for a folder named elsewhere."""
+        """The text with `~` and variables replaced, in two versions joined by a space.
+
+        In the first, a variable stands for its value in the environment. In the second, it stands for any text (`*`)
+        or, at the start of a word, for a folder that the command names elsewhere (`./`).
+        """
         first, *rest = text.replace("~", self._machine.variable("HOME", "/")).split("$")
         known, unknown = [first], [first]
         for part in rest:
@@ -135,7 +148,10 @@ class _Reach:
         return f"{''.join(known)} {''.join(unknown) if rest else ''}"
 
     def _paths(self, folder: str, word: str) -> list[str]:
-        """Where the word may lead from there. A relative one whose start does not exist leads nowhere new."""
+        """The paths that the word may mean in `folder`, with globs expanded.
+
+        A relative word whose first part does not exist gives none, since it can lead nowhere new.
+        """
         paths = ["/" if word[0] == "/" else folder]
         parts = [part for part in word.split("/") if part]
         if parts and word[0] != "/" and ".." not in parts and not self._entries(folder, parts[0], "/" not in word):
@@ -148,7 +164,11 @@ class _Reach:
         return paths
 
     def _entries(self, folder: str, part: str, last: bool) -> list[str]:
-        """More than a glob matches. A word's end may also be where a quoted space, a comma or a brace cut it."""
+        """The names in `folder` that one part of a path may mean, which are more than a glob would match.
+
+        The `last` part of a word also matches a longer name, since the word may have been cut at a quoted space, a
+        comma or a brace.
+        """
         if part in (".", ".."):
             return [part]
         if folder not in self._listings:
@@ -168,14 +188,18 @@ class _Reach:
 
 
 def _may_force(word: str) -> bool:
-    """Could it be one of git's options that override its own care, also among others or cut short?"""
+    """Could the word be a git option that overrides a safety check, also bundled (`-fq`) or abbreviated?"""
     if word[:2] == "--":
         return len(word) > 2 and any(option.startswith(word.partition("=")[0]) for option in constants.FORCING_OPTIONS)
     return word[:1] == "-" and any(f"-{letter}" in constants.FORCING_OPTIONS for letter in word[1:])
 
 
 def _hides_a_path(bare: str, programs: set[str]) -> bool:
-    """Braces, an operation on a variable, and a `cd` to the user's folder or the last one."""
+    """Could the command use a path that its words do not show?
+
+    The signs are a word that computes a path, a brace expansion, an operation on a variable, and a `cd` to the user's
+    folder or the previous one. `bare` is the command without quotes.
+    """
     if not programs.isdisjoint(_COMPUTING):
         return True
     for before, part in zip(bare.split("{"), bare.split("{")[1:], strict=False):
