@@ -1,4 +1,4 @@
-"""PowerShell, as far as a shell command can stand for it. All else becomes a command that the gate cannot read."""
+"""Translates simple PowerShell into a shell command that the gate can judge."""
 
 import shlex
 
@@ -8,11 +8,15 @@ _READS = (
     "format-table format-list out-string out-null write-output write-host echo convertfrom-json"
 )
 _MOVES = ("set-location", "sl", "cd", "chdir", "push-location", "pushd")
-_PROGRAMS = ("git", "gh", "rg", "fmlock")  # names such as `cp` and `sort` mean something else there
+_PROGRAMS = ("git", "gh", "rg", "fmlock")  # names such as `cp` and `sort` mean something else in PowerShell
 _SEPARATORS = (";", "|", "&&", "||", "\n")
 
 
 def as_shell(command: str) -> str:
+    """A shell command that the gate judges as it should judge this PowerShell command.
+
+    Whatever cannot be translated becomes a call of `pwsh`, which the gate cannot read.
+    """
     text, whole = command.replace("$null", "/dev/null"), shlex.join(["pwsh", "-c", command])
     if set(text) & set("$(){}@`#\u2018\u2019\u201c\u201d"):
         return whole
@@ -33,6 +37,7 @@ def as_shell(command: str) -> str:
 
 
 def _statement(words: list[str]) -> str:
+    """Translates one statement: a change of directory to `cd`, a read to `true`, and the unknown to `pwsh`."""
     name = words[0].lower()
     if name in _MOVES:
         words = ["cd", *(word for word in words[1:] if word.lower() not in ("-path", "-literalpath"))]

@@ -46,7 +46,10 @@ def judge_command(
     checks: tuple[str, ...] | None = (),
     environ: Mapping[str, str],
 ) -> Verdict:
-    """The strictest verdict on any part of the command. It never raises, and its work is bounded."""
+    """The strictest verdict on any part of a shell command line. It never raises, and its work is bounded.
+
+    `allow`, `deny` and `checks` are the lists of commands in the settings. `checks=None` turns all checks off.
+    """
     if sys.platform == "win32":
         command, environ = with_slashes(command), {**environ, "HOME": user_folder(environ)}
     lists = Lists(allow, deny, checks if territory.knows_settings else None)
@@ -58,7 +61,7 @@ def judge_command(
 
 
 class Judgement:
-    """What all the shells of one command line share."""
+    """The judging of one command line: the budget, targets and rules that all its nested shells share."""
 
     def __init__(self, territory: PathJudge, lists: Lists, line: SimpleCommand) -> None:
         self._line = line
@@ -67,10 +70,13 @@ class Judgement:
         self.commands = CommandJudge(self.targets, self.budget, lists, self.script, line.variables)
 
     def placed(self, verdict: Verdict, cwd: str, words: list[str]) -> Verdict:
-        """A doubt counts against the home that the command runs in and against any that it names, and no other."""
+        """Keeps an ASK only if the command concerns the home being judged or needs a person; else drops it.
+
+        A command concerns the home that it runs in and any that it names. Other verdicts are returned unchanged.
+        """
         if verdict.answer != ASK or verdict.placed:
             return verdict
-        # What is not known until it runs may come from anything that the line names.
+        # A value that is not known until the command runs may come from anything that the whole line names.
         fed = is_dynamic(cwd) or any(is_dynamic(word) or os.path.basename(word) == "xargs" for word in words)
         concerned = self.targets.is_concerned(cwd, words) | (fed and self._line_names_home())
         if concerned or verdict.needs_person:
@@ -78,6 +84,7 @@ class Judgement:
         return evolve(NO_OBJECTION, takes_home=verdict.takes_home)
 
     def _line_names_home(self) -> bool:
+        """Does the whole line concern the home? A line that asks git for other checkouts names them all."""
         land, cwd, (text,) = self.targets.territory, self._line.cwd, self._line.words
         named = [text.replace("*", "")]
         if re.search(r"--git-common-dir|worktree +list", text) and (checkout := land.repository(cwd)):
@@ -86,7 +93,7 @@ class Judgement:
         return land.is_concerned(cwd, named)
 
     def script(self, text: str, start: SimpleCommand) -> Verdict:
-        """A new shell. `start.words` are its $0, $1 and so on."""
+        """Judges `text` as the script of a new shell. `start.words` are its $0, $1 and so on."""
         verdicts: list[Verdict] = []
         state = ShellState(start.cwd).assign({str(index): word for index, word in enumerate(start.words)})
         try:
@@ -106,12 +113,17 @@ class Judgement:
 
 
 class Shell:
+    """Walks the syntax tree of one script, and appends a verdict for each command to `verdicts`.
+
+    The walking methods take the states that the shell may be in, and return those that it may be in afterwards.
+    """
+
     def __init__(self, shared: Judgement, text: str, environ: Mapping[str, str], verdicts: list[Verdict]) -> None:
         self._shared, self._text, self._environ, self._verdicts = shared, text, environ, verdicts
         # A mark in the text, such as find's `{}`, is parsed as a letter and read back as itself.
         self._root = parse(re.sub(r"[\1-\3]", "x", text), shared.budget)
         self._stdin = self._printed = ANY
-        self._words: list[str] = []  # all that the stage in hand names
+        self._words: list[str] = []  # every word that the current pipeline stage names
         self._jumps: list[ShellState] = []  # where `break`, `continue` and `return` were met
         self._functions: dict[str, list[Node]] = {}
 
@@ -119,6 +131,7 @@ class Shell:
         return self._sequence(self._root.children, states)
 
     def _sequence(self, nodes: list[Node], states: list[ShellState]) -> Branches:
+        """Walks a list of statements, separated by `;`, `&` or new lines."""
         outcome = Branches(states, states)
         for node in nodes:
             if node.type == "&":
@@ -129,6 +142,7 @@ class Shell:
         return outcome
 
     def _and_or(self, node: Node, states: list[ShellState]) -> Branches:
+        """Walks one statement: pipelines joined by `&&` and `||`."""
         outcome = Branches(states, [])
         for pipeline in pipelines(node):
             if pipeline.operator == "||":
@@ -140,6 +154,7 @@ class Shell:
         return outcome
 
     def _pipeline(self, pipeline: Pipeline, states: list[ShellState]) -> Branches:
+        """Walks a pipeline, passing what each stage is known to print to the next as its input."""
         outer, outcome = self._stdin, Branches(states, states)
         for stage in pipeline.stages:
             outcome = self._stage(stage, states)
@@ -152,6 +167,10 @@ class Shell:
         return Branches(outcome.failure, outcome.success) if len(pipeline.negations) % 2 else outcome
 
     def _stage(self, stage: PipelinePart, states: list[ShellState]) -> Branches:
+        """Judges one pipeline stage in every state, and records one verdict for them all.
+
+        A stage that is denied in one state and passes in another gets a question, unless it touches fmlock's state.
+        """
         success, failure, verdicts, printed = [], [], [], set()
         outer, stdin, words = self._verdicts, self._stdin, self._words
         try:
@@ -178,6 +197,7 @@ class Shell:
         return Branches(merged(success), merged(failure))
 
     def _in_world(self, stage: PipelinePart, state: ShellState) -> Branches:
+        """Walks one pipeline stage in one state: first its redirections, then its command."""
         node, redirects = stage.node, list(stage.redirects)
         if node is not None and node.type == "command":
             redirects += node.children_by_field_name("redirect")
@@ -191,7 +211,7 @@ class Shell:
         return outcome
 
     def _redirect(self, node: Node, state: ShellState) -> list[Node]:
-        """Judges it, and returns the command's arguments that the grammar has put inside it."""
+        """Judges a redirection, and returns the command's arguments that the grammar has put inside its node."""
         expander = self._expander(state)
         if node.type == "heredoc_redirect":
             parts = {child.type: child for child in node.children}
@@ -220,6 +240,7 @@ class Shell:
         return [word for word in words if word.start_byte >= end]
 
     def _simple(self, node: Node | None, strays: list[Node], state: ShellState) -> Branches:
+        """Expands and judges a simple command or an assignment. `strays` are the arguments from `_redirect`."""
         children = [] if node is None else [node] if node.type == "variable_assignment" else node.children
         values: dict[str, str] = {}
         parts = list(strays)
@@ -257,6 +278,7 @@ class Shell:
         return self._call(SimpleCommand(words, state.cwd, self._variables(state) | unsure | values, self._stdin), state)
 
     def _assignment(self, node: Node, state: ShellState) -> dict[str, str]:
+        """The variable that an assignment sets, with its expanded value, or ANY if that cannot be followed."""
         name, equals, _ = self._source(node).partition("=")
         start, expander = node.start_byte + len(name + equals), self._expander(state)
         if name.isidentifier() and not self._text.startswith("(", start):
@@ -265,7 +287,7 @@ class Shell:
         return {re.split(r"\W", name)[0]: ANY}
 
     def _call(self, call: SimpleCommand, state: ShellState) -> Branches:
-        """Builtins that change the shell are followed here; all else is for the rules."""
+        """Follows a function or a builtin that changes the shell's state, and hands all else to `CommandJudge`."""
         words, targets = call.words, self._shared.targets
         while words[0] in ("builtin", "command", "time") and words[1:2] in (["cd"], ["pushd"], ["popd"]):
             words = words[1:]
@@ -294,6 +316,7 @@ class Shell:
         return Branches([state], [state])
 
     def _define(self, node: Node) -> None:
+        """Records a function's definition. Its body is judged when it is called."""
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         if name is None or body is None or node.children_by_field_name("redirect"):
             raise Unreadable("the command defines a function with redirections")
@@ -303,6 +326,7 @@ class Shell:
         self._functions.setdefault(self._source(name), []).append(body)
 
     def _function(self, call: SimpleCommand, state: ShellState) -> Branches:
+        """Walks a call of a function that the script has defined."""
         given = {str(index): word for index, word in enumerate(call.words) if index}
         inside = state.assign(
             {str(index): ANY for index in range(1, 10)}
@@ -312,12 +336,13 @@ class Shell:
         after, earlier = [state], len(self._jumps)
         for body in list(self._functions[call.words[0]]):
             after += self._and_or(body, [inside]).either
-        # Any variable that it set may have been local.
+        # Any variable that the function set may have been local, so its value afterwards is unknown.
         unsure = [blurred(after + self._jumps[earlier:])]
         self._printed = ANY
         return Branches(unsure, unsure)
 
     def _compound(self, node: Node, state: ShellState) -> Branches:
+        """Walks a compound command: a test, subshell, group, `if`, `case`, loop or function definition."""
         kind, children, here = node.type, node.children, [state]
         if kind == "test_command" or children[0].type == "((":
             self._expression(node.start_byte, node.end_byte, state)
@@ -343,6 +368,7 @@ class Shell:
         return Branches(here, here)
 
     def _branches(self, children: list[Node], states: list[ShellState]) -> list[ShellState]:
+        """Walks every branch of an `if` statement."""
         done: list[ShellState] = []
         clauses = [each for each in children if each.type in ("elif_clause", "else_clause")]
         for nodes in (
@@ -356,6 +382,7 @@ class Shell:
         return merged(done + states)
 
     def _cases(self, node: Node, state: ShellState) -> list[ShellState]:
+        """Walks every item of a `case` statement."""
         items = [child for child in node.children if child.type == "case_item"]
         self._expression(node.start_byte, items[0].start_byte if items else node.end_byte, state)
         done, entering = [state], [state]
@@ -368,6 +395,7 @@ class Shell:
         return merged(done)
 
     def _loop(self, node: Node, state: ShellState) -> list[ShellState]:
+        """Walks a loop: once for each word if a `for` lists known words, and otherwise by `_repeat`."""
         *head, body = node.children
         variable, values = node.child_by_field_name("variable"), node.children_by_field_name("value")
         if node.type == "for_statement" and variable is not None:
@@ -387,7 +415,11 @@ class Shell:
         return self._repeat([*head, body], state, [{}])
 
     def _repeat(self, nodes: list[Node], state: ShellState, settings: list[dict[str, str]]) -> list[ShellState]:
-        """Any number of turns: until nothing new happens, or else once more with the changes forgotten."""
+        """Walks a loop whose number of turns is unknown, once a turn for each set of variables in `settings`.
+
+        It stops when no new state appears. After `_LOOP_TURNS` turns it takes a last one, in which whatever the loop
+        changes is unknown.
+        """
         states = [state]
         for turn in range(_LOOP_TURNS + 1):
             if turn == _LOOP_TURNS:
@@ -403,12 +435,14 @@ class Shell:
         return states
 
     def _expression(self, start: int, end: int, state: ShellState) -> None:
-        """Text that runs nothing but its substitutions."""
+        """Judges the substitutions in a span of text that runs nothing else, such as `[[ ... ]]`."""
         if re.search(r"[<>]\(", self._text[start:end]):
             raise Unreadable("the command could not be parsed")
         self._expander(state).document(start, end)
 
     def _expander(self, state: ShellState) -> Expander:
+        """An `Expander` that reads variables from `state`, and judges command substitutions in that state."""
+
         def substitute(inner: Node | str) -> str:
             if isinstance(inner, str):
                 shell = Shell(self._shared, inner, self._environ, self._verdicts)

@@ -14,11 +14,13 @@ STATE_LIMIT = 16
 
 @frozen(slots=False)
 class ShellState:
+    """What is known of the shell at one point of a command line: its directory and the variables set so far."""
+
     cwd: str
     assigned: frozenset[tuple[str, str]] = frozenset()
     exported: frozenset[str] = frozenset()
     made: frozenset[str] = frozenset()  # directories that the line has made by now
-    pushed: tuple[str, ...] = ()
+    pushed: tuple[str, ...] = ()  # the directory stack of `pushd`
 
     def assign(self, values: Mapping[str, str]) -> "ShellState":
         return evolve(self, assigned=frozenset({**dict(self.assigned), **values}.items()))
@@ -37,6 +39,7 @@ class Branches:
 
 
 def merged(states: list[ShellState]) -> list[ShellState]:
+    """The distinct states, or a single `blurred` state if there are more than `STATE_LIMIT`."""
     distinct = list(dict.fromkeys(states))
     return distinct if len(distinct) <= STATE_LIMIT else [blurred(distinct)]
 
@@ -49,7 +52,7 @@ def blurred(states: list[ShellState]) -> ShellState:
 
 
 def change_directory(words: list[str], state: ShellState, variables: Mapping[str, str], targets: Targets) -> Branches:
-    """cd, pushd and popd. Each can fail, unless its directory is known to be there."""
+    """The states after `cd`, `pushd` or `popd`. Each can fail, unless its directory is known to exist."""
     verb, pushed = words[0], state.pushed
     options = [word for word in words[1:] if word.startswith("-") and word != "-"]
     operands = [word for word in words[1:] if word not in options]

@@ -1,4 +1,4 @@
-"""Parsing, its limits, and the repairs that tree-sitter-bash's trees need."""
+"""Parses shell text with tree-sitter-bash, within limits on size and time, and corrects for the grammar's quirks."""
 
 import re
 import time
@@ -18,7 +18,7 @@ _BASH = Language(tree_sitter_bash.language())
 
 
 class Unreadable(Exception):
-    """The gate stops following the command. The argument is the reason."""
+    """Raised when the gate cannot follow the command any further. The argument is the reason."""
 
 
 class Budget:
@@ -33,6 +33,7 @@ class Budget:
         return time.thread_time() > self._deadline
 
     def spend(self, steps: int = 1) -> None:
+        """Counts steps of work, and raises `Unreadable` once the steps or the time run out."""
         self._steps += steps
         if self._steps > STEP_LIMIT:
             raise Unreadable("the command has too many parts to follow")
@@ -50,7 +51,7 @@ class Budget:
 
 
 def parse(text: str, budget: Budget) -> Node:
-    """The tree, whose byte offsets are indexes into `text`."""
+    """The root of the text's syntax tree, whose byte offsets are indexes into `text`. Raises `Unreadable`."""
     if len(text) > SIZE_LIMIT:
         raise Unreadable(f"the command is longer than {SIZE_LIMIT:,} characters")
     # After an error, thousands of these take the parser quadratic time and memory, without reading input.
@@ -59,7 +60,7 @@ def parse(text: str, budget: Budget) -> Node:
     # The grammar's scanner keeps pending here-documents in a fixed buffer, and overruns it.
     if sum(len(each) + 8 for each in re.findall(r"(?<!<)<<-?[ \t]*([^\s<]\S*)", text)) > 800:
         raise Unreadable("the command has too many here-documents to follow")
-    # One byte a character. It also keeps wide characters from the scanner's isdigit(), which they crash.
+    # Replace non-ASCII characters, so that offsets stay indexes. Wide ones would also crash the scanner's isdigit().
     source = (text if text.isascii() else re.sub(r"[^\0-\x7f]", "x", text)).encode() + b"\n"
 
     def read(offset: int, _point: object) -> bytes:
@@ -83,13 +84,15 @@ class PipelinePart:
 
 @frozen(slots=False)
 class Pipeline:
-    operator: str  # what joins it to the one before: "&&", "||" or nothing
+    """Commands joined by `|`, as one item of a list joined by `&&` and `||`."""
+
+    operator: str  # what joins it to the previous pipeline: "&&", "||" or nothing
     negations: list[Node]
     stages: list[PipelinePart]
 
 
 def pipelines(statement: Node) -> list[Pipeline]:
-    """An and-or list, flat and in order.
+    """The pipelines of a statement, which `&&` and `||` join, as a flat list in order.
 
     The grammar hangs the redirection of `a && b > f` on the whole list, and puts the rest of the line
     inside a here-document's node. Reading the leaves from left to right undoes both.
@@ -124,7 +127,7 @@ def pipelines(statement: Node) -> list[Pipeline]:
 
 
 def word_spans(nodes: list[Node], text: str) -> list[tuple[int, int]]:
-    """Where each word lies. The grammar splits some words, such as `$a/$b-c`, so neighbours are joined."""
+    """The start and end of each word. The grammar splits some, such as `$a/$b-c`, so touching nodes are joined."""
     spans: list[tuple[int, int]] = []
     for node in sorted(nodes, key=lambda each: each.start_byte):
         gap = text[spans[-1][1] : node.start_byte].replace("\\\n", "") if spans else " "

@@ -14,16 +14,19 @@ _QUOTE_LIMIT = 80
 
 @frozen(slots=False)
 class Verdict:
-    """PASS is no objection, never an approval. `reason` is a lower-case clause that is safe to show."""
+    """The gate's answer on a tool call or a part of one.
+
+    PASS means no objection, never an approval. `reason` is a lower-case clause that is safe to show.
+    """
 
     answer: Answer
     reason: str
-    needs_person: bool = False  # fmlock's own takeover, release --force or trust is in it
-    touches_state: bool = False
-    forbidden: bool = False  # the `deny` setting matches a part of it
-    takes_home: bool = False  # an fmlock command in it acquires a home that is free
-    placed: bool = False  # it is tied to the home that is being judged, wherever the command runs
-    shared: bool = False  # it destroys something of that home's that all the repository's checkouts can reach
+    needs_person: bool = False  # the call has fmlock's own takeover, release --force or trust
+    touches_state: bool = False  # the call would change fmlock's own state files
+    forbidden: bool = False  # the `deny` setting matches a part of the call
+    takes_home: bool = False  # an fmlock command in the call acquires a home that is free
+    placed: bool = False  # the verdict counts against the home being judged, wherever the command runs
+    shared: bool = False  # the call destroys something of that home's that all checkouts share, such as a stash
 
 
 NO_OBJECTION = Verdict(PASS, "nothing in it writes in the project")
@@ -48,7 +51,7 @@ def strictest(*verdicts: Verdict) -> Verdict:
 
 
 def quote(text: str) -> str:
-    """A user's text in backticks: bounded, on one line, and unable to close its own quotes."""
+    """Puts a user's text in backticks: shortened, on one line, and unable to close its own quotes."""
     if len(text) > _QUOTE_LIMIT:
         half = _QUOTE_LIMIT // 2
         text = f"{text[: half - 3]}...{text[-half:]}"

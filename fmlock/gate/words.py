@@ -8,7 +8,7 @@ from tree_sitter import Node
 from fmlock.gate.marks import ANY, AS_GLOB, AS_TEXT, NAME, NUMBER, is_dynamic, is_pattern
 from fmlock.gate.syntax import SIZE_LIMIT, Budget, Unreadable
 
-# Further private characters, which live only until a word is finished.
+# More marks like those of marks.py, used only while a word is being expanded.
 _SPLIT, _QUOTED, _OPEN, _COMMA, _CLOSE = "\x0e\x0f\x10\x11\x12"
 RESERVED = frozenset("\0\1\2\3\4\5\6\x0e\x0f\x10\x11\x12")
 _AS_VALUE = AS_GLOB | str.maketrans(" \t\n", _SPLIT * 3)
@@ -22,8 +22,9 @@ _UNPARSED = "the command could not be parsed"
 
 
 class Expander:
-    """Reads words from the source, since the grammar misses variables and backquotes in several places.
+    """Expands the words of a script as the shell would, with marks for the parts that are not known.
 
+    It reads the source text, not the tree, since the grammar misses variables and backquotes in several places.
     `substitute` judges an inner command, given as a node or as text, and returns what it prints.
     """
 
@@ -39,7 +40,7 @@ class Expander:
         self._variable, self._substitute = variable, substitute
 
     def fields(self, start: int, end: int) -> list[str]:
-        """The arguments that one word becomes. Globs stay, as marks."""
+        """The arguments that the word at this span becomes. Globs are not matched, but kept as marks."""
         return [
             self._tilde(field).translate(_FINISHED)
             for choice in self._braces(self._scan(start, end))
@@ -52,10 +53,14 @@ class Expander:
         return self._tilde(self._scan(start, end, split=False)).translate(_FINISHED)
 
     def document(self, start: int, end: int) -> str:
-        """Text in which quotes are ordinary characters, such as a here-document."""
+        """Expands text in which quotes are ordinary characters, such as a here-document."""
         return self._scan(start, end, document=True).translate(_FINISHED)
 
     def _scan(self, at: int, end: int, *, split: bool = True, document: bool = False) -> str:
+        """Removes the quotes and replaces the expansions in a span of the source.
+
+        With `split`, unquoted white space, globs and braces become marks. `document` is as for that method.
+        """
         text, parts, quoted, size = self._text, [], document, 0
         with self._budget:
             while at < end:
@@ -93,7 +98,7 @@ class Expander:
         return "".join(parts)
 
     def _expansion(self, at: int, end: int) -> tuple[str, int]:
-        """The value of the expansion that starts here, and where it ends."""
+        """The value of the expansion that starts at `at`, and the index where it ends."""
         text = self._text
         self._budget.spend()
         if text[at] == "`":
@@ -118,7 +123,7 @@ class Expander:
         return (self._lookup(name.group()), name.end()) if name else ("$", at + 1)
 
     def _parameter(self, start: int, end: int) -> str:
-        """What stands between `${` and `}`."""
+        """The value of a parameter expansion, given the span between `${` and `}`."""
         found = _VARIABLE.match(self._text, start, end)
         name, at = (found.group(), found.end()) if found else ("", start)
         value, operation = self._lookup(name), self.document(at, end)
@@ -140,6 +145,7 @@ class Expander:
         return NUMBER if name in _NUMERIC else self._variable(name)
 
     def _node_at(self, at: int) -> Node:
+        """The tree's node for the substitution or expansion that starts at `at`. Raises if the grammar saw none."""
         node = self._root.descendant_for_byte_range(at, at + 1)
         parent = node and node.parent
         if parent is None or parent.type not in (*_SUBSTITUTIONS, "expansion", "arithmetic_expansion"):
@@ -149,12 +155,14 @@ class Expander:
         return parent
 
     def _closing(self, pattern: str, at: int, end: int) -> int:
+        """The index just after a closing quote, which `pattern` finds from `at`. Raises if there is none."""
         found = re.compile(pattern, re.DOTALL).match(self._text, at, end)
         if not found:
             raise Unreadable(_UNPARSED)
         return found.end()
 
     def _braces(self, word: str) -> list[str]:
+        """The words that brace expansion makes: two for `{a,b}`, and one with a mark for a range."""
         done, pending = [], [word]
         while pending:
             word = pending.pop()
@@ -178,6 +186,7 @@ class Expander:
         return done
 
     def _tilde(self, word: str) -> str:
+        """Expands a `~` at the start of the word or after `name=`."""
         found = re.match(r"(\w+=)?~([\w+-]*)(?=/|$)", word)
         if not found:
             return word

@@ -1,4 +1,4 @@
-"""Where a path lands: in the home, in fmlock's state, or somewhere that is free."""
+"""Judges a path for one home: is it in the home, in fmlock's state, or somewhere that anyone may write?"""
 
 import os
 from collections.abc import Mapping
@@ -17,14 +17,14 @@ def _denial(reason: str, *, touches_state: bool = False) -> Verdict:
 
 
 class HomeJudge(PathJudge):
-    """A path that cannot be examined gets ASK."""
+    """Denies changes to one home, its git data and its fmlock state. A path that cannot be examined gets ASK."""
 
     def __init__(self, home: Home) -> None:
         super().__init__(Homes(home.system, home))
         self.home = self.files.real_path(home.path)
         self._state = (self.files.real_path(home.state.root), self.files.real_path(os.path.join(self.home, FOLDER)))
         self._checkout = self.checkout_of(self.home)
-        # Outside the home when the home is a linked worktree, or a subfolder of its repository.
+        # This lies outside the home when the home is a linked worktree, or a subfolder of its repository.
         self._git_directory = (found := self.repository(self.home)) and found.git_dir
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
@@ -53,7 +53,10 @@ class HomeJudge(PathJudge):
         return Verdict(ASK, reason, placed=True, shared=True) if root == self._checkout else NO_OBJECTION
 
     def judge_sweep(self, path: str, verdict: Verdict, *, certain: bool) -> Verdict:
-        """A search of the checkout around this worktree may well leave it out."""
+        """Softens a denial to a question if the sweep is not certain and starts in another home.
+
+        A `find` in the checkout around this worktree may well leave the worktree out.
+        """
         real = self.resolve(path)
         if certain or verdict.answer != DENY or not (real and self.homes.is_other(real)):
             return verdict
@@ -67,7 +70,7 @@ class HomeJudge(PathJudge):
         return found is not None and self.resolve(found.state.root) == self._state[0]
 
     def contains(self, real: str) -> bool:
-        """A worktree or another project inside the home is a place of its own."""
+        """Is the resolved path in this home? A worktree or another project nested in the home does not count."""
         if not self._holds(self.home, real):
             return False
         inside = [each for each in lineage(real) if len(each) > len(self.home)]
@@ -77,6 +80,7 @@ class HomeJudge(PathJudge):
         return not ((home := self.homes.around(real)) and home.path in inside)
 
     def _holds(self, root: str, real: str) -> bool:
+        """Is `real` at or below `root`, even if it spells `root` in another case or Unicode form?"""
         if is_within(real, root):
             return True
         head = os.sep.join(real.split(os.sep)[: root.count(os.sep) + 1])
@@ -91,4 +95,5 @@ class HomeJudge(PathJudge):
             return False
 
     def _show(self, real: str) -> str:
+        """The path quoted for a reason, relative to the home if it is inside."""
         return quote("." if real == self.home else real.removeprefix(self.home + os.sep))

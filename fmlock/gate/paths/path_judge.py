@@ -20,11 +20,14 @@ from fmlock.system.files import PATH_LIMIT, IfReachable
 if sys.platform == "win32":
     from fmlock.system import windows_paths
 
-_NAMES = 500  # of one command
+_NAMES = 500  # the most words of one command that are followed as paths
 
 
 def locate(path: str, cwd: str) -> str:
-    """Where a shell's word leads. On Windows that shell is Git Bash, and the gate keeps to its forward slashes."""
+    """Joins a path in a shell command to its working directory.
+
+    On Windows the shell is Git Bash, and the result keeps to its forward slashes.
+    """
     if sys.platform == "win32":
         return windows_paths.joined(cwd, path, os.environ)
     return os.path.join(cwd, path)
@@ -36,39 +39,51 @@ def user_folder(environ: Mapping[str, str]) -> str:
 
 
 class PathJudge:
-    """No method raises. By itself it has no objection to anything."""
+    """The questions that the gate asks about paths, and helpers for looking at files.
 
-    knows_settings = True
+    No method raises. This base class has no objection to anything.
+    """
+
+    knows_settings = True  # if False, `judge_command` treats checks as turned off
 
     def __init__(self, homes: Homes) -> None:
         self.homes, self.system, self.files = homes, homes.system, homes.system.files
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
-        """A change to an absolute path. `tree` includes all below it; without `follow`, a link is itself."""
+        """Judges a change to an absolute path.
+
+        `tree` includes everything below the path. Without `follow`, a link is changed itself, not its target.
+        """
         return NO_OBJECTION
 
     def judge_repository(self, directory: str) -> Verdict:
-        """A git command that changes the checkout around `directory`, wherever in it the command runs."""
+        """Judges a git command that changes the checkout around `directory`, wherever in it the command runs."""
         return NO_OBJECTION
 
     def judge_shared(self, root: str, reason: str) -> Verdict:
-        """A command that takes away what was made in the checkout at `root`."""
+        """Judges a command that destroys something made in the checkout at `root`, such as a stash."""
         return NO_OBJECTION
 
     def judge_sweep(self, path: str, verdict: Verdict, *, certain: bool) -> Verdict:
-        """A change that does not stop at the homes below `path`, and the verdict on it as a tree."""
+        """Judges a sweep: a change that also reaches into the homes nested below `path`, as `rm -r` does.
+
+        `verdict` is the verdict so far on `path` as a tree. Without `certain`, the change may skip those homes.
+        """
         return verdict
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
-        """Does a command that cannot be read, and that runs there with these words, count as a write here?"""
+        """Does a command of unknown effect, run in `cwd` with these words, count as a write in this home?"""
         return False
 
     def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
-        """Would an fmlock command that runs there, with these variables and options, use this home's lock?"""
+        """Would an fmlock command run in `cwd`, with these variables and options, use this home's lock?
+
+        `places` has the values of `--home` and `--state-dir`.
+        """
         return False
 
     def judge_write(self, path: str, cwd: str) -> Verdict:
-        """An edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
+        """Judges an edit tool's write. Some tools drop `..` before the kernel sees it, so both readings count."""
         whole = os.path.join(cwd, path)
         if not path:
             return Verdict(ASK, "the path is empty")
@@ -86,20 +101,26 @@ class PathJudge:
         return None
 
     def checkout_of(self, real: str) -> str | None:
+        """The top folder of the checkout that holds the resolved path, or None."""
         return top_of(self.files, real)
 
     def repository(self, folder: str) -> Checkout | None:
+        """The checkout around the folder. None if there is none or the folder is unreachable."""
         with IfReachable():
             return Checkout.around(self.files, folder)
         return None
 
     def names(self, directory: str) -> list[str]:
+        """The names in the directory, or [] if it is unreachable."""
         with IfReachable():
             return self.files.names(directory)
         return []
 
     def _landing(self, path: str, *, follow: bool) -> str | None:
-        """A worktree's own git data is kept in the main checkout, and counts as the worktree's."""
+        """The resolved path that a write to `path` counts against, or None if it cannot be resolved.
+
+        A worktree's own git data is kept in the main checkout, but counts as the worktree's `.git`.
+        """
         real = self.resolve(path, follow=follow)
         common, found, rest = (real or "").partition(os.path.join(os.sep + ".git", "worktrees", ""))
         if found and os.sep in rest and (checkout := self.repository(common)):
@@ -109,6 +130,7 @@ class PathJudge:
         return real
 
     def _located(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> Home | None:
+        """The home that an fmlock command would find from `cwd`, with these variables and options, or None."""
         with IfReachable(), suppress(NoHome):
             return locate_home(
                 self.system, {key: locate(path, cwd) for key, path in places.items() if path}, cwd=cwd, environ=environ
@@ -116,7 +138,10 @@ class PathJudge:
         return None
 
     def _places(self, cwd: str, words: list[str]) -> Iterator[str]:
-        """Where a command runs, and each path that it names. Running an installed program is no write to it."""
+        """Yields, resolved, the directory that a command runs in and each path that it names.
+
+        Installed programs are left out, since running one does not write to it.
+        """
         here = None if is_dynamic(cwd) else self.resolve(plain(cwd))
         home = here and self.homes.around(here)
         present = {"..", *self.names(here or os.sep)}
@@ -128,13 +153,16 @@ class PathJudge:
         for word in [each for each in dict.fromkeys([*words, *inner]) if "/" in each or each in present][:_NAMES]:
             word = user_folder(self.system.environ) + word[1:] if word.startswith("~/") else word
             path = locate(plain(word), here or "")
-            # A link in the command's own home is its own name for something, such as a shared `.env`.
+            # A link in the home where the command runs, such as a shared `.env`, does not count against its target.
             stays = home and is_within(os.path.normpath(path), home.path) and self._is_linked(path)
             if not (stays or matches_any(os.path.dirname(path), PROGRAM_DIRECTORIES)):
                 yield from filter(None, [self.resolve(path)])
 
     def _is_path(self, here: str | None, word: str) -> bool:
-        """Of a word within a longer text, where prose and another file's imports look like paths too."""
+        """Is a word from within a longer text likely to be a path?
+
+        Prose and another file's imports look like paths too, so a relative path's first name must exist in `here`.
+        """
         parts = plain(word).split("/")
         first = next((number for number, part in enumerate(parts) if part not in (".", "..")), len(parts))
         return "/" in word and (
@@ -142,4 +170,5 @@ class PathJudge:
         )
 
     def _is_linked(self, path: str) -> bool:
+        """Does the path go through a symbolic link?"""
         return self.resolve(path) != os.path.normpath(path)

@@ -10,12 +10,14 @@ from fmlock.home.nested import homes_below
 
 
 class Survey(PathJudge):
-    knows_settings = False  # so a check must lead it to every home that may have turned checks off
+    """A `PathJudge` that objects to nothing, and collects the homes that it is asked about in `entered` and `swept`."""
+
+    knows_settings = False  # any home may have turned checks off, so list every home that a check concerns
 
     def __init__(self, homes: Homes) -> None:
         super().__init__(homes)
-        self.entered: dict[Home, None] = {}  # in the order met
-        self.swept: dict[Home, None] = {}  # those that it reaches as a whole, from a folder above
+        self.entered: dict[Home, None] = {}  # homes that the call may write in, in the order met
+        self.swept: dict[Home, None] = {}  # homes that it reaches as a whole, from a folder above
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
         if (real := self._landing(path, follow=follow)) and (home := self.homes.around(real)):

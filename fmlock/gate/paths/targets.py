@@ -16,23 +16,27 @@ _DEVICES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", 
 
 
 class Targets:
-    """Every `path` given here is already joined to its working directory."""
+    """Judges the paths that one command line writes, and remembers what its earlier steps made or removed.
+
+    Every `path` given here is already joined to its working directory.
+    """
 
     def __init__(self, territory: PathJudge, budget: Budget) -> None:
         self.territory, self._budget = territory, budget
         self.new_directories: list[str] = []
-        self.stashed: dict[str, bool] = {}  # the checkouts that the line has stashed, and whether with untracked files
+        self.stashed: dict[str, bool] = {}  # checkouts that the line has stashed, and whether with untracked files
         self.narrow_searches: set[str] = set()  # where a `find` was told to leave folders out
-        self._links: set[str] = set()
-        self._linked: list[str] = []  # what they point at
+        self._links: set[str] = set()  # the links that the line makes
+        self._linked: list[str] = []  # what those links point at
         self._worktrees: set[str] = set()
         self._removed: set[str] = set()
 
     def write(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
+        """Judges a write to a path that may have globs or unknown parts. The options are as for `judge_path`."""
         if path in _DEVICES:
             return NO_OBJECTION
         top, deep, rest = path.partition(f"/{STAR}{STAR}/")
-        if deep and not is_dynamic(path):  # to zsh, any depth
+        if deep and not is_dynamic(path):  # in zsh, `**` matches any depth
             return strictest(self.write(f"{top}/{STAR}/{rest}", follow=follow, tree=tree), self.write(f"{top}/{BELOW}"))
         directory, below, rest = path.partition(BELOW)
         if below and directory.endswith("/") and not is_dynamic(rest) and ".." not in rest:
@@ -48,6 +52,7 @@ class Targets:
         )
 
     def remove(self, path: str) -> Verdict:
+        """Judges the removal of the path and all below it, nested homes included, and remembers the removal."""
         is_through_link = path.endswith("/") and self.is_link(path.rstrip("/"))
         self._note(self._removed, path, follow=False)
         verdict = self.sweep(path, self.write(path, follow=False, tree=True))
@@ -56,7 +61,10 @@ class Targets:
         return verdict
 
     def rewrite(self, path: str) -> Verdict:
-        """All below the path. Inside a home, a formatter or a copy is taken to leave nested worktrees alone."""
+        """Judges a change to all files below the path, as by a formatter or a copy.
+
+        If the path is inside a home, the change is taken to leave nested worktrees alone.
+        """
         verdict = self.write(path, tree=True)
         for each in [] if is_dynamic(path) else self.matches(path):
             if not ((real := self.territory.resolve(each)) and self.territory.homes.around(real)):
@@ -64,17 +72,20 @@ class Targets:
         return verdict
 
     def sweep(self, path: str, verdict: Verdict, *, certain: bool = True) -> Verdict:
+        """Applies `PathJudge.judge_sweep` to each match of the path, starting from `verdict`."""
         for each in [] if is_dynamic(path) else self.matches(path):
             verdict = self.territory.judge_sweep(each, verdict, certain=certain)
         return verdict
 
     def repository(self, directory: str) -> Verdict:
+        """Judges a git command that changes the checkout around the directory."""
         if is_dynamic(directory):
             return Verdict(ASK, "the repository is not known until the command runs")
         judge = self.territory.judge_repository
         return strictest(*(self._foreseen(each, True) or judge(each) for each in self.matches(directory)))
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
+        """As `PathJudge.is_concerned`, after expanding globs and following the links that the line has made."""
         through_link = not is_dynamic(cwd) and self._under(self._links, cwd, False)
         globs = [each for each in words if is_pattern(each) and not is_dynamic(cwd + each)]
         named = [
@@ -83,13 +94,15 @@ class Targets:
             *(path for each in globs for path in self.matches(locate(each, cwd))),
         ]
         folders = [cwd] if is_dynamic(cwd) or not is_pattern(cwd) else self.matches(cwd)
-        return sum(self.territory.is_concerned(each, named) for each in folders) > 0  # a survey must meet them all
+        return sum(self.territory.is_concerned(each, named) for each in folders) > 0  # not any(): a Survey needs all
 
     def note_link(self, path: str, sources: list[str]) -> None:
+        """Remembers that the line makes a link at `path`, which may point at any of `sources`."""
         self._linked += sources
         self._note(self._links, path, follow=False)
 
     def note_worktree(self, path: str) -> None:
+        """Remembers that the line adds a worktree at `path`, so that later writes in it pass."""
         if not self.territory.names(path):  # git refuses a directory that has anything in it
             self._note(self._worktrees, path, follow=True)
 
@@ -97,7 +110,7 @@ class Targets:
         return bool(word and self.territory.files.kind(locate(word, cwd)))
 
     def is_link(self, path: str) -> bool:
-        """Whether it is a link, after what the line has made and removed."""
+        """Whether the path is a link, after what the line has made and removed."""
         if is_dynamic(path) or is_pattern(path) or (real := self.territory.resolve(plain(path), follow=False)) is None:
             return False
         if real in self._links:
@@ -111,7 +124,7 @@ class Targets:
         return os.path.basename(path) == FRESH_NAME or self.territory.files.kind(path) == DIRECTORY
 
     def matches(self, path: str) -> list[str]:
-        """What a glob matches now, and its own text, which stands for whatever it may match later."""
+        """The paths that a glob matches, and last its own text, which stands for whatever it may match later."""
         self._budget.spend(1 + path.count("/") // 8)
         if not is_pattern(path) or len(path) > PATH_LIMIT:
             return [plain(path)]
@@ -132,16 +145,18 @@ class Targets:
         return [*sorted(found), plain(path)]
 
     def _foreseen(self, path: str, follow: bool) -> Verdict | None:
-        """The verdict on a path that an earlier part of the line changes the meaning of."""
+        """The verdict on a path through a link or in a worktree that the line itself makes. None for other paths."""
         if self._under(self._links, path if follow else os.path.dirname(path), False):
             concerned = any(self.territory.is_concerned(each, []) for each in self._linked)
             return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes", placed=concerned)
         return NO_OBJECTION if self._under(self._worktrees, path, follow) else None
 
     def _under(self, roots: set[str], path: str, follow: bool) -> bool:
+        """Does the path resolve to one of `roots`, or to something below one?"""
         real = self.territory.resolve(path, follow=follow) if roots else None
         return real is not None and not roots.isdisjoint(lineage(real))
 
     def _note(self, roots: set[str], path: str, *, follow: bool) -> None:
+        """Adds each resolved match of the path to `roots`, unless part of the path is unknown."""
         if not is_dynamic(path):
             roots.update(filter(None, (self.territory.resolve(each, follow=follow) for each in self.matches(path))))

@@ -17,6 +17,8 @@ from fmlock.gate.rules.rule import matches_any
 
 @frozen(slots=False)
 class SimpleCommand:
+    """A command's expanded words, with the directory, variables and standard input that it runs with."""
+
     words: list[str]
     cwd: str
     variables: Mapping[str, str]
@@ -24,7 +26,7 @@ class SimpleCommand:
 
     @property
     def program(self) -> str:
-        """The name that its rule is filed under."""
+        """The name that the program's rule is filed under, or "" if its directory suggests somebody's script."""
         directory, name = os.path.split(self.words[0] if self.words else "")
         if sys.platform == "win32":
             name = re.sub(r"\.(exe|cmd)$", "", name.lower())
@@ -42,6 +44,7 @@ class SimpleCommand:
         return name if known else ""
 
     def find_roots(self) -> list[str]:
+        """The paths that a `find` command starts its search from."""
         roots: list[str] = []
         rest, leading = iter(self.words[1:]), True
         for word in rest:
@@ -57,7 +60,7 @@ class SimpleCommand:
         return roots or ["."]
 
     def output(self, territory: PathJudge) -> str:
-        """As much as is known of what it prints."""
+        """What the command prints, with marks for the parts that are not known."""
         program, arguments = self.program, self.words[1:]
         operands = [word for word in arguments if not word.startswith("-")]
         literal = not any(is_dynamic(word) or is_pattern(word) for word in (self.cwd, *arguments))

@@ -1,4 +1,4 @@
-"""Tests, linters and type checkers. They pass unless told to write."""
+"""Judges checks: tests, linters and type checkers. They pass unless told to write."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -16,17 +16,23 @@ from fmlock.gate.verdict import ASK, Verdict, quote, strictest
 
 @frozen(slots=False)
 class Script:
-    is_one_command: bool  # so that command must be the check, and no step that prepares for it
+    """A package script that has a check's name, such as `test` or `lint`."""
+
+    is_one_command: bool  # if so, that command must be the check itself, not a step that prepares for it
 
 
 class Checks:
-    """`label` is always the command as a reason names it, and `words` are its arguments."""
+    """Judges commands that are, or may be, checks.
+
+    In every method, `label` is the command as a reason names it, and `words` are its arguments.
+    """
 
     def __init__(self, targets: Targets, environ: Mapping[str, str], *, on: bool) -> None:
         self._targets, self._environ, self._on = targets, environ, on
-        self.script: Script | None = None  # the package script in hand, if it has a check's name
+        self.script: Script | None = None  # the package script being judged, if it has a check's name
 
     def check(self, label: str, call: SimpleCommand, words: list[str]) -> Iterator[Verdict]:
+        """Yields the objections to a check: checks are off, it is told to fix files, or it writes a report."""
         if not self._on:
             yield Verdict(ASK, f"{quote(plain(label))} is a check, and the settings turn checks off")
         # What the session inherited is full of names such as AUTO_UPDATE, so only the line's own variables count.
@@ -47,27 +53,39 @@ class Checks:
             yield blame(label, self._targets.write(locate(path, call.cwd)))
 
     def verbs(self, label: str, call: SimpleCommand, words: list[str], operands: list[str]) -> Iterator[Verdict]:
-        """A checker's operand is something to check. One such as `init` that names no file is a verb."""
+        """Yields a question for each operand of a checker that looks like a changing verb and names no file.
+
+        Most operands are things to check, but one such as `init` is a subcommand.
+        """
         # After an option, a word may be its value, so only the surest verb counts there.
         for word in filter(names.is_changing, names.bare(words) + ["init"] * ("init" in operands)):
             if not self._targets.exists(word, call.cwd):
                 yield unknown(f"{label} {word}")
 
     def listed(self, call: SimpleCommand, added: list[str]) -> Verdict | None:
-        """A project's own check, given the words that its entry does not spell out. None if they ask for a change."""
+        """Judges a command that the settings list as a check. None if the `added` words ask for a change.
+
+        `added` are the words that the settings' entry does not spell out.
+        """
         if any(names.is_changing(word) for word in names.bare(added)):
             return None
         return strictest(*self.check(call.words[0], call, added))
 
     def unknown_code(self, label: str, call: SimpleCommand, words: list[str], *, own: bool = True) -> Iterator[Verdict]:
-        """Code that cannot be read. `own` says that it is the project's, and no installed program."""
+        """Judges code that the gate cannot read: a question, unless it is the check that a package script runs.
+
+        `own` says that the code is the project's, not an installed program.
+        """
         if not self._is_the_check(call, words, own=own):
             yield unknown(label)
         if self.script:
             yield from self.check(label, call, words)
 
     def _is_the_check(self, call: SimpleCommand, words: list[str], *, own: bool) -> bool:
-        """A script that is named as a check often builds, copies or cleans too, so its name is not enough."""
+        """Is this command the check that the current package script is named for?
+
+        Such a script often builds, copies or cleans too, so the script's name is not enough.
+        """
         given = [os.path.basename(each) for each in (call.words[0], *words) if each[:1] != "-"]
         if self.script is None or any(is_dynamic(each) or names.is_changing(each) for each in given):
             return False

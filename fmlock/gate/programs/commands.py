@@ -35,6 +35,7 @@ _PYTHON_OPTIONS = r"((-[WX] \S+|-(?!c)\S+)( |$))*"
 
 
 def judge_assignment(name: str, value: str) -> Verdict:
+    """Asks about setting a variable that can make a known program do something else, such as PATH."""
     if value in program_rules.HARMLESS_VALUES or not matches_any(name, program_rules.RISKY_VARIABLES):
         return NO_OBJECTION
     if name == "NODE_OPTIONS" and all(matches_any(each, program_rules.HARMLESS_NODE_OPTIONS) for each in value.split()):
@@ -43,7 +44,10 @@ def judge_assignment(name: str, value: str) -> Verdict:
 
 
 def _selects(arguments: Arguments, names: str, effect: str) -> bool:
-    """`--check=false` does not make a command harmless."""
+    """Do the arguments turn on one of the options `names`, which give the command this effect?
+
+    `--check=false` does not make a command harmless.
+    """
     values = arguments.values(names)
     if values and effect in (does.READS, does.CHECKS):
         return not is_off(values[-1]) and not (effect == does.CHECKS and "false" in arguments.operands)
@@ -51,7 +55,10 @@ def _selects(arguments: Arguments, names: str, effect: str) -> bool:
 
 
 class CommandJudge:
-    """`run_script` judges shell text that a call hands to a new shell, given that shell's arguments."""
+    """Judges the simple commands of one command line.
+
+    `run_script` judges shell text that a command hands to a new shell, given that shell's arguments.
+    """
 
     def __init__(
         self,
@@ -74,6 +81,7 @@ class CommandJudge:
         self._denials: list[Verdict] = []
 
     def judge(self, call: SimpleCommand) -> Verdict:
+        """The verdict on one command: by its rule, and then by the settings' `checks`, `allow` and `deny` lists."""
         if not call.words:
             return NO_OBJECTION
         earlier = len(self._denials)
@@ -86,10 +94,11 @@ class CommandJudge:
             verdict = self._checks.listed(call, own.added) or verdict
         if not verdict.touches_state and listed(call.words, self._lists.allow):
             verdict = FOR_PERSON if verdict.needs_person else NO_OBJECTION
-        # Kept apart, so that allowing a wrapper does not allow a denied command inside it.
+        # Denials are kept apart, so that allowing a wrapper does not allow a denied command inside it.
         return strictest(*self._denials[earlier : earlier + 1], verdict)
 
     def check_denied(self, words: list[str]) -> Verdict:
+        """Denies a command on the settings' `deny` list, and records the denial for the `judge` calls under way."""
         deny = self._lists.deny
         found = listed(words, deny) or listed([os.path.basename(words[0]), *words[1:]], deny)
         if found is None:
@@ -98,6 +107,7 @@ class CommandJudge:
         return self._denials[-1]
 
     def _by_rule(self, call: SimpleCommand) -> Iterator[Verdict]:
+        """Finds the program's rule, also behind `python -m`, and yields the verdicts on the command."""
         program, words = call.program, call.words[1:]
         rule = program_rules.PROGRAMS.get(program)
         if (
@@ -136,7 +146,10 @@ class CommandJudge:
     def _apply(
         self, label: str, rule: Rule, call: SimpleCommand, words: list[str], git: list[str]
     ) -> Iterator[Verdict]:
-        """`git` holds the repository's places that global options have named so far."""
+        """Yields the verdicts on a command under one rule, going on to its subcommand's rule if it has one.
+
+        `git` holds the repository's paths that git's global options and variables have named so far.
+        """
         if rule.after_dashes and "--" in words:  # before them are tools to load, such as `node@22`
             words = [word for at, word in enumerate(words) if at >= words.index("--") or "@" not in word]
         wraps = rule.does in _WRAPPERS
@@ -186,8 +199,10 @@ class CommandJudge:
             yield from self._effect(narrowed(action, self._targets.territory), rule, words)
 
     def _effect(self, action: Action, rule: Rule, words: list[str]) -> Iterator[Verdict]:
+        """Yields the verdicts on an action that checks, reads or changes files."""
         if action.effect == does.CHECKS:
-            weighed = " ".join(rule.when).split()  # as `--fix` is beside `--diff`
+            # The rule has already weighed these options, as when `--diff` makes `--fix` harmless.
+            weighed = " ".join(rule.when).split()
             yield from self._checks.check(action.label, action.call, [word for word in words if word not in weighed])
             if action.label in CHECKERS and action.label not in TAKES_TEST_NAMES:
                 yield from self._checks.verbs(action.label, action.call, words, action.operands)
@@ -198,6 +213,7 @@ class CommandJudge:
             yield from (blame(action.label, each) for each in judge_effect(action, self._targets))
 
     def _options(self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
+        """Yields the objections to a command's options: unsafe or unknown ones, risky settings and output files."""
         if option := arguments.first(rule.unsafe):
             yield unknown(f"{label} {option}")
         if rule.unsafe == "*":
@@ -212,6 +228,7 @@ class CommandJudge:
                 yield blame(label, self._targets.write(locate(output, call.cwd)))
 
     def _wrapped(self, call: SimpleCommand, words: list[str]) -> Iterator[Verdict]:
+        """Judges the command that a wrapper such as `env` runs, and any `NAME=value` words before it."""
         variables = dict(call.variables)
         while words and re.match(r"\w+=", words[0]):
             name, _, value = words[0].partition("=")
@@ -222,6 +239,7 @@ class CommandJudge:
         yield self.judge(evolve(call, words=words, variables=variables))
 
     def _xargs(self, call: SimpleCommand, arguments: Arguments) -> Verdict:
+        """Judges the command that `xargs` runs, with a mark in place of the items that it reads."""
         item = call.stdin if is_dynamic(call.stdin) and not arguments.first("-a --arg-file") else ANY
         slots = [each or "{}" for each in arguments.values("-I -J -i --replace")]
         words = arguments.operands or ["echo"]
@@ -229,6 +247,7 @@ class CommandJudge:
         return self.judge(evolve(call, words=words, stdin=ANY))
 
     def _shell(self, call: SimpleCommand, arguments: Arguments) -> Verdict:
+        """Judges a call of a shell by what it runs: its `-c` text, a script file, or its standard input."""
         if arguments.first("-n"):
             return NO_OBJECTION
         if arguments.first("-c") and arguments.operands:
@@ -241,6 +260,7 @@ class CommandJudge:
         return self._run_script(call.stdin, evolve(call, words=[], stdin=ANY))
 
     def _sed(self, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
+        """Judges what a sed script itself writes or runs. Editing in place is left to sed's rule."""
         # BSD's `sed -i '' SCRIPT` has an empty suffix where GNU's script would be.
         script = "\n".join(arguments.values("-e --expression") or [each for each in arguments.operands if each][:1])
         outputs = sed_outputs(script)
@@ -250,6 +270,7 @@ class CommandJudge:
             yield blame("sed", self._targets.write(locate(output, call.cwd)))
 
     def _find(self, call: SimpleCommand) -> Iterator[Verdict]:
+        """Judges the actions of a `find` command: `-delete`, output files, and the commands that it runs."""
         found = [locate(BELOW, root) for root in call.find_roots()]
         if re.search(r" (-prune|-maxdepth [01]|(-not|!) -path)( |$)", " ".join(call.words)):
             self._targets.narrow_searches |= {locate(each, call.cwd).removesuffix(BELOW) for each in found}

@@ -18,17 +18,19 @@ VENV_VARIABLE = "VIRTUAL_ENV"
 
 
 def unknown(label: str) -> Verdict:
+    """The ASK verdict for a command whose effect is not known."""
     return Verdict(ASK, f"{quote(plain(label))} is not known to only read")
 
 
 def blame(label: str, verdict: Verdict) -> Verdict:
-    """Adds the writer to a verdict on a path."""
+    """Adds the name of the writing command to the reason of a denial. Other verdicts are returned unchanged."""
     if verdict.answer != DENY:
         return verdict
     return evolve(verdict, reason=f"{quote(plain(label))} writes, and {verdict.reason}")
 
 
 def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
+    """Yields a verdict for each path that the action changes, and tells `targets` what it makes or removes."""
     paths = [action.at(each) for each in action.operands if each not in ("", "-")]
     match action.effect:
         case does.READS:
@@ -79,6 +81,7 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
 
 
 def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
+    """Judges a copy, move or link: each path that it makes, and the sources that a move removes."""
     sources = list(action.operands)
     if action.into:
         destination = action.into[-1]
@@ -97,7 +100,7 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
     is_folder = targets.territory.files.kind(destination) == DIRECTORY or destination.endswith("/")
     is_folder |= len(sources) > 1 or os.path.normpath(destination) in targets.new_directories
     if is_folder and not action.arguments.first("-T --no-target-directory"):
-        # A source that ends in `/` or `/.` may pour its content into the destination itself.
+        # A source that ends in `/` or `/.` may put its content in the destination itself.
         found = (each for source in sources for each in _matches(action, targets, source))
         names = dict.fromkeys(map(os.path.basename, found))
         landings = [locate(BELOW if is_dynamic(name) else name, destination) for name in names]
@@ -116,18 +119,22 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
 
 
 def _matches(action: Action, targets: Targets, word: str) -> list[str]:
+    """The paths that the word matches if it is a glob, or else the word itself."""
     return targets.matches(action.at(word)) if is_pattern(word) and not is_dynamic(action.at(word)) else [word]
 
 
 def _descends(action: Action) -> bool:
-    """Would it change the homes below a folder that it is given? An archive mostly brings new files."""
+    """Would the action change the homes below a folder that it is given? An archive mostly brings new files."""
     if action.label in ("chmod", "chown", "chgrp"):
         return bool(action.arguments.first("-R --recursive"))
     return action.label != "tar"
 
 
 def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
-    """A build tool has many options that name another project, so any path into the home is a question."""
+    """Asks about each argument that may be a path into the home.
+
+    A build tool has too many options that name another project to list them.
+    """
     for word in (*action.arguments.operands, *(value for _, value in action.arguments.options)):
         may_be_path = is_dynamic(word) or "/" in word or os.sep in word or word == ".."
         if may_be_path and targets.write(action.at(word)).answer != PASS:
@@ -135,6 +142,7 @@ def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
 
 
 def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
+    """Judges a change to a Python environment: the named target, the program's own, or else the active one."""
     call = action.call
     if action.into:
         yield from (targets.write(each, tree=True) for each in action.into)
@@ -148,6 +156,7 @@ def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
 
 
 def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
+    """Judges a version control command that changes the checkout that it runs in, or one that it names."""
     locations = [action.at(each) for each in action.git_locations]
     verdicts = [targets.repository(action.call.cwd), *(targets.write(each, tree=True) for each in locations)]
     if action.label in ("git clean", "git submodule"):  # these reach into checkouts nested in this one

@@ -1,4 +1,4 @@
-"""Programs without a rule, and interpreters. Most programs mean the same by `--help`, `list` and `test`."""
+"""Judges programs without a rule, and interpreters. Most programs mean the same by `--help`, `list` and `test`."""
 
 import os
 import re
@@ -22,13 +22,14 @@ from fmlock.gate.rules.check_rules import CHECK_VERBS
 from fmlock.gate.rules.rule import Arguments
 from fmlock.gate.verdict import Verdict
 
-# After any other option a word may be its value, as in `--log-level info`.
+# Options that may come before the verb. After any other, a word may be its value, as in `--log-level info`.
 _SWITCH = r"--[\w-]+=.*|--(no-[\w-]+|json|quiet|read-?only)"
 # Options without a value that only choose what is shown, or how strictly. Any other may be a `--go` or an `-i`.
 _SHOWING = names.word_set(
     "-a -l -q -v -vv --all --long --short --full --wide --brief --quiet --silent --verbose --debug --json --yaml "
     "--plain --porcelain --pretty --tree --color --readonly --read-only --strict --check --diff --dry-run --ci"
 )
+# Options whose value only chooses what is shown.
 _FILTERS = names.word_set(
     "--status --state --label --tag --assignee --author --owner --priority --type --kind --name --id --parent --filter "
     "--query --since --until --limit --page --sort --format --output --fields --namespace --profile --config --env"
@@ -40,6 +41,7 @@ def asks_for_help(words: list[str]) -> bool:
 
 
 def judge_without_rule(call: SimpleCommand, targets: Targets, checks: Checks) -> Iterator[Verdict]:
+    """Judges a program that has no rule. It gets a question unless it asks for help, or its verb reads or checks."""
     program, words = call.program, call.words[1:]
     if re.fullmatch(r"[\w.+-]+", program) and not any(word.startswith(ANY) for word in words):
         if asks_for_help(words):
@@ -57,7 +59,10 @@ def judge_without_rule(call: SimpleCommand, targets: Targets, checks: Checks) ->
 
 
 def _is_verb(verb: str, rest: list[str], call: SimpleCommand, targets: Targets, *, is_check: bool) -> bool:
-    """In `sd status state app.py` it is a pattern. So a verb may have only filters and one plain subject after it."""
+    """Is the word really a subcommand? In `sd status state app.py`, `status` is a pattern.
+
+    So only harmless options and one plain subject may follow a verb.
+    """
     operands = _operands(rest)
     if operands is None or len(operands) > 1 or targets.exists(verb, call.cwd):
         return False
@@ -68,13 +73,13 @@ def _is_verb(verb: str, rest: list[str], call: SimpleCommand, targets: Targets, 
         return False
     if any(is_pattern(each) or is_dynamic(each) or names.is_file(each) for each in operands):
         return False
-    # A replacement seldom looks like an id, and a program that replaces has no need of --json.
+    # Rule out search-and-replace tools: a replacement seldom looks like an id, and they have no need of --json.
     is_subject = "--json" in words or all(re.search(r"\d|\w-\w", each) for each in operands)
     return is_subject and not any(names.is_changing(each) or targets.exists(each, call.cwd) for each in operands)
 
 
 def _operands(words: list[str]) -> list[str] | None:
-    """The words that are no option or value of one. None if there is a switch that may do anything."""
+    """The words that are neither options nor their values. None if there is an option that may do anything."""
     found, rest = [], iter(words)
     for word in rest:
         if not word.startswith("-"):
@@ -89,6 +94,7 @@ def _operands(words: list[str]) -> list[str] | None:
 def judge_interpreter(
     language: str, call: SimpleCommand, arguments: Arguments, checks: Checks, judge: Callable[[SimpleCommand], Verdict]
 ) -> Iterator[Verdict]:
+    """Judges a call of Python or Node: inline code by reading it, and a script file by its name."""
     label, file = " ".join(call.words[:3]), "".join(arguments.operands[:1])
     code = arguments.values("-c" if language == does.PYTHON else "-e --eval -p --print")
     if code := code or ([call.stdin] if file in ("", "-") else []):

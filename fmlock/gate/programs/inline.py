@@ -1,4 +1,4 @@
-"""Python and JavaScript written on the command line. Only code that plainly reads and prints is known."""
+"""Recognises Python and JavaScript, written on the command line, that plainly only reads and prints."""
 
 import ast
 import re
@@ -45,7 +45,7 @@ def python_only_prints(code: str) -> bool:
             nodes = list(ast.walk(ast.parse(plain(code))))
     except (SyntaxError, ValueError, MemoryError):
         return False
-    # `open` and `os` may appear only where their use can be seen. So may a path's methods that share a string's names.
+    # `open`, `os`, and methods such as `replace` that both paths and strings have, pass only in a visibly harmless use.
     seen: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call) and _is_reading_call(node)}
     if _holds_path_class(nodes):  # `Path.replace(a, b)` has two arguments too
         seen = {node for node in seen if getattr(node, "attr", "") not in ("replace", "open")}
@@ -54,7 +54,7 @@ def python_only_prints(code: str) -> bool:
 
 
 def _holds_path_class(nodes: list[ast.AST]) -> bool:
-    """Is the class used for more than making paths?"""
+    """Does the code use a `Path` class for more than making paths, as in `Path.replace(a, b)`?"""
     makers = {node.func for node in nodes if isinstance(node, ast.Call)}
     makers |= {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in ("cwd", "home")}
     imports = [node for node in nodes if isinstance(node, ast.alias) and node.name in (*_PATH_CLASSES, "pathlib")]
@@ -67,6 +67,7 @@ def _holds_path_class(nodes: list[ast.AST]) -> bool:
 
 
 def _is_reading_call(call: ast.Call) -> bool:
+    """Is this a call of `open`, `replace` or `copy` whose arguments show that it writes no file?"""
     is_method = isinstance(call.func, ast.Attribute)
     name = getattr(call.func, "attr" if is_method else "id", "")
     if any(isinstance(each, ast.Starred) for each in call.args) or any(each.arg is None for each in call.keywords):
@@ -78,6 +79,7 @@ def _is_reading_call(call: ast.Call) -> bool:
 
 
 def _is_harmless(node: ast.AST) -> bool:
+    """Is the node free of imports, names and attributes that could write files or run other code?"""
     match node:
         case ast.Import(names=names):
             return all(each.name in _MODULES and not (each.asname and each.name == "os") for each in names)

@@ -1,4 +1,7 @@
-"""A package manager writes in a folder that its command does not name, and that may be a link to another checkout's."""
+"""Judges installs that go through a link, such as a `node_modules` that points into another checkout.
+
+A package manager's command does not name the folder that it writes in, so the other rules would miss this.
+"""
 
 import os
 from collections.abc import Iterator
@@ -39,7 +42,7 @@ _VERBS = {
     "go": "vendor",
 }
 _INSTALL_WITHOUT_A_VERB = ("yarn", "bundle")
-# With these the project's folder of dependencies stays as it is.
+# With these options the project's folder of dependencies stays as it is.
 _SPARING = "-h --help --version --dry-run -g --global --package-lock-only --lockfile-only"
 _SPARING_A_VENV = "--no-sync --no-project --isolated --script --system --user -t --target --prefix"
 # How many words come before the verb, as in `uv pip install` and `yarn workspace web add`.
@@ -49,7 +52,10 @@ _BEFORE_THE_VERB = {"pip": 1, "mod": 1, "workspace": 2, "workspaces": 1, "audit"
 def judge_install(
     label: str, effect: str, call: SimpleCommand, arguments: Arguments, targets: Targets
 ) -> Iterator[Verdict]:
-    """`label` is the program with the verbs that its rules know, and `arguments` are what follows those."""
+    """Yields a verdict for each linked folder that a package manager's command would install in.
+
+    `label` is the program with the verbs that its rules know, and `arguments` are what follows those.
+    """
     if effect == does.READS or is_dynamic(call.cwd) or not _installs(label, arguments):
         return
     for link in filter(targets.is_link, _folders(label.split()[0], call, targets.territory)):
@@ -62,6 +68,7 @@ def judge_install(
 
 
 def _installs(label: str, arguments: Arguments) -> bool:
+    """Does the command change the packages that are installed in the project?"""
     program, *words = [*label.split(), *arguments.operands]
     if program not in _VERBS or arguments.first(_SPARING):
         return False
@@ -76,6 +83,7 @@ def _installs(label: str, arguments: Arguments) -> bool:
 
 
 def _folders(program: str, call: SimpleCommand, land: PathJudge) -> list[str]:
+    """The folders, such as `node_modules` or `.venv`, that the package manager may install in."""
     names, here = INSTALLED_IN[program], land.resolve(plain(call.cwd))
     if here is None:
         return []
@@ -83,7 +91,7 @@ def _folders(program: str, call: SimpleCommand, land: PathJudge) -> list[str]:
         return [os.path.join(each, *names) for each in install_folders(land, here)]
     if program == "pip" and (programs := os.path.dirname(call.words[0])):
         return [os.path.dirname(os.path.normpath(locate(plain(programs), here)))]
-    # The nearest is the one that these tools use. Whether a shell has activated it cannot be seen from here.
+    # These tools use the nearest such folder. The gate cannot see whether a shell has activated it.
     for folder in lineage(here):
         paths = [os.path.join(folder, name) for name in names]
         is_top = land.files.kind(os.path.join(folder, ".git"))

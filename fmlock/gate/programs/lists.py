@@ -11,6 +11,8 @@ from fmlock.gate.marks import plain
 
 @frozen(slots=False)
 class Lists:
+    """The settings' lists of commands to allow, to deny, and to count as checks."""
+
     allow: tuple[str, ...]
     deny: tuple[str, ...]
     checks: tuple[str, ...] | None  # None turns all checks off
@@ -18,12 +20,14 @@ class Lists:
 
 @frozen(slots=False)
 class Listing:
+    """The entry of a list that a command matches."""
+
     entry: str
     added: list[str]  # the command's words that the entry does not spell out
 
 
 def listed(words: list[str], entries: tuple[str, ...]) -> Listing | None:
-    """The first entry that the command starts with."""
+    """Finds the first entry that the command starts with, or None. In an entry, `*` is the only wildcard."""
     for entry in entries:
         try:
             prefix = shlex.split(entry)

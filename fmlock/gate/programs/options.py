@@ -30,7 +30,7 @@ def _options(words: list[str]) -> Iterator[tuple[str, str | None, str]]:
 
 
 def _spread(words: list[str]) -> list[str]:
-    """The words, and the options that they hand on, as in `--test_arg=-update` and `addopts="-q --fix"`."""
+    """The words, plus the options inside their values, as in `--test_arg=-update` and `addopts="-q --fix"`."""
     values = (word.partition("=")[2].split() for word in words)
     return words + [each for value in values if any(part.startswith("-") for part in value) for each in value]
 
@@ -52,7 +52,7 @@ def is_off(value: str | None) -> bool:
 
 
 def fixing_option(words: list[str]) -> str | None:
-    """The first that makes a check fix, format or update. Those after `--` count: a runner passes them on."""
+    """The first option that makes a check fix, format or update. Those after `--` count: a runner passes them on."""
     for name, value, after in _options(_spread(words)):
         modes = (after if value is None else value).split(",") if name.endswith(("snapshot", "snapshots")) else []
         by_value = any(is_fixing(each) or each in ("create", "trim") for each in modes if not is_file(each))
@@ -62,7 +62,7 @@ def fixing_option(words: list[str]) -> str | None:
 
 
 def doubtful_option(words: list[str]) -> str | None:
-    """The first that may make a check write: `--generate-baseline`, `-golden`, `--mode=record`."""
+    """The first option that may make a check write: `--generate-baseline`, `-golden`, `--mode=record`."""
     for name, attached, after in _options(_spread(words)):
         value = after if attached is None else attached
         by_value = name.lower().endswith(_CHOOSING) and may_write(value)
@@ -81,7 +81,7 @@ def doubtful_option(words: list[str]) -> str | None:
 
 
 def _lifts_guard(name: str, value: str) -> bool:
-    """`CHECK=0`, `--dry-run=false`, `NO_UPDATE=0`."""
+    """Does the setting turn off something that prevents writes: `CHECK=0`, `--dry-run=false`, `NO_UPDATE=0`?"""
     found = parts(name)
     forbids = found[:1] == ["no"] and is_fixing(" ".join(found[1:]))
     is_cleared = not value and not name.startswith("-")
@@ -89,19 +89,19 @@ def _lifts_guard(name: str, value: str) -> bool:
 
 
 def is_switch(name: str, value: str) -> bool:
-    """Could a program be steered by this variable? One in lower case is mostly the shell line's own."""
+    """Could this variable steer a program? A lower-case name is mostly just the command line's own variable."""
     return name.isupper() or value.lower() in _ON or value.startswith("-")
 
 
 def is_fixing_setting(name: str, value: str) -> bool:
-    """`UPDATE_SNAPSHOTS=1`, `TRYBUILD=overwrite`, `ARGS=--fix`."""
+    """Does the setting make a check change files: `UPDATE_SNAPSHOTS=1`, `TRYBUILD=overwrite`, `ARGS=--fix`?"""
     if not value or is_off(value) or os.path.isabs(value):
         return False
     return is_fixing(name) or value in ("overwrite", "update", "bless") or bool(fixing_option(value.split()))
 
 
 def is_doubtful_setting(name: str, value: str) -> bool:
-    """`TAP_SNAPSHOT=1`, `MODE=record`, `FORMAT=true`, `ARGS=-w`."""
+    """Might the setting make a check write: `TAP_SNAPSHOT=1`, `MODE=record`, `FORMAT=true`, `ARGS=-w`?"""
     if _lifts_guard(name, value):
         return True
     if value.lower() in ("", *_ONLY_REPORTS) or os.path.isabs(value):
@@ -114,7 +114,7 @@ def is_doubtful_setting(name: str, value: str) -> bool:
 
 
 def report_files(words: list[str]) -> Iterator[str]:
-    """Where a check is told to write."""
+    """Yields the paths that a check's options tell it to write, such as reports, logs and coverage data."""
     for name, attached, after in _options(words):
         value, found = after if attached is None else attached, parts(name)
         if not (value and found) or found[0] in ("no", "show", "self"):
@@ -139,7 +139,10 @@ def report_files(words: list[str]) -> Iterator[str]:
 
 
 def output_files(words: list[str]) -> Iterator[str]:
-    """Where a program that otherwise reads is told to write. `--output` may also choose a format or columns."""
+    """Yields the paths that an option such as `--output` gives a program that otherwise reads.
+
+    `--output` may also choose a format or columns, so its value must look like a file.
+    """
     own = before_dashes(words)
     own = [word for before, word in zip(["", *own], own, strict=False) if before != "-e"]
     for name, attached, after in _options(own):

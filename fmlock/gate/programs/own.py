@@ -1,4 +1,4 @@
-"""fmlock's own commands."""
+"""Judges fmlock's own commands."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,11 +19,14 @@ FOR_PERSON = Verdict(ASK, "only the user may take over, force a release or trust
 
 
 def mentions_person_command(text: str) -> Verdict:
-    """The net under text that the gate cannot follow, such as `python -c` or an unparsable line."""
+    """`FOR_PERSON` if the text seems to run an fmlock command that only the user may run, such as `takeover`.
+
+    This is the fallback for text that the gate cannot follow, such as `python -c` or an unparsable line.
+    """
     after = re.sub(r"""['"\\]""", "", text).partition("fmlock")[2]
     words = set(listed := re.findall(r"[\w./-]+", after))
     is_forced = "--force" in words and not words.isdisjoint(("release", "uninstall", "--uninstall"))
-    # One --dry-run excuses one `init`, and no other beside it.
+    # Each --dry-run excuses only one `init`.
     approves = not words.isdisjoint(("--yes", "-y")) and listed.count("init") > listed.count("--dry-run")
     found = words.intersection(program_rules.FMLOCK_FOR_PERSON) or is_forced or approves
     return FOR_PERSON if found else NO_OBJECTION
@@ -32,6 +35,7 @@ def mentions_person_command(text: str) -> Verdict:
 def judge_own(
     call: SimpleCommand, words: list[str], targets: Targets, judge: Callable[[SimpleCommand], Verdict]
 ) -> Iterator[Verdict]:
+    """Yields the verdicts on an fmlock command. `judge` judges the command that `exec` or `run` is given."""
     arguments = read_arguments(program_rules.FMLOCK_OPTIONS, words, options_first=True)
     verb, *rest = arguments.operands or ["status"]
     # As click reads them: the first word that is no option starts the command, and the rest is that command's.
@@ -48,7 +52,7 @@ def judge_own(
             return
         places = given.operands + given.values("--home") + arguments.values("--home")
         yield from (blame("fmlock init", targets.write(locate(each, call.cwd))) for each in places or ["."])
-        # The one puts the owner out, and the other approves commands as `trust` does.
+        # --force takes the home from its owner, and --yes approves commands as `trust` does.
         if given.first("--force --yes -y") or given.hidden_option:
             yield FOR_PERSON
         if everywhere := given.first("--user") or given.first("--repair"):
@@ -75,7 +79,10 @@ def judge_own(
 
 
 def _names_this_home(call: SimpleCommand, targets: Targets, *options: Arguments) -> bool:
-    """Holding some other home gives a command no right to this one."""
+    """Would the fmlock command certainly use the lock of the home being judged?
+
+    Holding some other home gives a command no right to this one.
+    """
     given = [(name, value) for each in options for name, value in each.options]
     places = {name[2:].replace("-", "_"): value for name, value in given if name in ("--home", "--state-dir")}
     words = [call.cwd, *places.values(), *(call.variables.get(name, "") for name in VARIABLES)]

@@ -1,4 +1,4 @@
-"""A JavaScript package: what its scripts run, and where it installs."""
+"""Reads JavaScript packages: what their scripts run, and where they install."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _FOLDER_LIMIT = 300
 
 
 def text_of(land: PathJudge, path: str) -> str:
-    """A small file's text, or nothing."""
+    """The text of a small file, or "" if it cannot be read."""
     try:
         return decode_user_text(land.files.read(path, _SIZE_LIMIT, follow=True) or b"")
     except (StateError, ValueError):
@@ -41,7 +41,7 @@ def scripts_of(land: PathJudge, cwd: str, members: list[str]) -> Iterator[tuple[
 
 
 def install_folders(land: PathJudge, real: str) -> list[str]:
-    """Those whose `node_modules` an install in this folder may change: its package's, or all of its workspace's."""
+    """The folders whose `node_modules` an install in `real` may change: its package, or its whole workspace."""
     top = land.checkout_of(real)
     packages = [each for each in lineage(real) if is_within(each, top or each) and _is_package(land, each)]
     if workspace := next((each for each in packages if _is_workspace(land, each)), None):
@@ -55,7 +55,10 @@ def _is_workspace(land: PathJudge, folder: str) -> bool:
 
 
 def _chooses(pattern: str, names: tuple[str, ...]) -> bool:
-    """A pattern that excludes, or follows dependencies or changes, may choose any member."""
+    """Could a filter such as pnpm's `--filter` choose the workspace member with these names?
+
+    A pattern that excludes, or follows dependencies or changes, may choose any member.
+    """
     if is_dynamic(pattern) or any(mark in plain(pattern) for mark in ("!", "...", "[", "{")):
         return True
     return any(fnmatchcase(name, os.path.normpath(plain(pattern))) for name in names)
@@ -66,7 +69,7 @@ def _is_package(land: PathJudge, folder: str) -> bool:
 
 
 def _below(land: PathJudge, root: str) -> Iterator[str]:
-    """Members are one or two levels down, as in `web` and `apps/web`."""
+    """Yields the folders that may be workspace members: one or two levels down, as in `web` and `apps/web`."""
     first = _folders(land, root)
     yield from first
     for folder in first:
@@ -74,12 +77,14 @@ def _below(land: PathJudge, root: str) -> Iterator[str]:
 
 
 def _folders(land: PathJudge, parent: str) -> list[str]:
+    """The paths of the subfolders, except hidden ones and `node_modules`."""
     names = sorted(name for name in land.names(parent) if name[0] != "." and name != "node_modules")
     paths = (os.path.join(parent, name) for name in names[:_FOLDER_LIMIT])
     return [path for path in paths if land.files.kind(path) == DIRECTORY]
 
 
 def _manifest(land: PathJudge, folder: str) -> dict[str, object]:
+    """The folder's parsed package.json, or {} if it is missing or invalid."""
     try:
         return parse_object(text_of(land, os.path.join(folder, _MANIFEST)) or "{}")
     except ValueError:

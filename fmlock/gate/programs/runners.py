@@ -1,4 +1,4 @@
-"""Task runners and package scripts. A task is a check if its name says so, and a script must also not write."""
+"""Judges task runners and package scripts. A task is a check if its name says so; a script must also not write."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -22,6 +22,8 @@ from fmlock.gate.verdict import PASS, Verdict, quote
 
 
 class Runners:
+    """Judges commands such as `make test` and `npm run lint`. The callbacks judge what those go on to run."""
+
     def __init__(
         self,
         land: PathJudge,
@@ -37,6 +39,7 @@ class Runners:
     def tasks(
         self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments, words: list[str]
     ) -> Iterator[Verdict]:
+        """Judges a task runner's command by the tasks that it names, or by the program that it runs."""
         operands = arguments.operands
         self._check_denied([*label.split(), *operands])
         first = "".join(operands[:1])
@@ -51,6 +54,7 @@ class Runners:
             yield from self._named(label, call, tasks, words)
 
     def script(self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
+        """Judges a package manager's command that runs one script, or else a tool installed in the package."""
         operands = arguments.operands[rule.skip :]
         if label == "yarn workspace" and operands[:1] == ["run"]:
             operands = operands[1:]
@@ -75,7 +79,7 @@ class Runners:
             yield from self._by_body(label, call, name, rest, members)
 
     def scripts(self, label: str, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
-        """Several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
+        """Judges a command that runs several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
         known = [name for _, scripts in scripts_of(self._land, call.cwd, []) for name in scripts]
         for operand in arguments.operands or [""]:
             pattern, *words = plain(operand).split() or [""]
@@ -87,7 +91,7 @@ class Runners:
                 yield from self._by_body("npm run", call, name, words, [])
 
     def _named(self, label: str, call: SimpleCommand, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
-        """A runner's tasks are known only by their names."""
+        """Judges a runner's tasks by their names alone, since the gate does not read their definitions."""
         others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
         handed_on = names.bare(words[words.index("--") + 1 :]) if "--" in words else []
         others += filter(names.is_changing, handed_on)
@@ -96,7 +100,7 @@ class Runners:
         yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
 
     def _one(self, label: str, call: SimpleCommand, operands: list[str], words: list[str]) -> Iterator[Verdict]:
-        """One task and its arguments, which some runners take for more tasks."""
+        """Judges one task and its arguments, which some runners take for more tasks."""
         more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
         more += filter(names.is_changing, names.bare(operands[1:]))
         more += [each for each in operands if each in FIXING_LETTERS]
@@ -105,7 +109,7 @@ class Runners:
     def _by_body(
         self, label: str, call: SimpleCommand, name: str, words: list[str], members: list[str]
     ) -> Iterator[Verdict]:
-        """A package's script, by its name and by what it runs. `words` are handed to it."""
+        """Judges a package's script by its name and by what it runs. `words` are the script's arguments."""
         by_name = names.is_check(name) and not is_dynamic(name)
         verdicts = list(self._bodies(call, name, words, members, is_check=by_name))
         harmless = verdicts and all(each.answer == PASS for each in verdicts) and not names.is_changing(name)
@@ -125,6 +129,7 @@ class Runners:
     def _bodies(
         self, call: SimpleCommand, name: str, words: list[str], members: list[str], *, is_check: bool
     ) -> Iterator[Verdict]:
+        """Yields a verdict on the text of the script and of its `pre` and `post` scripts, in each chosen package."""
         known = (plain(word).replace("'", r"'\''") for word in words if word != "--" and not is_dynamic(word))
         arguments = "".join(f" '{word}'" for word in known)
         for folder, scripts in scripts_of(self._land, call.cwd, members):
@@ -135,6 +140,7 @@ class Runners:
                     yield self._body(body + arguments * (key == name), start, script if is_check else None)
 
     def _body(self, text: str, start: SimpleCommand, script: Script | None) -> Verdict:
+        """Judges one script's text as a new shell, with `Checks.script` set to `script` meanwhile."""
         outer, self._checks.script = self._checks.script, script
         try:
             return self._run_script(re.sub(r"[\1-\6\x0e-\x12]", ANY, text), start)
@@ -143,5 +149,5 @@ class Runners:
 
 
 def _is_task(name: str) -> bool:
-    """`pdm run fmt` means the project's task, and `pdm run pytest` the program."""
+    """Does the name mean a project's task, as in `pdm run fmt`, and not a program, as in `pdm run pytest`?"""
     return name not in CHECKERS and (names.is_check(name) or name in ("fmt", "install"))

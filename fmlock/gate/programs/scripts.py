@@ -15,7 +15,7 @@ _AWK_REGEX = r"(?:^|(?<=[(,~!{};&|\n]))[ \t]*/(?>(?:[^/\\\n]|\\.)+)/"
 
 
 def sed_outputs(script: str) -> list[str] | None:
-    """The files that its `w` commands write. None if it runs a command or cannot be read."""
+    """The files that a sed script's `w` commands write. None if the script runs a command or cannot be read."""
     if is_dynamic(script) or len(script) > SCRIPT_LIMIT:
         return None
     script, at, outputs = plain(script), 0, []

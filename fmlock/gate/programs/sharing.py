@@ -1,4 +1,4 @@
-"""Git commands that reach from one checkout into another: by a stash, a branch or a worktree's name."""
+"""Judges git commands that reach from one checkout into another: by a stash, a branch or a worktree's name."""
 
 import os
 import re
@@ -32,6 +32,7 @@ _PLUMBING = ("git update-ref", "git symbolic-ref")
 
 
 def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
+    """Yields the verdicts on what a git command would take from the repository's other checkouts."""
     if not (action.label.startswith("git ") and action.label.split()[1] in VERBS + VERBS_IF_FORCED):
         return
     cwd = action.call.cwd
@@ -51,13 +52,14 @@ def _git(targets: Targets, checkout: Checkout) -> Git:
 
 
 def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
-    """Git takes the end of a worktree's path for its name, from anywhere."""
+    """Judges the removal or move of a worktree given by the end of its path, which git accepts from anywhere."""
     for name in action.operands[:1] if action.label in ("git worktree remove", "git worktree move") else ():
         end = os.sep + name.replace("/", os.sep)
         yield from (targets.remove(each.root) for each in others if each.is_linked and each.root.endswith(end))
 
 
 def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
+    """Judges a forced change to a branch that another checkout has checked out, as a change to that checkout."""
     if not (action.label in _PLUMBING or action.arguments.first(OVERRIDES.get(action.label, ""))):
         return
     # What follows the branch that is reset is only where it will start from.
@@ -73,12 +75,13 @@ def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Itera
 
 
 def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
+    """Judges the dropping of stashes that were made in another checkout."""
     if not action.label.startswith(("git stash", "git update-ref", "git reflog")):
         return
     stashes = _git(targets, checkout).reflog("refs/stash")[::-1]
     for number in _dropped(action, targets, checkout, len(stashes)):
         time, message = stashes[number].time, stashes[number].message
-        # A branch is in one checkout at a time, so it tells who stashed.
+        # A branch is in one checkout at a time, so it tells which checkout made the stash.
         branch = message.partition(": ")[0].removeprefix("WIP on ").removeprefix("On ")
         if branch in _git(targets, checkout).branches_at(time) and branch != DETACHED:
             continue
@@ -88,7 +91,7 @@ def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[
 
 
 def _dropped(action: Action, targets: Targets, checkout: Checkout, count: int) -> range:
-    """The numbers of the stashes, of those that exist now, that the command removes."""
+    """The numbers of the existing stashes that the command removes. A push is noted in `targets.stashed`."""
     verb, *rest = action.operands or ["push"]
     if action.label != "git stash":
         named = any(re.match(r"(refs/)?stash(@|$)", each) for each in action.operands)
@@ -106,7 +109,10 @@ def _dropped(action: Action, targets: Targets, checkout: Checkout, count: int) -
 
 
 def _has_pushed(targets: Targets, checkout: Checkout) -> bool:
-    """With nothing to save, `git stash` succeeds and adds none, and the `pop` after it takes someone else's."""
+    """Does an earlier `git stash` in the command line really add a stash?
+
+    With nothing to save, it succeeds and adds none, and the `pop` after it takes someone else's.
+    """
     if checkout.root not in targets.stashed:
         return False
     try:

@@ -1,4 +1,4 @@
-"""Programs whose arguments decide in ways that a rule's fields cannot say."""
+"""Special cases: programs whose effect depends on their arguments in ways that a rule's fields cannot express."""
 
 import os
 import re
@@ -11,10 +11,11 @@ from fmlock.gate.programs.action import Action
 from fmlock.gate.programs.packages import text_of
 from fmlock.gate.rules import rule as does
 
-_GO_FILES = 20  # enough to meet a package's name
+_GO_FILES = 20  # how many files of a folder to read in search of `package main`
 
 
 def narrowed(action: Action, land: PathJudge) -> Action:
+    """The action with its effect and operands corrected, if its program is a special case."""
     arguments = action.arguments
     match action.label:
         case "tar" | "bsdtar" if action.effect == does.WRITES:
@@ -45,13 +46,14 @@ def narrowed(action: Action, land: PathJudge) -> Action:
 
 
 def _names_local_ref(word: str) -> bool:
-    """`main:main` moves a branch. A URL has a colon too."""
+    """Is this argument of `git fetch` a refspec that moves a local ref, as `main:main` does, and not a URL?"""
     source, colon, target = word.partition(":")
     is_address = re.fullmatch(r"[\w.-]+@[\w.-]+", source)
     return bool(colon and target) and not target.startswith(("refs/remotes/", "//")) and not is_address
 
 
 def _only_queries(action: Action) -> bool:
+    """Does this `gh api` call only read: a GET or HEAD request, or GraphQL without a mutation?"""
     arguments = action.arguments
     methods, fields = arguments.values("-X --method"), arguments.values("-f -F --field --raw-field")
     if action.operands == ["graphql"]:
@@ -62,7 +64,10 @@ def _only_queries(action: Action) -> bool:
 
 
 def _go(action: Action, land: PathJudge) -> Action:
-    """A build keeps its result only with -o, or when that is a single program."""
+    """Corrects the effect of `go build` or `go test`.
+
+    A build keeps its result only with -o, or for a single program.
+    """
     if outputs := action.arguments.values("-o"):
         return evolve(action, operands=outputs, effect=does.CHECKS if action.label == "go test" else does.WRITES)
     if action.label == "go test":
@@ -74,6 +79,7 @@ def _go(action: Action, land: PathJudge) -> Action:
 
 
 def _may_be_program(action: Action, package: str, land: PathJudge) -> bool:
+    """Could `go build` of this package pattern build a single program, and so write an executable?"""
     folder = action.at(package.removesuffix("..."))
     if is_dynamic(folder) or not package.startswith((".", "/")) or re.search(r"/cmd(/[^/]+)?/?$", folder):
         return True  # programs are kept in cmd/NAME, maybe a level below where the pattern starts
@@ -91,6 +97,7 @@ def _may_be_program(action: Action, package: str, land: PathJudge) -> bool:
 
 
 def _tsc(action: Action, land: PathJudge) -> Action:
+    """Corrects the effect of the TypeScript compiler, by `noEmit` in its arguments or its tsconfig.json."""
     if "false" in action.operands or "false" in action.arguments.values("--noEmit"):
         return evolve(action, effect=does.CHANGES_PROJECT)
     if action.effect != does.CHANGES_PROJECT or action.operands or action.arguments.first("-b --build --init"):

@@ -118,7 +118,7 @@ CHECKERS = table(
                 }
             ),
         ),
-        # Named here since their projects tend to have a folder `test`, which would hide the verb.
+        # These need a rule: their projects tend to have a folder `test`, so guesses.py would take the verb for a path.
         "playwright dotnet swift mix dart flutter ng next rails manage.py bazel zig forge react-scripts": Rule(
             UNKNOWN, verbs=_TOOLCHAIN
         ),

@@ -74,12 +74,13 @@ VERSION_LETTERS = {
 }
 # Modules that `python -m` runs as the program of the same name.
 PYTHON_MODULES = ("pip", "json.tool", "venv", "fmlock", "tox", "nox", *CHECKERS)
-# Commands that print names, and those that pass on some of the lines they are given.
+# Commands that print only names of files or revisions.
 PRINTS_NAMES = (
     "ls", "fd", "which", "command -v", "basename", "dirname", "realpath", "readlink", "whoami", "uname",
     "git ls-files", "git rev-parse", "git merge-base", "git rev-list", "git describe", "git branch",
     "git tag", "git symbolic-ref", "git for-each-ref", "go list", "go env", "npm root",
 )  # fmt: skip
+# With one of these options, so do grep, rg and git.
 NAME_OPTIONS = (
     "-l",
     "-rl",
@@ -93,6 +94,7 @@ NAME_OPTIONS = (
     "--format=%h",
     "--format=%H",
 )
+# Commands that pass on some of the lines that they are given.
 FILTERS = ("sort", "uniq", "head", "tail", "grep", "tac")
 
 FIND_RUNS = ("-exec", "-ok", "-execdir", "-okdir")
@@ -113,6 +115,7 @@ FIND_VALUED = (
 FMLOCK_OPTIONS = Rule(FMLOCK, valued="--home --state-dir")
 FMLOCK_WRAPPER = Rule(RUNS, valued="--home --state-dir --name --wait --timeout --until")
 FMLOCK_INIT = Rule(WRITES, valued="--home --state-dir --agent --from")
+# fmlock's verbs that any session may run: they only read, or check the lock for themselves.
 FMLOCK_GUARDED = (
     "status check whoami log sessions doctor statusline note acquire release exec tasks watch run startup away"
     " worktree land env"
