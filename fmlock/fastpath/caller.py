@@ -36,15 +36,15 @@ class FastCaller:
     def __init__(self, machine: Machine, dialect: "Json", session: str) -> None:
         self._machine, self._dialect, self._session = machine, dialect, session
         self._declared = machine.variable(dialect["pid_variable"])
-        self._above: dict[int, int] = {}  # pid -> start token, for each ancestor read so far
-        self._next = machine.parent_pid()
+        self._ancestors: dict[int, int] = {}  # pid -> start token, for each ancestor read so far
+        self._next_pid = machine.parent_pid()
         self._agent: tuple[int, int] | None = None
 
     def _ancestry(self) -> "Iterator[int]":
         """Yields the pids of this process's ancestors, nearest first. Each is read once, and only when asked for."""
-        yield from list(self._above)
-        while (pid := self._next) and pid not in self._above and (found := self._machine.process(pid)):
-            self._next, self._above[pid] = found
+        yield from list(self._ancestors)
+        while (pid := self._next_pid) and pid not in self._ancestors and (found := self._machine.process(pid)):
+            self._next_pid, self._ancestors[pid] = found
             yield pid
 
     def nearest_agent(self) -> tuple[int, int]:
@@ -57,7 +57,7 @@ class FastCaller:
             for pid in self._ancestry():
                 if may_be_agent(command := self._machine.command(pid)):
                     need(command[2:] and not any(each.startswith(self._dialect["unusual_options"]) for each in command))
-                    self._agent = pid, self._above[pid]
+                    self._agent = pid, self._ancestors[pid]
                     break
         return self._agent
 

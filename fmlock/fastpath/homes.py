@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from fmlock.fastpath.payload import Json
 
-_MOST_LINKS = 40
+_LINK_LIMIT = 40
 
 
 def lineage(path: str) -> list[str]:
@@ -45,7 +45,7 @@ class FastHomes:
             elif part in ("", "."):
                 continue
             elif target := self._machine.link(f"{real}/{part}"):
-                need((links := links + 1) < _MOST_LINKS)
+                need((links := links + 1) < _LINK_LIMIT)
                 real = "" if target[0] == "/" else real
                 parts += target.split("/")[::-1]
             else:
@@ -63,7 +63,7 @@ class FastHomes:
                 self._clone, self._found = top, {}
                 return self.around(start)
             if marker:
-                git_dir = self.real(join(top, self._line(top + "/.git").removeprefix("gitdir:").strip()))
+                git_dir = self.real(join(top, self._read_line(top + "/.git").removeprefix("gitdir:").strip()))
                 is_submodule = "/modules/" in git_dir and not self._machine.info(git_dir + "/commondir")
                 need(is_submodule and self.top_of(top.rpartition("/")[0]))
         return home
@@ -74,10 +74,10 @@ class FastHomes:
         Raises `Unsure` if the path could be in any other home.
         """
         if real not in self._found:
-            self._found[real] = self._nearest(real)
+            self._found[real] = self._find_home(real)
         return self._found[real]
 
-    def _nearest(self, real: str) -> str:
+    def _find_home(self, real: str) -> str:
         """Does the search for `around`, without the cache."""
         info, passed, home, is_past_git = self._machine.info, [], "", False
         for folder in lineage(real):
@@ -109,11 +109,11 @@ class FastHomes:
         """The top folders of all checkouts of the repository checked out at `top`, read from git's pointer files."""
         machine, git_dir = self._machine, top + "/.git"
         if not ((found := machine.info(git_dir)) and found.is_folder):
-            label, _, target = self._line(git_dir).partition(":")
+            label, _, target = self._read_line(git_dir).partition(":")
             if label != "gitdir":
                 return []
             need(machine.info(git_dir := join(top, target.strip())))
-        pointer = self._line(git_dir + "/commondir")
+        pointer = self._read_line(git_dir + "/commondir")
         common = self.real(join(git_dir, pointer))
         main, _, name = common.rpartition("/")
         if not pointer:
@@ -125,10 +125,10 @@ class FastHomes:
         else:
             tops = []
         for record in (f"{common}/worktrees/{name}" for name in machine.names(common + "/worktrees")):
-            tops.append(self.real(join(record, self._line(record + "/gitdir"))).rpartition("/")[0])
+            tops.append(self.real(join(record, self._read_line(record + "/gitdir"))).rpartition("/")[0])
         return tops
 
-    def _line(self, path: str) -> str:
+    def _read_line(self, path: str) -> str:
         """The stripped text of a one-line file, or "" if the file is missing."""
         return decoded(self._machine.read(path) or b"").strip()
 

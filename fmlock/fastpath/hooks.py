@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 def answer_hook(arguments: list[str], read_payload: "Callable[[], bytes]", machine: Machine) -> None:
     """Handles a hook call that needs no output. Raises whenever the ordinary code has to decide."""
-    hook, dialect = _options(arguments)
+    hook, dialect = _parse_arguments(arguments)
     _Hook(hook, dialect, parse(read_payload()), machine).answer()
 
 
-def _options(arguments: list[str]) -> "tuple[str, Json]":
+def _parse_arguments(arguments: list[str]) -> "tuple[str, Json]":
     """Parses the hook's name and its agent's dialect from the arguments, in the form that `init` registers."""
     words = [word for word in arguments if word not in constants.SCOPE_OPTIONS]
 
@@ -36,13 +36,13 @@ def _options(arguments: list[str]) -> "tuple[str, Json]":
     return hook, constants.DIALECTS[agent]
 
 
-def _texts_in(value: object) -> "Iterator[str]":
+def _strings_in(value: object) -> "Iterator[str]":
     """Yields every string value in a JSON value, at any depth."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
+            yield from _strings_in(item)
 
 
 class _Hook:
@@ -165,7 +165,7 @@ class _Hook:
             given = {dialect["patches"][name]: given} if is_patch else parse(given.encode())
         if name not in (*dialect["edits"], *dialect["patches"], *dialect["shells"]):
             # An MCP tool may take any of its arguments for a command or for a path to remove.
-            words = list(_texts_in(given))
+            words = list(_strings_in(given))
             need(
                 not own and dialect["mcp_sign"] in name and not any(s in w for s in constants.MCP_WORDS for w in words)
             )

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 PAYLOAD_BYTES = 128 * 1024 * 1024
 SILENCE_SECONDS = 3
-_SMALL = 128 * 1024
+_CHUNK_BYTES = 128 * 1024
 
 
 class _ScannerOptions:
@@ -89,14 +89,14 @@ def _next_chunk() -> bytes:
     if sys.platform != "win32" and not os.isatty(0):
         os.set_blocking(0, False)
         try:
-            return os.read(0, _SMALL)
+            return os.read(0, _CHUNK_BYTES)
         except BlockingIOError:
             pass
         finally:
             os.set_blocking(0, True)
     if not _arrives_within(SILENCE_SECONDS):
         raise ValueError(f"no complete JSON object arrived within {SILENCE_SECONDS}s")
-    return os.read(0, _SMALL)
+    return os.read(0, _CHUNK_BYTES)
 
 
 def _read() -> bytes:
@@ -109,7 +109,7 @@ def _read() -> bytes:
         if not chunk or bytes(data[:64]).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in (b"", b"{"):
             return bytes(data)
         # Parse a large payload only when input pauses, not at every chunk that happens to end in a brace.
-        if chunk.rstrip().endswith(b"}") and (len(data) <= _SMALL or not _arrives_within(0.02)):
+        if chunk.rstrip().endswith(b"}") and (len(data) <= _CHUNK_BYTES or not _arrives_within(0.02)):
             try:
                 parse(bytes(data))
             except (ValueError, RecursionError):

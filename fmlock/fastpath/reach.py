@@ -7,18 +7,18 @@ from fmlock.fastpath import constants
 from fmlock.fastpath.homes import FastHomes, is_within, lineage
 from fmlock.fastpath.machine import Machine, join, need
 
-_BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
-_ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
+_WORD_BREAKS = str.maketrans(dict.fromkeys("\0\1\2\3\t\r\n<>=,:;&|()`'\"\\{}", " "))
+_COMMAND_ENDS = str.maketrans(dict.fromkeys("\n;&|)`}<>", " ; ") | {"(": " "})
 _QUOTES = str.maketrans("", "", "'\"\\")
 _REMOVING = ("rm", "rmdir", "unlink", "trash", "mv", "find", "clean", "rsync")
 # These words compute a path that does not appear in the command's text.
 _COMPUTING = ("dirname", "--show-toplevel", "--git-common-dir", "mktemp")
-_LOOKS = 300  # paths to try for one command before giving up
+_PATH_LIMIT = 300  # paths to try for one command before giving up
 
 
 def words_in(text: str) -> list[str]:
     """Splits text in any language into the words that may be paths. For `-ofile`, it also gives `file`."""
-    words = dict.fromkeys(text.translate(_BREAKS).split())
+    words = dict.fromkeys(text.translate(_WORD_BREAKS).split())
     return [*words, *(word[2:] for word in words if word[:1] == "-" and word[2:] and word[1] != "-")]
 
 
@@ -48,7 +48,7 @@ class _Reach:
         self._folders = [self._cwd]  # where the command may come to run
         self._named: list[str] = []  # the folders that its words lead to
         self._listings: dict[str, dict[str, str]] = {}  # folder -> name -> folded name
-        self._looks = 0
+        self._paths_tried = 0
 
     def _is_other(self, real: str) -> bool:
         """Is the resolved path in a home other than the session's own?"""
@@ -76,7 +76,9 @@ class _Reach:
                         return True
                     self._named.append(real)
                     self._folders += [real] if real not in self._folders else []
-        if self._installs_elsewhere(region, programs) or ("git" in programs and self._shares(home, bare, programs)):
+        if self._installs_elsewhere(region, programs) or (
+            "git" in programs and self._git_reaches_other(home, bare, programs)
+        ):
             return True
         if home and programs.isdisjoint(_REMOVING):
             return False
@@ -84,7 +86,7 @@ class _Reach:
         swept = dict.fromkeys([region, *self._named] if is_whole else self._named)
         return any(self._homes.has_other_below(each, self._own) for each in swept)
 
-    def _shares(self, home: str, bare: str, programs: set[str]) -> bool:
+    def _git_reaches_other(self, home: str, bare: str, programs: set[str]) -> bool:
         """Could a git command change another home, in the same checkout or through what all checkouts share?"""
         if any(map(self._machine.variable, constants.GIT_LOCATIONS)):
             return True
@@ -110,13 +112,15 @@ class _Reach:
         paths = [join(folder, name) for folder in folders for name in names]
         installs = "yarn" in managers or not programs.isdisjoint(constants.NODE_INSTALLS)
         if installs and names.issuperset(constants.NODE_MODULES):
-            paths += (join(each, *constants.NODE_MODULES) for folder in folders for each in self._members(folder))
+            paths += (
+                join(each, *constants.NODE_MODULES) for folder in folders for each in self._workspace_members(folder)
+            )
         paths = list(filter(self._machine.link, paths))
         if not names.isdisjoint(constants.VENVS) and (active := self._machine.variable(constants.VENV_VARIABLE)):
             paths += (join(folder, active) for folder in self._folders)
         return any(self._is_other(self._homes.real(each)) for each in paths)
 
-    def _members(self, folder: str) -> list[str]:
+    def _workspace_members(self, folder: str) -> list[str]:
         """The paths where a JavaScript workspace's packages may be, or [] if the folder is no workspace."""
         text = self._machine.read(join(folder, "package.json")) or b""
         may_list_some = b'"workspaces"' in text or b"\0" in text  # UTF-16 hides the word
@@ -154,16 +158,21 @@ class _Reach:
         """
         paths = ["/" if word[0] == "/" else folder]
         parts = [part for part in word.split("/") if part]
-        if parts and word[0] != "/" and ".." not in parts and not self._entries(folder, parts[0], "/" not in word):
+        if (
+            parts
+            and word[0] != "/"
+            and ".." not in parts
+            and not self._matching_names(folder, parts[0], "/" not in word)
+        ):
             return []
         for number, part in enumerate(parts, 1):
             last = number == len(parts)
-            paths = [join(path, name) for path in paths for name in self._entries(path, part, last) or [part]]
-            self._looks += len(paths)
-            need(self._looks <= _LOOKS)
+            paths = [join(path, name) for path in paths for name in self._matching_names(path, part, last) or [part]]
+            self._paths_tried += len(paths)
+            need(self._paths_tried <= _PATH_LIMIT)
         return paths
 
-    def _entries(self, folder: str, part: str, last: bool) -> list[str]:
+    def _matching_names(self, folder: str, part: str, last: bool) -> list[str]:
         """The names in `folder` that one part of a path may mean, which are more than a glob would match.
 
         The `last` part of a word also matches a longer name, since the word may have been cut at a quoted space, a
@@ -179,9 +188,9 @@ class _Reach:
             return [
                 name
                 for name, form in names.items()
-                if form.endswith(rest[-1]) or (last and name != name.translate(_BREAKS).replace(" ", ""))
+                if form.endswith(rest[-1]) or (last and name != name.translate(_WORD_BREAKS).replace(" ", ""))
             ]
-        cut = [name for name, form in names.items() if not form[len(start) :][:1].translate(_BREAKS).strip()]
+        cut = [name for name, form in names.items() if not form[len(start) :][:1].translate(_WORD_BREAKS).strip()]
         found = [name for name in cut if last or names[name] == start]
         # Whether another spelling is the same file depends on the file system, so both are tried.
         return [*found, part] if found and part not in found else found
@@ -210,5 +219,5 @@ def _hides_a_path(bare: str, programs: set[str]) -> bool:
             else ("," in inside or ".." in inside) and " " not in inside
         ):
             return True
-    words = [word for word in f"{bare.translate(_ENDS)} ;".split() if word[0] != "-" and not word.isdigit()]
+    words = [word for word in f"{bare.translate(_COMMAND_ENDS)} ;".split() if word[0] != "-" and not word.isdigit()]
     return " cd ; " in f" {' '.join(words)} "

@@ -7,7 +7,7 @@ _READS = (
     "resolve-path get-command get-date get-process get-filehash select-object select sort-object measure-object "
     "format-table format-list out-string out-null write-output write-host echo convertfrom-json"
 )
-_MOVES = ("set-location", "sl", "cd", "chdir", "push-location", "pushd")
+_CHANGES_DIRECTORY = ("set-location", "sl", "cd", "chdir", "push-location", "pushd")
 _PROGRAMS = ("git", "gh", "rg", "fmlock")  # names such as `cp` and `sort` mean something else in PowerShell
 _SEPARATORS = (";", "|", "&&", "||", "\n")
 
@@ -39,7 +39,7 @@ def as_shell(command: str) -> str:
 def _statement(words: list[str]) -> str:
     """Translates one statement: a change of directory to `cd`, a read to `true`, and the unknown to `pwsh`."""
     name = words[0].lower()
-    if name in _MOVES:
+    if name in _CHANGES_DIRECTORY:
         words = ["cd", *(word for word in words[1:] if word.lower() not in ("-path", "-literalpath"))]
     elif name in _READS.split():
         words = ["true", *words[1:]]

@@ -39,7 +39,7 @@ _LOOP_TURNS = 3
 def judge_command(
     command: str,
     cwd: str,
-    territory: PathJudge,
+    path_judge: PathJudge,
     *,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),
@@ -52,8 +52,8 @@ def judge_command(
     """
     if sys.platform == "win32":
         command, environ = with_slashes(command), {**environ, "HOME": user_folder(environ)}
-    lists = Lists(allow, deny, checks if territory.knows_settings else None)
-    judgement = Judgement(territory, lists, SimpleCommand([command[:SIZE_LIMIT]], cwd, environ))
+    lists = Lists(allow, deny, checks if path_judge.knows_settings else None)
+    judgement = Judgement(path_judge, lists, SimpleCommand([command[:SIZE_LIMIT]], cwd, environ))
     if len(command) <= SIZE_LIMIT and not RESERVED.isdisjoint(command):
         verdict = strictest(Verdict(ASK, "the command has control characters"), mentions_person_command(command))
         return judgement.placed(verdict, cwd, [command])
@@ -63,10 +63,10 @@ def judge_command(
 class Judgement:
     """The judging of one command line: the budget, targets and rules that all its nested shells share."""
 
-    def __init__(self, territory: PathJudge, lists: Lists, line: SimpleCommand) -> None:
+    def __init__(self, path_judge: PathJudge, lists: Lists, line: SimpleCommand) -> None:
         self._line = line
         self.budget = Budget()
-        self.targets = Targets(territory, self.budget)
+        self.targets = Targets(path_judge, self.budget)
         self.commands = CommandJudge(self.targets, self.budget, lists, self.script, line.variables)
 
     def placed(self, verdict: Verdict, cwd: str, words: list[str]) -> Verdict:
@@ -77,20 +77,22 @@ class Judgement:
         if verdict.answer != ASK or verdict.placed:
             return verdict
         # A value that is not known until the command runs may come from anything that the whole line names.
-        fed = is_dynamic(cwd) or any(is_dynamic(word) or os.path.basename(word) == "xargs" for word in words)
-        concerned = self.targets.is_concerned(cwd, words) | (fed and self._line_names_home())
+        has_unknown_input = is_dynamic(cwd) or any(
+            is_dynamic(word) or os.path.basename(word) == "xargs" for word in words
+        )
+        concerned = self.targets.is_concerned(cwd, words) | (has_unknown_input and self._line_names_home())
         if concerned or verdict.needs_person:
             return evolve(verdict, placed=True)
         return evolve(NO_OBJECTION, takes_home=verdict.takes_home)
 
     def _line_names_home(self) -> bool:
         """Does the whole line concern the home? A line that asks git for other checkouts names them all."""
-        land, cwd, (text,) = self.targets.territory, self._line.cwd, self._line.words
+        path_judge, cwd, (text,) = self.targets.path_judge, self._line.cwd, self._line.words
         named = [text.replace("*", "")]
-        if re.search(r"--git-common-dir|worktree +list", text) and (checkout := land.repository(cwd)):
+        if re.search(r"--git-common-dir|worktree +list", text) and (checkout := path_judge.repository(cwd)):
             with IfReachable():
-                named += [each.root for each in worktrees.others(land.system, checkout)]
-        return land.is_concerned(cwd, named)
+                named += [each.root for each in worktrees.others(path_judge.system, checkout)]
+        return path_judge.is_concerned(cwd, named)
 
     def script(self, text: str, start: SimpleCommand) -> Verdict:
         """Judges `text` as the script of a new shell. `start.words` are its $0, $1 and so on."""
@@ -177,7 +179,7 @@ class Shell:
             for state in states:
                 self._verdicts, self._stdin, self._words = [], stdin, []
                 with self._shared.budget:
-                    step = self._in_world(stage, state)
+                    step = self._run_stage(stage, state)
                 success += step.success
                 failure += step.failure
                 printed.add(self._printed)
@@ -196,7 +198,7 @@ class Shell:
         outer.append(verdict)
         return Branches(merged(success), merged(failure))
 
-    def _in_world(self, stage: PipelinePart, state: ShellState) -> Branches:
+    def _run_stage(self, stage: PipelinePart, state: ShellState) -> Branches:
         """Walks one pipeline stage in one state: first its redirections, then its command."""
         node, redirects = stage.node, list(stage.redirects)
         if node is not None and node.type == "command":
@@ -311,7 +313,7 @@ class Shell:
                 state = state.assign({key: ANY for key, _ in state.assigned if key.isdigit()})
             known = len(targets.new_directories)
             self._verdicts.append(self._shared.commands.judge(call))
-            self._printed = call.output(targets.territory)
+            self._printed = call.output(targets.path_judge)
             state = evolve(state, made=state.made.union(targets.new_directories[known:]))
         return Branches([state], [state])
 
@@ -355,9 +357,9 @@ class Shell:
         elif kind in ("compound_statement", "do_group"):
             return self._sequence(children, here)
         elif kind == "if_statement":
-            here = self._branches(children, here)
+            here = self._if_statement(children, here)
         elif kind == "case_statement":
-            here = self._cases(node, state)
+            here = self._case_statement(node, state)
         elif kind in ("for_statement", "while_statement", "c_style_for_statement"):
             earlier = len(self._jumps)
             here = merged(self._loop(node, state) + self._jumps[earlier:])
@@ -367,7 +369,7 @@ class Shell:
             raise Unreadable("the command could not be parsed")
         return Branches(here, here)
 
-    def _branches(self, children: list[Node], states: list[ShellState]) -> list[ShellState]:
+    def _if_statement(self, children: list[Node], states: list[ShellState]) -> list[ShellState]:
         """Walks every branch of an `if` statement."""
         done: list[ShellState] = []
         clauses = [each for each in children if each.type in ("elif_clause", "else_clause")]
@@ -381,7 +383,7 @@ class Shell:
             states = test.failure if then else []
         return merged(done + states)
 
-    def _cases(self, node: Node, state: ShellState) -> list[ShellState]:
+    def _case_statement(self, node: Node, state: ShellState) -> list[ShellState]:
         """Walks every item of a `case` statement."""
         items = [child for child in node.children if child.type == "case_item"]
         self._expression(node.start_byte, items[0].start_byte if items else node.end_byte, state)

@@ -68,7 +68,7 @@ def change_directory(words: list[str], state: ShellState, variables: Mapping[str
     if is_dynamic(path):
         path = ANY
     elif "-P" in options or not (targets.is_directory(os.path.normpath(path)) or ".." not in name):
-        path = targets.territory.resolve(path) or ANY  # bash tries `..` by name first, then on disk
+        path = targets.path_judge.resolve(path) or ANY  # bash tries `..` by name first, then on disk
     else:
         path = os.path.normpath(path)
     moved = evolve(state, cwd=path, pushed=pushed).assign({"OLDPWD": state.cwd})

@@ -63,10 +63,10 @@ class HomeJudge(PathJudge):
         return Verdict(ASK, f"the search of {quote(real)} may reach into it without `-not -path`", placed=True)
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
-        return is_dynamic(cwd) or any(map(self.contains, self._places(cwd, words)))
+        return is_dynamic(cwd) or any(map(self.contains, self._named_paths(cwd, words)))
 
     def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
-        found = self._located(cwd, environ, places)
+        found = self._find_home(cwd, environ, places)
         return found is not None and self.resolve(found.state.root) == self._state[0]
 
     def contains(self, real: str) -> bool:

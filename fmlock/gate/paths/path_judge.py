@@ -20,7 +20,7 @@ from fmlock.system.files import PATH_LIMIT, IfReachable
 if sys.platform == "win32":
     from fmlock.system import windows_paths
 
-_NAMES = 500  # the most words of one command that are followed as paths
+_WORD_LIMIT = 500  # the most words of one command that are followed as paths
 
 
 def locate(path: str, cwd: str) -> str:
@@ -129,7 +129,7 @@ class PathJudge:
                     return os.path.join(linked.root, ".git")
         return real
 
-    def _located(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> Home | None:
+    def _find_home(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> Home | None:
         """The home that an fmlock command would find from `cwd`, with these variables and options, or None."""
         with IfReachable(), suppress(NoHome):
             return locate_home(
@@ -137,7 +137,7 @@ class PathJudge:
             )
         return None
 
-    def _places(self, cwd: str, words: list[str]) -> Iterator[str]:
+    def _named_paths(self, cwd: str, words: list[str]) -> Iterator[str]:
         """Yields, resolved, the directory that a command runs in and each path that it names.
 
         Installed programs are left out, since running one does not write to it.
@@ -150,7 +150,7 @@ class PathJudge:
         if sys.platform == "win32":
             words, texts = [each.replace("\\", "/") for each in words], list(map(windows_paths.for_git_bash, words))
         inner = [each for text in texts for each in words_in(text) if text[:1] == "-" or self._is_path(here, each)]
-        for word in [each for each in dict.fromkeys([*words, *inner]) if "/" in each or each in present][:_NAMES]:
+        for word in [each for each in dict.fromkeys([*words, *inner]) if "/" in each or each in present][:_WORD_LIMIT]:
             word = user_folder(self.system.environ) + word[1:] if word.startswith("~/") else word
             path = locate(plain(word), here or "")
             # A link in the home where the command runs, such as a shared `.env`, does not count against its target.

@@ -41,11 +41,11 @@ class Survey(PathJudge):
         return verdict
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
-        self.entered |= dict.fromkeys(filter(None, map(self.homes.around, self._places(cwd, words))))
+        self.entered |= dict.fromkeys(filter(None, map(self.homes.around, self._named_paths(cwd, words))))
         return False
 
     def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
-        if found := self._located(cwd, environ, places):
+        if found := self._find_home(cwd, environ, places):
             self.judge_path(found.path)
         return False
 

@@ -21,13 +21,13 @@ class Targets:
     Every `path` given here is already joined to its working directory.
     """
 
-    def __init__(self, territory: PathJudge, budget: Budget) -> None:
-        self.territory, self._budget = territory, budget
+    def __init__(self, path_judge: PathJudge, budget: Budget) -> None:
+        self.path_judge, self._budget = path_judge, budget
         self.new_directories: list[str] = []
         self.stashed: dict[str, bool] = {}  # checkouts that the line has stashed, and whether with untracked files
         self.narrow_searches: set[str] = set()  # where a `find` was told to leave folders out
         self._links: set[str] = set()  # the links that the line makes
-        self._linked: list[str] = []  # what those links point at
+        self._link_targets: list[str] = []  # what those links point at
         self._worktrees: set[str] = set()
         self._removed: set[str] = set()
 
@@ -46,7 +46,7 @@ class Targets:
             return Verdict(ASK, f"the target {quote(plain(path))} is not known until the command runs")
         return strictest(
             *(
-                self._foreseen(each, follow) or self.territory.judge_path(each, follow=follow, tree=tree)
+                self._judge_if_made(each, follow) or self.path_judge.judge_path(each, follow=follow, tree=tree)
                 for each in self.matches(path)
             )
         )
@@ -67,61 +67,61 @@ class Targets:
         """
         verdict = self.write(path, tree=True)
         for each in [] if is_dynamic(path) else self.matches(path):
-            if not ((real := self.territory.resolve(each)) and self.territory.homes.around(real)):
-                verdict = self.territory.judge_sweep(each, verdict, certain=True)
+            if not ((real := self.path_judge.resolve(each)) and self.path_judge.homes.around(real)):
+                verdict = self.path_judge.judge_sweep(each, verdict, certain=True)
         return verdict
 
     def sweep(self, path: str, verdict: Verdict, *, certain: bool = True) -> Verdict:
         """Applies `PathJudge.judge_sweep` to each match of the path, starting from `verdict`."""
         for each in [] if is_dynamic(path) else self.matches(path):
-            verdict = self.territory.judge_sweep(each, verdict, certain=certain)
+            verdict = self.path_judge.judge_sweep(each, verdict, certain=certain)
         return verdict
 
     def repository(self, directory: str) -> Verdict:
         """Judges a git command that changes the checkout around the directory."""
         if is_dynamic(directory):
             return Verdict(ASK, "the repository is not known until the command runs")
-        judge = self.territory.judge_repository
-        return strictest(*(self._foreseen(each, True) or judge(each) for each in self.matches(directory)))
+        judge = self.path_judge.judge_repository
+        return strictest(*(self._judge_if_made(each, True) or judge(each) for each in self.matches(directory)))
 
     def is_concerned(self, cwd: str, words: list[str]) -> bool:
         """As `PathJudge.is_concerned`, after expanding globs and following the links that the line has made."""
-        through_link = not is_dynamic(cwd) and self._under(self._links, cwd, False)
+        through_link = not is_dynamic(cwd) and self._is_under(self._links, cwd, False)
         globs = [each for each in words if is_pattern(each) and not is_dynamic(cwd + each)]
         named = [
             *words,
-            *self._linked * through_link,
+            *self._link_targets * through_link,
             *(path for each in globs for path in self.matches(locate(each, cwd))),
         ]
         folders = [cwd] if is_dynamic(cwd) or not is_pattern(cwd) else self.matches(cwd)
-        return sum(self.territory.is_concerned(each, named) for each in folders) > 0  # not any(): a Survey needs all
+        return sum(self.path_judge.is_concerned(each, named) for each in folders) > 0  # not any(): a Survey needs all
 
     def note_link(self, path: str, sources: list[str]) -> None:
         """Remembers that the line makes a link at `path`, which may point at any of `sources`."""
-        self._linked += sources
+        self._link_targets += sources
         self._note(self._links, path, follow=False)
 
     def note_worktree(self, path: str) -> None:
         """Remembers that the line adds a worktree at `path`, so that later writes in it pass."""
-        if not self.territory.names(path):  # git refuses a directory that has anything in it
+        if not self.path_judge.names(path):  # git refuses a directory that has anything in it
             self._note(self._worktrees, path, follow=True)
 
     def exists(self, word: str, cwd: str) -> bool:
-        return bool(word and self.territory.files.kind(locate(word, cwd)))
+        return bool(word and self.path_judge.files.kind(locate(word, cwd)))
 
     def is_link(self, path: str) -> bool:
         """Whether the path is a link, after what the line has made and removed."""
-        if is_dynamic(path) or is_pattern(path) or (real := self.territory.resolve(plain(path), follow=False)) is None:
+        if is_dynamic(path) or is_pattern(path) or (real := self.path_judge.resolve(plain(path), follow=False)) is None:
             return False
         if real in self._links:
             return True
-        return self.territory.resolve(real) != real and self._removed.isdisjoint(lineage(real))
+        return self.path_judge.resolve(real) != real and self._removed.isdisjoint(lineage(real))
 
     def is_directory(self, path: str) -> bool:
         """Whether the path is sure to be a directory still, after what the line has removed."""
-        if is_dynamic(path) or is_pattern(path) or self._under(self._removed, path, True):
+        if is_dynamic(path) or is_pattern(path) or self._is_under(self._removed, path, True):
             return False
-        return os.path.basename(path) == FRESH_NAME or self.territory.files.kind(path) == DIRECTORY
+        return os.path.basename(path) == FRESH_NAME or self.path_judge.files.kind(path) == DIRECTORY
 
     def matches(self, path: str) -> list[str]:
         """The paths that a glob matches, and last its own text, which stands for whatever it may match later."""
@@ -136,7 +136,7 @@ class Targets:
                 found = [
                     os.path.join(directory, name)
                     for directory in found
-                    for name in self.territory.names(directory)
+                    for name in self.path_judge.names(directory)
                     if fnmatchcase(name, pattern) and (part[0] == "." or name[0] != ".")
                 ]
             else:
@@ -144,19 +144,19 @@ class Targets:
             self._budget.spend(len(found))
         return [*sorted(found), plain(path)]
 
-    def _foreseen(self, path: str, follow: bool) -> Verdict | None:
+    def _judge_if_made(self, path: str, follow: bool) -> Verdict | None:
         """The verdict on a path through a link or in a worktree that the line itself makes. None for other paths."""
-        if self._under(self._links, path if follow else os.path.dirname(path), False):
-            concerned = any(self.territory.is_concerned(each, []) for each in self._linked)
+        if self._is_under(self._links, path if follow else os.path.dirname(path), False):
+            concerned = any(self.path_judge.is_concerned(each, []) for each in self._link_targets)
             return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes", placed=concerned)
-        return NO_OBJECTION if self._under(self._worktrees, path, follow) else None
+        return NO_OBJECTION if self._is_under(self._worktrees, path, follow) else None
 
-    def _under(self, roots: set[str], path: str, follow: bool) -> bool:
+    def _is_under(self, roots: set[str], path: str, follow: bool) -> bool:
         """Does the path resolve to one of `roots`, or to something below one?"""
-        real = self.territory.resolve(path, follow=follow) if roots else None
+        real = self.path_judge.resolve(path, follow=follow) if roots else None
         return real is not None and not roots.isdisjoint(lineage(real))
 
     def _note(self, roots: set[str], path: str, *, follow: bool) -> None:
         """Adds each resolved match of the path to `roots`, unless part of the path is unknown."""
         if not is_dynamic(path):
-            roots.update(filter(None, (self.territory.resolve(each, follow=follow) for each in self.matches(path))))
+            roots.update(filter(None, (self.path_judge.resolve(each, follow=follow) for each in self.matches(path))))

@@ -59,7 +59,7 @@ class SimpleCommand:
                 leading = False
         return roots or ["."]
 
-    def output(self, territory: PathJudge) -> str:
+    def output(self, path_judge: PathJudge) -> str:
         """What the command prints, with marks for the parts that are not known."""
         program, arguments = self.program, self.words[1:]
         operands = [word for word in arguments if not word.startswith("-")]
@@ -79,8 +79,8 @@ class SimpleCommand:
         if program in ("dirname", "basename") and literal and len(arguments) == len(operands) == 1:
             return os.path.split(operands[0].rstrip("/"))[program == "basename"] or "."
         if literal and self.words == ["git", "rev-parse", "--show-toplevel"]:
-            real = territory.resolve(self.cwd)
-            return (real and territory.checkout_of(real)) or NAME
+            real = path_judge.resolve(self.cwd)
+            return (real and path_judge.checkout_of(real)) or NAME
         if program == "find" and not {"-printf", "-ls", *program_rules.FIND_RUNS} & set(arguments):
             roots = self.find_roots()
             return locate(BELOW, roots[0]) if len(roots) == 1 else NAME

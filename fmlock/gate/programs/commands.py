@@ -72,7 +72,7 @@ class CommandJudge:
         self._lists = lists
         self._checks = Checks(targets, environ, on=lists.checks is not None)
         self._runners = Runners(
-            targets.territory,
+            targets.path_judge,
             self._checks,
             run_script=run_script,
             wrapped=self._wrapped,
@@ -196,7 +196,7 @@ class CommandJudge:
         elif effect != does.SED:
             into = [locate(each, call.cwd) for each in arguments.values(rule.into)]
             action = Action(label, effect, call, arguments, operands or rule.default.split(), into, git)
-            yield from self._effect(narrowed(action, self._targets.territory), rule, words)
+            yield from self._effect(narrowed(action, self._targets.path_judge), rule, words)
 
     def _effect(self, action: Action, rule: Rule, words: list[str]) -> Iterator[Verdict]:
         """Yields the verdicts on an action that checks, reads or changes files."""

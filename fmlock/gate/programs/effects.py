@@ -47,7 +47,7 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
         case does.REMOVES:
             yield from map(targets.remove, paths)
         case does.COPIES | does.MOVES | does.LINKS:
-            yield from _transfer(action, targets)
+            yield from _judge_transfer(action, targets)
         case does.COPIES_BLOCKS:
             yield from (targets.write(action.at(each[3:])) for each in action.operands if each[:3] == "of=")
         case does.WRITES_HERE:
@@ -60,11 +60,11 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             yield targets.write(paths[-1] if len(paths) > 1 else action.at(name))
         case does.CHANGES_PROJECT:
             yield targets.write(action.call.cwd, tree=True)
-            yield from _mentions(action, targets)
+            yield from _judge_named_paths(action, targets)
         case does.CHANGES_ENVIRONMENT:
-            yield from _environment(action, targets)
+            yield from _judge_environment(action, targets)
         case does.CHANGES_CHECKOUT | does.SYNCS_CHECKOUT:
-            yield from _checkout(action, targets)
+            yield from _judge_checkout(action, targets)
             yield from judge_sharing(action, targets)
         case does.ADDS_WORKTREE:
             for path in paths[:1]:
@@ -80,7 +80,7 @@ def judge_effect(action: Action, targets: Targets) -> Iterator[Verdict]:
             yield unknown(action.label)
 
 
-def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
+def _judge_transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
     """Judges a copy, move or link: each path that it makes, and the sources that a move removes."""
     sources = list(action.operands)
     if action.into:
@@ -96,26 +96,26 @@ def _transfer(action: Action, targets: Targets) -> Iterator[Verdict]:
         destination = action.at(sources.pop())
     if action.effect == does.MOVES:
         yield from (targets.remove(action.at(source)) for source in sources)
-    landings = [destination]
-    is_folder = targets.territory.files.kind(destination) == DIRECTORY or destination.endswith("/")
+    new_paths = [destination]
+    is_folder = targets.path_judge.files.kind(destination) == DIRECTORY or destination.endswith("/")
     is_folder |= len(sources) > 1 or os.path.normpath(destination) in targets.new_directories
     if is_folder and not action.arguments.first("-T --no-target-directory"):
         # A source that ends in `/` or `/.` may put its content in the destination itself.
         found = (each for source in sources for each in _matches(action, targets, source))
         names = dict.fromkeys(map(os.path.basename, found))
-        landings = [locate(BELOW if is_dynamic(name) else name, destination) for name in names]
+        new_paths = [locate(BELOW if is_dynamic(name) else name, destination) for name in names]
     if action.arguments.first("--parents --relative") or (action.label == "rsync" and action.arguments.first("-R")):
-        landings = [destination]
-    for landing in landings:
-        yield targets.write(landing, follow=False, tree=True)
+        new_paths = [destination]
+    for new_path in new_paths:
+        yield targets.write(new_path, follow=False, tree=True)
         if action.effect == does.LINKS:
             # A symbolic link's target is read from where the link is, and a hard one's from where the command runs.
             targets.note_link(
-                landing,
-                [locate(each, base) for each in sources for base in (os.path.dirname(landing), action.call.cwd)],
+                new_path,
+                [locate(each, base) for each in sources for base in (os.path.dirname(new_path), action.call.cwd)],
             )
         else:
-            yield targets.rewrite(landing)
+            yield targets.rewrite(new_path)
 
 
 def _matches(action: Action, targets: Targets, word: str) -> list[str]:
@@ -130,7 +130,7 @@ def _descends(action: Action) -> bool:
     return action.label != "tar"
 
 
-def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
+def _judge_named_paths(action: Action, targets: Targets) -> Iterator[Verdict]:
     """Asks about each argument that may be a path into the home.
 
     A build tool has too many options that name another project to list them.
@@ -141,7 +141,7 @@ def _mentions(action: Action, targets: Targets) -> Iterator[Verdict]:
             yield Verdict(ASK, f"{quote(action.label)} may write in {quote(plain(word))}")
 
 
-def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
+def _judge_environment(action: Action, targets: Targets) -> Iterator[Verdict]:
     """Judges a change to a Python environment: the named target, the program's own, or else the active one."""
     call = action.call
     if action.into:
@@ -152,10 +152,10 @@ def _environment(action: Action, targets: Targets) -> Iterator[Verdict]:
         yield unknown(action.label)
         if active := call.variables.get(VENV_VARIABLE):
             yield targets.write(action.at(active))
-    yield from _mentions(action, targets)
+    yield from _judge_named_paths(action, targets)
 
 
-def _checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
+def _judge_checkout(action: Action, targets: Targets) -> Iterator[Verdict]:
     """Judges a version control command that changes the checkout that it runs in, or one that it names."""
     locations = [action.at(each) for each in action.git_locations]
     verdicts = [targets.repository(action.call.cwd), *(targets.write(each, tree=True) for each in locations)]

@@ -21,7 +21,7 @@ _WRITING = word_set(
 )
 _PATH_CLASSES = word_set("Path PosixPath WindowsPath")
 _NODE_MODULE = r"""require\(\s*(['"])((node:)?(fs|path|util|os|url)|[^'"]+\.json)\1\s*\)"""
-_NODE_DOUBTS = (
+_NODE_MAY_WRITE = (
     r"\b(require|import|eval|Function|fetch|global\w*|module|constructor|child_process|Bun|Deno|Worker|WebSocket|"
     r"https?\.|net\.|cluster|worker_threads|vm|v8|sqlite|writeReport|"
     r"kill|dlopen|\w*[bB]inding|getBuiltinModule)\b|"
@@ -34,7 +34,7 @@ _NODE_DOUBTS = (
 def node_only_prints(code: str) -> bool:
     if is_dynamic(code) or len(code) > SCRIPT_LIMIT:
         return False
-    return not re.search(_NODE_DOUBTS, re.sub(_NODE_MODULE, " fs", plain(code)))
+    return not re.search(_NODE_MAY_WRITE, re.sub(_NODE_MODULE, " fs", plain(code)))
 
 
 def python_only_prints(code: str) -> bool:
@@ -47,13 +47,13 @@ def python_only_prints(code: str) -> bool:
         return False
     # `open`, `os`, and methods such as `replace` that both paths and strings have, pass only in a visibly harmless use.
     seen: set[ast.AST] = {node.func for node in nodes if isinstance(node, ast.Call) and _is_reading_call(node)}
-    if _holds_path_class(nodes):  # `Path.replace(a, b)` has two arguments too
+    if _uses_path_class_indirectly(nodes):  # `Path.replace(a, b)` has two arguments too
         seen = {node for node in seen if getattr(node, "attr", "") not in ("replace", "open")}
     seen |= {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _OS_READS}
     return all(node in seen or _is_harmless(node) for node in nodes)
 
 
-def _holds_path_class(nodes: list[ast.AST]) -> bool:
+def _uses_path_class_indirectly(nodes: list[ast.AST]) -> bool:
     """Does the code use a `Path` class for more than making paths, as in `Path.replace(a, b)`?"""
     makers = {node.func for node in nodes if isinstance(node, ast.Call)}
     makers |= {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in ("cwd", "home")}

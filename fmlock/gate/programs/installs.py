@@ -43,8 +43,8 @@ _VERBS = {
 }
 _INSTALL_WITHOUT_A_VERB = ("yarn", "bundle")
 # With these options the project's folder of dependencies stays as it is.
-_SPARING = "-h --help --version --dry-run -g --global --package-lock-only --lockfile-only"
-_SPARING_A_VENV = "--no-sync --no-project --isolated --script --system --user -t --target --prefix"
+_NO_INSTALL_OPTIONS = "-h --help --version --dry-run -g --global --package-lock-only --lockfile-only"
+_NO_VENV_OPTIONS = "--no-sync --no-project --isolated --script --system --user -t --target --prefix"
 # How many words come before the verb, as in `uv pip install` and `yarn workspace web add`.
 _BEFORE_THE_VERB = {"pip": 1, "mod": 1, "workspace": 2, "workspaces": 1, "audit": 1}
 
@@ -58,11 +58,11 @@ def judge_install(
     """
     if effect == does.READS or is_dynamic(call.cwd) or not _installs(label, arguments):
         return
-    for link in filter(targets.is_link, _folders(label.split()[0], call, targets.territory)):
+    for link in filter(targets.is_link, _folders(label.split()[0], call, targets.path_judge)):
         if (verdict := targets.write(link, tree=True)).answer == DENY:
-            name = quoting.nearer(link, targets.territory.resolve(plain(call.cwd)) or "")
-            cure = quote(f"rm {quoting.quote(name)}")
-            reason = f"{quote(plain(label))} would change it through a link. Remove that with {cure}, then install"
+            name = quoting.nearer(link, targets.path_judge.resolve(plain(call.cwd)) or "")
+            remedy = quote(f"rm {quoting.quote(name)}")
+            reason = f"{quote(plain(label))} would change it through a link. Remove that with {remedy}, then install"
             verdict = evolve(verdict, reason=reason)
         yield verdict
 
@@ -70,9 +70,9 @@ def judge_install(
 def _installs(label: str, arguments: Arguments) -> bool:
     """Does the command change the packages that are installed in the project?"""
     program, *words = [*label.split(), *arguments.operands]
-    if program not in _VERBS or arguments.first(_SPARING):
+    if program not in _VERBS or arguments.first(_NO_INSTALL_OPTIONS):
         return False
-    if program in ("uv", "pip") and arguments.first(_SPARING_A_VENV):
+    if program in ("uv", "pip") and arguments.first(_NO_VENV_OPTIONS):
         return False
     if not words:
         return program in _INSTALL_WITHOUT_A_VERB and not arguments.first("-v")
@@ -82,19 +82,19 @@ def _installs(label: str, arguments: Arguments) -> bool:
     return verb in _VERBS[program].split() or (verb == "audit" and bool(arguments.first("--fix")))
 
 
-def _folders(program: str, call: SimpleCommand, land: PathJudge) -> list[str]:
+def _folders(program: str, call: SimpleCommand, path_judge: PathJudge) -> list[str]:
     """The folders, such as `node_modules` or `.venv`, that the package manager may install in."""
-    names, here = INSTALLED_IN[program], land.resolve(plain(call.cwd))
+    names, here = INSTALLED_IN[program], path_judge.resolve(plain(call.cwd))
     if here is None:
         return []
     if names == NODE_MODULES:
-        return [os.path.join(each, *names) for each in install_folders(land, here)]
+        return [os.path.join(each, *names) for each in install_folders(path_judge, here)]
     if program == "pip" and (programs := os.path.dirname(call.words[0])):
         return [os.path.dirname(os.path.normpath(locate(plain(programs), here)))]
     # These tools use the nearest such folder. The gate cannot see whether a shell has activated it.
     for folder in lineage(here):
         paths = [os.path.join(folder, name) for name in names]
-        is_top = land.files.kind(os.path.join(folder, ".git"))
-        if is_top or any(map(land.files.kind, paths)):
+        is_top = path_judge.files.kind(os.path.join(folder, ".git"))
+        if is_top or any(map(path_judge.files.kind, paths)):
             return paths
     return []

@@ -13,10 +13,10 @@ _ON = ("1", "true", "yes", "on", "all", "always")
 _ONLY_REPORTS = (*_OFF, "report", "short-report", "disable", "check", "verify")
 # Some linter takes each of these for "fix". They count where the gate cannot tell which program gets them.
 FIXING_LETTERS = ("-w", "-i", "-a", "-A", "-F", "-U")
-_CHOOSING = ("mode", "action", "tags", "features", "insta")  # their value says what to do, not what to test
+_MODE_WORDS = ("mode", "action", "tags", "features", "insta")  # their value says what to do, not what to test
 _DATA_FORMATS = ("json", "xml", "sarif", "csv", "destination")
 _OUTPUT = {"out", "output", "outfile", "outdir", "junit", "junitxml", "report", "log", "results", "coverage", "html"}
-_PLACES = ("file", "dir", "directory", "path", "outfile", "outdir", "junitxml", "xml")
+_PATH_WORDS = ("file", "dir", "directory", "path", "outfile", "outdir", "junitxml", "xml")
 _GO_PROFILE = r"-(test\.)?((cover|cpu|mem|block|mutex)profile|trace|outputdir)"
 _FORMATS = ("json", "text", "yaml", "xml", "html", "junit", "human", "machine", "table", "plain", "-", "stdout")
 
@@ -29,7 +29,7 @@ def _options(words: list[str]) -> Iterator[tuple[str, str | None, str]]:
             yield name, value if equals else None, "" if after.startswith("-") else after
 
 
-def _spread(words: list[str]) -> list[str]:
+def _with_nested_options(words: list[str]) -> list[str]:
     """The words, plus the options inside their values, as in `--test_arg=-update` and `addopts="-q --fix"`."""
     values = (word.partition("=")[2].split() for word in words)
     return words + [each for value in values if any(part.startswith("-") for part in value) for each in value]
@@ -53,7 +53,7 @@ def is_off(value: str | None) -> bool:
 
 def fixing_option(words: list[str]) -> str | None:
     """The first option that makes a check fix, format or update. Those after `--` count: a runner passes them on."""
-    for name, value, after in _options(_spread(words)):
+    for name, value, after in _options(_with_nested_options(words)):
         modes = (after if value is None else value).split(",") if name.endswith(("snapshot", "snapshots")) else []
         by_value = any(is_fixing(each) or each in ("create", "trim") for each in modes if not is_file(each))
         if (name == "-u" or is_fixing(name) or by_value) and not is_off(value):
@@ -63,9 +63,9 @@ def fixing_option(words: list[str]) -> str | None:
 
 def doubtful_option(words: list[str]) -> str | None:
     """The first option that may make a check write: `--generate-baseline`, `-golden`, `--mode=record`."""
-    for name, attached, after in _options(_spread(words)):
+    for name, attached, after in _options(_with_nested_options(words)):
         value = after if attached is None else attached
-        by_value = name.lower().endswith(_CHOOSING) and may_write(value)
+        by_value = name.lower().endswith(_MODE_WORDS) and may_write(value)
         formats = name in ("--format", "--fmt") and (not value or (is_file(value) and attached is None))
         if (
             by_value
@@ -130,7 +130,7 @@ def report_files(words: list[str]) -> Iterator[str]:
         elif found[-1] in _DATA_FORMATS and is_file(value) and (attached or found[0] in ("out", "output")):
             yield value
         elif not _OUTPUT.isdisjoint(found) and value not in _FORMATS:
-            takes_path = found[-1] in _PLACES or found in (["out"], ["output"], ["html"])
+            takes_path = found[-1] in _PATH_WORDS or found in (["out"], ["output"], ["html"])
             # After a switch, the next word is what to check.
             may_take_path = attached is not None or (len(found) > 1 and found[-1] in ("report", "log", "junit"))
             names_input = not {"config", "format", "include", "exclude"}.isdisjoint(found)

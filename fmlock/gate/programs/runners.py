@@ -26,14 +26,14 @@ class Runners:
 
     def __init__(
         self,
-        land: PathJudge,
+        path_judge: PathJudge,
         checks: Checks,
         *,
         run_script: Callable[[str, SimpleCommand], Verdict],
         wrapped: Callable[[SimpleCommand, list[str]], Iterator[Verdict]],
         check_denied: Callable[[list[str]], Verdict],
     ) -> None:
-        self._land, self._checks = land, checks
+        self._path_judge, self._checks = path_judge, checks
         self._run_script, self._wrapped, self._check_denied = run_script, wrapped, check_denied
 
     def tasks(
@@ -46,12 +46,12 @@ class Runners:
         if rule.does == does.TASK_OR_PROGRAM and not _is_task(first):
             yield from self._wrapped(call, operands)
         elif rule.does in (does.TASK, does.TASK_OR_PROGRAM):
-            yield from self._one(label, call, operands, words)
+            yield from self._one_task(label, call, operands, words)
         else:
             own = read_arguments(rule, before_dashes(words))
             given = [each for value in own.values(rule.tasks) for each in value.split(",")] + own.operands
             tasks = [each for each in given if not re.fullmatch(r"[\w.-]+[:+]?=.*|[\d\3]+", each)]  # as in `-j 4 V=1`
-            yield from self._named(label, call, tasks, words)
+            yield from self._by_task_names(label, call, tasks, words)
 
     def script(self, label: str, rule: Rule, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         """Judges a package manager's command that runs one script, or else a tool installed in the package."""
@@ -80,7 +80,7 @@ class Runners:
 
     def scripts(self, label: str, call: SimpleCommand, arguments: Arguments) -> Iterator[Verdict]:
         """Judges a command that runs several of a package's scripts, as in `run-s lint 'test:* -- --ci'`."""
-        known = [name for _, scripts in scripts_of(self._land, call.cwd, []) for name in scripts]
+        known = [name for _, scripts in scripts_of(self._path_judge, call.cwd, []) for name in scripts]
         for operand in arguments.operands or [""]:
             pattern, *words = plain(operand).split() or [""]
             chosen = [name for name in known if fnmatchcase(name, pattern)]
@@ -90,7 +90,7 @@ class Runners:
                 yield self._check_denied(["npm", "run", name])
                 yield from self._by_body("npm run", call, name, words, [])
 
-    def _named(self, label: str, call: SimpleCommand, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
+    def _by_task_names(self, label: str, call: SimpleCommand, tasks: list[str], words: list[str]) -> Iterator[Verdict]:
         """Judges a runner's tasks by their names alone, since the gate does not read their definitions."""
         others = [each for each in tasks if is_dynamic(each) or not names.is_check(each)]
         handed_on = names.bare(words[words.index("--") + 1 :]) if "--" in words else []
@@ -99,12 +99,12 @@ class Runners:
             yield unknown(" ".join([label, *others[:1]]))
         yield from self._checks.check(" ".join([label, *tasks[:1]]), call, words)
 
-    def _one(self, label: str, call: SimpleCommand, operands: list[str], words: list[str]) -> Iterator[Verdict]:
+    def _one_task(self, label: str, call: SimpleCommand, operands: list[str], words: list[str]) -> Iterator[Verdict]:
         """Judges one task and its arguments, which some runners take for more tasks."""
         more = [each for at, each in enumerate(operands) if at and operands[at - 1] == ":::"]
         more += filter(names.is_changing, names.bare(operands[1:]))
         more += [each for each in operands if each in FIXING_LETTERS]
-        yield from self._named(label, call, operands[:1] + more, words)
+        yield from self._by_task_names(label, call, operands[:1] + more, words)
 
     def _by_body(
         self, label: str, call: SimpleCommand, name: str, words: list[str], members: list[str]
@@ -124,7 +124,7 @@ class Runners:
         yield from self._checks.check(label, call, words)
 
     def _has_script(self, call: SimpleCommand, name: str, members: list[str]) -> bool:
-        return any(name in scripts for _, scripts in scripts_of(self._land, call.cwd, members))
+        return any(name in scripts for _, scripts in scripts_of(self._path_judge, call.cwd, members))
 
     def _bodies(
         self, call: SimpleCommand, name: str, words: list[str], members: list[str], *, is_check: bool
@@ -132,7 +132,7 @@ class Runners:
         """Yields a verdict on the text of the script and of its `pre` and `post` scripts, in each chosen package."""
         known = (plain(word).replace("'", r"'\''") for word in words if word != "--" and not is_dynamic(word))
         arguments = "".join(f" '{word}'" for word in known)
-        for folder, scripts in scripts_of(self._land, call.cwd, members):
+        for folder, scripts in scripts_of(self._path_judge, call.cwd, members):
             for key in (f"pre{name}", name, f"post{name}") if name in scripts else ():
                 if body := scripts.get(key):
                     start = evolve(call, words=[], cwd=folder, stdin=ANY)

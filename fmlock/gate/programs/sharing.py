@@ -36,9 +36,9 @@ def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
     if not (action.label.startswith("git ") and action.label.split()[1] in VERBS + VERBS_IF_FORCED):
         return
     cwd = action.call.cwd
-    checkout = None if is_dynamic(cwd) else targets.territory.repository(cwd)
+    checkout = None if is_dynamic(cwd) else targets.path_judge.repository(cwd)
     with IfReachable():
-        if checkout and (others := worktrees.others(targets.territory.system, checkout)):
+        if checkout and (others := worktrees.others(targets.path_judge.system, checkout)):
             yield from _by_name(action, targets, others)
             try:
                 yield from _branches(action, targets, others)
@@ -48,7 +48,7 @@ def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
 
 
 def _git(targets: Targets, checkout: Checkout) -> Git:
-    return Git(checkout, targets.territory.system.environ)
+    return Git(checkout, targets.path_judge.system.environ)
 
 
 def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
@@ -87,7 +87,7 @@ def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[
             continue
         for other in (each for each in others if branch in _git(targets, each).branches_at(time)):
             reason = f"{quote(action.label)} would drop stash@{{{number}}}, which was made on {quote(branch)}"
-            yield targets.territory.judge_shared(other.root, reason)
+            yield targets.path_judge.judge_shared(other.root, reason)
 
 
 def _dropped(action: Action, targets: Targets, checkout: Checkout, count: int) -> range:

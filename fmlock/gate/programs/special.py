@@ -14,7 +14,7 @@ from fmlock.gate.rules import rule as does
 _GO_FILES = 20  # how many files of a folder to read in search of `package main`
 
 
-def narrowed(action: Action, land: PathJudge) -> Action:
+def narrowed(action: Action, path_judge: PathJudge) -> Action:
     """The action with its effect and operands corrected, if its program is a special case."""
     arguments = action.arguments
     match action.label:
@@ -39,9 +39,9 @@ def narrowed(action: Action, land: PathJudge) -> Action:
         case "curl" if set(arguments.values("-X --request")) - {"GET", "HEAD"} and action.effect == does.READS:
             return evolve(action, effect=does.UNKNOWN)
         case "go build" | "go test":
-            return _go(action, land)
+            return _go(action, path_judge)
         case "tsc" | "vue-tsc" | "tsgo":
-            return _tsc(action, land)
+            return _tsc(action, path_judge)
     return action
 
 
@@ -63,7 +63,7 @@ def _only_queries(action: Action) -> bool:
     return all(each.upper() in ("GET", "HEAD") for each in methods) if methods else not fields
 
 
-def _go(action: Action, land: PathJudge) -> Action:
+def _go(action: Action, path_judge: PathJudge) -> Action:
     """Corrects the effect of `go build` or `go test`.
 
     A build keeps its result only with -o, or for a single program.
@@ -73,36 +73,36 @@ def _go(action: Action, land: PathJudge) -> Action:
     if action.label == "go test":
         return evolve(action, effect=does.WRITES_HERE) if action.arguments.first("-c") else action
     first, *more = action.operands or ["."]
-    if first.endswith(".go") or (not more and _may_be_program(action, first, land)):
+    if first.endswith(".go") or (not more and _may_be_program(action, first, path_judge)):
         return evolve(action, effect=does.UNKNOWN)
     return action
 
 
-def _may_be_program(action: Action, package: str, land: PathJudge) -> bool:
+def _may_be_program(action: Action, package: str, path_judge: PathJudge) -> bool:
     """Could `go build` of this package pattern build a single program, and so write an executable?"""
     folder = action.at(package.removesuffix("..."))
     if is_dynamic(folder) or not package.startswith((".", "/")) or re.search(r"/cmd(/[^/]+)?/?$", folder):
         return True  # programs are kept in cmd/NAME, maybe a level below where the pattern starts
 
     def sources(place: str) -> list[str]:
-        found = (name for name in land.names(place) if name.endswith(".go") and not name.endswith("_test.go"))
+        found = (name for name in path_judge.names(place) if name.endswith(".go") and not name.endswith("_test.go"))
         return [os.path.join(place, name) for name in sorted(found)[:_GO_FILES]]
 
-    if not any(re.search(r"(?m)^package main\b", text_of(land, each)) for each in sources(plain(folder))):
+    if not any(re.search(r"(?m)^package main\b", text_of(path_judge, each)) for each in sources(plain(folder))):
         return False
-    inner = (os.path.join(folder, name) for name in land.names(plain(folder)))
+    inner = (os.path.join(folder, name) for name in path_judge.names(plain(folder)))
     return not (
         package.endswith("...") and any(each.endswith(("/internal", "/pkg")) or sources(each) for each in inner)
     )
 
 
-def _tsc(action: Action, land: PathJudge) -> Action:
+def _tsc(action: Action, path_judge: PathJudge) -> Action:
     """Corrects the effect of the TypeScript compiler, by `noEmit` in its arguments or its tsconfig.json."""
     if "false" in action.operands or "false" in action.arguments.values("--noEmit"):
         return evolve(action, effect=does.CHANGES_PROJECT)
     if action.effect != does.CHANGES_PROJECT or action.operands or action.arguments.first("-b --build --init"):
         return action
     path = action.at("".join(action.arguments.values("-p --project")[-1:]))
-    settings = text_of(land, path if path.endswith(".json") else os.path.join(path, "tsconfig.json"))
-    is_silent = re.search(r'(?m)^[^/\n]*"noEmit"\s*:\s*true', settings)
-    return evolve(action, effect=does.CHECKS) if is_silent else action
+    settings = text_of(path_judge, path if path.endswith(".json") else os.path.join(path, "tsconfig.json"))
+    emits_nothing = re.search(r'(?m)^[^/\n]*"noEmit"\s*:\s*true', settings)
+    return evolve(action, effect=does.CHECKS) if emits_nothing else action

@@ -131,7 +131,7 @@ CHECKERS = table(
 _TASK = Rule(TASK)
 _TURBO = Rule(TASKS, valued="-F --filter --concurrency", chdir="--cwd")
 _TOX = Rule(UNKNOWN, bare=CHECKS, tasks="-e -m -f")
-_MISE_PLACE = "-C --cd"
+_MISE_CHDIR = "-C --cd"
 RUNNERS = table(
     {
         # Even `make -n` runs the Makefile's $(shell ...).
@@ -157,11 +157,11 @@ RUNNERS = table(
         "nox": Rule(UNKNOWN, tasks="-s -e --session --sessions"),
         "mise": Rule(
             TASK,
-            chdir=_MISE_PLACE,
+            chdir=_MISE_CHDIR,
             verbs=table(
                 {
-                    "run r": Rule(TASK, chdir=_MISE_PLACE),
-                    "exec x": Rule(RUNS, chdir=_MISE_PLACE, unsafe="-c --command", after_dashes=True),
+                    "run r": Rule(TASK, chdir=_MISE_CHDIR),
+                    "exec x": Rule(RUNS, chdir=_MISE_CHDIR, unsafe="-c --command", after_dashes=True),
                     "ls list current which where version doctor": READER,
                     "tasks": Rule(UNKNOWN, bare=READS, verbs=table({"ls info deps": READER})),
                 }

@@ -161,13 +161,13 @@ GH = Rule(
     ),
 )
 
-_JJ_PLACE = "-R --repository"
+_JJ_CHDIR = "-R --repository"
 _JJ_READS = Rule(READS, unsafe="--tool")
-_JJ_CHANGES = Rule(CHANGES_CHECKOUT, chdir=_JJ_PLACE)
+_JJ_CHANGES = Rule(CHANGES_CHECKOUT, chdir=_JJ_CHDIR)
 JJ = Rule(
     UNKNOWN,
     bare=READS,
-    chdir=_JJ_PLACE,
+    chdir=_JJ_CHDIR,
     valued="--at-op --at-operation --color",
     verbs=table(
         {

@@ -135,11 +135,11 @@ _PIP = Rule(
         }
     ),
 )
-_NODE_PLACE = "--prefix --cwd -C --dir"
+_NODE_CHDIR = "--prefix --cwd -C --dir"
 NODE_MEMBERS = "--filter -F --workspace"
 NODE_ALL_MEMBERS = "-r --recursive --workspaces -ws"
-_NODE_CHANGE = Rule(CHANGES_PROJECT, when={"--dry-run": READS, "-g --global": UNKNOWN}, chdir=_NODE_PLACE)
-_NODE_SCRIPT = Rule(SCRIPT, chdir=_NODE_PLACE, valued=NODE_MEMBERS)
+_NODE_CHANGE = Rule(CHANGES_PROJECT, when={"--dry-run": READS, "-g --global": UNKNOWN}, chdir=_NODE_CHDIR)
+_NODE_SCRIPT = Rule(SCRIPT, chdir=_NODE_CHDIR, valued=NODE_MEMBERS)
 _NODE_VERBS = table(
     {
         "ls list ll view info show outdated why explain search root prefix whoami help": READER,
@@ -165,7 +165,7 @@ _PACKAGES = Rule(
         }
     ),
 )
-_UV_PLACE = "--directory --project"
+_UV_CHDIR = "--directory --project"
 _UV_RUN = Rule(
     RUNS, valued="--from --with -p --python --extra --group --package --project --env-file", chdir="--directory"
 )
@@ -344,12 +344,12 @@ _GENERAL = table(
         "venv virtualenv": Rule(EDITS, valued="-p --python --prompt"),
         "uv": Rule(
             UNKNOWN,
-            chdir=_UV_PLACE,
+            chdir=_UV_CHDIR,
             verbs=table(
                 {
                     "pip": _PIP,
                     "add remove sync lock init build": Rule(
-                        CHANGES_PROJECT, when={"--check --dry-run": READS}, chdir=_UV_PLACE
+                        CHANGES_PROJECT, when={"--check --dry-run": READS}, chdir=_UV_CHDIR
                     ),
                     "venv": Rule(EDITS, valued="-p --python", default=".venv"),
                     "python": reading("list find dir"),
