@@ -75,7 +75,8 @@ class _Reach:
                     if not is_within(real, region):
                         return True
                     self._named.append(real)
-                    self._folders += [real] if real not in self._folders else []
+                    if real not in self._folders:
+                        self._folders.append(real)
         if self._installs_elsewhere(region, programs) or (
             "git" in programs and self._git_reaches_other(home, bare, programs)
         ):

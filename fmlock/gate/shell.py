@@ -268,7 +268,8 @@ class Shell:
         self._verdicts += (judge_assignment(name, value) for name, value in values.items())
         # A search path is only read, and mostly inherited.
         self._words += [*words, *(value for name, value in values.items() if not name.endswith("PATH"))]
-        self._words += [self._stdin] * (self._stdin != ANY)
+        if self._stdin != ANY:
+            self._words.append(self._stdin)
         self._printed = ANY
         if not words or declares:
             state = state.assign(values)

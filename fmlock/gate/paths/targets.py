@@ -90,7 +90,7 @@ class Targets:
         globs = [each for each in words if is_pattern(each) and not is_dynamic(cwd + each)]
         named = [
             *words,
-            *self._link_targets * through_link,
+            *(self._link_targets if through_link else []),
             *(path for each in globs for path in self.matches(locate(each, cwd))),
         ]
         folders = [cwd] if is_dynamic(cwd) or not is_pattern(cwd) else self.matches(cwd)

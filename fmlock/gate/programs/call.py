@@ -77,7 +77,7 @@ class SimpleCommand:
         ):
             return NUMBER
         if program in ("dirname", "basename") and literal and len(arguments) == len(operands) == 1:
-            return os.path.split(operands[0].rstrip("/"))[program == "basename"] or "."
+            return os.path.split(operands[0].rstrip("/"))[1 if program == "basename" else 0] or "."
         if literal and self.words == ["git", "rev-parse", "--show-toplevel"]:
             real = path_judge.resolve(self.cwd)
             return (real and path_judge.checkout_of(real)) or NAME
@@ -86,7 +86,7 @@ class SimpleCommand:
             return locate(BELOW, roots[0]) if len(roots) == 1 else NAME
         if program in program_rules.FILTERS and self.stdin != ANY and "-o" not in arguments:
             names = [word for word in operands if not word.isdigit()]
-            if len(names) <= (program == "grep") and is_dynamic(self.stdin):
+            if len(names) <= (1 if program == "grep" else 0) and is_dynamic(self.stdin):
                 return self.stdin
         if program in program_rules.PRINTS_NAMES or plain(" ".join(self.words[:2])) in program_rules.PRINTS_NAMES:
             return NAME

@@ -58,7 +58,7 @@ class Checks:
         Most operands are things to check, but one such as `init` is a subcommand.
         """
         # After an option, a word may be its value, so only the surest verb counts there.
-        for word in filter(names.is_changing, names.bare(words) + ["init"] * ("init" in operands)):
+        for word in filter(names.is_changing, names.bare(words) + (["init"] if "init" in operands else [])):
             if not self._targets.exists(word, call.cwd):
                 yield unknown(f"{label} {word}")
 

@@ -68,7 +68,7 @@ class Runners:
             call = evolve(call, cwd=locate(directory, call.cwd))
         members = arguments.operands[: rule.skip]
         for each in (before, after):
-            members += each.values(program_rules.NODE_MEMBERS + " -w" * is_npm)
+            members += each.values(program_rules.NODE_MEMBERS + (" -w" if is_npm else ""))
             members += ["*"] if each.first(program_rules.NODE_ALL_MEMBERS) else []
         name = "test" if name == "t" else name
         if (name in CHECKERS or name in ("turbo", "nx")) and not self._has_script(call, name, members):
@@ -137,7 +137,7 @@ class Runners:
                 if body := scripts.get(key):
                     start = evolve(call, words=[], cwd=folder, stdin=ANY)
                     script = Script(key == name and not re.search(r"[;|\n`]|\$\(|(?<!>)&", body))
-                    yield self._body(body + arguments * (key == name), start, script if is_check else None)
+                    yield self._body(body + arguments if key == name else body, start, script if is_check else None)
 
     def _body(self, text: str, start: SimpleCommand, script: Script | None) -> Verdict:
         """Judges one script's text as a new shell, with `Checks.script` set to `script` meanwhile."""
