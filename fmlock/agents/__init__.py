@@ -9,27 +9,28 @@ from fmlock.core.identity import Caller, Program, Traits, find_run, identify
 from fmlock.core.values import PidScope, Process
 from fmlock.system.machine import System
 
-# Whose hook dialect is spoken unless `--agent` says otherwise.
+# The agent whose hook dialect is used unless `--agent` names another.
 DEFAULT = CLAUDE
 
 
 def every() -> Iterator[Harness]:
-    """All the adapters, one by one, so that Claude's hooks run no other's module."""
+    """All the adapters, yielded one by one so that Claude's hooks need not load the other adapters' modules."""
     yield CLAUDE
     yield from (codex.CODEX, gemini.GEMINI, opencode.OPENCODE, pi.PI, copilot.COPILOT, *others.OTHERS)
 
 
 def supported() -> list[Harness]:
-    """Those that `init` can set up."""
+    """The agents that `init` can set up."""
     return [harness for harness in every() if harness.title]
 
 
 def by_name(name: str) -> Harness:
-    """An unknown name gets the plain behaviour."""
+    """The adapter with this name. An unknown name gets a plain `Harness`."""
     return next((harness for harness in every() if harness.name == name), None) or Harness(name)
 
 
 def recognise(process: Process) -> Harness | None:
+    """The adapter of the agent that this process runs, or None if it runs no agent."""
     program = Program(process)
     return next((harness for harness in every() if harness.runs(program)), None)
 
@@ -55,6 +56,9 @@ def caller_at(system: System, pid: int, session: str) -> Caller:
 
 
 def nearest_caller(harness: Traits, run: tuple[Process, ...], session: str, place: PidScope) -> Caller:
-    """As if the run's nearest process had declared itself. It is in the run, so no pid needs looking up."""
+    """Identify a session as if the run's nearest process had declared itself the anchor.
+
+    That process is in the run, so no pid needs looking up.
+    """
     environ = {harness.pid_variable: str(run[0].pid)}
     return identify(harness, run, environ=environ, session=session, place=place, live_process=lambda _: None)

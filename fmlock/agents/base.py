@@ -1,4 +1,4 @@
-"""What an adapter answers. The defaults are the hook dialect that Claude Code began and others follow."""
+"""The base class of the adapters. Its defaults are Claude Code's hook dialect, which other agents follow."""
 
 from __future__ import annotations
 
@@ -41,9 +41,10 @@ Payload = Mapping[str, Any]
 
 @frozen(slots=False, kw_only=True)
 class Dialect:
-    """An adapter's everyday payloads as plain data, for the fast path. What this leaves out, the ordinary code answers.
+    """A description of an adapter's everyday payloads, as plain data for the fast path.
 
-    After a change, `python -m tests.fastpath.constants` copies it there.
+    The ordinary code answers whatever this leaves out. After a change, run `python -m tests.fastpath.constants` to copy
+    it to fastpath/constants.py.
     """
 
     name: str
@@ -52,15 +53,15 @@ class Dialect:
     program_paths: tuple[str, ...]
     project_variable: str
     session_variable: str
-    session_value: str  # what that holds for a shell command, as a format with `pid` and `session`
-    releases_on_server: bool  # on a server of many sessions, its turn's end may give the home up
+    session_value: str  # that variable's value in a shell command, as a format with `pid` and `session`
+    releases_on_server: bool  # on a server of many sessions, the end of a turn may release the home
     # Each tool, and the field of its input that holds the path, the patch and the working directory.
     edits: Mapping[str, str]
     patches: Mapping[str, str]
     shells: Mapping[str, str]
     mcp_sign: str = "mcp_"  # any other tool with this in its name is an MCP server's
     tools_run_in_session: bool = False  # before a tool, the hook's working directory is the session's
-    # Of each of these, the first that has a value counts.
+    # In each of these tuples, the first field that has a value counts.
     session_fields: tuple[str, ...] = ("session_id",)
     subagent_fields: tuple[str, ...] = ("agent_id",)
     tool_fields: tuple[str, ...] = ("tool_name",)
@@ -69,7 +70,7 @@ class Dialect:
     # With this variable set, or text in this field, another program may have fired the hook: see `other_host`.
     other_hosts_variable: str = ""
     other_hosts_field: str = ""
-    # Fields of the payload and of a tool's input, each with the values that are unusual. With none listed, any is.
+    # Fields of the payload and of a tool's input, each with the values that are unusual. An empty tuple means any.
     unusual_fields: Mapping[str, tuple[str, ...]] = {}
     unusual_inputs: Mapping[str, tuple[str, ...]] = {}
     unusual_in_paths: tuple[str, ...] = ()
@@ -77,7 +78,7 @@ class Dialect:
 
 
 def text_in(payload: Payload, key: str) -> str:
-    """A missing or null field is empty. Raises ValueError for any other type."""
+    """The string in a payload's field, or "" if it is missing or null. Raises ValueError for any other type."""
     value = payload.get(key)
     if value is not None and not isinstance(value, str):
         raise ValueError(f"{key} is not text")
@@ -85,6 +86,7 @@ def text_in(payload: Payload, key: str) -> str:
 
 
 def object_in(payload: Payload, key: str) -> Payload:
+    """The JSON object in a payload's field. Raises ValueError if it is missing or of another type."""
     value = payload.get(key)
     if not isinstance(value, dict):
         raise ValueError(f"{key} is not an object")
@@ -112,22 +114,25 @@ _EVENTS: dict[str, str] = {
 
 
 class Harness(Traits):
-    """Methods that read a payload raise ValueError when it is malformed."""
+    """An adapter: how to recognise one agent CLI, register with it, read its payloads and answer its hooks.
+
+    Methods that read a payload raise ValueError when it is malformed. In the comments below, "it" is the agent.
+    """
 
     title = ""  # its name for people; empty if `init` has no hooks for it
-    tested_version = ""  # the one that the live tests run
+    tested_version = ""  # the version that the live tests run
     no_launcher_note = ""  # another reason why its hooks may not find fmlock, for the user
     # The tools that can write, and the fields of their input that hold a path, a patch and a working directory.
     edit_tools: tuple[str, ...] = ()
     patch_tools: tuple[str, ...] = ()
     shell_tools: tuple[str, ...] = ()
-    powershell_tools: tuple[str, ...] = ()  # those of the shell tools that speak it
+    powershell_tools: tuple[str, ...] = ()  # the shell tools that run PowerShell
     edit_field = patch_field = shell_directory = ""
-    project_variable = ""  # one that tells its hooks where the session was started
+    project_variable = ""  # the variable that tells its hooks where the session was started
     shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
-    deaf_at_clear = False  # it hears nothing from session start after /clear, so the next prompt must say it
+    deaf_at_clear = False  # after /clear it ignores session start's output, so the next prompt must carry that
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_be_woken = False  # in some of its modes: see `waking`
@@ -142,7 +147,10 @@ class Harness(Traits):
         self.name, self.program_names, self.program_paths = name, programs, paths
 
     def dialect(self) -> Dialect:
-        """What the methods below do in the everyday case. One that is overridden may need this to be as well."""
+        """Describe for the fast path what the methods below do in the everyday case.
+
+        An adapter that overrides one of them may need to override this too.
+        """
         return Dialect(
             name=self.name,
             pid_variable=self.pid_variable,
@@ -158,52 +166,55 @@ class Harness(Traits):
         )
 
     def name_starts(self) -> tuple[str, ...]:
-        """How the names of its programs begin. One with a slash before it counts only at the end of a path."""
+        """Prefixes of the agent's program names. A prefix with a leading slash counts only at the end of a path."""
         return self.program_names
 
     def entries(self, site: setup.Site) -> list[setup.Registration]:
-        """What `init` registers."""
+        """The entries that `init` registers for this agent: hooks or a plugin, and the MCP server."""
         return []
 
     def advice(self, site: setup.Site, probe: setup.Probe) -> setup.Advice:
-        """What keeps registered hooks from running, and what the user must do about it."""
+        """Findings on what keeps registered hooks from running, and what the user must do about it."""
         return []
 
     def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
-        """What lets it work in a project's worktrees, which lie in these `folders`, with no more questions."""
+        """The permissions that let the agent work, without asking, in a project's worktrees in these `folders`."""
         return []
 
     def entered_unasked(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
-        """The worktree that this request for permission is to enter, if the user's settings let fmlock answer it."""
+        """The worktree that this permission request asks to enter, if the user's settings let fmlock allow it."""
         return ""
 
     def follow_worktrees(self, system: System) -> None:
-        """At a session's start: have its shell commands get the variables of the worktree that each runs in."""
+        """At session start, arrange for each shell command to get the variables of the worktree that it runs in."""
 
     def plugin_removal(self, site: setup.Site, probe: setup.Probe) -> str:
-        """If fmlock's plugin from a marketplace is turned on there: the command that removes it."""
+        """The command that removes fmlock's marketplace plugin. Empty if the plugin is not turned on at this site."""
         return ""
 
     def known_folders(self, site: setup.Site, probe: setup.Probe) -> object:
-        """The part of its settings whose keys are the folders that it was used in."""
+        """The part of the agent's settings whose keys are the folders that it was used in."""
         return None
 
     def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
-        """The program that seems to have fired this registration, which was not made for it and must do nothing."""
+        """The name of another program that seems to have fired this agent's hook, or "".
+
+        The hook was not made for that program, and must do nothing.
+        """
         return ""
 
     def translate(self, payload: Payload) -> Payload:
-        """With the usual names for its fields."""
+        """The payload with its fields under the usual names."""
         return payload
 
     def program_file(self, system: System, process: Process, payload: Payload) -> str:
-        """For a hook: the script or executable that the harness's process runs."""
+        """The script or executable that the harness's process runs. For use in a hook."""
         script = Program(process).paths[-1]
         named = (word for word in process.argv[1:] if word.replace("\\", "/").lower() == script)
         return next(named, process.executable)
 
     def version_of(self, system: System, process: Process, payload: Payload) -> str:
-        """For a hook. Empty if its files do not say."""
+        """The version of the harness's process, or "" if its files do not say. For use in a hook."""
         program = self.program_file(system, process, payload)
         return version_at(system.files, self.name, program) if program else ""
 
@@ -220,7 +231,7 @@ class Harness(Traits):
         return self.project_directory(system.environ) or text_in(payload, "cwd")
 
     def way_into(self, folder: str) -> str:
-        """How its model gets to work in another folder, whose name is quoted for a shell."""
+        """Instructions for the model on how to work in another folder. `folder` is already quoted for a shell."""
         commands = f"give it as `{self.shell_directory}`" if self.shell_directory else f"start with `cd {folder} &&`"
         return f"To work there, use that path in every edit, and in every shell command {commands}."
 
@@ -229,7 +240,10 @@ class Harness(Traits):
         return ""
 
     def is_idle(self, system: System, process: ProcessRef) -> bool:
-        """By the harness's own bookkeeping, which also knows of a turn that was interrupted. False if in doubt."""
+        """Do the harness's own records show the process as idle?
+
+        They also know of a turn that was interrupted. False if in doubt.
+        """
         return False
 
     def is_busy(self, system: System, process: ProcessRef, session: str) -> bool:
@@ -253,14 +267,14 @@ class Harness(Traits):
         return bool(mark := environ.get(self.shell_mark)) and wanted in ("", mark)
 
     def lists_jobs(self, payload: Payload) -> list[object] | None:
-        """At the end of a turn: its background jobs and sub-agents, if the payload has them all."""
+        """The background jobs and sub-agents in a turn-end payload. None unless the payload lists them all."""
         return listed if isinstance(listed := payload.get(JOBS_FIELD), list) else None
 
     def is_planning(self, payload: Payload) -> bool:
         return payload.get("permission_mode") == "plan"
 
     def was_scheduled(self, system: System, payload: Payload) -> bool:
-        """May the model have arranged for this prompt, which looks like the user's? It can be slow."""
+        """Could the model have scheduled this prompt, which looks like the user's? Finding out can be slow."""
         return False
 
     def outlasts_turn(self, payload: Payload) -> bool:
@@ -268,7 +282,7 @@ class Harness(Traits):
         return False
 
     def jobs(self, payload: Payload) -> list[str] | None:
-        """The command, if any, of each such call that is still running. None if this payload does not say."""
+        """The command, or "", of each running call that outlasts its turn. None if this payload does not say."""
         return []
 
     def skill_script(self, system: System, payload: Payload) -> str:
@@ -276,7 +290,7 @@ class Harness(Traits):
         raise NotImplementedError
 
     def hook_session(self, payload: Payload) -> str | None:
-        """None lets `shell_session` answer."""
+        """The session id in a hook's payload. None means that `shell_session` is to supply it."""
         return text_in(payload, "session_id")
 
     def recorded_session(self, system: System, process: Process) -> str:
@@ -284,18 +298,21 @@ class Harness(Traits):
         return ""
 
     def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
+        """How the session started, according to a session-start payload."""
         source = text_in(payload, "source") or "startup"
-        # Like a spare, such a conversation begins only at its first prompt; a wake told any sooner would be lost.
+        # If the agent ignores this hook after /clear, treat the session as a spare, which begins at its first prompt.
+        # A wake delivered any sooner would be lost.
         return SessionStart(source, spare=self.deaf_at_clear and source == "clear")
 
     def prompt(self, payload: Payload) -> str:
         return text_in(payload, "prompt")
 
     def is_typed(self, payload: Payload) -> bool:
-        """False for a prompt that the harness itself made."""
+        """Did the user type this prompt? False for a prompt that the harness itself made."""
         return True
 
     def tool_call(self, payload: Payload) -> ToolCall:
+        """Parse a pre-tool payload into the kind of call and its paths or command."""
         name = text_in(payload, "tool_name")
         if not name:
             raise ValueError("tool_name is missing")
@@ -314,6 +331,7 @@ class Harness(Traits):
         return ToolCall(EDIT, name, paths=(path,))
 
     def path_field(self, tool: str) -> str:
+        """The field of an edit tool's input that holds the path."""
         return self.edit_field
 
     def tool_pattern(self, *others: str) -> str:
@@ -332,6 +350,7 @@ class Harness(Traits):
         return payload.get("hook_event_name") == _EVENTS[SESSION_START]
 
     def is_doorbell(self, payload: Payload) -> bool:
+        """Did a change to the doorbell file fire this hook?"""
         return payload.get("hook_event_name") == "FileChanged"
 
     def was_cut_short(self, payload: Payload) -> bool:
@@ -343,12 +362,15 @@ class Harness(Traits):
         return text_in(payload, "reason") not in ("clear", "resume")
 
     def waking(self, caller: Caller, payload: Payload) -> Waking:
+        """How this session can be woken while it is idle."""
         return NEVER
 
     def wake_command(self, executable: str, session: str, text: str) -> list[str]:
+        """The command line that sends `text` to an idle session. Needed only if `waking` returns BY_COMMAND."""
         raise NotImplementedError
 
     def render(self, hook: str, reply: Reply) -> Output:
+        """Turn a hook's reply into the exit status and output that this agent understands."""
         if reply.block or reply.wake:
             return Output(2, stderr=(reply.block or reply.wake) + "\n")
         if reply.failure and hook == PRE_TOOL:

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 from __future__ import annotations
 
@@ -49,6 +49,7 @@ _PROJECT_SETTINGS = ("settings.local.json", "settings.json")
 
 
 def _is_pty_host(process: Process) -> bool:
+    """Is this the Claude process that hosts a background session's terminal?"""
     return Program(process).arguments[:1] in (("bg-pty-host",), ("--bg-pty-host",))
 
 
@@ -57,7 +58,7 @@ def _config_folder(system: System) -> str:
 
 
 def _internal_file(system: System, *parts: str) -> Payload | None:
-    """Claude's own bookkeeping is no promised interface, so any surprise reads as no file."""
+    """Read one of Claude's internal JSON files. They are no promised interface, so any surprise gives None."""
     try:
         return parse_object(system.files.read(os.path.join(*parts), 1 << 20) or b"")
     except (StateError, ValueError):
@@ -65,13 +66,18 @@ def _internal_file(system: System, *parts: str) -> Payload | None:
 
 
 def _is_start(recorded: object, token: int) -> bool:
-    """On macOS Claude records what `ps -o lstart=` prints in UTC, and the token is milliseconds, perhaps rounded up."""
+    """Does the start time that Claude recorded match a process's start token?
+
+    On macOS Claude records what `ps -o lstart=` prints in UTC, and the token is milliseconds, perhaps rounded up.
+    """
     if isinstance(recorded, str) and ":" in recorded:
         return any(recorded.split() == time.asctime(time.gmtime(each // 1000)).split() for each in (token, token - 1))
     return recorded == str(token)
 
 
 class Claude(Harness):
+    """Claude Code, which is registered through hooks in its settings files."""
+
     title, tested_version = "Claude Code", "2.1.358"
     edit_tools = ("Write", "Edit", "MultiEdit", "NotebookEdit")
     shell_tools, powershell_tools = ("Bash", "Monitor", "PowerShell"), ("PowerShell",)
@@ -114,11 +120,15 @@ class Claude(Harness):
         return bool(environ.get("SANDBOX_RUNTIME") and environ.get(self.pid_variable))
 
     def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
-        """Copilot loads a project's settings for Claude, and has hooks of its own. Only its hooks get this variable."""
+        """Detect Copilot, which loads a project's Claude settings although it has hooks of its own.
+
+        Only Copilot's hooks get this variable.
+        """
         return "Copilot" if _COPILOTS_VARIABLE in environ else ""
 
     def way_into(self, folder: str) -> str:
-        # Only the tool opens the sandbox to the worktree's index. Without the grant it asks, and fails with no user.
+        # Only EnterWorktree opens the sandbox to the worktree's index. Without the grant that tool asks the user, and
+        # fails if there is none.
         otherwise = f"Failing that, `cd {folder}` and edit below it; a sandbox then lets you commit nothing."
         return f"To work there, call EnterWorktree with that `path`. {otherwise}"
 
@@ -130,6 +140,7 @@ class Claude(Harness):
         return _internal_file(system, _config_folder(system), "sessions", f"{pid}.json")
 
     def _recorded(self, system: System, process: Process | ProcessRef, key: str) -> str:
+        """A text field of the process's registry entry, or "" if it has no entry."""
         entry = self.registry_entry(system, process.pid) or {}
         value = entry.get(key)
         # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
@@ -146,23 +157,27 @@ class Claude(Harness):
         return self._recorded(system, process, "status") == "busy"
 
     def was_scheduled(self, system: System, payload: Payload) -> bool:
-        """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
+        """Search the transcript and the stored schedule for a call that scheduled this prompt.
+
+        The payload cannot tell: a scheduled prompt fires the hook just as a typed one does.
+        """
         stored = os.path.join(self.session_directory(system, payload), ".claude", "scheduled_tasks.json")
         paths = filter(None, (text_in(payload, "transcript_path"), stored))
         text = b"".join(system.files.read_end(path, _TRANSCRIPT_BYTES) for path in paths)
         return any(f'"prompt":{gap}{dumps(self.prompt(payload))}'.encode() in text for gap in ("", " "))
 
     def lead_session(self, process: Process) -> str:
-        # Only among a teammate's own options, which a prompt may quote.
+        # Look only at the options before `--`, since a prompt may quote this one.
         words = (
             "\0".join(process.argv).partition("\0--\0")[0].replace("\0--parent-session-id=", "\0--parent-session-id\0")
         )
         return words.partition("\0--parent-session-id\0")[2].partition("\0")[0]
 
     def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
+        """Also find out whether the session is a spare, and which sessions a background one continues."""
         source = text_in(payload, "source") or "startup"
         session = caller.process
-        # By the tree, since an agent nested in a background session inherits that session's variables.
+        # Go by the process tree, since an agent nested in a background session inherits that session's variables.
         hosted = session and any(each.pid == session.parent and _is_pty_host(each) for each in caller.run)
         if not (session and hosted and caller.proven):
             # A teammate must not take a free home before its lead, which would then be read-only.
@@ -173,7 +188,7 @@ class Claude(Harness):
             entry = self.registry_entry(system, session.pid)
             spare = entry.get("spare") is True if entry else payload.get("agent_type") == "claude" and not job
             return SessionStart(source, spare, (caller.session,))
-        # The job remembers where it came from for ever, so that counts only at the move itself.
+        # The job keeps `movedFromSessionId` for ever, so the field counts only at the move itself.
         moved_from = job.get("movedFromSessionId") if job and source == "fork" else None
         if isinstance(moved_from, str):
             return SessionStart(source, inherits=(caller.session, moved_from))
@@ -216,13 +231,14 @@ class Claude(Harness):
         return BY_HOLDING if printing and not streaming else BY_EXIT
 
     def _settings_file(self, site: setup.Site) -> str:
+        """The settings file to write to: the user's, or the project's local one unless git tracks only that."""
         if site.user:
             return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         local, team = (site.in_project(".claude", name) for name in _PROJECT_SETTINGS)
         return team if site.is_tracked(local) and not (site.is_tracked(team) or site.shared) else local
 
     def events(self, site: setup.Site) -> dict[str, list[setup.Json]]:
-        """For `init` and for the plugin."""
+        """The groups of hooks by event, for both `init` and the marketplace plugin."""
 
         def hook(name: str, timeout: int, **more: object) -> setup.Json:
             # One line, since other agents load these settings too and drop `args`.
@@ -232,7 +248,8 @@ class Claude(Harness):
                 command = {"command": program, "args": arguments}
             return {"type": "command", **command, "timeout": timeout, **more}
 
-        # On Windows no shell stands by to let a call through where the launcher cannot start, in any folder at all.
+        # On Windows there is no shell to let a call through if the launcher cannot start, so a user-wide hook that
+        # blocked on failure would block in every folder.
         on_failure = {} if sys.platform == "win32" and site.user and not site.shared else {"onFailure": "block"}
         tools = self.tool_pattern("Skill", "ExitWorktree", "mcp__.*")
         # Without the two texts, a successful result would be announced as a "Stop hook blocking error".
@@ -259,6 +276,7 @@ class Claude(Harness):
         }
 
     def _private_file(self, site: setup.Site) -> str:
+        """The path of .claude.json, where Claude keeps its list of projects and the user's MCP servers."""
         return os.path.join(site.user_folder("CLAUDE_CONFIG_DIR"), ".claude.json")
 
     def entries(self, site: setup.Site) -> list[setup.Registration]:
@@ -278,6 +296,7 @@ class Claude(Harness):
         ]
 
     def _loaded_files(self, site: setup.Site) -> list[str]:
+        """The settings files that Claude loads, in order of precedence."""
         user = os.path.join(site.user_folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
         return [*(site.in_project(".claude", name) for name in _PROJECT_SETTINGS), user]
 
@@ -292,7 +311,7 @@ class Claude(Harness):
         return text_in(object_in(payload, "tool_input"), "path") if is_granted else ""
 
     def follow_worktrees(self, system: System) -> None:
-        """Claude runs this file before each command, in the command's folder."""
+        """Add a script to CLAUDE_ENV_FILE, which Claude runs before each command, in the command's folder."""
         if path := system.environ.get("CLAUDE_ENV_FILE"):
             command = quoting.join(own_command("env", "--undoable"))
             text = os.fsencode(f"\n_fmlock_env() {{ {command}; }}\n{script('claude_env.sh')}")

@@ -17,8 +17,9 @@ _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/P
 def proposed(
     file: str, files: Sequence[str], folders: Sequence[str], probe: Probe, environ: Mapping[str, str]
 ) -> list[Grant]:
+    """The grants that `init` proposes: fmlock's worktree commands, also outside a sandbox, and the `folders`."""
     fmlock = typed_command(environ)
-    # `land` as it stands, so that an option which does more still asks.
+    # Only `land` with no options, so that Claude still asks about an option which does more.
     commands = (f"{fmlock} worktree *", f"{fmlock} land")
     rules = tuple(f"Bash({each})" for each in commands)
     says = "run `fmlock worktree` and `fmlock land`, and enter those worktrees, unasked"
@@ -34,7 +35,11 @@ def proposed(
 
 
 def allows_entering(files: Sequence[str], argv: Sequence[str], probe: Probe) -> bool:
-    """Has the user given the grant, and no rule to be asked? Claude lets a hook's answer overrule such a rule."""
+    """May fmlock allow EnterWorktree?
+
+    Only if the user gave the grant and has no "ask" rule for that tool, since Claude lets a hook's answer overrule such
+    a rule.
+    """
     patterns = (os.path.join(each, name) for each in _MANAGED for name in ("*.json", "managed-settings.d/*.json"))
     managed = [path for pattern in patterns for path in glob.glob(pattern)]
     settings = [*map(probe.settings, [*files, *managed]), *_given_at_launch(argv, probe)]
@@ -50,6 +55,7 @@ def allows_entering(files: Sequence[str], argv: Sequence[str], probe: Probe) -> 
 
 
 def _given_at_launch(argv: Sequence[str], probe: Probe) -> list[Json]:
+    """The settings of each `--settings` option, whether given as JSON or as a file."""
     words = "\0".join(argv).replace("\0--settings=", "\0--settings\0").split("\0")
     found = []
     for value in (value for option, value in pairwise(words) if option == "--settings"):

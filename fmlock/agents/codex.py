@@ -1,4 +1,4 @@
-"""Codex CLI."""
+"""The adapter for Codex CLI."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _TAKES_VALUE = (
     *("-c", "--config", "--enable", "--disable", "-i", "--image", "-m", "--model", "--local-provider", "-p"),
     *("--profile", "-s", "--sandbox", "-C", "--cd", "--add-dir", "-a", "--ask-for-approval"),
 )
-# Each event, its name in the record of reviews, and its hooks with their timeouts.
+# Each event, its name in Codex's record of reviewed hooks, and its hooks with their timeouts.
 _EVENTS = (
     ("SessionStart", "session_start", {SESSION_START: 60}),
     ("UserPromptSubmit", "user_prompt_submit", {PROMPT: 60}),
@@ -46,11 +46,13 @@ _EVENTS = (
 
 
 class Codex(Harness):
+    """Codex CLI, which runs hooks only once the user has reviewed them, and is woken by `codex queue`."""
+
     title, tested_version = "Codex", "0.177.3"
     patch_tools, patch_field = ("apply_patch",), "command"
     shell_tools = ("Bash",)
     shell_directory = "workdir"
-    # The root session's id, in a sub-agent too. Hooks never read it: there a planted one passes through.
+    # The root session's id, in a sub-agent too. Hooks never read it, since Codex does not overwrite it for them.
     session_variable = shell_mark = "CODEX_SESSION_ID"
     mcp_session_key = "sessionId"
     has_launcher = can_be_woken = True
@@ -67,7 +69,7 @@ class Codex(Harness):
         return SERVER if "app-server" in program.arguments or "mcp-server" in program.arguments else SESSION
 
     def hides_itself(self, environ: Mapping[str, str]) -> bool:
-        # On macOS, where a name alone may be cut too short to be recognised.
+        # For macOS, where only the process's name may be visible, cut too short to be recognised.
         return environ.get("CODEX_SANDBOX") == "seatbelt" and self.session_variable in environ
 
     def way_into(self, folder: str) -> str:
@@ -164,7 +166,7 @@ class Codex(Harness):
         return findings
 
     def _hooks_in_effect(self, site: setup.Site) -> str:
-        """A linked worktree's own file only makes Codex look for the main worktree's."""
+        """The hooks.json that Codex loads. A linked worktree's own only makes Codex look for the main worktree's."""
         file = os.path.join(self._folder(site, user=site.user), "hooks.json")
         return file if site.user else site.repository + file.removeprefix(site.worktree)
 

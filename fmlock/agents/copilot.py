@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI."""
+"""The adapter for GitHub Copilot CLI."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from fmlock.system.files import lineage, real_path
 from fmlock.system.machine import System
 from fmlock.system.user_folders import profile_folder
 
-# In camel case. Under Claude's names it would send Claude's names of tools too, one for `bash` and `powershell`.
+# Copilot's own event names. Under Claude's it would send Claude's tool names too, the same for `bash` and `powershell`.
 _EVENTS = {
     SESSION_START: "sessionStart",
     PROMPT: "userPromptSubmitted",
@@ -41,13 +41,15 @@ _EVENTS = {
 }
 _SERVING = ("--acp", "--server", "--headless", "--managed-server", "--ui-server", "--ahp-host", "--environment-host")
 _CLAUDES_SETTINGS = (".claude/settings.local.json", ".claude/settings.json")
-# The first that has a key decides.
+# In order of precedence: the first file that has a key decides.
 _PROJECT_SETTINGS = (".github/copilot/settings.local.json", ".github/copilot/settings.json", *_CLAUDES_SETTINGS)
 _LANGUAGE_TOOL = "lsp"
 _TRANSCRIPT_BYTES = 256 << 20
 
 
 class Copilot(Harness):
+    """Copilot CLI, whose payloads and replies have field names of their own."""
+
     title, tested_version = "Copilot CLI", "1.0.102"
     edit_tools, edit_field = ("create", "edit", "str_replace_editor"), "path"
     patch_tools, patch_field = ("apply_patch",), "input"
@@ -80,7 +82,7 @@ class Copilot(Harness):
         return "" if process and self.role(process) == SESSION else environ.get(self.session_variable, "")
 
     def is_command(self, environ: Mapping[str, str], session: str) -> bool:
-        # Its MCP servers have only the first, and its hooks only the second.
+        # Copilot's MCP servers have only the first variable, and its hooks only the second.
         return self.shell_mark in environ and "COPILOT_CLI" in environ
 
     def program_file(self, system: System, process: Process, payload: Payload) -> str:
@@ -88,7 +90,7 @@ class Copilot(Harness):
         return system.environ.get("COPILOT_CLI_RESOLVED_DIST_DIR") or process.executable
 
     def other_host(self, environ: Mapping[str, str], payload: Payload) -> str:
-        """VS Code loads the same files. Its payloads are Claude's in form, with the time as text."""
+        """Detect VS Code, which loads the same files. Its payloads are Claude's in form, with the time as text."""
         return "VS Code" if isinstance(payload.get("timestamp"), str) else ""
 
     def translate(self, payload: Payload) -> Payload:
@@ -102,14 +104,17 @@ class Copilot(Harness):
         return {**payload, **{key: value for key, value in usual.items() if value is not None and value != ""}}
 
     def start(self, system: System, caller: Caller, payload: Payload) -> SessionStart:
-        # This fires at the same time as the first prompt's hook, so it leaves taking the home and the digest to that.
+        # This fires at the same time as the first prompt's hook, so let that hook take the home and give the digest.
         return SessionStart("resume" if text_in(payload, "source") == "resume" else "startup", spare=True)
 
     def is_typed(self, payload: Payload) -> bool:
         return not self.prompt(payload).startswith("<system_notification>")
 
     def was_scheduled(self, system: System, payload: Payload) -> bool:
-        """A scheduled prompt fires the hook just as a typed one does. The call that scheduled it is on record."""
+        """Search the session's event log for a call that scheduled this prompt.
+
+        The payload cannot tell: a scheduled prompt fires the hook just as a typed one does.
+        """
         folder = system.environ.get("COPILOT_HOME") or os.path.join(profile_folder(system.environ), ".copilot")
         record = os.path.join(folder, "session-state", os.path.basename(text_in(payload, "session_id")), "events.jsonl")
         wanted = f'"prompt":{dumps(self.prompt(payload))}'.encode()
@@ -122,11 +127,11 @@ class Copilot(Harness):
             return ToolCall(OTHER, call.name)
         if call.name == _LANGUAGE_TOOL and (given := object_in(payload, "tool_input")).get("operation") == "rename":
             return ToolCall(EDIT, call.name, paths=(text_in(given, "file") or ".",))
-        is_mcp = call.kind == OTHER and "-" in call.name  # SERVER-TOOL, and none of its own has a hyphen
+        is_mcp = call.kind == OTHER and "-" in call.name  # SERVER-TOOL; no built-in tool has a hyphen
         return ToolCall(MCP, "mcp__" + call.name.replace("-", "__", 1)) if is_mcp else call
 
     def render(self, hook: str, reply: Reply) -> Output:
-        """Always JSON and status 0: Copilot shows the model nothing of a hook that fails."""
+        """Render a reply, always as JSON with status 0: Copilot shows the model nothing of a hook that fails."""
         answer: dict[str, object] = {"additionalContext": reply.context} if reply.context else {}
         if hook == PRE_TOOL and (objection := reply.deny or reply.ask or reply.failure):
             answer |= {"permissionDecision": "ask" if reply.ask else "deny", "permissionDecisionReason": objection}
@@ -191,7 +196,7 @@ class Copilot(Harness):
         return {each: True for each in folders if isinstance(each, str) and "\0" not in each}
 
     def _trusts(self, site: setup.Site, probe: setup.Probe) -> bool:
-        """A folder's trust covers what is below it, and the linked worktrees of its repository."""
+        """Does Copilot trust the project? Trust covers a folder's subfolders and its repository's linked worktrees."""
         trusted = set(map(real_path, self.known_folders(site, probe)))
         covering = [each for place in filter(None, (site.project, site.repository)) for each in lineage(place)]
         return site.environ.get("COPILOT_ALLOW_ALL") == "true" or not trusted.isdisjoint(covering)

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 from __future__ import annotations
 
@@ -26,14 +26,17 @@ _EVENTS = {
     TURN_END: "AfterAgent",
     SESSION_END: "SessionEnd",
 }
-# Its reference omits `"decision": "ask"`, and a version that does not know it would let the call through.
+# Gemini's reference omits `"decision": "ask"`, and a version that does not know it would let the call through.
 _ASKS_SINCE = (0, 72, 0)
 _SERVING = ("--acp", "--experimental-acp")
 _REPEAT = "fmlock held this one call back to tell you the above. Make it again."
 
 
 def _shows_ui(system: System, process: Process) -> bool:
-    """As Gemini decides it. False where the process's streams cannot be seen, which is everywhere but on Linux."""
+    """Does the process show Gemini's terminal UI?
+
+    This follows Gemini's own test. False where the process's streams cannot be seen, which is everywhere but on Linux.
+    """
     options = [word.partition("=")[0] for word in Program(process).arguments if word.startswith("-")]
     if any(word in ("--prompt", *_SERVING) or (word[1:2] != "-" and "p" in word) for word in options):
         return False
@@ -47,7 +50,7 @@ def _shows_ui(system: System, process: Process) -> bool:
 
 
 class Gemini(Harness):
-    """Its shell commands get no session id of their own: a planted GEMINI_SESSION_ID passes through."""
+    """Gemini CLI. Its shell commands get no session id of their own: an inherited GEMINI_SESSION_ID passes through."""
 
     title, tested_version = "Gemini CLI", "0.72.0"
     edit_tools, edit_field = ("write_file", "replace"), "file_path"
@@ -72,7 +75,7 @@ class Gemini(Harness):
         return ToolCall(MCP, f"mcp__{text_in(origin, 'server_name')}__{text_in(origin, 'tool_name')}")
 
     def asks_about(self, system: System, caller: Caller, payload: Payload) -> bool:
-        """Only in the terminal UI: a headless run would wait for the answer for ever."""
+        """Can Gemini ask the user about this call? Only in its terminal UI: a headless run would wait for ever."""
         call, process = self.tool_call(payload), caller.process
         # It skips the question for an MCP server that it trusts, and for a command that starts its own UI.
         if process is None or call.kind == MCP or self.name in call.command.lower():
@@ -80,7 +83,7 @@ class Gemini(Harness):
         return _shows_ui(system, process) and numbers(self.version_of(system, process, payload)) >= _ASKS_SINCE
 
     def render(self, hook: str, reply: Reply) -> Output:
-        """Always JSON and status 0: Gemini reads any other output together with most statuses as a refusal."""
+        """Render a reply, always as JSON with status 0: Gemini reads other output, with most statuses, as a refusal."""
         refusal = reply.block or reply.deny
         if hook == PRE_TOOL:
             # Before a tool, a refusal is the only text that reaches the model.
@@ -144,7 +147,7 @@ class Gemini(Harness):
         return probe.settings(self._trust_file(site))
 
     def _trusts(self, site: setup.Site, probe: setup.Probe) -> bool:
-        """The longest rule that covers the project decides."""
+        """Does Gemini trust the project? The rule with the longest path that covers the project decides."""
         for path, rule in sorted(self.known_folders(site, probe).items(), key=lambda item: -len(item[0])):
             covered = os.path.dirname(path) if rule == "TRUST_PARENT" else path
             if os.path.join(site.project, "").startswith(os.path.join(real_path(covered), "")):

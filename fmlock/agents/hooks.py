@@ -1,4 +1,4 @@
-"""The hooks, and what goes in and out of one, in no agent's dialect."""
+"""The hooks' names, inputs and replies, in a form that is the same for every agent."""
 
 from typing import Literal
 
@@ -25,19 +25,23 @@ BY_EXIT, BY_HOLDING, BY_COMMAND, NEVER = values_of(Waking)
 
 @frozen(slots=False)
 class ToolCall:
+    """A tool call that an agent is about to make."""
+
     kind: ToolKind
     name: str = ""
     paths: tuple[str, ...] = ()
     command: str = ""
     cwd: str = ""  # where the call says that it runs, if it does
-    doubtful: bool = False  # its paths may only be read
+    doubtful: bool = False  # the call may only read, so the gate asks where it would deny
 
 
 @frozen(slots=False)
 class SessionStart:
+    """How a session started."""
+
     source: str  # startup, resume, fork, clear or compact
     spare: bool = False  # started ahead of need, with no conversation yet
-    inherits: tuple[str, ...] = ()  # see ownership.Claim
+    inherits: tuple[str, ...] = ()  # see `Claim` in core/ownership.py
 
 
 @frozen(slots=False)
@@ -53,11 +57,14 @@ class Reply:
     wake: str = ""
     failure: str = ""
     doorbell: str = ""  # a file whose changes the harness is to report
-    permits: bool = False  # the agent need not ask the user what it was about to
-    is_welcome: bool = False  # it says that the session now owns the home
+    permits: bool = False  # grants a permission request, so the agent need not ask the user
+    is_welcome: bool = False  # the reply tells the session that it has become the home's owner
 
     def joined(self, other: "Reply") -> "Reply":
-        """With the answer for another home. The reason stays, and so does the first objection or failure."""
+        """Combine this reply with another, such as another home's.
+
+        This reply's reason is kept, and so is the first objection or failure.
+        """
         taken = self.deny or self.ask or self.block or self.wake or self.failure
         return evolve(
             self if taken else other,
@@ -70,6 +77,8 @@ class Reply:
 
 @frozen(slots=False)
 class Output:
+    """The exit status and output of a hook's process."""
+
     status: int = 0
     stdout: str = ""
     stderr: str = ""

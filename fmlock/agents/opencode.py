@@ -1,4 +1,4 @@
-"""OpenCode."""
+"""The adapter for OpenCode."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _TAKES_VALUE = ("--log-level", "--hostname", "--port", "--model", "-m", "--agent
 
 
 class OpenCode(PluginAgent):
+    """OpenCode, which is registered through a plugin."""
+
     title, tested_version = "OpenCode", "1.19.5"
     edit_tools, edit_field = ("write", "edit", "multiedit"), "filePath"
     patch_tools, patch_field = ("apply_patch", "patch"), "patchText"
@@ -59,7 +61,10 @@ class OpenCode(PluginAgent):
         return [self.plugin(site, os.path.join(folder, "plugins")), *servers]
 
     def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
-        """A plugin, since a rule in the project's settings would come after the user's own, and so overrule them."""
+        """Grant the folders through a plugin.
+
+        A rule in the project's settings would come after the user's own rules, and so overrule them.
+        """
         if not folders:
             return []
         file = site.in_project(".opencode", "plugins", "fmlock-worktrees.js")

@@ -4,7 +4,7 @@ HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to
 
 
 def patched_paths(patch: str) -> tuple[str, ...]:
-    """Every path that a header names. Both tools allow white space around one."""
+    """Every path that the patch's headers name. Both agents allow white space around a header."""
     lines = (line.strip() for line in patch.split("\n"))
     paths = [line.partition(":")[2].strip() for line in lines if line.startswith(HEADERS)]
     # A patch in some form that is not known here could write anywhere, so it counts as writing where it runs.

@@ -1,4 +1,4 @@
-"""pi."""
+"""The adapter for pi."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _TRUST_SINCE, _MCP_SINCE = (0, 79, 0), (0, 99, 0)
 
 
 def _as_pi_reads(path: str) -> str:
+    """A tool's path as pi normalises it: a leading `@`, unusual spaces, `file://` and `~/` are resolved."""
     path = path.removeprefix("@").translate(_ODD_SPACES)
     if path.startswith("file://"):
         from urllib.request import url2pathname  # noqa: PLC0415 - slow to load
@@ -32,6 +33,8 @@ def _as_pi_reads(path: str) -> str:
 
 
 class Pi(PluginAgent):
+    """The pi coding agent, which is registered through an extension."""
+
     title, tested_version = "pi", "1.10.0"
     edit_tools, edit_field = ("write", "edit"), "path"
     shell_tools, powershell_tools = ("bash", "powershell"), ("powershell",)
@@ -84,7 +87,7 @@ class Pi(PluginAgent):
         return probe.settings(os.path.join(self._user_folder(site), "trust.json"))
 
     def _trust(self, site: setup.Site, probe: setup.Probe) -> bool | None:
-        """The nearest saved decision, or else the default. None if pi would ask."""
+        """Does pi trust the project? The nearest saved decision counts, or else the default. None if pi would ask."""
         saved = self.known_folders(site, probe)
         for each in lineage(real_path(site.project)):
             if isinstance(decision := saved.get(each), bool):

@@ -1,4 +1,4 @@
-"""Agents that have plugins instead of hooks. Those in plugins/ speak the usual dialect of payloads and replies."""
+"""Agents that have plugins instead of hooks. The scripts in plugins/ use the usual dialect of payloads and replies."""
 
 from __future__ import annotations
 
@@ -16,14 +16,17 @@ _HEADER = "// Written by `fmlock init`, which overwrites any edit. It only passe
 
 
 def script(name: str) -> str:
+    """The text of a file in plugins/."""
     with open(os.path.join(os.path.dirname(__file__), "plugins", name), encoding="utf-8") as file:
         return file.read()
 
 
 class PluginAgent(Harness):
+    """The base adapter for an agent whose events a JavaScript plugin passes to `fmlock hook`."""
+
     session_variable, session_form = "FMLOCK_AGENT_SESSION", "{pid}:{session}"
     can_be_woken = True
-    has_mcp = False  # the name of a server's tool has an underscore
+    has_mcp = False  # it has MCP tools, which the plugin knows by an underscore in their names
 
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), unusual_fields={"cut_short": ()})
@@ -37,6 +40,7 @@ class PluginAgent(Harness):
         return payload.get("cut_short") is True
 
     def plugin(self, site: setup.Site, folder: str) -> setup.Plugin:
+        """The fmlock.js to write in `folder`: this site's constants, the shared script, and the agent's own."""
         constants = {
             "COMMAND": site.hook_command("--agent", self.name),
             "WITHOUT_LAUNCHER": site.without_launcher() or None,

@@ -22,7 +22,7 @@ from fmlock.system.user_folders import profile_folder
 
 Json = dict[str, Any]
 SERVER_NAME = "fmlock"
-# Who else has the same registration, which then holds no path of this machine.
+# Who else uses the same registration. A shared registration holds no path of this machine.
 Sharing = Literal["", "team", "plugin"]
 TEAM_MARK = "--scope=team"
 
@@ -65,7 +65,7 @@ class Approval:
     wanted: bool = False
     comments: bool = False
     value: str = SERVER_NAME
-    is_member: bool = False  # it is what stands at `keys` itself, unless the user has put something there
+    is_member: bool = False  # `value` is the member at `keys`, not a list item; the user's own value there is kept
 
 
 @frozen(slots=False)
@@ -99,8 +99,8 @@ class Grant:
     comments: bool = False
     is_member: bool = False  # as in Approval
     carried: tuple[str, ...] = ()  # the user's own items, which a new list here would replace
-    otherwise: str = ""  # what the user can do where the file cannot take it
-    obstacle: str = ""  # why the agent would ignore it
+    otherwise: str = ""  # what the user can do instead if the file cannot take the grant
+    obstacle: str = ""  # why the agent would ignore the grant
 
 
 @frozen(slots=False)
@@ -113,7 +113,7 @@ class Site:
     doorbell: str = ""  # the file whose change asks for a watcher; if shared or the user's, relative to any home
     mcp: bool = False
     repository: str = ""  # the root of the main worktree, if the project is in git
-    worktree: str = ""  # the root of the project's own
+    worktree: str = ""  # the root of the project's own worktree
     is_tracked: Callable[[str], bool] = lambda _: False
     launcher: str = ""  # without one, the registration names this installation
     shared: Sharing = ""
@@ -123,6 +123,7 @@ class Site:
         return os.path.join(self.project, *parts)
 
     def user_folder(self, variable: str, *default: str) -> str:
+        """The folder that an environment variable names, or else `default` below the user's home folder."""
         return os.path.abspath(self.environ.get(variable) or os.path.join(profile_folder(self.environ), *default))
 
     @property
@@ -133,11 +134,14 @@ class Site:
         return ["hook", *arguments, *([f"--scope={self.shared}"] if self.shared else ["--user"] * self.user)]
 
     def hook_command(self, *arguments: str) -> list[str]:
-        """Where it is shared, the program begins with `~`."""
+        """The command line of `fmlock hook` with these arguments. If shared, the program's path begins with `~`."""
         return [*([f"~/{registration.LAUNCHER}"] if self.shared else self._program), *self._hook_arguments(*arguments)]
 
     def without_launcher(self) -> dict[str, str]:
-        """What the user is then told, by hook. Nothing is blocked: it goes last when fmlock is taken out."""
+        """The notice that each hook gives the user if the launcher is missing.
+
+        Nothing is blocked then, since the launcher is the last thing to go when fmlock is uninstalled.
+        """
         if self.shared:
             install = f"`pipx install {self.source}`" if self.source else "pipx or uv from its git repository"
             whose = "This project uses fmlock" if self.shared == "team" else "The fmlock plugin needs fmlock itself"
@@ -147,7 +151,7 @@ class Site:
         return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
 
     def _shell_parts(self, hook: str, agent: RegisteredAgent) -> tuple[str, str]:
-        """The line's start, which ends the shell if there is no launcher, and the program."""
+        """Two parts of a hook's shell line: a test that ends the shell if there is no launcher, and the program."""
         program = f"~/{registration.LAUNCHER}" if self.shared else _for_shell(*self._program)
         if not (notices := self.without_launcher()):
             return "", program
@@ -158,7 +162,10 @@ class Site:
         return f"test -r {program} || exec echo {_for_shell(json.dumps(said))}; ", program
 
     def shell_hook(self, hook: str, agent: RegisteredAgent) -> str:
-        """For any shell, fish too. Should the program crash, a write is denied and anything else goes on."""
+        """A hook's command line for any shell, fish too.
+
+        If the program crashes, a write is denied and anything else goes on.
+        """
         if sys.platform == "win32" and self.launcher and not self.shared:
             return quoting.command(self.hook_command(hook, "--agent", agent.name))  # PowerShell 5 has no `||`
         start, program = self._shell_parts(hook, agent)
@@ -166,18 +173,23 @@ class Site:
         return f"{start}{program} {arguments} || exit {2 if hook == PRE_TOOL else 1}"
 
     def sh_hook(self, hook: str, agent: RegisteredAgent) -> str:
-        """For a harness that runs `sh` and needs the hook's own status. No shell is left above the hook."""
+        """A hook's command line for a harness that runs `sh` and needs the hook's own exit status.
+
+        No shell is left above the hook.
+        """
         (start, program), arguments = self._shell_parts(hook, agent), _for_shell(*self._hook_arguments(hook))
         return f"{start}set -- {arguments}; . {program}" if start else f"exec {program} {arguments}"
 
     @property
     def server(self) -> Json | None:
+        """The MCP server's command and arguments, or None if the server is not wanted."""
         program, *arguments = *self._program, "mcp"
         return {"command": program, "args": arguments} if self.mcp else None
 
 
 def _for_shell(*words: str) -> str:
-    # Parted from the name after it, a dollar sign is safe from a harness that expands variables in its settings.
+    """Quote words for a shell line that goes into an agent's settings."""
+    # Separated from the name after it, a dollar sign is safe from a harness that expands variables in its settings.
     return shlex.join(words).replace("$", "$''")
 
 
@@ -193,11 +205,12 @@ Advice = list[Finding]
 
 
 def is_ours(value: object) -> bool:
+    """Does this text or JSON value call fmlock, by its launcher or by any installation?"""
     return registration.is_ours(value if isinstance(value, str) else json.dumps(value))
 
 
 def own_hooks(settings: Json) -> list[tuple[str, int, int]]:
-    """The event, group and position of each."""
+    """The event, group number and position in the group of each of fmlock's hooks in these settings."""
     events = settings.get("hooks")
     return [
         (event, group_number, number)
@@ -210,19 +223,20 @@ def own_hooks(settings: Json) -> list[tuple[str, int, int]]:
 
 
 def first_setting(probe: Probe, paths: Iterable[str], *keys: str) -> tuple[object, str]:
-    """The value and its file. The first that has the key decides."""
+    """The value at `keys` in the first of these files that has one, and that file. Otherwise `(None, "")`."""
     found = ((lookup(probe.settings(path), *keys), path) for path in paths)
     return next(((value, path) for value, path in found if value is not None), (None, ""))
 
 
 def hooks_turned_off(probe: Probe, paths: Iterable[str], title: str) -> Advice:
+    """A finding if `disableAllHooks` is in effect in these files."""
     disabled, path = first_setting(probe, paths, "disableAllHooks")
     message = f"`disableAllHooks` in {path} turns fmlock's hooks off"
     return [Finding("problem", title, message, "Remove that setting.")] if disabled is True else []
 
 
 def lookup(settings: object, *keys: str) -> Any:
-    """None wherever the settings have another shape."""
+    """The value at `keys` in nested objects. None if it is missing or the settings have another shape."""
     for key in keys:
         settings = settings.get(key) if isinstance(settings, dict) else None
     return settings

@@ -9,13 +9,16 @@ from fmlock.agents.base import Payload, object_in, text_in
 from fmlock.errors import StateError
 from fmlock.system.files import Files, lineage
 
-# These have no file, and a live test shows that loading them writes nothing.
+# Claude's built-in skills have no file, and a live test shows that loading them writes nothing.
 BUILT_IN = ("code-review", "security-review", "simplify", "init", "run", "loop", "claude-api", "update-config")
 _INLINE = re.compile(r"```!\s*(.*?)```|(?<!\S)!`([^`]+)`", re.DOTALL)
 
 
 def inline_shell(files: Files, payload: Payload, folders: list[str], config: str) -> str:
-    """Of every file that the name could mean. A skill that is not found is a command that cannot be read."""
+    """One script with the inline commands of every file that the called skill's name could mean.
+
+    A skill that is not found gives a command that the gate cannot read.
+    """
     given = object_in(payload, "tool_input")
     name, arguments = text_in(given, "skill").strip().removeprefix("/"), text_in(given, "args")
     plugin, _, short = name.rpartition(":")
@@ -39,6 +42,7 @@ def inline_shell(files: Files, payload: Payload, folders: list[str], config: str
 
 
 def _files_of(root: str, name: str) -> list[str]:
+    """The paths below `root` at which a skill or a command of this name could be."""
     return [
         os.path.join(root, "skills", name, "SKILL.md"),
         os.path.join(root, "commands", name.replace(":", "/") + ".md"),

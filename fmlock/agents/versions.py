@@ -7,12 +7,12 @@ from fmlock.core.identity import is_version
 from fmlock.errors import StateError
 from fmlock.system.files import Files
 
-# From a program up to the top of its package or release.
+# How many folders to climb from a program, to reach the top of its package or release.
 _DEPTH = 6
 
 
 def version_at(files: Files, harness: str, program: str) -> str:
-    """By the npm package that the program is in, or a folder that is named after its version. Empty if neither says."""
+    """The version of a program, from its npm package or a folder named after its version. Empty if neither says."""
     path = files.real_path(program)
     for _ in range(_DEPTH):
         for label in (os.path.basename(path), _packaged_version(files, harness, os.path.dirname(path))):
@@ -23,6 +23,7 @@ def version_at(files: Files, harness: str, program: str) -> str:
 
 
 def _packaged_version(files: Files, harness: str, folder: str) -> str:
+    """The version in the folder's package.json, or "" unless that is the harness's package."""
     try:
         package = parse_object(files.read(os.path.join(folder, "package.json"), 1 << 20, follow=True) or b"{}")
     except (StateError, ValueError):
@@ -31,4 +32,5 @@ def _packaged_version(files: Files, harness: str, folder: str) -> str:
 
 
 def numbers(version: str) -> tuple[int, ...]:
+    """A dotted version as a tuple of integers, or () if it is no version."""
     return tuple(map(int, version.split("."))) if version.isascii() and is_version(version) else ()
