@@ -15,11 +15,16 @@ START_UP = "Firstmate's startup has not run for this session as the owner. Run `
 
 
 def _nudged(caller: Caller) -> str:
+    """The key of the notice which records that firstmate's hook asked this session to run its startup."""
     return f"nudged {caller.life and caller.life.key} {caller.session}"
 
 
 def at_start(home: Home, caller: Caller, *, nudged: bool) -> Reply:
-    """Warn if git has put firstmate's scripts back. `nudged` says that its hook asks the session to start up."""
+    """At session start, warn if git has put firstmate's own scripts back.
+
+    `nudged` says that firstmate's hook asks the session to run its startup, which is recorded so that fmlock does not
+    ask again.
+    """
     if not home.layout.is_beside:
         return Reply("")
     if nudged:
@@ -33,7 +38,10 @@ def at_start(home: Home, caller: Caller, *, nudged: bool) -> Reply:
 
 
 def for_new_owner(home: Home, caller: Caller, snapshot: Snapshot, *, is_starting: bool) -> Reply:
-    """Ask for firstmate's startup unless its own hook sees to that. On a shared server that cannot tell whose it is."""
+    """Tell a new owner to run firstmate's startup, unless it has run or firstmate's own hook sees to it.
+
+    On a shared server that hook cannot tell which session it runs for.
+    """
     if not home.layout.is_beside:
         return Reply("")
     completed = parse_lock((home.files.read_part(home.state.firstmate_complete, 0, 32) or b"").decode("latin-1"))

@@ -1,7 +1,7 @@
-"""Sharing a state directory with firstmate's bash scripts: their claim, and their sidecar.
+"""Sharing a state directory with firstmate's bash scripts: their mutex (the claim), and their `.lock-session` file.
 
-The claim is a symlink to a private directory that holds the claimant's pid. A dead one is removed only under
-a second claim of the same kind, `.steal`, so that two who find it dead cannot remove each other's new one.
+The claim is a symlink to a private directory that holds the claimant's pid. A stale claim is removed only under a
+second claim of the same kind, `.steal`, so that two processes that find it stale cannot remove each other's new claim.
 """
 
 import os
@@ -17,14 +17,14 @@ from fmlock.system.files import DIRECTORY, LINK
 
 WAIT_SECONDS = 3.0
 _STEAL = ".steal"
-# The scripts treat the directory's name as opaque, so ours carry the start token that tells a reused pid.
+# The scripts treat the directory's name as opaque, so ours carry a start token, which shows a reused pid.
 _STARTED = "-started-"
-_NAMELESS_SECONDS = 2.0  # the scripts' patience with a claim that holds no pid
+_NAMELESS_SECONDS = 2.0  # the age at which the scripts take a claim with no pid as stale
 _CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
 
 
 def mirror_session(home: LockedHome, binding: Binding | None) -> None:
-    """Keep `.lock-session` true."""
+    """Write or remove firstmate's `.lock-session` so that it matches the binding."""
     path, wanted = home.state.firstmate_session, trusted_session(binding)
     if wanted is None:
         home.files.remove(path)
@@ -38,7 +38,7 @@ def hold(home: LockedHome) -> Iterator[Leased | None]:
     lease = pid_files.read(home, home.state.lease)
     holder = _holder(home, home.state.firstmate_claim)
     if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
-        # Our own worker keeps the scripts out already, and lets go only under the mutex, which we hold.
+        # Our own worker keeps the scripts out already, and drops the claim only under the mutex, which we hold.
         yield None
         return
     mine = sweep = None
@@ -54,7 +54,11 @@ def hold(home: LockedHome) -> Iterator[Leased | None]:
 
 
 def take(home: LockedHome) -> str:
-    """Returns the private directory, for `drop`."""
+    """Take the claim, and return its private directory for `drop`.
+
+    Raises Leased if firstmate's startup worker holds the claim, or Busy if another process still does after
+    WAIT_SECONDS.
+    """
     path = home.state.firstmate_claim
     for _ in home.system.tries(WAIT_SECONDS, 0.02):
         if mine := _create(home, path) or _reclaim(home, path):
@@ -66,18 +70,25 @@ def take(home: LockedHome) -> str:
 
 
 def drop(home: LockedHome, mine: str) -> None:
+    """Release the claim whose private directory `take` returned."""
     _drop(home, home.state.firstmate_claim, mine)
 
 
 def drop_for(home: LockedHome, pid: int) -> None:
-    """Remove a suspended worker's claim. Others pass it only while its lease exists, and would be shut out after."""
+    """Remove a suspended worker's claim.
+
+    Others can bypass it only while its lease exists, and would be shut out once the lease is gone.
+    """
     directory = home.files.link_target(home.state.firstmate_claim)
     if directory and home.files.read_part(os.path.join(directory, "pid"), 0, 32) == f"{pid}\n".encode():
         drop(home, directory)
 
 
 def _create(home: LockedHome, path: str, steal: str | None = None) -> str | None:
-    """`steal` is our own directory of the second claim, if we hold it."""
+    """Try once to create the claim at `path`, and return its private directory, or None on losing.
+
+    `steal` is our private directory of the `.steal` claim, if we hold that.
+    """
     files = home.files
     physical = os.path.join(files.real_path(os.path.dirname(path)), os.path.basename(path))
     start = home.system.processes.ref(home.system.own_pid()).start
@@ -96,6 +107,7 @@ def _create(home: LockedHome, path: str, steal: str | None = None) -> str | None
 
 
 def _reclaim(home: LockedHome, path: str, depth: int = 0) -> str | None:
+    """Replace a stale claim at `path` with ours, under `.steal`. Returns our private directory, or None."""
     before = home.files.link_target(path), _holder(home, path)
     if depth > 8 or not _is_stale(home, path):
         return None
@@ -119,7 +131,7 @@ def _reclaim(home: LockedHome, path: str, depth: int = 0) -> str | None:
 
 
 def _is_stale(home: Home, path: str) -> bool:
-    """True as well when nothing is at `path`, which lets a dead `.steal` be cleared."""
+    """Is the claim's holder gone? True as well when nothing is at `path`, which lets a stale `.steal` be cleared."""
     found = home.files.info(path)
     if found is None:
         return True
@@ -135,13 +147,14 @@ def _is_stale(home: Home, path: str) -> bool:
 
 
 def _drop(home: LockedHome, path: str, mine: str) -> None:
+    """Remove the link at `path` if it points to our private directory `mine`, and remove that directory."""
     if home.files.link_target(path) == mine:
         home.files.remove(path)
     _remove_directory(home, mine)
 
 
 def _remove_directory(home: Home, directory: str) -> None:
-    with suppress(StateError):  # litter, which excludes nobody
+    with suppress(StateError):  # a leftover directory blocks nobody
         for name in home.files.names(directory):
             entry = os.path.join(directory, name)
             # A losing script's `ln -s` can land inside the winner's directory.
@@ -158,9 +171,11 @@ def _text(home: Home, path: str) -> str:
 
 
 def _holder(home: Home, path: str) -> int:
+    """The pid in the claim at `path`, or 0."""
     return parse_lock(_text(home, os.path.join(path, "pid")))
 
 
 def _their_worker(home: Home) -> int:
+    """The pid of firstmate's startup worker, or 0."""
     pids = [line[4:] for line in _text(home, home.state.firstmate_worker).splitlines() if line.startswith("pid=")]
     return parse_pid(pids[-1]) if pids else 0

@@ -1,4 +1,4 @@
-"""What the scripts in bin/ that bear firstmate's names ask: `_firstmate QUESTION ARGUMENTS`."""
+"""`fmlock _firstmate QUESTION ARGUMENTS`, which fmlock's replacements for firstmate's scripts in bin/ call."""
 
 import os
 
@@ -21,6 +21,7 @@ _NETWORK_USAGE = "Usage: fm-startup-network.sh start|run [--locked 0|1] | harves
 
 
 def main(arguments: list[str]) -> int:
+    """Answer one script's question, by printing or by the exit status that is returned."""
     system = System()
     try:
         match arguments:
@@ -46,7 +47,8 @@ def main(arguments: list[str]) -> int:
 
 
 def _owns(home: Home) -> bool:
-    # Whichever way it was named, the scripts use it.
+    """Does the calling session own this home, and not merely as a delegate?"""
+    # However the state directory was named, firstmate's scripts use it, so treat it as shared.
     home = Home(home.path, StateDir(home.state.root, layout=layout.NAMED), home.system)
     try:
         return fm_lock.is_at_helm(Lock(home).check(current_caller(home.system)))
@@ -55,13 +57,17 @@ def _owns(home: Home) -> bool:
 
 
 def _needs_nudge(home: Home, checkout: str) -> bool:
+    """Should the session be asked to run firstmate's startup? Not if it is a bystander or the owner already."""
     if not all(map(home.files.kind, (os.path.join(checkout, "AGENTS.md"), home.state.root))):
         return False
     return not (is_bystander(home, "", checkout) or _owns(home))
 
 
 def _network(home: Home, arguments: list[str]) -> int:
-    """In firstmate's words. `--locked 0` asks for nothing that mutates, so it starts a worker only for a reader."""
+    """Run fm-startup-network.sh's arguments as `fmlock startup`.
+
+    `--locked 0` asks for nothing that mutates, so it starts a worker only for a read-only session.
+    """
     options = dict(zip(arguments[1::2], arguments[2::2], strict=False))
     match arguments:
         case ["harvest", *_]:

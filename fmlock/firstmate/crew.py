@@ -1,4 +1,7 @@
-"""The agents that firstmate starts. They inherit its variables and may load its hooks, and are not its session."""
+"""Recognising the agents that firstmate starts.
+
+They inherit its variables and may load its hooks, but are not its session.
+"""
 
 import os
 
@@ -23,7 +26,7 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
     heeds_gate = environ.get("FM_GATE_REFUSE_BYPASS") != "1"
     if heeds_gate and GATE_AGENT_VARIABLE in environ:
         return True
-    # fmlock's own checkout is nobody's crew, and FM_HOME alone does not say that there is a firstmate.
+    # fmlock's own checkout is no crewmate's worktree, and FM_HOME alone does not prove that there is a firstmate.
     by_script = checkout if checkout and files.real_path(checkout) != files.real_path(PACKAGE_PARENT) else ""
     by_folder = folder if files.exists(os.path.join(home.path, "AGENTS.md")) else ""
     for each in filter(None, (by_script, by_folder)):
@@ -32,7 +35,7 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
         if heeds_gate and "/.no-mistakes/repos/" in found.common_dir:
             return True
         if found.root == files.real_path(home.path) and each != by_script:
-            # A secondmate loads the main checkout's hooks, and is firstmate's alone until it is set up too.
+            # A secondmate loads the main checkout's hooks, but fmlock stays out until it is set up too.
             if (
                 layout.has_signs(files, worktrees.main_root(home.system, found) or found.root)
                 and not home.layout.is_beside
@@ -44,13 +47,14 @@ def is_bystander(home: Home, folder: str, checkout: str = "") -> bool:
 
 
 def _is_secondmate(files: Files, root: str) -> bool:
+    """Does this checkout have a valid marker file that makes it a secondmate's home?"""
     found = files.info(marker := os.path.join(root, SECONDMATE))
     line = (files.read_part(marker, 0, 256) or b"").partition(b"\n")[0] if found and found.kind == FILE else b""
     return line.translate(None, b" \t\r").translate(bytes.maketrans(b"._-", b"aaa")).isalnum()
 
 
 def state_folders(home: Home) -> list[str]:
-    """The home's, and each of its berths'."""
+    """The home's state directory, and that of each of its berths."""
     berths = os.path.join(home.state.root, "berths")
     return [home.state.root, *(os.path.join(berths, name) for name in home.files.names(berths))]
 
@@ -69,7 +73,7 @@ def task_at(home: Home, folder: str) -> str:
 
 
 def has_work(home: Home) -> bool:
-    """Say whether firstmate has a task or a wake of its own here. Beside it, those are not among ours."""
+    """Does firstmate have a task or a wake of its own here? After `init --firstmate`, those are not among fmlock's."""
     if not home.layout.is_beside:
         return False
     queue = home.files.info(home.state.firstmate_queue)
@@ -77,7 +81,7 @@ def has_work(home: Home) -> bool:
 
 
 def own_home(system: System, places: dict[str, str], start: str, checkout: str) -> Home:
-    """Locate a hook's home. Firstmate's is not the home of a bystander, whose variables name it all the same."""
+    """Locate a hook's home. A bystander's variables name firstmate's home, so it gets its own project or NoHome."""
     home = locate(system, places, start=start)
     if places or not (home.layout.is_shared and is_bystander(home, start, checkout)):
         return home

@@ -1,4 +1,4 @@
-"""Whether `init --firstmate` still stands, as git may have undone part of it."""
+"""`doctor`'s check that `init --firstmate` is still in effect, since git may have undone part of it."""
 
 import os
 import shlex
@@ -16,6 +16,7 @@ SUBJECT = "firstmate"
 
 
 def check(home: Home, caller: Caller) -> Iterator[Finding]:
+    """Findings on a firstmate checkout's set-up, and on an update that the set-up blocks. Elsewhere, nothing."""
     scripts, project = Scripts(home.system, home.path), shlex.quote(home.path)
     init = f"fmlock init {project} --firstmate"
     if not os.path.isfile(scripts.path("fm-session-start.sh")):
@@ -37,6 +38,7 @@ def check(home: Home, caller: Caller) -> Iterator[Finding]:
 
 
 def _faults(home: Home, scripts: Scripts) -> Iterator[str]:
+    """A description of each part of the set-up that is missing or outdated."""
     hidden = scripts.hidden()
     for name in layout.SCRIPTS:
         if not scripts.is_installed(name):

@@ -19,11 +19,15 @@ _READ_ONLY = "; operate read-only until resolved"
 
 
 def is_at_helm(decision: Decision) -> bool:
-    """A delegate may edit for the owner, but it must not drain firstmate's queue or be woken in the owner's place."""
+    """Is the caller the owner itself, and not a delegate?
+
+    A delegate may edit for the owner, but it must not drain firstmate's queue or be woken in the owner's place.
+    """
     return decision.is_owner and not decision.is_delegate
 
 
 def _status(home: Home) -> str:
+    """What `fm-lock.sh status` prints after "lock: "."""
     try:
         home.files.make_directory(home.state.root)
         decision = Lock(home).judge(current_caller(home.system))
@@ -39,6 +43,7 @@ def _status(home: Home) -> str:
 
 
 def _message(home: Home, error: FmlockError) -> str:
+    """An error in the words of firstmate's own fm-lock.sh."""
     if isinstance(error, Unidentified):
         return (
             f"{error.fact}{_READ_ONLY}" if error.harness else f"cannot locate harness process in ancestry\n{error.fact}"
@@ -63,16 +68,20 @@ def _message(home: Home, error: FmlockError) -> str:
 
 
 def main(arguments: list[str]) -> int:
-    """The launcher has set FM_HOME. As in the original, any argument but `status` acquires."""
+    """The entry point of `fmlock _fm-lock`. The calling script has set FM_HOME."""
     return run(locate(System()), "", arguments)
 
 
 def run(home: Home, checkout: str, arguments: list[str]) -> int:
+    """Print the lock's status or acquire it, and return the exit status.
+
+    As in the original script, any argument but `status` acquires. `checkout` is the one whose script was run, or "".
+    """
     if arguments[:1] == ["status"]:
         print(f"lock: {_status(home)}")
         return 0
     try:
-        # Where it is a home's own script, a person ran it on purpose, in whatever kind of checkout.
+        # If the script is the home's own, a person ran it on purpose, so the kind of checkout does not matter.
         is_own = home.files.real_path(checkout) == home.files.real_path(home.path)
         if is_bystander(home, "", "" if is_own else checkout):
             print(f"error: a crewmate or a gate agent does not take the fleet lock{_READ_ONLY}", file=sys.stderr)

@@ -8,24 +8,25 @@ from fmlock.gate.verdict import NO_OBJECTION, Verdict
 from fmlock.home import Home
 from fmlock.home.state_dir import STATUS
 
-# Firstmate tells every session to run these, and they change nothing for one that is read-only.
+# Firstmate tells every session to run these, and they change nothing when a read-only session does.
 _READERS_SCRIPTS = tuple(
     f"{dot}bin/{name}" for dot in ("", "./") for name in ("fm-session-start.sh", "fm-lock.sh status")
 )
 
 
 def allowed_commands(home: Home) -> tuple[str, ...]:
+    """The firstmate commands that a read-only session may run in this home."""
     return _READERS_SCRIPTS if home.layout.is_beside else ()
 
 
 def territory_for(home: Home, folder: str) -> HomeJudge:
-    """Give the home as the gate judges it for a session in this other folder, which may be a crewmate's worktree."""
+    """The gate's judge of this home for a session in another folder, which may be a crewmate's worktree."""
     task = folder and task_at(home, folder)
     return CrewHomeJudge(home, task) if task else HomeJudge(home)
 
 
 class CrewHomeJudge(HomeJudge):
-    """A firstmate home to a crewmate, whose brief has it report in its own files there and run firstmate's scripts."""
+    """Judges a firstmate home for a crewmate, which may write its task's files there and run firstmate's scripts."""
 
     def __init__(self, home: Home, task: str) -> None:
         super().__init__(home)

@@ -22,12 +22,16 @@ _IGNORE = "# fmlock: firstmate updates itself only while `git status` is clean.\
 
 
 def is_set_up(home: Home) -> bool:
-    """Also where all that is left of it is a script."""
+    """Was `init --firstmate` run here? True even if all that is left of it is one script."""
     return home.layout.is_beside or any(map(Scripts(home.system, home.path).is_installed, layout.SCRIPTS))
 
 
 class BesideFirstmate:
-    """Adds its edits to `plan`, and carries that out along with what is no edit."""
+    """Installs or uninstalls the firstmate set-up.
+
+    It adds its file edits to `plan`, and carries the plan out together with the other steps: git's flags, the state
+    link and the owner's move.
+    """
 
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home, self._plan, self._scripts = home, plan, Scripts(home.system, home.path)
@@ -44,6 +48,7 @@ class BesideFirstmate:
         self.other_changes: list[tuple[str, FileAction]] = []
 
     def _first_receipt(self) -> FormerScripts:
+        """A new record of how things stand before the set-up, for a home that has no receipt."""
         if is_set_up(self._home):  # the receipt was deleted
             return FormerScripts(added={} if self._plan.site.user else {"project": [x.name for x in self._plan.agents]})
         hidden = [name for name, is_hidden in self._scripts.hidden().items() if is_hidden]
@@ -51,11 +56,11 @@ class BesideFirstmate:
 
     @property
     def added_agents(self) -> list[str]:
-        """Those that were not set up before it, in the settings that this plan edits."""
+        """The agents that got their hooks only with `init --firstmate`, in the settings that this plan edits."""
         return self._receipt.added.get(self._scope, [])
 
     def install(self, agents: Sequence[str]) -> None:
-        """Before `agents` are added to the plan."""
+        """Check that the checkout can be set up, and plan the edits. Call it before `agents` are added to the plan."""
         home, scripts, receipt, self._installing = self._home, self._scripts, self._receipt, True
         needed = (os.path.join(home.path, "AGENTS.md"), scripts.path("fm-session-start.sh"))
         if missing := [os.path.relpath(path, home.path) for path in needed if not os.path.isfile(path)]:
@@ -82,6 +87,7 @@ class BesideFirstmate:
             mark.after = "This checkout was set up with `fmlock init --firstmate`.\n"
 
     def _replace(self, name: str) -> None:
+        """Plan to replace one script with ours, and save in the receipt any text that git could not restore."""
         edit, saved = self._plan.changes.edit(self._scripts.path(name)), self._receipt.scripts
         if not self._scripts.is_installed(name):  # the first time, or git has put firstmate's back
             text, earlier = edit.before and edit.mark.decode() + edit.before, saved.pop(name, None)
@@ -104,6 +110,7 @@ class BesideFirstmate:
         self._plan.findings.append(Finding(level, os.path.relpath(path, self._home.path), fact))
 
     def uninstall(self, *, force: bool, dry_run: bool) -> None:
+        """Plan to restore firstmate's scripts. Without `force`, raises Busy while fmlock has work there."""
         self._force = force
         if not force:
             switching.require_no_work(self._shared)
@@ -121,7 +128,10 @@ class BesideFirstmate:
             edit.after = None
 
     def carry_out(self, *, stays: bool) -> None:
-        """`stays` says that the folder is still an fmlock project afterwards."""
+        """Write the planned edits, then start or stop sharing firstmate's state directory.
+
+        `stays` says that the folder is still an fmlock project afterwards.
+        """
         with self._git_told():
             self._plan.carry_out()
         if self._installing:
@@ -131,7 +141,10 @@ class BesideFirstmate:
 
     @contextmanager
     def _git_told(self) -> Iterator[None]:
-        """Git goes first, since it may refuse while another git command runs."""
+        """Set or clear the scripts' assume-unchanged flags, and undo that if the block fails.
+
+        The flags change first, since git may refuse while another git command runs.
+        """
         kept = [] if self._installing else self._receipt.hidden
         due = [
             name for name, hidden in self._scripts.hidden().items() if hidden != self._installing and name not in kept
@@ -147,6 +160,7 @@ class BesideFirstmate:
             raise
 
     def _share_state(self) -> None:
+        """Link `.fmlock/state` to firstmate's `state/`, after moving the owner over and the old directory aside."""
         home, files = self._home, self._home.files
         self._shared.make_root()
         git_clean_guard.provide(self._shared)
@@ -159,6 +173,10 @@ class BesideFirstmate:
         files.link(os.path.join(os.pardir, layout.STATE), self._link)
 
     def _leave_state(self, stays: bool) -> None:
+        """Remove fmlock's files from `state/` and undo the link.
+
+        With `stays`, the owner gets the project's own lock.
+        """
         home, receipt, owner = self._shared, self._receipt, read_lock(self._shared)
         if self._force and os.path.isdir(home.state.tasks):
             self._plan.findings += home_folder.end_tasks(home, dry_run=False)

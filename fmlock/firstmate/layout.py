@@ -8,21 +8,21 @@ from fmlock.system.files import Files
 
 VARIABLES = HOME_VARIABLE, STATE_VARIABLE = ("FM_HOME", "FM_STATE_OVERRIDE")
 STATE = "state"
-APART = ".fmlock-own"  # in STATE: the folder for files whose names its scripts would take for their own
+APART = ".fmlock-own"  # in STATE: the folder for files whose names firstmate's scripts would take for their own
 RECEIPT = os.path.join(".fmlock", "firstmate.json")
 MARK = os.path.join(".git", "fmlock-firstmate")  # in a main checkout, where no `git clean` reaches
 # Three markers of `init --firstmate` in three folders, so that deleting one folder does not hide the set-up.
 SIGNS = (RECEIPT, MARK, os.path.join(STATE, APART))
-# Those in firstmate's bin/ that `init --firstmate` replaces.
+# The scripts in firstmate's bin/ that `init --firstmate` replaces.
 SCRIPTS = ("fm-lock.sh", "fm-session-lock-lib.sh", "fm-sessionstart-nudge.sh")
 
 
 @frozen(slots=False)
 class Layout:
-    """What the place of a state directory says about firstmate. The setting adds to it in `Home.shares_state`."""
+    """What a state directory's location says about firstmate. `Home.shares_state` also heeds the setting."""
 
     is_named: bool = False  # one of firstmate's variables named it, as the launchers do that replace its hooks
-    is_beside: bool = False  # after `init --firstmate`: its own hooks run too, and neither side sees the other's tasks
+    is_beside: bool = False  # after `init --firstmate`: both sides' hooks run, and neither sees the other's tasks
 
     @property
     def is_shared(self) -> bool:

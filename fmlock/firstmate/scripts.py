@@ -33,18 +33,18 @@ _DEFINITION = re.compile(r"^(fm_\w+(?=\(\))|FM_\w+(?==))", re.MULTILINE)
 
 @define
 class FormerScripts:
-    """What stood there before, where neither git nor the files can tell."""
+    """The receipt of `init --firstmate`: how things stood before it, where neither git nor the files can tell."""
 
     scripts: dict[str, str | None] = field(factory=dict)  # the user's own text, or None for no file
-    hidden: list[str] = field(factory=list)  # scripts that git overlooked already
+    hidden: list[str] = field(factory=list)  # scripts that were marked assume-unchanged already
     added: dict[str, list[str]] = field(factory=dict)  # the agents that had no hooks, by "project" and "user"
     had_state: bool = True
     had_link: bool = False
-    aside: str = ""  # where in `.fmlock` its earlier state directory is
+    aside: str = ""  # the name in `.fmlock` under which the earlier state directory is kept
 
 
 def ours(name: str) -> str:
-    """As it is installed: it names this installation, and needs nothing on PATH."""
+    """The text of fmlock's version of a script, as installed. It names this installation and needs nothing on PATH."""
     in_wheel, in_checkout = (Path(PACKAGE_PARENT, folder, name) for folder in ("fmlock/bin", "bin"))
     text = _FINDS_FMLOCK.sub("", (in_wheel if in_wheel.exists() else in_checkout).read_text())
     origin = f"# Written by `fmlock init --firstmate`. If fmlock is gone, `git checkout bin/{name}` undoes that."
@@ -52,6 +52,8 @@ def ours(name: str) -> str:
 
 
 class Scripts:
+    """The scripts in one firstmate checkout's bin/."""
+
     def __init__(self, system: System, project: str) -> None:
         self._system, self._project = system, project
 
@@ -66,10 +68,12 @@ class Scripts:
         return survey.text_of(self._system, self.path(name))
 
     def is_installed(self, name: str) -> bool:
+        """Is this script fmlock's version, from any installation?"""
         return DIRECT_MARK in self.text(name)
 
     @cached_property
     def receipt(self) -> FormerScripts | None:
+        """What `init --firstmate` recorded, or None if there is no receipt. Raises Unusable if it is damaged."""
         path = os.path.join(self._project, layout.RECEIPT)
         text = changes.read(self._system.files, path).before
         try:
@@ -78,6 +82,7 @@ class Scripts:
             raise changes.Unusable(path, f"{error}. If it is deleted, git supplies firstmate's scripts") from None
 
     def theirs(self, name: str) -> str | None:
+        """Firstmate's version of a script: from the file, else from the receipt, else from git."""
         if not self.is_installed(name):
             return self.text(name)
         saved = self.receipt.scripts if self.receipt else {}
@@ -87,31 +92,34 @@ class Scripts:
         return Git(self._checkout, self._system.environ).run("-C", self._project, *arguments) if self._checkout else ""
 
     def in_git(self, name: str) -> str | None:
-        """What `git checkout` would put there."""
+        """The text that `git checkout` would give this script, or None if git has none."""
         with suppress(GitRefused):
             return self._git("cat-file", "--filters", f":./bin/{name}") or None
         return None
 
     def hidden(self) -> dict[str, bool]:
-        """For each that git tracks, whether it has been told to overlook changes."""
+        """For each script that git tracks, whether it is marked assume-unchanged."""
         lines = self._git("ls-files", "-v", "--", *(f"bin/{name}" for name in layout.SCRIPTS)).splitlines()
         return {os.path.basename(line): line[0].islower() for line in lines}
 
     def hide(self, names: list[str], *, wanted: bool) -> None:
-        """Firstmate does not update a checkout that `git status` calls dirty."""
+        """Set or clear the scripts' assume-unchanged flag.
+
+        Firstmate does not update a checkout that `git status` calls dirty.
+        """
         if names:
             flag = "--assume-unchanged" if wanted else "--no-assume-unchanged"
             self._git("update-index", flag, "--", *(f"bin/{name}" for name in names))
 
     def changed_upstream(self) -> list[str]:
-        """Those that the next update would change, as far as git has fetched it."""
+        """The paths of the scripts that the next update would change, as far as git has fetched it."""
         with suppress(GitRefused):  # no upstream
             paths = (f"bin/{name}" for name in layout.SCRIPTS)
             return self._git("diff", "--name-only", "HEAD...@{upstream}", "--", *paths).split()
         return []
 
     def why_unfit(self) -> tuple[str, str] | None:
-        """What keeps our scripts from standing in, and the cure."""
+        """Why our scripts cannot replace firstmate's, and the fix. None if they can."""
         by_hand = [name for name in OTHER_LAUNCHERS if '"$fmlock"' in self.text(name)]
         if launchers := by_hand + [name for name in layout.SCRIPTS if os.path.islink(self.path(name))]:
             paths = " ".join(f"bin/{name}" for name in launchers)
@@ -122,7 +130,7 @@ class Scripts:
         return None
 
     def _unanswered(self) -> list[str]:
-        """What firstmate's library defines, its other scripts use, and ours lacks."""
+        """The names that firstmate's library defines, its other scripts use, and our library lacks."""
         names = set(_DEFINITION.findall(self.theirs(LIBRARY) or "")) - set(_DEFINITION.findall(ours(LIBRARY)))
         others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in layout.SCRIPTS)
         code = (re.sub(r"(?m)^\s*#.*", "", survey.text_of(self._system, str(path))) for path in others)

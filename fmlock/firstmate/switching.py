@@ -22,7 +22,10 @@ from fmlock.tasks import listing
 
 
 def require_no_work(home: Home) -> None:
-    """A runner would go on reporting where nobody looks."""
+    """Raise Busy if fmlock has a task or an undelivered result here.
+
+    After a switch, a task's runner would go on reporting to a directory that nobody reads.
+    """
     running = [task.name for task in listing.unsettled(home) if task.is_own and not task.told]
     if running or any(each.state == QUEUED for each in wakes.pending(home)):
         look = shlex.join(["fmlock", "--state-dir", home.state.root, "tasks"])
@@ -31,7 +34,10 @@ def require_no_work(home: Home) -> None:
 
 
 def foresee(own: Home, theirs: Home) -> list[Finding]:
-    """What becomes of the owner of the project's own lock. Raises if it can be neither carried over nor stopped."""
+    """Warn if the switch would make the owner of the project's own lock read-only.
+
+    Raises Busy if that owner can be neither carried over nor stopped.
+    """
     ours, other = read_lock(own), read_lock(theirs)
     if ours.liveness == DEAD:
         return []
@@ -43,16 +49,19 @@ def foresee(own: Home, theirs: Home) -> list[Finding]:
 
 
 def carry_over(view: LockView, to: Home) -> None:
-    """Its live owner takes that lock too, unless another session has it."""
+    """Have the live owner in `view` take the lock of `to` as well, unless another session holds that."""
     if view.binding and view.liveness != DEAD:
         try:
             Lock(to).acquire(caller_at(to.system, view.pid, view.binding.session), upgrade=True)
         except FmlockError:
-            return  # its next hook tells it who has
+            return  # the owner's next hook tells it who holds the lock
 
 
 def retire(own: Home, theirs: Home) -> None:
-    """For the project's own lock, once the hooks have turned to firstmate's."""
+    """Move the owner to firstmate's lock and shut the project's own lock down.
+
+    Call it once the hooks use firstmate's.
+    """
     if (view := read_lock(own)).liveness != DEAD:
         carry_over(view, theirs)
         Lock(own).force_release(view, "the project now shares firstmate's lock")
@@ -62,7 +71,7 @@ def retire(own: Home, theirs: Home) -> None:
 
 
 def clear(home: Home, *, with_ignore_file: bool) -> None:
-    """All of fmlock's files go, in the berths too, but for those that the scripts keep as well."""
+    """Remove fmlock's files from the state directory and its berths, except those that firstmate's scripts also use."""
     for root in crew.state_folders(home):
         if not os.path.isdir((state := StateDir(root, layout=layout.BESIDE)).tasks):
             continue
