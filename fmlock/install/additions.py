@@ -1,4 +1,4 @@
-"""What the user has let `init` add beside the hooks, on record so that `--uninstall` takes out that and no more.
+"""What the user has let `init` add beside the hooks, recorded so that `--uninstall` removes that and no more.
 
 The record lies in the git folder: no `git clean` reaches it there, and no clone brings one along.
 """
@@ -25,32 +25,35 @@ from fmlock.system.machine import System
 
 @frozen(slots=False)
 class Addition:
-    """`value` as an item of the list at `keys`, or without keys as the whole text of a file that was not there."""
+    """One thing that `init` added: `value` in the list at `keys`, or without keys a new file with `value` as text."""
 
     agent: str  # empty for the project's own files
-    file: str  # from the checkout's top, if it is in the checkout
+    file: str  # relative to the checkout's root, if it is in the checkout
     keys: tuple[str, ...]
     value: str
     comments: bool = False
-    is_member: bool = False  # `value` is what stands at `keys` itself
+    is_member: bool = False  # `value` is the member at `keys`, not a list item
 
 
 @define
 class _Record:
+    """The stored list of one project's additions, and what is needed to undo them."""
+
     additions: list[Addition] = field(factory=list)
     empties: dict[str, Empties] = field(factory=dict)
-    folders: list[str] = field(factory=list)  # those that were made for them
-    checkout: str = ""  # its top, when this was written
+    folders: list[str] = field(factory=list)  # folders that were created to hold the additions
+    checkout: str = ""  # the checkout's root when this was written
 
 
 def _parse(text: str | None) -> _Record:
+    """The record in this text, or an empty record if the text is missing or damaged."""
     with suppress(ValueError):
         return codec.loads(text or "{}", _Record)
     return _Record()
 
 
 class Additions:
-    """Plans changes to files in `changes`, which its caller writes."""
+    """Plans the adding and withdrawing of one project's additions in `changes`, which the caller writes."""
 
     def __init__(self, system: System, checkout: Checkout, project: str, changes: FileChanges) -> None:
         self._checkout, self._changes, self._copies = checkout, changes, Copies(system, checkout, project)
@@ -59,7 +62,7 @@ class Additions:
         self._edit = changes.edit(StateDir.of_checkout(checkout.git_dir).additions(name))
         record = self._record = _parse(self._edit.before)
         if record.checkout != checkout.root and Checkout.at(system.files, record.checkout or checkout.git_dir):
-            # This is a copy, and what lies outside it is still the original's.
+            # This checkout is a copy, so additions outside it still belong to the original.
             record.additions = [each for each in record.additions if not os.path.isabs(each.file)]
             record.folders = [each for each in record.folders if not os.path.isabs(each)]
         record.checkout = checkout.root
@@ -70,13 +73,14 @@ class Additions:
         self.earlier, self._emptied = list(self._record.additions), list[str]()
 
     def name_of(self, path: str) -> str:
+        """A path as the record stores it: relative to the checkout's root if it is in the checkout."""
         return self._checkout.relative(path) or path
 
     def path_of(self, addition: Addition) -> str:
         return os.path.join(self._checkout.root, addition.file)
 
     def add(self, addition: Addition) -> bool:
-        """False if it is there already, as ours or as the user's own. Raises Unusable."""
+        """Plan and record an addition. False if it is there already, as ours or as the user's own. Raises Unusable."""
         if not (self._change(addition, wanted=True) or (addition in self._shared and addition not in self.earlier)):
             return False
         self._record.additions = list(dict.fromkeys([*self._record.additions, addition]))
@@ -85,7 +89,11 @@ class Additions:
         return True
 
     def withdraw(self, is_chosen: Callable[[Addition], bool]) -> list[Addition]:
-        """Returns those that were still there. A whole file that was edited or committed stays. Raises Unusable."""
+        """Plan to remove the chosen additions, and return those that were still there.
+
+        A whole file that was edited or committed stays, as does an addition that another project shares. Raises
+        Unusable.
+        """
         chosen = list(filter(is_chosen, self._record.additions))
         self._record.additions = [each for each in self._record.additions if each not in chosen]
         going = [each for each in reversed(chosen) if each not in self._shared]
@@ -93,6 +101,7 @@ class Additions:
         return [each for each in going if self._change(each, wanted=False)]
 
     def _change(self, addition: Addition, *, wanted: bool) -> bool:
+        """Plan to put an addition into its file or take it out, and return whether that changes the file."""
         edit = self._changes.edit(path := self.path_of(addition))
         before = edit.after
         if addition.keys:
@@ -109,7 +118,7 @@ class Additions:
         return edit.after != before
 
     def finish(self) -> None:
-        """Plans the record, and the lines that hide the files from git."""
+        """Plan the writing of the record, and of the exclude lines that hide the files from git."""
         record = self._record
         self._emptied += [os.path.join(self._checkout.root, each) for each in record.folders]
         self._emptied.append(os.path.dirname(self._edit.path))
@@ -126,5 +135,5 @@ class Additions:
         return excludes.patterns(self._checkout, [self.path_of(each) for each in additions])
 
     def tidy(self) -> None:
-        """Once the changes are written."""
+        """Remove the folders that were left empty. Call it once the changes are written."""
         remove_if_empty(self._emptied)

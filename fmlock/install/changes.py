@@ -30,14 +30,17 @@ class Unusable(FmlockError):
 
 @define
 class Edit:
-    """`before` and `after` are None for no file. A byte order mark is kept apart from the text."""
+    """A planned change to one file.
+
+    `before` and `after` are None for no file. `mark` is the byte order mark, which is kept apart from the text.
+    """
 
     path: str
     before: str | None
     after: str | None
     mark: bytes = b""
     mode: int = 0o666  # for a new file, before the umask
-    is_program: bool = False  # it gets `mode` even if it is there, since it must run
+    is_program: bool = False  # the file gets `mode` even if it exists, since it must be executable
 
     @property
     def action(self) -> FileAction:
@@ -47,6 +50,7 @@ class Edit:
 
 
 def read(files: Files, path: str) -> Edit:
+    """Read a file into an Edit that changes nothing yet. Raises Unusable for UTF-16 and UTF-32."""
     data = files.read(path, _LIMIT, follow=True)
     if data is None:
         return Edit(path, None, None)
@@ -59,13 +63,15 @@ def read(files: Files, path: str) -> Edit:
 
 
 class FileChanges:
+    """A set of planned edits, which `write` applies together."""
+
     def __init__(self, files: Files) -> None:
         self._files, self._edits = files, dict[str, Edit]()
-        # Each makes something of fmlock's own that is no text, and that the edits rely on.
+        # Run before the edits. Each creates something that they rely on and that is no text file, such as a folder.
         self.preparations: list[Callable[[Files], None]] = []
 
     def edit(self, path: str) -> Edit:
-        """One for each file, however many links lead to it."""
+        """The Edit of this file, read on first use. A file has one Edit, however many links lead to it."""
         real = real_path(path)
         if real not in self._edits:
             self._edits[real] = read(self._files, path)
@@ -76,7 +82,10 @@ class FileChanges:
         return [edit for edit in self._edits.values() if (edit.before, edit.after) != (None, None)]
 
     def write(self) -> None:
-        """Every draft is written before any is renamed, so a full disk or a closed folder changes nothing."""
+        """Apply all the edits.
+
+        Every draft is written before any is renamed, so a full disk or a closed folder changes nothing.
+        """
         for prepare in self.preparations:
             prepare(self._files)
         due = {real: edit for real, edit in self._edits.items() if edit.action != "unchanged"}
@@ -91,7 +100,7 @@ class FileChanges:
             for edit in due.values():
                 if read(self._files, edit.path).before != edit.before:
                     raise StateError("write", edit.path, "another program changed it", f"{UNTOUCHED} Try again.")
-            # The list of hidden files first: a keeper puts back any that goes while it is still listed.
+            # Git's exclude file first: a keeper restores any file that is removed while it is still listed there.
             # Removals last: a receipt must outlast the restoring of what it holds.
             for real in sorted(due, key=lambda each: (not each.endswith("exclude"), each not in drafts)):
                 if real in drafts:
@@ -107,12 +116,13 @@ class FileChanges:
 
 
 def missing_folders(path: str) -> list[str]:
+    """The folders above `path` that do not exist, innermost first."""
     folder = os.path.dirname(path)
     return [] if os.path.lexists(folder) else [folder, *missing_folders(folder)]
 
 
 def made_for(folder: str, environ: Mapping[str, str]) -> list[str]:
-    """A per-user folder of fmlock's, and those as far as `.local` that may have been made to hold it."""
+    """A per-user folder of fmlock's, and its parents up to `.local`, which may have been created to hold it."""
     user, above = os.path.join(environ.get("HOME", ""), ""), os.path.dirname(folder)
     return [folder, *(each for each in (above, os.path.dirname(above)) if user and each.startswith(user))]
 
@@ -124,7 +134,7 @@ def remove_if_empty(folders: list[str]) -> None:
 
 
 def _draft(files: Files, real: str, draft: str, edit: Edit) -> None:
-    """With the mode and owner of the file that it will replace."""
+    """Write an edit's new text to `draft`, with the mode and owner of the file that it will replace."""
     old = os.stat(real) if os.path.exists(real) and not edit.is_program else None
     data = edit.mark + (edit.after or "").encode("utf-8", "surrogateescape")
     files.draft(draft, data, sync=True, mode=0o600 if old else edit.mode)

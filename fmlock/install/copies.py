@@ -1,4 +1,7 @@
-"""`fmlock worktree` copies the registrations. Left behind, their hooks would outlast this installation of fmlock."""
+"""Updating the copies of registrations that `fmlock worktree` puts in linked worktrees.
+
+If left alone, their hooks would outlast this installation of fmlock.
+"""
 
 import os
 from contextlib import suppress
@@ -19,6 +22,8 @@ from fmlock.system.machine import System
 
 
 class Copies:
+    """The copies of one project's registration files in its linked worktrees."""
+
     def __init__(self, system: System, checkout: Checkout, project: str) -> None:
         self._system, self._checkout, self._project = system, checkout, project
 
@@ -42,7 +47,7 @@ class Copies:
 
     @cached_property
     def _followers(self) -> list[Checkout]:
-        """The linked worktrees in which `init` was not run, unless this is one itself."""
+        """The linked worktrees in which `init` was not run. Empty unless this checkout is the copies' source."""
         checkout = self._checkout
         text = survey.text_of(self._system, checkout.exclude_file)
         project = checkout.relative(self._project) or ""

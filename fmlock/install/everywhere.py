@@ -1,4 +1,4 @@
-"""Repairing every place where fmlock was set up, and taking it out of all. A fault in one stops no other."""
+"""Repairing or uninstalling fmlock in every place where it was set up. An error in one place stops no other."""
 
 import os
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ from fmlock.system.user_folders import user_state_folder
 
 @contextmanager
 def _trying(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
+    """Turn an FmlockError in the block into a finding about this place."""
     try:
         yield
     except FmlockError as error:
@@ -32,12 +33,13 @@ def _trying(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
 
 
 def _open(system: System, place: SetUpPlace, *, dry_run: bool) -> SetUp:
-    project = place.project or os.path.dirname(launcher.path(system.environ))  # which is no project
+    """The SetUp of a place, with the variables that the place was registered with."""
+    project = place.project or os.path.dirname(launcher.path(system.environ))  # for user settings: a non-project folder
     return SetUp(place.seen_from(system), project, user=not place.project, dry_run=dry_run)
 
 
 def _files(system: System, place: SetUpPlace) -> list[str]:
-    """The files that may name an installation. It runs no git, so that a hundred projects are soon looked at."""
+    """A place's files that may name an installation. Runs no git, so that a hundred projects are checked quickly."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
     entries = (entry for harness in agents.supported() for each in sites for entry in harness.entries(each))
@@ -49,7 +51,7 @@ def _files(system: System, place: SetUpPlace) -> list[str]:
 def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> SetUpOutcome:
     """Points the launcher at this installation, and moves the registrations that name one over to the launcher.
 
-    Those that work are worth leaving alone: Codex skips a hook that has changed until it is reviewed again.
+    Registrations that work are best left alone: Codex skips a changed hook until it is reviewed again.
     """
     outcome = SetUpOutcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
     for place in places.every(system, *also):
@@ -75,6 +77,7 @@ def _repair_launcher(system: System, *, dry_run: bool) -> SetUpOutcome:
 
 
 def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOutcome:
+    """Take fmlock out of every place. If none had a problem, also remove the launcher and the per-user state."""
     outcome, every, in_use = SetUpOutcome(), places.every(system, *also), False
     for place in every:
         with _trying(outcome, place):
@@ -88,7 +91,7 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOu
     for command in _plugin_removals(system, every):
         outcome.findings.append(Finding(WARNING, "plugin", "it is still installed", f"Run `{command}`."))
     if any(each.level == PROBLEM for each in outcome.findings):
-        return outcome  # with the records, this can be run again
+        return outcome  # keep the records of places, so that this can be run again
     paths = _launchers_files(system)
     with suppress(Misuse):  # a session that goes on still needs the ledger of its tasks
         paths += [] if in_use and not (force and dry_run) else Path(user_state_folder(system.environ)).glob("*")
@@ -97,7 +100,10 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOu
 
 
 def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, dry_run: bool) -> SetUpOutcome:
-    """After the last project, unless a plugin calls it. In a dry run, that project's `edits` are not on disk."""
+    """Remove the launcher if no registration or plugin calls it any more.
+
+    `edits` are those of the project that was just uninstalled, which in a dry run are not on disk.
+    """
     every, planned = places.every(system, project), {real_path(edit.path): edit.after or "" for edit in edits}
     files = (path for place in every for path in _files(system, place))
     moved = [each for each in every if each.project and not os.path.isdir(each.project)]
@@ -110,13 +116,17 @@ def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, d
 
 
 def _plugin_removals(system: System, every: list[SetUpPlace]) -> list[str]:
+    """The commands that remove fmlock's marketplace plugin, wherever it is turned on in these places."""
     seen = [(place.seen_from(system), place.project or os.sep) for place in every]
     sites = [(survey.site_of(each, project, None, user=False), survey.probe(each)) for each, project in seen]
     return sorted({harness.plugin_removal(*each) for each in sites for harness in agents.supported()} - {""})
 
 
 def _launchers_files(system: System) -> list[Path]:
-    """Not the whole folder, which is also a likely place for a clone or a virtual environment of fmlock."""
+    """The launcher's files and the records of places.
+
+    Not their whole folder, which is also a likely place for a clone or a virtual environment of fmlock.
+    """
     path, records = Path(launcher.path(system.environ)), Path(places.folder(system))
     return [*filter(os.path.lexists, (path, records)), *path.parent.glob(f"{path.name}.exe*")]
 

@@ -8,7 +8,7 @@ from fmlock.git.checkout import Checkout, as_pattern
 
 
 def label(checkout: Checkout, project: str) -> str:
-    """Tells this project's lines from those of others, even after a move."""
+    """The label of a project's block, which tells its lines from other projects' even after a move."""
     linked = f" in worktree {os.path.basename(checkout.git_dir)}" * checkout.is_linked
     return f"/{checkout.relative(project) or ''}{linked}"
 
@@ -18,6 +18,7 @@ def has_block(text: str, label: str) -> bool:
 
 
 def patterns(checkout: Checkout, paths: list[str]) -> list[str]:
+    """The exclude patterns for those of the paths that are in the checkout."""
     names = {name for path in paths if (name := checkout.relative(path))}
     return sorted(map(as_pattern, names))
 
@@ -25,11 +26,11 @@ def patterns(checkout: Checkout, paths: list[str]) -> list[str]:
 def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str:
     """`text` with these lines between two comments that carry `label`. No lines, no block.
 
-    Of an earlier block only the comments and the `known` lines go. Others come to stand after the new one.
+    From an earlier block only the comments and the `known` lines are removed. Its other lines follow the new block.
     """
     end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"  # git does not end a line at a lone CR
     first, last = BLOCK_START + label, BLOCK_END + label
-    # A text without a final line end stays without one, which is what lets it be restored.
+    # A text without a final line end stays without one, so that uninstalling can restore it exactly.
     lent = "" if text[-1:] in ("", "\n") else end
     opening, closing, ours = (
         rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])

@@ -1,4 +1,4 @@
-"""What git will do to a registration, for `init` and `doctor` to say."""
+"""Findings on how git affects a registration, for `init` and `doctor`."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ UNSEEN = "in a worktree that `fmlock worktree` did not make, a new session lacks
 
 
 def refused(system: System, project: str) -> Iterator[Finding]:
+    """A warning if git refuses to work in the project's repository."""
     checkout = Checkout.around(system.files, project)
     if checkout and (refusal := survey.refusal_of(system, checkout)):
         message = (
@@ -26,6 +27,7 @@ def refused(system: System, project: str) -> Iterator[Finding]:
 
 
 def tracked(harness: Harness, site: Site, path: str) -> Finding:
+    """The warning that git tracks a file with a registration in it, and so can undo the registration."""
     message = "git tracks this file, so `git stash` or `git restore` removes fmlock from it without a word"
     init = quoting.join(["fmlock", "init", site.project, "--agent", harness.name])
     cure = f"Move it to your own settings: `{init} --uninstall && {init} --user{' --mcp' * site.mcp}`."
@@ -33,12 +35,16 @@ def tracked(harness: Harness, site: Site, path: str) -> Finding:
 
 
 def hidden(path: str) -> Finding:
+    """The note that git has been made to ignore one of the user's own files."""
     message = "it is yours, and git now ignores it, since it also holds paths of this machine"
     return Finding(OK, path, message, "To commit it, run `fmlock init --team`.")
 
 
 def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
-    """An untracked file is in no other checkout, and only some agents look for it in the main one."""
+    """A finding if the agent would lack the project's hooks in a linked worktree.
+
+    An untracked file is in no other checkout, and only some agents look for it in the main checkout.
+    """
     if site.user or site.shared or harness.finds_main_hooks or not (site.repository == site.worktree != ""):
         return
     if not has_user_hooks(system, harness, site):
@@ -49,5 +55,6 @@ def unseen_in_worktrees(system: System, harness: Harness, site: Site) -> Iterato
 
 
 def has_user_hooks(system: System, harness: Harness, site: Site) -> bool:
+    """Do the user's own settings for this agent have fmlock's hooks?"""
     entries = harness.entries(survey.site_of(system, site.project, None, user=True))
     return any(isinstance(each, Hooks | Plugin) and survey.is_present(system, each) for each in entries)

@@ -27,14 +27,17 @@ _NOTE_TEXT = (
 
 @define
 class MissingGrants:
-    """For one agent."""
+    """The grants that one agent lacks."""
 
-    grants: list[Grant] = field(factory=list)  # those that are now planned
-    findings: list[Finding] = field(factory=list)  # about those that cannot be
+    grants: list[Grant] = field(factory=list)  # the grants that were planned
+    findings: list[Finding] = field(factory=list)  # about the grants that cannot be given
 
 
 def folders_of(tree: ProjectCheckout) -> list[str]:
-    """Where the project's worktrees go, and where they went before it was renamed. None inside the main checkout."""
+    """The folders to grant: where the project's worktrees go, and where they went before it was renamed.
+
+    Folders inside the main checkout are left out.
+    """
     main, *linked = tree.every()
     earlier = filter(location.is_chosen_by_us, (os.path.dirname(each.root) for each in linked))
     found = [each for each in dict.fromkeys([tree.folder, *earlier]) if not is_within(each, main.root)]
@@ -42,7 +45,10 @@ def folders_of(tree: ProjectCheckout) -> list[str]:
 
 
 def _is_too_wide(main: ProjectCheckout, folder: str) -> bool:
-    """Does it hold the user's folder, or the project and so perhaps others? A hidden bare repository's is its own."""
+    """Does this folder hold the user's home folder, or the project and so perhaps other projects?
+
+    The folder of a hidden bare repository counts as the project's own.
+    """
     git_dir = main.checkout.common_dir
     is_hub = folder == git_dir or (folder == os.path.dirname(git_dir) and os.path.basename(git_dir).startswith("."))
     user = main.files.real_path(profile_folder(main.environ))
@@ -50,12 +56,15 @@ def _is_too_wide(main: ProjectCheckout, folder: str) -> bool:
 
 
 class Granting:
+    """Plans the grants that agents need to work in one project's worktrees."""
+
     def __init__(self, tree: ProjectCheckout, site: Site, additions: Additions, changes: FileChanges) -> None:
         self._system, self._site, self._additions, self._changes = tree.system, site, additions, changes
         self.folders, self._probe = folders_of(tree), survey.probe(tree.system)
         self.missing = not all(map(os.path.isdir, self.folders))
 
     def plan(self, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
+        """Plan each agent's missing grants, withdraw outdated ones, and return what each agent lacked."""
         notes = [os.path.join(each, _NOTE) for each in self.folders]
         self._additions.withdraw(lambda each: each.value == _NOTE_TEXT and self._additions.path_of(each) not in notes)
         return {harness: self._for_agent(harness) for harness in agents}
@@ -84,6 +93,7 @@ class Granting:
         return lacking
 
     def _parts(self, harness: Harness, grant: Grant, lacking: MissingGrants) -> list[Addition]:
+        """The additions that make up a grant. If it cannot be given, none, and a finding in `lacking` if needed."""
         own = lookup(self._probe.settings(grant.file), *grant.keys) if grant.keys else None
         is_shared = self._site.is_tracked(grant.file) or TEAM_MARK in survey.text_of(self._system, grant.file)
         if grant.obstacle or is_shared:
@@ -99,13 +109,14 @@ class Granting:
             comments=grant.comments,
             is_member=grant.is_member,
         )
-        # A list of the user's own there replaces their other one already.
+        # If the user has a list in this file, it already overrides their other list, so carry no items over.
         is_ours = own is None or (
             isinstance(own, list) and own and all(part(each) in self._additions.earlier for each in own)
         )
         return [part(each) for each in (*(grant.carried if is_ours else ()), *grant.values)]
 
     def _keep(self, folder: str) -> None:
+        """Plan to create a granted folder, with a note in it if fmlock chose the folder."""
         if location.is_chosen_by_us(folder):
             self._additions.add(Addition("", os.path.join(folder, _NOTE), (), _NOTE_TEXT))
         else:
@@ -113,7 +124,7 @@ class Granting:
 
 
 def lacking_in(tree: ProjectCheckout, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
-    """Changes nothing."""
+    """The grants that each agent lacks in this checkout. Changes nothing."""
     system, project, changes = tree.system, tree.home.path, FileChanges(tree.files)
     site = survey.site_of(system, project, tree.checkout, user=False)
     return Granting(tree, site, Additions(system, tree.checkout, project, changes), changes).plan(agents)

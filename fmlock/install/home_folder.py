@@ -1,4 +1,4 @@
-"""Taking `.fmlock/` away again."""
+"""Removing a project's `.fmlock/` folder, and what else fmlock keeps for the project."""
 
 import os
 import re
@@ -35,6 +35,7 @@ from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout
 
 
 def why_in_use(home: Home) -> str:
+    """Why the home counts as in use, such as a live owner or a running task. Empty if it is not in use."""
     view = read_lock(home)
     if view.kind != FREE and view.liveness != DEAD:
         return f"pid {view.pid} owns the project" if view.pid else "its lock is damaged, and may have a live owner"
@@ -44,7 +45,10 @@ def why_in_use(home: Home) -> str:
 
 
 def remove(home: Home) -> None:
-    """Only files that fmlock names, and only while nobody uses them."""
+    """Remove the home's state, ports, index entry and backup, unless it is in use or set up beside firstmate.
+
+    Only files with fmlock's own names are removed.
+    """
     root, emptied = home.state.root, [os.path.join(home.path, FOLDER)]
     if home.layout.is_beside:
         return
@@ -67,6 +71,7 @@ def remove(home: Home) -> None:
 
 
 def remove_unused_index(system: System) -> None:
+    """Remove the index of homes and the backups, if the index lists no project."""
     if folder := index.retire(system):
         if not (os.path.isdir(folder) and os.listdir(folder)):
             backup.remove_all(system)
@@ -74,7 +79,7 @@ def remove_unused_index(system: System) -> None:
 
 
 def _release_ports(home: Home) -> None:
-    """Of its own checkout, and of each worktree that has no state of its own and so is not removed by itself."""
+    """Release the ports of the home's checkout, and of each worktree with no state, which `remove` never visits."""
     if checkout := Checkout.around(home.files, home.path):
         below = home.files.real_path(home.path).removeprefix(checkout.root)
         for each in checkout.all_linked(home.files):
@@ -83,7 +88,7 @@ def _release_ports(home: Home) -> None:
 
 
 def remove_files(home: LockedHome, spared: Collection[str] = ()) -> None:
-    """Those that fmlock names, and the folders that it names once they are empty."""
+    """Remove the state files that have fmlock's own names, except `spared`, and then its empty folders."""
     state, folders, ours = home.state, list[str](), list[str]()
     for folder, _, names in os.walk(state.root):
         folders += filter(state.names, [folder])
@@ -91,12 +96,13 @@ def remove_files(home: LockedHome, spared: Collection[str] = ()) -> None:
         ours += [path for path in paths if state.names(path) and path not in spared]
     # The mutex goes last: whoever then makes a new one finds nothing left to be removed.
     for path in sorted(ours, key=lambda path: path == state.mutex):
-        if path != state.mutex or sys.platform != "win32":  # which removes no open file
+        if path != state.mutex or sys.platform != "win32":  # Windows cannot remove an open file
             home.files.remove(path)
     remove_if_empty(folders)
 
 
 def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
+    """Cancel the home's running tasks and forget all its runs. Returns a finding for each cancelled task."""
     running = [task for task in listing.every(home) if task.in_flight or task.left_running]
     if not dry_run:
         for task in running:
@@ -112,7 +118,10 @@ def free_name(stem: str) -> str:
 
 
 def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
-    """For `--uninstall --force`: end the ownership and the tasks in every checkout."""
+    """For `--uninstall --force`: end the ownership and the tasks in every checkout.
+
+    With `set_aside`, also remove each `.fmlock/`, or rename it if something in it must be kept.
+    """
     findings = []
     for each in (home, *(Home(path, own_state(path), home.system) for path in others_of(home.system, home.path))):
         if not os.path.isdir(folder := os.path.join(each.path, FOLDER)) and not read_lock(each).wiped:
@@ -142,7 +151,10 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
 
 
 def remove_scratch(home: Home) -> list[Finding]:
-    """The checkout in which landings are checked, unless one is under way. It has copies of files such as `.env`."""
+    """Remove the scratch checkout in which landings are checked, unless a landing is under way.
+
+    It holds copies of files such as `.env`.
+    """
     checkout = Checkout.around(home.files, home.path)
     if checkout is None or ProjectCheckout(home, checkout).queue(LAND_LOCK).living():
         return []
@@ -173,7 +185,11 @@ def stop_hiding(home: Home) -> None:
 
 
 def remove_from_other_checkouts(home: Home) -> list[Finding]:
-    """Unless `init` was run in one of them, they were homes only through this one. Any that stays keeps all so."""
+    """Remove `.fmlock/` from the project's other checkouts, unless `init` was run in one of them.
+
+    Otherwise they were homes only through this checkout. Any folder that stays keeps them all homes, and gets a
+    finding.
+    """
     system = home.system
     others = [Home(path, own_state(path), system) for path in others_of(home.system, home.path)]
     others = [each for each in others if os.path.isdir(os.path.join(each.path, FOLDER)) and not each.layout.is_beside]

@@ -20,6 +20,7 @@ from fmlock.system.machine import System
 
 
 def inspect(system: System, home_path: str) -> list[Finding]:
+    """Findings on each agent's registration for this home, on the launcher, and on this installation."""
     main = same_folder_in_main(system, home_path)
     worktree, probe = survey.checkout_of(system, home_path), survey.probe(system)
     sites = [survey.site_of(system, home_path, worktree, user=user) for user in (False, True)]
@@ -49,6 +50,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
 
 
 def _launcher(system: System) -> Finding:
+    """A finding on whether the launcher is there, is current, and runs this installation."""
     path, fix = launcher.path(system.environ), "Run `fmlock init --repair`."
     text = survey.text_of(system, path)
     if not ((named := launcher.installation(system.environ)) and os.access(launcher.program(system.environ), os.X_OK)):
@@ -63,6 +65,7 @@ def _launcher(system: System) -> Finding:
 
 
 def _registration(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
+    """Findings on whether each of an agent's entries at this site is as `init` would write it."""
     for entry in filter(is_wanted, harness.entries(site)):
         scope = ["--team"] if (is_teams := survey.is_teams(entry, site)) else ["--user"] * site.user
         fix = f"Run `{quoting.join(['fmlock', 'init', site.project, *scope, '--agent', harness.name])}`."
@@ -95,6 +98,7 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
 
 
 def _lacking(system: System, entry: Registration, text: str) -> str:
+    """Words for what the entry's file lacks of it, or "" if no required part is missing."""
     if not survey.is_present(system, entry):
         return "the server's approval" if isinstance(entry, Approval) else "fmlock's entries"
     if not isinstance(entry, Hooks):

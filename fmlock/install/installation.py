@@ -1,4 +1,4 @@
-"""Installations of fmlock: which a file names, and whether this one is fit to be registered."""
+"""Installations of fmlock: which ones a file names, and whether the running one is fit to be registered."""
 
 import importlib.util
 import json
@@ -17,14 +17,16 @@ from fmlock.system import quoting
 from fmlock.system.own_command import PACKAGE_PARENT
 
 _COMPILE_SECONDS = 120
-_TEXT = r'"(?:[^"\\\n]|\\.)*"'  # as JSON, JavaScript and TOML write one
-_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # as `quoting.quote` writes one
+_TEXT = r'"(?:[^"\\\n]|\\.)*"'  # a string, as JSON, JavaScript and TOML write it
+_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""  # a shell word, as `quoting.quote` writes it
 
 
 @frozen(slots=False, order=True)
 class Installation:
+    """One installed copy of fmlock: its interpreter and its folder."""
+
     python: str
-    folder: str  # which holds the package
+    folder: str  # the folder that holds the package
 
     @property
     def missing(self) -> str:
@@ -37,7 +39,10 @@ THIS = Installation(sys.executable, PACKAGE_PARENT)
 
 
 def named_in(text: str) -> set[Installation]:
-    """By `own_command`: as a list or as a shell line in a settings file or a plugin, or as a line of a script."""
+    """The installations whose `own_command` is in this text.
+
+    The command may be a list or a shell line in a settings file or a plugin, or a line of a script.
+    """
     if DIRECT_MARK not in text:
         return set()
     texts, found = [], set()
@@ -54,7 +59,10 @@ def named_in(text: str) -> set[Installation]:
 
 
 def compile_bytecode() -> list[Finding]:
-    """Some installers compile nothing, and a hook that cannot write its cache would compile at every call."""
+    """Compile the package, and return a warning if that fails.
+
+    Some installers compile nothing, and a hook that cannot write its cache would compile at every call.
+    """
     package = os.path.join(PACKAGE_PARENT, "fmlock")
     # In a process of its own, which like a hook ignores PYTHONPYCACHEPREFIX and PYTHONOPTIMIZE.
     argv = [sys.executable, "-EPS", "-m", "compileall", "-qq", package]
@@ -66,6 +74,7 @@ def compile_bytecode() -> list[Finding]:
 
 
 def shortcomings(*, mcp: bool) -> list[Finding]:
+    """Findings on this installation: it lacks the `mcp` package although `mcp` is set, or it is in uv's cache."""
     findings = []
     if mcp and importlib.util.find_spec("mcp") is None:
         command = quoting.command([sys.executable, "-m", "pip", "install", "mcp>=2.4,<3"])

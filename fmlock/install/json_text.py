@@ -13,6 +13,8 @@ _SPACE = " \t\r\n"
 
 
 class _Child(NamedTuple):
+    """A member of an object or an item of a list, with its offsets in the text."""
+
     key: str | int
     start: int  # of its key, in an object
     value_start: int
@@ -24,12 +26,13 @@ def _no_constant(name: str) -> None:
 
 
 def line_end_of(text: str) -> str:
+    """The first line ending in the text, or a line feed if it has none."""
     found = re.search(r"\r\n|\n|\r", text)
     return found[0] if found else "\n"
 
 
 class JsonText:
-    """A JSON object as text. Raises ValueError if it is not one."""
+    """The text of a JSON object, with methods that edit it in place. Raises ValueError for any other text."""
 
     def __init__(self, text: str, *, comments: bool = False) -> None:
         self._comments = comments
@@ -40,6 +43,7 @@ class JsonText:
         self._one_line = bool(self.data) and not indented
 
     def _set(self, text: str) -> None:
+        """Replace the whole text, and parse it again."""
         self.text = self._bare = text
         if self._comments:  # blanked rather than cut, so that offsets hold for both
             self._bare = _COMMENT.sub(lambda found: re.sub(r"\S", " ", found[0]) if found[1] else found[0], text)
@@ -62,10 +66,12 @@ class JsonText:
         return value
 
     def source(self, keys: Keys) -> str:
+        """The text of the value at `keys`, as it is written."""
         start, end = self._span(keys)
         return self.text[start:end]
 
     def rewrite(self, keys: Keys, source: str) -> None:
+        """Replace the text of the value at `keys` with `source`."""
         self._splice(*self._span(keys), source)
 
     def put(self, keys: Keys, value: Any) -> None:
@@ -94,7 +100,7 @@ class JsonText:
             self._splice(start + 1, end - 1, item + (self._line_end + self._indent(start) if spread else ""))
 
     def remove(self, keys: Keys) -> None:
-        """The inverse of `add`. Comments around the value stay."""
+        """Remove the value at `keys`, as the inverse of `add`. Comments around the value stay."""
         start, end = self._span(keys[:-1])
         children = self._children(start)
         index = max(number for number, child in enumerate(children) if child.key == keys[-1])
@@ -115,10 +121,12 @@ class JsonText:
         self._set(self.text[:start] + text + self.text[end:])
 
     def _indent(self, position: int) -> str:
+        """The indentation of the line that holds this offset."""
         line = self._bare[max(self._bare.rfind(end, 0, position) for end in "\r\n") + 1 : position]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def _span(self, keys: Keys) -> tuple[int, int]:
+        """The start and end offsets of the value at `keys`."""
         start, end = self._bare.index("{"), self._bare.rindex("}") + 1
         for key in keys:
             # Of two equal keys the last counts, as for every JSON reader.
@@ -127,6 +135,7 @@ class JsonText:
         return start, end
 
     def _children(self, start: int) -> list[_Child]:
+        """The children of the object or list that opens at offset `start`."""
         decode, children = json.JSONDecoder().raw_decode, list[_Child]()
         position = self._skip(start + 1)
         while self._bare[position] not in "]}":
@@ -141,6 +150,7 @@ class JsonText:
         return children
 
     def _skip(self, position: int) -> int:
+        """The next offset that is not white space, a comma or a colon."""
         found = _BETWEEN.match(self._bare, position)
         assert found
         return found.end()

@@ -1,4 +1,4 @@
-"""The per-user launcher: the one file that names this installation, and that answers for it once it is gone."""
+"""The per-user launcher: the one file that names this installation, and that answers hooks if that is gone."""
 
 import os
 import re
@@ -31,12 +31,12 @@ def path(environ: Mapping[str, str]) -> str:
 
 
 def program(environ: Mapping[str, str]) -> str:
-    """What a registration calls. It is known by its forward slashes."""
+    """The path that a registration calls. It has forward slashes on Windows too, since `is_ours` looks for those."""
     return path(environ).replace(os.sep, "/") + ".exe" if sys.platform == "win32" else path(environ)
 
 
 def why_none(environ: Mapping[str, str], project: str) -> str:
-    """Empty if this project's hooks can call a launcher."""
+    """Why this project's hooks cannot call a launcher. Empty if they can."""
     folder = _nearest(os.path.dirname(path(environ)))
     if is_closed(environ):
         return "" if installation(environ) == THIS else f"{folder} cannot be written"
@@ -46,15 +46,18 @@ def why_none(environ: Mapping[str, str], project: str) -> str:
 
 
 def is_closed(environ: Mapping[str, str]) -> bool:
+    """Is the launcher's folder impossible to create or to write in?"""
     folder = _nearest(os.path.dirname(path(environ)))
     return not (folder.is_dir() and os.access(folder, os.W_OK))
 
 
 def _nearest(place: str) -> Path:
+    """The path itself if it exists, or else its nearest parent that does."""
     return next(each for each in (Path(place), *Path(place).parents) if os.path.exists(each))
 
 
 def plan(changes: FileChanges, environ: Mapping[str, str]) -> None:
+    """Plan to write the launcher so that it runs this installation."""
     edit = changes.edit(path(environ))
     edit.after, edit.mark, edit.mode, edit.is_program = text(environ), b"", 0o755, True
     if sys.platform == "win32":
@@ -62,7 +65,7 @@ def plan(changes: FileChanges, environ: Mapping[str, str]) -> None:
 
 
 def installation(environ: Mapping[str, str]) -> Installation | None:
-    """The one that it runs."""
+    """The installation that the launcher runs. None if the launcher is missing or names none."""
     try:
         return min(named_in(os.fsdecode(Path(path(environ)).read_bytes())), default=None)
     except OSError:
@@ -70,6 +73,7 @@ def installation(environ: Mapping[str, str]) -> Installation | None:
 
 
 def text(environ: Mapping[str, str]) -> str:
+    """The text that the launcher should have on this platform."""
     return text_for_windows(program(environ)) if sys.platform == "win32" else _script()
 
 
@@ -84,6 +88,7 @@ def text_for_windows(program: str) -> str:
 
 
 def _words() -> dict[str, str]:
+    """The values that both forms of the launcher need, by placeholder name."""
     supported = agents.supported()
     tools = [tool for each in supported for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
     return {
@@ -101,6 +106,7 @@ def _words() -> dict[str, str]:
 
 
 def _script() -> str:
+    """The POSIX launcher: launcher.sh with its placeholders filled in."""
     code = {
         "COMMAND": shlex.join(own_command()),
         "NOTICE": _answers(*_REPLIES["NOTICE"]).replace("\n", "\n  "),
@@ -112,6 +118,7 @@ def _script() -> str:
 
 
 def _any_of(names: Iterable[str]) -> str:
+    """The distinct, non-empty names joined by `|`, as a regular expression."""
     return "|".join(filter(None, dict.fromkeys(names)))
 
 

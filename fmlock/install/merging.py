@@ -22,15 +22,15 @@ from fmlock.agents.setup import (
 from fmlock.install import toml_server, toml_text
 from fmlock.install.json_text import JsonText, Keys, line_end_of
 
-# What stood empty in a file before fmlock filled it: its text, by its keys as JSON. Without a record here,
-# whatever fmlock leaves empty is taken to be its own, and removed.
+# The lists and objects that were empty in a file before fmlock filled them: the text of each, by its keys as JSON.
+# Any other container that fmlock leaves empty is taken to be fmlock's own, and removed.
 Empties = dict[str, str]
 _BLANK_FILE = "file"
 _ABSENT = object()
 
 
 def merge(text: str | None, entry: Registration, empties: Empties) -> str | None:
-    """None stands for no file."""
+    """A file's text with the entry added, updated or removed. None stands for no file. Updates `empties`."""
     if isinstance(entry, Plugin):
         if text is None or is_ours(text):
             return entry.text or None
@@ -65,6 +65,7 @@ def merge(text: str | None, entry: Registration, empties: Empties) -> str | None
 
 
 def _require(document: JsonText, keys: Keys, kind: type) -> None:
+    """Raise ValueError unless the value at `keys` is a `kind` and its parents are objects. Any may be absent."""
     for depth in range(1, len(keys) + 1):
         value, expected = document.get(keys[:depth], _ABSENT), kind if depth == len(keys) else dict
         if value is not _ABSENT and not isinstance(value, expected):
@@ -73,6 +74,7 @@ def _require(document: JsonText, keys: Keys, kind: type) -> None:
 
 
 def _add(document: JsonText, keys: tuple[str, ...], value: Any, empties: Empties, key: str | None = None) -> None:
+    """Add `value` to the list at `keys`, or with `key` to the object there, creating any missing container."""
     found = document.get(keys, _ABSENT)
     if found is _ABSENT:
         return _add(document, keys[:-1], [value] if key is None else {key: value}, empties, keys[-1])
@@ -82,6 +84,7 @@ def _add(document: JsonText, keys: tuple[str, ...], value: Any, empties: Empties
 
 
 def _restore(document: JsonText, keys: Keys, empties: Empties) -> None:
+    """Give an emptied container back the text that it had before fmlock filled it."""
     source = empties.pop(json.dumps(keys))
     # The record may have come with a clone, so it can bring back white space and nothing else.
     if source[:1] + source[1:-1].strip(" \t\r\n") + source[-1:] == document.source(keys):
@@ -89,7 +92,7 @@ def _restore(document: JsonText, keys: Keys, empties: Empties) -> None:
 
 
 def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
-    """And with it the containers that were made to hold it, unless comments are left in them."""
+    """Remove the value at `keys`, and the containers that were made to hold it unless comments are left in them."""
     document.remove(keys)
     parent = keys[:-1]
     if not parent or document.get(parent):
@@ -101,6 +104,7 @@ def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
 
 
 def _own_part(group: Json) -> Json:
+    """A group of hooks with only fmlock's hooks left in it."""
     return {**group, "hooks": list(filter(is_ours, group["hooks"]))}
 
 
@@ -157,6 +161,7 @@ def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> No
 
 
 def _merge_member(document: JsonText, entry: Approval, empties: Empties) -> None:
+    """Set or remove the member at the entry's keys, but leave any other value there alone."""
     found = document.get(entry.keys, _ABSENT)
     if entry.wanted and found is _ABSENT:
         _require(document, entry.keys[:-1], dict)

@@ -21,20 +21,20 @@ from fmlock.install import launcher, survey
 from fmlock.system.files import real_path
 from fmlock.system.machine import System
 
-# Such as CLAUDE_CONFIG_DIR: a later command may be run without them.
+# Endings of variables that move an agent's folder, such as CLAUDE_CONFIG_DIR. A later command may run without them.
 _FOLDER_VARIABLES = ("_DIR", "_HOME")
 
 
 @frozen(slots=False)
 class SetUpPlace:
-    """`project` is empty for the user's own settings."""
+    """One place where fmlock was set up: a project, or with an empty `project` the user's own settings."""
 
     project: str = ""
     variables: dict[str, str] = field(factory=dict)
 
     @classmethod
     def of(cls, site: Site, files: list[str]) -> "SetUpPlace":
-        """With the variables that put any of these files where it is."""
+        """The place of a site, with the environment variables that decide where any of these files is."""
         named = {name: value for name, value in site.environ.items() if name.endswith(_FOLDER_VARIABLES) and value}
         outside = [file for file in files if site.user or not file.startswith(site.in_project(""))]
         folders = {name: os.path.abspath(value) for name, value in sorted(named.items())}
@@ -47,18 +47,22 @@ class SetUpPlace:
         return same and self.project == ("" if site.user else site.project)
 
     def record(self, system: System) -> str:
+        """The path of this place's record, which is named by a hash of its content."""
         name = hashlib.sha256(codec.dumps(self).encode("utf-8", "surrogateescape")).hexdigest()[:16]
         return os.path.join(folder(system), name + ".json")
 
     def seen_from(self, system: System) -> System:
+        """`system` with this place's variables added to its environment."""
         return System({**system.environ, **self.variables}, system.processes) if self.variables else system
 
 
 def folder(system: System) -> str:
+    """The folder of the records of places, beside the launcher."""
     return os.path.join(os.path.dirname(launcher.path(system.environ)), "places")
 
 
 def recorded(system: System) -> Iterator[SetUpPlace]:
+    """The places that have an undamaged record."""
     with suppress(FmlockError):
         for name in sorted(system.files.names(folder(system))):
             with suppress(ValueError):
@@ -68,13 +72,15 @@ def recorded(system: System) -> Iterator[SetUpPlace]:
 
 
 def every(system: System, *also: str) -> list[SetUpPlace]:
-    """The user's settings first, since the last project takes the index along. Some may hold nothing of fmlock's."""
+    """Every place where fmlock may be set up, and the projects in `also`.
+
+    Some may hold nothing of fmlock's. The user's settings come first, since uninstalling the last project removes the
+    index.
+    """
     known = list(recorded(system))
     users = [SetUpPlace(), *(each for each in known if not each.project and each.variables)]
-    folders = [
-        *also,
-        *(entry.path for entry in index.every(index.SystemWithCachedIndex(system))),
-    ]  # which changes no file
+    # A cached index is not repaired, so reading it changes no file.
+    folders = [*also, *(entry.path for entry in index.every(index.SystemWithCachedIndex(system)))]
     for seen in (each.seen_from(system) for each in users):
         site, probe = Site(os.sep, True, seen.environ), survey.probe(seen)
         lists = (harness.known_folders(site, probe) for harness in agents.supported())

@@ -25,6 +25,7 @@ _FOLDERS_DEEP = 3
 
 
 def is_wanted(entry: Registration) -> bool:
+    """Is the entry to be registered? An empty entry only names a place to remove fmlock from."""
     if isinstance(entry, Hooks):
         return bool(entry.events)
     if isinstance(entry, Plugin):
@@ -33,6 +34,7 @@ def is_wanted(entry: Registration) -> bool:
 
 
 def _withdrawn(entry: Registration) -> Registration:
+    """An emptied copy of the entry, so that merging it removes the registration."""
     if isinstance(entry, Hooks):
         return evolve(entry, events={})
     if isinstance(entry, Plugin):
@@ -41,6 +43,7 @@ def _withdrawn(entry: Registration) -> Registration:
 
 
 def _merged(text: str | None, entry: Registration, empties: Empties) -> str | None:
+    """Like `merge`, but raises Unusable in place of ValueError."""
     try:
         return merge(text, entry, empties)
     except ValueError as error:
@@ -48,6 +51,8 @@ def _merged(text: str | None, entry: Registration, empties: Empties) -> str | No
 
 
 class Plan:
+    """The planned edits to the agents' settings, for one project or for the user."""
+
     def __init__(self, system: System, project: str, *, user: bool, team: bool = False) -> None:
         """Without `team`, hooks that a team has committed are never changed."""
         self._system, self._checkout, self._for_team = system, survey.checkout_of(system, project), team
@@ -66,7 +71,10 @@ class Plan:
         self._copies = Copies(system, self._checkout, self.site.project) if self._checkout and not user else None
 
     def install(self, named: Iterable[Harness], *, mcp: bool, source: str = "") -> None:
-        """Agents that were set up earlier are brought up to date too, and keep their MCP server."""
+        """Plan to register the named agents.
+
+        Agents that were set up earlier are brought up to date too, and keep their MCP server.
+        """
         if self._for_team:
             known = [source, *(each.source for each in self.agents.values())]
             source = next(filter(None, known), "") or team.own_source(self._system)
@@ -96,6 +104,7 @@ class Plan:
             self.findings += [] if source else [team.no_source()]
 
     def _register(self, harness: Harness, site: Site) -> None:
+        """Plan one agent's entries, and check the team's files among them."""
         self._merge(harness, planned := self._entries(harness, site))
         for each in harness.entries(site):
             if survey.is_teams(each, site):  # even where it is left alone: the agent skips a file that is broken
@@ -104,6 +113,7 @@ class Plan:
                 self.findings.append(team.no_server(each.file, site.project, harness.name))
 
     def _provide_launcher(self) -> None:
+        """Plan to write the launcher, or warn that there can be none."""
         environ = self._system.environ
         if reason := launcher.why_none(environ, self.site.project):
             message = f"{reason}, so the hooks name this installation, and need `fmlock init` whenever it moves"
@@ -119,7 +129,11 @@ class Plan:
         return [entry.file for entry, site in entries if survey.is_teams(entry, site)]
 
     def _entries(self, harness: Harness, site: Site) -> list[Registration]:
-        """A file that git tracks is left alone where the user's own settings have the hooks already."""
+        """The entries to merge for an agent.
+
+        A team's entries are left out unless this plan is for the team. Hooks are kept out of a file that git tracks if
+        the user's own settings have them already.
+        """
         entries = harness.entries(site)
         if site.shared:
             teams = [each for each in entries if survey.is_teams(each, site)]
@@ -131,12 +145,14 @@ class Plan:
         return [_withdrawn(each) if each in spared else each for each in entries]
 
     def _was_visible(self, path: str) -> bool:
+        """Does git list this file as untracked, and not yet ignore it?"""
         if not (self._checkout and (name := self._checkout.relative(path))) or self.site.user:
             return False
         git = Git(self._checkout, self._system.environ)
         return bool(git.run("ls-files", "--others", "--exclude-standard", "--", name))
 
     def uninstall(self, names: Sequence[str], *, only_mcp: bool) -> None:
+        """Plan to remove the named agents' registrations, or every agent's if `names` is empty."""
         for harness in [each for each in self._earlier if not names or each.name in names]:
             site = self.agents[harness] = evolve(self._earlier[harness], mcp=False)
             entries = harness.entries(site)
@@ -152,11 +168,13 @@ class Plan:
         self._finish()
 
     def _name(self, path: str) -> str:
+        """A path as the receipt stores it: relative to the project, unless it is outside or the plan is the user's."""
         return path.removeprefix(os.path.join(self.site.project, "")) if not self.site.user else path
 
     def _merge(self, harness: Harness, entries: list[Registration]) -> None:
+        """Plan the edits that bring each entry's file, and its copies in worktrees, in line with the entry."""
         had_server = self._earlier.get(harness, self.site).mcp
-        # A file with nothing of ours in it is not ours to find fault with.
+        # Skip a file that neither has nor gets an entry of ours, so that a fault in it is no error.
         for entry in entries:
             ours = had_server if isinstance(entry, Approval) else survey.is_present(self._system, entry)
             if isinstance(entry, TomlServer):  # the comments can outlive the server
@@ -172,7 +190,10 @@ class Plan:
                 self._emptied += self._copies.merge(entry, self.changes)
 
     def _note_folders(self, path: str, action: str) -> None:
-        """An agent's folders go with the last file in them, unless one stood there empty to begin with."""
+        """Note which folders above `path` to remove once empty.
+
+        An agent's folders go with the last file in them, except a folder that was there, empty, before `init`.
+        """
         bounds = (self.site.project, self.site.user_folder(""))
         for folder in map(str, PurePath(path).parents[:_FOLDERS_DEEP]):
             name = self._name(folder)
@@ -187,6 +208,7 @@ class Plan:
                 self._receipt.folders = sorted({*self._receipt.folders, name})
 
     def _finish(self) -> None:
+        """Plan the receipt, the record of this place, and the exclude lines that hide the files from git."""
         self._receipt_edit.after = self._receipt.text() if self.agents else None
         if self._receipt_edit.action == "remove" and self.site.user:
             self._emptied.append(os.path.dirname(self._receipt_edit.path))
@@ -207,6 +229,7 @@ class Plan:
         edit.after = merged if merged or edit.before == "" else None
 
     def _record_place(self, paths: list[str]) -> None:
+        """Plan to replace this site's record in `places`, or to remove it if no `paths` are registered."""
         if launcher.is_closed(self._system.environ):
             return
         for place in places.recorded(self._system):

@@ -27,6 +27,8 @@ from fmlock.worktrees.tree import ProjectCheckout
 
 @frozen(slots=False)
 class Proposal:
+    """One proposed change, as it is shown to the user."""
+
     subject: str
     change: str
     file: str
@@ -34,16 +36,16 @@ class Proposal:
 
 
 class Proposals:
-    """All is read and planned first. Nothing is written before `accept`."""
+    """The proposals for one project. All is read and planned first, and nothing is written before `accept`."""
 
     def __init__(self, system: System, project: str, agents: Mapping[Harness, Site]) -> None:
         self._system, self._changes = system, FileChanges(system.files)
         self._home = Home(project, own_state(project), system)
-        self._approved: Home | None = None  # with the settings whose commands were shown
+        self._approved: Home | None = None  # the home, with the settings whose commands were shown
         self.listed: list[Proposal] = []
         self.findings: list[Finding] = []
         self._created: list[str] = []
-        self.unguarded: list[Harness] = []  # those that get the user's hooks too
+        self.unguarded: list[Harness] = []  # agents that also get hooks in the user's own settings
         if (checkout := survey.checkout_of(system, project)) is None or not has_worktrees(self._home):
             return
         self._tree, self._additions = (
@@ -63,8 +65,9 @@ class Proposals:
         self._additions.finish()
 
     def _plan_settings(self) -> None:
+        """Propose to approve the project's commands, and a set-up, a check and files to include where it has none."""
         home, settings = self._home, self._home.settings
-        if settings.problems:  # nothing is approved then. One of them may be the very setting that seems to be missing
+        if settings.problems:  # approve nothing: a faulty setting may be the very one that seems to be missing
             self.findings.append(Finding(WARNING, "settings", settings.problems[0], "Correct it, and run this again."))
             return
         self._approved = home
@@ -83,6 +86,7 @@ class Proposals:
             self.findings.append(Finding(WARNING, "settings", error.fact, "Correct it, and run this again."))
 
     def _plan_commands(self, lines: Mapping[tuple[str, str], str], sources: tuple[str, ...]) -> None:
+        """Propose these commands, keyed by table and key, for config.toml."""
         if not lines:
             return
         edit = self._changes.edit(path := self._home.settings_file)
@@ -110,17 +114,18 @@ class Proposals:
         self._additions.add(Addition("", self._additions.name_of(path), (), text))
 
     def _plan_user_hooks(self, harness: Harness, site: Site) -> None:
+        """Propose hooks in the user's own settings, if the agent would lack the project's in a worktree."""
         if any(git_findings.unseen_in_worktrees(self._system, harness, site)):
             self.unguarded.append(harness)
             file = harness.entries(survey.site_of(self._system, site.project, None, user=True))[0].file
             self.listed.append(Proposal(harness.title, "gets hooks in all projects, for worktrees that it makes", file))
 
     def answers(self, finding: Finding) -> bool:
-        """Would accepting them put this right?"""
+        """Would accepting the proposals resolve this finding?"""
         return finding.message == git_findings.UNSEEN and any(finding.subject == each.title for each in self.unguarded)
 
     def accept(self) -> SetUpOutcome:
-        """Approves the commands as they were shown, whatever the file holds by now."""
+        """Write the proposals, and approve the commands as they were shown, whatever the file holds by then."""
         self._changes.write()
         self._additions.tidy()
         if self._approved and trust.commands(self._approved.settings):

@@ -1,4 +1,4 @@
-"""What stood empty before `init`, which is all that `--uninstall` cannot tell from the files themselves."""
+"""The record of what was empty before `init`, which is all that `--uninstall` cannot tell from the files themselves."""
 
 import json
 import os
@@ -15,7 +15,10 @@ from fmlock.system.user_folders import user_state_folder
 
 @define
 class InitRecord:
-    """Paths are relative to the project, or for the user's settings absolute."""
+    """The files, containers and folders that were empty before `init`.
+
+    Paths are relative to the project, or absolute for the user's settings.
+    """
 
     files: dict[str, Empties] = field(factory=dict)
     folders: list[str] = field(factory=list)
@@ -27,7 +30,7 @@ class InitRecord:
         return cls()
 
     def text(self) -> str | None:
-        """None, for no file, in the usual case that there is nothing to remember."""
+        """The record as JSON. None, for no file, in the usual case that there is nothing to remember."""
         files = {name: empties for name, empties in self.files.items() if empties}
         return json.dumps({"files": files, "folders": self.folders}) + "\n" if files or self.folders else None
 

@@ -1,4 +1,4 @@
-"""Setting one project up, or taking fmlock out of it: the plan, and what is no edit of a file."""
+"""Setting one project up, or taking fmlock out of it: the planned edits, and the steps that are not file edits."""
 
 import os
 from collections.abc import Sequence
@@ -21,12 +21,16 @@ from fmlock.system.machine import System
 
 @frozen(slots=False)
 class FileChange:
+    """What happened to one file, or would in a dry run."""
+
     path: str
     action: FileAction
 
 
 @define
 class SetUpOutcome:
+    """The file changes and findings of an install or uninstall, to report to the user."""
+
     files: list[FileChange] = field(factory=list)
     findings: list[Finding] = field(factory=list)
 
@@ -35,12 +39,14 @@ class SetUpOutcome:
         return [each for each in self.files if each.action != "unchanged"]
 
     def add(self, other: "SetUpOutcome") -> None:
-        """Only what is news: several places can come to the same file."""
+        """Add another outcome's changes and findings, without duplicates: several places can lead to the same file."""
         self.files += [each for each in other.changed if each not in self.files]
         self.findings += [each for each in other.findings if each not in self.findings]
 
 
 class SetUp:
+    """One install or uninstall, for a project or for the user's own settings."""
+
     def __init__(self, system: System, project: str, *, user: bool, team: bool = False, dry_run: bool) -> None:
         self._system, self._project, self._dry_run, self._for_team = system, project, dry_run, team
         self._folder = os.path.join(project, FOLDER)
@@ -48,13 +54,13 @@ class SetUp:
 
     @property
     def _home(self) -> Home:
-        """Afresh, since beside firstmate its state moves."""
+        """The project's home, built anew each time since the firstmate set-up moves its state directory."""
         return Home(self._project, own_state(self._project), self._system)
 
     def install(
         self, names: Sequence[str], *, mcp: bool = False, firstmate: bool = False, source: str = "", make: bool = True
     ) -> SetUpOutcome:
-        """Without `make`, the folder becomes no project if it is none."""
+        """Register the named agents and create `.fmlock/`. Without `make`, a missing `.fmlock/` is not created."""
         plan, folder = self.plan, self._folder
         if os.path.lexists(folder) and not os.path.isdir(folder):
             raise StateError("create", folder, "something else has that name", f"{UNTOUCHED} Move it away.")
@@ -81,6 +87,7 @@ class SetUp:
     def uninstall(
         self, names: Sequence[str] = (), *, only_mcp: bool = False, firstmate: bool = False, force: bool = False
     ) -> SetUpOutcome:
+        """Unregister the named agents, or all. With the last agent `.fmlock/` goes too, unless it must be kept."""
         plan, folder = self.plan, self._folder
         beside = BesideFirstmate(self._home, plan) if is_set_up(self._home) else None
         if firstmate and not beside:
@@ -127,7 +134,10 @@ class SetUp:
         return Additions(self._system, checkout, self._project, self.plan.changes) if checkout else None
 
     def _withdraw_additions(self, names: Sequence[str], *, everything: bool) -> Additions | None:
-        """Those of the named agents. With the last agent, the files that `init` proposed go too unless edited."""
+        """Plan to withdraw the named agents' additions.
+
+        With the last agent, the files that `init` proposed go too unless they were edited.
+        """
         if (additions := self._additions()) is None:
             return None
         others = {each.agent for each in additions.earlier} | {each.name for each in self.plan.agents}
@@ -139,6 +149,7 @@ class SetUp:
         return additions
 
     def _why_kept(self) -> str:
+        """Why `.fmlock/` must be kept, or "" if it can go."""
         home = self._home
         in_use = "" if home.layout.is_beside else home_folder.why_in_use(home)  # that owner stays, without fmlock
         path = os.path.join(home.path, SETTINGS_FILE)

@@ -42,12 +42,13 @@ _VERSION_SECONDS = 10
 
 
 def checkout_of(system: System, project: str) -> Checkout | None:
-    """None as well if git does not accept it."""
+    """The git checkout around the project. None if there is none, or if git refuses to work in it."""
     checkout = Checkout.around(system.files, project)
     return None if checkout is None or refusal_of(system, checkout) else checkout
 
 
 def refusal_of(system: System, checkout: Checkout) -> GitRefused | None:
+    """The error with which git refuses to work in this checkout, if it does."""
     try:
         Git(checkout, system.environ).run("rev-parse")
     except GitRefused as refusal:
@@ -56,6 +57,7 @@ def refusal_of(system: System, checkout: Checkout) -> GitRefused | None:
 
 
 def site_of(system: System, project: str, worktree: Checkout | None, *, user: bool) -> Site:
+    """The Site of a project or of the user's settings. Without `worktree`, it has no facts from git."""
     doorbell = own_state(project).doorbell
     site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
     if not launcher.why_none(system.environ, project):
@@ -72,16 +74,18 @@ def site_of(system: System, project: str, worktree: Checkout | None, *, user: bo
 
 
 def as_team(site: Site, source: str = "") -> Site:
+    """The site as `init --team` registers it, with no path of this machine in its hooks."""
     doorbell = os.path.relpath(own_state(site.project).doorbell, site.project).replace(os.sep, "/")
     return evolve(site, shared="team", doorbell=doorbell, source=source or site.source)
 
 
 def is_teams(entry: Registration, site: Site) -> bool:
-    """Is it the part of a team's set-up that is committed?"""
+    """Is this entry in the committed part of a team's set-up?"""
     return bool(site.shared) and bool(entry.events if isinstance(entry, Hooks) else isinstance(entry, Plugin))
 
 
 def text_of(system: System, path: str) -> str:
+    """A file's text, or "" if it is missing or cannot be read."""
     with suppress(FmlockError):
         return changes.read(system.files, path).before or ""
     return ""
@@ -113,7 +117,7 @@ def registered(system: System, harness: Harness, site: Site) -> Site | None:
 
 
 def set_up_agents(system: System, home_path: str) -> list[Harness]:
-    """Those that have fmlock's hooks for this checkout, its main one or the user."""
+    """The agents that have fmlock's hooks for this checkout, for its main checkout or for the user."""
     projects = dict.fromkeys((home_path, same_folder_in_main(system, home_path)))
     sites = [site_of(system, each, checkout_of(system, each), user=False) for each in projects]
     sites.append(site_of(system, home_path, None, user=True))
@@ -125,7 +129,7 @@ def set_up_agents(system: System, home_path: str) -> list[Harness]:
 
 
 def local_hook_files(system: System, project: str) -> list[str]:
-    """From the checkout's top: the hooks that an agent which starts in another worktree would look for there."""
+    """The hook files that an agent started in another worktree would look for there, relative to the root."""
     if (checkout := Checkout.around(system.files, project)) is None:
         return []
     site = site_of(system, project, checkout, user=False)
@@ -135,15 +139,18 @@ def local_hook_files(system: System, project: str) -> list[str]:
 
 
 def advice(system: System, agents: Mapping[Harness, Site]) -> list[Finding]:
+    """Each agent's findings on what keeps its registered hooks from running."""
     asked = probe(system)
     return [finding for harness, site in agents.items() for finding in harness.advice(site, asked)]
 
 
 def probe(system: System) -> Probe:
+    """A Probe of this machine's settings files and programs."""
     return Probe(partial(_settings, system), cache(partial(_version, system)))
 
 
 def _settings(system: System, path: str) -> Json:
+    """A JSON or TOML file's content, or {} if it cannot be read or parsed."""
     text = text_of(system, path)
     with suppress(ValueError, RecursionError):
         return tomllib.loads(text) if path.endswith(".toml") else dict(JsonText(text, comments=True).data)
@@ -151,6 +158,7 @@ def _settings(system: System, path: str) -> Json:
 
 
 def _version(system: System, name: str) -> tuple[int, ...]:
+    """The version that `name --version` prints, or () if that fails."""
     program = shutil.which(name, path=system.environ.get("PATH", ""))
     if program is None:
         return ()
@@ -164,7 +172,7 @@ def _version(system: System, name: str) -> tuple[int, ...]:
         )
     except (OSError, subprocess.TimeoutExpired):
         return ()
-    # One that fails may name another program's version, such as that of a Node which is too old for it.
+    # A command that fails may print another program's version, such as that of a Node which is too old for it.
     said = b"" if done.returncode else done.stdout or done.stderr
     found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", said)
     return tuple(map(int, found.groups())) if found else ()

@@ -16,16 +16,18 @@ from fmlock.system.own_command import PACKAGE_PARENT
 
 # Git keeps no empty folder, and the folder is what makes a clone a project.
 SETTINGS = "# fmlock's settings for this project. This file makes every clone an fmlock project, even while empty.\n"
-# It goes into a shell line, a JSON text and a command that people type.
+# A source goes unquoted into a shell line, a JSON text and a command that people type, so few characters are safe.
 _SOURCE = r"\w[\w@:/.+=~%-]*"
 
 
 def source_in(text: str) -> str:
+    """The `pipx install` source that a team's registration names, or ""."""
     found = re.search(rf"`pipx install ({_SOURCE})`", text)
     return found[1] if found else ""
 
 
 def checked(source: str) -> str:
+    """Return the value of `--from`, or raise Misuse if it is unfit to be committed."""
     if source and not _is_fit(source):
         raise Misuse(
             "--from takes what `pipx install` does, with no path of this machine, password, space or quote",
@@ -35,6 +37,7 @@ def checked(source: str) -> str:
 
 
 def _is_fit(source: str) -> bool:
+    """Can this source be committed? It must need no quoting, and hold no credentials or local path."""
     with suppress(ValueError):
         url = urlsplit(source)
         is_secret = url.password or (url.username and "ssh" not in url.scheme)
@@ -56,22 +59,26 @@ def own_source(system: System) -> str:
 
 
 def to_commit(project: str, names: list[str]) -> Finding:
+    """The note that tells the user which files to commit."""
     # Many a .gitignore lists an agent's folder, and another worktree's `init` may have hidden a file from them all.
     add = quoting.join(["git", "-C", project, "add", "-f", *names])
     return Finding(OK, "team", "these files hold no path of this machine", f"Commit them: `{add}`.")
 
 
 def no_server(path: str, project: str, agent: str) -> Finding:
+    """The warning that a team's file gets no MCP server."""
     message = "it is the team's, and so has no MCP server, which would put a path of this machine in it"
     init = quoting.join(["fmlock", "init", project, "--agent", agent, "--user", "--mcp"])
     return Finding(WARNING, path, message, f"Register that in your own settings: `{init}`.")
 
 
 def no_source() -> Finding:
+    """The warning that the team's hooks do not say where to install fmlock from."""
     message = "a colleague without fmlock is told to install it, but not from where"
     return Finding(WARNING, "team", message, "Run this again with `--from git+URL`.")
 
 
 def kept(path: str, project: str) -> Finding:
+    """The note that an uninstall left the team's hooks in place."""
     cure = f"`fmlock init {quoting.quote(project)} --team --uninstall` takes them out for everyone."
     return Finding(OK, path, "kept: these hooks are the team's", cure)

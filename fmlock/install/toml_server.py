@@ -22,6 +22,7 @@ def is_registered(text: str, entry: TomlServer) -> bool:
 
 
 def without_markers(text: str) -> str:
+    """The text without the `MARKER` comments."""
     for found in reversed(list(MARKER.finditer(text))):
         before, after = text[: found.start()], text[found.end() :]
         shorter = before + after if found[0].endswith("\n") else before.removesuffix("\n").removesuffix("\r")
@@ -31,6 +32,7 @@ def without_markers(text: str) -> str:
 
 
 def merge(text: str, entry: TomlServer) -> str:
+    """The text with the server added, updated or removed, checked to parse the same in every other respect."""
     expected, ours = data(text), is_registered(text, entry)
     text, servers = without_markers(text), expected.setdefault(entry.table, {})
     if entry.value is None:
@@ -44,7 +46,7 @@ def merge(text: str, entry: TomlServer) -> str:
     else:
         servers.setdefault(SERVER_NAME, {}).update(entry.value)
     end = line_end_of(text)
-    # A text without a final line end stays without one, which is what lets it be restored.
+    # A text without a final line end stays without one, so that uninstalling can restore it exactly.
     lent = "" if text[-1:] in ("", "\n") else end
     with suppress(ValueError, TOMLKitError):
         merged = "".join(_edit(section, entry) for section in sections(text + lent))
@@ -56,6 +58,7 @@ def merge(text: str, entry: TomlServer) -> str:
 
 
 def _edit(section: str, entry: TomlServer) -> str:
+    """One section of the file, with the server added, updated or removed if it belongs in this section."""
     found = data(section).get(entry.table)
     if found is None or (SERVER_NAME not in found and section.lstrip().startswith("[")):
         return section
@@ -66,7 +69,7 @@ def _edit(section: str, entry: TomlServer) -> str:
     elif is_registered(section, entry):
         servers[SERVER_NAME].update({k: v for k, v in entry.value.items() if found[SERVER_NAME].get(k) != v})
     elif isinstance(servers, InlineTable):
-        # No header can add to it. Ours goes first, from where tomlkit takes it out without leaving a space.
+        # No [header] can add to an inline table. Put ours first, where tomlkit can remove it without leaving a space.
         own = tomlkit.inline_table().add(SERVER_NAME, entry.value).as_string()
         document[entry.table] = tomlkit.value(own[:-1] + "," * bool(found) + servers.as_string()[1:])
     return document.as_string() + comments

@@ -16,6 +16,7 @@ _LAST_COMMENTS = re.compile(r"((?:^[ \t]*(?:#.*|\r)?\n)*)\Z", re.MULTILINE)
 
 
 def data(text: str) -> Json:
+    """Parse TOML, with floats left as text so that two results can be compared."""
     try:
         return tomllib.loads(text, parse_float=str)  # as a float, nan would differ from itself
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -23,7 +24,10 @@ def data(text: str) -> Json:
 
 
 def sections(text: str) -> Iterator[str]:
-    """Cut before each table header. Given the whole file, tomlkit would move scattered [[tables]] together."""
+    """Split the text before each table header.
+
+    Given the whole file, tomlkit would move scattered [[tables]] together.
+    """
     section = ""
     for piece in re.split(r"(?m)^(?=[ \t]*\[)", text):
         section += piece
@@ -34,7 +38,10 @@ def sections(text: str) -> Iterator[str]:
 
 
 def parted(section: str) -> tuple[tomlkit.TOMLDocument, str]:
-    """The section, and the comments below it. To tomlkit those are part of its table, and would go with that."""
+    """Split a section into its parsed body and the comments below it.
+
+    To tomlkit those comments are part of the table, and would be removed with it.
+    """
     body, comments, *_ = _LAST_COMMENTS.split(section, maxsplit=1)
     return tomlkit.parse(body), comments
 
@@ -45,7 +52,7 @@ def put(text: str, table: str, key: str, value: str | list[str] | None) -> str:
     if not isinstance(inner := expected.setdefault(table, {}), dict):
         raise ValueError(f'"{table}" is not a table')
     expected[table] = {name: each for name, each in (inner | {key: value}).items() if each is not None}
-    # A text without a final line end stays without one, which is what lets it be restored.
+    # A text without a final line end stays without one, so that uninstalling can restore it exactly.
     lent = "" if text[-1:] in ("", "\n") else end
     with suppress(ValueError, TOMLKitError):
         parts = list(sections(text + lent))
@@ -60,6 +67,7 @@ def put(text: str, table: str, key: str, value: str | list[str] | None) -> str:
 
 
 def _with_value(section: str, table: str, key: str, value: str | list[str] | None) -> str:
+    """One section of the file, with the key set or removed as in `put`."""
     document, comments = parted(section)
     inner: Any = document[table]
     if isinstance(value, list) and isinstance(items := inner.get(key), list):  # in place, for its comments

@@ -18,7 +18,7 @@ from fmlock.system import windows_paths
 from fmlock.system.files import Files, failure
 from fmlock.system.own_command import interpreter, own_command
 
-# Without its text it does nothing, like a registration whose launcher is gone on other systems.
+# The code in launcher.exe. Without the text beside it, it does nothing, like a hook with no launcher on other systems.
 _START = """\
 import os, sys
 if os.path.isfile(text := os.path.splitext(sys.argv[0])[0]):
@@ -37,6 +37,7 @@ _HEAD = """\
 
 
 def text(program: str, facts: windows_script.Facts) -> str:
+    """The text that launcher.exe runs: windows_script.py, made self-contained, and a call of its `main`."""
     script, paths = (Path(str(each.__file__)).read_text(encoding="utf-8") for each in (windows_script, windows_paths))
     script = re.sub(r"(?m)^from fmlock\.system\.windows_paths import .*\n", lambda _: paths, script)
     facts = facts | {"COMMAND": own_command(), "PREFIX": sys.prefix, "BASE": windows_script.base_of(sys.prefix)}
@@ -45,6 +46,7 @@ def text(program: str, facts: windows_script.Facts) -> str:
 
 
 def is_current(program: str) -> bool:
+    """Does this launcher.exe exist, and hold the current interpreter and start-up code?"""
     with suppress(OSError):
         data = Path(program).read_bytes()
         return f'#!"{interpreter()}" -EPS\n'.encode() in data and _START.encode() in data
@@ -52,7 +54,10 @@ def is_current(program: str) -> bool:
 
 
 def provide(files: Files, program: str) -> None:
-    """The same kind of file as pip makes for a command, by the same library."""
+    """Create or replace launcher.exe unless it is current.
+
+    It is the same kind of file as pip makes for a command, and is made by the same library.
+    """
     if is_current(program):
         return
     from distlib.scripts import ScriptMaker  # noqa: PLC0415 - installed only on Windows
@@ -64,7 +69,7 @@ def provide(files: Files, program: str) -> None:
             maker.executable, maker.script_template, maker.variants = f'"{interpreter()}"', _START, {""}
             (draft,) = maker.make("draft = unused:unused", {"interpreter_args": ["-EPS"]})
             with ExitStack() as undo:
-                if os.path.exists(program):  # one that is running can still be renamed
+                if os.path.exists(program):  # a running .exe cannot be replaced, but can be renamed
                     os.replace(program, aside := f"{program}.{os.urandom(4).hex()}.old")
                     undo.callback(os.replace, aside, program)  # a virus scanner may hold the draft
                 os.replace(draft, program)
