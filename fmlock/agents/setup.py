@@ -131,7 +131,9 @@ class Site:
         return [self.launcher] if self.launcher else own_command()
 
     def _hook_arguments(self, *arguments: str) -> list[str]:
-        return ["hook", *arguments, *([f"--scope={self.shared}"] if self.shared else ["--user"] * self.user)]
+        if self.shared:
+            return ["hook", *arguments, f"--scope={self.shared}"]
+        return ["hook", *arguments, "--user"] if self.user else ["hook", *arguments]
 
     def hook_command(self, *arguments: str) -> list[str]:
         """The command line of `fmlock hook` with these arguments. If shared, the program's path begins with `~`."""

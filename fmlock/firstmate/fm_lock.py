@@ -39,7 +39,8 @@ def _status(home: Home) -> str:
         return "unreadable"
     if view.liveness == DEAD:
         return f"stale (pid {view.pid} dead or not a harness)"
-    return f"held by live harness pid {view.pid}" + "\nlock: held by this session" * is_at_helm(decision)
+    held = f"held by live harness pid {view.pid}"
+    return f"{held}\nlock: held by this session" if is_at_helm(decision) else held
 
 
 def _message(home: Home, error: FmlockError) -> str:

@@ -71,7 +71,8 @@ class BesideFirstmate:
         if not home.layout.is_beside:
             switching.require_no_work(home)
             switching.require_no_work(Home(home.path, StateDir(self._state), home.system))
-            self._plan.findings += [] if self._is_linked else switching.foresee(home, self._shared)
+            if not self._is_linked:
+                self._plan.findings += switching.foresee(home, self._shared)
         for name in layout.SCRIPTS:
             self._replace(name)
         if not self._is_linked:

@@ -78,7 +78,9 @@ def clear(home: Home, *, with_ignore_file: bool) -> None:
         each = Home(home.path, state, home.system)
         Lock(each).hand_back()
         keeper.await_end(each)
-        theirs = (state.lock, state.firstmate_worker, state.firstmate_claim, *[state.ignore] * (not with_ignore_file))
+        theirs = [state.lock, state.firstmate_worker, state.firstmate_claim]
+        if not with_ignore_file:
+            theirs.append(state.ignore)
         with each.mutex() as held:
             home_folder.remove_files(held, theirs)
         index.drop(each)

@@ -114,7 +114,8 @@ class Additions:
             edit.mode = 0o600 if os.path.isabs(addition.file) else edit.mode  # as for the user's other settings
         elif before == (None if wanted else addition.value):
             edit.after = addition.value if wanted else None
-            self._emptied += [os.path.dirname(path)] if os.path.isabs(addition.file) else []
+            if os.path.isabs(addition.file):
+                self._emptied.append(os.path.dirname(path))
         return edit.after != before
 
     def finish(self) -> None:

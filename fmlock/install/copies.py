@@ -42,7 +42,8 @@ class Copies:
                     edit = changes.edit(copy.file)
                     edit.after = merge(edit.after, copy, {})
                     folders = [os.path.join(other.root, each) for each in PurePath(name).parents[:-1]]
-                    emptied += folders if edit.action == "remove" else []
+                    if edit.action == "remove":
+                        emptied += folders
         return emptied
 
     @cached_property

@@ -44,7 +44,8 @@ def _files(system: System, place: SetUpPlace) -> list[str]:
     sites = [site] if site.user else [site, survey.as_team(site)]
     entries = (entry for harness in agents.supported() for each in sites for entry in harness.entries(each))
     paths = [entry.file for entry in entries if site.user or entry.file.startswith(site.in_project(""))]
-    paths += [] if site.user else [site.in_project("bin", name) for name in layout.SCRIPTS]
+    if not site.user:
+        paths += [site.in_project("bin", name) for name in layout.SCRIPTS]
     return list(dict.fromkeys(paths))
 
 
@@ -94,7 +95,8 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOu
         return outcome  # keep the records of places, so that this can be run again
     paths = _launchers_files(system)
     with suppress(Misuse):  # a session that goes on still needs the ledger of its tasks
-        paths += [] if in_use and not (force and dry_run) else Path(user_state_folder(system.environ)).glob("*")
+        if not in_use or (force and dry_run):
+            paths += Path(user_state_folder(system.environ)).glob("*")
     outcome.add(_remove(system, paths, dry_run=dry_run))
     return outcome
 

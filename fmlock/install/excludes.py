@@ -9,7 +9,7 @@ from fmlock.git.checkout import Checkout, as_pattern
 
 def label(checkout: Checkout, project: str) -> str:
     """The label of a project's block, which tells its lines from other projects' even after a move."""
-    linked = f" in worktree {os.path.basename(checkout.git_dir)}" * checkout.is_linked
+    linked = f" in worktree {os.path.basename(checkout.git_dir)}" if checkout.is_linked else ""
     return f"/{checkout.relative(project) or ''}{linked}"
 
 

@@ -30,7 +30,7 @@ def tracked(harness: Harness, site: Site, path: str) -> Finding:
     """The warning that git tracks a file with a registration in it, and so can undo the registration."""
     message = "git tracks this file, so `git stash` or `git restore` removes fmlock from it without a word"
     init = quoting.join(["fmlock", "init", site.project, "--agent", harness.name])
-    cure = f"Move it to your own settings: `{init} --uninstall && {init} --user{' --mcp' * site.mcp}`."
+    cure = f"Move it to your own settings: `{init} --uninstall && {init} --user{' --mcp' if site.mcp else ''}`."
     return Finding(WARNING, path, message, cure)
 
 

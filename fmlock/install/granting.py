@@ -84,11 +84,14 @@ class Granting:
         for addition, grant in wanted.items():
             try:
                 is_stale = any((each.file, each.keys) == (addition.file, addition.keys) for each in stale)
-                changed |= {grant} if additions.add(addition) or is_stale else set()
+                if additions.add(addition) or is_stale:
+                    changed.add(grant)
             except (Unusable, StateError) as error:
-                lacking.findings += [] if grant in failed else [_not_granted(harness, grant, error.fact)]
+                if grant not in failed:
+                    lacking.findings.append(_not_granted(harness, grant, error.fact))
                 failed.add(grant)
-        changed |= set(wanted.values()) if self.missing else set()
+        if self.missing:
+            changed.update(wanted.values())
         lacking.grants = [each for each in grants if each in changed - failed]
         return lacking
 
@@ -99,7 +102,8 @@ class Granting:
         if grant.obstacle or is_shared:
             reason = grant.obstacle or f"{grant.file} is shared, and so gets no path of this machine"
             is_there = not grant.obstacle and isinstance(own, list) and all(each in own for each in grant.values)
-            lacking.findings += [] if is_there else [_not_granted(harness, grant, reason)]
+            if not is_there:
+                lacking.findings.append(_not_granted(harness, grant, reason))
             return []
         part = partial(
             Addition,

@@ -109,7 +109,8 @@ def end_tasks(home: Home, *, dry_run: bool) -> list[Finding]:
             cancel(home, task.name)
         with home.mutex() as held, store.transaction(held) as record:
             record.runs.clear()
-    return [Finding(OK, f"task {task.name}", f"{'would be ' * dry_run}cancelled") for task in running]
+    message = "would be cancelled" if dry_run else "cancelled"
+    return [Finding(OK, f"task {task.name}", message) for task in running]
 
 
 def free_name(stem: str) -> str:
@@ -128,9 +129,10 @@ def evict(home: Home, *, set_aside: bool, dry_run: bool) -> list[Finding]:
             continue
         if each.layout.is_beside:  # its lock and its files are firstmate's too
             cure = f"`fmlock init {quoting.quote(each.path)} --uninstall` takes fmlock out of it."
-            findings += [] if each is home else [Finding(OK, each.path, "kept, since it is set up by itself", cure)]
+            if each is not home:
+                findings.append(Finding(OK, each.path, "kept, since it is set up by itself", cure))
             continue
-        view, tense = read_lock(each), "would be " * dry_run
+        view, tense = read_lock(each), "would be " if dry_run else ""
         if view.pid and view.liveness != DEAD:
             findings.append(Finding(OK, f"pid {view.pid}", f"{tense}put out as the owner of {each.path}"))
         if not dry_run:

@@ -29,7 +29,8 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     for harness in agents.supported():
         found = list(filter(None, (survey.registered(system, harness, site) for site in sites)))
         if not found and in_main and (site := survey.registered(system, harness, in_main)):
-            found += [site] if harness.finds_main_hooks else []
+            if harness.finds_main_hooks:
+                found.append(site)
             findings += git_findings.unseen_in_worktrees(system, harness, site)
         for site in found:
             findings += [*_registration(system, harness, site), *harness.advice(site, probe)]
@@ -40,9 +41,11 @@ def inspect(system: System, home_path: str) -> list[Finding]:
             findings.append(Finding("ok", f"{harness.title} hooks", "the plugin is turned on"))
             findings += harness.advice(sites[0], probe)
             uses_launcher = True
-    findings += [_launcher(system)] if uses_launcher else []
-    findings += git_findings.refused(system, home_path) if findings else []
-    if not findings:
+    if uses_launcher:
+        findings.append(_launcher(system))
+    if findings:
+        findings += git_findings.refused(system, home_path)
+    else:
         init = quoting.join(["fmlock", "init", home_path])
         fix = f"Run `{init}`, with `--agent NAME` for any but {agents.DEFAULT.title}."
         findings.append(Finding("problem", "hooks", "no agent has fmlock's hooks for this project", fix))
@@ -67,7 +70,8 @@ def _launcher(system: System) -> Finding:
 def _registration(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
     """Findings on whether each of an agent's entries at this site is as `init` would write it."""
     for entry in filter(is_wanted, harness.entries(site)):
-        scope = ["--team"] if (is_teams := survey.is_teams(entry, site)) else ["--user"] * site.user
+        is_teams = survey.is_teams(entry, site)
+        scope = ["--team"] if is_teams else ["--user"] if site.user else []
         fix = f"Run `{quoting.join(['fmlock', 'init', site.project, *scope, '--agent', harness.name])}`."
         subject = f"{harness.title} {'hooks' if isinstance(entry, Hooks | Plugin) else 'MCP server'}"
         try:

@@ -51,7 +51,8 @@ def named_in(text: str) -> set[Installation]:
             texts.append(json.loads(quoted))
     words = [each for each in texts if each != "args"]
     for python, flags, _, code, folder in zip(*(words[at:] for at in range(5)), strict=False):
-        found |= {Installation(python, folder)} if flags == "-EPS" and DIRECT_MARK in code else set()
+        if flags == "-EPS" and DIRECT_MARK in code:
+            found.add(Installation(python, folder))
     for line in (each for each in texts or [text] if DIRECT_MARK in each):
         for pair in re.findall(rf"({_WORD}) -EPS -c '[^']*' ({_WORD})", line):
             found.add(Installation(*(shlex.split(word.removeprefix("$("))[0] for word in pair)))

@@ -91,7 +91,10 @@ class JsonText:
             indent, spread = self._indent(start) + self._unit, not self._one_line
         item = json.dumps(value, indent=self._unit if spread else None)
         item = item if key is None else f"{json.dumps(key)}: {item}"
-        item = f"\n{item}".replace("\n", self._line_end + indent) if spread else " " * bool(children) + item
+        if spread:
+            item = f"\n{item}".replace("\n", self._line_end + indent)
+        elif children:
+            item = " " + item
         if children:
             self._splice(children[-1].end, children[-1].end, "," + item)
         elif self.text[start + 1 : end - 1].strip(_SPACE):  # only comments

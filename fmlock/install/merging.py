@@ -178,7 +178,8 @@ def _merge_toml_approval(text: str, entry: Approval, empties: Empties) -> str:
     if entry.wanted == (entry.value in (items or ())):
         return text
     if entry.wanted:
-        empties.update({name: "[]"} if items == [] else {})
+        if items == []:
+            empties[name] = "[]"
         return toml_text.put(text, table, key, [*(items or ()), entry.value])
     rest = [each for each in items or () if each != entry.value]
     return toml_text.put(text, table, key, rest if rest or empties.pop(name, "") else None)

@@ -86,7 +86,8 @@ class Plan:
         for harness, site in self.agents.items():
             self._register(harness, site)
         self._finish()
-        self.findings += [] if self.site.user else git_findings.refused(self._system, self.site.project)
+        if not self.site.user:
+            self.findings += git_findings.refused(self._system, self.site.project)
         for harness, site in self.agents.items():
             self.findings += git_findings.unseen_in_worktrees(self._system, harness, site)
             private = [each for each in self._entries(harness, site) if not survey.is_teams(each, site)]
@@ -101,7 +102,8 @@ class Plan:
             settings.after = team.SETTINGS if settings.before is None else settings.before
             names = [*map(self._name, [*self._teams_files(), settings.path])]
             self.findings.append(team.to_commit(self.site.project, names))
-            self.findings += [] if source else [team.no_source()]
+            if not source:
+                self.findings.append(team.no_source())
 
     def _register(self, harness: Harness, site: Site) -> None:
         """Plan one agent's entries, and check the team's files among them."""
@@ -139,7 +141,8 @@ class Plan:
             teams = [each for each in entries if survey.is_teams(each, site)]
             private = [each for each in entries if each not in teams]
             files = {each.file for each in teams}
-            return teams * self._for_team + [_withdrawn(each) if each.file in files else each for each in private]
+            private = [_withdrawn(each) if each.file in files else each for each in private]
+            return teams + private if self._for_team else private
         tracked = [each for each in entries if isinstance(each, Hooks | Plugin) and site.is_tracked(each.file)]
         spared = tracked if tracked and git_findings.has_user_hooks(self._system, harness, site) else []
         return [_withdrawn(each) if each in spared else each for each in entries]
@@ -159,7 +162,8 @@ class Plan:
             teams = [] if self._for_team else [each for each in entries if survey.is_teams(each, site)]
             staying = list(filter(is_wanted, entries)) if only_mcp else teams
             self._merge(harness, [_withdrawn(entry) for entry in entries if entry not in staying])
-            self.findings += [] if only_mcp else [team.kept(each.file, site.project) for each in teams]
+            if not only_mcp:
+                self.findings += [team.kept(each.file, site.project) for each in teams]
             if not staying:
                 del self.agents[harness]
         if self._for_team and not self._teams_files():
@@ -219,7 +223,8 @@ class Plan:
         if self._checkout is None or self.site.user:
             return
         paths = [path for path in paths if path not in self._teams_files()]
-        paths += [self._receipt_edit.path] if self._receipt_edit.after else []
+        if self._receipt_edit.after:
+            paths.append(self._receipt_edit.path)
         patterns = excludes.patterns(self._checkout, [path for path in paths if not self.site.is_tracked(path)])
         possible = [each.file for harness in agents.supported() for each in harness.entries(self.site)]
         known = excludes.patterns(self._checkout, [*possible, self._receipt_edit.path])

@@ -58,7 +58,8 @@ class Proposals:
         for harness, lacking in granting.plan(agents).items():
             for grant in lacking.grants:
                 says = grant.says.replace("the worktrees' folder", " and ".join(granting.folders))
-                says += f", beside your own {' and '.join(grant.carried)}" if grant.carried else ""
+                if grant.carried:
+                    says += f", beside your own {' and '.join(grant.carried)}"
                 self.listed.append(Proposal(harness.title, f"may {says}", grant.file))
             self.findings += lacking.findings
             self._plan_user_hooks(harness, agents[harness])

@@ -154,7 +154,7 @@ class SetUp:
         in_use = "" if home.layout.is_beside else home_folder.why_in_use(home)  # that owner stays, without fmlock
         path = os.path.join(home.path, SETTINGS_FILE)
         goes = any(edit.path == path and edit.action == "remove" for edit in self.plan.changes.edits)
-        return in_use or "it holds your config.toml" * (os.path.lexists(path) and not goes)
+        return in_use or ("it holds your config.toml" if os.path.lexists(path) and not goes else "")
 
     def _carry_out(self, beside: BesideFirstmate | None, *, stays: bool) -> None:
         if beside:
@@ -164,7 +164,8 @@ class SetUp:
 
     def _outcome(self, action: FileAction, beside: BesideFirstmate | None) -> SetUpOutcome:
         files = [FileChange(self._folder, action)] if action != "unchanged" else []
-        files += [FileChange(*each) for each in beside.other_changes] if beside else []
+        if beside:
+            files += [FileChange(*each) for each in beside.other_changes]
         edits = (edit for edit in self.plan.changes.edits if os.path.dirname(edit.path) != places.folder(self._system))
         files += [FileChange(edit.path, edit.action) for edit in edits]
         return SetUpOutcome(files, self.plan.findings)

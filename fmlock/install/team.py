@@ -54,7 +54,7 @@ def own_source(system: System) -> str:
             url = "git+" + re.sub(r"^([\w.-]+@[\w.-]+):/?", r"ssh://\1/", remote)
         else:
             origin = json.loads(metadata.distribution("fmlock").read_text("direct_url.json") or "{}")
-            url = "git+" * ("vcs_info" in origin) + origin["url"]
+            url = ("git+" if "vcs_info" in origin else "") + origin["url"]
     return url if "://" in url and _is_fit(url) else ""
 
 

@@ -71,5 +71,5 @@ def _edit(section: str, entry: TomlServer) -> str:
     elif isinstance(servers, InlineTable):
         # No [header] can add to an inline table. Put ours first, where tomlkit can remove it without leaving a space.
         own = tomlkit.inline_table().add(SERVER_NAME, entry.value).as_string()
-        document[entry.table] = tomlkit.value(own[:-1] + "," * bool(found) + servers.as_string()[1:])
+        document[entry.table] = tomlkit.value(own[:-1] + ("," if found else "") + servers.as_string()[1:])
     return document.as_string() + comments
