@@ -57,7 +57,7 @@ def _config_folder(system: System) -> str:
     return system.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(profile_folder(system.environ), ".claude")
 
 
-def _internal_file(system: System, *parts: str) -> Payload | None:
+def _read_internal_file(system: System, *parts: str) -> Payload | None:
     """Read one of Claude's internal JSON files. They are no promised interface, so any surprise gives None."""
     try:
         return parse_object(system.files.read(os.path.join(*parts), 1 << 20) or b"")
@@ -65,7 +65,7 @@ def _internal_file(system: System, *parts: str) -> Payload | None:
         return None
 
 
-def _is_start(recorded: object, token: int) -> bool:
+def _matches_start_token(recorded: object, token: int) -> bool:
     """Does the start time that Claude recorded match a process's start token?
 
     On macOS Claude records what `ps -o lstart=` prints in UTC, and the token is milliseconds, perhaps rounded up.
@@ -137,24 +137,24 @@ class Claude(Harness):
 
     def registry_entry(self, system: System, pid: int) -> Payload | None:
         """What Claude itself has on record for a session process."""
-        return _internal_file(system, _config_folder(system), "sessions", f"{pid}.json")
+        return _read_internal_file(system, _config_folder(system), "sessions", f"{pid}.json")
 
-    def _recorded(self, system: System, process: Process | ProcessRef, key: str) -> str:
+    def _registry_field(self, system: System, process: Process | ProcessRef, key: str) -> str:
         """A text field of the process's registry entry, or "" if it has no entry."""
         entry = self.registry_entry(system, process.pid) or {}
         value = entry.get(key)
         # An entry survives SIGKILL, so it may be that of an earlier process with this pid.
-        return value if isinstance(value, str) and _is_start(entry.get("procStart"), process.start) else ""
+        return value if isinstance(value, str) and _matches_start_token(entry.get("procStart"), process.start) else ""
 
     def recorded_session(self, system: System, process: Process) -> str:
-        return self._recorded(system, process, "sessionId")
+        return self._registry_field(system, process, "sessionId")
 
     def is_idle(self, system: System, process: ProcessRef) -> bool:
-        return self._recorded(system, process, "status") == "idle"
+        return self._registry_field(system, process, "status") == "idle"
 
     def is_busy(self, system: System, process: ProcessRef, session: str) -> bool:
         # Another Stop hook may have sent it back to work after ours.
-        return self._recorded(system, process, "status") == "busy"
+        return self._registry_field(system, process, "status") == "busy"
 
     def was_scheduled(self, system: System, payload: Payload) -> bool:
         """Search the transcript and the stored schedule for a call that scheduled this prompt.
@@ -183,7 +183,7 @@ class Claude(Harness):
             # A teammate must not take a free home before its lead, which would then be read-only.
             return SessionStart(source, spare=bool(session and self.lead_session(session)))
         job_directory = system.environ.get("CLAUDE_JOB_DIR")
-        job = _internal_file(system, job_directory, "state.json") if job_directory else None
+        job = _read_internal_file(system, job_directory, "state.json") if job_directory else None
         if source == "startup":
             entry = self.registry_entry(system, session.pid)
             spare = entry.get("spare") is True if entry else payload.get("agent_type") == "claude" and not job

@@ -152,7 +152,7 @@ class Codex(Harness):
             fix = "Run `fmlock init --agent codex` in the main worktree too, or here with `--user`."
             return [*findings, Finding("problem", self.title, message, fix)]
         reviews = [
-            (setup.lookup(settings, "hooks", "state", key), digest) for key, digest in self._digests(file, probe)
+            (setup.lookup(settings, "hooks", "state", key), digest) for key, digest in self._review_hashes(file, probe)
         ]
         if any(setup.lookup(review, "enabled") is False for review, _ in reviews):
             fix = "Turn it on with `/hooks` in Codex."
@@ -170,7 +170,7 @@ class Codex(Harness):
         file = os.path.join(self._folder(site, user=site.user), "hooks.json")
         return file if site.user else site.repository + file.removeprefix(site.worktree)
 
-    def _digests(self, file: str, probe: setup.Probe) -> Iterator[tuple[str, str]]:
+    def _review_hashes(self, file: str, probe: setup.Probe) -> Iterator[tuple[str, str]]:
         """For each registered hook, the key and hash that Codex records its review under. Not a promised format."""
         import hashlib  # noqa: PLC0415 - loads OpenSSL
 

@@ -39,7 +39,15 @@ _EVENTS = {
     TURN_END: "agentStop",
     SESSION_END: "sessionEnd",
 }
-_SERVING = ("--acp", "--server", "--headless", "--managed-server", "--ui-server", "--ahp-host", "--environment-host")
+_SERVER_FLAGS = (
+    "--acp",
+    "--server",
+    "--headless",
+    "--managed-server",
+    "--ui-server",
+    "--ahp-host",
+    "--environment-host",
+)
 _CLAUDES_SETTINGS = (".claude/settings.local.json", ".claude/settings.json")
 # In order of precedence: the first file that has a key decides.
 _PROJECT_SETTINGS = (".github/copilot/settings.local.json", ".github/copilot/settings.json", *_CLAUDES_SETTINGS)
@@ -75,7 +83,9 @@ class Copilot(Harness):
         )
 
     def role(self, process: Process) -> Role:
-        return SERVER if any(word.partition("=")[0] in _SERVING for word in Program(process).arguments) else SESSION
+        return (
+            SERVER if any(word.partition("=")[0] in _SERVER_FLAGS for word in Program(process).arguments) else SESSION
+        )
 
     def shell_session(self, environ: Mapping[str, str], process: Process | None) -> str:
         # A sub-agent's commands get an id that no hook is told, so it counts only where the process is not enough.
@@ -184,8 +194,8 @@ class Copilot(Harness):
             fix = f'Start `copilot` in {site.project} and choose "Yes, and remember this folder".'
             findings.append(Finding("warning", self.title, message, fix))
         first, users = site.in_project(".mcp.json"), self._user_file(site, "mcp-config.json")
-        has_it = any(setup.lookup(probe.settings(path), "mcpServers", setup.SERVER_NAME) for path in (first, users))
-        if site.mcp and os.path.exists(first) and not has_it:
+        has_server = any(setup.lookup(probe.settings(path), "mcpServers", setup.SERVER_NAME) for path in (first, users))
+        if site.mcp and os.path.exists(first) and not has_server:
             message = f"it reads {first} in place of .github/mcp.json, so it does not get fmlock's MCP server"
             findings.append(Finding("warning", self.title, message, "Run `fmlock init --user --agent copilot --mcp`."))
         return findings

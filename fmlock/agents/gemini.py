@@ -28,8 +28,8 @@ _EVENTS = {
 }
 # Gemini's reference omits `"decision": "ask"`, and a version that does not know it would let the call through.
 _ASKS_SINCE = (0, 72, 0)
-_SERVING = ("--acp", "--experimental-acp")
-_REPEAT = "fmlock held this one call back to tell you the above. Make it again."
+_SERVER_FLAGS = ("--acp", "--experimental-acp")
+_RETRY_NOTE = "fmlock held this one call back to tell you the above. Make it again."
 
 
 def _shows_ui(system: System, process: Process) -> bool:
@@ -38,7 +38,7 @@ def _shows_ui(system: System, process: Process) -> bool:
     This follows Gemini's own test. False where the process's streams cannot be seen, which is everywhere but on Linux.
     """
     options = [word.partition("=")[0] for word in Program(process).arguments if word.startswith("-")]
-    if any(word in ("--prompt", *_SERVING) or (word[1:2] != "-" and "p" in word) for word in options):
+    if any(word in ("--prompt", *_SERVER_FLAGS) or (word[1:2] != "-" and "p" in word) for word in options):
         return False
     if "true" in (system.environ.get("CI"), system.environ.get("GITHUB_ACTIONS")):
         return False
@@ -66,7 +66,7 @@ class Gemini(Harness):
 
     def role(self, process: Process) -> Role:
         # An editor opens many sessions in one such process.
-        return SERVER if set(_SERVING) & set(Program(process).arguments) else SESSION
+        return SERVER if set(_SERVER_FLAGS) & set(Program(process).arguments) else SESSION
 
     def tool_call(self, payload: Payload) -> ToolCall:
         if not payload.get("mcp_context"):
@@ -87,7 +87,7 @@ class Gemini(Harness):
         refusal = reply.block or reply.deny
         if hook == PRE_TOOL:
             # Before a tool, a refusal is the only text that reaches the model.
-            refusal = refusal or reply.failure or (reply.context and f"{reply.context}\n\n{_REPEAT}")
+            refusal = refusal or reply.failure or (reply.context and f"{reply.context}\n\n{_RETRY_NOTE}")
         answer: dict[str, object] = {"decision": "deny", "reason": refusal} if refusal else {}
         if reply.context and hook in (SESSION_START, PROMPT):
             answer["hookSpecificOutput"] = {"hookEventName": _EVENTS[hook], "additionalContext": reply.context}

@@ -147,8 +147,8 @@ class Site:
         if self.shared:
             install = f"`pipx install {self.source}`" if self.source else "pipx or uv from its git repository"
             whose = "This project uses fmlock" if self.shared == "team" else "The fmlock plugin needs fmlock itself"
-            cure = f"Install it with {install}, then run `fmlock init` in the project."
-            return {SESSION_START: f"{whose}, which is not set up for you, so this session is not guarded. {cure}"}
+            fix = f"Install it with {install}, then run `fmlock init` in the project."
+            return {SESSION_START: f"{whose}, which is not set up for you, so this session is not guarded. {fix}"}
         notice = "fmlock: its launcher is gone, so this session is not guarded. `fmlock init --repair` brings it back."
         return dict.fromkeys((SESSION_START, PROMPT), notice) if self.launcher else {}
 
@@ -160,8 +160,8 @@ class Site:
         if hook not in notices:
             return f"test -r {program} || exit 0; ", program
         notice = f"{notices[hook]} {agent.no_launcher_note}".strip()
-        said = json.loads(agent.render(hook, Reply("", notice=notice)).stdout)
-        return f"test -r {program} || exec echo {_for_shell(json.dumps(said))}; ", program
+        answer = json.loads(agent.render(hook, Reply("", notice=notice)).stdout)
+        return f"test -r {program} || exec echo {_for_shell(json.dumps(answer))}; ", program
 
     def shell_hook(self, hook: str, agent: RegisteredAgent) -> str:
         """A hook's command line for any shell, fish too.

@@ -14,7 +14,7 @@ from fmlock.system.own_command import BOOTSTRAP, typed_command
 START_UP = "Firstmate's startup has not run for this session as the owner. Run `bin/fm-session-start.sh` first."
 
 
-def _nudged(caller: Caller) -> str:
+def _nudge_key(caller: Caller) -> str:
     """The key of the notice which records that firstmate's hook asked this session to run its startup."""
     return f"nudged {caller.life and caller.life.key} {caller.session}"
 
@@ -28,7 +28,7 @@ def at_start(home: Home, caller: Caller, *, nudged: bool) -> Reply:
     if not home.layout.is_beside:
         return Reply("")
     if nudged:
-        notices.is_first_time(home, _nudged(caller))
+        notices.is_first_time(home, _nudge_key(caller))
     paths = (os.path.join(home.path, "bin", name) for name in layout.SCRIPTS)
     are_ours = (BOOTSTRAP.encode() in (home.files.read_part(path, 0, 8192, follow=True) or b"") for path in paths)
     if not home.files.exists(os.path.join(home.path, layout.RECEIPT)) or all(are_ours):
@@ -46,4 +46,4 @@ def for_new_owner(home: Home, caller: Caller, snapshot: Snapshot, *, is_starting
         return Reply("")
     completed = parse_lock((home.files.read_part(home.state.firstmate_complete, 0, 32) or b"").decode("latin-1"))
     started = not caller.shared and (is_starting or completed == snapshot.anchor.pid)
-    return Reply("", "" if started or _nudged(caller) in store.read(home).told else START_UP)
+    return Reply("", "" if started or _nudge_key(caller) in store.read(home).told else START_UP)

@@ -19,7 +19,7 @@ WAIT_SECONDS = 3.0
 _STEAL = ".steal"
 # The scripts treat the directory's name as opaque, so ours carry a start token, which shows a reused pid.
 _STARTED = "-started-"
-_NAMELESS_SECONDS = 2.0  # the age at which the scripts take a claim with no pid as stale
+_NO_PID_SECONDS = 2.0  # the age at which the scripts take a claim with no pid as stale
 _CLAIM_FILES = ("pid", "pid-identity", "role", "fm-home", "watcher-path")
 
 
@@ -36,7 +36,7 @@ def mirror_session(home: LockedHome, binding: Binding | None) -> None:
 def hold(home: LockedHome) -> Iterator[Leased | None]:
     """Hold the claim, and yield None. If firstmate's sweep has it, yield the refusal for any new owner instead."""
     lease = pid_files.read(home, home.state.lease)
-    holder = _holder(home, home.state.firstmate_claim)
+    holder = _holder_pid(home, home.state.firstmate_claim)
     if lease and lease.process.pid == holder and home.system.processes.liveness(lease.process) != DEAD:
         # Our own worker keeps the scripts out already, and drops the claim only under the mutex, which we hold.
         yield None
@@ -63,8 +63,8 @@ def take(home: LockedHome) -> str:
     for _ in home.system.tries(WAIT_SECONDS, 0.02):
         if mine := _create(home, path) or _reclaim(home, path):
             return mine
-        pid = _holder(home, path)
-        if pid and pid == _their_worker(home) and not _is_stale(home, path):
+        pid = _holder_pid(home, path)
+        if pid and pid == _startup_worker_pid(home) and not _is_stale(home, path):
             raise Leased(f"busy: the last session's startup worker holds {path} (pid {pid})", pid=pid)
     raise Busy(f"{path} is held by " + (f"pid {pid}" if pid else "another process"), pid=pid)
 
@@ -108,14 +108,14 @@ def _create(home: LockedHome, path: str, steal: str | None = None) -> str | None
 
 def _reclaim(home: LockedHome, path: str, depth: int = 0) -> str | None:
     """Replace a stale claim at `path` with ours, under `.steal`. Returns our private directory, or None."""
-    before = home.files.link_target(path), _holder(home, path)
+    before = home.files.link_target(path), _holder_pid(home, path)
     if depth > 8 or not _is_stale(home, path):
         return None
     steal = _create(home, path + _STEAL) or _reclaim(home, path + _STEAL, depth + 1)
     if steal is None:
         return None
     try:
-        unchanged = (home.files.link_target(path), _holder(home, path)) == before
+        unchanged = (home.files.link_target(path), _holder_pid(home, path)) == before
         if not (unchanged and _is_stale(home, path) and home.files.link_target(path + _STEAL) == steal):
             return None
         found = home.files.info(path)
@@ -137,9 +137,9 @@ def _is_stale(home: Home, path: str) -> bool:
         return True
     if found.kind not in (LINK, DIRECTORY):
         raise StateError("use", path, "not a firstmate claim", "It was left alone; move it away.")
-    pid = _holder(home, path)
+    pid = _holder_pid(home, path)
     if not pid:
-        return abs(home.system.now() - found.modified) >= _NAMELESS_SECONDS  # the clock may have stepped back
+        return abs(home.system.now() - found.modified) >= _NO_PID_SECONDS  # the clock may have stepped back
     state, start = home.system.processes.probe(pid)
     _, ours, token = os.path.basename(home.files.link_target(path) or "").partition(_STARTED)
     reused = bool(start) and token != str(start) if ours else pid == home.system.own_pid()
@@ -170,12 +170,12 @@ def _text(home: Home, path: str) -> str:
         return ""
 
 
-def _holder(home: Home, path: str) -> int:
+def _holder_pid(home: Home, path: str) -> int:
     """The pid in the claim at `path`, or 0."""
     return parse_lock(_text(home, os.path.join(path, "pid")))
 
 
-def _their_worker(home: Home) -> int:
+def _startup_worker_pid(home: Home) -> int:
     """The pid of firstmate's startup worker, or 0."""
     pids = [line[4:] for line in _text(home, home.state.firstmate_worker).splitlines() if line.startswith("pid=")]
     return parse_pid(pids[-1]) if pids else 0

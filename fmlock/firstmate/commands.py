@@ -51,7 +51,7 @@ def _owns(home: Home) -> bool:
     # However the state directory was named, firstmate's scripts use it, so treat it as shared.
     home = Home(home.path, StateDir(home.state.root, layout=layout.NAMED), home.system)
     try:
-        return fm_lock.is_at_helm(Lock(home).check(current_caller(home.system)))
+        return fm_lock.is_owner_itself(Lock(home).check(current_caller(home.system)))
     except StateError:
         return False
 

@@ -18,7 +18,7 @@ from fmlock.system.machine import System
 _READ_ONLY = "; operate read-only until resolved"
 
 
-def is_at_helm(decision: Decision) -> bool:
+def is_owner_itself(decision: Decision) -> bool:
     """Is the caller the owner itself, and not a delegate?
 
     A delegate may edit for the owner, but it must not drain firstmate's queue or be woken in the owner's place.
@@ -40,7 +40,7 @@ def _status(home: Home) -> str:
     if view.liveness == DEAD:
         return f"stale (pid {view.pid} dead or not a harness)"
     held = f"held by live harness pid {view.pid}"
-    return f"{held}\nlock: held by this session" if is_at_helm(decision) else held
+    return f"{held}\nlock: held by this session" if is_owner_itself(decision) else held
 
 
 def _message(home: Home, error: FmlockError) -> str:

@@ -72,14 +72,14 @@ class BesideFirstmate:
             switching.require_no_work(home)
             switching.require_no_work(Home(home.path, StateDir(self._state), home.system))
             if not self._is_linked:
-                self._plan.findings += switching.foresee(home, self._shared)
+                self._plan.findings += switching.check_owner_can_move(home, self._shared)
         for name in layout.SCRIPTS:
             self._replace(name)
         if not self._is_linked:
             self.other_changes.append((self._link, "create"))
             if os.path.lexists(self._link):
                 receipt.aside = self._free_name("state.before-firstmate")
-                self._say(OK, self._link, f"what was there is kept as {FOLDER}/{receipt.aside}")
+                self._add_finding(OK, self._link, f"what was there is kept as {FOLDER}/{receipt.aside}")
         if new := set(agents).difference(each.name for each in self._plan.agents):
             receipt.added[self._scope] = sorted(new.union(self.added_agents))
         self._ignore.after = _IGNORE if self._ignore.before is None else self._ignore.before
@@ -95,11 +95,11 @@ class BesideFirstmate:
             if earlier not in (None, text):
                 copy = os.path.join(self._home.path, FOLDER, self._free_name(f"{name}.yours"))
                 self._plan.changes.edit(copy).after = earlier
-                self._say(WARNING, edit.path, f"git has replaced it, so your earlier version is now in {copy}")
+                self._add_finding(WARNING, edit.path, f"git has replaced it, so your earlier version is now in {copy}")
             if (in_git := self._scripts.in_git(name)) is None or text != in_git:
                 saved[name] = text
             if in_git and text and text != in_git:
-                self._say(
+                self._add_finding(
                     WARNING, edit.path, "your uncommitted changes to it are off until `--uninstall` restores them"
                 )
         edit.after, edit.mark, edit.mode = ours(name), b"", 0o777
@@ -107,7 +107,7 @@ class BesideFirstmate:
     def _free_name(self, stem: str) -> str:
         return os.path.basename(free_name(os.path.join(self._home.path, FOLDER, stem)))
 
-    def _say(self, level: Level, path: str, fact: str) -> None:
+    def _add_finding(self, level: Level, path: str, fact: str) -> None:
         self._plan.findings.append(Finding(level, os.path.relpath(path, self._home.path), fact))
 
     def uninstall(self, *, force: bool, dry_run: bool) -> None:
@@ -133,7 +133,7 @@ class BesideFirstmate:
 
         `stays` says that the folder is still an fmlock project afterwards.
         """
-        with self._git_told():
+        with self._git_flags_changed():
             self._plan.carry_out()
         if self._installing:
             self._share_state()
@@ -141,7 +141,7 @@ class BesideFirstmate:
             self._leave_state(stays)
 
     @contextmanager
-    def _git_told(self) -> Iterator[None]:
+    def _git_flags_changed(self) -> Iterator[None]:
         """Set or clear the scripts' assume-unchanged flags, and undo that if the block fails.
 
         The flags change first, since git may refuse while another git command runs.

@@ -124,12 +124,12 @@ class Scripts:
         if launchers := by_hand + [name for name in layout.SCRIPTS if os.path.islink(self.path(name))]:
             paths = " ".join(f"bin/{name}" for name in launchers)
             return f"fmlock's launchers or links stand in place of {paths}", f"`git checkout {paths}` undoes that."
-        if names := self._unanswered():
+        if names := self._missing_from_library():
             fact = f"this firstmate's scripts use {', '.join(names)}, which fmlock's {LIBRARY} lacks"
             return fact, "Upgrade fmlock, or leave firstmate its own lock with `fmlock init --firstmate --uninstall`."
         return None
 
-    def _unanswered(self) -> list[str]:
+    def _missing_from_library(self) -> list[str]:
         """The names that firstmate's library defines, its other scripts use, and our library lacks."""
         names = set(_DEFINITION.findall(self.theirs(LIBRARY) or "")) - set(_DEFINITION.findall(ours(LIBRARY)))
         others = (path for path in Path(self._project, "bin").rglob("*.sh") if path.name not in layout.SCRIPTS)

@@ -33,7 +33,7 @@ def require_no_work(home: Home) -> None:
         raise Busy(fact, f"{UNTOUCHED} `{look}` lists the tasks; run this again once the owner has their results.")
 
 
-def foresee(own: Home, theirs: Home) -> list[Finding]:
+def check_owner_can_move(own: Home, theirs: Home) -> list[Finding]:
     """Warn if the switch would make the owner of the project's own lock read-only.
 
     Raises Busy if that owner can be neither carried over nor stopped.

@@ -121,7 +121,7 @@ def missing_folders(path: str) -> list[str]:
     return [] if os.path.lexists(folder) else [folder, *missing_folders(folder)]
 
 
-def made_for(folder: str, environ: Mapping[str, str]) -> list[str]:
+def with_created_parents(folder: str, environ: Mapping[str, str]) -> list[str]:
     """A per-user folder of fmlock's, and its parents up to `.local`, which may have been created to hold it."""
     user, above = os.path.join(environ.get("HOME", ""), ""), os.path.dirname(folder)
     return [folder, *(each for each in (above, os.path.dirname(above)) if user and each.startswith(user))]

@@ -32,7 +32,7 @@ class Copies:
         if not (name := self._checkout.relative(entry.file)):
             return []
         emptied: list[str] = []
-        for other in self._followers:
+        for other in self._worktrees_with_copies:
             copy = evolve(entry, file=os.path.join(other.root, name))
             text = survey.text_of(self._system, copy.file)
             if not is_ours(text) or TEAM_MARK in text or other.relative(copy.file) != name:
@@ -47,15 +47,15 @@ class Copies:
         return emptied
 
     @cached_property
-    def _followers(self) -> list[Checkout]:
+    def _worktrees_with_copies(self) -> list[Checkout]:
         """The linked worktrees in which `init` was not run. Empty unless this checkout is the copies' source."""
         checkout = self._checkout
         text = survey.text_of(self._system, checkout.exclude_file)
         project = checkout.relative(self._project) or ""
 
-        def follows(each: Checkout) -> bool:
+        def has_copies(each: Checkout) -> bool:
             label = excludes.label(each, os.path.join(each.root, project))
             return each.is_linked and not excludes.has_block(text, label)
 
-        is_source = worktrees.main_root(self._system, checkout) in ("", checkout.root) and not follows(checkout)
-        return list(filter(follows, worktrees.others(self._system, checkout))) if is_source else []
+        is_source = worktrees.main_root(self._system, checkout) in ("", checkout.root) and not has_copies(checkout)
+        return list(filter(has_copies, worktrees.others(self._system, checkout))) if is_source else []

@@ -13,7 +13,7 @@ from fmlock.firstmate import layout
 from fmlock.home import Home
 from fmlock.home.locate import own_state
 from fmlock.install import home_folder, launcher, places, survey
-from fmlock.install.changes import Edit, FileChanges, made_for, remove_if_empty
+from fmlock.install.changes import Edit, FileChanges, remove_if_empty, with_created_parents
 from fmlock.install.installation import THIS, named_in
 from fmlock.install.places import SetUpPlace
 from fmlock.install.setting_up import FileChange, SetUp, SetUpOutcome
@@ -24,7 +24,7 @@ from fmlock.system.user_folders import user_state_folder
 
 
 @contextmanager
-def _trying(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
+def _errors_as_findings(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
     """Turn an FmlockError in the block into a finding about this place."""
     try:
         yield
@@ -32,13 +32,13 @@ def _trying(outcome: SetUpOutcome, place: SetUpPlace) -> Iterator[None]:
         outcome.findings.append(Finding(PROBLEM, place.project or "your own settings", error.fact, error.hint))
 
 
-def _open(system: System, place: SetUpPlace, *, dry_run: bool) -> SetUp:
+def _set_up_for(system: System, place: SetUpPlace, *, dry_run: bool) -> SetUp:
     """The SetUp of a place, with the variables that the place was registered with."""
     project = place.project or os.path.dirname(launcher.path(system.environ))  # for user settings: a non-project folder
     return SetUp(place.seen_from(system), project, user=not place.project, dry_run=dry_run)
 
 
-def _files(system: System, place: SetUpPlace) -> list[str]:
+def _registration_files(system: System, place: SetUpPlace) -> list[str]:
     """A place's files that may name an installation. Runs no git, so that a hundred projects are checked quickly."""
     site = survey.site_of(place.seen_from(system), place.project or os.sep, None, user=not place.project)
     sites = [site] if site.user else [site, survey.as_team(site)]
@@ -56,10 +56,12 @@ def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> SetU
     """
     outcome = SetUpOutcome() if only_broken else _repair_launcher(system, dry_run=dry_run)
     for place in places.every(system, *also):
-        with _trying(outcome, place):
-            named = {each for path in _files(system, place) for each in named_in(survey.text_of(system, path))}
+        with _errors_as_findings(outcome, place):
+            named = {
+                each for path in _registration_files(system, place) for each in named_in(survey.text_of(system, path))
+            }
             if any(each.missing or not (only_broken or each == THIS) for each in named):
-                set_up = _open(system, place, dry_run=dry_run)
+                set_up = _set_up_for(system, place, dry_run=dry_run)
                 outcome.add(set_up.install((), make=False))
                 outcome.add(SetUpOutcome([], survey.advice(system, set_up.plan.agents)))
     return outcome
@@ -67,7 +69,7 @@ def repair(system: System, *also: str, only_broken: bool, dry_run: bool) -> SetU
 
 def _repair_launcher(system: System, *, dry_run: bool) -> SetUpOutcome:
     path, changes = launcher.path(system.environ), FileChanges(system.files)
-    if not (reason := launcher.why_none(system.environ, path)):
+    if not (reason := launcher.why_unavailable(system.environ, path)):
         launcher.plan(changes, system.environ)
     elif other := launcher.installation(system.environ):
         message = f"it still runs the installation in {other.folder}, since {reason}"
@@ -81,12 +83,12 @@ def uninstall(system: System, *also: str, force: bool, dry_run: bool) -> SetUpOu
     """Take fmlock out of every place. If none had a problem, also remove the launcher and the per-user state."""
     outcome, every, in_use = SetUpOutcome(), places.every(system, *also), False
     for place in every:
-        with _trying(outcome, place):
+        with _errors_as_findings(outcome, place):
             if place.project and not os.path.isdir(place.project):
                 cure = "If it was moved, run `fmlock uninstall` in it too."
                 outcome.findings.append(Finding(OK, place.project, "not found", cure))
                 continue
-            outcome.add(_open(system, place, dry_run=dry_run).uninstall(force=force))
+            outcome.add(_set_up_for(system, place, dry_run=dry_run).uninstall(force=force))
             if place.project:
                 in_use |= bool(home_folder.why_in_use(Home(place.project, own_state(place.project), system)))
     for command in _plugin_removals(system, every):
@@ -107,7 +109,7 @@ def remove_unused_launcher(system: System, project: str, edits: list[Edit], *, d
     `edits` are those of the project that was just uninstalled, which in a dry run are not on disk.
     """
     every, planned = places.every(system, project), {real_path(edit.path): edit.after or "" for edit in edits}
-    files = (path for place in every for path in _files(system, place))
+    files = (path for place in every for path in _registration_files(system, place))
     moved = [each for each in every if each.project and not os.path.isdir(each.project)]
     others = moved or any(is_ours(planned.get(real_path(path), survey.text_of(system, path))) for path in files)
     if others or _plugin_removals(system, [SetUpPlace(project)]) or not launcher.installation(system.environ):
@@ -139,7 +141,7 @@ def _remove(system: System, paths: list[Path], *, dry_run: bool) -> SetUpOutcome
         try:
             if not dry_run:
                 folders.remove(str(path))
-                remove_if_empty(made_for(str(path.parent), system.environ))
+                remove_if_empty(with_created_parents(str(path.parent), system.environ))
             outcome.files.append(FileChange(str(path), "remove"))
         except StateError as error:
             outcome.findings.append(Finding(PROBLEM, str(path), f"it could not be removed: {error.reason}"))

@@ -31,12 +31,12 @@ def with_block(text: str, label: str, lines: list[str], known: list[str]) -> str
     end = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"  # git does not end a line at a lone CR
     first, last = BLOCK_START + label, BLOCK_END + label
     # A text without a final line end stays without one, so that uninstalling can restore it exactly.
-    lent = "" if text[-1:] in ("", "\n") else end
+    added_end = "" if text[-1:] in ("", "\n") else end
     opening, closing, ours = (
         rf"(?:^(?:{'|'.join(map(re.escape, each))})\r?\n)" for each in ([first], [last], [first, last, *known])
     )
     # A block whose closing comment is gone ends at the first line that is not ours.
     old = rf"(?m)({opening}(?:(?!{BLOCK_START}).*\n)*?{closing}|{opening}{ours}*|{closing})"
-    before, *rest = re.split(old, text + lent)
+    before, *rest = re.split(old, text + added_end)
     rest[::2] = [re.sub(ours, "", block, flags=re.MULTILINE) for block in rest[::2]]
-    return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(lent)
+    return "".join([before, end.join([first, *lines, last, ""]) if lines else "", *rest]).removesuffix(added_end)

@@ -72,10 +72,10 @@ class Granting:
     def _for_agent(self, harness: Harness) -> MissingGrants:
         additions, lacking = self._additions, MissingGrants()
         grants = harness.grants(self._site, self.folders, self._probe)
-        wanted = {each: grant for grant in grants for each in self._parts(harness, grant, lacking)}
+        wanted = {each: grant for grant in grants for each in self._additions_for(harness, grant, lacking)}
         if self.folders and grants:
             for folder in self.folders:
-                self._keep(folder)
+                self._provide_folder(folder)
         changed, failed = set[Grant](), set[Grant]()
         try:
             stale = additions.withdraw(lambda each: each.agent == harness.name and each not in wanted)
@@ -95,7 +95,7 @@ class Granting:
         lacking.grants = [each for each in grants if each in changed - failed]
         return lacking
 
-    def _parts(self, harness: Harness, grant: Grant, lacking: MissingGrants) -> list[Addition]:
+    def _additions_for(self, harness: Harness, grant: Grant, lacking: MissingGrants) -> list[Addition]:
         """The additions that make up a grant. If it cannot be given, none, and a finding in `lacking` if needed."""
         own = lookup(self._probe.settings(grant.file), *grant.keys) if grant.keys else None
         is_shared = self._site.is_tracked(grant.file) or TEAM_MARK in survey.text_of(self._system, grant.file)
@@ -119,7 +119,7 @@ class Granting:
         )
         return [part(each) for each in (*(grant.carried if is_ours else ()), *grant.values)]
 
-    def _keep(self, folder: str) -> None:
+    def _provide_folder(self, folder: str) -> None:
         """Plan to create a granted folder, with a note in it if fmlock chose the folder."""
         if location.is_chosen_by_us(folder):
             self._additions.add(Addition("", os.path.join(folder, _NOTE), (), _NOTE_TEXT))

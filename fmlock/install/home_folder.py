@@ -19,7 +19,7 @@ from fmlock.home import FOLDER, Home, LockedHome, git_clean_guard, index, ports
 from fmlock.home.checkouts import others_of
 from fmlock.home.locate import Homes, own_state
 from fmlock.home.nested import homes_below
-from fmlock.install.changes import made_for, remove_if_empty
+from fmlock.install.changes import remove_if_empty, with_created_parents
 from fmlock.install.plan import Plan
 from fmlock.landing.scratch import Scratch
 from fmlock.lock import keeper
@@ -75,7 +75,7 @@ def remove_unused_index(system: System) -> None:
     if folder := index.retire(system):
         if not (os.path.isdir(folder) and os.listdir(folder)):
             backup.remove_all(system)
-        remove_if_empty([folder, *made_for(os.path.dirname(folder), system.environ)])
+        remove_if_empty([folder, *with_created_parents(os.path.dirname(folder), system.environ)])
 
 
 def _release_ports(home: Home) -> None:

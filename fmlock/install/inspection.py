@@ -33,7 +33,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
                 found.append(site)
             findings += git_findings.unseen_in_worktrees(system, harness, site)
         for site in found:
-            findings += [*_registration(system, harness, site), *harness.advice(site, probe)]
+            findings += [*_check_registration(system, harness, site), *harness.advice(site, probe)]
             any_server |= site.mcp
             texts = (survey.text_of(system, entry.file) for entry in harness.entries(site))
             uses_launcher |= any(LAUNCHER in text for text in texts)
@@ -42,7 +42,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
             findings += harness.advice(sites[0], probe)
             uses_launcher = True
     if uses_launcher:
-        findings.append(_launcher(system))
+        findings.append(_check_launcher(system))
     if findings:
         findings += git_findings.refused(system, home_path)
     else:
@@ -52,7 +52,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
     return list(dict.fromkeys(findings + installation.shortcomings(mcp=any_server)))
 
 
-def _launcher(system: System) -> Finding:
+def _check_launcher(system: System) -> Finding:
     """A finding on whether the launcher is there, is current, and runs this installation."""
     path, fix = launcher.path(system.environ), "Run `fmlock init --repair`."
     text = survey.text_of(system, path)
@@ -67,7 +67,7 @@ def _launcher(system: System) -> Finding:
     return Finding("ok", "launcher", f"{path} runs this installation")
 
 
-def _registration(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
+def _check_registration(system: System, harness: Harness, site: Site) -> Iterator[Finding]:
     """Findings on whether each of an agent's entries at this site is as `init` would write it."""
     for entry in filter(is_wanted, harness.entries(site)):
         is_teams = survey.is_teams(entry, site)
@@ -91,7 +91,7 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
         named = sorted(named_in(text or ""))
         if gone := [each.missing for each in named if each.missing]:
             yield Finding("problem", subject, f"{entry.file} points at {gone[0]}, which is gone", fix)
-        elif lacking := _lacking(system, entry, text or ""):
+        elif lacking := _missing_part(system, entry, text or ""):
             yield Finding("problem", subject, f"{entry.file} lacks {lacking}", fix)
         elif others := [each for each in named if each != THIS]:
             yield Finding("warning", subject, f"{entry.file} runs another installation, at {others[0].folder}", fix)
@@ -101,7 +101,7 @@ def _registration(system: System, harness: Harness, site: Site) -> Iterator[Find
             yield Finding("warning", subject, f"what {entry.file} registers is outdated or was edited", fix)
 
 
-def _lacking(system: System, entry: Registration, text: str) -> str:
+def _missing_part(system: System, entry: Registration, text: str) -> str:
     """Words for what the entry's file lacks of it, or "" if no required part is missing."""
     if not survey.is_present(system, entry):
         return "the server's approval" if isinstance(entry, Approval) else "fmlock's entries"

@@ -21,7 +21,7 @@ class _Child(NamedTuple):
     end: int
 
 
-def _no_constant(name: str) -> None:
+def _reject_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
@@ -38,17 +38,17 @@ class JsonText:
         self._comments = comments
         self._set(text)
         self._line_end = line_end_of(text)
-        indented = re.search(r'[\r\n]([ \t]*)"', self._bare)
-        self._unit = indented[1] if indented else "  "
+        indented = re.search(r'[\r\n]([ \t]*)"', self._uncommented)
+        self._indent_unit = indented[1] if indented else "  "
         self._one_line = bool(self.data) and not indented
 
     def _set(self, text: str) -> None:
         """Replace the whole text, and parse it again."""
-        self.text = self._bare = text
+        self.text = self._uncommented = text
         if self._comments:  # blanked rather than cut, so that offsets hold for both
-            self._bare = _COMMENT.sub(lambda found: re.sub(r"\S", " ", found[0]) if found[1] else found[0], text)
+            self._uncommented = _COMMENT.sub(lambda found: re.sub(r"\S", " ", found[0]) if found[1] else found[0], text)
         try:
-            self.data = json.loads(self._bare, parse_constant=_no_constant)
+            self.data = json.loads(self._uncommented, parse_constant=_reject_constant)
         except json.JSONDecodeError as error:
             raise ValueError(f"it is not valid JSON: {error.msg} (line {error.lineno}, column {error.colno})") from None
         except RecursionError:
@@ -77,7 +77,7 @@ class JsonText:
     def put(self, keys: Keys, value: Any) -> None:
         """Replace a value, on one line or several as the old one was."""
         start, end = self._span(keys)
-        source = json.dumps(value, indent=self._unit if self._line_end in self.text[start:end] else None)
+        source = json.dumps(value, indent=self._indent_unit if self._line_end in self.text[start:end] else None)
         self._splice(start, end, source.replace("\n", self._line_end + self._indent(start)))
 
     def add(self, keys: Keys, value: Any, key: str | None = None) -> None:
@@ -86,10 +86,10 @@ class JsonText:
         children = self._children(start)
         if children:
             indent = self._indent(children[-1].start)
-            spread = self._bare[: children[-1].start].rstrip(" \t")[-1:] in "\r\n"
+            spread = self._uncommented[: children[-1].start].rstrip(" \t")[-1:] in "\r\n"
         else:
-            indent, spread = self._indent(start) + self._unit, not self._one_line
-        item = json.dumps(value, indent=self._unit if spread else None)
+            indent, spread = self._indent(start) + self._indent_unit, not self._one_line
+        item = json.dumps(value, indent=self._indent_unit if spread else None)
         item = item if key is None else f"{json.dumps(key)}: {item}"
         if spread:
             item = f"\n{item}".replace("\n", self._line_end + indent)
@@ -109,11 +109,11 @@ class JsonText:
         index = max(number for number, child in enumerate(children) if child.key == keys[-1])
         child = children[index]
         if index == 0 and len(children) > 1:
-            comma = self._bare.index(",", child.end)
+            comma = self._uncommented.index(",", child.end)
             rest = self.text[child.end : comma] + self.text[comma + 1 : children[1].start]
             return self._splice(child.start, children[1].start, rest.lstrip(_SPACE))
         after = children[index - 1].end if index else start + 1
-        comma = self._bare.index(",", after) if index else start
+        comma = self._uncommented.index(",", after) if index else start
         gap = self.text[after:comma] + self.text[comma + 1 : child.start]
         if gap.strip(_SPACE):
             return self._splice(after, child.end, gap)
@@ -125,12 +125,12 @@ class JsonText:
 
     def _indent(self, position: int) -> str:
         """The indentation of the line that holds this offset."""
-        line = self._bare[max(self._bare.rfind(end, 0, position) for end in "\r\n") + 1 : position]
+        line = self._uncommented[max(self._uncommented.rfind(end, 0, position) for end in "\r\n") + 1 : position]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def _span(self, keys: Keys) -> tuple[int, int]:
         """The start and end offsets of the value at `keys`."""
-        start, end = self._bare.index("{"), self._bare.rindex("}") + 1
+        start, end = self._uncommented.index("{"), self._uncommented.rindex("}") + 1
         for key in keys:
             # Of two equal keys the last counts, as for every JSON reader.
             child = [each for each in self._children(start) if each.key == key][-1]
@@ -141,19 +141,19 @@ class JsonText:
         """The children of the object or list that opens at offset `start`."""
         decode, children = json.JSONDecoder().raw_decode, list[_Child]()
         position = self._skip(start + 1)
-        while self._bare[position] not in "]}":
+        while self._uncommented[position] not in "]}":
             key: str | int = len(children)
             value_start = position
-            if self._bare[start] == "{":
-                key, key_end = decode(self._bare, position)
+            if self._uncommented[start] == "{":
+                key, key_end = decode(self._uncommented, position)
                 value_start = self._skip(key_end)
-            end = decode(self._bare, value_start)[1]
+            end = decode(self._uncommented, value_start)[1]
             children.append(_Child(key, position, value_start, end))
             position = self._skip(end)
         return children
 
     def _skip(self, position: int) -> int:
         """The next offset that is not white space, a comma or a colon."""
-        found = _BETWEEN.match(self._bare, position)
+        found = _BETWEEN.match(self._uncommented, position)
         assert found
         return found.end()

@@ -35,23 +35,23 @@ def program(environ: Mapping[str, str]) -> str:
     return path(environ).replace(os.sep, "/") + ".exe" if sys.platform == "win32" else path(environ)
 
 
-def why_none(environ: Mapping[str, str], project: str) -> str:
+def why_unavailable(environ: Mapping[str, str], project: str) -> str:
     """Why this project's hooks cannot call a launcher. Empty if they can."""
-    folder = _nearest(os.path.dirname(path(environ)))
+    folder = _nearest_existing(os.path.dirname(path(environ)))
     if is_closed(environ):
         return "" if installation(environ) == THIS else f"{folder} cannot be written"
-    if "SUDO_UID" in environ and folder.stat().st_uid != _nearest(project).stat().st_uid:
+    if "SUDO_UID" in environ and folder.stat().st_uid != _nearest_existing(project).stat().st_uid:
         return "under sudo it would be root's"
     return ""
 
 
 def is_closed(environ: Mapping[str, str]) -> bool:
     """Is the launcher's folder impossible to create or to write in?"""
-    folder = _nearest(os.path.dirname(path(environ)))
+    folder = _nearest_existing(os.path.dirname(path(environ)))
     return not (folder.is_dir() and os.access(folder, os.W_OK))
 
 
-def _nearest(place: str) -> Path:
+def _nearest_existing(place: str) -> Path:
     """The path itself if it exists, or else its nearest parent that does."""
     return next(each for each in (Path(place), *Path(place).parents) if os.path.exists(each))
 
@@ -84,10 +84,10 @@ def text_for_windows(program: str) -> str:
         }
         return {name: (output.stdout, output.status) for name, output in outputs.items()}
 
-    return windows_launcher.text(program, _words() | {name: by_agent(*each) for name, each in _REPLIES.items()})
+    return windows_launcher.text(program, _placeholders() | {name: by_agent(*each) for name, each in _REPLIES.items()})
 
 
-def _words() -> dict[str, str]:
+def _placeholders() -> dict[str, str]:
     """The values that both forms of the launcher need, by placeholder name."""
     supported = agents.supported()
     tools = [tool for each in supported for tool in (*each.edit_tools, *each.patch_tools, *each.shell_tools)]
@@ -109,10 +109,10 @@ def _script() -> str:
     """The POSIX launcher: launcher.sh with its placeholders filled in."""
     code = {
         "COMMAND": shlex.join(own_command()),
-        "NOTICE": _answers(*_REPLIES["NOTICE"]).replace("\n", "\n  "),
-        "DENIAL": _answers(*_REPLIES["DENIAL"]),
+        "NOTICE": _reply_code(*_REPLIES["NOTICE"]).replace("\n", "\n  "),
+        "DENIAL": _reply_code(*_REPLIES["DENIAL"]),
     }
-    code |= {name: shlex.quote(word) for name, word in _words().items()}
+    code |= {name: shlex.quote(word) for name, word in _placeholders().items()}
     template = Path(__file__).with_suffix(".sh").read_text(encoding="utf-8")
     return re.sub(r"@([A-Z_]+)@", lambda found: code[found[1]], template)
 
@@ -122,7 +122,7 @@ def _any_of(names: Iterable[str]) -> str:
     return "|".join(filter(None, dict.fromkeys(names)))
 
 
-def _answers(hook: str, reply: Reply) -> str:
+def _reply_code(hook: str, reply: Reply) -> str:
     """Shell code that gives the reply in the dialect of the agent that the arguments name."""
 
     def answer(agent: Harness) -> str:

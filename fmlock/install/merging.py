@@ -58,13 +58,13 @@ def merge(text: str | None, entry: Registration, empties: Empties) -> str | None
     if document.data:
         return document.text
     if "[]" in empties:
-        _restore(document, (), empties)
+        _restore_empty(document, (), empties)
     elif document.text.strip() == "{}":
         return empties.pop(_BLANK_FILE, None)
     return document.text
 
 
-def _require(document: JsonText, keys: Keys, kind: type) -> None:
+def _require_type(document: JsonText, keys: Keys, kind: type) -> None:
     """Raise ValueError unless the value at `keys` is a `kind` and its parents are objects. Any may be absent."""
     for depth in range(1, len(keys) + 1):
         value, expected = document.get(keys[:depth], _ABSENT), kind if depth == len(keys) else dict
@@ -83,7 +83,7 @@ def _add(document: JsonText, keys: tuple[str, ...], value: Any, empties: Empties
     return document.add(keys, value, key)
 
 
-def _restore(document: JsonText, keys: Keys, empties: Empties) -> None:
+def _restore_empty(document: JsonText, keys: Keys, empties: Empties) -> None:
     """Give an emptied container back the text that it had before fmlock filled it."""
     source = empties.pop(json.dumps(keys))
     # The record may have come with a clone, so it can bring back white space and nothing else.
@@ -98,7 +98,7 @@ def _remove(document: JsonText, keys: Keys, empties: Empties) -> None:
     if not parent or document.get(parent):
         return
     if json.dumps(parent) in empties:
-        _restore(document, parent, empties)
+        _restore_empty(document, parent, empties)
     elif not document.source(parent)[1:-1].strip():
         _remove(document, parent, empties)
 
@@ -110,7 +110,7 @@ def _own_part(group: Json) -> Json:
 
 def _merge_hooks(document: JsonText, entry: Hooks, empties: Empties) -> None:
     for event in entry.events:
-        _require(document, ("hooks", event), list)
+        _require_type(document, ("hooks", event), list)
         for group in document.get(("hooks", event), []):
             if not (isinstance(group, dict) and isinstance(group.get("hooks"), list)):
                 raise ValueError(f'"hooks.{event}" holds something other than an object with a "hooks" list')
@@ -137,7 +137,7 @@ def _merge_server(document: JsonText, entry: Server, empties: Empties) -> None:
     ours = found is not _ABSENT and is_ours(found)
     if entry.value is None:
         return _remove(document, keys, empties) if ours else None
-    _require(document, keys, dict)
+    _require_type(document, keys, dict)
     if found is _ABSENT:
         return _add(document, entry.keys, entry.value, empties, SERVER_NAME)
     if not ours:
@@ -154,7 +154,7 @@ def _merge_approval(document: JsonText, entry: Approval, empties: Empties) -> No
     names = document.get(entry.keys)
     present = isinstance(names, list) and entry.value in names
     if entry.wanted and not present:
-        _require(document, entry.keys, list)
+        _require_type(document, entry.keys, list)
         _add(document, entry.keys, entry.value, empties)
     elif present and not entry.wanted:
         _remove(document, (*entry.keys, names.index(entry.value)), empties)
@@ -164,7 +164,7 @@ def _merge_member(document: JsonText, entry: Approval, empties: Empties) -> None
     """Set or remove the member at the entry's keys, but leave any other value there alone."""
     found = document.get(entry.keys, _ABSENT)
     if entry.wanted and found is _ABSENT:
-        _require(document, entry.keys[:-1], dict)
+        _require_type(document, entry.keys[:-1], dict)
         _add(document, entry.keys[:-1], entry.value, empties, entry.keys[-1])
     elif found == entry.value and not entry.wanted:
         _remove(document, entry.keys, empties)

@@ -100,7 +100,7 @@ class Plan:
         if self._for_team:
             settings = self.changes.edit(self.site.in_project(SETTINGS_FILE))
             settings.after = team.SETTINGS if settings.before is None else settings.before
-            names = [*map(self._name, [*self._teams_files(), settings.path])]
+            names = [*map(self._receipt_name, [*self._teams_files(), settings.path])]
             self.findings.append(team.to_commit(self.site.project, names))
             if not source:
                 self.findings.append(team.no_source())
@@ -117,7 +117,7 @@ class Plan:
     def _provide_launcher(self) -> None:
         """Plan to write the launcher, or warn that there can be none."""
         environ = self._system.environ
-        if reason := launcher.why_none(environ, self.site.project):
+        if reason := launcher.why_unavailable(environ, self.site.project):
             message = f"{reason}, so the hooks name this installation, and need `fmlock init` whenever it moves"
             self.findings.append(Finding(WARNING, "launcher", message))
             return
@@ -171,7 +171,7 @@ class Plan:
             settings.after = None if settings.before == team.SETTINGS else settings.before
         self._finish()
 
-    def _name(self, path: str) -> str:
+    def _receipt_name(self, path: str) -> str:
         """A path as the receipt stores it: relative to the project, unless it is outside or the plan is the user's."""
         return path.removeprefix(os.path.join(self.site.project, "")) if not self.site.user else path
 
@@ -185,7 +185,7 @@ class Plan:
                 ours |= bool(toml_server.MARKER.search(survey.text_of(self._system, entry.file)))
             if not (ours or is_wanted(entry)):
                 continue
-            edit, name = self.changes.edit(entry.file), self._name(entry.file)
+            edit, name = self.changes.edit(entry.file), self._receipt_name(entry.file)
             edit.after = _merged(edit.after, entry, self._receipt.files.setdefault(name, {}))
             if name == entry.file:
                 edit.mode = 0o600  # the agent may come to keep secrets in the user's own settings
@@ -200,7 +200,7 @@ class Plan:
         """
         bounds = (self.site.project, self.site.user_folder(""))
         for folder in map(str, PurePath(path).parents[:_FOLDERS_DEEP]):
-            name = self._name(folder)
+            name = self._receipt_name(folder)
             if any(PurePath(bound).is_relative_to(folder) for bound in bounds):
                 return
             if action == "remove" and name in self._receipt.folders:

@@ -60,7 +60,7 @@ def site_of(system: System, project: str, worktree: Checkout | None, *, user: bo
     """The Site of a project or of the user's settings. Without `worktree`, it has no facts from git."""
     doorbell = own_state(project).doorbell
     site = Site(project, user, system.environ, os.path.relpath(doorbell, project) if user else doorbell)
-    if not launcher.why_none(system.environ, project):
+    if not launcher.why_unavailable(system.environ, project):
         site = evolve(site, launcher=launcher.program(system.environ))
     if worktree is None:
         return site
@@ -173,6 +173,6 @@ def _version(system: System, name: str) -> tuple[int, ...]:
     except (OSError, subprocess.TimeoutExpired):
         return ()
     # A command that fails may print another program's version, such as that of a Node which is too old for it.
-    said = b"" if done.returncode else done.stdout or done.stderr
-    found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", said)
+    output = b"" if done.returncode else done.stdout or done.stderr
+    found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", output)
     return tuple(map(int, found.groups())) if found else ()

@@ -28,7 +28,7 @@ def source_in(text: str) -> str:
 
 def checked(source: str) -> str:
     """Return the value of `--from`, or raise Misuse if it is unfit to be committed."""
-    if source and not _is_fit(source):
+    if source and not _can_be_committed(source):
         raise Misuse(
             "--from takes what `pipx install` does, with no path of this machine, password, space or quote",
             "Example: --from git+https://example.com/tools/fmlock.git",
@@ -36,7 +36,7 @@ def checked(source: str) -> str:
     return source
 
 
-def _is_fit(source: str) -> bool:
+def _can_be_committed(source: str) -> bool:
     """Can this source be committed? It must need no quoting, and hold no credentials or local path."""
     with suppress(ValueError):
         url = urlsplit(source)
@@ -55,7 +55,7 @@ def own_source(system: System) -> str:
         else:
             origin = json.loads(metadata.distribution("fmlock").read_text("direct_url.json") or "{}")
             url = ("git+" if "vcs_info" in origin else "") + origin["url"]
-    return url if "://" in url and _is_fit(url) else ""
+    return url if "://" in url and _can_be_committed(url) else ""
 
 
 def to_commit(project: str, names: list[str]) -> Finding:

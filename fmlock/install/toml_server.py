@@ -10,7 +10,7 @@ from tomlkit.items import InlineTable
 from fmlock.agents.setup import SERVER_NAME, TomlServer, lookup
 from fmlock.core.registration import is_ours
 from fmlock.install.json_text import line_end_of
-from fmlock.install.toml_text import data, parted, sections
+from fmlock.install.toml_text import data, sections, split_off_comments
 
 NAME_TAKEN = f'it already has an MCP server named "{SERVER_NAME}", which fmlock did not register'
 # Version 0.1.0 put these two comments around its table.
@@ -47,13 +47,13 @@ def merge(text: str, entry: TomlServer) -> str:
         servers.setdefault(SERVER_NAME, {}).update(entry.value)
     end = line_end_of(text)
     # A text without a final line end stays without one, so that uninstalling can restore it exactly.
-    lent = "" if text[-1:] in ("", "\n") else end
+    added_end = "" if text[-1:] in ("", "\n") else end
     with suppress(ValueError, TOMLKitError):
-        merged = "".join(_edit(section, entry) for section in sections(text + lent))
+        merged = "".join(_edit(section, entry) for section in sections(text + added_end))
         if entry.value and not is_registered(merged, entry):
             merged += tomlkit.dumps({entry.table: {SERVER_NAME: entry.value}}).replace("\n", end)
         if {entry.table: {}, **data(merged)} == expected:
-            return merged.removesuffix(lent)
+            return merged.removesuffix(added_end)
     raise ValueError(f"the rest of it would not survive a change to `{entry.table}.{SERVER_NAME}`; edit that by hand")
 
 
@@ -62,7 +62,7 @@ def _edit(section: str, entry: TomlServer) -> str:
     found = data(section).get(entry.table)
     if found is None or (SERVER_NAME not in found and section.lstrip().startswith("[")):
         return section
-    document, comments = parted(section)
+    document, comments = split_off_comments(section)
     servers = document[entry.table]
     if entry.value is None:
         servers.pop(SERVER_NAME, None)

@@ -37,7 +37,7 @@ def sections(text: str) -> Iterator[str]:
             section = ""
 
 
-def parted(section: str) -> tuple[tomlkit.TOMLDocument, str]:
+def split_off_comments(section: str) -> tuple[tomlkit.TOMLDocument, str]:
     """Split a section into its parsed body and the comments below it.
 
     To tomlkit those comments are part of the table, and would be removed with it.
@@ -53,22 +53,22 @@ def put(text: str, table: str, key: str, value: str | list[str] | None) -> str:
         raise ValueError(f'"{table}" is not a table')
     expected[table] = {name: each for name, each in (inner | {key: value}).items() if each is not None}
     # A text without a final line end stays without one, so that uninstalling can restore it exactly.
-    lent = "" if text[-1:] in ("", "\n") else end
+    added_end = "" if text[-1:] in ("", "\n") else end
     with suppress(ValueError, TOMLKitError):
-        parts = list(sections(text + lent))
+        parts = list(sections(text + added_end))
         at = next((number for number, each in enumerate(parts) if table in data(each)), None)
         if at is not None:
             parts[at] = re.sub(r"\r?\n", end, _with_value(parts[at], table, key, value))
         elif value is not None:
             parts.append(tomlkit.dumps({table: {key: value}}).replace("\n", end))
         if {table: {}, **data(merged := "".join(parts))} == expected:
-            return merged.removesuffix(lent)
+            return merged.removesuffix(added_end)
     raise ValueError(f"the rest of it would not survive a change to `{table}.{key}`; edit that by hand")
 
 
 def _with_value(section: str, table: str, key: str, value: str | list[str] | None) -> str:
     """One section of the file, with the key set or removed as in `put`."""
-    document, comments = parted(section)
+    document, comments = split_off_comments(section)
     inner: Any = document[table]
     if isinstance(value, list) and isinstance(items := inner.get(key), list):  # in place, for its comments
         for each in [each for each in items if each not in value]:
