@@ -1,1 +1,5 @@
-"""Git. `runner` starts every git process, `repository` asks the questions, and only `checkout` reads pointers."""
+"""Running git and asking it questions.
+
+`runner` starts every git process, `repository` has the common queries, and `checkout` reads git's pointer files without
+a process.
+"""

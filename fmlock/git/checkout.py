@@ -1,6 +1,8 @@
-"""Which checkout a folder is in. Every hook needs this and cannot afford a process, so it is read from git's pointers.
+"""Finding the checkout that a folder is in.
 
-Those are `.git`, `commondir` and `gitdir`, which gitrepository-layout(5) describes and no ref format changes.
+Every hook needs this and cannot afford a process, so it is read from git's pointer files.
+
+The files are `.git`, `commondir` and `gitdir`, which gitrepository-layout(5) describes and no ref format changes.
 """
 
 import os
@@ -27,13 +29,18 @@ def as_pattern(path: str) -> str:
 
 @frozen(slots=False)
 class Checkout:
+    """The three paths of a git working tree: its top, its own git folder, and the repository's git folder."""
+
     root: str
     git_dir: str
     common_dir: str  # shared by a repository's worktrees
 
     @classmethod
     def around(cls, files: Files, folder: str) -> "Checkout | None":
-        """Raises StateError rather than take a linked worktree for a repository of its own."""
+        """The checkout that holds this folder, if any.
+
+        Raises StateError rather than take a linked worktree for a repository of its own.
+        """
         root = top_of(files, files.real_path(folder))
         return None if root is None else cls.at(files, root)
 
@@ -52,7 +59,7 @@ class Checkout:
 
     @property
     def is_linked(self) -> bool:
-        """A submodule has a `.git` file too, but is a repository of its own."""
+        """Is this a linked worktree? A submodule has a `.git` file too, but is a repository of its own."""
         return self.git_dir != self.common_dir
 
     @property
@@ -71,25 +78,32 @@ class Checkout:
         return f"{os.sep}modules{os.sep}" in self.git_dir or os.path.relpath(self.root, outer) in paths
 
     def record_names(self, files: Files) -> list[str]:
-        """The names under which the repository has worktrees on record."""
+        """The names of git's worktree records, which are the folders in `<common_dir>/worktrees`."""
         return sorted(files.names(os.path.join(self.common_dir, "worktrees")))
 
     def on_record(self, files: Files, name: str) -> "Checkout":
-        """The worktree of that record, whatever has become of its folder. No root if git has yet to write one."""
+        """The worktree that git's record `name` describes, whatever has become of its folder.
+
+        Its root is empty if git has yet to write the path.
+        """
         git_dir = os.path.join(self.common_dir, "worktrees", name)
         marker = line_in(files, git_dir, "gitdir")
         root = marker and files.real_path(os.path.dirname(os.path.normpath(os.path.join(git_dir, marker))))
         return Checkout(root, git_dir, self.common_dir)
 
     def linked(self, files: Files, name: str) -> "Checkout | None":
-        """The worktree of that record, if it points back here. In a copy of a repository the records lead elsewhere."""
+        """The worktree of git's record `name`, if its folder points back to the record.
+
+        In a copy of a repository, the records lead to the original's worktrees.
+        """
         recorded = self.on_record(files, name)
         return recorded if recorded.root and Checkout.at(files, recorded.root) == recorded else None
 
     def all_linked(self, files: Files) -> "list[Checkout]":
+        """The repository's linked worktrees whose folders point back to it."""
         return [found for name in self.record_names(files) if (found := self.linked(files, name))]
 
     def relative(self, path: str) -> str | None:
-        """Of the file that a write to `path` would change. None if that is outside."""
+        """The path, from the checkout's top, of the file that a write to `path` would change. None if outside."""
         real, prefix = real_path(path), os.path.join(self.root, "")
         return real.removeprefix(prefix).replace(os.sep, "/") if real.startswith(prefix) else None

@@ -7,13 +7,16 @@ from fmlock.git import worktrees
 from fmlock.git.checkout import Checkout, top_of
 from fmlock.system.machine import System
 
-# Git holds a lock for less than this unless it is waiting for someone, and then its process can be found.
+# Git holds a lock for less than this, unless it is waiting for something, and then its process can be found.
 _QUICK_SECONDS = 1.0
 _CLOCK_SLACK, _WAIT_SECONDS = 2.0, 10.0
 
 
 def clear(system: System, checkout: Checkout, branch: str, *, since: float, only_refs: bool = False) -> None:
-    """For a git that began there at `since`, and is taken to be dead. It was to move `branch`, if any. Raises Busy."""
+    """Removes the lock files left by a git that began in this checkout at `since`, and is taken to be dead.
+
+    `branch` is the branch that it was to move, if any. Raises Busy if a living git may hold one of the locks.
+    """
     files = system.files
     own = [] if only_refs else [*files.names(checkout.git_dir), "reftable/tables.list.lock"]
     paths = [os.path.join(checkout.git_dir, name) for name in own if name.endswith(".lock")]
@@ -32,7 +35,10 @@ def clear(system: System, checkout: Checkout, branch: str, *, since: float, only
 
 
 def _git_in(system: System, roots: list[str], earliest: float, latest: float) -> int:
-    """The pid of a git that was started there between these times, and may have made a lock after ours was killed."""
+    """The pid of a running git that started in one of these checkouts between these times, or 0.
+
+    Such a git may have made a lock after ours was killed.
+    """
     table = system.processes
     gits = (each.pid for each in map(table.live_process, table.pids()) if each and each.name in ("git", "git.exe"))
     there = (pid for pid in gits if (cwd := table.cwd(pid)) and top_of(system.files, cwd) in roots)

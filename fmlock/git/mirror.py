@@ -49,7 +49,7 @@ _FILE_BYTES = 1 << 26
 
 
 class Mirror:
-    """Every method raises GitRefused or StateError."""
+    """A private checkout at `root` of the commits of `source`. Every method raises GitRefused or StateError."""
 
     def __init__(
         self, source: Git, files: Files, root: str, *, variables: Mapping[str, str], sparse: Sequence[str] = ()
@@ -61,9 +61,9 @@ class Mirror:
         self._untouched = ""  # a commit that our git has just checked out
         self._objects = os.path.join(source.checkout.common_dir, "objects")
         self._outer = source.at(self.checkout).using(_PLAIN, GIT_DIR=self._git_dir, GIT_WORK_TREE=root, **variables)
-        # What it commits is written straight into the source.
+        # What this git commits is written straight into the source.
         self.git = self._outer.using(GIT_INDEX_FILE=self._path(_INDEX), GIT_OBJECT_DIRECTORY=self._objects)
-        # With a copy of the index, so that the next `show` still finds each file that was touched, and writes it anew.
+        # This git has a copy of the index, so the next `show` still finds each touched file and writes it anew.
         self._watcher = self.git.using({"diff.autoRefreshIndex": "true"}, GIT_INDEX_FILE=self._path(_WATCHED))
 
     def _path(self, name: str) -> str:
@@ -93,12 +93,15 @@ class Mirror:
         self._write(_SHOWN, commit)
 
     def accept_changes(self) -> None:
-        """From now on `changed` compares with the tracked files as they are."""
+        """Takes the tracked files as they are for the state with which `changed` compares."""
         if self.changed():
             self._watcher.run("add", "--update")
 
     def note_passage(self, *commits: str, is_done: bool) -> None:
-        """For a caller whose own command has taken the files through these commits, to the last if `is_done`."""
+        """Records that the caller's own git command has taken the files through these commits.
+
+        `is_done` says that it reached the last. If attributes changed on the way, the next `show` starts afresh.
+        """
         if any(self._has_other_attributes(each, commits[-1]) for each in commits[:-1]):
             self._files.remove(self._path(_SHOWN))
         else:
@@ -106,10 +109,14 @@ class Mirror:
             self._untouched = commits[-1] if is_done else ""
 
     def _has_other_attributes(self, old: str, new: str) -> bool:
-        """Git rewrites no file for a change to its line ends or its filter alone."""
+        """Does a `.gitattributes` differ between the commits?
+
+        Git rewrites no file for a change to its line ends or its filter alone.
+        """
         return any(os.path.basename(path) == ".gitattributes" for path in self.git.differences(old, new))
 
     def _create(self) -> None:
+        """Replaces the whole mirror with an empty repository."""
         folders.remove(self.root)
         self._files.make_directory(self.root)
         kind = self._source.answer("rev-parse", "--show-object-format")
@@ -118,6 +125,7 @@ class Mirror:
         self._write(_FIRST_CONFIG, self._read(self._path("config")))
 
     def _settings(self) -> list[tuple[str, str]]:
+        """The git settings to give the mirror, mostly copied from the source."""
         source, found = self._source, []
         rows = source.rows("config", "-z", "--list", "--show-scope")
         for scope, row in zip(rows[::2], rows[1::2], strict=True):
@@ -134,7 +142,7 @@ class Mirror:
         return os.path.normpath(os.path.join(self._source.checkout.root, path))
 
     def _reset(self, settings: list[tuple[str, str]], also: Sequence[str]) -> None:
-        """Makes the git folder as a new one's, but for the objects and refs."""
+        """Resets the git folder to that of a new mirror, keeping the objects and refs."""
         files, source = self._files, self._source.checkout
         folders.remove(*(self._path(name) for name in files.names(self._git_dir) if name not in _LASTING))
         files.make_directory(self._path("hooks"))
@@ -153,7 +161,10 @@ class Mirror:
         self.git.run("clean", "-qffdx", *(f"--exclude={each}" for each in spared), "--", *pathspecs(among))
 
     def even_modes(self, files: Iterable[os.DirEntry[str]]) -> None:
-        """Gives these files a new one's permissions. Git misses a `chmod` in the second in which it wrote a file."""
+        """Gives these files the permissions of a newly checked out file.
+
+        Git misses a `chmod` in the second in which it wrote a file.
+        """
         plain = stat.S_IMODE(os.stat(self._path(_SHOWN)).st_mode)
         for entry in (each for each in files if each.is_file(follow_symlinks=False)):
             with suppress(OSError):  # it was untracked, and is gone
@@ -191,12 +202,14 @@ def share_keys(files: Files, source: Checkout, git_dir: str) -> None:
     """Lets the filters that decrypt the source's files work in another checkout."""
     for name in KEY_FOLDERS:
         for folder in filter(files.kind, (os.path.join(each, name) for each in (source.common_dir, source.git_dir))):
-            # A link, so that locking the repository leaves no key behind. A relative one outlasts a rename.
+            # A link, so that locking the repository leaves no key behind. A relative link survives a rename.
             is_inside = os.path.dirname(os.path.dirname(git_dir)) == source.common_dir
             files.link(os.path.relpath(folder, git_dir) if is_inside else folder, os.path.join(git_dir, name))
 
 
 def _as_text(setting: tuple[str, str]) -> str:
+    """One setting in the syntax of git's config file."""
+
     def quoted(text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 

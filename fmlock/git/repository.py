@@ -12,12 +12,12 @@ from fmlock.git.checkout import line_in
 from fmlock.git.runner import Runner
 from fmlock.system.files import Files
 
-# The first with `merge-tree --write-tree`, which tells whether a branch's content has landed.
+# The first version with `merge-tree --write-tree`, which tells whether a branch's content has landed.
 LEAST_VERSION = (2, 38)
 PROGRAM_MODE, LINK_MODE, SUBMODULE_MODE = "100755", "120000", "160000"
 DETACHED = "(no branch)"  # as git words it in a stash's title
 _LOG_ENTRIES, _COMPARISONS, _PATHS_AS_ARGUMENTS = 2000, 16, 200
-# An unfinished operation is a ref for some commands. For the others git has no query, and keeps a file in every format.
+# Some unfinished commands leave a ref. Git has no query for the others, but they leave a file under every ref format.
 _OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "MERGE_HEAD": "merge"}
 _OPERATION_FILES = {
     "rebase-apply/applying": "am",
@@ -35,19 +35,24 @@ def pathspecs(paths: Sequence[str]) -> Sequence[str]:
 
 @frozen(slots=False)
 class LogEntry:
+    """One entry of a reflog."""
+
     commit: str
     time: int
     message: str
 
     @property
     def is_writing(self) -> bool:
-        """Is it of a command that makes a commit of someone's work? A rebase makes none but by a resolution."""
+        """Did this entry's command commit someone's work? A rebase counts only where a conflict was resolved."""
         return self.message.startswith(("commit", "cherry-pick", "revert", "am:", "rebase (continue)"))
 
 
 @frozen(slots=False)
 class Change:
-    """Of one path between two trees. `how` is git's letter, and the mode and object of a missing side are zeros."""
+    """How one path differs between two trees.
+
+    `how` is git's status letter. The mode and object of a missing side are zeros.
+    """
 
     old_mode: str
     new_mode: str
@@ -56,7 +61,7 @@ class Change:
     how: str
 
 
-# The latest comparisons of two objects by their ids, whose answer never changes. A landing asks some many times.
+# Caches of the latest answers about two object ids, which never change. A landing repeats some questions many times.
 _compared: dict[tuple[str, str], dict[str, Change]] = {}
 _contained: deque[tuple[str, str]] = deque(maxlen=_COMPARISONS)
 
@@ -66,6 +71,8 @@ def _is_id(name: str) -> bool:
 
 
 class Git(Runner):
+    """Queries about one checkout. Every method raises GitRefused."""
+
     def version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in self.answer("version").split()[2].split(".")[:2])
 
@@ -76,7 +83,7 @@ class Git(Runner):
         return [(name, value if has_value else "true") for name, has_value, value in rows]
 
     def branch(self) -> str:
-        """Empty for a detached head."""
+        """The current branch. Empty for a detached head."""
         return self.answer("symbolic-ref", "-q", "HEAD", may_say_no=True).partition("refs/heads/")[2]
 
     def operation(self, files: Files) -> str:
@@ -96,35 +103,37 @@ class Git(Runner):
         return "" if found == "detached HEAD" else found.removeprefix("refs/heads/")
 
     def commit(self, name: str) -> str:
-        """Empty if there is none."""
+        """The id of the commit that this revision names. Empty if there is none."""
         return self.answer("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", may_say_no=True)
 
     def _of_branch(self, branch: str, field: str) -> str:
+        """One `for-each-ref` field of a branch. Empty if there is no such branch."""
         ref = f"refs/heads/{branch}"
         rows = (row.partition(" ") for row in self.run("for-each-ref", f"--format=%(refname) {field}", ref).split("\n"))
         return next((value for name, _, value in rows if name == ref), "")
 
     def tip(self, branch: str) -> str:
-        """Empty if there is no such branch. Unlike `commit`, it takes no `main~1` for one."""
+        """The commit that a branch is at, or empty. Unlike `commit`, it does not take `main~1` for a branch."""
         return self._of_branch(branch, "%(objectname)")
 
     def real_branch(self, branch: str) -> str:
-        """The branch that this one is another name for, or itself."""
+        """The branch that `branch` is a symbolic ref to, or else `branch` itself."""
         return self._of_branch(branch, "%(symref)").removeprefix("refs/heads/") or branch
 
     def branches(self) -> list[str]:
         return self.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")[:-1]
 
     def upstream(self, branch: str) -> str:
-        """The ref of the remote's branch that this one follows, if any."""
+        """The ref of the remote branch that `branch` tracks, if any."""
         ref = self._of_branch(branch, "%(upstream)")
         return ref if ref.startswith("refs/remotes/") else ""
 
     def commits(self, *revisions: str) -> list[str]:
-        """Newest first."""
+        """The commits that `git rev-list` selects with these arguments, newest first."""
         return self.run("rev-list", "--topo-order", *revisions, "--").split()
 
     def contains(self, tip: str, commit: str) -> bool:
+        """Is `commit` the same as `tip`, or one of its ancestors?"""
         if tip == commit or (tip, commit) in _contained:
             return True
         if (found := not self.run("rev-list", "-1", commit, f"^{tip}", "--")) and _is_id(tip) and _is_id(commit):
@@ -136,7 +145,7 @@ class Git(Runner):
         return self.run("log", "--no-show-signature", "--format=%h %s", f"{old}..{new}", "--").splitlines()
 
     def reflog(self, ref: str) -> list[LogEntry]:
-        """The latest entries, oldest first. None if there is no such ref."""
+        """The latest entries of a ref's reflog, oldest first. Empty if there is no such ref."""
         options = ("-z", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", f"-{_LOG_ENTRIES}")
         try:
             rows = [row.split(" ", 2) for row in self.rows("log", "-g", *options, ref, "--")]
@@ -153,10 +162,10 @@ class Git(Runner):
         return [each.commit for each in left if self.commits("-1", each.commit, "--not", "--all")]
 
     def branches_at(self, time: int) -> set[str]:
-        """What this checkout was on in that second."""
+        """The branches that this checkout was on during that second, by its reflog. DETACHED stands for none."""
         log, found = self.reflog("HEAD"), set()
         if self.checkout.is_linked and log and log[0].time > time:
-            return set()  # it was made later
+            return set()  # the worktree was made later
         for entry in log:
             if entry.time >= time and (left := switch_in(entry)[0]):
                 found.add(left)
@@ -181,12 +190,12 @@ class Git(Runner):
         return {path: change.how for path, change in self.compare(old, new).items()}
 
     def entries(self, tree: str) -> dict[str, tuple[str, str]]:
-        """Each path's mode and object."""
+        """The mode and object id of each path in a tree."""
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-z", tree))
         return {path: (facts.split()[0], facts.split()[2]) for facts, _, path in rows}
 
     def folders(self, tree: str) -> dict[str, str]:
-        """All its folders and submodules. Each submodule comes with the commit that it points at."""
+        """Every folder and submodule in a tree. A submodule maps to its commit, and a folder to an empty string."""
         rows = (row.partition("\t") for row in self.rows("ls-tree", "-r", "-d", "-z", tree))
         return {path: facts.split()[2] if facts.startswith(SUBMODULE_MODE) else "" for facts, _, path in rows}
 
@@ -196,11 +205,14 @@ class Git(Runner):
         return self.rows("status", *options, "--", *within)
 
     def changes(self, *, untracked: bool, within: Sequence[str] = (".",)) -> list[str]:
-        """The lines of `status` that are of files: a folder is another checkout."""
+        """The lines of `status` that name files. A folder in that list is another checkout."""
         return [line for line in self.status(untracked=untracked, within=within) if not line.endswith("/")]
 
     def ignored(self, paths: Sequence[str], *, are_untracked: bool = False) -> set[str]:
-        """No tracked path is, nor a folder that holds one. `are_untracked` spares git its look at the index."""
+        """Those of these paths that git ignores.
+
+        That is never a tracked path, or a folder that holds one. `are_untracked` lets git skip reading the index.
+        """
         if not paths:
             return set()
         text = "".join(f"./{path}\0" for path in paths)  # so that git takes no name for a pattern
@@ -212,7 +224,7 @@ class Git(Runner):
 
 
 def switch_in(entry: LogEntry) -> tuple[str, str]:
-    """The branch that a head left by this entry of its reflog, and the one that it went to. Empty for other entries."""
+    """The branches that HEAD moved from and to in this reflog entry. Both are empty if it is not a switch."""
     words = entry.message.split()
     if words[:3] != ["checkout:", "moving", "from"] or len(words) < 6:
         return "", ""

@@ -20,7 +20,7 @@ _HOOKS = (
     "pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge "
     "post-rewrite reference-transaction post-index-change pre-auto-gc"
 )
-# The path reaches only hook files. Since git 2.54 the configuration can hold hooks too.
+# `core.hooksPath` turns off only hook files. Since git 2.54 the configuration can hold hooks too.
 NO_HOOKS = {"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOKS.split()}
 # A daemon or a background job of git's would outlive us, and inherit our locks.
 _NO_DAEMONS = {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
@@ -34,7 +34,7 @@ def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def quoted_paths(paths: Sequence[str]) -> str:
-    """Input for `--stdin-paths`, which has no `-z`."""
+    """These paths as quoted lines for `--stdin-paths`, which has no `-z`."""
     return "".join('"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"\n' for path in paths)
 
 
@@ -56,6 +56,7 @@ class Runner:
         return changed
 
     def _command(self, *arguments: str) -> tuple[list[str], dict[str, str]]:
+        """The argv and the environment with which to run git."""
         root, git_dir = self.checkout.root, self.checkout.git_dir
         # Under `safe.bareRepository=explicit`, git enters a git folder only if it is named.
         place = ["-C", root, f"--git-dir={git_dir}"] if root == git_dir else ["-C", root]
@@ -66,7 +67,7 @@ class Runner:
         return ["git", *place, *options, *arguments], environ | self._variables
 
     def run(self, *arguments: str, text: str = "", may_say_no: bool = False) -> str:
-        """What git prints, given `text` as its input. With `may_say_no`, status 1 is an answer."""
+        """Runs git with `text` as its input, and returns its output. With `may_say_no`, exit status 1 is no error."""
         argv, environ = self._command("--literal-pathspecs", "--no-optional-locks", *arguments)
         try:
             done = subprocess.run(
@@ -81,11 +82,11 @@ class Runner:
         return os.fsdecode(done.stdout)
 
     def answer(self, *arguments: str, text: str = "", may_say_no: bool = False) -> str:
-        """What git prints, without the last line end."""
+        """Runs git, and returns its output without the last line end."""
         return self.run(*arguments, text=text, may_say_no=may_say_no).rstrip("\n")
 
     def rows(self, *arguments: str, text: str = "", may_say_no: bool = False) -> list[str]:
-        """What git prints under `-z`."""
+        """Runs git, and returns the NUL-separated items of its output, as `-z` gives them."""
         return list(filter(None, self.run(*arguments, text=text, may_say_no=may_say_no).split("\0")))
 
     def run_to_its_end(self, *arguments: str, text: str = "", keep: Sequence[int] = ()) -> None:
@@ -95,7 +96,7 @@ class Runner:
         """
         argv, environ = self._command(*arguments)
         try:
-            # Files, since a pipe would cut its input short or kill it once we are gone.
+            # Files, since a pipe would cut git's input short or kill git if this process died.
             with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
                 given.write(os.fsencode(text))
                 given.seek(0)

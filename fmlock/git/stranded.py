@@ -13,13 +13,15 @@ _LEVELS = 4  # of a worktree's path that may have moved along with the repositor
 
 @frozen(slots=False)
 class Stranded:
-    checkout: Checkout  # as it will be
+    """A worktree that has lost touch with its repository, with its paths before and after the move."""
+
+    checkout: Checkout  # as it will be once reconnected
     former: Checkout
-    is_sure: bool  # else the repository may be a copy of the one that it belongs to
+    is_sure: bool  # else the repository may be a copy of the worktree's own
 
 
 def lost_git_dir(files: Files, root: str) -> str:
-    """Where the worktree at `root` looks for its record in vain. Empty if it is no such worktree."""
+    """The missing git folder that the worktree at `root` points to. Empty if `root` is no stranded worktree."""
     if files.kind(marker := os.path.join(root, ".git")) != FILE:
         return ""
     target = os.path.normpath(os.path.join(root, line_in(files, marker).removeprefix("gitdir:").strip()))
@@ -27,7 +29,7 @@ def lost_git_dir(files: Files, root: str) -> str:
 
 
 def note_owner(files: Files, checkout: Checkout) -> None:
-    """Writes down what tells the worktree's record, after a rename, from a copy of it."""
+    """Stores the inode of a worktree's git folder in that folder, so that a rename can be told from a copy."""
     if not _is_original(files, checkout) and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout:
         files.publish(os.path.join(checkout.git_dir, _INODE), _inode(files, checkout).encode(), durable=False)
 
@@ -37,24 +39,29 @@ def _inode(files: Files, checkout: Checkout) -> str:
 
 
 def _is_original(files: Files, checkout: Checkout) -> bool:
+    """Is the worktree's git folder the one that `note_owner` saw, and not a copy?"""
     return line_in(files, checkout.git_dir, _INODE) == _inode(files, checkout)
 
 
 def of(files: Files, main: Checkout, suffix: str) -> list[Stranded]:
-    """`suffix` names the folder beside the main checkout."""
+    """The stranded worktrees of the `main` checkout. `suffix`, added to its path, names the folder for worktrees."""
     records = (main.on_record(files, name) for name in main.record_names(files))
     lost = (each for each in records if each.root and not Checkout.at(files, each.root))
     return [found for each in lost if (found := _find(files, main, each, suffix))]
 
 
 def reconnect(files: Files, checkout: Checkout) -> None:
-    """Writes both pointers. `git worktree repair` in a copy of a repository would take the original's others too."""
+    """Points a worktree and git's record of it at each other.
+
+    In a copy of a repository, `git worktree repair` would take the original's other worktrees too.
+    """
     marker = os.path.join(checkout.root, ".git")
     files.publish(os.path.join(checkout.git_dir, "gitdir"), os.fsencode(marker + "\n"))
     files.publish(marker, os.fsencode(f"gitdir: {checkout.git_dir}\n"))
 
 
 def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Stranded | None:
+    """Looks for a record's stranded worktree: where it was, and where it may have moved with the repository."""
     tails = [os.path.relpath(record.root, each) for each in lineage(record.root)[1 : _LEVELS + 1]]
     beside = os.path.join(main.root + suffix, tails[0])
     along = [os.path.join(top, tail) for top in (main.root, os.path.dirname(main.root)) for tail in tails]
@@ -73,13 +80,13 @@ def _find(files: Files, main: Checkout, record: Checkout, suffix: str) -> Strand
 
 
 def around(files: Files, folder: str) -> str:
-    """The top of such a worktree, if the folder is in one."""
+    """The top of the stranded worktree that holds this folder. Empty if there is none."""
     root = top_of(files, files.real_path(folder))
     return root if root and lost_git_dir(files, root) else ""
 
 
 def repository_of(files: Files, root: str, suffix: str) -> Checkout | None:
-    """For such a worktree: the main checkout, if that has only been renamed or has moved along."""
+    """The main checkout of the stranded worktree at `root`, if it was only renamed or the two moved together."""
     above = os.path.dirname(os.path.dirname(root))
     for path in [*lineage(root)[1:], *(os.path.join(above, name) for name in sorted(files.names(above)))]:
         main = Checkout.at(files, path)

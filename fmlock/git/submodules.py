@@ -1,4 +1,4 @@
-"""Submodules: which of them a checkout has filled, and taking those along when their pointers move."""
+"""Submodules: which of them a checkout has filled (checked out), and moving those when their pointers move."""
 
 import os
 import tempfile
@@ -37,7 +37,10 @@ def listed(git: Git, commit: str) -> dict[str, str]:
 
 
 def moved(git: Git, files: Files, changes: Mapping[str, Change], above: str = "") -> Iterator[Pointer]:
-    """Each before those inside it, which are looked for only when the caller has dealt with it."""
+    """Yields each filled submodule whose pointer these changes move, outer ones first.
+
+    Nested submodules are looked for only after the caller has dealt with the outer one.
+    """
     for path, change in changes.items():
         if change.old_mode == change.new_mode == SUBMODULE_MODE and (inner := filled(git, files, path)):
             yield Pointer(inner, above + path, change.old, change.new)
@@ -46,7 +49,10 @@ def moved(git: Git, files: Files, changes: Mapping[str, Change], above: str = ""
 
 
 def is_published(git: Git, commit: str) -> bool:
-    """Could a fresh clone get this commit, which this clone has? A remote is asked only if no ref here says."""
+    """Could a fresh clone get this commit, which this clone has?
+
+    A remote is asked only if no remote-tracking branch has the commit.
+    """
     if git.run("for-each-ref", "--count=1", f"--contains={commit}", "refs/remotes"):
         return True
     kind = git.answer("rev-parse", "--show-object-format")
@@ -85,7 +91,10 @@ def _unattended(git: Git) -> Git:
 
 
 def reconnect(git: Git, files: Files, checkout: Checkout, former: Checkout) -> None:
-    """After a worktree or its repository has moved. Each submodule and its git folder name each other by a path."""
+    """Repairs a worktree's submodules after it or its repository has moved.
+
+    Each submodule and its git folder name each other by a path.
+    """
     top = os.path.join(checkout.git_dir, "modules")
     for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
         if entry.name != "config":

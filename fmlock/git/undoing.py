@@ -13,7 +13,10 @@ _BLOCK = 4096  # a kill or a full disk cuts a file at a multiple of this
 
 
 def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int]) -> None:
-    """It can be killed and run again. Raises GitRefused or StateError."""
+    """Undoes a half-done checkout from commit `old` to `new`.
+
+    It can be killed and run again. Git inherits the descriptors in `keep`. Raises GitRefused or StateError.
+    """
     # Where HEAD has moved on, the update either went through or was overtaken.
     moved = git.differences(old, "HEAD")
     sparse = {row[2:] for row in git.run("ls-files", "-z", "-t").split("\0") if row[:1] == "S"}
@@ -26,7 +29,7 @@ def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int])
     for path in _written_by_git(git, files, there, old=old, new=new):
         files.remove(os.path.join(git.checkout.root, path))
     _remove_new_folders(git, files, [path for path, how in changes.items() if how == "A"], old=old)
-    # Git may have refused before it began, as for another's index.lock, which would stop these two as well.
+    # Run these two only if needed: whatever made git refuse, such as another's index.lock, would stop them too.
     if staged := (_staged(git, "HEAD") - _staged(git, new)) & changes.keys():
         reset = ("reset", "-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul")
         git.run_to_its_end("--literal-pathspecs", *reset, text="\0".join(staged), keep=keep)
@@ -36,13 +39,16 @@ def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int])
 
 
 def _staged(git: Git, commit: str) -> set[str]:
-    """Where the index differs from this commit."""
+    """The paths in which the index differs from this commit."""
     options = ("--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     return set(git.run("diff-index", *options, commit, "--").split("\0"))
 
 
 def _remove_new_folders(git: Git, files: Files, added: list[str], *, old: str) -> None:
-    """If they are empty, as one may stand where a file belongs. An older one stays, since a shell may be in it."""
+    """Removes the empty folders that the update made, since one may stand where a file belongs.
+
+    A folder that `old` has stays, since a shell may be in it.
+    """
     older = git.run("ls-tree", "-r", "-d", "-z", "--name-only", old).split("\0")
     folders = {folder for path in added for folder in lineage(path)[1:]} - {"", *older}
     for folder in sorted(folders, reverse=True):
@@ -52,7 +58,7 @@ def _remove_new_folders(git: Git, files: Files, added: list[str], *, old: str) -
 
 
 def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: str) -> list[str]:
-    """Those that hold the new version, or the torn start of either."""
+    """Those of `paths` that git wrote: they hold the new version, or the cut-off start of either version."""
     entries = git.entries(new)
     there = {path: files.info(os.path.join(git.checkout.root, path)) for path in paths}
     # Behind a link that has taken a folder's place, a path is some other file.
@@ -73,7 +79,7 @@ def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: 
                 return commit == new
         if path not in plain:
             return False
-        # By its bytes: a blob need not survive being checked out and hashed again, as with CRLF under `text=auto`.
+        # Compare the bytes: a blob need not survive being checked out and hashed again, as with CRLF under `text=auto`.
         data = files.read(os.path.join(git.checkout.root, path), found[path].size) or b""
         commits = [
             commit for commit, listed in versions.items() if listed.get(path, (SUBMODULE_MODE,))[0] != SUBMODULE_MODE
@@ -86,4 +92,5 @@ def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: 
 
 
 def _is_direct(git: Git, files: Files, path: str) -> bool:
+    """Is no folder on the way to this path a symbolic link?"""
     return files.real_path(folder := os.path.dirname(os.path.join(git.checkout.root, path))) == folder

@@ -16,7 +16,7 @@ _MAIN_SETTING = "fmlock.maincheckout"
 
 @frozen(slots=False)
 class ListedWorktree:
-    """A row of `git worktree list`. The first is the main checkout's, though its path may be of the git folder."""
+    """A row of `git worktree list`. The first is the main checkout's, though its path may be the git folder's."""
 
     path: str
     branch: str  # empty for a detached head
@@ -51,7 +51,7 @@ def find_main(git: repository.Git, files: Files) -> Checkout | None:
 
 
 def note_main(git: repository.Git, files: Files) -> None:
-    """In a main checkout that git could not find from a worktree, writes down where it is."""
+    """Stores the main checkout's path in git's config, if git could not find it from a worktree."""
     checkout = git.checkout
     if checkout.is_linked or checkout.git_dir == os.path.join(checkout.root, ".git"):
         return
@@ -86,7 +86,7 @@ def others(system: System, checkout: Checkout) -> list[Checkout]:
 
 
 def same_folder(path: str, checkout: Checkout, root: str) -> str:
-    """The folder of this checkout at `path`, in the one whose top is `root`."""
+    """Translates `path` in this checkout to the same place in the checkout whose top is `root`."""
     return root + path.removeprefix(checkout.root)
 
 
