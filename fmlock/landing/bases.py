@@ -1,4 +1,7 @@
-"""Where a branch's own commits begin. Where history was rewritten, either guess could lose work, so the caller says."""
+"""Finding where a branch's own commits begin.
+
+Where history was rewritten, either guess could lose work, so the landing stops and the caller has to choose.
+"""
 
 from fmlock.core.text import count, one_line, some
 from fmlock.system import quoting
@@ -10,7 +13,10 @@ from fmlock.worktrees.tree import ProjectCheckout, Stopped
 def to_land(
     tree: ProjectCheckout, remainder: Remainder, *, head: str, source: str, target: str, with_base: bool
 ) -> Remainder:
-    """The remainder, less what the branch has only inherited from `source`, the branch it came from. Raises Stopped."""
+    """The remainder without the commits inherited from `source`, the branch that this branch came from.
+
+    If the target lacks their changes, raises Stopped, or keeps them under `with_base`.
+    """
     git, tip = tree.git, remainder.tip
     base = git.answer("merge-base", "--fork-point", f"refs/heads/{source}", head, may_say_no=True)
     if base not in remainder.commits:
@@ -26,7 +32,10 @@ def to_land(
 
 
 def require_own(tree: ProjectCheckout, remainder: Remainder, *, head: str, branch: str, target: str) -> None:
-    """Where nobody has named the target: no commits of another line of work, such as a release's, may land with it."""
+    """Raises Stopped if commits of another line of work, such as a release's, would land with the branch.
+
+    For a landing whose target nobody has named.
+    """
     git, span = tree.git, (head, f"^{remainder.tip}", f"^{remainder.after or remainder.tip}")
     again = f"Name its target, even if that is {target}: `{tree.fmlock} land --onto BRANCH`."
     if not (git.contains(head, remainder.tip) or git.run("merge-base", head, remainder.tip, may_say_no=True)):
@@ -35,10 +44,10 @@ def require_own(tree: ProjectCheckout, remainder: Remainder, *, head: str, branc
     if len(alone) == len(remainder.commits):
         return
     log = git.reflog("HEAD")
-    if not log and origins.has_made(tree, branch):  # nothing says which of them are its own
+    if not log and origins.has_made(tree, branch):  # without a reflog, nothing says which commits are its own
         return
     written = {each.commit for each in log if each.is_writing or each.message.startswith(("rebase", "merge", "pull"))}
-    # What it has merged, it has asked for. What a remote's copy of the target has belongs there.
+    # Commits that the branch merged are wanted, and so are those that a remote's copy of the target has.
     copies = (f"--remotes=*/{target}", *filter(None, [git.upstream(target)]))
     if foreign := [
         each for each in git.commits("--first-parent", *span, "--not", *copies) if each not in alone | written
@@ -56,7 +65,10 @@ def require_own(tree: ProjectCheckout, remainder: Remainder, *, head: str, branc
 
 
 def require_unchanged(tree: ProjectCheckout, progress: BranchProgress, target: str, *, head: str, tip: str) -> None:
-    """A rebase of an amended commit would bring only what it adds, and undo what the amendment took out."""
+    """Raises Stopped if a commit of the branch was rewritten or dropped after it had landed.
+
+    A rebase of an amended commit would bring only what it adds, and undo what the amendment took out.
+    """
     if not (rewritten := progress.rewritten(tip)):
         return
     original, result = rewritten

@@ -15,7 +15,10 @@ _TICK_NANOSECONDS = 2 * 10**9
 
 
 class ChangedFolders:
-    """`tracked` are the commit's folders, and `known` their stamps when they were last clean and had been examined."""
+    """Finds the changed folders of a checkout by their timestamps.
+
+    `tracked` are the commit's folders, and `known` their stamps when they were last clean and had been examined.
+    """
 
     def __init__(self, root: str, tracked: Iterable[str], known: Mapping[str, int]) -> None:
         self._root, self._known = os.path.join(root, ""), known
@@ -26,11 +29,11 @@ class ChangedFolders:
     def _stamp(self, name: str) -> int:
         with suppress(OSError):
             found = os.lstat(self._root + name)
-            return max(found.st_ctime_ns, found.st_mtime_ns)  # on Windows the first is of its creation
+            return max(found.st_ctime_ns, found.st_mtime_ns)  # on Windows, ctime is the time of creation
         return 0
 
     def entries(self) -> Iterator[os.DirEntry[str]]:
-        """What lies in the folders that have changed by now, but for tracked folders. Raises StateError."""
+        """The entries of the folders that have changed by now, except tracked folders. Raises StateError."""
         for name in self._tracked:
             if self._stamp(name) != self._known.get(name):
                 for entry in folders.entries(self._root + name):
@@ -42,7 +45,7 @@ class ChangedFolders:
         return entry.path.removeprefix(self._root).replace(os.sep, "/")
 
     def files(self, also: Iterable[str]) -> Iterator[os.DirEntry[str]]:
-        """The files and links at and below those entries, and below the folders in `also`."""
+        """The files and links at and below `entries`, and below the folders in `also`."""
         below = {os.path.normpath(self._root + each) for each in also}
         for entry in self.entries():
             if entry.is_dir(follow_symlinks=False):

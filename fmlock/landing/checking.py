@@ -33,7 +33,7 @@ class SetupFailed(Stopped):
 
 @frozen(slots=False)
 class LandingCheck:
-    """Of `commit`, which has `branch` on top of `target` and changes these `paths`."""
+    """Runs the checks on `commit`, which has `branch` on top of `target` and changes these `paths`."""
 
     stage: ScratchUse
     branch: str
@@ -44,7 +44,10 @@ class LandingCheck:
     voice: ProgressOutput
 
     def run(self, checks: Sequence[Check], if_clear: Future[None]) -> None:
-        """Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended well."""
+        """Runs each check in a freshly laid out scratch checkout.
+
+        Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended without an error.
+        """
         every = [argv for each in checks for argv in (each.settings.worktree_setup, each.settings.land_check)]
         for check in checks:
             top = self.stage.lay_out(self.commit, changes=self.paths, commands=every)
@@ -55,6 +58,7 @@ class LandingCheck:
                 raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
 
     def _run(self, check: Check, place: ProjectCheckout) -> None:
+        """Runs one project's set-up, check and teardown in `place`, the scratch checkout."""
         settings = check.settings
         runner = ProjectCommands(place, check.project, self.branch, self.voice, self.stage.mark)
         try:
@@ -78,7 +82,7 @@ class LandingCheck:
                 place.system.spawner.end_marked(self.stage.mark)  # a server that any of them left running
 
     def _tear_down(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
-        """Its failure says nothing of the commits."""
+        """Runs the teardown, if any command ran. A failure is only reported, as it says nothing of the commits."""
         try:
             if argv and runner.has_run:
                 runner.tear_down(argv)
@@ -90,7 +94,10 @@ class LandingCheck:
         return list(filter(ecosystems.is_manifest, self.paths))
 
     def _require_fitting_dependencies(self, check: Check, place: ProjectCheckout, environment: Environment) -> None:
-        """Copied dependencies still have what the branch no longer asks for."""
+        """Raises NotIsolated if a manifest changes and the check would get copied dependencies.
+
+        Those would still have what the branch has dropped.
+        """
         set_up = check.settings.worktree_setup
         copied = leaks.copied_dependencies(environment, set_up) if set_up else self.stage.not_copied
         if copied and self._manifests:
@@ -113,12 +120,14 @@ class LandingCheck:
             raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
 
     def _examine(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
+        """Gives the check a Python environment if it needs one, and raises NotIsolated if it is not isolated."""
         stage = self.stage
         runner.provide_venv(argv)
         has_python = leaks.require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
         stage.note_examined(has_python=has_python)
 
     def _blame(self, error: Failed, check: Check, place: ProjectCheckout, environment: Environment) -> Stopped:
+        """The error to raise for a failed command: SetupFailed if its tools were missing, or else CheckFailed."""
         settings, output = check.settings, _relative(error.output, place)
         programs = environment.lost_programs(settings.land_check)
         lacks = [f"`{each}`" for each in programs] or _missing(check, place, environment)
@@ -139,7 +148,7 @@ class LandingCheck:
 
 
 def _relative(output: str, place: ProjectCheckout) -> str:
-    """A model would try to edit the copy."""
+    """Strips the scratch checkout's path from a command's output, or a model would try to edit the files there."""
     return output.replace(place.root + os.sep, "")
 
 
@@ -155,6 +164,7 @@ def _missing(check: Check, place: ProjectCheckout, environment: Environment) -> 
 
 
 def _cure(check: Check, place: ProjectCheckout, programs: list[str]) -> str:
+    """The hint that says how to have the set-up install what the check lacks."""
     home = check.project.main.home
     trust = f"{check.project.fmlock} trust --home {quoting.quote(home.path)}"
     if set_up := check.settings.worktree_setup:

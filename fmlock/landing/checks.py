@@ -17,12 +17,14 @@ from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 @frozen(slots=False)
 class Check:
+    """A project to check, with the settings whose set-up and check apply."""
+
     project: ProjectCheckout
     settings: Settings
 
 
 def required(source: ProjectCheckout, target: str, *, tip: str, new: str) -> list[Check]:
-    """That of the source's project, and of each other whose files change. Raises Stopped."""
+    """The checks of the source's project, and of each other project whose files change. Raises Stopped."""
     changes = source.git.differences(tip, new)
     checks = []
     for project in (source.for_project(home.afresh()) for home in source.homes_of(changes)):
@@ -35,7 +37,10 @@ def required(source: ProjectCheckout, target: str, *, tip: str, new: str) -> lis
 
 
 def _require_none_vanished(source: ProjectCheckout, checks: list[Check], changes: Iterable[str]) -> None:
-    """`git stash -u` and `git clean` take an untracked settings file away, and with it any sign of a project."""
+    """Raises Stopped if an affected project has lost the check that the user approved.
+
+    `git stash -u` and `git clean` take an untracked settings file away, and with it any sign of a project.
+    """
     checked = {source.files.real_path(each.project.home.path) for each in checks}
     folders = {os.path.join(source.root, each) for path in changes for each in lineage(path)[1:]}
     for folder in sorted({os.path.normpath(each) for each in (source.files.real_path(source.home.path), *folders)}):
@@ -52,6 +57,7 @@ def _require_none_vanished(source: ProjectCheckout, checks: list[Check], changes
 
 
 def _file(project: ProjectCheckout) -> str:
+    """The path of the project's settings file from the checkout's top."""
     return project.checkout.relative(os.path.join(project.home.path, SETTINGS_FILE)) or SETTINGS_FILE
 
 
@@ -64,7 +70,11 @@ def _committed(project: ProjectCheckout, commit: str) -> Home:
 
 
 def _proposed(project: ProjectCheckout, target: str, *, tip: str, new: str) -> Settings | None:
-    """Once they had landed, faulty or unapproved settings would stop every later landing, and so their own repair."""
+    """The settings in commit `new`, if they change the commands and have a check.
+
+    Raises Stopped if they are faulty or unapproved: once landed, they would stop every later landing, and so their own
+    repair.
+    """
     before, after = _committed(project, tip).settings, _committed(project, new)
     if faults := [each for each in after.settings.problems if each not in before.problems]:
         raise Stopped(f"it would put a fault into the settings: {faults[0]}", "Commit a fix.")
@@ -75,7 +85,7 @@ def _proposed(project: ProjectCheckout, target: str, *, tip: str, new: str) -> S
 
 
 def _in_force(project: ProjectCheckout, target: str, tip: str) -> Settings:
-    """The target's come first."""
+    """The first settings with a check: the target's, the main checkout's or the worktree's. Raises Stopped."""
     targets = [each.home for each in project.using(target)] or [_committed(project, tip)]
     for home in (*targets, project.main.home, project.home):
         if home.settings.land_check:
@@ -88,6 +98,7 @@ def _in_force(project: ProjectCheckout, target: str, tip: str) -> Settings:
 
 
 def _require_approved(project: ProjectCheckout, home: Home, target: str, purpose: str) -> None:
+    """Raises Stopped unless these settings are approved, and advises a rebase if the file on disk differs."""
     try:
         commands.require_approved(project, home, purpose)
     except Stopped as error:

@@ -25,14 +25,14 @@ def combine(
     tip, after = remainder.tip, remainder.after
     if source.git.contains(head, tip):
         return head
-    # A rebase would drop a merge with its resolutions, and would copy what others have under a new name.
+    # A rebase would drop a merge with its resolutions, and would give pushed commits new ids.
     private = source.git.commits("--no-merges", head, f"^{tip}", f"^{after or tip}", "--not", "--remotes")
     if len(private) == len(remainder.commits):
         # A commit that the target once took and then reverted is wanted all the same.
         start, steps = head, [["rebase", "-q", "--merge", "--reapply-cherry-picks", "--onto", tip, after or tip]]
     else:
         merge = ["merge", "-q", "--no-ff", "--no-edit", "-m", f"Merge branch '{branch}' into {target}"]
-        # What the tip has a copy of is joined first, or the rest would conflict with it.
+        # First mark as merged the commits that the tip has copies of, or the rest would conflict with the copies.
         start, steps = tip, [*([[*merge, "--strategy=ours", after]] if after else []), [*merge, head]]
     result = stage.warm_or_cold(lambda: _apply(stage.mirror, start, steps, head=head, tip=tip))
     if isinstance(result, str):
@@ -49,7 +49,7 @@ def combine(
 
 
 def _apply(mirror: Mirror, start: str, steps: list[list[str]], *, head: str, tip: str) -> str | list[str]:
-    """The new commit, or the files that conflict."""
+    """Runs these git commands from `start` in the mirror. Returns the new commit, or the files that conflict."""
     mirror.show(start)
     git = _with_committer(mirror.git, head)
     try:
@@ -65,7 +65,7 @@ def _apply(mirror: Mirror, start: str, steps: list[list[str]], *, head: str, tip
 
 
 def _with_committer(git: Git, head: str) -> Git:
-    """Where git knows no user, as in many containers, the branch's last committer stands in."""
+    """A git that can commit. Where it knows no user, as in many containers, the committer of `head` stands in."""
     with suppress(GitRefused):
         git.run("var", "GIT_COMMITTER_IDENT")
         return git

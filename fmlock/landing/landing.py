@@ -29,13 +29,15 @@ from fmlock.worktrees.commands import ProgressOutput
 from fmlock.worktrees.progress import BranchProgress, Remainder, Upstream
 from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, Stopped, landing_label
 
-# For a working owner. An agent's shell tool gives up after two minutes, while a task can wait at no cost.
+# How long to wait for a working owner. An agent's shell tool gives up after two minutes; a task waits at no cost.
 OWNER_SECONDS, OWNER_SECONDS_AS_TASK = 60.0, 1800.0
 _CHECKS, _POLL_SECONDS = 5, 0.05
 
 
 @define
 class Landed:
+    """The result of a landing."""
+
     branch: str
     target: str
     old: str  # the target's tip before, and after
@@ -53,6 +55,8 @@ class _GiveWay(Exception):
 
 
 class Landing:
+    """One run of `fmlock land` for the branch of the worktree `tree`."""
+
     def __init__(
         self,
         tree: ProjectCheckout,
@@ -73,7 +77,7 @@ class Landing:
         self._patience = self._left = self._patience if wait is None else wait
 
     def run(self) -> Landed:
-        """Raises Stopped or Busy, and has then changed nothing."""
+        """Lands the branch, holding the lock `land`. Raises Stopped or Busy, and has then changed nothing."""
         tree = self._tree
         self._target = self._require_ready()
         try:
@@ -84,13 +88,14 @@ class Landing:
                 with suppress(_GiveWay), turn, scratch_use.opened(tree, self._target) as opened:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
-            self._require_committed()  # which comes first
+            self._require_committed()  # uncommitted work is reported before any other failure
             hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._again()}` again."
             kind, facts = (type(error), vars(error)) if isinstance(error, Stopped) else (Stopped, {})
             fact = f"{one_line(self._branch)} did not land: {error.fact}"
             raise kind(fact, hint, files=facts.get("files"), output=facts.get("output", "")) from error
 
     def _again(self, *, anywhere: bool = False) -> str:
+        """The command that repeats this landing. With `anywhere`, it also works outside the worktree."""
         name = [self._branch] * (anywhere or not self._tree.is_current)
         return f"{self._tree.fmlock} {quoting.join(['land', *name, *self._options])}"
 
@@ -98,7 +103,7 @@ class Landing:
         return BranchMove(tree, update, self._caller, self._starter)
 
     def _require_ready(self) -> str:
-        """Returns the target."""
+        """Checks what can be checked before queueing for the lock, and returns the target branch."""
         tree, caller = self._tree, self._caller
         if not tree.checkout.is_linked:
             hint = (
@@ -113,11 +118,12 @@ class Landing:
         self._unsaved = beside(tree.unsaved)
         target = self._require_target()
         tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
-        if tree.queue(LAND_LOCK).living():  # else that scan goes on beside the first steps
+        if tree.queue(LAND_LOCK).living():  # else the scan for unsaved files runs beside the first steps
             self._require_committed()
         return target
 
     def _require_committed(self) -> None:
+        """Raises Unsaved if the worktree has uncommitted work, or a submodule that is behind its pointer."""
         paths = self._unsaved.result()
         if behind := pointers.behind(self._tree, paths):  # to commit that would undo someone's change
             fact = f"{self._branch} did not land: its submodule {some(behind)} is behind the commit that it points at"
@@ -128,6 +134,7 @@ class Landing:
             raise Unsaved(fact, f"Commit it or remove it, and run `{self._again()}` again.", files=paths)
 
     def _require_target(self) -> str:
+        """Returns the target branch, and notes the head and the source branch. Raises Stopped if it cannot land."""
         tree, branch = self._tree, self._branch
         if operation := tree.git.operation(tree.files):
             ending = "git bisect reset" if operation == "bisect" else f"GIT_EDITOR=true git {operation} --continue"
@@ -148,11 +155,12 @@ class Landing:
         return target
 
     def _mend(self, tree: ProjectCheckout) -> None:
-        """After a landing that was killed there."""
+        """Repairs the checkout's files if a landing was killed while it changed them."""
         if tree.files.info(tree.state.update_plan):
             updates.settle(tree.home)
 
     def _land(self, opened: scratch_use.ScratchUse) -> Landed:
+        """Tries to land, and starts again each time the target moves meanwhile, up to a limit."""
         target = self._target
         for _ in range(_CHECKS):
             try:
@@ -163,7 +171,7 @@ class Landing:
         raise Busy(fact, f"Run `{self._again()}` again.")
 
     def _attempt(self, opened: scratch_use.ScratchUse) -> Landed:
-        """On the tip as it is now. Raises Overtaken."""
+        """Combines, checks and lands the commits on the target's present tip. Raises Overtaken if the tip moves."""
         tree, branch, target, head = self._tree, self._branch, self._target, self._head
         for each in tree.using(target, all_of_them=True):
             self._mend(each)
@@ -198,6 +206,7 @@ class Landing:
         return landed
 
     def _already_landed(self, progress: BranchProgress, found: Remainder, tip: str) -> Landed:
+        """The result for a branch with nothing left to land. Raises Stopped if it never had work of its own."""
         if not (progress.has_delivered(found.tip) or (found.after and found.after != origins.read(self._tree).start)):
             raise Stopped(f"it has no commit that {found.upstream or self._target} lacks", "Commit your work.")
         if not progress.last_landing(found.tip) or found.after:
@@ -205,6 +214,7 @@ class Landing:
         return Landed(self._branch, self._target, tip, tip, upstream=found.upstream)
 
     def _check(self, opened: scratch_use.ScratchUse, landed: Landed) -> None:
+        """Runs the required checks on the commit that would land, and notes them and the changed files in `landed`."""
         tree, target, tip, new = self._tree, landed.target, landed.old, landed.new
         changes = tree.git.compare(tip, new)
         landed.files = list(changes)
@@ -218,13 +228,16 @@ class Landing:
             landed.warnings.append("The check saw only the files of this sparse partial clone, and those that changed.")
 
     def _look_ahead(self, update: Update) -> None:
-        """Spares a long check that is in vain. An owner that is working may yet commit."""
+        """Raises Unsaved early if the target's checkout has changes in the way, to spare a long check.
+
+        Not while its owner is working, since the owner may yet commit.
+        """
         for each in self._tree.using(update.branch):
             if not (move := self._moving(each, update)).obstacle():
                 move.require_saved()
 
     def _move(self, update: Update) -> list[str]:
-        """Returns warnings."""
+        """Moves the target branch, once the owner of its checkout is idle. Returns warnings."""
         tree = self._tree
         if len(checkouts := tree.using(update.branch, all_of_them=True)) > 1:
             raise Stopped(
@@ -264,10 +277,12 @@ class Landing:
         raise self._out_of_patience(move)
 
     def _require_wanted(self) -> None:
+        """Raises Stopped if the commits being landed have been taken off the branch meanwhile."""
         if not self._tree.git.contains(self._tree.git.tip(self._branch) or self._target, self._head):
             raise Stopped("it was rewritten while it waited", "See that it is as you want it.")
 
     def _out_of_patience(self, move: BranchMove) -> Busy:
+        """The error for an owner that stayed busy, with a way to wait longer that suits the caller."""
         caller, fmlock = self._caller, self._tree.fmlock
         whose, why = (f" of {obstacle[0].path}", _why(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
         fact = f"{self._branch} did not land: after {duration(self._patience)} the owner{whose} is still working{why}"
@@ -280,7 +295,7 @@ class Landing:
         return Busy(fact, f"Wait for longer with `{self._again()} --wait 3600`.")
 
     def _catch_up(self, landed: Landed) -> Landed:
-        """Moves the worktree on to what has landed. If it cannot, the record of the attempt makes up for that."""
+        """Moves the worktree on to what has landed. If that fails, the next landing goes by the recorded attempt."""
         tree, why = self._tree, "another session is working in it"
         if self._onto:
             with suppress(GitRefused):  # it has landed all the same
@@ -305,5 +320,6 @@ class Landing:
 
 
 def _why(home: Home, view: LockView) -> str:
+    """Why the owner does not count as idle, in brackets to append to a message. Empty if no reason is known."""
     why = doing.why if (doing := idleness.of(home, view)) else ""
     return f" ({why})" * bool(why)

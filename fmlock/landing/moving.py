@@ -38,7 +38,10 @@ class Overtaken(Exception):
 
 
 class BranchMove:
-    """Of a branch that is checked out in `tree`. `starter` is the key of a session whose task this is."""
+    """Moves a branch that is checked out in `tree`, with its files.
+
+    `starter` is the key of the session that started this process as a task, if any.
+    """
 
     def __init__(self, tree: ProjectCheckout, update: Update, caller: Caller, starter: str) -> None:
         self._tree, self._update, self._caller, self._starter = tree, update, caller, starter
@@ -47,24 +50,28 @@ class BranchMove:
         self._homes = tree.homes_of(self.changes)
 
     def _anothers(self, home: Home) -> LockView | None:
+        """The home's lock, if another session may be at work there."""
         return owners.is_anothers(home, self._caller, self._starter)
 
     def _has_listener(self, home: Home) -> bool:
-        """A session that works there, and does not see this command's output as it ends."""
+        """Does a session work in this home that needs a notice, since it does not see this command's output?"""
         if (decision := Lock(home).judge(self._caller)).view.liveness != DEAD:
             return not decision.is_owner
         assignee = assignees.living(self._tree.home, self._tree.checkout)
         return bool(assignee and not assignee.is_caller(self._caller))
 
     def obstacle(self) -> tuple[Home, LockView] | None:
-        """An owner that is working."""
+        """An affected home whose owner is another session and is not idle, with its lock. None if there is none."""
         for home in self._homes:
             if (view := self._anothers(home)) and not idleness.OwnerFacts(home, view).is_idle:
                 return home, view
         return None
 
     def attempt(self) -> bool:
-        """False while an owner is working. Raises Overtaken, Stopped or GitRefused, with nothing changed."""
+        """Moves the branch and its files, or returns False while an owner is working.
+
+        Raises Overtaken, Stopped or GitRefused, with nothing changed.
+        """
         tree, update = self._tree, self._update
         if self.obstacle():
             return False
@@ -76,7 +83,7 @@ class BranchMove:
                 if self.obstacle():
                     return False
                 self._require_room()
-                # From here a failure may leave a plan, which only a notice sends an owner to mend.
+                # Keep all notices if this fails: it may leave a plan, and only a notice makes an owner mend that.
                 notices = []
                 self._carry_out(updating)
                 notices = needless
@@ -89,6 +96,7 @@ class BranchMove:
         return True
 
     def _require_room(self) -> None:
+        """Raises Stopped or Overtaken unless the checkout is still at the old commit, with nothing in the way."""
         tree, update, files = self._tree, self._update, self._tree.files
         if operation := tree.git.operation(files):
             fact = f"a `git {operation}` is under way in {tree.root}"
@@ -96,11 +104,12 @@ class BranchMove:
         if (tree.git.branch(), tree.git.tip(update.branch)) != (update.branch, update.old):
             raise Overtaken
         self.require_saved()
-        # An editor's `git status` holds it for a moment. After that git says what is wrong.
+        # An editor's `git status` holds the index lock for a moment. If it stays, git itself reports that.
         index_lock = os.path.join(tree.checkout.git_dir, "index.lock")
         tree.system.wait_until(lambda: not files.info(index_lock), _INDEX_SECONDS, 0.02)
 
     def require_saved(self) -> None:
+        """Raises Unsaved if the move would touch uncommitted changes."""
         tree = self._tree
         if paths := self._in_the_way():
             hint = "Whoever works there has to commit them, or set them aside."
@@ -117,12 +126,14 @@ class BranchMove:
         return sorted(found)
 
     def _note(self, trouble: str) -> None:
+        """Adds the warnings about submodules. `trouble` says why one was left behind, if one was."""
         if trouble:
             update = pointers.update_command(self._tree)
             self.warnings.append(f"A submodule did not follow: {trouble}. Before any commit there, run `{update}`.")
         self.warnings += pointers.left_to_the_user(self._tree, self.changes)
 
     def _carry_out(self, updating: updates.UpdateLock) -> None:
+        """Has git move the branch and its files: by a fast-forward if possible, or else by `checkout -B`."""
         tree, update = self._tree, self._update
         spare = ("-q", "--no-overwrite-ignore")
         if tree.git.contains(update.new, update.old):
@@ -136,7 +147,7 @@ class BranchMove:
                     raise
             return
         self._note(updating.carry_out(update, "checkout", *spare, "-B", update.branch, update.new))
-        # That command takes no old value, and the caller's own session may have committed just before it.
+        # `checkout -B` checks no old value. If the caller's own session committed just before it, move back.
         with suppress(GitRefused):
             if (before := tree.git.commit(f"refs/heads/{update.branch}@{{1}}")) not in ("", update.old, update.new):
                 back = evolve(update, old=update.new, new=before)
@@ -151,13 +162,13 @@ def _blocking(tree: ProjectCheckout, changes: Mapping[str, Change]) -> set[str]:
     removed = {folded(path): path for path, each in changes.items() if each.how == "D"}
 
     def goes(path: str) -> bool:
-        """Where a disk ignores case, the file that the update removes is found under its new spelling too."""
+        """Does the update remove this file? Where a disk ignores case, it is found under its new spelling too."""
         old = removed.get(folded(path))
         return old is not None and (path == old or not tree.files.is_spelt_so(tree.root, path))
 
     for path, change in changes.items():
         is_there = change.new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, path)
         if change.how == "A" and not is_there:
-            # An ignored file too. Within a folder, those that the update removes are not in the way.
+            # An ignored file is in the way too. Within a folder, files that the update removes are not.
             found |= {each for each in in_the_way(tree.home, tree.root, path) if not goes(each)}
     return found

@@ -10,16 +10,20 @@ from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 
 def update_command(tree: ProjectCheckout) -> str:
+    """The command that puts the checkout's submodules at their pointers' commits."""
     return quoting.join(["git", "-C", tree.root, "submodule", "update", "--recursive"])
 
 
 def _clones(tree: ProjectCheckout, path: str) -> list[Git]:
-    """Of one submodule, in every checkout that has filled it."""
+    """Git in the submodule at `path`, in every checkout that has filled it."""
     return [found for each in (tree, *tree.every()) if (found := submodules.filled(each.git, tree.files, path))]
 
 
 def require_published(tree: ProjectCheckout, changes: Mapping[str, Change], above: str = "") -> None:
-    """A commit that was made in one checkout's clone of a submodule is in no other, and no fresh clone could get it."""
+    """Raises Stopped if the changes point a submodule at a commit that none of its remotes has.
+
+    A commit that was made in one checkout's clone of a submodule is in no other, and no fresh clone could get it.
+    """
     for path, change in ((above + path, each) for path, each in changes.items() if each.new_mode == SUBMODULE_MODE):
         if not (clones := _clones(tree, path)):
             continue
@@ -35,7 +39,7 @@ def require_published(tree: ProjectCheckout, changes: Mapping[str, Change], abov
 
 
 def to_follow(tree: ProjectCheckout, changes: Mapping[str, Change]) -> Iterator[Pointer]:
-    """The tree's filled submodules that have yet to move, once each has its new commit. Raises Stopped."""
+    """Yields the filled submodules that have yet to move, after fetching each one's new commit. Raises Stopped."""
     for each in submodules.moved(tree.git, tree.files, changes):
         if not submodules.obtain(each.git, each.new, _clones(tree, each.path)):
             fact = f"the submodule {each.path} in {tree.root} cannot get the commit {each.new[:12]}"
@@ -50,7 +54,7 @@ def to_follow(tree: ProjectCheckout, changes: Mapping[str, Change]) -> Iterator[
 
 
 def behind(tree: ProjectCheckout, paths: Sequence[str]) -> list[str]:
-    """Those that are submodules at an earlier commit than their pointers, as a rebase or a pull leaves them."""
+    """Those of `paths` that are submodules behind their pointers, as a rebase or a pull leaves them."""
     found = []
     for path in paths:
         inner = submodules.filled(tree.git, tree.files, path)
@@ -61,7 +65,7 @@ def behind(tree: ProjectCheckout, paths: Sequence[str]) -> list[str]:
 
 
 def left_to_the_user(tree: ProjectCheckout, changes: Mapping[str, Change]) -> Sequence[str]:
-    """Git itself neither fills a new submodule nor deletes one that is dropped."""
+    """Warnings about added and dropped submodules, which git itself neither fills nor deletes."""
     notes = []
     for path, change in changes.items():
         if (change.old_mode == SUBMODULE_MODE) == (change.new_mode == SUBMODULE_MODE):

@@ -27,11 +27,13 @@ _ORPHAN_SECONDS, _UNUSED_SECONDS = 3600, 30 * 24 * 3600
 
 @frozen(slots=False)
 class ScratchRecord:
+    """What the last landing left in the scratch checkout, so that the next can skip work."""
+
     repository: str  # its git folder
     checked: str = ""  # the commit that was last set up here
     commands: str = ""  # a hash of the set-ups and checks that ran on it
     has_python: bool = False
-    # Of its folders, when they held nothing untracked and no way into another checkout: see stirred.py.
+    # Its folders' times when they held nothing untracked and no way into another checkout: see changed_folders.py.
     stamps: dict[str, int] = Factory(dict)
 
 
@@ -55,6 +57,7 @@ def _user() -> int:
 
 
 def _is_private(folder: str) -> bool:
+    """Is this a real folder, and no link, that the current user owns?"""
     with suppress(OSError):
         found = os.lstat(folder)
         return stat.S_ISDIR(found.st_mode) and found.st_uid == _user()
@@ -72,13 +75,14 @@ class Scratch:
 
     @classmethod
     def existing(cls, system: System, common_dir: str) -> "list[Scratch]":
+        """The scratch folders that this repository already has."""
         name = _name(system, common_dir)
         places = (os.path.join(store, name) for store in filter(_is_private, _stores(system)))
         return [cls(system, each) for each in places if os.path.isdir(each)]
 
     @classmethod
     def of(cls, tree: ProjectCheckout) -> "Scratch":
-        """Makes the folder if need be. Raises Stopped."""
+        """The scratch folder of the tree's repository, which is made if need be. Raises Stopped."""
         system, roots = tree.system, [each.root for each in tree.every()]
         stores = [each for each in _stores(system) if not any(is_within(each, root) for root in roots)]
         for store in sorted(stores, key=_has_packages_above):
@@ -104,7 +108,10 @@ class Scratch:
         )
 
     def begin(self, common_dir: str) -> None:
-        """Marks it as in use. A checkout that a killed landing was using may be in any state, and goes."""
+        """Marks the folder as in use.
+
+        A checkout that a killed landing was using may be in any state, and is deleted.
+        """
         record = self.read()
         if record is None or self._files.info(self._in_use):
             self.clear()
@@ -114,10 +121,11 @@ class Scratch:
         self._files.draft(self._in_use, b"", sync=False)
 
     def end(self) -> None:
+        """Takes away the mark that `begin` set."""
         self._files.remove(self._in_use)
 
     def clear(self) -> None:
-        """Takes the checkout away. Files that only root can delete, as a container leaves them, are set aside."""
+        """Deletes the checkout. Files that only root can delete, as a container leaves them, are set aside."""
         if os.path.lexists(self.root):
             self._files.rename(self.root, os.path.join(self.folder, _LITTER + self._system.nonce()))
         for path in self.litter():
@@ -125,20 +133,25 @@ class Scratch:
                 folders.remove(path)
 
     def remove(self) -> None:
-        """Takes all of it away, and frees its ports."""
+        """Deletes the whole folder, and frees its ports."""
         ports.release(self._system, os.path.join(self.root, ".git"))
         folders.remove(self.folder)
 
     def litter(self) -> list[str]:
+        """The old checkouts that were set aside and are not deleted yet."""
         return [os.path.join(self.folder, name) for name in self._files.names(self.folder) if name.startswith(_LITTER)]
 
 
 def _name(system: System, common_dir: str) -> str:
-    """By identity too, since two containers that share a user's folder may each have a repository at one path."""
+    """The name of a repository's scratch folder: a hash of its git folder's path and identity on disk.
+
+    The path alone would not do, since two containers that share a user's folder may each have a repository at one path.
+    """
     return hashlib.sha256(os.fsencode(f"{common_dir} {system.files.identity(common_dir)}")).hexdigest()[:16]
 
 
 def _has_packages_above(store: str) -> bool:
+    """Would tools that run in this store find another project's packages or settings in or above it?"""
     return any(os.path.lexists(os.path.join(each, name)) for each in lineage(store) for name in _FOUND_FROM_BELOW)
 
 

@@ -1,6 +1,7 @@
 """One landing's use of the scratch checkout: making it as a fresh clone would be, and leaving it fit for the next.
 
-There is one for a repository, used under the lock `land`. It stays between landings, and only what differs is written.
+A repository has one scratch checkout, used under the lock `land`. It stays between landings, and only what differs is
+written.
 """
 
 import os
@@ -34,9 +35,11 @@ _SPARSE_BYTES = 1 << 22
 
 
 class ScratchUse:
+    """The scratch checkout, for the length of one landing of the worktree `source` on the branch `target`."""
+
     def __init__(self, source: ProjectCheckout, target: str) -> None:
         self._source = source
-        self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # of every process that it starts
+        self.mark = "land-" + source.files.identity(source.checkout.common_dir)  # on each process that it starts
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
         self._submodules: list[str] = []
         self.not_copied: list[str] = []  # included folders of dependencies
@@ -51,7 +54,7 @@ class ScratchUse:
             return
         source.system.spawner.end_marked(self.mark)
         target = os.fsdecode(source.files.read(marker, PATH_LIMIT) or b"")
-        # A target that is checked out has a plan there, whose mender clears its lock.
+        # If the target is checked out, whoever mends the update plan there clears the branch's lock.
         branch = "" if source.using(target) else target
         with suppress(Busy):  # if that git does hold the lock, ours will say so
             locks.clear(source.system, source.checkout, branch, since=began.modified, only_refs=True)
@@ -68,7 +71,10 @@ class ScratchUse:
 
     @cached_property
     def sparse(self) -> list[str]:
-        """The patterns of a sparse partial clone, which would have to download every other file."""
+        """The sparse patterns, if the repository is a sparse partial clone.
+
+        Showing any other file would download it.
+        """
         main = self._source.main
         found = {name.rpartition(".")[2]: value for name, value in main.git.settings(r"sparsecheckout$|\.promisor$")}
         if not found.get("promisor") == found.get("sparsecheckout") == "true":
@@ -78,7 +84,10 @@ class ScratchUse:
         return list(dict.fromkeys(line for text in texts for line in text.splitlines()))
 
     def _to_copy(self, changes: Sequence[str]) -> dict[str, ProjectCheckout]:
-        """The included files. Dependencies from before a manifest changed may hold what it has dropped."""
+        """The included files to copy, each with its source.
+
+        If a manifest changes, folders of dependencies are left out, since they may hold what it has dropped.
+        """
         found = self._included.result()
         if not any(map(ecosystems.is_manifest, changes)):
             return found
@@ -91,7 +100,10 @@ class ScratchUse:
         return {path: source for path, source in found.items() if not path.startswith(stale)}
 
     def warm_or_cold(self, work: Callable[[], T]) -> T:
-        """Whatever an earlier check has left may be why the work fails, so it gets a second try in a new checkout."""
+        """Runs `work`, and if it fails in a reused checkout, runs it again in a new one.
+
+        Whatever an earlier check left may be the cause.
+        """
         if os.path.lexists(self._scratch.root):
             with suppress(GitRefused, StateError):
                 return work()
@@ -120,7 +132,7 @@ class ScratchUse:
             self._kept(since, commands) if since is not None and last.commands == self._record.commands else []
         )
         self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
-        # What is spared may lie anywhere, and changes within.
+        # Spared files may lie anywhere and change, so with any of them every folder counts as changed.
         self._stirred = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
         opening = beside(mirror.open_to_others)
         try:
@@ -139,7 +151,10 @@ class ScratchUse:
         return place
 
     def _kept(self, changes: Mapping[str, str], commands: Sequence[Sequence[str]]) -> list[str]:
-        """Those of `land.keep` that hold after these changes. No install or build removes what is not asked for."""
+        """The patterns of `land.keep` whose files can still be kept after these changes.
+
+        An install or a build does not remove what is left over from a dropped dependency or a deleted file.
+        """
         source = self._source
         if not (patterns := source.main.home.settings.land_keep or source.home.settings.land_keep):
             return []
@@ -153,7 +168,10 @@ class ScratchUse:
         return [each for each in patterns if ecosystems.holds_dependencies(os.path.join(root, each.strip("/")))]
 
     def _fill_submodules(self, above: str, clones: list[Git]) -> None:
-        """Those that the user has filled, from their clones. The others are empty, as in a fresh clone."""
+        """Fills the submodules that the user has filled, from their clones.
+
+        The others stay empty, as in a fresh clone.
+        """
         files, (outer, commit) = self._source.files, self._shown[above]
         if not files.info(os.path.join(outer.root, ".gitmodules")):
             return
@@ -175,31 +193,34 @@ class ScratchUse:
             self._fill_submodules(f"{above}{path}/", inner)
 
     def unexamined(self) -> Iterator[os.DirEntry[str]]:
-        """The files and links that no earlier landing has found to lead nowhere else."""
+        """The files and links still to search for a way into another checkout: those no earlier landing cleared."""
         return self._stirred.files(self._submodules)
 
     @property
     def had_python(self) -> bool:
+        """Did an earlier search of the checkout find a Python file?"""
         return self._record.has_python
 
     def note_examined(self, *, has_python: bool) -> None:
+        """Records that the search found no way into another checkout, so the next landing skips unchanged folders."""
         stamps = {} if self._spared else self._stirred.stamps
         self._scratch.write(evolve(self._record, has_python=has_python, stamps=stamps))
 
     def accept_changes(self) -> None:
-        """What a set-up has done to tracked files, such as rewriting a lock file, is not put down to the check."""
+        """Accepts what a set-up did to tracked files, such as rewriting a lock file, so the check is not blamed."""
         for mirror, _ in self._shown.values():
             mirror.accept_changes()
 
     def changed(self) -> list[str]:
+        """The tracked files, in submodules too, that have changed since `lay_out` or `accept_changes`."""
         return [above + path for above, (mirror, _) in self._shown.items() for path in mirror.changed()]
 
     def forget_set_up(self) -> None:
-        """After one that failed half way, nothing is kept."""
+        """Has the next landing keep no files of `land.keep`. For a set-up that failed half way."""
         self._scratch.write(evolve(self._record, commands=""))
 
     def close(self, *, is_whole: bool) -> None:
-        """`is_whole` says that no command in the checkout was cut short."""
+        """Ends this use. `is_whole` says that no command in the checkout was cut short."""
         wait([self._included])  # it has a temporary folder to remove
         if is_whole and "_scratch" in vars(self):
             self._scratch.end()
@@ -207,7 +228,10 @@ class ScratchUse:
 
 
 def _freshen(root: str, changed: Iterable[str]) -> None:
-    """Gives the Python projects in these folders a new time, as a clone does. By that alone uv knows to build again."""
+    """Touches the Python project files in these folders, as a clone would.
+
+    Only by their time does uv know to build again.
+    """
     for folder in ("", *changed):
         for name in ecosystems.PYTHON_PROJECTS:
             if not os.path.islink(path := os.path.join(root, folder, name)):
@@ -217,6 +241,7 @@ def _freshen(root: str, changed: Iterable[str]) -> None:
 
 @contextmanager
 def opened(source: ProjectCheckout, target: str) -> Iterator[ScratchUse]:
+    """Gives one landing the use of the scratch checkout, and ends its stray processes after Ctrl-C."""
     stage, is_whole = ScratchUse(source, target), True
     try:
         yield stage
