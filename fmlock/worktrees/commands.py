@@ -32,32 +32,35 @@ class ProgressOutput:
 
 
 class Failed(Stopped):
-    """A command did not succeed. Its hint is for the caller to go on with."""
+    """A set-up, check or teardown did not succeed. The caller adds the next step to its hint."""
 
     status = 0  # as a shell would give it
 
 
 def setups(tree: ProjectCheckout) -> NamedLockQueue:
-    """Held while a worktree is made ready."""
+    """The queue for the lock that is held while this worktree is made ready."""
     return NamedLockQueue(tree.system, tree.state, "setup")
 
 
 def readying(tree: ProjectCheckout, tell: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Holds the worktree's set-up lock, after waiting for it if need be."""
     return holding(setups(tree), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=tell)
 
 
 def shown(argv: Sequence[str]) -> str:
+    """A command as one short line for a message."""
     return one_line(line_of(argv), 80)
 
 
 def require_approved(tree: ProjectCheckout, settings_of: Home, purpose: str) -> None:
+    """Raises Stopped unless the user has approved the commands in the settings of `settings_of`."""
     if not trust.is_approved(settings_of):
         fact = f"{purpose} in {settings_of.settings_file} is not approved, so it was not run"
         raise Stopped(fact, f"Ask the user to run: {tree.fmlock} trust --home {quoting.quote(settings_of.path)}")
 
 
 class ProjectCommands:
-    """Runs them in `place`, for the branch of the worktree `behalf`. Their processes carry `mark`."""
+    """Runs a project's commands in `place`, for the branch of the worktree `behalf`. Their processes carry `mark`."""
 
     def __init__(
         self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str, voice: ProgressOutput, mark: str = ""
@@ -67,7 +70,7 @@ class ProjectCommands:
         self.environment, self.has_run = Environment(place, behalf, branch), False
 
     def set_up(self, argv: Sequence[str]) -> list[str]:
-        """Returns warnings. Raises Failed or NotIsolated."""
+        """Runs the set-up. Returns warnings. Raises Failed or NotIsolated."""
         leaks.require_own_venv(self.environment, argv)
         leaks.require_own_dependencies(self.environment)
         self.provide_venv(argv)
@@ -78,11 +81,11 @@ class ProjectCommands:
         ]
 
     def check(self, argv: Sequence[str], seconds: float) -> None:
-        """Raises Failed."""
+        """Runs the check, for at most `seconds`. Raises Failed."""
         self._run(argv, "the check", seconds)
 
     def tear_down(self, argv: Sequence[str]) -> None:
-        """Raises Failed."""
+        """Runs the teardown. Raises Failed."""
         self._run(argv, "the teardown", _TEARDOWN_SECONDS)
 
     def provide_venv(self, argv: Sequence[str]) -> None:
@@ -92,6 +95,7 @@ class ProjectCommands:
             self._place.files.draft(os.path.join(self._place.home.path, VENV, ".gitignore"), b"*\n", sync=False)
 
     def _run(self, argv: Sequence[str], purpose: str, seconds: float) -> None:
+        """Runs one command, and echoes its output. Raises Failed, with the end of the output."""
         place, behalf = self._place, self._behalf
         self._voice.tell(f"running {purpose}: {shown(argv)}")
         tail, self.has_run = Tail(_LOG_BYTES), True

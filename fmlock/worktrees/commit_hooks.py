@@ -22,20 +22,22 @@ from fmlock.worktrees.tree import ProjectCheckout
 
 _SETTING = "core.hooksPath"
 _OWN_FILE = "fmlock-hooks.config"
-_HUSKYS = "_"  # its wrappers, which run the hooks of the folder above
+_HUSKYS = "_"  # husky's folder of wrappers, which run the hooks of the folder above
 _NEEDED = re.compile(r"(applypatch|commit|post|pre|prepare|push|reference|sendemail)-[a-z-]+|husky\.sh|h")
 _TRIES = 5
 
 
 @frozen(slots=False)
 class _Setting:
+    """`core.hooksPath` as a checkout sees it: the user's value, and the value that fmlock has put over it."""
+
     value: str = ""  # the user's
     scope: str = ""
     pointer: str = ""  # ours, if it is in force
 
     @property
     def is_own(self) -> bool:
-        """Do the hooks that its set-up has installed run there, since the main checkout has none of the kind?"""
+        """Does the worktree run hooks that its own set-up installed, since the main checkout has none of the kind?"""
         return bool(self.pointer) and not os.path.isabs(self.pointer) and self.value in ("", self.pointer)
 
 
@@ -48,7 +50,7 @@ def _read(tree: ProjectCheckout) -> _Setting:
 
 
 class _Hooks:
-    """The folder that a relative setting names in another checkout, `source`."""
+    """The hooks folder that a relative `core.hooksPath` names in another checkout, `source`."""
 
     def __init__(self, tree: ProjectCheckout, source: ProjectCheckout, name: str) -> None:
         self._tree, self._source = tree, source
@@ -59,14 +61,20 @@ class _Hooks:
 
     @classmethod
     def of(cls, tree: ProjectCheckout, name: str) -> "_Hooks | None":
-        """None if there is nothing to provide. In a bare repository any other worktree stands for the main one."""
+        """The hooks to provide to this worktree, if any.
+
+        In a bare repository any other worktree stands for the main checkout.
+        """
         if not name or os.path.isabs(name) or not tree.checkout.is_linked:
             return None
         sources = [each for each in tree.every() if each.root != tree.root] if tree.main is tree else [tree.main]
         return next((cls(tree, each, name) for each in sources if os.path.isdir(os.path.join(each.root, name))), None)
 
     def copy(self) -> bool:
-        """False if git would see some of the files in the worktree."""
+        """Copies the ignored hooks into the worktree, where possible.
+
+        False if git would not ignore some of them there.
+        """
         above = (os.path.join(self._source.root, each) for each in including.folders_of([f"{self._name}/"]))
         # A part of `node_modules` would pass for an installation.
         if self._is_outside or self._name == os.curdir or any(map(ecosystems.holds_dependencies, above)):
@@ -78,7 +86,11 @@ class _Hooks:
         return not visible
 
     def are_lacking(self) -> bool:
-        """A tracked hook that the worktree's branch does not have would not run in the main checkout on it either."""
+        """Does the worktree lack a hook that the source has?
+
+        A tracked hook that the worktree's branch lacks does not count, since it would not run in the main checkout on
+        that branch either.
+        """
         if self._is_outside:
             return True
         lacking = {
@@ -93,13 +105,16 @@ class _Hooks:
         if not lacking:
             return False
         tracked = self._source.git.rows("ls-files", "-z", "--", *lacking)
-        # One that the worktree has is a link, to something that it lacks.
+        # A tracked hook that does exist in the worktree is a broken link, and counts as lacking.
         absent = {each for each in tracked if not os.path.lexists(os.path.join(self._tree.root, each))}
         return bool(lacking - set(map(os.path.normpath, absent)))
 
 
 def are_missing(tree: ProjectCheckout) -> bool:
-    """Would a commit there skip hooks that `provide` can give it? Usually costs one git. Raises FmlockError."""
+    """Would a commit in this worktree skip hooks that `provide` can give it?
+
+    Usually runs git once. Raises FmlockError.
+    """
     setting = _read(tree)
     if setting.is_own:
         return False
@@ -110,7 +125,10 @@ def are_missing(tree: ProjectCheckout) -> bool:
 
 
 def provide(tree: ProjectCheckout) -> list[str]:
-    """Returns warnings. It may be repeated, and has to be after the project has moved."""
+    """Makes the main checkout's hooks run in this worktree, and returns warnings.
+
+    It may be repeated, and has to be after the project has moved.
+    """
     try:
         if (setting := _read(tree)).is_own:
             return []
@@ -132,12 +150,13 @@ def use_own(tree: ProjectCheckout, folder: str) -> None:
 
 
 def _point(tree: ProjectCheckout, folder: str, scope: str) -> None:
+    """Sets `core.hooksPath` for this worktree alone. `scope` is the git config scope of the user's own value."""
     tree.git.run("config", "--file", os.path.join(tree.checkout.git_dir, _OWN_FILE), _SETTING, folder)
     if scope == "worktree":  # which is read after the repository's settings
         tree.git.run("config", "--worktree", "--replace-all", "include.path", _OWN_FILE, re.escape(_OWN_FILE))
         return
     record = f"worktrees/{os.path.basename(tree.checkout.git_dir)}"
-    # Both are relative to the repository's own file, and so outlast a move.
+    # Both paths are relative to the repository's own file, and so outlast a move.
     words = "config", "--local", f"includeIf.gitdir:.{as_pattern(record)}.path", f"{record}/{_OWN_FILE}"
     for _ in range(_TRIES - 1):
         with suppress(GitRefused):  # git does not wait for another git that is writing the file
@@ -147,7 +166,7 @@ def _point(tree: ProjectCheckout, folder: str, scope: str) -> None:
 
 
 def drop_unused_includes(tree: ProjectCheckout) -> None:
-    """Takes those of worktrees that have gone out of the repository's settings."""
+    """Removes from the repository's config the `includeIf` entries that fmlock made for worktrees that are gone."""
     for name, path in tree.git.settings(r"^includeif\.gitdir:\./worktrees/.*\.path$", "--local"):
         if path.endswith(_OWN_FILE) and not tree.files.kind(os.path.join(tree.checkout.common_dir, path)):
             with suppress(GitRefused):

@@ -20,7 +20,10 @@ DRAFTS = ".fmlock-copy"
 
 
 class Delivery:
-    """`sources` has the checkout that each path comes from. A path that ends in a slash is an empty folder."""
+    """Copies files into the checkout `into`.
+
+    `sources` has the checkout that each path comes from. A path that ends in a slash is an empty folder.
+    """
 
     def __init__(self, sources: Mapping[str, ProjectCheckout], into: ProjectCheckout) -> None:
         self._sources, self._into, self._files = sources, into, into.files
@@ -30,7 +33,10 @@ class Delivery:
         self._exposed: dict[tuple[str, str], int] = {}
 
     def _gap(self, folder: str) -> str | None:
-        """The topmost missing folder on the way to this one, or nothing. None if a file or a link is in the way."""
+        """The topmost missing folder on the way to `folder`.
+
+        Empty if none is; None if a file or a link is in the way.
+        """
         if folder not in self._gaps:
             if (gap := self._gap(folder.rpartition("/")[0])) == "":
                 if not (info := self._files.info(os.path.join(self._into.root, folder))):
@@ -41,7 +47,10 @@ class Delivery:
         return self._gaps[folder]
 
     def is_vacant(self, path: str) -> bool:
-        """The branch may have a file or a link where the source has a folder."""
+        """Is nothing at this path or in the way to it?
+
+        The branch may have a file or a link where the source has a folder.
+        """
         if (gap := self._gap(path.rpartition("/")[0])) == "":
             return not os.path.lexists(os.path.join(self._into.root, path))
         return gap is not None
@@ -64,6 +73,7 @@ class Delivery:
             folders.remove(self._drafts)
 
     def _deliver_parcel(self, top: str, paths: Sequence[str]) -> list[str]:
+        """Builds the file or folder `top` as a draft, renames it into place, and returns the paths that it copied."""
         draft, copied, path = os.path.join(self._drafts, "draft"), [], top
         made = {top.rpartition("/")[0]}
 
@@ -101,7 +111,10 @@ class Delivery:
         return os.path.realpath(link) if name and is_left and source.git.ignored([name]) else ""
 
     def _keep_private(self, draft: str, root: str, folder: str) -> None:
-        """A folder above the original may be all that hides a secret, and git has made this checkout's anew."""
+        """Takes from the draft the permissions that the folders above the original deny.
+
+        Such a folder may be all that hides a secret, and git has made this checkout's folders anew.
+        """
         if (root, folder) not in self._exposed:
             there, here = (shut_out(os.path.join(each, folder)) for each in (root, self._into.root))
             self._exposed[root, folder] = there & ~here
@@ -109,6 +122,10 @@ class Delivery:
             os.chmod(draft, stat.S_IMODE(os.stat(draft).st_mode) & ~exposed)
 
     def _copy(self, root: str, path: str, draft: str) -> bool:
+        """Copies one file or link to `draft`.
+
+        False if the original is gone. A link into another checkout is redirected into this one.
+        """
         if self._copier.copy_file(old := f"{root}/{path}", draft):
             return True
         if not (link := self._files.link_target(old)):
@@ -118,7 +135,7 @@ class Delivery:
             aim = os.path.normpath(os.path.join(os.path.dirname(old), link))
             if (moved := self._elsewhere.moved(aim)) == new:  # it would lead to itself
                 return self._copier.copy_file(os.path.realpath(aim), draft)
-            # A relative one outlasts a move of the checkout.
+            # A relative link survives a move of the checkout.
             link = aim if moved == aim else os.path.relpath(moved, os.path.dirname(new))
         # Windows has to be told, since the link leads nowhere until it is in its place.
         os.symlink(link, draft, target_is_directory=os.name == "nt" and os.path.isdir(old))

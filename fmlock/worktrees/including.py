@@ -27,7 +27,7 @@ _EVERYTHING = ("*", "**", "/*", "/**")
 
 
 def named(tree: ProjectCheckout) -> list[str]:
-    """The files that match and are ignored. A worktree without the list uses the main checkout's."""
+    """The ignored files that `.worktreeinclude` matches. A worktree without that list uses the main checkout's."""
     path = next(filter(tree.files.kind, (os.path.join(each.root, FILE) for each in (tree, tree.main))), "")
     if not path:
         return []
@@ -46,7 +46,7 @@ def named(tree: ProjectCheckout) -> list[str]:
 
 
 def ignored_in(tree: ProjectCheckout, untracked: Sequence[str]) -> list[str]:
-    """What is ignored and may be copied, of these files and of all in these folders, whose names end in a slash."""
+    """The ignored files that may be copied, among these untracked paths and inside those that end in a slash."""
     contents = _Contents(tree)
     barred = tuple(f"{each}/" for each in folders_of(untracked) if contents.is_barred(each))
     names = [each for each in untracked if not each.startswith(barred) and os.path.basename(each) != FOLDER]
@@ -65,11 +65,16 @@ class _Contents:
         self._worktrees = tree.folder
 
     def is_barred(self, folder: str) -> bool:
-        """A Python environment holds its own path, so a copy would run and change the original."""
+        """Must this folder never be copied?
+
+        That goes for fmlock's own folders, the folder for worktrees, and a Python environment, which holds its own
+        path, so that a copy would run and change the original.
+        """
         path = os.path.normpath(self._top + folder)
         return os.path.basename(folder) in (FOLDER, DRAFTS) or path == self._worktrees or ecosystems.is_venv(path)
 
     def of(self, name: str) -> Iterator[str]:
+        """Yields `name` if it is a file, or else the files, links and empty folders in it that can be copied."""
         if not name.endswith("/"):
             yield name
             return
@@ -90,6 +95,7 @@ class _Contents:
                         yield folder + entry.name
 
     def _is_left_out(self, folder: str, entries: Mapping[str, os.DirEntry[str]], included: str) -> bool:
+        """Is this folder barred, or a checkout whose git folder would not be copied with the folder `included`?"""
         if folder.endswith("/.git/worktrees/") or self.is_barred(folder[:-1]):  # those worktrees are the original's
             return True
         if ".git" not in entries or entries[".git"].is_dir(follow_symlinks=False):
@@ -106,6 +112,7 @@ class _Contents:
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder above any of these paths, except the top."""
     found = {""}
     for path in paths:
         while (path := path.rpartition("/")[0]) not in found:
@@ -119,7 +126,7 @@ def clones_of(paths: Iterable[str]) -> tuple[str, ...]:
 
 
 def _hidden(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> set[str]:
-    """Those that git ignores, or that lie in the `known` folders. A clone counts as a whole or not at all."""
+    """Those of `paths` that git ignores, or that lie in the `known` folders. A clone counts whole or not at all."""
     asked = [path for path in paths if not path.startswith(known)]
     hidden = git.using(GIT_FLUSH="0").ignored(asked, are_untracked=True)
     seen = clones_of(path for path in asked if path not in hidden)
@@ -142,7 +149,10 @@ def _hiding_themselves(found: Mapping[str, ProjectCheckout], paths: Iterable[str
 def find(
     sources: Sequence[ProjectCheckout], also: Sequence[str] = (), *, listed: bool = True
 ) -> dict[str, ProjectCheckout]:
-    """The files to copy, each with the first source that has it."""
+    """The files to copy, each with the first source that has it.
+
+    They are the ignored files among `also` and, if `listed`, those that `.worktreeinclude` names.
+    """
     found: dict[str, ProjectCheckout] = {}
     sources = list({each.root: each for each in sources}.values())[::-1]
     with ThreadPoolExecutor() as pool:
@@ -157,6 +167,7 @@ def find(
 def _laid_over(
     found: Mapping[str, ProjectCheckout], paths: Sequence[str], source: ProjectCheckout
 ) -> dict[str, ProjectCheckout]:
+    """Adds the `paths` of a preferred source to `found`, and drops the entries that they replace."""
     # A link to a later source's own file or folder would lead to itself, once it is moved.
     taken = {*found, *folders_of(found)}
     links = {path for path in paths if path in taken and os.path.islink(os.path.join(source.root, path))}
@@ -170,7 +181,7 @@ def _laid_over(
 
 
 def refresh(found: Mapping[str, ProjectCheckout], into: ProjectCheckout, git: Git) -> list[str]:
-    """Leaves only what is as in its source in the ignored folders of an earlier copy, and returns those folders."""
+    """Deletes from the ignored folders of an earlier copy all that differs from its source. Returns those folders."""
     wanted = folders_of(found)
     present = {""}
     for folder in sorted(wanted):
@@ -186,6 +197,7 @@ def refresh(found: Mapping[str, ProjectCheckout], into: ProjectCheckout, git: Gi
         return entry.path[len(into.root) + 1 :].replace(os.sep, "/")
 
     def stays(entry: os.DirEntry[str]) -> bool:
+        """Deletes a folder that is not wanted, and says whether to walk into it."""
         if name_of(entry) not in wanted:
             folders.remove(entry.path)
         return name_of(entry) in wanted
@@ -202,7 +214,7 @@ def refresh(found: Mapping[str, ProjectCheckout], into: ProjectCheckout, git: Gi
 
 
 def _signature(path: str) -> tuple[int, ...]:
-    """What a copy has of its original."""
+    """The mode, size and time of a file, which a copy shares with its original. Empty if it cannot be read."""
     with suppress(OSError):
         found = os.lstat(path)
         return found.st_mode, found.st_size, found.st_mtime_ns
@@ -212,7 +224,7 @@ def _signature(path: str) -> tuple[int, ...]:
 def copy(
     found: Mapping[str, ProjectCheckout], into: ProjectCheckout, *, is_refreshed: bool = False
 ) -> tuple[list[str], list[str]]:
-    """Returns the files that were copied, and those that were not because git would see them there.
+    """Copies the files that `into` lacks. Returns those copied, and those left out since git would not ignore them.
 
     A clone that is there already may have been worked in, so it gets nothing unless `refresh` has been through it.
     """

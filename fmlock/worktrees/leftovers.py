@@ -29,7 +29,7 @@ _RECORD_BYTES = 1 << 26
 
 @frozen(slots=False)
 class PlacedFiles:
-    """The ignored files that fmlock has put in a worktree, each with what tells whether it has been touched since."""
+    """The ignored files that fmlock has put in a worktree, each with a stamp that shows any later change."""
 
     copied: dict[str, str] = Factory(dict)
     set_up: dict[str, str] = Factory(dict)
@@ -49,7 +49,7 @@ def _write(tree: ProjectCheckout, made: PlacedFiles) -> None:
 
 
 def _stamp(path: str) -> str:
-    """Changes with any write, and when another file takes the place. Empty for what holds no content of its own."""
+    """A string that changes when the file is written or replaced. Empty unless the path is a regular file."""
     try:
         found = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -60,7 +60,10 @@ def _stamp(path: str) -> str:
 
 
 def _has_git(folder: str) -> bool:
-    """Some caches hold an empty `.git`, to stop git's search."""
+    """Is this folder a git checkout?
+
+    An empty `.git` file does not count: some caches hold one, to stop git's search.
+    """
     with suppress(OSError):
         return os.path.isdir(marker := os.path.join(folder, ".git")) or os.path.getsize(marker) > 0
     return False
@@ -86,6 +89,7 @@ class _Survey:
             self.files[path[len(self._root) + 1 :].replace(os.sep, "/")] = stamp
 
     def _enters(self, folder: str) -> bool:
+        """Should the survey list this folder's files? Notes the clones that it finds on the way."""
         if folder.endswith((os.sep + OWN_STATE, os.sep + DRAFTS)) or self._is_clone(folder):
             return False
         if not ecosystems.is_remade_folder(folder):
@@ -96,12 +100,14 @@ class _Survey:
         return False
 
     def _is_clone(self, folder: str) -> bool:
+        """Is this folder a clone? If so, adds it to `clones`."""
         if is_clone := _has_git(folder):
             self.clones.append(folder)
         return is_clone
 
 
 def note_copies(tree: ProjectCheckout, paths: Sequence[str], *, are_hooks: bool = False) -> None:
+    """Records the stamps of files that were just copied into the worktree, so that pruning can tell them from work."""
     clones = including.clones_of(paths)
     judged = (path for path in paths if "node_modules/" not in path or path.startswith(clones))
     if stamps := {path: _stamp(f"{tree.root}/{path}") for path in judged}:
@@ -112,7 +118,10 @@ def note_copies(tree: ProjectCheckout, paths: Sequence[str], *, are_hooks: bool 
 
 @contextmanager
 def noting_output(tree: ProjectCheckout) -> Iterator[None]:
-    """Around a set-up. A file that was there before, and was not as fmlock had left it, never counts as its output."""
+    """Records the untracked files that a set-up writes during the block.
+
+    A file that was there before, and was not as fmlock had left it, never counts as its output.
+    """
     made = _read(tree)
     before = _Survey(tree.git, with_clones=False).files
     others = {path for path, stamp in before.items() if stamp not in (made.copied.get(path), made.set_up.get(path))}
@@ -128,7 +137,10 @@ def noting_output(tree: ProjectCheckout) -> Iterator[None]:
 
 
 def uncommitted(git: Git) -> list[str]:
-    """A repository that was cloned into the checkout counts, and so does an edit that git was told to overlook."""
+    """The paths with uncommitted changes.
+
+    A repository that was cloned into the checkout counts, and so does an edit that git was told to overlook.
+    """
     paths = [line[3:] for line in git.status(untracked=True)]
     overlooked = [row[2:] for row in git.rows("ls-files", "-z", "-v") if row[:1] in ("h", "s", "S")]
     if overlooked := [path for path in overlooked if os.path.isfile(os.path.join(git.checkout.root, path))]:
@@ -138,7 +150,10 @@ def uncommitted(git: Git) -> list[str]:
 
 
 def only_copies(tree: ProjectCheckout, others: Iterable[ProjectCheckout]) -> list[str]:
-    """The ignored files, clones and submodules holding what neither `others` nor any tool can give back."""
+    """The ignored files, clones and commits that would be lost with the worktree.
+
+    Those are what neither `others` nor any tool can give back.
+    """
     judge = _Judge(tree, [each.root for each in others if each.root != tree.root])
     found = {*judge.in_checkout(tree.git, "")}
     found |= {f"the commit {each[:12]} (on no branch)" for each in tree.git.stranded()}
@@ -146,7 +161,10 @@ def only_copies(tree: ProjectCheckout, others: Iterable[ProjectCheckout]) -> lis
 
 
 def in_submodule_repositories(tree: ProjectCheckout, worktree: Checkout, skipped: Container[str] = ()) -> list[str]:
-    """Those with commits of their own. They lie in the worktree's record, even when its folders are empty or gone."""
+    """Describes the worktree's submodule repositories that have commits of their own.
+
+    They lie in git's record of the worktree, even when its folders are empty or gone.
+    """
     top, found = os.path.join(worktree.git_dir, "modules"), []
     for entry in folders.walk(top, lambda each: each.name not in ("objects", "refs", "logs")):
         if entry.name == "HEAD" and (folder := os.path.dirname(entry.path)) not in skipped:
@@ -158,7 +176,10 @@ def in_submodule_repositories(tree: ProjectCheckout, worktree: Checkout, skipped
 
 
 def _has_commits_of(original: Git, copy: Git) -> bool:
-    """Its reflogs count: what it has amended or dropped since, it has chosen to."""
+    """Does `original` have all the unpushed commits and stashes of `copy`?
+
+    Its reflogs count, since what it has amended or dropped since was given up on purpose.
+    """
     stashes = (each.commit for each in copy.reflog("refs/stash"))
     commits = [*copy.commits("--all", "--not", "--remotes"), *copy.stranded(), *stashes]
     with suppress(GitRefused):  # one of them is unknown to it
@@ -167,11 +188,14 @@ def _has_commits_of(original: Git, copy: Git) -> bool:
 
 
 class _Judge:
+    """Finds what only this worktree holds. `roots` are the other checkouts, which may have the same files."""
+
     def __init__(self, tree: ProjectCheckout, roots: list[str]) -> None:
         self._tree, self._roots, self._made = tree, roots, _read(tree)
         self.seen: set[str] = set()  # git folders
 
     def in_checkout(self, git: Git, above: str) -> Iterator[str]:
+        """Yields what would be lost with this checkout or clone. `above` is its path within the worktree."""
         survey, root = _Survey(git, with_clones=True), git.checkout.root
         yield from (above + path for path, stamp in survey.files.items() if not self._is_spare(above + path, stamp))
         listed = submodules.listed(git, "HEAD") if git.commit("HEAD") else {}
@@ -183,6 +207,7 @@ class _Judge:
                 yield name
 
     def _in_clone(self, git: Git, name: str) -> Iterator[str]:
+        """Yields what would be lost with a nested clone, or its name if git cannot tell."""
         self.seen.add(git.checkout.git_dir)
         try:
             originals = self._originals(git, name)
@@ -213,6 +238,7 @@ class _Judge:
         return [path for path in uncommitted(git) if path in staged or not self._is_as_copied(name + path)]
 
     def _is_as_copied(self, path: str) -> bool:
+        """Is this changed path of a copied clone still as it was copied, or otherwise safe to lose?"""
         if stamp := _stamp(full := os.path.join(self._tree.root, path)):
             return self._is_spare(path, stamp)
         if os.path.isdir(full) and not os.path.islink(full):
@@ -220,6 +246,7 @@ class _Judge:
         return os.path.lexists(full) == (path in self._made.copied)
 
     def _is_spare(self, path: str, stamp: str) -> bool:
+        """Can this file be deleted without loss, since a set-up made it or another checkout has its original?"""
         if stamp == self._made.set_up.get(path) or (stamp == self._made.copied.get(path) and path in self._made.hooks):
             return True
         if path in self._made.created and path.endswith(_OF_SERVICES):

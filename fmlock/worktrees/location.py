@@ -12,7 +12,11 @@ SUFFIX = ".worktrees"  # of a folder that fmlock has chosen, and that holds noth
 
 
 def folder_for(home: Home, main: Checkout) -> str:
-    """`home` is the project in the `main` checkout. In a bare repository the others go beside that."""
+    """The folder for new worktrees.
+
+    `home` is the project in the `main` checkout. In a bare repository `main` is itself a worktree, and new ones go
+    beside it.
+    """
     files = home.files
     if named := home.settings.worktree_folder or (os.pardir if main.is_linked else ""):
         return files.real_path(os.path.join(main.root, os.path.expanduser(named)))
@@ -23,10 +27,11 @@ def folder_for(home: Home, main: Checkout) -> str:
     sibling = files.real_path(os.path.join(above, name + SUFFIX))
     if not files.is_writable(sibling if files.kind(sibling) else above):
         return per_user
-    # Beside a submodule or a nested clone, they would be in the way of the checkout around that.
+    # Beside a submodule or a nested clone, worktrees would be in the way of the checkout around it.
     around = top_of(files, os.path.dirname(sibling))
     return sibling if around in (None, top_of(files, os.path.dirname(per_user))) else per_user
 
 
 def is_chosen_by_us(folder: str) -> bool:
+    """Does this folder for worktrees have the name that fmlock gives one by default?"""
     return folder.endswith(SUFFIX)

@@ -32,7 +32,10 @@ def make(
     also: Sequence[str],
     voice: ProgressOutput,
 ) -> Worktree:
-    """`also` are ignored files to copy beside those of `.worktreeinclude`."""
+    """Makes or finds the worktree of branch `name`, and makes it ready.
+
+    `also` are ignored files to copy beside those of `.worktreeinclude`.
+    """
     if name is None and start is None and _is_apart(here, caller):
         return finish(here, here, caller, created=False, also=also, voice=voice)
     wanted = _own_name(caller) if name is None else _checked(here, name)
@@ -62,7 +65,7 @@ def make(
 
 
 def _stale_base(here: ProjectCheckout, made: Worktree) -> list[str]:
-    """Says so if the branch that it starts from lacks commits that have been fetched."""
+    """A warning if the new worktree lacks commits that have been fetched for the branch it starts from."""
     upstream = Upstream.of(here, made.target) if made.target else None
     if not (upstream and (lacking := here.git.commits(upstream.tip, f"^refs/heads/{made.branch}"))):
         return []
@@ -77,11 +80,15 @@ def _stale_base(here: ProjectCheckout, made: Worktree) -> list[str]:
 
 
 def _placing(here: ProjectCheckout) -> AbstractContextManager[None]:
+    """Holds the lock under which worktrees are made and removed."""
     return holding(here.queue(placing.LOCK), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
 
 
 def _spare_the_owners(here: ProjectCheckout, caller: Caller, name: str) -> None:
-    """A branch is in one checkout at a time, so the owner of the main one could not go back to it."""
+    """Raises Stopped if an agent asks for a branch that the main checkout has used, while another session owns that.
+
+    A branch is in one checkout at a time, so the owner could not go back to it.
+    """
     main = here.main
     if not (caller.harness and name and here.git.tip(name) and owners.is_anothers(main.home, caller)):
         return
@@ -91,24 +98,29 @@ def _spare_the_owners(here: ProjectCheckout, caller: Caller, name: str) -> None:
 
 
 def _is_apart(here: ProjectCheckout, caller: Caller) -> bool:
-    """In a bare repository the trunk's checkout is linked too, but lands nowhere."""
+    """Is `here` already a worktree that the caller can work in and land from?
+
+    In a bare repository the trunk's checkout is linked too, but lands nowhere.
+    """
     if not here.checkout.is_linked or owners.is_anothers(here.home, caller):
         return False
     return bool(origins.target_of(here, here.git.branch()))
 
 
 def _namesake(here: ProjectCheckout, name: str) -> str:
+    """A remote branch with this name, quoted for a shell. Empty if there is none."""
     remote = here.git.answer("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
     return remote and quoting.quote(remote)
 
 
 def _own_name(caller: Caller) -> str:
-    """The same each time that a session asks. A person gets a new one."""
+    """The default branch name for an agent's session, the same each time. Empty for a person, who gets a new name."""
     key = caller.session or (caller.life.key if caller.life else "")
     return f"{caller.harness}-{short_hash(key)[:6]}" if caller.harness and key else ""
 
 
 def _checked(here: ProjectCheckout, name: str) -> str:
+    """Returns `name`, or raises Misuse if it cannot be a branch's name."""
     is_reserved = name[:1] in "-@" or name == "HEAD"
     is_usable = name.isprintable() and not is_reserved and len(name.encode()) <= 200
     ref = f"refs/heads/{name}"
@@ -122,16 +134,18 @@ def _path(here: ProjectCheckout, name: str) -> str:
 
 
 def _is_free(here: ProjectCheckout, name: str) -> bool:
+    """Does no folder, branch or worktree stand in the way of this name?"""
     return not (here.files.info(_path(here, name)) or here.git.tip(name) or here.named(name) or _clash(here, name))
 
 
 def _clash(here: ProjectCheckout, name: str) -> str:
-    """Git cannot have both `fix` and `fix/login`."""
+    """A branch that rules this name out, if any: git cannot have both `fix` and `fix/login`."""
     branches = here.git.branches()
     return next((each for each in branches if each.startswith(f"{name}/") or name.startswith(f"{each}/")), "")
 
 
 def _existing(here: ProjectCheckout, name: str) -> ProjectCheckout | None:
+    """The worktree that already has this name, unless it is half made. Raises if it cannot be used."""
     found = here.named(name)
     if not found or found.checkout in placing.half_made(here):
         return None
@@ -147,13 +161,14 @@ def _existing(here: ProjectCheckout, name: str) -> ProjectCheckout | None:
 
 
 def _free_path(here: ProjectCheckout, name: str) -> str:
-    """Its usual folder, with a number if a worktree of another branch has that."""
+    """The folder for a new worktree: the usual one, with a number if another branch's worktree has that."""
     usual = _path(here, name)
     taken = {each.root for each in here.every()}
     return next(path for number in count(1) if (path := f"{usual}-{number}" if number > 1 else usual) not in taken)
 
 
 def _add(here: ProjectCheckout, name: str, start: str | None) -> ProjectCheckout:
+    """Adds a worktree for branch `name`, making the branch if need be, and runs git's post-checkout hook."""
     git, files, path, tip = here.git, here.files, _free_path(here, name), here.git.tip(name)
     if other := _clash(here, name):
         raise Misuse(f"git cannot have a branch {name} beside the branch {other}", "Choose another name.")
@@ -192,6 +207,7 @@ def _add(here: ProjectCheckout, name: str, start: str | None) -> ProjectCheckout
 
 
 def _forget_deleted(here: ProjectCheckout, name: str, path: str) -> None:
+    """Removes git's records of deleted worktrees with this branch or path. Raises Stopped if one may hold work."""
     for gone in placing.vanished(here):
         branch = placing.of_record(here, gone).git.branch()
         if gone.root != path and branch != name:

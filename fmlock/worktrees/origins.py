@@ -16,7 +16,9 @@ _SAME_MOMENT_SECONDS = 2
 
 @frozen(slots=False)
 class Origin(Stored):
-    target: str = ""  # of `branch`
+    """fmlock's record of one worktree: how it was made, whether it is ready, and its attempts to land."""
+
+    target: str = ""  # the branch that `branch` lands on
     start: str = ""  # the commit at which fmlock made the branch, if it did
     ready_at: float = 0.0
     # The latest attempts, as HEAD:RESULT:BRANCH. One has landed if the target holds RESULT, even if it was killed.
@@ -53,7 +55,7 @@ def has_made(tree: ProjectCheckout, branch: str) -> bool:
 
 
 def _is_first_branch(tree: ProjectCheckout, branch: str) -> bool:
-    """Is it the one that the worktree began with? An older record, which names none, is of that."""
+    """Is this the branch that the worktree began with? An older record, which names no branch, refers to that one."""
     return next((left for left, _ in map(switch_in, tree.git.reflog("HEAD")) if left), branch) == branch
 
 
@@ -65,7 +67,10 @@ def attempts(tree: ProjectCheckout, branch: str) -> list[tuple[str, str]]:
 
 
 def note_attempt(tree: ProjectCheckout, branch: str, *, head: str, result: str, landed: str) -> None:
-    """Before the target moves. The attempt that landed the commit `landed` is kept, however many fail after it."""
+    """Records an attempt to land, before the target moves.
+
+    The attempt that landed the commit `landed` is kept, however many fail after it.
+    """
     origin, latest = read(tree), f"{head}:{result}:{branch}"
     earlier = [each for each in origin.landings.split(" ") if each not in ("", latest)]
     kept = dict.fromkeys(
@@ -75,11 +80,12 @@ def note_attempt(tree: ProjectCheckout, branch: str, *, head: str, result: str, 
 
 
 def note_target(tree: ProjectCheckout, branch: str, target: str) -> None:
+    """Records in git's config the target that the user has named for a branch."""
     tree.git.run("config", f"branch.{branch}.{_TARGET_SETTING}", target)
 
 
 def chosen_target(tree: ProjectCheckout, branch: str) -> str:
-    """The one that `--onto` or `--from` has named for it, if any."""
+    """The target that `--onto` or `--from` has named for this branch, if any."""
     return tree.git.answer("config", f"branch.{branch}.{_TARGET_SETTING}", may_say_no=True)
 
 
@@ -107,9 +113,10 @@ def _start_in(entry: LogEntry) -> str:
 
 
 def _named_source(tree: ProjectCheckout, branch: str, log: list[LogEntry]) -> str:
+    """The existing branch that this branch's reflog says it was created from, if any."""
     others = {*tree.git.branches()} - {branch}
     for start in filter(None, map(_start_in, reversed(log))):
-        # Its remote's copy, as `origin/main`, stands for a branch.
+        # A remote's copy, such as `origin/main`, stands for a branch.
         for name in (start, start.partition("/")[2]):
             if name in others:
                 return name
@@ -117,7 +124,7 @@ def _named_source(tree: ProjectCheckout, branch: str, log: list[LogEntry]) -> st
 
 
 def _likely_source(tree: ProjectCheckout, branch: str, first: LogEntry | None, origin: Origin) -> str:
-    """For a branch that was started from `HEAD`, a tag or a commit."""
+    """Infers the source of a branch that was started from `HEAD`, a tag or a commit. Empty if in doubt."""
     start = _start_in(first) if first else ""
     if first and start == "HEAD":
         here = (each for each in tree.git.reflog("HEAD") if abs(each.time - first.time) <= _SAME_MOMENT_SECONDS)
@@ -131,7 +138,10 @@ def _likely_source(tree: ProjectCheckout, branch: str, first: LogEntry | None, o
 
 
 def _past_own_branch(tree: ProjectCheckout, source: str) -> str:
-    """A branch off the one that was made with the worktree lands where that does."""
+    """The target of a branch that was started from `source`.
+
+    That is `source` itself, unless it was made with the worktree: then it is the target of `source`.
+    """
     if read(tree).branch or read(tree).start:
         return target_of(tree, source) if has_made(tree, source) else source
     head, own = tree.git.reflog("HEAD"), tree.git.reflog(f"refs/heads/{source}")

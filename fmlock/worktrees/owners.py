@@ -1,4 +1,4 @@
-"""How a command stands with the owner of a checkout that it is about to change."""
+"""Whether a checkout that a command is about to change belongs to the caller or to another session."""
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
@@ -21,7 +21,11 @@ def task_starter(home: Home) -> Binding | None:
 
 
 def is_anothers(home: Home, caller: Caller, starter: str = "") -> LockView | None:
-    """Its lock, if another session may be at work in it. `starter` is the key of a session whose task this is."""
+    """The home's lock, if another session may be at work there.
+
+    `starter` is the key of the session that started this process as a task, if any. That session does not count as
+    another.
+    """
     decision = Lock(home).judge(caller)
     view = decision.view
     if decision.is_owner or view.liveness == DEAD or (view.tenured and view.tenured.key == starter):
@@ -30,7 +34,10 @@ def is_anothers(home: Home, caller: Caller, starter: str = "") -> LockView | Non
 
 
 def require_own(tree: ProjectCheckout, caller: Caller, starter: str) -> None:
-    """One session must not land the half-done work of another."""
+    """Raises if another session owns the worktree or has asked for it.
+
+    One session must not land the half-done work of another.
+    """
     decision = (lock := Lock(tree.home)).judge(caller)
     if is_anothers(tree.home, caller, starter):
         raise lock.refusal(decision)

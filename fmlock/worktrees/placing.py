@@ -17,14 +17,14 @@ from fmlock.worktrees.origins import Origin
 from fmlock.worktrees.tree import ProjectCheckout
 
 COMMENT = "# fmlock's worktrees\n"  # in git's exclude file, above each pattern
-LOCK = "worktree"  # held while one is made or removed
-# The reason for which git locks one that we are making. It is git's first write, and the proof that it is ours.
+LOCK = "worktree"  # held while a worktree is made or removed
+# The lock reason of a worktree that we are making. Git writes it first, so it proves that the worktree is ours.
 _MAKING = "fmlock is making it"
-_REMOVING = "fmlock-removing"  # in its record: tells a removal that was killed from a folder that someone moved
+_REMOVING = "fmlock-removing"  # a file in git's record, which tells a killed removal from a moved folder
 
 
 def hide(tree: ProjectCheckout, path: str) -> None:
-    """Before a worktree is made at `path`, from the checkout around that."""
+    """Has the repository's checkout around `path`, if any, ignore the worktree that is about to be made there."""
     files, folder = tree.files, os.path.dirname(path)
     files.make_directory(folder)
     around = Checkout.around(files, folder)
@@ -43,7 +43,10 @@ def hide(tree: ProjectCheckout, path: str) -> None:
 
 
 def add(here: ProjectCheckout, path: str, origin: Origin, start: str) -> ProjectCheckout:
-    """Checks `origin.branch` out there, and makes it from `start` if that is given. A failure leaves nothing."""
+    """Adds a worktree of `origin.branch` at `path`, making the branch from `start` if given.
+
+    A failure leaves nothing.
+    """
     branch = origin.branch
     words = ["--no-track", "-b", branch, "--", path, start] if start else ["--", path, branch]
     try:
@@ -70,12 +73,15 @@ def _records(tree: ProjectCheckout) -> Iterator[Checkout]:
 
 
 def half_made(tree: ProjectCheckout) -> list[Checkout]:
-    """Those whose making is under way, or was cut short."""
+    """The worktrees whose making is under way, or was cut short."""
     return [each for each in _records(tree) if line_in(tree.files, each.git_dir, "locked") == _MAKING]
 
 
 def clear_half_made(tree: ProjectCheckout) -> None:
-    """For the holder of the lock. Git cannot remove such a worktree, and may refuse to list any other beside it."""
+    """Deletes the half-made worktrees, or unlocks those whose files are whole.
+
+    The caller holds `LOCK`. Git cannot remove such a worktree, and may refuse to list any other beside it.
+    """
     for each in half_made(tree):
         # A git that outlived its fmlock may still be at it.
         began = tree.files.info(os.path.join(each.git_dir, "locked"))
@@ -91,10 +97,12 @@ def _is_there(tree: ProjectCheckout, checkout: Checkout) -> bool:
 
 
 def _abandon(tree: ProjectCheckout, checkout: Checkout) -> None:
+    """Deletes a half-made worktree's folder and git's record of it."""
     folders.remove(*([checkout.root] if _is_there(tree, checkout) else []), checkout.git_dir)
 
 
 def is_locked(tree: ProjectCheckout, checkout: Checkout) -> bool:
+    """Has the worktree been locked, as by `git worktree lock`?"""
     return bool(tree.files.kind(os.path.join(checkout.git_dir, "locked")))
 
 
@@ -104,24 +112,27 @@ def on_record(tree: ProjectCheckout) -> Iterator[Checkout]:
 
 
 def vanished(tree: ProjectCheckout) -> Iterator[Checkout]:
+    """The worktrees on git's record whose folders are gone or empty."""
     return (each for each in on_record(tree) if not (os.path.isdir(each.root) and tree.files.names(each.root)))
 
 
 def of_record(tree: ProjectCheckout, checkout: Checkout) -> ProjectCheckout:
-    """For asking git about a worktree that is gone."""
+    """A ProjectCheckout that runs git in a worktree's git folder, for asking about a worktree that is gone."""
     return tree.for_project(tree.home, evolve(checkout, root=checkout.git_dir))
 
 
 def _aside(root: str) -> str:
+    """The path to which a worktree is renamed before it is deleted."""
     return f"{root}.fmlock.removing"
 
 
 def is_being_removed(tree: ProjectCheckout, checkout: Checkout) -> bool:
+    """Has `set_aside` begun this worktree's removal?"""
     return bool(tree.files.kind(os.path.join(checkout.git_dir, _REMOVING)))
 
 
 def set_aside(tree: ProjectCheckout) -> None:
-    """Takes a worktree out of use in one step, once it has been judged to hold no work."""
+    """Takes a worktree out of use by one rename, once it has been judged to hold no work."""
     tree.files.overwrite(mark := os.path.join(tree.checkout.git_dir, _REMOVING), b"")
     try:
         tree.files.rename(tree.root, _aside(tree.root))
@@ -131,7 +142,10 @@ def set_aside(tree: ProjectCheckout) -> None:
 
 
 def forget(tree: ProjectCheckout, checkout: Checkout) -> None:
-    """A worktree that is no longer in its place. The record goes last, since it leads to whatever a kill leaves."""
+    """Removes what is left of a worktree that was set aside or has vanished.
+
+    Git's record goes last, since it leads to whatever a kill leaves.
+    """
     if is_being_removed(tree, checkout):
         try:
             folders.remove(aside := _aside(checkout.root))
@@ -143,7 +157,7 @@ def forget(tree: ProjectCheckout, checkout: Checkout) -> None:
 
 
 def delete_branch(tree: ProjectCheckout, branch: str, commit: str) -> None:
-    """If it is still at that commit, and in no checkout. One that is left costs nothing."""
+    """Deletes a branch if it is still at `commit` and in no checkout. A failure is ignored: the branch does no harm."""
     with suppress(GitRefused):
         if not tree.using(branch):
             tree.git.using(NO_HOOKS).run("update-ref", "-d", f"refs/heads/{branch}", commit)

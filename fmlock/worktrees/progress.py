@@ -17,7 +17,7 @@ _FORMER_HEADS = 5
 
 @frozen(slots=False)
 class Remainder:
-    """What a tip lacks of a branch."""
+    """The commits of a branch that have not landed on `tip`."""
 
     tip: str
     commits: list[str]  # newest first
@@ -27,6 +27,8 @@ class Remainder:
 
 @frozen(slots=False)
 class Upstream:
+    """The remote branch that a local branch tracks, and its last fetched commit."""
+
     name: str
     tip: str
 
@@ -37,11 +39,14 @@ class Upstream:
 
 
 class BranchProgress:
+    """Works out how much of `branch`, at the commit `head`, a target's tip already has."""
+
     def __init__(self, tree: ProjectCheckout, branch: str, head: str) -> None:
         self._tree, self._git, self._head = tree, tree.git, head
         self._branch, self._attempts = branch, origins.attempts(tree, branch)[::-1]
 
     def overall(self, tip: str, upstream: Upstream | None) -> Remainder:
+        """What has yet to land, on `tip` or on the upstream, whichever lacks less."""
         return self.or_upstream(self.towards(tip), upstream)
 
     def or_upstream(self, local: Remainder, upstream: Upstream | None) -> Remainder:
@@ -52,6 +57,7 @@ class BranchProgress:
         return remote if len(remote.commits) < len(local.commits) else local
 
     def towards(self, tip: str) -> Remainder:
+        """What `tip` lacks of the branch, not counting commits that have landed as copies."""
         git, head = self._git, self._head
         commits = git.commits(head, f"^{tip}")
         after = next((was for was, result in self._attempts if was in commits and self._is_in(tip, result)), "")
@@ -63,7 +69,7 @@ class BranchProgress:
         return Remainder(tip, commits, after)
 
     def last_landing(self, tip: str) -> tuple[str, str] | None:
-        """The branch's head then, and the commit that it became."""
+        """The latest attempt that landed in `tip`: the branch's head then, and the commit that it became."""
         return next((each for each in self._attempts if self._is_in(tip, each[1])), None)
 
     def rewritten(self, tip: str) -> tuple[str, str] | None:
@@ -86,13 +92,14 @@ class BranchProgress:
         return [each for each in former[::-1][:_FORMER_HEADS] if not self._is_in(self._head, each)]
 
     def _has_landed_without_us(self, former: str, tip: str) -> bool:
+        """Did a `former` head land after the branch forked, while what replaced it would still change the tip?"""
         fork = self._git.answer("merge-base", self._head, tip, may_say_no=True)
         if fork in ("", tip) or self._is_present(fork, former) or not self._is_present(tip, former):
             return False
         return content.would_change(self._git, former, self._head, tip)
 
     def was_landed_by_us(self, tip: str) -> bool:
-        """Has `fmlock land` ever landed it, or found it landed?"""
+        """Has `fmlock land` ever landed the branch, or found it landed?"""
         return bool(self.last_landing(tip)) or any(self._is_present(tip, was) for was, _ in self._attempts[:1])
 
     def has_delivered(self, tip: str) -> bool:
@@ -103,11 +110,13 @@ class BranchProgress:
         return bool(written) and self._is_present(tip, written[-1])
 
     def _is_present(self, tip: str, commit: str) -> bool:
+        """Does `tip` have this commit, by ancestry or by content?"""
         return self._is_in(tip, commit) or (
             commit.isalnum() and content.newest_present(self._git, commit, tip) == commit
         )
 
     def _is_in(self, tip: str, commit: str) -> bool:
+        """Does `tip` have this commit by ancestry? False if git does not know the commit."""
         with suppress(GitRefused):  # git has pruned what never landed
             return commit.isalnum() and self._git.contains(tip, commit)
         return False

@@ -25,6 +25,8 @@ from fmlock.worktrees.vacancy import Kept
 
 @frozen(slots=False)
 class Pruned:
+    """What pruning did with one worktree, or would do in a dry run."""
+
     path: str
     branch: str
     removed: bool
@@ -35,13 +37,15 @@ class Pruned:
 def prune(
     here: ProjectCheckout, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: ProgressOutput
 ) -> list[Pruned]:
-    """Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it.
+    """Removes the worktree `name`, or all whose work has landed, and returns the outcome for each.
 
-    With `force`, ignored files do not keep it, nor a teardown that fails, nor commits that stay on their branch.
+    Unless it is named, a worktree that has had no work yet stays: a session may be about to enter it.
+
+    With `force`, a worktree goes despite ignored files, a teardown that fails, or commits that stay on their branch.
     """
     lock = holding(here.queue(placing.LOCK), "fmlock worktree --prune", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
     with nullcontext() if dry_run else lock:
-        # Git runs where no removal reaches.
+        # Run git in a folder that no removal can delete.
         base = here.main
         base = base.for_project(base.home, worktrees.git_folder(base.checkout)) if base.checkout.is_linked else base
         folder = here.folder
@@ -54,7 +58,7 @@ def prune(
 
 
 class _Pruning:
-    """Each `_require` method raises Kept."""
+    """One run of `prune`. Each `_require` method raises Kept."""
 
     def __init__(
         self,
@@ -82,12 +86,14 @@ class _Pruning:
                 self._troubles[checkout] = error.fact
 
     def candidates(self, name: str | None) -> list[Checkout]:
+        """The worktree called `name`, even if its folder is gone, or without a name all worktrees."""
         if not name:
             return [each for each in self._trees if each.is_linked]
         gone = [each for each in self._gone if name in (self._branches.get(each), os.path.basename(each.root))]
         return gone[:1] if gone and not self._here.named(name) else [self._here.require(name).checkout]
 
     def settle(self, checkout: Checkout) -> Pruned:
+        """Removes one worktree if it may go, and returns the outcome."""
         branch, reason = self._branches.get(checkout, ""), ""
         self._files: list[str] = []
         try:
@@ -100,6 +106,7 @@ class _Pruning:
         return Pruned(checkout.root, branch, not reason, reason, self._files)
 
     def _remove(self, checkout: Checkout, tree: ProjectCheckout, branch: str) -> None:
+        """Checks that nothing would be lost, runs the teardown, and removes the worktree. Raises Kept."""
         is_there, target = checkout not in self._gone, self._targets.get(checkout, "")
         self._require_free(checkout, tree)
         head = tree.git.commit("HEAD")
@@ -127,6 +134,7 @@ class _Pruning:
             placing.delete_branch(self._base, branch, head)
 
     def _require_free(self, checkout: Checkout, tree: ProjectCheckout) -> None:
+        """Keeps a worktree that is half made, unreadable, locked, in use or has uncommitted work."""
         root = checkout.root
         if checkout in self._half_made:
             name = self._branches.get(checkout) or os.path.basename(root)
@@ -139,7 +147,10 @@ class _Pruning:
             _require_saved(tree)
 
     def _require_landed(self, checkout: Checkout, tree: ProjectCheckout, branch: str, head: str) -> bool:
-        """False if `force` lets it go though it has not."""
+        """Keeps a worktree whose work has not landed, or that another lands on.
+
+        Returns False if `force` overrides that.
+        """
         target = self._targets[checkout]
         if not head:
             raise Kept("it has no commit")
@@ -164,6 +175,7 @@ class _Pruning:
         return True
 
     def _require_finished(self, checkout: Checkout, tree: ProjectCheckout, progress: BranchProgress, tip: str) -> None:
+        """Keeps a worktree that the user did not name, if someone may still want it."""
         if checkout in self._gone:
             if placing.is_being_removed(tree, checkout):
                 return
@@ -178,6 +190,7 @@ class _Pruning:
     def _require_nothing_left(
         self, checkout: Checkout, tree: ProjectCheckout, branch: str, *, has_landed: bool
     ) -> None:
+        """Keeps a worktree that holds the only copy of something, or that shared hooks run from."""
         if self._force:
             if not has_landed and (clones := [each for each in self._files if each.endswith(leftovers.UNPUSHED)]):
                 raise Kept(f"its branch may need what is only in {some(clones)}; push that first")
@@ -189,7 +202,10 @@ class _Pruning:
             raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
 
     def _tear_down(self, tree: ProjectCheckout, branch: str) -> bool:
-        """Returns whether it ran. Not where fmlock has set nothing up, since its variables would lead nowhere."""
+        """Runs the worktree's teardown, and returns whether it ran.
+
+        It is skipped where fmlock has set nothing up, since its variables would lead nowhere.
+        """
         settings, origin = tree.home.settings, origins.read(tree)
         if not (settings.worktree_teardown or settings.problems) or not (origins.is_ours(tree) or origin.prepared_at):
             return False
@@ -198,7 +214,7 @@ class _Pruning:
                 raise Stopped(f"a fault in the settings may hide its teardown: {settings.problems[0]}", "Correct it.")
             commands.require_approved(tree, tree.home, "the teardown")
             if not self._dry_run:
-                # Should it stay after all, `fmlock worktree` sets it up again.
+                # If the worktree stays after all, `fmlock worktree` sets it up again.
                 origins.write(tree, evolve(origin, ready_at=0.0))
                 ProjectCommands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
         except Stopped as error:
@@ -210,9 +226,11 @@ class _Pruning:
 
     @staticmethod
     def _forcing(tree: ProjectCheckout, checkout: Checkout, branch: str) -> str:
+        """The command that removes this worktree by force."""
         return f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
 
     def _set_aside(self, tree: ProjectCheckout, head: str) -> None:
+        """With sessions shut out, checks once more that the worktree is unchanged, and renames it for deletion."""
         with vacancy.closed(tree, self._caller):
             _require_saved(tree)
             if tree.git.commit("HEAD") != head:
@@ -222,6 +240,7 @@ class _Pruning:
 
 
 def _require_saved(tree: ProjectCheckout) -> None:
+    """Raises Kept if the worktree has an unfinished git command or uncommitted work."""
     if operation := tree.git.operation(tree.files):
         raise Kept(f"a `git {operation}` is under way in it")
     if paths := leftovers.uncommitted(tree.git):

@@ -24,12 +24,14 @@ from fmlock.worktrees.tree import ProjectCheckout, Stopped
 
 @define
 class Worktree:
+    """The result of `fmlock worktree`."""
+
     path: str
     branch: str
     project: str  # the project's folder in it
     target: str  # where it lands; empty if that is not known
     created: bool
-    port: int  # the first of its ten
+    port: int  # the first of its ten ports
     ready: bool = True
     copied: list[str] = Factory(list)
     owner: str = ""  # another session that has it
@@ -61,6 +63,7 @@ def _make_ready(
     also: Sequence[str],
     voice: ProgressOutput,
 ) -> Worktree:
+    """Assigns the worktree to the caller and prepares it, unless it is another session's or cannot be written."""
     branch, port = tree.git.branch(), ports.of(tree.system, tree.checkout.git_dir)
     made = Worktree(tree.root, branch, tree.home.path, origins.target_of(tree, branch), created, port)
     if view := owners.is_anothers(tree.home, caller):
@@ -77,7 +80,7 @@ def _make_ready(
         made.ready = origin.is_ready
         made.warnings += [] if made.ready else [f"Its set-up is not complete. {who} can finish it: {again(tree)}"]
         return made
-    agent_shell.changes(tree.home)  # what that writes, it could not write in the agent's sandbox
+    agent_shell.changes(tree.home)  # for the files that it writes, which it could not in the agent's sandbox
     with commands.readying(tree, voice.tell):
         if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
@@ -101,7 +104,7 @@ def has_work(tree: ProjectCheckout) -> bool:
 
 
 def port_advice(port: int, *, has_variables: bool) -> str:
-    """`has_variables` says that the reader's shell commands get them there."""
+    """A sentence that names the worktree's ports. `has_variables` says that the reader's shell has them there."""
     block = f"The worktree's ports are {port} to {port + ports.BLOCK_SIZE - 1}"
     if has_variables:
         return f"{block}; $PORT and $FMLOCK_PORT hold the first."
@@ -109,7 +112,7 @@ def port_advice(port: int, *, has_variables: bool) -> str:
 
 
 def venv_advice(tree: ProjectCheckout) -> str:
-    """How a shell gets from its active Python environment to the worktree's. Empty if it need not."""
+    """Advice on switching the shell's active Python environment to the worktree's. Empty if there is no need."""
     given, wanted = tree.environ, agent_shell.changes(tree.home)
     if not (active := next((given[name] for name in ACTIVE if given.get(name) and name in wanted), "")):
         return ""
@@ -119,7 +122,7 @@ def venv_advice(tree: ProjectCheckout) -> str:
 
 
 def again(tree: ProjectCheckout, name: str = "", start: str | None = None) -> str:
-    """Runs wherever the user's shell is."""
+    """The `fmlock worktree` command that makes or finishes this worktree, from any folder."""
     words = [name or tree.git.branch() or os.path.basename(tree.root), *(["--from", start] if start else [])]
     return (
         f"{tree.fmlock} {quoting.join(['worktree', *words, '--home', tree.home.path if name else tree.main.home.path])}"
@@ -129,6 +132,10 @@ def again(tree: ProjectCheckout, name: str = "", start: str | None = None) -> st
 def _prepare(
     here: ProjectCheckout, tree: ProjectCheckout, made: Worktree, *, also: Sequence[str], voice: ProgressOutput
 ) -> None:
+    """Copies the included files, provides the hooks, runs the set-up, and records the worktree as ready.
+
+    Results and warnings go in `made`.
+    """
     tree.files.make_directory(tree.home.path)  # the project's folder may have no tracked file
     made.copied, visible = including.copy(including.find([here, here.main], also), tree)
     leftovers.note_copies(tree, made.copied)

@@ -51,11 +51,15 @@ def repair(system: System, folder: str, *, insist: bool = False) -> list[str]:
 
 
 def news_of(paths: list[str]) -> str:
+    """The message that says these worktrees were repaired."""
     return f"the project has moved, so its worktrees were repaired: {some(paths)}"
 
 
 def _reconnect(here: ProjectCheckout, checkout: Checkout, former: Checkout) -> None:
-    """Git's own record comes last, since until then a run that was killed is taken up again."""
+    """Updates all that names a moved worktree's former paths.
+
+    Git's own record is repaired after the files, since until then a run that was killed is taken up again.
+    """
     tree = here.at(checkout)
     if not (origin := origins.read(tree)).name:  # its databases are named after where it was
         origins.write(tree, evolve(origin, name=name_of(former.root, former.git_dir)))
@@ -66,7 +70,7 @@ def _reconnect(here: ProjectCheckout, checkout: Checkout, former: Checkout) -> N
     stranded.note_owner(here.files, checkout)
     if checkout.root != former.root:
         SharedHooks(tree, named=former.root).hand_to(checkout.root)
-    if not commands.setups(tree).living():  # a set-up that is under way ends with this
+    if not commands.setups(tree).living():  # a running set-up provides the hooks itself when it ends
         commit_hooks.provide(tree)
 
 
@@ -82,6 +86,7 @@ def _follow_the_move(tree: ProjectCheckout, former: str) -> None:
 
 
 def _aim_again(tree: ProjectCheckout, name: str, former: str) -> None:
+    """Points the link `name` at what it led to before the worktree moved from `former`."""
     link = os.readlink(path := os.path.join(tree.root, name))
     was = os.path.normpath(os.path.join(former, os.path.dirname(name), link))
     aim = tree.root + was.removeprefix(former) if is_within(was, former) else was
@@ -92,6 +97,7 @@ def _aim_again(tree: ProjectCheckout, name: str, former: str) -> None:
 
 
 def _rewrite_venv(tree: ProjectCheckout, venv: str, former: str) -> None:
+    """Replaces the worktree's former path in the text files of a Python environment."""
     old, new = os.fsencode(former), os.fsencode(tree.root)
     for path in (each for name in _VENV_FILES for each in glob.glob(f"{glob.escape(venv)}/{name}")):
         with suppress(StateError, OSError):

@@ -24,11 +24,15 @@ _SETTINGS = r"^(core|filter|merge|diff|hook|credential|gpg)\."  # those that may
 
 @frozen(slots=False)
 class _Hook:
-    text: str  # of a link, where it leads
+    """The content and mode of a hook file."""
+
+    text: str  # for a link, where it leads
     mode: int
 
 
 class SharedHooks:
+    """Finds, undoes and redirects the repository's hooks and git settings that name one worktree."""
+
     def __init__(self, tree: ProjectCheckout, *, named: str = "") -> None:
         """`named` is the worktree's former path, if it has moved."""
         self._tree, self._files, self._main = tree, tree.files, tree.main.root
@@ -36,15 +40,17 @@ class SharedHooks:
         self._named = re.compile(pattern_of([named or tree.root]) + r"""([^\s\0"';]*)""")
 
     def _settings(self) -> dict[str, str]:
+        """The repository's own git settings that may name a program."""
         return dict(self._git.settings(_SETTINGS, "--local"))
 
     def _set(self, name: str, value: str | None) -> None:
+        """Sets one of the repository's git settings, or unsets it for None."""
         self._git.run(
             "config", "--local", *(["--unset-all", name] if value is None else ["--replace-all", name, value])
         )
 
     def _hooks(self) -> dict[str, _Hook]:
-        """Those in the repository's own folder, and in the one that the main checkout uses."""
+        """The hooks, by path, in the repository's own folder and in the folder that the main checkout uses."""
         used = self._tree.main.git.answer("rev-parse", "--path-format=absolute", "--git-path", "hooks")
         found = {}
         for folder in filter(os.path.isdir, {os.path.join(self._tree.checkout.common_dir, "hooks"), used}):
@@ -60,6 +66,7 @@ class SharedHooks:
         return found
 
     def _write(self, path: str, hook: _Hook | None) -> None:
+        """Replaces a hook by a rename, or deletes it for None."""
         self._files.remove(draft := f"{path}.fmlock.tmp")
         if hook is None:
             self._files.remove(path)
@@ -72,7 +79,7 @@ class SharedHooks:
 
     @contextmanager
     def guarded(self, warn: Callable[[str], None]) -> Iterator[None]:
-        """Around a set-up. What it has tied to the worktree is put back as it was."""
+        """Undoes the hooks and settings that a set-up ties to the worktree during the block, and warns of new ones."""
         hooks, settings = self._hooks(), self._settings()
         try:
             yield
@@ -84,17 +91,17 @@ class SharedHooks:
                 )
 
     def _put_settings_back(self, before: dict[str, str]) -> list[str]:
-        """Returns those that were new."""
+        """Restores the changed settings that depend on the worktree. Returns the names of those that were new."""
         now = self._settings()
         changed = {name: value for name, value in now.items() if value != before.get(name)}
         tied = [name for name, value in changed.items() if self._named.search(value)]
         if _HOOKS_PATH in changed and not os.path.isdir(os.path.join(self._main, changed[_HOOKS_PATH])):
             tied.append(_HOOKS_PATH)
-        # With the rest of its section, since a filter that is `required` and has no command stops every `git add`.
+        # Restore the whole section, since a filter that is `required` and has no command stops every `git add`.
         sections = {name.rpartition(".")[0] for name in tied}
         for name in (name for name in changed if name.rpartition(".")[0] in sections):
             self._set(name, before.get(name))
-        # As husky sets it, where it has not been installed in the main checkout.
+        # Keep a new relative hooks path for this worktree alone. Husky sets one if the main checkout has no husky yet.
         folder = changed.get(_HOOKS_PATH, "")
         if _HOOKS_PATH in tied and _HOOKS_PATH not in before and not os.path.isabs(folder):
             commit_hooks.use_own(self._tree, folder)
@@ -102,7 +109,10 @@ class SharedHooks:
         return [name for name in dict.fromkeys(tied) if name not in before]
 
     def _put_hooks_back(self, before: dict[str, _Hook]) -> list[str]:
-        """Returns those that were new. An installer may have renamed an earlier hook, so all go back together."""
+        """Restores the changed hooks if any names the worktree, and returns those that name it and were new.
+
+        An installer may have renamed an earlier hook, so all go back together.
+        """
         changed = {path: hook for path, hook in self._hooks().items() if hook != before.get(path)}
         tied = [path for path, hook in changed.items() if self._named.search(hook.text)]
         for path in changed if tied else ():
@@ -110,7 +120,7 @@ class SharedHooks:
         return [f"{os.path.basename(path)} hook" for path in tied if path not in before]
 
     def depending(self) -> list[str]:
-        """Those that name something in the worktree of which the main checkout has no counterpart."""
+        """The hooks and settings that name something in the worktree which the main checkout lacks."""
         texts = {f"{os.path.basename(path)} hook": hook.text for path, hook in self._hooks().items()} | self._settings()
         return [
             name
@@ -119,7 +129,7 @@ class SharedHooks:
         ]
 
     def hand_to(self, root: str) -> None:
-        """Whatever names the worktree names the checkout at `root` instead."""
+        """Rewrites the hooks and settings that name the worktree to name the checkout at `root`."""
 
         def moved(text: str) -> str:
             return self._named.sub(lambda found: root + found[1], text)

@@ -25,16 +25,17 @@ LAND_LOCK = "land"
 
 
 def folder_name(branch: str) -> str:
+    """The name of the folder for this branch's worktree."""
     return branch.replace("/", "-")
 
 
 def landing_label(branch: str) -> str:
-    """How a landing shows in that lock's queue."""
+    """How a landing shows in the queue for `LAND_LOCK`."""
     return one_line(f"fmlock land {branch}")
 
 
 def require_new_git(git: Git) -> str:
-    """Returns its version."""
+    """Returns git's version, or raises Stopped if it is too old."""
     version = git.version()
     found, least = (".".join(map(str, each)) for each in (version, LEAST_VERSION))
     if version < LEAST_VERSION:
@@ -53,7 +54,10 @@ class Stopped(FmlockError):
 
 
 class ProjectCheckout:
-    """Every method that asks git raises GitRefused."""
+    """A project in one checkout, with git there and the way to the other checkouts.
+
+    Every method that asks git raises GitRefused.
+    """
 
     def __init__(self, home: Home, checkout: Checkout, find_main: Callable[[], Checkout | None] | None = None) -> None:
         self.home, self.checkout, self.root = home, checkout, checkout.root
@@ -65,7 +69,10 @@ class ProjectCheckout:
 
     @classmethod
     def of(cls, home: Home) -> "ProjectCheckout":
-        """For a command that makes, lands or removes worktrees."""
+        """The home's checkout, for a command that makes, lands or removes worktrees.
+
+        Raises Misuse or Stopped if those cannot work there.
+        """
         if (checkout := Checkout.around(home.files, home.path)) is None:
             raise Misuse(f"{home.path} is not in a git repository, so it has no worktrees", "Run `git init` there.")
         if not has_worktrees(home):
@@ -80,7 +87,10 @@ class ProjectCheckout:
         return tree
 
     def _require_on_record(self) -> None:
-        """A copy of a worktree shares the original's head and index, so any git command in it acts on that."""
+        """Raises Stopped if this worktree was copied or moved without git's knowledge.
+
+        A copy shares the original's head and index, so any git command in it acts on the original.
+        """
         checkout, name = self.checkout, os.path.basename(self.checkout.git_dir)
         if not checkout.is_linked or (original := checkout.linked(self.files, name)) == checkout:
             return
@@ -100,13 +110,13 @@ class ProjectCheckout:
         return ProjectCheckout(home, checkout or self.checkout, self._find_main)
 
     def every(self) -> "list[ProjectCheckout]":
-        """The main one first, unless the repository is bare."""
+        """The project in every checkout, the main one first unless the repository is bare."""
         linked = self.checkout.all_linked(self.files)
         return [self.at(each) for each in (self._find_main(), *sorted(linked, key=lambda each: each.root)) if each]
 
     @property
     def main(self) -> "ProjectCheckout":
-        """Itself in a bare repository."""
+        """The project in the main checkout. In a bare repository, this checkout itself."""
         found = self._find_main()
         return self if found is None or found == self.checkout else self.at(found)
 
@@ -133,6 +143,7 @@ class ProjectCheckout:
         return found
 
     def _require_foreign(self, row: worktrees.ListedWorktree, *, is_main: bool) -> None:
+        """Raises Stopped for a listed checkout that cannot be found, unless it belongs to another repository."""
         if is_main:
             fact = f"{row.branch} is checked out in the main checkout, and git has no record of where that is"
             raise Stopped(fact, f"Run `{self.fmlock} worktree --prune --dry-run` there once, which writes it down.")
@@ -146,22 +157,24 @@ class ProjectCheckout:
         return next(iter(self.using(name) or by_folder), None)
 
     def require(self, name: str) -> "ProjectCheckout":
+        """As `named`, but raises Misuse if there is no such checkout."""
         if found := self.named(name):
             return found
         raise Misuse(f"there is no worktree called {one_line(name)!r}", f"`{self.fmlock} status --all` lists them.")
 
     def homes_of(self, paths: Iterable[str]) -> list[Home]:
-        """Its own, and each other project in the checkout that has one of these files."""
+        """This project's home, and that of each other project in the checkout that has one of these files."""
         homes, folders = Homes(self.system, self.home), sorted({os.path.dirname(path) for path in paths})
         found = [self.home, *(homes.around(os.path.join(self.root, each).rstrip(os.sep)) for each in folders)]
         return [home for home in dict.fromkeys(found) if home and self.files.kind(home.path)]
 
     @property
     def is_current(self) -> bool:
-        """Is the working directory in it?"""
+        """Is the working directory in this checkout?"""
         return bool(self.checkout.relative(os.path.join(self.system.working_directory(), "file")))
 
     def queue(self, name: str) -> NamedLockQueue:
+        """The queue for a named lock that all the repository's checkouts share."""
         return NamedLockQueue(self.system, self.shared, name)
 
     def unsaved(self, among: Sequence[str] = ()) -> list[str]:
@@ -172,11 +185,15 @@ class ProjectCheckout:
 
     @property
     def fmlock(self) -> str:
+        """How to type `fmlock` in a command that a message suggests."""
         return typed_command(self.environ)
 
     def require_writable(self, caller: Caller, folders: list[str], *words: str) -> None:
-        """`words` are this command, which a person can then run from anywhere."""
-        folders = [*folders, os.path.join(self.checkout.common_dir, "worktrees")]  # which a sandbox may close by itself
+        """Raises Stopped if one of these folders cannot be written, as in a sandbox.
+
+        `words` are this command's arguments, for a hint that a person can run from anywhere.
+        """
+        folders = [*folders, os.path.join(self.checkout.common_dir, "worktrees")]  # a sandbox may close just this one
         if not (closed := [each for each in folders if self.files.kind(each) and not self.files.is_writable(each)]):
             return
         if not caller.harness:

@@ -27,7 +27,7 @@ class Kept(Exception):
 
 
 def require_movable(tree: ProjectCheckout, checkout: Checkout, roots: Iterable[str]) -> None:
-    """`roots` are those of all the checkouts."""
+    """Raises Kept if the checkout is the main one, is locked, or holds another. `roots` are all checkouts' tops."""
     root = checkout.root
     if not checkout.is_linked:
         raise Kept("it is the main checkout")
@@ -38,12 +38,14 @@ def require_movable(tree: ProjectCheckout, checkout: Checkout, roots: Iterable[s
 
 
 def _homes(tree: ProjectCheckout) -> list[Home]:
+    """The homes inside this worktree."""
     homes = Homes(tree.system, tree.home)
     found = [tree.home, homes.around(tree.root), *homes_below(homes, tree.root)]
     return [home for home in dict.fromkeys(found) if home and is_within(home.path, tree.root)]
 
 
 def require_unused(tree: ProjectCheckout, caller: Caller) -> None:
+    """Raises Kept if a session, a task, a server, a set-up or this very command is using the worktree."""
     for home in _homes(tree):
         if (decision := Lock(home).judge(caller)).is_owner:
             release = f"{tree.fmlock} release --home {quoting.quote(home.path)}"
@@ -64,7 +66,10 @@ def require_unused(tree: ProjectCheckout, caller: Caller) -> None:
 
 @contextmanager
 def closed(tree: ProjectCheckout, caller: Caller) -> Iterator[None]:
-    """For the rename. A session that starts now takes the mutex before it owns anything, and then finds no folder."""
+    """Keeps sessions out of an unused worktree while the block renames it.
+
+    Raises Kept. A session that starts meanwhile takes the mutex before it owns anything, and then finds no folder.
+    """
     with ExitStack() as mutexes:
         for home in (each for each in _homes(tree) if tree.files.kind(each.path)):
             mutexes.enter_context(home.mutex())

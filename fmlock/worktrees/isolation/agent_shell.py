@@ -33,7 +33,10 @@ _NEEDED, _NEEDED_FOLDER = ("fmlock", "git"), "fmlock-bin"
 
 
 def changes(home: Home) -> Changes:
-    """Only those that differ from the caller's. None outside a linked worktree. Raises FmlockError."""
+    """The variables that the caller's shell has to set or unset.
+
+    Empty outside a linked worktree. Raises FmlockError.
+    """
     system, checkout = home.system, Checkout.around(home.files, home.path)
     if not (checkout and checkout.is_linked and _is_usual(home)):
         return {}
@@ -55,7 +58,7 @@ def changes(home: Home) -> Changes:
 
 
 def _is_usual(home: Home) -> bool:
-    """As `has_worktrees`, but settings that cannot hand the project to firstmate are not parsed, which is slow."""
+    """A quicker `has_worktrees`: it skips the slow parsing of settings that do not mention firstmate."""
     files, named = home.files, home.system.environ.get(layout.HOME_VARIABLE)
     if home.state.root != os.path.join(home.path, OWN_STATE) or home.layout.is_beside:
         return False
@@ -66,6 +69,7 @@ def _is_usual(home: Home) -> bool:
 
 
 def _branch(system: System, checkout: Checkout) -> str:
+    """The checkout's branch, read without starting git where possible."""
     branch = line_in(system.files, checkout.git_dir, "HEAD").partition("ref: refs/heads/")[2]
     if branch not in ("", ".invalid"):
         return branch
@@ -75,7 +79,7 @@ def _branch(system: System, checkout: Checkout) -> str:
 
 
 def _programs(home: Home, checkout: Checkout, elsewhere: OtherCheckouts) -> Changes:
-    """The PATH and the Python environment."""
+    """The changes to the PATH and to the variables of the Python environment."""
     given = home.system.environ
     left_out = [each for each in variables.venvs_in(given) if variables.is_foreign(each, elsewhere)]
     found: Changes = {name: None for name in _NAMING_A_VENV if _leads_to(elsewhere, given.get(name, ""))}
@@ -85,7 +89,7 @@ def _programs(home: Home, checkout: Checkout, elsewhere: OtherCheckouts) -> Chan
     before = given.get("PATH", os.defpath).split(os.pathsep)
     links = os.path.join(checkout.git_dir, _NEEDED_FOLDER)
     path = [kept for each in before if (kept := _own_entry(each, elsewhere, left_out, links)) is not None]
-    # One that the agent has chosen in this worktree stands.
+    # An environment that the agent has activated in this worktree stays active.
     chosen = [given.get(name, "") for name in ACTIVE if name not in found]
     own = variables.own_venv(home.path, elsewhere, left_out)
     if own and not elsewhere.holder(own) and not any(is_within(each, checkout.root) for each in chosen):
@@ -100,6 +104,7 @@ def _programs(home: Home, checkout: Checkout, elsewhere: OtherCheckouts) -> Chan
 
 
 def _leads_to(elsewhere: OtherCheckouts, path: str) -> bool:
+    """Is this an absolute path into another checkout?"""
     return os.path.isabs(path) and bool(elsewhere.holder(path))
 
 
@@ -123,13 +128,13 @@ def _lost(before: list[str], after: list[str]) -> list[str]:
 
 
 def _way_to(home: Home, program: str, links: str) -> str:
-    """A folder for the end of the PATH that has this program, and if it can be helped no other."""
+    """A folder for the end of the PATH that has this program: `links` if a link can be made, or else its own folder."""
     files, link = home.files, os.path.join(links, os.path.basename(program))
     if files.kind(link):
         return links
     try:
         files.make_directory(links, parents=False)
-        files.remove(link)  # which leads nowhere, after a rename
+        files.remove(link)  # a broken link, left by a rename
         files.link(files.real_path(program), link)
     except StateError:
         return os.path.dirname(program)

@@ -33,7 +33,7 @@ _NPM_LINK = re.compile(r"(?m)\bnpm\s+(link(\s+-\S+)*\s*($|[;&|)])|(i|install)\s+
 
 
 class Environment:
-    """Of the commands that run in `place`, for the branch of the worktree `behalf`."""
+    """The environment of the commands that run in `place`, for the branch of the worktree `behalf`."""
 
     def __init__(self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str) -> None:
         self.folder, self.elsewhere = place.home.path, OtherCheckouts(behalf, place.root)
@@ -55,12 +55,16 @@ class Environment:
         self.left_out = [each for each in self.venvs if is_foreign(each, self.elsewhere)]
 
     def _shares_cargos_output(self) -> bool:
-        """Cargo then takes what another checkout has built for this one's, if that is newer than the source."""
+        """Is Cargo set to build into a shared folder?
+
+        It then takes another checkout's build for this one's, if that is newer than the source.
+        """
         home = self._given.get("CARGO_HOME") or os.path.join(profile_folder(self._given), ".cargo")
         text = "".join(text_in(os.path.join(home, name)) for name in ("config.toml", "config"))
         return any(name in self._given for name in _CARGO_OUTPUT) or bool(re.search(r"\b(target|build)-dir\b", text))
 
     def text_of(self, argv: Sequence[str]) -> str:
+        """The text of a command and of the scripts that it calls."""
         return CalledScripts(self.folder, argv).text
 
     @property
@@ -69,7 +73,7 @@ class Environment:
         return own_venv(self.folder, self.elsewhere, self.left_out)
 
     def venv_command(self, argv: Sequence[str]) -> list[str]:
-        """The command that makes the checkout's own environment, if this one would install into someone else's."""
+        """The command that makes the checkout's own Python environment, if `argv` would install into another."""
         text = self.text_of(argv)
         if self.own_venv or not _PIP.search(text) or _MAKES_VENV.search(text):
             return []
@@ -79,7 +83,7 @@ class Environment:
         return [next(filter(None, found), "python3"), "-m", "venv", *([] if needs_pip else ["--without-pip"]), VENV]
 
     def variables(self, argv: Sequence[str]) -> dict[str, str]:
-        """For this command, as the checkout is now."""
+        """The variables to run this command with, given what the checkout holds now."""
         text, given = self.text_of(argv), self._given
         installs, own = bool(_PIP.search(text) or _MANAGERS.search(text)), self.own_venv
         dropped = list(_SHARED_OUTPUT)
@@ -89,7 +93,7 @@ class Environment:
         outside = [each for each in self.left_out if not self.elsewhere.holder(each)]
         path = found.get("PATH", os.defpath).split(os.pathsep)
         path = [each for each in path if os.path.dirname(each) not in outside]
-        # Before it exists too, since the command may make it and then count on it.
+        # Even before the environment exists, since the command may make it and then count on it.
         venv = own or os.path.join(self.folder, VENV)
         if own or installs:
             path.insert(0, os.path.join(venv, PROGRAMS))

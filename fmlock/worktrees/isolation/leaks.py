@@ -45,7 +45,10 @@ def _spelt_out(environment: Environment, argv: Sequence[str]) -> str:
 
 
 def require_own_venv(environment: Environment, argv: Sequence[str]) -> None:
-    """For a set-up, which may copy from another checkout, but must not install into its Python environment."""
+    """Raises NotIsolated if a set-up names another checkout's Python environment.
+
+    It may copy from another checkout, but must not install there.
+    """
     for path in environment.elsewhere.paths_in(_spelt_out(environment, argv)):
         if venv := next(filter(ecosystems.is_venv, lineage(os.path.normpath(path))), None):
             hint = "Ask the user to make it a plain `pip install` or `uv sync`, which gets an environment of its own."
@@ -53,7 +56,10 @@ def require_own_venv(environment: Environment, argv: Sequence[str]) -> None:
 
 
 def require_own_dependencies(environment: Environment) -> None:
-    """For a set-up, which would empty or change the folder behind a link such as `node_modules`."""
+    """Raises NotIsolated if a folder such as `node_modules` is a link into another checkout.
+
+    A set-up would empty or change the folder behind the link.
+    """
     elsewhere = environment.elsewhere
     links = (each for top in {environment.folder, elsewhere.own} for each in folders.entries(top) if each.is_symlink())
     for link in (each.path for each in links if ecosystems.holds_dependencies(each.path)):
@@ -79,9 +85,10 @@ def copied_dependencies(environment: Environment, argv: Sequence[str]) -> list[s
 def require_isolated(
     environment: Environment, argv: Sequence[str], files: Iterable[os.DirEntry[str]], *, has_python: bool
 ) -> bool:
-    """For a check, after its set-up. Raises NotIsolated, with the cure.
+    """Raises NotIsolated, with the cure, if a check could load another checkout's code. Call it after the set-up.
 
-    `files` are those of the checkout to examine. `has_python` is of the others, and is returned for all.
+    `files` are those of the checkout to examine. `has_python` says whether the other files include Python.
+    Returns whether any file does.
     """
     variables = environment.variables(argv)
     _require_none(_in_command(environment, argv, variables["FMLOCK_MAIN"]))
@@ -100,12 +107,13 @@ def require_isolated(
 
 
 def _require_none(routes: Iterator[tuple[str, str]]) -> None:
-    """Each route is what leads there, and the cure."""
+    """Raises NotIsolated for the first route, if any. Each is a way into another checkout, and its cure."""
     for route, cure in routes:
         raise NotIsolated(f"the check could load another checkout's code, so it was not run: {route}", cure)
 
 
 def _in_command(environment: Environment, argv: Sequence[str], main: str) -> Iterator[tuple[str, str]]:
+    """Yields the routes through paths that the command or its scripts name."""
     text, elsewhere = _spelt_out(environment, argv), environment.elsewhere
     for path in filter(_holds_code, elsewhere.paths_in(text)):
         is_project = os.path.normpath(path) in (elsewhere.holder(path), main)
@@ -116,6 +124,7 @@ def _in_command(environment: Environment, argv: Sequence[str], main: str) -> Ite
 
 
 def _programs(environment: Environment, argv: Sequence[str], variables: Mapping[str, str], *also: str) -> list[str]:
+    """The paths of the programs that the command and its scripts name, and of those in `also`."""
     names = [word for word in words_of(environment.text_of(argv)) if os.sep not in word or os.path.isabs(word)]
     return list(filter(None, (shutil.which(name, path=variables["PATH"]) for name in [*names, *also])))
 
@@ -123,7 +132,7 @@ def _programs(environment: Environment, argv: Sequence[str], variables: Mapping[
 def _in_programs(
     environment: Environment, argv: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
-    """Programs and Node packages that were linked into the user's own folders, as by `npm link`."""
+    """Yields the routes through programs and Node packages linked into the user's own folders, as by `npm link`."""
     paths = _programs(environment, argv, variables)
     for folder in filter(os.path.isdir, variables.get("NODE_PATH", "").split(os.pathsep)):
         paths += [str(each) for pattern in ("*", "@*/*") for each in Path(folder).glob(pattern)]
@@ -139,14 +148,16 @@ def _shown(environment: Environment, path: str) -> str:
 
 
 def _in_link(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
+    """Yields the route through this symbolic link, if it leads to another checkout's code."""
     elsewhere, aim = environment.elsewhere, os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path)))
-    # One that stays inside can lead out only by another link, which has its own turn.
+    # A link that stays inside can lead out only by another link, which is examined separately.
     if not is_within(aim, elsewhere.own) and elsewhere.holder(aim) and _holds_code(aim):
         cure = f"Make the link relative, or drop it. {_SET_UP}, or list it in .worktreeinclude."
         yield f"{_shown(environment, path)} is a link to {one_line(aim)}", cure
 
 
 def _in_venv(environment: Environment, venv: str) -> Iterator[tuple[str, str]]:
+    """Yields the route through this Python environment, if it loads another checkout's code or is a copy from one."""
     elsewhere = environment.elsewhere
     copied_from = elsewhere.paths_in(text_in(os.path.join(venv, pythons.PROGRAMS, "activate")))
     if found := pythons.foreign_code(pythons.package_folders(venv), elsewhere) or "".join(copied_from[:1]):
@@ -154,6 +165,7 @@ def _in_venv(environment: Environment, venv: str) -> Iterator[tuple[str, str]]:
 
 
 def _in_text(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
+    """Yields the routes through paths that this manifest or configuration file names."""
     if f"{os.sep}node_modules{os.sep}" in path or f"{os.sep}site-packages{os.sep}" in path:
         return
     text = re.sub(r"(?m)^\s*(#|//).*", "", text_in(path))
@@ -169,9 +181,12 @@ def _in_text(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
 def _in_interpreters(
     environment: Environment, argv: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
-    """The machine's own Pythons, which cannot be left out as an environment can."""
+    """Yields the routes through what the machine's own Pythons have installed.
+
+    Those Pythons cannot be left out as an environment can.
+    """
     found = map(pythons.interpreter_of, _programs(environment, argv, variables, "python3", "python", "pytest"))
-    # Those in one folder that are one file have the same modules.
+    # Interpreters in one folder that are the same file have the same modules.
     for python in {(os.path.dirname(each), os.path.realpath(each)): each for each in found if each}.values():
         modules = pythons.search_path(python, variables, environment.folder)
         if source := pythons.foreign_code(modules, environment.elsewhere):

@@ -18,6 +18,8 @@ def pattern_of(roots: Iterable[str]) -> str:
 
 
 class OtherCheckouts:
+    """Recognises paths into the repository's other checkouts, and translates them to the checkout at `own`."""
+
     def __init__(self, tree: "trees.ProjectCheckout | Home", own: str, roots: Iterable[str] = ()) -> None:
         """`tree` is any checkout of the repository, and `own` the top of the one that is looking.
 
@@ -44,7 +46,11 @@ class OtherCheckouts:
         return self.own + rest if root else path
 
     def _split(self, path: str) -> tuple[str, str]:
-        """That top and the rest. A link there may lead out again, as a venv's `python` does, and still counts."""
+        """Splits a path into the other checkout's top and the rest.
+
+        Both are empty if it leads into none. A link there may lead out again, as a venv's `python` does, and still
+        counts.
+        """
         folder, name = os.path.split(written := os.path.normpath(path))
         for each in (written, os.path.join(self._real_path(folder), name), self._real_path(path)):
             root = next((root for root in self.roots if is_within(each, root)), self.own)
@@ -56,7 +62,7 @@ class OtherCheckouts:
         return "", ""
 
     def moved_in(self, text: str) -> str:
-        """The same for each path in a text, such as a list of folders or a line of options."""
+        """Applies `moved` to each path in a text, such as a list of folders or a line of options."""
         parts = text.split(os.pathsep)
         return os.pathsep.join(self.moved(each) if self._is_one_path(each) else self._replaced(each) for each in parts)
 

@@ -1,4 +1,4 @@
-"""Python environments: whether one would load another checkout's code, and making one for a checkout."""
+"""Python environments and interpreters: whether one would load another checkout's code."""
 
 import glob
 import os
@@ -14,12 +14,13 @@ from fmlock.home.locate import is_within
 from fmlock.recipes.scripts import text_in
 from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 
-PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of them
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # a Python environment's folder of programs
 _PROBE_SECONDS = 30
 _PROBE = "import sys; sys.stdout.write('\\0'.join(sys.path))"
 
 
 def _normal(name: str) -> str:
+    """A package's name in the form in which two spellings compare equal."""
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
@@ -77,13 +78,17 @@ def installed_from(folder: str) -> Iterator[str]:
 
 
 def _source_of(dist_info: str) -> list[str]:
+    """The local folder that a package was installed from, by its `direct_url.json`. Empty if there is none."""
     text = text_in(os.path.join(dist_info, "direct_url.json"))
     found = re.findall(r'"url":\s*"file://(?:/(?=\w:))?([^"]*)"', text) if '"dir_info"' in text else []
     return [unquote(each) for each in found]
 
 
 def _other_clone(folder: str, own: str) -> str:
-    """Where our own package was installed from, if that is a folder which git does not know for a checkout of ours."""
+    """The folder outside the checkout `own` from which its package was installed into `folder`, if any.
+
+    This finds a clone that git does not know as one of our checkouts.
+    """
     with suppress(ValueError, KeyError, TypeError, OSError):
         name = _normal(tomllib.loads(text_in(os.path.join(own, "pyproject.toml")))["project"]["name"])
         installed = (each for each in os.listdir(folder) if each.endswith(".dist-info"))

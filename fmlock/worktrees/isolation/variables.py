@@ -15,7 +15,7 @@ from fmlock.worktrees.isolation import pythons
 from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 
 VENV = ".venv"
-PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # an environment's folder of them
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # a Python environment's folder of programs
 ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
@@ -27,14 +27,14 @@ class _Named(Stored):
 
 
 def name_of(checkout_root: str, git_dir: str) -> str:
-    """FMLOCK_NAME: no other checkout has it, and databases and Compose take it without quotes."""
+    """The FMLOCK_NAME for these paths. No other checkout has it, and databases and Compose take it without quotes."""
     words = re.findall(r"[a-z0-9]+", os.path.basename(checkout_root).lower())
     stem = "_".join(words)[:32].lstrip("0123456789_").rstrip("_") or "checkout"
     return f"{stem}_{short_hash(git_dir)}"
 
 
 def lasting_name(files: Files, checkout: Checkout) -> str:
-    """The name that the checkout has on record, or else that of where it is now."""
+    """The checkout's FMLOCK_NAME: the one on record, or else the one for its present path."""
     # A scratch checkout's state is a link to the main checkout's, and so is not its own record.
     record = files.read_record(StateDir.of_checkout(checkout.git_dir).origin, _Named) if checkout.is_linked else None
     return (record or _Named()).name or name_of(checkout.root, checkout.git_dir)
@@ -48,14 +48,14 @@ def venvs_in(environ: Mapping[str, str]) -> list[str]:
 
 
 def is_foreign(venv: str, elsewhere: OtherCheckouts) -> bool:
-    """Does it lie in another checkout, or have one installed?"""
+    """Does this Python environment lie in another checkout, or have another checkout's code installed?"""
     if elsewhere.holder(venv):
         return True
     return bool(pythons.foreign_code(pythons.package_folders(venv), elsewhere))
 
 
 def own_venv(folder: str, elsewhere: OtherCheckouts, left_out: Iterable[str]) -> str:
-    """The environment of the project in `folder`, once there is one. `left_out` are the caller's foreign ones."""
+    """The Python environment of the project in `folder`, if any. `left_out` are the caller's foreign environments."""
     usual = [os.path.join(each, name) for each in (folder, elsewhere.own) for name in (VENV, "venv")]
     candidates = [*(elsewhere.moved(each) for each in left_out if elsewhere.holder(each)), *usual]
     return next(filter(ecosystems.is_venv, candidates), "")
