@@ -24,7 +24,7 @@ def line_in(files: Files, *parts: str) -> str:
 
 def as_pattern(path: str) -> str:
     """The line of an ignore file that matches this path from the checkout's top, and no other."""
-    return "/" + "".join("\\" * (letter in "\\*?[") + letter for letter in path)
+    return "/" + "".join("\\" + letter if letter in "\\*?[" else letter for letter in path)
 
 
 @frozen(slots=False)

@@ -20,7 +20,9 @@ def clear(system: System, checkout: Checkout, branch: str, *, since: float, only
     files = system.files
     own = [] if only_refs else [*files.names(checkout.git_dir), "reftable/tables.list.lock"]
     paths = [os.path.join(checkout.git_dir, name) for name in own if name.endswith(".lock")]
-    names = ["packed-refs.lock", "reftable/tables.list.lock", *[f"refs/heads/{branch}.lock"] * bool(branch)]
+    names = ["packed-refs.lock", "reftable/tables.list.lock"]
+    if branch:
+        names.append(f"refs/heads/{branch}.lock")
     shared = [os.path.join(checkout.common_dir, name) for name in names]
     for path in dict.fromkeys(paths + shared):
         roots = [each.root for each in (checkout, *(worktrees.others(system, checkout) if path in shared else ()))]

@@ -44,7 +44,7 @@ _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace")
 KEY_FOLDERS = ("git-crypt", "crypt")
 _INDEX, _FIRST_CONFIG, _SHOWN, _RULES = "mirror-index", "mirror-config", "mirror-shown", "mirror-rules"
 _LASTING = {"HEAD", "objects", "refs", "packed-refs", "reftable", "modules", _INDEX, _FIRST_CONFIG, _SHOWN, _RULES}
-_WATCHED = "mirror-watched"
+_DIFF_INDEX = "mirror-watched"
 _FILE_BYTES = 1 << 26
 
 
@@ -64,7 +64,7 @@ class Mirror:
         # What this git commits is written straight into the source.
         self.git = self._outer.using(GIT_INDEX_FILE=self._path(_INDEX), GIT_OBJECT_DIRECTORY=self._objects)
         # This git has a copy of the index, so the next `show` still finds each touched file and writes it anew.
-        self._watcher = self.git.using({"diff.autoRefreshIndex": "true"}, GIT_INDEX_FILE=self._path(_WATCHED))
+        self._diff_git = self.git.using({"diff.autoRefreshIndex": "true"}, GIT_INDEX_FILE=self._path(_DIFF_INDEX))
 
     def _path(self, name: str) -> str:
         return os.path.join(self._git_dir, name)
@@ -95,9 +95,9 @@ class Mirror:
     def accept_changes(self) -> None:
         """Takes the tracked files as they are for the state with which `changed` compares."""
         if self.changed():
-            self._watcher.run("add", "--update")
+            self._diff_git.run("add", "--update")
 
-    def note_passage(self, *commits: str, is_done: bool) -> None:
+    def note_checkouts(self, *commits: str, is_done: bool) -> None:
         """Records that the caller's own git command has taken the files through these commits.
 
         `is_done` says that it reached the last. If attributes changed on the way, the next `show` starts afresh.
@@ -160,7 +160,7 @@ class Mirror:
         """Removes the untracked files that match none of these ignore patterns: all, or at least those `among`."""
         self.git.run("clean", "-qffdx", *(f"--exclude={each}" for each in spared), "--", *pathspecs(among))
 
-    def even_modes(self, files: Iterable[os.DirEntry[str]]) -> None:
+    def reset_modes(self, files: Iterable[os.DirEntry[str]]) -> None:
         """Gives these files the permissions of a newly checked out file.
 
         Git misses a `chmod` in the second in which it wrote a file.
@@ -172,10 +172,10 @@ class Mirror:
                 if mode != (usual := plain | (plain & 0o444) >> 2 if mode & stat.S_IXUSR else plain):
                     os.chmod(entry.path, usual)
 
-    def open_to_others(self) -> None:
+    def prepare_for_other_programs(self) -> None:
         """Gives other programs' git an index, and the source's branches and tags."""
         try:
-            for name in ("index", _WATCHED):
+            for name in ("index", _DIFF_INDEX):
                 shutil.copy2(self._path(_INDEX), self._path(name))
         except OSError as error:
             raise failure("write", self._path("index"), error) from error
@@ -195,7 +195,7 @@ class Mirror:
     def changed(self) -> list[str]:
         """The tracked files that differ from what was shown."""
         options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=all")
-        return self._watcher.rows("diff", *options, "--")
+        return self._diff_git.rows("diff", *options, "--")
 
 
 def share_keys(files: Files, source: Checkout, git_dir: str) -> None:

@@ -106,7 +106,7 @@ class Git(Runner):
         """The id of the commit that this revision names. Empty if there is none."""
         return self.answer("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}", may_say_no=True)
 
-    def _of_branch(self, branch: str, field: str) -> str:
+    def _branch_field(self, branch: str, field: str) -> str:
         """One `for-each-ref` field of a branch. Empty if there is no such branch."""
         ref = f"refs/heads/{branch}"
         rows = (row.partition(" ") for row in self.run("for-each-ref", f"--format=%(refname) {field}", ref).split("\n"))
@@ -114,18 +114,18 @@ class Git(Runner):
 
     def tip(self, branch: str) -> str:
         """The commit that a branch is at, or empty. Unlike `commit`, it does not take `main~1` for a branch."""
-        return self._of_branch(branch, "%(objectname)")
+        return self._branch_field(branch, "%(objectname)")
 
     def real_branch(self, branch: str) -> str:
         """The branch that `branch` is a symbolic ref to, or else `branch` itself."""
-        return self._of_branch(branch, "%(symref)").removeprefix("refs/heads/") or branch
+        return self._branch_field(branch, "%(symref)").removeprefix("refs/heads/") or branch
 
     def branches(self) -> list[str]:
         return self.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n")[:-1]
 
     def upstream(self, branch: str) -> str:
         """The ref of the remote branch that `branch` tracks, if any."""
-        ref = self._of_branch(branch, "%(upstream)")
+        ref = self._branch_field(branch, "%(upstream)")
         return ref if ref.startswith("refs/remotes/") else ""
 
     def commits(self, *revisions: str) -> list[str]:
@@ -182,7 +182,8 @@ class Git(Runner):
             found = {path: Change(*facts[1:].split()) for facts, path in zip(words[::2], words[1::2], strict=True)}
             if len(_compared) >= _COMPARISONS:
                 _compared.clear()
-            _compared.update({(old, new): found} if _is_id(old) and _is_id(new) else {})
+            if _is_id(old) and _is_id(new):
+                _compared[old, new] = found
         return found
 
     def differences(self, old: str, new: str) -> dict[str, str]:

@@ -13,9 +13,9 @@ QUICK_SECONDS = 30.0
 # For a command that writes a checkout's files, with the repository's filters and hooks.
 CHECKOUT_SECONDS = 1800.0
 # Inside a git hook or alias, these point at the repository that it runs for.
-_PLACES = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX", "IMPLICIT_WORK_TREE")
+_REPOSITORY_VARS = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX", "IMPLICIT_WORK_TREE")
 # These change what our arguments mean, or what git prints for them.
-_MANNERS = ("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS", "DIFF_OPTS", "CONFIG")
+_BEHAVIOUR_VARS = ("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS", "DIFF_OPTS", "CONFIG")
 _HOOKS = (
     "pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge "
     "post-rewrite reference-transaction post-index-change pre-auto-gc"
@@ -30,7 +30,7 @@ OWN_NAME = {f"GIT_{role}_{part}": "fmlock" for role in ("AUTHOR", "COMMITTER") f
 
 def without_repository(environ: Mapping[str, str]) -> dict[str, str]:
     """The variables, less those that would point git at another repository than the one it runs in."""
-    return {name: value for name, value in environ.items() if not (name[:4] == "GIT_" and name[4:] in _PLACES)}
+    return {name: value for name, value in environ.items() if not (name[:4] == "GIT_" and name[4:] in _REPOSITORY_VARS)}
 
 
 def quoted_paths(paths: Sequence[str]) -> str:
@@ -62,7 +62,7 @@ class Runner:
         place = ["-C", root, f"--git-dir={git_dir}"] if root == git_dir else ["-C", root]
         options = [word for name, value in self._config.items() for word in ("-c", f"{name}={value}")]
         environ = without_repository(self.environ)
-        for name in _MANNERS:
+        for name in _BEHAVIOUR_VARS:
             environ.pop(f"GIT_{name}", None)
         return ["git", *place, *options, *arguments], environ | self._variables
 

@@ -53,7 +53,7 @@ def _remove_new_folders(git: Git, files: Files, added: list[str], *, old: str) -
     folders = {folder for path in added for folder in lineage(path)[1:]} - {"", *older}
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):
-            if _is_direct(git, files, folder):
+            if _has_no_link_above(git, files, folder):
                 os.rmdir(os.path.join(git.checkout.root, folder))
 
 
@@ -62,7 +62,7 @@ def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: 
     entries = git.entries(new)
     there = {path: files.info(os.path.join(git.checkout.root, path)) for path in paths}
     # Behind a link that has taken a folder's place, a path is some other file.
-    found = {path: info for path, info in there.items() if info and _is_direct(git, files, path)}
+    found = {path: info for path, info in there.items() if info and _has_no_link_above(git, files, path)}
     plain = [path for path, info in found.items() if info.kind == FILE]
     blobs = dict(zip(plain, git.run("hash-object", "--stdin-paths", text=quoted_paths(plain)).split(), strict=True))
     for path in (path for path, info in found.items() if info.kind == LINK):
@@ -73,7 +73,7 @@ def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: 
     def whole(commit: str, path: str) -> bytes:
         return os.fsencode(git.run("cat-file", "--filters", f"{commit}:{path}"))
 
-    def is_gits(path: str) -> bool:
+    def is_written_by_git(path: str) -> bool:
         for commit, listed in versions.items():
             if path in listed and blobs[path] == listed[path][1]:
                 return commit == new
@@ -88,9 +88,9 @@ def _written_by_git(git: Git, files: Files, paths: list[str], *, old: str, new: 
             return new in commits and whole(new, path) == data
         return any(whole(commit, path).startswith(data) for commit in commits)
 
-    return list(filter(is_gits, blobs))
+    return list(filter(is_written_by_git, blobs))
 
 
-def _is_direct(git: Git, files: Files, path: str) -> bool:
+def _has_no_link_above(git: Git, files: Files, path: str) -> bool:
     """Is no folder on the way to this path a symbolic link?"""
     return files.real_path(folder := os.path.dirname(os.path.join(git.checkout.root, path))) == folder

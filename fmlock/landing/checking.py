@@ -35,7 +35,7 @@ class SetupFailed(Stopped):
 class LandingCheck:
     """Runs the checks on `commit`, which has `branch` on top of `target` and changes these `paths`."""
 
-    stage: ScratchUse
+    scratch: ScratchUse
     branch: str
     target: str
     commit: str
@@ -43,43 +43,43 @@ class LandingCheck:
     paths: Sequence[str]
     voice: ProgressOutput
 
-    def run(self, checks: Sequence[Check], if_clear: Future[None]) -> None:
+    def run(self, checks: Sequence[Check], precheck: Future[None]) -> None:
         """Runs each check in a freshly laid out scratch checkout.
 
-        Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `if_clear` has ended without an error.
+        Raises CheckFailed, SetupFailed or NotIsolated. No command runs before `precheck` has ended without an error.
         """
         every = [argv for each in checks for argv in (each.settings.worktree_setup, each.settings.land_check)]
         for check in checks:
-            top = self.stage.lay_out(self.commit, changes=self.paths, commands=every)
-            if_clear.result()
+            top = self.scratch.lay_out(self.commit, changes=self.paths, commands=every)
+            precheck.result()
             self._run(check, check.project.at(top.checkout))
-            if paths := self.stage.changed():
+            if paths := self.scratch.changed():
                 fact = f"the check changed {some(paths)}, so what passed is not what would land"
                 raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
 
     def _run(self, check: Check, place: ProjectCheckout) -> None:
         """Runs one project's set-up, check and teardown in `place`, the scratch checkout."""
         settings = check.settings
-        runner = ProjectCommands(place, check.project, self.branch, self.voice, self.stage.mark)
+        runner = ProjectCommands(place, check.project, self.branch, self.voice, self.scratch.mark)
         try:
             self._require_fitting_dependencies(check, place, runner.environment)
             if settings.worktree_setup:
                 self._set_up(runner, settings.worktree_setup, place)
-                accepting = beside(self.stage.accept_changes)
+                accepting = beside(self.scratch.accept_changes)
                 try:
-                    self._examine(runner, settings.land_check)
+                    self._require_isolated(runner, settings.land_check)
                 finally:
                     accepting.result()
             else:
-                self._examine(runner, settings.land_check)
+                self._require_isolated(runner, settings.land_check)
             runner.check(settings.land_check, settings.land_timeout)
         except Failed as error:
-            raise self._blame(error, check, place, runner.environment) from None
+            raise self._explain_failure(error, check, place, runner.environment) from None
         finally:
             try:
                 self._tear_down(runner, settings.worktree_teardown)
             finally:
-                place.system.spawner.end_marked(self.stage.mark)  # a server that any of them left running
+                place.system.spawner.end_marked(self.scratch.mark)  # a server that any of them left running
 
     def _tear_down(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
         """Runs the teardown, if any command ran. A failure is only reported, as it says nothing of the commits."""
@@ -99,44 +99,48 @@ class LandingCheck:
         Those would still have what the branch has dropped.
         """
         set_up = check.settings.worktree_setup
-        copied = leaks.copied_dependencies(environment, set_up) if set_up else self.stage.not_copied
+        copied = leaks.copied_dependencies(environment, set_up) if set_up else self.scratch.not_copied
         if copied and self._manifests:
             name = os.path.basename(copied[0])
             fact = f"it changes {some(self._manifests, 3)}, and the check would get a copy of {name}, installed before"
-            raise NotIsolated(fact, _cure(check, place, []))
+            raise NotIsolated(fact, _set_up_hint(check, place, []))
 
     def _set_up(self, runner: ProjectCommands, argv: Sequence[str], place: ProjectCheckout) -> None:
         try:
             for warning in runner.set_up(argv):
                 self.voice.tell(warning)
         except Failed as error:
-            self.stage.forget_set_up()
+            self.scratch.forget_set_up()
             manifests = some(self._manifests, 3)
             tell = f"If the change to {manifests} is the cause, correct that. If not, tell" if manifests else "Tell"
             hint = (
                 f"{error.hint}\nThat was in a fresh copy, before the check, so the commits were not judged. "
                 f"{tell} the user, whose `[worktree] setup` has to work in any fresh checkout."
             )
-            raise SetupFailed(error.fact, hint, output=_relative(error.output, place)) from None
+            raise SetupFailed(error.fact, hint, output=_without_scratch_path(error.output, place)) from None
 
-    def _examine(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
+    def _require_isolated(self, runner: ProjectCommands, argv: Sequence[str]) -> None:
         """Gives the check a Python environment if it needs one, and raises NotIsolated if it is not isolated."""
-        stage = self.stage
+        scratch = self.scratch
         runner.provide_venv(argv)
-        has_python = leaks.require_isolated(runner.environment, argv, stage.unexamined(), has_python=stage.had_python)
-        stage.note_examined(has_python=has_python)
+        has_python = leaks.require_isolated(
+            runner.environment, argv, scratch.unexamined(), has_python=scratch.had_python
+        )
+        scratch.note_examined(has_python=has_python)
 
-    def _blame(self, error: Failed, check: Check, place: ProjectCheckout, environment: Environment) -> Stopped:
+    def _explain_failure(
+        self, error: Failed, check: Check, place: ProjectCheckout, environment: Environment
+    ) -> Stopped:
         """The error to raise for a failed command: SetupFailed if its tools were missing, or else CheckFailed."""
-        settings, output = check.settings, _relative(error.output, place)
+        settings, output = check.settings, _without_scratch_path(error.output, place)
         programs = environment.lost_programs(settings.land_check)
-        lacks = [f"`{each}`" for each in programs] or _missing(check, place, environment)
+        lacks = [f"`{each}`" for each in programs] or _missing_dependencies(check, place, environment)
         if lacks and (error.status == _NOT_FOUND or any(f"No module named {each}" in output for each in programs)):
             fact = f"{error.fact}: a fresh copy has no {some(lacks, 2)}"
-            return SetupFailed(fact, f"{error.hint}\n{_cure(check, place, programs)}", output=output)
+            return SetupFailed(fact, f"{error.hint}\n{_set_up_hint(check, place, programs)}", output=output)
         lines = [error.hint, f"That was in a fresh copy of {self.branch} on top of {self.target}."]
-        if lacks and not programs and (self.stage.not_copied or not settings.worktree_setup):
-            lines.append(f"It had no {some(lacks, 2)}, which may be the cause. {_cure(check, place, [])}")
+        if lacks and not programs and (self.scratch.not_copied or not settings.worktree_setup):
+            lines.append(f"It had no {some(lacks, 2)}, which may be the cause. {_set_up_hint(check, place, [])}")
         if variables := environment.lost_files():
             names = some([f"${each}" for each in variables], 3)
             lines.append(
@@ -147,12 +151,12 @@ class LandingCheck:
         return CheckFailed(error.fact, "\n".join(lines) + ("\n" if lines[2:] else " ") + fix, output=output)
 
 
-def _relative(output: str, place: ProjectCheckout) -> str:
+def _without_scratch_path(output: str, place: ProjectCheckout) -> str:
     """Strips the scratch checkout's path from a command's output, or a model would try to edit the files there."""
     return output.replace(place.root + os.sep, "")
 
 
-def _missing(check: Check, place: ProjectCheckout, environment: Environment) -> list[str]:
+def _missing_dependencies(check: Check, place: ProjectCheckout, environment: Environment) -> list[str]:
     """The dependencies that the user's checkouts have, and the copy lacks."""
     found = [] if environment.own_venv else list(environment.left_out)
     for home in (check.project.home, check.project.main.home):
@@ -163,7 +167,7 @@ def _missing(check: Check, place: ProjectCheckout, environment: Environment) -> 
     return list(dict.fromkeys(map(os.path.basename, found)))
 
 
-def _cure(check: Check, place: ProjectCheckout, programs: list[str]) -> str:
+def _set_up_hint(check: Check, place: ProjectCheckout, programs: list[str]) -> str:
     """The hint that says how to have the set-up install what the check lacks."""
     home = check.project.main.home
     trust = f"{check.project.fmlock} trust --home {quoting.quote(home.path)}"

@@ -28,7 +28,7 @@ def required(source: ProjectCheckout, target: str, *, tip: str, new: str) -> lis
     changes = source.git.differences(tip, new)
     checks = []
     for project in (source.for_project(home.afresh()) for home in source.homes_of(changes)):
-        is_changed = changes.get(_file(project), "D") != "D"
+        is_changed = changes.get(_settings_path(project), "D") != "D"
         proposed = _proposed(project, target, tip=tip, new=new) if is_changed else None
         checks.append(Check(project, proposed or _in_force(project, target, tip)))
     checks = [each for each in checks if each.settings.land_check]
@@ -56,14 +56,14 @@ def _require_none_vanished(source: ProjectCheckout, checks: list[Check], changes
             raise Stopped(fact, hint)
 
 
-def _file(project: ProjectCheckout) -> str:
+def _settings_path(project: ProjectCheckout) -> str:
     """The path of the project's settings file from the checkout's top."""
     return project.checkout.relative(os.path.join(project.home.path, SETTINGS_FILE)) or SETTINGS_FILE
 
 
 def _committed(project: ProjectCheckout, commit: str) -> Home:
     """The project with the settings that this commit has."""
-    name, settings = _file(project), Settings()
+    name, settings = _settings_path(project), Settings()
     if project.git.run("ls-tree", commit, "--", name):
         settings = parse(os.fsencode(project.git.run("cat-file", "blob", f"{commit}:{name}")), name)
     return project.home.afresh(settings)

@@ -19,7 +19,7 @@ class Conflict(Stopped):
 
 
 def combine(
-    source: ProjectCheckout, stage: ScratchUse, remainder: Remainder, *, head: str, branch: str, target: str
+    source: ProjectCheckout, scratch: ScratchUse, remainder: Remainder, *, head: str, branch: str, target: str
 ) -> str:
     """The commit that holds both the tip and the remainder. Raises Conflict."""
     tip, after = remainder.tip, remainder.after
@@ -34,7 +34,7 @@ def combine(
         merge = ["merge", "-q", "--no-ff", "--no-edit", "-m", f"Merge branch '{branch}' into {target}"]
         # First mark as merged the commits that the tip has copies of, or the rest would conflict with the copies.
         start, steps = tip, [*([[*merge, "--strategy=ours", after]] if after else []), [*merge, head]]
-    result = stage.warm_or_cold(lambda: _apply(stage.mirror, start, steps, head=head, tip=tip))
+    result = scratch.warm_or_cold(lambda: _apply(scratch.mirror, start, steps, head=head, tip=tip))
     if isinstance(result, str):
         return result
     verb, onto = steps[0][0], quoting.quote(target)
@@ -58,9 +58,9 @@ def _apply(mirror: Mirror, start: str, steps: list[list[str]], *, head: str, tip
     except GitRefused:
         if not (paths := git.rows("diff", "-z", "--name-only", "--diff-filter=U", "--")):
             raise
-        mirror.note_passage(tip, head, is_done=False)
+        mirror.note_checkouts(tip, head, is_done=False)
         return paths
-    mirror.note_passage(head, tip, new := git.commit("HEAD"), is_done=True)
+    mirror.note_checkouts(head, tip, new := git.commit("HEAD"), is_done=True)
     return new
 
 

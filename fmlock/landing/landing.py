@@ -31,7 +31,7 @@ from fmlock.worktrees.tree import LAND_LOCK, ProjectCheckout, Stopped, landing_l
 
 # How long to wait for a working owner. An agent's shell tool gives up after two minutes; a task waits at no cost.
 OWNER_SECONDS, OWNER_SECONDS_AS_TASK = 60.0, 1800.0
-_CHECKS, _POLL_SECONDS = 5, 0.05
+_ATTEMPTS, _POLL_SECONDS = 5, 0.05
 
 
 @define
@@ -69,12 +69,12 @@ class Landing:
     ) -> None:
         self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
         self._branch = tree.git.branch()
-        self._options = (["--onto", onto] if onto else []) + ["--with-base"] * with_base
+        self._options = (["--onto", onto] if onto else []) + (["--with-base"] if with_base else [])
         self._with_base = with_base
         starters = (owners.task_starter(each.home) for each in (tree, tree.main))
         self._starter = next((each.key for each in starters if each), "")
         self._patience = OWNER_SECONDS_AS_TASK if self._starter and not caller.harness else OWNER_SECONDS
-        self._patience = self._left = self._patience if wait is None else wait
+        self._patience = self._seconds_left = self._patience if wait is None else wait
 
     def run(self) -> Landed:
         """Lands the branch, holding the lock `land`. Raises Stopped or Busy, and has then changed nothing."""
@@ -89,17 +89,17 @@ class Landing:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
             self._require_committed()  # uncommitted work is reported before any other failure
-            hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._again()}` again."
+            hint = f"\n{error.hint or 'Put that right, or tell the user.'}\nThen run `{self._retry_command()}` again."
             kind, facts = (type(error), vars(error)) if isinstance(error, Stopped) else (Stopped, {})
             fact = f"{one_line(self._branch)} did not land: {error.fact}"
             raise kind(fact, hint, files=facts.get("files"), output=facts.get("output", "")) from error
 
-    def _again(self, *, anywhere: bool = False) -> str:
+    def _retry_command(self, *, anywhere: bool = False) -> str:
         """The command that repeats this landing. With `anywhere`, it also works outside the worktree."""
-        name = [self._branch] * (anywhere or not self._tree.is_current)
+        name = [self._branch] if anywhere or not self._tree.is_current else []
         return f"{self._tree.fmlock} {quoting.join(['land', *name, *self._options])}"
 
-    def _moving(self, tree: ProjectCheckout, update: Update) -> BranchMove:
+    def _branch_move(self, tree: ProjectCheckout, update: Update) -> BranchMove:
         return BranchMove(tree, update, self._caller, self._starter)
 
     def _require_ready(self) -> str:
@@ -127,11 +127,11 @@ class Landing:
         paths = self._unsaved.result()
         if behind := pointers.behind(self._tree, paths):  # to commit that would undo someone's change
             fact = f"{self._branch} did not land: its submodule {some(behind)} is behind the commit that it points at"
-            hint = f"Run `{pointers.update_command(self._tree)}`, and then `{self._again()}` again."
+            hint = f"Run `{pointers.update_command(self._tree)}`, and then `{self._retry_command()}` again."
             raise Unsaved(fact, hint, files=behind)
         if paths:
             fact = f"{self._branch} has uncommitted work, so nothing landed: {some(paths, 10)}"
-            raise Unsaved(fact, f"Commit it or remove it, and run `{self._again()}` again.", files=paths)
+            raise Unsaved(fact, f"Commit it or remove it, and run `{self._retry_command()}` again.", files=paths)
 
     def _require_target(self) -> str:
         """Returns the target branch, and notes the head and the source branch. Raises Stopped if it cannot land."""
@@ -162,13 +162,13 @@ class Landing:
     def _land(self, opened: scratch_use.ScratchUse) -> Landed:
         """Tries to land, and starts again each time the target moves meanwhile, up to a limit."""
         target = self._target
-        for _ in range(_CHECKS):
+        for _ in range(_ATTEMPTS):
             try:
                 return self._attempt(opened)
             except Overtaken:
                 self._voice.tell(f"{target} has moved meanwhile; starting again from its new tip")
-        fact = f"{self._branch} did not land: {target} moved during each of {_CHECKS} checks"
-        raise Busy(fact, f"Run `{self._again()}` again.")
+        fact = f"{self._branch} did not land: {target} moved during each of {_ATTEMPTS} checks"
+        raise Busy(fact, f"Run `{self._retry_command()}` again.")
 
     def _attempt(self, opened: scratch_use.ScratchUse) -> Landed:
         """Combines, checks and lands the commits on the target's present tip. Raises Overtaken if the tip moves."""
@@ -222,18 +222,18 @@ class Landing:
         if not (required := checks.required(tree, target, tip=tip, new=new)):
             return
         checking = LandingCheck(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
-        checking.run(required, if_clear=beside(self._look_ahead, Update(target, tip, new)))
+        checking.run(required, precheck=beside(self._require_target_saved, Update(target, tip, new)))
         landed.check = "; ".join(commands.shown(each.settings.land_check) for each in required)
         if opened.sparse:
             landed.warnings.append("The check saw only the files of this sparse partial clone, and those that changed.")
 
-    def _look_ahead(self, update: Update) -> None:
+    def _require_target_saved(self, update: Update) -> None:
         """Raises Unsaved early if the target's checkout has changes in the way, to spare a long check.
 
         Not while its owner is working, since the owner may yet commit.
         """
         for each in self._tree.using(update.branch):
-            if not (move := self._moving(each, update)).obstacle():
+            if not (move := self._branch_move(each, update)).obstacle():
                 move.require_saved()
 
     def _move(self, update: Update) -> list[str]:
@@ -244,7 +244,7 @@ class Landing:
                 f"{update.branch} is checked out twice: {some([each.root for each in checkouts])}", "Switch one."
             )
         if not checkouts:
-            self._require_wanted()
+            self._require_not_rewritten()
             reason = f"fmlock land {self._branch}"
             try:
                 tree.git.run_to_its_end(
@@ -255,11 +255,11 @@ class Landing:
                     raise
                 raise Overtaken from None
             return []
-        move, told = self._moving(checkouts[0], update), False
-        for left in tree.system.tries(max(self._left, 0.0), _POLL_SECONDS):
-            self._left = left
+        move, told = self._branch_move(checkouts[0], update), False
+        for left in tree.system.tries(max(self._seconds_left, 0.0), _POLL_SECONDS):
+            self._seconds_left = left
             if not (obstacle := move.obstacle()):
-                self._require_wanted()
+                self._require_not_rewritten()
                 if move.attempt():
                     return move.warnings
                 continue
@@ -271,28 +271,30 @@ class Landing:
                 self._voice.tell("its owner is waiting to land too, and goes first")
                 raise _GiveWay
             if not told:
-                who = owner_with_condition(home, view) + _why(home, view)
+                who = owner_with_condition(home, view) + _busy_reason(home, view)
                 self._voice.tell(f"waiting up to {duration(left)} for the owner of {home.path} to be idle: {who}")
                 told = True
-        raise self._out_of_patience(move)
+        raise self._timeout_error(move)
 
-    def _require_wanted(self) -> None:
+    def _require_not_rewritten(self) -> None:
         """Raises Stopped if the commits being landed have been taken off the branch meanwhile."""
         if not self._tree.git.contains(self._tree.git.tip(self._branch) or self._target, self._head):
             raise Stopped("it was rewritten while it waited", "See that it is as you want it.")
 
-    def _out_of_patience(self, move: BranchMove) -> Busy:
+    def _timeout_error(self, move: BranchMove) -> Busy:
         """The error for an owner that stayed busy, with a way to wait longer that suits the caller."""
         caller, fmlock = self._caller, self._tree.fmlock
-        whose, why = (f" of {obstacle[0].path}", _why(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
+        whose, why = (f" of {obstacle[0].path}", _busy_reason(*obstacle)) if (obstacle := move.obstacle()) else ("", "")
         fact = f"{self._branch} did not land: after {duration(self._patience)} the owner{whose} is still working{why}"
         if caller.life and not caller.hidden and by_name(caller.harness).can_be_woken:
             task = f"{fmlock} run --name land -- {fmlock} {quoting.join(['land', *self._options])}"
             way = f"cd {quoting.quote(self._tree.home.path)} && {task}"
             return Busy(fact, f"To wait at no cost, run this and end your turn: {way}")
         if caller.harness:  # its shell tool would cut a longer wait short
-            return Busy(fact, f"Tell the user, who can wait for it with: {self._again(anywhere=True)} --wait 3600")
-        return Busy(fact, f"Wait for longer with `{self._again()} --wait 3600`.")
+            return Busy(
+                fact, f"Tell the user, who can wait for it with: {self._retry_command(anywhere=True)} --wait 3600"
+            )
+        return Busy(fact, f"Wait for longer with `{self._retry_command()} --wait 3600`.")
 
     def _catch_up(self, landed: Landed) -> Landed:
         """Moves the worktree on to what has landed. If that fails, the next landing goes by the recorded attempt."""
@@ -303,7 +305,7 @@ class Landing:
         if landed.new == self._head or landed.upstream:
             return landed
         try:
-            if (move := self._moving(tree, Update(self._branch, self._head, landed.new))).attempt():
+            if (move := self._branch_move(tree, Update(self._branch, self._head, landed.new))).attempt():
                 landed.refreshed = list(move.changes)
                 landed.warnings += move.warnings
                 return landed
@@ -319,7 +321,7 @@ class Landing:
         return landed
 
 
-def _why(home: Home, view: LockView) -> str:
+def _busy_reason(home: Home, view: LockView) -> str:
     """Why the owner does not count as idle, in brackets to append to a message. Empty if no reason is known."""
     why = doing.why if (doing := idleness.of(home, view)) else ""
-    return f" ({why})" * bool(why)
+    return f" ({why})" if why else ""

@@ -49,11 +49,11 @@ class BranchMove:
         self.warnings: list[str] = []
         self._homes = tree.homes_of(self.changes)
 
-    def _anothers(self, home: Home) -> LockView | None:
+    def _other_owner(self, home: Home) -> LockView | None:
         """The home's lock, if another session may be at work there."""
         return owners.is_anothers(home, self._caller, self._starter)
 
-    def _has_listener(self, home: Home) -> bool:
+    def _needs_notice(self, home: Home) -> bool:
         """Does a session work in this home that needs a notice, since it does not see this command's output?"""
         if (decision := Lock(home).judge(self._caller)).view.liveness != DEAD:
             return not decision.is_owner
@@ -63,7 +63,7 @@ class BranchMove:
     def obstacle(self) -> tuple[Home, LockView] | None:
         """An affected home whose owner is another session and is not idle, with its lock. None if there is none."""
         for home in self._homes:
-            if (view := self._anothers(home)) and not idleness.OwnerFacts(home, view).is_idle:
+            if (view := self._other_owner(home)) and not idleness.OwnerFacts(home, view).is_idle:
                 return home, view
         return None
 
@@ -77,7 +77,7 @@ class BranchMove:
             return False
         with updates.hold(tree.home, tree.checkout) as updating:
             notices = [updating.announce(home, update) for home in self._homes]
-            unheard = [home for home in self._homes if not self._has_listener(home)]
+            unheard = [home for home in self._homes if not self._needs_notice(home)]
             needless = [each for each, home in zip(notices, self._homes, strict=True) if home in unheard]
             try:
                 if self.obstacle():
@@ -113,7 +113,7 @@ class BranchMove:
         tree = self._tree
         if paths := self._in_the_way():
             hint = "Whoever works there has to commit them, or set them aside."
-            if self._anothers(tree.home):
+            if self._other_owner(tree.home):
                 hint += f" `{tree.fmlock} note --home {quoting.quote(tree.home.path)} TEXT` tells its owner."
             raise Unsaved(f"it would touch unsaved changes in {tree.root}: {some(paths, 10)}", hint, files=paths)
 
@@ -125,7 +125,7 @@ class BranchMove:
             found |= {f"{each.path}/{path}" for path in _blocking(inner, each.git.compare(each.old, each.new))}
         return sorted(found)
 
-    def _note(self, trouble: str) -> None:
+    def _warn_of_submodules(self, trouble: str) -> None:
         """Adds the warnings about submodules. `trouble` says why one was left behind, if one was."""
         if trouble:
             update = pointers.update_command(self._tree)
@@ -139,14 +139,14 @@ class BranchMove:
         if tree.git.contains(update.new, update.old):
             merge = ("merge", *spare, "--ff-only", "--no-squash", "--no-autostash", update.new)
             try:
-                self._note(updating.carry_out(update, *merge))
+                self._warn_of_submodules(updating.carry_out(update, *merge))
             except GitRefused:
                 if (tip := tree.git.tip(update.branch)) != update.old and not tree.git.contains(tip, update.new):
                     raise Overtaken from None
                 if tip == update.old:
                     raise
             return
-        self._note(updating.carry_out(update, "checkout", *spare, "-B", update.branch, update.new))
+        self._warn_of_submodules(updating.carry_out(update, "checkout", *spare, "-B", update.branch, update.new))
         # `checkout -B` checks no old value. If the caller's own session committed just before it, move back.
         with suppress(GitRefused):
             if (before := tree.git.commit(f"refs/heads/{update.branch}@{{1}}")) not in ("", update.old, update.new):
@@ -161,7 +161,7 @@ def _blocking(tree: ProjectCheckout, changes: Mapping[str, Change]) -> set[str]:
     found = {*tree.unsaved(plain)} & {*plain} if plain else set()
     removed = {folded(path): path for path, each in changes.items() if each.how == "D"}
 
-    def goes(path: str) -> bool:
+    def is_removed(path: str) -> bool:
         """Does the update remove this file? Where a disk ignores case, it is found under its new spelling too."""
         old = removed.get(folded(path))
         return old is not None and (path == old or not tree.files.is_spelt_so(tree.root, path))
@@ -170,5 +170,5 @@ def _blocking(tree: ProjectCheckout, changes: Mapping[str, Change]) -> set[str]:
         is_there = change.new_mode == SUBMODULE_MODE and submodules.filled(tree.git, tree.files, path)
         if change.how == "A" and not is_there:
             # An ignored file is in the way too. Within a folder, files that the update removes are not.
-            found |= {each for each in in_the_way(tree.home, tree.root, path) if not goes(each)}
+            found |= {each for each in in_the_way(tree.home, tree.root, path) if not is_removed(each)}
     return found

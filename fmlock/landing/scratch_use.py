@@ -127,19 +127,19 @@ class ScratchUse:
         place, included = source.at(mirror.checkout), self._to_copy(changes)
         folder_list = [path for path, pointer in tracked.result().items() if not pointer]
         since = source.git.differences(last.checked, commit) if source.git.commit(last.checked) else None
-        _freshen(mirror.root, including.folders_of(since) if since is not None else folder_list)
+        _touch_python_projects(mirror.root, including.folders_of(since) if since is not None else folder_list)
         self._spared = (
             self._kept(since, commands) if since is not None and last.commands == self._record.commands else []
         )
         self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
         # Spared files may lie anywhere and change, so with any of them every folder counts as changed.
-        self._stirred = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
-        opening = beside(mirror.open_to_others)
+        self._changed_folders = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
+        opening = beside(mirror.prepare_for_other_programs)
         try:
-            entries = list(self._stirred.entries())
+            entries = list(self._changed_folders.entries())
             folders.remove(*(each.path for each in entries if each.name == ".git"))  # which git never cleans
-            mirror.clean(self._spared, [self._stirred.name_of(each) for each in entries if each.name != ".git"])
-            mirror.even_modes(entries)
+            mirror.clean(self._spared, [self._changed_folders.name_of(each) for each in entries if each.name != ".git"])
+            mirror.reset_modes(entries)
         finally:
             opening.result()
         self._shown = {"": (mirror, commit)}
@@ -187,14 +187,14 @@ class ScratchUse:
                 folders.remove(*(os.path.join(root, name) for name in files.names(root)))
                 continue
             (mirror := Mirror(donor, files, root, variables={MARK: self.mark})).show(pointer)
-            mirror.open_to_others()
+            mirror.prepare_for_other_programs()
             mirror.clean()
             self._shown[f"{above}{path}/"] = (mirror, pointer)
             self._fill_submodules(f"{above}{path}/", inner)
 
     def unexamined(self) -> Iterator[os.DirEntry[str]]:
         """The files and links still to search for a way into another checkout: those no earlier landing cleared."""
-        return self._stirred.files(self._submodules)
+        return self._changed_folders.files(self._submodules)
 
     @property
     def had_python(self) -> bool:
@@ -203,7 +203,7 @@ class ScratchUse:
 
     def note_examined(self, *, has_python: bool) -> None:
         """Records that the search found no way into another checkout, so the next landing skips unchanged folders."""
-        stamps = {} if self._spared else self._stirred.stamps
+        stamps = {} if self._spared else self._changed_folders.stamps
         self._scratch.write(evolve(self._record, has_python=has_python, stamps=stamps))
 
     def accept_changes(self) -> None:
@@ -227,7 +227,7 @@ class ScratchUse:
         self._source.files.remove(self._source.shared.stage_in_use)
 
 
-def _freshen(root: str, changed: Iterable[str]) -> None:
+def _touch_python_projects(root: str, changed: Iterable[str]) -> None:
     """Touches the Python project files in these folders, as a clone would.
 
     Only by their time does uv know to build again.
@@ -242,12 +242,12 @@ def _freshen(root: str, changed: Iterable[str]) -> None:
 @contextmanager
 def opened(source: ProjectCheckout, target: str) -> Iterator[ScratchUse]:
     """Gives one landing the use of the scratch checkout, and ends its stray processes after Ctrl-C."""
-    stage, is_whole = ScratchUse(source, target), True
+    use, is_whole = ScratchUse(source, target), True
     try:
-        yield stage
+        yield use
     except KeyboardInterrupt:  # Python has killed the git that it was waiting for
         is_whole = False
-        stage.end_strays()
+        use.end_strays()
         raise
     finally:
-        stage.close(is_whole=is_whole)
+        use.close(is_whole=is_whole)

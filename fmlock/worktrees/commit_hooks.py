@@ -22,7 +22,7 @@ from fmlock.worktrees.tree import ProjectCheckout
 
 _SETTING = "core.hooksPath"
 _OWN_FILE = "fmlock-hooks.config"
-_HUSKYS = "_"  # husky's folder of wrappers, which run the hooks of the folder above
+_HUSKY_FOLDER = "_"  # husky's folder of wrappers, which run the hooks of the folder above
 _NEEDED = re.compile(r"(applypatch|commit|post|pre|prepare|push|reference|sendemail)-[a-z-]+|husky\.sh|h")
 _TRIES = 5
 
@@ -57,7 +57,7 @@ class _Hooks:
         self.folder = os.path.normpath(os.path.join(source.root, name))
         parts = os.path.normpath(name).split(os.sep)
         self._is_outside = parts[0] in (os.pardir, ".git")
-        self._name = "/".join(parts[:-1] if len(parts) > 1 and parts[-1] == _HUSKYS else parts)
+        self._name = "/".join(parts[:-1] if len(parts) > 1 and parts[-1] == _HUSKY_FOLDER else parts)
 
     @classmethod
     def of(cls, tree: ProjectCheckout, name: str) -> "_Hooks | None":
@@ -95,7 +95,7 @@ class _Hooks:
             return True
         lacking = {
             os.path.normpath(os.path.join(folder, name))
-            for folder in (self._name, os.path.join(self._name, _HUSKYS))
+            for folder in (self._name, os.path.join(self._name, _HUSKY_FOLDER))
             if os.path.isdir(path := os.path.join(self._source.root, folder))
             for name in self._source.files.names(path)
             if _NEEDED.fullmatch(name)
@@ -136,7 +136,7 @@ def provide(tree: ProjectCheckout) -> list[str]:
         if not hooks or (hooks.copy() and not hooks.are_lacking()):
             tree.files.remove(os.path.join(tree.checkout.git_dir, _OWN_FILE))
         elif setting.pointer != hooks.folder:
-            _point(tree, hooks.folder, setting.scope)
+            _set_hooks_path(tree, hooks.folder, setting.scope)
             if _read(tree).pointer != hooks.folder:
                 return [f"Commit hooks do not run there, since {_SETTING} is {setting.value}. Make it {hooks.folder}."]
     except FmlockError as error:
@@ -146,10 +146,10 @@ def provide(tree: ProjectCheckout) -> list[str]:
 
 def use_own(tree: ProjectCheckout, folder: str) -> None:
     """Has this worktree alone take its hooks from a folder of its own, named from its top."""
-    _point(tree, folder, _read(tree).scope)
+    _set_hooks_path(tree, folder, _read(tree).scope)
 
 
-def _point(tree: ProjectCheckout, folder: str, scope: str) -> None:
+def _set_hooks_path(tree: ProjectCheckout, folder: str, scope: str) -> None:
     """Sets `core.hooksPath` for this worktree alone. `scope` is the git config scope of the user's own value."""
     tree.git.run("config", "--file", os.path.join(tree.checkout.git_dir, _OWN_FILE), _SETTING, folder)
     if scope == "worktree":  # which is read after the repository's settings

@@ -32,13 +32,13 @@ class Delivery:
         self._gaps: dict[str, str | None] = {"": ""}
         self._exposed: dict[tuple[str, str], int] = {}
 
-    def _gap(self, folder: str) -> str | None:
+    def _first_missing_folder(self, folder: str) -> str | None:
         """The topmost missing folder on the way to `folder`.
 
         Empty if none is; None if a file or a link is in the way.
         """
         if folder not in self._gaps:
-            if (gap := self._gap(folder.rpartition("/")[0])) == "":
+            if (gap := self._first_missing_folder(folder.rpartition("/")[0])) == "":
                 if not (info := self._files.info(os.path.join(self._into.root, folder))):
                     gap = folder
                 elif info.kind != DIRECTORY:
@@ -51,7 +51,7 @@ class Delivery:
 
         The branch may have a file or a link where the source has a folder.
         """
-        if (gap := self._gap(path.rpartition("/")[0])) == "":
+        if (gap := self._first_missing_folder(path.rpartition("/")[0])) == "":
             return not os.path.lexists(os.path.join(self._into.root, path))
         return gap is not None
 
@@ -59,7 +59,7 @@ class Delivery:
         """Copies these vacant paths, and returns the files and links among them that were still there to copy."""
         parcels = defaultdict(list)
         for path in paths:
-            parcels[self._gap(path.rpartition("/")[0]) or path].append(path)
+            parcels[self._first_missing_folder(path.rpartition("/")[0]) or path].append(path)
         folders.remove(self._drafts)  # of a run that was killed
         if not parcels:
             return []

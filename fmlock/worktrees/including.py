@@ -54,7 +54,7 @@ def ignored_in(tree: ProjectCheckout, untracked: Sequence[str]) -> list[str]:
     hidden = tree.git.ignored([each.rstrip("/") for each in names], are_untracked=True)
     found = [path for each in names if each.rstrip("/") in hidden for path in contents.of(each)]
     doubtful = [path for each in names if each[-1] == "/" and each[:-1] not in hidden for path in contents.of(each)]
-    return sorted([*found, *_hidden(tree.git, doubtful)])
+    return sorted([*found, *_ignored_among(tree.git, doubtful)])
 
 
 class _Contents:
@@ -125,7 +125,7 @@ def clones_of(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(path.removesuffix(".git/HEAD") for path in paths if path.endswith("/.git/HEAD"))
 
 
-def _hidden(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> set[str]:
+def _ignored_among(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> set[str]:
     """Those of `paths` that git ignores, or that lie in the `known` folders. A clone counts whole or not at all."""
     asked = [path for path in paths if not path.startswith(known)]
     hidden = git.using(GIT_FLUSH="0").ignored(asked, are_untracked=True)
@@ -133,7 +133,7 @@ def _hidden(git: Git, paths: Collection[str], known: tuple[str, ...] = ()) -> se
     return {path for path in paths if (path in hidden or path.startswith(known)) and not path.startswith(seen)}
 
 
-def _hiding_themselves(found: Mapping[str, ProjectCheckout], paths: Iterable[str]) -> tuple[str, ...]:
+def _self_ignoring_folders(found: Mapping[str, ProjectCheckout], paths: Iterable[str]) -> tuple[str, ...]:
     """The folders, each with its slash, whose own `.gitignore` is among `paths` and ignores all that they hold."""
     hiding = []
     for path in (each for each in paths if each.endswith("/.gitignore")):
@@ -189,7 +189,7 @@ def refresh(found: Mapping[str, ProjectCheckout], into: ProjectCheckout, git: Gi
         if os.path.dirname(folder) in present and os.path.isdir(path) and not os.path.islink(path):
             present.add(folder)
     hidden = git.ignored(sorted(present - {""}))
-    if hiding := [each[:-1] for each in _hiding_themselves(found, found) if each[:-1] in present - hidden]:
+    if hiding := [each[:-1] for each in _self_ignoring_folders(found, found) if each[:-1] in present - hidden]:
         hidden |= {*hiding} - folders_of(git.rows("ls-files", "-z", "--", *pathspecs(hiding)))
     tops = sorted(each for each in hidden if hidden.isdisjoint(lineage(each)[1:]))
 
@@ -231,6 +231,6 @@ def copy(
     delivery = Delivery(found, into)
     theirs = tuple(each for each in clones_of(found) if not (is_refreshed or delivery.is_vacant(f"{each}.git")))
     wanted = [path for path in sorted(found) if delivery.is_vacant(path) and not path.startswith(theirs)]
-    hidden = _hidden(into.git, wanted, _hiding_themselves(found, wanted))
+    hidden = _ignored_among(into.git, wanted, _self_ignoring_folders(found, wanted))
     copied = delivery.deliver([path for path in wanted if path in hidden])
     return copied, [path for path in wanted if path not in hidden and not path.endswith("/")]

@@ -23,7 +23,7 @@ from fmlock.worktrees.delivering import DRAFTS
 from fmlock.worktrees.tree import ProjectCheckout
 
 UNPUSHED = "(unpushed commits)"
-_OF_SERVICES = (".log", ".pid", "nohup.out")  # these change for as long as what a set-up has started runs
+_SERVICE_FILES = (".log", ".pid", "nohup.out")  # these change for as long as what a set-up has started runs
 _RECORD_BYTES = 1 << 26
 
 
@@ -69,7 +69,7 @@ def _has_git(folder: str) -> bool:
     return False
 
 
-class _Survey:
+class _UntrackedFiles:
     """The untracked files of a checkout that no tool is known to make, and the clones among them."""
 
     def __init__(self, git: Git, *, with_clones: bool) -> None:
@@ -123,14 +123,14 @@ def noting_output(tree: ProjectCheckout) -> Iterator[None]:
     A file that was there before, and was not as fmlock had left it, never counts as its output.
     """
     made = _read(tree)
-    before = _Survey(tree.git, with_clones=False).files
+    before = _UntrackedFiles(tree.git, with_clones=False).files
     others = {path for path, stamp in before.items() if stamp not in (made.copied.get(path), made.set_up.get(path))}
     journal = _stamp(tree.home.state.journal)
     try:
         yield
     finally:
         # A session that has come meanwhile may have written any of them.
-        after = _Survey(tree.git, with_clones=False).files if journal == _stamp(tree.home.state.journal) else {}
+        after = _UntrackedFiles(tree.git, with_clones=False).files if journal == _stamp(tree.home.state.journal) else {}
         output = {path: stamp for path, stamp in after.items() if path not in others and stamp != made.copied.get(path)}
         created = sorted({*made.created, *(path for path in after if path not in before)})
         _write(tree, evolve(made, set_up=output, created=created))
@@ -154,10 +154,10 @@ def only_copies(tree: ProjectCheckout, others: Iterable[ProjectCheckout]) -> lis
 
     Those are what neither `others` nor any tool can give back.
     """
-    judge = _Judge(tree, [each.root for each in others if each.root != tree.root])
-    found = {*judge.in_checkout(tree.git, "")}
+    finder = _LossFinder(tree, [each.root for each in others if each.root != tree.root])
+    found = {*finder.in_checkout(tree.git, "")}
     found |= {f"the commit {each[:12]} (on no branch)" for each in tree.git.stranded()}
-    return sorted({*found, *in_submodule_repositories(tree, tree.checkout, judge.seen)})
+    return sorted({*found, *in_submodule_repositories(tree, tree.checkout, finder.seen)})
 
 
 def in_submodule_repositories(tree: ProjectCheckout, worktree: Checkout, skipped: Container[str] = ()) -> list[str]:
@@ -187,7 +187,7 @@ def _has_commits_of(original: Git, copy: Git) -> bool:
     return False
 
 
-class _Judge:
+class _LossFinder:
     """Finds what only this worktree holds. `roots` are the other checkouts, which may have the same files."""
 
     def __init__(self, tree: ProjectCheckout, roots: list[str]) -> None:
@@ -196,8 +196,10 @@ class _Judge:
 
     def in_checkout(self, git: Git, above: str) -> Iterator[str]:
         """Yields what would be lost with this checkout or clone. `above` is its path within the worktree."""
-        survey, root = _Survey(git, with_clones=True), git.checkout.root
-        yield from (above + path for path, stamp in survey.files.items() if not self._is_spare(above + path, stamp))
+        survey, root = _UntrackedFiles(git, with_clones=True), git.checkout.root
+        yield from (
+            above + path for path, stamp in survey.files.items() if not self._is_replaceable(above + path, stamp)
+        )
         listed = submodules.listed(git, "HEAD") if git.commit("HEAD") else {}
         for folder in [*survey.clones, *(os.path.join(root, path) for path in listed)]:
             name = os.path.relpath(folder, self._tree.root).replace(os.sep, "/") + "/"
@@ -240,16 +242,16 @@ class _Judge:
     def _is_as_copied(self, path: str) -> bool:
         """Is this changed path of a copied clone still as it was copied, or otherwise safe to lose?"""
         if stamp := _stamp(full := os.path.join(self._tree.root, path)):
-            return self._is_spare(path, stamp)
+            return self._is_replaceable(path, stamp)
         if os.path.isdir(full) and not os.path.islink(full):
             return True  # a clone within the clone, which is judged by itself
         return os.path.lexists(full) == (path in self._made.copied)
 
-    def _is_spare(self, path: str, stamp: str) -> bool:
+    def _is_replaceable(self, path: str, stamp: str) -> bool:
         """Can this file be deleted without loss, since a set-up made it or another checkout has its original?"""
         if stamp == self._made.set_up.get(path) or (stamp == self._made.copied.get(path) and path in self._made.hooks):
             return True
-        if path in self._made.created and path.endswith(_OF_SERVICES):
+        if path in self._made.created and path.endswith(_SERVICE_FILES):
             return True
         # Behind a link, another checkout's file may be this very one.
         paths = (os.path.realpath(os.path.join(root, path)) for root in self._roots)

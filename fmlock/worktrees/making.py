@@ -36,18 +36,18 @@ def make(
 
     `also` are ignored files to copy beside those of `.worktreeinclude`.
     """
-    if name is None and start is None and _is_apart(here, caller):
+    if name is None and start is None and _is_own_worktree(here, caller):
         return finish(here, here, caller, created=False, also=also, voice=voice)
-    wanted = _own_name(caller) if name is None else _checked(here, name)
+    wanted = _default_name(caller) if name is None else _valid_name(here, name)
     if placing.half_made(here) and here.files.is_writable(here.checkout.common_dir):
-        with _placing(here):
+        with _holding_worktree_lock(here):
             placing.clear_half_made(here)
     if not (found := wanted and _existing(here, wanted)):
-        words = ["worktree", *[wanted] * bool(wanted), *(["--from", start] if start else [])]
-        _spare_the_owners(here, caller, wanted)
+        words = ["worktree", *([wanted] if wanted else []), *(["--from", start] if start else [])]
+        _require_not_owners_branch(here, caller, wanted)
         nearest = next(filter(here.files.kind, lineage(here.folder)))
         here.require_writable(caller, [here.checkout.common_dir, nearest], *words)
-        with _placing(here):
+        with _holding_worktree_lock(here):
             wanted = wanted or next(each for number in count(1) if _is_free(here, each := f"work-{number}"))
             is_new_branch = not here.git.tip(wanted)
             if not (found := _existing(here, wanted)):
@@ -55,7 +55,7 @@ def make(
     made = finish(here, found or added, caller, created=not found, also=also, voice=voice)
     if start and (found or not is_new_branch) and start != made.target:
         made.warnings.append(f"It was there already, so it does not start from {one_line(start)}.")
-    elif not (start or found) and is_new_branch and (remote := _namesake(here, wanted)):
+    elif not (start or found) and is_new_branch and (remote := _remote_branch_named(here, wanted)):
         made.warnings.append(f"It is a new branch, without the work of {remote}: `git merge {remote}` there gets that.")
     if not found and os.path.ismount(top := here.main.root) and not here.main.home.settings.worktree_folder:
         made.warnings.append(f"It is outside the mount {top}. In a container, commit before that is removed.")
@@ -79,12 +79,12 @@ def _stale_base(here: ProjectCheckout, made: Worktree) -> list[str]:
     return [f"{fact}. To catch up, the user or {made.target}'s owner runs `{update}`; then `git rebase {target}` here."]
 
 
-def _placing(here: ProjectCheckout) -> AbstractContextManager[None]:
+def _holding_worktree_lock(here: ProjectCheckout) -> AbstractContextManager[None]:
     """Holds the lock under which worktrees are made and removed."""
     return holding(here.queue(placing.LOCK), "fmlock worktree", wait=DEFAULT_WAIT_SECONDS, tell=lambda _: None)
 
 
-def _spare_the_owners(here: ProjectCheckout, caller: Caller, name: str) -> None:
+def _require_not_owners_branch(here: ProjectCheckout, caller: Caller, name: str) -> None:
     """Raises Stopped if an agent asks for a branch that the main checkout has used, while another session owns that.
 
     A branch is in one checkout at a time, so the owner could not go back to it.
@@ -97,7 +97,7 @@ def _spare_the_owners(here: ProjectCheckout, caller: Caller, name: str) -> None:
         raise Stopped(f"{name} is a branch of the main checkout, which another session owns", hint)
 
 
-def _is_apart(here: ProjectCheckout, caller: Caller) -> bool:
+def _is_own_worktree(here: ProjectCheckout, caller: Caller) -> bool:
     """Is `here` already a worktree that the caller can work in and land from?
 
     In a bare repository the trunk's checkout is linked too, but lands nowhere.
@@ -107,19 +107,19 @@ def _is_apart(here: ProjectCheckout, caller: Caller) -> bool:
     return bool(origins.target_of(here, here.git.branch()))
 
 
-def _namesake(here: ProjectCheckout, name: str) -> str:
+def _remote_branch_named(here: ProjectCheckout, name: str) -> str:
     """A remote branch with this name, quoted for a shell. Empty if there is none."""
     remote = here.git.answer("for-each-ref", "--count=1", "--format=%(refname:short)", f"refs/remotes/*/{name}")
     return remote and quoting.quote(remote)
 
 
-def _own_name(caller: Caller) -> str:
+def _default_name(caller: Caller) -> str:
     """The default branch name for an agent's session, the same each time. Empty for a person, who gets a new name."""
     key = caller.session or (caller.life.key if caller.life else "")
     return f"{caller.harness}-{short_hash(key)[:6]}" if caller.harness and key else ""
 
 
-def _checked(here: ProjectCheckout, name: str) -> str:
+def _valid_name(here: ProjectCheckout, name: str) -> str:
     """Returns `name`, or raises Misuse if it cannot be a branch's name."""
     is_reserved = name[:1] in "-@" or name == "HEAD"
     is_usable = name.isprintable() and not is_reserved and len(name.encode()) <= 200

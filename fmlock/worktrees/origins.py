@@ -102,7 +102,7 @@ def target_of(tree: ProjectCheckout, branch: str) -> str:
         return origin.target
     log = tree.git.reflog(f"refs/heads/{branch}")
     if source := _named_source(tree, branch, log):
-        return _past_own_branch(tree, source)
+        return _target_for_source(tree, source)
     return _likely_source(tree, branch, log[0] if log else None, origin)
 
 
@@ -130,14 +130,14 @@ def _likely_source(tree: ProjectCheckout, branch: str, first: LogEntry | None, o
         here = (each for each in tree.git.reflog("HEAD") if abs(each.time - first.time) <= _SAME_MOMENT_SECONDS)
         left = next((left for left, to in map(switch_in, here) if to == branch), "")
         if left not in ("", DETACHED) and tree.git.tip(left):
-            return _past_own_branch(tree, left)
+            return _target_for_source(tree, left)
     main = tree.main.git
     found = {origin.target} if origin.target else main.branches_at(first.time) if first else {main.branch()}
     found -= {branch}
     return found.pop() if len(found) == 1 and DETACHED not in found else ""
 
 
-def _past_own_branch(tree: ProjectCheckout, source: str) -> str:
+def _target_for_source(tree: ProjectCheckout, source: str) -> str:
     """The target of a branch that was started from `source`.
 
     That is `source` itself, unless it was made with the worktree: then it is the target of `source`.

@@ -50,7 +50,7 @@ def prune(
         base = base.for_project(base.home, worktrees.git_folder(base.checkout)) if base.checkout.is_linked else base
         folder = here.folder
         pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force, voice=voice)
-        results = [pruning.settle(each) for each in pruning.candidates(name)]
+        results = [pruning.prune_one(each) for each in pruning.candidates(name)]
         if not dry_run:
             placing.tidy(folder)
             commit_hooks.drop_unused_includes(base)
@@ -92,7 +92,7 @@ class _Pruning:
         gone = [each for each in self._gone if name in (self._branches.get(each), os.path.basename(each.root))]
         return gone[:1] if gone and not self._here.named(name) else [self._here.require(name).checkout]
 
-    def settle(self, checkout: Checkout) -> Pruned:
+    def prune_one(self, checkout: Checkout) -> Pruned:
         """Removes one worktree if it may go, and returns the outcome."""
         branch, reason = self._branches.get(checkout, ""), ""
         self._files: list[str] = []
@@ -196,7 +196,7 @@ class _Pruning:
                 raise Kept(f"its branch may need what is only in {some(clones)}; push that first")
             return
         if self._files:
-            way = f"Move that away, or the user can give it up with: {self._forcing(tree, checkout, branch)}"
+            way = f"Move that away, or the user can give it up with: {self._force_command(tree, checkout, branch)}"
             raise Kept(f"it holds ignored or unpushed work that is nowhere else: {some(self._files)}. {way}")
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
             raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
@@ -220,12 +220,14 @@ class _Pruning:
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))
             if not self._force:
-                raise Kept(f"{said} Or the user can do without: {self._forcing(tree, tree.checkout, branch)}") from None
+                raise Kept(
+                    f"{said} Or the user can do without: {self._force_command(tree, tree.checkout, branch)}"
+                ) from None
             self._voice.tell(said)
         return not self._dry_run
 
     @staticmethod
-    def _forcing(tree: ProjectCheckout, checkout: Checkout, branch: str) -> str:
+    def _force_command(tree: ProjectCheckout, checkout: Checkout, branch: str) -> str:
         """The command that removes this worktree by force."""
         return f"{tree.fmlock} worktree --prune {quoting.quote(branch or os.path.basename(checkout.root))} --force"
 

@@ -80,12 +80,12 @@ def _follow_the_move(tree: ProjectCheckout, former: str) -> None:
     for entry in folders.walk(tree.root, lambda each: each.name != ".git"):
         name = os.path.relpath(entry.path, tree.root) if entry.is_symlink() else ""
         if name and name.replace(os.sep, "/") not in tracked:
-            _aim_again(tree, name, former)
+            _repoint_link(tree, name, former)
         elif entry.name == "pyvenv.cfg":
             _rewrite_venv(tree, os.path.dirname(entry.path), former)
 
 
-def _aim_again(tree: ProjectCheckout, name: str, former: str) -> None:
+def _repoint_link(tree: ProjectCheckout, name: str, former: str) -> None:
     """Points the link `name` at what it led to before the worktree moved from `former`."""
     link = os.readlink(path := os.path.join(tree.root, name))
     was = os.path.normpath(os.path.join(former, os.path.dirname(name), link))

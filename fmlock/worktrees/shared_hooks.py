@@ -37,7 +37,7 @@ class SharedHooks:
         """`named` is the worktree's former path, if it has moved."""
         self._tree, self._files, self._main = tree, tree.files, tree.main.root
         self._git = tree.git.at(worktrees.git_folder(tree.checkout))
-        self._named = re.compile(pattern_of([named or tree.root]) + r"""([^\s\0"';]*)""")
+        self._worktree_path = re.compile(pattern_of([named or tree.root]) + r"""([^\s\0"';]*)""")
 
     def _settings(self) -> dict[str, str]:
         """The repository's own git settings that may name a program."""
@@ -94,7 +94,7 @@ class SharedHooks:
         """Restores the changed settings that depend on the worktree. Returns the names of those that were new."""
         now = self._settings()
         changed = {name: value for name, value in now.items() if value != before.get(name)}
-        tied = [name for name, value in changed.items() if self._named.search(value)]
+        tied = [name for name, value in changed.items() if self._worktree_path.search(value)]
         if _HOOKS_PATH in changed and not os.path.isdir(os.path.join(self._main, changed[_HOOKS_PATH])):
             tied.append(_HOOKS_PATH)
         # Restore the whole section, since a filter that is `required` and has no command stops every `git add`.
@@ -114,7 +114,7 @@ class SharedHooks:
         An installer may have renamed an earlier hook, so all go back together.
         """
         changed = {path: hook for path, hook in self._hooks().items() if hook != before.get(path)}
-        tied = [path for path, hook in changed.items() if self._named.search(hook.text)]
+        tied = [path for path, hook in changed.items() if self._worktree_path.search(hook.text)]
         for path in changed if tied else ():
             self._write(path, before.get(path))
         return [f"{os.path.basename(path)} hook" for path in tied if path not in before]
@@ -125,14 +125,14 @@ class SharedHooks:
         return [
             name
             for name, text in texts.items()
-            if not all(os.path.lexists(self._main + rest) for rest in self._named.findall(text))
+            if not all(os.path.lexists(self._main + rest) for rest in self._worktree_path.findall(text))
         ]
 
     def hand_to(self, root: str) -> None:
         """Rewrites the hooks and settings that name the worktree to name the checkout at `root`."""
 
         def moved(text: str) -> str:
-            return self._named.sub(lambda found: root + found[1], text)
+            return self._worktree_path.sub(lambda found: root + found[1], text)
 
         for name, value in self._settings().items():
             if value != moved(value):

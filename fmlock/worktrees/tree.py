@@ -139,10 +139,10 @@ class ProjectCheckout:
             if tree and not row.is_bare and branch == (row.branch or tree.git.suspended_branch(self.files)):
                 found.append(tree)
             elif all_of_them and not tree and row.branch == branch:
-                self._require_foreign(row, is_main=not number)
+                self._require_not_lost(row, is_main=not number)
         return found
 
-    def _require_foreign(self, row: worktrees.ListedWorktree, *, is_main: bool) -> None:
+    def _require_not_lost(self, row: worktrees.ListedWorktree, *, is_main: bool) -> None:
         """Raises Stopped for a listed checkout that cannot be found, unless it belongs to another repository."""
         if is_main:
             fact = f"{row.branch} is checked out in the main checkout, and git has no record of where that is"

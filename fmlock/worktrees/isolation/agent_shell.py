@@ -38,7 +38,7 @@ def changes(home: Home) -> Changes:
     Empty outside a linked worktree. Raises FmlockError.
     """
     system, checkout = home.system, Checkout.around(home.files, home.path)
-    if not (checkout and checkout.is_linked and _is_usual(home)):
+    if not (checkout and checkout.is_linked and _has_worktrees(home)):
         return {}
     if checkout.linked(home.files, os.path.basename(checkout.git_dir)) != checkout:
         return {}  # a copy of a worktree, which would get the original's ports
@@ -57,7 +57,7 @@ def changes(home: Home) -> Changes:
     return {name: value for name, value in wanted.items() if system.environ.get(name) != value}
 
 
-def _is_usual(home: Home) -> bool:
+def _has_worktrees(home: Home) -> bool:
     """A quicker `has_worktrees`: it skips the slow parsing of settings that do not mention firstmate."""
     files, named = home.files, home.system.environ.get(layout.HOME_VARIABLE)
     if home.state.root != os.path.join(home.path, OWN_STATE) or home.layout.is_beside:
@@ -99,7 +99,7 @@ def _programs(home: Home, checkout: Checkout, elsewhere: OtherCheckouts) -> Chan
         path.insert(0, os.path.join(own, PROGRAMS))
     if path == before:
         return found
-    path += [_way_to(home, program, links) for program in _lost(before, path)]
+    path += [_folder_with(home, program, links) for program in _lost_programs(before, path)]
     return found | {"PATH": os.pathsep.join(dict.fromkeys(path))}
 
 
@@ -117,7 +117,7 @@ def _own_entry(entry: str, elsewhere: OtherCheckouts, left_out: list[str], links
     return elsewhere.moved(entry)
 
 
-def _lost(before: list[str], after: list[str]) -> list[str]:
+def _lost_programs(before: list[str], after: list[str]) -> list[str]:
     """The needed programs that only the old PATH has."""
 
     def find(name: str, path: list[str]) -> str:
@@ -127,7 +127,7 @@ def _lost(before: list[str], after: list[str]) -> list[str]:
     return [program for name in _NEEDED if not find(name, after) and (program := find(name, before))]
 
 
-def _way_to(home: Home, program: str, links: str) -> str:
+def _folder_with(home: Home, program: str, links: str) -> str:
     """A folder for the end of the PATH that has this program: `links` if a link can be made, or else its own folder."""
     files, link = home.files, os.path.join(links, os.path.basename(program))
     if files.kind(link):

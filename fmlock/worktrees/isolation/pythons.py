@@ -19,7 +19,7 @@ _PROBE_SECONDS = 30
 _PROBE = "import sys; sys.stdout.write('\\0'.join(sys.path))"
 
 
-def _normal(name: str) -> str:
+def _normalized(name: str) -> str:
     """A package's name in the form in which two spellings compare equal."""
     return re.sub(r"[-_.]+", "_", name).lower()
 
@@ -90,9 +90,9 @@ def _other_clone(folder: str, own: str) -> str:
     This finds a clone that git does not know as one of our checkouts.
     """
     with suppress(ValueError, KeyError, TypeError, OSError):
-        name = _normal(tomllib.loads(text_in(os.path.join(own, "pyproject.toml")))["project"]["name"])
+        name = _normalized(tomllib.loads(text_in(os.path.join(own, "pyproject.toml")))["project"]["name"])
         installed = (each for each in os.listdir(folder) if each.endswith(".dist-info"))
-        for each in (each for each in installed if _normal(each.partition("-")[0]) == name):
+        for each in (each for each in installed if _normalized(each.partition("-")[0]) == name):
             for source in _source_of(os.path.join(folder, each)):
                 if not is_within(os.path.realpath(source), own):
                     return source
