@@ -1,4 +1,4 @@
-"""attrs classes to and from JSON."""
+"""Converts attrs classes to and from JSON."""
 
 import json
 import math
@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def _exact(value: object, kind: type) -> object:
-    """Takes a value only if it has that type. cattrs would make pid 1 of `true`, and the text "None" of `null`."""
+    """Return `value` if it has exactly that type, else raise ValueError. An int may stand for a float.
+
+    By itself cattrs would turn `true` into pid 1, and `null` into the text "None".
+    """
     if kind is float and isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
     if type(value) is not kind or kind is float:
@@ -23,11 +26,11 @@ def _is_literal(kind: object) -> bool:
     return get_origin(kind) is Literal
 
 
-# The base converter compiles no code for a class, which a process that reads each record once would never win back.
+# BaseConverter generates no code for each class. Generating it would not pay off: a process reads most records once.
 _converter = cattrs.BaseConverter(detailed_validation=False)
 for _kind in (int, float, str, bool):
     _converter.register_structure_hook(_kind, _exact)
-# A state that a later version has added is kept as it is.
+# A Literal accepts any string, so that a state added by a later version is kept as it is.
 _converter.register_structure_hook_func(_is_literal, lambda value, _: _exact(value, str))
 
 
@@ -41,7 +44,7 @@ def dumps(value: object, indent: int | None = None) -> str:
 
 
 def loads(data: bytes | str, kind: type[T]) -> T:
-    """Reads a record of that class, ignoring unknown keys. Raises ValueError if `data` is no such record."""
+    """Parse JSON into an instance of `kind`, ignoring unknown keys. Raises ValueError if `data` does not fit."""
     return structure(parse_object(data), kind)
 
 
@@ -71,7 +74,7 @@ def short_hash(text: str) -> str:
 
 
 class Stored:
-    """Gives an attrs class the methods by which it is kept in a file or passed to another process."""
+    """A base class that adds JSON methods to an attrs class, for storing it or passing it to another process."""
 
     def to_json(self) -> str:
         return dumps(self)
@@ -81,5 +84,5 @@ class Stored:
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Self:
-        """Raises ValueError if `data` is not such a value."""
+        """Parse an instance from JSON. Raises ValueError if `data` does not fit the class."""
         return loads(data, cls)

@@ -1,4 +1,4 @@
-"""What core/policy.py may ask. The layers above find the answers."""
+"""The facts that core/policy.py may ask for, as protocols. Higher layers implement them."""
 
 from typing import Protocol
 
@@ -12,11 +12,11 @@ class Owner(Protocol):
 
     @property
     def is_gone(self) -> bool:
-        """It is dead, or there is none."""
+        """The owner is dead, or there is none."""
 
     @property
     def is_visitor(self) -> bool:
-        """It holds the home only until it is idle."""
+        """The owner is a visitor: it holds the home only until it is idle."""
 
     @property
     def takes_turns(self) -> bool:
@@ -24,11 +24,11 @@ class Owner(Protocol):
 
     @property
     def is_movable(self) -> bool:
-        """A hook, a takeover or the queue gave it the lock, outside a firstmate home."""
+        """The lock may move unasked: it came from a hook, a takeover or the queue, outside a firstmate home."""
 
     @property
     def is_idle(self) -> bool:
-        """Its turn is known to have ended, and nothing of its own goes on."""
+        """The owner's turn is known to have ended, and it has no work still running."""
 
     @property
     def has_queue(self) -> bool:
@@ -40,11 +40,11 @@ class OtherHomes(Protocol):
 
     @property
     def owns_one(self) -> bool:
-        """It holds one, and not as a visitor."""
+        """The session holds another home, and not as a visitor."""
 
     @property
     def visits_one(self) -> bool:
-        """It holds one as a visitor."""
+        """The session holds another home as a visitor."""
 
 
 class Facts(Protocol):
@@ -52,7 +52,7 @@ class Facts(Protocol):
 
     @property
     def lock(self) -> Decision:
-        """How the session stands with the lock."""
+        """The ownership decision for this session and this home."""
 
     @property
     def owner(self) -> Owner:
@@ -80,7 +80,7 @@ class Facts(Protocol):
 
     @property
     def has_work(self) -> bool:
-        """A task or a wake is in flight there."""
+        """A task or a wake is in flight in the home."""
 
     @property
     def has_changes(self) -> bool:
@@ -88,7 +88,7 @@ class Facts(Protocol):
 
     @property
     def was_put_out(self) -> bool:
-        """`release --force` has just put the session out."""
+        """The lock's last change was a `release --force` that removed this session."""
 
     @property
     def is_typed(self) -> bool:
@@ -100,27 +100,27 @@ class Facts(Protocol):
 
     @property
     def has_own_work(self) -> bool:
-        """The session has a task or a result there."""
+        """The session has a task or an undelivered result in the home."""
 
     @property
     def has_job(self) -> bool:
-        """A background job or sub-agent that it used there may be running."""
+        """A background job or sub-agent that the session used in the home may be running."""
 
     @property
     def lasts_one_turn(self) -> bool:
-        """It is on a server that never says when a session ends."""
+        """The session is on a server that never reports a session's end, so it holds a home turn by turn."""
 
     @property
     def expects_wake(self) -> bool:
-        """A wake will bring it another turn."""
+        """A wake will start another turn of the session."""
 
     @property
     def process_goes_on(self) -> bool:
-        """Its process goes on with another session."""
+        """The session is ending, but its process goes on with another session."""
 
     @property
     def has_later_session(self) -> bool:
-        """Its process has a later session already."""
+        """The session's process already runs a later session."""
 
 
 @frozen(slots=False)
@@ -129,6 +129,6 @@ class CallFacts:
 
     only_reads: bool  # whatever is not known only to read counts as a write
     acquires: bool  # a command in it would take the lock
-    is_allowed_for_owner: bool  # an owner could do it unasked
+    is_allowed_for_owner: bool  # an owner could make the call without the user being asked
     is_never_allowed: bool  # it touches fmlock's state, or the settings deny it
     is_from_above: bool  # it removes or sweeps a folder that holds the home

@@ -13,6 +13,8 @@ OK, WARNING, PROBLEM = values_of(Level)
 
 @frozen(slots=False)
 class Finding:
+    """The result of one check of a set-up, with the way to fix it if there is one."""
+
     level: Level
     subject: str
     message: str

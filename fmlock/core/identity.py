@@ -1,4 +1,4 @@
-"""Who is calling. The process tree decides; variables only refine what it shows."""
+"""Identifies the calling agent session. The process tree decides; environment variables only refine what it shows."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
@@ -28,10 +28,12 @@ def _base_name(path: str) -> str:
 
 
 def is_version(word: str) -> bool:
+    """Is `word` a three-part version number, such as 1.2.3?"""
     return word.count(".") == 2 and word.replace(".", "").isdigit()
 
 
 def _without_build(name: str) -> str:
+    """Strip version, platform and wrapper parts from a program's name: `codex-x86_64-linux` gives `codex`."""
     words = name.lstrip(".").removesuffix(".js").split("-")
     while words[1:] and (words[-1] in _BUILDS.split() or is_version(words[-1])):
         words.pop()
@@ -39,14 +41,17 @@ def _without_build(name: str) -> str:
 
 
 def _is_installed(script: str) -> bool:
-    """Unlike a project's own scripts, which are run by a relative path or kept in the usual folders."""
+    """Does this script's path look like an installed program's?
+
+    A project's own scripts do not: they are run by a relative path or kept in a folder such as `scripts/`.
+    """
     folder = script.rpartition("/")[0]
     absolute = script[:1] == "/" or script[1:2] == ":"
     return folder.endswith((".bin", "venv/bin")) or (absolute and _base_name(folder) not in _SCRIPT_FOLDERS)
 
 
 def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
-    """An interpreter's script and what follows it; nothing if its program is given inline."""
+    """An interpreter's arguments from its script onwards. Empty if its program is given inline."""
     words = iter(arguments)
     for word in words:
         if word in _TAKES_VALUE:
@@ -59,8 +64,11 @@ def _from_script(arguments: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Program:
-    """What a process runs. `paths` hold its executable and any script, and never an argument; `names` are those
-    that it was installed under."""
+    """The program that a process runs.
+
+    `paths` holds its executable and any script, and never an argument. `names` holds the names that it was installed
+    under.
+    """
 
     paths: list[str]
     names: set[str]
@@ -77,6 +85,7 @@ class Program:
 
     @staticmethod
     def _read(process: Process) -> tuple[list[str], set[str], tuple[str, ...]]:
+        """Work out `paths`, `names` and `arguments` from the process's name, executable and argv."""
         title = process.argv[0].replace("\\", "/") if process.argv else ""
         # A process may put words into argv[0], as in "claude bg-spare", while a folder's name may hold spaces.
         folder, slash, last = title.rpartition("/") if "/" in title[:3] else ("", "", title)
@@ -96,19 +105,20 @@ class Program:
 
 
 class Traits:
-    """What identity needs to know of a harness. Each adapter overrides its part."""
+    """What identification needs to know about a harness (an agent CLI). Each adapter in agents/ overrides parts."""
 
     name = ""
     program_names: tuple[str, ...] = ()
     program_paths: tuple[str, ...] = ()  # whole path components, such as "/cursor-agent/versions/"
     joins_adjacent = False  # the run goes on through parents of the same harness
-    has_launcher = False  # its parent may be a process of its own, which only starts it
+    has_launcher = False  # the agent's parent may be a launcher process of the same harness
     needs_session = False
     pid_variable = ""
-    session_variable = ""  # one that it overwrites for its shell commands
-    session_form = "{session}"  # what that holds
+    session_variable = ""  # the variable in which the harness gives its shell commands the session id
+    session_form = "{session}"  # the format of that variable's value
 
     def runs(self, program: Program) -> bool:
+        """Is `program` this harness?"""
         if not program.names.isdisjoint(self.program_names):
             return True
         return any(part in path for part in self.program_paths for path in program.paths)
@@ -117,32 +127,37 @@ class Traits:
         return SESSION
 
     def shell_session(self, environ: Mapping[str, str], process: Process | None) -> str:
+        """The session id that a shell command's environment carries, or ""."""
         return environ.get(self.session_variable, "")
 
     def session_value(self, pid: int, session: str) -> str:
-        """What `shell_session` would read as this id."""
+        """The value of `session_variable` that `shell_session` would read as this id."""
         return self.session_form.format(pid=pid, session=session)
 
     def hides_itself(self, environ: Mapping[str, str]) -> bool:
-        """With no harness in sight: do the variables show this one's sandbox?"""
+        """Do the variables show that the caller is in this harness's sandbox? Asked when no harness is visible."""
         return False
 
 
 @frozen(slots=False)
 class Caller:
-    """The calling session. Without an anchor, `problem` says why; if also `hidden`, it may still check."""
+    """The calling session, as far as it could be identified.
+
+    If it has no `anchor`, `problem` says why. A caller that is `hidden` by a sandbox has none, but may still check the
+    lock.
+    """
 
     harness: str = ""
     anchor: ProcessRef | None = None
     session: str = ""
-    proven: bool = False
-    pooled: bool = False
-    shared: bool = False
-    declared: ProcessRef | None = None
+    proven: bool = False  # the anchor is known to serve only this session
+    pooled: bool = False  # the run includes a pool worker
+    shared: bool = False  # the anchor is a server of many sessions
+    declared: ProcessRef | None = None  # the live process that the harness's pid variable names
     declared_pid: int = 0
     hidden: bool = False
-    run: tuple[Process, ...] = ()  # innermost first
-    why: str = ""  # why this anchor
+    run: tuple[Process, ...] = ()  # the contiguous harness processes above the caller, innermost first
+    why: str = ""  # why this anchor was chosen
     problem: str = ""
 
     @property
@@ -152,17 +167,22 @@ class Caller:
 
     @property
     def life(self) -> ProcessRef | None:
+        """The process that the session lives as long as: the declared one for a pooled session, else the anchor."""
         return self.declared if self.pooled and self.declared else self.anchor
 
     @property
     def key(self) -> str:
+        """The session's name in file names, or "" if it is unidentified."""
         return session_key(self.life, self.session, proven=self.proven) if self.life else ""
 
 
 def find_run(
     ancestry: Iterable[Process], recognise: Callable[[Process], Traits | None]
 ) -> tuple[Traits | None, tuple[Process, ...]]:
-    """The nearest harness and its contiguous processes. The run is empty when a sandbox hides them."""
+    """Find the nearest harness in `ancestry`, and its run of contiguous processes.
+
+    The run is empty when a sandbox hides those processes.
+    """
     chain = iter(ancestry)
     for process in chain:
         harness = recognise(process)
@@ -172,7 +192,8 @@ def find_run(
             if process.pid == 1:
                 return harness, ()
             continue
-        if not process.argv:  # they tell a session from a server of many, and a strict sandbox on macOS hides them
+        # Only the arguments tell a session from a server of many, and a strict sandbox on macOS hides them.
+        if not process.argv:
             return harness, ()
         run = [process]
         for parent in chain if harness.joins_adjacent else ():
@@ -192,7 +213,10 @@ def identify(
     place: PidScope,
     live_process: Callable[[int], Process | None],
 ) -> Caller:
-    """`session` is the id that a hook was given, and None for any other caller."""
+    """Build the `Caller` from a harness's run: choose its anchor and read its session id.
+
+    `session` is the id that a hook was given, and None for any other caller.
+    """
     if harness is None:
         return Caller(problem="no agent process is among this command's ancestors")
     if session is None:
@@ -226,6 +250,7 @@ def identify(
 
 
 def _why(variable: str, claim: str, member: Process | None, declared: Process | None) -> str:
+    """Explain how the anchor was chosen, for `Caller.why`."""
     if not variable:
         return "the nearest agent process"
     if member:

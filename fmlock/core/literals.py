@@ -1,4 +1,4 @@
-"""Naming the states of a `Literal`."""
+"""A helper for defining a named constant for each value of a `Literal`."""
 
 from typing import TYPE_CHECKING, TypeVar, get_args
 

@@ -1,8 +1,9 @@
 """The lock's three files, and what any combination of them means.
 
-A change is committed by renaming the record. `.lock` follows, then `.lock.session`. The record says what
-those two showed before, so each state in between reads as the new owner's, and any other content is known
-to come from another program.
+They are the lock record, `.lock.binding`, and two mirrors of it for other programs: `.lock` and the sidecar,
+`.lock.session`. A change is committed by renaming the record. `.lock` follows, then the sidecar. The record says what
+the mirrors showed before, so each state in between reads as the new owner's, and any other content is known to come
+from another program.
 """
 
 from typing import Literal, Protocol
@@ -15,6 +16,8 @@ from fmlock.core.values import DEAD, UNKNOWN, Binding, Liveness, is_session_id, 
 
 
 class Evidence(Protocol):
+    """What `classify` needs to ask the machine about the processes that the files name. See lock/reading.py."""
+
     def of_binding(self, binding: Binding) -> Liveness: ...
     def of_bare_pid(self, pid: int) -> Liveness: ...
     def adopt(self, sidecar: "Sidecar") -> Binding | None: ...
@@ -40,7 +43,7 @@ class Mirrors:
 
 @frozen(slots=False)
 class StateSite:
-    """The state directory that a record was written in, by which a copy of it is told from a rename."""
+    """The state directory that a lock record was written in. It tells a copied directory from a renamed one."""
 
     identity: str
     path: str
@@ -49,17 +52,21 @@ class StateSite:
 
 @frozen(slots=False)
 class LockRecord(Stored):
+    """The content of `.lock.binding`: the current owner, if any, and the change that was committed last."""
+
     format: int
     generation: int
     current: Binding | None
     replaced: Binding | None = None
-    before: Mirrors | None = None
+    before: Mirrors | None = None  # what the mirrors showed before that change
     cause: Change | None = None
     site: StateSite | None = None  # 0.1.0 wrote none
 
 
 @frozen(slots=False)
 class Sidecar:
+    """The parsed content of `.lock.session`."""
+
     kind: str
     pid: int
     session: str
@@ -74,7 +81,7 @@ class LockView:
     liveness: Liveness = DEAD
     binding: Binding | None = None
     problem: str = ""
-    lagging: bool = False  # the mirrors have yet to follow the record
+    lagging: bool = False  # the mirrors have not been updated to match the record
     foreign: bool = False  # another program wrote the mirrors, so there is no tenure
     wiped: bool = False  # the files were deleted under the owner, and `record` is what they should say
     record: LockRecord | None = None
@@ -82,11 +89,12 @@ class LockView:
 
     @property
     def tenured(self) -> Binding | None:
-        """The binding that a snapshot can match."""
+        """The owner's binding, unless another program wrote the lock. Only this binding can match a snapshot."""
         return None if self.foreign else self.binding
 
 
 def mirrors_of(binding: Binding | None) -> Mirrors:
+    """What `.lock` and `.lock.session` should hold for this owner, or for a free lock."""
     if binding is None:
         return Mirrors()
     pid = binding.anchor.pid
@@ -95,16 +103,18 @@ def mirrors_of(binding: Binding | None) -> Mirrors:
 
 
 def trusted_session(binding: Binding | None) -> bytes | None:
-    """Firstmate's `.lock-session`: the id that its scripts would trust, or no file."""
+    """What firstmate's `.lock-session` should hold: the id that its scripts would trust, or None for no file."""
     trusted = binding and binding.harness == SIDECAR_KIND and binding.anchor.is_same(binding.declared)
     return binding.session.encode() + b"\n" if binding and trusted else None
 
 
 def parse_lock(text: str | None) -> int:
+    """The pid in the text of `.lock`, or 0."""
     return parse_pid((text or "").strip(" \t\r\n"))
 
 
 def parse_sidecar(text: str | None) -> Sidecar | None:
+    """Parse the text of `.lock.session`. None if it is missing or malformed."""
     lines = [line.partition("=") for line in (text or "").removesuffix("\n").split("\n")]
     if [key for key, _, _ in lines] != ["format", "kind", "pid", "session"]:
         return None
@@ -114,14 +124,17 @@ def parse_sidecar(text: str | None) -> Sidecar | None:
 
 
 def classify(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
-    """`fault` says what is wrong with a record that exists and cannot be used."""
+    """Work out from the three files whether the lock is free, bound, legacy or damaged.
+
+    `fault` says what is wrong with a record that exists and cannot be used.
+    """
     if record:
         owner, before = record.current, record.before
         wanted = mirrors_of(owner)
         pid_follows = mirrors.pid == wanted.pid or (owner and parse_lock(mirrors.pid) == owner.anchor.pid)
         settled = pid_follows and mirrors.sidecar == wanted.sidecar
         on_the_way = before and mirrors.sidecar == before.sidecar and (pid_follows or mirrors.pid == before.pid)
-        # Deleting either does not end a tenure: the owner would never know.
+        # Deleting either mirror does not end a tenure: the owner would never know.
         deleted = owner and (pid_follows or mirrors.pid is None) and mirrors.sidecar in (None, wanted.sidecar)
         if settled or on_the_way or deleted:
             view = LockView(FREE, lagging=not settled, record=record, mirrors=mirrors)
@@ -132,12 +145,12 @@ def classify(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: 
 
 
 def _classify_strange(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
-    """Files that no change of ours leaves behind."""
+    """Classify files that have no usable record, or whose mirrors the record does not explain."""
     pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
     owner = record.current if record else None
 
     def liveness(suspect: int) -> Liveness:
-        # Our own record knows more of its pid than the number: the start token and the namespace.
+        # Prefer our own record, which has the pid's start token and namespace too.
         if owner and owner.anchor.pid == suspect:
             return evidence.of_binding(owner)
         return evidence.of_bare_pid(suspect)
@@ -175,4 +188,5 @@ def _classify_strange(record: LockRecord | None, fault: str, mirrors: Mirrors, e
 
 
 def _numbers(text: str | None) -> list[int]:
+    """The first eight numbers in `text`, as pids. One that cannot be a pid gives 0."""
     return [parse_pid(word) for word in "".join(c if c.isdigit() else " " for c in text or "").split()[:8]]

@@ -1,4 +1,4 @@
-"""Whose lock is it. Every command, hook and worker asks `decide`, which takes the first rule that applies."""
+"""Decides whose the lock is. Every command, hook and worker asks `decide`, which takes the first rule that applies."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -17,7 +17,7 @@ OWNER, MAY_ACQUIRE, REFUSED, UNIDENTIFIED = values_of(Right)
 
 @frozen(slots=False)
 class Claim:
-    """What a caller brings besides its identity."""
+    """A caller's relations to the owner, which can give it rights that its identity alone does not."""
 
     under_holder: bool = False  # it descends from the process that holds the home
     inherits: tuple[str, ...] = ()  # sessions whose conversation it continues in the background, at its start
@@ -27,12 +27,14 @@ class Claim:
 
 @frozen(slots=False)
 class LockRule:
+    """One ownership rule: a test, and the right that the caller gets if the test passes."""
+
     outcome: Right
     applies: Callable[[LockView, Caller, Claim], object]
 
 
 def _holder(view: LockView, caller: Caller) -> Binding | None:
-    """The live binding, if the caller's harness made it."""
+    """The owner's binding, if the owner is not dead and has the caller's harness."""
     binding = view.binding
     return binding if binding and view.liveness != DEAD and binding.harness == caller.harness else None
 
@@ -156,7 +158,7 @@ RULES = (
 
 @frozen(slots=False)
 class Decision:
-    """How one caller stands with the lock at one moment."""
+    """What one caller may do with the lock at one moment: the lock as it was read, and the rule that applied."""
 
     view: LockView
     caller: Caller
@@ -168,7 +170,7 @@ class Decision:
 
     @property
     def is_delegate(self) -> bool:
-        """It acts for the owner, whose turns, wakes and end are not its own."""
+        """The caller acts for the owner. The caller's turns, wakes and end do not count as the owner's."""
         return self.rule is DELEGATE
 
     @property
@@ -191,16 +193,20 @@ class Decision:
 
     @property
     def snapshot(self) -> Snapshot | None:
-        """The tenure that the caller acts in. A lock that another program wrote has none until it is upgraded."""
+        """A snapshot of the tenure that the caller acts in, or None if it is not the owner.
+
+        A lock that another program wrote has no tenure until it is upgraded.
+        """
         return self.view.tenured.snapshot() if self.is_owner and self.view.tenured else None
 
     @property
     def own_snapshot(self) -> Snapshot | None:
-        """None for a delegate too."""
+        """Like `snapshot`, but None for a delegate too."""
         return None if self.is_delegate else self.snapshot
 
     @property
     def has_new_id(self) -> bool:
+        """The caller is the owner's process with another session id than the recorded one, as after `/clear`."""
         return self.rule is SAME_PROCESS and bool(self.caller.session)
 
     @property
@@ -232,12 +238,13 @@ class Decision:
 
 
 def decide(view: LockView, caller: Caller, claim: Claim) -> Decision:
+    """Apply the first of `RULES` that matches this lock and caller."""
     return Decision(view, caller, next(rule for rule in RULES if rule.applies(view, caller, claim)))
 
 
 @frozen(slots=False)
 class Acquisition:
-    """The answer to an acquisition."""
+    """The result of acquiring the lock."""
 
     pid: int
     snapshot: Snapshot | None  # None for a legacy lock

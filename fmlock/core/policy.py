@@ -1,8 +1,8 @@
-"""What each event does about ownership: one function for each. `decide` says whose the lock is.
+"""What each event does about ownership: one function for each. `decide` in ownership.py says whose the lock is.
 
 A function reads a fact only when it gets to it, and some facts are slow to find, so the cheap ones come first. It
 changes nothing: its caller carries out the answer. TAKE and VISIT are requests, which the lock decides again under the
-mutex. The start or end of a session that cannot be identified is no event.
+mutex. The start or end of a session that cannot be identified is not an event.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,8 @@ NOTHING, WAIT, READ_ONLY, ASK_USER, ASSIST = values_of(Action)[8:]
 
 @frozen(slots=False)
 class Answer:
+    """The action that the policy chose for an event, and why."""
+
     action: Action
     reason: str = ""  # for the hook log, the journal or the user
 
@@ -37,24 +39,25 @@ _VISIT_ENDS = Answer(RELEASE, "the visitor's turn ended")
 
 
 def may_move(owner: Owner) -> bool:
-    """Say whether the home may go to another session without a person's word."""
+    """Say whether the home may go to another session without a person's approval."""
     return owner.is_gone or _gives_way(owner)
 
 
 def _gives_way(owner: Owner) -> bool:
+    """Say whether a live owner must give up the home to a session that wants it."""
     return owner.takes_turns and owner.is_movable and owner.is_idle
 
 
 def has_own_home(*, is_teammate: bool, is_starting: bool) -> bool:
     """Say whether the home that a session is in counts as its own.
 
-    After its start a teammate only visits, or it could keep a free home from its lead for good.
+    After its start a teammate only visits. Otherwise it could keep a free home from its lead for good.
     """
     return is_starting or not is_teammate
 
 
 def at_start(facts: Facts, *, is_spare: bool, is_resumed: bool, is_compacted: bool) -> Answer:
-    """A session starts, or enters a worktree."""
+    """Decide what to do when a session starts, or enters a worktree."""
     if facts.lock.is_delegate:
         return _FOR_THE_OWNER
     if is_spare:
@@ -69,7 +72,7 @@ def at_start(facts: Facts, *, is_spare: bool, is_resumed: bool, is_compacted: bo
 
 
 def at_prompt(facts: Facts, *, is_takeover: bool) -> Answer:
-    """A prompt arrives, in the session's own home. `is_takeover` if a person typed `fmlock takeover`."""
+    """Decide what a prompt does in the session's own home. `is_takeover` if a person typed `fmlock takeover`."""
     lock = facts.lock
     if lock.is_delegate:
         return _FOR_THE_OWNER
@@ -87,16 +90,16 @@ def at_prompt(facts: Facts, *, is_takeover: bool) -> Answer:
 
 
 def at_prompt_outside(facts: Facts) -> Answer:
-    """A prompt arrives, and the session holds or has held this other home."""
+    """Decide what a prompt does in another home, which the session holds or has held."""
     if facts.lock.is_vacant and facts.has_own_work:
         return Answer(VISIT)
     if facts.lock.is_visitor and not (facts.has_own_work or facts.has_job):
-        return _VISIT_ENDS  # with no Stop, as when it was interrupted
+        return _VISIT_ENDS  # the last turn fired no Stop hook, as when it was interrupted
     return Answer(NOTHING)
 
 
 def at_tool_call(facts: Facts, call: CallFacts) -> Answer:
-    """A tool call reaches a home that the session does not hold."""
+    """Decide what to do when a tool call reaches a home that the session does not hold."""
     if call.only_reads:
         return Answer(NOTHING)
     if facts.is_planning:
@@ -110,10 +113,12 @@ def at_tool_call(facts: Facts, call: CallFacts) -> Answer:
 
 
 def _only_by_the_user(call: CallFacts, reason: str) -> Answer:
+    """Ask the user if the call would take the lock. For any other call the session stays read-only."""
     return Answer(ASK_USER, reason) if call.acquires else Answer(READ_ONLY)
 
 
 def _at_write_outside(facts: Facts, call: CallFacts) -> Answer:
+    """Decide what to do when a call may write in a home that is not the session's own."""
     is_vacant = facts.lock.is_vacant
     if call.is_from_above and is_vacant:
         return IN_USE if facts.is_anothers_worktree else Answer(NOTHING)
@@ -124,26 +129,29 @@ def _at_write_outside(facts: Facts, call: CallFacts) -> Answer:
 
 
 def at_full_disk(facts: Facts, call: CallFacts) -> Answer:
-    """A write finds that the lock cannot be written. If nobody else has the home, the user may let it free space."""
+    """Decide what a write may do when a full disk keeps the lock from being written.
+
+    If nobody else has the home, the user is asked, since the call may free space.
+    """
     if not call.is_never_allowed and (facts.lock.is_owner or facts.lock.may_acquire):
         return Answer(ASK_USER)
     return Answer(READ_ONLY)
 
 
 def at_run(lock: Decision, others: OtherHomes) -> Answer:
-    """`fmlock run` or `watch` starts a task."""
+    """Decide whether to take or visit the home when `fmlock run` or `watch` starts a task."""
     if not lock.may_acquire:
         return Answer(NOTHING)
     return Answer(VISIT if others.owns_one else TAKE)
 
 
 def at_mcp_watch(lock: Decision, others: OtherHomes) -> Answer:
-    """The MCP tool `watch` starts a task. It never takes a home."""
+    """Decide what to do when the MCP tool `watch` starts a task: it never takes a home."""
     return Answer(NOTHING)
 
 
 def at_request(lock: Decision, owner: Owner, *, in_turn: bool) -> Answer:
-    """A session asks for the lock, under the mutex. With NOTHING the lock's own decision stands.
+    """Decide, under the mutex, whether a request for the lock moves the home. With NOTHING, `lock` stands.
 
     The queue comes first. Without one, a request that is `in_turn` gets the home of an owner that gives way.
     """
@@ -163,7 +171,7 @@ def may_wait(owner: Owner, others: OtherHomes) -> bool:
 
 
 def at_leaving(facts: Facts) -> Answer:
-    """An owner leaves for another checkout, or ends a turn after that."""
+    """Decide whether to release a home when its owner leaves for another checkout, or ends a turn after that."""
     if facts.has_work:
         return Answer(RELEASE_WHEN_CLEAN, "it has work in flight there")
     if facts.has_changes:
@@ -172,7 +180,7 @@ def at_leaving(facts: Facts) -> Answer:
 
 
 def at_work_to_watch(facts: Facts) -> Answer:
-    """A turn ends with work in flight."""
+    """Decide whether the session may watch the work that is in flight when its turn ends."""
     lock = facts.lock
     if lock.is_delegate:
         return Answer(READ_ONLY, "a delegate leaves the watching to the owner")
@@ -188,14 +196,14 @@ def at_work_to_watch(facts: Facts) -> Answer:
 
 
 def at_work_ended(facts: Facts) -> Answer:
-    """That work ends with no result to tell."""
+    """Decide whether to release the home when the watched work ends with no result to report."""
     if not facts.lock.is_visitor and facts.lasts_one_turn:
         return Answer(RELEASE, "its last task ended, on a shared server")
     return Answer(NOTHING)
 
 
 def at_turn_end(facts: Facts) -> Answer:
-    """A turn ends."""
+    """Decide whether to release the home when a turn ends."""
     if facts.is_outside and facts.lock.is_visitor:
         if facts.has_job:
             return Answer(NOTHING)
@@ -206,14 +214,14 @@ def at_turn_end(facts: Facts) -> Answer:
 
 
 def at_idle_visitor(*, has_task: bool, is_being_woken: bool) -> Answer:
-    """The keeper finds its visitor between turns."""
+    """Decide whether to release the home when the keeper finds its visitor between turns."""
     if has_task or is_being_woken:
         return Answer(NOTHING)
     return Answer(RELEASE, "the visitor's turn and tasks ended")
 
 
 def at_end(facts: Facts) -> Answer:
-    """A session ends."""
+    """Decide whether to release the home when a session ends."""
     if facts.process_goes_on:
         return Answer(NOTHING, "the process goes on with another session")
     if not facts.lock.is_own_process:

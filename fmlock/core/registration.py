@@ -1,15 +1,19 @@
-"""How fmlock's registrations are known, and which commands repair them. A broken installation still loads this."""
+"""Recognises fmlock's registrations in agents' settings, and the commands that repair an installation.
 
-# Below the user's home folder. No variable moves it, so that a team's settings can name it for everyone.
+A broken installation still loads this module.
+"""
+
+# Relative to the user's home folder. No variable changes it, so that a team's settings can name it for everyone.
 LAUNCHER = ".local/share/fmlock/launcher"
-# In a registration that names one installation: 0.1.0's, and those made where there can be no launcher.
+# Marks a registration that names one installation: 0.1.0's, and those made where there can be no launcher.
 DIRECT_MARK = "from fmlock.launch import main"
-# Around the lines of git's exclude file that hide one project's registrations. Its label follows each.
+# Around the lines of git's exclude file that hide one project's registrations. The project's label follows each.
 BLOCK_START, BLOCK_END = "# >>> fmlock: ", "# <<< fmlock: "
 
-# For both `re` and `grep -E`, on a command as JSON spells it. No word may start another command or name an output.
+# REPAIR matches a shell command that only finds or repairs the installation, as a hook's JSON payload spells it.
+# It must work in both `re` and `grep -E`. No word may start another command or redirect output.
 _WORDS = r"""([^;&|<>`()"\\]|\\")*"""
-_FOLDER = r"""('[^';&|<>`()"\\]*/|[^ =;&|<>`()"\\]*/)?"""  # and no `PAGER=/bin/cat git ...`
+_FOLDER = r"""('[^';&|<>`()"\\]*/|[^ =;&|<>`()"\\]*/)?"""  # no `=`, or `PAGER=/bin/cat git ...` would match
 _PYTHON = r"python[0-9.]*'? (-P )?-m"
 _STEPS = (
     rf"(fmlock'?|{_PYTHON} fmlock) (init|uninstall|doctor)",
@@ -22,4 +26,5 @@ REPAIR = rf'[{{,] *"command" *: *" *{_STEP}((&&|;|[|][|]) *{_STEP})*"'
 
 
 def is_ours(text: str) -> bool:
+    """Does `text` contain a registration of fmlock?"""
     return LAUNCHER in text or DIRECT_MARK in text

@@ -7,7 +7,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 # A harness wraps our text in tags such as <system-reminder>, which quoted text must not be able to close.
 _TAG = re.compile(r"<(?=/?[A-Za-z]+[-_][A-Za-z_-]+>)")
 _LINE_CHARACTERS = 500
-# What a user may call a task or a named lock: it becomes a file's name.
+# A valid name for a task or a named lock. The name becomes a file's name.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 NAME_RULE = "Use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit."
 
@@ -32,12 +32,16 @@ def printable(text: str) -> str:
 
 
 def harmless(text: str) -> str:
-    """Printable, and unable to open or close a harness's own tags."""
+    """`text` made printable, and unable to open or close a harness's own tags."""
     return _TAG.sub("< ", printable(text))
 
 
 def last_lines(output: str, limit: int, *, most: int = 0, width: int = _LINE_CHARACTERS) -> str:
-    """The end of a command's output as a terminal would leave it, so that no progress bar or huge line fills it."""
+    """The last lines of a command's output, as a terminal would leave them.
+
+    They come to about `limit` characters, and to at most `most` lines if that is given. A progress bar keeps only its
+    last state and a line over `width` loses its middle, so that neither fills the result.
+    """
     kept: list[str] = []
     for line in reversed(output.removesuffix("\n").split("\n")):
         line = line.rstrip().rpartition("\r")[2]
@@ -57,6 +61,7 @@ def last_lines(output: str, limit: int, *, most: int = 0, width: int = _LINE_CHA
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """`text` made harmless and joined into one line, cut to `limit` characters."""
     words = " ".join(harmless(text[: limit * 8]).split())
     return words if len(words) <= limit else words[: limit - 3] + "..."
 
@@ -72,7 +77,7 @@ def quoted(text: str, limit: int) -> str:
 
 
 def listing(lines: list[str], most: int = 15, limit: int = 400) -> str:
-    """The first of these names, quoted, and how many more there are."""
+    """The first of `lines` as a quoted block, followed by how many more there are."""
     shown: list[str] = []
     for line in lines[:most]:
         if len("".join(shown)) < limit:
@@ -82,17 +87,18 @@ def listing(lines: list[str], most: int = 15, limit: int = 400) -> str:
 
 
 def some(names: list[str], most: int = 5) -> str:
-    """The same within a sentence."""
+    """The first of `names` joined by commas, followed by how many more there are."""
     rest = f" and {len(names) - most} more" * (len(names) > most)
     return ", ".join(one_line(name, 120) for name in names[:most]) + rest
 
 
 def utf16_length(text: str) -> int:
-    """As a harness in JavaScript counts it against a cap."""
+    """The length of `text` in UTF-16 code units, which is how a harness in JavaScript counts against its limits."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def duration(seconds: float) -> str:
+    """`seconds` in at most two units, such as "4.2s", "3m 5s" or "2d 7h"."""
     seconds = max(0.0, seconds)
     if seconds < 10:
         return f"{seconds:.1f}s"
@@ -107,4 +113,5 @@ def duration(seconds: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """The number and its noun, such as "1 file" or "3 files"."""
     return f"{number} {noun}" + ("" if number == 1 else "s")

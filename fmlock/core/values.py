@@ -1,4 +1,4 @@
-"""The nouns of the lock: processes, bindings and snapshots."""
+"""The basic values of the lock: processes, tenures, bindings and snapshots."""
 
 from typing import Literal
 
@@ -31,7 +31,7 @@ def is_session_id(text: str) -> bool:
 
 @frozen(slots=False)
 class PidScope:
-    """Where pids mean something. `boot` and `namespace` are empty on systems that have none.
+    """The host, boot and PID namespace in which a pid is valid. The last two are empty on systems that have none.
 
     Only a Mac has a `machine`, the id of its hardware, and 0.1.0 recorded none. There `host` follows the network, a
     sandbox hides `boot`, and a start token is a time of day, which no process of another boot or host shares.
@@ -44,29 +44,35 @@ class PidScope:
 
     @property
     def is_in_seatbelt(self) -> bool:
-        """In an agent's sandbox on macOS."""
+        """Was this scope read inside an agent's sandbox on macOS, which hides the boot id?"""
         return bool(self.machine) and not self.boot
 
     def _same_host(self, other: "PidScope") -> bool:
         return self.machine == other.machine if self.machine and other.machine else self.host == other.host
 
     def same_kernel(self, other: "PidScope") -> bool:
+        """Are both scopes on the same boot of the same machine?"""
         # The boot id outranks the host name, which a container or a change of network alters.
         if self.boot and other.boot:
             return self.boot == other.boot
         return self._same_host(other) and (self.boot == other.boot or self.is_in_seatbelt or other.is_in_seatbelt)
 
     def same_pids(self, other: "PidScope") -> bool:
+        """Does a pid mean the same process in both scopes?"""
         return self.namespace == other.namespace and self.same_kernel(other)
 
     def is_other_boot_of(self, other: "PidScope") -> bool:
         return self._same_host(other) and bool(self.boot and other.boot) and self.boot != other.boot
 
     def may_be_same_mac(self, other: "PidScope") -> bool:
+        """Could both be one Mac? At least one has a hardware id, no ids differ, and neither has a namespace."""
         return len({self.machine, other.machine} - {""}) == 1 and not (self.namespace or other.namespace)
 
     def is_in_doubt(self, other: "PidScope") -> bool:
-        """Is it this Mac under another name, or another? Clones of a virtual one have the same hardware id."""
+        """Is it unclear whether the scopes are one Mac under two host names, or two Macs?
+
+        The hardware id does not settle that, since clones of a virtual Mac share it.
+        """
         is_settled = self.same_kernel(other) or self.is_other_boot_of(other)
         by_name_or_boot = self.host == other.host or bool(self.boot and self.boot == other.boot)
         return self.may_be_same_mac(other) and not (is_settled and by_name_or_boot)
@@ -74,7 +80,7 @@ class PidScope:
 
 @frozen(slots=False)
 class ProcessRef:
-    """One process for all time. `start` is a token that no clock step changes, so a reused pid differs."""
+    """Identifies one process for all time. `start` is a token that no clock step changes, so a reused pid differs."""
 
     pid: int
     start: int
@@ -87,7 +93,7 @@ class ProcessRef:
 
     @property
     def key(self) -> str:
-        """For a file's name."""
+        """The process's name in file names."""
         return f"{self.pid}-{self.start}"
 
 
@@ -122,12 +128,13 @@ class Tenure:
 
 @frozen(slots=False)
 class Binding(Stored):
-    """Who owns the home."""
+    """Who owns the home: a harness, its anchor process, a session id and a tenure."""
 
     harness: str
     anchor: ProcessRef
     session: str  # empty when the harness gives its shell commands no id
     tenure: Tenure
+    # These three are copied from the `Caller` of core/identity.py.
     proven: bool = False
     pooled: bool = False
     declared: ProcessRef | None = None
@@ -144,10 +151,12 @@ class Binding(Stored):
 
     @property
     def key(self) -> str:
+        """The owner's name in file names."""
         return session_key(self.life, self.session, proven=self.proven)
 
     @property
     def visiting(self) -> ProcessRef | None:
+        """The owner's process if the owner is a visitor, else None."""
         return self.life if self.visitor else None
 
     def snapshot(self) -> "Snapshot":
@@ -159,5 +168,6 @@ class Snapshot(Binding):
     """A copy of a binding, carried by whatever acts later. `to_json` and `from_json` pass it between processes."""
 
     def matches(self, binding: Binding | None) -> bool:
-        # The session id is left out, so that the owner's /clear fences nothing.
+        """Is `binding` still the tenure that this snapshot was taken of?"""
+        # The session id is left out, so that a snapshot stays valid after the owner's /clear.
         return binding is not None and binding.tenure == self.tenure and binding.anchor.is_same(self.anchor)
