@@ -32,7 +32,7 @@ _QUIET = NO_HOOKS | {"core.splitIndex": "false"}
 
 @frozen(slots=False)
 class UncommittedWork:
-    """A checkout at one moment. Paths are from its top."""
+    """A checkout's uncommitted work at one moment, as git trees. Paths are relative to the checkout's root."""
 
     head: str  # empty before the first commit
     tree: str  # or `head` itself, if nothing differs
@@ -43,6 +43,8 @@ class UncommittedWork:
 
 @frozen(slots=False)
 class Save:
+    """One saved commit of uncommitted work. `id` is its abbreviated hash."""
+
     id: str
     ref: str
     at: float
@@ -52,11 +54,12 @@ class Save:
 
 
 def _ended(rows: Sequence[str]) -> str:
+    """Join `rows` with a NUL after each, as git's `-z` options expect."""
     return "".join(row + "\0" for row in rows)
 
 
 class Saves:
-    """Every method raises GitRefused."""
+    """Makes, lists and compares one home's saves. Any method that runs git may raise GitRefused."""
 
     def __init__(self, home: Home, checkout: Checkout) -> None:
         self._home, self.checkout, self._homes = home, checkout, Homes(home.system, home)
@@ -68,17 +71,20 @@ class Saves:
 
     @classmethod
     def of(cls, home: Home) -> "Saves | None":
-        """None outside a git repository."""
+        """The home's saves. None outside a git repository."""
         return cls(home, checkout) if (checkout := Checkout.around(home.files, home.path)) else None
 
     def is_ours(self, path: str) -> bool:
-        """It is in this home, and in no other below it. A path that ends in a slash is a repository."""
+        """Is `path` in this home, and not in another home below it? A path that ends in a slash is a repository."""
         folder = os.path.normpath(os.path.join(self.checkout.root, os.path.dirname(path)))
         inside = is_within(folder, os.path.normpath(os.path.join(self.checkout.root, self._folder)))
         return inside and not self._homes.is_other(folder)
 
     def gather(self, also: Sequence[str] = ()) -> UncommittedWork:
-        """Writes the objects, and no ref. The files in `also` are read even if git calls them unchanged."""
+        """Write the home's uncommitted files to git as a tree, without making a commit or a ref.
+
+        The files in `also` are read even if git calls them unchanged.
+        """
         if sys.platform != "win32" and os.geteuid() == 0 and os.stat(self.checkout.git_dir).st_uid:
             raise GitRefused("root would leave files in .git that the repository's owner could not use")
         listed = self.git.status(untracked=True, within=[self._folder])
@@ -99,13 +105,14 @@ class Saves:
         )
 
     def _put(self, git: Git, paths: list[str]) -> None:
+        """Make the index that `git` uses match the disk for these paths."""
         kinds = {path: self._kind(path) for path in paths}
         gone, links, plain = ([path for path in paths if kinds[path] == kind] for kind in ("", LINK, FILE))
-        # What is gone goes first, since a file may have taken a folder's place or the reverse.
+        # Deleted paths go first, since a file may have taken a folder's place or the reverse.
         for options, some in (["--force-remove"], gone), (["--add", "--remove", "--replace"], links):
             if some:
                 git.run("update-index", "-z", *options, "--stdin", text=_ended(some))
-        # As they are on disk: a filter may drop what it takes for noise, and a save is to lose nothing.
+        # Bypass git's filters: a filter may drop content, and a save must lose nothing.
         names = quoted_paths(plain)
         blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).split()
         rows = [f"{self._mode(path)} {blob}\t{path}" for path, blob in zip(plain, blobs, strict=True)]
@@ -115,21 +122,29 @@ class Saves:
         return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
 
     def has_news(self, work: UncommittedWork) -> bool:
-        """Is there anything to keep?"""
+        """Does `work` hold anything that HEAD does not?"""
         return bool(work.staged or self.differences(work.head, work.tree))
 
     def _head(self) -> str:
+        """HEAD's commit, or "" before the first commit."""
         return self.git.answer("rev-list", "-1", "--ignore-missing", "HEAD", "--")
 
     def _kind(self, path: str) -> str:
-        """What git would find there. Empty for nothing, as behind a link or where a plain folder now is."""
+        """The kind of file that git would find at `path`.
+
+        Empty if git would find none: the path is missing, is behind a symlink, or is a folder that is no repository.
+        """
         files, full = self._home.files, os.path.join(self.checkout.root, path)
         if files.real_path(os.path.dirname(full)) != os.path.dirname(full) or not (found := files.info(full)):
             return ""
         return "" if found.kind == DIRECTORY and not files.exists(os.path.join(full, ".git")) else found.kind
 
     def _unsavable(self, paths: Sequence[str], untracked: set[str]) -> dict[str, str]:
-        """Tracked and small files are saved first: they are the likeliest to be someone's writing."""
+        """The paths that a save must leave out, each with the reason.
+
+        Within the total limits, tracked and small files are saved first: they are the likeliest to be someone's
+        writing.
+        """
         skipped, sizes = {}, {}
         for path in paths:
             full = os.path.join(self.checkout.root, path)
@@ -157,6 +172,7 @@ class Saves:
 
     @contextmanager
     def _scratch_index(self) -> Iterator[str]:
+        """Yield a temporary path to use as git's index file."""
         try:
             with tempfile.TemporaryDirectory(prefix="fmlock-") as folder:
                 yield os.path.join(folder, "index")
@@ -164,7 +180,10 @@ class Saves:
             raise GitRefused(f"there is no room for a scratch index: {error}") from error
 
     def _staged(self) -> str:
-        """From a copy, since `write-tree` updates the index that it reads. In a conflicted merge there is none."""
+        """Write the real index as a tree and return its id, or "" if that fails, as in a conflicted merge.
+
+        It works on a copy, since `write-tree` updates the index that it reads.
+        """
         files = self._home.files
         with suppress(GitRefused), self._scratch_index() as index:
             files.draft(
@@ -174,7 +193,10 @@ class Saves:
         return ""
 
     def keep(self, work: UncommittedWork, title: str) -> Save:
-        """The newest save serves again if it holds the same. Those past the limits go."""
+        """Commit `work` under a new ref, and delete the saves that are too old or too many.
+
+        If the newest save already holds the same work, it is returned instead.
+        """
         saves, now = self.listed(everywhere=True), self._home.system.now()
         own = [each for each in saves if each.ref.startswith(self._prefix)]
         parents = [work.head] if work.head else []
@@ -195,7 +217,7 @@ class Saves:
         return self.git.answer("commit-tree", "--no-gpg-sign", *(f"-p{each}" for each in parents), "-m", title, tree)
 
     def listed(self, *, everywhere: bool = False) -> list[Save]:
-        """Newest first: this home's, or those of all the repository's."""
+        """This home's saves, newest first. With `everywhere`, those of every home in the repository."""
         fields = "--format=%(objectname)%00%(refname)%00%(committerdate:unix)%00%(subject)%00%(tree)%00%(parent)"
         rows = [line.split("\0") for line in self.git.answer("for-each-ref", fields, REFS).split("\n") if line]
         saves = [
@@ -212,7 +234,9 @@ class Saves:
         return self.git.differences(*(each or self.git.answer("mktree") for each in (old, new)))
 
     def contents(self, save: Save) -> dict[str, str]:
+        """Each path that the save changes from its first parent, with git's letter for how."""
         return self.differences(save.parents[0] if save.parents else "", save.tree)
 
     def entries(self, tree: str) -> dict[str, tuple[str, str]]:
+        """The mode and object id of each path in `tree`. An empty name is the empty tree."""
         return self.git.entries(tree) if tree else {}

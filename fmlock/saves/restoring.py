@@ -12,11 +12,15 @@ from fmlock.system.files import DIRECTORY, FILE, LINK, failure
 
 
 def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | None:
-    """`paths` are from `contents`. Returns the save of what was there."""
+    """Restore these paths of `save`, which are keys of `Saves.contents`, after saving the current uncommitted work.
+
+    Returns that new save, or None if there was nothing to save. Raises Misuse, before changing any file, if a path
+    belongs to another project or a file in the way cannot be saved.
+    """
     root = saves.checkout.root
     if foreign := next((path for path in paths if not saves.is_ours(path)), None):
         raise Misuse(f"{foreign} belongs to another project, so nothing was restored", "Restore it from there.")
-    # Even a file that git calls unchanged: a filter or `--skip-worktree` hides edits from it.
+    # Save every file to be replaced, even if git calls it unchanged: a filter or `--skip-worktree` can hide edits.
     replaced = list(dict.fromkeys(each for path in paths for each in in_the_way(home, root, path)))
     work = saves.gather()
     known = saves.entries(work.tree)
@@ -37,7 +41,10 @@ def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | No
 
 
 def in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
-    """The files that writing `path` would replace: itself, one where a folder of it belongs, or a folder's."""
+    """The files that writing `path` would replace.
+
+    That is the file at `path`, a file where one of its parent folders belongs, or all files in a folder at `path`.
+    """
     parts = path.split("/")
     for length in range(1, len(parts) + 1):
         if (found := home.files.info(os.path.join(root, *parts[:length]))) is None:
@@ -50,6 +57,7 @@ def in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
 
 
 def _contents(saves: Saves, blobs: list[str]) -> list[bytes]:
+    """Read the bytes of these blobs, with one git process."""
     data = os.fsencode(saves.git.run("cat-file", "--batch", text="".join(each + "\n" for each in blobs)))
     at, found = 0, []
     for _ in blobs:
@@ -61,6 +69,7 @@ def _contents(saves: Saves, blobs: list[str]) -> list[bytes]:
 
 
 def _write(home: Home, path: str, mode: str, data: bytes) -> None:
+    """Write a file or symlink with this git mode at `path`, in place of whatever is there."""
     files, old = home.files, home.files.info(path)
     if old and old.kind == DIRECTORY:  # only folders are left in it
         for folder, _, _ in os.walk(path, topdown=False):
@@ -72,7 +81,7 @@ def _write(home: Home, path: str, mode: str, data: bytes) -> None:
         files.link(os.fsdecode(data), path)
         return
     try:
-        # Git knows only whether a file is a program, so one that is there keeps its other permissions.
+        # Git records only the executable bit, so an existing file keeps its other permissions.
         bits = stat.S_IMODE(os.stat(path).st_mode) & 0o666 if old and old.kind == FILE else 0o666
     except OSError as error:
         raise failure("read", path, error) from error
