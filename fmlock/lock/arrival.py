@@ -1,9 +1,9 @@
 """What happens when a home changes hands: its uncommitted work is saved, and the new owner is told of it.
 
-A tenure that begins so has an arrival on record before its commit. Saving can take longer than the mutex may be
-held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made the
-commit calls that at once, unless it is waking the new owner. Then, or if it is killed first, the new owner's next hook
-finds the arrival and does it.
+Such a tenure has an `Arrival` in the record before the lock change is committed. Saving can take longer than the mutex
+may be held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made
+the commit calls `secure` at once, unless it is about to wake the new owner. In that case, or if it is killed first, the
+new owner's next hook finds the arrival and calls `secure`.
 """
 
 from contextlib import suppress
@@ -32,11 +32,15 @@ def _put(home: LockedHome, owner: Binding, arrival: Arrival) -> None:
 
 
 def _conversation(owner: Binding) -> str:
+    """A name for the owner's conversation. Unlike `owner.key`, it always changes with the session id."""
     return f"{owner.key} {owner.session}"
 
 
 def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> None:
-    """Before the commit. `view` is the lock that it replaces."""
+    """Record the new owner's arrival, if there is anything to save or to tell.
+
+    Call it before committing the lock change. `view` is the lock that is being replaced.
+    """
     last = view.binding or (view.record.replaced if view.record and not view.pid else None)
     arrival = Arrival(cause, displaced=view.liveness != DEAD)
     if last and last.key != owner.key:
@@ -52,7 +56,10 @@ def announce(home: LockedHome, view: LockView, owner: Binding, cause: Cause) -> 
 
 
 def carry_over(home: LockedHome, view: LockView, owner: Binding) -> None:
-    """A session that let go before its predecessor's work was saved, and now returns, still owes that save."""
+    """Copy an unfinished arrival to a session's new tenure.
+
+    A session that released the home before its predecessor's work was saved, and then returns, still owes that save.
+    """
     last = view.binding or (view.record.replaced if view.record else None)
     if last and last.key == owner.key and (owed := read(home, last)) and not owed.secured:
         _put(home, owner, evolve(owed, cause=WAS_FREE))
@@ -60,13 +67,16 @@ def carry_over(home: LockedHome, view: LockView, owner: Binding) -> None:
 
 
 def read(home: Home, owner: Binding) -> Arrival | None:
-    """None if there is nothing to save or to tell."""
+    """The owner's pending arrival, or None if there is nothing to save or to tell."""
     arrival = store.read(home).of(owner).arrival
     return None if arrival is None or receipts.is_given(home, owner.tenure.nonce) else arrival
 
 
 def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
-    """Save the work, unless that is done. A save that fails is reported in the result. Raises Fenced."""
+    """Save the previous owner's uncommitted work, unless that is done, and return the pending arrival with its report.
+
+    A save that fails is reported in the result. Raises Fenced if the tenure has ended.
+    """
     arrival = read(home, snapshot)
     if arrival is None or arrival.secured:
         return arrival
@@ -108,7 +118,10 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
 def _compare(
     saves: Saves, work: UncommittedWork, history: History, arrival: Arrival, key: str
 ) -> tuple[list[str], History]:
-    """Whose the uncommitted files are, and what has changed since the session with this key left."""
+    """Describe who left each uncommitted file, and what has changed since the session with this key left.
+
+    Returns the lines of the report, and the history with its authors updated.
+    """
     touched = _changed(saves, history.tree, work) if history.authors and work.paths else None
     last = (arrival.previous, arrival.name)
     known = {path: (each.key, each.name) for each in history.authors for path in each.paths}
@@ -127,7 +140,7 @@ def _compare(
 
 
 def _changed(saves: Saves, tree: str, work: UncommittedWork) -> dict[str, str] | None:
-    """None if git has pruned that tree."""
+    """The paths that differ between `tree` and `work`. None if git has pruned `tree`."""
     try:
         return saves.differences(tree, work.tree)
     except GitRefused:
@@ -140,8 +153,10 @@ def _left_by(history: History, key: str) -> tuple[str, str]:
 
 
 def _remember(home: LockedHome, history: History, arrival: Arrival, work: UncommittedWork | None, key: str) -> None:
+    """Store the hand-over in the record's history: the current tree, and the tree that the previous owner left."""
     left = [each for each in history.left if each[0] not in (key, arrival.previous)][-_SESSIONS:]
-    # Landings that the last owner has not heard of are told to the new one, so the last must find them as changes.
+    # Record the tip from before unreported landings, so that the previous owner sees those files as changed if it
+    # returns. Only the new owner gets the landings' notices.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""
     left += [(arrival.previous, seen, arrival.started)] if arrival.previous else []
     with store.transaction(home) as record:
@@ -149,19 +164,23 @@ def _remember(home: LockedHome, history: History, arrival: Arrival, work: Uncomm
 
 
 def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
-    """Like `secure`, for a caller that shows the result to the new owner. A hook's counts once its answer is out."""
+    """Like `secure`, but also mark the arrival as told and stop the new owner's wait in the queue.
+
+    For a caller that shows the result to the new owner. In a hook, the mark is made only once the answer is out.
+    """
     if (arrival := secure(home, snapshot)) is None:
         return None
     if queue.ticket_of(home, snapshot.life, snapshot.session):
         with fenced(home, snapshot) as held:
             queue.step_out(held, snapshot.life, snapshot.session)
     with suppress(StateError):
-        receipts.prepare(home, snapshot.tenure.nonce)  # a wipe may have taken it
+        receipts.prepare(home, snapshot.tenure.nonce)  # a wipe may have deleted the receipt's draft
     receipts.give(home, snapshot.tenure.nonce)
     return arrival
 
 
 def headline(arrival: Arrival, place: str) -> str:
+    """The line that tells a session that it owns `place`, and how it got it."""
     how = {
         BY_QUEUE: ", for which it was queued",
         BY_TURN: f", since {arrival.name} was idle",

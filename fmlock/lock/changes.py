@@ -36,12 +36,14 @@ _RETRY_SECONDS = 0.1
 
 
 class Judge(Protocol):
-    """`Lock.judge`."""
+    """The signature of `Lock.judge`."""
 
     def __call__(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision: ...
 
 
 class Changes:
+    """Carries out changes of one home's lock. Most methods are documented at their namesakes in `Lock`."""
+
     def __init__(self, home: Home, judge: Judge) -> None:
         self._home, self._system, self._judge = home, home.system, judge
 
@@ -57,11 +59,12 @@ class Changes:
                 arrival.secure(self._home, begun)
 
     def roll_forward(self) -> None:
+        """Finish a lock change that was cut short, or bring back lock files that were deleted."""
         with self._exclusive() as held:
             writing.roll_forward(held, read_lock(held))
 
     def log_legacy(self, view: LockView) -> None:  # fm-remove-legacy-lock-compat
-        """A failed write raises, and so refuses."""
+        """Log that a legacy lock was accepted. If the log cannot be written this raises, so the caller is refused."""
         logs.append_line(self._home.files, self._home.state.legacy_log, legacy.log_line(self._home.path, view))
 
     def acquire(
@@ -83,7 +86,7 @@ class Changes:
         refusal: FmlockError | None = None
         grant = None
         for left in self._system.tries(wait, _RETRY_SECONDS):
-            # Wait as a reader, so that those who wait do not crowd the mutex.
+            # Poll without the mutex while still refused, so that waiting callers do not compete for it.
             if refusal and left > 0 and self._judge(caller).is_refused:
                 continue
             try:
@@ -92,7 +95,7 @@ class Changes:
                     if decision.is_owner or decision.may_acquire:
                         granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)
                         return grant or granted
-                # Outside the mutex, since a crowd of losers must not hold up the winner.
+                # Word the refusal outside the mutex, so that many refused callers do not delay the new owner.
                 refusal = refusals.refusal(self._home, decision)
             except Busy as error:
                 refusal = error
@@ -103,7 +106,10 @@ class Changes:
     def _take_turn(
         self, held: LockedHome, decision: Decision, *, in_turn: bool, visit: bool
     ) -> tuple[Decision, Acquisition | None]:
-        """Move the home if the request calls for that, to the first in the queue or to the caller."""
+        """Move the home, if the policy says so, to the first in the queue or to the caller.
+
+        Returns the caller's decision afterwards, and the new owner's acquisition if the home moved.
+        """
         view, caller, grant = decision.view, decision.caller, None
         action = policy.at_request(decision, owner := idleness.OwnerFacts(held, view), in_turn=in_turn).action
         if action == policy.PASS_ON and owner.first_in_queue:
@@ -113,7 +119,7 @@ class Changes:
         return (self._judge(caller), grant) if grant else (decision, None)
 
     def pass_on(self, sleeper: Ticket | None) -> None:
-        # A look without the mutex first, since those who wait ask again and again.
+        # Check without the mutex first, since waiting sessions call this repeatedly.
         if idleness.next_owner(self._home, read_lock(self._home)):
             with self._exclusive():
                 self._succession.pass_on()
@@ -121,6 +127,7 @@ class Changes:
                     self._succession.begun = None
 
     def _grant(self, held: LockedHome, decision: Decision, *, upgrade: bool, visit: bool, movable: bool) -> Acquisition:
+        """Give the lock to a caller that owns it or may acquire it, beginning a new tenure if one is needed."""
         view, caller = decision.view, decision.caller
         if decision.may_acquire:
             self._succession.require_fit(caller)
@@ -137,6 +144,7 @@ class Changes:
         return self._succession.begin_tenure(view, caller, WAS_FREE, detail=detail, visitor=visit, movable=movable)
 
     def _reenter(self, held: LockedHome, decision: Decision, binding: Binding, *, stays: bool) -> Acquisition:
+        """Acquire again as the current owner, recording any new session id. With `stays`, a visit becomes ownership."""
         old = binding
         if decision.has_new_id:
             binding = evolve(binding, session=decision.caller.session)
@@ -177,13 +185,14 @@ class Changes:
     def end_tenure(self, snapshot: Snapshot, cause: str, provided: Callable[[], bool] | None) -> None:
         with self._exclusive() as held:
             view = fence.view_of(held, snapshot)
-            # A visitor may have come to stay since its keeper or hook judged it.
+            # The visitor may have become a full owner since its keeper or hook judged it.
             if provided is None or (view.tenured and view.tenured.visitor and provided()):
                 self._free(held, view, RELEASED, detail=cause)
 
     def _free(self, held: LockedHome, view: LockView, change: Change, *, detail: str) -> None:
+        """Commit a release, log it, and pass the home to the first in the queue, if any."""
         generation, displaced = last_generation(self._home, view), view if change == FORCED else None
-        if view.binding:  # one that has yet to hear that the queue served it would be served again
+        if view.binding:  # an owner whose ticket is still waiting would get the home again from the queue
             with suppress(StateError):
                 queue.step_out(held, view.binding.life, view.binding.session)
         writing.commit(held, view, None, generation=generation, cause=change)
@@ -200,6 +209,11 @@ class Changes:
                 index.note(held, None)
 
     def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Acquisition:
+        """Remove the owner on a person's orders, and give the home to `successor` or, without one, free it.
+
+        `shown` is the lock that the person saw, or None if it was unreadable. Raises Busy if another live owner has
+        taken the home since.
+        """
         if successor and successor.anchor is None:
             raise unidentified(successor)
         with self._exclusive() as held:
@@ -228,14 +242,17 @@ class Changes:
 
 
 def _helpers(caller: Caller) -> list[int]:
+    """The pids in the caller's run that are not single sessions, such as pools and daemons."""
     return [process.pid for process in caller.run if by_name(caller.harness).role(process) != SESSION]
 
 
 def _owner_key(view: LockView) -> object:
+    """A value that differs between two views if the lock changed hands."""
     return view.tenured.tenure if view.tenured else view.pid
 
 
 def _why_free(decision: Decision) -> str:
+    """Why the caller could take a lock that was not free, for the journal. Empty if it was free."""
     view = decision.view
     if view.kind == FREE:
         return ""

@@ -1,7 +1,7 @@
 """Agents that act for the owner: those that it starts under `fmlock exec` or `fmlock run`, and its teammates.
 
-A command is put on record by its process, and counts for one tenure. A variable would not do: an agent's daemon
-hands the environment of whoever started it to every later session.
+Such a command's process is stored in the record, and counts for one tenure. An environment variable would not do: an
+agent's daemon hands the environment of whoever started it to every later session.
 """
 
 from contextlib import suppress
@@ -19,7 +19,10 @@ from fmlock.state.record import Delegate
 
 
 def appoint(home: Home, owner: Binding, delegate: Delegate) -> None:
-    """Never raises: without the record, an agent under this process is a reader and is told so."""
+    """Record a delegate of the owner, taking the mutex if it is new.
+
+    Never raises: if it cannot be recorded, an agent under this process is a reader and is told so.
+    """
     with suppress(StateError, Busy):
         if delegate not in every(home, owner):
             with home.mutex() as held:
@@ -27,7 +30,7 @@ def appoint(home: Home, owner: Binding, delegate: Delegate) -> None:
 
 
 def add(home: LockedHome, owner: Binding, delegate: Delegate) -> None:
-    """Put it on record, and forget those that have died."""
+    """Record a delegate of the owner, and forget the delegates that have died."""
     liveness = home.system.processes.liveness
     with store.transaction(home) as record:
         facts = record.of(owner)
@@ -36,11 +39,12 @@ def add(home: LockedHome, owner: Binding, delegate: Delegate) -> None:
 
 
 def every(home: Home, owner: Binding) -> tuple[Delegate, ...]:
+    """All recorded delegates of the owner's tenure, including dead ones."""
     return store.read(home).of(owner).delegates
 
 
 def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
-    """The claim of a caller that is not the owner, with what it is to the owner."""
+    """Return `claim` with the caller's relation to the owner: is it a delegate, and did the owner start it?"""
     appointed = every(home, owner)
     if caller.hidden:
         return evolve(claim, delegated=any(each.session == caller.session for each in appointed))
@@ -51,7 +55,7 @@ def kinship(home: Home, owner: Binding, caller: Caller, claim: Claim) -> Claim:
     line, launcher = _up_to_launcher(home, caller) if appointed or owner.visitor else ([], None)
     under_command = any(each.process.is_same(process.ref(place)) for each in appointed for process in line)
     launched = launcher is not None and owner.life.is_same(launcher.ref(place))
-    if launched and not owner.proven:  # a server's process is all its sessions'
+    if launched and not owner.proven:  # a server's sessions share its process, so compare the session id too
         launched = by_name(owner.harness).shell_session(system.environ, launcher) == owner.session
     return evolve(claim, delegated=under_command or _in_one_team(home, owner, caller), launched=launched)
 
@@ -64,7 +68,11 @@ def is_nested(home: Home, caller: Caller) -> bool:
 
 
 def _in_one_team(home: Home, owner: Binding, caller: Caller) -> bool:
-    """The owner leads the caller's team. Or it is a teammate on a visit, and the caller its lead or another."""
+    """Are the owner and the caller in one agent team?
+
+    True if the owner leads the caller's team, or if it is a visiting teammate and the caller is its lead or another
+    teammate.
+    """
     processes, lead_of = home.system.processes, by_name(caller.harness).lead_session
     if owner.harness != caller.harness or caller.process is None:
         return False
@@ -75,7 +83,7 @@ def _in_one_team(home: Home, owner: Binding, caller: Caller) -> bool:
 
 
 def _up_to_launcher(home: Home, caller: Caller) -> tuple[list[Process], Process | None]:
-    """The caller's process and those above it, and the next agent above them."""
+    """The caller's anchor and its ancestors below the next agent process, and that agent process, if any."""
     assert caller.anchor
     line: list[Process] = []
     for process in home.system.processes.ancestry(caller.anchor.pid):

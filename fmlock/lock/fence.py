@@ -14,13 +14,14 @@ from fmlock.lock.reading import read_lock
 
 @contextmanager
 def exclusive(home: Home) -> Iterator[tuple[LockedHome, Leased | None]]:
-    """Excludes other fmlock processes and, where they share the state, firstmate's scripts.
+    """Hold the mutex and, where firstmate's scripts share the state, their claim too.
 
-    Yields the held home, and what `claim.hold` yields.
+    Yields the held home and, if firstmate's startup worker (the sweep) has the claim, the refusal for any new owner.
     """
     shared = home.shares_state  # read first: parsing settings is slow
     with home.mutex() as held, claim.hold(held) if shared else nullcontext() as sweep:
-        # The sweep never writes the lock, and no script takes it from a live agent. So only that owner need not wait.
+        # The sweep never writes the lock, and no script takes the lock from a live agent. So it is safe to go on
+        # without the claim only while a live agent is the owner.
         if sweep and ((view := read_lock(held)).liveness == DEAD or (view.binding and view.binding.harness == EXEC)):
             raise sweep
         yield held, sweep
@@ -28,7 +29,7 @@ def exclusive(home: Home) -> Iterator[tuple[LockedHome, Leased | None]]:
 
 @contextmanager
 def fenced(home: Home, snapshot: Snapshot) -> Iterator[LockedHome]:
-    """Holds the mutex, or raises Fenced."""
+    """Hold the mutex for a block that may run only in the snapshot's tenure. Raises Fenced if that has ended."""
     # Taking the mutex would make the folder anew, under a `git worktree remove` that has just deleted it.
     if home.files.info(home.state.root, follow=True) is None and not lasts(home, snapshot):
         raise Fenced(snapshot, None)
@@ -48,4 +49,5 @@ def view_of(held: LockedHome, snapshot: Snapshot) -> LockView:
 
 
 def lasts(home: Home, snapshot: Snapshot) -> bool:
+    """Is the snapshot's tenure still the current one? It takes no mutex, so the answer may be stale at once."""
     return snapshot.matches(read_lock(home).tenured)

@@ -1,4 +1,4 @@
-"""Is the owner idle or working, and for how long. Doubt counts as working."""
+"""Finds out whether the owner is idle or working, and for how long. Doubt counts as working."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +31,8 @@ FIRST_PROMPT_SECONDS = 10.0
 
 @frozen(slots=False)
 class Activity:
+    """Whether an owner is idle or working, and for how long."""
+
     state: State
     seconds: float | None = None  # since its turn began or ended, if that is known
     why: str = ""  # for people: what makes it count as working, other than a turn
@@ -42,7 +44,10 @@ class Activity:
 
 
 def of(home: Home, view: LockView) -> Activity | None:
-    """None without a live owner. It changes nothing, and may be out of date at once: to act on it, use `claimed`."""
+    """The owner's activity, or None without a live owner.
+
+    It changes nothing, and may be out of date at once: to act on it, use `claimed`.
+    """
     if view.liveness == DEAD:
         return None
     if (owner := view.tenured) is None:
@@ -64,13 +69,14 @@ def of(home: Home, view: LockView) -> Activity | None:
 
 
 def _is_starting(home: Home, owner: Binding, ended: FileInfo) -> bool:
+    """Has the session only just started, so that its first prompt may be on the way? `ended` is its idle mark."""
     if not (ended.modified <= store.read(home).of(owner).started > home.system.now() - FIRST_PROMPT_SECONDS):
         return False
     return not by_name(owner.harness).is_idle(home.system, owner.life)
 
 
 def _work(home: Home, view: LockView, owner: Binding) -> str:
-    """What goes on although its turn has ended."""
+    """Why the owner counts as working although its turn has ended. Empty if it is idle."""
     system = home.system
     if view.liveness == UNKNOWN:
         return "it cannot be seen from here"
@@ -89,22 +95,29 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
 
 
 def _is_its(entry: index.IndexEntry, owner: Binding) -> bool:
+    """Does this index entry of the owner's process belong to the owner's session?"""
     return owner.proven or entry.session == owner.session
 
 
 def _lives(home: Home, delegate: Delegate) -> bool:
-    """A runner counts through its task, and an agent below it has a record of its own."""
+    """Is the delegate alive, and not a task's runner?
+
+    A runner counts as work through its task, and an agent below it is recorded as a delegate of its own.
+    """
     return not delegate.is_runner and home.system.processes.liveness(delegate.process) != DEAD
 
 
 def is_between_turns(home: Home, visitor: Binding) -> bool:
-    """Say whether a visitor's turn is over. An interrupted one is, if its agent says so, though an owner's is not."""
+    """Say whether a visitor's turn is over.
+
+    An interrupted turn is over if the agent reports that it is idle. That does not hold for an ordinary owner.
+    """
     has_ended = store.read(home).of(visitor).phase in (RESTING, AWAITING)
     return has_ended or by_name(visitor.harness).is_idle(home.system, visitor.life)
 
 
 class OwnerFacts:
-    """The `Owner` of core/facts.py. Each fact is found when it is first read."""
+    """Facts about a home's owner: the `Owner` of core/facts.py. Each fact is found when it is first read."""
 
     def __init__(self, home: Home, view: LockView) -> None:
         self._home, self._view = home, view
@@ -141,13 +154,16 @@ def next_owner(home: Home, view: LockView) -> Ticket | None:
 
 @contextmanager
 def claimed(home: LockedHome, view: LockView, *, unasked: bool) -> Iterator[bool]:
-    """Yields whether the owner is idle, in which case it cannot resume until the block has ended."""
+    """Try to claim an idle owner's home, and yield whether that worked.
+
+    If it did, the owner cannot resume until the block has ended. With `unasked`, the tenure must also be movable.
+    """
     key = view.tenured.key if view.tenured else ""
-    # A claim that is there already is that of a taker which was killed.
+    # A `moving` mark that exists already was left by a taker that was killed.
     if not (turns.change(home, key, turns.IDLE, turns.MOVING) or turns.has(home, key + turns.MOVING)):
         yield False
         return
-    # After the claim: a sub-agent's hook or a plain `acquire` writes its mark first, and then looks for ours.
+    # Check only after claiming: a sub-agent's hook or a plain `acquire` changes its mark first, then looks for ours.
     owner = OwnerFacts(home, view)
     is_ours = owner.is_idle and (not unasked or owner.is_movable)
     try:

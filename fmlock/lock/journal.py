@@ -1,4 +1,4 @@
-"""What happened to the lock, mainly for people. The ownership rules never read it."""
+"""The journal: a log of what happened to the lock, mainly for people. The ownership rules never read it."""
 
 from contextlib import suppress
 
@@ -15,6 +15,8 @@ from fmlock.system import logs
 
 @frozen(slots=False)
 class JournalEntry(Stored):
+    """One line of the journal: a change of the lock, or a refusal."""
+
     at: float
     event: Change
     generation: int = 0
@@ -26,6 +28,7 @@ class JournalEntry(Stored):
     displaced_session: str = ""
 
     def displaces(self, caller: Caller) -> bool:
+        """Did this change take the home from `caller`?"""
         return _is_callers(self.displaced, self.displaced_session, caller)
 
 
@@ -39,17 +42,21 @@ def was_put_out(home: Home, record: LockRecord | None, caller: Caller) -> bool:
 
 
 def _is_callers(process: ProcessRef | None, session: str, caller: Caller) -> bool:
-    """A server's process is all its sessions', so there the id must agree too."""
+    """Are this process and session the caller's? A server's sessions share its process, so there the id must match."""
     return process is not None and process.is_same(caller.anchor) and (not caller.shared or session == caller.session)
 
 
 def write(home: Home, entry: JournalEntry) -> None:
+    """Append an entry to the journal. A failed write is ignored."""
     with suppress(StateError):  # the change that it describes has happened, and must not be reported as failed
         logs.append_line(home.files, home.state.journal, evolve(entry, detail=entry.detail[:500]).to_json())
 
 
 def read(home: Home, pid: int | None = None) -> list[JournalEntry]:
-    """Oldest first, without the lines that a crash or a full disk tore. With `pid`, only those that name it."""
+    """The journal's entries, oldest first. With `pid`, only those that name it.
+
+    Lines that a crash or a full disk left incomplete are skipped.
+    """
     entries, naming = [], b"" if pid is None else b'"pid": %d,' % pid
     for line in logs.read_end(home.files, home.state.journal, 4 * logs.PART_BYTES, b"\n").splitlines():
         if naming in line:
@@ -59,7 +66,7 @@ def read(home: Home, pid: int | None = None) -> list[JournalEntry]:
 
 
 def recall(home: Home, pid: int | None = None) -> list[JournalEntry]:
-    """Like `read`, for a caller that can do without."""
+    """Like `read`, but empty if the journal cannot be read."""
     try:
         return read(home, pid)
     except StateError:

@@ -1,4 +1,4 @@
-"""Starting a tenure's keeper (see keeper/process.py), and seeing it out."""
+"""Starting a tenure's keeper (see keeper/process.py), and waiting for it to exit."""
 
 import signal
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ _END_SECONDS = 10.0
 
 
 def vouch(home: LockedHome, owner: Binding) -> None:
-    """Name the keeper in the index, whose entry then outlasts the state directory."""
+    """Write the owner and its keeper to the index, so that the tenure survives a deletion of the state directory."""
     keeper = pid_files.read(home, home.state.keeper)
-    # A cleaning may just have taken that file, and then the entry is all that keeps the tenure.
+    # If the pid file was just deleted, keep the keeper that the index lists: that entry alone preserves the tenure.
     is_known = keeper and keeper.tag == owner.tenure.nonce
     index.note(home, owner, keeper.process if keeper and is_known else index.keeper_of(home, owner))
 
@@ -41,7 +41,7 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
             if (outdated := running_keeper(home, snapshot)) is None:
                 home.files.remove(home.state.keeper)
             pid_files.announce(home, home.state.keeper, snapshot.tenure.nonce, start=detach)
-            index.note(home, snapshot, home.system.processes.ref(started[0]))  # a cleaning may take its file at once
+            index.note(home, snapshot, home.system.processes.ref(started[0]))  # its pid file may be deleted at once
             if outdated:
                 _dismiss(home, outdated.process)
     except FmlockError as error:
@@ -56,7 +56,10 @@ def _dismiss(home: Home, keeper: ProcessRef) -> None:
 
 
 def await_end(home: Home) -> None:
-    """Before an ended tenure's files are removed: a keeper that has yet to read of the end would put them back."""
+    """Wait up to `_END_SECONDS` for the home's keeper to exit.
+
+    Call it before removing an ended tenure's files: a keeper that has not noticed the end would put them back.
+    """
     if keeper := pid_files.read(home, home.state.keeper):
         liveness = home.system.processes.liveness
         home.system.wait_until(lambda: liveness(keeper.process) not in (ALIVE, SUSPENDED), _END_SECONDS, 0.02)

@@ -17,24 +17,29 @@ from fmlock.state import pid_files
 
 
 def mark_of(nonce: str, until: float) -> str:
-    """What the command's processes must carry: see `Command`."""
+    """The mark that a leased command's processes carry, by which they can be found and ended. See `Command`."""
     return f"{nonce}-{until!r}"
 
 
 def require_none(home: LockedHome) -> None:
+    """Raise Leased if a lease is still in force.
+
+    If the lease is overdue or its worker is dead, first end what is left of its command. A dead worker's lease file is
+    removed once the lease has ended.
+    """
     system, path = home.system, home.state.lease
     lease = pid_files.read(home, path)
     if lease is None:
         return
     if lease.process.place.same_kernel(system.processes.place):
         left = lease.until - system.monotonic()
-    else:  # its clock means nothing here
+    else:  # `until` is on another kernel's monotonic clock, so go by the file's time
         written = system.files.info(path)
         left = (written.modified if written else 0) + home.settings.network_timeout - system.now()
     left += system.timeouts.lease_grace
     running = system.processes.liveness(lease.process) != DEAD
     if (left <= 0 or not running) and lease.process.place.same_pids(system.processes.place):
-        # Its supervisor does this too, unless it was killed or stopped along with the worker.
+        # The command's supervisor does this too, unless it was killed or stopped along with the worker.
         system.spawner.end_marked(mark_of(lease.tag, lease.until))
     locked = pid_files.by_kernel_lock(home, path, lease)
     if left > 0 and (locked == ALIVE or (running and locked != DEAD)):
@@ -46,7 +51,10 @@ def require_none(home: LockedHome) -> None:
 
 @contextmanager
 def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]]:
-    """Yields the descriptors that the command must inherit, or raises Fenced or Busy. It must end by `until`."""
+    """Hold the lease for a command that must end by `until`, on the monotonic clock.
+
+    Yields the descriptors that the command must inherit. Raises Fenced or Busy.
+    """
     path, claimed = home.state.lease, None
     # Checked and taken in one critical section, so that no new owner fits between the two.
     with fenced(home, snapshot) as held:
@@ -57,7 +65,8 @@ def hold(home: Home, snapshot: Snapshot, until: float) -> Iterator[Sequence[int]
             claim.drop_for(held, overdue.process.pid)
     try:
         if home.shares_state:
-            # The scripts know no lease but respect the claim. One may have slipped in before we have it.
+            # Firstmate's scripts ignore the lease but respect their claim. A script may have taken the lock before
+            # we get the claim, so check the tenure again.
             with home.mutex() as held:
                 claimed = claim.take(held)
             with fenced(home, snapshot):

@@ -6,7 +6,7 @@
     resume     keep the home from moving, as the owner's turn begins.
     settle     wait until no landing is changing the files. An owner does so after `resume`, and `acquire` does.
     fenced     do a write only while a snapshot's tenure lasts.
-    release    give the home up. `take_over` and `force_release` are a person's, and ignore the rules.
+    release    give the home up. `take_over` and `force_release` are for a person, and ignore the rules.
 
 A call that would change something decides again under the mutex, so a stale first look does no harm. A crash
 leaves the old owner or the new one (see core/lockfiles.py). A refusal raises an exception with the facts.
@@ -31,11 +31,13 @@ from fmlock.state.record import Ticket
 
 
 class Lock:
+    """One home's session lock. It keeps no state: every call reads the files again."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
 
     def judge(self, caller: Caller, inherits: tuple[str, ...] = ()) -> Decision:
-        """Read and decide, with no side effect. Enough to report on; to act on, use `check`."""
+        """Read the lock and decide what the caller may do, with no side effect. To act on the answer, use `check`."""
         view = read_lock(self.home)
         decision = decide(view, caller, claim := Claim(self._under_holder(view), inherits))
         if decision.is_refused and view.tenured:
@@ -43,8 +45,9 @@ class Lock:
         return decision
 
     def check(self, caller: Caller) -> Decision:
+        """Decide what the caller may do. For an owner, also bring the lock's files up to date and log a legacy lock."""
         decision = self.judge(caller)
-        # Firstmate's scripts read only the mirrors, so an owner does not act while those name another.
+        # Firstmate's scripts read only the mirrors, so an owner does not act while those name another owner.
         view = decision.view
         unplaced = view.tenured and view.record and view.record.site is None
         if decision.is_owner and (view.lagging or unplaced) and not caller.hidden:
@@ -55,13 +58,14 @@ class Lock:
         return decision
 
     def require(self, caller: Caller) -> Decision:
-        """`check`, raising the refusal."""
+        """Like `check`, but raises the refusal unless the caller is the owner."""
         decision = self.check(caller)
         if not decision.is_owner:
             raise self.refusal(decision)
         return decision
 
     def refusal(self, decision: Decision) -> FmlockError:
+        """The exception that explains why the caller is not the owner. It is returned, not raised."""
         return refusal(self.home, decision)
 
     def acquire(
@@ -75,11 +79,13 @@ class Lock:
         movable: bool = False,
         in_turn: bool = False,
     ) -> Acquisition:
-        """`upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only.
+        """Take the home for the caller, waiting up to `wait` seconds, or raise the refusal.
 
-        With `visit` the caller becomes a visitor. A visitor that acquires without it stays.
-        With `in_turn` it gets an idle owner's home where the settings allow, and with `movable` it may lose it so.
-        Any other caller counts on keeping it, even if a hook took it first.
+        `upgrade` turns the caller's legacy lock into a binding. `inherits` is for session start only: see `Claim`. With
+        `visit` the caller becomes a visitor. A visitor that acquires without `visit` becomes a full owner.
+
+        With `in_turn` the caller gets an idle owner's home where the settings allow, and with `movable` it may lose the
+        home in the same way. Without `movable` it keeps the home, even if a hook had taken that as movable.
         """
         if caller.anchor:
             decision = self.judge(caller)
@@ -97,38 +103,39 @@ class Lock:
 
     @property
     def has_landings(self) -> bool:
-        """Is one under way, or yet to be told?"""
+        """Is a landing under way, or not yet reported to the owner?"""
         return updates.has_landings(self.home)
 
     def settle(self) -> None:
-        """Raises Busy if a landing does not end in time. One that was killed is undone."""
+        """Wait until no landing is changing the files, or raise Busy. A landing that was killed is undone."""
         updates.await_landings(self.home)
 
     def _pin(self, snapshot: Snapshot) -> bool:
-        """False if a taker may have been quicker."""
+        """Keep the tenure from moving unasked. Returns False if another session may have claimed the home first."""
         turns.pin(self.home, snapshot)
         return self._is_unmoved(snapshot)
 
     def _is_unmoved(self, snapshot: Snapshot) -> bool:
+        """Does the tenure still last, with no other session claiming the home?"""
         # In this order: a taker commits, and then removes its claim.
         return not turns.has(self.home, snapshot.key + turns.MOVING) and self.lasts(snapshot)
 
     def await_move(self, snapshot: Snapshot) -> None:
-        """Raises Fenced if a taker has the home, or is just taking it."""
+        """Wait for any hand-over that is under way, and raise Fenced if the home has gone to another session."""
         if not self._is_unmoved(snapshot):
             with self.fenced(snapshot) as held:
                 turns.change(held, snapshot.key, turns.MOVING, turns.IDLE)  # left by a taker that was killed
 
     def resume(self, snapshot: Snapshot) -> None:
-        """The owner is working from now on. Raises Fenced if the home has moved."""
-        # The mark is named after the session, so another hook of its own may have made it for a later tenure.
+        """Mark the owner as working, so that the home cannot move. Raises Fenced if it has moved already."""
+        # The mark is named after the session, so another of its hooks may have made it for a later tenure.
         if turns.resume(self.home, snapshot.key) and self.lasts(snapshot):
             return
         try:
             with self.fenced(snapshot) as held:
                 turns.begin(held, snapshot.key)
         except (Busy, StateError):
-            # Without either mark it counts as working anyway, so a full disk does not stop it.
+            # With no `idle` or `moving` mark the owner counts as working anyway, so a full disk need not stop it.
             marks = {snapshot.key + turns.IDLE, snapshot.key + turns.MOVING}
             if marks.intersection(self.home.files.names(self.home.state.turns)) or not self.lasts(snapshot):
                 raise
@@ -141,7 +148,7 @@ class Lock:
         self._changes().pass_on(sleeper)
 
     def try_to_pass_on(self) -> None:
-        """Never raises: whoever waits for the home tries again."""
+        """Like `pass_on`, but never raises: whoever waits for the home tries again."""
         with suppress(FmlockError):
             self.pass_on()
 
@@ -156,7 +163,10 @@ class Lock:
         return self._changes().snapshot(caller)
 
     def fenced(self, snapshot: Snapshot) -> AbstractContextManager[LockedHome]:
-        """Holds the mutex, or raises Fenced. Keep the body short: everyone else's changes wait for it."""
+        """Hold the mutex for a block that may run only in the snapshot's tenure. Raises Fenced if that has ended.
+
+        Keep the block short: everyone else's changes wait for it.
+        """
         return fence.fenced(self.home, snapshot)
 
     def restore_keeper(self, snapshot: Snapshot) -> None:
@@ -165,7 +175,7 @@ class Lock:
             if needs_keeper(self.home, snapshot):
                 with self.fenced(snapshot) as held:
                     keeper.start(held, snapshot)
-                    with suppress(StateError):  # after a wipe or an upgrade, the fast path has no record until then
+                    with suppress(StateError):  # the fast path needs the record's file after a wipe or an upgrade
                         store.write_out(held)
                 self.home.system.spawner.await_ready()
         except FmlockError as error:
@@ -176,35 +186,41 @@ class Lock:
         self._changes().roll_forward()
 
     def lasts(self, snapshot: Snapshot) -> bool:
-        """A hint for giving up early. Only `fenced` makes a write safe."""
+        """Is the snapshot's tenure still current? Only a hint for giving up early: `fenced` makes a write safe."""
         return fence.lasts(self.home, snapshot)
 
     def release(self, caller: Caller, cause: str = "") -> None:
+        """Give the home up, with `cause` for the journal. Raises unless the caller is the owner itself."""
         self._changes().release(caller, cause)
 
     def end_tenure(self, snapshot: Snapshot, cause: str, *, provided: Callable[[], bool] | None = None) -> None:
-        """Release, if that very tenure still lasts; otherwise raise Fenced.
+        """Release the home if the snapshot's tenure still lasts; otherwise raise Fenced.
 
-        `provided` is for ending a visit, and is asked under the mutex.
+        With `provided`, release only if the owner is still a visitor and `provided()`, called under the mutex, is true.
         """
         self._changes().end_tenure(snapshot, cause, provided)
 
     def hand_back(self) -> None:
-        """Leave firstmate's scripts a bare pid, so that a live owner stays theirs."""
+        """Turn the lock into a bare pid, so that firstmate's own scripts go on seeing a live owner as the owner."""
         self._changes().hand_back()
 
     def take_over(self, successor: Caller, shown: LockView | None, reason: str) -> Acquisition:
-        """`shown` is the lock that the person agreed to displace, or None if it was unreadable."""
+        """Give the home to `successor` on a person's orders, whoever owns it.
+
+        `shown` is the lock that the person agreed to displace, or None if it was unreadable.
+        """
         return self._changes().displace(successor, shown, reason)
 
     def take_from_idle(self, successor: Caller, reason: str) -> Acquisition:
-        """A person's too, but only while the owner is idle."""
+        """Give the home to `successor` on a person's orders, but only if the owner is idle or dead. Else raise Held."""
         return self._changes().take_from_idle(successor, reason)
 
     def force_release(self, shown: LockView | None, reason: str) -> None:
+        """Free the home on a person's orders, whoever owns it. `shown` is as for `take_over`."""
         self._changes().displace(None, shown, reason)
 
     def _under_holder(self, view: LockView) -> bool:
+        """Does an `fmlock exec` command hold the lock, and is this process that command or a descendant of it?"""
         if not (view.binding and view.binding.harness == EXEC):
             return False
         return self.home.system.processes.is_below(self.home.system.own_pid(), view.binding.anchor)
@@ -214,7 +230,7 @@ class Lock:
 
 
 class HeldHomes:
-    """The `OtherHomes` of core/facts.py: those besides `home` that the index has down as the caller's."""
+    """Facts about the homes besides `home` that the index lists as the caller's: the `OtherHomes` of core/facts.py."""
 
     def __init__(self, home: Home, caller: Caller) -> None:
         self._home, self._caller = home, caller

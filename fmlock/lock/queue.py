@@ -1,6 +1,6 @@
 """The sessions that wait for a home, in order. Each has one ticket, which it keeps until it hears that it has the home.
 
-Tickets change under the mutex, where the lock also asks who is first. So nobody can take a free home past them.
+Tickets change under the mutex, where the lock also asks who is first. So nobody can take a free home out of turn.
 """
 
 from contextlib import suppress
@@ -16,36 +16,43 @@ from fmlock.home import Home, LockedHome
 from fmlock.state import pid_files, store
 from fmlock.state.record import Ticket
 
-# Between two prompts of its user. Each can end in a wake, and two sessions could pass the home to and fro for ever.
+# How often a session may join the queue between two prompts of its user. Each join can end in a wake, so without a
+# limit two sessions could pass the home back and forth for ever.
 MAX_JOINS = 5
 
 
 def _own(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
+    """The session's ticket, whether or not it still waits."""
     return next((each for each in store.read(home).queue if each.is_of(process, session)), None)
 
 
 def has_ticket(home: Home, ticket: Ticket) -> bool:
-    """Is the session on record, whether or not it still waits?"""
+    """Does the record have a ticket for this ticket's session, whether or not it still waits?"""
     return _own(home, ticket.process, ticket.session) is not None
 
 
 def ticket_of(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
+    """The session's ticket, if it is waiting."""
     return ticket if (ticket := _own(home, process, session)) and ticket.waiting else None
 
 
 def waiting(home: Home, view: LockView) -> list[Ticket]:
-    """Those that are not known to be dead, without one that has been given the home."""
+    """The waiting tickets in order, leaving out sessions that are known to be dead and the current owner."""
     owner, liveness = view.tenured, home.system.processes.liveness
     tickets = [each for each in store.read(home).queue if each.waiting and liveness(each.process) != DEAD]
     return [each for each in tickets if not (owner and each.is_of(owner.life, owner.session))]
 
 
 def first(home: Home, view: LockView) -> Ticket | None:
-    """One that is suspended, or may be dead, keeps its place and is passed over: it would hold up the rest for good."""
+    """The first waiting session that is known to be running.
+
+    A session that is suspended, or may be dead, keeps its place but is skipped: it could hold up the rest for good.
+    """
     return next((each for each in waiting(home, view) if _is_present(home, each)), None)
 
 
 def _is_present(home: Home, ticket: Ticket) -> bool:
+    """Is the ticket's session known to be running, and not suspended?"""
     state = home.system.processes.liveness(ticket.process)
     if state == UNKNOWN and (watcher := pid_files.read(home, path := home.state.line_watcher(ticket.name))):
         state = pid_files.by_kernel_lock(home, path, watcher)
@@ -54,7 +61,10 @@ def _is_present(home: Home, ticket: Ticket) -> bool:
 
 
 def successor(home: Home, ticket: Ticket) -> Caller | None:
-    """As its own hooks would identify it. None from another PID namespace, where only they can."""
+    """The ticket's session as a `Caller`, as its own hooks would identify it.
+
+    None if the process is not that session any more, or is in another PID namespace, where only its hooks can tell.
+    """
     if not ticket.process.place.same_pids(home.system.processes.place):
         return None
     caller = caller_at(home.system, ticket.process.pid, ticket.session)
@@ -62,7 +72,7 @@ def successor(home: Home, ticket: Ticket) -> Caller | None:
 
 
 def join(home: LockedHome, ticket: Ticket) -> None:
-    """A session that is waiting already keeps its place."""
+    """Put the session at the end of the queue, unless it is waiting already. Raises NotOwner past `MAX_JOINS`."""
     old = _own(home, ticket.process, ticket.session)
     if old and old.waiting:
         return
@@ -77,14 +87,17 @@ def join(home: LockedHome, ticket: Ticket) -> None:
 
 
 def step_out(home: LockedHome, process: ProcessRef | None, session: str) -> bool:
-    """False if it was not waiting."""
+    """Mark the session's ticket as not waiting, but keep it for its count of joins. False if it was not waiting."""
     if ticket := ticket_of(home, process, session):
         _replace(home, ticket, evolve(ticket, waiting=False))
     return bool(ticket)
 
 
 def depart(home: Home, caller: Caller, *, any_id: bool) -> None:
-    """The session is over, or has gone elsewhere. With `any_id`, so is any earlier conversation of its process."""
+    """Remove the ticket of a session that has ended or gone elsewhere.
+
+    With `any_id`, remove it even if an earlier conversation of the same process took it.
+    """
     ticket = _own(home, caller.life, caller.session)
     if ticket and (any_id or ticket.session in ("", caller.session)):
         with home.mutex() as held:
@@ -92,7 +105,7 @@ def depart(home: Home, caller: Caller, *, any_id: bool) -> None:
 
 
 def note_prompt(home: Home, caller: Caller) -> None:
-    """Its user has spoken, so the count begins anew."""
+    """Reset the session's count of joins, since its user has sent a prompt."""
     if (ticket := _own(home, caller.life, caller.session)) and ticket.joins:
         with home.mutex() as held:
             if (ticket := _own(held, caller.life, caller.session)) and ticket.waiting:
@@ -107,6 +120,7 @@ def _replace(home: LockedHome, old: Ticket, new: Ticket) -> None:
 
 
 def _remove(home: LockedHome, ticket: Ticket) -> None:
+    """Delete a ticket and its watcher's pid file."""
     # The watcher's file goes first, or the watcher would take the ticket's loss for an accident.
     with suppress(StateError):
         home.files.remove(home.state.line_watcher(ticket.name))

@@ -31,12 +31,15 @@ MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
 KEEPER = "keeper"  # in the hook log
 _READS = 8
-# The file is read every time; only the parsing of unchanged bytes is spared.
+# The file is read every time; this cache only avoids parsing unchanged bytes again.
 _last_parsed: dict[bytes, LockRecord] = {}
 
 
 def read_lock(home: Home) -> LockView:
-    """Raises StateError if a file cannot be read: that is neither "stale" nor "held"."""
+    """Read the lock's files and classify them.
+
+    Raises StateError if a file cannot be read: that is neither "stale" nor "held".
+    """
     read, state = home.files.read, home.state
     data = read(state.binding, BINDING_BYTES)
     for _ in range(_READS):
@@ -46,7 +49,7 @@ def read_lock(home: Home) -> LockView:
         record, fault = _parse_record(data, state.binding)
         if record and mirrors == mirrors_of(record.current):
             break
-        # Mirrors that differ mean something only beside the record that was current while they were read.
+        # The mirrors differ from the record. Read again, unless the record stayed the same while they were read.
         data, earlier = read(state.binding, BINDING_BYTES), data
         if data == earlier:
             break
@@ -60,7 +63,10 @@ def read_lock(home: Home) -> LockView:
 
 
 def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
-    """Deleting the record does not end a tenure: the owner would never know."""
+    """The view of a lock whose record was deleted under a live owner, rebuilt from the index. Otherwise None.
+
+    Deleting the record does not end a tenure: the owner would never know.
+    """
     _, owner = index.kept(home.system, [home]) or (home, None)
     if owner is None or mirrors.pid not in (None, mirrors_of(owner).pid):
         return None
@@ -70,16 +76,19 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
 
 
 def is_mirrored(home: Home, owner: Binding) -> bool:
-    """Is `.lock-session` true? Later versions of firstmate's scripts rewrite it."""
+    """Does firstmate's `.lock-session` match the owner? Later versions of firstmate's scripts rewrite it.
+
+    Always true if those scripts do not share the state.
+    """
     try:
-        shared = home.layout.is_shared  # the setting would cost a parser
+        shared = home.layout.is_shared  # not `shares_state`, which would parse the settings
         return not shared or home.files.read(home.state.firstmate_session, MIRROR_BYTES) == trusted_session(owner)
     except StateError:
         return False
 
 
 def running_keeper(home: Home, snapshot: Snapshot) -> pid_files.PidFile | None:
-    """The tenure's keeper, unless it has none or that is dead."""
+    """The pid file of the tenure's keeper. None if the tenure has no keeper, or a dead one."""
     keeper = pid_files.read(home, home.state.keeper)
     if keeper is None or keeper.tag != snapshot.tenure.nonce:
         return None
@@ -95,7 +104,10 @@ def needs_keeper(home: Home, snapshot: Snapshot) -> bool:
 
 
 def bare_pid_liveness(system: System, pid: int) -> Liveness:
-    """With no start token to tell a reused pid by, a process that is no agent counts as dead."""
+    """The liveness of an owner that is known only by its pid.
+
+    With no start token to tell a reused pid by, a process that is no agent counts as dead.
+    """
     state, _ = system.processes.probe(pid)
     process = system.processes.live_process(pid)
     return DEAD if process and not recognise(process) else state
@@ -106,6 +118,7 @@ def _text(data: bytes | None) -> str | None:
 
 
 def _parse_record(data: bytes | None, path: str) -> tuple[LockRecord | None, str]:
+    """Parse `.lock.binding` into the record, or None, and what is wrong with it. Raises for a newer format."""
     if data is None:
         return None, ""
     if known := _last_parsed.get(data):
@@ -134,6 +147,7 @@ class _Evidence:
         self._home, self._processes, self._site = home, home.system.processes, record and record.site
 
     def of_binding(self, binding: Binding) -> Liveness:
+        """The owner's liveness: by the process table or, if it is in another PID namespace, by its keeper."""
         state, here, there = self._processes.liveness(binding.life), self._processes.place, binding.life.place
         if there.is_in_doubt(here):
             return pid_files.by_disk(self._home, binding.life, self._seen_by(binding))
@@ -141,7 +155,7 @@ class _Evidence:
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
     def _seen_by(self, binding: Binding) -> Iterator[tuple[str, str]]:
-        """The files whose identity the owner's own host put on record."""
+        """The files whose identity the owner's own host recorded, as (path, identity) pairs for `by_disk`."""
         site, state = self._site, self._home.state
         if site and site.boot and site.boot == binding.life.place.boot:
             yield state.root, site.identity
@@ -152,7 +166,7 @@ class _Evidence:
         return bare_pid_liveness(self._home.system, pid)
 
     def adopt(self, sidecar: Sidecar) -> Binding | None:
-        """The binding that another program's agreeing files describe."""
+        """Build a binding from a sidecar that another program wrote. None unless its pid is a live agent."""
         process = self._processes.live_process(sidecar.pid)
         harness = process and recognise(process)
         if not (process and harness):
@@ -162,16 +176,18 @@ class _Evidence:
         return Binding(harness.name, anchor, session, tenure=Tenure(0, ""), proven=True, terminal=process.terminal)
 
     def is_kept(self) -> bool:
+        """Does a keeper in another PID namespace show that the owner is alive?"""
         return self._keeper(None) == ALIVE
 
     def _keeper(self, nonce: str | None) -> Liveness:
+        """The owner's liveness by its keeper's kernel lock. `nonce` names the tenure; None accepts any tenure."""
         keeper = pid_files.read(self._home, path := self._home.state.keeper)
         if keeper is None or nonce not in (None, keeper.tag):
             return UNKNOWN
         if nonce is None and keeper.process.place.same_pids(self._processes.place):
             return DEAD  # the pid has already given the answer
         state = pid_files.by_kernel_lock(self._home, path, keeper)
-        # A watcher ends with its session too, and is about to start the keeper again.
+        # A live watcher also shows that the session lives: it ends with the session, and will restart the keeper.
         watcher = pid_files.read(self._home, self._home.state.watcher) if state == DEAD else None
         if watcher and watcher.tag == keeper.tag:
             return ALIVE if pid_files.by_kernel_lock(self._home, self._home.state.watcher, watcher) == ALIVE else state

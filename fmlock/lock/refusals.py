@@ -13,11 +13,12 @@ from fmlock.lock import idleness, journal
 
 AFTER_DAMAGE = "If no session is at work there, run `fmlock takeover` or `fmlock release --force`."
 _TAKEOVER_FOR_ANY = "`fmlock takeover --for PID` (see `fmlock sessions`)"
-TYPED = "fmlock takeover"  # as the whole of a prompt
+TYPED = "fmlock takeover"  # what a user types, as a whole prompt, to take the home
 _NOBODY = Caller()
 
 
 def describe_owner(home: Home, view: LockView) -> str:
+    """Name the owner in one line, with its pid, its terminal and how long it has held the lock."""
     owner = view.binding
     if owner is None:
         return f"pid {view.pid}" + (" (a legacy lock)" if view.kind == LEGACY else "")
@@ -31,11 +32,12 @@ def describe_owner(home: Home, view: LockView) -> str:
 
 
 def owner_in_brief(home: Home, decision: Decision, held: Held) -> str:
+    """A short description of the owner and its activity, and of how the caller lost the home, if it did."""
     view, owner = decision.view, decision.view.binding
     who, details = "an agent", f"pid {view.pid}"
     if owner:
         who = f"`{one_line(owner.command, 24)}`" if owner.harness == EXEC else owner.harness
-        who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's pid is all its sessions'
+        who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's sessions share its pid
         details += owner.terminal and f", {owner.terminal}"
     doing = idleness.Activity(
         idleness.IDLE if held.activity == idleness.IDLE else idleness.WORKING, held.activity_seconds
@@ -46,16 +48,18 @@ def owner_in_brief(home: Home, decision: Decision, held: Held) -> str:
 
 
 def takes_turns(home: Home, view: LockView) -> bool:
+    """Would this owner lose the home to another session once it is idle?"""
     owner = idleness.OwnerFacts(home, view)
     return owner.takes_turns and owner.is_movable
 
 
 def _short(session: str) -> str:
-    """Harnesses cut a long message, and the end of a UUID is not worth the owner's pid."""
+    """Shorten a UUID to 8 characters. Harnesses cut long messages, and the owner's pid matters more than the rest."""
     return session[:8] if len(session) == 36 and session.count("-") == 4 else session
 
 
 def unidentified(caller: Caller) -> Unidentified:
+    """The exception for a caller that could not be identified, with a hint if there is one."""
     hint = ""
     if caller.hidden:
         hint = "In a sandbox a session can check the lock but not take it; its hooks do that at the next prompt."
@@ -65,6 +69,7 @@ def unidentified(caller: Caller) -> Unidentified:
 
 
 def refusal(home: Home, decision: Decision) -> FmlockError:
+    """The exception that explains why the caller is not the owner. It is returned, not raised."""
     view, caller = decision.view, decision.caller
     if decision.rule.outcome == UNIDENTIFIED:
         vacant = caller.hidden and view.liveness == DEAD
@@ -83,6 +88,7 @@ def refusal(home: Home, decision: Decision) -> FmlockError:
 
 
 def _held(home: Home, view: LockView, before: str, after: str, *, hint: str) -> Held:
+    """A `Held` exception whose message describes the owner between `before` and `after`."""
     doing = _activity(home, view)
     fact = f"{before}{describe_owner(home, view)}{_condition(home, view, doing)}{after}"
     seconds = None if doing.seconds is None else round(doing.seconds, 1)
@@ -102,22 +108,27 @@ def _activity(home: Home, view: LockView) -> idleness.Activity:
 
 
 def owner_with_condition(home: Home, view: LockView) -> str:
+    """`describe_owner`, followed by the owner's state, such as ", idle for 5m"."""
     return describe_owner(home, view) + _condition(home, view, _activity(home, view))
 
 
 def takeover_name(caller: Caller) -> str:
-    """What `takeover --for` knows this session by; empty if it is none."""
+    """The pid or session id by which `takeover --for` names the caller. Empty if the caller is no session."""
     pid = caller.life.pid if caller.life else caller.declared_pid if caller.hidden else 0
     return str(pid) if pid and not caller.shared else caller.session
 
 
 def not_idle(home: Home, view: LockView) -> Held:
+    """The exception for a takeover that needed an idle owner and found a working one."""
     hint = "`fmlock acquire --queue` waits for the project, and the user can take it with `fmlock takeover`."
     return _held(home, view, "nothing was changed: the owner is ", "", hint=hint)
 
 
 def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
-    """For anyone but the owner of a lock that is held. The command works from the session and from a terminal."""
+    """The hint that tells anyone but the owner what to do about a held lock.
+
+    The command that it suggests works both from the session and from a terminal.
+    """
     takeover = f"`fmlock takeover --for {whom}`" if (whom := takeover_name(caller)) else _TAKEOVER_FOR_ANY
     if view.liveness == UNKNOWN:
         return f"If you know that it has ended, run {takeover} or `fmlock release --force`."
@@ -130,6 +141,7 @@ def next_step(view: LockView, caller: Caller = _NOBODY) -> str:
 
 
 def _condition(home: Home, view: LockView, doing: idleness.Activity) -> str:
+    """A clause to follow the owner's name: what the owner is doing, or why its liveness is unknown."""
     if view.liveness == SUSPENDED:
         return f", suspended, {doing}"
     here = home.system.processes.place
@@ -147,7 +159,7 @@ def _condition(home: Home, view: LockView, doing: idleness.Activity) -> str:
 
 
 def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:
-    """A clause that tells a displaced owner why; empty for anyone else."""
+    """A clause that tells a displaced owner how and when it lost the home. Empty for anyone else."""
     for entry in reversed(journal.recall(home, caller.anchor.pid if caller.anchor else 0)):
         mine = caller.anchor and entry.pid == caller.anchor.pid
         if mine and (not caller.shared or entry.session == caller.session) and entry.event in (ACQUIRED, TAKEN_OVER):

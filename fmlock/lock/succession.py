@@ -19,13 +19,17 @@ from fmlock.state.record import BY_QUEUE, BY_TAKEOVER, Cause, TenureFacts, Ticke
 
 
 class Succession:
-    """Lasts for one holding of the mutex. `sweep` refuses a new owner while firstmate's sweep runs."""
+    """Gives a home its next owner. An instance lasts for one holding of the mutex.
+
+    `sweep` is the refusal to raise for a new owner while firstmate's startup worker holds the claim.
+    """
 
     def __init__(self, home: Home, held: LockedHome, sweep: Leased | None) -> None:
         self._home, self._held, self._system, self._sweep = home, held, home.system, sweep
-        self.begun: Snapshot | None = None  # its arrival is to be secured once the mutex is free
+        self.begun: Snapshot | None = None  # the tenure begun here, for `arrival.secure` once the mutex is free
 
     def pass_on(self) -> None:
+        """Give the home to the first in the queue, if it may move."""
         held = self._held
         if store.read(held).queue and (first := idleness.next_owner(held, view := read_lock(held))):
             self.pass_to(view, first, None)
@@ -46,7 +50,7 @@ class Succession:
         visitor: bool = False,
         reason: str = "",
     ) -> Acquisition | None:
-        """From an owner that is dead or idle. None if it is working after all."""
+        """Move the home to `successor` from an owner that is dead or idle. None if the owner is working after all."""
         self.require_fit(successor)
         is_live, is_asked = view.liveness != DEAD, cause == BY_TAKEOVER
         with idleness.claimed(self._held, view, unasked=not is_asked) if is_live else nullcontext(True) as is_ours:
@@ -61,6 +65,7 @@ class Succession:
             return self.begin_tenure(view, successor, cause, detail=detail, visitor=visitor, movable=True)
 
     def require_fit(self, caller: Caller) -> None:
+        """Raise if the caller cannot become the owner: its session has ended, or a lease is in force."""
         # An orphan that waited for the home must not take it for a session that has since ended.
         if self._system.processes.liveness(caller.life or _anchor(caller)) == DEAD:
             raise unidentified(evolve(caller, problem="the calling session has ended"))
@@ -76,6 +81,7 @@ class Succession:
         movable: bool,
         visitor: bool = False,
     ) -> Acquisition:
+        """Commit a new tenure for the caller, with its index entry, turn marks, arrival, journal entry and keeper."""
         held, change = self._held, TAKEN_OVER if cause == BY_TAKEOVER else ACQUIRED
         if self._sweep and _anchor(caller).pid != view.pid:
             raise self._sweep
@@ -93,8 +99,8 @@ class Succession:
             terminal=process.terminal if process else "",
             visitor=visitor,
         )
-        # A visitor that its own hooks cannot find would never let go. So the taker is listed before the commit, and the
-        # holder, which stays if the taker is killed, until after it.
+        # A visitor whose hooks cannot find the home in the index would never let go. So list the new owner before the
+        # commit, and keep the old owner listed until after it, in case this process is killed first.
         index.note(held, binding, alone=False)
         held.verify()
         turns.begin(held, binding.key)
@@ -118,12 +124,13 @@ class Succession:
 
 
 def _last_nonces(view: LockView) -> list[str]:
-    """Those of the tenures whose facts still count if the new one is not committed after all."""
+    """The nonces of the current and previous tenures, whose facts still count if the new one is never committed."""
     named = (view.record.current, view.record.replaced) if view.record else ()
     return [each.tenure.nonce for each in named if each]
 
 
 def last_generation(home: Home, view: LockView) -> int:
+    """The latest tenure's generation, from the lock record or, without one, from the journal."""
     if view.record:
         return view.record.generation
     return max((entry.generation for entry in journal.recall(home)), default=0)
@@ -139,7 +146,7 @@ def note(
     old: LockView | None = None,
     pid: int = 0,
 ) -> None:
-    """Puts a change in the journal."""
+    """Write an event to the journal. `number` is the generation, and `old` the lock whose owner may be displaced."""
     entry = journal.JournalEntry(home.system.now(), event, number, harness=who.harness, session=who.session)
     if old and old.liveness != DEAD and old.pid:
         displaced = old.binding.anchor if old.binding else home.system.processes.ref(old.pid)

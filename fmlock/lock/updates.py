@@ -27,7 +27,10 @@ WAIT_SECONDS = 15.0
 
 @frozen(slots=False)
 class Update(Stored):
-    """A plan, and a notice. It has happened if the branch holds `new`."""
+    """A move of a branch from `old` to `new`, stored both as the plan and as the notice for an owner.
+
+    The move has happened if the branch holds `new`.
+    """
 
     branch: str
     old: str
@@ -37,7 +40,7 @@ class Update(Stored):
 
 
 class UpdateLock:
-    """The held update lock."""
+    """A checkout's update lock while it is held, with the operations that need it."""
 
     def __init__(self, home: Home, checkout: Checkout, keep: Sequence[int]) -> None:
         self._home, self._keep = home, keep
@@ -45,7 +48,7 @@ class UpdateLock:
         self._plan = StateDir.of_checkout(checkout.git_dir).update_plan
 
     def announce(self, home: Home, update: Update) -> str:
-        """Returns the notice's path."""
+        """Leave a notice of the update in `home`, and return the notice's path."""
         home.make_root()
         home.files.make_directory(home.state.landings, parents=False)
         path = home.state.landing(f"{int(home.system.now() * 1e6)}.{update.new[:12]}")
@@ -53,9 +56,10 @@ class UpdateLock:
         return path
 
     def carry_out(self, update: Update, *command: str) -> str:
-        """`command` is the git command that does it. If that fails, the files are put back and GitRefused is raised.
+        """Store the plan, run the git `command` that makes the update, and move the submodules.
 
-        Returns why a submodule was left behind, if one was.
+        If the command fails, the files are put back and GitRefused is raised. Returns why a submodule was left behind,
+        if one was.
         """
         self._home.files.publish(self._plan, update.to_bytes())
         try:
@@ -84,6 +88,11 @@ class UpdateLock:
             each.git.run_to_its_end("checkout", *options, each.new, keep=self._keep)
 
     def mend(self) -> None:
+        """Clean up after an update that failed or was killed, if its plan is still there.
+
+        Clears git's stale locks and puts the files back or, if the branch has moved, finishes the submodules. If that
+        fails other than by a full or failing disk, the owner gets a notice of the trouble.
+        """
         files = self._home.files
         if (written := files.info(self._plan)) and (update := files.read_record(self._plan, Update)):
             locks.clear(self._home.system, self._git.checkout, update.branch, since=written.modified)
@@ -94,14 +103,17 @@ class UpdateLock:
             except (GitRefused, StateError) as error:
                 if may_pass(error):
                     raise
-                # To try again for ever would shut the owner out, who alone can put this right.
+                # Give up and tell the owner. Retrying for ever would block the owner, who alone can fix this.
                 self.announce(self._home, evolve(update, trouble=error.fact))
         files.remove(self._plan)
 
 
 @contextmanager
 def hold(home: Home, checkout: Checkout) -> Iterator[UpdateLock]:
-    """`home` is in that checkout. Raises Busy."""
+    """Hold the checkout's update lock, after mending any interrupted update.
+
+    `home` is in that checkout. Raises Busy if the lock is not free within `WAIT_SECONDS`.
+    """
     system, state = home.system, StateDir.of_checkout(checkout.git_dir)
     system.files.make_directory(state.root, parents=False)
     for _ in system.tries(WAIT_SECONDS, 0.02, first_pause=0.002):
@@ -111,7 +123,7 @@ def hold(home: Home, checkout: Checkout) -> Iterator[UpdateLock]:
                 yield updating
                 return
             finally:
-                # With the plan still there git may be too, and to unlock would take the lock from it as well.
+                # If the plan remains, git may still be running, and unlocking would release its inherited lock too.
                 lock.hand_over() if system.files.exists(state.update_plan) else lock.release()
     pid = system.locks.holder(state.update_lock)
     hint = f"Try again in a moment. If neither that nor its git is running, remove {state.update_lock}."
@@ -119,23 +131,24 @@ def hold(home: Home, checkout: Checkout) -> Iterator[UpdateLock]:
 
 
 def _notices(home: Home) -> dict[str, Update | None]:
+    """The home's landing notices by path, oldest first. An unreadable notice is None."""
     paths = map(home.state.landing, sorted(home.files.names(home.state.landings)))
     return {path: home.files.read_record(path, Update) for path in paths}
 
 
 def has_landings(home: Home) -> bool:
-    """Is a landing under way, or yet to be told?"""
+    """Is a landing under way, or not yet reported to the owner?"""
     return home.files.exists(home.state.landings) and bool(home.files.names(home.state.landings))
 
 
 def await_landings(home: Home) -> None:
-    """Waits until no landing is changing the files, or raises Busy. One that was killed is undone."""
+    """Wait until no landing is changing the files, or raise Busy. A landing that was killed is undone."""
     if has_landings(home):
         settle(home)
 
 
 def settle(home: Home) -> dict[str, Update | None]:
-    """Waits until the files are whole. Returns the notices by path, oldest first, none of which is under way."""
+    """Wait until no landing is changing the files, and return the notices by path, oldest first."""
     checkout = Checkout.around(home.files, home.path)
     if checkout is None:
         return dict.fromkeys(_notices(home))
@@ -144,10 +157,11 @@ def settle(home: Home) -> dict[str, Update | None]:
 
 
 def tip_last_seen(home: Home) -> str:
-    """Before the landings that no owner has been told of, if there are any."""
+    """The branch's tip from before the landings that no owner has been told of. Empty if there are none."""
     return next((each.old for each in _notices(home).values() if each), "")
 
 
 def withdraw(home: Home, notice: str) -> None:
-    with suppress(StateError):  # whoever reads it asks git whether it has happened
+    """Remove the notice at this path. A failure is ignored."""
+    with suppress(StateError):  # a leftover notice is harmless: its reader asks git whether the update happened
         home.files.remove(notice)

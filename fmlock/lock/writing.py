@@ -25,7 +25,7 @@ from fmlock.state import ledger, store
 
 
 def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generation: int, cause: Change) -> None:
-    """Make `binding` the owner, or nobody."""
+    """Make `binding` the owner, or free the lock if it is None: write the lock record, and then the mirrors."""
     if view.kind == DAMAGED:
         _keep_copies(home)
     if view.foreign and view.liveness != DEAD and binding and binding.anchor.pid != view.pid:
@@ -71,14 +71,21 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
 
 
 def _is_outdated(view: LockView, site: StateSite) -> bool:
-    """The boot on record shows whose disk this is (see `by_disk`). Neither a sandbox nor a later boot rubs it out."""
+    """Should the site in the lock record be replaced by `site`?
+
+    If the directory has not moved, keep the recorded boot id when we cannot read ours or the owner is dead.
+    `pid_files.by_disk` needs it to tell whose disk this is.
+    """
     old = view.record and view.record.site
     unmoved = old and (old.path, old.identity.partition(":")[2]) == (site.path, site.identity.partition(":")[2])
     return old != site and not (unmoved and (view.liveness == DEAD or not site.boot))
 
 
 def leave_bare_pid(home: LockedHome, view: LockView) -> None:
-    """The sidecar goes first: until the record follows, that reads as a deletion, and the tenure goes on."""
+    """Reduce the lock to a legacy one: `.lock` keeps the owner's pid, and the record names no owner.
+
+    The sidecar is removed first. Until the record follows, that reads as a deleted mirror, and the tenure goes on.
+    """
     assert view.record
     roll_forward(home, view)
     home.files.remove(home.state.sidecar)
@@ -86,13 +93,17 @@ def leave_bare_pid(home: LockedHome, view: LockView) -> None:
 
 
 def _recover(home: LockedHome) -> None:
-    """Before the binding is back, so that a crash leaves this to be done again."""
+    """Restore the state's record and the tasks' files after a wipe.
+
+    Call it before writing `.lock.binding`, so that a crash leaves this to be done again.
+    """
     store.write_out(home)
     ledger.replay(home)
     ledger.relist(home)
 
 
 def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
+    """Update the mirrors, which show `found`, to match the lock record."""
     files, state, wanted = home.files, home.state, mirrors_of(record.current)
     if home.shares_state:
         claim.mirror_session(home, record.current)
@@ -103,15 +114,17 @@ def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
             files.remove(path)
             files.sync_directory(state.root)
     if record.current is None and record.before:
-        # From here on, the released owner's files can only be someone writing them anew.
+        # Forget the old mirrors: if they appear again, another program has written them.
         files.publish(state.binding, evolve(record, before=None).to_bytes())
 
 
 def _limits(home: LockedHome) -> dict[str, int]:
+    """The size limit of each lock file, by path."""
     return {home.state.binding: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
 
 
 def _keep_copies(home: LockedHome) -> None:
+    """Copy the lock's files to the folder for damaged files, before a repair replaces them."""
     home.files.make_directory(home.state.damaged, parents=False)
     for path, limit in _limits(home).items():
         if (data := home.files.read(path, limit)) is not None:
@@ -119,7 +132,7 @@ def _keep_copies(home: LockedHome) -> None:
 
 
 def set_aside_unreadable(home: LockedHome) -> None:
-    """Move away whatever stands in the place of a lock file. A symlink is moved, never followed."""
+    """Move each lock file that cannot be read to the folder for damaged files. A symlink is moved, never followed."""
 
     def move(path: str) -> None:
         home.files.make_directory(home.state.damaged, parents=False)
