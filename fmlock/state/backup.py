@@ -26,11 +26,14 @@ _RESULT_BYTES = 64 * 1024  # JSON may take twelve bytes for one character of the
 
 @frozen(slots=False)
 class Result(Stored):
+    """A task run's result, as kept in the user's own folder."""
+
     result: str = ""  # the run's last status line
     output: str = ""  # the end of its log, if that was deleted when it reported
 
 
 def folder(system: System) -> str:
+    """The folder that holds the backups of all of this user's records."""
     return os.path.join(user_state_folder(system.environ), FOLDER)
 
 
@@ -38,14 +41,14 @@ def _key(home: Home) -> str:
     """The name by which the user's own folder knows this home. Empty if the home's folder is gone."""
     key = home.files.identity(home.path).replace(":", "-")
     usual = (os.path.join(home.path, OWN_STATE), os.path.join(home.path, layout.STATE))
-    if key and home.state.root not in usual:  # such as a berth, whose record is not the home's
+    if key and home.state.root not in usual:  # such as one of firstmate's `berths/`, whose record is not the home's
         place = home.files.real_path(home.state.root).removeprefix(home.files.real_path(home.path))
         key += "" if home.path + place in usual else f"-{short_hash(place)}"
     return key
 
 
 def path_of(home: Home) -> str:
-    """Empty if the home's folder is gone, or the user has no folder of their own."""
+    """The path of the record's backup. Empty if the home's folder is gone, or the user has no folder of their own."""
     try:
         # A folder can have both usual state directories, which share their results.
         is_firstmates = home.state.root == os.path.join(home.path, layout.STATE)
@@ -55,7 +58,7 @@ def path_of(home: Home) -> str:
 
 
 def prepare(home: Home) -> str:
-    """Like `path_of`, for writing. A home's first backup makes room for itself."""
+    """Like `path_of`, for writing: before a home's first backup, make the folder and remove old files."""
     if (path := path_of(home)) and not home.files.info(path):
         home.files.make_directory(folder(home.system))
         _remove_old(home.system)
@@ -72,6 +75,7 @@ def _remove_old(system: System) -> None:
 
 
 def remove(home: Home) -> None:
+    """Delete the home's backup and its results. Never raises."""
     with suppress(FmlockError):
         if path := path_of(home):
             home.files.remove(path)
@@ -79,27 +83,34 @@ def remove(home: Home) -> None:
 
 
 def remove_all(system: System) -> None:
-    """For a user who has no project left. Those of projects that were simply deleted are still there."""
+    """Delete the backups and results of all homes, for a user who has no project left.
+
+    That includes those of projects that were simply deleted.
+    """
     for name in (FOLDER, RESULTS):
         with suppress(FmlockError):
             system.files.remove_tree(os.path.join(user_state_folder(system.environ), name))
 
 
 def _result_path(home: Home, run: str) -> str:
+    """The path of a run's result. Raises Misuse if there can be none."""
     if not (run.isalnum() and (key := _key(home))):
         raise Misuse("its result has no place")
     return os.path.join(user_state_folder(home.system.environ), RESULTS, f"{key}.{run}")
 
 
 def put_result(home: Home, run: str, result: Result) -> None:
-    """An empty one, made at the launch, says that the run's result will be left here. Never raises."""
+    """Write a run's result file. Never raises.
+
+    An empty result, written at the launch, says that the run's result is expected here.
+    """
     with suppress(FmlockError):
         home.files.make_directory(os.path.dirname(path := _result_path(home, run)))
         home.files.publish(path, result.to_bytes(), durable=False)
 
 
 def leave_result(home: Home, run: str, result: Result) -> None:
-    """For the run's own process, if the result is still expected here. Never raises."""
+    """Write a run's result, but only if it is still expected here. For the run's own process. Never raises."""
     with suppress(FmlockError):
         if home.files.info(_result_path(home, run)) and result_of(home, run).result != result.result:
             put_result(home, run, result)
@@ -112,7 +123,7 @@ def remove_results(home: Home, runs: Iterable[str]) -> None:
 
 
 def result_of(home: Home, run: str) -> Result:
-    """An empty one if none was left. A failing disk raises."""
+    """The result that the run left, or an empty one. A failing disk raises."""
     with IfReachable(), suppress(Misuse):
         return home.files.read_record(_result_path(home, run), Result, _RESULT_BYTES) or Result()
     return Result()

@@ -13,12 +13,14 @@ from fmlock.home import Home
 RunState = Literal["ok", "skipped", "failed"]
 OK, SKIPPED, FAILED = values_of(RunState)
 OWNER, NO_WORK = "owner", "nothing is in flight"  # the reasons that the fast path leaves too
-NOTIFY = "notify"  # the alarm leaves a trace as a hook does
+NOTIFY = "notify"  # the name under which keeper/alarm.py logs, as if it were a hook
 _CHARACTERS, _BYTES = 600, 8192
 
 
 @frozen(slots=False)
 class LastRun(Stored):
+    """What a hook decided on its latest run, and why."""
+
     reason: str
     state: RunState = OK
     since: float = 0.0  # when the hook first gave this reason; the file's time
@@ -28,11 +30,15 @@ class LastRun(Stored):
 
 
 def encoded(reason: str, state: RunState = OK) -> bytes:
+    """The bytes that `leave` writes for this reason."""
     return LastRun(reason[:_CHARACTERS], state).to_bytes()
 
 
 def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
-    """Costs one read while the reason stays the same. A hint must never make a hook fail, nor make a home."""
+    """Record a hook's latest decision. It costs one read while the reason stays the same.
+
+    The log is only a hint, so this never makes a hook fail and never creates a state directory.
+    """
     files, path, data = home.files, home.state.hook_trace(hook), encoded(reason, state)
     try:
         earlier = files.read_part(path, 0, _BYTES)
@@ -46,6 +52,7 @@ def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
 
 
 def read(home: Home, hook: str) -> LastRun | None:
+    """The hook's latest decision, or None if there is none or it cannot be read."""
     path = home.state.hook_trace(hook)
     try:
         data, found = home.files.read_part(path, 0, _BYTES), home.files.info(path)

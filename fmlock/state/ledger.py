@@ -1,8 +1,8 @@
-"""The runs whose results are owed, from which a task's deleted files are put back.
+"""Puts back a task's deleted files, from the record's list of runs whose results are owed.
 
 A run is in the record until its result is delivered. Its runner leaves the result in the user's own folder too, since
-the state directory may be away just then. A sandbox cannot write there, and another user's folder is not ours to read.
-Such a run is never put back but by its own runner: all that others could say of it is that it was lost.
+the state directory may be missing just then. A sandbox cannot write there, and another user's folder is not ours to
+read. Only its own runner puts back such a run: any other process could only report it as lost.
 """
 
 import os
@@ -19,16 +19,19 @@ _STATUS_BYTES = 4096
 
 
 def own_entry(home: Home) -> OwedRun | None:
-    """The one whose runner is this process."""
+    """The owed run whose runner is this process, if any."""
     me = home.system.processes.ref(home.system.own_pid())
     return next((each for each in store.read(home).runs.values() if me.is_same(each.runner)), None)
 
 
 def has_result_or_live_runner(home: Home, run: str) -> bool:
-    """For a task that reads as lost, whose files may be going under an `rm` at this moment."""
+    """Has this owed run left a result, or does its runner still live?
+
+    Asked about a task that reads as lost, whose files an `rm` may be deleting at this moment.
+    """
     if (owed := store.owed_runs(home).get(run)) is None:
         return False
-    # The runner first: it leaves its result and then exits, so a dead one has said all it will.
+    # Check the runner first: it writes its result before it exits, so a dead runner's result is already there.
     lives = owed.runner and home.system.processes.liveness(owed.runner) == ALIVE
     return bool(lives or backup.result_of(home, run).result)
 
@@ -64,7 +67,10 @@ def list_as_finished(home: LockedHome, owed: OwedRun, result: str) -> None:
 
 
 def put_back(home: LockedHome, owed: OwedRun, result: str) -> str:
-    """Returns the name that it is in flight under. One with no result and no runner is then collected as lost."""
+    """Recreate an owed run's task files, and return the name that it is in flight under.
+
+    A run with no result and no runner is then collected as lost.
+    """
     files, state = home.files, home.state
     if name := _in_flight(home, owed):
         _mend(home, name, owed, result)
@@ -79,6 +85,7 @@ def put_back(home: LockedHome, owed: OwedRun, result: str) -> str:
 
 
 def _mend(home: LockedHome, name: str, owed: OwedRun, result: str) -> None:
+    """Add the result to the task's status file if it is missing. Without a result, restore the runner's pid file."""
     files, state = home.files, home.state
     if result and result.encode("utf-8", "replace") not in files.read_end(state.task_status(name), _STATUS_BYTES):
         append_line(files, state.task_status(name), result, rotate=False, sync=True)
@@ -88,12 +95,16 @@ def _mend(home: LockedHome, name: str, owed: OwedRun, result: str) -> None:
 
 
 def _meta(home: Home, path: str) -> str | None:
+    """The text of a .meta file, or None if it is missing."""
     data = home.files.read_part(path, 0, META_BYTES)
     return None if data is None else data.decode("utf-8", "replace")
 
 
 def _in_flight(home: Home, owed: OwedRun) -> str:
-    """Under which name, if any. Put back after a wipe, it may have found its own taken."""
+    """The task name under which the run is in flight, or "".
+
+    A run that was put back after a wipe has a longer name if its own was taken.
+    """
     state, stem = home.state, os.path.basename(owed.name)
     if _meta(home, state.task_meta(stem)) == owed.meta:
         return stem
@@ -104,7 +115,7 @@ def _in_flight(home: Home, owed: OwedRun) -> str:
 
 
 def _free_name(home: Home, owed: OwedRun) -> str:
-    """One that no other run has, nor has left a log under."""
+    """A task name for the run that no other run, in flight or finished, has: its own, or that with a number."""
     state, name, number = home.state, os.path.basename(owed.name), 1
     while home.files.info(state.task_meta(name)) or _meta(home, state.finished_meta(name)) not in (None, owed.meta):
         name = f"{os.path.basename(owed.name)}-{(number := number + 1)}"

@@ -1,7 +1,7 @@
-"""Opening the state of releases that kept a file for each fact. Their files go into the record, and are then removed.
+"""Migrates the state of releases that kept a file for each fact: the files go into the record, and are then removed.
 
 A reader adds them to what it reads, and the first transaction commits that. Adding them again changes nothing, so a
-crash before they are gone does no harm. A file that cannot be read is passed over, as its release passed over it.
+crash before they are gone does no harm. A file that cannot be read is skipped, as its own release skipped it.
 """
 
 import math
@@ -43,6 +43,8 @@ _STARTED = ".started"
 
 @frozen(slots=False)
 class _Handovers:
+    """The content of the old `.handovers` file, which becomes `History`."""
+
     tree: str
     authors: dict[str, tuple[str, str]]
     left: dict[str, tuple[str, str]]
@@ -50,7 +52,7 @@ class _Handovers:
 
 @frozen(slots=False)
 class _Entry(Stored):
-    """Of the ledger."""
+    """One run in the old ledger, which becomes an `OwedRun` and a `backup.Result`."""
 
     name: str
     meta: str
@@ -62,7 +64,10 @@ class _Entry(Stored):
 
 
 class _OldFiles:
-    """Each method adds one family of files to the record. A path is below the state directory."""
+    """Reads the old files. Each public method adds one family of them to the record: see `_FAMILIES`.
+
+    Paths are relative to the state directory.
+    """
 
     def __init__(self, home: Home, record: Record) -> None:
         self._home, self._files, self._record = home, home.files, record
@@ -95,11 +100,12 @@ class _OldFiles:
         return self._record.tenures.get(str(nonce)) or TenureFacts()
 
     def _change_tenure(self, nonce: object, **facts: Any) -> None:
-        """Raises ValueError if a fact has the wrong type."""
+        """Set these fields of a tenure's facts. Raises ValueError if one has the wrong type."""
         old = codec.plain(self._facts(nonce))
         self._record.tenures[str(nonce)] = codec.structure(old | facts, TenureFacts)
 
     def said(self) -> None:
+        """Add `.said`, which held the notices already given and a few other facts, by key."""
         record = self._record
         for key, value in self._object(".said").items():
             match key.rsplit(" ", 1), value:
@@ -125,6 +131,7 @@ class _OldFiles:
         self._record.sent_at = sorted({*self._record.sent_at, *times})
 
     def hold(self) -> None:
+        """Add `.lock.hold`, which held the phase of a visit."""
         found = self._object(".lock.hold")
         commands, tasks_in = str(found.get("commands", "")).split(), found.get("tasks_in", "")
         self._change_tenure(found.get("nonce"), phase=found.get("phase"), commands=commands, tasks_in=tasks_in)
@@ -142,7 +149,7 @@ class _OldFiles:
         self._record.startup_output = codec.structure({"startup_output": steps}, Record).startup_output
 
     def turns(self) -> None:
-        """The folder stays, for the empty marks."""
+        """Add the start times and arrivals in `.turns/`. The folder stays, for the empty marks."""
 
         def add(name: str, path: str) -> None:
             nonce, suffix = os.path.splitext(name)
@@ -154,6 +161,7 @@ class _OldFiles:
         self._each(".turns", add)
 
     def line(self) -> None:
+        """Add the tickets in `.line/` to the queue."""
         tickets: list[tuple[int, Ticket]] = []
         liveness = self._home.system.processes.liveness
 
@@ -222,7 +230,7 @@ class _OldFiles:
         self._each(".handoffs", add)
 
     def network(self) -> None:
-        """The folder stays, for the workers' pid files."""
+        """Add the reports in `.network/`. The folder stays, for the workers' pid files."""
 
         def add(name: str, path: str) -> None:
             if name.endswith(OLD_REPORT):
@@ -231,7 +239,7 @@ class _OldFiles:
         self._each(".network", add)
 
     def ledger(self) -> None:
-        """Its entries were in the user's own folder, where the results still are."""
+        """Add the undelivered runs of the old ledger. It was in the user's own folder, where the results still are."""
         told = self._text(".told.1") + self._text(".told")
         for run, entry in _ledger(self._home):
             # A folder that reuses a deleted one's identity has neither its tenure nor its path.
@@ -242,6 +250,7 @@ class _OldFiles:
 
 
 def _ledger(home: Home) -> Iterator[tuple[str, _Entry]]:
+    """Each entry of the old ledger, with its run's id."""
     for run, path in backup.results(home).items():
         with IfReachable():
             if entry := home.files.read_record(path, _Entry, _BYTES):
@@ -267,6 +276,7 @@ _FAMILIES: dict[str, Callable[[_OldFiles], None]] = {
 
 
 def add_old_files(home: Home, record: Record) -> None:
+    """Add the content of an earlier release's files to `record`. No file is changed."""
     present, old = home.files.names(home.state.root), _OldFiles(home, record)
     old.ledger()
     for name, add in _FAMILIES.items():
@@ -276,7 +286,10 @@ def add_old_files(home: Home, record: Record) -> None:
 
 
 def remove_old_files(home: LockedHome) -> None:
-    """Once the record holds them. The wakes go last, so that a reader knows when some are left."""
+    """Delete the old files, once the record holds their content.
+
+    The wakes go last, so that a reader knows when some old files are left.
+    """
     files, state = home.files, home.state
     # An old watcher would take the missing cursors for news, and an old ledger entry for a result to put back.
     if (watcher := pid_files.read(home, state.watcher)) and watcher.is_outdated:

@@ -7,7 +7,10 @@ _KEPT = 200
 
 
 def is_first_time(home: Home, key: str) -> bool:
-    """Note that the notice is being given. The oldest are forgotten."""
+    """Record that the notice with this key is being given, and return False if it was given before.
+
+    Only about the latest `_KEPT` keys are remembered.
+    """
     if key in store.read(home).told:
         return False
     with home.mutex() as held, store.transaction(held) as record:

@@ -16,13 +16,15 @@ from fmlock.system.kernel_locks import HeldLock
 
 Starter = Callable[[Sequence[int]], int]
 
-# Raise this when a running keeper or watcher would misread what this code stores, or start a worker by a verb that is
-# gone. Those of a lower version are replaced.
+# Increase this when a running keeper or watcher would misread what this code stores, or start a worker by a verb that
+# is gone. Keepers and watchers of a lower version are replaced.
 WORKER_VERSION = 3
 
 
 @frozen(slots=False)
 class PidFile(Stored):
+    """The content of a pid file: the process that does a job."""
+
     process: ProcessRef
     tag: str  # what the job is for, such as a tenure's nonce
     file_id: str = ""
@@ -40,6 +42,7 @@ def read(home: Home, path: str) -> PidFile | None:
 
 
 def liveness(home: Home, path: str, job: PidFile) -> Liveness:
+    """The liveness of the job's process: by the process table or, if that cannot tell, by the file's kernel lock."""
     if job.process.place.is_in_doubt(home.system.processes.place):
         return by_disk(home, job.process, [(path, job.file_id)])
     state = home.system.processes.liveness(job.process)
@@ -47,7 +50,9 @@ def liveness(home: Home, path: str, job: PidFile) -> Liveness:
 
 
 def by_disk(home: Home, process: ProcessRef, seen: Iterable[tuple[str, str]]) -> Liveness:
-    """Of a process whose host may be this Mac under another name. `seen` has paths, and their identities to that host.
+    """The liveness of a process whose host may be this Mac under another name.
+
+    `seen` has paths, each with the file identity that the process's host recorded for it.
 
     A disk is attached to one machine, and any other sees it as a network volume. So a host that saw a file on a local
     disk, as we see it now, is this one, and our process table has the answer.
@@ -59,14 +64,20 @@ def by_disk(home: Home, process: ProcessRef, seen: Iterable[tuple[str, str]]) ->
 
 
 def _is_on_own_disk(home: Home, path: str, earlier: str) -> bool:
-    """Local disks have the boot volume's major number, which is a device's top byte. A reboot may change the rest."""
+    """Is `path` the file whose identity was `earlier`, and on a local disk both then and now?
+
+    Local disks have the boot volume's major number, which is a device's top byte. A reboot may change the rest.
+    """
     then, now, boot_volume = (each.partition(":") for each in (earlier, *map(home.files.identity, (path, "/"))))
     majors = {int(device) >> 24 if device.isdecimal() else None for device, _, _ in (then, now, boot_volume)}
     return then[2] == now[2] and len(majors) == 1
 
 
 def by_kernel_lock(home: Home, path: str, job: PidFile) -> Liveness:
-    """Another kernel's locks may be invisible here, so they prove nothing."""
+    """The liveness of the job's process, by whether its pid file is kernel-locked.
+
+    UNKNOWN for a process of another kernel, whose locks may be invisible here.
+    """
     if not (job.file_id and job.process.place.same_kernel(home.system.processes.place)):
         return UNKNOWN
     held = home.system.locks.is_held(path, job.file_id)
@@ -76,10 +87,11 @@ def by_kernel_lock(home: Home, path: str, job: PidFile) -> Liveness:
 def announce(
     home: LockedHome, path: str, tag: str, *, start: Starter | None = None, until: float = 0.0
 ) -> HeldLock | None:
-    """Publish this process, which keeps the returned lock for as long as it does the job.
+    """Write a kernel-locked pid file for a job.
 
-    Or `start` another, which inherits the given descriptors and whose pid is returned. The lock is taken first, so
-    the job never reads as dead while its process is starting.
+    Without `start`, it names this process, which keeps the returned lock for as long as it does the job. With `start`,
+    it names a new process: `start` gets the descriptors to inherit and returns the pid. The lock is taken first, so the
+    job never reads as dead while its process is starting.
     """
     # Always a new file: a stopped predecessor may hold the old one for ever.
     system, files, draft = home.system, home.files, path + DRAFT_SUFFIX
@@ -104,5 +116,6 @@ def announce(
 
 
 def is_mine(home: Home, path: str) -> bool:
+    """Does the pid file name this process?"""
     job = read(home, path)
     return job is not None and job.process.is_same(home.system.processes.ref(home.system.own_pid()))

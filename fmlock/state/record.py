@@ -1,6 +1,6 @@
 """The record: all of a home's private bookkeeping, as one value. state/store.py reads and changes it.
 
-The record and its lists and dicts can be changed. Everything in those is frozen.
+The record and its lists and dicts are mutable. The values in them are frozen.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ FORMAT = 1
 # How a tenure came about.
 Cause = Literal["free", "queue", "turn", "takeover"]
 WAS_FREE, BY_QUEUE, BY_TURN, BY_TAKEOVER = values_of(Cause)
-# How a visitor stands, or an owner that has left.
+# The phase of a visitor, or of an owner that has left for another checkout.
 # BACKGROUND is WORKING with a call that may outlast the turn. AWAITING is RESTING with a wake to come.
 Phase = Literal["working", "background", "resting", "awaiting", "left"]
 WORKING, BACKGROUND, RESTING, AWAITING, LEFT = values_of(Phase)
@@ -36,14 +36,14 @@ Progress = Literal["running", "done", "ok", "skipped", "failed", "timeout", "nee
 
 @frozen(slots=False)
 class Arrival:
-    """A hand-over, whose new owner has yet to have the work saved or to hear of it: see lock/arrival.py."""
+    """A hand-over whose save or report to the new owner is still pending: see lock/arrival.py."""
 
     cause: Cause = WAS_FREE
-    previous: str = ""  # the key of the last holder, if that was another
-    name: str = ""  # what to call it
-    displaced: bool = False  # it was alive
-    started: str = ""  # its conversation, if it was displaced after its startup
-    secured: bool = False
+    previous: str = ""  # the key of the previous owner, if that was another session
+    name: str = ""  # what to call the previous owner in messages
+    displaced: bool = False  # the previous owner was alive
+    started: str = ""  # the previous owner's conversation, if it was displaced after its startup
+    secured: bool = False  # the save has been made or tried
     # The rest is filled in once the work is saved.
     returns: bool = False  # the new owner is a conversation that was displaced, and needs no second startup
     report: str = ""  # for the model
@@ -55,23 +55,23 @@ class Delegate:
     """A process that acts for the owner."""
 
     process: ProcessRef
-    session: str = ""  # an agent's, by which its commands are known in a sandbox
-    is_runner: bool = False  # a task's, which lives on with any server that the task leaves running
+    session: str = ""  # an agent's session id, by which its commands are recognised in a sandbox
+    is_runner: bool = False  # it is a task's runner, which lives on with any server that the task leaves running
 
 
 @frozen(slots=False)
 class TenureFacts:
-    """What is true of one tenure, and means nothing to the next."""
+    """The facts that belong to one tenure, and mean nothing to the next."""
 
     started: float = 0.0  # the time of its idle mark, if that was made as its session started
     delegates: tuple[Delegate, ...] = ()
     arrival: Arrival | None = None
     # These three are for a visit, or a session that has left.
     phase: Phase = WORKING
-    commands: tuple[str, ...] = ()  # hashes of the latest that were let through, which may go to the background
+    commands: tuple[str, ...] = ()  # hashes of the latest commands let through, which may go to the background
     tasks_in: str = ""  # the session's own home, if a task that it started from there may write here
     blocks: int = 0  # how many of its turn ends in a row were unwatched
-    outside_failed: bool = False  # it has been told that the `watcher` command keeps failing
+    outside_failed: bool = False  # the owner has been told that the `watcher` command keeps failing
 
 
 @frozen(slots=False)
@@ -83,8 +83,8 @@ class Ticket:
     session: str
     shared: bool = False  # the process is a server of many sessions
     since: float = 0.0
-    joins: int = 0
-    waiting: bool = True  # one that is not is kept only for its count
+    joins: int = 0  # how often the session has queued since its user's last prompt
+    waiting: bool = True  # a ticket that is not waiting is kept only for `joins`
 
     @classmethod
     def of(cls, caller: Caller) -> "Ticket":
@@ -93,9 +93,11 @@ class Ticket:
 
     @property
     def name(self) -> str:
+        """The session's name in the queue, which also names its watcher's pid file."""
         return self.process.key + f".{self.session}" * self.shared
 
     def is_of(self, process: ProcessRef | None, session: str) -> bool:
+        """Is this the ticket of that session? The id counts only on a server of many sessions."""
         return self.process.is_same(process) and (not self.shared or self.session == session)
 
 
@@ -109,7 +111,7 @@ class Author:
 
 
 def by_author(authors: Mapping[str, tuple[str, str]]) -> tuple[Author, ...]:
-    """Group paths, given the key and the name of who left each."""
+    """Group paths by author, given the key and the name of the session that left each."""
     return tuple(
         Author(key, name, tuple(path for path, author in authors.items() if author[0] == key))
         for key, name in dict(authors.values()).items()
@@ -118,7 +120,10 @@ def by_author(authors: Mapping[str, tuple[str, str]]) -> tuple[Author, ...]:
 
 @frozen(slots=False)
 class History:
-    """What earlier hand-overs found. Without it, all uncommitted work is put down to the last holder."""
+    """Who left which uncommitted files at earlier hand-overs, and which tree each session left.
+
+    Without it, all uncommitted work is attributed to the previous owner.
+    """
 
     tree: str = ""
     authors: tuple[Author, ...] = ()
@@ -167,31 +172,33 @@ class Wake:
     kind: WakeKind
     subject: str
     headline: str  # fmlock's own words
-    detail: str = ""  # other people's, always quoted
+    detail: str = ""  # other people's words, always quoted
     at: float = 0.0
     at_monotonic: float = 0.0
     starter: str = ""  # of its task, see `activity.starter_tag`
     run: str = ""  # of its task, if this is the result
-    # How far the tenure `nonce` has taken it, and when, in milliseconds. Those that moved together share the stamp.
+    # How far the tenure `nonce` has delivered the wake, and when, in milliseconds. Wakes moved together share a stamp.
     state: WakeState = QUEUED
     nonce: str = ""
     stamp: int = 0
 
     def state_for(self, nonce: str) -> WakeState:
-        """What an earlier tenure did not see through is queued again."""
+        """The wake's state for the tenure `nonce`. A wake that an earlier tenure left undelivered counts as queued."""
         return self.state if self.nonce == nonce else QUEUED
 
     @property
     def only_asks_for_a_turn(self) -> bool:
+        """Does the wake only start a turn, with no news of any work?"""
         return self.kind == WATCHER and self.subject in (RENEWAL, QUEUE)
 
     @property
     def is_report(self) -> bool:
+        """Is this news from an outside watcher?"""
         return (self.kind, self.subject) == (WATCHER, REPORT)
 
 
 def unreadable(id: str) -> Wake:
-    """Stands in for wakes that are lost."""
+    """A placeholder wake, which tells the owner that a queued event was lost."""
     return Wake(id, WATCHER, "", "A queued event could not be read; `fmlock tasks` shows how the tasks stand.")
 
 
@@ -201,11 +208,13 @@ class Handoff:
 
     note: Wake
     nonce: str  # of the tenure that left it
-    session: str  # a hash of who did
+    session: str  # a hash that identifies the session that left it
 
 
 @frozen(slots=False)
 class StepResult:
+    """The outcome of one startup step."""
+
     name: str
     result: Progress
     summary: str
@@ -227,7 +236,7 @@ class Report:
 
 @frozen(slots=False)
 class InlineWaiter:
-    """A command that will print some news for the owner, so that no watcher sends it."""
+    """A waiting command that will itself print some news for the owner, so that no watcher needs to send it."""
 
     process: ProcessRef
     kind: WakeKind
@@ -241,12 +250,14 @@ class WakeStreak:
     statuses: int  # a checksum of how the tasks stood
     reports: tuple[int, ...] = ()  # a checksum of each wake's words
     since: float = 0.0  # when the wake before the newest was due
-    wait: float = 0.0  # after that, for the newest
+    wait: float = 0.0  # the delay from `since` until the newest wake
     before: int = 0  # the wakes of earlier streaks since the user's last prompt
 
 
 @define(slots=False)
 class Record:
+    """A home's bookkeeping, as stored in `.record`. docs/formats.md describes the keys."""
+
     format: int = FORMAT
     origins: list[str] = Factory(list)  # a nonce for each time that it, or one merged into it, was begun or restored
     # Where it was last changed: the home's real path, and the identity of the state directory.
@@ -268,11 +279,11 @@ class Record:
     moves: list[SessionMove] = Factory(list)
 
     # How wakes are paced.
-    sent_at: list[float] = Factory(list)  # the last hour's
+    sent_at: list[float] = Factory(list)  # when each of the last hour's wakes was sent
     ceiling_told_at: float = 0.0
     streak: WakeStreak | None = None
     waiters: list[InlineWaiter] = Factory(list)
-    sees_wakes: list[str] = Factory(list)  # the keys of the agent processes whose prompt hook has seen one
+    sees_wakes: list[str] = Factory(list)  # the keys of the agent processes whose prompt hook has seen a wake
 
     # What is not to be said or done twice.
     told: list[str] = Factory(list)  # a key for each notice, oldest first
@@ -280,20 +291,22 @@ class Record:
     claims: dict[str, tuple[str, float]] = Factory(dict)  # for a session's hook, the registration that took it and when
 
     def of(self, owner: Binding) -> TenureFacts:
+        """The facts of the owner's tenure, or the defaults if none are stored."""
         return self.tenures.get(owner.tenure.nonce) or TenureFacts()
 
     def put(self, owner: Binding, facts: TenureFacts) -> None:
+        """Replace the facts of the owner's tenure."""
         self.tenures[owner.tenure.nonce] = facts
 
     def enqueue(self, wake: Wake) -> None:
-        """Queuing an id again replaces it."""
+        """Add a wake at the end, in place of any wake with the same id."""
         self.wakes = [*(each for each in self.wakes if each.id != wake.id), wake]
 
     def copy(self) -> "Record":
-        """One that can be changed without changing this one."""
+        """A copy that can be changed without changing this record."""
         return Record(**{name: copy(value) for name, value in vars(self).items()})
 
     @property
     def must_be_synced(self) -> bool:
-        """Does it hold anything that matters after a power failure, which every session dies of?"""
+        """Does the record hold anything that still matters after a power failure, which ends every session?"""
         return bool(self.cursors or self.runs or self.wakes or self.handoffs)

@@ -1,4 +1,4 @@
-"""What is left of a record that was deleted or damaged. `saved` is its backup, if there is one."""
+"""Rebuilds a record that was deleted or damaged. Throughout, `saved` is its backup, if there is one."""
 
 from attrs import evolve
 
@@ -9,23 +9,29 @@ from fmlock.state.record import Record, unreadable
 
 
 def restore(home: Home, saved: Record | None, damage: bytes | None) -> Record:
-    """What is left of a record whose file is gone, or holds this `damage`."""
+    """Rebuild the record from what still counts of its backup.
+
+    `damage` is the unusable content of the record's file, or None if the file is gone.
+    """
     owner = _owner(home)
     if not (record := saved and _what_outlasts(home, saved, owner, is_damaged=damage is not None)):
         record = Record()
-        if damage and damage.strip(b"\0"):  # a power failure leaves nothing else, and only where nothing was at stake
+        # An empty or all-zero file comes from a power failure, and only if the record held no work and so was not
+        # synced. Any other damage may have lost wakes.
+        if damage and damage.strip(b"\0"):
             record.enqueue(unreadable("record"))
     record.origins = []  # another user's backup may be newer than ours, and is then added when they next write
     if owner:
         facts = record.of(owner)
-        # A wipe takes the receipt of an arrival, which has usually been told long ago. A save may be owed still.
+        # A wipe deletes an arrival's receipt, though the arrival has usually been told long ago. So drop the arrival,
+        # unless its save is still owed.
         is_spent = damage is None and facts.arrival and facts.arrival.secured
         record.put(owner, evolve(facts, arrival=None) if is_spent else facts)
     return record
 
 
 def add_missing_work(home: Home, saved: Record | None, record: Record) -> None:
-    """Add the work in our backup, once, if the record does not descend from that.
+    """Merge the work in this user's backup into `record`, once, if the record does not descend from that backup.
 
     After a wipe, the first to write may have been a process that cannot see that backup, or has an older one.
     """
@@ -39,7 +45,7 @@ def add_missing_work(home: Home, saved: Record | None, record: Record) -> None:
 
 
 def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damaged: bool) -> Record | None:
-    """The part of a backup that still counts. None if it is of a deleted folder, whose identity this one has now."""
+    """The part of a backup that still counts. None if it belongs to a deleted folder whose identity this one reuses."""
     is_same_place = saved.path == home.files.real_path(home.path)
     if (owner and owner.tenure.nonce in saved.tenures) or (is_damaged and is_same_place):
         return saved.copy()
@@ -49,7 +55,7 @@ def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damag
 
 
 def _owner(home: Home) -> Binding | None:
-    """Who has the lock by its binding, or by the index if that was deleted."""
+    """The lock's owner according to `.lock.binding` or, if that was deleted, to the index."""
     if lock := home.files.read_record(home.state.binding, LockRecord):
         return lock.current
     return (index.kept(home.system, [home]) or (home, None))[1]

@@ -8,7 +8,7 @@ so whatever a transaction has committed outlasts a wipe. A transaction that rais
 
 A wipe can take the mutex from a holder, which may go on while a new one is at work. So each draft has a name of its
 own, and its writer checks the mutex between the draft and its rename. A new holder removes all drafts before it reads:
-the old one's change is then either part of what it reads, or can no longer be renamed into place.
+the old holder's change is then either part of what it reads, or can no longer be renamed into place.
 """
 
 import os
@@ -26,17 +26,19 @@ from fmlock.state.record import FORMAT, OwedRun, Record
 from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
 
 _BYTES = 1 << 30
-_UNUSABLE = b"unusable"  # stands for the content of what is no file, is too large or is not ours to read
+_UNUSABLE = b"unusable"  # stands for the content of a path that is no regular file, too large, or forbidden to us
 _LOOKS = 3
-# The file is read every time; only the parsing of unchanged bytes is spared.
+# The file is read every time; this cache only avoids parsing unchanged bytes again.
 _last_parsed: dict[bytes, Record] = {}
 
 
 @frozen(slots=False)
 class _Found:
+    """A loaded record, and the state that its files were found in."""
+
     record: Record
-    is_stored: bool = False  # its file holds just this
-    has_old_files: bool = False  # there may be some of an earlier format
+    is_stored: bool = False  # the record's file holds exactly this record
+    has_old_files: bool = False  # files of an earlier format may remain
     damage: bytes | None = None  # what its file holds, if that is unusable
 
 
@@ -45,7 +47,7 @@ def read(home: Home) -> Record:
     if isinstance(home, LockedHome):
         return home.changing or _load(home).record
     record = _load(home).record
-    # A copy's work is the original's. The first to take the mutex clears it away, and until then nobody sees it.
+    # In a copied home the recorded work belongs to the original. Hide it until the first holder of the mutex clears it.
     is_elsewhere = record.folder != home.files.identity(home.state.root)
     return Record() if is_elsewhere and home.is_copy else record
 
@@ -59,7 +61,7 @@ def owed_runs(home: Home) -> dict[str, OwedRun]:
 
 @contextmanager
 def transaction(home: LockedHome) -> Iterator[Record]:
-    """Yields the record to change, and commits it unless the block raises. One within another is part of that."""
+    """Yield the record to change, and commit it unless the block raises. A nested transaction joins the outer one."""
     if home.changing:
         yield home.changing
         return
@@ -86,12 +88,15 @@ def transaction(home: LockedHome) -> Iterator[Record]:
         try:
             migration.remove_old_files(home)
         except StateError:
-            if record.wakes != found.record.wakes:  # the files would undo that, and the same wakes be sent for ever
+            if record.wakes != found.record.wakes:  # the old files would undo the change and resend wakes for ever
                 raise
 
 
 def set_aside_if_unreadable(home: LockedHome) -> None:
-    """For a person who overrides the lock, and whom a record of a later format must not stop."""
+    """Move an unreadable record to the folder for damaged files. A full or failing disk raises instead.
+
+    For a person who overrides the lock, and whom a record of a later format must not stop.
+    """
     try:
         read(home)
     except StateError as error:
@@ -101,12 +106,13 @@ def set_aside_if_unreadable(home: LockedHome) -> None:
 
 
 def write_out(home: LockedHome) -> None:
-    """Give the record its file, if that was deleted or the state is still in an earlier format."""
+    """Write the record's file, if it was deleted or the state is still in an earlier format."""
     with transaction(home):
         pass
 
 
 def _load(home: Home) -> _Found:
+    """Read the record, salvaging it if its file is missing or damaged, and add any files of an earlier format."""
     data = _content(home, home.state.record)
     for _ in range(_LOOKS):
         stored = _parse(data, home.state.record)
@@ -115,7 +121,7 @@ def _load(home: Home) -> _Found:
         damage = None if stored else data
         record = stored.copy() if stored else salvage.restore(home, _saved(home), damage)
         migration.add_old_files(home, record)
-        # Otherwise a holder has committed meanwhile, and may have removed old files before we came to them.
+        # Start again if the file has changed: whoever committed may have removed old files before we read them.
         data, earlier = _content(home, home.state.record), data
         if data == earlier:
             break
@@ -123,6 +129,7 @@ def _load(home: Home) -> _Found:
 
 
 def _content(home: Home, path: str) -> bytes | None:
+    """The file's bytes, None if it is missing, or `_UNUSABLE`."""
     try:
         return home.files.read(path, _BYTES)
     except StateError as error:
@@ -132,7 +139,7 @@ def _content(home: Home, path: str) -> bytes | None:
 
 
 def _parse(data: bytes | None, path: str) -> Record | None:
-    """None if there is no record in `data`. Raises if it is in a later format, which must not be overwritten."""
+    """The record in `data`, or None if there is none. Raises for a later format, which must not be overwritten."""
     if data is None:
         return None
     if known := _last_parsed.get(data):
@@ -156,13 +163,17 @@ def _remember(data: bytes, record: Record) -> None:
 
 
 def _saved(home: Home) -> Record | None:
+    """The record in the home's backup, if there is a usable one."""
     with IfReachable():
         return _parse(_content(home, path), path) if (path := backup.path_of(home)) else None
     return None
 
 
 def _keep_damaged(home: LockedHome, damage: bytes) -> None:
-    """Copied where that can be done: until a commit replaces it, a missing record would read as a wipe."""
+    """Keep a damaged record in the folder for damaged files.
+
+    It is copied, not moved, where possible: until a commit replaces it, a missing record would read as a wipe.
+    """
     home.files.make_directory(home.state.damaged, parents=False)
     path = home.state.damaged_copy(os.path.basename(home.state.record))
     if damage is _UNUSABLE:
@@ -172,7 +183,10 @@ def _keep_damaged(home: LockedHome, damage: bytes) -> None:
 
 
 def _drop_drafts(home: LockedHome) -> None:
-    """Listed first, and removed only if the mutex is still ours: so none can be a later holder's."""
+    """Remove the drafts of the record and its backup that earlier holders of the mutex left.
+
+    They are listed first, and removed only if the mutex is still ours, so none can be a later holder's.
+    """
     own, saved = _drafts(home, home.state.record), list[str]()
     with suppress(FmlockError):
         saved = _drafts(home, path) if (path := backup.path_of(home)) else []
@@ -190,6 +204,7 @@ def _drafts(home: Home, path: str) -> list[str]:
 
 
 def _commit(home: LockedHome, record: Record) -> None:
+    """Write the backup, and then the record's file."""
     data = codec.dumps(record).encode() + b"\n"
     is_backed_up = _back_up(home, data)
     _replace(home, home.state.record, data, sync=record.must_be_synced)
@@ -199,7 +214,7 @@ def _commit(home: LockedHome, record: Record) -> None:
 
 
 def _back_up(home: LockedHome, data: bytes) -> bool:
-    """False if it cannot be written, as from a sandbox. Nothing requires it."""
+    """Write the record's backup. Returns False if that fails, as in a sandbox: nothing requires the backup."""
     try:
         if path := backup.prepare(home):
             _replace(home, path, data, sync=False, mode=backup.MODE)
@@ -209,6 +224,7 @@ def _back_up(home: LockedHome, data: bytes) -> bool:
 
 
 def _replace(home: LockedHome, path: str, data: bytes, *, sync: bool, mode: int = 0o666) -> None:
+    """Replace `path` through a uniquely named draft, checking just before the rename that the mutex is still ours."""
     files, draft = home.files, f"{path}.{home.system.nonce()}{DRAFT_SUFFIX}"
     files.draft(draft, data, sync=sync, mode=mode)
     try:

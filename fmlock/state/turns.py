@@ -26,11 +26,12 @@ MOVABLE = ".movable"  # after the tenure's nonce
 
 
 def has(home: Home, name: str) -> bool:
+    """Does the mark with this name exist?"""
     return home.files.info(home.state.turn(name)) is not None
 
 
 def change(home: Home, key: str, old: str, new: str) -> bool:
-    """False if it was not in the `old` state."""
+    """Rename the session's mark from state `old` to `new`. False if that fails, as when it was not in `old`."""
     try:
         home.files.rename(home.state.turn(key + old), home.state.turn(key + new))
     except StateError:
@@ -39,14 +40,14 @@ def change(home: Home, key: str, old: str, new: str) -> bool:
 
 
 def mark(home: Home, name: str) -> None:
-    """The file's time says since when."""
+    """Create the mark with this name, unless it exists. The file's time says when it was made."""
     if not has(home, name):
         home.files.make_directory(home.state.turns, parents=False)
         home.files.overwrite(home.state.turn(name), b"")
 
 
 def resume(home: Home, key: str) -> bool:
-    """True if the owner is now known to be working, and so keeps the home."""
+    """Change the owner's mark from idle to working. True if it is then marked as working, and so keeps the home."""
     if has(home, key + WORKING):
         return True
     if not change(home, key, IDLE, WORKING):
@@ -56,7 +57,10 @@ def resume(home: Home, key: str) -> bool:
 
 
 def rest(home: Home, key: str) -> None:
-    """Only an owner has the file, so the end of a turn need not read the lock."""
+    """Change the session's mark from working to idle.
+
+    Only an owner has a mark, so the end of a turn need not read the lock.
+    """
     _stamp(home, key + WORKING)
     if not change(home, key, WORKING, IDLE):
         _stamp(home, key + IDLE)  # after a turn that no prompt began
@@ -71,42 +75,48 @@ def await_first(home: LockedHome, owner: Binding) -> None:
 
 
 def _stamp(home: Home, name: str) -> None:
+    """Set the mark's time to now. A failure is ignored."""
     with suppress(StateError):
         home.files.touch(home.state.turn(name))
 
 
 def is_movable(home: Home, owner: Binding) -> bool:
+    """May this tenure move to another session without a person asking for that?"""
     return has(home, owner.tenure.nonce + MOVABLE)
 
 
 def pin(home: Home, owner: Binding) -> None:
-    """From now on this tenure does not move unasked."""
+    """Keep this tenure from moving unasked, by removing its `movable` mark."""
     if is_movable(home, owner):
         home.files.remove(home.state.turn(owner.tenure.nonce + MOVABLE))
 
 
 def job(key: str, name: str) -> str:
-    """The file of a sub-agent or a background call."""
+    """The name of the mark for one of the session's sub-agents or background calls."""
     return key + JOB + (name if is_session_id(name) else "other")
 
 
 def jobs(home: Home, key: str) -> list[str]:
+    """The names of the marks for all of the session's sub-agents and background calls."""
     return [name for name in home.files.names(home.state.turns) if name.startswith(key + JOB)]
 
 
 def begin(home: LockedHome, key: str) -> None:
-    """For an owner, or one that is about to be committed: nothing of an earlier turn is taken for this one's."""
+    """Mark an owner, or a session that is about to become one, as working, and remove its `idle` and `moving` marks."""
     for name in (IDLE, MOVING):
         home.files.remove(home.state.turn(key + name))
     mark(home, key + WORKING)
 
 
 def clear(home: LockedHome, owner: Binding | None) -> None:
-    """After a commit: all but the new owner's. Never raises, since what is left names nobody who owns the home."""
+    """After a change of the lock, remove all marks but the new owner's.
+
+    Never raises: a leftover mark is harmless, since it names nobody who owns the home.
+    """
     kept = (owner.key + ".", owner.tenure.nonce + ".") if owner else ()
     try:
         for name in home.files.names(home.state.turns):
-            # The migration takes an earlier release's arrival, whose save may be owed still.
+            # Leave an earlier release's arrival for state/migration.py: its save may still be owed.
             if not name.startswith(kept) and not name.endswith(OLD_ARRIVAL):
                 home.files.remove(home.state.turn(name))
     except StateError:

@@ -35,6 +35,7 @@ class PendingWake:
 
 
 def new(home: Home, kind: WakeKind, subject: str, headline: str, detail: str = "", *, id: str = "") -> Wake:
+    """Build a wake with the current time, without queuing it. A very long `detail` keeps only its end."""
     system, detail = home.system, detail[-4 * DETAIL_CHARACTERS :]
     return Wake(id or system.nonce(), kind, subject, headline, detail, at=system.now(), at_monotonic=system.monotonic())
 
@@ -49,7 +50,7 @@ def is_full(home: Home) -> bool:
 
 
 def pending(home: Home, nonce: str = "") -> list[PendingWake]:
-    """Oldest first, with each state as the tenure `nonce` sees it."""
+    """The undelivered wakes, oldest first, with each state as the tenure `nonce` sees it."""
     found = []
     for wake in sorted(store.read(home).wakes, key=lambda each: each.at):
         since = 0.0 if (state := wake.state_for(nonce)) == QUEUED else wake.stamp / 1000
@@ -59,17 +60,23 @@ def pending(home: Home, nonce: str = "") -> list[PendingWake]:
 
 
 def for_visitor(entries: list[PendingWake], visitor: ProcessRef | None) -> list[PendingWake]:
-    """A visitor is told the results of its own tasks. All else waits for an owner that stays."""
+    """The entries to deliver: all of them or, to a visitor, only those of its own tasks.
+
+    The rest wait for an owner that is not a visitor.
+    """
     return [each for each in entries if visitor is None or each.wake.starter == starter_tag(visitor)]
 
 
 def from_elsewhere(home: Home, text: str) -> str:
-    """A message about a home that is not the session's own."""
+    """Add a line to `text` that names the home it is about, for a session whose own home is another."""
     return text and f"{text}\nThis is from {one_line(home.path, 300)}: run fmlock's commands about it there."
 
 
 def move(home: LockedHome, entries: Collection[PendingWake], state: WakeState, nonce: str) -> str:
-    """Returns the stamp that they bear now, which is the time and which no others share; empty for none."""
+    """Put these wakes in `state` for the tenure `nonce`, and return their new stamp, or "" if there are none.
+
+    The stamp is the time in milliseconds, increased until no other wake or receipt has it.
+    """
     if not entries:
         return ""
     ids = {each.wake.id for each in entries}
@@ -86,7 +93,7 @@ def move(home: LockedHome, entries: Collection[PendingWake], state: WakeState, n
 
 
 def has_receipt(home: Home, entry: PendingWake) -> bool:
-    """One that was told before an upgrade has no stamp, and needs none."""
+    """Did the hook that told this wake get its answer out? A wake told before an upgrade has no stamp, and counts."""
     return not entry.wake.stamp or receipts.is_given(home, str(entry.wake.stamp))
 
 
