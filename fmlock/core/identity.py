@@ -245,11 +245,11 @@ def identify(
         pooled=any(harness.role(process) == POOL for process in run),
         shared=role == SERVER,
         declared=declared.ref(place) if declared else None,
-        why=_why(harness.pid_variable, claim, member, declared),
+        why=_explain_anchor(harness.pid_variable, claim, member, declared),
     )
 
 
-def _why(variable: str, claim: str, member: Process | None, declared: Process | None) -> str:
+def _explain_anchor(variable: str, claim: str, member: Process | None, declared: Process | None) -> str:
     """Explain how the anchor was chosen, for `Caller.why`."""
     if not variable:
         return "the nearest agent process"

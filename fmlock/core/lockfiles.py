@@ -141,10 +141,10 @@ def classify(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: 
             if owner is None:
                 return view
             return evolve(view, kind=BOUND, pid=owner.anchor.pid, liveness=evidence.of_binding(owner), binding=owner)
-    return evolve(_classify_strange(record, fault, mirrors, evidence), record=record, mirrors=mirrors)
+    return evolve(_classify_unexplained(record, fault, mirrors, evidence), record=record, mirrors=mirrors)
 
 
-def _classify_strange(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
+def _classify_unexplained(record: LockRecord | None, fault: str, mirrors: Mirrors, evidence: Evidence) -> LockView:
     """Classify files that have no usable record, or whose mirrors the record does not explain."""
     pid, sidecar = parse_lock(mirrors.pid), parse_sidecar(mirrors.sidecar)
     owner = record.current if record else None

@@ -103,16 +103,16 @@ def at_tool_call(facts: Facts, call: CallFacts) -> Answer:
     if call.only_reads:
         return Answer(NOTHING)
     if facts.is_planning:
-        return _only_by_the_user(call, "in plan mode only the user may let a session take the project")
+        return _ask_user_if_acquiring(call, "in plan mode only the user may let a session take the project")
     if facts.lock.may_acquire and facts.was_put_out:
-        return _only_by_the_user(call, "only the user may let back a session that they put out")
+        return _ask_user_if_acquiring(call, "only the user may let back a session that they put out")
     if facts.is_outside:
         return _at_write_outside(facts, call)
     takes = call.is_allowed_for_owner and (facts.lock.may_acquire or _gives_way(facts.owner))
     return Answer(TAKE if takes else READ_ONLY)
 
 
-def _only_by_the_user(call: CallFacts, reason: str) -> Answer:
+def _ask_user_if_acquiring(call: CallFacts, reason: str) -> Answer:
     """Ask the user if the call would take the lock. For any other call the session stays read-only."""
     return Answer(ASK_USER, reason) if call.acquires else Answer(READ_ONLY)
 

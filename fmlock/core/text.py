@@ -28,7 +28,9 @@ def decode_user_text(data: bytes, errors: str = "strict") -> str:
 def printable(text: str) -> str:
     """`text` without colours and control characters. Line ends become LF and other blanks a space."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-    return "".join(letter if letter.isprintable() or letter == "\n" else " " * letter.isspace() for letter in text)
+    return "".join(
+        letter if letter.isprintable() or letter == "\n" else (" " if letter.isspace() else "") for letter in text
+    )
 
 
 def harmless(text: str) -> str:
@@ -88,7 +90,7 @@ def listing(lines: list[str], most: int = 15, limit: int = 400) -> str:
 
 def some(names: list[str], most: int = 5) -> str:
     """The first of `names` joined by commas, followed by how many more there are."""
-    rest = f" and {len(names) - most} more" * (len(names) > most)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(one_line(name, 120) for name in names[:most]) + rest
 
 

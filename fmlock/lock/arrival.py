@@ -23,7 +23,7 @@ from fmlock.state import activity, receipts, store
 from fmlock.state.record import BY_QUEUE, BY_TAKEOVER, BY_TURN, WAS_FREE, Arrival, Cause, History, by_author
 from fmlock.system.own_command import typed_command
 
-_AUTHORS, _SESSIONS = 1000, 20
+_MAX_AUTHORED_PATHS, _MAX_SESSIONS = 1000, 20
 
 
 def _put(home: LockedHome, owner: Binding, arrival: Arrival) -> None:
@@ -82,11 +82,11 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
         return arrival
     saves, history = Saves.of(home) if arrival.previous else None, store.read(home).history
     work, lines = None, list[str]()
-    trouble = "this is not a git repository" * (arrival.displaced and bool(arrival.previous))
+    trouble = "this is not a git repository" if arrival.displaced and arrival.previous else ""
     try:
         if saves:
             work, trouble = saves.gather(), ""
-            lines, history = _compare(saves, work, history, arrival, snapshot.key)
+            lines, history = _describe_changes(saves, work, history, arrival, snapshot.key)
     except (GitRefused, StateError) as error:
         trouble = error.fact
     with fenced(home, snapshot) as held:
@@ -110,12 +110,12 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
         report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
         arrival = evolve(arrival, secured=True, returns=returns, report=report, summary=summary.strip())
         with suppress(StateError), store.transaction(held):  # on a full disk it is told all the same
-            _remember(held, history, arrival, work, snapshot.key)
+            _update_history(held, history, arrival, work, snapshot.key)
             _put(held, snapshot, arrival)
     return arrival
 
 
-def _compare(
+def _describe_changes(
     saves: Saves, work: UncommittedWork, history: History, arrival: Arrival, key: str
 ) -> tuple[list[str], History]:
     """Describe who left each uncommitted file, and what has changed since the session with this key left.
@@ -136,7 +136,7 @@ def _compare(
         elif changed:
             lines.append("Changed since this session last had the project, so read before you edit:")
             lines.append(listing(list(changed)))
-    return lines, evolve(history, authors=by_author(dict(list(authors.items())[:_AUTHORS])))
+    return lines, evolve(history, authors=by_author(dict(list(authors.items())[:_MAX_AUTHORED_PATHS])))
 
 
 def _changed(saves: Saves, tree: str, work: UncommittedWork) -> dict[str, str] | None:
@@ -152,9 +152,11 @@ def _left_by(history: History, key: str) -> tuple[str, str]:
     return next(((tree, started) for each, tree, started in history.left if each == key), ("", ""))
 
 
-def _remember(home: LockedHome, history: History, arrival: Arrival, work: UncommittedWork | None, key: str) -> None:
+def _update_history(
+    home: LockedHome, history: History, arrival: Arrival, work: UncommittedWork | None, key: str
+) -> None:
     """Store the hand-over in the record's history: the current tree, and the tree that the previous owner left."""
-    left = [each for each in history.left if each[0] not in (key, arrival.previous)][-_SESSIONS:]
+    left = [each for each in history.left if each[0] not in (key, arrival.previous)][-_MAX_SESSIONS:]
     # Record the tip from before unreported landings, so that the previous owner sees those files as changed if it
     # returns. Only the new owner gets the landings' notices.
     seen = (updates.tip_last_seen(home) or work.tree) if work else ""
@@ -184,6 +186,6 @@ def headline(arrival: Arrival, place: str) -> str:
     how = {
         BY_QUEUE: ", for which it was queued",
         BY_TURN: f", since {arrival.name} was idle",
-        BY_TAKEOVER: f", taken over from {arrival.name}" * arrival.displaced,
+        BY_TAKEOVER: f", taken over from {arrival.name}" if arrival.displaced else "",
     }
     return f"fmlock: this session now owns {one_line(place, 300)}{how.get(arrival.cause, '')}."

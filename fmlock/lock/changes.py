@@ -133,13 +133,13 @@ class Changes:
             self._succession.require_fit(caller)
         elif view.kind == LEGACY:  # fm-remove-legacy-lock-compat
             self.log_legacy(view)
-            if not (upgrade and legacy.may_upgrade(view, caller, _helpers(caller))):
+            if not (upgrade and legacy.may_upgrade(view, caller, _helper_pids(caller))):
                 return Acquisition(view.pid, None)
         elif view.tenured:
             if not movable:
                 turns.pin(held, view.tenured)
             return self._reenter(held, decision, view.tenured, stays=not visit)
-        detail = "; ".join(filter(None, ("as a visitor" * visit, _why_free(decision))))
+        detail = "; ".join(filter(None, ("as a visitor" if visit else "", _why_free(decision))))
         movable = movable and not decision.is_owner  # another program's lock was taken by a plain request
         return self._succession.begin_tenure(view, caller, WAS_FREE, detail=detail, visitor=visit, movable=movable)
 
@@ -241,7 +241,7 @@ class Changes:
         raise not_idle(self._home, view)
 
 
-def _helpers(caller: Caller) -> list[int]:
+def _helper_pids(caller: Caller) -> list[int]:
     """The pids in the caller's run that are not single sessions, such as pools and daemons."""
     return [process.pid for process in caller.run if by_name(caller.harness).role(process) != SESSION]
 

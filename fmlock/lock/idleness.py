@@ -82,24 +82,24 @@ def _work(home: Home, view: LockView, owner: Binding) -> str:
         return "it cannot be seen from here"
     if owner.visitor:
         return "it is about to let go"
-    others = [each.home(system) for each in index.held_by(system, owner.life, home) if _is_its(each, owner)]
+    others = [each.home(system) for each in index.held_by(system, owner.life, home) if _is_owners_entry(each, owner)]
     if any(map(activity.any_work, [home, *others])) or crew.has_work(home):
         return "it has a task or an undelivered result"
     if queue.ticket_of(home, owner.life, owner.session):
         return "it has yet to hear that the queue gave it the project"
-    if turns.jobs(home, owner.key) or any(_lives(home, each) for each in delegates.every(home, owner)):
+    if turns.jobs(home, owner.key) or any(_is_live_non_runner(home, each) for each in delegates.every(home, owner)):
         return "it has a sub-agent or a background job"
     if by_name(owner.harness).is_busy(system, owner.life, owner.session):
         return "its agent is busy, or still runs a command"
     return ""
 
 
-def _is_its(entry: index.IndexEntry, owner: Binding) -> bool:
+def _is_owners_entry(entry: index.IndexEntry, owner: Binding) -> bool:
     """Does this index entry of the owner's process belong to the owner's session?"""
     return owner.proven or entry.session == owner.session
 
 
-def _lives(home: Home, delegate: Delegate) -> bool:
+def _is_live_non_runner(home: Home, delegate: Delegate) -> bool:
     """Is the delegate alive, and not a task's runner?
 
     A runner counts as work through its task, and an agent below it is recorded as a delegate of its own.

@@ -49,8 +49,8 @@ class Lock:
         decision = self.judge(caller)
         # Firstmate's scripts read only the mirrors, so an owner does not act while those name another owner.
         view = decision.view
-        unplaced = view.tenured and view.record and view.record.site is None
-        if decision.is_owner and (view.lagging or unplaced) and not caller.hidden:
+        lacks_site = view.tenured and view.record and view.record.site is None
+        if decision.is_owner and (view.lagging or lacks_site) and not caller.hidden:
             self._changes().roll_forward()
             decision = self.judge(caller)
         if decision.is_owner and decision.view.kind == LEGACY:  # fm-remove-legacy-lock-compat

@@ -21,19 +21,19 @@ from fmlock.state.record import Ticket
 MAX_JOINS = 5
 
 
-def _own(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
+def _find_ticket(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
     """The session's ticket, whether or not it still waits."""
     return next((each for each in store.read(home).queue if each.is_of(process, session)), None)
 
 
 def has_ticket(home: Home, ticket: Ticket) -> bool:
     """Does the record have a ticket for this ticket's session, whether or not it still waits?"""
-    return _own(home, ticket.process, ticket.session) is not None
+    return _find_ticket(home, ticket.process, ticket.session) is not None
 
 
 def ticket_of(home: Home, process: ProcessRef | None, session: str) -> Ticket | None:
     """The session's ticket, if it is waiting."""
-    return ticket if (ticket := _own(home, process, session)) and ticket.waiting else None
+    return ticket if (ticket := _find_ticket(home, process, session)) and ticket.waiting else None
 
 
 def waiting(home: Home, view: LockView) -> list[Ticket]:
@@ -73,7 +73,7 @@ def successor(home: Home, ticket: Ticket) -> Caller | None:
 
 def join(home: LockedHome, ticket: Ticket) -> None:
     """Put the session at the end of the queue, unless it is waiting already. Raises NotOwner past `MAX_JOINS`."""
-    old = _own(home, ticket.process, ticket.session)
+    old = _find_ticket(home, ticket.process, ticket.session)
     if old and old.waiting:
         return
     if old and old.joins >= MAX_JOINS:
@@ -98,7 +98,7 @@ def depart(home: Home, caller: Caller, *, any_id: bool) -> None:
 
     With `any_id`, remove it even if an earlier conversation of the same process took it.
     """
-    ticket = _own(home, caller.life, caller.session)
+    ticket = _find_ticket(home, caller.life, caller.session)
     if ticket and (any_id or ticket.session in ("", caller.session)):
         with home.mutex() as held:
             _remove(held, ticket)
@@ -106,9 +106,9 @@ def depart(home: Home, caller: Caller, *, any_id: bool) -> None:
 
 def note_prompt(home: Home, caller: Caller) -> None:
     """Reset the session's count of joins, since its user has sent a prompt."""
-    if (ticket := _own(home, caller.life, caller.session)) and ticket.joins:
+    if (ticket := _find_ticket(home, caller.life, caller.session)) and ticket.joins:
         with home.mutex() as held:
-            if (ticket := _own(held, caller.life, caller.session)) and ticket.waiting:
+            if (ticket := _find_ticket(held, caller.life, caller.session)) and ticket.waiting:
                 _replace(held, ticket, evolve(ticket, joins=0))
             elif ticket:
                 _remove(held, ticket)

@@ -30,7 +30,7 @@ from fmlock.system.machine import System
 MIRROR_BYTES = 512
 BINDING_BYTES = 16 * 1024
 KEEPER = "keeper"  # in the hook log
-_READS = 8
+_MAX_READS = 8
 # The file is read every time; this cache only avoids parsing unchanged bytes again.
 _last_parsed: dict[bytes, LockRecord] = {}
 
@@ -42,7 +42,7 @@ def read_lock(home: Home) -> LockView:
     """
     read, state = home.files.read, home.state
     data = read(state.binding, BINDING_BYTES)
-    for _ in range(_READS):
+    for _ in range(_MAX_READS):
         # The reverse of the order of writing, so that a new sidecar is never seen with an old pid.
         sidecar = _text(read(state.sidecar, MIRROR_BYTES))
         mirrors = Mirrors(_text(read(state.lock, MIRROR_BYTES)), sidecar)
@@ -150,11 +150,11 @@ class _Evidence:
         """The owner's liveness: by the process table or, if it is in another PID namespace, by its keeper."""
         state, here, there = self._processes.liveness(binding.life), self._processes.place, binding.life.place
         if there.is_in_doubt(here):
-            return pid_files.by_disk(self._home, binding.life, self._seen_by(binding))
+            return pid_files.by_disk(self._home, binding.life, self._recorded_identities(binding))
         in_other_namespace = there.same_kernel(here) and not there.same_pids(here)
         return self._keeper(binding.tenure.nonce) if in_other_namespace else state
 
-    def _seen_by(self, binding: Binding) -> Iterator[tuple[str, str]]:
+    def _recorded_identities(self, binding: Binding) -> Iterator[tuple[str, str]]:
         """The files whose identity the owner's own host recorded, as (path, identity) pairs for `by_disk`."""
         site, state = self._site, self._home.state
         if site and site.boot and site.boot == binding.life.place.boot:

@@ -38,7 +38,8 @@ def owner_in_brief(home: Home, decision: Decision, held: Held) -> str:
     if owner:
         who = f"`{one_line(owner.command, 24)}`" if owner.harness == EXEC else owner.harness
         who += "" if owner.proven else f" session {_short(owner.session)}"  # a server's sessions share its pid
-        details += owner.terminal and f", {owner.terminal}"
+        if owner.terminal:
+            details += f", {owner.terminal}"
     doing = idleness.Activity(
         idleness.IDLE if held.activity == idleness.IDLE else idleness.WORKING, held.activity_seconds
     )
@@ -72,8 +73,9 @@ def refusal(home: Home, decision: Decision) -> FmlockError:
     """The exception that explains why the caller is not the owner. It is returned, not raised."""
     view, caller = decision.view, decision.caller
     if decision.rule.outcome == UNIDENTIFIED:
-        vacant = caller.hidden and view.liveness == DEAD
-        return unidentified(evolve(caller, problem=caller.problem + f", and nobody owns {home.path}" * vacant))
+        if caller.hidden and view.liveness == DEAD:
+            caller = evolve(caller, problem=f"{caller.problem}, and nobody owns {home.path}")
+        return unidentified(caller)
     loss = how_it_was_lost(home, caller)
     if view.kind == DAMAGED:
         fact = f"the lock on {home.path} is damaged: {view.problem}"

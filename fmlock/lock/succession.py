@@ -57,9 +57,9 @@ class Succession:
             if not is_ours:
                 return None
             causes = (
-                "from the queue" * (cause == BY_QUEUE),
-                "as a visitor" * visitor,
-                f"pid {view.pid} was idle" * is_live,
+                "from the queue" if cause == BY_QUEUE else "",
+                "as a visitor" if visitor else "",
+                f"pid {view.pid} was idle" if is_live else "",
             )
             detail = reason or "; ".join(filter(None, causes))
             return self.begin_tenure(view, successor, cause, detail=detail, visitor=visitor, movable=True)

@@ -119,15 +119,20 @@ def hold(home: Home, checkout: Checkout) -> Iterator[UpdateLock]:
     for _ in system.tries(WAIT_SECONDS, 0.02, first_pause=0.002):
         if lock := system.locks.try_lock(state.update_lock):
             try:
-                (updating := UpdateLock(home, checkout, [lock.descriptor] * system.locks.advisory)).mend()
+                updating = UpdateLock(home, checkout, [lock.descriptor] if system.locks.advisory else [])
+                updating.mend()
                 yield updating
                 return
             finally:
                 # If the plan remains, git may still be running, and unlocking would release its inherited lock too.
-                lock.hand_over() if system.files.exists(state.update_plan) else lock.release()
+                if system.files.exists(state.update_plan):
+                    lock.hand_over()
+                else:
+                    lock.release()
     pid = system.locks.holder(state.update_lock)
     hint = f"Try again in a moment. If neither that nor its git is running, remove {state.update_lock}."
-    raise Busy(f"`fmlock land`{f' (pid {pid})' * bool(pid)} is still updating the files here", hint, pid=pid)
+    who = f"`fmlock land` (pid {pid})" if pid else "`fmlock land`"
+    raise Busy(f"{who} is still updating the files here", hint, pid=pid)
 
 
 def _notices(home: Home) -> dict[str, Update | None]:

@@ -27,7 +27,7 @@ from fmlock.state import ledger, store
 def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generation: int, cause: Change) -> None:
     """Make `binding` the owner, or free the lock if it is None: write the lock record, and then the mirrors."""
     if view.kind == DAMAGED:
-        _keep_copies(home)
+        _copy_damaged_files(home)
     if view.foreign and view.liveness != DEAD and binding and binding.anchor.pid != view.pid:
         # The displaced program may write its pid again, which must not read as our change still in progress.
         home.verify()
@@ -52,7 +52,7 @@ def commit(home: LockedHome, view: LockView, binding: Binding | None, *, generat
         home.files.sync_directory(os.path.dirname(home.state.root))
     home.verify()
     home.files.publish(home.state.binding, record.to_bytes())
-    _follow(home, record, view.mirrors)
+    _update_mirrors(home, record, view.mirrors)
 
 
 def roll_forward(home: LockedHome, view: LockView) -> None:
@@ -61,16 +61,15 @@ def roll_forward(home: LockedHome, view: LockView) -> None:
         return
     if view.wiped:
         _recover(home)
-    if view.tenured and _is_outdated(
-        view, site := site_of(home.system, home.state)
-    ):  # wiped, renamed, or written by 0.1.0
+    # The site is outdated after a wipe or a rename, and missing if 0.1.0 wrote the record.
+    if view.tenured and _is_site_outdated(view, site := site_of(home.system, home.state)):
         git_clean_guard.provide(home)
         home.verify()
         home.files.publish(home.state.binding, evolve(view.record, site=site).to_bytes())
-    _follow(home, view.record, view.mirrors)
+    _update_mirrors(home, view.record, view.mirrors)
 
 
-def _is_outdated(view: LockView, site: StateSite) -> bool:
+def _is_site_outdated(view: LockView, site: StateSite) -> bool:
     """Should the site in the lock record be replaced by `site`?
 
     If the directory has not moved, keep the recorded boot id when we cannot read ours or the owner is dead.
@@ -102,7 +101,7 @@ def _recover(home: LockedHome) -> None:
     ledger.relist(home)
 
 
-def _follow(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
+def _update_mirrors(home: LockedHome, record: LockRecord, found: Mirrors) -> None:
     """Update the mirrors, which show `found`, to match the lock record."""
     files, state, wanted = home.files, home.state, mirrors_of(record.current)
     if home.shares_state:
@@ -123,7 +122,7 @@ def _limits(home: LockedHome) -> dict[str, int]:
     return {home.state.binding: BINDING_BYTES, home.state.lock: MIRROR_BYTES, home.state.sidecar: MIRROR_BYTES}
 
 
-def _keep_copies(home: LockedHome) -> None:
+def _copy_damaged_files(home: LockedHome) -> None:
     """Copy the lock's files to the folder for damaged files, before a repair replaces them."""
     home.files.make_directory(home.state.damaged, parents=False)
     for path, limit in _limits(home).items():

@@ -27,7 +27,7 @@ FILE_BYTES, TOTAL_BYTES, MAX_FILES = 10 << 20, 100 << 20, 10_000
 KEPT, KEPT_SECONDS = 50, 30 * 24 * 3600
 _INDEX_BYTES = 1 << 29
 # A save must not run the repository's hooks, nor leave the halves of a split index behind.
-_QUIET = NO_HOOKS | {"core.splitIndex": "false"}
+_GIT_CONFIG = NO_HOOKS | {"core.splitIndex": "false"}
 
 
 @frozen(slots=False)
@@ -53,7 +53,7 @@ class Save:
     parents: tuple[str, ...]
 
 
-def _ended(rows: Sequence[str]) -> str:
+def _nul_terminated(rows: Sequence[str]) -> str:
     """Join `rows` with a NUL after each, as git's `-z` options expect."""
     return "".join(row + "\0" for row in rows)
 
@@ -63,11 +63,13 @@ class Saves:
 
     def __init__(self, home: Home, checkout: Checkout) -> None:
         self._home, self.checkout, self._homes = home, checkout, Homes(home.system, home)
-        self.git = Git(checkout, home.system.environ).using(_QUIET, **OWN_NAME)
+        self.git = Git(checkout, home.system.environ).using(_GIT_CONFIG, **OWN_NAME)
         self._folder = os.path.relpath(home.files.real_path(home.path), checkout.root)
         name = f"worktrees/{os.path.basename(checkout.git_dir)}" if checkout.is_linked else "main"
         # One checkout can hold several projects.
-        self._prefix = REFS + name + f"+{short_hash(self._folder)}" * (self._folder != ".") + "/"
+        if self._folder != ".":
+            name += f"+{short_hash(self._folder)}"
+        self._prefix = f"{REFS}{name}/"
 
     @classmethod
     def of(cls, home: Home) -> "Saves | None":
@@ -97,26 +99,26 @@ class Saves:
         with self._scratch_index() as index:
             git = self.git.using(GIT_INDEX_FILE=index)
             git.run("read-tree", head or "--empty")
-            self._put(git, [path for path in paths if path not in skipped])
+            self._update_index(git, [path for path in paths if path not in skipped])
             tree = git.answer("write-tree")
         differs = any(line[0] in "AMT" and line[1] in "MDT" for line in lines)
         return UncommittedWork(
             head, tree, paths, skipped=tuple(skipped.items()), staged=self._staged() if differs else ""
         )
 
-    def _put(self, git: Git, paths: list[str]) -> None:
+    def _update_index(self, git: Git, paths: list[str]) -> None:
         """Make the index that `git` uses match the disk for these paths."""
         kinds = {path: self._kind(path) for path in paths}
         gone, links, plain = ([path for path in paths if kinds[path] == kind] for kind in ("", LINK, FILE))
         # Deleted paths go first, since a file may have taken a folder's place or the reverse.
         for options, some in (["--force-remove"], gone), (["--add", "--remove", "--replace"], links):
             if some:
-                git.run("update-index", "-z", *options, "--stdin", text=_ended(some))
+                git.run("update-index", "-z", *options, "--stdin", text=_nul_terminated(some))
         # Bypass git's filters: a filter may drop content, and a save must lose nothing.
         names = quoted_paths(plain)
         blobs = git.run("hash-object", "-w", "--no-filters", "--stdin-paths", text=names).split()
         rows = [f"{self._mode(path)} {blob}\t{path}" for path, blob in zip(plain, blobs, strict=True)]
-        git.run("update-index", "-z", "--add", "--replace", "--index-info", text=_ended(rows))
+        git.run("update-index", "-z", "--add", "--replace", "--index-info", text=_nul_terminated(rows))
 
     def _mode(self, path: str) -> str:
         return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
@@ -210,7 +212,9 @@ class Saves:
         self.git.answer("update-ref", ref := f"{self._prefix}{stamp}-{commit[:4]}", commit)
         if old := {each.ref for each in own[KEPT - 1 :] + [each for each in saves if now - each.at > KEPT_SECONDS]}:
             with suppress(GitRefused):  # the next save tries again
-                self.git.answer("update-ref", "-z", "--stdin", text=_ended([f"delete {each}\0" for each in old]))
+                self.git.answer(
+                    "update-ref", "-z", "--stdin", text=_nul_terminated([f"delete {each}\0" for each in old])
+                )
         return Save(commit[:10], ref, now, title=title, tree=work.tree, parents=tuple(parents))
 
     def _commit(self, tree: str, parents: list[str], title: str) -> str:

@@ -30,7 +30,7 @@ def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | No
         raise Misuse(fact, "Move it away.")
     entries = saves.entries(save.tree)
     wanted = {path: entries[path] for path in paths if path in entries and entries[path][0] != SUBMODULE_MODE}
-    contents = _contents(saves, [blob for _, blob in wanted.values()])
+    contents = _read_blobs(saves, [blob for _, blob in wanted.values()])
     undo = saves.keep(work, f"Uncommitted before {save.id} was restored") if saves.has_news(work) else None
     for path in replaced:
         if path not in wanted:
@@ -56,7 +56,7 @@ def in_the_way(home: Home, root: str, path: str) -> Iterator[str]:
         yield from in_the_way(home, root, f"{path}/{name}")
 
 
-def _contents(saves: Saves, blobs: list[str]) -> list[bytes]:
+def _read_blobs(saves: Saves, blobs: list[str]) -> list[bytes]:
     """Read the bytes of these blobs, with one git process."""
     data = os.fsencode(saves.git.run("cat-file", "--batch", text="".join(each + "\n" for each in blobs)))
     at, found = 0, []

@@ -26,7 +26,7 @@ class LastRun(Stored):
     since: float = 0.0  # when the hook first gave this reason; the file's time
 
     def __str__(self) -> str:
-        return "failed: " * (self.state == FAILED) + self.reason
+        return f"failed: {self.reason}" if self.state == FAILED else self.reason
 
 
 def encoded(reason: str, state: RunState = OK) -> bytes:

@@ -41,7 +41,7 @@ def replay(home: LockedHome) -> None:
     waking = {wake.run for wake in store.read(home).wakes}
     for run, owed in store.owed_runs(home).items():
         if name := _in_flight(home, owed):
-            _mend(home, name, owed, backup.result_of(home, run).result)
+            _restore_status_or_runner(home, name, owed, backup.result_of(home, run).result)
         elif run not in waking:
             result = backup.result_of(home, run).result
             if result and owed.is_orphan:
@@ -73,18 +73,18 @@ def put_back(home: LockedHome, owed: OwedRun, result: str) -> str:
     """
     files, state = home.files, home.state
     if name := _in_flight(home, owed):
-        _mend(home, name, owed, result)
+        _restore_status_or_runner(home, name, owed, result)
         return name
     name = _free_name(home, owed)
     activity.drop_cursor(home, name)
     files.remove(state.task_runner(name))
     files.remove(state.task_status(name))
-    _mend(home, name, owed, result)
+    _restore_status_or_runner(home, name, owed, result)
     files.publish(state.task_meta(name), owed.meta.encode())
     return name
 
 
-def _mend(home: LockedHome, name: str, owed: OwedRun, result: str) -> None:
+def _restore_status_or_runner(home: LockedHome, name: str, owed: OwedRun, result: str) -> None:
     """Add the result to the task's status file if it is missing. Without a result, restore the runner's pid file."""
     files, state = home.files, home.state
     if result and result.encode("utf-8", "replace") not in files.read_end(state.task_status(name), _STATUS_BYTES):

@@ -94,7 +94,7 @@ class Ticket:
     @property
     def name(self) -> str:
         """The session's name in the queue, which also names its watcher's pid file."""
-        return self.process.key + f".{self.session}" * self.shared
+        return f"{self.process.key}.{self.session}" if self.shared else self.process.key
 
     def is_of(self, process: ProcessRef | None, session: str) -> bool:
         """Is this the ticket of that session? The id counts only on a server of many sessions."""

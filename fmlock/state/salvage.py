@@ -14,7 +14,7 @@ def restore(home: Home, saved: Record | None, damage: bytes | None) -> Record:
     `damage` is the unusable content of the record's file, or None if the file is gone.
     """
     owner = _owner(home)
-    if not (record := saved and _what_outlasts(home, saved, owner, is_damaged=damage is not None)):
+    if not (record := saved and _usable_part(home, saved, owner, is_damaged=damage is not None)):
         record = Record()
         # An empty or all-zero file comes from a power failure, and only if the record held no work and so was not
         # synced. Any other damage may have lost wakes.
@@ -37,14 +37,14 @@ def add_missing_work(home: Home, saved: Record | None, record: Record) -> None:
     """
     if saved is None or set(saved.origins) <= set(record.origins):
         return
-    if left := _what_outlasts(home, saved, _owner(home), is_damaged=False):
+    if left := _usable_part(home, saved, _owner(home), is_damaged=False):
         record.origins = sorted({*record.origins, *saved.origins})
         record.runs, record.cursors = left.runs | record.runs, left.cursors | record.cursors
         record.wakes = list({each.id: each for each in (*left.wakes, *record.wakes)}.values())
         record.handoffs = list(dict.fromkeys((*left.handoffs, *record.handoffs)))
 
 
-def _what_outlasts(home: Home, saved: Record, owner: Binding | None, *, is_damaged: bool) -> Record | None:
+def _usable_part(home: Home, saved: Record, owner: Binding | None, *, is_damaged: bool) -> Record | None:
     """The part of a backup that still counts. None if it belongs to a deleted folder whose identity this one reuses."""
     is_same_place = saved.path == home.files.real_path(home.path)
     if (owner and owner.tenure.nonce in saved.tenures) or (is_damaged and is_same_place):

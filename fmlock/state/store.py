@@ -27,7 +27,7 @@ from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
 
 _BYTES = 1 << 30
 _UNUSABLE = b"unusable"  # stands for the content of a path that is no regular file, too large, or forbidden to us
-_LOOKS = 3
+_MAX_READS = 3
 # The file is read every time; this cache only avoids parsing unchanged bytes again.
 _last_parsed: dict[bytes, Record] = {}
 
@@ -114,7 +114,7 @@ def write_out(home: LockedHome) -> None:
 def _load(home: Home) -> _Found:
     """Read the record, salvaging it if its file is missing or damaged, and add any files of an earlier format."""
     data = _content(home, home.state.record)
-    for _ in range(_LOOKS):
+    for _ in range(_MAX_READS):
         stored = _parse(data, home.state.record)
         if stored and not any(home.files.exists(os.path.join(home.state.root, name)) for name in LATE_NAMES):
             return _Found(stored, is_stored=True)
@@ -152,11 +152,11 @@ def _parse(data: bytes | None, path: str) -> Record | None:
         record = codec.structure(fields, Record)
     except ValueError:
         return None
-    _remember(data, record)
+    _cache_parsed(data, record)
     return record
 
 
-def _remember(data: bytes, record: Record) -> None:
+def _cache_parsed(data: bytes, record: Record) -> None:
     if len(_last_parsed) > 8:
         _last_parsed.clear()
     _last_parsed[data] = record
@@ -208,7 +208,7 @@ def _commit(home: LockedHome, record: Record) -> None:
     data = codec.dumps(record).encode() + b"\n"
     is_backed_up = _back_up(home, data)
     _replace(home, home.state.record, data, sync=record.must_be_synced)
-    _remember(data, record.copy())
+    _cache_parsed(data, record.copy())
     if not is_backed_up:  # the disk may have been full a moment ago
         _back_up(home, data)
 

@@ -52,7 +52,7 @@ def resume(home: Home, key: str) -> bool:
         return True
     if not change(home, key, IDLE, WORKING):
         return False
-    _stamp(home, key + WORKING)
+    _touch(home, key + WORKING)
     return True
 
 
@@ -61,9 +61,9 @@ def rest(home: Home, key: str) -> None:
 
     Only an owner has a mark, so the end of a turn need not read the lock.
     """
-    _stamp(home, key + WORKING)
+    _touch(home, key + WORKING)
     if not change(home, key, WORKING, IDLE):
-        _stamp(home, key + IDLE)  # after a turn that no prompt began
+        _touch(home, key + IDLE)  # after a turn that no prompt began
 
 
 def await_first(home: LockedHome, owner: Binding) -> None:
@@ -74,7 +74,7 @@ def await_first(home: LockedHome, owner: Binding) -> None:
             record.put(owner, evolve(record.of(owner), started=idle.modified))
 
 
-def _stamp(home: Home, name: str) -> None:
+def _touch(home: Home, name: str) -> None:
     """Set the mark's time to now. A failure is ignored."""
     with suppress(StateError):
         home.files.touch(home.state.turn(name))

@@ -126,10 +126,10 @@ def render(entries: Collection[PendingWake], limit: int) -> tuple[str, list[Pend
         parts.append(part)
         included.append(entry)
     asks = any(entry.wake.is_report for entry in included)  # the user approved that watcher, which may want an answer
-    lines = [
-        f"{HEADING}{count(len(included), 'event')} to act on." + " No acknowledgement is needed." * (not asks),
-        *parts,
-    ]
+    heading = f"{HEADING}{count(len(included), 'event')} to act on."
+    if not asks:
+        heading += " No acknowledgement is needed."
+    lines = [heading, *parts]
     if len(included) < len(entries):
         lines.append(f"{len(entries) - len(included)} more will follow.")
     if any(entry.wake.detail for entry in included):
