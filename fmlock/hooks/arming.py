@@ -1,4 +1,4 @@
-"""Becoming the watcher of each home in which the session has work."""
+"""Making the auto-arm hook the session's watcher in each home in which the session has work."""
 
 from contextlib import suppress
 
@@ -19,23 +19,26 @@ from fmlock.wakes import delivery, watcher
 from fmlock.wakes.watch_values import WakeTarget
 from fmlock.wakes.watcher import Watch
 
-# The share of the hook's timeout after which it renews.
+# The share of the hook's timeout after which the watcher wakes the session, so that a new hook can take over.
 _RENEW_AT = 0.9
-# Where nobody waits for this hook, it outwaits a busy home for this long, and a full disk for half its life.
+# If the harness does not wait for this hook, retry a busy home for this long, and a full disk for half the timeout.
 _BUSY_SECONDS = 150.0
-# Longer than a harness lets session start run.
+# How long to wait for the session-start hook. Longer than any harness lets that hook run.
 _START_SECONDS = 70.0
 
 
 def watch(calls: list[HookCall], reply: Reply) -> Reply:
-    """`reply` is the answer for the session's own home if that is not among these."""
+    """Watch these homes until one has a wake or none has work left, and return the hook's reply.
+
+    `reply` is the answer for the session's own home if that is not among `calls`.
+    """
     watches = {}
     for call in calls:
         try:
             answer = _prepare(call)
         except FmlockError as error:
             if call.outside:
-                continue  # the guard reports it
+                continue  # the turn-end guard reports the error
             if not isinstance(error, Fenced):
                 raise
             answer = Reply(error.fact)
@@ -56,36 +59,44 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
 
 
 def _end_work(call: HookCall, snapshot: Snapshot, decision: Decision) -> None:
-    """The turn's end may have kept the home for a wake, and a cancelled task gives none."""
-    if not snapshot.matches(decision.snapshot):  # the queue has given it the home since that decision
+    """Release the home, if the policy says so, once its work has ended without a wake.
+
+    The turn-end hook may have kept the home for a wake, and a cancelled task gives none.
+    """
+    if not snapshot.matches(decision.snapshot):  # the queue gave the session the home after `decision`
         decision = call.lock.judge(call.caller)
     if snapshot.matches(decision.snapshot):
         ownership.respond(call, policy.at_work_ended, decision)
 
 
 def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
-    """Raises Fenced if the home moves meanwhile."""
+    """Set up the watch on one home, first taking the home if the policy says so.
+
+    Returns a reply instead if this process has nothing to watch there. Raises Fenced if the home changes hands
+    meanwhile.
+    """
     home = call.home
     decision = call.lock.check(call.caller)
     if call.caller.anchor is None:
         return Reply(f"not identified: {call.caller.problem}")
     if call.waking == NEVER:
         return Reply(f"nothing can wake this {call.caller.harness} session, so wakes wait for its next prompt")
-    # Every session in the home hears the doorbell. It is for the owner, and no reason to take or hold anything.
+    # The doorbell fires this hook in every session in the home. It is meant for the owner, and is no reason to take the
+    # home or hold a turn open.
     if call.agent.is_doorbell(call.payload) and (decision.snapshot is None or call.waking == BY_HOLDING):
         return Reply("")
     if call.waking == BY_HOLDING and call.agent.was_cut_short(call.payload):
         return Reply("the turn was cut short, and its process must not be held open")
     at_start = call.agent.is_start(call.payload)
     if not (at_start or call.outside) and (ticket := call.ticket):
-        # It may have the home already. The watch finds that out, and queues the wake that says so.
+        # The queue may have given the session the home already. The watch finds that out, and queues the wake.
         if decision.snapshot and not decision.is_delegate:
             with suppress(Fenced):
                 _confirm_wakes(call, decision.snapshot)
         return _begin(call, decision, ticket, at_start)
     if at_start and not call.outside:
         if (settled := _after_start(call)) is None:
-            return Reply("")  # the last turn's end has the say
+            return Reply("")  # leave the watching to the hook of the last turn's end
         decision = settled
     answer = policy.at_work_to_watch(HookFacts(call, decision))
     if answer.action == policy.READ_ONLY:
@@ -115,9 +126,10 @@ def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
 
 
 def _after_start(call: HookCall) -> Decision | None:
-    """A conversation that moves to the background loses its watcher, and ends no turn until it is prompted.
+    """Wait for the session-start hook to take over an inherited home, and return the lock's decision, or None.
 
-    So this hook also fires beside session start. It leaves taking the home to that, and waits for it.
+    A conversation that moves to the background loses its watcher, and ends no turn until it is prompted. So auto-arm
+    also fires beside session start, and leaves taking the home to that hook.
     """
     system = call.home.system
     inherits = call.agent.start(system, call.caller, call.payload).inherits
@@ -131,7 +143,7 @@ def _after_start(call: HookCall) -> Decision | None:
 
 
 def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
-    """If a whole turn has ended, the wakes that it was given are delivered. Raises Fenced."""
+    """If a whole turn has ended, mark the wakes that it was given as delivered. Raises Fenced."""
     if not (call.agent.was_cut_short(call.payload) or call.agent.is_doorbell(call.payload)):
         # This hook may run beside the session, whose next turn can have begun by now.
         sent_by = call.began if call.agent.was_continued(call.payload) else None
@@ -155,7 +167,7 @@ def _begin(
         at_start=at_start,
         outside=call.outside,
     )
-    reason = "" if isinstance(standing, Ticket) else "armed"  # the trace is about the owner's watcher
+    reason = "" if isinstance(standing, Ticket) else "armed"  # the hook log is only about the owner's watcher
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply(reason)

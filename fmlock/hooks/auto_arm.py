@@ -1,4 +1,4 @@
-"""At the end of the owner's turn, watch its background work and wake it with the result."""
+"""The auto-arm hook: at the end of a turn, watch the session's background work and wake it with the result."""
 
 from fmlock.agents.hooks import Reply
 from fmlock.errors import StateError
@@ -16,14 +16,15 @@ def run(firing: Firing) -> Reply:
 
 
 def _why_not(call: HookCall) -> str:
+    """Why this home needs no watcher. Empty if it needs one."""
     try:
         call.recover()
         if not call.outside and call.ticket:
-            return ""  # in away mode too, where it gets the project and is not woken
+            return ""  # even in away mode, where a queued session gets the project but is not woken
         if activity.is_away(call.home):
             return "away mode is on"
         return "" if activity.any_work(call.home) else hook_log.NO_WORK
     except StateError as error:
         if call.outside:
-            return error.fact  # the guard reports it
+            return error.fact  # the turn-end guard reports the error
         raise

@@ -1,4 +1,4 @@
-"""One firing of a hook, and its dealings with each home."""
+"""One firing of a hook (`Firing`), and that firing as it applies to one home (`HookCall`)."""
 
 import os
 
@@ -20,14 +20,15 @@ from fmlock.state.record import Ticket
 from fmlock.system.files import unless_the_disk_fails
 from fmlock.system.machine import System
 
-# How long the registration that acted on a hook keeps the right to.
+# After one registration has handled a session's hook, the others skip that hook for this long.
 _TWIN_SECONDS = 10.0
 
 
 class Firing:
-    """`agent` is the harness whose settings registered the hook. Some others load Claude's too.
+    """One firing of a hook: its payload, its caller and the session's home.
 
-    `origin` is the home that the session started in, if any, and `own` the one that it is in now. `scope` says which
+    `agent` is the harness whose settings registered the hook. Some other harnesses load Claude's settings too. `origin`
+    is the home that the session started in, if any, and `own` the one that it is in now. `scope` says which
     registration fired.
     """
 
@@ -45,7 +46,7 @@ class Firing:
         self.hook, self.system, self.agent, self.payload = hook, system, agent, payload
         self.scope, self.timeout = scope, timeout
         self.began = system.now()
-        self._caller: list[Caller] = []  # shared with each HookCall
+        self._caller: list[Caller] = []  # a cache of one item, shared with each HookCall
         self.origin = self.own = origin
         if origin and moves.has_any(origin):
             self.own = moves.follow(origin, self.caller.life)
@@ -66,12 +67,13 @@ class Firing:
 
     @property
     def waking(self) -> Waking:
+        """How the session can be woken when idle. NEVER if it is unidentified, or runs another harness's hooks."""
         own_hooks = self.caller.harness == self.agent.name and self.caller.anchor
         return self.agent.waking(self.caller, self.payload) if own_hooks else NEVER
 
     @property
     def can_ask(self) -> bool:
-        """For pre-tool: would a question about this call reach the user, or else stop it?"""
+        """For the pre-tool hook: would a question about this call reach the user, or else stop the call?"""
         return self.agent.asks_about(self.system, self.caller, self.payload)
 
     @property
@@ -95,17 +97,23 @@ class Firing:
 
 
 class HookCall(Firing):
+    """A firing as it applies to one home, which need not be the session's own."""
+
     def __init__(self, firing: Firing, home: Home) -> None:
         vars(self).update(vars(firing))
         self.home = home
 
     def recover(self) -> None:
-        """For a hook that looks for work before it looks at the lock: after a wipe there would seem to be none."""
+        """Restore the home's state if it was wiped.
+
+        A hook that looks for work before it reads the lock must call this, or after a wipe it would find no work.
+        """
         if not self.home.files.info(self.home.state.binding):
             self.lock.check(self.caller)
 
     @property
     def outside(self) -> bool:
+        """Is this a home other than the session's own?"""
         return self.home is not self.own
 
     @property
@@ -113,36 +121,39 @@ class HookCall(Firing):
         return Lock(self.home)
 
     def resume(self, snapshot: Snapshot) -> None:
-        """Before the owner's prompt or tool call, so that the home stays. Raises Fenced if it has just moved."""
+        """Mark the owner as working before its prompt or tool call, so that the home is not handed over.
+
+        Raises Fenced if the home has just changed hands.
+        """
         is_subagent = self.agent.is_subagent(self.payload)
         try:
             if is_subagent or self.agent.outlasts_turn(self.payload):
                 turns.mark(self.home, turns.job(snapshot.key, str(self.payload.get("agent_id"))))
         except StateError:
-            is_subagent = False  # it counts as the session's own turn, then
+            is_subagent = False  # without its job mark, count the call as the session's own turn
         if is_subagent:
             self.lock.await_move(snapshot)
         else:
             self.lock.resume(snapshot)
 
     def landed(self, *, is_heard: bool = True) -> Reply:
-        """After `resume`: wait for a landing to end, and say what has landed. Raises Busy."""
+        """Wait for any landing to end, and say what has landed. Call this after `resume`. Raises Busy."""
         if not self.lock.has_landings:
             return Reply("")
         is_heard = is_heard and not self.agent.is_subagent(self.payload)
         return landed.report(self.home, is_heard=is_heard, is_outside=self.outside)
 
     def has_arrived(self, snapshot: Snapshot) -> bool:
-        """Has the home changed hands, with something still to save or to tell?"""
+        """Has the home changed hands, with work still to save or the new owner still to be told?"""
         return arrival.read(self.home, snapshot) is not None
 
     @property
     def ticket(self) -> Ticket | None:
-        """The session's, if it is in the home's queue."""
+        """The session's ticket, if it is in the home's queue."""
         return ticket_of(self.home, self.caller.life, self.caller.session)
 
     def is_twin(self) -> bool:
-        """Has another registration, such as the user's or the plugin's, taken this event?
+        """Has another registration, such as the user's or the plugin's, claimed this event? If not, claim it.
 
         Whichever comes first acts, so none needs to know which settings the harness has loaded.
         """
@@ -150,7 +161,7 @@ class HookCall(Firing):
             return False
         key, now = f"{self.hook} {self.caller.life.pid} {self.caller.session}", self.home.system.now()
         registration = f"{self.scope} {self.agent.name} {os.path.dirname(__file__)[-200:]}"
-        # On a full disk both act, rather than neither.
+        # On a full disk both registrations act, rather than neither.
         with unless_the_disk_fails(), self.home.mutex() as held, store.transaction(held) as record:
             recent = {each: claim for each, claim in record.claims.items() if abs(now - claim[1]) < _TWIN_SECONDS}
             if key in recent and recent[key][0] != registration:

@@ -1,7 +1,9 @@
-"""A hook that failed before it knew its project. This needs nothing of fmlock's, any of which may be the fault.
+"""Reporting a hook that failed before it found its project.
 
-The hooks may be registered for every folder, and an agent blocks the tool call when pre-tool fails. So a failure
-is reported only where there may be a project.
+This module depends on no other part of fmlock, since any part may be what is broken.
+
+The hooks may be registered for every folder, and an agent blocks the tool call when pre-tool fails. So a failure is
+reported only where there may be a project.
 """
 
 import json
@@ -24,7 +26,7 @@ def _may_exist(path: Path) -> bool:
 
 
 def _main_checkout(folder: Path) -> Path | None:
-    """If the folder is the top of a linked worktree."""
+    """The main checkout's path, if `folder` is the top of a linked worktree."""
     with suppress(OSError):
         if (pointer := folder / ".git").is_file():
             found = re.match(r"gitdir: (.*)/\.git/worktrees/", os.fsdecode(pointer.read_bytes()))
@@ -33,7 +35,10 @@ def _main_checkout(folder: Path) -> Path | None:
 
 
 def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
-    """Wider than `locate`, since doubt must not let a write through."""
+    """Could the hook be running in a project?
+
+    This says yes more readily than `locate`, since doubt must not let a write through.
+    """
     folders = [*starts, *(value for name, value in os.environ.items() if name.endswith("_PROJECT_DIR"))]
     with suppress(OSError):
         folders.append(os.getcwd())
@@ -44,26 +49,33 @@ def may_be_in_a_project(places: dict[str, str], *starts: str) -> bool:
 
 
 def is_repair(payload: Mapping[str, object]) -> bool:
-    """Is the tool call one that the launcher too lets through, when the whole installation is gone?"""
+    """Is the tool call a command that repairs fmlock?
+
+    The launcher too lets those through, when the whole installation is gone.
+    """
     with suppress(Exception):
         from fmlock.core.registration import REPAIR  # noqa: PLC0415 - it may be what is broken
 
-        # An agent may send a tool's input as JSON within a text.
+        # An agent may send a tool's input as JSON inside a string.
         inner = [each for each in payload.values() if isinstance(each, str) and each[:1] == "{"]
         return any(re.search(REPAIR, each) for each in (json.dumps(payload, ensure_ascii=False), *inner))
     return False
 
 
 def _first_input() -> bytes:
+    """The start of standard input, or nothing if no input is coming."""
     with suppress(OSError):
-        # Windows cannot ask a pipe.
+        # On Windows, `select` does not work on a pipe.
         has_input = not os.isatty(0) if sys.platform == "win32" else bool(select.select([0], [], [], 0.5)[0])
         return os.read(0, 65536) if has_input else b""
     return b""
 
 
 def report(arguments: list[str], places: dict[str, str], error: BaseException, payload: bytes | None) -> int:
-    """For a hook that could not even be loaded. Returns its exit status. `payload` is None if nothing has read it."""
+    """Report a hook that could not even be loaded, and return its exit status.
+
+    `payload` is None if nothing has read it.
+    """
     payload = _first_input() if payload is None else payload
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0

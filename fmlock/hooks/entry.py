@@ -1,4 +1,7 @@
-"""The hooks' error boundary. Exit status 2 spends the user's tokens, so no failure may cause it on a Stop."""
+"""The hooks' entry point and error boundary.
+
+Exit status 2 on a Stop event starts another turn and spends the user's tokens, so no failure may cause it.
+"""
 
 import os
 import sys
@@ -35,14 +38,17 @@ Usage: fmlock hook {{{"|".join(HOOKS)}}} [--agent NAME] [--user] [--timeout SECO
 
 
 class Options:
-    """A hook's arguments, and in `fault` what is wrong with them. Click would exit 2, which means "block"."""
+    """A hook's parsed arguments.
+
+    `fault` says what is wrong with them. Click is not used, since on a bad argument it exits 2, which means "block".
+    """
 
     def __init__(self, arguments: list[str]) -> None:
         self.hook = next((word for word in arguments if word in HOOKS), "")
         self.agent: Harness = agents.DEFAULT
         self.scope, self.timeout = "project", float(AUTO_ARM_SECONDS)
-        self.checkout = ""  # firstmate's, if one of the launchers in its bin/ is calling
-        self.given: dict[str, str] = {}  # what the arguments say in place of the payload
+        self.checkout = ""  # firstmate's checkout, if one of the launchers in its bin/ is calling
+        self.given: dict[str, str] = {}  # payload fields that were given as arguments
         self.fault = "" if self.hook else f"name one of the hooks: {', '.join(HOOKS)}"
         words = iter(arguments)
         for word in words:
@@ -63,11 +69,12 @@ class Options:
                 self.given["source"] = "resume" if value == "reload" else value
             elif word == "--stop-failure":
                 self.given["hook_event_name"] = "StopFailure"
-            elif word not in (self.hook, "--claude", "--cursor"):  # the process tree tells the agent
+            elif word not in (self.hook, "--claude", "--cursor"):  # ignored: the process tree shows the agent
                 self.fault = self.fault or f"cannot understand the argument {f'{name} {value}'.strip()!a}"
 
 
 def run_hook(arguments: list[str], places: dict[str, str], system: System | None, stdin: Input) -> int:
+    """Run `fmlock hook`: answer the payload, print the reply in the agent's format, and return the exit status."""
     if "--help" in arguments or "-h" in arguments:
         print(USAGE, end="")
         return 0
@@ -90,17 +97,17 @@ def run_hook(arguments: list[str], places: dict[str, str], system: System | None
                 stream.flush()
         except (OSError, AttributeError):
             receipts.clear()  # the harness is no longer listening
-    # Last of all, so that only a kill within this one system call can lose what they vouch for.
+    # Give the receipts last, so that only a kill within this one system call can lose the news that they vouch for.
     for rename in [] if reply.failure else receipts:
         try:
             os.replace(*rename)
         except OSError:
-            continue  # it is told again
+            continue  # without its receipt, the news is told again
     return output.status
 
 
 def _harmless(reply: Reply) -> Reply:
-    """Paths, reasons and commands are other people's text."""
+    """Sanitize each text of the reply, since the paths, reasons and commands in it come from other people."""
     texts: dict[str, Any] = {name: harmless(getattr(reply, name)) for name in _TEXTS}
     return evolve(reply, **texts)
 
@@ -111,7 +118,7 @@ def answer(
     make_system: Callable[[], System],
     read: Callable[[], Payload],
 ) -> Reply:
-    """Never raises."""
+    """Find the session's home, run the hook's module and log the outcome. Never raises: an error becomes a reply."""
     home: Home | None = None
     start, fault = "", options.fault
     payload: Payload = {}
@@ -124,7 +131,7 @@ def answer(
             payload = {}
             fault = fault or f"its payload is malformed: {error}"
         system = make_system()
-        # Firstmate's scripts stand in Claude's settings for every agent that loads those.
+        # Firstmate's scripts are registered in Claude's settings, for every agent that loads those.
         host = options.agent.other_host(system.environ, payload)
         if host and not options.checkout and agents.current_caller(system).harness != options.agent.name:
             return Reply(f"not for {host}")
@@ -143,14 +150,14 @@ def answer(
     except BaseException as error:
         if isinstance(error, ImportError) and options.hook == PRE_TOOL and crash.is_repair(payload):
             return Reply("a repair of the broken installation")
-        # With the disk failing, nothing says that there is no project.
+        # With the disk failing, we cannot be sure that there is no project.
         doubt = options.hook == PRE_TOOL and may_pass(error)
         if options.hook and not (home or doubt or crash.may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         cure = f". {crash.CURE}" * isinstance(error, ImportError)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
-        if doubt and options.agent.can_ask:  # in every mode, since nothing more is known
+        if doubt and options.agent.can_ask:  # in every permission mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:
         hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)

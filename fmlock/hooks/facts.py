@@ -17,11 +17,12 @@ from fmlock.settings.values import FIRST_WRITE
 from fmlock.state import activity, store
 from fmlock.state.record import BACKGROUND, QUEUED, RESENT, SENT
 
-_OF_INIT = (".fmlock/config.toml", ".worktreeinclude")  # no session's work, and untracked until the user shares them
+# These are no session's work, and are untracked until the user shares them.
+_OF_INIT = (".fmlock/config.toml", ".worktreeinclude")
 
 
 class HookFacts:
-    """The `Facts` of core/facts.py. Without `decision`, the lock is read when a fact needs it."""
+    """The `Facts` of core/facts.py, which documents each. Without `decision`, the lock is read when a fact needs it."""
 
     def __init__(self, call: HookCall, decision: Decision | None = None) -> None:
         self._call, self._home, self._decision = call, call.home, decision

@@ -1,4 +1,4 @@
-"""The answer to a tool call that may write in a home which the session does not own. Each such home has a say."""
+"""Answering a tool call that may write in a home which the session does not own. Any such home can refuse it."""
 
 from contextlib import suppress
 
@@ -29,7 +29,10 @@ from fmlock.system.files import may_pass
 
 @frozen(slots=False)
 class CallInHome:
-    """The call in one home. There is no `decision` when the lock could not be read; `trouble` then says why."""
+    """The verdict on a tool call in one home, and the policy's action for it.
+
+    `decision` is None if the lock could not be read or a free worktree is still in use; `trouble` then says why.
+    """
 
     call: HookCall
     verdict: Verdict
@@ -39,17 +42,22 @@ class CallInHome:
 
     @property
     def takes(self) -> bool:
+        """Is the session to take this home, as its owner or as a visitor?"""
         return self.action in (policy.TAKE, policy.VISIT)
 
     @property
     def is_denial(self) -> bool:
+        """Does this home block the call? A question that cannot be put to the user counts as a denial."""
         return not self.takes and (
             self.verdict.answer == DENY or (self.verdict.answer == ASK and not self.call.can_ask)
         )
 
 
 def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | None) -> Reply:
-    """`own` is the session's home unless that is settled, and `homes` is given if the call may reach others."""
+    """Judge the tool call in each home that it reaches, and take the free homes unless one denies it.
+
+    `own` is the session's home, or None if that needs no judging. `homes` is given if the call may reach others.
+    """
     reached = {own: False} if own else {}
     if homes:
         _judge(survey := Survey(homes), tool)
@@ -61,7 +69,7 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
             cases.append(weighed)
         else:
             reply = reply.joined(weighed)
-    # A call that is denied takes nothing, and none waits. So no two sessions can hold each other up.
+    # A denied call takes no home, and no call waits for one. So no two sessions can hold each other up.
     if not any(case.is_denial for case in cases):
         reply, cases = _take(cases, tool, reply)
     objections = [case for case in cases if not case.takes and case.verdict.answer != PASS]
@@ -73,14 +81,14 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
 
 
 def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | Reply:
-    """Where the session may write: what it has to be told, if anything."""
+    """Judge the tool call in one home. If the session may go ahead there, return a reply with any news for it."""
     try:
-        # A home that it lost just now may be its own again, through the queue.
+        # Loop, since the queue may already have given back a home that the session lost just now.
         while (decision := call.lock.check(call.caller)).is_owner:
             if news := _go_on(call, decision, tool):
                 return news
     except FmlockError as error:
-        # Closed for writes, but reads stay possible, or the session could not even look at what is wrong.
+        # Refuse writes but allow reads, or the session could not even look at what is wrong.
         return CallInHome(call, _ask_if_disk_full(call, _verdict(call, tool), error), policy.READ_ONLY, None, error)
     if (holder := decision.view.tenured) and holder.visitor and decision.view.liveness == ALIVE:
         call.lock.restore_keeper(holder.snapshot())  # nothing else ends the visit of a session that is between turns
@@ -93,11 +101,12 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | 
     if answer.action == policy.ASK_USER:
         verdict = strictest(verdict, Verdict(ASK, answer.reason, needs_person=True))
     elif call.outside and verdict.takes_home:
-        introduce(call)  # by which `acquire --queue` knows it for an outsider
+        introduce(call)  # so that `acquire --queue` knows that the session is from outside this home
     return CallInHome(call, verdict, answer.action, decision)
 
 
 def _describe(verdict: Verdict, *, from_above: bool = False) -> CallFacts:
+    """Turn the gate's verdict into the facts that the policy asks about."""
     is_never_allowed = verdict.touches_state or verdict.forbidden
     return CallFacts(
         only_reads=verdict.answer == PASS and not verdict.takes_home,
@@ -118,7 +127,7 @@ def _ask_if_disk_full(call: HookCall, verdict: Verdict, trouble: FmlockError | N
 
 
 def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
-    """None if the session has lost the home just now."""
+    """Do an owner's bookkeeping before its tool call, and return its news. None if it has just lost the home."""
     if (snapshot := decision.snapshot) is None:
         call.lock.settle()
         return Reply("")
@@ -136,7 +145,10 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
 
 
 def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply, list[CallInHome]]:
-    """Takes the free homes. Returns the cases that are left, among them any that another session took first."""
+    """Take the free homes, and return `reply` with their news and the cases that are left.
+
+    Those include any home that another session took first.
+    """
     left = [case for case in cases if not case.takes]
     for case in (each for each in cases if each.takes):
         call, answer, news = case.call, Reply("visitor"), None
@@ -146,7 +158,7 @@ def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply,
             else:
                 trouble = visiting.begin(call)
             if (decision := call.lock.check(call.caller)).is_owner:
-                if tool.kind != EDIT:  # it may be a `git clean`, which only a keeper that is ready can undo
+                if tool.kind != EDIT:  # the call may be a `git clean`, which only a ready keeper can undo
                     call.system.spawner.await_ready()
                 news = _go_on(call, decision, tool)
         except (StateError, Busy) as error:
@@ -163,6 +175,7 @@ def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply,
 
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
+    """The gate's verdict on the tool call in this home, under the home's settings."""
     territory = HomeJudge(call.home)
     if call.outside and call.home.layout.is_beside:
         territory = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
@@ -183,6 +196,10 @@ def _judge(
     *,
     checks: tuple[str, ...] | None = (),
 ) -> Verdict:
+    """Put the paths of an edit, or a shell command, to the judge.
+
+    A call that may only read is asked about, not denied.
+    """
     if tool.kind == EDIT:
         verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
     else:

@@ -15,7 +15,10 @@ from fmlock.recipes import stale
 
 
 def report(home: Home, *, is_heard: bool, is_outside: bool) -> Reply:
-    """Raises Busy while the files are changing."""
+    """Wait for a landing in progress, then tell the owner of the landings that it has not heard of.
+
+    Without `is_heard` the news is kept for a later hook. Raises Busy while the files are changing.
+    """
     system = home.system
     notices = {path: each for path, each in updates.settle(home).items() if not system.is_to_be_renamed(path)}
     if not is_heard or not notices:
@@ -39,17 +42,22 @@ def report(home: Home, *, is_heard: bool, is_outside: bool) -> Reply:
 
 
 def _has_happened(git: Git, update: Update) -> bool:
+    """Did this landing really move its branch?"""
     with suppress(GitRefused):
         ref = f"refs/heads/{update.branch}"
         if git.contains(ref, update.new):
             return True
-        # A `git pull --rebase` may have rewritten it since. An entry alone is no proof: git logs a move, then makes it.
+        # A `git pull --rebase` may have rewritten the commit since. A reflog entry alone is no proof, since git logs a
+        # move before it makes it.
         return any(each.commit == update.new and "rebase" in then.message for each, then in pairwise(git.reflog(ref)))
     return False
 
 
 def _spans(landed: list[Update]) -> list[tuple[str, str]]:
-    """From where to where the landings moved the branch. What lies between two spans came some other way."""
+    """The (old, new) commit ranges that the landings added, with adjacent ranges merged.
+
+    Commits between two ranges came some other way.
+    """
     spans: list[tuple[str, str]] = []
     for each in landed:
         start = spans.pop()[0] if spans and spans[-1][1] in (each.old, each.new) else each.old
@@ -58,6 +66,7 @@ def _spans(landed: list[Update]) -> list[tuple[str, str]]:
 
 
 def _news(home: Home, git: Git, landed: list[Update], where: str) -> Reply:
+    """Describe the landed commits and the changed files, for the model and in brief for the user."""
     spans = _spans(landed)
     sources, branch = some(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
     what = f"{sources} landed on {one_line(branch)}" if sources else f"{one_line(branch)} has landed, and was moved on"

@@ -1,7 +1,7 @@
-"""An MCP server learns its caller from the registry, which a failed session start can leave stale.
+"""Denying a guarded MCP call that its server would attribute to the wrong session.
 
-This hook is told the true session, so it denies a write that the server would attribute to another. It never
-repairs the registry: only session start knows that a session has begun.
+An MCP server learns its caller from the registry, which a failed session start can leave stale, whereas the pre-tool
+hook is told the true session. The hook never repairs the registry: only session start knows that a session has begun.
 """
 
 from fnmatch import fnmatchcase
@@ -17,16 +17,21 @@ _OWN_SERVER = ("mcp__fmlock__", "mcp__plugin_*_fmlock__")
 
 
 def _is_own(tool: ToolCall, name: str) -> bool:
+    """Is this the tool called `name` on fmlock's own MCP server?"""
     return any(fnmatchcase(tool.name, server + name) for server in _OWN_SERVER)
 
 
 def _is_listed(call: HookCall, tool: ToolCall) -> bool:
-    """As in an agent's permissions, a server's name stands for all its tools."""
+    """Do the settings list this MCP tool as guarded?
+
+    As in an agent's permissions, a server's name stands for all its tools.
+    """
     patterns = call.home.settings.mcp_guarded_tools
     return any(fnmatchcase(tool.name, each) or fnmatchcase(tool.name, each + "__*") for each in patterns)
 
 
 def check_binding(call: HookCall, tool: ToolCall) -> Reply:
+    """Deny a guarded MCP call unless its server would resolve the caller to this very session."""
     is_note = _is_own(tool, "note")
     if not (is_note or _is_own(tool, "watch") or _is_listed(call, tool)):
         return Reply("an MCP tool that is not guarded")

@@ -15,17 +15,21 @@ _WRITES = "write edit create delete remove move rename replace insert append upd
 _PLACES = "path paths file files filename filepath dir directory folder cwd workdir"
 _RUNS = "execute exec run shell bash terminal command process"
 _MOST = 200
-# An argument that has none of these means what a shell would take it for.
+# For the fast path: an argument that contains none of these can be read as a shell word would be.
 WORDS = ("takeover", "file:")
 
 
 def _words(name: str) -> list[str]:
+    """Split a camelCase or snake_case name into lower-case words."""
     spaced = "".join(f" {letter}" if letter.isupper() else letter if letter.isalnum() else " " for letter in name)
     return spaced.lower().split()
 
 
 def sends_takeover(payload: Payload) -> bool:
-    """A tool that prompts another session could pass for its user. See typed_takeover.py."""
+    """Does this MCP call send `fmlock takeover` as a message?
+
+    The session that gets it could take it for its user's prompt: see typed_takeover.py.
+    """
     given = payload.get("tool_input")
     texts = [each for each in given.values() if isinstance(each, str)] if isinstance(given, dict) else []
     sends = not {"send", "message", "thread", "prompt"}.isdisjoint(_words(str(payload.get("tool_name"))))
@@ -35,7 +39,10 @@ def sends_takeover(payload: Payload) -> bool:
 
 
 def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
-    """Unchanged if it only reads. A server resolves a relative path as it likes, so that is never certain."""
+    """Translate an MCP call into the edit or shell command that it amounts to. It is unchanged if it only reads.
+
+    A server resolves a relative path as it likes, so a call with one is marked as doubtful.
+    """
     server, _, name = tool.name.removeprefix("mcp__").partition("__")
     words, given = set(_words(name)), payload.get("tool_input")
     if _words(server)[-1:] == ["fmlock"] or not isinstance(given, dict):
@@ -49,12 +56,13 @@ def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
     remote = any(key in given for key in ("owner", "project_id", "bucket", "url"))  # as on a code host
     paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MOST]
     doubtful = not (writes and all(map(os.path.isabs, paths)))
-    if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # which takes a folder's content along
+    if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # these affect all of a folder
         return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
     return evolve(tool, kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
 
 
 def _paths(key: str, value: object) -> Iterator[str]:
+    """Yield each string in a tool's arguments that looks like a path, by its form or by its key."""
     if isinstance(value, dict | list):
         for inner, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
             yield from _paths(inner, item)

@@ -15,13 +15,14 @@ from fmlock.system.files import may_pass
 from fmlock.system.own_command import typed_command
 
 _WAYS = 3
-# The model reads a refusal at every attempt, so it stays under 80 tokens. These have 3.2 characters or more.
+# The model reads a refusal at every attempt, so keep it under 80 tokens, at 3.2 characters or more to a token.
 CHARACTERS = 242
 
 
 def objection(
     call: HookCall, verdict: Verdict, decision: Decision | None, *, trouble: FmlockError | None, tool: ToolCall
 ) -> Reply:
+    """Build the reply that denies a tool call, or asks the user about it."""
     cwd = tool.cwd
     refusal = call.lock.refusal(decision) if decision and not trouble else trouble
     assert refusal
@@ -55,12 +56,13 @@ def objection(
 
 
 def in_use(call: HookCall) -> FmlockError:
-    """Why a worktree that nobody holds just now may not be removed."""
+    """The error that says why a worktree may not be removed, although nobody holds its lock just now."""
     who = assignees.other_user(call.home, call.caller) or "another session"
     return NotOwner(f"{who} works in it, and is still open", "Leave it to that session, or ask the user to remove it.")
 
 
 def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
+    """The closing line for a command that needs the user's consent: what a yes does, or how the user can run it."""
     is_takeover = not call.outside and "takeover" in tool.command and "--for" not in tool.command
     if asks:
         return "Yes gives this session the project. Uncommitted work is saved first." * is_takeover
@@ -68,18 +70,22 @@ def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
 
 
 def _seen_from(call: HookCall, cwd: str) -> str:
-    """The shorter way to name the home there."""
+    """The home's path, absolute or relative to `cwd`, whichever is shorter."""
     path = call.home.files.real_path(call.home.path)
     return quoting.nearer(path, call.home.files.real_path(cwd))
 
 
 def _takeover(call: HookCall) -> str:
+    """The line that gives the user a `takeover` command for this session."""
     whom, where = refusals.takeover_name(call.caller), f" --home {quoting.quote(call.home.path)}" * call.outside
     return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
 
 
 def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, room: int) -> list[str]:
-    """The takeover always, and before it as many of the others as fit. The start digest names them all."""
+    """List what a refused session can do: as many options as fit in `room`, and always the takeover last.
+
+    The start digest names them all.
+    """
     home, here = call.home, call.home.files.real_path(cwd)
     fmlock, is_apart = typed_command(call.system.environ), call.outside or delegates.is_nested(home, call.caller)
     ways, others = [_takeover(call) if is_apart else f"The user can type here: {refusals.TYPED}"], []
@@ -104,6 +110,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
 
 
 def _advice_while_free(call: HookCall, verdict: Verdict) -> str:
+    """The advice for a call that is refused although the session could take the home."""
     if verdict.forbidden or verdict.touches_state:
         return "Leave that part out, or ask the user to run it."
     if verdict.needs_person:

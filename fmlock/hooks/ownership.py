@@ -42,7 +42,11 @@ def respond(call: HookCall, event: Callable[[Facts], policy.Answer], decision: D
 
 
 def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = False) -> tuple[Reply, FmlockError | None]:
-    """What to tell the session, and the refusal if there was one. With `restart`, completed startup runs again."""
+    """Try to acquire the home.
+
+    Returns what to tell the session, and the refusal if there was one. With `restart`, the startup steps run even if
+    this tenure has completed them.
+    """
     is_write = call.hook == PRE_TOOL
     try:
         grant = call.lock.acquire(call.caller, inherits=inherits, upgrade=True, movable=True, in_turn=is_write)
@@ -51,14 +55,15 @@ def take(call: HookCall, *, inherits: tuple[str, ...] = (), restart: bool = Fals
         return settle_in(call, grant.snapshot, restart=restart), None
     except (NotOwner, Unidentified, Busy, StateError) as refusal:
         if isinstance(refusal, Busy | StateError) and call.lock.judge(call.caller).is_owner:
-            raise  # it has the home, and something else failed
+            raise  # the session has the home, and something else failed
         return read_only(call, refusal), refusal
 
 
 def settle_in(call: HookCall, snapshot: Snapshot, *, restart: bool = False) -> Reply:
+    """Finish taking the home: see to the hand-over, run the startup steps if they are due, and return the digest."""
     call.lock.restore_keeper(snapshot)
     had_started_up = activity.has_started_up(call.home, snapshot)
-    news = welcome(call, snapshot)  # first: startup steps may write
+    news = welcome(call, snapshot)  # first, to save the last owner's work before the startup steps write
     if call.agent.is_subagent(call.payload):
         return Reply("owner, through a sub-agent")  # the session itself would miss the digest and its wakes
     run_steps = restart or not activity.has_started_up(call.home, snapshot)
@@ -73,7 +78,7 @@ def settle_in(call: HookCall, snapshot: Snapshot, *, restart: bool = False) -> R
 
 
 def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Reply:
-    """After a hand-over: see to the save, and say what is uncommitted and what has changed. Raises Fenced."""
+    """After a hand-over, save the last owner's work and say what is uncommitted and what has changed. Raises Fenced."""
     home = call.home
     if not call.has_arrived(snapshot):
         return Reply("")
@@ -98,6 +103,7 @@ def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Rep
 
 
 def read_only(call: HookCall, refusal: FmlockError) -> Reply:
+    """The digest for a session that was refused the home."""
     in_turns = isinstance(refusal, Held) and _takes_turns(call, call.lock.judge(call.caller))
     return digest.for_reader(call.home, call.caller, refusal, limit=call.agent.context_limit, in_turns=in_turns)
 
@@ -107,7 +113,10 @@ def _takes_turns(call: HookCall, decision: Decision) -> bool:
 
 
 def is_news(call: HookCall, decision: Decision, topic: str = "read-only") -> bool:
-    """True the first time that this session meets this owner on this topic. Those that take turns count as one."""
+    """Return True the first time that this session meets this owner on this topic, and record that it has.
+
+    Owners that take turns count as one.
+    """
     view, life = decision.view, call.caller.life
     owner = view.tenured.tenure.nonce if view.tenured else f"{view.kind} {view.pid}"
     owner = "any" if _takes_turns(call, decision) else owner
@@ -116,6 +125,9 @@ def is_news(call: HookCall, decision: Decision, topic: str = "read-only") -> boo
 
 
 def confirm_delegate(call: HookCall, decision: Decision) -> None:
-    """On record in its own right, it stays one in a sandbox, and when its lead goes on under a new id."""
+    """Record the caller itself as a delegate of the owner.
+
+    It then stays one inside a sandbox, and when its lead goes on under a new session id.
+    """
     if decision.snapshot and call.caller.anchor:
         appoint(call.home, decision.snapshot, Delegate(call.caller.anchor, call.caller.session))

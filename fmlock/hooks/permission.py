@@ -1,4 +1,4 @@
-"""Spare the user the question whether a session may enter a worktree that fmlock has made for its project."""
+"""The permission hook: let a session enter, unasked, a worktree that fmlock has made for its project."""
 
 import os
 

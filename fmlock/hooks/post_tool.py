@@ -1,4 +1,4 @@
-"""After the agent has entered a worktree or left one, the session's own home is where it now is."""
+"""The post-tool hook: after the agent enters or leaves a worktree, make that checkout the session's own home."""
 
 from fmlock.agents.hooks import Reply
 from fmlock.hooks import session_start

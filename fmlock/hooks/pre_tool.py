@@ -1,4 +1,4 @@
-"""Let an owner's edit in its own home through, and send every other tool call that may write to the gate."""
+"""The pre-tool hook: allow an owner's edit in its own home, and send any other call that may write to the gate."""
 
 import os
 import sys
@@ -48,7 +48,10 @@ def run(firing: Firing) -> Reply:
 
 
 def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
-    """With its working directory made absolute. On Windows some edit tools read `/c/a` as Git Bash does, some not."""
+    """The tool call with its working directory made absolute.
+
+    On Windows some edit tools read `/c/a` as Git Bash does and some do not, so both readings of each path are kept.
+    """
     if sys.platform != "win32":
         return evolve(tool, cwd=os.path.join(here, sessions, tool.cwd))
     joined = windows_paths.joined
@@ -57,6 +60,7 @@ def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
 
 
 def _may_leave(homes: Homes, tool: ToolCall) -> bool:
+    """Could the tool call write in a home other than the session's own?"""
     if tool.kind != EDIT:
         return True
     paths = [os.path.join(tool.cwd, path) for path in tool.paths]
@@ -64,14 +68,15 @@ def _may_leave(homes: Homes, tool: ToolCall) -> bool:
 
 
 def _is_owner(call: HookCall) -> bool:
+    """Does the session own the home, with nothing left for the gate to do? An owner is also marked as working."""
     try:
         decision = call.lock.check(call.caller)
         snapshot = decision.snapshot
         if decision.is_delegate or (snapshot and (snapshot.visitor or call.has_arrived(snapshot))):
-            return False  # these have more to do, which the gate sees to
+            return False  # these need more bookkeeping, which the gate does
         if snapshot:
             call.resume(snapshot)
-        if call.lock.has_landings:  # only now: a landing leaves its notice first, and then looks at the turn
+        if call.lock.has_landings:  # only after `resume`: a landing leaves its notice, then looks at the turn
             return False
     except FmlockError:
         return False  # the gate says why, and still lets reads through
@@ -81,13 +86,14 @@ def _is_owner(call: HookCall) -> bool:
             if not call.agent.is_subagent(call.payload):
                 _confirm_wakes(call, snapshot)
         except FmlockError:
-            # Bookkeeping must not cost the owner a tool call, but it may have lost the home just now.
+            # Failed bookkeeping must not cost the owner a tool call, unless it has just lost the home.
             if not call.lock.lasts(snapshot):
                 raise
     return decision.is_owner
 
 
 def _confirm_wakes(call: HookCall, snapshot: Snapshot) -> None:
+    """Mark the wakes shown to this turn as delivered, since a tool call proves that the turn ran."""
     if SHOWN in activity.wake_states(call.home, snapshot.tenure.nonce).values():
         delivery.confirm(call.home, snapshot)
 

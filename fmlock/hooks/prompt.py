@@ -1,4 +1,4 @@
-"""Pick up a home that has become free, and hand the owner what is waiting for it."""
+"""The prompt hook: take a home that has become free, and give the owner the news that is waiting for it."""
 
 from attrs import evolve
 
@@ -17,7 +17,7 @@ from fmlock.state import activity, hook_log, store
 from fmlock.tasks import network_report
 from fmlock.wakes import backoff, delivery
 
-# A prompt that has neither of these is no message to fmlock.
+# For the fast path: a prompt that contains neither of these is not a message to fmlock.
 WORDS = _WAKE, _TAKEOVER = "fmlock wake", "takeover"
 
 
@@ -32,12 +32,13 @@ def run(firing: Firing) -> Reply:
 
 
 def _for_subagent(call: HookCall) -> Reply:
-    """It is work of the owner's. It is told nothing, which the session itself would then miss."""
+    """Count a sub-agent's prompt as the owner's work. Tell it no news, which the session itself would then miss."""
     _resume(call)
     return Reply("")
 
 
 def _resume(call: HookCall) -> Decision:
+    """Mark the session as working if it owns the home, and return the lock's decision."""
     while snapshot := (decision := call.lock.check(call.caller)).own_snapshot:
         try:
             call.resume(snapshot)
@@ -48,6 +49,7 @@ def _resume(call: HookCall) -> Decision:
 
 
 def _at_home(call: HookCall) -> Reply:
+    """Answer a prompt in the session's own home."""
     if store.read(call.home).queue:
         _in_queue(call)
     decision = _resume(call)
@@ -65,7 +67,7 @@ def _at_home(call: HookCall) -> Reply:
         return reply.joined(typed_takeover.decline(call, doubt)) if is_asked else reply
     try:
         landed = call.landed()
-    except Busy as error:  # its writes are refused until then, and the first that is not tells what landed
+    except Busy as error:  # writes are refused until the landing ends; the next one allowed tells what landed
         return Reply(error.fact, f"fmlock: {error}", f"fmlock: {error}")
     if answer.action == policy.STAY or decision.has_new_id:
         call.lock.acquire(call.caller, movable=True)
@@ -76,6 +78,7 @@ def _at_home(call: HookCall) -> Reply:
 
 
 def _in_queue(call: HookCall) -> None:
+    """Reset the session's count of queue joins at a typed prompt, and try to pass the home on if it is queued."""
     if call.is_typed:
         queue.note_prompt(call.home, call.caller)
     if call.ticket:
@@ -89,6 +92,7 @@ def _asks_for_takeover(call: HookCall) -> bool:
 
 
 def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent: int) -> Reply:
+    """Give the owner its digest if it has had none, or else its wakes. `spent` characters of context are used up."""
     home = call.home
     unheard = decision.has_new_id and call.agent.deaf_at_clear
     call.lock.restore_keeper(snapshot)
@@ -100,7 +104,7 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent:
     if not complete:
         reply = settle_in(call, snapshot)
         arrived = _arrived(call, reply)
-        return reply if unheard else arrived  # it has owned the project all along
+        return reply if unheard else arrived  # if `unheard`, the session has owned the project all along
     if call.is_typed:
         backoff.end_streak(home)
     room = call.agent.context_limit - 500 - spent
@@ -108,7 +112,10 @@ def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent:
 
 
 def _arrived(call: HookCall, reply: Reply) -> Reply:
-    """A digest given at a prompt is in this very turn, so its wakes must not wait for another."""
+    """Add the notice that the session now owns the project, and mark the digest's wakes as shown.
+
+    A digest given at a prompt is in this very turn, so its wakes must not wait for another.
+    """
     snapshot = call.lock.judge(call.caller).snapshot
     if snapshot and activity.wake_states(call.home, ""):
         delivery.begin_turn(call.home, snapshot)
@@ -125,10 +132,11 @@ def _take_over(call: HookCall, decision: Decision) -> Reply:
 
 
 def _as_reader(call: HookCall, decision: Decision, answer: policy.Answer) -> Reply:
+    """Answer the prompt of a session with no tenure: take the home if the policy says so, or stay read-only."""
     if answer.action in (policy.WAIT, policy.NOTHING):
         return Reply(answer.reason)
     if answer.action == policy.TAKE:
-        # A bare pid that could not be upgraded at one prompt cannot be at the next.
+        # Try only once to upgrade a lock that is a bare pid: what failed at one prompt would fail at the next.
         if call.is_twin() or (decision.is_owner and not ownership.is_news(call, decision, "upgrade")):
             return Reply("")
         reply, refused = ownership.take(call)
@@ -140,6 +148,7 @@ def _as_reader(call: HookCall, decision: Decision, answer: policy.Answer) -> Rep
 
 
 def _network_report(call: HookCall) -> str:
+    """The report of a read-only session's network steps, if it is finished and not yet delivered."""
     if not store.read(call.home).network:
         return ""
     if (report := network_report.take_for_reader(call.home, call.caller)) is None:

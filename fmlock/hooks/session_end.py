@@ -1,4 +1,4 @@
-"""Record that the session is over, and release each home that it holds if the policy says so."""
+"""The session-end hook: record that the session is over, and release each of its homes if the policy says so."""
 
 from fmlock.agents.hooks import Reply
 from fmlock.core import policy
@@ -19,6 +19,7 @@ def run(firing: Firing) -> Reply:
 
 
 def _end(call: HookCall) -> Reply:
+    """End the session in one home: leave the queue, record the end and apply the policy."""
     try:
         queue.depart(call.home, call.caller, any_id=False)
         hosts.mark_ended(call.home, call.caller)
@@ -30,6 +31,7 @@ def _end(call: HookCall) -> Reply:
 
 
 def _left_running(call: HookCall) -> str:
+    """A notice that lists the tasks whose processes are still running, and how to cancel each."""
     if not call.home.files.names(call.home.state.runs):
         return ""
     running = listing.marked(call.home)

@@ -1,4 +1,4 @@
-"""Record the session, and take its home or say who has it."""
+"""The session-start hook: record the session, and take its home or say who has it."""
 
 from contextlib import suppress
 
@@ -36,7 +36,10 @@ def run(firing: Firing) -> Reply:
 
 
 def _move(firing: Firing) -> Reply:
-    """Follows a session that has changed checkouts. At a start, other than a compaction, no `cd` is in effect."""
+    """If the session has changed checkouts, make the new one its own home and leave the old one.
+
+    The payload's `cwd` shows this, since no `cd` is in effect at a start other than a compaction.
+    """
     system, old, cwd, life = firing.system, firing.own, text_in(firing.payload, "cwd"), firing.caller.life
     if not (cwd and life) or text_in(firing.payload, "source") == "compact":
         return Reply("")
@@ -50,6 +53,10 @@ def _move(firing: Firing) -> Reply:
 
 
 def _leave(call: HookCall) -> Reply | None:
+    """Leave the home that the session moved out of.
+
+    Returns a notice if the session keeps its lock for the time being.
+    """
     queue.depart(call.home, call.caller, any_id=True)
     hosts.mark_ended(call.home, call.caller)
     decision = call.lock.judge(call.caller)
@@ -61,6 +68,7 @@ def _leave(call: HookCall) -> Reply | None:
 
 
 def _arrive(call: HookCall) -> Reply:
+    """Record the session in its own home, and carry out the policy's answer to its start."""
     caller = call.caller
     if caller.anchor is None:  # there is nothing to record, nor to judge
         return ownership.read_only(call, unidentified(caller))
@@ -84,10 +92,10 @@ def _arrive(call: HookCall) -> Reply:
         restart = start.source not in ("clear", "compact", "resume", "fork")
         reply, refused = ownership.take(call, inherits=start.inherits, restart=restart)
         if isinstance(refused, NotOwner) and not trouble:
-            ownership.is_news(call, call.lock.judge(caller))  # so that its first prompt does not say it again
+            ownership.is_news(call, call.lock.judge(caller))  # so its first prompt does not repeat the refusal
         has_no_turn = call.hook == SESSION_START and start.source in ("startup", "resume") and not start.inherits
         if has_no_turn and (snapshot := call.lock.judge(caller).snapshot):
-            with suppress(FmlockError), call.lock.fenced(snapshot) as held:  # or it counts as working
+            with suppress(FmlockError), call.lock.fenced(snapshot) as held:  # on failure the owner counts as working
                 turns.await_first(held, snapshot)
     elif answer.action == policy.ASSIST:
         ownership.confirm_delegate(call, decision)

@@ -1,4 +1,4 @@
-"""Keep the owner's turn from ending while its work is unwatched."""
+"""The turn-end hook: keep the turn from ending while work is unwatched, or else mark the session as idle."""
 
 from attrs import evolve
 
@@ -37,6 +37,7 @@ def run(firing: Firing) -> Reply:
 
 
 def _rest(call: HookCall) -> None:
+    """Mark the session as idle in this home, unless the payload lists background jobs."""
     home, key, jobs = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
     try:
         if key and not jobs:
@@ -44,12 +45,13 @@ def _rest(call: HookCall) -> None:
                 home.files.remove(home.state.turn(name))
             turns.rest(home, key)
     except StateError:
-        pass  # it goes on counting as working
+        pass  # the session goes on counting as working
 
 
 def _at_home(call: HookCall) -> Reply:
+    """End the turn in the session's own home: run the guard, and release the home if the policy says so."""
     try:
-        # Such a turn confirms nothing, and a user who interrupts is not answered with a block.
+        # A turn that was cut short confirms no wakes, and a user who interrupts is not answered with a block.
         reply = Reply("the turn was cut short") if call.agent.was_cut_short(call.payload) else _guard(call)
         if ownership.respond(call, policy.at_turn_end).action == policy.RELEASE:
             return Reply("released until the next prompt")
@@ -59,6 +61,7 @@ def _at_home(call: HookCall) -> Reply:
 
 
 def _guard(call: HookCall) -> Reply:
+    """Run the turn-end guard in one home. If the home has no work, only reset the count of blocks."""
     home = call.home
     call.recover()
     if not activity.any_work(home):
@@ -71,12 +74,13 @@ def _guard(call: HookCall) -> Reply:
     try:
         return _with_work(call)
     except (StateError, Busy) as error:
-        # A block that cannot be counted could repeat for ever, so there is none.
+        # A block that cannot be counted could repeat for ever, so do not block.
         fact = f"Work is in flight, and the guard cannot check on it: {error.fact}."
         return Reply(error.fact, failure=guard.alarm(home, fact))
 
 
 def _with_work(call: HookCall) -> Reply:
+    """Run the guard in a home that has work: confirm this turn's wakes, then check that the work is watched."""
     home, decision = call.home, call.lock.check(call.caller)
     if decision.is_delegate:
         return Reply("a delegate leaves the watching to the owner")
@@ -98,6 +102,7 @@ def _with_work(call: HookCall) -> Reply:
 
 
 def _owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
+    """The guard's answer to the owner. A session that nothing can wake is never blocked."""
     if call.waking == NEVER:
         agent, caller = call.agent, call.caller
         if agent.reports_background_jobs and caller.life and agent.is_busy(call.system, caller.life, caller.session):
@@ -112,7 +117,7 @@ def _owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
 
 
 def _not_owner(call: HookCall, decision: Decision) -> Reply:
-    """Never blocks: a reader can do nothing about it."""
+    """Tell a reader's user, once, that work is unwatched. Never blocks, since a reader can do nothing about it."""
     home, view = call.home, decision.view
     if view.tenured and is_watched(home, view.tenured.tenure.nonce):
         return Reply("not the owner, whose work is watched")

@@ -14,7 +14,10 @@ _DONE = "The user's prompt has been carried out, so do not run it. Go on with an
 
 
 def _options(call: HookCall) -> list[str] | None:
-    """Those that follow the words, if the prompt is nothing else. `--for` counts only if it names this session."""
+    """The options after `fmlock takeover` in the prompt, or None if the prompt is anything else.
+
+    `--for` is accepted only if it names this session.
+    """
     prompt = call.agent.prompt(call.payload).strip()
     text = f"{' '.join(prompt[:_LONGEST].split())} ".replace(f" --for {takeover_name(call.caller)} ", " ")
     options = text.removeprefix(TYPED + " ").split()
@@ -23,16 +26,18 @@ def _options(call: HookCall) -> list[str] | None:
 
 
 def is_asked(call: HookCall) -> bool:
+    """Is the prompt a typed `fmlock takeover`?"""
     return call.is_typed and _options(call) is not None
 
 
 def doubt(call: HookCall) -> str:
-    """Why the prompt may be a model's. Empty if it is a person's."""
+    """Why a model may have written the prompt. Empty if a person did."""
     if call.caller.anchor is None:
         return call.caller.problem
     if delegates.is_nested(call.home, call.caller):
         return "another agent started this one, and may have written its prompt"
-    if not call.agent.prompt(call.payload).isascii():  # a record may spell it in several ways, so no search is sure
+    # A transcript may escape non-ASCII text in several ways, so a search for it could miss.
+    if not call.agent.prompt(call.payload).isascii():
         return "it has an unusual kind of space"
     if call.agent.was_scheduled(call.system, call.payload):
         return "the model has sent or scheduled these words before"
@@ -40,12 +45,14 @@ def doubt(call: HookCall) -> str:
 
 
 def decline(call: HookCall, why: str) -> Reply:
+    """The reply that says why the takeover was not carried out."""
     way = f"Run `{TYPED} --for {takeover_name(call.caller) or 'PID'}` in a terminal."
     text = f"fmlock: this prompt moved nothing, since {why}."
     return Reply("", f"{text} Leave it to the user.", f"{text} {way}")
 
 
 def take_over(call: HookCall, decision: Decision) -> Reply:
+    """Carry out the typed takeover, and return the new owner's digest or the failure."""
     view = decision.view
     try:
         if _IF_IDLE in (_options(call) or ()):
@@ -64,5 +71,6 @@ def take_over(call: HookCall, decision: Decision) -> Reply:
 
 
 def for_owner() -> Reply:
+    """The reply to a typed takeover in a session that owns the project already."""
     text = "fmlock: this session owns the project already."
     return Reply("", f"{text} {_DONE}", text)

@@ -21,6 +21,7 @@ _LEAST_ROOM = 1500
 
 
 def held(calls: Iterable[HookCall]) -> list[HookCall]:
+    """Those of `calls` whose home the session holds."""
     found = []
     for call in calls:
         with suppress(StateError):
@@ -29,12 +30,12 @@ def held(calls: Iterable[HookCall]) -> list[HookCall]:
 
 
 def in_each(calls: Iterable[HookCall], act: Callable[[HookCall], Reply | None], reply: Reply) -> Reply:
-    """`reply` with the answers for these homes. Trouble in one of them costs no other its turn."""
+    """Run `act` in each home, and return `reply` joined with the answers. An error in one home skips no other."""
     for call in calls:
         try:
             reply = reply.joined(act(call) or Reply(""))
         except NotOwner:
-            continue  # it has passed to another meanwhile
+            continue  # the home has passed to another session meanwhile
         except FmlockError as error:
             hook_log.leave(call.home, call.hook, str(error), hook_log.FAILED)
             notice = f"fmlock: the {call.hook} hook failed in {one_line(call.home.path)}: {one_line(str(error), 600)}"
@@ -43,7 +44,7 @@ def in_each(calls: Iterable[HookCall], act: Callable[[HookCall], Reply | None], 
 
 
 def introduce(call: HookCall) -> None:
-    """So that `sessions` lists an outsider, and `takeover --for` can name it."""
+    """Record the session in a home that is not its own, so that `sessions` and `takeover --for` know of it."""
     life = call.caller.life
     with suppress(FmlockError):
         if life and not ((known := hosts.read(call.home, life)) and call.caller.session in known.live_sessions):
@@ -61,7 +62,7 @@ def begin(call: HookCall) -> FmlockError | None:
 
 
 def go_on(call: HookCall, decision: Decision, command: str) -> None:
-    """Before each write of a visitor. Raises Fenced if its keeper has just let go."""
+    """Mark a visitor as working, before each of its writes. Raises Fenced if its keeper has just released the home."""
     snapshot = decision.snapshot
     assert snapshot
     lasting = decision.is_delegate or call.agent.outlasts_turn(call.payload)
@@ -72,6 +73,7 @@ def go_on(call: HookCall, decision: Decision, command: str) -> None:
 
 
 def end_turn(call: HookCall) -> None:
+    """Apply the policy for a turn's end in a home that the session visits or has left."""
     decision = call.lock.judge(call.caller)
     if (snapshot := decision.snapshot) is None:
         return
@@ -84,7 +86,7 @@ def end_turn(call: HookCall) -> None:
 
 
 def at_prompt(call: HookCall, room: int) -> Reply | None:
-    """Hands over the session's results there."""
+    """At a prompt, renew or end the session's hold on another home, and deliver its results from there."""
     home, decision = call.home, call.lock.judge(call.caller)
     if (action := ownership.respond(call, policy.at_prompt_outside, decision).action) == policy.RELEASE:
         return None

@@ -16,7 +16,10 @@ from fmlock.worktrees.location import SUFFIX
 
 
 def repair(firing: Firing) -> Reply:
-    """Never raises. In a worktree that needed it, the session has no project until its next hook."""
+    """Repair the links of worktrees that a move has broken.
+
+    Never raises. A session in a worktree that needed the repair has no project until its next hook.
+    """
     files, folder = firing.system.files, firing.agent.session_directory(firing.system, firing.payload)
     try:
         main = Checkout.around(files, firing.own.path) if firing.own else None
@@ -29,7 +32,10 @@ def repair(firing: Firing) -> Reply:
 
 
 def at_start(call: HookCall) -> Reply:
-    """Never raises: none of this is worth a session's start."""
+    """Tell a session in a linked worktree what it needs to know there.
+
+    Never raises: none of this is worth failing a session's start.
+    """
     home = call.home
     with suppress(FmlockError):
         if (checkout := Checkout.around(home.files, home.path)) and has_worktrees(home):
@@ -40,6 +46,7 @@ def at_start(call: HookCall) -> Reply:
 
 
 def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
+    """Tell the session its worktree's port, and whether the worktree lacks its set-up or commit hooks."""
     tree = trees.ProjectCheckout(call.home, checkout)
     stranded.note_owner(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
