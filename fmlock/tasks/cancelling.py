@@ -15,7 +15,10 @@ _SECONDS = 10.0
 
 
 def cancel(home: Home, name: str) -> listing.Task:
-    """Without a wake. Another program's or another host's is only marked: we cannot signal it."""
+    """End a task and its processes, without a wake, and return the task as it then stands.
+
+    Another program's or another host's task is only marked as cancelled, since we cannot signal it.
+    """
     system = home.system
     with home.mutex() as held:
         task = listing.find(held, name)
@@ -29,7 +32,7 @@ def cancel(home: Home, name: str) -> listing.Task:
         _mark(held, task, process)
     if task.in_flight and process:
         _stop(home, process)
-    # By their mark, since its runner may be dead, and what it put in the background has none.
+    # Find the rest by their mark, since the runner may be dead, and background processes have no runner.
     if task.run in listing.marked(home):
         system.spawner.end_marked(listing.mark_of(home, task.run))
     running = task.in_flight and process and not _has_ended(home, process)
@@ -44,15 +47,19 @@ def cancel(home: Home, name: str) -> listing.Task:
 
 
 def _is_copied(home: Home, task: listing.Task, process: ProcessRef) -> bool:
+    """Was the task started in another folder, of which this home is a copy?"""
     identity, processes = home.files.identity(home.path), home.system.processes
-    # With no boot id, a dead runner may be of an earlier boot, which numbered the disks otherwise.
+    # With no boot id, a dead runner may be from an earlier boot with other device numbers, so ignore the device.
     if not (process.place.boot and processes.place.boot) and processes.liveness(process) == DEAD:
         return task.folder.partition(":")[2] not in ("", identity.partition(":")[2])
     return task.folder not in ("", identity)
 
 
 def _mark(home: LockedHome, task: listing.Task, process: ProcessRef | None) -> None:
-    """Before any signal, so that neither a watcher nor its runner takes the end for a failure."""
+    """Write the cancellation to the task's status file.
+
+    This comes before any signal, so that neither a watcher nor the runner takes the end for a failure.
+    """
     if task.in_flight or (task.state == listing.LOST and task.verb not in FINAL_VERBS):
         report(home, task.name, CANCELLING if process else CANCELLED, "on request", run_tag(task.run))
     elif task.is_server and task.run in listing.marked(home):
@@ -62,12 +69,14 @@ def _mark(home: LockedHome, task: listing.Task, process: ProcessRef | None) -> N
 
 
 def _stop(home: Home, process: ProcessRef) -> None:
+    """Send the runner the cancel signal, resume it in case it is suspended, and wait for it to end."""
     try:
         home.system.spawner.signal(process.pid, runner.CANCEL_SIGNAL)
         if hasattr(signal, "SIGCONT"):
             home.system.spawner.signal(process.pid, signal.SIGCONT)
     except FmlockError:
-        if not (sys.platform == "darwin" and _has_ended(home, process, _SECONDS)):  # its runner reads the mark too
+        # There a runner also polls its status file.
+        if not (sys.platform == "darwin" and _has_ended(home, process, _SECONDS)):
             raise
     _has_ended(home, process, _SECONDS / 2)
 

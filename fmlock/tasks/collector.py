@@ -31,7 +31,7 @@ from fmlock.tasks.status_lines import (
 )
 
 KEPT_TASKS = 200
-# Another program may yet add to a task that it called done, so its newest stay where it left them.
+# Another program may yet append to a task that it called done, so this many of its newest finished tasks stay in place.
 KEPT_IN_PLACE = 10
 _NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
@@ -40,22 +40,24 @@ _EVENTS_PER_WAKE = 20
 
 
 def has_outside_watcher(home: Home) -> bool:
+    """Does an approved `watcher` command watch other programs' tasks in this home?"""
     return bool(home.settings.watcher) and not home.layout.is_beside and trust.is_approved(home)
 
 
 class Outstanding:
-    """What a turn's end has to wait for, once all that tasks have reported is collected. Auto-arm and the guard agree.
+    """The tasks and wakes that a turn's end has to wait for. Making one collects all that tasks have reported.
 
-    `holding` is the session's process if waiting keeps its turn open. Then only its own tasks count,
-    as for a `visitor`.
+    Auto-arm and the guard both use this, so they agree. `holding` is the session's process if waiting keeps its turn
+    open. Then only that session's tasks count, as for a `visitor`.
     """
 
     def __init__(
         self, home: LockedHome, nonce: str, holding: ProcessRef | None, visitor: ProcessRef | None = None
     ) -> None:
-        # Only an outside watcher knows whether it has reported a task's last word, so the .meta alone counts.
+        # Only an outside watcher knows whether it has reported a task's last line, so such a task counts while its
+        # .meta exists.
         outside = has_outside_watcher(home)
-        with suppress(StateError):  # `collect` meets it again
+        with suppress(StateError):  # `collect` meets the same error
             ledger.replay(home)
         for _ in range(_LOOKS):
             # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
@@ -66,7 +68,8 @@ class Outstanding:
             ]
             self.unread = collect(home)
             pending = wakes.pending(home, nonce)
-            # Otherwise an `rm` hid a task from the listing, and `collect` has put it back since.
+            # If an owed run is missing, an `rm` hid its task from the listing and `collect` has put it back: look
+            # again.
             seen = {*(task.run for task in self.tasks), *(each.wake.run for each in pending)}
             if seen.issuperset(store.owed_runs(home)):
                 break
@@ -80,12 +83,16 @@ class Outstanding:
 
     @property
     def is_unmet(self) -> bool:
+        """Is anything still running, unread or queued, and so in need of a watcher?"""
         queued = any(each.state == QUEUED for each in self.wakes)
         return bool(self.tasks or self.network or self.unread or queued)
 
 
 def collect(home: LockedHome) -> bool:
-    """Returns whether there is more to read, so that another look should follow soon."""
+    """Queue wakes for the tasks' new status lines, and put finished tasks away.
+
+    Returns whether there is more to read, so that another look should follow soon.
+    """
     network_report.notice_lost_worker(home)
     has_failed = False
     try:
@@ -100,13 +107,16 @@ def collect(home: LockedHome) -> bool:
         if home.still_holds() and not may_pass(error):
             raise
         return True  # no cursor has moved, so the next look reads the same lines
-    with suppress(StateError):  # it is tried again at the next look, and no wake depends on it
+    with suppress(StateError):  # the next look tidies again, and no wake depends on it
         _tidy(home)
     return more or has_failed
 
 
 def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
-    """Read on in these tasks' status files. Returns whether there is more to read."""
+    """Read these tasks' new status lines, and report tasks that lost their runner.
+
+    Returns whether more is to be read.
+    """
     outside, more, troubles = has_outside_watcher(home), False, {}
     for name in names:
         try:
@@ -132,12 +142,13 @@ def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
 
 
 def _loss(home: Home, task: listing.Task) -> str:
+    """The status note for a task whose runner vanished."""
     left = f"; what it started may still run, and `fmlock tasks cancel {task.name}` ends that"
     return "lost: its process vanished without a result" + left * (task.run in listing.marked(home))
 
 
 def _report_troubles(home: Home, record: Record, troubles: dict[str, str]) -> None:
-    """One wake when a task's files become unusable, and no other while they stay so."""
+    """Queue one wake when a task's files become unusable, and no other while they stay so."""
     keys = {name: short_hash(name) for name in sorted(troubles)[:1000]}
     told, record.troubled = record.troubled, list(keys.values())
     if fresh := [one_line(troubles[name], 400) for name, key in keys.items() if key not in told]:
@@ -146,21 +157,21 @@ def _report_troubles(home: Home, record: Record, troubles: dict[str, str]) -> No
 
 
 def _read_on(home: Home, record: Record, task: str, own: listing.Task | None) -> bool:
-    """Queue a wake for the task's new lines, and move its cursor. Returns whether a line is waiting to settle."""
+    """Queue a wake for the task's new lines, and move its cursor. Returns whether the last line may be half written."""
     files, state = home.files, home.state
     cursor = record.cursors.get(task) or Cursor()
     is_known = task in record.cursors and not cursor.vanished
     meta, status = files.info(state.task_meta(task)), files.info(state.task_status(task))
     status = status or FileInfo(FILE, size=0, inode=0, modified=0.0)
     moved = evolve(cursor, status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
-    # Another task of the same name, with the same words, shows only in both files' times.
+    # A new task with the same name and the same status text shows only in both files' modification times.
     reborn = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
     offset = cursor.offset if not reborn and _checksum(home, task, cursor.offset) == cursor.checksum else 0
     start = max(offset, status.size - listing.STATUS_BYTES)
     data = files.read_part(state.task_status(task), start, max(0, status.size - start)) or b""
     last = data[data.rfind(b"\n") + 1 :]
     settling = bool(meta and last and abs(home.system.now() - status.modified) < home.system.timeouts.line_end)
-    # What is no event yet may be the start of one, however long its writer pauses.
+    # Leave an unfinished last line unread: it may be the start of an event, however long its writer pauses.
     if settling or (len(last) < _CHECKED_BYTES and not parse_status(last)):
         data = data[: len(data) - len(last)]
     end = start + len(data)
@@ -184,7 +195,7 @@ def _read_on(home: Home, record: Record, task: str, own: listing.Task | None) ->
     record.cursors[task] = moved
     if meta is None:
         _drop_vanished(home, record)
-    elif own and moved.finished and events and not moved.serial:  # it never had a wake, whose delivery would do this
+    elif own and moved.finished and events and not moved.serial:  # no wake's delivery will drop this run
         record.runs.pop(own.run, None)
     return settling
 
@@ -199,7 +210,10 @@ def _drop_vanished(home: Home, record: Record) -> None:
 
 
 def _is_old_news(home: Home, finished: float) -> bool:
-    """Another program's task that ended well before fmlock was first used here, or long ago with nobody to look."""
+    """Did another program's task end too early to deserve a wake?
+
+    That is well before fmlock was first used here, or long ago with nobody to look.
+    """
     first_use = home.files.info(home.state.mutex)
     return finished < max(first_use.modified - 3600 if first_use else 0, home.system.now() - _NEWS_SECONDS)
 
@@ -209,6 +223,7 @@ def _both_changed(old: Cursor, new: Cursor) -> bool:
 
 
 def _checksum(home: Home, task: str, offset: int) -> int:
+    """The CRC of the status file's bytes just before `offset`, by which a rewritten file is noticed."""
     if not 0 <= offset < 2**62:
         return -1
     start = max(0, offset - _CHECKED_BYTES)
@@ -216,6 +231,7 @@ def _checksum(home: Home, task: str, offset: int) -> int:
 
 
 def _wake(home: Home, task: str, news: list[StatusLine], own: listing.Task | None, position: str) -> Wake:
+    """Build the wake for a task's new status lines. `position` goes into its id, so the same lines give the same id."""
     name = one_line(task, 80)
     if own:
         headline = f'Task "{name}" {one_line(str(news[-1]))}. Whole log: `fmlock tasks log {name}`.'
@@ -234,7 +250,7 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: listing.Task | Non
 
 
 def _put_away(home: LockedHome, names: list[str]) -> None:
-    """Move these tasks' files among the finished ones, and drop their cursors."""
+    """Move these tasks' files to the folder of finished tasks, and drop their cursors."""
     files, state, moved = home.files, home.state, []
     files.make_directory(state.finished, parents=False)
     # The .meta goes first: without it the task is over, whatever a crash leaves of the rest.
@@ -262,7 +278,7 @@ def forget(home: LockedHome, task: str) -> None:
 
 
 def _tidy(home: LockedHome) -> None:
-    """Finished tasks move out of the hooks' sight, and the oldest are deleted."""
+    """Move finished tasks out of the folder that hooks read, and delete the oldest."""
     files, state, cursors = home.files, home.state, store.read(home).cursors
     done = [task for task, cursor in cursors.items() if cursor.finished and not cursor.vanished]
     due = [task for task in done if cursors[task].is_own]

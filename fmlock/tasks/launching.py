@@ -25,6 +25,7 @@ from fmlock.tasks.runs import Run
 
 
 def command_job(home: Home, command: Sequence[str], timeout: float | None = None, until: str | None = None) -> Job:
+    """Build the job that runs a command, or with `until` a server. Raises Misuse if it could not start."""
     startable.require(command, home.system.environ.get("PATH", os.defpath))
     if until is None:
         return Job(runner.COMMAND, tuple(command), home.system.working_directory(), timeout)
@@ -38,7 +39,7 @@ def command_job(home: Home, command: Sequence[str], timeout: float | None = None
 
 
 def watch_job(home: Home, *, pid: int | None, path: str | None, timeout: float | None) -> Job:
-    """Waits for a process to end, or for a file to appear or change. It runs no command."""
+    """Build the job that waits for a process to end, or for a file to appear or change. It runs no command."""
     if (pid is None) == (path is None):
         raise Misuse("give either a pid or a file to watch")
     if pid is not None:
@@ -53,6 +54,7 @@ def watch_job(home: Home, *, pid: int | None, path: str | None, timeout: float |
 
 
 def refuse_sandbox(caller: Caller) -> None:
+    """Raise Misuse if the caller is in a sandbox, where a detached process would not outlive the call."""
     if caller.hidden:
         raise Misuse(
             "this command is in a sandbox, where a detached process would die with the call; nothing was started",
@@ -100,6 +102,10 @@ def _owner(home: Home, caller: Caller, event: policy.TaskEvent) -> Snapshot:
 
 
 def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
+    """Check the job's timeout, choose the task's name and clear what an earlier task left under it.
+
+    Returns the name.
+    """
     if job.timeout is not None and not 0 < job.timeout < math.inf:
         raise Misuse("the timeout must be a number of seconds above 0")
     if wanted is not None and not NAME.fullmatch(wanted):
@@ -128,12 +134,16 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
 
 
 def _stem(job: Job) -> str:
+    """The default task name for a job, from its program, file or pid."""
     word = f"pid-{job.words[0]}" if job.kind == runner.PROCESS else os.path.basename((job.command or job.words)[0])
     return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"
 
 
 def _publish(home: LockedHome, caller: Caller, job: Job, owner: Snapshot, *, name: str) -> bytes:
-    """The command is recorded for people to read. The runner gets it as arguments, never from this file."""
+    """Write the task's .meta file and record its run as owed a result. Returns the file's content.
+
+    The command is recorded for people to read. The runner gets it as arguments, never from this file.
+    """
     running, run = pid_files.read(home, home.state.task_runner(name)), home.system.nonce()
     shown = quoting.command(job.command) or f"watch --{job.kind} {job.words[0]}"
     meta = {"kind": listing.OWN_KIND, "command": shown, "harness": caller.harness, "session": caller.session}

@@ -23,6 +23,8 @@ _STATUS_END_BYTES = 4 * 1024
 
 @frozen(slots=False)
 class Task:
+    """A task as its files describe it at one moment."""
+
     name: str
     state: str  # running, lost, unreadable, or the last verb of its status file
     verb: str = ""
@@ -35,14 +37,15 @@ class Task:
     starter: str = ""  # see `activity.starter_tag`
     runner: ProcessRef | None = None
     told: bool = False  # its result has reached the agent without a wake
-    run: str = ""  # tells it from every other task of this name; 0.1.0 gave none
-    namespace: str = ""  # where its processes can be seen
+    run: str = ""  # an id that tells it from other tasks of this name; empty if fmlock 0.1.0 started it
+    namespace: str = ""  # the PID namespace in which its processes can be seen
     folder: str = ""  # the identity of the home that it was started in
     is_server: bool = False
     left_running: bool = False  # it has finished, and a server or a child of it goes on
 
 
 def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
+    """Read one task's files, or with `finished` those of a task that was put away. None if there is no such task."""
     files, state = home.files, home.state
     meta_path = state.finished_meta(name) if finished else state.task_meta(name)
     found = files.info(meta_path)
@@ -50,7 +53,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         return None
     meta: dict[str, str] = {}
     try:
-        if found.kind == FILE:  # that it exists is all that another program's has to say
+        if found.kind == FILE:  # another program's .meta only has to exist
             meta = parse_meta(files.read_part(meta_path, 0, META_BYTES) or b"")
         # Liveness before status: a runner writes its result and then exits, so a dead one has said all it will.
         runner = None if finished else pid_files.read(home, state.task_runner(name))
@@ -64,7 +67,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
         elif files.info(meta_path) is None:
             return None
     except StateError as error:
-        # Neither over nor lost, for all that is known, and no reason to lose sight of the other tasks.
+        # For all we know the task is neither over nor lost, and its error must not hide the other tasks.
         is_own, note = meta.get("kind") == OWN_KIND, one_line(error.fact)
         return Task(name, UNREADABLE, note=note, in_flight=not finished, is_own=is_own, started=found.modified)
     is_own = meta.get("kind") == OWN_KIND
@@ -92,6 +95,7 @@ def describe(home: Home, name: str, *, finished: bool = False) -> Task | None:
 
 
 def _last_events(home: Home, path: str, run: str) -> list[StatusLine]:
+    """The events at the end of a status file. It reads further back only if a short read finds none."""
     for length in (_STATUS_END_BYTES, STATUS_BYTES):
         data = home.files.read_end(path, length)
         is_cut = len(data) == length
@@ -101,23 +105,27 @@ def _last_events(home: Home, path: str, run: str) -> list[StatusLine]:
 
 
 def mark_of(home: Home, run: str) -> str:
-    """What a run's processes carry. A copy of the home has another identity, and so cannot name them."""
+    """The mark that a run's processes carry in their environment.
+
+    A copy of the home has another identity, and so cannot name them.
+    """
     return f"{home.files.identity(home.path)} {run}"
 
 
 def marked(home: Home) -> set[str]:
-    """The runs of this home that have a process in sight."""
+    """The ids of this home's runs whose mark some visible process carries."""
     processes, prefix = home.system.processes, mark_of(home, "")
     marks = (processes.environ(pid).get(MARK, "") for pid in processes.pids())
     return {mark.removeprefix(prefix) for mark in marks if mark.startswith(prefix)}
 
 
 def present(home: Home) -> list[Task]:
+    """The tasks that have not been put away."""
     return [task for name in activity.task_names(home) if (task := describe(home, name))]
 
 
 def unsettled(home: Home) -> list[Task]:
-    """In flight, or with news."""
+    """The tasks that are in flight, or have status lines yet to be collected."""
     return [task for name in activity.unsettled_tasks(home) if (task := describe(home, name))]
 
 
@@ -126,7 +134,7 @@ def in_flight(home: Home) -> list[Task]:
 
 
 def every(home: Home) -> list[Task]:
-    """Oldest first."""
+    """All tasks, finished ones too, oldest first."""
     current = present(home)
     names = {name.removesuffix(META) for name in home.files.names(home.state.finished) if name.endswith(META)}
     earlier = [describe(home, name, finished=True) for name in names - {task.name for task in current}]
@@ -142,13 +150,14 @@ def running_server(home: Home) -> str:
 
 
 def recent(home: Home) -> list[Task]:
-    """All that are in flight or left running, and the last ten that are not."""
+    """All tasks that are in flight or left running, and the last ten that are not."""
     listed = every(home)
     older = set([task.name for task in listed if not (task.in_flight or task.left_running)][:-10])
     return [task for task in listed if task.name not in older]
 
 
 def find(home: Home, name: str) -> Task:
+    """The current or finished task of this name. Raises Misuse if there is none."""
     plain = name[:1] not in ("", ".") and not {"/", "\\", "\0"} & set(name) and len(name) <= activity.MAX_NAME_LENGTH
     task = (describe(home, name) or describe(home, name, finished=True)) if plain else None
     if task is None:
@@ -157,7 +166,7 @@ def find(home: Home, name: str) -> Task:
 
 
 def log_end(home: Home, name: str, length: int, **shape: int) -> str:
-    """Its last lines, in about `length` characters. `shape` is as for `last_lines`."""
+    """The last lines of a task's log, in about `length` characters. `shape` is as for `last_lines`."""
     try:
         # A short read is enough unless it is all progress bar.
         for size in (64 * length, 2 * LOG_PART_BYTES):
@@ -171,6 +180,7 @@ def log_end(home: Home, name: str, length: int, **shape: int) -> str:
 
 
 def status_end(home: Home, name: str) -> str:
+    """The end of a task's status file, whether or not the task has been put away."""
     paths = (home.state.task_status(name), home.state.finished_status(name))
     ends = (home.files.read_end(path, STATUS_BYTES) for path in paths)
     return next(filter(None, ends), b"").decode("utf-8", "replace")

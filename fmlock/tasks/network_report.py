@@ -17,7 +17,7 @@ RUNNING, DONE, OK, SKIPPED, FAILED, TIMEOUT, NEEDS_RERUN = values_of(Progress)
 
 @frozen(slots=False)
 class ReportSlot:
-    """Whose worker it is: `key` names the files, and `tag` the tenure or the reader's process."""
+    """Whose network report is meant: `key` names the worker's files, and `tag` the tenure or the reader's process."""
 
     key: str
     tag: str
@@ -37,6 +37,7 @@ def headline(report: Report) -> str:
 
 
 def detail(report: Report) -> str:
+    """Each step's summary and the end of its output, sized to fit in a wake."""
     share = max(200, wakes.DETAIL_CHARACTERS // max(1, len(report.steps)) - 150)
     parts = (f"{step.name}: {one_line(step.summary)}\n{step.output[-share:]}".rstrip() for step in report.steps)
     return "\n".join(parts)
@@ -48,7 +49,7 @@ def write(home: LockedHome, key: str, report: Report) -> None:
 
 
 def is_working(home: Home, key: str) -> bool:
-    """A stopped worker is not believed past its deadline."""
+    """Is this network worker still running? One that is well past its deadline, as when suspended, does not count."""
     system, path = home.system, home.state.network_worker(key)
     worker = pid_files.read(home, path)
     if worker is None or pid_files.liveness(home, path, worker) == DEAD:
@@ -58,7 +59,8 @@ def is_working(home: Home, key: str) -> bool:
 
 
 def read(home: Home, key: str, tag: str | None = None) -> Report | None:
-    # The worker first: it finishes its report before it goes, so no worker and "running" means that it died.
+    """The report under `key`, or None if there is none for `tag`. Its state is NEEDS_RERUN if its worker died."""
+    # Check the worker first: it finishes its report before it exits, so no worker and "running" means that it died.
     working = is_working(home, key)
     report = store.read(home).network.get(key)
     if report is None or tag not in (None, report.tag):
@@ -67,13 +69,17 @@ def read(home: Home, key: str, tag: str | None = None) -> Report | None:
 
 
 def queue_for_owner(home: LockedHome, report: Report) -> None:
-    """The worker's file goes last, so a crash in between queues the same wake again."""
+    """Queue the report as a wake for the owner.
+
+    The worker's pid file is removed last, so a crash in between queues the same wake again.
+    """
     id = f"{report.tag[:8]}{int(report.started * 1000) & 0xFFFFFFFF:08x}"
     wakes.enqueue(home, wakes.new(home, NETWORK, OWNER_WORKER, headline(report), detail(report), id=id))
     home.files.remove(home.state.network_worker(OWNER_WORKER))
 
 
 def notice_lost_worker(home: LockedHome) -> None:
+    """If the owner's network worker has died, queue its report as it stands and remove its pid file."""
     path = home.state.network_worker(OWNER_WORKER)
     if home.files.info(path) is None or is_working(home, OWNER_WORKER):
         return
@@ -85,7 +91,7 @@ def notice_lost_worker(home: LockedHome) -> None:
 
 
 def take_for_reader(home: Home, caller: Caller) -> Report | None:
-    """The reader's finished report, once."""
+    """Return the reader's finished report and mark it as delivered, so that it is returned only once."""
     slot = ReportSlot.of(caller, None)
     with home.mutex() as held:
         report = read(home, slot.key, slot.tag)

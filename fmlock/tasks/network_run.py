@@ -19,12 +19,12 @@ from fmlock.tasks.network_report import DONE, FAILED, RUNNING, TIMEOUT
 
 
 def guarded(home: Home, snapshot: Snapshot | None) -> AbstractContextManager[LockedHome]:
-    """Holds the mutex. For the owner's worker it raises Fenced once the tenure is over."""
+    """A context that holds the mutex. For the owner's worker it raises Fenced once the tenure is over."""
     return Lock(home).fenced(snapshot) if snapshot else home.mutex()
 
 
 def words_for(until: float, snapshot: Snapshot | None) -> tuple[str, ...]:
-    """The words of its job, for `finish`."""
+    """Encode the deadline and the snapshot as the words of the worker's job, which `finish` decodes."""
     return repr(until), snapshot.to_json() if snapshot else ""
 
 
@@ -39,13 +39,16 @@ def finish(home: Home, key: str, words: tuple[str, ...]) -> int:
 
 
 def _work(home: Home, key: str, until: float, snapshot: Snapshot | None) -> None:
-    """Raises Fenced when the tenure ends, having written nothing since."""
+    """Run the network steps, updating the report after each.
+
+    Raises Fenced when the tenure ends, having written nothing since.
+    """
     path = home.state.network_worker(key)
 
     def record(report: Report) -> bool:
         with guarded(home, snapshot) as held:
             if not pid_files.is_mine(home, path):
-                return False  # it was given up for lost, and another may have its place
+                return False  # this worker was given up for lost, and another may have replaced it
             network_report.write(held, key, report)
             if report.state != RUNNING and key == OWNER_WORKER:
                 network_report.queue_for_owner(held, report)

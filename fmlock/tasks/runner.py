@@ -45,8 +45,11 @@ _MATCHED_BYTES = 4096  # of one line
 
 @frozen(slots=False)
 class Job:
+    """What a runner is to do: run a command, a server or the network steps, or wait for a process or a file."""
+
     kind: JobKind
-    # The command, after a server's pattern; a pid and its start token; a path and its stamp; `network_run.words_for`.
+    # By kind: the command; a server's pattern and then its command; a pid and its start token; a path and its
+    # `file_stamp`; or `network_run.words_for`.
     words: tuple[str, ...]
     cwd: str = ""
     timeout: float | None = None
@@ -73,12 +76,16 @@ def detach(home: LockedHome, name: str, job: Job, *, pid_file: str, tag: str, un
 
 
 def file_stamp(home: Home, path: str) -> str:
+    """A string that changes when the file does. Empty if there is no such file."""
     found = home.files.info(path, follow=True)
     return f"{found.inode}:{found.size}:{found.modified}" if found else ""
 
 
 class Execution:
-    """A command's run. `owner_hears` says, at its end, whether the result reaches the owner without a wake."""
+    """A task's running command: this logs its output, notices when a server is ready, and reports the result.
+
+    `owner_hears` says, at the command's end, whether the result reaches the owner without a wake.
+    """
 
     def __init__(self, run: Run, job: Job, *, echo: bool = False, owner_hears: Callable[[], bool] = bool) -> None:
         self._run, self._job, self._echo, self._owner_hears = run, job, echo, owner_hears
@@ -87,17 +94,17 @@ class Execution:
         self._pattern = re.compile(job.words[0]) if job.kind == SERVER else None
         self._ready, self._timed_out = threading.Event(), False
         self._announced = threading.Event()
-        # What the owner was last told of a server that goes on. The lock keeps its reports in order.
+        # The status line last reported for a server that is left running. The lock keeps its reports in order.
         self._standing, self._has_ended, self._telling = "", False, threading.Lock()
         self._received: list[int] = []
         self._log.place()
-        # A server's time is only for becoming ready.
+        # A server's timeout applies only to becoming ready.
         until = self._began + (math.inf if self._pattern else job.timeout or math.inf)
         environ, mark = ports.task_variables(run.home), mark_of(run.home, run.id) if run.id else ""
         self.command = Command(job.command, cwd=job.cwd, environ=environ, output=self._output, until=until, mark=mark)
 
     def finish(self) -> int:
-        """Waits for the command, reports, and returns its exit status."""
+        """Wait for the command, report its result, and return its exit status."""
         for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         if self._pattern:
@@ -108,7 +115,7 @@ class Execution:
         if sys.platform == "darwin":
             threading.Thread(target=self._heed_cancel, daemon=True).start()
         outcome = self.command.wait()
-        # What it put in the background may be the server.
+        # The command may have put the server in the background, so go on reading the output.
         while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._received):
             if self.command.is_drained(0.1):
                 break
@@ -129,6 +136,7 @@ class Execution:
         return outcome.shell_status or int(bool(self._pattern))
 
     def _result(self, outcome: Outcome) -> tuple[str, str]:
+        """The verb and the note of the status line for this outcome."""
         if CANCEL_SIGNAL in self._received and (self._pattern or not outcome.succeeded):
             return CANCELLED, outcome.describe()
         if self._pattern:
@@ -146,6 +154,7 @@ class Execution:
         self.command.stop()
 
     def _heed_cancel(self) -> None:
+        """Poll the status file for a cancellation, since a sandbox on macOS may keep `cancel` from signalling us."""
         # A signal that this thread took would never interrupt the main one.
         if sys.platform != "win32":
             signal.pthread_sigmask(signal.SIG_BLOCK, {CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT})
@@ -154,11 +163,13 @@ class Execution:
         self._stop(CANCEL_SIGNAL, None)
 
     def _give_up(self) -> None:
+        """Stop a server that has not become ready by its timeout."""
         if not self._ready.is_set():
             self._timed_out = True
             self.command.stop()
 
     def _output(self, chunk: bytes) -> None:
+        """Log a chunk of output, echo it if asked to, and look in it for the server's `--until` pattern."""
         self._log.write(chunk)
         if self._echo:
             with suppress(OSError):
@@ -168,10 +179,12 @@ class Execution:
             lines = [line[-_MATCHED_BYTES:] for line in re.split(rb"[\r\n]", self._line + chunk)]
             self._line = lines[-1]
             if any(self._pattern.search(printable(line.decode("utf-8", "replace"))) for line in lines):
-                threading.Thread(target=self._announce, daemon=True).start()  # or a full disk would stall the server
+                # Report in a thread, or a full disk would stall the server.
+                threading.Thread(target=self._announce, daemon=True).start()
                 self._ready.set()
 
     def _announce(self) -> None:
+        """Report that the server is ready."""
         try:
             with self._telling:
                 is_first = not self._standing
@@ -182,9 +195,11 @@ class Execution:
             self._stay_on_record()
 
     def _announce_delay(self) -> None:
-        """A server whose port is taken may live on in its file watcher, and the owner was told not to poll.
+        """Report that a server with no timeout is still not ready, and leave it running.
 
-        As a result it ends the wait, and the task is then a server that was left running, like one that is ready.
+        A server whose port is taken may live on in its file watcher, and the owner was told not to poll. The report
+        counts as a result, which ends the wait. The task is then a server that was left running, like one that is
+        ready.
         """
         with self._telling:
             if self._standing or self._has_ended or self._received or self._ready.is_set():
@@ -194,6 +209,7 @@ class Execution:
         self._stay_on_record()
 
     def _tell_standing(self, verb: str, fact: str) -> None:
+        """Report a result for a server that goes on running, and call for a watcher."""
         note = f"{fact}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
         was_told, self._standing = bool(self._standing), line_of(verb, note)
         with suppress(FmlockError):
@@ -202,6 +218,7 @@ class Execution:
                 call_watcher(self._run.home)
 
     def _stay_on_record(self) -> None:
+        """Keep the running server listed among the finished tasks, even after a wipe. Never returns."""
         while True:
             self._system.sleep(_RESCAN_SECONDS)
             with suppress(FmlockError):
@@ -209,6 +226,10 @@ class Execution:
 
 
 def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
+    """Wait for the job's process to end or its file to change.
+
+    Returns whether that happened, and a note saying what.
+    """
     home = run.home
     system, (subject, token) = home.system, job.words
     happened: Callable[[], bool]
@@ -238,7 +259,10 @@ def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
 
 
 def _published(home: Home, name: str) -> Run | None:
-    """None if its launcher died or failed, and has told nobody of this task."""
+    """The run that the launcher recorded for this process.
+
+    None if the launcher died or failed first, and so has told nobody of this task.
+    """
     for _ in home.system.tries(_START_SECONDS, 0.5):
         with suppress(StateError, Busy):
             if (home := home.followed()).files.kind(home.state.root):
@@ -252,6 +276,7 @@ def _published(home: Home, name: str) -> Run | None:
 
 
 def main(arguments: list[str]) -> int:
+    """The entry point of `fmlock _task`."""
     home = Home.from_arguments(arguments, System())
     home.enter()
     name, kind, cwd, timeout, *words = arguments[3:]

@@ -1,4 +1,4 @@
-"""One run of a task, as its own process knows it. Whatever happens to the files, it reports only as itself."""
+"""One run of a task, as its runner knows it. Whatever happens to the files, it never reports as another run."""
 
 from fmlock.errors import Busy, StateError
 from fmlock.home import Home, LockedHome
@@ -8,34 +8,42 @@ from fmlock.state.record import OwedRun
 from fmlock.system.files import may_pass
 from fmlock.tasks.status_lines import CANCELLED, CANCELLING, line_of, parse_meta, parse_status, run_tag
 
-# How long a run outwaits a held mutex or a deleted state directory, and a full disk. After that it reads as lost.
+# How long `report` retries on a held mutex or a deleted state directory, and on a full disk. After that the task reads
+# as lost.
 _PERSISTENCE_SECONDS, _FULL_DISK_SECONDS = 60.0, 24 * 3600.0
 
 
 class Run:
+    """One run of a task. The text of its .meta file tells it from other runs of the same name."""
+
     def __init__(self, home: Home, name: str, meta: bytes) -> None:
         self._home, self.name, self._meta = home, name, meta.decode("utf-8", "replace")
         self.id = parse_meta(meta).get("run", "")
 
     @property
     def home(self) -> Home:
+        """The run's home, followed through any rename."""
         self._home = self._home.followed()
         return self._home
 
     def has_its_name(self) -> bool:
-        """In flight or put away."""
+        """Does the task's name still belong to this run, whether in flight or put away?"""
         state = self.home.state
         return self._is_mine(state.task_meta(self.name)) or (
             self._is_mine(state.finished_meta(self.name)) and not self._home.files.info(state.task_meta(self.name))
         )
 
     def was_cancelled(self) -> bool:
+        """Has this run been put away with a `cancelled` line in its status?"""
         state = self.home.state
         events = parse_status(self._home.files.read_end(state.finished_status(self.name), 4096))
         return self._is_mine(state.finished_meta(self.name)) and any(each.verb == CANCELLED for each in events)
 
     def is_told_to_stop(self) -> bool:
-        """`cancel` writes that before it signals, which a sandbox on macOS lets it do only within itself."""
+        """Does the status file say that this run is being cancelled, or has been?
+
+        `cancel` writes that before it signals, and from a sandbox on macOS it can signal only within that sandbox.
+        """
         try:
             events = parse_status(self.home.files.read_end(self._home.state.task_status(self.name), 4096), self.id)
             is_mine = self._is_mine(self._home.state.task_meta(self.name))
@@ -58,7 +66,7 @@ class Run:
 
     def _report(self, home: Home, line: str, output: str) -> None:
         backup.leave_result(home, self.id, result := backup.Result(line, output))
-        # It is for the keeper to bring the folder back. Made here, it could stop the removal of a whole worktree.
+        # Leave restoring the folder to the keeper. Making it here could stop the removal of a whole worktree.
         if home.files.kind(home.state.root) is None:
             raise StateError("use", home.state.root, "it was deleted")
         with home.mutex() as held:
@@ -67,7 +75,10 @@ class Run:
             backup.leave_result(home, self.id, result)  # the disk may have been full a moment ago
 
     def stay_on_record(self, line: str) -> None:
-        """For a server. Its result was told, so the ledger does not bring it back after a wipe."""
+        """List a running server among the finished tasks again, if a wipe deleted its files.
+
+        Its result was delivered, so the ledger does not restore it.
+        """
         files, state = (home := self.home).files, home.state
         if files.info(state.finished_meta(self.name)) or not files.info(state.binding):
             return
@@ -76,8 +87,10 @@ class Run:
                 ledger.list_as_finished(held, OwedRun(self.name, self._meta), line)
 
     def _was_told(self, home: LockedHome, line: str) -> bool:
+        """Has this run been put away with `line` already in its status?"""
         finished = self._is_mine(home.state.finished_meta(self.name))
         return finished and line.encode() in home.files.read_end(home.state.finished_status(self.name), 4096)
 
     def _is_mine(self, path: str) -> bool:
+        """Is the .meta file at `path` this run's?"""
         return self._home.files.read_part(path, 0, META_BYTES) == self._meta.encode()

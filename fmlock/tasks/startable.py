@@ -16,10 +16,13 @@ _OPERATORS = ("&&", "||", "|", ";", ">", ">>", "<", "2>&1", "&")
 
 
 class CannotStart(Misuse):
-    exit_status = 127  # as a shell says it
+    """A task's command cannot be run, so no task was started."""
+
+    exit_status = 127  # as a shell exits for a command that is not found
 
 
 def require(command: Sequence[str], search_path: str) -> None:
+    """Raise CannotStart, with the reason, unless the command's program exists and can be executed."""
     program, hint = command[0], ""
     if found := _find(program, search_path):
         reason = _fault_on_windows([found, *command[1:]]) if sys.platform == "win32" else _fault_in(found)
@@ -44,12 +47,14 @@ def _find(program: str, search_path: str) -> str | None:
 
 
 def _as_script(command: Sequence[str], quote: Callable[[str], str]) -> str:
+    """Join the command into the shell script that its author probably meant, for a hint."""
     if len(command) == 1:
         return command[0]
     return " ".join(_as_word(word, quote) for word in command)
 
 
 def _as_word(word: str, quote: Callable[[str], str]) -> str:
+    """Quote one word for a shell, leaving operators, globs and the name of an assignment bare."""
     if word in _OPERATORS or re.fullmatch(r"[\w./*?-]+", word):
         return word
     name = match[0] if (match := re.match(r"\w+=", word)) else ""
@@ -57,6 +62,7 @@ def _as_word(word: str, quote: Callable[[str], str]) -> str:
 
 
 def _fault_on_windows(command: Sequence[str]) -> str:
+    """Why Windows could not start this command. Empty if it could."""
     try:
         windows_programs.prepare(command, {})
     except OSError as error:
@@ -65,11 +71,12 @@ def _fault_on_windows(command: Sequence[str]) -> str:
 
 
 def _fault_in(path: str) -> str:
+    """Why this executable file could not start, going by its first line. Empty if nothing is wrong."""
     try:
         with open(path, "rb") as file:
             first = file.readline(256)
     except OSError:
-        return ""  # it may be run without being read
+        return ""  # a file can be executable without being readable
     if not first.startswith(b"#!"):
         return "" if b"\0" in first or first[:2] in (b"\x7fE", b"MZ") else "it has no #! line"
     interpreter = os.fsdecode(first[2:].rstrip(b"\n").replace(b"\t", b" ").strip(b" ").partition(b" ")[0])

@@ -12,9 +12,9 @@ DONE, FAILED, CANCELLED, WORKING = "done", "failed", "cancelled", "working"
 CANCELLING = "cancelling"  # its runner is about to be told to stop, so its end is no loss
 WAKING_VERBS = (DONE, FAILED, "blocked", "needs-decision")
 FINAL_VERBS = (DONE, FAILED, CANCELLED)
-# On a line whose news has reached the agent by another way.
+# The tag on a line whose news has reached the agent without a wake.
 TOLD = "[told=yes]"
-# On the `failed` line that the collector writes for a runner that vanished.
+# The tag on the `failed` line that the collector writes for a runner that vanished.
 LOST = "[lost=yes]"
 
 _TAGS = r"(?:\[[^\]]{0,200}\][ \t]{0,8}){0,8}"
@@ -23,6 +23,8 @@ _LINE = re.compile(rf"({_TAGS})([A-Za-z][A-Za-z_-]{{0,40}})[ \t]{{0,8}}({_TAGS})
 
 @frozen(slots=False)
 class StatusLine:
+    """One event in a status file: `verb: note`, and whether it has the TOLD or the LOST tag."""
+
     verb: str
     note: str
     told: bool = False
@@ -37,6 +39,7 @@ class StatusLine:
 
 
 def _lines(data: bytes) -> list[str]:
+    """Decode a status or .meta file into clean lines, whichever encodings its writers used."""
     # Windows PowerShell appends UTF-16, whose ASCII survives the loss of its zero bytes.
     for mark in (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\0"):
         data = data.replace(mark, b"")
@@ -46,12 +49,18 @@ def _lines(data: bytes) -> list[str]:
 
 
 def run_tag(run: str) -> str:
-    """On fmlock's own lines. A writer whose mutex is deleted under it may reach the next task of that name."""
+    """The tag that names the run on fmlock's own status lines.
+
+    Without it, a writer whose mutex was deleted under it could report for the next task of the same name.
+    """
     return f"[run={run}]" if run else ""
 
 
 def parse_status(data: bytes, run: str = "") -> list[StatusLine]:
-    """A line that is not `verb: note` is no event, nor is another run's. Known verbs can do without the colon."""
+    """Parse the events in a status file, skipping lines that are not `verb: note` or are tagged for another run.
+
+    Known verbs can do without the colon.
+    """
     data = data.replace(b"failed: lost: its process", f"failed {LOST}: lost: its process".encode())  # 0.1.0 had no tag
     found = (each for line in _lines(data) if (each := _LINE.fullmatch(line)))
     found = (each for each in found if not (run and "[run=" in each[3]) or run_tag(run) in each[3])
@@ -68,8 +77,10 @@ def parse_meta(data: bytes) -> dict[str, str]:
 
 
 def line_of(verb: str, note: str, tag: str = "") -> str:
+    """Format a status line as `verb tag: note`."""
     return f"{f'{verb} {tag}'.strip()}: {one_line(note, 500)}"
 
 
 def report(home: Home, name: str, verb: str, note: str, tag: str = "") -> None:
+    """Append a line to the task's status file, and sync it."""
     append_line(home.files, home.state.task_status(name), line_of(verb, note, tag), rotate=False, sync=True)

@@ -19,7 +19,10 @@ OUTPUT_BYTES = 8000
 
 
 def run_steps(home: Home, snapshot: Snapshot | None, steps: Sequence[Step], until: float) -> Iterator[StepResult]:
-    """Without a snapshot, mutating steps are skipped. Raises Fenced once the tenure is over."""
+    """Run the steps in order, and yield each result.
+
+    Without a snapshot, mutating steps are skipped. Raises Fenced once the tenure is over.
+    """
     for step in steps:
         name = one_line(step.label, 60)
         if snapshot and not Lock(home).lasts(snapshot):
@@ -33,6 +36,7 @@ def run_steps(home: Home, snapshot: Snapshot | None, steps: Sequence[Step], unti
 
 
 def _run_in_turn(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
+    """Run a step, retrying until the deadline while the lease or the mutex is busy."""
     for _ in home.system.tries(until - home.system.monotonic(), 0.2):
         try:
             return _run(home, snapshot, step, name, until)
@@ -42,6 +46,7 @@ def _run_in_turn(home: Home, snapshot: Snapshot | None, step: Step, name: str, u
 
 
 def _run(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
+    """Run one step's command, under a lease if the step mutates."""
     tail = Tail(OUTPUT_BYTES)
     leased = snapshot if step.mutates else None
     with lease.hold(home, leased, until) if leased else nullcontext(()) as keep:

@@ -13,7 +13,7 @@ from fmlock.tasks.runs import Run
 
 
 class TaskLog:
-    """Nothing here raises: a command must not stall because its log cannot be kept."""
+    """A run's log file. Nothing here raises: a command must not stall because its log cannot be kept."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -23,12 +23,12 @@ class TaskLog:
         self.place()
         with suppress(OSError):
             if self._descriptor is not None:
-                if os.fstat(self._descriptor).st_size >= LOG_PART_BYTES + len(chunk):  # it has no name to rotate
+                if os.fstat(self._descriptor).st_size >= LOG_PART_BYTES + len(chunk):  # `place` could not rotate it
                     os.ftruncate(self._descriptor, 0)
                 os.write(self._descriptor, chunk)
 
     def end_if_deleted(self) -> str:
-        """Its last lines, as a wake would quote them, while nobody else can read them. Otherwise nothing."""
+        """The log's last lines, as a wake would quote them, if the file was deleted. Otherwise empty."""
         with suppress(OSError):
             if self._descriptor is not None and not (found := os.fstat(self._descriptor)).st_nlink:
                 with open(self._descriptor, "rb", closefd=False) as file:

@@ -12,6 +12,7 @@ from fmlock.state import activity, hook_log, pid_files
 
 
 def _working_watcher(home: Home, nonce: str) -> pid_files.PidFile | None:
+    """The pid file of this tenure's watcher, if the watcher is alive and not failing."""
     watcher = pid_files.read(home, home.state.watcher)
     if watcher is None or watcher.tag != nonce or home.files.info(home.state.watcher_fault(watcher.process.pid)):
         return None
@@ -24,6 +25,7 @@ def is_watched(home: Home, nonce: str) -> bool:
 
 
 def why_unwatched(home: Home) -> str:
+    """Explain the lack of a working watcher, by the watcher's fault or the auto-arm hook's last log entry."""
     watcher = pid_files.read(home, home.state.watcher)
     cause = home.files.read_part(home.state.watcher_fault(watcher.process.pid), 0, 600) if watcher else None
     if cause is not None:
@@ -32,9 +34,10 @@ def why_unwatched(home: Home) -> str:
 
 
 def call_watcher(home: Home) -> bool:
-    """Ring the doorbell if the owner has work, and no watcher or an outdated one. Returns whether its harness can hear.
+    """Ring the doorbell, which fires auto-arm, if the owner has work and no watcher or an outdated one.
 
-    It has none if it was idle with nothing in flight, or was interrupted.
+    Returns whether it rang and the owner's harness can hear it. An owner has no watcher if it was idle with nothing in
+    flight, or was interrupted.
     """
     try:
         owner = read_lock(home).tenured
@@ -43,7 +46,7 @@ def call_watcher(home: Home) -> bool:
         if (watcher := _working_watcher(home, owner.tenure.nonce)) and not watcher.is_outdated:
             return False
         home.ring_doorbell()
-        # A session in a worktree listens to the main checkout's.
+        # A session in a worktree listens to the main checkout's doorbell.
         if (main := Home(home.main, own_state(home.main), home.system)).path != home.path and home.files.kind(
             main.state.root
         ):
