@@ -1,6 +1,7 @@
-"""How long an outside watcher's report waits. It may refire for ever, and each wake costs the user a turn.
+"""How long an outside watcher's report is held back. The watcher may refire for ever, and each wake costs a turn.
 
-A streak is its wakes since a task last said something new or the user last prompted. A report that waits stays queued.
+A streak is that watcher's wakes since a task last said something new or the user last prompted. A report that is held
+back stays queued.
 """
 
 import zlib
@@ -12,17 +13,20 @@ from fmlock.state import activity, store
 from fmlock.state.record import WakeStreak
 
 FIRST_SECONDS = 60.0
-# The same words wake this often in a streak, each time after twice the wait.
+# The same report wakes at most this many more times in a streak, each time after twice the wait.
 MAX_REPEATS = 6
-# Words that differ, as by a counter, wake at once this often, and this often in all.
+# Reports that differ, as by a counter, wake FREE_WAKES times without a wait, and MAX_WAKES times in all.
 FREE_WAKES, MAX_WAKES = 5, 24
-# Between two prompts, however the tasks move: the watcher may be what writes their status.
+# The limit between two prompts, even if tasks report news: the watcher itself may be writing their status.
 MAX_UNPROMPTED = 200
 _STATUS_BYTES = 1024
 
 
 def spare(streak: WakeStreak) -> int:
-    """How many more wakes like the newest may follow it. Below 0 it is itself held until the streak ends."""
+    """How many more wakes like the newest the streak allows.
+
+    Below 0, the newest is itself held until the streak ends.
+    """
     reports = streak.reports
     repeats = reports[:-1].count(reports[-1]) if reports else 0
     return min(MAX_REPEATS - repeats, MAX_WAKES - len(reports), MAX_UNPROMPTED - streak.before - len(reports))
@@ -33,6 +37,7 @@ def _checksum(value: object) -> int:
 
 
 def _current(home: Home) -> WakeStreak:
+    """The streak in progress. A new one begins when any task's last status line has changed."""
     statuses = _checksum([(name, _last_line(home, name)) for name in activity.task_names(home)])
     stored = store.read(home).streak or WakeStreak(statuses)
     return stored if stored.statuses == statuses else WakeStreak(statuses, before=stored.before + len(stored.reports))
@@ -45,7 +50,10 @@ def _last_line(home: Home, task: str) -> list[bytes]:
 
 
 def count(home: LockedHome, text: str, *, joins: bool) -> WakeStreak:
-    """`joins` says that the last report is still queued. The two are then one wake, due when the sooner is."""
+    """Add a report to the streak, work out how long it must wait, and return the streak.
+
+    `joins` says that the last report is still queued. The two are then one wake, due when the sooner is.
+    """
     old, now, report = _current(home), home.system.now(), _checksum(text)
     joins = joins and bool(old.reports)
     earlier = old.reports[:-1] if joins else old.reports
@@ -61,7 +69,7 @@ def count(home: LockedHome, text: str, *, joins: bool) -> WakeStreak:
 
 
 def seconds_held(home: Home) -> float:
-    """For the report that is queued."""
+    """How much longer the queued report must wait. Infinite if the streak allows no more wakes."""
     streak, now = _current(home), home.system.now()
     if spare(streak) < 0:
         return float("inf")

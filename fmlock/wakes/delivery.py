@@ -23,7 +23,11 @@ _KEPT_PROCESSES = 100
 
 
 def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> str:
-    """Everything undelivered but what `prompt` carries: the conversation that was sent it may be gone."""
+    """Return the undelivered wakes as text for the start digest, and mark them as briefed.
+
+    Wakes that were already sent are included, since the conversation that got them may be gone. Those that `prompt`
+    carries are left out of the text.
+    """
     nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
@@ -40,13 +44,16 @@ def at_start(home: Home, snapshot: Snapshot, limit: int, prompt: str = "") -> st
 
 
 def _renewals_and_rest(entries: list[PendingWake]) -> tuple[list[PendingWake], list[PendingWake]]:
-    """A wake that only asks for a turn is spent once there is one."""
+    """Split off the wakes that only ask for a turn, which are spent once there is one. Returns those, and the rest."""
     spent = [each for each in entries if each.wake.only_asks_for_a_turn]
     return spent, [each for each in entries if each not in spent]
 
 
 def begin_turn(home: Home, snapshot: Snapshot) -> None:
-    """The digest is in the input of a turn that is beginning now. A failure here must not keep it from that."""
+    """Mark the digest's wakes as shown, since the digest is in the input of a turn that is beginning.
+
+    A storage error or a busy mutex is ignored, so that the digest still goes out.
+    """
     nonce = snapshot.tenure.nonce
     with suppress(StateError, Busy):
         with Lock(home).fenced(snapshot) as held:
@@ -55,11 +62,12 @@ def begin_turn(home: Home, snapshot: Snapshot) -> None:
 
 
 def _briefed(home: Home, entries: list[PendingWake]) -> list[PendingWake]:
+    """Those of `entries` that were in a digest which is known to have gone out."""
     return [each for each in entries if each.state == BRIEFED and wakes.has_receipt(home, each)]
 
 
 def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
-    """Notes which wakes the prompt carries. A user's own prompt gets whatever is undelivered as context."""
+    """Mark the wakes that the prompt carries as shown. If it carries none, return the undelivered wakes as context."""
     nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
@@ -67,7 +75,7 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
         carried = [entry for entry in entries if f"[{entry.wake.id}]" in prompt]
         spent, entries = ([], entries) if carried else _renewals_and_rest(entries)
         briefed = [entry for entry in _briefed(home, entries) if entry not in carried]
-        # One that is still SHOWN was in a turn that died, since any sign of life would have removed it.
+        # A wake that is still SHOWN is told again: its turn died, since any sign of life would have removed it.
         text, included = wakes.render([] if carried else [each for each in entries if each not in briefed], limit)
         with unless_the_disk_fails(), store.transaction(held):
             wakes.remove(held, spent)
@@ -77,15 +85,19 @@ def at_prompt(home: Home, snapshot: Snapshot, prompt: str, limit: int) -> str:
 
 
 def _prompt_sees_wakes(home: Home, process: ProcessRef) -> bool:
-    """Only firstmate's launchers, which set FM_HOME, come without a prompt hook.
+    """Does this agent process have a prompt hook that sees its wakes?
 
-    Elsewhere no record is asked for: a fault could keep it from being written, and its lack would confirm a wake.
+    Only firstmate's launchers, which set FM_HOME, come without one. Elsewhere the answer is yes without a look at the
+    record: a fault could keep the entry from being written, and its absence would then confirm a wake.
     """
     return not home.layout.is_named or process.key in store.read(home).sees_wakes
 
 
 def note_woken(home: Home, process: ProcessRef) -> None:
-    """Its prompt hook has seen a wake. That wake may be spent, or the home another's until later in this turn."""
+    """Record that this agent process's prompt hook has seen a wake.
+
+    This takes no snapshot: the wake may be spent, or the home may be another's until later in this turn.
+    """
     with suppress(StateError, Busy):
         if not _prompt_sees_wakes(home, process):
             with home.mutex() as held, store.transaction(held) as record:
@@ -100,10 +112,12 @@ def confirm(
     continued_before: float | None = None,
     holding: bool = False,
 ) -> None:
-    """A turn has run, so what was put into its input `before` is delivered. Anything later is the next turn's.
+    """Remove, as delivered, the wakes that were put into a turn's input before the time `before`.
+
+    Call this once the turn has run. Later wakes are for the next turn, and those without a receipt are queued again.
 
     No prompt hook sees a wake that comes from `holding` the turn open, nor any where there is no such hook. There the
-    sign is the end of a turn that a hook prolonged, for the wakes that were sent by `continued_before`.
+    proof is the end of a turn that a hook prolonged, for the wakes that were sent by `continued_before`.
     """
     nonce = snapshot.tenure.nonce
     with Lock(home).fenced(snapshot) as held:
@@ -119,7 +133,7 @@ def confirm(
 
 
 def await_inline(home: Home, snapshot: Snapshot, kind: WakeKind, subjects: Collection[str]) -> None:
-    """This process will print that news for the owner, so no watcher sends it while this process lives."""
+    """Record that this process will print this news for the owner, so that no watcher sends it while we live."""
     me = home.system.processes.ref(home.system.own_pid())
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
         record.waiters = [*_live_waiters(held), InlineWaiter(me, kind, tuple(subjects)[:100])]
@@ -130,12 +144,16 @@ def _live_waiters(home: Home) -> list[InlineWaiter]:
 
 
 def awaited(home: Home, entries: list[PendingWake]) -> list[PendingWake]:
+    """Those of `entries` that a live process has promised to print: see `await_inline`."""
     wanted = [(each.kind, subject) for each in (_live_waiters(home) if entries else ()) for subject in each.subjects]
     return [each for each in entries if (each.wake.kind, each.wake.subject) in wanted]
 
 
 def consume(home: Home, snapshot: Snapshot, kind: WakeKind, *subjects: str) -> None:
-    """The owner has asked for this news itself, and needs no wake for it unless its turn dies."""
+    """Mark the queued wakes on these subjects as shown, since the owner has asked for the news itself.
+
+    They are told again only if its turn dies.
+    """
     nonce, stamp = snapshot.tenure.nonce, ""
     with Lock(home).fenced(snapshot) as held:
         collect(held)
@@ -146,9 +164,9 @@ def consume(home: Home, snapshot: Snapshot, kind: WakeKind, *subjects: str) -> N
 
 
 def send(home: LockedHome, snapshot: Snapshot, entries: list[PendingWake], limit: int) -> str:
-    """Mark as many as fit as sent, and return the message."""
+    """Mark as many wakes as fit in `limit` as sent, and return their message."""
     text, included = wakes.render(entries, limit)
-    # If this is not committed nothing is sent, so no fault can lift the ceiling.
+    # If this is not committed nothing is sent, so no fault can get a wake past the hourly ceiling.
     with store.transaction(home) as record:
         record.sent_at = [*_recent_sends(home), home.system.now()]
         if any((each.wake.kind, each.wake.subject) == (WATCHER, QUEUE) for each in included):
@@ -163,12 +181,13 @@ def sent_this_hour(home: Home) -> int:
 
 
 def seconds_until_allowed(home: Home) -> float:
-    """0 unless the hourly ceiling is reached."""
+    """How long until the hourly ceiling allows another wake. 0 if it does already."""
     times, ceiling = _recent_sends(home), home.settings.wakes_per_hour
     return times[-ceiling] + _HOUR - home.system.now() if len(times) >= ceiling else 0.0
 
 
 def _recent_sends(home: Home) -> list[float]:
+    """The times at which wakes were sent in the last hour, oldest first."""
     now = home.system.now()
     # A time in the future is from before a clock step, and must not silence the home until then.
     return sorted(each for each in store.read(home).sent_at if now - _HOUR < each <= now + 1)

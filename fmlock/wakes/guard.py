@@ -17,7 +17,10 @@ MAX_BLOCKS = 3
 
 
 def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: float) -> Reply:
-    """`began` is when the turn's end was reported. Raises Fenced if the tenure ends meanwhile."""
+    """Decide whether the owner's turn may end, and block it if work is unwatched and no watcher appears shortly.
+
+    `began` is when the turn's end was reported. Raises Fenced if the tenure ends meanwhile.
+    """
     nonce = snapshot.tenure.nonce
 
     def look(last: bool) -> Reply | None:
@@ -45,13 +48,14 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
 
 
 def count_anew(home: LockedHome, snapshot: Snapshot) -> None:
-    """End a run of blocks, since the work is watched or gone."""
+    """Reset the count of blocked turn ends, since the work is watched or gone."""
     if store.read(home).of(snapshot).blocks:
         with store.transaction(home) as record:
             record.put(snapshot, evolve(record.of(snapshot), blocks=0))
 
 
 def _ceiling_notice(home: LockedHome) -> str:
+    """The notice that the hourly ceiling on wakes is reached. Empty if it is not, or was told within the hour."""
     pause = delivery.seconds_until_allowed(home)
     if not pause or abs(home.system.now() - store.read(home).ceiling_told_at) < 3600:
         return ""
@@ -64,6 +68,7 @@ def _ceiling_notice(home: LockedHome) -> str:
 
 
 def _block_or_let_go(home: LockedHome, snapshot: Snapshot, need: Outstanding) -> Reply:
+    """Block the turn's end, or after MAX_BLOCKS blocks in a row let it end and warn the user."""
     # Counted before blocking: if the count cannot be kept this raises, and the turn ends.
     with store.transaction(home) as record:
         number = max(0, record.of(snapshot).blocks) + 1
@@ -86,5 +91,6 @@ def _block_or_let_go(home: LockedHome, snapshot: Snapshot, need: Outstanding) ->
 
 
 def alarm(home: Home, fact: str) -> str:
+    """The warning for the user that the agent may not be woken."""
     fmlock = typed_command(home.system.environ)
     return f"fmlock: SUPERVISION IS DOWN. {fact} The agent may not be woken; `{fmlock} doctor` says how to fix it."

@@ -42,6 +42,8 @@ _PROSPECTS = {
 
 @frozen(slots=False)
 class SentNote:
+    """What the author is told of a stored note: its id, and how it will reach its reader."""
+
     id: str
     author: str
     home: str
@@ -55,7 +57,10 @@ def signature(harness: str, session: str, pid: int) -> str:
 
 
 def leave(home: Home, caller: Caller, author: str, text: str) -> SentNote:
-    """The owner's note is for its successor, and anyone else's for the owner. `author` has no say in which."""
+    """Store a note: the owner's for its successor, and anyone else's for the owner.
+
+    The caller decides which. `author` is only a label.
+    """
     _check(text)
     author = one_line(author, 300)
     note, way, why = _hand_off(home, caller, author, text), HANDOFF, ""
@@ -66,6 +71,7 @@ def leave(home: Home, caller: Caller, author: str, text: str) -> SentNote:
 
 
 def _check(text: str) -> None:
+    """Raise Misuse if the note is empty or too long."""
     if len(text) > MAX_NOTE_CHARACTERS:
         limit = f"{MAX_NOTE_CHARACTERS:,} characters"
     elif len(text.splitlines()) > MAX_NOTE_LINES:
@@ -78,6 +84,7 @@ def _check(text: str) -> None:
 
 
 def _queue(home: Home, note: Wake) -> tuple[Way, str]:
+    """Queue the note as a wake. Returns how it will reach the owner, and for NEXT_PROMPT the reason for the delay."""
     with home.mutex() as held:
         if wakes.is_full(home):
             raise Busy(f"{wakes.MAX_QUEUED} wakes are waiting for the owner already", "The note was not stored.")
@@ -96,9 +103,12 @@ def _queue(home: Home, note: Wake) -> tuple[Way, str]:
 
 
 def _is_sent(home: Home, note: Wake, nonce: str) -> bool:
-    """Seen, not predicted: a live watcher may be just about to stand down."""
+    """Wait briefly for the watcher to send the note, and return whether it did.
+
+    A live watcher is no proof, since it may be just about to exit.
+    """
     for _ in home.system.tries(_SENDING_SECONDS, 0.02):
-        # The watcher first: it sends and then exits, so one that is gone has sent all it will.
+        # Check the watcher first: it sends and then exits, so one that is gone has sent all it will.
         may_send = watch_state.is_watched(home, nonce) and not delivery.seconds_until_allowed(home)
         if activity.wake_states(home, nonce).get(note.id) != QUEUED:
             return True
@@ -108,7 +118,7 @@ def _is_sent(home: Home, note: Wake, nonce: str) -> bool:
 
 
 def _hand_off(home: Home, caller: Caller, author: str, text: str) -> Wake | None:
-    """None unless the caller owns the home."""
+    """Store the note for the next owner, and return it. None unless the caller owns the home."""
     if (snapshot := Lock(home).judge(caller).own_snapshot) is None:
         return None
     note = wakes.new(home, NOTE, author, f"Handoff note from an earlier owner, {author}.", text)
@@ -118,7 +128,7 @@ def _hand_off(home: Home, caller: Caller, author: str, text: str) -> Wake | None
                 raise Busy(f"{MAX_HANDOFFS} handoff notes are waiting already", "The note was not stored.")
             record.handoffs.append(Handoff(note, snapshot.tenure.nonce, _session_tag(snapshot)))
     except Fenced:
-        return None  # it has a successor already
+        return None  # the caller has just lost the home
     return note
 
 

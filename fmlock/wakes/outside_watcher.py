@@ -16,15 +16,18 @@ from fmlock.wakes import backoff
 
 WAKE_PREFIXES = ("signal:", "stale:", "check:", "heartbeat")
 MAX_ATTEMPTS = 3
-# One that ran this long and then left quietly was at work, not failing.
+# A command that ran this long and then succeeded without news was working, not failing.
 _HEALTHY_SECONDS = 30.0
-# After a report that has to wait. It may refire at once, and may also have other news.
+# The pause before a restart after a report that has to wait. The command may refire at once, but may also have other
+# news.
 _RESTART_SECONDS = 5.0
 _ACKNOWLEDGE = "WAKE_ACK_REQUIRED:"
 _KEPT_LINES = 60
 
 
 class OutsideWatcher:
+    """Runs the `watcher` command, restarts it, and turns its output into wakes."""
+
     def __init__(self, home: Home, snapshot: Snapshot, on_exit: Callable[[], None]) -> None:
         self._home, self._snapshot, self._on_exit = home, snapshot, on_exit
         self._command: Command | None = None
@@ -42,7 +45,7 @@ class OutsideWatcher:
         return bool(self._command and self._news())
 
     def keep_running(self) -> float | None:
-        """Returns the seconds until it should be asked again, if it is waiting to retry."""
+        """Start the command if it is due. Returns the seconds until the next try, if it is pausing before one."""
         if self._command or self.gave_up or not collector.has_outside_watcher(self._home):
             return None
         if (pause := self._start_at - self._home.system.monotonic()) > 0:
@@ -54,8 +57,9 @@ class OutsideWatcher:
         return None
 
     def _read(self, chunk: bytes) -> None:
+        """Keep a chunk of the command's output, and stop the command soon after it has printed news."""
         self._tail(chunk)
-        # Firstmate's exits after its news. One that goes on instead gets a moment to finish the batch.
+        # Firstmate's watcher exits after its news. A command that goes on gets a moment to finish the batch.
         if self._command and chunk.endswith(b"\n") and self._news():
             timer = threading.Timer(0.3, self._command.stop)
             timer.daemon = True
@@ -66,12 +70,16 @@ class OutsideWatcher:
         self._on_exit()
 
     def _news(self) -> list[str]:
-        """All from the first line that wakes, since an instruction may follow it."""
+        """The output from the first line that wakes, since an instruction may follow it.
+
+        Any earlier lines that ask for an acknowledgement are added.
+        """
         lines = self._tail.text.splitlines()
         first = next((number for number, line in enumerate(lines) if line.startswith(WAKE_PREFIXES)), None)
         return [] if first is None else [*lines[first:], *(x for x in lines[:first] if x.startswith(_ACKNOWLEDGE))]
 
     def _queue(self, home: LockedHome, news: list[str]) -> None:
+        """Queue the news as a wake, or merge it into the report that is still queued."""
         queued = (each.wake for each in wakes.pending(home) if each.wake.state == QUEUED)
         earlier = next((wake for wake in queued if wake.is_report), None)
         streak = backoff.count(home, "\n".join(news), joins=bool(earlier))

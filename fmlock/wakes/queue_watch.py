@@ -1,7 +1,7 @@
 """A watch's queued phase: waiting, between its turns, for a queued session to get the home.
 
-Whoever frees a home passes it on. No process is there to do so when the owner dies or falls idle, so each of these
-tries, for whichever session is first.
+Whoever frees a home passes it on. No process is there to do so when the owner dies or falls idle, so each queued
+session's watcher tries to pass the home on, to whichever session is first.
 """
 
 import math
@@ -25,11 +25,13 @@ from fmlock.wakes.work_watch import WorkPhase
 
 _RETRY_SECONDS, _SOONEST_SECONDS, _DELETING_SECONDS = 1.0, 0.02, 0.25
 _RECOVERY_SECONDS = 10.0  # for the keeper to bring a deleted state directory back
-_HOLDING_SECONDS = 600.0  # for a session that a script is waiting for
+_HOLDING_SECONDS = 600.0  # the longest that a turn is held open, since a script is waiting for the session
 _HEADLINE = "This session was first in the queue, and now owns the project. Go on with the work that waited for it."
 
 
 class QueuedPhase:
+    """The phase of a `Watch` in which the session waits in the home's queue."""
+
     def __init__(self, home: Home, target: WakeTarget, ticket: Ticket, watching: HeldLock | None) -> None:
         self.home, self._target, self._ticket, self._watching = home, target, ticket, watching
         self._began = home.system.monotonic()
@@ -45,20 +47,23 @@ class QueuedPhase:
             self._watching = None
 
     def look(self, waiter: Waiter) -> WatchEnding | WorkPhase | None:
-        """Returns the next phase once the session has the home."""
+        """Check once on the queue.
+
+        Returns the work phase if the session has the home, an ending, or None to wait on.
+        """
         try:
             return self._look(waiter)
         except FmlockError:  # a lease, a held mutex or a full disk can pass, and after a takeover the queue goes on
-            self.home.system.sleep(_RETRY_SECONDS)  # a wait would end at once, on the files of our own attempt
+            self.home.system.sleep(_RETRY_SECONDS)  # the waiter would return at once, on our own attempt's files
             self.next_look = 0.0
             return None
 
     def _look(self, waiter: Waiter) -> WatchEnding | WorkPhase | None:
         home, ticket, system = self.home, self._ticket, self.home.system
-        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # or a later turn's end has the say
+        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # else a newer watcher replaced us
         if not (is_latest and queue.ticket_of(home, ticket.process, ticket.session)):
             return self._stand_down()
-        # Whoever has just released it is passing it on, and holds the mutex for that.
+        # If the home has only just become free, its releaser is passing it on under the mutex. Give that a moment.
         now = system.monotonic()
         self._free_since = min(self._free_since, now) if read_lock(home).kind == FREE else math.inf
         if self._free_since <= now < self._free_since + _SOONEST_SECONDS:
@@ -79,7 +84,7 @@ class QueuedPhase:
             waiter.watch_process(owner.life.pid if owner else view.pid)
         rested = owner and home.files.info(home.state.turn(owner.key + turns.IDLE))
         if rested and idleness.OwnerFacts(home, view).takes_turns:
-            # Its turn has ended, and what still keeps it working may end without a file changing here.
+            # The owner's turn has ended, and whatever keeps it working may end without a file changing here.
             self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
         return None
 
@@ -91,14 +96,17 @@ class QueuedPhase:
                 call_up(held, snapshot)
                 phase = WorkPhase(home, self._target, snapshot, work_watch.announce(held, snapshot))
         except (Busy, StateError) as error:
-            if self._target.waking == BY_HOLDING:  # no turn is held open for that to pass
+            if self._target.waking == BY_HOLDING:  # do not hold a turn open until the error passes
                 return WatchEnding(error.fact)
             raise
         hook_log.leave(home, AUTO_ARM, "armed")
         return phase
 
     def _stand_down(self) -> WatchEnding:
-        """Quietly, unless an accident took this watcher's file or the session's place in the queue."""
+        """End the watch.
+
+        The session is woken only if an accident took this watcher's file or its place in the queue.
+        """
         home, ticket = self.home, self._ticket
         home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
         is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))
@@ -114,24 +122,25 @@ class QueuedPhase:
 
 
 def _dropped(cause: str) -> str:
+    """The wake that tells a session that it has lost its place in the queue."""
     return f"{wakes.HEADING}{cause}, and this session is no longer queued for the project. Tell the user."
 
 
 def concerns(ticket: Ticket, name: str) -> bool:
-    """Is this the name of the session's own pid file, or of a job that keeps the owner working?"""
+    """Is `name` the pid file of this session's watcher, or the mark of a job that keeps the owner working?"""
     return name == ticket.name or turns.JOB in name
 
 
 def announce(home: Home, ticket: Ticket, start: pid_files.Starter | None = None) -> HeldLock | None:
-    """Name this process as the one that waits for the queued session, or the one that `start` starts."""
+    """Write the pid file of the queued session's watcher: this process, or the one that `start` starts."""
     with home.mutex() as held:
         home.files.make_directory(home.state.line_watchers, parents=False)
-        home.files.make_directory(home.state.turns, parents=False)  # a folder that is missing cannot be listened to
+        home.files.make_directory(home.state.turns, parents=False)  # the waiter cannot watch a missing folder
         return pid_files.announce(held, home.state.line_watcher(ticket.name), "", start=start)
 
 
 def call_up(home: LockedHome, snapshot: Snapshot) -> None:
-    """Queue the wake that says it has the home, unless a hook has told the session meanwhile.
+    """Queue the wake that tells the session that it has the home, unless a hook has told it meanwhile.
 
     The ticket stays until the wake is sent, so a session that a takeover displaces before that is still queued.
     """

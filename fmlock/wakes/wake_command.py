@@ -31,7 +31,7 @@ def _session_now(watch: Watch, target: WakeTarget) -> str:
 
 
 def _watch_and_give(watch: Watch, target: WakeTarget) -> str:
-    """Returns why it ended."""
+    """Watch the home, and deliver its wake through the wake command. Returns why the watch ended."""
     fault = ""
     while (ending := watcher.run([watch])[watch]).wake:
         fault = give(watch.home, target.harness, target.executable, _session_now(watch, target), ending.wake)
@@ -44,17 +44,18 @@ def _watch_and_give(watch: Watch, target: WakeTarget) -> str:
 
 
 def main(arguments: list[str]) -> int:
+    """The entry point of `fmlock _watch`."""
     home, target = Home.from_arguments(arguments, System()), WakeTarget.from_json(arguments[3])
     watch = Watch(home, target)
     try:
         if watch.snapshot is None:
             home.enter()
-            with home.mutex():  # its starter has named it in the file by now
+            with home.mutex():  # wait until our parent has written our pid file
                 pass
         reason = _watch_and_give(watch, target)
     except Exception as error:  # nobody sees this process's output
         hook_log.leave(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
     else:
-        if watch.snapshot:  # the trace is about the owner's watcher
+        if watch.snapshot:  # the hook log is only about the owner's watcher
             hook_log.leave(watch.home, AUTO_ARM, reason)
     return 0

@@ -25,6 +25,8 @@ class WakeTarget(Stored):
 
 @frozen(slots=False)
 class WatchEnding:
+    """How a watch ended: the `reason` for the hook log, and the text to `wake` the session with, if any."""
+
     reason: str
     wake: str = ""
     idle: bool = False  # nothing is left to wait for

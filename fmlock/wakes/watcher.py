@@ -1,9 +1,9 @@
 """The one process that waits, between a session's turns, for something to wake it with.
 
-A `Watch` is its dealing with one home, and is in one of two phases:
+It has one `Watch` for each home, which is in one of two phases:
 
-    queued (line_watch.py) --the queue gives the session the home--> work (work_watch.py)
-                           <--a takeover, before the wake that says so--
+    queued (queue_watch.py) --the queue gives the session the home--> work (work_watch.py)
+                            <--a takeover, before the session is woken---
 
 It runs in the auto-arm hook (hooks/arming.py), or detached from that (wake_command.py).
 """
@@ -24,15 +24,15 @@ from fmlock.wakes.queue_watch import QueuedPhase
 from fmlock.wakes.watch_values import WakeTarget, WatchEnding
 from fmlock.wakes.work_watch import WorkPhase
 
-# Between a change and the look at the work. Changes this close together make one wake, a status file that is being
-# rewritten is not read empty, and a task that writes without a break leaves others their share of the mutex.
+# The pause between a change and the look at the work. Changes this close together make one wake, a status file that is
+# being rewritten is not read empty, and a task that writes without a break leaves others their share of the mutex.
 _GATHER_SECONDS = 0.025
 _DELETION_SECONDS = 0.04  # a look makes files, which would be in the way of an `rm -r` that has only begun
 _RETRY_SECONDS = 1.0
 
 
 class Watch:
-    """`watching` is the lock on its pid file, unless the process has inherited that."""
+    """The watcher's state for one home. `watching` is the lock on its pid file, unless the process inherited that."""
 
     def __init__(self, home: Home, target: WakeTarget, watching: HeldLock | None = None) -> None:
         self._target, standing = target, target.standing
@@ -58,17 +58,20 @@ class Watch:
         return self._phase.next_look
 
     def folders(self) -> list[str]:
-        """Those to listen to, for both phases."""
+        """The folders to watch for changes, in either phase."""
         state = self.home.state
         return [*state.watched, state.line_watchers, state.turns] if self._ticket else state.watched
 
     def concerns(self, name: str) -> bool:
-        """Could a change to a file of this name give it something to do?"""
+        """Could a change to a file of this name give the watch something to do?"""
         ticket = self._ticket
         return self.home.state.concerns_watcher(name) or bool(ticket and queue_watch.concerns(ticket, name))
 
     def look(self, waiter: Waiter) -> WatchEnding | None:
-        """None while there is more to wait for."""
+        """Check the home once, changing phase if need be.
+
+        Returns the ending, or None while there is more to wait for.
+        """
         process, ticket = self._target.process, self._ticket
         if self.home.system.processes.liveness(process) == DEAD:
             return WatchEnding("its session ended")
@@ -81,13 +84,15 @@ class Watch:
                 if not (found.lost and ticket and queue.ticket_of(self.home, ticket.process, ticket.session)):
                     return found
                 self._enter(QueuedPhase(self.home, self._target, ticket, queue_watch.announce(self.home, ticket)))
-            except FmlockError:  # a held mutex or a full disk can pass, and the queue would serve a session unwoken
+            # Retry: a held mutex or a full disk can pass, and giving up would leave the session queued with nothing to
+            # wake it.
+            except FmlockError:
                 self._phase.next_look = _RETRY_SECONDS
                 break
         return None
 
     def start_over(self, snapshot: Snapshot) -> None:
-        """Go on after a wake that could not be given."""
+        """Begin a new work phase, after a wake that could not be delivered."""
         self._enter(WorkPhase(self.home, self._target, snapshot, None))
 
     def close(self) -> None:
@@ -118,7 +123,7 @@ def detach(home: Home, target: WakeTarget) -> None:
 
 
 def run(watches: Sequence[Watch]) -> dict[Watch, WatchEnding]:
-    """Returns when one of a session's homes has a wake to give, or none has anything to wait for."""
+    """Watch until one of the homes has a wake or none has anything to wait for. Returns the endings so far."""
     folders = [folder for watch in watches for folder in watch.folders()]
     with closing(open_waiter(folders, lambda name: any(watch.concerns(name) for watch in watches))) as waiter:
         try:

@@ -36,11 +36,13 @@ _LOST = WatchEnding("the session no longer owns the project", lost=True)
 
 
 def announce(home: LockedHome, snapshot: Snapshot, start: pid_files.Starter | None = None) -> HeldLock | None:
-    """Name this process as the tenure's watcher, or the one that `start` starts."""
+    """Write the pid file of the tenure's watcher: this process, or the one that `start` starts."""
     return pid_files.announce(home, home.state.watcher, snapshot.tenure.nonce, start=start)
 
 
 class WorkPhase:
+    """The phase of a `Watch` in which the session holds the home, and waits for its work."""
+
     def __init__(self, home: Home, target: WakeTarget, snapshot: Snapshot, watching: HeldLock | None) -> None:
         self.home, self.snapshot, self._target, self._system = home, snapshot, target, home.system
         self._watching = watching
@@ -52,7 +54,7 @@ class WorkPhase:
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
         self._folder, self._root = home.files.identity(home.path), self._state_identity()
-        self._deaf = False  # the folders that it listens to are gone
+        self._deaf = False  # a wipe deleted the watched folders, so we must poll
         self._keeper_due = self._calm_at = 0.0
         self._last_seen: list[str] = []
         self._limit = by_name(target.harness).context_limit - 1000
@@ -66,19 +68,21 @@ class WorkPhase:
             self._watching = None
 
     def _stop_outside(self) -> None:
+        """Stop the outside watcher, and queue any news that it has printed."""
         self._outside.stop()
-        # It will not say this again, so it is queued for whoever watches next, even in another tenure.
+        # The command will not repeat its news, so queue it for whoever watches next, even in another tenure.
         if self._outside.has_news:
             with suppress(FmlockError), self.home.mutex() as held:  # must not cost the wake that is being given
                 self._outside.harvest(held)
 
     def look(self, waiter: Waiter) -> WatchEnding | None:
+        """Check once on the work, waiting out wipes and failures. Returns the ending, or None to wait on."""
         self._waiter, self.next_look = waiter, self._timeouts.rescan
         ending = None
         try:
             if not self._finds_home():  # before the mutex, which makes the directory
                 return _LOST
-            # The keeper brings it back, once it is sure not to stop a removal.
+            # The keeper restores the state directory, once it is sure not to stop a removal.
             if self._is_being_deleted() or read_lock(self.home).wiped:
                 self.next_look = _WIPED_SECONDS
                 return None
@@ -101,13 +105,19 @@ class WorkPhase:
         return ending
 
     def _is_being_deleted(self) -> bool:
-        """For a moment after a file has gone: a look makes files, and `rm -r` would find the folder not empty."""
+        """Has one of the state files vanished just now?
+
+        A look must then wait, since it makes files and `rm -r` would find the folder not empty.
+        """
         if not all(map(self.home.files.info, self._last_seen)):
             self._last_seen, self._calm_at = [], self._system.monotonic() + _WIPED_SECONDS
         return self._system.monotonic() < self._calm_at
 
     def _finds_home(self) -> bool:
-        """Its keeper, and so the index, knows where the home is after a rename."""
+        """Does the tenure still last, here or in a renamed home?
+
+        If the home was renamed, follow it. The keeper, and so the index, knows where the home is after a rename.
+        """
         snapshot = self.snapshot
         if Lock(self.home).lasts(snapshot):
             return True
@@ -120,21 +130,25 @@ class WorkPhase:
         return False
 
     def _keep_up(self, home: LockedHome) -> None:
-        """Take its own place again after a wipe, and start the keeper again if that was killed."""
+        """Write our pid file again after a wipe, and restart the keeper if it was killed."""
         if home.files.info(home.state.watcher) is None and self._root != (root := self._state_identity()):
             self._watching, self._root, self._deaf = announce(home, self.snapshot), root, True
         if needs_keeper(home, self.snapshot) and self._system.monotonic() >= self._keeper_due:
-            self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # one that dies at once must not spin us
+            self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # do not spin if the keeper dies at once
             keeper.start(home, self.snapshot)
         if self._deaf or self._system.monotonic() < self._keeper_due:
             self._look_within(_WIPED_SECONDS if self._deaf else _RETRY_SECONDS)
 
     def _state_identity(self) -> object:
-        """Changes with a wipe. The folder's own may not, since a file system reuses it."""
+        """A value that changes with a wipe, taken from the mutex's file.
+
+        The folder's own identity may not change, since a file system reuses inodes.
+        """
         found = self.home.files.info(self.home.state.mutex)
         return found and (found.inode, found.modified)
 
     def _after_failure(self, error: Exception) -> WatchEnding | None:
+        """Record a failed look and schedule a retry. Raises `error` if a turn is held open and too many have failed."""
         self._failures += 1
         cause = error.fact if isinstance(error, FmlockError) else repr(error)
         if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
@@ -146,24 +160,31 @@ class WorkPhase:
         return None
 
     def _show_fault(self, cause: str | None) -> None:
-        """In a file of this watcher's own, which no other session's hook writes. Left empty, it still counts."""
+        """Write why this watcher is failing to its fault file, or with None remove the file.
+
+        No other session's hook writes that file, and it counts even if left empty.
+        """
         files, path = self.home.files, self.home.state.watcher_fault(self._system.own_pid())
         with suppress(StateError):
             files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
 
     def _look(self, home: LockedHome) -> WatchEnding | None:
-        """Under the fence, so that of all watchers past and present only one can send."""
+        """Collect the news, then send the wakes that are due, end the watch, or schedule the next look.
+
+        This runs under the fence, so that of all watchers past and present only one can send.
+        """
         holding = self._holding
         self._keep_up(home)
         if not pid_files.is_mine(self.home, home.state.watcher):
-            return WatchEnding("")  # its successor has the say
+            return WatchEnding("")  # a newer watcher replaced this one; exit silently
         if activity.is_away(home):
             return WatchEnding("away mode is on")
         self._outside.harvest(home)
         work = collector.Outstanding(home, self._nonce, holding, self.snapshot.visiting)
         unshown = [each for each in work.wakes if each.state == SENT]
         if holding and unshown:
-            return WatchEnding("")  # a twin has sent it, and the harness passes that on only once both have ended
+            # A duplicate auto-arm hook sent the wake. The harness waits for both hooks, so exit now.
+            return WatchEnding("")
 
         age = self._system.monotonic() - self._began
         unread = (QUEUED, BRIEFED) if self._target.at_start else (QUEUED,)
@@ -203,12 +224,16 @@ class WorkPhase:
         return None
 
     def _signs_of_deletion(self, running: list[listing.Task]) -> list[str]:
-        """The files whose loss shows an `rm -r`. Among them is each that a look would make again, in its way."""
+        """The files whose loss shows that an `rm -r` is running.
+
+        They include each file that a look would make again, in the way of the `rm`.
+        """
         state = self.home.state
         own = [path(task.name) for task in running if task.is_own for path in (state.task_meta, state.task_runner)]
         return [state.lock, state.watcher, state.mutex, state.keeper, state.record, *own]
 
     def _pace(self, age: float) -> float:
+        """How many seconds to delay a wake, so that the harness does not take us for a loop: see `_UNPACED_WAKES`."""
         hurried = self._target.continued and self._target.waking == BY_EXIT and age < self._timeouts.pace
         return self._timeouts.pace - age if hurried and delivery.sent_this_hour(self.home) >= _UNPACED_WAKES else 0.0
 
@@ -216,6 +241,7 @@ class WorkPhase:
         self.next_look = min(self.next_look, seconds)
 
     def _watch_processes(self, running: list[listing.Task]) -> None:
+        """Have the waiter return when a task's runner, the network worker or the keeper exits."""
         worker = pid_files.read(self.home, self.home.state.network_worker(OWNER_WORKER))
         jobs = (worker, pid_files.read(self.home, self.home.state.keeper))
         for process in [task.runner for task in running] + [job and job.process for job in jobs]:
@@ -227,8 +253,8 @@ class WorkPhase:
         return WatchEnding(reason, wakes.from_elsewhere(home, text) if self._target.outside else text)
 
     def _renew(self, home: LockedHome, age: float) -> WatchEnding:
-        """A hook cannot extend its own life; only the end of a new turn starts another."""
-        if delivery.seconds_until_allowed(self.home):  # of which the guard has told the user
+        """Wake the session only so that its next turn's end starts a new watcher. A hook cannot extend its own life."""
+        if delivery.seconds_until_allowed(self.home):  # the guard has told the user of the ceiling
             return WatchEnding("its time ran out while the hourly ceiling on wakes was reached")
         headline = f"Still waiting after {duration(age)}, and nothing has happened. End your turn to go on waiting."
         renewal = wakes.new(self.home, WATCHER, RENEWAL, headline)
