@@ -1,4 +1,4 @@
-"""The `notify` command: how the user hears of trouble when no hook fires. The keeper calls this."""
+"""The alarm: the keeper runs the `notify` command, so that the user hears of trouble when no hook fires."""
 
 import math
 
@@ -18,14 +18,17 @@ _NOTIFY_SECONDS = 30.0
 
 
 def check(home: Home, snapshot: Snapshot, *, owner_died: bool) -> float:
-    """Sound the alarm if it is due, and return the seconds until the next check. Raises Fenced."""
+    """Run `notify` if the owner died with work left or a wake has waited too long.
+
+    Returns the seconds until the next check. Raises Fenced.
+    """
     patience = home.settings.notify_after
     if activity.is_away(home):
         return patience
     with Lock(home).fenced(snapshot) as held:
         collect(held)
         running = listing.in_flight(home)
-        # One in a start digest awaits only the user's first prompt.
+        # A wake in a start digest awaits only the user's first prompt.
         waiting = [each for each in wakes.pending(home, snapshot.tenure.nonce) if each.state != BRIEFED]
     where = one_line(home.path)
     if owner_died:
@@ -36,20 +39,21 @@ def check(home: Home, snapshot: Snapshot, *, owner_died: bool) -> float:
         return math.inf
     if not waiting:
         return patience if running else math.inf
-    # The monotonic clock stops while the machine sleeps, so a night with the lid shut is no episode.
+    # The monotonic clock stops while the machine sleeps, so a night with the lid shut does not count as waiting.
     oldest = waiting[0].wake
     age = min(home.system.monotonic() - oldest.at_monotonic, home.system.now() - oldest.at)
     if waiting[0].state != QUEUED:  # however old, it has only now been handed to a turn
         age = min(age, home.system.now() - waiting[0].since)
     if age < patience:
         return min(patience, patience - age)
-    # An episode lasts as long as its oldest wake waits.
+    # The oldest wake's id names the episode, so the user is notified once while that wake waits.
     message = f"fmlock: a wake for the session in {where} has waited {duration(age)}: {one_line(oldest.headline)}"
     _notify(home, WAKE_WAITING, oldest.id, message)
     return patience if running else math.inf
 
 
 def _notify(home: Home, event: str, episode: str, message: str) -> None:
+    """Run the `notify` command, if it is approved, once for each event and episode."""
     if not trust.is_approved(home):
         hook_log.leave(home, NOTIFY, f"not run, since the settings are not approved: {message}", hook_log.SKIPPED)
     elif notices.is_first_time(home, f"{event} {episode}"):

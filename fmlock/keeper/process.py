@@ -22,11 +22,14 @@ from fmlock.system.machine import System
 from fmlock.system.waiting import open_waiter
 
 NEVER = float("inf")
-_RESTLESS_SECONDS = 0.5  # for what no watched file shows: an interrupted visit, or a file that is to come back
+# How often to poll for what no watched file shows: an interrupted visit, or a file that is to come back.
+_RESTLESS_SECONDS = 0.5
 _ALARM_RETRY_SECONDS = 60.0
 
 
 class Keeper:
+    """The keeper of one tenure. `descriptor` is the inherited file on which it holds the kernel lock, if any."""
+
     def __init__(self, home: Home, snapshot: Snapshot, descriptor: int | None) -> None:
         self._home, self._snapshot, self._descriptor = home, snapshot, descriptor
         self._system = home.system
@@ -37,37 +40,40 @@ class Keeper:
         return self._system.processes.liveness(self._snapshot.life) == DEAD
 
     def _is_wanted(self) -> bool:
+        """Should this keeper go on? On the way, it follows a renamed home and recovers from a wipe."""
         home = self._home.followed()
         try:
             if home is not self._home:
                 self._home = home
                 index.note(home, self._snapshot, self._system.processes.ref(self._system.own_pid()))
             if not home.files.info(home.state.binding):
-                index.held(self._system)  # rebuilds it, if that was deleted too
+                index.held(self._system)  # rebuilds the index, if that was deleted too
             view = read_lock(home)
             if view.wiped or (self._descriptor is not None and os.fstat(self._descriptor).st_nlink == 0):
                 if view.wiped or not home.files.info(home.state.keeper):
                     self._recover()
-                # A successor has its place, unless the disk is full.
+                # A new keeper has replaced this one, unless the disk is full.
                 return (view := read_lock(home)).wiped and self._snapshot.matches(view.tenured)
         except StateError:
             return True
         self._is_visit &= view.tenured is None or view.tenured.visitor
-        # While the files are damaged, this lock is the only evidence that other namespaces have.
+        # While the lock's files are damaged, our kernel lock is the only evidence that other namespaces have.
         return view.kind == DAMAGED or self._snapshot.matches(view.tenured)
 
     def _recover(self) -> None:
+        """Once the deleting has stopped, restore the hooks' files and the state directory."""
         recovery.await_quiet(self._home)
-        self._registrations.look(self._home)  # first: the successor would not know what they held
+        self._registrations.look(self._home)  # first, since the next keeper has no copies of these files
         recovery.recover_state(self._home, self._snapshot)
 
     def get_ready(self) -> None:
-        """Copy the hooks' files, and say so by closing the output. The command that waits for that may delete them."""
+        """Copy the hooks' files, then close standard output to say so. The command waiting for that may delete them."""
         self._registrations.look(self._home)
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 1)
 
     def run(self) -> None:
+        """Do the keeper's jobs after each change, until the tenure ends, the owner dies or this keeper is replaced."""
         state = self._home.state
         # Both watches are set before the first look, so no change falls between.
         waiter = open_waiter(state.watched, is_urgent=False)
@@ -104,18 +110,20 @@ class Keeper:
                 waiter.wait(min(check_at - self._system.monotonic(), _RESTLESS_SECONDS if restless else NEVER))
 
     def _watchman(self) -> Callable[[Home], None] | None:
+        """The function that ends an idle visit. None if the tenure is not a visit."""
         if not self._is_visit:
             return None
         return VisitExpiry(self._home, self._snapshot).look
 
     def _settings_stamp(self) -> object:
+        """A value that changes when the settings file does. None if there is no such file or it cannot be seen."""
         try:
             return self._home.files.info(self._home.settings_file, follow=True)
         except StateError:
             return None
 
     def _news(self) -> object:
-        """Something that changes whenever the alarm's answer might, and is empty while there is no work."""
+        """A value that changes whenever the alarm's answer might, and is empty while there is no work."""
         home = self._home
         try:
             statuses = [home.files.info(home.state.task_status(task)) for task in activity.unsettled_tasks(home)]
@@ -145,10 +153,14 @@ class Keeper:
             return _ALARM_RETRY_SECONDS
 
     def leave(self) -> None:
+        """Clean up after a normal end: remove the `git clean` guard, if nothing needs it."""
         recovery.leave_shelter(self._home)
 
     def withdraw(self) -> None:
-        """Leaving a live owner, take the file along: unlocked, it would tell other namespaces that it died."""
+        """Remove the keeper's pid file when exiting under a live owner.
+
+        Left there unlocked, the file would tell other namespaces that the owner had died.
+        """
         if self._system.wait_until(self.owner_is_dead, 2.0, 0.05):  # a signal may be ending the owner too
             return
         # No successor starts while we live, so this needs no mutex.
@@ -157,6 +169,7 @@ class Keeper:
 
 
 def main(arguments: list[str]) -> int:
+    """The entry point of `fmlock _keeper`."""
     descriptor = int(arguments[4]) if arguments[4:] else None
     if descriptor is not None:
         os.set_inheritable(descriptor, False)

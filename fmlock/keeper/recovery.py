@@ -23,7 +23,10 @@ _WAY_OUT = "`fmlock init --uninstall --force` takes fmlock out for good."
 
 
 def await_quiet(home: Home) -> None:
-    """A file that is made under `rm -r` or `git worktree remove` makes that fail, so wait for them to end."""
+    """Wait until nothing is deleting in the home.
+
+    A file that is made under `rm -r` or `git worktree remove` makes that command fail.
+    """
     system, before = home.system, None
     deleters = [
         each.ref(system.processes.place)
@@ -39,7 +42,7 @@ def await_quiet(home: Home) -> None:
 
 
 def _deletes(home: Home, process: Process) -> bool:
-    """May it be removing the home, or one of the hidden folders in it?"""
+    """Could this process be removing the home, or one of the hidden folders in it?"""
     name, words = process.name, process.argv[1:]
     sweeps = name in ("git", "find") and not {"remove", "clean", "stash", "-delete"}.isdisjoint(words)
     if not (name == "rm" or (sweeps and {"show", "list"}.isdisjoint(words))):
@@ -52,7 +55,7 @@ def _deletes(home: Home, process: Process) -> bool:
 
 
 def recover_state(home: Home, snapshot: Snapshot) -> None:
-    """It starts the keeper that takes this one's place."""
+    """Restore the deleted state directory, and start the keeper that replaces this one."""
     with suppress(FmlockError):
         if Lock(home).lasts(snapshot):
             Lock(home).recover()
@@ -66,37 +69,41 @@ def _say(home: Home, what: str) -> None:
 
 
 def ignore_files(home: Home) -> list[str]:
+    """The ignore files that decide whether git sees the state directory. Empty on an error."""
     with suppress(FmlockError, ValueError):
         return git_clean_guard.deciding_files(home)
     return []
 
 
 def tend_shelter(home: Home) -> None:
-    """Take it away as soon as git would stumble over it."""
+    """Remove the `git clean` guard as soon as it would make `git add` fail: see home/git_clean_guard.py."""
     with suppress(FmlockError, ValueError):
         if git_clean_guard.is_in_gits_way(home):
             git_clean_guard.withdraw(home)
 
 
 def leave_shelter(home: Home) -> None:
-    """At the end of a tenure, unless there is a result or a note to keep for the next."""
+    """Remove the `git clean` guard at the end of a tenure, unless there is a result or a note to keep for the next."""
     with suppress(FmlockError):
         if git_clean_guard.stands(home) and read_lock(home).liveness == DEAD:
             if not (activity.any_work(home) or store.read(home).handoffs):
                 git_clean_guard.withdraw(home)
-            if read_lock(home).liveness != DEAD:  # a newcomer found it standing, just before it went
+            if read_lock(home).liveness != DEAD:  # a new owner saw the guard in place just before we removed it
                 git_clean_guard.provide(home)
 
 
 class Registrations:
-    """The files that `init` hid from git, which `git clean -x` deletes too. Their content is kept in memory."""
+    """In-memory copies of the files that `init` hid from git, which `git clean -x` deletes too."""
 
     def __init__(self) -> None:
         self._copies: dict[str, tuple[bytes, int]] = {}  # by their path in the checkout
         self._seen: dict[str, float] = {}  # when each was last there
 
     def look(self, home: Home) -> list[str]:
-        """Returns the files to watch, and one that does not exist if it wants to be asked again."""
+        """Refresh the copies, and restore any file that was deleted.
+
+        Returns the files to watch. While one of those does not exist, the caller should poll.
+        """
         with suppress(FmlockError, OSError, ValueError):
             root, names = _listed(home)
             if any(not os.path.lexists(os.path.join(root, name)) for name in self._copies.keys() & names):
@@ -107,6 +114,7 @@ class Registrations:
         return []
 
     def _keep(self, home: Home, root: str, name: str) -> tuple[bytes, int] | None:
+        """Return the content and mode to remember for one file. Restore the file if it was deleted and not stashed."""
         path, copy = os.path.join(root, name), self._copies.get(name)
         if os.path.lexists(path):
             if copy and name not in self._seen:
@@ -116,7 +124,7 @@ class Registrations:
             return (data, os.stat(path).st_mode & 0o777) if is_ours(os.fsdecode(data)) else None if data else copy
         if not (copy and home.files.kind(home.path) and name in self._seen):
             return copy
-        if _is_stashed(home, name, self._seen[name]):  # in its place, git would refuse to pop the stash
+        if _is_stashed(home, name, self._seen[name]):  # git would refuse to pop the stash over a restored file
             _say(home, f"{name} is in a stash, so new sessions are not guarded. `git stash pop` brings it back.")
             del self._seen[name]
         else:
@@ -128,6 +136,7 @@ class Registrations:
 
 
 def _listed(home: Home) -> tuple[str, set[str]]:
+    """The checkout's root, and the paths that fmlock's blocks in git's exclude file list."""
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return home.path, set()
     text = os.fsdecode(home.files.read(checkout.exclude_file, _FILE_BYTES, follow=True) or b"")
@@ -141,6 +150,7 @@ def _listed(home: Home) -> tuple[str, set[str]]:
 
 
 def _is_stashed(home: Home, name: str, since: float) -> bool:
+    """Is the file among the untracked files of a stash made at about `since` or later?"""
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return False
     git = Git(checkout, home.system.environ)

@@ -1,10 +1,11 @@
-"""A visitor is an owner that is released once it is between turns and has no work of its own in that home.
+"""Tracking a visit, and ending it once the visitor is between turns and has no work of its own in that home.
 
-No hook fires when an idle visitor's last task ends, nor when its turn is interrupted. So its keeper lets go for it.
+No hook fires when an idle visitor's last task ends, nor when its turn is interrupted. So its keeper releases the home.
 A visitor marks itself as working under the mutex before each write, and the keeper decides under the mutex too.
 
-Its phase is in the record, and not in the marks of state/turns.py, which a wipe takes. An owner then counts as working.
-For a visitor neither guess is safe: one would hold the home for good, and the other free it under a running job.
+A visitor's phase is in the record, and not in the marks of state/turns.py, which a wipe deletes. An owner without its
+mark counts as working. For a visitor neither guess is safe: "working" would hold the home for good, and "idle" would
+free it under a running job.
 """
 
 from contextlib import suppress
@@ -29,7 +30,10 @@ _COMMANDS = 50
 
 
 def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
-    """Record the visit's phase. Only a turn's end shows that background work is over. Raises Fenced."""
+    """Record the visit's phase.
+
+    WORKING never replaces BACKGROUND, since only a turn's end shows that background work is over. Raises Fenced.
+    """
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
         old = record.of(snapshot)
         commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_COMMANDS:])
@@ -38,14 +42,17 @@ def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tas
 
 
 def note_jobs(home: Home, snapshot: Snapshot, running: list[str]) -> None:
-    """At a turn's end, notice a command there that was moved to the background. The next prompt lists no jobs."""
+    """At a turn's end, mark the visit as BACKGROUND if one of its commands is among the `running` jobs.
+
+    This cannot wait for the next prompt, whose payload lists no jobs.
+    """
     commands = store.read(home).of(snapshot).commands
     if any(short_hash(each) in commands for each in running):
         mark(home, snapshot, BACKGROUND)
 
 
 def has_task(home: Home, snapshot: Snapshot) -> bool:
-    """One of the visitor's is running here, or in its own home and aimed here."""
+    """Is a task of the visitor's running here, or running in its own home and able to write here?"""
     other = store.read(home).of(snapshot).tasks_in
     places = [home, Home(other, own_state(other), home.system)] if other else [home]
     if not any(map(activity.unsettled_tasks, places)):
@@ -56,7 +63,7 @@ def has_task(home: Home, snapshot: Snapshot) -> bool:
 
 
 def has_work(home: Home, process: ProcessRef | None) -> bool:
-    """A task or a result of this session's. Anything else there is for the next owner."""
+    """Does the home hold a task or a result of this session's? Any other work there is for the next owner."""
     if not activity.any_work(home):
         return False
     # Tasks first: one that is collected meanwhile is then in one of the two lists.
@@ -66,22 +73,24 @@ def has_work(home: Home, process: ProcessRef | None) -> bool:
 
 
 class VisitExpiry:
-    """The keeper's part."""
+    """The keeper's check that ends a visit once the visitor is idle."""
 
     def __init__(self, home: Home, snapshot: Snapshot) -> None:
         self._home, self._snapshot = home, snapshot
         self._busy_at = home.system.monotonic()
 
     def look(self, home: Home) -> None:
-        """Lets go if the visit is over. Never raises: the next look tries again."""
+        """Release the home if the visit is over. Never raises: the next look tries again."""
         self._home, snapshot = home, self._snapshot
         with suppress(FmlockError):
             if home.files.info(home.state.binding) and (answer := self._answer()).action == policy.RELEASE:
                 Lock(home).end_tenure(snapshot, answer.reason, provided=lambda: self._answer() == answer)
-            if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):  # which its next prompt looks for
+            # The next prompt finds that work by the index.
+            if Lock(home).lasts(snapshot) or has_work(home, snapshot.life):
                 index.restore(home, snapshot)
 
     def _answer(self) -> policy.Answer:
+        """The policy's answer to whether the visit is over."""
         home, snapshot, now = self._home, self._snapshot, self._home.system.monotonic()
         if not idleness.is_between_turns(home, snapshot):
             self._busy_at = now
