@@ -1,4 +1,4 @@
-"""What a session is told when it starts or gets the home."""
+"""The digest: what a session is told when it starts or gets the home."""
 
 from fmlock.agents.hooks import Reply
 from fmlock.core.identity import Caller
@@ -21,7 +21,10 @@ _MARGIN = 700
 def for_owner(
     home: Home, caller: Caller, snapshot: Snapshot, *, run_steps: bool, limit: int, prompt: str = ""
 ) -> Reply:
-    """Runs startup, or repeats its output. Raises Fenced if the tenure ends meanwhile."""
+    """Build the owner's digest, running the startup steps or repeating their last output.
+
+    Raises Fenced if the tenure ends meanwhile.
+    """
     fmlock = typed_command(home.system.environ)
     lines = [
         f"fmlock: this session owns {one_line(home.path, 400)} (pid {snapshot.anchor.pid}). "
@@ -31,7 +34,7 @@ def for_owner(
     ]
     warnings = _warnings(home, fmlock)
     sections = local.run(home, snapshot) if run_steps else store.read(home).startup_output
-    # After the local steps, since there is one lease.
+    # Start the network steps after the local ones, since there is only one lease.
     lines += _launch_network(home, caller, snapshot) if run_steps else []
     lines += warnings + _inherited(home, snapshot, limit, prompt)
     room = limit - _MARGIN - utf16_length("\n".join(lines))
@@ -40,21 +43,22 @@ def for_owner(
 
 
 def for_return(home: Home, snapshot: Snapshot, *, limit: int, prompt: str) -> Reply:
-    """For a conversation that has had the digest, and gets the home back."""
+    """Build the short digest for a conversation that has had the full one, and gets the home back."""
     return Reply("owner again", _fit(_inherited(home, snapshot, limit, prompt), limit))
 
 
 def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
+    """The digest's lines on tasks in flight and undelivered wakes, among them earlier owners' notes."""
     if store.read(home).handoffs:
         notes.inherit(home, snapshot)
     if not activity.any_work(home):
         return []
-    # Last of all that can fail, since it marks the wakes as told.
+    # `at_start` marks the wakes as told, so it comes after everything else that can fail.
     return [*_tasks(home), delivery.at_start(home, snapshot, limit // 2 - _MARGIN, prompt)]
 
 
 def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, in_turns: bool = False) -> Reply:
-    """`refusal` says who owns the home, or what else is in the way."""
+    """Build a read-only session's digest. `refusal` says who owns the home, or what else is in the way."""
     fmlock = typed_command(home.system.environ)
     warnings = _warnings(home, fmlock)
     checks = "run tests and linters, " * (home.settings.gate_checks is not None)
@@ -80,6 +84,7 @@ def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, 
 
 
 def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> list[str]:
+    """Start the network steps, and return the digest's line about that, if any."""
     if not home.settings.network:
         return []
     try:
@@ -92,6 +97,7 @@ def _launch_network(home: Home, caller: Caller, snapshot: Snapshot | None) -> li
 
 
 def _warnings(home: Home, fmlock: str) -> list[str]:
+    """The digest's lines on faulty settings and unapproved commands."""
     warnings = [f"fmlock settings: {problem}" for problem in home.settings.problems[:5]]
     if not trust.is_approved(home):
         warnings.append(
@@ -102,6 +108,7 @@ def _warnings(home: Home, fmlock: str) -> list[str]:
 
 
 def _tasks(home: Home) -> list[str]:
+    """The digest's lines that list the tasks in flight."""
     if not activity.unsettled_tasks(home):
         return []
     running = listing.in_flight(home)
@@ -112,7 +119,7 @@ def _tasks(home: Home) -> list[str]:
 
 
 def _sections(sections: list[local.Section], room: int) -> list[str]:
-    """Short outputs stay whole, and long ones share what is left."""
+    """Format the startup steps' output to fit in `room`. Short outputs stay whole, and long ones share what is left."""
     room -= sum(len(heading) + 30 for heading, _ in sections)
     shown = {}
     for position, index in enumerate(sorted(range(len(sections)), key=lambda each: len(sections[each][1]))):
@@ -124,6 +131,9 @@ def _sections(sections: list[local.Section], room: int) -> list[str]:
 
 
 def _fit(lines: list[str], limit: int) -> str:
-    """Startup output comes last, so that is what a cut takes."""
+    """Join the lines, and cut the text to fit `limit` in UTF-16 units.
+
+    Startup output comes last, so it is cut first.
+    """
     data = "\n".join(filter(None, lines)).encode("utf-16-le", "replace")
     return data[: 2 * (limit - _MARGIN // 2)].decode("utf-16-le", "ignore")

@@ -1,4 +1,4 @@
-"""Startup in the session's own hook, and the record that a tenure has completed it."""
+"""Running the startup steps in the session's own hook, and recording that a tenure has completed them."""
 
 from fmlock.core.values import Snapshot
 from fmlock.home import Home, trust
@@ -12,7 +12,10 @@ _KEPT_STEPS = 100
 
 
 def run(home: Home, snapshot: Snapshot) -> list[Section]:
-    """Raises Fenced, and publishes nothing, if the tenure ends meanwhile."""
+    """Run the approved startup steps, mark startup as complete, and return each step's output.
+
+    Raises Fenced, and publishes nothing, if the tenure ends meanwhile.
+    """
     lock, settings, sections = Lock(home), home.settings, []
     if settings.startup and trust.is_approved(home):
         with lock.fenced(snapshot):
@@ -28,6 +31,6 @@ def run(home: Home, snapshot: Snapshot) -> list[Section]:
 
 
 def skip(home: Home, snapshot: Snapshot) -> None:
-    """For a conversation that gets the home back. Raises Fenced."""
+    """Mark startup as complete without running it, for a conversation that gets the home back. Raises Fenced."""
     with Lock(home).fenced(snapshot):
         home.files.publish(home.state.startup_complete, snapshot.to_bytes(), durable=False)

@@ -10,7 +10,10 @@ from fmlock.tasks.network_report import RUNNING, ReportSlot
 
 
 def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool = False) -> bool:
-    """Start the tenure's worker, or without a snapshot the reader's, unless it has had one. Raises Fenced."""
+    """Start the network worker for the tenure, or without a snapshot for the reader. Returns whether it started one.
+
+    Each gets only one worker, unless `again` is set and the last has ended. Raises Fenced.
+    """
     if not (home.settings.network and trust.is_approved(home)):
         return False
     system, slot = home.system, ReportSlot.of(caller, snapshot)
@@ -29,6 +32,7 @@ def launch(home: Home, caller: Caller, snapshot: Snapshot | None, *, again: bool
 
 
 def _forget_dead_readers(home: LockedHome) -> None:
+    """Delete the reports and pid files of readers whose process has died and whose worker has ended."""
     with store.transaction(home) as record:
         for key in list(record.network):
             pid = parse_pid(key)
