@@ -20,7 +20,7 @@ from fmlock.wakes.watch_values import WakeTarget
 from fmlock.wakes.watcher import Watch
 
 # The share of the hook's timeout after which the watcher wakes the session, so that a new hook can take over.
-_RENEW_AT = 0.9
+_RENEW_AT_SHARE = 0.9
 # If the harness does not wait for this hook, retry a busy home for this long, and a full disk for half the timeout.
 _BUSY_SECONDS = 150.0
 # How long to wait for the session-start hook. Longer than any harness lets that hook run.
@@ -95,7 +95,7 @@ def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
                 _confirm_wakes(call, decision.snapshot)
         return _begin(call, decision, ticket, at_start)
     if at_start and not call.outside:
-        if (settled := _after_start(call)) is None:
+        if (settled := _await_session_start(call)) is None:
             return Reply("")  # leave the watching to the hook of the last turn's end
         decision = settled
     answer = policy.at_work_to_watch(HookFacts(call, decision))
@@ -119,13 +119,13 @@ def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
             ):
                 raise
             fact = refusal.fact
-            outwaited = isinstance(refusal, Busy) and patience - left >= _BUSY_SECONDS
-            if isinstance(refusal, NotOwner) or outwaited or activity.is_away(home):
+            has_waited_enough = isinstance(refusal, Busy) and patience - left >= _BUSY_SECONDS
+            if isinstance(refusal, NotOwner) or has_waited_enough or activity.is_away(home):
                 break
     return Reply(fact)
 
 
-def _after_start(call: HookCall) -> Decision | None:
+def _await_session_start(call: HookCall) -> Decision | None:
     """Wait for the session-start hook to take over an inherited home, and return the lock's decision, or None.
 
     A conversation that moves to the background loses its watcher, and ends no turn until it is prompted. So auto-arm
@@ -172,5 +172,5 @@ def _begin(
         watcher.detach(home, target)
         return Reply(reason)
     hook_log.leave(home, call.hook, reason)
-    time_left = call.timeout * _RENEW_AT - (home.system.now() - call.began)
+    time_left = call.timeout * _RENEW_AT_SHARE - (home.system.now() - call.began)
     return watcher.begin(home, evolve(target, until=home.system.monotonic() + time_left)), decision

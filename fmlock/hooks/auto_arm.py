@@ -8,14 +8,14 @@ from fmlock.state import activity, hook_log
 
 
 def run(firing: Firing) -> Reply:
-    reason = _why_not(own := firing.at(firing.own)) if firing.own else "outside a project"
-    calls = ([] if reason else [own]) + [call for call in firing.elsewhere() if not _why_not(call)]
+    reason = _why_no_watcher(own := firing.at(firing.own)) if firing.own else "outside a project"
+    calls = ([] if reason else [own]) + [call for call in firing.elsewhere() if not _why_no_watcher(call)]
     if not calls:
         return Reply(reason)
     return watch(calls, Reply(reason))
 
 
-def _why_not(call: HookCall) -> str:
+def _why_no_watcher(call: HookCall) -> str:
     """Why this home needs no watcher. Empty if it needs one."""
     try:
         call.recover()

@@ -62,7 +62,7 @@ def is_repair(payload: Mapping[str, object]) -> bool:
     return False
 
 
-def _first_input() -> bytes:
+def _read_available_input() -> bytes:
     """The start of standard input, or nothing if no input is coming."""
     with suppress(OSError):
         # On Windows, `select` does not work on a pipe.
@@ -76,7 +76,7 @@ def report(arguments: list[str], places: dict[str, str], error: BaseException, p
 
     `payload` is None if nothing has read it.
     """
-    payload = _first_input() if payload is None else payload
+    payload = _read_available_input() if payload is None else payload
     if not may_be_in_a_project(places, *map(os.fsdecode, re.findall(rb'"cwd": *"([^"]*)"', payload))):
         return 0
     with suppress(ValueError, RecursionError):

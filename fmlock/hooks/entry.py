@@ -25,7 +25,7 @@ from fmlock.state import hook_log
 from fmlock.system.files import may_pass
 from fmlock.system.machine import System
 
-_TEXTS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
+_TEXT_FIELDS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
 _TAKES_VALUE = ("--agent", "--timeout", "--checkout", "--source", "--scope")
 SCOPE_OPTIONS = ("--user", "--scope=team", "--scope=plugin")  # those that registrations have
 USAGE = f"""\
@@ -108,7 +108,7 @@ def run_hook(arguments: list[str], places: dict[str, str], system: System | None
 
 def _harmless(reply: Reply) -> Reply:
     """Sanitize each text of the reply, since the paths, reasons and commands in it come from other people."""
-    texts: dict[str, Any] = {name: harmless(getattr(reply, name)) for name in _TEXTS}
+    texts: dict[str, Any] = {name: harmless(getattr(reply, name)) for name in _TEXT_FIELDS}
     return evolve(reply, **texts)
 
 
@@ -151,13 +151,13 @@ def answer(
         if isinstance(error, ImportError) and options.hook == PRE_TOOL and crash.is_repair(payload):
             return Reply("a repair of the broken installation")
         # With the disk failing, we cannot be sure that there is no project.
-        doubt = options.hook == PRE_TOOL and may_pass(error)
-        if options.hook and not (home or doubt or crash.may_be_in_a_project(places, start)):
+        is_in_doubt = options.hook == PRE_TOOL and may_pass(error)
+        if options.hook and not (home or is_in_doubt or crash.may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
         cure = f". {crash.CURE}" * isinstance(error, ImportError)
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
-        if doubt and options.agent.can_ask:  # in every permission mode, since nothing more is known
+        if is_in_doubt and options.agent.can_ask:  # in every permission mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:
         hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)

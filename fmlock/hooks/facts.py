@@ -18,7 +18,7 @@ from fmlock.state import activity, store
 from fmlock.state.record import BACKGROUND, QUEUED, RESENT, SENT
 
 # These are no session's work, and are untracked until the user shares them.
-_OF_INIT = (".fmlock/config.toml", ".worktreeinclude")
+_WRITTEN_BY_INIT = (".fmlock/config.toml", ".worktreeinclude")
 
 
 class HookFacts:
@@ -62,7 +62,7 @@ class HookFacts:
             changes = repository.Git(checkout, home.system.environ).changes(untracked=True) if checkout else []
         except GitRefused:
             return True
-        return any(not (line.startswith("??") and line.endswith(_OF_INIT)) for line in changes)
+        return any(not (line.startswith("??") and line.endswith(_WRITTEN_BY_INIT)) for line in changes)
 
     @cached_property
     def was_put_out(self) -> bool:
@@ -86,8 +86,8 @@ class HookFacts:
     @cached_property
     def has_job(self) -> bool:
         snapshot = self.lock.snapshot
-        had_one = snapshot is not None and store.read(self._home).of(snapshot).phase == BACKGROUND
-        return had_one and self._call.agent.jobs(self._call.payload) != []
+        had_job = snapshot is not None and store.read(self._home).of(snapshot).phase == BACKGROUND
+        return had_job and self._call.agent.jobs(self._call.payload) != []
 
     @cached_property
     def lasts_one_turn(self) -> bool:

@@ -65,13 +65,13 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
         reached |= {firing.at(home): from_above for home, from_above in found.items() if home is not firing.own}
     reply, cases = Reply("not the owner: no objection" if own else hook_log.OWNER), []
     for call, from_above in reached.items():
-        if isinstance(weighed := _weigh(call, tool, from_above=from_above), CallInHome):
-            cases.append(weighed)
+        if isinstance(judged := _judge_in_home(call, tool, from_above=from_above), CallInHome):
+            cases.append(judged)
         else:
-            reply = reply.joined(weighed)
+            reply = reply.joined(judged)
     # A denied call takes no home, and no call waits for one. So no two sessions can hold each other up.
     if not any(case.is_denial for case in cases):
-        reply, cases = _take(cases, tool, reply)
+        reply, cases = _take_free_homes(cases, tool, reply)
     objections = [case for case in cases if not case.takes and case.verdict.answer != PASS]
     if not objections:
         return reply
@@ -80,12 +80,12 @@ def gate(firing: Firing, tool: ToolCall, own: HookCall | None, homes: Homes | No
     return evolve(refusal, context=reply.context, notice=reply.notice)
 
 
-def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | Reply:
+def _judge_in_home(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | Reply:
     """Judge the tool call in one home. If the session may go ahead there, return a reply with any news for it."""
     try:
         # Loop, since the queue may already have given back a home that the session lost just now.
         while (decision := call.lock.check(call.caller)).is_owner:
-            if news := _go_on(call, decision, tool):
+            if news := _continue_as_owner(call, decision, tool):
                 return news
     except FmlockError as error:
         # Refuse writes but allow reads, or the session could not even look at what is wrong.
@@ -93,7 +93,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | 
     if (holder := decision.view.tenured) and holder.visitor and decision.view.liveness == ALIVE:
         call.lock.restore_keeper(holder.snapshot())  # nothing else ends the visit of a session that is between turns
     verdict = _verdict(call, tool)
-    answer = policy.at_tool_call(HookFacts(call, decision), _describe(verdict, from_above=from_above))
+    answer = policy.at_tool_call(HookFacts(call, decision), _call_facts(verdict, from_above=from_above))
     if answer.action == policy.NOTHING:
         return Reply("")
     if answer == policy.IN_USE:
@@ -105,7 +105,7 @@ def _weigh(call: HookCall, tool: ToolCall, *, from_above: bool) -> CallInHome | 
     return CallInHome(call, verdict, answer.action, decision)
 
 
-def _describe(verdict: Verdict, *, from_above: bool = False) -> CallFacts:
+def _call_facts(verdict: Verdict, *, from_above: bool = False) -> CallFacts:
     """Turn the gate's verdict into the facts that the policy asks about."""
     is_never_allowed = verdict.touches_state or verdict.forbidden
     return CallFacts(
@@ -121,12 +121,12 @@ def _ask_if_disk_full(call: HookCall, verdict: Verdict, trouble: FmlockError | N
     """Turn a denial into a question, if a full disk is the trouble and the policy allows."""
     if verdict.answer == DENY and may_pass(trouble):
         with suppress(StateError):
-            if policy.at_full_disk(HookFacts(call), _describe(verdict)).action == policy.ASK_USER:
+            if policy.at_full_disk(HookFacts(call), _call_facts(verdict)).action == policy.ASK_USER:
                 return evolve(verdict, answer=ASK)
     return verdict
 
 
-def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
+def _continue_as_owner(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
     """Do an owner's bookkeeping before its tool call, and return its news. None if it has just lost the home."""
     if (snapshot := decision.snapshot) is None:
         call.lock.settle()
@@ -136,7 +136,7 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
     call.lock.restore_keeper(snapshot)
     try:
         if snapshot.visitor:
-            visiting.go_on(call, decision, tool.command)
+            visiting.before_write(call, decision, tool.command)
         call.resume(snapshot)
         landed = call.landed(is_heard=not decision.is_delegate)
         return ownership.welcome(call, snapshot, is_heard=not decision.is_delegate).joined(landed)
@@ -144,7 +144,7 @@ def _go_on(call: HookCall, decision: Decision, tool: ToolCall) -> Reply | None:
         return None
 
 
-def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply, list[CallInHome]]:
+def _take_free_homes(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply, list[CallInHome]]:
     """Take the free homes, and return `reply` with their news and the cases that are left.
 
     Those include any home that another session took first.
@@ -160,7 +160,7 @@ def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply,
             if (decision := call.lock.check(call.caller)).is_owner:
                 if tool.kind != EDIT:  # the call may be a `git clean`, which only a ready keeper can undo
                     call.system.spawner.await_ready()
-                news = _go_on(call, decision, tool)
+                news = _continue_as_owner(call, decision, tool)
         except (StateError, Busy) as error:
             trouble = error
         if news:
@@ -176,20 +176,20 @@ def _take(cases: list[CallInHome], tool: ToolCall, reply: Reply) -> tuple[Reply,
 
 def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
     """The gate's verdict on the tool call in this home, under the home's settings."""
-    territory = HomeJudge(call.home)
+    home_judge = HomeJudge(call.home)
     if call.outside and call.home.layout.is_beside:
-        territory = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
+        home_judge = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
     if tool.kind == EDIT:
-        return _judge(territory, tool)
+        return _judge(home_judge, tool)
     settings = call.home.settings
     # A project's list of denied commands is not for a session that only reaches into it.
-    applies = not call.outside or territory.is_concerned(tool.cwd, [])
+    applies = not call.outside or home_judge.is_concerned(tool.cwd, [])
     allow = settings.gate_allow + firstmate.allowed_commands(call.home)
-    return _judge(territory, tool, allow, settings.gate_deny if applies else (), checks=settings.gate_checks)
+    return _judge(home_judge, tool, allow, settings.gate_deny if applies else (), checks=settings.gate_checks)
 
 
 def _judge(
-    land: PathJudge,
+    path_judge: PathJudge,
     tool: ToolCall,
     allow: tuple[str, ...] = (),
     deny: tuple[str, ...] = (),
@@ -201,10 +201,12 @@ def _judge(
     A call that may only read is asked about, not denied.
     """
     if tool.kind == EDIT:
-        verdict = strictest(*(land.judge_write(path, tool.cwd) for path in tool.paths))
+        verdict = strictest(*(path_judge.judge_write(path, tool.cwd) for path in tool.paths))
     else:
-        command, environ = _as_shell(tool), land.system.environ
-        verdict = shell.judge_command(command, tool.cwd, land, allow=allow, deny=deny, checks=checks, environ=environ)
+        command, environ = _as_shell(tool), path_judge.system.environ
+        verdict = shell.judge_command(
+            command, tool.cwd, path_judge, allow=allow, deny=deny, checks=checks, environ=environ
+        )
     if tool.doubtful and verdict.answer == DENY:
         return evolve(verdict, answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
     return verdict

@@ -12,9 +12,9 @@ from fmlock.agents.hooks import EDIT, SHELL, ToolCall
 
 _READS = "read get list search find grep glob view show stat info tree query describe status diff log blame fetch check"
 _WRITES = "write edit create delete remove move rename replace insert append update patch apply save commit reset mkdir"
-_PLACES = "path paths file files filename filepath dir directory folder cwd workdir"
+_PATH_KEYS = "path paths file files filename filepath dir directory folder cwd workdir"
 _RUNS = "execute exec run shell bash terminal command process"
-_MOST = 200
+_MAX_PATHS = 200
 # For the fast path: an argument that contains none of these can be read as a shell word would be.
 WORDS = ("takeover", "file:")
 
@@ -54,7 +54,7 @@ def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
     if not writes and not words.isdisjoint(_READS.split()):
         given = {key: value for key, value in given.items() if {"output", "save"} & set(_words(key))}
     remote = any(key in given for key in ("owner", "project_id", "bucket", "url"))  # as on a code host
-    paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MOST]
+    paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MAX_PATHS]
     doubtful = not (writes and all(map(os.path.isabs, paths)))
     if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # these affect all of a folder
         return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
@@ -73,5 +73,5 @@ def _paths(key: str, value: object) -> Iterator[str]:
             yield unquote(value.removeprefix("file://"))
         elif is_rooted and kind not in ("content", "text"):
             yield os.path.expanduser(value)
-        elif "://" not in value and kind in _PLACES.split():
+        elif "://" not in value and kind in _PATH_KEYS.split():
             yield value

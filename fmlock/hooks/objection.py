@@ -14,7 +14,7 @@ from fmlock.system import quoting
 from fmlock.system.files import may_pass
 from fmlock.system.own_command import typed_command
 
-_WAYS = 3
+_MAX_WAYS = 3
 # The model reads a refusal at every attempt, so keep it under 80 tokens, at 3.2 characters or more to a token.
 CHARACTERS = 242
 
@@ -30,7 +30,7 @@ def objection(
     held = refusal if decision and isinstance(refusal, Held) else None
     fact = f"the lock is damaged: {decision.view.problem}" if decision and type(refusal) is Damaged else refusal.fact
     state = f"Owner: {refusals.owner_in_brief(call.home, decision, held)}." if held and decision else f"Cause: {fact}."
-    where = f" in {quote(_seen_from(call, cwd))}" if call.outside else ""
+    where = f" in {quote(_shortest_path(call, cwd))}" if call.outside else ""
     if call.outside:
         introduce(call)
     if may_pass(trouble) and verdict.answer != DENY and not verdict.needs_person:
@@ -40,7 +40,7 @@ def objection(
         ways = "`git stash list` shows whose is whose, and `git stash apply` drops nothing."
         lines = [f"fmlock: {verdict.reason}{where}.", state if held else "", ways]
     elif verdict.needs_person and verdict.answer != DENY:
-        lines = [f"fmlock: {verdict.reason}.", state, _for_person(call, tool, asks=asks)]
+        lines = [f"fmlock: {verdict.reason}.", state, _consent_hint(call, tool, asks=asks)]
     else:
         lines = [f"fmlock: this session is read-only{where}: {verdict.reason}.", state]
         if call.agent.is_planning(call.payload):
@@ -61,7 +61,7 @@ def in_use(call: HookCall) -> FmlockError:
     return NotOwner(f"{who} works in it, and is still open", "Leave it to that session, or ask the user to remove it.")
 
 
-def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
+def _consent_hint(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
     """The closing line for a command that needs the user's consent: what a yes does, or how the user can run it."""
     is_takeover = not call.outside and "takeover" in tool.command and "--for" not in tool.command
     if asks:
@@ -69,13 +69,13 @@ def _for_person(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
     return f"Ask the user to type here: {refusals.TYPED}" if is_takeover else "Ask the user to run it in a terminal."
 
 
-def _seen_from(call: HookCall, cwd: str) -> str:
+def _shortest_path(call: HookCall, cwd: str) -> str:
     """The home's path, absolute or relative to `cwd`, whichever is shorter."""
     path = call.home.files.real_path(call.home.path)
     return quoting.nearer(path, call.home.files.real_path(cwd))
 
 
-def _takeover(call: HookCall) -> str:
+def _takeover_hint(call: HookCall) -> str:
     """The line that gives the user a `takeover` command for this session."""
     whom, where = refusals.takeover_name(call.caller), f" --home {quoting.quote(call.home.path)}" * call.outside
     return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
@@ -88,7 +88,7 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     """
     home, here = call.home, call.home.files.real_path(cwd)
     fmlock, is_apart = typed_command(call.system.environ), call.outside or delegates.is_nested(home, call.caller)
-    ways, others = [_takeover(call) if is_apart else f"The user can type here: {refusals.TYPED}"], []
+    ways, others = [_takeover_hint(call) if is_apart else f"The user can type here: {refusals.TYPED}"], []
     if call.ticket:
         return ["It is queued: end your turn and wait.", *ways]
     is_woken = call.waking in (BY_EXIT, BY_COMMAND) and not (is_apart or call.agent.is_subagent(call.payload))
@@ -99,12 +99,12 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
     away = Homes(call.system, home).around(here) is not home
-    where = f" --home {quoting.quote(_seen_from(call, cwd))}" * away
+    where = f" --home {quoting.quote(_shortest_path(call, cwd))}" * away
     if not has_its_own and has_worktrees(home):
         others.insert(in_turns, f"Work apart: {fmlock} worktree{where}")
     # An unread note counts as work, and so would keep the project from moving.
     for way in (*others, *queue, *[f"Tell the owner: {fmlock} note{where} TEXT"] * (not in_turns)):
-        if len(ways) < _WAYS and len("".join(ways) + way) <= room:
+        if len(ways) < _MAX_WAYS and len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways
 
@@ -116,7 +116,7 @@ def _advice_while_free(call: HookCall, verdict: Verdict) -> str:
     if verdict.needs_person:
         return "Run the fmlock command by itself, so that the user can be asked."
     return (
-        _takeover(call)
+        _takeover_hint(call)
         if call.outside
         else "Ask the user how to go on; their next prompt gives this session the project."
     )

@@ -35,7 +35,7 @@ def run(firing: Firing) -> Reply:
             return reply
     if tool.kind == SKILL:
         tool = evolve(tool, kind=SHELL, command=firing.agent.skill_script(system, firing.payload))
-    tool = _placed(tool, system.working_directory(), text_in(firing.payload, "cwd"))
+    tool = _with_absolute_cwd(tool, system.working_directory(), text_in(firing.payload, "cwd"))
     started_in = (
         own.home.path if own else system.files.real_path(firing.agent.session_directory(system, firing.payload))
     )
@@ -47,15 +47,15 @@ def run(firing: Firing) -> Reply:
     return reply.joined(Reply("", notice=_stash_warning(own, tool.command))) if at_home else reply
 
 
-def _placed(tool: ToolCall, here: str, sessions: str) -> ToolCall:
+def _with_absolute_cwd(tool: ToolCall, here: str, session_cwd: str) -> ToolCall:
     """The tool call with its working directory made absolute.
 
     On Windows some edit tools read `/c/a` as Git Bash does and some do not, so both readings of each path are kept.
     """
     if sys.platform != "win32":
-        return evolve(tool, cwd=os.path.join(here, sessions, tool.cwd))
+        return evolve(tool, cwd=os.path.join(here, session_cwd, tool.cwd))
     joined = windows_paths.joined
-    cwd = joined(joined(here, sessions, os.environ), tool.cwd, os.environ)
+    cwd = joined(joined(here, session_cwd, os.environ), tool.cwd, os.environ)
     return evolve(tool, cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
 
 

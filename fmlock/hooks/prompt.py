@@ -51,7 +51,7 @@ def _resume(call: HookCall) -> Decision:
 def _at_home(call: HookCall) -> Reply:
     """Answer a prompt in the session's own home."""
     if store.read(call.home).queue:
-        _in_queue(call)
+        _update_queue(call)
     decision = _resume(call)
     is_asked = _asks_for_takeover(call)
     doubt = typed_takeover.doubt(call) if is_asked else ""
@@ -77,7 +77,7 @@ def _at_home(call: HookCall) -> Reply:
     return reply
 
 
-def _in_queue(call: HookCall) -> None:
+def _update_queue(call: HookCall) -> None:
     """Reset the session's count of queue joins at a typed prompt, and try to pass the home on if it is queued."""
     if call.is_typed:
         queue.note_prompt(call.home, call.caller)
@@ -94,24 +94,24 @@ def _asks_for_takeover(call: HookCall) -> bool:
 def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent: int) -> Reply:
     """Give the owner its digest if it has had none, or else its wakes. `spent` characters of context are used up."""
     home = call.home
-    unheard = decision.has_new_id and call.agent.deaf_at_clear
+    missed_digest = decision.has_new_id and call.agent.deaf_at_clear
     call.lock.restore_keeper(snapshot)
-    complete = activity.has_started_up(home, snapshot) and not (unheard or call.has_arrived(snapshot))
+    complete = activity.has_started_up(home, snapshot) and not (missed_digest or call.has_arrived(snapshot))
     if complete and not activity.any_work(home):
         return Reply(hook_log.OWNER)
     if call.is_twin():
         return Reply("")
     if not complete:
         reply = settle_in(call, snapshot)
-        arrived = _arrived(call, reply)
-        return reply if unheard else arrived  # if `unheard`, the session has owned the project all along
+        arrived = _announce_ownership(call, reply)
+        return reply if missed_digest else arrived  # if `missed_digest`, the session has owned the project all along
     if call.is_typed:
         backoff.end_streak(home)
     room = call.agent.context_limit - 500 - spent
     return Reply(hook_log.OWNER, delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))
 
 
-def _arrived(call: HookCall, reply: Reply) -> Reply:
+def _announce_ownership(call: HookCall, reply: Reply) -> Reply:
     """Add the notice that the session now owns the project, and mark the digest's wakes as shown.
 
     A digest given at a prompt is in this very turn, so its wakes must not wait for another.
@@ -128,7 +128,7 @@ def _take_over(call: HookCall, decision: Decision) -> Reply:
     if call.is_twin():
         return Reply("")
     reply = typed_takeover.take_over(call, decision)
-    return _arrived(call, reply) if call.lock.judge(call.caller).is_owner else reply
+    return _announce_ownership(call, reply) if call.lock.judge(call.caller).is_owner else reply
 
 
 def _as_reader(call: HookCall, decision: Decision, answer: policy.Answer) -> Reply:
@@ -140,7 +140,7 @@ def _as_reader(call: HookCall, decision: Decision, answer: policy.Answer) -> Rep
         if call.is_twin() or (decision.is_owner and not ownership.is_news(call, decision, "upgrade")):
             return Reply("")
         reply, refused = ownership.take(call)
-        return reply if refused or decision.is_owner else _arrived(call, reply)
+        return reply if refused or decision.is_owner else _announce_ownership(call, reply)
     refusal = call.lock.refusal(decision)
     if call.caller.anchor is None or ownership.is_news(call, decision):
         return ownership.read_only(call, refusal)

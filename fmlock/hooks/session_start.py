@@ -25,7 +25,7 @@ DELEGATE = (
 
 
 def run(firing: Firing) -> Reply:
-    left = worktree_news.repair(firing).joined(_move(firing))
+    left = worktree_news.repair(firing).joined(_follow_move(firing))
     if firing.own is None:
         return Reply("outside a project", notice=left.notice)
     reply = _arrive(firing.at(firing.own)).joined(left)
@@ -35,7 +35,7 @@ def run(firing: Firing) -> Reply:
     return reply
 
 
-def _move(firing: Firing) -> Reply:
+def _follow_move(firing: Firing) -> Reply:
     """If the session has changed checkouts, make the new one its own home and leave the old one.
 
     The payload's `cwd` shows this, since no `cd` is in effect at a start other than a compaction.

@@ -32,11 +32,11 @@ def run(firing: Firing) -> Reply:
     # Where a turn is cut short, its user is usually about to correct it, and work may be half done.
     if not (reply.block or firing.agent.was_cut_short(firing.payload)):
         for call in own + others:
-            _rest(call)
+            _mark_idle(call)
     return reply
 
 
-def _rest(call: HookCall) -> None:
+def _mark_idle(call: HookCall) -> None:
     """Mark the session as idle in this home, unless the payload lists background jobs."""
     home, key, jobs = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
     try:
@@ -69,17 +69,17 @@ def _guard(call: HookCall) -> Reply:
         snapshot = call.lock.judge(call.caller).own_snapshot if has_blocked else None
         if snapshot and store.read(home).of(snapshot).blocks:
             with call.lock.fenced(snapshot) as held:
-                guard.count_anew(held, snapshot)
+                guard.reset_blocks(held, snapshot)
         return Reply(hook_log.NO_WORK)
     try:
-        return _with_work(call)
+        return _guard_work(call)
     except (StateError, Busy) as error:
         # A block that cannot be counted could repeat for ever, so do not block.
         fact = f"Work is in flight, and the guard cannot check on it: {error.fact}."
         return Reply(error.fact, failure=guard.alarm(home, fact))
 
 
-def _with_work(call: HookCall) -> Reply:
+def _guard_work(call: HookCall) -> Reply:
     """Run the guard in a home that has work: confirm this turn's wakes, then check that the work is watched."""
     home, decision = call.home, call.lock.check(call.caller)
     if decision.is_delegate:
@@ -97,11 +97,11 @@ def _with_work(call: HookCall) -> Reply:
         if call.waking == NEVER or policy.at_work_to_watch(HookFacts(call, decision)).action != policy.TAKE:
             break
     if decision.snapshot is None or call.caller.anchor is None:
-        return _not_owner(call, decision)
-    return _owner(call, decision, decision.snapshot)
+        return _warn_reader(call, decision)
+    return _guard_owner(call, decision, decision.snapshot)
 
 
-def _owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
+def _guard_owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
     """The guard's answer to the owner. A session that nothing can wake is never blocked."""
     if call.waking == NEVER:
         agent, caller = call.agent, call.caller
@@ -116,7 +116,7 @@ def _owner(call: HookCall, decision: Decision, snapshot: Snapshot) -> Reply:
     return evolve(reply, block=wakes.from_elsewhere(call.home, reply.block)) if call.outside else reply
 
 
-def _not_owner(call: HookCall, decision: Decision) -> Reply:
+def _warn_reader(call: HookCall, decision: Decision) -> Reply:
     """Tell a reader's user, once, that work is unwatched. Never blocks, since a reader can do nothing about it."""
     home, view = call.home, decision.view
     if view.tenured and is_watched(home, view.tenured.tenure.nonce):

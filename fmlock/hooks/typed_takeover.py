@@ -9,7 +9,7 @@ from fmlock.hooks.call import HookCall
 from fmlock.lock import delegates
 from fmlock.lock.refusals import TYPED, takeover_name
 
-_IF_IDLE, _REASON, _LONGEST = "--if-idle", "typed by the user", 200
+_IF_IDLE, _REASON, _MAX_LENGTH = "--if-idle", "typed by the user", 200
 _DONE = "The user's prompt has been carried out, so do not run it. Go on with any work that was refused, or else wait."
 
 
@@ -19,9 +19,9 @@ def _options(call: HookCall) -> list[str] | None:
     `--for` is accepted only if it names this session.
     """
     prompt = call.agent.prompt(call.payload).strip()
-    text = f"{' '.join(prompt[:_LONGEST].split())} ".replace(f" --for {takeover_name(call.caller)} ", " ")
+    text = f"{' '.join(prompt[:_MAX_LENGTH].split())} ".replace(f" --for {takeover_name(call.caller)} ", " ")
     options = text.removeprefix(TYPED + " ").split()
-    is_exact = len(prompt) <= _LONGEST and text.startswith(TYPED + " ") and {_IF_IDLE, "--yes"}.issuperset(options)
+    is_exact = len(prompt) <= _MAX_LENGTH and text.startswith(TYPED + " ") and {_IF_IDLE, "--yes"}.issuperset(options)
     return options if is_exact else None
 
 

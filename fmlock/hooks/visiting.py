@@ -17,7 +17,7 @@ from fmlock.state import activity, hook_log, store, wakes
 from fmlock.state.record import BACKGROUND, LEFT, WORKING
 from fmlock.wakes import delivery
 
-_LEAST_ROOM = 1500
+_MIN_CONTEXT_ROOM = 1500
 
 
 def held(calls: Iterable[HookCall]) -> list[HookCall]:
@@ -61,7 +61,7 @@ def begin(call: HookCall) -> FmlockError | None:
     return None
 
 
-def go_on(call: HookCall, decision: Decision, command: str) -> None:
+def before_write(call: HookCall, decision: Decision, command: str) -> None:
     """Mark a visitor as working, before each of its writes. Raises Fenced if its keeper has just released the home."""
     snapshot = decision.snapshot
     assert snapshot
@@ -100,7 +100,7 @@ def at_prompt(call: HookCall, room: int) -> Reply | None:
     if snapshot.visitor:
         visits.mark(home, snapshot, WORKING)
     call.lock.restore_keeper(snapshot)
-    if not activity.any_work(home) or room < _LEAST_ROOM or call.is_twin():
+    if not activity.any_work(home) or room < _MIN_CONTEXT_ROOM or call.is_twin():
         return None
     return Reply(
         "", wakes.from_elsewhere(home, delivery.at_prompt(home, snapshot, call.agent.prompt(call.payload), room))

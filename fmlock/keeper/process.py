@@ -23,7 +23,7 @@ from fmlock.system.waiting import open_waiter
 
 NEVER = float("inf")
 # How often to poll for what no watched file shows: an interrupted visit, or a file that is to come back.
-_RESTLESS_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _ALARM_RETRY_SECONDS = 60.0
 
 
@@ -80,7 +80,7 @@ class Keeper:
         waiter.watch_process(self._snapshot.life.pid)
         seen: object = None
         check_at, known_stamp, has_alarm = NEVER, None, False
-        look_at_visit = self._watchman()
+        look_at_visit = self._visit_check()
         while self._is_wanted():
             if self.owner_is_dead():
                 if self._descriptor is not None:
@@ -95,8 +95,8 @@ class Keeper:
             folders = [self._home.path, *map(os.path.dirname, [self._home.state.root, *registered])]
             for path in (*folders, *registered, *recovery.ignore_files(self._home)):
                 waiter.watch_file(path)
-            recovery.tend_shelter(self._home)
-            restless = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.binding]))
+            recovery.remove_clean_guard_if_in_the_way(self._home)
+            must_poll = self._is_visit or not all(map(os.path.exists, [*registered, self._home.state.binding]))
             if (stamp := self._settings_stamp()) != known_stamp:
                 known_stamp, has_alarm = stamp, self._prepare_alarm()
             news = self._news() if has_alarm else None
@@ -107,9 +107,9 @@ class Keeper:
                 delay = self.check_alarm(owner_died=False) if news else NEVER
                 check_at = self._system.monotonic() + delay
             else:
-                waiter.wait(min(check_at - self._system.monotonic(), _RESTLESS_SECONDS if restless else NEVER))
+                waiter.wait(min(check_at - self._system.monotonic(), _POLL_SECONDS if must_poll else NEVER))
 
-    def _watchman(self) -> Callable[[Home], None] | None:
+    def _visit_check(self) -> Callable[[Home], None] | None:
         """The function that ends an idle visit. None if the tenure is not a visit."""
         if not self._is_visit:
             return None
@@ -154,7 +154,7 @@ class Keeper:
 
     def leave(self) -> None:
         """Clean up after a normal end: remove the `git clean` guard, if nothing needs it."""
-        recovery.leave_shelter(self._home)
+        recovery.remove_clean_guard_if_unused(self._home)
 
     def withdraw(self) -> None:
         """Remove the keeper's pid file when exiting under a live owner.

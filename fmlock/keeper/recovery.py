@@ -19,7 +19,7 @@ from fmlock.tasks.watch_state import call_watcher
 QUIET_SECONDS = 0.15
 _DELETING_SECONDS = 120.0
 _FILE_BYTES = 1 << 20
-_WAY_OUT = "`fmlock init --uninstall --force` takes fmlock out for good."
+_UNINSTALL_HINT = "`fmlock init --uninstall --force` takes fmlock out for good."
 
 
 def await_quiet(home: Home) -> None:
@@ -31,7 +31,7 @@ def await_quiet(home: Home) -> None:
     deleters = [
         each.ref(system.processes.place)
         for each in map(system.processes.live_process, system.processes.pids())
-        if each and _deletes(home, each)
+        if each and _may_be_deleting(home, each)
     ]
     for _ in system.tries(_DELETING_SECONDS, QUIET_SECONDS):
         with suppress(FmlockError):
@@ -41,7 +41,7 @@ def await_quiet(home: Home) -> None:
             before = now
 
 
-def _deletes(home: Home, process: Process) -> bool:
+def _may_be_deleting(home: Home, process: Process) -> bool:
     """Could this process be removing the home, or one of the hidden folders in it?"""
     name, words = process.name, process.argv[1:]
     sweeps = name in ("git", "find") and not {"remove", "clean", "stash", "-delete"}.isdisjoint(words)
@@ -60,11 +60,11 @@ def recover_state(home: Home, snapshot: Snapshot) -> None:
         if Lock(home).lasts(snapshot):
             Lock(home).recover()
             Lock(home).restore_keeper(snapshot)
-            _say(home, f"put back {FOLDER}/state, which was deleted. {_WAY_OUT}")
+            _log(home, f"put back {FOLDER}/state, which was deleted. {_UNINSTALL_HINT}")
             call_watcher(home)
 
 
-def _say(home: Home, what: str) -> None:
+def _log(home: Home, what: str) -> None:
     hook_log.leave(home, KEEPER, what)
 
 
@@ -75,14 +75,14 @@ def ignore_files(home: Home) -> list[str]:
     return []
 
 
-def tend_shelter(home: Home) -> None:
+def remove_clean_guard_if_in_the_way(home: Home) -> None:
     """Remove the `git clean` guard as soon as it would make `git add` fail: see home/git_clean_guard.py."""
     with suppress(FmlockError, ValueError):
         if git_clean_guard.is_in_gits_way(home):
             git_clean_guard.withdraw(home)
 
 
-def leave_shelter(home: Home) -> None:
+def remove_clean_guard_if_unused(home: Home) -> None:
     """Remove the `git clean` guard at the end of a tenure, unless there is a result or a note to keep for the next."""
     with suppress(FmlockError):
         if git_clean_guard.stands(home) and read_lock(home).liveness == DEAD:
@@ -105,10 +105,10 @@ class Registrations:
         Returns the files to watch. While one of those does not exist, the caller should poll.
         """
         with suppress(FmlockError, OSError, ValueError):
-            root, names = _listed(home)
+            root, names = _excluded_files(home)
             if any(not os.path.lexists(os.path.join(root, name)) for name in self._copies.keys() & names):
                 await_quiet(home)
-                root, names = _listed(home)  # `init --uninstall` may be what took them
+                root, names = _excluded_files(home)  # `init --uninstall` may be what took them
             self._copies = {name: copy for name in names if (copy := self._keep(home, root, name))}
             return [os.path.join(root, name) for name in self._copies]
         return []
@@ -118,24 +118,24 @@ class Registrations:
         path, copy = os.path.join(root, name), self._copies.get(name)
         if os.path.lexists(path):
             if copy and name not in self._seen:
-                _say(home, f"{name} is back")
+                _log(home, f"{name} is back")
             self._seen[name] = home.system.now()
             data = home.files.read(path, _FILE_BYTES, follow=True) or b""
             return (data, os.stat(path).st_mode & 0o777) if is_ours(os.fsdecode(data)) else None if data else copy
         if not (copy and home.files.kind(home.path) and name in self._seen):
             return copy
         if _is_stashed(home, name, self._seen[name]):  # git would refuse to pop the stash over a restored file
-            _say(home, f"{name} is in a stash, so new sessions are not guarded. `git stash pop` brings it back.")
+            _log(home, f"{name} is in a stash, so new sessions are not guarded. `git stash pop` brings it back.")
             del self._seen[name]
         else:
             home.files.make_directory(os.path.dirname(path))
             home.files.draft(path + ".fmlock.tmp", copy[0], sync=False, mode=copy[1])
             home.files.rename(path + ".fmlock.tmp", path)
-            _say(home, f"put back {name}, which was deleted. {_WAY_OUT}")
+            _log(home, f"put back {name}, which was deleted. {_UNINSTALL_HINT}")
         return copy
 
 
-def _listed(home: Home) -> tuple[str, set[str]]:
+def _excluded_files(home: Home) -> tuple[str, set[str]]:
     """The checkout's root, and the paths that fmlock's blocks in git's exclude file list."""
     if (checkout := Checkout.around(home.files, home.path)) is None:
         return home.path, set()

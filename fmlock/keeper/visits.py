@@ -26,7 +26,7 @@ from fmlock.tasks import listing
 
 # How long a result may take to start its visitor's next turn.
 WAKE_SECONDS = 30.0
-_COMMANDS = 50
+_KEPT_COMMANDS = 50
 
 
 def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tasks_in: str = "") -> None:
@@ -36,7 +36,7 @@ def mark(home: Home, snapshot: Snapshot, phase: Phase, *, command: str = "", tas
     """
     with Lock(home).fenced(snapshot) as held, store.transaction(held) as record:
         old = record.of(snapshot)
-        commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_COMMANDS:])
+        commands = dict.fromkeys([*old.commands, *([short_hash(command)] if command else [])][-_KEPT_COMMANDS:])
         phase = BACKGROUND if (old.phase, phase) == (BACKGROUND, WORKING) else phase
         record.put(snapshot, evolve(old, phase=phase, commands=tuple(commands), tasks_in=tasks_in or old.tasks_in))
 

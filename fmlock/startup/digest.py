@@ -36,7 +36,7 @@ def for_owner(
     sections = local.run(home, snapshot) if run_steps else store.read(home).startup_output
     # Start the network steps after the local ones, since there is only one lease.
     lines += _launch_network(home, caller, snapshot) if run_steps else []
-    lines += warnings + _inherited(home, snapshot, limit, prompt)
+    lines += warnings + _pending_work(home, snapshot, limit, prompt)
     room = limit - _MARGIN - utf16_length("\n".join(lines))
     reason = "owner: ran startup" if run_steps else "owner: repeated the digest"
     return Reply(reason, _fit([*lines, *_sections(sections, room)], limit), "\n".join(warnings))
@@ -44,10 +44,10 @@ def for_owner(
 
 def for_return(home: Home, snapshot: Snapshot, *, limit: int, prompt: str) -> Reply:
     """Build the short digest for a conversation that has had the full one, and gets the home back."""
-    return Reply("owner again", _fit(_inherited(home, snapshot, limit, prompt), limit))
+    return Reply("owner again", _fit(_pending_work(home, snapshot, limit, prompt), limit))
 
 
-def _inherited(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
+def _pending_work(home: Home, snapshot: Snapshot, limit: int, prompt: str) -> list[str]:
     """The digest's lines on tasks in flight and undelivered wakes, among them earlier owners' notes."""
     if store.read(home).handoffs:
         notes.inherit(home, snapshot)

@@ -11,7 +11,7 @@ from fmlock.tasks import listing, runner
 from fmlock.tasks.collector import collect
 from fmlock.tasks.status_lines import CANCELLED, CANCELLING, FINAL_VERBS, line_of, report, run_tag
 
-_SECONDS = 10.0
+_STOP_SECONDS = 10.0
 
 
 def cancel(home: Home, name: str) -> listing.Task:
@@ -29,7 +29,7 @@ def cancel(home: Home, name: str) -> listing.Task:
         if process and _is_copied(home, task, process):
             fact = f"task {name} belongs to the folder that this one was copied from"
             raise FmlockError(fact, "Cancel it there.")
-        _mark(held, task, process)
+        _record_cancellation(held, task, process)
     if task.in_flight and process:
         _stop(home, process)
     # Find the rest by their mark, since the runner may be dead, and background processes have no runner.
@@ -55,7 +55,7 @@ def _is_copied(home: Home, task: listing.Task, process: ProcessRef) -> bool:
     return task.folder not in ("", identity)
 
 
-def _mark(home: LockedHome, task: listing.Task, process: ProcessRef | None) -> None:
+def _record_cancellation(home: LockedHome, task: listing.Task, process: ProcessRef | None) -> None:
     """Write the cancellation to the task's status file.
 
     This comes before any signal, so that neither a watcher nor the runner takes the end for a failure.
@@ -76,10 +76,10 @@ def _stop(home: Home, process: ProcessRef) -> None:
             home.system.spawner.signal(process.pid, signal.SIGCONT)
     except FmlockError:
         # There a runner also polls its status file.
-        if not (sys.platform == "darwin" and _has_ended(home, process, _SECONDS)):
+        if not (sys.platform == "darwin" and _has_ended(home, process, _STOP_SECONDS)):
             raise
-    _has_ended(home, process, _SECONDS / 2)
+    _has_ended(home, process, _STOP_SECONDS / 2)
 
 
-def _has_ended(home: Home, process: ProcessRef, seconds: float = _SECONDS / 2) -> bool:
+def _has_ended(home: Home, process: ProcessRef, seconds: float = _STOP_SECONDS / 2) -> bool:
     return home.system.wait_until(lambda: home.system.processes.liveness(process) == DEAD, seconds, 0.02)

@@ -35,7 +35,7 @@ KEPT_TASKS = 200
 KEPT_IN_PLACE = 10
 _NEWS_SECONDS = 7 * 24 * 3600
 _CHECKED_BYTES = 256
-_LOOKS = 3
+_MAX_LOOKS = 3
 _EVENTS_PER_WAKE = 20
 
 
@@ -59,7 +59,7 @@ class Outstanding:
         outside = has_outside_watcher(home)
         with suppress(StateError):  # `collect` meets the same error
             ledger.replay(home)
-        for _ in range(_LOOKS):
+        for _ in range(_MAX_LOOKS):
             # Tasks first: one that ends meanwhile is then either still listed here or among the wakes, never neither.
             self.tasks = [
                 task
@@ -128,10 +128,10 @@ def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
                 if task.verb == CANCELLING:
                     report(home, name, CANCELLED, "on request", run_tag(task.run))
                 else:
-                    report(home, name, FAILED, _loss(home, task), LOST + run_tag(task.run))
+                    report(home, name, FAILED, _lost_note(home, task), LOST + run_tag(task.run))
             own = task if task and task.is_own else None
             if own or not ((outside and task) or wakes.is_full(home)):
-                more |= _read_on(home, record, name, own)
+                more |= _read_new_lines(home, record, name, own)
         except StateError as error:  # one bad task must not hide the others
             if may_pass(error):
                 more = True
@@ -141,7 +141,7 @@ def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
     return more
 
 
-def _loss(home: Home, task: listing.Task) -> str:
+def _lost_note(home: Home, task: listing.Task) -> str:
     """The status note for a task whose runner vanished."""
     left = f"; what it started may still run, and `fmlock tasks cancel {task.name}` ends that"
     return "lost: its process vanished without a result" + left * (task.run in listing.marked(home))
@@ -156,7 +156,7 @@ def _report_troubles(home: Home, record: Record, troubles: dict[str, str]) -> No
         record.enqueue(wakes.new(home, TASK, "", headline, "\n".join(fresh)))
 
 
-def _read_on(home: Home, record: Record, task: str, own: listing.Task | None) -> bool:
+def _read_new_lines(home: Home, record: Record, task: str, own: listing.Task | None) -> bool:
     """Queue a wake for the task's new lines, and move its cursor. Returns whether the last line may be half written."""
     files, state = home.files, home.state
     cursor = record.cursors.get(task) or Cursor()
@@ -165,8 +165,8 @@ def _read_on(home: Home, record: Record, task: str, own: listing.Task | None) ->
     status = status or FileInfo(FILE, size=0, inode=0, modified=0.0)
     moved = evolve(cursor, status_modified=status.modified, meta_modified=meta.modified if meta else 0.0)
     # A new task with the same name and the same status text shows only in both files' modification times.
-    reborn = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
-    offset = cursor.offset if not reborn and _checksum(home, task, cursor.offset) == cursor.checksum else 0
+    is_new_task = cursor.finished and meta and status.size == cursor.status_size and _both_changed(cursor, moved)
+    offset = cursor.offset if not is_new_task and _checksum(home, task, cursor.offset) == cursor.checksum else 0
     start = max(offset, status.size - listing.STATUS_BYTES)
     data = files.read_part(state.task_status(task), start, max(0, status.size - start)) or b""
     last = data[data.rfind(b"\n") + 1 :]

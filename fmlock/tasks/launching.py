@@ -65,8 +65,8 @@ def refuse_sandbox(caller: Caller) -> None:
 def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: policy.TaskEvent = policy.at_run) -> str:
     """Start a detached task for the owner, and return its name."""
     refuse_sandbox(caller)
-    with Lock(home).fenced(snapshot := _owner(home, caller, event)) as held:
-        name = _reserve(held, job, name)
+    with Lock(home).fenced(snapshot := _owner_snapshot(home, caller, event)) as held:
+        name = _reserve_name(held, job, name)
         runner.detach(held, name, job, pid_file=home.state.task_runner(name), tag=activity.starter_tag(caller.life))
         _publish(held, caller, job, snapshot, name=name)
     return name
@@ -74,9 +74,9 @@ def start(home: Home, caller: Caller, job: Job, *, name: str | None, event: poli
 
 def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None) -> int:
     """Run a task in this process, echoing its output. Returns its exit status."""
-    snapshot = _owner(home, caller, policy.at_run)
+    snapshot = _owner_snapshot(home, caller, policy.at_run)
     with Lock(home).fenced(snapshot) as held:
-        name = _reserve(held, job, name)
+        name = _reserve_name(held, job, name)
         running = pid_files.announce(held, home.state.task_runner(name), activity.starter_tag(caller.life))
         run = Run(home, name, _publish(held, caller, job, snapshot, name=name))
 
@@ -93,7 +93,7 @@ def run_in_foreground(home: Home, caller: Caller, job: Job, *, name: str | None)
             running.release()
 
 
-def _owner(home: Home, caller: Caller, event: policy.TaskEvent) -> Snapshot:
+def _owner_snapshot(home: Home, caller: Caller, event: policy.TaskEvent) -> Snapshot:
     """Take the home if the policy says so, and return the caller's snapshot. Raises if it is not the owner."""
     lock = Lock(home)
     if (action := event(lock.judge(caller), HeldHomes(home, caller)).action) in (policy.TAKE, policy.VISIT):
@@ -101,7 +101,7 @@ def _owner(home: Home, caller: Caller, event: policy.TaskEvent) -> Snapshot:
     return lock.snapshot(caller)
 
 
-def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
+def _reserve_name(home: LockedHome, job: Job, wanted: str | None) -> str:
     """Check the job's timeout, choose the task's name and clear what an earlier task left under it.
 
     Returns the name.
@@ -121,11 +121,11 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
     earlier = listing.describe(home, wanted, finished=True) if wanted else None
     if earlier and earlier.is_server and earlier.run in listing.marked(home):
         raise Misuse(f"the server of task {wanted} is still running", f"`fmlock tasks cancel {wanted}` ends it.")
-    name = wanted or _stem(job)
+    name = wanted or _default_name(job)
     number = 1
     while not wanted and (taken(name) or files.info(state.finished_meta(name)) or files.info(state.task_status(name))):
         number += 1
-        name = f"{_stem(job)}-{number}"
+        name = f"{_default_name(job)}-{number}"
     forget(home, name)
     activity.drop_cursor(home, name)
     files.remove(state.task_status(name))
@@ -133,7 +133,7 @@ def _reserve(home: LockedHome, job: Job, wanted: str | None) -> str:
     return name
 
 
-def _stem(job: Job) -> str:
+def _default_name(job: Job) -> str:
     """The default task name for a job, from its program, file or pid."""
     word = f"pid-{job.words[0]}" if job.kind == runner.PROCESS else os.path.basename((job.command or job.words)[0])
     return re.sub(r"[^A-Za-z0-9._-]+", "-", word).strip("._-")[:40] or "task"

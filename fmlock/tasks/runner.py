@@ -93,10 +93,10 @@ class Execution:
         self._began = self._system.monotonic()
         self._pattern = re.compile(job.words[0]) if job.kind == SERVER else None
         self._ready, self._timed_out = threading.Event(), False
-        self._announced = threading.Event()
+        self._ready_reported = threading.Event()
         # The status line last reported for a server that is left running. The lock keeps its reports in order.
-        self._standing, self._has_ended, self._telling = "", False, threading.Lock()
-        self._received: list[int] = []
+        self._last_status, self._has_ended, self._report_lock = "", False, threading.Lock()
+        self._signals: list[int] = []
         self._log.place()
         # A server's timeout applies only to becoming ready.
         until = self._began + (math.inf if self._pattern else job.timeout or math.inf)
@@ -109,35 +109,35 @@ class Execution:
             signal.signal(number, self._stop)
         if self._pattern:
             seconds = self._job.timeout or self._system.timeouts.server_ready
-            timer = threading.Timer(seconds, self._give_up if self._job.timeout else self._announce_delay)
+            timer = threading.Timer(seconds, self._stop_if_not_ready if self._job.timeout else self._report_not_ready)
             timer.daemon = True
             timer.start()
         if sys.platform == "darwin":
-            threading.Thread(target=self._heed_cancel, daemon=True).start()
+            threading.Thread(target=self._poll_for_cancel, daemon=True).start()
         outcome = self.command.wait()
         # The command may have put the server in the background, so go on reading the output.
-        while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._received):
+        while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._signals):
             if self.command.is_drained(0.1):
                 break
-        with self._telling:
+        with self._report_lock:
             self._has_ended = True
         if self._ready.is_set():
-            self._announced.wait()
+            self._ready_reported.wait()
             is_over = outcome.status or self._run.id not in marked(self._run.home)
             if outcome.how == EXITED and is_over and not self._run.was_cancelled():
                 self._report(FAILED if outcome.status else DONE, f"no longer running: {outcome.describe()}")
             return outcome.shell_status
-        if self._standing:
+        if self._last_status:
             if outcome.how == EXITED and not self._run.was_cancelled():
                 self._report(FAILED, f"no longer running: {outcome.describe()}, and its output never matched")
             return outcome.shell_status or 1
-        told = not self._received and self._owner_hears()
+        told = not self._signals and self._owner_hears()
         self._report(*self._result(outcome), TOLD * told)
         return outcome.shell_status or int(bool(self._pattern))
 
     def _result(self, outcome: Outcome) -> tuple[str, str]:
         """The verb and the note of the status line for this outcome."""
-        if CANCEL_SIGNAL in self._received and (self._pattern or not outcome.succeeded):
+        if CANCEL_SIGNAL in self._signals and (self._pattern or not outcome.succeeded):
             return CANCELLED, outcome.describe()
         if self._pattern:
             ending = f"timed out after {duration(self._job.timeout or 0)}" if self._timed_out else outcome.describe()
@@ -150,10 +150,10 @@ class Execution:
         self._log.place()
 
     def _stop(self, number: int, _: object) -> None:
-        self._received.append(number)
+        self._signals.append(number)
         self.command.stop()
 
-    def _heed_cancel(self) -> None:
+    def _poll_for_cancel(self) -> None:
         """Poll the status file for a cancellation, since a sandbox on macOS may keep `cancel` from signalling us."""
         # A signal that this thread took would never interrupt the main one.
         if sys.platform != "win32":
@@ -162,7 +162,7 @@ class Execution:
             self._system.sleep(_CANCEL_SECONDS)
         self._stop(CANCEL_SIGNAL, None)
 
-    def _give_up(self) -> None:
+    def _stop_if_not_ready(self) -> None:
         """Stop a server that has not become ready by its timeout."""
         if not self._ready.is_set():
             self._timed_out = True
@@ -180,52 +180,52 @@ class Execution:
             self._line = lines[-1]
             if any(self._pattern.search(printable(line.decode("utf-8", "replace"))) for line in lines):
                 # Report in a thread, or a full disk would stall the server.
-                threading.Thread(target=self._announce, daemon=True).start()
+                threading.Thread(target=self._report_ready, daemon=True).start()
                 self._ready.set()
 
-    def _announce(self) -> None:
+    def _report_ready(self) -> None:
         """Report that the server is ready."""
         try:
-            with self._telling:
-                is_first = not self._standing
-                self._tell_standing(DONE, f"ready after {duration(self._system.monotonic() - self._began)}")
+            with self._report_lock:
+                is_first = not self._last_status
+                self._report_left_running(DONE, f"ready after {duration(self._system.monotonic() - self._began)}")
         finally:
-            self._announced.set()
+            self._ready_reported.set()
         if is_first:
-            self._stay_on_record()
+            self._keep_listed()
 
-    def _announce_delay(self) -> None:
+    def _report_not_ready(self) -> None:
         """Report that a server with no timeout is still not ready, and leave it running.
 
         A server whose port is taken may live on in its file watcher, and the owner was told not to poll. The report
         counts as a result, which ends the wait. The task is then a server that was left running, like one that is
         ready.
         """
-        with self._telling:
-            if self._standing or self._has_ended or self._received or self._ready.is_set():
+        with self._report_lock:
+            if self._last_status or self._has_ended or self._signals or self._ready.is_set():
                 return
             took = duration(self._system.monotonic() - self._began)
-            self._tell_standing(FAILED, f"not ready after {took} (no line has matched --until)")
-        self._stay_on_record()
+            self._report_left_running(FAILED, f"not ready after {took} (no line has matched --until)")
+        self._keep_listed()
 
-    def _tell_standing(self, verb: str, fact: str) -> None:
+    def _report_left_running(self, verb: str, fact: str) -> None:
         """Report a result for a server that goes on running, and call for a watcher."""
         note = f"{fact}, and left running; `fmlock tasks cancel {self._run.name}` ends it"
-        was_told, self._standing = bool(self._standing), line_of(verb, note)
+        was_told, self._last_status = bool(self._last_status), line_of(verb, note)
         with suppress(FmlockError):
             if not (was_told and self._run.was_cancelled()):
                 self._run.report(verb, note)
                 call_watcher(self._run.home)
 
-    def _stay_on_record(self) -> None:
+    def _keep_listed(self) -> None:
         """Keep the running server listed among the finished tasks, even after a wipe. Never returns."""
         while True:
             self._system.sleep(_RESCAN_SECONDS)
             with suppress(FmlockError):
-                self._run.stay_on_record(self._standing)
+                self._run.keep_listed(self._last_status)
 
 
-def _await(run: Run, job: Job, until: float) -> tuple[bool, str]:
+def _await_event(run: Run, job: Job, until: float) -> tuple[bool, str]:
     """Wait for the job's process to end or its file to change.
 
     Returns whether that happened, and a note saying what.
@@ -289,7 +289,7 @@ def main(arguments: list[str]) -> int:
         job = evolve(job, cwd=run.home.path + cwd.removeprefix(home.path))
     if not job.command:
         began = home.system.monotonic()
-        happened, what = _await(run, job, began + (job.timeout or math.inf))
+        happened, what = _await_event(run, job, began + (job.timeout or math.inf))
         run.report(DONE if happened else FAILED, f"{what} after {duration(home.system.monotonic() - began)}")
         call_watcher(run.home)
         return int(not happened)

@@ -10,7 +10,7 @@ from fmlock.tasks.status_lines import CANCELLED, CANCELLING, line_of, parse_meta
 
 # How long `report` retries on a held mutex or a deleted state directory, and on a full disk. After that the task reads
 # as lost.
-_PERSISTENCE_SECONDS, _FULL_DISK_SECONDS = 60.0, 24 * 3600.0
+_RETRY_SECONDS, _FULL_DISK_SECONDS = 60.0, 24 * 3600.0
 
 
 class Run:
@@ -61,7 +61,7 @@ class Run:
                     return
             except (StateError, Busy) as error:
                 gone = not (may_pass(error) or system.entered() or system.files.kind(self._home.path))
-                if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _PERSISTENCE_SECONDS):
+                if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _RETRY_SECONDS):
                     raise
 
     def _report(self, home: Home, line: str, output: str) -> None:
@@ -74,7 +74,7 @@ class Run:
                 self.name = ledger.put_back(held, OwedRun(self.name, self._meta), line)
             backup.leave_result(home, self.id, result)  # the disk may have been full a moment ago
 
-    def stay_on_record(self, line: str) -> None:
+    def keep_listed(self, line: str) -> None:
         """List a running server among the finished tasks again, if a wipe deleted its files.
 
         Its result was delivered, so the ledger does not restore it.

@@ -32,10 +32,10 @@ def run_steps(home: Home, snapshot: Snapshot | None, steps: Sequence[Step], unti
         elif home.system.monotonic() >= until:
             yield StepResult(name, TIMEOUT, "skipped: the deadline had passed")
         else:
-            yield _run_in_turn(home, snapshot, step, name, until)
+            yield _run_when_free(home, snapshot, step, name, until)
 
 
-def _run_in_turn(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
+def _run_when_free(home: Home, snapshot: Snapshot | None, step: Step, name: str, until: float) -> StepResult:
     """Run a step, retrying until the deadline while the lease or the mutex is busy."""
     for _ in home.system.tries(until - home.system.monotonic(), 0.2):
         try:

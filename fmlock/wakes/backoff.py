@@ -22,7 +22,7 @@ MAX_UNPROMPTED = 200
 _STATUS_BYTES = 1024
 
 
-def spare(streak: WakeStreak) -> int:
+def wakes_left(streak: WakeStreak) -> int:
     """How many more wakes like the newest the streak allows.
 
     Below 0, the newest is itself held until the streak ends.
@@ -36,7 +36,7 @@ def _checksum(value: object) -> int:
     return zlib.crc32(ascii(value).encode())
 
 
-def _current(home: Home) -> WakeStreak:
+def _current_streak(home: Home) -> WakeStreak:
     """The streak in progress. A new one begins when any task's last status line has changed."""
     statuses = _checksum([(name, _last_line(home, name)) for name in activity.task_names(home)])
     stored = store.read(home).streak or WakeStreak(statuses)
@@ -54,14 +54,14 @@ def count(home: LockedHome, text: str, *, joins: bool) -> WakeStreak:
 
     `joins` says that the last report is still queued. The two are then one wake, due when the sooner is.
     """
-    old, now, report = _current(home), home.system.now(), _checksum(text)
+    old, now, report = _current_streak(home), home.system.now(), _checksum(text)
     joins = joins and bool(old.reports)
     earlier = old.reports[:-1] if joins else old.reports
     level = min(max(earlier.count(report), len(earlier) + 1 - FREE_WAKES), MAX_REPEATS)
     wait = FIRST_SECONDS * 2 ** (level - 1) if level > 0 else 0.0
     since = old.since if joins else min(old.since + old.wait, now)
     new = WakeStreak(old.statuses, (*earlier, report), max(since, now - wait), wait, old.before)
-    if joins and (spare(old) < 0, old.wait) <= (spare(new) < 0, new.wait):
+    if joins and (wakes_left(old) < 0, old.wait) <= (wakes_left(new) < 0, new.wait):
         return old
     with store.transaction(home) as record:
         record.streak = new
@@ -70,8 +70,8 @@ def count(home: LockedHome, text: str, *, joins: bool) -> WakeStreak:
 
 def seconds_held(home: Home) -> float:
     """How much longer the queued report must wait. Infinite if the streak allows no more wakes."""
-    streak, now = _current(home), home.system.now()
-    if spare(streak) < 0:
+    streak, now = _current_streak(home), home.system.now()
+    if wakes_left(streak) < 0:
         return float("inf")
     return max(0.0, streak.since + streak.wait - now) if streak.since <= now else 0.0  # or the clock has stepped back
 

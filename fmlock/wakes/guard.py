@@ -34,7 +34,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
             if need.is_unmet and not (woken or held_back or is_watched(held, nonce)):
                 return _block_or_let_go(held, snapshot, need) if last else None
-            count_anew(held, snapshot)
+            reset_blocks(held, snapshot)
             if need.is_unmet:
                 return Reply("a watcher was running", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
@@ -47,7 +47,7 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
     return reply
 
 
-def count_anew(home: LockedHome, snapshot: Snapshot) -> None:
+def reset_blocks(home: LockedHome, snapshot: Snapshot) -> None:
     """Reset the count of blocked turn ends, since the work is watched or gone."""
     if store.read(home).of(snapshot).blocks:
         with store.transaction(home) as record:

@@ -72,13 +72,13 @@ class QueuedPhase:
         Lock(home).pass_on(ticket)
         view = read_lock(home)
         if (owner := view.tenured) and ticket.is_of(owner.life, owner.session):
-            return self._take_up(owner.snapshot())
+            return self._begin_work_phase(owner.snapshot())
         if (now := system.monotonic()) >= self._until:
             # A hook cannot outlive its timeout, and a project must not go to a session that nothing would wake.
             with home.mutex() as held:
                 queue.step_out(held, ticket.process, ticket.session)
             waited = duration(now - self._began)
-            return WatchEnding("it gave up its place in the queue", _dropped(f"It has waited for {waited}"))
+            return WatchEnding("it gave up its place in the queue", _dropped_message(f"It has waited for {waited}"))
         self.next_look = min(system.timeouts.rescan, self._until - now)
         if view.pid and (owner is None or owner.life.place.same_pids(system.processes.place)):
             waiter.watch_process(owner.life.pid if owner else view.pid)
@@ -88,7 +88,7 @@ class QueuedPhase:
             self.next_look = min(self.next_look, max(_SOONEST_SECONDS, (system.now() - rested.modified) / 4))
         return None
 
-    def _take_up(self, snapshot: Snapshot) -> WatchEnding | WorkPhase:
+    def _begin_work_phase(self, snapshot: Snapshot) -> WatchEnding | WorkPhase:
         """Become the watcher of the tenure that the queue has given the session. Raises Fenced."""
         home = self.home
         try:
@@ -118,10 +118,10 @@ class QueuedPhase:
         if queue.ticket_of(home, ticket.process, ticket.session):
             with home.mutex() as held:
                 queue.step_out(held, ticket.process, ticket.session)
-        return WatchEnding("the queue was deleted", _dropped("The queue was deleted or moved"))
+        return WatchEnding("the queue was deleted", _dropped_message("The queue was deleted or moved"))
 
 
-def _dropped(cause: str) -> str:
+def _dropped_message(cause: str) -> str:
     """The wake that tells a session that it has lost its place in the queue."""
     return f"{wakes.HEADING}{cause}, and this session is no longer queued for the project. Tell the user."
 

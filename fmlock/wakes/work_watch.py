@@ -54,14 +54,14 @@ class WorkPhase:
         self._holding = target.process if target.waking == BY_HOLDING else None
         self._failures = 0
         self._folder, self._root = home.files.identity(home.path), self._state_identity()
-        self._deaf = False  # a wipe deleted the watched folders, so we must poll
-        self._keeper_due = self._calm_at = 0.0
+        self._must_poll = False  # a wipe deleted the watched folders, so we must poll
+        self._keeper_due = self._deletion_ends_at = 0.0
         self._last_seen: list[str] = []
         self._limit = by_name(target.harness).context_limit - 1000
-        self._show_fault(None)  # a killed watcher with this pid may have left one
+        self._set_fault(None)  # a killed watcher with this pid may have left one
 
     def close(self) -> None:
-        self._show_fault(None)
+        self._set_fault(None)
         self._stop_outside()
         if self._watching:
             self._watching.release()
@@ -99,7 +99,7 @@ class WorkPhase:
         except Exception as error:  # a full disk or a held mutex can pass, and supervision must not end over it
             return ending or self._after_failure(error)
         if self._failures and not ending:
-            self._show_fault(None)
+            self._set_fault(None)
             hook_log.leave(self.home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
@@ -110,8 +110,8 @@ class WorkPhase:
         A look must then wait, since it makes files and `rm -r` would find the folder not empty.
         """
         if not all(map(self.home.files.info, self._last_seen)):
-            self._last_seen, self._calm_at = [], self._system.monotonic() + _WIPED_SECONDS
-        return self._system.monotonic() < self._calm_at
+            self._last_seen, self._deletion_ends_at = [], self._system.monotonic() + _WIPED_SECONDS
+        return self._system.monotonic() < self._deletion_ends_at
 
     def _finds_home(self) -> bool:
         """Does the tenure still last, here or in a renamed home?
@@ -129,15 +129,15 @@ class WorkPhase:
                 return True
         return False
 
-    def _keep_up(self, home: LockedHome) -> None:
+    def _restore_pid_file_and_keeper(self, home: LockedHome) -> None:
         """Write our pid file again after a wipe, and restart the keeper if it was killed."""
         if home.files.info(home.state.watcher) is None and self._root != (root := self._state_identity()):
-            self._watching, self._root, self._deaf = announce(home, self.snapshot), root, True
+            self._watching, self._root, self._must_poll = announce(home, self.snapshot), root, True
         if needs_keeper(home, self.snapshot) and self._system.monotonic() >= self._keeper_due:
             self._keeper_due = self._system.monotonic() + _RETRY_SECONDS  # do not spin if the keeper dies at once
             keeper.start(home, self.snapshot)
-        if self._deaf or self._system.monotonic() < self._keeper_due:
-            self._look_within(_WIPED_SECONDS if self._deaf else _RETRY_SECONDS)
+        if self._must_poll or self._system.monotonic() < self._keeper_due:
+            self._look_within(_WIPED_SECONDS if self._must_poll else _RETRY_SECONDS)
 
     def _state_identity(self) -> object:
         """A value that changes with a wipe, taken from the mutex's file.
@@ -154,12 +154,12 @@ class WorkPhase:
         if self._holding and self._failures >= _FAILURES_WHILE_HOLDING:
             raise error
         if not isinstance(error, Busy):
-            self._show_fault(cause)
+            self._set_fault(cause)
             hook_log.leave(self.home, AUTO_ARM, f"failing, and trying again: {cause}")
         self._look_within(_RETRY_SECONDS * self._failures)
         return None
 
-    def _show_fault(self, cause: str | None) -> None:
+    def _set_fault(self, cause: str | None) -> None:
         """Write why this watcher is failing to its fault file, or with None remove the file.
 
         No other session's hook writes that file, and it counts even if left empty.
@@ -174,7 +174,7 @@ class WorkPhase:
         This runs under the fence, so that of all watchers past and present only one can send.
         """
         holding = self._holding
-        self._keep_up(home)
+        self._restore_pid_file_and_keeper(home)
         if not pid_files.is_mine(self.home, home.state.watcher):
             return WatchEnding("")  # a newer watcher replaced this one; exit silently
         if activity.is_away(home):
