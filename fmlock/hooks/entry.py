@@ -155,7 +155,7 @@ def answer(
         if options.hook and not (home or is_in_doubt or crash.may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
-        cure = f". {crash.CURE}" * isinstance(error, ImportError)
+        cure = f". {crash.CURE}" if isinstance(error, ImportError) else ""
         reply = Reply(cause, failure=f"fmlock: the {options.hook or 'unnamed'} hook failed: {cause}{cure}")
         if is_in_doubt and options.agent.can_ask:  # in every permission mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")

@@ -65,7 +65,7 @@ def _consent_hint(call: HookCall, tool: ToolCall, *, asks: bool) -> str:
     """The closing line for a command that needs the user's consent: what a yes does, or how the user can run it."""
     is_takeover = not call.outside and "takeover" in tool.command and "--for" not in tool.command
     if asks:
-        return "Yes gives this session the project. Uncommitted work is saved first." * is_takeover
+        return "Yes gives this session the project. Uncommitted work is saved first." if is_takeover else ""
     return f"Ask the user to type here: {refusals.TYPED}" if is_takeover else "Ask the user to run it in a terminal."
 
 
@@ -77,7 +77,8 @@ def _shortest_path(call: HookCall, cwd: str) -> str:
 
 def _takeover_hint(call: HookCall) -> str:
     """The line that gives the user a `takeover` command for this session."""
-    whom, where = refusals.takeover_name(call.caller), f" --home {quoting.quote(call.home.path)}" * call.outside
+    whom = refusals.takeover_name(call.caller)
+    where = f" --home {quoting.quote(call.home.path)}" if call.outside else ""
     return f"The user can run: {typed_command(call.system.environ)} takeover{where}{f' --for {whom}' if whom else ''}"
 
 
@@ -92,18 +93,19 @@ def _ways_forward(call: HookCall, decision: Decision, held: Held, cwd: str, *, r
     if call.ticket:
         return ["It is queued: end your turn and wait.", *ways]
     is_woken = call.waking in (BY_EXIT, BY_COMMAND) and not (is_apart or call.agent.is_subagent(call.payload))
-    queue = [f"Wait: {fmlock} acquire --queue"] * is_woken
+    queue = [f"Wait: {fmlock} acquire --queue"] if is_woken else []
     if in_turns := refusals.takes_turns(home, decision.view):
         others, queue = queue, []
     elif held.activity == idleness.IDLE and call.can_ask and call.waking == BY_EXIT and not is_apart:
         others = [f"Ask the user for it: {fmlock} takeover --if-idle"]
     has_its_own = call.outside and call.own and call.own.main == home.main
     away = Homes(call.system, home).around(here) is not home
-    where = f" --home {quoting.quote(_shortest_path(call, cwd))}" * away
+    where = f" --home {quoting.quote(_shortest_path(call, cwd))}" if away else ""
     if not has_its_own and has_worktrees(home):
         others.insert(in_turns, f"Work apart: {fmlock} worktree{where}")
     # An unread note counts as work, and so would keep the project from moving.
-    for way in (*others, *queue, *[f"Tell the owner: {fmlock} note{where} TEXT"] * (not in_turns)):
+    note = [] if in_turns else [f"Tell the owner: {fmlock} note{where} TEXT"]
+    for way in (*others, *queue, *note):
         if len(ways) < _MAX_WAYS and len("".join(ways) + way) <= room:
             ways.insert(-1, way)
     return ways

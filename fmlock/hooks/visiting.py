@@ -25,7 +25,8 @@ def held(calls: Iterable[HookCall]) -> list[HookCall]:
     found = []
     for call in calls:
         with suppress(StateError):
-            found += [call] if call.lock.judge(call.caller).own_snapshot else []
+            if call.lock.judge(call.caller).own_snapshot:
+                found.append(call)
     return found
 
 

@@ -61,15 +61,19 @@ def for_reader(home: Home, caller: Caller, refusal: FmlockError, *, limit: int, 
     """Build a read-only session's digest. `refusal` says who owns the home, or what else is in the way."""
     fmlock = typed_command(home.system.environ)
     warnings = _warnings(home, fmlock)
-    checks = "run tests and linters, " * (home.settings.gate_checks is not None)
-    apart = f"`{fmlock} worktree` makes you one, and `{fmlock} land` brings its commits back. " * has_worktrees(home)
+    checks = "run tests and linters, " if home.settings.gate_checks is not None else ""
+    apart = ""
+    if has_worktrees(home):
+        apart = f"`{fmlock} worktree` makes you one, and `{fmlock} land` brings its commits back. "
     lines = [
         f"fmlock: this session is read-only: {refusal}",
         f"You can read, {checks}and write outside the project or in a git worktree of your own. {apart}Do not change "
         f"files in the project. `{fmlock} note TEXT` leaves the owner a note. The project passes to you once it is "
         "free.",
     ]
-    notice = lines[0] + f" `{fmlock} worktree` gives it a checkout of its own." * bool(apart)
+    notice = lines[0]
+    if apart:
+        notice += f" `{fmlock} worktree` gives it a checkout of its own."
     if in_turns:
         lines = [
             f"fmlock: sessions take turns here, and just now {refusal.fact}.",

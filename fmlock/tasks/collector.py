@@ -143,8 +143,10 @@ def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
 
 def _lost_note(home: Home, task: listing.Task) -> str:
     """The status note for a task whose runner vanished."""
-    left = f"; what it started may still run, and `fmlock tasks cancel {task.name}` ends that"
-    return "lost: its process vanished without a result" + left * (task.run in listing.marked(home))
+    note = "lost: its process vanished without a result"
+    if task.run in listing.marked(home):
+        note += f"; what it started may still run, and `fmlock tasks cancel {task.name}` ends that"
+    return note
 
 
 def _report_troubles(home: Home, record: Record, troubles: dict[str, str]) -> None:

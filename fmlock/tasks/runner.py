@@ -132,7 +132,7 @@ class Execution:
                 self._report(FAILED, f"no longer running: {outcome.describe()}, and its output never matched")
             return outcome.shell_status or 1
         told = not self._signals and self._owner_hears()
-        self._report(*self._result(outcome), TOLD * told)
+        self._report(*self._result(outcome), TOLD if told else "")
         return outcome.shell_status or int(bool(self._pattern))
 
     def _result(self, outcome: Outcome) -> tuple[str, str]:

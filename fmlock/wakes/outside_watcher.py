@@ -86,8 +86,10 @@ class OutsideWatcher:
         step = "Do what it asks, or it may report this again."
         if home.files.read_part(home.state.firstmate_queue, 0, 1):
             step = f"Run `bin/fm-wake-drain.sh`, act on what it shows, then run the command after {_ACKNOWLEDGE}"
-        last = " It keeps reporting, so it may not wake you again until the user prompts. Tell them."
-        headline = f"The project's watcher has news.{last * (backoff.wakes_left(streak) <= 0)} {step}"
+        warning = ""
+        if backoff.wakes_left(streak) <= 0:
+            warning = " It keeps reporting, so it may not wake you again until the user prompts. Tell them."
+        headline = f"The project's watcher has news.{warning} {step}"
         lines = list(dict.fromkeys([*(earlier.detail.splitlines() if earlier else ()), *news]))[-_KEPT_LINES:]
         wake = wakes.new(home, WATCHER, REPORT, headline, "\n".join(lines))
         wakes.enqueue(home, evolve(earlier, headline=headline, detail=wake.detail) if earlier else wake)

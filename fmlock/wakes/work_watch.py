@@ -166,7 +166,10 @@ class WorkPhase:
         """
         files, path = self.home.files, self.home.state.watcher_fault(self._system.own_pid())
         with suppress(StateError):
-            files.remove(path) if cause is None else files.overwrite(path, cause.encode("utf-8", "replace"))
+            if cause is None:
+                files.remove(path)
+            else:
+                files.overwrite(path, cause.encode("utf-8", "replace"))
 
     def _look(self, home: LockedHome) -> WatchEnding | None:
         """Collect the news, then send the wakes that are due, end the watch, or schedule the next look.
