@@ -58,7 +58,7 @@ class Project:
 
     def _current(self) -> Home:
         """The home that a call should use now, with its settings read afresh."""
-        return (followed(self._home, self._meta) if self._follows else self._home).afresh()
+        return (followed(self._home, self._meta) if self._follows else self._home).with_fresh_settings()
 
     def __repr__(self) -> str:
         return f"Project({self.path!r}, {self.state!r})"

@@ -105,9 +105,9 @@ def _quick(verb: str, places: dict[str, str], system: "System | None") -> int:
         print(line, end="\n" if line else "")
         return 0
     prepare(defers=True)
-    from fmlock.cli.quick import run_quickly
+    from fmlock.cli.quick import run_without_click
 
-    return run_quickly(verb, places, system, stdin)
+    return run_without_click(verb, places, system, stdin)
 
 
 def dispatch(arguments: list[str], system: "System | None" = None) -> int:

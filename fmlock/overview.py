@@ -119,7 +119,7 @@ def look(system: System, caller: Caller, places: Mapping[str, str]) -> Overview:
     with suppress(FmlockError):
         homes.append(locate(system, places))
     members: dict[str, _Member] = {}
-    for home in (each for each in homes if not scratch.holds(system, system.files.real_path(each.path))):
+    for home in (each for each in homes if not scratch.is_in_scratch(system, system.files.real_path(each.path))):
         if system.files.real_path(home.state.root) not in members:
             members |= {system.files.real_path(each.home.state.root): each for each in _members(home)}
     found, missing = defaultdict(list), dict[str, list[CheckoutRow]]()

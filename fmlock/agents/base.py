@@ -132,13 +132,13 @@ class Harness(Traits):
     shell_mark = ""  # a variable that only its shell commands have, if they can outlast a turn and no hook says so
     mcp_session_key = ""  # the key in an MCP request's `_meta` that names the calling session, if it sends one
     context_limit = 10_000
-    deaf_at_clear = False  # after /clear it ignores session start's output, so the next prompt must carry that
+    misses_start_after_clear = False  # it ignores that session start's output, so the next prompt must carry it
     hears_doorbell = False  # it fires auto-arm when the state directory's doorbell changes
     finds_main_hooks = False  # in a linked worktree it loads the hooks of the main checkout
     can_be_woken = False  # in some of its modes: see `waking`
     can_ask = False  # in all its modes, pre-tool can put a question to the user: see `asks_about`
     keeps_old_sessions = False  # a replaced session of the same process may end long after
-    silent_server = False  # as a server of many sessions, it never says that one has ended
+    server_reports_no_end = False  # as a server of many sessions, it never says that one has ended
     enters_worktrees = False  # it has a tool for that, after which it needs no grant to work there
     follows_worktrees = False  # its shell commands get a worktree's variables, wherever the session started
     reports_background_jobs = False  # it tells the model itself when a background command ends
@@ -159,7 +159,7 @@ class Harness(Traits):
             program_paths=self.program_paths,
             session_variable=self.session_variable,
             session_value=self.session_form,
-            releases_on_server=self.silent_server,
+            releases_on_server=self.server_reports_no_end,
             edits={tool: self.path_field(tool) for tool in self.edit_tools},
             patches=dict.fromkeys(self.patch_tools, self.patch_field),
             shells={tool: self.shell_directory for tool in self.shell_tools if tool not in self.powershell_tools},
@@ -181,14 +181,14 @@ class Harness(Traits):
         """The permissions that let the agent work, without asking, in a project's worktrees in these `folders`."""
         return []
 
-    def entered_unasked(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
+    def worktree_to_allow(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
         """The worktree that this permission request asks to enter, if the user's settings let fmlock allow it."""
         return ""
 
     def follow_worktrees(self, system: System) -> None:
         """At session start, arrange for each shell command to get the variables of the worktree that it runs in."""
 
-    def plugin_removal(self, site: setup.Site, probe: setup.Probe) -> str:
+    def plugin_removal_command(self, site: setup.Site, probe: setup.Probe) -> str:
         """The command that removes fmlock's marketplace plugin. Empty if the plugin is not turned on at this site."""
         return ""
 
@@ -230,7 +230,7 @@ class Harness(Traits):
         """Where the search for a session's own home starts."""
         return self.project_directory(system.environ) or text_in(payload, "cwd")
 
-    def way_into(self, folder: str) -> str:
+    def how_to_enter(self, folder: str) -> str:
         """Instructions for the model on how to work in another folder. `folder` is already quoted for a shell."""
         commands = f"give it as `{self.shell_directory}`" if self.shell_directory else f"start with `cd {folder} &&`"
         return f"To work there, use that path in every edit, and in every shell command {commands}."
@@ -266,7 +266,7 @@ class Harness(Traits):
         wanted = session if self.shell_mark == self.session_variable else ""
         return bool(mark := environ.get(self.shell_mark)) and wanted in ("", mark)
 
-    def lists_jobs(self, payload: Payload) -> list[object] | None:
+    def listed_jobs(self, payload: Payload) -> list[object] | None:
         """The background jobs and sub-agents in a turn-end payload. None unless the payload lists them all."""
         return listed if isinstance(listed := payload.get(JOBS_FIELD), list) else None
 
@@ -302,7 +302,7 @@ class Harness(Traits):
         source = text_in(payload, "source") or "startup"
         # If the agent ignores this hook after /clear, treat the session as a spare, which begins at its first prompt.
         # A wake delivered any sooner would be lost.
-        return SessionStart(source, spare=self.deaf_at_clear and source == "clear")
+        return SessionStart(source, spare=self.misses_start_after_clear and source == "clear")
 
     def prompt(self, payload: Payload) -> str:
         return text_in(payload, "prompt")

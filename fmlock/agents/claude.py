@@ -126,7 +126,7 @@ class Claude(Harness):
         """
         return "Copilot" if _COPILOTS_VARIABLE in environ else ""
 
-    def way_into(self, folder: str) -> str:
+    def how_to_enter(self, folder: str) -> str:
         # Only EnterWorktree opens the sandbox to the worktree's index. Without the grant that tool asks the user, and
         # fails if there is none.
         otherwise = f"Failing that, `cd {folder}` and edit below it; a sandbox then lets you commit nothing."
@@ -210,7 +210,7 @@ class Claude(Harness):
         return in_background or payload.get("tool_name") == "Monitor" or self.is_subagent(payload)
 
     def jobs(self, payload: Payload) -> list[str] | None:
-        if (listed := self.lists_jobs(payload)) is None:
+        if (listed := self.listed_jobs(payload)) is None:
             return None
         return [str(each.get("command", "")) if isinstance(each, dict) else "" for each in listed]
 
@@ -303,7 +303,7 @@ class Claude(Harness):
     def grants(self, site: setup.Site, folders: Sequence[str], probe: setup.Probe) -> list[setup.Grant]:
         return claude_grants.proposed(self._settings_file(site), self._loaded_files(site), folders, probe, site.environ)
 
-    def entered_unasked(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
+    def worktree_to_allow(self, site: setup.Site, probe: setup.Probe, caller: Caller, payload: Payload) -> str:
         argv = caller.process.argv if caller.process else ()
         if text_in(payload, "tool_name") != "EnterWorktree":
             return ""
@@ -318,7 +318,7 @@ class Claude(Harness):
             if text not in (system.files.read(path, 1 << 20) or b""):
                 system.files.append(path, text)
 
-    def plugin_removal(self, site: setup.Site, probe: setup.Probe) -> str:
+    def plugin_removal_command(self, site: setup.Site, probe: setup.Probe) -> str:
         enabled, _ = setup.first_setting(probe, self._loaded_files(site), "enabledPlugins", PLUGIN)
         return f"claude plugin uninstall {PLUGIN}" if enabled is True else ""
 

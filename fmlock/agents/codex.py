@@ -72,9 +72,9 @@ class Codex(Harness):
         # For macOS, where only the process's name may be visible, cut too short to be recognised.
         return environ.get("CODEX_SANDBOX") == "seatbelt" and self.session_variable in environ
 
-    def way_into(self, folder: str) -> str:
+    def how_to_enter(self, folder: str) -> str:
         # Its sandbox keeps `.git` read-only, even for a session that was started in the worktree.
-        return f"{super().way_into(folder)} In a sandbox, commit and land with `require_escalated`."
+        return f"{super().how_to_enter(folder)} In a sandbox, commit and land with `require_escalated`."
 
     def session_directory(self, system: System, payload: Payload) -> str:
         # Before a tool the payload has the call's `workdir`, while the hook itself runs where the session does.

@@ -65,8 +65,8 @@ class Copilot(Harness):
     session_variable = shell_mark = "COPILOT_AGENT_SESSION_ID"
     no_launcher_note = "If the sandbox is on, that hides fmlock from its hooks: type /sandbox disable."
     has_launcher = can_ask = True
-    deaf_at_clear = keeps_old_sessions = True
-    silent_server = True
+    misses_start_after_clear = keeps_old_sessions = True
+    server_reports_no_end = True
     reports_background_jobs = True
 
     def dialect(self) -> Dialect:

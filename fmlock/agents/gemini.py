@@ -58,8 +58,8 @@ class Gemini(Harness):
     shell_directory = "dir_path"
     shell_mark = "GEMINI_CLI_IN_SHELL"
     has_launcher = True
-    deaf_at_clear = True
-    silent_server = True
+    misses_start_after_clear = True
+    server_reports_no_end = True
 
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), unusual_fields={"mcp_context": ()})

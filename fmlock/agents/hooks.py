@@ -32,7 +32,7 @@ class ToolCall:
     paths: tuple[str, ...] = ()
     command: str = ""
     cwd: str = ""  # where the call says that it runs, if it does
-    doubtful: bool = False  # the call may only read, so the gate asks where it would deny
+    may_only_read: bool = False  # so the gate asks where it would deny
 
 
 @frozen(slots=False)

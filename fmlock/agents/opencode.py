@@ -29,7 +29,7 @@ class OpenCode(PluginAgent):
     shell_directory = "workdir"
     has_mcp = follows_worktrees = True
     keeps_old_sessions = True
-    silent_server = True
+    server_reports_no_end = True
 
     def dialect(self) -> Dialect:
         return evolve(super().dialect(), mcp_sign="_")

@@ -44,7 +44,7 @@ def repair_worktrees(run: Invocation, folder: str, *, insist: bool = False) -> N
     Call this before locating the home, since such a worktree leads to no project.
     """
     if paths := relocating.repair(run.system, folder, insist=insist):
-        tell(relocating.news_of(paths))
+        tell(relocating.repaired_message(paths))
 
 
 @contextmanager

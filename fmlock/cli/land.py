@@ -29,9 +29,9 @@ def land_command(run: Invocation, name: str | None, onto: str | None, with_base:
     NAME is the worktree, if not the current one. Exits 0 only if its commits have landed.
     """
     here = current_checkout(run)
-    with progress_output(run) as voice:
+    with progress_output(run) as reporter:
         tree = here if name is None else here.require(name)
-        landed = landing.Landing(tree, run.caller, onto=onto, with_base=with_base, wait=wait, voice=voice).run()
+        landed = landing.Landing(tree, run.caller, onto=onto, with_base=with_base, wait=wait, reporter=reporter).run()
     lines = [f"{landed.branch} has already landed on {landed.upstream or landed.target}."]
     if landed.upstream:
         lines.append(f"{landed.target} here gets it with its next `git pull`.")

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from fmlock.agents import current_caller
-from fmlock.cli.quick import complain
+from fmlock.cli.quick import print_error
 from fmlock.core import codec
 from fmlock.core.identity import Caller
 from fmlock.core.text import printable
@@ -94,7 +94,7 @@ class Invocation:
         if self.as_json:
             facts = {key: value for key, value in vars(error).items() if key not in ("fact", "hint")}
             self.show({"error": type(error).__name__, "message": error.fact, "next_step": error.hint, **facts}, "")
-        return complain(error)
+        return print_error(error)
 
 
 def tell(text: str) -> None:

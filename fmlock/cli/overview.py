@@ -8,7 +8,7 @@ import click
 from fmlock import overview
 from fmlock.cli import layout
 from fmlock.cli.options import Invocation
-from fmlock.core.text import count, one_line, some
+from fmlock.core.text import comma_list, count, one_line
 from fmlock.core.values import ALIVE
 from fmlock.home.locate import is_within
 from fmlock.lock.idleness import IDLE, Activity
@@ -108,7 +108,7 @@ def _warnings(project: ProjectRow) -> list[str]:
     notes = []
     for paths, files in list(shared.items())[:_MAX_OVERLAPS]:
         *others, last = (names[path] for path in paths)
-        notes.append(f"{', '.join(others)} and {last} {'all' if others[1:] else 'both'} change {some(files, 3)}")
+        notes.append(f"{', '.join(others)} and {last} {'all' if others[1:] else 'both'} change {comma_list(files, 3)}")
     if rest := sum(map(len, list(shared.values())[_MAX_OVERLAPS:])):
         notes.append(f"and {count(rest, 'more file')} changed in several places: --json lists them")
     troubled = (each for each in project.worktrees if each.problem)

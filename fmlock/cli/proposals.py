@@ -5,7 +5,7 @@ import os
 import click
 
 from fmlock.cli.options import Invocation
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.install.proposals import Proposal
 
 
@@ -31,6 +31,6 @@ def _by_file(proposals: list[Proposal], project: str) -> str:
     for file in dict.fromkeys(each.file for each in proposals):
         name = click.format_filename(file.removeprefix(os.path.join(project, "")))
         sources = next((each.sources for each in proposals if each.file == file and each.sources), ())
-        lines.append(f"  in {name}, going by {some(list(sources))}" if sources else f"  in {name}")
+        lines.append(f"  in {name}, going by {comma_list(list(sources))}" if sources else f"  in {name}")
         lines += [f"    {each.subject:{width}}  {each.change}" for each in proposals if each.file == file]
     return "\n".join(lines)

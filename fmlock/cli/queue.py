@@ -82,4 +82,4 @@ def leave(run: Invocation) -> bool:
         return False
     with home.mutex() as held:
         # Check under the mutex: a session that has just been given the project must release it instead.
-        return not Lock(held).judge(run.caller).is_owner and queue.step_out(held, ticket.process, ticket.session)
+        return not Lock(held).judge(run.caller).is_owner and queue.stop_waiting(held, ticket.process, ticket.session)

@@ -38,13 +38,13 @@ def news(home: Home, grant: Acquisition) -> str:
         return ""  # the session's next hook delivers the report
 
 
-def complain(error: FmlockError) -> int:
+def print_error(error: FmlockError) -> int:
     """Print the error on standard error, and return its exit status."""
     print(harmless(f"fmlock: {error}"), file=sys.stderr)
     return error.exit_status
 
 
-def run_quickly(verb: str, places: dict[str, str], system: System | None, stdin: Input) -> int:
+def run_without_click(verb: str, places: dict[str, str], system: System | None, stdin: Input) -> int:
     """Run `check`, `acquire` or `statusline`, and return the exit status."""
     system = system or System()
     if verb == "statusline":
@@ -55,7 +55,7 @@ def run_quickly(verb: str, places: dict[str, str], system: System | None, stdin:
         grant = check(home, caller) if verb == "check" else Lock(home).acquire(caller)
         print(f"{describe(home, grant)}\n{news(home, grant)}".strip())
     except FmlockError as error:
-        return complain(error)
+        return print_error(error)
     except KeyboardInterrupt:
         return 130
     return 0

@@ -7,7 +7,7 @@ from fmlock.cli import layout
 from fmlock.cli.checkouts import current_checkout, progress_output
 from fmlock.cli.options import Invocation, common, examples
 from fmlock.core import codec
-from fmlock.core.text import one_line, some
+from fmlock.core.text import comma_list, one_line
 from fmlock.errors import Misuse
 from fmlock.install import granting, survey
 from fmlock.system import quoting
@@ -52,8 +52,8 @@ def worktree_command(
     if prune:
         return _prune(run, here, name, dry_run=dry_run, force=force)
     hooks = survey.local_hook_files(run.system, here.main.home.path)
-    with progress_output(run) as voice:
-        made = making.make(here, run.caller, name, start=start, also=hooks, voice=voice)
+    with progress_output(run) as reporter:
+        made = making.make(here, run.caller, name, start=start, also=hooks, reporter=reporter)
     if run.is_person and set(hooks) & set(made.copied) and not here.main.checkout.relative(made.path):
         made.warnings.append(f"Some agents skip hooks until you trust the folder: see `{here.fmlock} doctor` there.")
     if not run.is_person and granting.lacks_folder(here.main, by_name(run.caller.harness)):
@@ -64,7 +64,7 @@ def worktree_command(
     state = "Found" if not made.created else "Made"
     lines = [f"{state} the worktree of {made.branch or 'a detached head'}{lands}:", made.path]
     included = [path for path in made.copied if path not in hooks]
-    lines += [f"Copied {some(included)}."] if included else []
+    lines += [f"Copied {comma_list(included)}."] if included else []
     lines += [readying.port_advice(made.port, has_variables=by_name(run.caller.harness).follows_worktrees)]
     run.show(codec.plain(made) | {"next_step": step}, "\n".join([*lines, *made.warnings, step]))
     return 0
@@ -77,7 +77,7 @@ def _how_to_enter(run: Invocation, here: ProjectCheckout, made: Worktree) -> str
     folder, onto = quoting.quote(made.project), "" if made.target else " --onto BRANCH"
     land = f"Commit there, and `{here.fmlock} land{onto}` checks and lands the commits."
     if not run.is_person:
-        return f"{by_name(run.caller.harness).way_into(folder)}\n{land}"
+        return f"{by_name(run.caller.harness).how_to_enter(folder)}\n{land}"
     nearby = quoting.nearer(made.project, run.system.working_directory())
     return f"Next: `cd {quoting.quote(nearby)}`, and start an agent.\n{land}"
 
@@ -93,8 +93,8 @@ def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run:
         )
     if not dry_run:
         here.require_writable(run.caller, [here.checkout.common_dir], "worktree", "--prune", *filter(None, [name]))
-    with progress_output(run) as voice:
-        results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force, voice=voice)
+    with progress_output(run) as reporter:
+        results = pruning.prune(here, run.caller, name, dry_run=dry_run, force=force, reporter=reporter)
     done = "would remove" if dry_run else "removed"
     rows = [
         (
@@ -110,4 +110,4 @@ def _prune(run: Invocation, here: ProjectCheckout, name: str | None, *, dry_run:
 
 def _deleted_files(pruned: pruning.Pruned) -> str:
     """A phrase that names the files deleted with a pruned worktree. Empty if there are none."""
-    return f"and with it: {some(pruned.files)}" if pruned.files else ""
+    return f"and with it: {comma_list(pruned.files)}" if pruned.files else ""

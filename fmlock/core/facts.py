@@ -87,7 +87,7 @@ class Facts(Protocol):
         """The checkout has uncommitted changes."""
 
     @property
-    def was_put_out(self) -> bool:
+    def was_forced_out(self) -> bool:
         """The lock's last change was a `release --force` that removed this session."""
 
     @property

@@ -66,7 +66,7 @@ def at_start(facts: Facts, *, is_spare: bool, is_resumed: bool, is_compacted: bo
         return Answer(NOTHING, "firstmate asks only a session without the lock to start up")
     if facts.lock.is_vacant and facts.takes_at_first_write:
         return _UNTIL_A_WRITE
-    if is_compacted and facts.was_put_out:
+    if is_compacted and facts.was_forced_out:
         return Answer(READ_ONLY)
     return Answer(TAKE)
 
@@ -82,7 +82,7 @@ def at_prompt(facts: Facts, *, is_takeover: bool) -> Answer:
         return Answer(TAKE_OVER)
     if lock.is_unbound_owner:
         return Answer(TAKE) if facts.is_firstmates else Answer(NOTHING, "owner of a lock that another program wrote")
-    if lock.may_acquire and facts.was_put_out:
+    if lock.may_acquire and facts.was_forced_out:
         return Answer(TAKE if facts.is_typed else READ_ONLY)
     if lock.is_vacant and facts.takes_at_first_write:
         return _UNTIL_A_WRITE
@@ -104,7 +104,7 @@ def at_tool_call(facts: Facts, call: CallFacts) -> Answer:
         return Answer(NOTHING)
     if facts.is_planning:
         return _ask_user_if_acquiring(call, "in plan mode only the user may let a session take the project")
-    if facts.lock.may_acquire and facts.was_put_out:
+    if facts.lock.may_acquire and facts.was_forced_out:
         return _ask_user_if_acquiring(call, "only the user may let back a session that they put out")
     if facts.is_outside:
         return _at_write_outside(facts, call)

@@ -88,7 +88,7 @@ def listing(lines: list[str], most: int = 15, limit: int = 400) -> str:
     return quoted("\n".join(shown + rest), 2 * limit)
 
 
-def some(names: list[str], most: int = 5) -> str:
+def comma_list(names: list[str], most: int = 5) -> str:
     """The first of `names` joined by commas, followed by how many more there are."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(one_line(name, 120) for name in names[:most]) + rest

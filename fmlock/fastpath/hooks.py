@@ -190,6 +190,6 @@ class _Hook:
 
     def _need_command_inside(self, own: str, command: str, cwd: str) -> None:
         """Requires that the shell command reaches no home but `own`."""
-        from fmlock.fastpath.reach import may_leave  # imported late: it is large, and other calls do not need it
+        from fmlock.fastpath.reach import may_reach_other_home  # late: it is large, and other calls do not need it
 
-        need(not may_leave(self._machine, self._homes, own, command, cwd))
+        need(not may_reach_other_home(self._machine, self._homes, own, command, cwd))

@@ -22,12 +22,12 @@ def words_in(text: str) -> list[str]:
     return [*words, *(word[2:] for word in words if word[:1] == "-" and word[2:] and word[1] != "-")]
 
 
-def may_leave(machine: Machine, homes: FastHomes, own: str, command: str, cwd: str) -> bool:
+def may_reach_other_home(machine: Machine, homes: FastHomes, own: str, command: str, cwd: str) -> bool:
     """Could the command, run in `cwd`, reach a home other than `own`? Raises if it cannot tell.
 
     `own` is the session's home, or "" outside a project.
     """
-    return _Reach(machine, homes, own, cwd).may_leave(command)
+    return _Reach(machine, homes, own, cwd).may_reach_other_home(command)
 
 
 def _folded(name: str) -> str:
@@ -60,7 +60,7 @@ class _Reach:
     def _names(self, path: str) -> list[str]:
         return self._machine.names(path) if self._is_folder(path) else []
 
-    def may_leave(self, command: str) -> bool:
+    def may_reach_other_home(self, command: str) -> bool:
         bare, home = command.translate(_QUOTES), self._homes.around(self._cwd)
         region = home or self._cwd
         words = words_in(f"{self._expanded(bare)} {self._expanded(command) if bare != command else ''}")

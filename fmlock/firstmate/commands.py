@@ -4,7 +4,7 @@ import os
 
 from fmlock.agents import current_caller
 from fmlock.cli import main as cli
-from fmlock.cli.quick import complain
+from fmlock.cli.quick import print_error
 from fmlock.core.values import DEAD, parse_pid
 from fmlock.errors import FmlockError, Misuse, StateError
 from fmlock.firstmate import fm_lock, layout
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
             case _:
                 raise Misuse("this script is from another version of fmlock", "Run `fmlock init --firstmate`.")
     except FmlockError as error:
-        return complain(error)
+        return print_error(error)
     return 0
 
 

@@ -19,7 +19,7 @@ def allowed_commands(home: Home) -> tuple[str, ...]:
     return _READERS_SCRIPTS if home.layout.is_beside else ()
 
 
-def territory_for(home: Home, folder: str) -> HomeJudge:
+def judge_for(home: Home, folder: str) -> HomeJudge:
     """The gate's judge of this home for a session in another folder, which may be a crewmate's worktree."""
     task = folder and task_at(home, folder)
     return CrewHomeJudge(home, task) if task else HomeJudge(home)
@@ -34,10 +34,10 @@ class CrewHomeJudge(HomeJudge):
         self._data = os.path.join(self.home, "data", os.path.basename(task))
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
-        real = self._landing(path, follow=follow) or ""
+        real = self._written_path(path, follow=follow) or ""
         if real in self._reports or self._holds(self._data, real):
             return NO_OBJECTION
         return super().judge_path(path, follow=follow, tree=tree)
 
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+    def counts_as_write(self, cwd: str, words: list[str]) -> bool:
         return False

@@ -80,7 +80,7 @@ class Judgement:
         has_unknown_input = is_dynamic(cwd) or any(
             is_dynamic(word) or os.path.basename(word) == "xargs" for word in words
         )
-        concerned = self.targets.is_concerned(cwd, words) | (has_unknown_input and self._line_names_home())
+        concerned = self.targets.counts_as_write(cwd, words) | (has_unknown_input and self._line_names_home())
         if concerned or verdict.needs_person:
             return evolve(verdict, placed=True)
         return evolve(NO_OBJECTION, takes_home=verdict.takes_home)
@@ -92,7 +92,7 @@ class Judgement:
         if re.search(r"--git-common-dir|worktree +list", text) and (checkout := path_judge.repository(cwd)):
             with IfReachable():
                 named += [each.root for each in worktrees.others(path_judge.system, checkout)]
-        return path_judge.is_concerned(cwd, named)
+        return path_judge.counts_as_write(cwd, named)
 
     def script(self, text: str, start: SimpleCommand) -> Verdict:
         """Judges `text` as the script of a new shell. `start.words` are its $0, $1 and so on."""

@@ -89,7 +89,7 @@ class Runner:
         """Runs git, and returns the NUL-separated items of its output, as `-z` gives them."""
         return list(filter(None, self.run(*arguments, text=text, may_say_no=may_say_no).split("\0")))
 
-    def run_to_its_end(self, *arguments: str, text: str = "", keep: Sequence[int] = ()) -> None:
+    def run_uninterruptibly(self, *arguments: str, text: str = "", keep: Sequence[int] = ()) -> None:
         """Runs git as the user would, out of reach of a signal to this process or its group.
 
         It inherits the descriptors in `keep`.

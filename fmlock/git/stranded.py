@@ -28,7 +28,7 @@ def lost_git_dir(files: Files, root: str) -> str:
     return target if os.path.basename(os.path.dirname(target)) == "worktrees" and not files.kind(target) else ""
 
 
-def note_owner(files: Files, checkout: Checkout) -> None:
+def note_inode(files: Files, checkout: Checkout) -> None:
     """Stores the inode of a worktree's git folder in that folder, so that a rename can be told from a copy."""
     if not _is_original(files, checkout) and checkout.linked(files, os.path.basename(checkout.git_dir)) == checkout:
         files.publish(os.path.join(checkout.git_dir, _INODE), _inode(files, checkout).encode(), durable=False)
@@ -39,11 +39,11 @@ def _inode(files: Files, checkout: Checkout) -> str:
 
 
 def _is_original(files: Files, checkout: Checkout) -> bool:
-    """Is the worktree's git folder the one that `note_owner` saw, and not a copy?"""
+    """Is the worktree's git folder the one that `note_inode` saw, and not a copy?"""
     return line_in(files, checkout.git_dir, _INODE) == _inode(files, checkout)
 
 
-def of(files: Files, main: Checkout, suffix: str) -> list[Stranded]:
+def find_all(files: Files, main: Checkout, suffix: str) -> list[Stranded]:
     """The stranded worktrees of the `main` checkout. `suffix`, added to its path, names the folder for worktrees."""
     records = (main.on_record(files, name) for name in main.record_names(files))
     lost = (each for each in records if each.root and not Checkout.at(files, each.root))
@@ -93,7 +93,7 @@ def repository_of(files: Files, root: str, suffix: str) -> Checkout | None:
         if (
             main
             and not main.is_linked
-            and any(each.is_sure and each.checkout.root == root for each in of(files, main, suffix))
+            and any(each.is_sure and each.checkout.root == root for each in find_all(files, main, suffix))
         ):
             return main
     return None

@@ -32,10 +32,10 @@ def put_back(git: Git, files: Files, old: str, new: str, *, keep: Sequence[int])
     # Run these two only if needed: whatever made git refuse, such as another's index.lock, would stop them too.
     if staged := (_staged(git, "HEAD") - _staged(git, new)) & changes.keys():
         reset = ("reset", "-q", "HEAD", "--pathspec-from-file=-", "--pathspec-file-nul")
-        git.run_to_its_end("--literal-pathspecs", *reset, text="\0".join(staged), keep=keep)
+        git.run_uninterruptibly("--literal-pathspecs", *reset, text="\0".join(staged), keep=keep)
     missing = [path for path, how in changes.items() if how != "A" and path not in sparse]
     if missing := [path for path in missing if not files.info(os.path.join(git.checkout.root, path))]:
-        git.run_to_its_end("checkout-index", "-u", "-z", "--stdin", text="\0".join(missing), keep=keep)
+        git.run_uninterruptibly("checkout-index", "-u", "-z", "--stdin", text="\0".join(missing), keep=keep)
 
 
 def _staged(git: Git, commit: str) -> set[str]:

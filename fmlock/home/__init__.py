@@ -64,7 +64,7 @@ class Home:
         """Is this a copy of a home, whose live state is the original's?"""
         return copies.is_copy(self.system, self.state)
 
-    def afresh(self, settings: Settings | None = None) -> "Home":
+    def with_fresh_settings(self, settings: Settings | None = None) -> "Home":
         """The same home with its settings unread, for a process that outlives an edit, or with `settings` instead."""
         home = Home(self.path, self.state, self.system)
         home._settings += [settings] if settings else []
@@ -132,7 +132,7 @@ class Home:
             held = LockedHome(self, lock)
             with self.files.checking_changes(held.check_change):
                 if copies.is_copy(self.system, self.state):
-                    copies.disown(held.files, self.state)
+                    copies.clear_live_state(held.files, self.state)
                 yield held
 
     def as_arguments(self) -> list[str]:

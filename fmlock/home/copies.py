@@ -38,12 +38,12 @@ def is_copy(system: System, state: StateDir, record: LockRecord | None = None) -
     return original != here.identity and original.endswith(":" + inode)  # a reboot may renumber the device
 
 
-def disown(files: Files, state: StateDir) -> None:
+def clear_live_state(files: Files, state: StateDir) -> None:
     """Remove the live state that a copy got from its original. Needs the mutex. Finished tasks stay to be read.
 
     The lock record goes last, so that a copy which was cleared in part is still recognised as a copy.
     """
-    kept = (state.mutex, state.ignore, state.shelter, state.finished, state.runs, state.away, state.binding)
+    kept = (state.mutex, state.ignore, state.clean_guard, state.finished, state.runs, state.away, state.binding)
     runners = [os.path.join(state.runs, name) for name in files.names(state.runs) if name.endswith(".runner")]
     paths = (os.path.join(state.root, name) for name in files.names(state.root))
     for path in [*runners, *(path for path in paths if path not in kept and state.names(path)), state.binding]:

@@ -57,14 +57,14 @@ def overruling_file(home: Home) -> str:
     return ""
 
 
-def stands(home: Home) -> bool:
+def exists(home: Home) -> bool:
     """Does the guard exist, in a state directory at the usual `.fmlock/state`?"""
-    return home.files.kind(home.state.shelter) is not None and home.state.root == own_state(home.path).root
+    return home.files.kind(home.state.clean_guard) is not None and home.state.root == own_state(home.path).root
 
 
 def is_in_gits_way(home: Home) -> bool:
     """Does the guard exist while git may not be ignoring it, so that `git add -A` would fail?"""
-    if not stands(home):
+    if not exists(home):
         return False
     path = exclude_file(home)
     return not (path and _PATTERN in _lines(home, path)) or bool(overruling_file(home))
@@ -104,17 +104,17 @@ def exclude(home: Home, lines: bytes) -> None:
 
 def _create_guard(home: Home) -> None:
     """Create the guard's `.git` folder, unless its HEAD exists."""
-    if not home.files.info(head := os.path.join(home.state.shelter, "HEAD")):
+    if not home.files.info(head := os.path.join(home.state.clean_guard, "HEAD")):
         for name in ("", *_FOLDERS):
-            home.files.make_directory(os.path.join(home.state.shelter, name), parents=False)
+            home.files.make_directory(os.path.join(home.state.clean_guard, name), parents=False)
         home.files.publish(head, _HEAD, durable=False)
 
 
 def withdraw(home: Home) -> None:
     """Remove the guard. Never raises, and makes no file. A real repository in that place is left alone."""
-    files, shelter = home.files, home.state.shelter
+    files, guard = home.files, home.state.clean_guard
     with suppress(StateError):
-        if stands(home) and files.read_part(head := os.path.join(shelter, "HEAD"), 0, 100) in (None, _HEAD):
+        if exists(home) and files.read_part(head := os.path.join(guard, "HEAD"), 0, 100) in (None, _HEAD):
             files.remove(head)
             for name in (*_FOLDERS, ""):
-                files.remove_directory(os.path.join(shelter, name))
+                files.remove_directory(os.path.join(guard, name))

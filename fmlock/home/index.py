@@ -19,7 +19,7 @@ from fmlock.errors import FmlockError, Misuse
 from fmlock.firstmate.layout import ALONE, NAMED
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.system.files import IfReachable, may_pass
+from fmlock.system.files import IfReachable, is_disk_failure
 from fmlock.system.machine import System
 from fmlock.system.user_folders import user_state_folder
 
@@ -111,7 +111,7 @@ def _entry(home: Home, holder: Binding | None = None, keeper: ProcessRef | None 
         return None
 
 
-def note(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *, alone: bool = True) -> None:
+def record_holder(home: Home, holder: Binding | None, keeper: ProcessRef | None = None, *, alone: bool = True) -> None:
     """Record who holds the home, or that it is free. With `alone`, the home's other entries are removed."""
     if entry := _entry(home, holder, keeper):
         if alone:
@@ -161,7 +161,7 @@ def keeper_of(home: Home, holder: Binding) -> ProcessRef | None:
     return next((each.keeper for each in listed if each.binding and each.binding.tenure == holder.tenure), None)
 
 
-def kept(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
+def find_live_owner(system: System, homes: list[Home]) -> tuple[Home, Binding] | None:
     """The first of these homes whose entry names a live keeper and owner, together with that owner.
 
     This finds an owner whose lock files were deleted. Raises if the disk is failing.
@@ -220,7 +220,7 @@ def _entries(system: System, is_wanted: Callable[[str], bool]) -> list[IndexEntr
         try:
             return files.identity(entry.path) == entry.folder and bool(files.kind(entry.state) or entry.is_kept(system))
         except FmlockError as error:
-            return may_pass(error)
+            return is_disk_failure(error)
 
     if any(entry.keeper and not is_there(entry) for entry in found.values()):  # renamed, perhaps
         found |= _rebuild(system, is_wanted, started=True)

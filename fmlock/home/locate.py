@@ -69,7 +69,7 @@ def _nearest(system: System, start: str, *, seen_from: str | None = None) -> str
         return marked
     if beside := next((each for each in passed if layout.has_signs(system.files, each)), None):
         return beside
-    wiped = index.kept(system, [Home(each, own_state(each), system) for each in passed])
+    wiped = index.find_live_owner(system, [Home(each, own_state(each), system) for each in passed])
     return wiped[0].path if wiped else None
 
 

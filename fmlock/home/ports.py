@@ -61,7 +61,7 @@ def release(system: System, git_dir: str) -> None:
         pass  # the block is used again once no other is free
 
 
-def moved(environ: Mapping[str, str], port: int | None) -> dict[str, str]:
+def with_port(environ: Mapping[str, str], port: int | None) -> dict[str, str]:
     """A copy of `environ` with FMLOCK_PORT set to `port`, or removed for None. A PORT that fmlock set follows it."""
     is_ours = VARIABLE in environ and environ.get(USUAL_VARIABLE) == environ[VARIABLE]
     names = [VARIABLE, USUAL_VARIABLE] if is_ours else [VARIABLE]
@@ -76,12 +76,12 @@ def task_variables(home: Home) -> Mapping[str, str]:
         if not (has_worktrees(home) and (checkout := Checkout.around(home.files, home.path))):
             return environ
         if checkout.is_linked:
-            found = moved(environ, port := of(system, checkout.git_dir))
+            found = with_port(environ, port := of(system, checkout.git_dir))
             return found | {USUAL_VARIABLE: found.get(USUAL_VARIABLE) or str(port)}
         if VARIABLE not in environ:
             return environ
         # A scratch checkout is no linked worktree, and has a block all the same.
-        return moved(environ, _find(system, _read(system), _checkout_key(system, checkout.git_dir)))
+        return with_port(environ, _find(system, _read(system), _checkout_key(system, checkout.git_dir)))
     except FmlockError:
         return environ
 

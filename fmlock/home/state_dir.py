@@ -29,7 +29,7 @@ class StateDir:
         self.tasks = prefix + APART if layout.is_beside else self.root
         self.ignore = prefix + ".gitignore"
 
-        self.shelter = os.path.join(self.tasks, ".git")  # see git_clean_guard.py
+        self.clean_guard = os.path.join(self.tasks, ".git")  # see git_clean_guard.py
         self.lock = prefix + ".lock"
         self.sidecar = prefix + ".lock.session"
         self.binding = prefix + ".lock.binding"
@@ -38,7 +38,7 @@ class StateDir:
         self.lease = prefix + ".lock.lease"
         self.keeper = prefix + ".lock.keeper"
         self.turns = prefix + ".turns"
-        self.line_watchers = prefix + ".line-watchers"
+        self.queue_watchers = prefix + ".line-watchers"
         self.landings = prefix + ".landings"
         self.last_landing = prefix + ".landed"
         self.receipts = prefix + ".receipts"
@@ -105,7 +105,7 @@ class StateDir:
         return self._prefix + "failed.log"
 
     @property
-    def stage_in_use(self) -> str:
+    def scratch_in_use(self) -> str:
         """The file that names the target of the landing under way."""
         return self._prefix + ".stage"
 
@@ -134,9 +134,9 @@ class StateDir:
     def turn(self, name: str) -> str:
         return self.turns + os.sep + name
 
-    def line_watcher(self, name: str) -> str:
+    def queue_watcher(self, name: str) -> str:
         """The pid file of the watcher that waits for a queued session."""
-        return os.path.join(self.line_watchers, name)
+        return os.path.join(self.queue_watchers, name)
 
     def hook_trace(self, hook: str) -> str:
         return os.path.join(self.hook_traces, hook)
@@ -196,14 +196,14 @@ class StateDir:
         patterns = [
             *(value for value in vars(self).values() if isinstance(value, str) and value.startswith(self._prefix)),
             *(name("*") for name in (*families, *tasks, *finished, self.network_worker)),
-            *(name("*") for name in (self.receipt, self.turn, self.line_watcher)),
+            *(name("*") for name in (self.receipt, self.turn, self.queue_watcher)),
             self.landing("*"),
             self.record + ".*",
             os.path.join(self.finished, "*" + OLD_CURSOR),
             os.path.join(self.network, "*" + OLD_REPORT),
             *(self._prefix + name + below for name in OLD_NAMES for below in ("", os.sep + "*")),
             self.firstmate_claim + ".*",
-            os.path.join(self.shelter, "*"),
+            os.path.join(self.clean_guard, "*"),
             self.watcher_fault("*"),
         ]
         name = path.removeprefix(self._prefix).removesuffix(DRAFT_SUFFIX).removesuffix(OLDER)

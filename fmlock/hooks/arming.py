@@ -14,7 +14,7 @@ from fmlock.hooks.call import HookCall
 from fmlock.hooks.facts import HookFacts
 from fmlock.state import activity, hook_log
 from fmlock.state.record import Ticket
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 from fmlock.wakes import delivery, watcher
 from fmlock.wakes.watch_values import WakeTarget
 from fmlock.wakes.watcher import Watch
@@ -53,7 +53,7 @@ def watch(calls: list[HookCall], reply: Reply) -> Reply:
         if ending.idle and ended.snapshot:
             _end_work(call, ended.snapshot, decision)
         if call.outside:
-            hook_log.leave(call.home, call.hook, ending.reason)
+            hook_log.write(call.home, call.hook, ending.reason)
         reply = evolve(reply, reason=reply.reason if call.outside else ending.reason, wake=ending.wake)
     return reply
 
@@ -115,7 +115,7 @@ def _prepare(call: HookCall) -> Reply | tuple[Watch, Decision]:
             return _begin(call, decision, decision.snapshot, at_start)
         except (NotOwner, Busy, StateError) as refusal:
             if isinstance(refusal, Fenced) or (
-                isinstance(refusal, StateError) and not (may_pass(refusal) and left > 0)
+                isinstance(refusal, StateError) and not (is_disk_failure(refusal) and left > 0)
             ):
                 raise
             fact = refusal.fact
@@ -171,6 +171,6 @@ def _begin(
     if call.waking == BY_COMMAND:
         watcher.detach(home, target)
         return Reply(reason)
-    hook_log.leave(home, call.hook, reason)
+    hook_log.write(home, call.hook, reason)
     time_left = call.timeout * _RENEW_AT_SHARE - (home.system.now() - call.began)
     return watcher.begin(home, evolve(target, until=home.system.monotonic() + time_left)), decision

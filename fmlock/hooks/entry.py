@@ -22,7 +22,7 @@ from fmlock.home import Home
 from fmlock.hooks import crash
 from fmlock.hooks.call import Firing
 from fmlock.state import hook_log
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 from fmlock.system.machine import System
 
 _TEXT_FIELDS = ("context", "notice", "deny", "ask", "block", "wake", "failure")
@@ -151,7 +151,7 @@ def answer(
         if isinstance(error, ImportError) and options.hook == PRE_TOOL and crash.is_repair(payload):
             return Reply("a repair of the broken installation")
         # With the disk failing, we cannot be sure that there is no project.
-        is_in_doubt = options.hook == PRE_TOOL and may_pass(error)
+        is_in_doubt = options.hook == PRE_TOOL and is_disk_failure(error)
         if options.hook and not (home or is_in_doubt or crash.may_be_in_a_project(places, start)):
             return Reply("outside a project")
         cause = one_line(str(error) if isinstance(error, FmlockError | ValueError) else repr(error), 600)
@@ -160,5 +160,5 @@ def answer(
         if is_in_doubt and options.agent.can_ask:  # in every permission mode, since nothing more is known
             reply = Reply(cause, ask=f"fmlock cannot tell whether this call writes in another's project: {cause}")
     if home and options.hook:
-        hook_log.leave(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)
+        hook_log.write(home, options.hook, reply.reason, hook_log.FAILED if reply.failure else hook_log.OK)
     return reply

@@ -48,7 +48,7 @@ class HookFacts:
 
     @cached_property
     def is_anothers_worktree(self) -> bool:
-        return bool(assignees.other_user(self._home, self._call.caller))
+        return bool(assignees.other_session(self._home, self._call.caller))
 
     @cached_property
     def has_work(self) -> bool:
@@ -65,8 +65,8 @@ class HookFacts:
         return any(not (line.startswith("??") and line.endswith(_WRITTEN_BY_INIT)) for line in changes)
 
     @cached_property
-    def was_put_out(self) -> bool:
-        return journal.was_put_out(self._home, self.lock.view.record, self._call.caller)
+    def was_forced_out(self) -> bool:
+        return journal.was_forced_out(self._home, self.lock.view.record, self._call.caller)
 
     @cached_property
     def is_typed(self) -> bool:
@@ -91,7 +91,7 @@ class HookFacts:
 
     @cached_property
     def lasts_one_turn(self) -> bool:
-        return self._call.agent.silent_server and self._call.caller.shared
+        return self._call.agent.server_reports_no_end and self._call.caller.shared
 
     @cached_property
     def expects_wake(self) -> bool:

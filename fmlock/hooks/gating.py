@@ -24,7 +24,7 @@ from fmlock.hooks.facts import HookFacts
 from fmlock.hooks.objection import in_use, objection
 from fmlock.hooks.visiting import introduce
 from fmlock.state import hook_log
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 
 
 @frozen(slots=False)
@@ -119,7 +119,7 @@ def _call_facts(verdict: Verdict, *, from_above: bool = False) -> CallFacts:
 
 def _ask_if_disk_full(call: HookCall, verdict: Verdict, trouble: FmlockError | None) -> Verdict:
     """Turn a denial into a question, if a full disk is the trouble and the policy allows."""
-    if verdict.answer == DENY and may_pass(trouble):
+    if verdict.answer == DENY and is_disk_failure(trouble):
         with suppress(StateError):
             if policy.at_full_disk(HookFacts(call), _call_facts(verdict)).action == policy.ASK_USER:
                 return evolve(verdict, answer=ASK)
@@ -178,12 +178,12 @@ def _verdict(call: HookCall, tool: ToolCall) -> Verdict:
     """The gate's verdict on the tool call in this home, under the home's settings."""
     home_judge = HomeJudge(call.home)
     if call.outside and call.home.layout.is_beside:
-        home_judge = firstmate.territory_for(call.home, call.agent.session_directory(call.system, call.payload))
+        home_judge = firstmate.judge_for(call.home, call.agent.session_directory(call.system, call.payload))
     if tool.kind == EDIT:
         return _judge(home_judge, tool)
     settings = call.home.settings
     # A project's list of denied commands is not for a session that only reaches into it.
-    applies = not call.outside or home_judge.is_concerned(tool.cwd, [])
+    applies = not call.outside or home_judge.counts_as_write(tool.cwd, [])
     allow = settings.gate_allow + firstmate.allowed_commands(call.home)
     return _judge(home_judge, tool, allow, settings.gate_deny if applies else (), checks=settings.gate_checks)
 
@@ -207,7 +207,7 @@ def _judge(
         verdict = shell.judge_command(
             command, tool.cwd, path_judge, allow=allow, deny=deny, checks=checks, environ=environ
         )
-    if tool.doubtful and verdict.answer == DENY:
+    if tool.may_only_read and verdict.answer == DENY:
         return evolve(verdict, answer=ASK, reason=f"{quote(tool.name)} may write: {verdict.reason}")
     return verdict
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from fmlock.agents.hooks import Reply
-from fmlock.core.text import count, listing, one_line, some
+from fmlock.core.text import comma_list, count, listing, one_line
 from fmlock.errors import GitRefused
 from fmlock.git.checkout import Checkout
 from fmlock.git.repository import Git
@@ -20,7 +20,7 @@ def report(home: Home, *, is_heard: bool, is_outside: bool) -> Reply:
     Without `is_heard` the news is kept for a later hook. Raises Busy while the files are changing.
     """
     system = home.system
-    notices = {path: each for path, each in updates.settle(home).items() if not system.is_to_be_renamed(path)}
+    notices = {path: each for path, each in updates.settled_notices(home).items() if not system.is_to_be_renamed(path)}
     if not is_heard or not notices:
         return Reply("")
     for path in notices:
@@ -68,7 +68,7 @@ def _spans(landed: list[Update]) -> list[tuple[str, str]]:
 def _news(home: Home, git: Git, landed: list[Update], where: str) -> Reply:
     """Describe the landed commits and the changed files, for the model and in brief for the user."""
     spans = _spans(landed)
-    sources, branch = some(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
+    sources, branch = comma_list(list(dict.fromkeys(each.source for each in landed if each.source))), landed[-1].branch
     what = f"{sources} landed on {one_line(branch)}" if sources else f"{one_line(branch)} has landed, and was moved on"
     try:
         commits = [title for span in reversed(spans) for title in git.titles(*span)]

@@ -41,7 +41,7 @@ def sends_takeover(payload: Payload) -> bool:
 def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
     """Translate an MCP call into the edit or shell command that it amounts to. It is unchanged if it only reads.
 
-    A server resolves a relative path as it likes, so a call with one is marked as doubtful.
+    A server resolves a relative path as it likes, so a call with one is marked `may_only_read`.
     """
     server, _, name = tool.name.removeprefix("mcp__").partition("__")
     words, given = set(_words(name)), payload.get("tool_input")
@@ -49,16 +49,16 @@ def as_write(tool: ToolCall, payload: Payload) -> ToolCall:
         return tool
     if isinstance(command := given.get("command"), str) and not words.isdisjoint(_RUNS.split()):
         folder = next((each for key in ("cwd", "workdir", "directory") if isinstance(each := given.get(key), str)), "")
-        return evolve(tool, kind=SHELL, command=command, cwd=folder.replace("\0", ""), doubtful=True)
+        return evolve(tool, kind=SHELL, command=command, cwd=folder.replace("\0", ""), may_only_read=True)
     writes = not words.isdisjoint(_WRITES.split())
     if not writes and not words.isdisjoint(_READS.split()):
         given = {key: value for key, value in given.items() if {"output", "save"} & set(_words(key))}
     remote = any(key in given for key in ("owner", "project_id", "bucket", "url"))  # as on a code host
     paths = [path for path in dict.fromkeys(_paths("", given)) if os.path.isabs(path) or not remote][:_MAX_PATHS]
-    doubtful = not (writes and all(map(os.path.isabs, paths)))
+    may_only_read = not (writes and all(map(os.path.isabs, paths)))
     if paths and not words.isdisjoint(("delete", "remove", "move", "rename")):  # these affect all of a folder
-        return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), doubtful=doubtful)
-    return evolve(tool, kind=EDIT, paths=tuple(paths), doubtful=doubtful) if paths else tool
+        return evolve(tool, kind=SHELL, command=shlex.join(["rm", "-r", "--", *paths]), may_only_read=may_only_read)
+    return evolve(tool, kind=EDIT, paths=tuple(paths), may_only_read=may_only_read) if paths else tool
 
 
 def _paths(key: str, value: object) -> Iterator[str]:

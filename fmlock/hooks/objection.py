@@ -11,7 +11,7 @@ from fmlock.hooks.visiting import introduce
 from fmlock.lock import delegates, idleness, refusals
 from fmlock.sessions import assignees
 from fmlock.system import quoting
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 from fmlock.system.own_command import typed_command
 
 _MAX_WAYS = 3
@@ -33,7 +33,7 @@ def objection(
     where = f" in {quote(_shortest_path(call, cwd))}" if call.outside else ""
     if call.outside:
         introduce(call)
-    if may_pass(trouble) and verdict.answer != DENY and not verdict.needs_person:
+    if is_disk_failure(trouble) and verdict.answer != DENY and not verdict.needs_person:
         way = "Allow it if no other session is at work here." if asks else "Ask the user to free some space."
         lines = [f"fmlock cannot record this session as the owner, and {verdict.reason}.", state, way]
     elif verdict.shared and verdict.answer != DENY:
@@ -57,7 +57,7 @@ def objection(
 
 def in_use(call: HookCall) -> FmlockError:
     """The error that says why a worktree may not be removed, although nobody holds its lock just now."""
-    who = assignees.other_user(call.home, call.caller) or "another session"
+    who = assignees.other_session(call.home, call.caller) or "another session"
     return NotOwner(f"{who} works in it, and is still open", "Leave it to that session, or ask the user to remove it.")
 
 

@@ -83,7 +83,7 @@ def welcome(call: HookCall, snapshot: Snapshot, *, is_heard: bool = True) -> Rep
     if not call.has_arrived(snapshot):
         return Reply("")
     if not is_heard or call.agent.is_subagent(call.payload):
-        arrival.secure(home, snapshot)
+        arrival.save_previous_work(home, snapshot)
         return Reply("")
     if (found := arrival.tell(home, snapshot)) is None:
         return Reply("")

@@ -16,7 +16,7 @@ def run(firing: Firing) -> Reply:
     if home is None or (checkout := Checkout.around(system.files, home.path)) is None:
         return Reply("outside a project")
     site = survey.site_of(system, firing.agent.session_directory(system, firing.payload) or home.path, None, user=False)
-    if not (named := firing.agent.entered_unasked(site, survey.probe(system), firing.caller, firing.payload)):
+    if not (named := firing.agent.worktree_to_allow(site, survey.probe(system), firing.caller, firing.payload)):
         return Reply("left to the user")
     path = system.files.real_path(os.path.join(text_in(firing.payload, "cwd"), named))
     trees = (ProjectCheckout(home, checkout).at(each) for each in checkout.all_linked(system.files))

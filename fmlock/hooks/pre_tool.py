@@ -40,7 +40,7 @@ def run(firing: Firing) -> Reply:
         own.home.path if own else system.files.real_path(firing.agent.session_directory(system, firing.payload))
     )
     homes, at_home = Homes(system, firing.own, started_in), own is None or _is_owner(own)
-    leaves = _may_leave(homes, tool)
+    leaves = _may_reach_other_home(homes, tool)
     if at_home and not leaves:
         return Reply(hook_log.OWNER)
     reply = gate(firing, tool, None if at_home else own, homes if leaves else None)
@@ -59,7 +59,7 @@ def _with_absolute_cwd(tool: ToolCall, here: str, session_cwd: str) -> ToolCall:
     return evolve(tool, cwd=cwd, paths=(*tool.paths, *(joined(cwd, path, os.environ) for path in tool.paths if path)))
 
 
-def _may_leave(homes: Homes, tool: ToolCall) -> bool:
+def _may_reach_other_home(homes: Homes, tool: ToolCall) -> bool:
     """Could the tool call write in a home other than the session's own?"""
     if tool.kind != EDIT:
         return True

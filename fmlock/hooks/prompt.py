@@ -94,7 +94,7 @@ def _asks_for_takeover(call: HookCall) -> bool:
 def _for_owner(call: HookCall, decision: Decision, snapshot: Snapshot, *, spent: int) -> Reply:
     """Give the owner its digest if it has had none, or else its wakes. `spent` characters of context are used up."""
     home = call.home
-    missed_digest = decision.has_new_id and call.agent.deaf_at_clear
+    missed_digest = decision.has_new_id and call.agent.misses_start_after_clear
     call.lock.restore_keeper(snapshot)
     complete = activity.has_started_up(home, snapshot) and not (missed_digest or call.has_arrived(snapshot))
     if complete and not activity.any_work(home):

@@ -21,7 +21,7 @@ def run(firing: Firing) -> Reply:
 def _end(call: HookCall) -> Reply:
     """End the session in one home: leave the queue, record the end and apply the policy."""
     try:
-        queue.depart(call.home, call.caller, any_id=False)
+        queue.remove_ticket(call.home, call.caller, any_id=False)
         hosts.mark_ended(call.home, call.caller)
     finally:
         answer = ownership.respond(call, policy.at_end)

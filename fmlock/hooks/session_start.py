@@ -57,7 +57,7 @@ def _leave(call: HookCall) -> Reply | None:
 
     Returns a notice if the session keeps its lock for the time being.
     """
-    queue.depart(call.home, call.caller, any_id=True)
+    queue.remove_ticket(call.home, call.caller, any_id=True)
     hosts.mark_ended(call.home, call.caller)
     decision = call.lock.judge(call.caller)
     if decision.own_snapshot is None:
@@ -78,9 +78,9 @@ def _arrive(call: HookCall) -> Reply:
         if call.is_twin():
             return Reply("")
         sightings.record(call.home, caller, call.agent, call.payload)
-        hosts.publish(call.home, caller, start.source)
+        hosts.record_session(call.home, caller, start.source)
         if start.source != "compact" and not caller.shared:  # the conversation that queued is gone
-            queue.depart(call.home, caller, any_id=True)
+            queue.remove_ticket(call.home, caller, any_id=True)
     except FmlockError as error:
         trouble = f"fmlock could not record this session for MCP servers: {error}"
 
@@ -96,7 +96,7 @@ def _arrive(call: HookCall) -> Reply:
         has_no_turn = call.hook == SESSION_START and start.source in ("startup", "resume") and not start.inherits
         if has_no_turn and (snapshot := call.lock.judge(caller).snapshot):
             with suppress(FmlockError), call.lock.fenced(snapshot) as held:  # on failure the owner counts as working
-                turns.await_first(held, snapshot)
+                turns.mark_just_started(held, snapshot)
     elif answer.action == policy.ASSIST:
         ownership.confirm_delegate(call, decision)
         reply = Reply(answer.reason, DELEGATE.format(home=call.home.path, pid=decision.view.pid))

@@ -38,12 +38,12 @@ def run(firing: Firing) -> Reply:
 
 def _mark_idle(call: HookCall) -> None:
     """Mark the session as idle in this home, unless the payload lists background jobs."""
-    home, key, jobs = call.home, call.caller.key, call.agent.lists_jobs(call.payload)
+    home, key, jobs = call.home, call.caller.key, call.agent.listed_jobs(call.payload)
     try:
         if key and not jobs:
             for name in [] if jobs is None else turns.jobs(home, key):
                 home.files.remove(home.state.turn(name))
-            turns.rest(home, key)
+            turns.mark_idle(home, key)
     except StateError:
         pass  # the session goes on counting as working
 

@@ -38,7 +38,7 @@ def in_each(calls: Iterable[HookCall], act: Callable[[HookCall], Reply | None], 
         except NotOwner:
             continue  # the home has passed to another session meanwhile
         except FmlockError as error:
-            hook_log.leave(call.home, call.hook, str(error), hook_log.FAILED)
+            hook_log.write(call.home, call.hook, str(error), hook_log.FAILED)
             notice = f"fmlock: the {call.hook} hook failed in {one_line(call.home.path)}: {one_line(str(error), 600)}"
             reply = reply.joined(Reply("", notice=notice))
     return reply
@@ -49,7 +49,7 @@ def introduce(call: HookCall) -> None:
     life = call.caller.life
     with suppress(FmlockError):
         if life and not ((known := hosts.read(call.home, life)) and call.caller.session in known.live_sessions):
-            hosts.publish(call.home, call.caller, hosts.VISIT)
+            hosts.record_session(call.home, call.caller, hosts.VISIT)
 
 
 def begin(call: HookCall) -> FmlockError | None:

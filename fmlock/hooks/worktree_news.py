@@ -23,10 +23,10 @@ def repair(firing: Firing) -> Reply:
     files, folder = firing.system.files, firing.agent.session_directory(firing.system, firing.payload)
     try:
         main = Checkout.around(files, firing.own.path) if firing.own else None
-        if not (stranded.of(files, main, SUFFIX) if main else folder and stranded.around(files, folder)):
+        if not (stranded.find_all(files, main, SUFFIX) if main else folder and stranded.around(files, folder)):
             return Reply("")
         paths = relocating.repair(firing.system, main.root if main else folder)
-        return Reply("", notice=f"fmlock: {relocating.news_of(paths)}." if paths else "")
+        return Reply("", notice=f"fmlock: {relocating.repaired_message(paths)}." if paths else "")
     except FmlockError as error:
         return Reply("", notice=f"fmlock: {error}" if firing.own else "")
 
@@ -48,12 +48,12 @@ def at_start(call: HookCall) -> Reply:
 def _in_worktree(call: HookCall, checkout: Checkout) -> Reply:
     """Tell the session its worktree's port, and whether the worktree lacks its set-up or commit hooks."""
     tree = trees.ProjectCheckout(call.home, checkout)
-    stranded.note_owner(tree.files, checkout)
+    stranded.note_inode(tree.files, checkout)
     port = ports.of(call.system, checkout.git_dir)
     text = f"fmlock: {readying.port_advice(port, has_variables=call.agent.follows_worktrees)}"
     if not call.agent.follows_worktrees:
         text = f"{text} {readying.venv_advice(tree)}".rstrip()
-    if commit_hooks.are_missing(tree) if origins.read(tree).is_ready else readying.has_work(tree):
+    if commit_hooks.are_missing(tree) if origins.read(tree).is_ready else readying.needs_preparing(tree):
         name = tree.git.branch()
         command = f"{tree.fmlock} worktree {quoting.quote(name) if name else ''}".strip()
         unready = f"fmlock: this worktree lacks its set-up or its commit hooks. `{command}` makes it ready."

@@ -123,7 +123,7 @@ def _plugin_removals(system: System, every: list[SetUpPlace]) -> list[str]:
     """The commands that remove fmlock's marketplace plugin, wherever it is turned on in these places."""
     seen = [(place.seen_from(system), place.project or os.sep) for place in every]
     sites = [(survey.site_of(each, project, None, user=False), survey.probe(each)) for each, project in seen]
-    return sorted({harness.plugin_removal(*each) for each in sites for harness in agents.supported()} - {""})
+    return sorted({harness.plugin_removal_command(*each) for each in sites for harness in agents.supported()} - {""})
 
 
 def _launchers_files(system: System) -> list[Path]:

@@ -127,14 +127,14 @@ class Granting:
             self._changes.preparations.append(lambda files: files.make_directory(folder))
 
 
-def lacking_in(tree: ProjectCheckout, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
+def missing_grants(tree: ProjectCheckout, agents: Iterable[Harness]) -> dict[Harness, MissingGrants]:
     """The grants that each agent lacks in this checkout. Changes nothing."""
     system, project, changes = tree.system, tree.home.path, FileChanges(tree.files)
     site = survey.site_of(system, project, tree.checkout, user=False)
     return Granting(tree, site, Additions(system, tree.checkout, project, changes), changes).plan(agents)
 
 
-def given_in(tree: ProjectCheckout) -> list[Addition]:
+def accepted_grants(tree: ProjectCheckout) -> list[Addition]:
     """The grants that the user has accepted."""
     additions = Additions(tree.system, tree.checkout, tree.home.path, FileChanges(tree.files))
     return [each for each in additions.earlier if each.agent]
@@ -144,7 +144,7 @@ def lacks_folder(tree: ProjectCheckout, harness: Harness) -> bool:
     """Does the agent need a grant to work in the worktrees, which it has not got?"""
     if harness.enters_worktrees:
         return False
-    lacking = lacking_in(tree, [harness])[harness]
+    lacking = missing_grants(tree, [harness])[harness]
     return bool(lacking.grants or lacking.findings)
 
 

@@ -37,7 +37,7 @@ def inspect(system: System, home_path: str) -> list[Finding]:
             any_server |= site.mcp
             texts = (survey.text_of(system, entry.file) for entry in harness.entries(site))
             uses_launcher |= any(LAUNCHER in text for text in texts)
-        if harness.plugin_removal(sites[0], probe):
+        if harness.plugin_removal_command(sites[0], probe):
             findings.append(Finding("ok", f"{harness.title} hooks", "the plugin is turned on"))
             findings += harness.advice(sites[0], probe)
             uses_launcher = True

@@ -38,14 +38,14 @@ def program(environ: Mapping[str, str]) -> str:
 def why_unavailable(environ: Mapping[str, str], project: str) -> str:
     """Why this project's hooks cannot call a launcher. Empty if they can."""
     folder = _nearest_existing(os.path.dirname(path(environ)))
-    if is_closed(environ):
+    if is_unwritable(environ):
         return "" if installation(environ) == THIS else f"{folder} cannot be written"
     if "SUDO_UID" in environ and folder.stat().st_uid != _nearest_existing(project).stat().st_uid:
         return "under sudo it would be root's"
     return ""
 
 
-def is_closed(environ: Mapping[str, str]) -> bool:
+def is_unwritable(environ: Mapping[str, str]) -> bool:
     """Is the launcher's folder impossible to create or to write in?"""
     folder = _nearest_existing(os.path.dirname(path(environ)))
     return not (folder.is_dir() and os.access(folder, os.W_OK))

@@ -235,7 +235,7 @@ class Plan:
 
     def _record_place(self, paths: list[str]) -> None:
         """Plan to replace this site's record in `places`, or to remove it if no `paths` are registered."""
-        if launcher.is_closed(self._system.environ):
+        if launcher.is_unwritable(self._system.environ):
             return
         for place in places.recorded(self._system):
             if place.is_at(self.site):

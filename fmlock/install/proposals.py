@@ -101,7 +101,7 @@ class Proposals:
             self._create(path, text)
         else:
             edit.after = text
-        self._approved = self._home.afresh(parse(text.encode("utf-8", "surrogateescape"), SETTINGS_FILE))
+        self._approved = self._home.with_fresh_settings(parse(text.encode("utf-8", "surrogateescape"), SETTINGS_FILE))
         for (_, key), line in lines.items():
             self.listed.append(Proposal("set-up" if key == "setup" else key, line, path, sources))
 

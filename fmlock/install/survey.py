@@ -124,7 +124,8 @@ def set_up_agents(system: System, home_path: str) -> list[Harness]:
     return [
         harness
         for harness in supported()
-        if any(registered(system, harness, site) for site in sites) or harness.plugin_removal(sites[0], probe(system))
+        if any(registered(system, harness, site) for site in sites)
+        or harness.plugin_removal_command(sites[0], probe(system))
     ]
 
 

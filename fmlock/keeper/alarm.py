@@ -55,11 +55,11 @@ def check(home: Home, snapshot: Snapshot, *, owner_died: bool) -> float:
 def _notify(home: Home, event: str, episode: str, message: str) -> None:
     """Run the `notify` command, if it is approved, once for each event and episode."""
     if not trust.is_approved(home):
-        hook_log.leave(home, NOTIFY, f"not run, since the settings are not approved: {message}", hook_log.SKIPPED)
+        hook_log.write(home, NOTIFY, f"not run, since the settings are not approved: {message}", hook_log.SKIPPED)
     elif notices.is_first_time(home, f"{event} {episode}"):
         # As variables, so that no text of a task's is ever part of a command line.
         environ = {**home.system.environ, "FMLOCK_EVENT": event, "FMLOCK_MESSAGE": message, "FMLOCK_HOME": home.path}
         tail, until = Tail(300), home.system.monotonic() + _NOTIFY_SECONDS
         outcome = Command(home.settings.notify, cwd=home.path, environ=environ, output=tail, until=until).wait()
         reason = f"sent: {message}" if outcome.succeeded else f"{outcome.describe()}: {tail.text}"
-        hook_log.leave(home, NOTIFY, reason, hook_log.OK if outcome.succeeded else hook_log.FAILED)
+        hook_log.write(home, NOTIFY, reason, hook_log.OK if outcome.succeeded else hook_log.FAILED)

@@ -45,7 +45,7 @@ class Keeper:
         try:
             if home is not self._home:
                 self._home = home
-                index.note(home, self._snapshot, self._system.processes.ref(self._system.own_pid()))
+                index.record_holder(home, self._snapshot, self._system.processes.ref(self._system.own_pid()))
             if not home.files.info(home.state.binding):
                 index.held(self._system)  # rebuilds the index, if that was deleted too
             view = read_lock(home)
@@ -134,7 +134,7 @@ class Keeper:
     def _prepare_alarm(self) -> bool:
         """Load the alarm's code if the settings have one, before an upgrade can replace it. Returns whether they do."""
         with suppress(Exception):  # `check_alarm` meets the same fault, and reports it
-            if not self._home.afresh().settings.notify:
+            if not self._home.with_fresh_settings().settings.notify:
                 return False
             loading.load_deferred()
         return True
@@ -142,14 +142,14 @@ class Keeper:
     def check_alarm(self, *, owner_died: bool) -> float:
         """Sound the alarm if it is due, and return the seconds until the next check."""
         try:
-            home = self._home.afresh()  # the settings may have been edited since the last check
+            home = self._home.with_fresh_settings()  # the settings may have been edited since the last check
             return alarm.check(home, self._snapshot, owner_died=owner_died) if home.settings.notify else NEVER
         except Fenced:
             return NEVER
         except FmlockError:  # a held mutex or a full disk can pass
             return _ALARM_RETRY_SECONDS
         except Exception as error:  # whatever is wrong with the alarm, the owner must not lose its keeper over it
-            hook_log.leave(self._home, hook_log.NOTIFY, f"could not check for trouble: {error!r}", hook_log.FAILED)
+            hook_log.write(self._home, hook_log.NOTIFY, f"could not check for trouble: {error!r}", hook_log.FAILED)
             return _ALARM_RETRY_SECONDS
 
     def leave(self) -> None:

@@ -65,7 +65,7 @@ def recover_state(home: Home, snapshot: Snapshot) -> None:
 
 
 def _log(home: Home, what: str) -> None:
-    hook_log.leave(home, KEEPER, what)
+    hook_log.write(home, KEEPER, what)
 
 
 def ignore_files(home: Home) -> list[str]:
@@ -85,7 +85,7 @@ def remove_clean_guard_if_in_the_way(home: Home) -> None:
 def remove_clean_guard_if_unused(home: Home) -> None:
     """Remove the `git clean` guard at the end of a tenure, unless there is a result or a note to keep for the next."""
     with suppress(FmlockError):
-        if git_clean_guard.stands(home) and read_lock(home).liveness == DEAD:
+        if git_clean_guard.exists(home) and read_lock(home).liveness == DEAD:
             if not (activity.any_work(home) or store.read(home).handoffs):
                 git_clean_guard.withdraw(home)
             if read_lock(home).liveness != DEAD:  # a new owner saw the guard in place just before we removed it

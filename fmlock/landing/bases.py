@@ -3,7 +3,7 @@
 Where history was rewritten, either guess could lose work, so the landing stops and the caller has to choose.
 """
 
-from fmlock.core.text import count, one_line, some
+from fmlock.core.text import comma_list, count, one_line
 from fmlock.system import quoting
 from fmlock.worktrees import origins
 from fmlock.worktrees.progress import BranchProgress, Remainder
@@ -26,7 +26,9 @@ def to_land(
         return Remainder(tip, git.commits(head, f"^{tip}", f"^{base}"), base)
     if with_base:
         return remainder
-    fact = f"it builds on {count(len(foreign), 'commit')} from {source} that {target} lacks now: {some(foreign, 3)}"
+    fact = (
+        f"it builds on {count(len(foreign), 'commit')} from {source} that {target} lacks now: {comma_list(foreign, 3)}"
+    )
     rebase = f"git rebase --onto {quoting.quote(target)} {base[:12]}"
     raise Stopped(fact, f"To leave that out, run `{rebase}`. To land it too, add `--with-base`.")
 

@@ -7,12 +7,12 @@ from concurrent.futures import Future
 
 from attrs import frozen
 
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.landing.checks import Check
 from fmlock.landing.scratch_use import ScratchUse
 from fmlock.recipes import ecosystems, proposing
 from fmlock.system import quoting
-from fmlock.system.threads import beside
+from fmlock.system.threads import start_in_thread
 from fmlock.worktrees import commands
 from fmlock.worktrees.commands import Failed, ProgressOutput, ProjectCommands
 from fmlock.worktrees.isolation import leaks
@@ -41,7 +41,7 @@ class LandingCheck:
     commit: str
     is_rebased: bool
     paths: Sequence[str]
-    voice: ProgressOutput
+    reporter: ProgressOutput
 
     def run(self, checks: Sequence[Check], precheck: Future[None]) -> None:
         """Runs each check in a freshly laid out scratch checkout.
@@ -54,18 +54,18 @@ class LandingCheck:
             precheck.result()
             self._run(check, check.project.at(top.checkout))
             if paths := self.scratch.changed():
-                fact = f"the check changed {some(paths)}, so what passed is not what would land"
+                fact = f"the check changed {comma_list(paths)}, so what passed is not what would land"
                 raise CheckFailed(fact, "Run it in the worktree, and commit what it changes.", files=paths)
 
     def _run(self, check: Check, place: ProjectCheckout) -> None:
         """Runs one project's set-up, check and teardown in `place`, the scratch checkout."""
         settings = check.settings
-        runner = ProjectCommands(place, check.project, self.branch, self.voice, self.scratch.mark)
+        runner = ProjectCommands(place, check.project, self.branch, self.reporter, self.scratch.mark)
         try:
             self._require_fitting_dependencies(check, place, runner.environment)
             if settings.worktree_setup:
                 self._set_up(runner, settings.worktree_setup, place)
-                accepting = beside(self.scratch.accept_changes)
+                accepting = start_in_thread(self.scratch.accept_changes)
                 try:
                     self._require_isolated(runner, settings.land_check)
                 finally:
@@ -87,7 +87,7 @@ class LandingCheck:
             if argv and runner.has_run:
                 runner.tear_down(argv)
         except Failed as error:
-            self.voice.tell(f"{error.fact}, so what the set-up started for the check may still be running")
+            self.reporter.tell(f"{error.fact}, so what the set-up started for the check may still be running")
 
     @property
     def _manifests(self) -> list[str]:
@@ -102,16 +102,17 @@ class LandingCheck:
         copied = leaks.copied_dependencies(environment, set_up) if set_up else self.scratch.not_copied
         if copied and self._manifests:
             name = os.path.basename(copied[0])
-            fact = f"it changes {some(self._manifests, 3)}, and the check would get a copy of {name}, installed before"
+            changed = comma_list(self._manifests, 3)
+            fact = f"it changes {changed}, and the check would get a copy of {name}, installed before"
             raise NotIsolated(fact, _set_up_hint(check, place, []))
 
     def _set_up(self, runner: ProjectCommands, argv: Sequence[str], place: ProjectCheckout) -> None:
         try:
             for warning in runner.set_up(argv):
-                self.voice.tell(warning)
+                self.reporter.tell(warning)
         except Failed as error:
             self.scratch.forget_set_up()
-            manifests = some(self._manifests, 3)
+            manifests = comma_list(self._manifests, 3)
             tell = f"If the change to {manifests} is the cause, correct that. If not, tell" if manifests else "Tell"
             hint = (
                 f"{error.hint}\nThat was in a fresh copy, before the check, so the commits were not judged. "
@@ -136,13 +137,13 @@ class LandingCheck:
         programs = environment.lost_programs(settings.land_check)
         lacks = [f"`{each}`" for each in programs] or _missing_dependencies(check, place, environment)
         if lacks and (error.status == _NOT_FOUND or any(f"No module named {each}" in output for each in programs)):
-            fact = f"{error.fact}: a fresh copy has no {some(lacks, 2)}"
+            fact = f"{error.fact}: a fresh copy has no {comma_list(lacks, 2)}"
             return SetupFailed(fact, f"{error.hint}\n{_set_up_hint(check, place, programs)}", output=output)
         lines = [error.hint, f"That was in a fresh copy of {self.branch} on top of {self.target}."]
         if lacks and not programs and (self.scratch.not_copied or not settings.worktree_setup):
-            lines.append(f"It had no {some(lacks, 2)}, which may be the cause. {_set_up_hint(check, place, [])}")
+            lines.append(f"It had no {comma_list(lacks, 2)}, which may be the cause. {_set_up_hint(check, place, [])}")
         if variables := environment.lost_files():
-            names = some([f"${each}" for each in variables], 3)
+            names = comma_list([f"${each}" for each in variables], 3)
             lines.append(
                 f"It lacked the ignored file that {names} names. If it needs that, list it in .worktreeinclude."
             )

@@ -27,7 +27,7 @@ def required(source: ProjectCheckout, target: str, *, tip: str, new: str) -> lis
     """The checks of the source's project, and of each other project whose files change. Raises Stopped."""
     changes = source.git.differences(tip, new)
     checks = []
-    for project in (source.for_project(home.afresh()) for home in source.homes_of(changes)):
+    for project in (source.for_project(home.with_fresh_settings()) for home in source.homes_of(changes)):
         is_changed = changes.get(_settings_path(project), "D") != "D"
         proposed = _proposed(project, target, tip=tip, new=new) if is_changed else None
         checks.append(Check(project, proposed or _in_force(project, target, tip)))
@@ -66,7 +66,7 @@ def _committed(project: ProjectCheckout, commit: str) -> Home:
     name, settings = _settings_path(project), Settings()
     if project.git.run("ls-tree", commit, "--", name):
         settings = parse(os.fsencode(project.git.run("cat-file", "blob", f"{commit}:{name}")), name)
-    return project.home.afresh(settings)
+    return project.home.with_fresh_settings(settings)
 
 
 def _proposed(project: ProjectCheckout, target: str, *, tip: str, new: str) -> Settings | None:
@@ -102,7 +102,7 @@ def _require_approved(project: ProjectCheckout, home: Home, target: str, purpose
     try:
         commands.require_approved(project, home, purpose)
     except Stopped as error:
-        if trust.commands(home.afresh().settings) == trust.commands(home.settings):
+        if trust.commands(home.with_fresh_settings().settings) == trust.commands(home.settings):
             raise
         # `fmlock trust` shows what is in the folder.
         raise Stopped(error.fact, f"First run `git rebase {quoting.quote(target)}`. {error.hint}") from None

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.errors import GitRefused
 from fmlock.git.mirror import Mirror
 from fmlock.git.repository import Git
@@ -45,7 +45,7 @@ def combine(
     )
     if source.files.info(os.path.join(source.root, ".gitmodules")):
         hint += f" Afterwards run `{pointers.update_command(source)}`."
-    raise Conflict(f"it conflicts with {target} in {some(result, 10)}", hint, files=result)
+    raise Conflict(f"it conflicts with {target} in {comma_list(result, 10)}", hint, files=result)
 
 
 def _apply(mirror: Mirror, start: str, steps: list[list[str]], *, head: str, tip: str) -> str | list[str]:

@@ -11,7 +11,7 @@ from fmlock.agents import by_name
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
-from fmlock.core.text import duration, one_line, some
+from fmlock.core.text import comma_list, duration, one_line
 from fmlock.errors import Busy, FmlockError, GitRefused, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.home import Home
@@ -23,7 +23,7 @@ from fmlock.lock import idleness, updates
 from fmlock.lock.refusals import owner_with_condition
 from fmlock.lock.updates import Update
 from fmlock.system import quoting
-from fmlock.system.threads import beside
+from fmlock.system.threads import start_in_thread
 from fmlock.worktrees import commands, origins, owners
 from fmlock.worktrees.commands import ProgressOutput
 from fmlock.worktrees.progress import BranchProgress, Remainder, Upstream
@@ -65,9 +65,9 @@ class Landing:
         onto: str | None,
         with_base: bool,
         wait: float | None,
-        voice: ProgressOutput,
+        reporter: ProgressOutput,
     ) -> None:
-        self._tree, self._caller, self._onto, self._wait, self._voice = tree, caller, onto, wait, voice
+        self._tree, self._caller, self._onto, self._wait, self._reporter = tree, caller, onto, wait, reporter
         self._branch = tree.git.branch()
         self._options = (["--onto", onto] if onto else []) + (["--with-base"] if with_base else [])
         self._with_base = with_base
@@ -84,7 +84,7 @@ class Landing:
             label, wait = landing_label(self._branch), DEFAULT_WAIT_SECONDS if self._wait is None else self._wait
             tag = short_hash(self._starter or self._caller.key)
             while True:
-                turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._voice.tell, tag=tag)
+                turn = holding(tree.queue(LAND_LOCK), label, wait=wait, tell=self._reporter.tell, tag=tag)
                 with suppress(_GiveWay), turn, scratch_use.opened(tree, self._target) as opened:
                     return self._catch_up(self._land(opened))
         except (Stopped, GitRefused) as error:
@@ -115,7 +115,7 @@ class Landing:
         if caller.harness:
             owners.require_own(tree, caller, self._starter)
         self._mend(tree)
-        self._unsaved = beside(tree.unsaved)
+        self._unsaved = start_in_thread(tree.unsaved)
         target = self._require_target()
         tree.require_writable(caller, [each.root for each in tree.using(target)], "land", *self._options)
         if tree.queue(LAND_LOCK).living():  # else the scan for unsaved files runs beside the first steps
@@ -126,11 +126,12 @@ class Landing:
         """Raises Unsaved if the worktree has uncommitted work, or a submodule that is behind its pointer."""
         paths = self._unsaved.result()
         if behind := pointers.behind(self._tree, paths):  # to commit that would undo someone's change
-            fact = f"{self._branch} did not land: its submodule {some(behind)} is behind the commit that it points at"
+            names = comma_list(behind)
+            fact = f"{self._branch} did not land: its submodule {names} is behind the commit that it points at"
             hint = f"Run `{pointers.update_command(self._tree)}`, and then `{self._retry_command()}` again."
             raise Unsaved(fact, hint, files=behind)
         if paths:
-            fact = f"{self._branch} has uncommitted work, so nothing landed: {some(paths, 10)}"
+            fact = f"{self._branch} has uncommitted work, so nothing landed: {comma_list(paths, 10)}"
             raise Unsaved(fact, f"Commit it or remove it, and run `{self._retry_command()}` again.", files=paths)
 
     def _require_target(self) -> str:
@@ -157,7 +158,7 @@ class Landing:
     def _mend(self, tree: ProjectCheckout) -> None:
         """Repairs the checkout's files if a landing was killed while it changed them."""
         if tree.files.info(tree.state.update_plan):
-            updates.settle(tree.home)
+            updates.settled_notices(tree.home)
 
     def _land(self, opened: scratch_use.ScratchUse) -> Landed:
         """Tries to land, and starts again each time the target moves meanwhile, up to a limit."""
@@ -166,7 +167,7 @@ class Landing:
             try:
                 return self._attempt(opened)
             except Overtaken:
-                self._voice.tell(f"{target} has moved meanwhile; starting again from its new tip")
+                self._reporter.tell(f"{target} has moved meanwhile; starting again from its new tip")
         fact = f"{self._branch} did not land: {target} moved during each of {_ATTEMPTS} checks"
         raise Busy(fact, f"Run `{self._retry_command()}` again.")
 
@@ -196,7 +197,7 @@ class Landing:
             bases.require_unchanged(tree, progress, target, head=head, tip=tip)
         new = combine(tree, opened, remainder, head=head, branch=branch, target=target) if remainder.commits else tip
         landed = Landed(branch, target, tip, new)
-        titles = beside(tree.git.titles, tip, new)
+        titles = start_in_thread(tree.git.titles, tip, new)
         if new != tip:
             self._check(opened, landed)
         origins.note_attempt(tree, branch, head=head, result=new, landed=remainder.after)
@@ -221,8 +222,8 @@ class Landing:
         pointers.require_published(tree, changes)
         if not (required := checks.required(tree, target, tip=tip, new=new)):
             return
-        checking = LandingCheck(opened, self._branch, target, new, new != self._head, landed.files, self._voice)
-        checking.run(required, precheck=beside(self._require_target_saved, Update(target, tip, new)))
+        checking = LandingCheck(opened, self._branch, target, new, new != self._head, landed.files, self._reporter)
+        checking.run(required, precheck=start_in_thread(self._require_target_saved, Update(target, tip, new)))
         landed.check = "; ".join(commands.shown(each.settings.land_check) for each in required)
         if opened.sparse:
             landed.warnings.append("The check saw only the files of this sparse partial clone, and those that changed.")
@@ -241,13 +242,13 @@ class Landing:
         tree = self._tree
         if len(checkouts := tree.using(update.branch, all_of_them=True)) > 1:
             raise Stopped(
-                f"{update.branch} is checked out twice: {some([each.root for each in checkouts])}", "Switch one."
+                f"{update.branch} is checked out twice: {comma_list([each.root for each in checkouts])}", "Switch one."
             )
         if not checkouts:
             self._require_not_rewritten()
             reason = f"fmlock land {self._branch}"
             try:
-                tree.git.run_to_its_end(
+                tree.git.run_uninterruptibly(
                     "update-ref", "-m", reason, f"refs/heads/{update.branch}", update.new, update.old
                 )
             except GitRefused:
@@ -268,11 +269,11 @@ class Landing:
                 break
             behind = tree.queue(LAND_LOCK).living()[1:]
             if view.tenured and any(each.nonce.startswith(short_hash(view.tenured.key)) for each in behind):
-                self._voice.tell("its owner is waiting to land too, and goes first")
+                self._reporter.tell("its owner is waiting to land too, and goes first")
                 raise _GiveWay
             if not told:
                 who = owner_with_condition(home, view) + _busy_reason(home, view)
-                self._voice.tell(f"waiting up to {duration(left)} for the owner of {home.path} to be idle: {who}")
+                self._reporter.tell(f"waiting up to {duration(left)} for the owner of {home.path} to be idle: {who}")
                 told = True
         raise self._timeout_error(move)
 

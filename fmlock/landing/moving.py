@@ -8,7 +8,7 @@ from attrs import evolve
 
 from fmlock.core.identity import Caller
 from fmlock.core.lockfiles import LockView
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.core.values import DEAD
 from fmlock.errors import GitRefused
 from fmlock.git import submodules
@@ -115,7 +115,7 @@ class BranchMove:
             hint = "Whoever works there has to commit them, or set them aside."
             if self._other_owner(tree.home):
                 hint += f" `{tree.fmlock} note --home {quoting.quote(tree.home.path)} TEXT` tells its owner."
-            raise Unsaved(f"it would touch unsaved changes in {tree.root}: {some(paths, 10)}", hint, files=paths)
+            raise Unsaved(f"it would touch unsaved changes in {tree.root}: {comma_list(paths, 10)}", hint, files=paths)
 
     def _in_the_way(self) -> list[str]:
         tree = self._tree

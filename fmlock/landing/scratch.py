@@ -47,7 +47,7 @@ def _stores(system: System) -> list[str]:
     return list(map(system.files.real_path, found))
 
 
-def holds(system: System, path: str) -> bool:
+def is_in_scratch(system: System, path: str) -> bool:
     """Is this resolved path in a scratch checkout?"""
     return any(is_within(path, store) for store in _stores(system))
 

@@ -26,7 +26,7 @@ from fmlock.recipes.scripts import CalledScripts
 from fmlock.system import folders
 from fmlock.system.files import PATH_LIMIT
 from fmlock.system.own_command import MARK
-from fmlock.system.threads import beside
+from fmlock.system.threads import start_in_thread
 from fmlock.worktrees import including
 from fmlock.worktrees.tree import ProjectCheckout
 
@@ -43,13 +43,13 @@ class ScratchUse:
         self._shown: dict[str, tuple[Mirror, str]] = {}  # by path, the checkout and its submodules, with their commits
         self._submodules: list[str] = []
         self.not_copied: list[str] = []  # included folders of dependencies
-        self._included = beside(including.find, [source, source.main])
+        self._included = start_in_thread(including.find, [source, source.main])
         self.end_strays()
-        source.files.draft(source.shared.stage_in_use, os.fsencode(target), sync=False)
+        source.files.draft(source.shared.scratch_in_use, os.fsencode(target), sync=False)
 
     def end_strays(self) -> None:
         """Ends what a landing that was cut short has left running, and removes the locks of its git."""
-        source, marker = self._source, self._source.shared.stage_in_use
+        source, marker = self._source, self._source.shared.scratch_in_use
         if not (began := source.files.info(marker)):
             return
         source.system.spawner.end_marked(self.mark)
@@ -122,7 +122,7 @@ class ScratchUse:
         last = self._scratch.read() or ScratchRecord("")
         self._record = ScratchRecord(source.checkout.common_dir, commit, short_hash(repr(commands)), last.has_python)
         self._scratch.write(self._record)
-        tracked = beside(source.git.folders, commit)
+        tracked = start_in_thread(source.git.folders, commit)
         mirror.show(commit, also=changes)
         place, included = source.at(mirror.checkout), self._to_copy(changes)
         folder_list = [path for path, pointer in tracked.result().items() if not pointer]
@@ -134,7 +134,7 @@ class ScratchUse:
         self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
         # Spared files may lie anywhere and change, so with any of them every folder counts as changed.
         self._changed_folders = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
-        opening = beside(mirror.prepare_for_other_programs)
+        opening = start_in_thread(mirror.prepare_for_other_programs)
         try:
             entries = list(self._changed_folders.entries())
             folders.remove(*(each.path for each in entries if each.name == ".git"))  # which git never cleans
@@ -224,7 +224,7 @@ class ScratchUse:
         wait([self._included])  # it has a temporary folder to remove
         if is_whole and "_scratch" in vars(self):
             self._scratch.end()
-        self._source.files.remove(self._source.shared.stage_in_use)
+        self._source.files.remove(self._source.shared.scratch_in_use)
 
 
 def _touch_python_projects(root: str, changed: Iterable[str]) -> None:

@@ -1,9 +1,9 @@
 """What happens when a home changes hands: its uncommitted work is saved, and the new owner is told of it.
 
 Such a tenure has an `Arrival` in the record before the lock change is committed. Saving can take longer than the mutex
-may be held, so it follows the commit, and no hook lets the new owner write before `secure` has returned. Whoever made
-the commit calls `secure` at once, unless it is about to wake the new owner. In that case, or if it is killed first, the
-new owner's next hook finds the arrival and calls `secure`.
+may be held, so it follows the commit, and no hook lets the new owner write before `save_previous_work` has returned.
+Whoever made the commit calls that at once, unless it is about to wake the new owner. In that case, or if it is killed
+first, the new owner's next hook finds the arrival and saves the work.
 """
 
 from contextlib import suppress
@@ -11,7 +11,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from fmlock.core.lockfiles import LockView
-from fmlock.core.text import count, listing, one_line, some
+from fmlock.core.text import comma_list, count, listing, one_line
 from fmlock.core.values import DEAD, EXEC, Binding, Snapshot
 from fmlock.errors import GitRefused, StateError
 from fmlock.git.checkout import Checkout
@@ -72,7 +72,7 @@ def read(home: Home, owner: Binding) -> Arrival | None:
     return None if arrival is None or receipts.is_given(home, owner.tenure.nonce) else arrival
 
 
-def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
+def save_previous_work(home: Home, snapshot: Snapshot) -> Arrival | None:
     """Save the previous owner's uncommitted work, unless that is done, and return the pending arrival with its report.
 
     A save that fails is reported in the result. Raises Fenced if the tenure has ended.
@@ -105,7 +105,7 @@ def secure(home: Home, snapshot: Snapshot) -> Arrival | None:
             summary = f"Uncommitted work was NOT saved: {one_line(trouble, 200)}."
         elif work and work.skipped:
             names = [f"{one_line(path, 60)} ({why})" for path, why in work.skipped]
-            summary += f" NOT saved: {some(names, 3)}."
+            summary += f" NOT saved: {comma_list(names, 3)}."
         returns = _left_by(history, snapshot.key)[1] == _conversation(snapshot)
         report = "\n".join(filter(None, [summary.strip(), *lines])) if saves else ""
         arrival = evolve(arrival, secured=True, returns=returns, report=report, summary=summary.strip())
@@ -166,15 +166,15 @@ def _update_history(
 
 
 def tell(home: Home, snapshot: Snapshot) -> Arrival | None:
-    """Like `secure`, but also mark the arrival as told and stop the new owner's wait in the queue.
+    """Like `save_previous_work`, but also mark the arrival as told and stop the new owner's wait in the queue.
 
     For a caller that shows the result to the new owner. In a hook, the mark is made only once the answer is out.
     """
-    if (arrival := secure(home, snapshot)) is None:
+    if (arrival := save_previous_work(home, snapshot)) is None:
         return None
     if queue.ticket_of(home, snapshot.life, snapshot.session):
         with fenced(home, snapshot) as held:
-            queue.step_out(held, snapshot.life, snapshot.session)
+            queue.stop_waiting(held, snapshot.life, snapshot.session)
     with suppress(StateError):
         receipts.prepare(home, snapshot.tenure.nonce)  # a wipe may have deleted the receipt's draft
     receipts.give(home, snapshot.tenure.nonce)

@@ -56,7 +56,7 @@ class Changes:
         if begun := self._succession.begun:
             with suppress(FmlockError):  # the new owner's first hook tries again
                 updates.await_landings(self._home)
-                arrival.secure(self._home, begun)
+                arrival.save_previous_work(self._home, begun)
 
     def roll_forward(self) -> None:
         """Finish a lock change that was cut short, or bring back lock files that were deleted."""
@@ -91,7 +91,9 @@ class Changes:
                 continue
             try:
                 with self._exclusive() as held:
-                    decision, grant = self._take_turn(held, self._judge(caller, inherits), in_turn=in_turn, visit=visit)
+                    decision, grant = self._move_if_due(
+                        held, self._judge(caller, inherits), in_turn=in_turn, visit=visit
+                    )
                     if decision.is_owner or decision.may_acquire:
                         granted = self._grant(held, decision, upgrade=upgrade, visit=visit, movable=movable)
                         return grant or granted
@@ -103,7 +105,7 @@ class Changes:
         note(self._home, TURNED_AWAY, caller, 0, detail=refusal.fact)
         raise refusal
 
-    def _take_turn(
+    def _move_if_due(
         self, held: LockedHome, decision: Decision, *, in_turn: bool, visit: bool
     ) -> tuple[Decision, Acquisition | None]:
         """Move the home, if the policy says so, to the first in the queue or to the caller.
@@ -194,10 +196,10 @@ class Changes:
         generation, displaced = last_generation(self._home, view), view if change == FORCED else None
         if view.binding:  # an owner whose ticket is still waiting would get the home again from the queue
             with suppress(StateError):
-                queue.step_out(held, view.binding.life, view.binding.session)
+                queue.stop_waiting(held, view.binding.life, view.binding.session)
         writing.commit(held, view, None, generation=generation, cause=change)
         turns.clear(held, None)
-        index.note(held, None)
+        index.record_holder(held, None)
         note(self._home, change, view.binding or Caller(), generation, detail=detail, old=displaced, pid=view.pid)
         with suppress(FmlockError):  # the release has happened, and the next to want the home passes it on
             self._succession.pass_on()
@@ -206,7 +208,7 @@ class Changes:
         with self._exclusive() as held:
             if (view := read_lock(held)).tenured:
                 writing.leave_bare_pid(held, view)
-                index.note(held, None)
+                index.record_holder(held, None)
 
     def displace(self, successor: Caller | None, shown: LockView | None, reason: str) -> Acquisition:
         """Remove the owner on a person's orders, and give the home to `successor` or, without one, free it.

@@ -32,13 +32,13 @@ class JournalEntry(Stored):
         return _is_callers(self.displaced, self.displaced_session, caller)
 
 
-def was_put_out(home: Home, record: LockRecord | None, caller: Caller) -> bool:
+def was_forced_out(home: Home, record: LockRecord | None, caller: Caller) -> bool:
     """Was the lock's last change a person forcing this session out?"""
     if not (record and record.cause == FORCED):
         return False
     if record.replaced:
         return _is_callers(record.replaced.anchor, record.replaced.session, caller)
-    return any(entry.displaces(caller) for entry in [each for each in recall(home) if each.event == FORCED][-1:])
+    return any(entry.displaces(caller) for entry in [each for each in read_or_empty(home) if each.event == FORCED][-1:])
 
 
 def _is_callers(process: ProcessRef | None, session: str, caller: Caller) -> bool:
@@ -65,7 +65,7 @@ def read(home: Home, pid: int | None = None) -> list[JournalEntry]:
     return entries
 
 
-def recall(home: Home, pid: int | None = None) -> list[JournalEntry]:
+def read_or_empty(home: Home, pid: int | None = None) -> list[JournalEntry]:
     """Like `read`, but empty if the journal cannot be read."""
     try:
         return read(home, pid)

@@ -18,7 +18,7 @@ def vouch(home: LockedHome, owner: Binding) -> None:
     keeper = pid_files.read(home, home.state.keeper)
     # If the pid file was just deleted, keep the keeper that the index lists: that entry alone preserves the tenure.
     is_known = keeper and keeper.tag == owner.tenure.nonce
-    index.note(home, owner, keeper.process if keeper and is_known else index.keeper_of(home, owner))
+    index.record_holder(home, owner, keeper.process if keeper and is_known else index.keeper_of(home, owner))
 
 
 def start(home: LockedHome, snapshot: Snapshot) -> None:
@@ -41,11 +41,12 @@ def start(home: LockedHome, snapshot: Snapshot) -> None:
             if (outdated := running_keeper(home, snapshot)) is None:
                 home.files.remove(home.state.keeper)
             pid_files.announce(home, home.state.keeper, snapshot.tenure.nonce, start=detach)
-            index.note(home, snapshot, home.system.processes.ref(started[0]))  # its pid file may be deleted at once
+            # Taken from the process, since its pid file may be deleted at once.
+            index.record_holder(home, snapshot, home.system.processes.ref(started[0]))
             if outdated:
                 _dismiss(home, outdated.process)
     except FmlockError as error:
-        hook_log.leave(home, KEEPER, f"could not start: {error}")
+        hook_log.write(home, KEEPER, f"could not start: {error}")
 
 
 def _dismiss(home: Home, keeper: ProcessRef) -> None:

@@ -179,7 +179,7 @@ class Lock:
                         store.write_out(held)
                 self.home.system.spawner.await_ready()
         except FmlockError as error:
-            hook_log.leave(self.home, KEEPER, f"could not start: {error}")
+            hook_log.write(self.home, KEEPER, f"could not start: {error}")
 
     def recover(self) -> None:
         """Bring back a state directory that was deleted under its owner."""

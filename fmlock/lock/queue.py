@@ -54,7 +54,7 @@ def first(home: Home, view: LockView) -> Ticket | None:
 def _is_present(home: Home, ticket: Ticket) -> bool:
     """Is the ticket's session known to be running, and not suspended?"""
     state = home.system.processes.liveness(ticket.process)
-    if state == UNKNOWN and (watcher := pid_files.read(home, path := home.state.line_watcher(ticket.name))):
+    if state == UNKNOWN and (watcher := pid_files.read(home, path := home.state.queue_watcher(ticket.name))):
         state = pid_files.by_kernel_lock(home, path, watcher)
     is_here = ticket.process.place.same_pids(home.system.processes.place)
     return state == ALIVE and not (is_here and successor(home, ticket) is None)  # it may have become another program
@@ -86,14 +86,14 @@ def join(home: LockedHome, ticket: Ticket) -> None:
         record.queue = [*(each for each in record.queue if each != old), new]
 
 
-def step_out(home: LockedHome, process: ProcessRef | None, session: str) -> bool:
+def stop_waiting(home: LockedHome, process: ProcessRef | None, session: str) -> bool:
     """Mark the session's ticket as not waiting, but keep it for its count of joins. False if it was not waiting."""
     if ticket := ticket_of(home, process, session):
         _replace(home, ticket, evolve(ticket, waiting=False))
     return bool(ticket)
 
 
-def depart(home: Home, caller: Caller, *, any_id: bool) -> None:
+def remove_ticket(home: Home, caller: Caller, *, any_id: bool) -> None:
     """Remove the ticket of a session that has ended or gone elsewhere.
 
     With `any_id`, remove it even if an earlier conversation of the same process took it.
@@ -123,6 +123,6 @@ def _remove(home: LockedHome, ticket: Ticket) -> None:
     """Delete a ticket and its watcher's pid file."""
     # The watcher's file goes first, or the watcher would take the ticket's loss for an accident.
     with suppress(StateError):
-        home.files.remove(home.state.line_watcher(ticket.name))
+        home.files.remove(home.state.queue_watcher(ticket.name))
     with store.transaction(home) as record:
         record.queue = [each for each in record.queue if each.name != ticket.name]

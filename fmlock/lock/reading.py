@@ -67,7 +67,7 @@ def _wiped(home: Home, mirrors: Mirrors) -> LockView | None:
 
     Deleting the record does not end a tenure: the owner would never know.
     """
-    _, owner = index.kept(home.system, [home]) or (home, None)
+    _, owner = index.find_live_owner(home.system, [home]) or (home, None)
     if owner is None or mirrors.pid not in (None, mirrors_of(owner).pid):
         return None
     record = LockRecord(FORMAT, owner.tenure.generation, owner, before=mirrors)

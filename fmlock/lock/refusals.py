@@ -162,7 +162,7 @@ def _condition(home: Home, view: LockView, doing: idleness.Activity) -> str:
 
 def how_it_was_lost(home: Home, caller: Caller, who: str = "this session") -> str:
     """A clause that tells a displaced owner how and when it lost the home. Empty for anyone else."""
-    for entry in reversed(journal.recall(home, caller.anchor.pid if caller.anchor else 0)):
+    for entry in reversed(journal.read_or_empty(home, caller.anchor.pid if caller.anchor else 0)):
         mine = caller.anchor and entry.pid == caller.anchor.pid
         if mine and (not caller.shared or entry.session == caller.session) and entry.event in (ACQUIRED, TAKEN_OVER):
             break

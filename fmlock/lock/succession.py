@@ -26,7 +26,8 @@ class Succession:
 
     def __init__(self, home: Home, held: LockedHome, sweep: Leased | None) -> None:
         self._home, self._held, self._system, self._sweep = home, held, home.system, sweep
-        self.begun: Snapshot | None = None  # the tenure begun here, for `arrival.secure` once the mutex is free
+        # The tenure begun here, for `arrival.save_previous_work` once the mutex is free.
+        self.begun: Snapshot | None = None
 
     def pass_on(self) -> None:
         """Give the home to the first in the queue, if it may move."""
@@ -101,7 +102,7 @@ class Succession:
         )
         # A visitor whose hooks cannot find the home in the index would never let go. So list the new owner before the
         # commit, and keep the old owner listed until after it, in case this process is killed first.
-        index.note(held, binding, alone=False)
+        index.record_holder(held, binding, alone=False)
         held.verify()
         turns.begin(held, binding.key)
         with store.transaction(held) as record:
@@ -113,7 +114,7 @@ class Succession:
             turns.mark(held, binding.tenure.nonce + turns.MOVABLE)
         writing.commit(held, view, binding, generation=generation, cause=change)
         self.begun = binding.snapshot()
-        index.note(held, binding)
+        index.record_holder(held, binding)
         turns.clear(held, binding)
         with suppress(StateError):
             receipts.drop_spent(held)
@@ -133,7 +134,7 @@ def last_generation(home: Home, view: LockView) -> int:
     """The latest tenure's generation, from the lock record or, without one, from the journal."""
     if view.record:
         return view.record.generation
-    return max((entry.generation for entry in journal.recall(home)), default=0)
+    return max((entry.generation for entry in journal.read_or_empty(home)), default=0)
 
 
 def note(

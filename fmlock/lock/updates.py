@@ -19,7 +19,7 @@ from fmlock.git.repository import Git
 from fmlock.git.runner import CHECKOUT_SECONDS
 from fmlock.home import Home
 from fmlock.home.state_dir import StateDir
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 
 # A hook has a minute, and may wait twice.
 WAIT_SECONDS = 15.0
@@ -63,7 +63,7 @@ class UpdateLock:
         """
         self._home.files.publish(self._plan, update.to_bytes())
         try:
-            self._git.using({"submodule.recurse": "false"}).run_to_its_end(*command, keep=self._keep)
+            self._git.using({"submodule.recurse": "false"}).run_uninterruptibly(*command, keep=self._keep)
         except GitRefused:
             self.mend()
             raise
@@ -85,7 +85,7 @@ class UpdateLock:
                 locks.clear(system, each.git.checkout, "", since=killed_since)
                 undoing.put_back(each.git, system.files, each.old, each.new, keep=self._keep)
             options = ("-q", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules")
-            each.git.run_to_its_end("checkout", *options, each.new, keep=self._keep)
+            each.git.run_uninterruptibly("checkout", *options, each.new, keep=self._keep)
 
     def mend(self) -> None:
         """Clean up after an update that failed or was killed, if its plan is still there.
@@ -101,7 +101,7 @@ class UpdateLock:
                 if self._git.commit("HEAD") == update.new:
                     self._move_submodules(update, killed_since=written.modified)
             except (GitRefused, StateError) as error:
-                if may_pass(error):
+                if is_disk_failure(error):
                     raise
                 # Give up and tell the owner. Retrying for ever would block the owner, who alone can fix this.
                 self.announce(self._home, evolve(update, trouble=error.fact))
@@ -149,10 +149,10 @@ def has_landings(home: Home) -> bool:
 def await_landings(home: Home) -> None:
     """Wait until no landing is changing the files, or raise Busy. A landing that was killed is undone."""
     if has_landings(home):
-        settle(home)
+        settled_notices(home)
 
 
-def settle(home: Home) -> dict[str, Update | None]:
+def settled_notices(home: Home) -> dict[str, Update | None]:
     """Wait until no landing is changing the files, and return the notices by path, oldest first."""
     checkout = Checkout.around(home.files, home.path)
     if checkout is None:

@@ -15,7 +15,7 @@ _ON_INSTALL = ("install", "prepare")
 _TEXT_BYTES, _MAX_PARTS = 1 << 20, 200
 
 
-def line_of(argv: Sequence[str]) -> str:
+def shell_line(argv: Sequence[str]) -> str:
     """The command as a shell line. One that only wraps a line in the shell gives that line."""
     return argv[-1] if tuple(argv[:-1]) == SHELL else quoting.command(argv)
 
@@ -25,7 +25,7 @@ def words_of(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"""[^\s\0"'`;|&()<>=]+""", text)))
 
 
-def text_in(path: str) -> str:
+def read_start(path: str) -> str:
     """The start of a file, or nothing if it cannot be read."""
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
@@ -39,7 +39,7 @@ class CalledScripts:
 
     def __init__(self, folder: str, argv: Sequence[str]) -> None:
         self._folder, self.files = folder, set[str]()
-        parts = [line_of(argv)]
+        parts = [shell_line(argv)]
         for part in parts:  # the list grows as the loop runs
             calls = (each for command in re.split(r"[\n;|&]+", part) for each in self._called_by(command))
             parts += [each for each in dict.fromkeys(calls) if each not in parts][: _MAX_PARTS - len(parts)]
@@ -48,7 +48,7 @@ class CalledScripts:
     def _read(self, name: str) -> str:
         """A file's text without its comment lines. Adds the file's name to `files`."""
         self.files.add(os.path.basename(name))
-        return re.sub(r"(?m)^\s*#(?!!).*", "", text_in(os.path.join(self._folder, name)))
+        return re.sub(r"(?m)^\s*#(?!!).*", "", read_start(os.path.join(self._folder, name)))
 
     def _called_by(self, command: str) -> Iterator[str]:
         """The text of each rule, package script or script file that one command runs directly."""
@@ -66,7 +66,7 @@ class CalledScripts:
         """Whether `word` may name a script that is run, given the word before it."""
         is_run = re.fullmatch(r"(ba|z)?sh|python[\d.]*|\.|source", os.path.basename(before)) or word.startswith("./")
         return word.endswith(".sh") or (
-            bool(is_run or not before) and "\0" not in text_in(os.path.join(self._folder, word))
+            bool(is_run or not before) and "\0" not in read_start(os.path.join(self._folder, word))
         )
 
     def _rules(self, program: str, goals: list[str]) -> Iterator[str]:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from fmlock.core.text import one_line, some
+from fmlock.core.text import comma_list, one_line
 from fmlock.errors import GitRefused
 from fmlock.git.repository import Git
 from fmlock.home import Home, trust
 from fmlock.recipes import ecosystems, proposing
-from fmlock.recipes.scripts import line_of
+from fmlock.recipes.scripts import shell_line
 from fmlock.recipes.sources import concerns
 
 # Test data, and prose or code that is only named like a list of requirements.
@@ -27,10 +27,10 @@ def advice(home: Home, git: Git, changed: Iterable[str]) -> str:
     folder = proposing.path_in(git, home.path)
     if not (manifests := [path for path in manifests if concerns(path, folder)]):
         return ""
-    fact = f"{some(manifests, 3)} changed, so the dependencies in {one_line(home.path, 300)} may be out of date."
-    home, command = home.afresh(), ""  # the landing may have changed the settings too
+    fact = f"{comma_list(manifests, 3)} changed, so the dependencies in {one_line(home.path, 300)} may be out of date."
+    home, command = home.with_fresh_settings(), ""  # the landing may have changed the settings too
     if home.settings.worktree_setup and trust.is_approved(home):
-        command = line_of(home.settings.worktree_setup).strip()
+        command = shell_line(home.settings.worktree_setup).strip()
         if not _can_show_whole(command):
             return f"{fact} Run the `[worktree] setup` of {one_line(home.settings_file, 300)} there."
     else:

@@ -123,7 +123,7 @@ class Saves:
     def _mode(self, path: str) -> str:
         return PROGRAM_MODE if os.access(os.path.join(self.checkout.root, path), os.X_OK) else "100644"
 
-    def has_news(self, work: UncommittedWork) -> bool:
+    def has_changes(self, work: UncommittedWork) -> bool:
         """Does `work` hold anything that HEAD does not?"""
         return bool(work.staged or self.differences(work.head, work.tree))
 

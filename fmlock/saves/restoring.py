@@ -31,7 +31,7 @@ def restore(home: Home, saves: Saves, save: Save, paths: list[str]) -> Save | No
     entries = saves.entries(save.tree)
     wanted = {path: entries[path] for path in paths if path in entries and entries[path][0] != SUBMODULE_MODE}
     contents = _read_blobs(saves, [blob for _, blob in wanted.values()])
-    undo = saves.keep(work, f"Uncommitted before {save.id} was restored") if saves.has_news(work) else None
+    undo = saves.keep(work, f"Uncommitted before {save.id} was restored") if saves.has_changes(work) else None
     for path in replaced:
         if path not in wanted:
             home.files.remove(os.path.join(root, path))

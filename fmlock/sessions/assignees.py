@@ -72,7 +72,7 @@ def assign(home: Home, checkout: Checkout, caller: Caller) -> Assignee | None:
     return None
 
 
-def other_user(home: Home, caller: Caller) -> Assignee | None:
+def other_session(home: Home, caller: Caller) -> Assignee | None:
     """Another open session that has this worktree between its turns: it asked for it, or has written in it."""
     checkout = Checkout.around(home.files, home.path)
     if not (checkout and checkout.is_linked):

@@ -97,7 +97,7 @@ def locked_session(home: Home, host: ProcessRef) -> str:
     return owner.session if owner and owner.life.is_same(host) else ""
 
 
-def publish(home: Home, caller: Caller, source: str) -> None:
+def record_session(home: Home, caller: Caller, source: str) -> None:
     """Record the caller's session as the one that its host is running, and prune some dead hosts' records."""
     host = caller.life
     assert host

@@ -30,11 +30,11 @@ class LastRun(Stored):
 
 
 def encoded(reason: str, state: RunState = OK) -> bytes:
-    """The bytes that `leave` writes for this reason."""
+    """The bytes that `write` writes for this reason."""
     return LastRun(reason[:_CHARACTERS], state).to_bytes()
 
 
-def leave(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
+def write(home: Home, hook: str, reason: str, state: RunState = OK) -> None:
     """Record a hook's latest decision. It costs one read while the reason stays the same.
 
     The log is only a hint, so this never makes a hook fail and never creates a state directory.

@@ -58,4 +58,4 @@ def _owner(home: Home) -> Binding | None:
     """The lock's owner according to `.lock.binding` or, if that was deleted, to the index."""
     if lock := home.files.read_record(home.state.binding, LockRecord):
         return lock.current
-    return (index.kept(home.system, [home]) or (home, None))[1]
+    return (index.find_live_owner(home.system, [home]) or (home, None))[1]

@@ -23,7 +23,7 @@ from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import LATE_NAMES
 from fmlock.state import backup, migration, salvage
 from fmlock.state.record import FORMAT, OwedRun, Record
-from fmlock.system.files import DRAFT_SUFFIX, IfReachable, may_pass
+from fmlock.system.files import DRAFT_SUFFIX, IfReachable, is_disk_failure
 
 _BYTES = 1 << 30
 _UNUSABLE = b"unusable"  # stands for the content of a path that is no regular file, too large, or forbidden to us
@@ -100,7 +100,7 @@ def set_aside_if_unreadable(home: LockedHome) -> None:
     try:
         read(home)
     except StateError as error:
-        if may_pass(error):
+        if is_disk_failure(error):
             raise
         _keep_damaged(home, _UNUSABLE)
 

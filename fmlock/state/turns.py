@@ -56,7 +56,7 @@ def resume(home: Home, key: str) -> bool:
     return True
 
 
-def rest(home: Home, key: str) -> None:
+def mark_idle(home: Home, key: str) -> None:
     """Change the session's mark from working to idle.
 
     Only an owner has a mark, so the end of a turn need not read the lock.
@@ -66,9 +66,9 @@ def rest(home: Home, key: str) -> None:
         _touch(home, key + IDLE)  # after a turn that no prompt began
 
 
-def await_first(home: LockedHome, owner: Binding) -> None:
+def mark_just_started(home: LockedHome, owner: Binding) -> None:
     """Mark a session that has just started as idle, and note that this mark is not the end of a turn."""
-    rest(home, owner.key)
+    mark_idle(home, owner.key)
     if idle := home.files.info(home.state.turn(owner.key + IDLE)):
         with store.transaction(home) as record:
             record.put(owner, evolve(record.of(owner), started=idle.modified))

@@ -125,7 +125,7 @@ class Command:
         if self._supervisor and self._supervisor.stdin:
             self._supervisor.stdin.close()
 
-    def is_drained(self, seconds: float | None) -> bool:
+    def wait_drained(self, seconds: float | None) -> bool:
         """Wait up to `seconds` for all the command's processes to close the output pipe, and say whether they have.
 
         A process that the command left running would die if it wrote to a pipe without a reader.
@@ -135,8 +135,8 @@ class Command:
         return not (self._supervisor and self._reader.is_alive())
 
     def discard_the_rest(self) -> None:
-        """Hand the output pipe to a detached `cat`, for a caller that cannot stay until `is_drained`."""
-        if self._supervisor and not self.is_drained(0):
+        """Hand the output pipe to a detached `cat`, for a caller that cannot stay until `wait_drained`."""
+        if self._supervisor and not self.wait_drained(0):
             null = subprocess.DEVNULL
             with suppress(OSError, ValueError):  # it has closed meanwhile
                 subprocess.Popen(

@@ -174,7 +174,7 @@ def _copy_attributes(old: str | int, new: str | int, names: list[str]) -> bool:
     return is_kept
 
 
-def shut_out(folder: str) -> int:
+def denied_permission_bits(folder: str) -> int:
     """The permission bits of the group, the others or both, if this folder or one above it denies them entry."""
     bits = 0
     for each in lineage(folder):

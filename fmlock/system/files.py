@@ -58,7 +58,7 @@ def failure(action: str, path: str, error: OSError) -> StateError:
     return StateError(action, path, error.strerror or str(error), hint)
 
 
-def may_pass(error: BaseException | None) -> bool:
+def is_disk_failure(error: BaseException | None) -> bool:
     """Is the error from a full or failing disk, and so may go away, rather than one that someone has to put right?"""
     return isinstance(error, StateError) and _is_disks_fault(error.__cause__)
 
@@ -73,7 +73,7 @@ def unless_the_disk_fails() -> Iterator[None]:
     try:
         yield
     except StateError as error:
-        if not may_pass(error):
+        if not is_disk_failure(error):
             raise
 
 
@@ -87,7 +87,7 @@ class IfReachable:
         pass
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
-        return isinstance(error, StateError | OSError | ValueError | RecursionError) and not may_pass(error)
+        return isinstance(error, StateError | OSError | ValueError | RecursionError) and not is_disk_failure(error)
 
 
 def _give_to_folders_owner(path: str, descriptor: int | None = None) -> None:

@@ -8,7 +8,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def beside(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> Future[T]:
+def start_in_thread(work: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> Future[T]:
     """Start `work` in a thread of its own, and return its future."""
     pool = ThreadPoolExecutor(1)
     started = pool.submit(work, *arguments, **named)

@@ -15,7 +15,7 @@ from fmlock.errors import StateError
 from fmlock.home import Home, LockedHome, trust
 from fmlock.state import activity, backup, ledger, store, wakes
 from fmlock.state.record import QUEUED, TASK, Cursor, Record, Wake
-from fmlock.system.files import DIRECTORY, FILE, FileInfo, may_pass
+from fmlock.system.files import DIRECTORY, FILE, FileInfo, is_disk_failure
 from fmlock.system.logs import OLDER
 from fmlock.tasks import listing, network_report
 from fmlock.tasks.status_lines import (
@@ -82,7 +82,7 @@ class Outstanding:
             self.network = self.unread = False
 
     @property
-    def is_unmet(self) -> bool:
+    def needs_watcher(self) -> bool:
         """Is anything still running, unread or queued, and so in need of a watcher?"""
         queued = any(each.state == QUEUED for each in self.wakes)
         return bool(self.tasks or self.network or self.unread or queued)
@@ -98,13 +98,13 @@ def collect(home: LockedHome) -> bool:
     try:
         ledger.replay(home)
     except StateError as error:
-        has_failed = may_pass(error)
+        has_failed = is_disk_failure(error)
     names = activity.unsettled_tasks(home)
     try:
         with store.transaction(home) as record:
             more = _read_all(home, record, names)
     except StateError as error:
-        if home.still_holds() and not may_pass(error):
+        if home.still_holds() and not is_disk_failure(error):
             raise
         return True  # no cursor has moved, so the next look reads the same lines
     with suppress(StateError):  # the next look tidies again, and no wake depends on it
@@ -133,7 +133,7 @@ def _read_all(home: LockedHome, record: Record, names: list[str]) -> bool:
             if own or not ((outside and task) or wakes.is_full(home)):
                 more |= _read_new_lines(home, record, name, own)
         except StateError as error:  # one bad task must not hide the others
-            if may_pass(error):
+            if is_disk_failure(error):
                 more = True
             else:
                 troubles[name] = error.fact
@@ -248,7 +248,8 @@ def _wake(home: Home, task: str, news: list[StatusLine], own: listing.Task | Non
     if own is None:
         return wake
     # Only a result settles its run: a task that says it is blocked is still owed one.
-    return evolve(wake, starter=own.starter, run=own.run * any(each.verb in FINAL_VERBS for each in news))
+    is_result = any(each.verb in FINAL_VERBS for each in news)
+    return evolve(wake, starter=own.starter, run=own.run if is_result else "")
 
 
 def _put_away(home: LockedHome, names: list[str]) -> None:

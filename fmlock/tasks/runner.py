@@ -117,7 +117,7 @@ class Execution:
         outcome = self.command.wait()
         # The command may have put the server in the background, so go on reading the output.
         while self._pattern and outcome.succeeded and not (self._ready.is_set() or self._timed_out or self._signals):
-            if self.command.is_drained(0.1):
+            if self.command.wait_drained(0.1):
                 break
         with self._report_lock:
             self._has_ended = True
@@ -258,7 +258,7 @@ def _await_event(run: Run, job: Job, until: float) -> tuple[bool, str]:
     return True, what
 
 
-def _published(home: Home, name: str) -> Run | None:
+def _recorded_run(home: Home, name: str) -> Run | None:
     """The run that the launcher recorded for this process.
 
     None if the launcher died or failed first, and so has told nobody of this task.
@@ -283,7 +283,7 @@ def main(arguments: list[str]) -> int:
     job = Job(cast(JobKind, kind), tuple(words), cwd, timeout=float(timeout) if timeout else None)
     if job.kind == NETWORK:
         return network_run.finish(home, name, job.words)
-    if (run := _published(home, name)) is None:
+    if (run := _recorded_run(home, name)) is None:
         return 1
     if cwd and is_within(cwd, home.path):
         job = evolve(job, cwd=run.home.path + cwd.removeprefix(home.path))
@@ -300,5 +300,5 @@ def main(arguments: list[str]) -> int:
     finally:
         for number in (CANCEL_SIGNAL, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
-        execution.command.is_drained(None)
+        execution.command.wait_drained(None)
     return status

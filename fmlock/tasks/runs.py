@@ -5,7 +5,7 @@ from fmlock.home import Home, LockedHome
 from fmlock.home.state_dir import META_BYTES
 from fmlock.state import backup, ledger, store
 from fmlock.state.record import OwedRun
-from fmlock.system.files import may_pass
+from fmlock.system.files import is_disk_failure
 from fmlock.tasks.status_lines import CANCELLED, CANCELLING, line_of, parse_meta, parse_status, run_tag
 
 # How long `report` retries on a held mutex or a deleted state directory, and on a full disk. After that the task reads
@@ -60,8 +60,8 @@ class Run:
                 if self.home.path == home.path:  # else a rename may have kept the result out of the user's folder
                     return
             except (StateError, Busy) as error:
-                gone = not (may_pass(error) or system.entered() or system.files.kind(self._home.path))
-                if gone or (not may_pass(error) and _FULL_DISK_SECONDS - left > _RETRY_SECONDS):
+                gone = not (is_disk_failure(error) or system.entered() or system.files.kind(self._home.path))
+                if gone or (not is_disk_failure(error) and _FULL_DISK_SECONDS - left > _RETRY_SECONDS):
                     raise
 
     def _report(self, home: Home, line: str, output: str) -> None:

@@ -303,7 +303,7 @@ class FakeMachine:
         if session_id and not adapter.shell_session(process.environ, process._entry()):
             # Such an agent tells only its hooks, so it is recorded as session start would.
             hook = process.spawn()
-            hosts.publish(locate(hook.system), current_caller(hook.system, session_id), "startup")
+            hosts.record_session(locate(hook.system), current_caller(hook.system, session_id), "startup")
             hook.kill()
         return process
 

@@ -170,7 +170,7 @@ def send(home: LockedHome, snapshot: Snapshot, entries: list[PendingWake], limit
     with store.transaction(home) as record:
         record.sent_at = [*_recent_sends(home), home.system.now()]
         if any((each.wake.kind, each.wake.subject) == (WATCHER, QUEUE) for each in included):
-            queue.step_out(home, snapshot.life, snapshot.session)
+            queue.stop_waiting(home, snapshot.life, snapshot.session)
         wakes.move(home, [each for each in included if each.state == SENT], RESENT, snapshot.tenure.nonce)
         wakes.move(home, [each for each in included if each.state != SENT], SENT, snapshot.tenure.nonce)
     return text

@@ -32,10 +32,10 @@ def rule(home: Home, snapshot: Snapshot, holding: ProcessRef | None, began: floa
             sent = [each.since for each in need.wakes if each.state in delivery.UNDER_WAY]
             woken = max(sent, default=0) >= began - home.system.timeouts.guard
             held_back = holding is not None and delivery.seconds_until_allowed(held) > 0
-            if need.is_unmet and not (woken or held_back or is_watched(held, nonce)):
+            if need.needs_watcher and not (woken or held_back or is_watched(held, nonce)):
                 return _block_or_let_go(held, snapshot, need) if last else None
             reset_blocks(held, snapshot)
-            if need.is_unmet:
+            if need.needs_watcher:
                 return Reply("a watcher was running", notice=_ceiling_notice(held))
             return Reply("nothing is in flight")
 

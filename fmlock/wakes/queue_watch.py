@@ -60,7 +60,7 @@ class QueuedPhase:
 
     def _look(self, waiter: Waiter) -> WatchEnding | WorkPhase | None:
         home, ticket, system = self.home, self._ticket, self.home.system
-        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))  # else a newer watcher replaced us
+        is_latest = pid_files.is_mine(home, home.state.queue_watcher(ticket.name))  # else a newer watcher replaced us
         if not (is_latest and queue.ticket_of(home, ticket.process, ticket.session)):
             return self._stand_down()
         # If the home has only just become free, its releaser is passing it on under the mutex. Give that a moment.
@@ -76,7 +76,7 @@ class QueuedPhase:
         if (now := system.monotonic()) >= self._until:
             # A hook cannot outlive its timeout, and a project must not go to a session that nothing would wake.
             with home.mutex() as held:
-                queue.step_out(held, ticket.process, ticket.session)
+                queue.stop_waiting(held, ticket.process, ticket.session)
             waited = duration(now - self._began)
             return WatchEnding("it gave up its place in the queue", _dropped_message(f"It has waited for {waited}"))
         self.next_look = min(system.timeouts.rescan, self._until - now)
@@ -93,13 +93,13 @@ class QueuedPhase:
         home = self.home
         try:
             with Lock(home).fenced(snapshot) as held:
-                call_up(held, snapshot)
+                enqueue_owner_wake(held, snapshot)
                 phase = WorkPhase(home, self._target, snapshot, work_watch.announce(held, snapshot))
         except (Busy, StateError) as error:
             if self._target.waking == BY_HOLDING:  # do not hold a turn open until the error passes
                 return WatchEnding(error.fact)
             raise
-        hook_log.leave(home, AUTO_ARM, "armed")
+        hook_log.write(home, AUTO_ARM, "armed")
         return phase
 
     def _stand_down(self) -> WatchEnding:
@@ -109,15 +109,15 @@ class QueuedPhase:
         """
         home, ticket = self.home, self._ticket
         home.system.sleep(_DELETING_SECONDS)  # an `rm -r` takes the files first, and then their folder
-        is_latest = pid_files.is_mine(home, home.state.line_watcher(ticket.name))
-        if home.files.kind(home.state.line_watchers) and (not is_latest or queue.has_ticket(home, ticket)):
+        is_latest = pid_files.is_mine(home, home.state.queue_watcher(ticket.name))
+        if home.files.kind(home.state.queue_watchers) and (not is_latest or queue.has_ticket(home, ticket)):
             return WatchEnding("")
         # The ticket comes back from the backup, or lies where the session's hooks may no longer find it.
         home = home.followed()
         home.system.wait_until(lambda: not read_lock(home).wiped, _RECOVERY_SECONDS, _DELETING_SECONDS)
         if queue.ticket_of(home, ticket.process, ticket.session):
             with home.mutex() as held:
-                queue.step_out(held, ticket.process, ticket.session)
+                queue.stop_waiting(held, ticket.process, ticket.session)
         return WatchEnding("the queue was deleted", _dropped_message("The queue was deleted or moved"))
 
 
@@ -134,12 +134,12 @@ def concerns(ticket: Ticket, name: str) -> bool:
 def announce(home: Home, ticket: Ticket, start: pid_files.Starter | None = None) -> HeldLock | None:
     """Write the pid file of the queued session's watcher: this process, or the one that `start` starts."""
     with home.mutex() as held:
-        home.files.make_directory(home.state.line_watchers, parents=False)
+        home.files.make_directory(home.state.queue_watchers, parents=False)
         home.files.make_directory(home.state.turns, parents=False)  # the waiter cannot watch a missing folder
-        return pid_files.announce(held, home.state.line_watcher(ticket.name), "", start=start)
+        return pid_files.announce(held, home.state.queue_watcher(ticket.name), "", start=start)
 
 
-def call_up(home: LockedHome, snapshot: Snapshot) -> None:
+def enqueue_owner_wake(home: LockedHome, snapshot: Snapshot) -> None:
     """Queue the wake that tells the session that it has the home, unless a hook has told it meanwhile.
 
     The ticket stays until the wake is sent, so a session that a takeover displaces before that is still queued.

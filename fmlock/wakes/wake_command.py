@@ -14,7 +14,7 @@ from fmlock.wakes.watcher import Watch
 _WAKE_COMMAND_SECONDS = 30.0
 
 
-def give(home: Home, harness: str, executable: str, session: str, text: str) -> str:
+def run_wake_command(home: Home, harness: str, executable: str, session: str, text: str) -> str:
     """Run the wake command. Returns what went wrong, if anything."""
     argv, tail = by_name(harness).wake_command(executable, session, text), Tail(300)
     until = home.system.monotonic() + _WAKE_COMMAND_SECONDS
@@ -34,11 +34,13 @@ def _watch_and_give(watch: Watch, target: WakeTarget) -> str:
     """Watch the home, and deliver its wake through the wake command. Returns why the watch ended."""
     fault = ""
     while (ending := watcher.run([watch])[watch]).wake:
-        fault = give(watch.home, target.harness, target.executable, _session_now(watch, target), ending.wake)
+        fault = run_wake_command(
+            watch.home, target.harness, target.executable, _session_now(watch, target), ending.wake
+        )
         if not (fault and watch.snapshot):
             return ending.reason
         # A wake that could not be given stays marked as sent, so the next watch tries it once more and no further.
-        hook_log.leave(watch.home, AUTO_ARM, fault)
+        hook_log.write(watch.home, AUTO_ARM, fault)
         watch.start_over(watch.snapshot)
     return fault or ending.reason
 
@@ -54,8 +56,8 @@ def main(arguments: list[str]) -> int:
                 pass
         reason = _watch_and_give(watch, target)
     except Exception as error:  # nobody sees this process's output
-        hook_log.leave(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
+        hook_log.write(watch.home, AUTO_ARM, str(error), hook_log.FAILED)
     else:
         if watch.snapshot:  # the hook log is only about the owner's watcher
-            hook_log.leave(watch.home, AUTO_ARM, reason)
+            hook_log.write(watch.home, AUTO_ARM, reason)
     return 0

@@ -60,7 +60,7 @@ class Watch:
     def folders(self) -> list[str]:
         """The folders to watch for changes, in either phase."""
         state = self.home.state
-        return [*state.watched, state.line_watchers, state.turns] if self._ticket else state.watched
+        return [*state.watched, state.queue_watchers, state.turns] if self._ticket else state.watched
 
     def concerns(self, name: str) -> bool:
         """Could a change to a file of this name give the watch something to do?"""

@@ -100,7 +100,7 @@ class WorkPhase:
             return ending or self._after_failure(error)
         if self._failures and not ending:
             self._set_fault(None)
-            hook_log.leave(self.home, AUTO_ARM, "armed")
+            hook_log.write(self.home, AUTO_ARM, "armed")
         self._failures = 0
         return ending
 
@@ -155,7 +155,7 @@ class WorkPhase:
             raise error
         if not isinstance(error, Busy):
             self._set_fault(cause)
-            hook_log.leave(self.home, AUTO_ARM, f"failing, and trying again: {cause}")
+            hook_log.write(self.home, AUTO_ARM, f"failing, and trying again: {cause}")
         self._look_within(_RETRY_SECONDS * self._failures)
         return None
 

@@ -11,7 +11,7 @@ from fmlock.errors import StateError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.exec.tickets import NamedLockQueue
 from fmlock.home import Home, trust
-from fmlock.recipes.scripts import line_of
+from fmlock.recipes.scripts import shell_line
 from fmlock.system import quoting
 from fmlock.system.commands import Command, Tail
 from fmlock.worktrees.isolation import leaks
@@ -49,7 +49,7 @@ def readying(tree: ProjectCheckout, tell: Callable[[str], None]) -> AbstractCont
 
 def shown(argv: Sequence[str]) -> str:
     """A command as one short line for a message."""
-    return one_line(line_of(argv), 80)
+    return one_line(shell_line(argv), 80)
 
 
 def require_approved(tree: ProjectCheckout, settings_of: Home, purpose: str) -> None:
@@ -63,9 +63,9 @@ class ProjectCommands:
     """Runs a project's commands in `place`, for the branch of the worktree `behalf`. Their processes carry `mark`."""
 
     def __init__(
-        self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str, voice: ProgressOutput, mark: str = ""
+        self, place: ProjectCheckout, behalf: ProjectCheckout, branch: str, reporter: ProgressOutput, mark: str = ""
     ) -> None:
-        self._place, self._behalf, self._voice, self._mark = place, behalf, voice, mark
+        self._place, self._behalf, self._reporter, self._mark = place, behalf, reporter, mark
         place.files.make_directory(place.home.path)  # the project's folder may have no tracked file
         self.environment, self.has_run = Environment(place, behalf, branch), False
 
@@ -97,12 +97,12 @@ class ProjectCommands:
     def _run(self, argv: Sequence[str], purpose: str, seconds: float) -> None:
         """Runs one command, and echoes its output. Raises Failed, with the end of the output."""
         place, behalf = self._place, self._behalf
-        self._voice.tell(f"running {purpose}: {shown(argv)}")
+        self._reporter.tell(f"running {purpose}: {shown(argv)}")
         tail, self.has_run = Tail(_LOG_BYTES), True
 
         def output(chunk: bytes) -> None:
             tail(chunk)
-            self._voice.echo(chunk)
+            self._reporter.echo(chunk)
 
         environ, until = self.environment.variables(argv), place.system.monotonic() + seconds
         command = Command(argv, cwd=place.home.path, environ=environ, output=output, until=until, mark=self._mark)

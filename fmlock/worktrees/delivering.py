@@ -11,7 +11,7 @@ from functools import cached_property
 
 from fmlock.errors import StateError
 from fmlock.system import folders
-from fmlock.system.copying import Copier, shut_out
+from fmlock.system.copying import Copier, denied_permission_bits
 from fmlock.system.files import DIRECTORY, failure
 from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 from fmlock.worktrees.tree import ProjectCheckout
@@ -116,7 +116,7 @@ class Delivery:
         Such a folder may be all that hides a secret, and git has made this checkout's folders anew.
         """
         if (root, folder) not in self._exposed:
-            there, here = (shut_out(os.path.join(each, folder)) for each in (root, self._into.root))
+            there, here = (denied_permission_bits(os.path.join(each, folder)) for each in (root, self._into.root))
             self._exposed[root, folder] = there & ~here
         if (exposed := self._exposed[root, folder]) and not os.path.islink(draft):
             os.chmod(draft, stat.S_IMODE(os.stat(draft).st_mode) & ~exposed)

@@ -8,7 +8,7 @@ from itertools import count
 from fmlock.core import text
 from fmlock.core.codec import short_hash
 from fmlock.core.identity import Caller
-from fmlock.core.text import one_line, some
+from fmlock.core.text import comma_list, one_line
 from fmlock.errors import GitRefused, Misuse
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.git import stranded
@@ -30,14 +30,14 @@ def make(
     *,
     start: str | None,
     also: Sequence[str],
-    voice: ProgressOutput,
+    reporter: ProgressOutput,
 ) -> Worktree:
     """Makes or finds the worktree of branch `name`, and makes it ready.
 
     `also` are ignored files to copy beside those of `.worktreeinclude`.
     """
     if name is None and start is None and _is_own_worktree(here, caller):
-        return finish(here, here, caller, created=False, also=also, voice=voice)
+        return finish(here, here, caller, created=False, also=also, reporter=reporter)
     wanted = _default_name(caller) if name is None else _valid_name(here, name)
     if placing.half_made(here) and here.files.is_writable(here.checkout.common_dir):
         with _holding_worktree_lock(here):
@@ -52,7 +52,7 @@ def make(
             is_new_branch = not here.git.tip(wanted)
             if not (found := _existing(here, wanted)):
                 added = _add(here, wanted, start)
-    made = finish(here, found or added, caller, created=not found, also=also, voice=voice)
+    made = finish(here, found or added, caller, created=not found, also=also, reporter=reporter)
     if start and (found or not is_new_branch) and start != made.target:
         made.warnings.append(f"It was there already, so it does not start from {one_line(start)}.")
     elif not (start or found) and is_new_branch and (remote := _remote_branch_named(here, wanted)):
@@ -197,7 +197,7 @@ def _add(here: ProjectCheckout, name: str, start: str | None) -> ProjectCheckout
     with commands.readying(added, lambda _: None):
         commit_hooks.provide(added)  # its warnings come with the set-up
     try:
-        added.git.run_to_its_end(
+        added.git.run_uninterruptibly(
             "hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1"
         )
     except GitRefused as error:
@@ -219,5 +219,5 @@ def _forget_deleted(here: ProjectCheckout, name: str, path: str) -> None:
             raise Stopped(fact, f"Choose another name, or first run: {here.fmlock} {prune}")
         if not placing.is_being_removed(here, gone) and (left := leftovers.in_submodule_repositories(here, gone)):
             hint = "If it was moved, run `git worktree repair` in it. Or choose another name."
-            raise Stopped(f"{gone.root} is gone, but git's record of it still holds {some(left)}", hint)
+            raise Stopped(f"{gone.root} is gone, but git's record of it still holds {comma_list(left)}", hint)
         placing.forget(here, gone)

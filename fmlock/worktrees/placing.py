@@ -51,12 +51,12 @@ def add(here: ProjectCheckout, path: str, origin: Origin, start: str) -> Project
     words = ["--no-track", "-b", branch, "--", path, start] if start else ["--", path, branch]
     try:
         hide(here, path)
-        here.git.run_to_its_end("worktree", "add", "-q", "--no-checkout", "--lock", "--reason", _MAKING, *words)
+        here.git.run_uninterruptibly("worktree", "add", "-q", "--no-checkout", "--lock", "--reason", _MAKING, *words)
         checkout = Checkout.at(here.files, path)
         assert checkout
         origins.write(added := here.at(checkout), origin)
         mirror.share_keys(here.files, here.checkout, checkout.git_dir)
-        added.git.run_to_its_end("reset", "-q", "--hard", "--no-recurse-submodules")
+        added.git.run_uninterruptibly("reset", "-q", "--hard", "--no-recurse-submodules")
     except (GitRefused, StateError, KeyboardInterrupt):
         for each in half_made(here):
             _abandon(here, each)

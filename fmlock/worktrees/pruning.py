@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from attrs import Factory, evolve, frozen
 
 from fmlock.core.identity import Caller
-from fmlock.core.text import count, last_lines, some
+from fmlock.core.text import comma_list, count, last_lines
 from fmlock.errors import FmlockError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.git import worktrees
@@ -35,7 +35,7 @@ class Pruned:
 
 
 def prune(
-    here: ProjectCheckout, caller: Caller, name: str | None, *, dry_run: bool, force: bool, voice: ProgressOutput
+    here: ProjectCheckout, caller: Caller, name: str | None, *, dry_run: bool, force: bool, reporter: ProgressOutput
 ) -> list[Pruned]:
     """Removes the worktree `name`, or all whose work has landed, and returns the outcome for each.
 
@@ -49,7 +49,7 @@ def prune(
         base = here.main
         base = base.for_project(base.home, worktrees.git_folder(base.checkout)) if base.checkout.is_linked else base
         folder = here.folder
-        pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force, voice=voice)
+        pruning = _Pruning(here, base, caller, is_named=bool(name), dry_run=dry_run, force=force, reporter=reporter)
         results = [pruning.prune_one(each) for each in pruning.candidates(name)]
         if not dry_run:
             placing.tidy(folder)
@@ -69,9 +69,9 @@ class _Pruning:
         is_named: bool,
         dry_run: bool,
         force: bool,
-        voice: ProgressOutput,
+        reporter: ProgressOutput,
     ) -> None:
-        self._here, self._base, self._caller, self._voice = here, base, caller, voice
+        self._here, self._base, self._caller, self._reporter = here, base, caller, reporter
         self._is_named, self._dry_run, self._force = is_named, dry_run, force
         self._gone, self._half_made = list(placing.vanished(here)), placing.half_made(here)
         self._trees = {each.checkout: each for each in here.every()}
@@ -124,7 +124,7 @@ class _Pruning:
             return
         if not is_there and not placing.is_being_removed(tree, checkout) and tree.home.settings.worktree_teardown:
             name = variables.lasting_name(tree.files, checkout)
-            self._voice.tell(f"{checkout.root} is gone, so its teardown was not run. Its FMLOCK_NAME was {name}")
+            self._reporter.tell(f"{checkout.root} is gone, so its teardown was not run. Its FMLOCK_NAME was {name}")
         is_ours = origins.has_made(tree, branch)
         if is_there:
             self._set_aside(tree, head)
@@ -193,13 +193,13 @@ class _Pruning:
         """Keeps a worktree that holds the only copy of something, or that shared hooks run from."""
         if self._force:
             if not has_landed and (clones := [each for each in self._files if each.endswith(leftovers.UNPUSHED)]):
-                raise Kept(f"its branch may need what is only in {some(clones)}; push that first")
+                raise Kept(f"its branch may need what is only in {comma_list(clones)}; push that first")
             return
         if self._files:
             way = f"Move that away, or the user can give it up with: {self._force_command(tree, checkout, branch)}"
-            raise Kept(f"it holds ignored or unpushed work that is nowhere else: {some(self._files)}. {way}")
+            raise Kept(f"it holds ignored or unpushed work that is nowhere else: {comma_list(self._files)}. {way}")
         if checkout not in self._gone and (hooks := SharedHooks(tree).depending()):
-            raise Kept(f"every checkout's {some(hooks)} runs from it; install that again in {tree.main.root}")
+            raise Kept(f"every checkout's {comma_list(hooks)} runs from it; install that again in {tree.main.root}")
 
     def _tear_down(self, tree: ProjectCheckout, branch: str) -> bool:
         """Runs the worktree's teardown, and returns whether it ran.
@@ -216,14 +216,14 @@ class _Pruning:
             if not self._dry_run:
                 # If the worktree stays after all, `fmlock worktree` sets it up again.
                 origins.write(tree, evolve(origin, ready_at=0.0))
-                ProjectCommands(tree, tree, branch, self._voice).tear_down(settings.worktree_teardown)
+                ProjectCommands(tree, tree, branch, self._reporter).tear_down(settings.worktree_teardown)
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))
             if not self._force:
                 raise Kept(
                     f"{said} Or the user can do without: {self._force_command(tree, tree.checkout, branch)}"
                 ) from None
-            self._voice.tell(said)
+            self._reporter.tell(said)
         return not self._dry_run
 
     @staticmethod
@@ -246,4 +246,4 @@ def _require_saved(tree: ProjectCheckout) -> None:
     if operation := tree.git.operation(tree.files):
         raise Kept(f"a `git {operation}` is under way in it")
     if paths := leftovers.uncommitted(tree.git):
-        raise Kept(f"it has uncommitted work: {some(paths, 3)}")
+        raise Kept(f"it has uncommitted work: {comma_list(paths, 3)}")

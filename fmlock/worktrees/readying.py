@@ -7,7 +7,7 @@ from attrs import Factory, define, evolve
 
 from fmlock.agents import by_name
 from fmlock.core.identity import Caller
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.errors import FmlockError
 from fmlock.git import stranded
 from fmlock.home import ports
@@ -45,10 +45,10 @@ def finish(
     *,
     created: bool,
     also: Sequence[str],
-    voice: ProgressOutput,
+    reporter: ProgressOutput,
 ) -> Worktree:
     """Makes the worktree ready, and says what the caller's own shell still needs there."""
-    made = _make_ready(here, tree, caller, created=created, also=also, voice=voice)
+    made = _make_ready(here, tree, caller, created=created, also=also, reporter=reporter)
     if not (made.owner or by_name(caller.harness).follows_worktrees) and (advice := venv_advice(tree)):
         made.warnings.append(advice)
     return made
@@ -61,7 +61,7 @@ def _make_ready(
     *,
     created: bool,
     also: Sequence[str],
-    voice: ProgressOutput,
+    reporter: ProgressOutput,
 ) -> Worktree:
     """Assigns the worktree to the caller and prepares it, unless it is another session's or cannot be written."""
     branch, port = tree.git.branch(), ports.of(tree.system, tree.checkout.git_dir)
@@ -72,8 +72,8 @@ def _make_ready(
         made.warnings.append(f"{other} asked for it earlier and is still open. Another name gives one of your own.")
     origin, may_write = origins.read(tree), not made.owner and tree.files.is_writable(tree.checkout.git_dir)
     if may_write:
-        stranded.note_owner(tree.files, tree.checkout)
-    if not (origins.is_ours(tree) or has_work(tree)):
+        stranded.note_inode(tree.files, tree.checkout)
+    if not (origins.is_ours(tree) or needs_preparing(tree)):
         return made
     if not may_write:
         who = "Its owner" if made.owner else "The user"
@@ -81,21 +81,21 @@ def _make_ready(
         made.warnings += [] if made.ready else [f"Its set-up is not complete. {who} can finish it: {again(tree)}"]
         return made
     agent_shell.changes(tree.home)  # for the files that it writes, which it could not in the agent's sandbox
-    with commands.readying(tree, voice.tell):
+    with commands.readying(tree, reporter.tell):
         if origins.read(tree).is_ready:  # an agent may have been set up since
             made.copied = including.copy(including.find([here, here.main], also, listed=False), tree)[0]
             leftovers.note_copies(tree, made.copied)
             made.warnings += commit_hooks.provide(tree)
             return made
         try:
-            _prepare(here, tree, made, also=also, voice=voice)
+            _prepare(here, tree, made, also=also, reporter=reporter)
         except FmlockError as error:
             hint = f"{error.hint} The worktree is at {tree.root}. Put the cause right, then finish it: {again(tree)}"
             raise Stopped(error.fact, hint.strip(), output=getattr(error, "output", "")) from None
     return made
 
 
-def has_work(tree: ProjectCheckout) -> bool:
+def needs_preparing(tree: ProjectCheckout) -> bool:
     """Is there anything to do to make this worktree ready?"""
     if tree.main is tree and not origins.target_of(tree, tree.git.branch()):  # the trunk of a bare repository
         return False
@@ -130,7 +130,7 @@ def again(tree: ProjectCheckout, name: str = "", start: str | None = None) -> st
 
 
 def _prepare(
-    here: ProjectCheckout, tree: ProjectCheckout, made: Worktree, *, also: Sequence[str], voice: ProgressOutput
+    here: ProjectCheckout, tree: ProjectCheckout, made: Worktree, *, also: Sequence[str], reporter: ProgressOutput
 ) -> None:
     """Copies the included files, provides the hooks, runs the set-up, and records the worktree as ready.
 
@@ -140,7 +140,7 @@ def _prepare(
     made.copied, visible = including.copy(including.find([here, here.main], also), tree)
     leftovers.note_copies(tree, made.copied)
     if visible:
-        made.warnings.append(f"Not copied, since this branch does not ignore them: {some(visible)}.")
+        made.warnings.append(f"Not copied, since this branch does not ignore them: {comma_list(visible)}.")
     made.warnings += commit_hooks.provide(tree)
     made.warnings += [f"Settings: {problem}" for problem in tree.home.settings.problems[:3]]
     if setup := tree.home.settings.worktree_setup:
@@ -152,11 +152,11 @@ def _prepare(
             made.warnings.append(f"Not set up: {error}\nThen finish it: {again(tree)}")
             return
         with leftovers.noting_output(tree), SharedHooks(tree).guarded(made.warnings.append):
-            made.warnings += ProjectCommands(tree, tree, made.branch, voice).set_up(setup)
+            made.warnings += ProjectCommands(tree, tree, made.branch, reporter).set_up(setup)
         # It may have installed the worktree's own hooks, or removed the copies.
         made.warnings += [each for each in commit_hooks.provide(tree) if each not in made.warnings]
         if left := [path for path in tree.unsaved() if path not in before]:
-            made.warnings.append(f"The set-up left changes that git does not ignore: {some(left)}.")
+            made.warnings.append(f"The set-up left changes that git does not ignore: {comma_list(left)}.")
     elif tree.home.settings.problems:  # they may be why there is no set-up
         made.ready = False
         made.warnings.append(f"Correct that, then finish it: {again(tree)}")

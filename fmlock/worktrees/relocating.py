@@ -7,7 +7,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from fmlock.core.identity import Caller
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.errors import Misuse, StateError
 from fmlock.exec.named import DEFAULT_WAIT_SECONDS, holding
 from fmlock.git import stranded, submodules
@@ -44,15 +44,15 @@ def repair(system: System, folder: str, *, insist: bool = False) -> list[str]:
     if checkout is None or not files.is_writable(checkout.common_dir):
         return []
     here = ProjectCheckout(Home(checkout.root, own_state(checkout.root), system), checkout)
-    found = [each for each in stranded.of(files, here.main.checkout, location.SUFFIX) if each.is_sure or insist]
+    found = [each for each in stranded.find_all(files, here.main.checkout, location.SUFFIX) if each.is_sure or insist]
     for each in found:
         _reconnect(here, each.checkout, each.former)
     return [each.checkout.root for each in found]
 
 
-def news_of(paths: list[str]) -> str:
+def repaired_message(paths: list[str]) -> str:
     """The message that says these worktrees were repaired."""
-    return f"the project has moved, so its worktrees were repaired: {some(paths)}"
+    return f"the project has moved, so its worktrees were repaired: {comma_list(paths)}"
 
 
 def _reconnect(here: ProjectCheckout, checkout: Checkout, former: Checkout) -> None:
@@ -67,7 +67,7 @@ def _reconnect(here: ProjectCheckout, checkout: Checkout, former: Checkout) -> N
     if checkout.root != former.root:
         _follow_the_move(tree, former.root)
     stranded.reconnect(here.files, checkout)
-    stranded.note_owner(here.files, checkout)
+    stranded.note_inode(here.files, checkout)
     if checkout.root != former.root:
         SharedHooks(tree, named=former.root).hand_to(checkout.root)
     if not commands.setups(tree).living():  # a running set-up provides the hooks itself when it ends

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from attrs import evolve, frozen
 
-from fmlock.core.text import some
+from fmlock.core.text import comma_list
 from fmlock.errors import StateError
 from fmlock.git import worktrees
 from fmlock.home.locate import is_within
@@ -86,7 +86,7 @@ class SharedHooks:
         finally:
             if added := self._put_settings_back(settings) + self._put_hooks_back(hooks):
                 warn(
-                    f"The set-up's {some(added)} would tie every checkout to this one, and was undone. "
+                    f"The set-up's {comma_list(added)} would tie every checkout to this one, and was undone. "
                     f"Install it in {self._main}."
                 )
 

@@ -77,7 +77,9 @@ def test_a_call_that_only_reads_moves_nothing_and_is_not_refused():
 
 def test_a_session_that_was_put_out_comes_back_only_at_the_users_prompt():
     for event in (policy.at_prompt, policy.at_tool_call):
-        taken = [holding for holding, answer in situations(event) if answer.action == TAKE and "was_put_out" in holding]
+        taken = [
+            holding for holding, answer in situations(event) if answer.action == TAKE and "was_forced_out" in holding
+        ]
         taken = [holding for holding in taken if "is_unbound_owner" not in holding]  # which has the lock already
         taken = [holding for holding in taken if "may_acquire" in holding]  # it is put out only of a free home
         assert all("is_typed" in holding for holding in taken) and bool(taken) == (event == policy.at_prompt)

@@ -11,7 +11,7 @@ import json
 import os
 from types import SimpleNamespace
 
-from fmlock.cli.quick import run_quickly
+from fmlock.cli.quick import run_without_click
 from fmlock.errors import StateError
 from fmlock.fastpath import reach
 from fmlock.fastpath.commands import answer_command
@@ -154,16 +154,16 @@ def checked_output(system, verb, read):
     except Exception:
         return None
     with contextlib.redirect_stdout(printed):
-        status = run_quickly(verb, {}, _rehearsal(system, changes), SimpleNamespace(read=read))
+        status = run_without_click(verb, {}, _rehearsal(system, changes), SimpleNamespace(read=read))
     if status or changes or printed.getvalue().removesuffix("\n") != line:
         raise Disagreement(f"{verb}: the fast path prints {line!r}; else {printed.getvalue()!r}, {status}, {changes}")
     return line
 
 
-def may_leave(system, own, command, cwd):
+def may_reach_other_home(system, own, command, cwd):
     """The fast path's look at a shell command, which gives up by raising."""
     machine = OnSystem(system)
     try:
-        return reach.may_leave(machine, FastHomes(machine), own.path if own else "", command, cwd)
+        return reach.may_reach_other_home(machine, FastHomes(machine), own.path if own else "", command, cwd)
     except (Unsure, StateError):
         return True

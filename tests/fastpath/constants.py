@@ -96,7 +96,7 @@ def constants():
         "SEARCHED_LEVELS": nested.SEARCHED_LEVELS,
         "SHARING": sharing.VERBS,
         "SHARING_IF_FORCED": sharing.VERBS_IF_FORCED,
-        "FORCING_OPTIONS": tuple(dict.fromkeys(" ".join(sharing.OVERRIDES.values()).split())),
+        "FORCING_OPTIONS": tuple(dict.fromkeys(" ".join(sharing.FORCING_OPTIONS.values()).split())),
         "GIT_LOCATIONS": program_rules.GIT_LOCATIONS,
         "VENV_VARIABLE": effects.VENV_VARIABLE,
         "VENVS": installs.VENVS,

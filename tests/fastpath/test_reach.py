@@ -9,7 +9,7 @@ from fmlock.gate.shell import judge_command
 from fmlock.home import index
 from fmlock.home.locate import Homes, locate
 from fmlock.system.machine import System
-from tests.fastpath.agreement import may_leave
+from tests.fastpath.agreement import may_reach_other_home
 from tests.gate.scratch import TABLES, Scratch, load
 from tests.support import slow_cases
 
@@ -45,7 +45,7 @@ def looks(scratch, command, place):
     system = System(scratch.environ | {"OTHER": str(scratch.home)})
     homes = Homes(system, locate(system, start=cwd) if place else None)
     judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
-    return may_leave(system, homes.own, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
+    return may_reach_other_home(system, homes.own, command, cwd), bool({*survey.entered, *survey.swept} - {homes.own})
 
 
 @pytest.mark.parametrize("place", ["project", *slow_cases("sibling", "project/.worktrees/nested")])

@@ -29,7 +29,7 @@ FILES = {
 }
 
 
-def territory_of(home, state=None):
+def judge_of(home, state=None):
     return HomeJudge(Home(str(home), StateDir(state or home / ".fmlock/state"), System({})))
 
 
@@ -82,12 +82,12 @@ class Scratch:
         return marked.replace("\0t", str(self.temp)).replace("\0p", str(self.home))
 
     @property
-    def territory(self):
-        return territory_of(self.home)
+    def judge_of_home(self):
+        return judge_of(self.home)
 
     def judge(self, command, cwd=".", **settings):
         cwd = os.path.normpath(self.home / cwd)
-        return judge_command(self.spell(command), cwd, self.territory, environ=self.environ, **settings)
+        return judge_command(self.spell(command), cwd, self.judge_of_home, environ=self.environ, **settings)
 
 
 def load(*tables):

@@ -4,7 +4,7 @@ import pytest
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.verdict import ASK, DENY, PASS
-from tests.gate.scratch import territory_of
+from tests.gate.scratch import judge_of
 
 FROM_THE_FIELD = {
     PASS: [
@@ -40,7 +40,7 @@ def judge_in(folder, files, command, **settings):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
-    return judge_command(command, str(folder), territory_of(folder), environ={}, **settings)
+    return judge_command(command, str(folder), judge_of(folder), environ={}, **settings)
 
 
 @pytest.mark.parametrize(("command", "answer"), [(c, a) for a, commands in FROM_THE_FIELD.items() for c in commands])
@@ -103,7 +103,7 @@ def test_allow_still_passes_a_check_when_checks_are_off(scratch):
 
 
 def test_an_inherited_variable_does_not_make_a_check_a_write(scratch):
-    verdict = judge_command("pytest", str(scratch.home), scratch.territory, environ={"AUTO_UPDATE": "1"})
+    verdict = judge_command("pytest", str(scratch.home), scratch.judge_of_home, environ={"AUTO_UPDATE": "1"})
     assert verdict.answer == PASS
 
 

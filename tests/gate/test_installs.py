@@ -8,7 +8,7 @@ from fmlock.gate.shell import judge_command
 from fmlock.home import index
 from fmlock.home.locate import Homes, locate
 from fmlock.system.machine import System
-from tests.fastpath.agreement import may_leave
+from tests.fastpath.agreement import may_reach_other_home
 from tests.support.commands import add_worktree, make_repository
 
 REFUSED = {
@@ -58,7 +58,9 @@ def objection(world, worktree, command):
     (worktree / ".fmlock").mkdir(exist_ok=True)
     index.introduce(main)
     judge_command(command, cwd, survey := Survey(homes), environ=system.environ)
-    if not (may_leave(system, homes.own, command, cwd) and main.path in [each.path for each in survey.entered]):
+    if not (
+        may_reach_other_home(system, homes.own, command, cwd) and main.path in [each.path for each in survey.entered]
+    ):
         return ""
     verdict = judge_command(command, cwd, HomeJudge(main), environ=system.environ)
     return "" if verdict.answer == "pass" else f"{verdict.answer}: {verdict.reason}"
@@ -105,7 +107,9 @@ def test_an_owner_without_links_needs_no_parser(world, worktree):
     (worktree / "node_modules").mkdir()
     (worktree / ".fmlock").mkdir(exist_ok=True)
     index.introduce(own := locate(system, start=str(worktree)))
-    assert not any(may_leave(system, own, each, str(worktree)) for each in ("npm ci", "uv sync", "bundle install"))
+    assert not any(
+        may_reach_other_home(system, own, each, str(worktree)) for each in ("npm ci", "uv sync", "bundle install")
+    )
 
 
 def test_the_owner_of_the_worktree_is_refused_while_another_session_owns_the_main_checkout(world, worktree):

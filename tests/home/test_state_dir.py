@@ -69,8 +69,8 @@ def test_every_file_of_a_whole_session_lands_in_the_injected_root_and_has_a_name
     assert everything() == outside
     # The other way round, so that a file added to StateDir gets a step above. Named locks have a root of their own.
     fixed = {path for path in map(str, vars(state).values()) if path.startswith(state.root + "/.")}
-    with_several_homes = {state.line_watchers, state.landings, state.last_landing}
-    assert fixed - seen == {state.ignore, state.shelter, state.firstmate_worker, state.queues, *with_several_homes}
+    with_several_homes = {state.queue_watchers, state.landings, state.last_landing}
+    assert fixed - seen == {state.ignore, state.clean_guard, state.firstmate_worker, state.queues, *with_several_homes}
 
 
 @pytest.mark.parametrize("name", ["stray", ".lock.other", "host-sessions/1.txt", "../.lock", ".network/x"])

@@ -207,7 +207,7 @@ def test_a_repair_says_when_it_has_changed_a_tracked_file_of_another_project(pro
 def test_a_repair_that_cannot_write_the_launcher_fails(project, monkeypatch):
     project.init()
     project.move_installation(sys.executable)
-    monkeypatch.setattr(launcher, "is_closed", lambda _: True)  # to root no folder is
+    monkeypatch.setattr(launcher, "is_unwritable", lambda _: True)  # to root no folder is
     (finding,) = everywhere.repair(System(project.env), only_broken=False, dry_run=False).findings
     assert finding.level == "problem" and "cannot be written" in finding.message
 

@@ -91,7 +91,7 @@ def test_a_session_that_queued_from_a_sandbox_is_woken(mac, how):
     waiting.hook("session-start", source="startup")
     assert waiting.fmlock("acquire", "--queue", "--json", sandbox="codex").json["queued"]
     hook = waiting.start("hook", "auto-arm", stdin=json.dumps({"session_id": waiting.puppet.session}))
-    eventually(lambda: list(Path(mac.world.state.line_watchers).glob("*")))
+    eventually(lambda: list(Path(mac.world.state.queue_watchers).glob("*")))
     owner.fmlock("release", sandbox="codex") if how == "release" else owner.puppet.kill()
     assert "now owns the project" in wake_of(hook) and mac.world.lock_pid == waiting.pid
 

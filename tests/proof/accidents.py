@@ -155,7 +155,7 @@ def run(job):
     )
     # A runner that finds its task gone starts nothing; the launch is then no promise.
     with world.quietly():
-        task.run = runner._published(Home(path, home.state, task.process.system), name)
+        task.run = runner._recorded_run(Home(path, home.state, task.process.system), name)
     if task.run is None:
         task.process.kill()
         return "not started"

@@ -230,7 +230,7 @@ def _registry(stage, command, wanted):
     """`command` changes one host's record from the session "before" to `wanted`, beside a live and a dead host."""
     host, neighbour, dead = (stage.session(name) for name in ("before", "neighbour", "dead"))
     for caller in host, neighbour, dead:
-        hosts.publish(stage.home(), caller, "startup")
+        hosts.record_session(stage.home(), caller, "startup")
     stage.end(dead)
 
     def sessions_of(caller):
@@ -246,7 +246,7 @@ def _registry(stage, command, wanted):
             return
         _newcomer(stage, [host, neighbour])
         fresh = stage.session("fresh")
-        hosts.publish(stage.home(), fresh, "startup")
+        hosts.record_session(stage.home(), fresh, "startup")
         require([each.session for each in hosts.every(stage.home())] == ["fresh"], "a dead host is listed")
 
     return lambda home: command(home, host), verify
@@ -254,7 +254,9 @@ def _registry(stage, command, wanted):
 
 @case
 def registry_publish(stage):
-    return _registry(stage, lambda home, host: hosts.publish(home, evolve(host, session="after"), "clear"), ["after"])
+    return _registry(
+        stage, lambda home, host: hosts.record_session(home, evolve(host, session="after"), "clear"), ["after"]
+    )
 
 
 @case

@@ -68,7 +68,7 @@ def test_a_file_that_goes_in_the_middle_of_a_look_makes_no_result_false_or_silen
 def test_a_file_that_goes_as_a_turn_ends_leaves_its_task_waited_for(doomed):
     def end_turn(job):
         with accidents._home(job).mutex() as held:
-            return "waits" if collector.Outstanding(held, "", None).is_unmet else "idle"
+            return "waits" if collector.Outstanding(held, "", None).needs_watcher else "idle"
 
     for operations in count(1):
         world = History(0).world
@@ -304,7 +304,7 @@ def by_name_alone(home, owed):
 
 
 PLANTED = {
-    "nothing vouches for a wiped owner": ("two writers", [(index, "kept", lambda *_: None)]),
+    "nothing vouches for a wiped owner": ("two writers", [(index, "find_live_owner", lambda *_: None)]),
     "no task is put back": ("silently lost", [(ledger, "replay", lambda *_: None)]),
     "a run is known by its name": (
         "false result|silently lost",

@@ -54,7 +54,7 @@ def unchecked(self, snapshot, cause, provided=None, end=Lock.end_tenure):
 
 
 PLANTED = {
-    "only the session's own home is judged": ("two writers", (pre_tool, "_may_leave", lambda *_: False)),
+    "only the session's own home is judged": ("two writers", (pre_tool, "_may_reach_other_home", lambda *_: False)),
     "any agent is a delegate": ("two writers", (delegates, "kinship", everyone_is_a_delegate)),
     "any agent follows a visitor": ("two writers", (delegates, "kinship", everyone_was_launched)),
     "a visitor never lets go": ("a visitor is left", (policy, "_VISIT_ENDS", policy.Answer(policy.NOTHING))),
@@ -125,7 +125,7 @@ def test_an_entry_that_a_keeper_puts_back_still_comes_to_vouch_for_its_visitor()
     visitor, looking, entry = visit_with_a_torn_entry()
     system = visitor.process.system
     visitor.world.finish(looking)
-    assert index.kept(system, [entry.home(system)])
+    assert index.find_live_owner(system, [entry.home(system)])
 
 
 def test_a_visitor_lets_go_though_a_taker_was_killed_on_its_way():

@@ -70,8 +70,8 @@ PLANTED = {
     "the setting is not read": ('the setting is "ask"', (idleness.OwnerFacts, "takes_turns", True)),
     "an acquire pins nothing": ("a pinned lock", (Lock, "_pin", lambda *_: True)),
     "the last is served first": ("jumped the queue", (queue, "first", last_in_line)),
-    "a writer does not ask the queue": ("jumped the queue", (Changes, "_take_turn", out_of_turn)),
-    "no turn ever ends": ("is still queued", (turns, "rest", nothing)),
+    "a writer does not ask the queue": ("jumped the queue", (Changes, "_move_if_due", out_of_turn)),
+    "no turn ever ends": ("is still queued", (turns, "mark_idle", nothing)),
     "nothing waits for a queued session": ("starved", (HookCall, "ticket", None)),
     "a session may queue for ever": ("no rest", (queue, "MAX_JOINS", 10**6)),
     "nothing is saved": ("was saved", (arrival, "announce", nothing)),
@@ -104,7 +104,11 @@ RACES = {
         "is in a turn",
         (State, "resume", nothing),
     ),
-    "a release and a join": ("released/owner released/queued", "never told", (queue_watch, "call_up", nothing)),
+    "a release and a join": (
+        "released/owner released/queued",
+        "never told",
+        (queue_watch, "enqueue_owner_wake", nothing),
+    ),
 }
 
 

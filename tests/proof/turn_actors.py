@@ -24,7 +24,7 @@ from tests.proof.checkouts import MAIN, Agent, Checkouts
 from tests.proof.oracle import Violation
 from tests.proof.turn_oracle import IF_IDLE, RELEASE, TAKEOVER, Member, TurnOracle
 
-_SHARED = (STATE.binding, STATE.record, STATE.turns, STATE.receipts, STATE.line_watchers)
+_SHARED = (STATE.binding, STATE.record, STATE.turns, STATE.receipts, STATE.queue_watchers)
 
 
 def _is_shared(operation, subject):
@@ -224,7 +224,9 @@ def on_the_fake_machine():
         checkouts.without_git(),
         mock.patch.multiple(Saves, gather=_gather, keep=_keep, differences=lambda *_: ["a"]),
         mock.patch.multiple(watcher, open_waiter=_Waiter),
-        mock.patch.multiple(wake_command, give=_wake_by_command, System=lambda: getcurrent().job.process.system),
+        mock.patch.multiple(
+            wake_command, run_wake_command=_wake_by_command, System=lambda: getcurrent().job.process.system
+        ),
     ):
         yield
 

@@ -27,7 +27,7 @@ def listed(machine):
 
 def publish(agent):
     system = agent.shell()
-    hosts.publish(locate(system), current_caller(system), "startup")
+    hosts.record_session(locate(system), current_caller(system), "startup")
 
 
 @pytest.mark.parametrize("source", ["startup", "resume", "clear", "fork", "compact"])
@@ -109,7 +109,7 @@ def test_a_binding_published_at_any_step_of_a_prune_survives_it():
                     pass  # the pruner holds the mutex, so a real publisher goes on after it
 
         machine.on_step = interrupt
-        hosts.publish(locate(pruner.system), current_caller(pruner.system), "startup")
+        hosts.record_session(locate(pruner.system), current_caller(pruner.system), "startup")
         if not newcomer:
             break
         outcomes.add(len(newcomer))
@@ -183,7 +183,7 @@ def test_a_record_that_cannot_be_read_is_neither_pruned_nor_taken_for_absent(mac
     publish(other)
     assert listed(machine) == {other.pid: ["b"]}
     system = agent.shell()
-    for change in hosts.mark_ended, lambda *who: hosts.publish(*who, "clear"):
+    for change in hosts.mark_ended, lambda *who: hosts.record_session(*who, "clear"):
         with pytest.raises(StateError):
             change(locate(system), current_caller(system))
     machine.on_step = None

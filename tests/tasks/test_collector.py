@@ -76,7 +76,7 @@ def test_a_half_written_line_is_waited_for(home, monkeypatch):
     assert news(home) == []
     monkeypatch.setitem(home.system.environ, timeouts.VARIABLE, "line_end=50")
     write(home, b"ne: the fir")
-    assert Outstanding(home, "", None).is_unmet and news(home) == []
+    assert Outstanding(home, "", None).needs_watcher and news(home) == []
     write(home, b"st half\n")
     assert news(home) == ["done: the first half"]
 
@@ -85,7 +85,7 @@ def test_a_task_that_ends_during_a_look_is_not_overlooked(home, monkeypatch):
     write(home, b"working: on it\n")
     collect = collector.collect
     monkeypatch.setattr(collector, "collect", lambda home: (collect(home), write(home, b"done: now\n"))[0])
-    assert Outstanding(home, "", None).is_unmet
+    assert Outstanding(home, "", None).needs_watcher
 
 
 @pytest.mark.parametrize("moved", [1, 2])
@@ -159,7 +159,7 @@ def test_a_read_error_neither_loses_nor_repeats_a_line(home, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(home.files, "read_part", failing)
         assert "Input/output error" in news(home)[0]
-        assert news(home) == [] and Outstanding(home, "", None).is_unmet
+        assert news(home) == [] and Outstanding(home, "", None).needs_watcher
     assert news(home) == ["blocked: two"]
 
 

@@ -222,6 +222,6 @@ def test_where_an_open_file_keeps_its_folder_from_being_renamed_it_is_pruned(wor
     monkeypatch.setattr(Files, "rename", strict)
     monkeypatch.setattr(KernelLocks, "advisory", False)
     (pruned,) = pruning.prune(
-        ProjectCheckout.of(world.open_home()), Caller(), None, dry_run=False, force=False, voice=None
+        ProjectCheckout.of(world.open_home()), Caller(), None, dry_run=False, force=False, reporter=None
     )
     assert pruned.removed and not tree.exists()

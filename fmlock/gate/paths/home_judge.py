@@ -28,7 +28,7 @@ class HomeJudge(PathJudge):
         self._git_directory = (found := self.repository(self.home)) and found.git_dir
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
-        real = self._landing(path, follow=follow)
+        real = self._written_path(path, follow=follow)
         if real is None:
             return Verdict(ASK, f"{quote(path)} is not a path that can be examined")
         if any(self._holds(root, real) for root in self._state):
@@ -62,10 +62,10 @@ class HomeJudge(PathJudge):
             return verdict
         return Verdict(ASK, f"the search of {quote(real)} may reach into it without `-not -path`", placed=True)
 
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+    def counts_as_write(self, cwd: str, words: list[str]) -> bool:
         return is_dynamic(cwd) or any(map(self.contains, self._named_paths(cwd, words)))
 
-    def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
+    def is_lock_used_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
         found = self._find_home(cwd, environ, places)
         return found is not None and self.resolve(found.state.root) == self._state[0]
 

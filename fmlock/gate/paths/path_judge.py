@@ -71,11 +71,11 @@ class PathJudge:
         """
         return verdict
 
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+    def counts_as_write(self, cwd: str, words: list[str]) -> bool:
         """Does a command of unknown effect, run in `cwd` with these words, count as a write in this home?"""
         return False
 
-    def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
+    def is_lock_used_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
         """Would an fmlock command run in `cwd`, with these variables and options, use this home's lock?
 
         `places` has the values of `--home` and `--state-dir`.
@@ -116,7 +116,7 @@ class PathJudge:
             return self.files.names(directory)
         return []
 
-    def _landing(self, path: str, *, follow: bool) -> str | None:
+    def _written_path(self, path: str, *, follow: bool) -> str | None:
         """The resolved path that a write to `path` counts against, or None if it cannot be resolved.
 
         A worktree's own git data is kept in the main checkout, but counts as the worktree's `.git`.

@@ -20,7 +20,7 @@ class Survey(PathJudge):
         self.swept: dict[Home, None] = {}  # homes that it reaches as a whole, from a folder above
 
     def judge_path(self, path: str, *, follow: bool = True, tree: bool = False) -> Verdict:
-        if (real := self._landing(path, follow=follow)) and (home := self.homes.around(real)):
+        if (real := self._written_path(path, follow=follow)) and (home := self.homes.around(real)):
             (self.swept if real == home.path and not follow else self.entered)[home] = None
         return NO_OBJECTION
 
@@ -40,11 +40,11 @@ class Survey(PathJudge):
             self.swept |= dict.fromkeys(self._below(real))
         return verdict
 
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
+    def counts_as_write(self, cwd: str, words: list[str]) -> bool:
         self.entered |= dict.fromkeys(filter(None, map(self.homes.around, self._named_paths(cwd, words))))
         return False
 
-    def is_found_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
+    def is_lock_used_from(self, cwd: str, environ: Mapping[str, str], places: Mapping[str, str]) -> bool:
         if found := self._find_home(cwd, environ, places):
             self.judge_path(found.path)
         return False

@@ -84,8 +84,8 @@ class Targets:
         judge = self.path_judge.judge_repository
         return strictest(*(self._judge_if_made(each, True) or judge(each) for each in self.matches(directory)))
 
-    def is_concerned(self, cwd: str, words: list[str]) -> bool:
-        """As `PathJudge.is_concerned`, after expanding globs and following the links that the line has made."""
+    def counts_as_write(self, cwd: str, words: list[str]) -> bool:
+        """As `PathJudge.counts_as_write`, after expanding globs and following the links that the line has made."""
         through_link = not is_dynamic(cwd) and self._is_under(self._links, cwd, False)
         globs = [each for each in words if is_pattern(each) and not is_dynamic(cwd + each)]
         named = [
@@ -94,7 +94,8 @@ class Targets:
             *(path for each in globs for path in self.matches(locate(each, cwd))),
         ]
         folders = [cwd] if is_dynamic(cwd) or not is_pattern(cwd) else self.matches(cwd)
-        return sum(self.path_judge.is_concerned(each, named) for each in folders) > 0  # not any(): a Survey needs all
+        # Not any(), which would stop early: a Survey must see every folder.
+        return sum(self.path_judge.counts_as_write(each, named) for each in folders) > 0
 
     def note_link(self, path: str, sources: list[str]) -> None:
         """Remembers that the line makes a link at `path`, which may point at any of `sources`."""
@@ -147,7 +148,7 @@ class Targets:
     def _judge_if_made(self, path: str, follow: bool) -> Verdict | None:
         """The verdict on a path through a link or in a worktree that the line itself makes. None for other paths."""
         if self._is_under(self._links, path if follow else os.path.dirname(path), False):
-            concerned = any(self.path_judge.is_concerned(each, []) for each in self._link_targets)
+            concerned = any(self.path_judge.counts_as_write(each, []) for each in self._link_targets)
             return Verdict(ASK, f"{quote(path)} goes through a link that the command itself makes", placed=concerned)
         return NO_OBJECTION if self._is_under(self._worktrees, path, follow) else None
 

@@ -87,4 +87,4 @@ def _names_this_home(call: SimpleCommand, targets: Targets, *options: Arguments)
     places = {name[2:].replace("-", "_"): value for name, value in given if name in ("--home", "--state-dir")}
     words = [call.cwd, *places.values(), *(call.variables.get(name, "") for name in VARIABLES)]
     known = not any(is_dynamic(word) or is_pattern(word) for word in words)
-    return known and targets.path_judge.is_found_from(call.cwd, call.variables, places)
+    return known and targets.path_judge.is_lock_used_from(call.cwd, call.variables, places)

@@ -20,7 +20,7 @@ from fmlock.system.files import IfReachable
 VERBS = ("stash", "worktree", "update-ref", "symbolic-ref", "reflog")
 VERBS_IF_FORCED = ("branch", "checkout", "switch", "fetch")
 # Git itself refuses to move or delete a branch that is checked out elsewhere, except with these options.
-OVERRIDES = {
+FORCING_OPTIONS = {
     "git checkout": "-B --ignore-other-worktrees",
     "git switch": "-C --force-create --ignore-other-worktrees",
     "git branch": "-m -M -C --move",
@@ -39,10 +39,10 @@ def judge_sharing(action: Action, targets: Targets) -> Iterator[Verdict]:
     checkout = None if is_dynamic(cwd) else targets.path_judge.repository(cwd)
     with IfReachable():
         if checkout and (others := worktrees.others(targets.path_judge.system, checkout)):
-            yield from _by_name(action, targets, others)
+            yield from _judge_worktree_name(action, targets, others)
             try:
-                yield from _branches(action, targets, others)
-                yield from _stashes(action, targets, checkout, others)
+                yield from _judge_branches(action, targets, others)
+                yield from _judge_stashes(action, targets, checkout, others)
             except GitRefused:
                 yield Verdict(ASK, f"git does not say what {quote(action.label)} would take from another checkout")
 
@@ -51,16 +51,16 @@ def _git(targets: Targets, checkout: Checkout) -> Git:
     return Git(checkout, targets.path_judge.system.environ)
 
 
-def _by_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
+def _judge_worktree_name(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
     """Judges the removal or move of a worktree given by the end of its path, which git accepts from anywhere."""
     for name in action.operands[:1] if action.label in ("git worktree remove", "git worktree move") else ():
         end = os.sep + name.replace("/", os.sep)
         yield from (targets.remove(each.root) for each in others if each.is_linked and each.root.endswith(end))
 
 
-def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
+def _judge_branches(action: Action, targets: Targets, others: list[Checkout]) -> Iterator[Verdict]:
     """Judges a forced change to a branch that another checkout has checked out, as a change to that checkout."""
-    if not (action.label in _PLUMBING or action.arguments.first(OVERRIDES.get(action.label, ""))):
+    if not (action.label in _PLUMBING or action.arguments.first(FORCING_OPTIONS.get(action.label, ""))):
         return
     # What follows the branch that is reset is only where it will start from.
     first_only = action.label == "git update-ref" or action.arguments.first("-B -C --force-create")
@@ -74,7 +74,7 @@ def _branches(action: Action, targets: Targets, others: list[Checkout]) -> Itera
             yield evolve(verdict, reason=f"{quote(branch)} is checked out there") if verdict.answer == DENY else verdict
 
 
-def _stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
+def _judge_stashes(action: Action, targets: Targets, checkout: Checkout, others: list[Checkout]) -> Iterator[Verdict]:
     """Judges the dropping of stashes that were made in another checkout."""
     if not action.label.startswith(("git stash", "git update-ref", "git reflog")):
         return

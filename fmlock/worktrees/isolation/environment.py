@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from fmlock.git.runner import without_repository
 from fmlock.home import ports
 from fmlock.recipes import ecosystems
-from fmlock.recipes.scripts import CalledScripts, line_of, text_in, words_of
+from fmlock.recipes.scripts import CalledScripts, read_start, shell_line, words_of
 from fmlock.system.files import lineage
 from fmlock.system.user_folders import profile_folder
 from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
@@ -39,7 +39,7 @@ class Environment:
         self.folder, self.elsewhere = place.home.path, OtherCheckouts(behalf, place.root)
         is_scratch = place.root != behalf.root
         port = ports.of(place.system, place.checkout.git_dir) if is_scratch or place.checkout.is_linked else None
-        self._root, self._given = place.root, ports.moved(without_repository(place.environ), port)
+        self._root, self._given = place.root, ports.with_port(without_repository(place.environ), port)
         self._npm_prefix = os.path.join(place.checkout.git_dir, "npm-global")
         self._own = {
             "FMLOCK_MAIN": behalf.main.home.path,
@@ -60,7 +60,7 @@ class Environment:
         It then takes another checkout's build for this one's, if that is newer than the source.
         """
         home = self._given.get("CARGO_HOME") or os.path.join(profile_folder(self._given), ".cargo")
-        text = "".join(text_in(os.path.join(home, name)) for name in ("config.toml", "config"))
+        text = "".join(read_start(os.path.join(home, name)) for name in ("config.toml", "config"))
         return any(name in self._given for name in _CARGO_OUTPUT) or bool(re.search(r"\b(target|build)-dir\b", text))
 
     def text_of(self, argv: Sequence[str]) -> str:
@@ -112,7 +112,7 @@ class Environment:
     def lost_programs(self, argv: Sequence[str]) -> list[str]:
         """The installed programs that the command names, and that it would find in the main checkout but not here."""
         theirs, ours, found = self._given.get("PATH"), self.variables(argv)["PATH"], []
-        for word in words_of(line_of(argv)):
+        for word in words_of(shell_line(argv)):
             if "/" not in word:
                 is_lost = bool(shutil.which(word, path=theirs) and not shutil.which(word, path=ours))
             else:

@@ -9,11 +9,12 @@ from pathlib import Path
 from fmlock.core.text import one_line
 from fmlock.home.locate import is_within
 from fmlock.recipes import ecosystems
-from fmlock.recipes.scripts import text_in, words_of
+from fmlock.recipes.scripts import read_start, words_of
 from fmlock.system import folders, quoting
 from fmlock.system.files import lineage
 from fmlock.worktrees.isolation import pythons
 from fmlock.worktrees.isolation.environment import Environment
+from fmlock.worktrees.isolation.variables import PROGRAMS
 from fmlock.worktrees.tree import Stopped
 
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rb|php|sh|go|rs|c|cc|cpp|h|so|dylib|dll|node|jar|wasm)$")
@@ -159,7 +160,7 @@ def _in_link(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
 def _in_venv(environment: Environment, venv: str) -> Iterator[tuple[str, str]]:
     """Yields the route through this Python environment, if it loads another checkout's code or is a copy from one."""
     elsewhere = environment.elsewhere
-    copied_from = elsewhere.paths_in(text_in(os.path.join(venv, pythons.PROGRAMS, "activate")))
+    copied_from = elsewhere.paths_in(read_start(os.path.join(venv, PROGRAMS, "activate")))
     if found := pythons.foreign_code(pythons.package_folders(venv), elsewhere) or "".join(copied_from[:1]):
         yield f"{_shown(environment, venv)} loads {one_line(found)}", f"{_SET_UP}, from that checkout's own files."
 
@@ -168,7 +169,7 @@ def _in_text(environment: Environment, path: str) -> Iterator[tuple[str, str]]:
     """Yields the routes through paths that this manifest or configuration file names."""
     if f"{os.sep}node_modules{os.sep}" in path or f"{os.sep}site-packages{os.sep}" in path:
         return
-    text = re.sub(r"(?m)^\s*(#|//).*", "", text_in(path))
+    text = re.sub(r"(?m)^\s*(#|//).*", "", read_start(path))
     if os.path.basename(path).startswith(".env"):  # whose other variables name data
         text = "\n".join(re.findall(r"(?m)^.*(?:PATH|NODE_OPTIONS|RUBYLIB|PERL5LIB)\s*=.*", text))
         text = "\n".join(line for line in text.split("\n") if not re.search(r"(?<!NODE)_PATH\s*=", line))

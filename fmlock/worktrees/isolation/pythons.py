@@ -11,10 +11,9 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from fmlock.home.locate import is_within
-from fmlock.recipes.scripts import text_in
+from fmlock.recipes.scripts import read_start
 from fmlock.worktrees.isolation.other_checkouts import OtherCheckouts
 
-PROGRAMS = "Scripts" if os.name == "nt" else "bin"  # a Python environment's folder of programs
 _PROBE_SECONDS = 30
 _PROBE = "import sys; sys.stdout.write('\\0'.join(sys.path))"
 
@@ -71,7 +70,7 @@ def installed_from(folder: str) -> Iterator[str]:
             elif entry.name.endswith(".dist-info"):
                 yield from _source_of(entry.path)
             elif entry.name.endswith((".pth", ".egg-link")) or re.search(r"^_.*\.py$", entry.name):
-                text = text_in(entry.path) if not entry.name.endswith(".py") or "editable" in entry.name else ""
+                text = read_start(entry.path) if not entry.name.endswith(".py") or "editable" in entry.name else ""
                 yield from re.findall(r"""['"]((?:/|[A-Za-z]:\\)[^'"\n\0]*)['"]""", text)
                 lines = [] if entry.name.endswith(".py") else text.replace("\0", "").splitlines()
                 yield from (os.path.join(folder, line) for line in lines if not re.match(r"#|import\s|\s*$", line))
@@ -79,7 +78,7 @@ def installed_from(folder: str) -> Iterator[str]:
 
 def _source_of(dist_info: str) -> list[str]:
     """The local folder that a package was installed from, by its `direct_url.json`. Empty if there is none."""
-    text = text_in(os.path.join(dist_info, "direct_url.json"))
+    text = read_start(os.path.join(dist_info, "direct_url.json"))
     found = re.findall(r'"url":\s*"file://(?:/(?=\w:))?([^"]*)"', text) if '"dir_info"' in text else []
     return [unquote(each) for each in found]
 
@@ -90,7 +89,7 @@ def _other_clone(folder: str, own: str) -> str:
     This finds a clone that git does not know as one of our checkouts.
     """
     with suppress(ValueError, KeyError, TypeError, OSError):
-        name = _normalized(tomllib.loads(text_in(os.path.join(own, "pyproject.toml")))["project"]["name"])
+        name = _normalized(tomllib.loads(read_start(os.path.join(own, "pyproject.toml")))["project"]["name"])
         installed = (each for each in os.listdir(folder) if each.endswith(".dist-info"))
         for each in (each for each in installed if _normalized(each.partition("-")[0]) == name):
             for source in _source_of(os.path.join(folder, each)):

@@ -2,7 +2,7 @@ import pytest
 
 from fmlock.gate.shell import judge_command
 from fmlock.gate.verdict import ASK, DENY, PASS
-from tests.gate.scratch import Scratch, territory_of
+from tests.gate.scratch import Scratch, judge_of
 
 
 @pytest.mark.parametrize(
@@ -25,20 +25,20 @@ from tests.gate.scratch import Scratch, territory_of
     ids=lambda each: repr(each[:30]),
 )
 def test_an_edit_is_judged_by_where_it_lands(scratch, path, answer):
-    assert scratch.territory.judge_write(path, str(scratch.home)).answer == answer
+    assert scratch.judge_of_home.judge_write(path, str(scratch.home)).answer == answer
 
 
 def test_a_submodule_is_part_of_the_home(tmp_path):
     own = Scratch(tmp_path).build()
     own.run("git clone -q . ../lib && git -c protocol.file.allow=always submodule add -q ../lib lib", check=True)
     assert (own.home / "lib/.git").is_file()
-    assert own.territory.judge_write("lib/README.md", str(own.home)).answer == DENY
+    assert own.judge_of_home.judge_write("lib/README.md", str(own.home)).answer == DENY
     assert own.judge("git -C lib checkout .").answer == DENY
 
 
 def test_a_dangling_link_into_the_home_is_followed(scratch, tmp_path):
     (tmp_path / "link").symlink_to(scratch.home / "new.py")
-    assert scratch.territory.judge_write("link", str(tmp_path)).answer == DENY
+    assert scratch.judge_of_home.judge_write("link", str(tmp_path)).answer == DENY
 
 
 @pytest.mark.parametrize(
@@ -60,16 +60,16 @@ def test_a_dangling_link_into_the_home_is_followed(scratch, tmp_path):
     ],
 )
 def test_a_home_may_be_a_subfolder_or_a_linked_worktree(scratch, home, cwd, command, answer):
-    territory = territory_of(scratch.home / home)
-    assert judge_command(command, str(scratch.home / cwd), territory, environ={}).answer == answer
+    judge = judge_of(scratch.home / home)
+    assert judge_command(command, str(scratch.home / cwd), judge, environ={}).answer == answer
 
 
 def test_state_outside_the_home_is_guarded_with_its_ancestors(scratch, tmp_path):
-    territory = territory_of(scratch.home, tmp_path / "a/state")
-    assert territory.judge_write("a/state/.lock", str(tmp_path)).touches_state
-    assert territory.judge_write(".fmlock/config.toml", str(scratch.home)).touches_state
-    assert territory.judge_write("a/other", str(tmp_path)).answer == PASS
-    assert judge_command("mv a b", str(tmp_path), territory, environ={}).touches_state
+    judge = judge_of(scratch.home, tmp_path / "a/state")
+    assert judge.judge_write("a/state/.lock", str(tmp_path)).touches_state
+    assert judge.judge_write(".fmlock/config.toml", str(scratch.home)).touches_state
+    assert judge.judge_write("a/other", str(tmp_path)).answer == PASS
+    assert judge_command("mv a b", str(tmp_path), judge, environ={}).touches_state
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,6 @@ def test_state_outside_the_home_is_guarded_with_its_ancestors(scratch, tmp_path)
     ],
 )
 def test_exec_excuses_a_write_only_under_this_homes_own_lock(scratch, inherited, start, answer):
-    territory = territory_of(scratch.home, scratch.home / "state" if inherited else None)
+    judge = judge_of(scratch.home, scratch.home / "state" if inherited else None)
     environ = {inherited: str(scratch.home)} if inherited else {}
-    assert judge_command(f"{start} exec -- rm keep.txt", str(scratch.home), territory, environ=environ).answer == answer
+    assert judge_command(f"{start} exec -- rm keep.txt", str(scratch.home), judge, environ=environ).answer == answer
