@@ -25,6 +25,7 @@ from fmlock.system.files import DIRECTORY, FILE, LINK
 REFS = "refs/fmlock/"
 FILE_BYTES, TOTAL_BYTES, MAX_FILES = 10 << 20, 100 << 20, 10_000
 KEPT, KEPT_SECONDS = 50, 30 * 24 * 3600
+_REUSED_SECONDS = 24 * 3600
 _INDEX_BYTES = 1 << 29
 # A save must not run the repository's hooks, nor leave the halves of a split index behind.
 _GIT_CONFIG = NO_HOOKS | {"core.splitIndex": "false"}
@@ -197,12 +198,13 @@ class Saves:
     def keep(self, work: UncommittedWork, title: str) -> Save:
         """Commit `work` under a new ref, and delete the saves that are too old or too many.
 
-        If the newest save already holds the same work, it is returned instead.
+        If a recent save already holds the same work, it is returned instead. An older one would expire too soon.
         """
         saves, now = self.listed(everywhere=True), self._home.system.now()
         own = [each for each in saves if each.ref.startswith(self._prefix)]
         parents = [work.head] if work.head else []
-        if own and not work.staged and (own[0].tree, own[0].parents) == (work.tree, tuple(parents)):
+        is_recent = own and now - own[0].at < _REUSED_SECONDS
+        if is_recent and not work.staged and (own[0].tree, own[0].parents) == (work.tree, tuple(parents)):
             return own[0]
         if work.staged:
             parents = [work.head or self._commit(self.git.answer("mktree"), [], "Nothing yet")]

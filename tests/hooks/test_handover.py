@@ -219,6 +219,19 @@ def test_size_and_retention_are_bounded(world, monkeypatch):
     assert [each.title for each in store.listed()] == ["last"]
 
 
+def test_work_that_is_saved_again_is_kept_from_then_on(world, monkeypatch):
+    store = Saves.of(home := world.open_home())
+    put(world, untracked="x")
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "git", store.git.using(GIT_COMMITTER_DATE="2020-01-01T00:00:00Z"))
+        store.keep(store.gather(), "long ago")
+    again = store.keep(store.gather(), "again")
+    assert store.keep(store.gather(), "and again").id == again.id
+    put(world, untracked="other")
+    Saves.of(home).keep(store.gather(), "other")
+    assert [each.title for each in store.listed()] == ["other", "again"]
+
+
 def test_each_worktree_has_its_own_saves_which_outlast_it(world):
     linked = add_worktree(world)
     world.owner(linked).kill()
