@@ -26,10 +26,11 @@ class Origin(Stored):
     branch: str = ""  # the one that fmlock made the worktree for. Older records lack it, and BRANCH too
     prepared_at: float = 0.0  # in place of `ready_at`, in a worktree that another tool has made
     name: str = ""  # FMLOCK_NAME, once the path that it came from has changed
+    torn_down: bool = False  # its teardown has begun since it was made ready
 
     @property
     def is_ready(self) -> bool:
-        return bool(self.ready_at or self.prepared_at)
+        return bool(self.ready_at or self.prepared_at) and not self.torn_down
 
 
 def read(tree: ProjectCheckout) -> Origin:

@@ -215,7 +215,7 @@ class _Pruning:
             commands.require_approved(tree, tree.home, "the teardown")
             if not self._dry_run:
                 # If the worktree stays after all, `fmlock worktree` sets it up again.
-                origins.write(tree, evolve(origin, ready_at=0.0))
+                origins.write(tree, evolve(origin, torn_down=True))
                 ProjectCommands(tree, tree, branch, self._reporter).tear_down(settings.worktree_teardown)
         except Stopped as error:
             said = " ".join(filter(None, [f"{error.fact}.", last_lines(error.output, 300, most=3), error.hint]))

@@ -163,5 +163,5 @@ def _prepare(
         return
     elif tree.files.kind(os.path.join(tree.root, ".gitmodules")):
         made.warnings.append("Its submodules are empty: `git submodule update --init --recursive` there fills them.")
-    origin, now = origins.read(tree), tree.system.now()
+    origin, now = evolve(origins.read(tree), torn_down=False), tree.system.now()
     origins.write(tree, evolve(origin, ready_at=now) if origins.is_ours(tree) else evolve(origin, prepared_at=now))

@@ -54,6 +54,17 @@ def test_it_needs_trust_and_its_failure_keeps_the_worktree_until_the_user_insist
     assert repo.fmlock(*shlex.split(reason.partition("do without: ")[2])[1:]).status == 0 and repo.prune() == {}
 
 
+def test_another_tools_worktree_is_set_up_again_after_a_failed_teardown(repo, world):
+    commands(repo, setup=f"echo up >> {world.root}/ran", teardown="exit 3")
+    repo.sh("git worktree add -q ../theirs")
+    repo.make("theirs")
+    repo.commit(path := repo.root.parent / "theirs")
+    assert repo.fmlock("land", cwd=path).status == 0 and "exit 3" in repo.prune()["theirs"]
+    (world.root / "ran").unlink()
+    assert repo.make("theirs")["ready"] and repo.make("theirs")["ready"]
+    assert (world.root / "ran").read_text() == "up\n"
+
+
 @pytest.mark.parametrize("check", ["true", "false"])
 def test_it_follows_each_check_in_the_scratch_checkout(repo, world, check):
     note = f"$FMLOCK_NAME $FMLOCK_PORT >> {world.root}/log"
