@@ -39,15 +39,18 @@ class SharedHooks:
         self._git = tree.git.at(worktrees.git_folder(tree.checkout))
         self._worktree_path = re.compile(pattern_of([named or tree.root]) + r"""([^\s\0"';]*)""")
 
-    def _settings(self) -> dict[str, str]:
-        """The repository's own git settings that may name a program."""
-        return dict(self._git.settings(_SETTINGS, "--local"))
+    def _settings(self) -> dict[str, list[str]]:
+        """The values of the repository's own git settings that may name a program. `credential.helper` has several."""
+        found: dict[str, list[str]] = {}
+        for name, value in self._git.settings(_SETTINGS, "--local"):
+            found.setdefault(name, []).append(value)
+        return found
 
-    def _set(self, name: str, value: str | None) -> None:
-        """Sets one of the repository's git settings, or unsets it for None."""
-        self._git.run(
-            "config", "--local", *(["--unset-all", name] if value is None else ["--replace-all", name, value])
-        )
+    def _set(self, name: str, values: list[str]) -> None:
+        """Gives one of the repository's git settings these values, or unsets it if there are none."""
+        self._git.run("config", "--local", "--replace-all" if values else "--unset-all", name, *values[:1])
+        for value in values[1:]:
+            self._git.run("config", "--local", "--add", name, value)
 
     def _hooks(self) -> dict[str, _Hook]:
         """The hooks, by path, in the repository's own folder and in the folder that the main checkout uses."""
@@ -90,19 +93,19 @@ class SharedHooks:
                     f"Install it in {self._main}."
                 )
 
-    def _put_settings_back(self, before: dict[str, str]) -> list[str]:
+    def _put_settings_back(self, before: dict[str, list[str]]) -> list[str]:
         """Restores the changed settings that depend on the worktree. Returns the names of those that were new."""
         now = self._settings()
-        changed = {name: value for name, value in now.items() if value != before.get(name)}
-        tied = [name for name, value in changed.items() if self._worktree_path.search(value)]
-        if _HOOKS_PATH in changed and not os.path.isdir(os.path.join(self._main, changed[_HOOKS_PATH])):
+        changed = {name: values for name, values in now.items() if values != before.get(name)}
+        tied = [name for name, values in changed.items() if any(map(self._worktree_path.search, values))]
+        folder = changed.get(_HOOKS_PATH, [""])[-1]
+        if _HOOKS_PATH in changed and not os.path.isdir(os.path.join(self._main, folder)):
             tied.append(_HOOKS_PATH)
         # Restore the whole section, since a filter that is `required` and has no command stops every `git add`.
         sections = {name.rpartition(".")[0] for name in tied}
         for name in (name for name in changed if name.rpartition(".")[0] in sections):
-            self._set(name, before.get(name))
+            self._set(name, before.get(name, []))
         # Keep a new relative hooks path for this worktree alone. Husky sets one if the main checkout has no husky yet.
-        folder = changed.get(_HOOKS_PATH, "")
         if _HOOKS_PATH in tied and _HOOKS_PATH not in before and not os.path.isabs(folder):
             commit_hooks.use_own(self._tree, folder)
             tied.remove(_HOOKS_PATH)
@@ -121,7 +124,8 @@ class SharedHooks:
 
     def depending(self) -> list[str]:
         """The hooks and settings that name something in the worktree which the main checkout lacks."""
-        texts = {f"{os.path.basename(path)} hook": hook.text for path, hook in self._hooks().items()} | self._settings()
+        texts = {f"{os.path.basename(path)} hook": hook.text for path, hook in self._hooks().items()}
+        texts |= {name: "\n".join(values) for name, values in self._settings().items()}
         return [
             name
             for name, text in texts.items()
@@ -134,9 +138,9 @@ class SharedHooks:
         def moved(text: str) -> str:
             return self._worktree_path.sub(lambda found: root + found[1], text)
 
-        for name, value in self._settings().items():
-            if value != moved(value):
-                self._set(name, moved(value))
+        for name, values in self._settings().items():
+            if values != (rewritten := [moved(value) for value in values]):
+                self._set(name, rewritten)
         for path, hook in self._hooks().items():
             if hook.text != moved(hook.text):
                 self._write(path, evolve(hook, text=moved(hook.text)))

@@ -137,11 +137,13 @@ INSTALL = (
     "mkdir -p .venv/bin; touch .venv/pyvenv.cfg; cp /bin/true .venv/bin/tool; "
     "hook=$(git rev-parse --git-path hooks)/pre-commit; "
 )
+ADD_HELPER = "git config --add credential.helper"
 WAYS = {
     "a script": INSTALL + """printf '#!/bin/sh\\nexec %s\\n' "$PWD/.venv/bin/tool" > $hook; chmod +x $hook""",
     "a link": INSTALL + 'ln -sf "$PWD/.venv/bin/tool" $hook',
     "a setting": INSTALL + 'cp .venv/bin/tool .venv/bin/pre-commit; git config core.hooksPath "$PWD/.venv/bin"',
     "a filter": INSTALL + 'git config filter.a.clean "$PWD/.venv/bin/tool"; git config filter.a.required true',
+    "one of two values": INSTALL + f'{ADD_HELPER} "$PWD/.venv/bin/tool"; {ADD_HELPER} cache',
 }
 HOOKS = "git config --local -l; cd .git/hooks; ls; readlink -f pre-commit; cksum pre-commit || true"
 
@@ -165,6 +167,13 @@ def test_a_hook_that_was_installed_in_the_worktree_is_handed_to_the_main_checkou
         f"{HOOKS}; cat pre-commit | head -2 | tr -cd [:print:]"
     )
     repo.commit(repo.root)
+
+
+def test_a_setting_that_is_handed_over_keeps_its_other_values(repo):
+    repo.sh(f'{INSTALL}{ADD_HELPER} cache; {ADD_HELPER} "$PWD/.venv/bin/tool"', repo.merged("a"))
+    repo.sh("cp -a ../project.worktrees/a/.venv .")
+    assert repo.prune() == {"a": ""}
+    assert repo.sh("git config --get-all credential.helper").split() == ["cache", f"{repo.root}/.venv/bin/tool"]
 
 
 REMOVALS = [
