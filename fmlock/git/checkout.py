@@ -6,6 +6,7 @@ The files are `.git`, `commondir` and `gitdir`, which gitrepository-layout(5) de
 """
 
 import os
+import re
 
 from attrs import frozen
 
@@ -24,7 +25,8 @@ def line_in(files: Files, *parts: str) -> str:
 
 def as_pattern(path: str) -> str:
     """The line of an ignore file that matches this path from the checkout's top, and no other."""
-    return "/" + "".join("\\" + letter if letter in "\\*?[" else letter for letter in path)
+    escaped = re.sub(r"[\\*?[]| \Z", r"\\\g<0>", path)  # git drops a space at the end of a line
+    return "/" + re.sub(r"\n|\r\Z", "?", escaped)  # a line break has no escape
 
 
 @frozen(slots=False)

@@ -178,7 +178,7 @@ def stop_hiding(home: Home) -> None:
     text = home.files.read(path, 1 << 20, follow=True) or b""
     rest = text.replace(git_clean_guard.LINES, b"")
     main = evolve(checkout, root=worktrees.main_root(home.system, checkout) or checkout.root)
-    hidden = [os.fsencode(as_pattern(name) + "/") for root in roots if (name := main.relative(root))]
+    hidden = [os.fsencode(as_pattern(name + "/")) for root in roots if (name := main.relative(root))]
     for lines in re.finditer(re.escape(placing.COMMENT.encode()) + rb"(/.*/)\n", text):
         if not any(each.startswith(lines[1]) for each in hidden):  # a worktree that stays needs its line
             rest = rest.replace(lines[0], b"")

@@ -131,7 +131,7 @@ class ScratchUse:
         self._spared = (
             self._kept(since, commands) if since is not None and last.commands == self._record.commands else []
         )
-        self._spared += (as_pattern(each) + "/" for each in including.refresh(included, place, mirror.git))
+        self._spared += (as_pattern(each + "/") for each in including.refresh(included, place, mirror.git))
         # Spared files may lie anywhere and change, so with any of them every folder counts as changed.
         self._changed_folders = ChangedFolders(mirror.root, folder_list, {} if self._spared else last.stamps)
         opening = start_in_thread(mirror.prepare_for_other_programs)

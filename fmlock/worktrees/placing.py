@@ -36,7 +36,7 @@ def hide(tree: ProjectCheckout, path: str) -> None:
     if outer.ignored([name + "/"]):
         return
     # Another folder may hold the user's own files too.
-    pattern = as_pattern(os.path.dirname(name) if location.is_chosen_by_us(folder) else name) + "/"
+    pattern = as_pattern((os.path.dirname(name) if location.is_chosen_by_us(folder) else name) + "/")
     git_clean_guard.exclude(tree.home, os.fsencode(f"{COMMENT}{pattern}\n"))
     if not outer.ignored([name + "/"]) and not files.info(own := os.path.join(folder, ".gitignore")):
         files.draft(own, b"/*/\n/.gitignore\n", sync=False)  # a line such as `!*/` outranks the exclude file
