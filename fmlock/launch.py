@@ -122,6 +122,19 @@ def dispatch(arguments: list[str], system: "System | None" = None) -> int:
     if next((word for before, word in pairs if word[:1] != "-" and before not in _HOOK_OPTIONS), "") == "hook":
         rest.remove("hook")
         return _hook(rest, places, system)
+    try:
+        return _command(arguments, places, rest, system)
+    except Exception as error:
+        from os import environ
+
+        if environ.get("FMLOCK_DEBUG"):
+            raise
+        print(f"fmlock: unexpected error: {error!r}. FMLOCK_DEBUG=1 shows where.", file=sys.stderr)
+        return 4
+
+
+def _command(arguments: list[str], places: dict[str, str], rest: list[str], system: "System | None") -> int:
+    """Run a command, and return its exit status. `places` and `rest` are the arguments, as `split_options` has them."""
     if rest in (["env"], ["env", "--json"], ["env", "--undoable"]):
         prepare(defers=True)
         from fmlock.cli.shell_variables import print_variables

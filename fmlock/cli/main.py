@@ -2,8 +2,6 @@
 
 import importlib
 import io
-import os
-import sys
 
 import click
 
@@ -63,7 +61,7 @@ def cli() -> None:
 
 
 def run_cli(arguments: list[str], system: System | None) -> int:
-    """Run a command through click, and return its exit status. Errors are printed, not raised."""
+    """Run a command through click, and return its exit status. Expected errors are printed, not raised."""
     invocation = Invocation(system)
     try:
         status = cli.main(arguments, "fmlock", obj=invocation, standalone_mode=False, windows_expand_args=False)
@@ -77,9 +75,4 @@ def run_cli(arguments: list[str], system: System | None) -> int:
         return leaving.code if isinstance(leaving.code, int) else 0
     except FmlockError as error:
         return invocation.fail(error)
-    except Exception as error:
-        if os.environ.get("FMLOCK_DEBUG"):
-            raise
-        print(f"fmlock: unexpected error: {error!r}. FMLOCK_DEBUG=1 shows where.", file=sys.stderr)
-        return 4
     return status if isinstance(status, int) else 0

@@ -9,7 +9,9 @@ from pathlib import Path
 import click
 import pytest
 
+from fmlock import launch
 from fmlock.cli import layout
+from fmlock.lock.lock import Lock
 from tests.support import FMLOCK, eventually
 from tests.support.commands import Lingering
 from tests.support.screen import Screen
@@ -194,3 +196,15 @@ def test_whatever_reports_changes_nothing(world):
         assert everything() == before, command
     assert "1 wake waiting" in world.terminal.fmlock("doctor").out
     assert "| the result" in owner.hook("auto-arm").err
+
+
+@pytest.mark.parametrize("command", ["check", "acquire", "check --json", "status"])
+def test_a_crash_is_not_taken_for_a_no(tmp_path, monkeypatch, capsys, command):
+    (tmp_path / ".fmlock").mkdir()
+    monkeypatch.setattr(launch, "prepare", lambda **_: None)
+    monkeypatch.setattr(Lock, "__init__", lambda *_: 1 / 0)
+    arguments = [*command.split(), "--home", str(tmp_path)]
+    assert launch.dispatch(arguments) == 4 and "unexpected error: ZeroDivisionError" in capsys.readouterr().err
+    monkeypatch.setenv("FMLOCK_DEBUG", "1")
+    with pytest.raises(ZeroDivisionError):
+        launch.dispatch(arguments)
