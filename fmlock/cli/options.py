@@ -3,8 +3,7 @@
 import math
 import os
 import re
-import select
-import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -106,15 +105,21 @@ def tell(text: str) -> None:
 def _read_answer(seconds: float) -> bytes:
     """Read one line from standard input. Empty if there is none.
 
-    A terminal has no time limit. A pipe gets `seconds`, except on Windows, since an agent's shell tool may leave one
-    open that nobody will ever write to.
+    A terminal has no time limit. A pipe gets `seconds`, since an agent's shell tool may leave one open that nobody will
+    ever write to.
     """
-    try:
-        if sys.platform != "win32" and not os.isatty(0) and not select.select([0], [], [], seconds)[0]:
-            return b""
-        return b"".join(os.read(0, 1024).partition(b"\n")[:2])
-    except OSError:
-        return b""
+    answer: list[bytes] = []
+
+    def read() -> None:
+        with suppress(OSError):
+            answer.extend(os.read(0, 1024).partition(b"\n")[:2])
+
+    if os.isatty(0):
+        read()
+    else:  # in a thread, since Windows cannot poll a pipe
+        (reader := threading.Thread(target=read, daemon=True)).start()
+        reader.join(seconds)
+    return b"".join(answer)
 
 
 class Declined(FmlockError):

@@ -53,6 +53,11 @@ def test_the_queue_gets_the_project_and_the_advice_for_a_takeover_runs_as_typed(
     assert outsider.ask("Write", file_path=str(project / "b.txt"))[0] == "pass"
 
 
+def test_a_question_is_not_waited_on_for_ever_at_an_open_pipe(desk):
+    owner = desk.owner(project := desk.project())
+    assert desk.start([FMLOCK, "release", "--force"], cwd=project).wait(90) == 2 and owner.fmlock("check").ok
+
+
 def test_exec_holds_the_project_or_a_name_for_as_long_as_its_command_runs(desk):
     project, waits = desk.project(), "import sys; print('in', flush=True); sys.stdin.read(); sys.exit(7)"
     for options in ([], ["--name", "build"]):
