@@ -16,7 +16,8 @@ class _OnFirstUse(PathFinder):
         cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         spec = super().find_spec(fullname, path, target) if fullname.startswith("fmlock.") else None
-        if spec and spec.loader:
+        # Not a package: it would start to run in the middle of importing one of its modules, which then runs twice.
+        if spec and spec.loader and spec.submodule_search_locations is None:
             spec.loader = LazyLoader(spec.loader)
         return spec
 
