@@ -13,6 +13,7 @@ from tests.support.world import World, warm_puppet
 pytest_plugins = ["tests.live.plugin"]
 
 AGENT_VARIABLES = ("CLAUDE", "CODEX_", "COPILOT_", "GEMINI_", "OPENCODE", "PI_", "FM_", "FMLOCK_", "SANDBOX_RUNTIME")
+RUN_GIT = ("worktrees", "landing", "install", "doctor")
 
 
 def pytest_addoption(parser):
@@ -22,6 +23,19 @@ def pytest_addoption(parser):
     parser.addoption("--tours", action="store_true", help="also tour real tools, which it downloads, as CI does")
     parser.addoption("--cold", action="store_true", help="use real processes only, started afresh, as CI does")
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A bare `bin/test` runs one case of each test that starts many processes. Naming a path, or -k, runs them all."""
+    if config.args_source == config.ArgsSource.ARGS or any(map(config.getoption, ("--slow", "keyword", "markexpr"))):
+        return
+    seen = set()
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "slow" not in marks and (marks & {"real", "cold"} or item.path.parent.name in RUN_GIT):
+            if (test := item.nodeid.partition("[")[0]) in seen:
+                item.add_marker(pytest.mark.skip("a further case: use bin/test tests"))
+            seen.add(test)
 
 
 def pytest_runtest_setup(item):

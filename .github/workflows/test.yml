@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { dependencies: pinned, options: "" }
+          - { dependencies: pinned, options: tests }
           - { dependencies: pinned, options: --slow --cold, examples: 100 }
           - { dependencies: newest, options: --slow --cold, examples: 100 }
     # Users get the newest, but a release of someone else's must not stop a change.
@@ -48,7 +48,7 @@ jobs:
         env:
           PROPERTY_EXAMPLES: ${{ matrix.examples || 30 }}
       - name: Lint and types
-        if: matrix.options == '' || matrix.dependencies == 'newest'
+        if: matrix.options == 'tests' || matrix.dependencies == 'newest'
         run: |
           .venv-dev/bin/ruff check .
           .venv-dev/bin/ruff format --check .

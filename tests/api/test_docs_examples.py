@@ -36,6 +36,7 @@ def test_the_script_writes_for_the_owner_alone(world, project):
     assert not (project / "STAMP").exists()
 
 
+@pytest.mark.slow
 def test_the_third_party_server_attributes_its_writes_and_the_setting_guards_it(world, project):
     world.owner()
     agent = world.claude(session="first")
@@ -68,6 +69,7 @@ def test_the_note_commands_reach_the_owner(world):
     assert "| the flaky test is in test_io.py" in context and "| half done: see TODO.md" in context
 
 
+@pytest.mark.slow
 def test_the_examples_type_check_against_the_lazy_exports(tmp_path):
     from mypy import api
 

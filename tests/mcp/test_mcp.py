@@ -44,6 +44,7 @@ def signed(agent):
     return f"claude session {agent.session} (pid {agent.pid})"
 
 
+@pytest.mark.slow
 def test_two_sessions_and_a_crashed_third_each_write_as_themselves(world, connect):
     first, second, third = world.owner(), world.claude(), world.claude()
     second.begin()

@@ -125,6 +125,7 @@ def test_a_would_be_owner_is_busy_while_a_step_mutates(world, kind):
     assert not (world.home / "mutated").exists()
 
 
+@pytest.mark.slow
 def test_the_deadline_ends_the_whole_tree(world):
     world.set_timeouts(tree_grace=0.2)
     tree = Tree(world)
@@ -173,6 +174,7 @@ def test_a_killed_worker_needs_a_rerun_and_says_so_once(world):
     assert owner.fmlock("startup", "wait").status == 0 and (world.home / "mutated").exists()
 
 
+@pytest.mark.slow
 def test_a_stopped_worker_and_supervisor_hold_the_home_only_until_the_deadline(world):
     world.set_timeouts(lease_grace=0.5, tree_grace=0.2)
     tree = Tree(world)

@@ -243,6 +243,7 @@ def test_only_the_files_that_differ_are_written_again(shop):
     assert (shop.world.user / "seen").read_text().split() == ["edited", "same", "22"]
 
 
+@pytest.mark.slow
 def test_a_folder_that_has_long_been_still_is_read_again_when_it_changes(shop):
     sh(shop, "mkdir -p deep/er still; touch deep/er/file still/file; git add deep still; git commit -qm deep")
     settle(shop, "test ! -e deep/er/stale -a ! -e deep/.git -a $(stat -c %a still/file) = 644")

@@ -51,6 +51,7 @@ REMADE = [
 ]
 
 
+@pytest.mark.slow
 def test_ignored_writing_is_named_and_keeps_the_worktree_while_the_rest_goes(repo):
     trees = {script: repo.merged(f"w{number}") for number, script in enumerate([*WRITTEN, *REMADE])}
     for script, tree in trees.items():
