@@ -22,6 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow, as CI does")
     parser.addoption("--tours", action="store_true", help="also tour real tools, which it downloads, as CI does")
     parser.addoption("--cold", action="store_true", help="use real processes only, started afresh, as CI does")
+    parser.addoption("--further", action="store_true", help="run only the cases that a bare bin/test leaves out")
     parser.addoption("--psutil", action="store_true", help="read processes through psutil rather than /proc")
 
 
@@ -29,13 +30,18 @@ def pytest_collection_modifyitems(config, items):
     """A bare `bin/test` runs one case of each test that starts many processes. Naming a path, or -k, runs them all."""
     if config.args_source == config.ArgsSource.ARGS or any(map(config.getoption, ("--slow", "keyword", "markexpr"))):
         return
-    seen = set()
+    seen, further = set(), []
     for item in items:
         marks = {mark.name for mark in item.iter_markers()}
         if "slow" not in marks and (marks & {"real", "cold"} or item.path.parent.name in RUN_GIT):
             if (test := item.nodeid.partition("[")[0]) in seen:
-                item.add_marker(pytest.mark.skip("a further case: use bin/test tests"))
+                further.append(item)
             seen.add(test)
+    if config.getoption("--further"):
+        items[:] = further
+    else:
+        for item in further:
+            item.add_marker(pytest.mark.skip("a further case: use bin/test tests"))
 
 
 def pytest_runtest_setup(item):

@@ -57,6 +57,7 @@ def test_a_reader_gets_three_answers_and_the_owner_none(world, owner, reader):
 
 def test_a_denial_says_why_and_who_and_each_way_forward_runs_as_typed(world, owner, reader):
     (world.home / "src").mkdir()
+    owner.hook("prompt", prompt="go")
     for folder, denied in (world.home, reader.write), (world.home / "src", partial(reader.bash, "rm a")):
         why, who, *ways = denied(cwd=str(folder)).reason.splitlines()
         assert "this session is read-only" in why and who.startswith(f"Owner: claude (pid {owner.pid}), working for ")
